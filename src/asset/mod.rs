@@ -1,0 +1,1 @@
+//! Reads and hashes assets and archives.

@@ -1,0 +1,1 @@
+//! Open a stack, start a run, read its events and send it decisions.

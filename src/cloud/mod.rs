@@ -1,0 +1,1 @@
+//! The Pulumi Cloud API client.

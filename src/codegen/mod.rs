@@ -1,0 +1,1 @@
+//! Typed SDKs from a package schema.

@@ -1,0 +1,1 @@
+//! One diff tree from two values.

@@ -1,0 +1,125 @@
+//! The operator's hand on a run: decisions, pausing and cancelling.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::model::StepKey;
+
+/// The answer to a held step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    Run,
+    Skip,
+}
+
+/// Which steps are held although they were approved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Confirm {
+    #[default]
+    None,
+    /// Deletes and replaces.
+    Destructive,
+    /// Every step that changes something.
+    Every,
+}
+
+/// How far a cancellation has gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cancel {
+    #[default]
+    No,
+    /// No step starts, and running ones finish.
+    Finishing,
+    /// Providers are asked to end their calls.
+    Interrupting,
+    /// Running calls are given up, and stay in the state as pending operations.
+    Abandoning,
+}
+
+/// Steers one run. Clones steer the same run.
+#[derive(Clone, Debug, Default)]
+pub struct Control {
+    pace: Arc<watch::Sender<Pace>>,
+    /// Apart from `pace`, so that a decision wakes held steps only.
+    held: Arc<watch::Sender<HashMap<StepKey, Option<Decision>>>>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Pace {
+    paused: bool,
+    confirm: Confirm,
+    cancel: Cancel,
+}
+
+impl Control {
+    /// Answers a held step. For a step that is not held, it does nothing.
+    pub fn decide(&self, step: &StepKey, decision: Decision) {
+        self.held.send_if_modified(|held| {
+            held.get_mut(step).map(|answer| answer.get_or_insert(decision)).is_some()
+        });
+    }
+
+    /// While paused, no step that changes something starts.
+    pub fn pause(&self, paused: bool) {
+        self.pace.send_modify(|pace| pace.paused = paused);
+    }
+
+    /// Takes effect for steps that have not started.
+    pub fn confirm(&self, confirm: Confirm) {
+        self.pace.send_modify(|pace| pace.confirm = confirm);
+    }
+
+    /// Moves the cancellation one stage on, and returns that stage.
+    pub fn cancel(&self) -> Cancel {
+        let next = match self.cancellation() {
+            Cancel::No => Cancel::Finishing,
+            Cancel::Finishing => Cancel::Interrupting,
+            Cancel::Interrupting | Cancel::Abandoning => Cancel::Abandoning,
+        };
+        self.cancel_at(next);
+        next
+    }
+
+    /// Moves the cancellation to `stage`, unless it has gone further.
+    pub fn cancel_at(&self, stage: Cancel) {
+        self.pace.send_modify(|pace| pace.cancel = pace.cancel.max(stage));
+    }
+
+    pub fn cancellation(&self) -> Cancel {
+        self.pace.borrow().cancel
+    }
+
+    pub(crate) fn confirming(&self) -> Confirm {
+        self.pace.borrow().confirm
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.pace.borrow().paused
+    }
+
+    pub(crate) async fn reaches(&self, stage: Cancel) {
+        self.pace.subscribe().wait_for(|pace| pace.cancel >= stage).await.ok();
+    }
+
+    pub(crate) async fn unpaused(&self) {
+        self.pace.subscribe().wait_for(|pace| !pace.paused).await.ok();
+    }
+
+    /// Calls `announce` once a decision for `step` would be heard, and waits for it.
+    pub(crate) async fn hold(&self, step: &StepKey, announce: impl FnOnce()) -> Decision {
+        self.held.send_modify(|held| drop(held.insert(step.clone(), None)));
+        announce();
+        let mut held = self.held.subscribe();
+        held.wait_for(|held| held.get(step) != Some(&None)).await.ok();
+        let mut decision = None;
+        self.held.send_if_modified(|held| {
+            decision = held.remove(step).flatten();
+            false
+        });
+        decision.unwrap_or(Decision::Skip)
+    }
+}

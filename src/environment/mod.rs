@@ -1,0 +1,1 @@
+//! Evaluates environments (Pulumi ESC).

@@ -1,0 +1,25 @@
+//! plumb deploys Pulumi projects with an engine of its own, and lets an operator act between steps.
+//!
+//! [`automation`] is the supported API, and [`model`] holds the types that it speaks in.
+
+pub mod model;
+
+mod asset;
+mod cloud;
+mod codegen;
+mod diff;
+mod engine;
+mod environment;
+mod plugin;
+mod policy;
+mod project;
+mod provider;
+mod rpc;
+mod runtime;
+mod secrets;
+mod store;
+
+pub mod automation;
+
+mod cli;
+mod console;

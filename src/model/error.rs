@@ -1,0 +1,118 @@
+//! The one error that crosses module borders: what went wrong, of which kind, and what to do.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller can tell apart. The command line turns this into an exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    Other,
+    /// A bad invocation, or a confirmation that nobody could give.
+    Usage,
+    Authentication,
+    /// The stack does not exist, or none is selected.
+    StackMissing,
+    StackExists,
+    /// Someone else holds the stack's lock.
+    Locked,
+    /// A passphrase is needed and none was given.
+    PassphraseMissing,
+    PassphraseWrong,
+    /// The state fails Pulumi's load-time checks.
+    InvalidState,
+    /// Changes were found where none were expected.
+    UnexpectedChanges,
+    Cancelled,
+    /// The cause has already been reported as an event.
+    Reported,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), hint: None }
+    }
+
+    pub fn other(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Other, message)
+    }
+
+    /// Adds the next step for the user to take.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl fmt::Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Says what was being done, in front of the message.
+    #[must_use]
+    pub fn during(mut self, activity: impl fmt::Display) -> Self {
+        self.message = format!("{activity}: {}", self.message);
+        self
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+}
+
+/// Turns any error into an [`Error`] that says what was being done.
+pub(crate) trait Context<T> {
+    fn context(self, activity: impl fmt::Display) -> Result<T>;
+    fn with_context<D: fmt::Display>(self, activity: impl FnOnce() -> D) -> Result<T>;
+}
+
+impl<T, E: std::error::Error + 'static> Context<T> for Result<T, E> {
+    fn context(self, activity: impl fmt::Display) -> Result<T> {
+        self.with_context(|| activity)
+    }
+
+    fn with_context<D: fmt::Display>(self, activity: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|cause| adopt(&cause).during(activity()))
+    }
+}
+
+/// Keeps the kind and hint of our own errors, and the chain of causes of foreign ones.
+fn adopt(cause: &(dyn std::error::Error + 'static)) -> Error {
+    if let Some(ours) = cause.downcast_ref::<Error>() {
+        return ours.clone();
+    }
+    let mut message = cause.to_string();
+    for source in std::iter::successors(cause.source(), |error| error.source()) {
+        let text = source.to_string();
+        if !message.contains(&text) {
+            message = format!("{message}: {text}");
+        }
+    }
+    Error::other(message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn context_keeps_the_kind_and_hint() {
+        let locked: Result<()> = Err(Error::new(ErrorKind::Locked, "locked").with_hint("wait"));
+        let error = locked.context("cannot update dev").unwrap_err();
+        assert_eq!(error.to_string(), "cannot update dev: locked");
+        assert_eq!((error.kind(), error.hint()), (ErrorKind::Locked, Some("wait")));
+    }
+}

@@ -1,0 +1,199 @@
+//! What a run tells whoever is watching it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{NotApplied, Op, PropertyMap, PropertyPath, Resource, Step, StepKey, Urn};
+
+/// Where events go. It must return at once.
+pub(crate) type EventSink = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// A step is `Planned`, perhaps `Held`, and then either `NotApplied` or, for each of its
+/// operations, `Started` and `Finished` or `Failed`. Previews send the same events.
+///
+/// Secrets in records are [`Secret`](super::Secret)s, and text has been scrubbed of known ones.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// `config` has its secrets masked.
+    Began {
+        operation: Operation,
+        preview: bool,
+        config: BTreeMap<String, String>,
+    },
+    /// Supersedes an earlier step with the same key: a dependent in a cascade is planned as a
+    /// delete, and as a replace once the program declares it again.
+    Planned(Arc<Step>),
+    /// An earlier step is superseded by one with another key, because an alias renamed it.
+    Withdrawn(StepKey),
+    /// The step waits for a decision. `approved` is what was reviewed in its place, if anything.
+    Held {
+        step: Arc<Step>,
+        approved: Option<Arc<Step>>,
+        why: HoldReason,
+    },
+    Started {
+        step: Arc<Step>,
+        op: Op,
+    },
+    /// `state` is the record that the operation left, if it left one.
+    Finished {
+        step: Arc<Step>,
+        op: Op,
+        state: Option<Arc<Resource>>,
+    },
+    /// An error [`Diagnostic`] with the same message follows.
+    Failed {
+        step: Arc<Step>,
+        op: Op,
+        kind: FailureKind,
+        message: String,
+    },
+    /// For a replace that created first, this can follow its create: the old copy stays.
+    NotApplied {
+        step: Arc<Step>,
+        why: NotApplied,
+    },
+    /// A component, or the stack itself, registered its outputs.
+    Outputs {
+        urn: Urn,
+        old: PropertyMap,
+        new: PropertyMap,
+    },
+    Diagnostic(Diagnostic),
+    Finding(Finding),
+    Violation(Violation),
+    Progress(Progress),
+    /// Always the last event, sent after the state is saved.
+    Ended(Summary),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Operation {
+    Update,
+    Refresh,
+    Destroy,
+    #[serde(rename = "resource-import")]
+    Import,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum HoldReason {
+    /// The approved plan has no step for this resource.
+    NotReviewed,
+    /// The step is not the one that was approved. The text says how it differs.
+    Differs(String),
+    /// A create was skipped, so the program may not have got to declare this resource.
+    MayBeUnregistered,
+    /// The operator asked to confirm each step, or each destructive one.
+    Requested,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// Nothing changed.
+    Clean,
+    /// The resource exists and is recorded, but is not as it should be.
+    Partial,
+    /// The provider never answered. The operation stays in the state as pending.
+    OutcomeUnknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Debug,
+    Info,
+    Warning,
+    Error,
+}
+
+/// A message from the engine, the program or a provider. It may hold any characters.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub urn: Option<Urn>,
+    pub message: String,
+    /// A status line, which the next one for the same resource replaces.
+    pub ephemeral: bool,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, urn: Option<Urn>, message: impl Into<String>) -> Self {
+        Self { severity, urn, message: message.into(), ephemeral: false }
+    }
+}
+
+/// Something in a step that looks like a mistake. It never stops a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    pub urn: Urn,
+    pub rule: String,
+    pub path: PropertyPath,
+    pub message: String,
+}
+
+/// What a policy pack objects to, or has put right.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Violation {
+    pub urn: Option<Urn>,
+    pub pack: String,
+    pub pack_version: String,
+    pub policy: String,
+    pub enforcement: Enforcement,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Enforcement {
+    Advisory,
+    Mandatory,
+    /// The policy changed the resource's inputs.
+    Remediated,
+}
+
+/// A download or install that is under way.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    pub label: String,
+    pub received: u64,
+    pub total: Option<u64>,
+    pub done: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    pub result: RunResult,
+    pub preview: bool,
+    /// Finished steps as Pulumi counts them: a replace once, and default providers not at all.
+    pub changes: BTreeMap<Op, usize>,
+    /// Steps that would have changed something and were left out.
+    pub not_applied: usize,
+    /// Provider calls whose outcome is unknown.
+    pub pending: usize,
+    pub duration: Duration,
+}
+
+impl Summary {
+    pub fn has_changes(&self) -> bool {
+        self.changes.keys().any(|op| !matches!(op, Op::Same | Op::Read | Op::Discard))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunResult {
+    Succeeded,
+    Failed,
+    Cancelled,
+}

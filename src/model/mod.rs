@@ -1,0 +1,56 @@
+//! The vocabulary that every other module shares: values, resources, snapshots, steps and events.
+//!
+//! Nothing here does I/O.
+
+mod config;
+mod error;
+mod event;
+mod instances;
+mod options;
+mod package;
+mod path;
+mod plan;
+mod resource;
+mod scrub;
+mod secret;
+mod snapshot;
+mod step;
+mod text;
+mod urn;
+mod value;
+mod value_json;
+
+pub use config::{Config, ConfigValue};
+pub use error::{Error, ErrorKind, Result};
+pub use event::{
+    Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, Operation, Progress,
+    RunResult, Severity, Summary, Violation,
+};
+pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
+pub use package::{PackageSpec, Parameterization};
+pub use path::{PropertyPath, Segment};
+pub use plan::{Approval, Plan};
+pub use resource::{ProviderRef, Resource, StackFrame};
+pub use secret::Secret;
+pub use snapshot::{Fault, Manifest, PendingKind, PendingOperation, SecretsProvider, Snapshot};
+pub use step::{
+    Action, ChangeKind, Drift, NotApplied, Op, PropertyChange, Reason, ReplaceOrder, Seed, Step,
+    StepKey,
+};
+pub use urn::{StackIdentity, Urn};
+pub use value::{
+    Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,
+};
+
+pub(crate) use error::Context;
+pub(crate) use event::EventSink;
+pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
+pub(crate) use scrub::Scrubber;
+pub(crate) use secret::{HoldsSecrets, MASK};
+pub(crate) use text::printable;
+pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE};
+pub(crate) use value::same_properties;
+pub(crate) use value_json::{UNKNOWN, go_json, tag};
+
+/// The Pulumi release whose behaviour and formats plumb follows.
+pub const PULUMI_VERSION: &str = "3.260.0";

@@ -1,0 +1,150 @@
+//! A value that prints as `[secret]` and cannot be serialised until it is sealed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Error, Result, Value, go_json};
+
+pub(crate) const MASK: &str = "[secret]";
+
+#[derive(Clone, PartialEq)]
+pub struct Secret(pub(super) Form);
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Form {
+    Open(Arc<Value>),
+    /// Ciphertext, as stored.
+    Sealed(Arc<str>),
+    /// JSON text on its way into an export that was asked to show secrets.
+    Exported(Arc<str>),
+}
+
+impl Secret {
+    pub fn new(value: Value) -> Self {
+        Self(Form::Open(Arc::new(value)))
+    }
+
+    /// The plain value, unless the secret is still encrypted.
+    pub fn reveal(&self) -> Option<&Value> {
+        if let Form::Open(value) = &self.0 { Some(value) } else { None }
+    }
+
+    pub(crate) fn sealed(ciphertext: &str) -> Self {
+        Self(Form::Sealed(ciphertext.into()))
+    }
+
+    pub(crate) fn ciphertext(&self) -> Option<&str> {
+        if let Form::Sealed(text) = &self.0 { Some(text) } else { None }
+    }
+
+    /// The text that gets encrypted. Only the outermost secret is: one inside it keeps plain JSON
+    /// in the place of its ciphertext.
+    pub(crate) fn reveal_json(&self) -> Option<String> {
+        let mut value = self.reveal()?.clone();
+        value.for_each_secret(&mut |inner| {
+            if let Some(json) = inner.reveal_json() {
+                *inner = Self::sealed(&json);
+            }
+        });
+        go_json(&value).ok()
+    }
+
+    /// The inverse of [`Self::reveal_json`].
+    pub(crate) fn from_json(text: &str) -> Result<Self> {
+        // The parser's own message would quote the text.
+        let mut value: Value = serde_json::from_str(text)
+            .map_err(|_| Error::other("a decrypted secret is not a valid value"))?;
+        let mut outcome = Ok(());
+        value.for_each_secret(&mut |inner| match inner.ciphertext().map(Self::from_json) {
+            Some(Ok(opened)) => *inner = opened,
+            Some(Err(error)) => outcome = Err(error),
+            None => {}
+        });
+        outcome.map(|()| Self::new(value))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+/// Anything with secrets inside, so that one function can seal, open or mask it.
+pub(crate) trait HoldsSecrets {
+    /// Visits each outermost secret, always in the same order.
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret));
+
+    /// Puts `[secret]` in the place of each ciphertext, as Pulumi's events have it.
+    fn mask_secrets(&mut self) {
+        self.for_each_secret(&mut |secret| *secret = Secret::sealed(MASK));
+    }
+
+    /// Makes open secrets serialise in plain text, for `--show-secrets`.
+    fn reveal_for_export(&mut self) {
+        self.for_each_secret(&mut |secret| {
+            if let Some(json) = secret.reveal_json() {
+                secret.0 = Form::Exported(json.into());
+            }
+        });
+    }
+}
+
+impl HoldsSecrets for Value {
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        match self {
+            Value::Secret(secret) => visit(secret),
+            Value::Array(items) => items.for_each_secret(visit),
+            Value::Object(map) => map.for_each_secret(visit),
+            Value::Output(output) => output.value.for_each_secret(visit),
+            _ => {}
+        }
+    }
+}
+
+impl<K, T: HoldsSecrets> HoldsSecrets for BTreeMap<K, T> {
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        self.values_mut().for_each(|item| item.for_each_secret(visit));
+    }
+}
+
+impl<T: HoldsSecrets> HoldsSecrets for Vec<T> {
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        self.iter_mut().for_each(|item| item.for_each_secret(visit));
+    }
+}
+
+impl<T: HoldsSecrets> HoldsSecrets for Option<T> {
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        if let Some(item) = self {
+            item.for_each_secret(visit);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_open_secret_neither_prints_nor_serialises() {
+        let value = Value::Array(vec![Value::secret("hunter2")]);
+        assert_eq!(format!("{value:?}"), "Array([Secret([secret])])");
+        assert!(serde_json::to_string(&value).is_err());
+    }
+
+    #[test]
+    fn a_secret_inside_a_secret_is_encrypted_once() {
+        let outer = Secret::new(Value::Array(vec![Value::secret("in")]));
+        let json = outer.reveal_json().unwrap();
+        assert!(json.contains(r#""ciphertext":"\"in\"""#), "{json}");
+        assert_eq!(Secret::from_json(&json).unwrap(), outer);
+    }
+}

@@ -1,0 +1,174 @@
+//! Resource names: `urn:pulumi:<stack>::<project>::<qualified type>::<name>`.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+
+pub(crate) const ROOT_STACK_TYPE: &str = "pulumi:pulumi:Stack";
+pub(crate) const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
+const PREFIX: &str = "urn:pulumi:";
+
+/// A well-formed URN. Cloning one is cheap.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Urn(Arc<str>);
+
+impl Urn {
+    /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
+    pub fn new(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
+        Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn part(&self, index: usize) -> &str {
+        self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+    }
+
+    pub fn stack(&self) -> &str {
+        self.part(0)
+    }
+
+    pub fn project(&self) -> &str {
+        self.part(1)
+    }
+
+    pub fn qualified_type(&self) -> &str {
+        self.part(2)
+    }
+
+    /// The resource's own type, without its ancestors'.
+    pub fn type_token(&self) -> &str {
+        self.qualified_type().rsplit('$').next().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.part(3)
+    }
+
+    pub fn is_root_stack(&self) -> bool {
+        self.qualified_type() == ROOT_STACK_TYPE
+    }
+
+    pub fn is_provider(&self) -> bool {
+        self.type_token().starts_with(PROVIDER_TYPE_PREFIX)
+    }
+
+    /// A provider that the engine registered itself. These are left out of displays and counts.
+    pub fn is_default_provider(&self) -> bool {
+        let name = self.name();
+        self.qualified_type().starts_with(PROVIDER_TYPE_PREFIX)
+            && self.is_provider()
+            && (name == "default" || name.starts_with("default_"))
+    }
+
+    #[must_use]
+    pub fn with_name(&self, name: &str) -> Self {
+        Self::new(self.stack(), self.project(), self.qualified_type(), name)
+    }
+
+    /// The same type and name below another parent.
+    #[must_use]
+    pub fn with_parent(&self, parent: Option<&Urn>) -> Self {
+        let qualified = Self::qualify(parent, self.type_token());
+        Self::new(self.stack(), self.project(), &qualified, self.name())
+    }
+
+    pub(crate) fn qualify(parent: Option<&Urn>, type_token: &str) -> String {
+        match parent.filter(|parent| !parent.is_root_stack()) {
+            Some(parent) => format!("{}${type_token}", parent.qualified_type()),
+            None => type_token.to_owned(),
+        }
+    }
+}
+
+impl FromStr for Urn {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.strip_prefix(PREFIX) {
+            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
+            _ => Err(Error::other(format!("{text:?} is not a URN"))
+                .with_hint("a URN reads urn:pulumi:<stack>::<project>::<type>::<name>")),
+        }
+    }
+}
+
+impl TryFrom<String> for Urn {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Urn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The three names that identify a stack. On self-managed backends the organization is always
+/// the word `organization`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StackIdentity {
+    pub organization: String,
+    pub project: String,
+    pub stack: String,
+}
+
+impl StackIdentity {
+    pub fn urn(&self, parent: Option<&Urn>, type_token: &str, name: &str) -> Urn {
+        Urn::new(&self.stack, &self.project, &Urn::qualify(parent, type_token), name)
+    }
+
+    pub fn root_urn(&self) -> Urn {
+        self.urn(None, ROOT_STACK_TYPE, &format!("{}-{}", self.project, self.stack))
+    }
+}
+
+impl fmt::Display for StackIdentity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.organization, self.project, self.stack)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_root_stack_is_left_out_of_a_qualified_type() {
+        let root = Urn::new("dev", "shop", ROOT_STACK_TYPE, "shop-dev");
+        let group = Urn::new("dev", "shop", &Urn::qualify(Some(&root), "a:b:Group"), "g");
+        assert_eq!(Urn::qualify(Some(&group), "a:b:Thing"), "a:b:Group$a:b:Thing");
+    }
+
+    #[test]
+    fn text_with_too_few_parts_is_refused() {
+        assert!("urn:pulumi:dev::shop::a:b:Thing".parse::<Urn>().is_err());
+        assert!("dev::shop::a:b:Thing::name".parse::<Urn>().is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn any_name_comes_back_whole(name in "(\\PC|::)*") {
+            let urn: Urn = Urn::new("dev", "shop", "a:b:C$d:e:F", &name).as_str().parse().unwrap();
+            prop_assert_eq!((urn.name(), urn.type_token()), (name.as_str(), "d:e:F"));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds, downloads, starts and stops child processes.

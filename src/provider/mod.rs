@@ -1,0 +1,5 @@
+//! Whatever manages resources: Pulumi plugins, Terraform providers and the built-in ones.
+
+mod interface;
+
+pub use interface::*;

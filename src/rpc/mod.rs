@@ -1,0 +1,1 @@
+//! Generated gRPC code, and conversion to and from the model.

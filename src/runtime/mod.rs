@@ -1,0 +1,5 @@
+//! Starts programs, and carries what they declare to a [`Monitor`].
+
+mod interface;
+
+pub use interface::*;

@@ -1,0 +1,1 @@
+//! Drives the real binary, with stock SDKs and real providers.

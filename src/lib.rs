@@ -21,5 +21,6 @@ mod store;
 
 pub mod automation;
 
-mod cli;
+#[doc(hidden)]
+pub mod cli;
 mod console;

@@ -1,0 +1,76 @@
+//! Data goes to stdout, and everything else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::model::{Context, Error, ErrorKind, Result, printable};
+
+/// Writes data exactly as it is. A reader that has gone away is no error, so that a run goes on
+/// to save its state.
+pub(super) fn raw(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+/// Writes a line of text, with its control characters made visible.
+pub(super) fn line(text: impl Display) -> Result<()> {
+    raw(format!("{}\n", printable(&text.to_string())).as_bytes())
+}
+
+/// Writes one value for a script to capture: as it is into a pipe, made safe on a terminal.
+pub(super) fn value(text: &str) -> Result<()> {
+    if io::IsTerminal::is_terminal(&io::stdout()) {
+        line(text)
+    } else {
+        raw(format!("{text}\n").as_bytes())
+    }
+}
+
+pub(super) fn json(value: &impl Serialize) -> Result<()> {
+    let mut text = serde_json::to_vec_pretty(value).context("cannot write JSON")?;
+    text.push(b'\n');
+    raw(&text)
+}
+
+/// Writes rows in aligned columns.
+pub(super) fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> Result<()> {
+    use unicode_width::UnicodeWidthStr;
+
+    let one_line = |cell: &String| printable(cell).replace('\n', "\\n").replace('\t', " ");
+    let rows = rows.iter().map(|row| row.each_ref().map(one_line));
+    let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].width()).max().unwrap_or_default()
+    });
+    let mut text = String::new();
+    for row in &rows {
+        let cells = row.iter().zip(widths);
+        let padded =
+            cells.map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        text.extend([padded.collect::<String>().trim_end(), "\n"]);
+    }
+    raw(text.as_bytes())
+}
+
+/// Tells the user something that is not the command's data.
+pub(super) fn note(text: impl Display) {
+    writeln!(io::stderr(), "{}", printable(&text.to_string())).ok();
+}
+
+pub(super) fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+pub(super) fn report(error: &Error) {
+    if error.kind() != ErrorKind::Reported {
+        note(format_args!("error: {error}"));
+    }
+    if let Some(hint) = error.hint() {
+        note(format_args!("hint: {hint}"));
+    }
+}

@@ -1,0 +1,143 @@
+//! What every place that keeps stacks can do. Every secret that passes through here is sealed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::{Environments, Holder, Lease, LeaseRequest, Page, Recovery, Update};
+use crate::cloud::RequiredPolicy;
+use crate::model::{Error, ErrorKind, Result, Snapshot, StackIdentity};
+use crate::secrets::Cipher;
+
+pub type Tags = BTreeMap<String, String>;
+
+/// A call that names a stack which is not there fails with [`ErrorKind::StackMissing`].
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// The backend's URL without any password, fit to be shown.
+    fn url(&self) -> &str;
+
+    async fn user(&self) -> Result<User>;
+
+    /// Reads `stack`, `organization/stack` or `organization/project/stack`. The short forms need
+    /// the current `project`. The stack need not exist.
+    async fn parse_reference(&self, text: &str, project: Option<&str>) -> Result<StackIdentity>;
+
+    /// The shortest text that [`Self::parse_reference`] reads as `stack`.
+    async fn short_name(&self, stack: &StackIdentity, project: Option<&str>) -> Result<String>;
+
+    /// The stacks of one project, or of all, in order of name.
+    async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>>;
+
+    async fn exists(&self, stack: &StackIdentity) -> Result<bool>;
+
+    /// Fails with [`ErrorKind::StackExists`] if it does.
+    async fn create(&self, stack: &StackIdentity, initial: Option<&Snapshot>) -> Result<()>;
+
+    async fn remove(&self, stack: &StackIdentity, removal: Removal) -> Result<()>;
+
+    /// Moves the state, with every URN rewritten, and its history and tags.
+    async fn rename(&self, from: &StackIdentity, to: &StackIdentity) -> Result<()>;
+
+    async fn tags(&self, stack: &StackIdentity) -> Result<Tags>;
+
+    async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<()>;
+
+    /// The state as it is now, with the work of a running or interrupted update. Takes no lock,
+    /// and leaves [`Snapshot::verify`] to the caller.
+    async fn load(&self, stack: &StackIdentity) -> Result<Stored>;
+
+    async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>>;
+
+    /// Takes the sole right to change the stack, or fails with [`ErrorKind::Locked`].
+    async fn lease(
+        &self,
+        stack: &StackIdentity,
+        request: LeaseRequest,
+    ) -> Result<(Arc<dyn Lease>, Stored)>;
+
+    /// Newest first.
+    async fn history(&self, stack: &StackIdentity, page: Option<Page>) -> Result<Vec<Update>>;
+
+    /// The state that the update with this [`Update::version`] left.
+    async fn snapshot_at(&self, stack: &StackIdentity, version: u64) -> Result<Snapshot>;
+
+    /// Breaks every lock, and saves what an interrupted run left behind.
+    async fn recover(&self, stack: &StackIdentity) -> Result<Recovery>;
+
+    fn environments(&self) -> Environments;
+
+    /// The policy packs that every preview and update of the stack has to run.
+    async fn required_policies(&self, _stack: &StackIdentity) -> Result<Vec<RequiredPolicy>> {
+        Ok(Vec::new())
+    }
+
+    /// The backend's own encryption, where it has one. It is then a stack's default.
+    fn cipher(&self, _stack: &StackIdentity) -> Option<Arc<dyn Cipher>> {
+        None
+    }
+
+    /// Moves stacks from the legacy layout into the one with projects. `project` is for those
+    /// that have no resource to tell theirs by.
+    async fn upgrade(&self, _project: Option<&str>) -> Result<Upgrade> {
+        Ok(Upgrade::default())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct User {
+    pub name: String,
+    pub organizations: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackSummary {
+    pub stack: StackIdentity,
+    pub last_update: Option<Timestamp>,
+    /// `None` for a stack that has no state yet, or whose state cannot be read.
+    pub resource_count: Option<usize>,
+    pub locked: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Removal {
+    /// Remove the stack although it has resources.
+    pub force: bool,
+    pub backups: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Stored {
+    /// Empty for a stack that has no state yet.
+    pub snapshot: Snapshot,
+    /// Changes whenever the state does.
+    pub hash: String,
+    /// What the user should know about this state, such as that its last run never finished.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Upgrade {
+    pub moved: Vec<StackIdentity>,
+    /// Each stack that stayed where it was, and why.
+    pub skipped: Vec<(String, Error)>,
+}
+
+// The stock Automation API clients tell these two errors by their wording.
+
+pub(super) fn missing(stack: &StackIdentity) -> Error {
+    Error::new(ErrorKind::StackMissing, format!("no stack named '{}' found", stack.stack))
+        .with_hint("`plumb stack ls` lists the stacks, and `plumb stack init` creates one")
+}
+
+pub(super) fn already_exists(stack: &StackIdentity) -> Error {
+    Error::new(ErrorKind::StackExists, format!("stack '{stack}' already exists"))
+}
+
+pub(super) fn still_has_resources(stack: &StackIdentity) -> Error {
+    Error::other(format!("'{}' still has resources; removal rejected", stack.stack)).with_hint(
+        "`plumb destroy` deletes them; `plumb stack rm --force` forgets them and leaves them running",
+    )
+}

@@ -1,0 +1,135 @@
+//! The sole right to change a stack, who has it, and what is left when a holder dies.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::{StateWriter, StoredConfig, Tags};
+use crate::model::{
+    Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, printable,
+};
+
+#[async_trait]
+pub trait Lease: StateWriter {
+    /// Passes on an event of the run, in Pulumi's JSON form with secrets masked, to a backend that
+    /// keeps events. Returns at once.
+    fn publish(&self, _event: serde_json::Value) {}
+
+    /// Whether [`Self::publish`] does anything.
+    fn keeps_events(&self) -> bool {
+        false
+    }
+
+    /// Adds `outcome` to the history, and unlocks. Call it on every path; `None` is for a run that
+    /// was never approved. If recorded work could not be committed, the stack stays locked.
+    async fn release(&self, outcome: Option<Outcome>) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LeaseRequest {
+    /// `None` for an edit of the state, which history shows as an `import`.
+    pub operation: Option<Operation>,
+    /// How long to wait for another holder.
+    pub patience: Duration,
+    pub message: String,
+    /// Facts such as `git.head` and `exec.kind`.
+    pub environment: BTreeMap<String, String>,
+    pub config: StoredConfig,
+    /// The project's runtime, `main` and description, which Pulumi Cloud shows.
+    pub runtime: String,
+    pub main: String,
+    pub description: String,
+    /// Added to the stack's tags on Pulumi Cloud, such as those of `pulumi:tags`.
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub result: RunResult,
+    pub changes: BTreeMap<Op, usize>,
+}
+
+/// Someone who has locked a stack.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Holder {
+    pub user: String,
+    /// Empty where the backend does not say.
+    pub host: String,
+    pub pid: Option<u32>,
+    pub since: Option<Timestamp>,
+    /// Such as `update`. Pulumi's own locks do not say.
+    pub operation: Option<String>,
+    pub liveness: Liveness,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Liveness {
+    /// The lock has no heartbeat: Pulumi took it.
+    #[default]
+    Unknown,
+    Alive,
+    /// The heartbeat stopped this long ago.
+    Silent(Duration),
+    /// The holder ran on this machine, and its process has ended.
+    Gone,
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", printable(&self.user))?;
+        if !self.host.is_empty() {
+            write!(f, "@{}", printable(&self.host))?;
+        }
+        if let Some(pid) = self.pid {
+            write!(f, " (pid {pid})")?;
+        }
+        if let Some(operation) = &self.operation {
+            write!(f, ", for {}", printable(operation))?;
+        }
+        if let Some(since) = self.since {
+            write!(f, ", since {since:.0}")?;
+        }
+        match self.liveness {
+            Liveness::Unknown => Ok(()),
+            Liveness::Alive => f.write_str(": still running"),
+            Liveness::Silent(time) => write!(f, ": no sign of life for {} s", time.as_secs()),
+            Liveness::Gone => f.write_str(": that process has ended"),
+        }
+    }
+}
+
+/// The stock Automation API clients tell this error by its first words.
+pub(super) fn locked(holders: &[Holder]) -> Error {
+    let list: String = holders.iter().map(|holder| format!("\n  {holder}")).collect();
+    let message = format!("the stack is currently locked by {} lock(s):{list}", holders.len());
+    let hint = if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
+        "run `plumb cancel` to save what that run did and unlock the stack"
+    } else {
+        "wait for it to end, as --lock-timeout does; if it is dead, run `plumb cancel`"
+    };
+    Error::new(ErrorKind::Locked, message).with_hint(hint)
+}
+
+/// What `plumb cancel` found and did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// Whose locks were broken.
+    pub holders: Vec<Holder>,
+    /// Whether an interrupted run's work was saved into the state.
+    pub folded: bool,
+    /// Provider calls that it had started and whose outcome nobody saw. They are now the state's
+    /// pending operations.
+    pub in_flight: Vec<PendingOperation>,
+    /// Resources that a run created and the state does not have, because the state was changed
+    /// under its journal or the journal is damaged. Their secrets are sealed.
+    pub unrecorded: Vec<Arc<Resource>>,
+    /// Why anything could not be saved, and where it was kept.
+    pub warnings: Vec<String>,
+}

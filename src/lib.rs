@@ -10,6 +10,7 @@ mod codegen;
 mod diff;
 mod engine;
 mod environment;
+mod http;
 mod plugin;
 mod policy;
 mod project;

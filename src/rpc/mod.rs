@@ -1,1 +1,31 @@
-//! Generated gRPC code, and conversion to and from the model.
+//! Pulumi's gRPC protocol: the generated code, and conversion to and from [`crate::model`].
+
+mod engine_service;
+mod options;
+mod status;
+mod transport;
+mod value;
+mod version_range;
+mod wire;
+
+pub(crate) use engine_service::{Log, engine_routes};
+pub(crate) use options::{
+    config_texts, decode_dependencies, encode_dependencies, non_empty, parse_all, parse_optional,
+    text_of, texts_of,
+};
+pub(crate) use status::{describe, detail, is_lost};
+pub(crate) use transport::{Listener, MESSAGE_LIMIT, Serving, connect};
+pub(crate) use value::{Dialect, decode, decode_value};
+pub(crate) use wire::{Struct, WireValue};
+
+pub(crate) mod pulumi {
+    tonic::include_proto!("pulumirpc");
+}
+
+mod health {
+    tonic::include_proto!("grpc.health.v1");
+}
+
+pub(crate) mod google {
+    tonic::include_proto!("google.rpc");
+}

@@ -1,0 +1,207 @@
+//! A child process whose output is read line by line.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::Command;
+use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
+
+use super::ProcessGroup;
+use crate::model::{Error, Result};
+
+/// How long an interrupted process has to end before it is killed.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long to wait for the pipes to close after the exit. A descendant may hold them open.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+const LAST_LINES: usize = 20;
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Takes each line that a process writes, without its line ending.
+pub(crate) type Output = Arc<dyn Fn(Stream, String) + Send + Sync>;
+
+/// Output that matters only if the process dies.
+pub(crate) fn discard() -> Output {
+    Arc::new(|_, _| {})
+}
+
+/// Killed, with its descendants, when dropped.
+pub(crate) struct Process {
+    name: String,
+    group: ProcessGroup,
+    /// Set once the process has ended and its output has been passed on.
+    exit: watch::Receiver<Option<ExitStatus>>,
+    last_words: Arc<Mutex<VecDeque<String>>>,
+}
+
+impl Process {
+    /// `name` is what errors call the process, such as "the aws provider".
+    pub fn spawn(name: impl Into<String>, command: Command, output: Output) -> Result<Self> {
+        Self::start(name.into(), command, output, None)
+    }
+
+    /// Starts a process that says in its first line of output where it listens.
+    pub async fn spawn_server(
+        name: impl Into<String>,
+        command: Command,
+        output: Output,
+    ) -> Result<(Self, String)> {
+        let (sender, first_line) = oneshot::channel();
+        let process = Self::start(name.into(), command, output, Some(sender))?;
+        let line = tokio::select! {
+            biased;
+            line = first_line => line.ok(),
+            _ = process.wait() => None,
+        };
+        match line {
+            Some(line) => Ok((process, line.trim().to_owned())),
+            None => {
+                let closed = || format!("{} closed its output", process.name);
+                let how = process.obituary().await.unwrap_or_else(closed);
+                Err(Error::other(format!("cannot start {}: {how}", process.name)))
+            }
+        }
+    }
+
+    fn start(
+        name: String,
+        mut command: Command,
+        output: Output,
+        first_line: Option<oneshot::Sender<String>>,
+    ) -> Result<Self> {
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let group = ProcessGroup::new()?;
+        let mut child =
+            group.spawn(&mut command).map_err(|error| cannot_start(&name, &command, &error))?;
+
+        let last_words = Arc::<Mutex<VecDeque<String>>>::default();
+        let sink = |stream| {
+            let (output, last_words) = (output.clone(), last_words.clone());
+            move |line: String| {
+                let mut kept = last_words.lock().unwrap_or_else(PoisonError::into_inner);
+                if kept.len() == LAST_LINES {
+                    kept.pop_front();
+                }
+                kept.push_back(line.clone());
+                drop(kept);
+                output(stream, line);
+            }
+        };
+        let stdout = tokio::spawn(drain(child.stdout.take(), first_line, sink(Stream::Stdout)));
+        let stderr = tokio::spawn(drain(child.stderr.take(), None, sink(Stream::Stderr)));
+
+        let (ended, exit) = watch::channel(None);
+        tokio::spawn(async move {
+            let status = child.wait().await;
+            let _ = timeout(LAST_OUTPUT, async { tokio::join!(stdout, stderr) }).await;
+            ended.send_replace(status.ok());
+        });
+        Ok(Self { name, group, exit, last_words })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `None` if the system cannot say how the process ended.
+    pub async fn wait(&self) -> Option<ExitStatus> {
+        *self.exit.clone().wait_for(Option::is_some).await.ok()?
+    }
+
+    /// Interrupts the process, and kills it if that is not enough.
+    pub async fn stop(&self) {
+        self.group.signal(Signal::SIGINT);
+        let _ = timeout(GRACE, self.wait()).await;
+        self.kill().await;
+    }
+
+    pub async fn kill(&self) {
+        self.group.signal(Signal::SIGKILL);
+        self.wait().await;
+    }
+
+    /// How the process ended and the last that it wrote, if it has ended or is about to.
+    pub async fn obituary(&self) -> Option<String> {
+        let status = timeout(LAST_OUTPUT * 3, self.wait()).await.ok()??;
+        let mut text = format!("{} ended ({status})", self.name);
+        let last_words = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        if !last_words.is_empty() {
+            text.push_str(". Its last output:");
+            text.extend(last_words.iter().flat_map(|line| ["\n  ", line]));
+        }
+        Some(text)
+    }
+}
+
+pub(super) fn cannot_start(name: &str, command: &Command, error: &io::Error) -> Error {
+    let program = command.as_std().get_program().display();
+    let failure = Error::other(format!("cannot start {name}: {program}: {error}"));
+    match error.kind() {
+        io::ErrorKind::ArgumentListTooLong => failure.with_hint(
+            "the stack's config is passed in one environment variable, which Linux caps at \
+             128 KiB; move large values into files",
+        ),
+        _ => failure,
+    }
+}
+
+async fn drain(
+    pipe: Option<impl AsyncRead + Unpin>,
+    mut first_line: Option<oneshot::Sender<String>>,
+    sink: impl Fn(String),
+) {
+    let Some(mut reader) = pipe.map(BufReader::new) else { return };
+    let mut bytes = Vec::new();
+    while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await {
+        let line = String::from_utf8_lossy(&bytes).trim_end_matches(['\n', '\r']).to_owned();
+        bytes.clear();
+        match first_line.take() {
+            Some(waiting) => drop(waiting.send(line)),
+            None => sink(line),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[tokio::test]
+    async fn all_output_is_passed_on_before_the_exit_is() {
+        let lines = Arc::<Mutex<Vec<String>>>::default();
+        let seen = lines.clone();
+        let output: Output = Arc::new(move |_, line| seen.lock().unwrap().push(line));
+        let script = shell(r"printf ' 1234\r\nbad \377\nlast'; exit 3");
+        let (process, first) = Process::spawn_server("it", script, output).await.unwrap();
+        assert_eq!(process.wait().await.unwrap().code(), Some(3));
+        assert_eq!(first, "1234");
+        assert_eq!(*lines.lock().unwrap(), ["bad \u{fffd}", "last"]);
+    }
+
+    #[tokio::test]
+    async fn a_server_that_dies_at_once_is_quoted() {
+        let started = Process::spawn_server("it", shell("echo no licence >&2; exit 2"), discard());
+        assert_eq!(
+            started.await.err().unwrap().message(),
+            "cannot start it: it ended (exit status: 2). Its last output:\n  no licence"
+        );
+    }
+}

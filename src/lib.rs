@@ -19,6 +19,7 @@ mod rpc;
 mod runtime;
 mod secrets;
 mod store;
+mod yaml;
 
 pub mod automation;
 

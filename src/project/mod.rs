@@ -1,1 +1,19 @@
-//! `Pulumi.yaml` and stack config.
+//! `Pulumi.yaml`, stack files and their config, and the files in the Pulumi home.
+
+mod config;
+mod credentials;
+mod definition;
+mod files;
+mod home;
+mod packages;
+mod stack_file;
+mod version;
+
+pub use config::{ConfigPath, Layers, Origin, Setting, Settings, parse_key};
+pub use credentials::{Account, Credentials};
+pub use definition::{Project, Runtime};
+pub use files::write_atomically;
+pub use home::Home;
+pub use packages::{LocalPlugin, PackageSource, Plugins};
+pub use stack_file::StackFile;
+pub use version::check_pulumi_version;

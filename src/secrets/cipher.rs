@@ -13,6 +13,21 @@ pub trait Cipher: Send + Sync {
     async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>>;
 
     async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>>;
+
+    /// Fails unless the key is at hand and right, so that a secret can be stored later.
+    async fn prove(&self) -> Result<()> {
+        self.encrypt(vec!["pulumi".to_owned()]).await.map(drop)
+    }
+}
+
+/// Guards the pairing of answers with questions by position.
+pub fn expect_answers<T>(answers: Vec<T>, expected: usize) -> Result<Vec<T>> {
+    match answers.len() {
+        count if count == expected => Ok(answers),
+        count => {
+            Err(Error::other(format!("the key service answered {count} of {expected} values")))
+        }
+    }
 }
 
 /// Encrypts each open secret. Those that are sealed already stay as they are.
@@ -52,11 +67,7 @@ fn replace(
     answers: Vec<Secret>,
     expected: usize,
 ) -> Result<()> {
-    if answers.len() != expected {
-        let count = answers.len();
-        return Err(Error::other(format!("the key service answered {count} of {expected} values")));
-    }
-    let mut answers = answers.into_iter();
+    let mut answers = expect_answers(answers, expected)?.into_iter();
     holder.for_each_secret(&mut |secret| {
         if was_sent(secret)
             && let Some(answer) = answers.next()

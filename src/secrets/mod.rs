@@ -1,5 +1,19 @@
 //! Ciphers for a stack's secrets: a passphrase, or a key service.
 
+pub mod aws;
+mod azure;
 mod cipher;
+mod data_key;
+mod gcp;
+mod key_service;
+mod keyring;
+mod passphrase;
+mod request;
+mod settings;
+mod variables;
+pub mod vault;
 
-pub use cipher::{Cipher, open, seal};
+pub use cipher::{Cipher, expect_answers, open, seal};
+pub use keyring::Keyring;
+pub use settings::KeySettings;
+pub use variables::Variables;

@@ -1,0 +1,157 @@
+//! The stack file, over its environments, over the project's defaults.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::{Setting, Settings};
+use crate::model::{Error, Result};
+use crate::project::Project;
+
+/// Where a config value, or a part of it, was set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    StackFile,
+    /// The environment of this name.
+    Environment(String),
+    /// A default in the project file.
+    Project,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::StackFile => f.write_str("stack file"),
+            Self::Environment(name) => write!(f, "environment {name}"),
+            Self::Project => f.write_str("project default"),
+        }
+    }
+}
+
+/// Built from the top layer down.
+#[derive(Clone, Debug, Default)]
+pub struct Layers {
+    pub settings: Settings,
+    /// By full key, the topmost first. Only a merged map has several.
+    pub origins: BTreeMap<String, Vec<Origin>>,
+}
+
+impl Layers {
+    pub fn of_stack_file(settings: Settings) -> Self {
+        let origins = settings.0.keys().map(|key| (key.clone(), vec![Origin::StackFile])).collect();
+        Self { settings, origins }
+    }
+
+    pub fn add_beneath(&mut self, key: String, value: Setting, origins: Vec<Origin>) {
+        let before = self.settings.0.get(&key).cloned();
+        let merged = self.settings.0.entry(key.clone()).or_insert_with(|| value.clone());
+        merged.lay_over(&value);
+        if before.as_ref() != Some(merged) {
+            self.origins.entry(key).or_default().extend(origins);
+        }
+    }
+
+    pub fn add_defaults(&mut self, project: &Project) -> Result<()> {
+        for declaration in &project.declarations {
+            let (path, fallback) = (&declaration.path, &declaration.fallback);
+            if let (None, Some(fallback)) = (self.settings.get(path), fallback) {
+                let value = self.settings.0.entry(path.key.clone()).or_insert(Setting::NULL);
+                value.set(path, fallback.clone())?;
+                let origins = self.origins.entry(path.key.clone()).or_default();
+                origins.push(Origin::Project);
+                origins.dedup();
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds decrypted values against the project's declarations.
+    pub fn validate(&self, project: &Project, stack: &str) -> Result<()> {
+        let declared = project.declarations.iter().map(|it| (it, self.settings.get(&it.path)));
+        let missing: Vec<_> = declared.clone().filter(|(_, value)| value.is_none()).collect();
+        if let Some((first, _)) = missing.first() {
+            let keys: Vec<_> = missing.iter().map(|(it, _)| it.path.to_string()).collect();
+            let values = if keys.len() == 1 { "value" } else { "values" };
+            let flag = if first.is_secret { "--secret " } else { "" };
+            let keys = keys.join(", ");
+            return Err(Error::other(format!(
+                "stack {stack} is missing configuration {values} {keys}"
+            ))
+            .with_hint(format!("run `plumb config set {flag}{} <value>`", first.path)));
+        }
+        for (declaration, value) in declared {
+            let (Some(kind), Some(value), path) = (&declaration.kind, value, &declaration.path)
+            else {
+                continue;
+            };
+            if declaration.is_secret && !value.is_secret() {
+                return Err(Error::other(format!("{path} must be encrypted, as it is secret"))
+                    .with_hint(format!("run `plumb config set --secret {path}`")));
+            }
+            let content = if value.is_structured() {
+                value.reveal_json()
+            } else {
+                value.reveal_text().into()
+            };
+            if !kind.admits(&content) {
+                return Err(Error::other(format!(
+                    "{path} of stack {stack} must be of type {kind}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+
+    fn layers(stack: Json) -> Layers {
+        let values = stack.as_object().unwrap().iter();
+        Layers::of_stack_file(Settings(
+            values.map(|(key, value)| (key.clone(), Setting::from_stored(value))).collect(),
+        ))
+    }
+
+    #[test]
+    fn maps_merge_with_an_environment_but_not_with_a_default() {
+        let text = "name: p\nconfig: {tags: {value: {c: 3}}, size: 2, aws:region: x}";
+        let shared = || vec![Origin::Environment("shared".into())];
+        let mut layers = layers(json!({"p:tags": {"a": 1}, "aws:region": "y"}));
+        layers.add_beneath("p:tags".into(), Setting::from_data(&json!({"a": 0, "b": 2})), shared());
+        layers.add_beneath("aws:region".into(), Setting::guess("z"), shared());
+        layers.add_defaults(&Project::from_text(text).unwrap()).unwrap();
+
+        let resolved = json!({"aws:region": "y", "p:size": 2, "p:tags": {"a": 1, "b": 2}});
+        assert_eq!(Json::from(layers.settings.to_stored().unwrap()), resolved);
+        assert_eq!(layers.origins["p:tags"], [vec![Origin::StackFile], shared()].concat());
+        assert_eq!(layers.origins["aws:region"], [Origin::StackFile]);
+        assert_eq!(layers.origins["p:size"], [Origin::Project]);
+    }
+
+    #[test]
+    fn values_are_held_against_their_declarations() {
+        let check = |declaration, stack| {
+            let project = Project::from_text(&format!("name: p\nconfig: {{k: {declaration}}}"));
+            layers(stack).validate(&project.unwrap(), "dev").map_err(|error| error.to_string())
+        };
+        let ports = "{type: array, items: {type: integer}}";
+        assert_eq!(check(ports, json!({"p:k": [1, "2"]})), Ok(()));
+        assert_eq!(check("{type: string}", json!({"p:k": 1})), Ok(()));
+        assert_eq!(
+            check(ports, json!({"p:k": [1.5]})).unwrap_err(),
+            "p:k of stack dev must be of type array<integer>"
+        );
+        assert_eq!(
+            check(ports, json!({})).unwrap_err(),
+            "stack dev is missing configuration value p:k"
+        );
+        assert_eq!(
+            check("{type: string, secret: true}", json!({"p:k": "x"})).unwrap_err(),
+            "p:k must be encrypted, as it is secret"
+        );
+    }
+}

@@ -1,0 +1,301 @@
+//! One config value. Unlike a [`Value`], it keeps 64-bit integers exact.
+
+use indexmap::IndexMap;
+use serde_json::{Value as Json, json};
+
+use super::ConfigPath;
+use crate::model::{ConfigValue, Error, MASK, Result, Secret, Segment, Value, go_json};
+use crate::yaml::{Node, Scalar};
+
+const LARGEST_EXACT_FLOAT: u64 = 1 << 53;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Setting {
+    /// Null, a boolean, a number or a string.
+    Plain(Json),
+    /// The ciphertext of a string. A state encrypts JSON instead, so the two do not mix.
+    Encrypted(String),
+    Secret(Secret),
+    List(Vec<Setting>),
+    Map(IndexMap<String, Setting>),
+}
+
+impl Setting {
+    pub const NULL: Self = Self::Plain(Json::Null);
+
+    pub fn secret(text: &str) -> Self {
+        Self::Secret(Secret::new(text.into()))
+    }
+
+    /// What `--path` makes of a typed value: a boolean or an integer where that loses nothing.
+    pub fn guess(text: &str) -> Self {
+        let exact = text.parse::<Json>().ok().filter(|json| {
+            (json.is_boolean() || json.is_i64() || json.is_u64())
+                && json.to_string().as_str() == text
+        });
+        Self::Plain(exact.unwrap_or_else(|| text.into()))
+    }
+
+    pub fn from_stack_file(node: &Node) -> Self {
+        Self::from_stored(&node.to_json_with(&scalar_as_pulumi_reads_it))
+    }
+
+    /// Reads the shape of a stack file, where `{secure: <ciphertext>}` is a secret.
+    pub fn from_stored(json: &Json) -> Self {
+        match json {
+            Json::Array(items) => Self::List(items.iter().map(Self::from_stored).collect()),
+            Json::Object(map) => match map.get("secure") {
+                Some(Json::String(text)) if map.len() == 1 => Self::Encrypted(text.clone()),
+                _ => {
+                    Self::Map(map.iter().map(|(k, v)| (k.clone(), Self::from_stored(v))).collect())
+                }
+            },
+            _ => Self::Plain(json.clone()),
+        }
+    }
+
+    /// Reads data in which no shape has a special meaning.
+    pub fn from_data(json: &Json) -> Self {
+        match json {
+            Json::Array(items) => Self::List(items.iter().map(Self::from_data).collect()),
+            Json::Object(map) => {
+                Self::Map(map.iter().map(|(k, v)| (k.clone(), Self::from_data(v))).collect())
+            }
+            _ => Self::Plain(json.clone()),
+        }
+    }
+
+    /// The inverse of [`Self::from_stored`].
+    pub fn to_stored(&self) -> Result<Json> {
+        match self {
+            Self::Plain(json) => Ok(json.clone()),
+            Self::Encrypted(text) => Ok(json!({"secure": text})),
+            Self::Secret(_) => Err(Error::other("a secret was about to be written unencrypted")),
+            Self::List(items) => items.iter().map(Self::to_stored).collect(),
+            Self::Map(map) => match map.get("secure") {
+                Some(Self::Plain(Json::String(_))) if map.len() == 1 => Err(Error::other(
+                    "a map whose only key is `secure` is reserved for encrypted values",
+                )),
+                _ => map.iter().map(|(key, item)| Ok((key.clone(), item.to_stored()?))).collect(),
+            },
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.any(&|it| matches!(it, Self::Encrypted(_) | Self::Secret(_)))
+    }
+
+    pub fn is_structured(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Map(_))
+    }
+
+    pub(super) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::List(items) => items.iter().any(|item| item.any(test)),
+            Self::Map(map) => map.values().any(|item| item.any(test)),
+            leaf => test(leaf),
+        }
+    }
+
+    pub(super) fn collect_leaves<'s>(&'s mut self, leaves: &mut Vec<&'s mut Self>) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(|item| item.collect_leaves(leaves)),
+            Self::Map(map) => map.values_mut().for_each(|item| item.collect_leaves(leaves)),
+            leaf => leaves.push(leaf),
+        }
+    }
+
+    /// With keys sorted, as Go writes them. Secrets that are not open are always masked.
+    pub fn reveal_json(&self) -> Json {
+        match self {
+            Self::Plain(json) => json.clone(),
+            Self::Encrypted(_) => MASK.into(),
+            Self::Secret(secret) => secret.reveal().map_or(MASK.into(), Value::to_masked_json),
+            Self::List(items) => items.iter().map(Self::reveal_json).collect(),
+            Self::Map(map) => {
+                let mut entries: Vec<_> = map.iter().collect();
+                entries.sort_by_key(|(key, _)| *key);
+                entries.into_iter().map(|(key, item)| (key.clone(), item.reveal_json())).collect()
+            }
+        }
+    }
+
+    /// What a program gets: a scalar's text, or JSON.
+    pub fn reveal_text(&self) -> String {
+        match self.reveal_json() {
+            Json::Null => String::new(),
+            Json::String(text) => text,
+            json => go_json(&json).unwrap_or_default(),
+        }
+    }
+
+    /// An encrypted part becomes a secret that stays masked.
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Plain(json) => json.clone().into(),
+            Self::Encrypted(_) => Value::Secret(Secret::sealed(MASK)),
+            Self::Secret(secret) => Value::Secret(secret.clone()),
+            Self::List(items) => Value::Array(items.iter().map(Self::to_value).collect()),
+            Self::Map(map) => {
+                Value::Object(map.iter().map(|(key, it)| (key.clone(), it.to_value())).collect())
+            }
+        }
+    }
+
+    pub fn to_config_value(&self) -> ConfigValue {
+        let would_be_rounded = |it: &Self| match it {
+            Self::Plain(Json::Number(number)) => {
+                number.as_i128().is_some_and(|it| it.unsigned_abs() > LARGEST_EXACT_FLOAT.into())
+            }
+            _ => false,
+        };
+        let is_closed = self.any(&|it| matches!(it, Self::Encrypted(_)));
+        ConfigValue(if is_closed || self.is_structured() && !self.any(&would_be_rounded) {
+            self.to_value()
+        } else if self.is_secret() {
+            Value::secret(self.reveal_text())
+        } else {
+            self.reveal_text().into()
+        })
+    }
+
+    pub fn get(&self, below: &[Segment]) -> Option<&Self> {
+        below.iter().try_fold(self, |value, segment| match (value, segment) {
+            (Self::Map(map), Segment::Key(key)) => map.get(key),
+            (Self::List(items), Segment::Index(index)) => items.get(*index),
+            _ => None,
+        })
+    }
+
+    /// Sets a place in the value of `path.key`, making the lists and maps on the way.
+    pub fn set(&mut self, path: &ConfigPath, new: Self) -> Result<()> {
+        let mut place = self;
+        for (depth, segment) in path.below.iter().enumerate() {
+            if *place == Self::NULL || depth == 0 && !place.is_structured() {
+                *place = match segment {
+                    Segment::Key(_) => Self::Map(IndexMap::new()),
+                    Segment::Index(_) => Self::List(Vec::new()),
+                };
+            }
+            let refuse = |why: &str| {
+                Err(Error::other(format!("cannot set {path}: {} {why}", path.prefix(depth))))
+            };
+            place = match (place, segment) {
+                (Self::Map(map), Segment::Key(key)) => map.entry(key.clone()).or_insert(Self::NULL),
+                (Self::List(items), Segment::Index(index)) => {
+                    if *index > items.len() {
+                        return refuse(&format!("can only grow at index {}", items.len()));
+                    }
+                    items.resize(items.len().max(index + 1), Self::NULL);
+                    &mut items[*index]
+                }
+                (_, Segment::Key(_)) => return refuse("is not a map"),
+                (_, Segment::Index(_)) => return refuse("is not a list"),
+            };
+        }
+        *place = new;
+        Ok(())
+    }
+
+    pub fn remove(&mut self, below: &[Segment]) {
+        match (self, below) {
+            (Self::Map(map), [Segment::Key(key)]) => _ = map.shift_remove(key),
+            (Self::List(items), [Segment::Index(index)]) if *index < items.len() => {
+                items.remove(*index);
+            }
+            (Self::Map(map), [Segment::Key(key), rest @ ..]) => {
+                map.get_mut(key).into_iter().for_each(|item| item.remove(rest));
+            }
+            (Self::List(items), [Segment::Index(index), rest @ ..]) => {
+                items.get_mut(*index).into_iter().for_each(|item| item.remove(rest));
+            }
+            _ => {}
+        }
+    }
+
+    /// Maps merge at every depth; anything else hides what is beneath it.
+    pub fn lay_over(&mut self, base: &Self) {
+        let (Self::Map(ours), Self::Map(theirs)) = (self, base) else { return };
+        for (key, value) in theirs {
+            ours.entry(key.clone())
+                .and_modify(|it| it.lay_over(value))
+                .or_insert_with(|| value.clone());
+        }
+    }
+}
+
+/// Pulumi decodes a scalar and prints it again: `1.0` reaches the program as `1`, and an unquoted
+/// date as Go prints a time.
+fn scalar_as_pulumi_reads_it(scalar: &Scalar) -> Json {
+    if let Some(time) = scalar.timestamp() {
+        let zone = if time.offset().seconds() == 0 { "UTC" } else { "%z" };
+        return time.strftime(&format!("%Y-%m-%d %H:%M:%S%.f %z {zone}")).to_string().into();
+    }
+    let json = scalar.to_json();
+    let whole = json.as_f64().filter(|float| json.is_f64() && float.fract() == 0.0);
+    let digits = whole.map(|float| float.to_string()).and_then(|text| text.parse().ok());
+    digits.filter(|it: &Json| !it.is_f64()).unwrap_or(json)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::yaml;
+
+    fn read(text: &str) -> Setting {
+        Setting::from_stack_file(&yaml::parse(text).unwrap())
+    }
+
+    /// The right column is what Pulumi 3.260 prints.
+    #[test]
+    fn scalars_reach_the_program_as_from_pulumi() {
+        for (written, text) in [
+            ("yes", "yes"),
+            ("True", "true"),
+            ("", ""),
+            ("1.10", "1.1"),
+            ("'1.10'", "1.10"),
+            ("010", "8"),
+            ("089", "89"),
+            ("1e3", "1000"),
+            ("1e21", "1e+21"),
+            ("0.0000001", "1e-7"),
+            ("12345678901234567890", "12345678901234567890"),
+            ("2024-01-02", "2024-01-02 00:00:00 +0000 UTC"),
+            ("2024-01-02T03:04:05.5+02:00", "2024-01-02 03:04:05.5 +0200 +0200"),
+            ("{y: 1.0, w: null, q: <}", r#"{"q":"\u003c","w":null,"y":1}"#),
+            ("[9007199254740993]", "[9007199254740993]"),
+        ] {
+            assert_eq!(read(written).to_config_value().reveal_text(), text, "{written}");
+        }
+    }
+
+    #[test]
+    fn only_exact_booleans_and_integers_are_guessed() {
+        assert_eq!(Setting::guess("true"), Setting::Plain(json!(true)));
+        assert_eq!(Setting::guess("-12"), Setting::Plain(json!(-12)));
+        for text in ["True", "007", "+49", "1.5", " 1", "null", "99999999999999999999"] {
+            assert_eq!(Setting::guess(text), Setting::Plain(text.into()));
+        }
+    }
+
+    #[test]
+    fn a_path_cannot_skip_an_index_or_run_through_a_scalar() {
+        let set = |path| {
+            let mut value = read("{a: [1], s: {secure: x}}");
+            value.set(&ConfigPath::parse(path, "p", true)?, Setting::guess("2"))?;
+            Ok::<_, Error>(value.reveal_text())
+        };
+        assert_eq!(set("k.a[1].b").unwrap(), r#"{"a":[1,{"b":2}],"s":"[secret]"}"#);
+        let refusal = |path| set(path).unwrap_err().to_string();
+        assert_eq!(refusal("k.a[2]"), "cannot set p:k.a[2]: p:k.a can only grow at index 1");
+        assert_eq!(refusal("k.s.secure"), "cannot set p:k.s.secure: p:k.s is not a map");
+    }
+
+    #[test]
+    fn plain_data_cannot_take_the_shape_of_a_secret() {
+        let mut value = read("{secure: 'yes', other: 1}");
+        value.remove(&[Segment::Key("other".into())]);
+        assert!(value.to_stored().unwrap_err().message().contains("reserved"));
+    }
+}

@@ -1,0 +1,205 @@
+//! Hands out ciphers, and gets each one's key once, when it is first needed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+
+use super::data_key::DataKey;
+use super::key_service::KeyService;
+use super::passphrase::{self, Salt};
+use super::settings::{KEY_SERVICE, PASSPHRASE};
+use super::{Cipher, KeySettings, Variables};
+use crate::model::{Error, Result, SecretsProvider};
+
+/// Clones share their keys and passphrases.
+#[derive(Clone, Default)]
+pub struct Keyring(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    variables: Variables,
+    offered: Mutex<Vec<String>>,
+    slots: Mutex<HashMap<KeySettings, Arc<tokio::sync::Mutex<Slot>>>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    key: Option<Arc<DataKey>>,
+    /// Finding a passphrase wrong takes as long as finding it right.
+    wrong: Vec<String>,
+}
+
+impl Keyring {
+    /// Takes passphrases and the key services' credentials from the process's environment.
+    pub fn from_env() -> Self {
+        Self::default()
+    }
+
+    pub fn with_variables(variables: Variables) -> Self {
+        Self(Arc::new(Shared { variables, ..Shared::default() }))
+    }
+
+    pub fn variables(&self) -> &Variables {
+        &self.0.variables
+    }
+
+    /// Adds a passphrase to try. Ciphers that were handed out earlier get it too.
+    pub fn offer(&self, passphrase: impl Into<String>) {
+        self.0.offered.lock().unwrap_or_else(PoisonError::into_inner).push(passphrase.into());
+    }
+
+    /// The cipher of a passphrase or a key service. Its key is not touched until it is used.
+    pub fn cipher(&self, provider: &SecretsProvider) -> Result<Arc<dyn Cipher>> {
+        if KeySettings::of(provider).provider().is_none() {
+            return Err(Error::other(match provider.kind.as_str() {
+                PASSPHRASE | KEY_SERVICE => "the secrets provider's settings are incomplete".into(),
+                "service" => "these secrets can only be opened through Pulumi Cloud".into(),
+                other => format!("unknown kind of secrets provider {other:?}"),
+            }));
+        }
+        Ok(Arc::new(LocalCipher { keyring: self.clone(), provider: provider.clone() }))
+    }
+
+    /// Gets the key in the background. A failure shows when the key is used.
+    pub fn start_unlocking(&self, provider: &SecretsProvider) {
+        if let Ok(cipher) = self.cipher(provider) {
+            tokio::spawn(async move { cipher.prove().await });
+        }
+    }
+
+    /// A new key, for `passphrase` (or `default`) or a key service's URL.
+    pub async fn create(&self, url: &str) -> Result<Arc<dyn Cipher>> {
+        let mut settings = KeySettings { url: Some(url.to_owned()), ..KeySettings::default() };
+        if settings.key_service().is_none() {
+            let newest = self.passphrases()?.pop().ok_or_else(passphrase::missing)?;
+            return self.create_for_passphrase(newest).await;
+        }
+        let service = KeyService::parse(url)?;
+        let wrapped = service.generate_key(self.variables()).await?;
+        // Whoever may only encrypt would be locked out of the stack from its first secret on.
+        let key = service.unwrap_key(&wrapped, self.variables()).await?;
+        settings.encrypted_key = Some(wrapped);
+        self.keep(settings, key).await
+    }
+
+    pub async fn create_for_passphrase(&self, passphrase: String) -> Result<Arc<dyn Cipher>> {
+        let (salt, key) = Salt::generate(passphrase).await?;
+        self.keep(KeySettings { salt: Some(salt), ..KeySettings::default() }, key).await
+    }
+
+    async fn keep(&self, settings: KeySettings, key: DataKey) -> Result<Arc<dyn Cipher>> {
+        self.slot(&settings).lock().await.key = Some(Arc::new(key));
+        self.cipher(
+            &settings.provider().ok_or_else(|| Error::other("the new key has no settings"))?,
+        )
+    }
+
+    fn slot(&self, settings: &KeySettings) -> Arc<tokio::sync::Mutex<Slot>> {
+        let mut slots = self.0.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.entry(settings.clone()).or_default().clone()
+    }
+
+    /// The oldest first.
+    fn passphrases(&self) -> Result<Vec<String>> {
+        let offered = self.0.offered.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(passphrase::from_variables(self.variables())?.into_iter().chain(offered).collect())
+    }
+
+    async fn key(&self, provider: &SecretsProvider) -> Result<Arc<DataKey>> {
+        let settings = KeySettings::of(provider);
+        let slot = self.slot(&settings);
+        let mut slot = slot.lock().await;
+        if let Some(key) = &slot.key {
+            return Ok(key.clone());
+        }
+        let key = match (settings.key_service(), &settings.encrypted_key) {
+            (Some(url), Some(wrapped)) => {
+                KeyService::parse(url)?.unwrap_key(wrapped, self.variables()).await?
+            }
+            _ => self.try_passphrases(&settings.salt.unwrap_or_default(), &mut slot.wrong).await?,
+        };
+        Ok(slot.key.insert(Arc::new(key)).clone())
+    }
+
+    async fn try_passphrases(&self, salt: &str, wrong: &mut Vec<String>) -> Result<DataKey> {
+        let salt = Salt::parse(salt)?;
+        for passphrase in self.passphrases()?.into_iter().rev() {
+            if !wrong.contains(&passphrase) {
+                match salt.unlock(passphrase.clone()).await? {
+                    Some(key) => return Ok(key),
+                    None => wrong.push(passphrase),
+                }
+            }
+        }
+        Err(if wrong.is_empty() {
+            passphrase::missing()
+        } else {
+            passphrase::wrong(self.variables())
+        })
+    }
+}
+
+/// Encrypts in this process, with a key from the keyring.
+struct LocalCipher {
+    keyring: Keyring,
+    provider: SecretsProvider,
+}
+
+#[async_trait]
+impl Cipher for LocalCipher {
+    fn provider(&self) -> SecretsProvider {
+        self.provider.clone()
+    }
+
+    async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
+        let key = self.keyring.key(&self.provider).await?;
+        plaintexts.into_iter().map(|text| key.encrypt(text)).collect()
+    }
+
+    async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
+        let key = self.keyring.key(&self.provider).await?;
+        ciphertexts.iter().map(|text| key.decrypt(text)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ErrorKind;
+
+    /// Made by Pulumi for the passphrase `password`.
+    const SALT: &str = "v1:fozI5u6B030=:v1:F+6ZduKKd8G0/V7L:PGMFeIzwobWRKmEAzUdaQHqC5mMRIQ==";
+
+    fn cipher(keyring: &Keyring, salt: &str) -> Arc<dyn Cipher> {
+        let settings = KeySettings { salt: Some(salt.into()), ..KeySettings::default() };
+        keyring.cipher(&settings.provider().unwrap()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_passphrase_can_be_offered_after_a_refusal() {
+        let keyring = Keyring::with_variables(Variables::only([]));
+        let cipher = cipher(&keyring, SALT);
+        assert_eq!(cipher.prove().await.unwrap_err().kind(), ErrorKind::PassphraseMissing);
+        keyring.offer("Password");
+        assert_eq!(cipher.prove().await.unwrap_err().kind(), ErrorKind::PassphraseWrong);
+        keyring.offer("password");
+        let proof = SALT.splitn(3, ':').last().unwrap().to_owned();
+        assert_eq!(cipher.decrypt(vec![proof]).await.unwrap(), ["pulumi"]);
+    }
+
+    #[tokio::test]
+    async fn a_passphrase_file_is_trimmed() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "password\r\n").unwrap();
+        let path = file.path().to_str().unwrap();
+        let variables = Variables::only([("PULUMI_CONFIG_PASSPHRASE_FILE", path)]);
+        assert_eq!(cipher(&Keyring::with_variables(variables), SALT).prove().await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn a_damaged_salt_is_not_blamed_on_the_passphrase() {
+        let error = cipher(&Keyring::from_env(), &SALT[..40]).prove().await.unwrap_err();
+        assert_eq!(error.message(), "the stack's encryption salt is damaged");
+    }
+}

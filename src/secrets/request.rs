@@ -1,0 +1,92 @@
+//! A JSON call to a key service. All of them are safe to repeat.
+
+use std::time::Duration;
+
+use reqwest::{RequestBuilder, StatusCode};
+use serde_json::Value as Json;
+
+use crate::model::{Context, Error, ErrorKind, Result};
+
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_millis(500), Duration::from_secs(2)];
+
+/// Sends the request to `service`, which answers it only to those who have `permission`.
+pub(super) async fn send(service: &str, permission: &str, request: RequestBuilder) -> Result<Json> {
+    let mut pauses = PAUSES.iter();
+    let (status, body) = loop {
+        let outcome = attempt(&request).await;
+        let may_pass = match &outcome {
+            Ok((status, body)) => {
+                status.is_server_error()
+                    || *status == StatusCode::TOO_MANY_REQUESTS
+                    || aws_error_code(body) == Some("ThrottlingException")
+            }
+            Err(_) => true,
+        };
+        match pauses.next() {
+            Some(pause) if may_pass => tokio::time::sleep(*pause).await,
+            _ => break outcome.context(format_args!("cannot reach {service}"))?,
+        }
+    };
+    if status.is_success() {
+        return Ok(body);
+    }
+    let reason = reason(&body).unwrap_or_else(|| status.to_string());
+    Err(if status == StatusCode::UNAUTHORIZED {
+        Error::new(
+            ErrorKind::Authentication,
+            format!("{service} refused the credentials: {reason}"),
+        )
+    } else if status == StatusCode::FORBIDDEN
+        || aws_error_code(&body).is_some_and(|code| code.starts_with("AccessDenied"))
+    {
+        Error::other(format!("{service} refused a call that needs {permission}: {reason}"))
+            .with_hint("use credentials that are still valid and have this permission")
+    } else {
+        Error::other(format!("{service} answered: {reason}"))
+    })
+}
+
+async fn attempt(request: &RequestBuilder) -> Result<(StatusCode, Json)> {
+    let request = request.try_clone().ok_or_else(|| Error::other("its address is not a URL"))?;
+    let response = request.send().await.context("the request failed")?;
+    let status = response.status();
+    let body = response.bytes().await.context("the answer broke off")?;
+    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+}
+
+fn aws_error_code(body: &Json) -> Option<&str> {
+    body["__type"].as_str()?.rsplit('#').next()
+}
+
+/// Each service has its own place for this.
+fn reason(body: &Json) -> Option<String> {
+    let places = ["/message", "/Message", "/error/message", "/error_description", "/errors/0"];
+    let message = places.iter().find_map(|place| body.pointer(place)?.as_str());
+    let words = aws_error_code(body).into_iter().chain(message).flat_map(str::split_whitespace);
+    Some(words.collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+}
+
+/// The string at a JSON pointer into an answer.
+pub(super) fn field<'j>(answer: &'j Json, pointer: &str) -> Result<&'j str> {
+    let text = answer.pointer(pointer).and_then(Json::as_str);
+    text.ok_or_else(|| Error::other(format!("the service's answer lacks {pointer}")))
+}
+
+pub(super) fn bytes_field(
+    answer: &Json,
+    pointer: &str,
+    alphabet: &impl base64::Engine,
+) -> Result<Vec<u8>> {
+    let bytes = alphabet.decode(field(answer, pointer)?);
+    bytes.map_err(|_| Error::other(format!("{pointer} in the service's answer is not base64")))
+}
+
+/// `base` with a path after it, in which no character but `/` has a meaning.
+pub(super) fn url_below(base: &str, path: &str) -> Result<url::Url> {
+    let invalid = || Error::other(format!("{base:?} is not an http or https address"));
+    let mut url = url::Url::parse(base).ok().filter(|url| url.has_host()).ok_or_else(invalid)?;
+    let segments = path.split('/').filter(|segment| !segment.is_empty());
+    url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(segments);
+    Ok(url)
+}

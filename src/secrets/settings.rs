@@ -1,0 +1,48 @@
+//! The same facts about a key, as a stack file and as a state keep them.
+
+use serde_json::json;
+
+use crate::model::SecretsProvider;
+
+pub(super) const PASSPHRASE: &str = "passphrase";
+pub(super) const KEY_SERVICE: &str = "cloud";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KeySettings {
+    /// `secretsprovider`: a key service's URL, `passphrase` or `default`.
+    pub url: Option<String>,
+    /// `encryptedkey`
+    pub encrypted_key: Option<String>,
+    /// `encryptionsalt`
+    pub salt: Option<String>,
+}
+
+impl KeySettings {
+    /// Pulumi Cloud's own key leaves no trace in a stack file.
+    pub fn of(provider: &SecretsProvider) -> Self {
+        let field = |kind, name| {
+            provider.state[name].as_str().filter(|_| provider.kind == kind).map(str::to_owned)
+        };
+        Self {
+            url: field(KEY_SERVICE, "url"),
+            encrypted_key: field(KEY_SERVICE, "encryptedkey"),
+            salt: field(PASSPHRASE, "salt"),
+        }
+    }
+
+    /// The URL, unless it is one of the words that name no key service.
+    pub fn key_service(&self) -> Option<&str> {
+        self.url.as_deref().filter(|url| !matches!(*url, PASSPHRASE | "default"))
+    }
+
+    /// `None` while there is no key yet, or the backend holds it.
+    pub fn provider(&self) -> Option<SecretsProvider> {
+        let (kind, state) = match self.key_service() {
+            Some(url) => {
+                (KEY_SERVICE, json!({"url": url, "encryptedkey": self.encrypted_key.as_ref()?}))
+            }
+            None => (PASSPHRASE, json!({"salt": self.salt.as_ref()?})),
+        };
+        Some(SecretsProvider { kind: kind.to_owned(), state })
+    }
+}

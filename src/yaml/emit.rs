@@ -1,0 +1,135 @@
+//! Writes data as YAML that every reader, of YAML 1.1 too, takes for the same data.
+
+use std::fmt::Write;
+
+use serde_json::Value as Json;
+
+use super::Meaning;
+use super::scalar::{plain_meaning, plain_timestamp};
+
+/// A whole document in block style, ending in a newline.
+pub fn emit(data: &Json) -> String {
+    let emitter = Emitter { literal_blocks: true };
+    match emitter.block(data, 0) {
+        Some(lines) => format!("{}\n", lines.trim_start_matches('\n')),
+        None => format!("{}\n", flow(data)),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Emitter {
+    /// Whether text with line breaks is written after `|`, or in quotes.
+    pub literal_blocks: bool,
+}
+
+impl Emitter {
+    /// A new line with this entry on it.
+    pub fn entry(self, key: &str, data: &Json, indent: usize) -> String {
+        format!("\n{:indent$}{}:{}", "", string(key, false), self.after_key(data, indent))
+    }
+
+    /// A new line with this item on it.
+    pub fn item(self, data: &Json, indent: usize) -> String {
+        format!("\n{:indent$}-{}", "", self.after_dash(data, indent))
+    }
+
+    /// What follows the colon of a key at `indent`.
+    pub fn after_key(self, data: &Json, indent: usize) -> String {
+        self.block(data, indent + 2).unwrap_or_else(|| match data {
+            Json::String(text) if self.literal_blocks && suits_a_block(text) => {
+                let header = if text.ends_with('\n') { " |" } else { " |-" };
+                text.lines().fold(header.to_owned(), |block, line| {
+                    let indent = if line.is_empty() { 0 } else { indent + 2 };
+                    block + &format!("\n{:indent$}{line}", "")
+                })
+            }
+            Json::String(text) => format!(" {}", string(text, false)),
+            _ => format!(" {}", flow(data)),
+        })
+    }
+
+    pub fn after_dash(self, data: &Json, indent: usize) -> String {
+        format!(" {}", self.after_key(data, indent).trim_start_matches(['\n', ' ']))
+    }
+
+    /// The lines of a list or map, unless it is empty.
+    fn block(self, data: &Json, indent: usize) -> Option<String> {
+        let lines: String = match data {
+            Json::Array(items) => items.iter().map(|item| self.item(item, indent)).collect(),
+            Json::Object(map) => map.iter().map(|(key, it)| self.entry(key, it, indent)).collect(),
+            _ => return None,
+        };
+        Some(lines).filter(|lines| !lines.is_empty())
+    }
+}
+
+/// On one line.
+pub(super) fn flow(data: &Json) -> String {
+    match data {
+        Json::String(text) => string(text, true),
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+        }
+        Json::Object(map) => {
+            let entry =
+                |(key, item): (&String, _)| format!("{}: {}", string(key, true), flow(item));
+            format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
+        }
+        _ => data.to_string(),
+    }
+}
+
+fn string(text: &str, in_flow: bool) -> String {
+    if suits_plain(text) && !(in_flow && text.contains([',', '[', ']', '{', '}', ':', '?'])) {
+        return text.to_owned();
+    }
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
+            _ if needs_escape(c) => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
+            _ => quoted.push(c),
+        }
+    }
+    quoted + "\""
+}
+
+fn needs_escape(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn suits_plain(text: &str) -> bool {
+    const OLD_BOOLEANS: [&str; 6] = ["y", "n", "yes", "no", "on", "off"];
+    let is_base_60 = text.contains(':') && text.chars().all(|c| "0123456789:._+-".contains(c));
+    text.starts_with(|c: char| c.is_alphanumeric() || "_/.$(+^".contains(c))
+        && !text.starts_with("...")
+        && !text.ends_with(|c: char| c == ':' || c.is_whitespace())
+        && !(text.contains(": ") || text.contains(" #") || text.contains(needs_escape))
+        && plain_meaning(text) == Meaning::Text
+        && plain_timestamp(text).is_none()
+        && !is_base_60
+        && !OLD_BOOLEANS.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+fn suits_a_block(text: &str) -> bool {
+    text.contains('\n')
+        && !text.starts_with(char::is_whitespace)
+        && !text.ends_with("\n\n")
+        && text.split('\n').all(|line| !line.contains(needs_escape) && line == line.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_that_could_be_misread_is_quoted() {
+        let data =
+            json!({"a:b": [{"n": "1.10", "m": []}, ["no", "a: b"]], "c": "x\n\ny\n", "d": 1});
+        let expected = "a:b:\n  - \"n\": \"1.10\"\n    m: []\n  - - \"no\"\n    - \"a: b\"\n\
+                        c: |\n  x\n\n  y\nd: 1\n";
+        assert_eq!(emit(&data), expected);
+    }
+}

@@ -1,0 +1,16 @@
+//! YAML (and so JSON) as a tree with positions, read as Pulumi's Go library reads it, and edits
+//! that leave the rest of a file as it was.
+
+mod document;
+mod emit;
+mod node;
+mod parse;
+mod patch;
+mod scalar;
+
+pub use document::{Document, decode};
+pub use emit::emit;
+pub use node::{Entry, Fault, Kind, Node, Position};
+pub use parse::{MAX_BYTES, parse, parse_all};
+pub use patch::patch;
+pub use scalar::{Meaning, Scalar, Style};

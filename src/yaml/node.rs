@@ -1,0 +1,201 @@
+//! The tree, with aliases and merge keys already resolved.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::{Meaning, Scalar};
+use crate::model::Value;
+
+/// Both count from 1; a column counts characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+}
+
+/// Something wrong at a place in a text. [`super::Document::blame`] adds the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{}: {message}", position.line, position.column)]
+pub struct Fault {
+    pub position: Position,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Fault {
+    pub fn new(position: Position, message: impl Display) -> Self {
+        Self { position, message: message.to_string(), hint: None }
+    }
+
+    #[must_use]
+    pub fn with_hint(self, hint: impl Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Node {
+    pub position: Position,
+    pub kind: Kind,
+    pub(super) written: Written,
+    pub(super) end: End,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Scalar(Scalar),
+    List(Arc<[Node]>),
+    /// In the order written, followed by what `<<` merged in. No key occurs twice.
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: String,
+    /// Of the key.
+    pub position: Position,
+    pub value: Node,
+    /// Absent if the entry was merged in from another map.
+    pub(super) key_end: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Written {
+    Block,
+    Flow,
+    Alias,
+}
+
+/// Where a node's text ends. The parser's own spans take in trailing comments and blank lines.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum End {
+    At(Position),
+    /// At the partner of the quote that is here.
+    Quoted(Position),
+    /// At the last character before here that is not white space.
+    Before(Position),
+}
+
+impl Node {
+    pub fn as_scalar(&self) -> Option<&Scalar> {
+        if let Kind::Scalar(scalar) = &self.kind { Some(scalar) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.as_scalar().is_some_and(|scalar| scalar.meaning() == Meaning::Null)
+    }
+
+    /// The value under a key of this map, unless it is null.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let entry = self.entries().ok()?.iter().find(|entry| entry.key == key)?;
+        Some(&entry.value).filter(|value| !value.is_null())
+    }
+
+    /// The entries of a map. Null has none.
+    pub fn entries(&self) -> Result<&[Entry], Fault> {
+        match &self.kind {
+            Kind::Map(entries) => Ok(entries),
+            _ if self.is_null() => Ok(&[]),
+            _ => Err(self.expected("a map")),
+        }
+    }
+
+    /// The items of a list. Null has none.
+    pub fn items(&self) -> Result<&[Node], Fault> {
+        match &self.kind {
+            Kind::List(items) => Ok(items),
+            _ if self.is_null() => Ok(&[]),
+            _ => Err(self.expected("a list")),
+        }
+    }
+
+    /// A scalar as it was written, so that `1.10` stays `1.10`.
+    pub fn text(&self) -> Result<&str, Fault> {
+        let scalar = self.as_scalar().filter(|_| !self.is_null());
+        scalar.map(|scalar| &*scalar.text).ok_or_else(|| self.expected("a string"))
+    }
+
+    /// The text under a key of this map, if there is any.
+    pub fn text_at(&self, key: &str) -> Result<Option<String>, Fault> {
+        let text = self.get(key).map(Node::text).transpose()?;
+        Ok(text.filter(|text| !text.is_empty()).map(str::to_owned))
+    }
+
+    pub fn flag(&self) -> Result<bool, Fault> {
+        match self.as_scalar().map(Scalar::meaning) {
+            Some(Meaning::Bool(flag)) => Ok(flag),
+            _ => Err(self.expected("true or false")),
+        }
+    }
+
+    /// Fails unless this is a map whose keys are all among `known`.
+    pub fn allow_only(&self, known: &[&str]) -> Result<(), Fault> {
+        let Some(entry) = self.entries()?.iter().find(|entry| !known.contains(&&*entry.key)) else {
+            return Ok(());
+        };
+        let hint = match known.iter().find(|key| entry.resembles(key)) {
+            Some(key) => format!("did you mean `{key}`?"),
+            None => format!("the keys allowed here are: {}", known.join(", ")),
+        };
+        Err(Fault::new(entry.position, format!("unknown key {:?}", entry.key)).with_hint(hint))
+    }
+
+    pub fn fault(&self, message: impl Display) -> Fault {
+        Fault::new(self.position, message)
+    }
+
+    /// Names the kind that was found, but never the value, which may be a secret.
+    pub fn expected(&self, wanted: &str) -> Fault {
+        let found = match &self.kind {
+            Kind::List(_) => "a list",
+            Kind::Map(_) => "a map",
+            Kind::Scalar(scalar) => match scalar.meaning() {
+                Meaning::Null => "nothing",
+                Meaning::Bool(_) => "a boolean",
+                Meaning::Integer(_) | Meaning::Float(_) => "a number",
+                Meaning::Text => "a string",
+            },
+        };
+        self.fault(format!("expected {wanted}, found {found}"))
+    }
+
+    /// Keeps the order of keys, and 64-bit integers exact.
+    pub fn to_json(&self) -> Json {
+        self.to_json_with(&Scalar::to_json)
+    }
+
+    pub fn to_json_with(&self, convert: &impl Fn(&Scalar) -> Json) -> Json {
+        match &self.kind {
+            Kind::Scalar(scalar) => convert(scalar),
+            Kind::List(items) => items.iter().map(|item| item.to_json_with(convert)).collect(),
+            Kind::Map(entries) => {
+                entries.iter().map(|it| (it.key.clone(), it.value.to_json_with(convert))).collect()
+            }
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        self.to_json().into()
+    }
+}
+
+impl Entry {
+    /// Whether the key could be a mistyped `key`.
+    pub fn resembles(&self, key: &str) -> bool {
+        self.key.len() <= key.len() + 2
+            && strsim::osa_distance(&self.key.to_lowercase(), &key.to_lowercase()) <= 2
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}

@@ -1,0 +1,339 @@
+//! Builds the tree from the parser's events, within limits.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use base64::prelude::*;
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
+
+use super::node::{End, Written};
+use super::{Entry, Fault, Kind, Node, Position, Scalar, Style};
+
+pub const MAX_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 100;
+/// How many values all aliases together may stand for. Long text counts as several.
+const MAX_ALIASED: usize = 2_000_000;
+const BYTES_PER_VALUE: usize = 64;
+
+/// The one document of a text, or null if there is none.
+pub fn parse(text: &str) -> Result<Node, Fault> {
+    let mut documents = parse_all(text)?.into_iter().filter(|document| !document.is_null());
+    match (documents.next(), documents.next()) {
+        (_, Some(second)) => Err(second
+            .fault("a second YAML document starts here")
+            .with_hint("remove the `---` above it, or move it to a file of its own")),
+        (Some(only), None) => Ok(only),
+        (None, None) => Ok(Node {
+            position: Position::START,
+            kind: Kind::Scalar(Scalar { text: "".into(), style: Style::Plain }),
+            written: Written::Flow,
+            end: End::At(Position::START),
+        }),
+    }
+}
+
+pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
+    if text.len() > MAX_BYTES {
+        return Err(too_large());
+    }
+    match Builder::run(text, &BTreeSet::new()) {
+        Err(fault) if fault.message == "invalid indentation" => {
+            let brackets = closing_bracket_lines(text);
+            Builder::run(&shift_right(text, &brackets), &brackets)
+        }
+        outcome => outcome,
+    }
+}
+
+pub(super) fn too_large() -> Fault {
+    Fault::new(Position::START, format!("the file is larger than {} MiB", MAX_BYTES >> 20))
+}
+
+/// Go accepts a `]` or `}` right under the key that it belongs to, as in pasted JSON, while the
+/// standard wants it one column further right. These are the lines to shift.
+fn closing_bracket_lines(text: &str) -> BTreeSet<usize> {
+    let is_closing = |line: &str| line.trim_start().starts_with([']', '}']);
+    let mut lines: BTreeSet<_> =
+        (1..).zip(text.lines()).filter(|(_, line)| is_closing(line)).map(|(at, _)| at).collect();
+    let shifted = shift_right(text, &lines);
+    for (event, span) in Parser::new_from_str(&shifted).map_while(Result::ok) {
+        if let Event::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded, ..) = event {
+            for line in span.start.line()..=span.end.line() {
+                lines.remove(&line);
+            }
+        }
+    }
+    lines
+}
+
+fn shift_right(text: &str, lines: &BTreeSet<usize>) -> String {
+    let numbered = (1..).zip(text.split_inclusive('\n'));
+    numbered.flat_map(|(at, line)| [if lines.contains(&at) { " " } else { "" }, line]).collect()
+}
+
+/// A node, with what it would cost once its aliases are expanded.
+#[derive(Clone)]
+struct Measured {
+    node: Node,
+    values: usize,
+    height: usize,
+}
+
+/// A list or map whose end has not come yet.
+struct Open {
+    position: Position,
+    written: Written,
+    anchor: usize,
+    children: Vec<Node>,
+    values: usize,
+    height: usize,
+}
+
+struct Builder<'a> {
+    shifted_lines: &'a BTreeSet<usize>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Measured>,
+    aliased: usize,
+    documents: Vec<Node>,
+}
+
+impl<'a> Builder<'a> {
+    fn run(text: &str, shifted_lines: &'a BTreeSet<usize>) -> Result<Vec<Node>, Fault> {
+        let (open, anchors, aliased, documents) = Default::default();
+        let mut builder = Self { shifted_lines, open, anchors, aliased, documents };
+        for item in Parser::new_from_str(text) {
+            let (event, span) = item.map_err(|error| builder.syntax_fault(text, &error))?;
+            builder.take(event, span)?;
+        }
+        Ok(builder.documents)
+    }
+
+    fn position(&self, mark: Marker) -> Position {
+        let is_shifted = mark.col() > 0 && self.shifted_lines.contains(&mark.line());
+        Position { line: mark.line(), column: mark.col() + usize::from(!is_shifted) }
+    }
+
+    fn syntax_fault(&self, text: &str, error: &ScanError) -> Fault {
+        let position = self.position(*error.marker());
+        if error.info() == "recursion limit exceeded" {
+            return too_deep(position);
+        }
+        let fault = Fault::new(position, error.info());
+        let mut nearby = text.lines().skip(position.line.saturating_sub(2)).take(3);
+        let hint = nearby.find_map(|line| match line.trim_start_matches(' ') {
+            line if line.starts_with(['\t', '\u{a0}']) => Some("indent with plain spaces only"),
+            line if line.starts_with("<<<<<<<") || line.starts_with("=======") => {
+                Some("resolve the merge conflict in this file")
+            }
+            _ => None,
+        });
+        hint.into_iter().fold(fault, Fault::with_hint)
+    }
+
+    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Fault> {
+        let (position, after) = (self.position(span.start), self.position(span.end));
+        match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let (style, end) = match style {
+                    ScalarStyle::Plain => (Style::Plain, End::At(after)),
+                    ScalarStyle::Literal | ScalarStyle::Folded => {
+                        (Style::Block, End::Before(after))
+                    }
+                    _ => (Style::Quoted, End::Quoted(position)),
+                };
+                let values = 1 + text.len() / BYTES_PER_VALUE;
+                let scalar = tagged(Scalar { text: text.into(), style }, tag.as_deref(), position)?;
+                let node =
+                    Node { position, kind: Kind::Scalar(scalar), written: Written::Flow, end };
+                self.add(Measured { node, values, height: 0 }, anchor)
+            }
+            Event::Alias(anchor) => {
+                let inside =
+                    || Fault::new(position, "this alias is inside the value that it names");
+                let mut target = self.anchors.get(&anchor).cloned().ok_or_else(inside)?;
+                self.aliased += target.values;
+                if self.aliased > MAX_ALIASED {
+                    let message = format!("aliases expand to more than {MAX_ALIASED} values");
+                    return Err(Fault::new(position, message));
+                }
+                target.node =
+                    Node { position, written: Written::Alias, end: End::At(after), ..target.node };
+                self.add(target, 0)
+            }
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                if self.open.len() >= MAX_DEPTH {
+                    return Err(too_deep(position));
+                }
+                // Only a bracket takes up room.
+                let is_flow = !span.is_empty()
+                    || self.open.last().is_some_and(|outer| outer.written == Written::Flow);
+                let written = if is_flow { Written::Flow } else { Written::Block };
+                let children = Vec::new();
+                self.open.push(Open { position, written, anchor, children, values: 1, height: 0 });
+                Ok(())
+            }
+            Event::SequenceEnd => self.close(position, |items| Ok(Kind::List(items.into()))),
+            Event::MappingEnd => self.close(position, map_of),
+            _ => Ok(()),
+        }
+    }
+
+    fn close(
+        &mut self,
+        bracket: Position,
+        make: impl FnOnce(Vec<Node>) -> Result<Kind, Fault>,
+    ) -> Result<(), Fault> {
+        let Some(open) = self.open.pop() else { return Ok(()) };
+        let end = match open.children.last() {
+            Some(last) if open.written == Written::Block => last.end,
+            _ => End::At(Position { column: bracket.column + 1, ..bracket }),
+        };
+        let (position, written) = (open.position, open.written);
+        let node = Node { position, kind: make(open.children)?, written, end };
+        self.add(Measured { node, values: open.values, height: open.height + 1 }, open.anchor)
+    }
+
+    fn add(&mut self, measured: Measured, anchor: usize) -> Result<(), Fault> {
+        if self.open.len() + measured.height > MAX_DEPTH {
+            return Err(too_deep(measured.node.position));
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, measured.clone());
+        }
+        match self.open.last_mut() {
+            Some(outer) => {
+                outer.values += measured.values;
+                outer.height = outer.height.max(measured.height);
+                outer.children.push(measured.node);
+            }
+            None => self.documents.push(measured.node),
+        }
+        Ok(())
+    }
+}
+
+fn too_deep(position: Position) -> Fault {
+    Fault::new(position, format!("lists and maps are nested more than {MAX_DEPTH} deep"))
+}
+
+fn tagged(scalar: Scalar, tag: Option<&Tag>, position: Position) -> Result<Scalar, Fault> {
+    let Some(tag) = tag else { return Ok(scalar) };
+    Ok(match tag.is_yaml_core_schema().then_some(tag.suffix.as_str()) {
+        Some("int" | "float" | "bool" | "null" | "timestamp" | "merge") => {
+            Scalar { style: Style::Plain, ..scalar }
+        }
+        Some("binary") => {
+            let bytes = BASE64_STANDARD.decode(scalar.text.split_whitespace().collect::<String>());
+            let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            let text = text.ok_or_else(|| Fault::new(position, "expected base64 of UTF-8 text"))?;
+            Scalar { text: text.into(), style: Style::Quoted }
+        }
+        _ => Scalar { style: Style::Quoted, ..scalar },
+    })
+}
+
+/// `children` are keys and values in turn.
+fn map_of(children: Vec<Node>) -> Result<Kind, Fault> {
+    let (mut entries, mut merges) = (Vec::with_capacity(children.len() / 2), Vec::new());
+    let mut children = children.into_iter();
+    while let (Some(key), Some(value)) = (children.next(), children.next()) {
+        let Some(scalar) = key.as_scalar() else {
+            let hint = "put a value that starts with `{` or `[` in quotes";
+            return Err(key.expected("a string as key").with_hint(hint));
+        };
+        if scalar.style == Style::Plain && &*scalar.text == "<<" {
+            merges.push(value);
+        } else {
+            let (position, key_end) = (key.position, Some(key.end));
+            entries.push(Entry { key: scalar.text.to_string(), position, value, key_end });
+        }
+    }
+
+    let mut lines = HashMap::with_capacity(entries.len());
+    for Entry { key, position, .. } in &entries {
+        if let Some(line) = lines.insert(key.as_str(), position.line) {
+            return Err(Fault::new(
+                *position,
+                format!("the key {key:?} is already on line {line}"),
+            ));
+        }
+    }
+
+    let (mut merged, mut merged_keys) = (Vec::new(), HashSet::new());
+    for source in merges.iter().flat_map(|it| it.items().unwrap_or(std::slice::from_ref(it))) {
+        for entry in source.entries()? {
+            if !lines.contains_key(entry.key.as_str()) && merged_keys.insert(&entry.key) {
+                merged.push(Entry { key_end: None, ..entry.clone() });
+            }
+        }
+    }
+    entries.append(&mut merged);
+    Ok(Kind::Map(entries.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        parse(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn nodes_know_their_line_and_column() {
+        let root = parse("é: 1\r\nlist:\r\n  - 'two'\r\n").unwrap();
+        assert_eq!(root.get("é").unwrap().position, Position { line: 1, column: 4 });
+        let item = &root.get("list").unwrap().items().unwrap()[0];
+        assert_eq!(item.position, Position { line: 3, column: 5 });
+    }
+
+    #[test]
+    fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
+        let root = parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  <<: [*a, *b]\n  x: 3");
+        assert_eq!(root.unwrap().to_json()["c"], json!({"x": 3, "y": 1, "z": 2}));
+    }
+
+    #[test]
+    fn quotes_and_tags_decide_the_type() {
+        let root = parse(r#"['1', !!str 2, !!int "3", !!binary aGk=, !Ref 4]"#).unwrap();
+        assert_eq!(root.to_json(), json!(["1", "2", 3, "hi", "4"]));
+    }
+
+    #[test]
+    fn pasted_json_may_close_under_its_key() {
+        let text = "a:\n  b: {\n    \"c\": [\n      \"d\"\n    ]\n  }\n  e: |\n    {\n    }\n";
+        let expected = json!({"a": {"b": {"c": ["d"]}, "e": "{\n}\n"}});
+        assert_eq!(parse(text).unwrap().to_json(), expected);
+    }
+
+    #[test]
+    fn json_indented_with_tabs_is_read() {
+        let text = "{\n\t\"a\": {\n\t\t\"b\":[1,\t\"\\/\"]\n\t}\n}";
+        assert_eq!(parse(text).unwrap().to_json(), json!({"a": {"b": [1, "/"]}}));
+    }
+
+    #[test]
+    fn what_would_be_dropped_silently_is_refused() {
+        assert_eq!(refusal("a: 1\nb: 2\na: 3"), r#"3:1: the key "a" is already on line 1"#);
+        assert_eq!(refusal("a: 1\n---\nb: 2"), "3:1: a second YAML document starts here");
+        assert_eq!(parse("---\na: 1\n---\n").unwrap().to_json(), json!({"a": 1}));
+        assert_eq!(parse_all("a: 1\n---\nb: 2").unwrap().len(), 2);
+    }
+
+    #[test]
+    fn nesting_is_limited_through_aliases_too() {
+        assert!(refusal(&"[".repeat(100_000)).ends_with("nested more than 100 deep"));
+        assert!(refusal(&"- ".repeat(100_000)).ends_with("nested more than 100 deep"));
+        let chain: String = (1..200).map(|n| format!("k{n}: &k{n} [*k{}]\n", n - 1)).collect();
+        assert!(refusal(&format!("k0: &k0 x\n{chain}")).ends_with("nested more than 100 deep"));
+        assert_eq!(refusal("&a [*a]"), "1:5: this alias is inside the value that it names");
+    }
+
+    #[test]
+    fn aliases_cannot_expand_without_bound() {
+        let level = |n| format!("k{n}: &k{n} [{}]\n", format!("*k{}, ", n - 1).repeat(10));
+        let text = format!("k0: &k0 x\n{}", (1..30).map(level).collect::<String>());
+        assert!(refusal(&text).ends_with("aliases expand to more than 2000000 values"));
+    }
+}

@@ -33,6 +33,8 @@ pub trait Lease: StateWriter {
 pub struct LeaseRequest {
     /// `None` for an edit of the state, which history shows as an `import`.
     pub operation: Option<Operation>,
+    /// The state is going to be replaced as a whole, so it need not be readable.
+    pub overwrites: bool,
     /// How long to wait for another holder.
     pub patience: Duration,
     pub message: String,
@@ -116,6 +118,31 @@ pub(super) fn locked(holders: &[Holder]) -> Error {
     Error::new(ErrorKind::Locked, message).with_hint(hint)
 }
 
+/// Waits for a random time, so that those who wait for one lock do not keep colliding.
+pub(super) async fn pause_between_tries(at_most: Duration) {
+    let jitter = u64::from(uuid::Uuid::new_v4().as_fields().0 % 800);
+    tokio::time::sleep(Duration::from_millis(200 + jitter).min(at_most)).await;
+}
+
+/// A task that keeps a lease alive, and ends with it.
+pub(super) struct Background(tokio::task::JoinHandle<()>);
+
+impl Background {
+    pub fn start(task: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(tokio::spawn(task))
+    }
+
+    pub fn stop(&self) {
+        self.0.abort();
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
 /// What `plumb cancel` found and did.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -124,8 +151,8 @@ pub struct Recovery {
     pub holders: Vec<Holder>,
     /// Whether an interrupted run's work was saved into the state.
     pub folded: bool,
-    /// Provider calls that it had started and whose outcome nobody saw. They are now the state's
-    /// pending operations.
+    /// Provider calls that it had started and whose outcome nobody saw. If its work was saved,
+    /// they are now pending operations of the state.
     pub in_flight: Vec<PendingOperation>,
     /// Resources that a run created and the state does not have, because the state was changed
     /// under its journal or the journal is damaged. Their secrets are sealed.

@@ -1,14 +1,23 @@
 //! Stacks in a backend: leases, journals, checkpoints and history.
 
 mod backend;
+mod blob;
 mod environments;
+mod format;
 mod history;
+mod journal;
 mod lease;
+mod managed;
 mod open;
+mod reference;
+mod rescue;
 mod writer;
 
 pub use backend::{Backend, Removal, StackSummary, Stored, Tags, Upgrade, User};
+#[cfg(test)]
+pub use blob::memory::{Memory, Verdict};
 pub use environments::{Definitions, Environments};
+pub use format::{export, import, rename};
 pub use history::{Page, StoredConfig, Update};
 pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery};
 pub use open::{Settings, open};

@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+
 use super::Backend;
-use crate::model::{Error, Result};
+use super::blob::{Blobs, Disk};
+use super::format::Compression;
+use super::managed::{Managed, Options};
+use crate::model::{Context, Error, Result};
 
 /// No `Debug`: the URL and the variables can hold credentials.
 #[derive(Clone, Default)]
@@ -24,6 +29,82 @@ pub struct Settings {
 }
 
 pub async fn open(settings: &Settings) -> Result<Arc<dyn Backend>> {
-    let scheme = settings.url.split_once("://").map_or("", |(scheme, _)| scheme);
-    Err(Error::other(format!("plumb has no backend for {scheme}:// URLs")))
+    let local = Arc::new(Disk::new(settings.rescue_directory.clone()));
+    let (url, blobs): (String, Arc<dyn Blobs>) = match settings.url.split_once("://") {
+        Some(("file", rest)) => (settings.url.clone(), Arc::new(Disk::new(settings.folder(rest)?))),
+        other => {
+            let problem = match other {
+                Some((scheme, _)) => format!("plumb has no backend for {scheme}:// URLs"),
+                None => format!("{:?} is not the URL of a backend", settings.url),
+            };
+            return Err(Error::other(problem)
+                .with_hint("use file://, s3://, azblob://, gs://, postgres:// or https://"));
+        }
+    };
+    Ok(Arc::new(Managed::open(url, blobs, local, settings.options()?).await?))
+}
+
+impl Settings {
+    /// A variable that is empty counts as not set.
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The first of `names` that is set decides.
+    pub(super) fn flag(&self, names: &[&str]) -> bool {
+        names.iter().find_map(|name| self.variable(name)).is_some_and(is_true)
+    }
+
+    fn options(&self) -> Result<Options> {
+        let gzip = self.flag(&["PULUMI_DIY_BACKEND_GZIP", "PULUMI_SELF_MANAGED_STATE_GZIP"]);
+        let zstd = self.flag(&["PULUMI_DIY_BACKEND_ZSTD", "PULUMI_SELF_MANAGED_STATE_ZSTD"]);
+        let compression = match (gzip, zstd) {
+            (false, false) => Compression::None,
+            (true, false) => Compression::Gzip,
+            (false, true) => Compression::Zstd,
+            (true, true) => {
+                let both = "PULUMI_DIY_BACKEND_GZIP and PULUMI_DIY_BACKEND_ZSTD are both set";
+                return Err(Error::other(both).with_hint("unset one of them"));
+            }
+        };
+        Ok(Options {
+            compression,
+            retain_checkpoints: self
+                .flag(&["PULUMI_DIY_BACKEND_RETAIN_CHECKPOINTS", "PULUMI_RETAIN_CHECKPOINTS"]),
+            backups: !self.flag(&[
+                "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS",
+                "PULUMI_DISABLE_CHECKPOINT_BACKUPS",
+            ]),
+            legacy_layout: self.flag(&[
+                "PULUMI_DIY_BACKEND_LEGACY_LAYOUT",
+                "PULUMI_SELF_MANAGED_STATE_LEGACY_LAYOUT",
+            ]),
+            ..Options::default()
+        })
+    }
+
+    /// The folder has to exist: a mistyped path must not look like a backend without stacks.
+    fn folder(&self, after_scheme: &str) -> Result<PathBuf> {
+        let (path, query) = after_scheme.split_once('?').unwrap_or((after_scheme, ""));
+        let path = percent_decode_str(path).decode_utf8_lossy();
+        let folder = match path.strip_prefix('~') {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                let home = self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir);
+                let home =
+                    home.ok_or_else(|| Error::other("there is no home folder for file://~"))?;
+                home.join(rest.trim_start_matches('/'))
+            }
+            _ => self.directory.join(&*path),
+        };
+        let cannot_open = || format!("cannot open the state folder {}", folder.display());
+        if url::form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "create_dir") {
+            std::fs::create_dir_all(&folder).with_context(cannot_open)?;
+        }
+        (std::fs::read_dir(&folder).and_then(|_| folder.canonicalize()).with_context(cannot_open))
+            .map_err(|error| error.with_hint("create it, or choose another with `plumb login`"))
+    }
+}
+
+pub(super) fn is_true(text: &str) -> bool {
+    text == "1" || text.eq_ignore_ascii_case("true")
 }

@@ -1,0 +1,115 @@
+//! Named byte strings: all that a self-managed backend asks of a folder, a bucket or a table.
+
+mod disk;
+#[cfg(test)]
+pub mod memory;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::Timestamp;
+
+pub use disk::Disk;
+
+use crate::model::{Error, Result};
+
+/// The most that is read of one blob, before or after decompression.
+pub const SIZE_LIMIT: u64 = 1 << 30;
+
+/// Keys are paths with `/` between their parts. A write that returned is durable, and every later
+/// read or listing sees it. Failures that may pass have been retried.
+#[async_trait]
+pub trait Blobs: Send + Sync {
+    /// Where `key` is, for a person to find it.
+    fn locate(&self, key: &str) -> String;
+
+    async fn get(&self, key: &str) -> Result<Option<Blob>>;
+
+    async fn head(&self, key: &str) -> Result<Option<Stamp>>;
+
+    /// Replaces the blob as a whole. `None` means that it was not as expected, which is also the
+    /// answer when a first attempt got through and its reply was lost.
+    async fn put_if(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>>;
+
+    async fn copy(&self, from: &str, to: &str) -> Result<()>;
+
+    /// In any order. A key that is not there is no error.
+    async fn delete(&self, keys: &[String]) -> Result<()>;
+
+    /// Every key below `folder`, at any depth, sorted.
+    async fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// Set if blobs are files on a disk.
+    fn as_files(&self) -> Option<&dyn Files> {
+        None
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.put_if(key, bytes, Expect::Anything).await.map(drop)
+    }
+
+    async fn delete_one(&self, key: &str) -> Result<()> {
+        self.delete(&[key.to_owned()]).await
+    }
+
+    /// The keys directly inside `folder`, sorted.
+    async fn list_flat(&self, folder: &str) -> Result<Vec<String>> {
+        let mut keys = self.list(folder).await?;
+        keys.retain(|key| key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
+        Ok(keys)
+    }
+}
+
+/// What a disk can do and a bucket cannot.
+#[async_trait]
+pub trait Files: Send + Sync {
+    /// Makes an existing blob its first `offset` bytes and then `bytes`. A crash may leave any
+    /// part of `bytes` there.
+    async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()>;
+
+    /// Removes what writers that were killed left half-written in `folder`.
+    async fn sweep(&self, folder: &str);
+}
+
+/// Differs after each write of other bytes. Only the store that gave it can read it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version(pub String);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expect {
+    Anything,
+    Absent,
+    Version(Version),
+}
+
+impl Expect {
+    pub fn allows(&self, current: Option<&Version>) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Absent => current.is_none(),
+            Self::Version(expected) => current == Some(expected),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stamp {
+    pub version: Version,
+    pub modified: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blob {
+    pub bytes: Bytes,
+    pub version: Version,
+}
+
+pub fn file_name(key: &str) -> &str {
+    key.rsplit_once('/').map_or(key, |(_, name)| name)
+}
+
+pub fn check_size(size: u64) -> Result<()> {
+    if size > SIZE_LIMIT {
+        return Err(Error::other("it is larger than 1 GiB, the most that plumb reads"));
+    }
+    Ok(())
+}

@@ -1,0 +1,313 @@
+//! The two envelopes around a snapshot: the stored checkpoint, and the export.
+
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::migrate::migrate;
+use super::{expand, features, marker};
+use crate::model::{Context, Error, Result, Snapshot};
+use crate::store::history::or_default;
+
+type Fields = serde_json::Map<String, serde_json::Value>;
+
+/// Read on its own first, since the rest of a newer format may not parse.
+#[derive(Deserialize)]
+struct Header {
+    #[serde(default)]
+    version: i64,
+    #[serde(default, deserialize_with = "or_default")]
+    features: Vec<String>,
+    checkpoint: Option<IgnoredAny>,
+    deployment: Option<IgnoredAny>,
+}
+
+impl Header {
+    fn read(json: &[u8]) -> Result<Self> {
+        let header: Self = parse(json)?;
+        if !(0..=4).contains(&header.version) {
+            return Err(features::too_new(format!("it is of version {}", header.version)));
+        }
+        features::check(&header.features)?;
+        Ok(header)
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
+    match json.trim_ascii_start() {
+        [] => Err(Error::other("it is empty")),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            Err(Error::other("it is UTF-16 text").with_hint("save it as UTF-8"))
+        }
+        [b'{', ..] => serde_json::from_slice(json).map_err(Error::other),
+        _ => Err(Error::other("it is not a JSON object")),
+    }
+}
+
+fn version_for(features: &[&str]) -> i64 {
+    if features.is_empty() { 3 } else { 4 }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<Latest> {
+    #[serde(default)]
+    version: i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
+    features: Vec<String>,
+    checkpoint: Body<Latest>,
+    #[serde(flatten)]
+    other: Fields,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Body<Latest> {
+    stack: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latest: Option<Latest>,
+    #[serde(flatten)]
+    other: Fields,
+}
+
+/// The fields around a stored snapshot that plumb does not use, kept for the next write.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Extras {
+    envelope: Fields,
+    body: Fields,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checkpoint {
+    /// Without the marker. `None` for a stack that has no state yet.
+    pub latest: Option<Snapshot>,
+    /// Whether the marker was there.
+    pub marked: bool,
+    pub extras: Extras,
+}
+
+fn open_envelope<Latest: for<'a> Deserialize<'a>>(stored: &[u8]) -> Result<Envelope<Latest>> {
+    let json = expand(stored)?;
+    match Header::read(&json)? {
+        Header { deployment: Some(_), checkpoint: None, .. } => {
+            Err(Error::other("it is an export, not a checkpoint")
+                .with_hint("move it away, and load it with `plumb stack import --file`"))
+        }
+        // The oldest checkpoints have no envelope.
+        Header { version: 0, checkpoint: None, .. } => parse(&json).map(|checkpoint| Envelope {
+            version: 0,
+            features: Vec::new(),
+            checkpoint,
+            other: Fields::new(),
+        }),
+        _ => parse(&json),
+    }
+}
+
+impl Checkpoint {
+    pub fn decode(stored: &[u8]) -> Result<Self> {
+        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(stored)?;
+        let marked = body.latest.as_mut().is_some_and(|snapshot| {
+            migrate(snapshot, version);
+            marker::remove(snapshot)
+        });
+        let extras = Extras { envelope: other, body: body.other };
+        Ok(Self { latest: body.latest, marked, extras })
+    }
+
+    /// `stack` is the full name.
+    pub fn encode(stack: String, latest: Option<&Snapshot>, extras: &Extras) -> Result<Vec<u8>> {
+        let features = latest.map(features::used_by).unwrap_or_default();
+        let envelope = Envelope {
+            version: version_for(&features),
+            features: features.into_iter().map(String::from).collect(),
+            checkpoint: Body { stack, latest, other: extras.body.clone() },
+            other: extras.envelope.clone(),
+        };
+        serde_json::to_vec(&envelope).context("cannot encode the state")
+    }
+}
+
+/// What a list of stacks shows of a checkpoint, at a fraction of the cost of decoding it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Glance {
+    manifest: GlancedManifest,
+    #[serde(deserialize_with = "or_default")]
+    resources: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+struct GlancedManifest {
+    time: Option<Timestamp>,
+}
+
+impl Glance {
+    pub fn decode(stored: &[u8]) -> Result<Option<Self>> {
+        Ok(open_envelope(stored)?.checkpoint.latest)
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        // Go's zero time stands for none.
+        self.manifest.time.filter(|time| time.as_second() > 0)
+    }
+
+    pub fn resource_count(&self) -> usize {
+        self.resources.len()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Export<'a> {
+    version: i64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    features: Vec<&'static str>,
+    deployment: &'a Snapshot,
+}
+
+impl<'a> Export<'a> {
+    pub fn of(deployment: &'a Snapshot) -> Self {
+        let features = features::used_by(deployment);
+        Self { version: version_for(&features), features, deployment }
+    }
+
+    /// Also takes the export of a stack that has no state yet.
+    pub fn decode(json: &[u8]) -> Result<Option<Snapshot>> {
+        #[derive(Deserialize)]
+        struct Exported {
+            deployment: Option<Snapshot>,
+        }
+        let version = Header::read(json)?.version;
+        let mut deployment = parse::<Exported>(json)?.deployment;
+        if let Some(snapshot) = &mut deployment {
+            migrate(snapshot, version);
+            marker::remove(snapshot);
+        }
+        Ok(deployment)
+    }
+}
+
+/// What `stack export` prints, with a final newline.
+pub fn export(snapshot: &Snapshot) -> Result<String> {
+    let mut json = Vec::new();
+    let indented = serde_json::ser::PrettyFormatter::with_indent(b"    ");
+    (Export::of(snapshot)
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut json, indented)))
+    .context("cannot encode the state")?;
+    json.push(b'\n');
+    String::from_utf8(json).context("cannot encode the state")
+}
+
+/// Reads an export, or a checkpoint such as a backup. Secrets that it has in plain text come back
+/// open. Anything that holds no state is refused, as importing it would forget every resource.
+pub fn import(bytes: &[u8]) -> Result<Snapshot> {
+    let read = || {
+        let json = expand(bytes)?;
+        let snapshot = match Header::read(&json)? {
+            Header { checkpoint: Some(_), .. } => Checkpoint::decode(&json)?.latest,
+            Header { version: 0, deployment: Some(_), .. } => {
+                return Err(Error::other("it has no \"version\""));
+            }
+            _ => Export::decode(&json)?,
+        };
+        snapshot.ok_or_else(|| {
+            Error::other("it has no \"deployment\"")
+                .with_hint("`plumb stack export` writes the kind of file that is needed")
+        })
+    };
+    read().context("cannot read the state to import")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const URN: &str = "urn:pulumi:dev::shop::a:b:C::thing";
+
+    fn rewritten(stored: &serde_json::Value) -> serde_json::Value {
+        let Checkpoint { latest, extras, .. } =
+            Checkpoint::decode(stored.to_string().as_bytes()).unwrap();
+        let bytes = Checkpoint::encode("dev".into(), latest.as_ref(), &extras).unwrap();
+        serde_json::from_slice(&bytes).unwrap()
+    }
+
+    #[test]
+    fn unknown_fields_survive_at_every_level() {
+        let stored = json!({"version": 3, "outer": 1, "checkpoint": {
+            "stack": "dev", "config": {"a:b": "c"}, "latest": {
+                "manifest": {"time": "2026-01-01T00:00:00Z", "magic": "", "version": "", "m": 2},
+                "resources": [{"urn": URN, "custom": false, "type": "a:b:C", "r": [3]}],
+                "metadata": {}, "extensions": {"e": {"name": "n"}}}}});
+        assert_eq!(rewritten(&stored), stored);
+    }
+
+    #[test]
+    fn features_are_recomputed_on_each_write() {
+        let stored = |resource: serde_json::Value| {
+            json!({"version": 4, "features": ["views"], "checkpoint": {
+                "stack": "dev", "latest": {"resources": [resource]}}})
+        };
+        let plain = rewritten(&stored(json!({"urn": URN, "type": "a:b:C"})));
+        assert_eq!((&plain["version"], plain.get("features")), (&json!(3), None));
+        let rich = json!({"urn": URN, "type": "a:b:C", "taint": true, "extensionRef": "e"});
+        let rich = rewritten(&stored(rich));
+        assert_eq!(rich["version"], 4);
+        assert_eq!(rich["features"], json!(["extensionParameterization", "taint"]));
+    }
+
+    #[test]
+    fn version_0_in_an_envelope_is_a_stack_without_state() {
+        let stored = br#"{"version":0,"checkpoint":{"stack":"organization/shop/dev"}}"#;
+        assert_eq!(Checkpoint::decode(stored).unwrap().latest, None);
+    }
+
+    #[test]
+    fn old_versions_gain_property_dependencies() {
+        let body = json!({"stack": "dev", "latest": {"resources": [{"urn": URN, "type": "a:b:C",
+            "inputs": {"x": 1}, "defaults": {"y": 2}, "dependencies": [URN], "initErrors": null}]}});
+        let enveloped = |version| json!({"version": version, "checkpoint": body});
+        for stored in [body.clone(), enveloped(1), enveloped(2)] {
+            assert_eq!(
+                rewritten(&stored)["checkpoint"]["latest"]["resources"],
+                json!([{"urn": URN, "custom": false, "type": "a:b:C", "inputs": {"x": 1},
+                    "dependencies": [URN], "propertyDependencies": {"x": [URN]}}])
+            );
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_never_taken_for_an_empty_stack() {
+        for (stored, complaint) in [
+            ("", "it is empty"),
+            ("{}", "missing field `stack`"),
+            ("[]", "not a JSON object"),
+            (r#"{"version":3}"#, "missing field `checkpoint`"),
+            (r#"{"version":3,"deployment":{}}"#, "it is an export"),
+            (r#"{"version":5,"checkpoint":7}"#, "of version 5"),
+            (r#"{"version":4,"features":["warp"],"checkpoint":7}"#, "feature \"warp\""),
+            ("{\"version\":3,\n\"checkpoint\":{\"stack\"", "line 2"),
+        ] {
+            let error = Checkpoint::decode(stored.as_bytes()).unwrap_err();
+            assert!(error.message().contains(complaint), "{stored}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_export_imports_as_an_editor_saves_it() {
+        let snapshot: Snapshot =
+            serde_json::from_value(json!({"resources": [{"urn": URN, "type": "a:b:C"}]})).unwrap();
+        let text = export(&snapshot).unwrap();
+        assert!(text.starts_with("{\n    \"version\": 3,\n    \"deployment\": {\n"), "{text}");
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        assert_eq!(import(saved.as_bytes()).unwrap(), snapshot);
+        let wide: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert!(import(&wide).unwrap_err().message().ends_with("it is UTF-16 text"));
+    }
+
+    #[test]
+    fn a_file_without_a_state_does_not_import() {
+        for text in ["{}", r#"{"version":3}"#, r#"{"version":3,"deployment":null}"#] {
+            assert!(import(text.as_bytes()).unwrap_err().message().contains("no \"deployment\""));
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Brings a state of version 2 or older up to date.
+
+use std::sync::Arc;
+
+use crate::model::Snapshot;
+
+pub fn migrate(snapshot: &mut Snapshot, version: i64) {
+    if version >= 3 {
+        return;
+    }
+    let intents = snapshot.pending_operations.iter_mut().map(|operation| &mut operation.resource);
+    for resource in snapshot.resources.iter_mut().chain(intents).map(Arc::make_mut) {
+        resource.other.shift_remove("defaults");
+        // Which input needs which resource was not recorded, so each may need them all.
+        let needs = |input: &String| (input.clone(), resource.dependencies.clone());
+        resource.property_dependencies = resource.inputs.keys().map(needs).collect();
+    }
+}

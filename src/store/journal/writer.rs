@@ -1,0 +1,109 @@
+//! Appends records: to one file on a disk, and as numbered segments anywhere else.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::reader::Journal;
+use super::record::{self, Entry};
+use super::{segment_key, segment_number};
+use crate::model::Result;
+use crate::store::blob::Blobs;
+
+pub struct Writer {
+    blobs: Arc<dyn Blobs>,
+    /// What the keys of all segments start with.
+    stem: String,
+    records: u64,
+    /// Lines that no flush has been tried on.
+    fresh: String,
+    /// A write that failed may still have happened, so it is only ever repeated as it was.
+    unwritten: VecDeque<Bytes>,
+    /// Every segment that may exist, in order.
+    segments: Vec<String>,
+    next_segment: u64,
+    /// The length of the last segment, where that can be appended to.
+    open_length: Option<u64>,
+}
+
+impl Writer {
+    pub fn new(blobs: Arc<dyn Blobs>, stem: String) -> Self {
+        let (fresh, unwritten, segments) = Default::default();
+        Self {
+            blobs,
+            stem,
+            records: 0,
+            fresh,
+            unwritten,
+            segments,
+            next_segment: 1,
+            open_length: None,
+        }
+    }
+
+    /// Carries on in a new segment, so that what the last writer left stays as it is.
+    pub fn resume(blobs: Arc<dyn Blobs>, stem: String, journal: &Journal) -> Self {
+        let last = journal.segments().last().and_then(|key| segment_number(key));
+        Self {
+            records: journal.last_number(),
+            segments: journal.segments().to_vec(),
+            next_segment: last.unwrap_or(0) + 1,
+            ..Self::new(blobs, stem)
+        }
+    }
+
+    /// Queues a record, and returns its size.
+    pub fn push(&mut self, entry: &Entry<'_>) -> Result<usize> {
+        let line = record::encode(self.records + 1, entry)?;
+        self.records += 1;
+        self.fresh.push_str(&line);
+        Ok(line.len())
+    }
+
+    /// The number of the last record that was queued.
+    pub fn last_number(&self) -> u64 {
+        self.records
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.fresh.is_empty() && self.unwritten.is_empty()
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        if !self.fresh.is_empty() {
+            self.unwritten.push_back(std::mem::take(&mut self.fresh).into());
+        }
+        while let Some(lines) = self.unwritten.front().cloned() {
+            self.write(lines).await?;
+            self.unwritten.pop_front();
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, lines: Bytes) -> Result<()> {
+        let length = lines.len() as u64;
+        if let (Some(files), Some(key), Some(offset)) =
+            (self.blobs.as_files(), self.segments.last(), self.open_length)
+        {
+            files.append(key, offset, lines).await?;
+            self.open_length = Some(offset + length);
+            return Ok(());
+        }
+        let key = segment_key(&self.stem, self.next_segment);
+        if self.segments.last() != Some(&key) {
+            self.segments.push(key.clone());
+        }
+        self.blobs.put(&key, lines).await?;
+        self.next_segment += 1;
+        self.open_length = Some(length);
+        Ok(())
+    }
+
+    /// The last segment goes last: it tells whoever finds the remains that they are not needed.
+    pub async fn remove(&self) -> Result<()> {
+        let Some((last, earlier)) = self.segments.split_last() else { return Ok(()) };
+        self.blobs.delete(earlier).await?;
+        self.blobs.delete_one(last).await
+    }
+}

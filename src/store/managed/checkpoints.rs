@@ -1,0 +1,119 @@
+//! Finds, reads and replaces a stack's checkpoint.
+
+use bytes::Bytes;
+use futures::future::try_join_all;
+use jiff::Timestamp;
+
+use super::Site;
+use crate::model::{Error, Result, Snapshot};
+use crate::store::backend::missing;
+use crate::store::blob::{Expect, Version};
+use crate::store::format::{Checkpoint, Compression, Extras, sha256};
+
+/// One write of a stack's checkpoint.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edition {
+    pub form: Compression,
+    pub version: Version,
+}
+
+/// A checkpoint as it is stored, or is about to be.
+#[derive(Clone)]
+pub struct Encoded {
+    pub bytes: Bytes,
+    pub hash: String,
+}
+
+impl Encoded {
+    fn new(bytes: Bytes) -> Self {
+        Self { hash: sha256(&bytes), bytes }
+    }
+}
+
+impl Site {
+    /// Where there are several forms, the newest counts.
+    pub async fn find_checkpoint(&self) -> Result<Option<Edition>> {
+        let stamps = Compression::ALL.map(|form| async move {
+            let stamp = self.blobs.head(&self.keys.checkpoint(form)).await?;
+            Ok::<_, Error>(stamp.map(|stamp| (form, stamp)))
+        });
+        let found = try_join_all(stamps).await?.into_iter().flatten();
+        let newest = found.max_by_key(|(_, stamp)| stamp.modified);
+        Ok(newest.map(|(form, stamp)| Edition { form, version: stamp.version }))
+    }
+
+    pub async fn require_checkpoint(&self) -> Result<Edition> {
+        self.find_checkpoint().await?.ok_or_else(|| missing(&self.keys.stack))
+    }
+
+    pub async fn read_checkpoint(&self) -> Result<(Edition, Encoded)> {
+        // A writer that changes the form can remove the file between the two calls.
+        for _ in 0..2 {
+            let form = self.require_checkpoint().await?.form;
+            if let Some(blob) = self.blobs.get(&self.keys.checkpoint(form)).await? {
+                return Ok((Edition { form, version: blob.version }, Encoded::new(blob.bytes)));
+            }
+        }
+        Err(missing(&self.keys.stack))
+    }
+
+    pub fn decode(&self, edition: &Edition, stored: &Encoded) -> Result<Checkpoint> {
+        Checkpoint::decode(&stored.bytes).map_err(|error| {
+            let place = self.blobs.locate(&self.keys.checkpoint(edition.form));
+            let error = error.during(format!("cannot read the state in {place}"));
+            match error.hint() {
+                Some(_) => error,
+                None => error.with_hint(format!(
+                    "`plumb stack import --file` restores it from its .bak file or a copy in {}",
+                    self.blobs.locate(&self.keys.history())
+                )),
+            }
+        })
+    }
+
+    pub fn encode(&self, snapshot: Option<&Snapshot>, extras: &Extras) -> Result<Encoded> {
+        let json = Checkpoint::encode(self.keys.full_name.clone(), snapshot, extras)?;
+        Ok(Encoded::new(self.options.compression.apply(json)?.into()))
+    }
+
+    pub async fn back_up(&self, edition: &Edition) -> Result<()> {
+        let key = self.keys.checkpoint(edition.form);
+        self.blobs.copy(&key, &format!("{key}.bak")).await
+    }
+
+    /// Writes nothing, and returns `None`, if the stored checkpoint is no longer `over`.
+    pub async fn write_checkpoint(
+        &self,
+        new: &Encoded,
+        over: Option<&Edition>,
+    ) -> Result<Option<Edition>> {
+        let form = self.options.compression;
+        let key = self.keys.checkpoint(form);
+        let expect = match over {
+            None => Expect::Absent,
+            Some(old) if old.form == form => Expect::Version(old.version.clone()),
+            Some(_) if self.find_checkpoint().await?.as_ref() != over => return Ok(None),
+            Some(_) => Expect::Anything,
+        };
+        let version = match self.blobs.put_if(&key, new.bytes.clone(), expect).await? {
+            Some(version) => version,
+            None => match self.blobs.get(&key).await? {
+                // It was this very write, whose first answer got lost.
+                Some(stored) if stored.bytes == new.bytes => stored.version,
+                _ => return Ok(None),
+            },
+        };
+        if let Some(old) = over.filter(|old| old.form != form) {
+            self.blobs.delete_one(&self.keys.checkpoint(old.form)).await?;
+        }
+        if self.options.retain_checkpoints {
+            self.blobs.copy(&key, &format!("{key}.{}", Timestamp::now().as_nanosecond())).await?;
+        }
+        Ok(Some(Edition { form, version }))
+    }
+
+    /// Every form goes, or an older one would come back to life.
+    pub async fn delete_checkpoint(&self) -> Result<()> {
+        self.blobs.delete(&Compression::ALL.map(|form| self.keys.checkpoint(form))).await
+    }
+}

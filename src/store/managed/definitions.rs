@@ -1,0 +1,63 @@
+//! Definitions of environments, one YAML blob each.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::keys::ENVIRONMENTS;
+use crate::model::{Context, Error, Result};
+use crate::store::Definitions;
+use crate::store::blob::{Blobs, Expect};
+use crate::store::reference::check_name;
+
+const EXTENSION: &str = ".yaml";
+
+pub struct StoredDefinitions(pub Arc<dyn Blobs>);
+
+fn key_of(name: &str) -> Result<String> {
+    name.split('/').try_for_each(|part| check_name("environment", part))?;
+    Ok(format!("{ENVIRONMENTS}/{name}{EXTENSION}"))
+}
+
+#[async_trait]
+impl Definitions for StoredDefinitions {
+    async fn list(&self) -> Result<Vec<String>> {
+        let keys = self.0.list(ENVIRONMENTS).await?;
+        let names = keys.iter().filter_map(|key| {
+            key.strip_prefix(ENVIRONMENTS)?.strip_prefix('/')?.strip_suffix(EXTENSION)
+        });
+        Ok(names.map(String::from).collect())
+    }
+
+    async fn read(&self, name: &str) -> Result<Option<String>> {
+        let text =
+            self.0.get(&key_of(name)?).await?.map(|blob| String::from_utf8(blob.bytes.into()));
+        text.transpose().with_context(|| format!("cannot read the environment {name}"))
+    }
+
+    async fn write(&self, name: &str, previous: Option<&str>, text: &str) -> Result<()> {
+        let key = key_of(name)?;
+        let stored = self.0.get(&key).await?;
+        if stored.as_ref().map(|blob| &blob.bytes[..]) == previous.map(str::as_bytes) {
+            let expect = stored.map_or(Expect::Absent, |blob| Expect::Version(blob.version));
+            let bytes = Bytes::copy_from_slice(text.as_bytes());
+            if self.0.put_if(&key, bytes, expect).await?.is_some()
+                || self.0.get(&key).await?.is_some_and(|blob| blob.bytes == text)
+            {
+                return Ok(());
+            }
+        }
+        Err(match previous {
+            None => Error::other(format!("the environment {name} already exists")),
+            Some(_) => {
+                Error::other(format!("someone else has just changed the environment {name}"))
+                    .with_hint("run the command again")
+            }
+        })
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        self.0.delete_one(&key_of(name)?).await
+    }
+}

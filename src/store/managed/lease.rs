@@ -1,0 +1,346 @@
+//! A lease on a self-managed stack: the lock, the journal, and what to do when either fails.
+
+use std::borrow::Cow;
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Site;
+use super::checkpoints::{Edition, Encoded};
+use super::lock::Lock;
+use crate::model::{Context, Error, Instances, Result, Snapshot};
+use crate::store::format::{Checkpoint, Extras, marker};
+use crate::store::journal::{Entry, Start, Writer};
+use crate::store::rescue::{self, Note};
+use crate::store::{Lease, LeaseRequest, Outcome, StateWriter, Stored, Transaction, Update};
+
+/// How the name of the file that takes up [`Options::reserve`](super::Options::reserve) ends.
+pub const RESERVE: &str = ".reserve";
+
+/// The journal grows by this many times the checkpoint before that is rewritten, which keeps the
+/// cost of rewriting in proportion to the work done.
+const REWRITE_RATIO: usize = 2;
+
+pub struct ManagedLease(Mutex<Holding>);
+
+struct Holding {
+    site: Site,
+    lock: Lock,
+    update: Update,
+    /// The stored checkpoint, as last seen.
+    edition: Edition,
+    hash: String,
+    extras: Extras,
+    /// Whether `.bak` has the state from before this lease.
+    backed_up: bool,
+    note: Note,
+    /// From the first `record` to the next successful `commit`.
+    run: Option<Run>,
+    /// Someone else has broken the lock or changed the state. Nothing of theirs is written over.
+    fenced: Option<Error>,
+    released: bool,
+}
+
+struct Run {
+    /// What the names of the run's files start with.
+    name: String,
+    journal: Writer,
+    /// Whether a `record` has succeeded. Until then no provider has changed anything.
+    acted: bool,
+    /// Journal bytes left until the checkpoint is due to be rewritten.
+    allowance: usize,
+    rewritten: Instant,
+    /// The first failure to save. From then on every `record` fails, so no step starts.
+    trouble: Option<Error>,
+}
+
+impl ManagedLease {
+    pub async fn take(site: Site, request: &LeaseRequest) -> Result<(Self, Stored)> {
+        site.require_checkpoint().await?;
+        let lock = site.lock_settled(request.kind(), request.patience).await?;
+        let read = site.read_checkpoint().await.and_then(|(edition, stored)| {
+            let checkpoint = match site.decode(&edition, &stored) {
+                Err(_) if request.overwrites => Checkpoint::default(),
+                decoded => decoded?,
+            };
+            Ok((edition, stored.hash, checkpoint))
+        });
+        let (edition, hash, Checkpoint { latest, extras, .. }) = match read {
+            Ok(read) => read,
+            Err(error) => return lock.release_after(Err(error)).await,
+        };
+        let snapshot = latest.unwrap_or_default();
+        let stored = Stored { snapshot, hash: hash.clone(), warnings: site.warnings() };
+        let holding = Holding {
+            note: Note { extends: [hash.clone()].into(), ..Note::default() },
+            update: Update::begun(request),
+            site,
+            lock,
+            edition,
+            hash,
+            extras,
+            backed_up: false,
+            run: None,
+            fenced: None,
+            released: false,
+        };
+        Ok((Self(Mutex::new(holding)), stored))
+    }
+}
+
+#[async_trait]
+impl StateWriter for ManagedLease {
+    async fn record(&self, transactions: &[Transaction], state: &Instances) -> Result<()> {
+        let mut holding = self.0.lock().await;
+        let mut run = holding.run.take().unwrap_or_else(|| Run::new(&holding.site));
+        let outcome = holding.record(&mut run, transactions, state).await;
+        holding.run = Some(run);
+        outcome
+    }
+
+    async fn commit(&self, snapshot: &Snapshot) -> Result<()> {
+        let mut holding = self.0.lock().await;
+        let mut run = holding.run.take();
+        match (holding.commit(run.as_mut(), snapshot).await, run) {
+            (Ok(()), None) => Ok(()),
+            (Ok(()), Some(run)) => holding.clear_away(&run).await.map_err(|error| {
+                (error.during("the state is saved, but its journal is still there"))
+                    .with_hint("`plumb cancel` removes it")
+            }),
+            (Err(error), Some(run)) if run.acted => {
+                let error = holding.explain_unsaved(&run, snapshot, error).await;
+                holding.run = Some(run);
+                Err(error)
+            }
+            (Err(error), run) => {
+                holding.run = run;
+                Err(error.during("cannot save the state"))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Lease for ManagedLease {
+    async fn release(&self, outcome: Option<Outcome>) -> Result<()> {
+        let mut holding = self.0.lock().await;
+        if std::mem::replace(&mut holding.released, true) {
+            return Ok(());
+        }
+        let Holding { site, lock, update, edition, run, fenced, .. } = &*holding;
+        let finished = match (run, outcome) {
+            // The lock keeps Pulumi out until the journal has been folded in.
+            (Some(Run { acted: true, .. }), _) => {
+                lock.abandon();
+                return Ok(());
+            }
+            (Some(unused), _) => holding.clear_away(unused).await,
+            (None, Some(outcome)) if fenced.is_none() => {
+                let update = update.clone().ended(&outcome);
+                site.add_to_history(&update, edition.form).await.context("cannot write the history")
+            }
+            (None, _) => Ok(()),
+        };
+        lock.release_after(finished).await
+    }
+}
+
+impl Run {
+    fn new(site: &Site) -> Self {
+        let name = rescue::new_run_name();
+        let journal = Writer::new(site.blobs.clone(), site.run_key(&name, ""));
+        Self { name, journal, acted: false, allowance: 0, rewritten: Instant::now(), trouble: None }
+    }
+}
+
+impl Holding {
+    async fn record(
+        &mut self,
+        run: &mut Run,
+        transactions: &[Transaction],
+        state: &Instances,
+    ) -> Result<()> {
+        self.note.learn(transactions);
+        let steps = Entry::Steps(Cow::Borrowed(transactions));
+        let outcome = match (&run.trouble, run.acted) {
+            (None, false) => self.begin(run, &steps, state).await,
+            (None, true) => self.extend(run, &steps, state).await,
+            (Some(trouble), false) => return Err(trouble.clone()),
+            (Some(trouble), true) => run.journal.push(&steps).and(Err(trouble.clone())),
+        };
+        let Err(error) = outcome else { return Ok(()) };
+        let error =
+            run.trouble.get_or_insert_with(|| error.during("cannot save the state")).clone();
+        if run.acted {
+            self.salvage(run, state).await;
+        }
+        Err(error)
+    }
+
+    async fn begin(&mut self, run: &mut Run, steps: &Entry<'_>, state: &Instances) -> Result<()> {
+        self.check_lock().await?;
+        if self.site.blobs.as_files().is_some() {
+            let key = self.site.run_key(&run.name, RESERVE);
+            self.site.blobs.put(&key, vec![0; self.site.options.reserve].into()).await?;
+        }
+        let start = Start { extends: self.hash.clone(), update: self.update.clone() };
+        run.journal.push(&Entry::Start(start))?;
+        run.journal.push(steps)?;
+        self.rewrite(run, state).await?;
+        run.acted = true;
+        Ok(())
+    }
+
+    async fn extend(&mut self, run: &mut Run, steps: &Entry<'_>, state: &Instances) -> Result<()> {
+        run.allowance = run.allowance.saturating_sub(run.journal.push(steps)?);
+        if run.allowance == 0 && run.rewritten.elapsed() >= self.site.options.rewrite_interval {
+            self.rewrite(run, state).await
+        } else {
+            self.flush(&mut run.journal).await
+        }
+    }
+
+    async fn rewrite(&mut self, run: &mut Run, state: &Instances) -> Result<()> {
+        let (mut snapshot, layout) = state.to_checkpoint();
+        marker::add(&mut snapshot, &self.site.keys.stack);
+        let new = self.site.encode(Some(&snapshot), &self.extras)?;
+        run.journal.push(&Entry::Checkpoint { hash: new.hash.clone(), layout })?;
+        self.flush(&mut run.journal).await?;
+        self.replace_checkpoint(&new).await?;
+        (run.allowance, run.rewritten) = (REWRITE_RATIO * new.bytes.len(), Instant::now());
+        Ok(())
+    }
+
+    async fn commit(&mut self, run: Option<&mut Run>, snapshot: &Snapshot) -> Result<()> {
+        let new = self.site.encode(Some(snapshot), &self.extras)?;
+        match run.filter(|run| run.journal.last_number() > 0) {
+            Some(run) => {
+                run.journal.push(&Entry::End { hash: new.hash.clone() })?;
+                self.flush(&mut run.journal).await?;
+            }
+            None => self.check_lock().await?,
+        }
+        self.replace_checkpoint(&new).await
+    }
+
+    /// The lock is looked at after the write: whoever breaks it later is then sure to see that.
+    async fn flush(&mut self, journal: &mut Writer) -> Result<()> {
+        if let Some(fenced) = &self.fenced {
+            return Err(fenced.clone());
+        }
+        let flushed = journal.flush().await;
+        // On a disk, a journal that has been folded in and removed makes the write itself fail.
+        if flushed.is_ok() || self.site.blobs.as_files().is_some() {
+            self.check_lock().await?;
+        }
+        flushed
+    }
+
+    async fn check_lock(&mut self) -> Result<()> {
+        match &self.fenced {
+            Some(fenced) => Err(fenced.clone()),
+            None if self.lock.is_held().await? => Ok(()),
+            None => Err(self.fence("someone has broken this run's lock on the stack")),
+        }
+    }
+
+    fn fence(&mut self, why: &str) -> Error {
+        self.fenced.insert(Error::other(why)).clone()
+    }
+
+    async fn replace_checkpoint(&mut self, new: &Encoded) -> Result<()> {
+        if !self.backed_up {
+            self.site.back_up(&self.edition).await?;
+            self.backed_up = true;
+        }
+        self.note.extends.insert(new.hash.clone());
+        let mut written = self.site.write_checkpoint(new, Some(&self.edition)).await?;
+        if written.is_none() && self.site.find_checkpoint().await?.is_some() {
+            // An earlier write of ours that seemed to fail may be what is in the way.
+            let (edition, stored) = self.site.read_checkpoint().await?;
+            if self.note.extends.contains(&stored.hash) {
+                written = self.site.write_checkpoint(new, Some(&edition)).await?;
+            }
+        }
+        self.edition =
+            written.ok_or_else(|| self.fence("someone has changed the state during this run"))?;
+        self.hash.clone_from(&new.hash);
+        Ok(())
+    }
+
+    /// Gets the outcomes of the last steps onto something that outlasts this process.
+    async fn salvage(&mut self, run: &mut Run, state: &Instances) {
+        // A store far away is not tried again until the end: each try can take minutes.
+        if self.site.blobs.as_files().is_some() && self.fenced.is_none() {
+            self.site.blobs.delete_one(&self.site.run_key(&run.name, RESERVE)).await.ok();
+            if self.flush(&mut run.journal).await.is_ok() {
+                return;
+            }
+        }
+        if let Err(error) = self.write_rescue(run, &state.to_snapshot()).await {
+            tracing::error!("{error}");
+        }
+    }
+
+    /// Returns where it went: beside the state if that is someone else's now, and else here.
+    async fn write_rescue(&mut self, run: &Run, snapshot: &Snapshot) -> Result<String> {
+        self.note.record = run.journal.last_number();
+        let bytes = self.note.attach_to(snapshot)?;
+        let Site { blobs, local, .. } = &self.site;
+        let beside = self.site.run_key(&run.name, rescue::SUFFIX);
+        if self.fenced.is_some() && blobs.put(&beside, bytes.clone()).await.is_ok() {
+            return Ok(blobs.locate(&beside));
+        }
+        let here = self.site.local_rescue_key(&run.name);
+        local.put(&here, bytes).await.map(|()| local.locate(&here))
+    }
+
+    async fn explain_unsaved(&mut self, run: &Run, snapshot: &Snapshot, cause: Error) -> Error {
+        let hint = if self.fenced.is_none() && run.journal.is_flushed() {
+            "the journal has all that this run did: once the cause is put right, `plumb cancel` \
+             saves it and unlocks the stack"
+                .into()
+        } else {
+            match self.write_rescue(run, snapshot).await {
+                Ok(place) if self.fenced.is_some() => format!(
+                    "what this run did is in {place}: `plumb cancel` saves it if the state is \
+                     unchanged, and otherwise lists the resources to import"
+                ),
+                Ok(place) => format!(
+                    "what this run did is in {place}: once the backend can be written to, run \
+                     `plumb cancel` on this machine to push it and unlock the stack"
+                ),
+                Err(error) => format!(
+                    "the last outcomes could not be kept either ({error}): once the cause is put \
+                     right, `plumb cancel` saves the journal and says which steps they were.{}",
+                    self.note.recite(snapshot)
+                ),
+            }
+        };
+        cause.during("cannot save the state").with_hint(hint)
+    }
+
+    /// The journal goes last, since it is what shows the rest to be superseded.
+    async fn clear_away(&self, run: &Run) -> Result<()> {
+        if run.trouble.is_some() || self.note.record > 0 {
+            self.site.local.delete_one(&self.site.local_rescue_key(&run.name)).await.ok();
+        }
+        if self.site.blobs.as_files().is_some() {
+            self.site.blobs.delete_one(&self.site.run_key(&run.name, RESERVE)).await?;
+        }
+        run.journal.remove().await
+    }
+}
+
+/// A lease that is dropped with nothing to fold in, as by a cancelled future, still unlocks.
+impl Drop for Holding {
+    fn drop(&mut self) {
+        if let (false, None, Ok(runtime)) =
+            (self.released, &self.run, tokio::runtime::Handle::try_current())
+        {
+            let (blobs, key) = (self.site.blobs.clone(), self.lock.key.clone());
+            runtime.spawn(async move { blobs.delete_one(&key).await });
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! Pulumi's lock protocol, with a heartbeat beside it.
+//!
+//! A lock file never changes, and only its holder creates it. So once a holder has written
+//! something and then seen its lock, whoever breaks that lock later will see the write.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nix::errno::Errno;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::Site;
+use crate::model::{Context, Result};
+use crate::store::blob::{Blobs, file_name};
+use crate::store::lease::{Background, locked, pause_between_tries};
+use crate::store::{Holder, Liveness};
+
+pub const HEARTBEAT: &str = ".heartbeat";
+/// Several beats, and room for clocks that disagree.
+const SILENT_AFTER: Duration = Duration::from_secs(60);
+/// How long the winner of a race waits for the others to withdraw.
+const WITHDRAWAL: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct LockFile {
+    pid: u32,
+    username: String,
+    hostname: String,
+    timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plumb: Option<Details>,
+}
+
+/// Pulumi passes over these.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Details {
+    version: u32,
+    operation: String,
+    /// Containers can share a host name without sharing process IDs.
+    pid_namespace: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Heartbeat {
+    version: u32,
+    timestamp: Timestamp,
+}
+
+impl LockFile {
+    fn ours(operation: &str) -> Self {
+        // macOS has no namespaces, and no such link.
+        let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        let pid_namespace = namespace.display().to_string();
+        Self {
+            pid: std::process::id(),
+            username: whoami::username().unwrap_or_default(),
+            hostname: whoami::hostname().unwrap_or_default(),
+            timestamp: Some(Timestamp::now()),
+            plumb: Some(Details { version: 1, operation: operation.into(), pid_namespace }),
+        }
+    }
+
+    fn liveness(&self, last_beat: Option<Timestamp>, now: Timestamp) -> Liveness {
+        let (Some(details), Some(seen)) = (&self.plumb, last_beat.or(self.timestamp)) else {
+            return Liveness::Unknown;
+        };
+        let here = Self::ours("");
+        let is_here = self.hostname == here.hostname
+            && here.plumb.is_some_and(|ours| ours.pid_namespace == details.pid_namespace);
+        let has_ended = |pid| nix::sys::signal::kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH);
+        match Duration::try_from(now.duration_since(seen)) {
+            _ if is_here && i32::try_from(self.pid).is_ok_and(has_ended) => Liveness::Gone,
+            Ok(silence) if silence > SILENT_AFTER => Liveness::Silent(silence),
+            _ => Liveness::Alive,
+        }
+    }
+}
+
+pub struct Lock {
+    blobs: Arc<dyn Blobs>,
+    pub key: String,
+    heartbeat_key: String,
+    heartbeat: Option<Background>,
+}
+
+impl Lock {
+    pub async fn is_held(&self) -> Result<bool> {
+        Ok(self.blobs.head(&self.key).await?.is_some())
+    }
+
+    /// Leaves the lock in place, and lets others see that nobody is at work behind it.
+    pub fn abandon(&self) {
+        self.heartbeat.iter().for_each(Background::stop);
+    }
+
+    pub async fn release(&self) -> Result<()> {
+        self.abandon();
+        let removal = self.blobs.delete(&[self.heartbeat_key.clone(), self.key.clone()]).await;
+        removal.map_err(|error| {
+            error.during("cannot unlock the stack").with_hint("`plumb cancel` unlocks it")
+        })
+    }
+
+    /// Releases, and passes `outcome` on.
+    pub async fn release_after<T>(&self, outcome: Result<T>) -> Result<T> {
+        let released = self.release().await;
+        outcome.and_then(|value| released.map(|()| value))
+    }
+
+    async fn beat(blobs: Arc<dyn Blobs>, lock: String, key: String, interval: Duration) {
+        loop {
+            sleep(interval).await;
+            if blobs.head(&lock).await.is_ok_and(|stamp| stamp.is_none()) {
+                return;
+            }
+            let beat = serde_json::to_vec(&Heartbeat { version: 1, timestamp: Timestamp::now() });
+            if let Err(error) = blobs.put(&key, beat.unwrap_or_default().into()).await {
+                tracing::warn!("missed a heartbeat: {error}");
+            }
+        }
+    }
+}
+
+impl Site {
+    pub async fn lock(&self, operation: &str, patience: Duration) -> Result<Lock> {
+        let began = Instant::now();
+        loop {
+            let mut others = self.lock_keys().await?;
+            if others.is_empty() {
+                let lock = self.write_lock(operation).await?;
+                match self.rivals_of(&lock).await {
+                    Ok(rivals) if rivals.is_empty() => return Ok(lock),
+                    outcome => others = lock.release_after(outcome).await?,
+                }
+            }
+            let holders = self.describe(&others).await?;
+            // If all of them have let go since, it is worth another try at once.
+            if holders.is_empty() {
+                continue;
+            }
+            match patience.checked_sub(began.elapsed()) {
+                Some(left) if !left.is_zero() => pause_between_tries(left).await,
+                _ => return Err(locked(&holders)),
+            }
+        }
+    }
+
+    /// Adds a lock of ours, whatever others there are.
+    pub async fn write_lock(&self, operation: &str) -> Result<Lock> {
+        let key = format!("{}/{}.json", self.keys.locks(), uuid::Uuid::new_v4());
+        let heartbeat_key = self.heartbeat_key(&key);
+        let body =
+            serde_json::to_vec(&LockFile::ours(operation)).context("cannot encode a lock")?;
+        self.blobs.put(&key, body.into()).await.context("cannot lock the stack")?;
+        let heartbeat = self.options.heartbeat.map(|interval| {
+            let beat = Lock::beat(self.blobs.clone(), key.clone(), heartbeat_key.clone(), interval);
+            Background::start(beat)
+        });
+        Ok(Lock { blobs: self.blobs.clone(), key, heartbeat_key, heartbeat })
+    }
+
+    /// The other locks that keep `lock` from counting. Of those who raced, all but the first in
+    /// order give up at once, so that one of them wins.
+    async fn rivals_of(&self, lock: &Lock) -> Result<Vec<String>> {
+        let began = Instant::now();
+        loop {
+            let mut keys = self.lock_keys().await?;
+            let is_first = keys.first() == Some(&lock.key);
+            keys.retain(|key| *key != lock.key);
+            if keys.is_empty() || !is_first || began.elapsed() > WITHDRAWAL {
+                return Ok(keys);
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    pub async fn lock_keys(&self) -> Result<Vec<String>> {
+        self.blobs.list_flat(&self.keys.locks()).await
+    }
+
+    fn heartbeat_key(&self, lock: &str) -> String {
+        format!("{}/{}{HEARTBEAT}", self.keys.runs(), file_name(lock).trim_end_matches(".json"))
+    }
+
+    /// Leaves out locks that are no longer there. One that does not parse still counts.
+    pub async fn describe(&self, locks: &[String]) -> Result<Vec<Holder>> {
+        let mut holders = Vec::new();
+        for key in locks {
+            let Some(blob) = self.blobs.get(key).await? else { continue };
+            let Ok(file) = serde_json::from_slice::<LockFile>(&blob.bytes) else {
+                let user = format!("the unreadable lock {}", self.blobs.locate(key));
+                holders.push(Holder { user, ..Holder::default() });
+                continue;
+            };
+            let beat = (self.blobs.get(&self.heartbeat_key(key)).await?)
+                .and_then(|blob| serde_json::from_slice::<Heartbeat>(&blob.bytes).ok());
+            holders.push(Holder {
+                liveness: file.liveness(beat.map(|beat| beat.timestamp), Timestamp::now()),
+                user: file.username,
+                host: file.hostname,
+                pid: Some(file.pid),
+                since: file.timestamp,
+                operation: file.plumb.map(|details| details.operation),
+            });
+        }
+        Ok(holders)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOLDEN: &str = include_str!("../../../tests/fixtures/store/lock-v1.json");
+
+    fn at(time: &str) -> Timestamp {
+        format!("2026-03-01T{time}Z").parse().unwrap()
+    }
+
+    #[test]
+    fn the_format_is_pinned() {
+        let file: LockFile = serde_json::from_str(GOLDEN).unwrap();
+        assert_eq!(serde_json::to_string(&file).unwrap(), GOLDEN.trim_end());
+    }
+
+    #[test]
+    fn a_heartbeat_tells_a_live_holder_from_a_dead_one() {
+        let file: LockFile = serde_json::from_str(GOLDEN).unwrap();
+        assert_eq!(file.liveness(None, at("12:00:05")), Liveness::Alive);
+        assert_eq!(file.liveness(Some(at("12:09:55")), at("12:10:00")), Liveness::Alive);
+        assert_eq!(
+            file.liveness(Some(at("12:05:00")), at("12:10:00")),
+            Liveness::Silent(Duration::from_secs(300))
+        );
+        let pulumis = LockFile { plumb: None, ..file };
+        assert_eq!(pulumis.liveness(None, at("23:00:00")), Liveness::Unknown);
+    }
+
+    #[test]
+    fn a_holder_on_this_machine_is_known_to_be_gone_at_once() {
+        let mut child = std::process::Command::new("true").spawn().unwrap();
+        child.wait().unwrap();
+        let ours = LockFile::ours("update");
+        assert_eq!(ours.liveness(None, Timestamp::now()), Liveness::Alive);
+        let ended = LockFile { pid: child.id(), ..ours };
+        assert_eq!(ended.liveness(None, Timestamp::now()), Liveness::Gone);
+    }
+}

@@ -1,0 +1,231 @@
+//! Pulumi's self-managed backend, on any store of blobs.
+
+mod checkpoints;
+mod definitions;
+mod history;
+mod keys;
+mod layout;
+mod lease;
+mod leftovers;
+mod lock;
+mod recover;
+mod stacks;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use self::definitions::StoredDefinitions;
+use self::keys::{Keys, ORGANIZATION};
+use self::lease::ManagedLease;
+use super::blob::Blobs;
+use super::format::Compression;
+use super::reference::{Reference, check_name};
+use super::{
+    Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, StackSummary,
+    Stored, Tags, Update, Upgrade, User,
+};
+use crate::model::{Error, Result, Snapshot, StackIdentity};
+
+/// How many blobs are read or copied at a time.
+const PARALLEL: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub compression: Compression,
+    /// Keep a copy of every checkpoint that is written.
+    pub retain_checkpoints: bool,
+    pub backups: bool,
+    /// Use the legacy layout in a backend that is still empty.
+    pub legacy_layout: bool,
+    pub heartbeat: Option<Duration>,
+    /// The least time between two rewrites of the checkpoint during a run.
+    pub rewrite_interval: Duration,
+    /// Bytes of disk that a run sets aside, so that a disk that fills up still takes the outcomes
+    /// of the steps that were running.
+    pub reserve: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            compression: Compression::None,
+            retain_checkpoints: false,
+            backups: true,
+            legacy_layout: false,
+            heartbeat: Some(Duration::from_secs(10)),
+            rewrite_interval: Duration::from_secs(60),
+            reserve: 1 << 20,
+        }
+    }
+}
+
+pub struct Managed {
+    url: String,
+    blobs: Arc<dyn Blobs>,
+    local: Arc<dyn Blobs>,
+    options: Options,
+    legacy: AtomicBool,
+}
+
+/// One stack's part of the backend.
+struct Site {
+    blobs: Arc<dyn Blobs>,
+    local: Arc<dyn Blobs>,
+    options: Options,
+    keys: Keys,
+}
+
+impl Managed {
+    /// `local` is on this machine, and takes a run's outcomes when `blobs` cannot.
+    pub async fn open(
+        url: String,
+        blobs: Arc<dyn Blobs>,
+        local: Arc<dyn Blobs>,
+        options: Options,
+    ) -> Result<Self> {
+        let legacy = layout::is_legacy(&*blobs, options.legacy_layout).await?.into();
+        Ok(Self { url, blobs, local, options, legacy })
+    }
+
+    fn is_legacy(&self) -> bool {
+        self.legacy.load(Ordering::Relaxed)
+    }
+
+    fn site(&self, stack: &StackIdentity) -> Site {
+        let (blobs, local) = (self.blobs.clone(), self.local.clone());
+        Site { blobs, local, options: self.options, keys: Keys::new(stack, self.is_legacy()) }
+    }
+
+    async fn existing(&self, stack: &StackIdentity) -> Result<Site> {
+        let site = self.site(stack);
+        site.require_checkpoint().await.map(|_| site)
+    }
+}
+
+impl Site {
+    fn warnings(&self) -> Vec<String> {
+        let warning = "this backend has the legacy layout, which Pulumi now refuses; \
+                       `plumb state upgrade` converts it";
+        Vec::from_iter((self.keys.full_name == self.keys.stack.stack).then(|| warning.into()))
+    }
+}
+
+#[async_trait]
+impl Backend for Managed {
+    fn url(&self) -> &str {
+        &self.url
+    }
+
+    async fn user(&self) -> Result<User> {
+        Ok(User { name: whoami::username().unwrap_or_default(), organizations: Vec::new() })
+    }
+
+    async fn parse_reference(&self, text: &str, project: Option<&str>) -> Result<StackIdentity> {
+        if self.is_legacy() {
+            check_name("stack", text)?;
+            return Ok(layout::identity(project.unwrap_or_default(), text));
+        }
+        let reference = Reference::parse(text)?;
+        if let Some(other) = reference.organization.filter(|name| *name != ORGANIZATION) {
+            let stack = reference.stack;
+            return Err(Error::other(format!(
+                "organization name must be 'organization', not {other:?}"
+            ))
+            .with_hint(format!(
+                "on a self-managed backend, write organization/<project>/{stack}"
+            )));
+        }
+        Ok(layout::identity(reference.project_or(project)?, reference.stack))
+    }
+
+    async fn short_name(&self, stack: &StackIdentity, project: Option<&str>) -> Result<String> {
+        let is_implied = self.is_legacy() || project == Some(&stack.project);
+        Ok(if is_implied { stack.stack.clone() } else { stack.to_string() })
+    }
+
+    async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>> {
+        self.summaries(project).await
+    }
+
+    async fn exists(&self, stack: &StackIdentity) -> Result<bool> {
+        Ok(self.site(stack).find_checkpoint().await?.is_some())
+    }
+
+    async fn create(&self, stack: &StackIdentity, initial: Option<&Snapshot>) -> Result<()> {
+        self.ensure_meta().await?;
+        self.site(stack).create(initial).await
+    }
+
+    async fn remove(&self, stack: &StackIdentity, removal: Removal) -> Result<()> {
+        self.site(stack).remove(removal).await
+    }
+
+    async fn rename(&self, from: &StackIdentity, to: &StackIdentity) -> Result<()> {
+        self.site(from).rename(&self.site(to)).await
+    }
+
+    async fn tags(&self, stack: &StackIdentity) -> Result<Tags> {
+        self.existing(stack).await?.tags().await
+    }
+
+    async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<()> {
+        self.existing(stack).await?.set_tags(tags).await
+    }
+
+    async fn load(&self, stack: &StackIdentity) -> Result<Stored> {
+        self.site(stack).load().await
+    }
+
+    async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>> {
+        let site = self.site(stack);
+        site.describe(&site.lock_keys().await?).await
+    }
+
+    async fn lease(
+        &self,
+        stack: &StackIdentity,
+        request: LeaseRequest,
+    ) -> Result<(Arc<dyn Lease>, Stored)> {
+        let (lease, stored) = ManagedLease::take(self.site(stack), &request).await?;
+        Ok((Arc::new(lease), stored))
+    }
+
+    async fn history(&self, stack: &StackIdentity, page: Option<Page>) -> Result<Vec<Update>> {
+        self.site(stack).history(page).await
+    }
+
+    async fn snapshot_at(&self, stack: &StackIdentity, version: u64) -> Result<Snapshot> {
+        self.site(stack).snapshot_at(version).await
+    }
+
+    async fn recover(&self, stack: &StackIdentity) -> Result<Recovery> {
+        self.site(stack).recover().await
+    }
+
+    fn environments(&self) -> Environments {
+        Environments::Stored(Arc::new(StoredDefinitions(self.blobs.clone())))
+    }
+
+    async fn upgrade(&self, project: Option<&str>) -> Result<Upgrade> {
+        self.move_legacy_stacks(project).await
+    }
+}
+
+#[cfg(test)]
+impl super::Memory {
+    /// A backend that rewrites its checkpoint often and starts no task. `local` stands for the
+    /// machine that plumb runs on.
+    pub async fn backend(&self, local: &Self) -> Arc<dyn Backend> {
+        let options = Options {
+            heartbeat: None,
+            rewrite_interval: Duration::ZERO,
+            reserve: 0,
+            ..Options::default()
+        };
+        let (blobs, local) = (Arc::new(self.clone()), Arc::new(local.clone()));
+        Arc::new(Managed::open("memory://".into(), blobs, local, options).await.unwrap())
+    }
+}

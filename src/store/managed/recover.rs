@@ -1,0 +1,254 @@
+//! `plumb cancel`: breaks the locks and saves what interrupted runs left. It may itself be killed
+//! at any point and run again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Site;
+use super::checkpoints::{Edition, Encoded};
+use super::lease::RESERVE;
+use super::leftovers::Leftover;
+use super::lock::HEARTBEAT;
+use crate::model::{
+    Context, Error, PendingKind, PendingOperation, Resource, Result, RunResult, Snapshot,
+};
+use crate::store::blob::file_name;
+use crate::store::format::Checkpoint;
+use crate::store::journal::{Entry, Fold, Journal, Writer};
+use crate::store::rescue::Rescue;
+use crate::store::{Outcome, Recovery};
+
+/// All that is known of one run, and the checkpoint as it is now.
+struct Case {
+    run: String,
+    files: Leftover,
+    journal: Journal,
+    /// The latest, if it knows at least as much as the journal.
+    rescue: Option<Rescue>,
+    /// `None` if the stack has been removed.
+    stored: Option<(Edition, Encoded)>,
+    checkpoint: Checkpoint,
+}
+
+impl Site {
+    pub async fn recover(&self) -> Result<Recovery> {
+        let locks = self.lock_keys().await?;
+        let mut recovery =
+            Recovery { holders: self.describe(&locks).await?, ..Recovery::default() };
+        // First, since on a full disk this is what makes room for the rest.
+        self.remove_run_files(RESERVE).await?;
+        if locks.is_empty() && self.leftovers().await?.is_empty() {
+            self.require_checkpoint().await?;
+        }
+        // Ours goes in before theirs go, and stays if anything fails: Pulumi must not get in.
+        let lock = self.write_lock("cancel").await?;
+        self.blobs.delete(&locks).await?;
+        for (run, files) in self.leftovers().await? {
+            self.settle(self.open_case(run, files).await?, &mut recovery).await?;
+        }
+        self.remove_marker().await?;
+        self.remove_run_files(HEARTBEAT).await?;
+        if let Some(files) = self.blobs.as_files() {
+            let checkpoint = self.keys.checkpoint(self.options.compression);
+            let stacks = checkpoint.rsplit_once('/').map_or("", |(folder, _)| folder);
+            for folder in [stacks, &self.keys.runs(), &self.keys.history(), &self.keys.backups()] {
+                files.sweep(folder).await;
+            }
+        }
+        lock.release_after(Ok(recovery)).await
+    }
+
+    async fn remove_run_files(&self, suffix: &str) -> Result<()> {
+        let mut keys = self.blobs.list_flat(&self.keys.runs()).await?;
+        keys.retain(|key| key.ends_with(suffix));
+        self.blobs.delete(&keys).await
+    }
+
+    /// Pulumi carries the marker over into the checkpoints that it writes.
+    async fn remove_marker(&self) -> Result<()> {
+        if self.find_checkpoint().await?.is_none() {
+            return Ok(());
+        }
+        let (edition, stored) = self.read_checkpoint().await?;
+        if let Ok(Checkpoint { latest, marked: true, extras }) = self.decode(&edition, &stored) {
+            self.back_up(&edition).await?;
+            self.write_checkpoint(&self.encode(latest.as_ref(), &extras)?, Some(&edition)).await?;
+        }
+        Ok(())
+    }
+
+    async fn open_case(&self, run: String, files: Leftover) -> Result<Case> {
+        let journal = self.read_journal(&files).await?;
+        let mut rescues = Vec::new();
+        for (store, key) in &files.rescues {
+            if let Some(blob) = store.get(key).await? {
+                let rescue = Rescue::decode(&blob.bytes);
+                rescues.push(rescue.with_context(|| format!("cannot read {}", store.locate(key)))?);
+            }
+        }
+        let rescue = (rescues.into_iter().max_by_key(|rescue| rescue.note.record))
+            .filter(|rescue| rescue.note.record >= journal.last_step());
+        let (stored, checkpoint) = match self.find_checkpoint().await? {
+            None => (None, Checkpoint::default()),
+            Some(_) => {
+                let (edition, stored) = self.read_checkpoint().await?;
+                // One that does not parse is not the run's, and is left for `stack import`.
+                let checkpoint = match self.decode(&edition, &stored) {
+                    Err(_) if !journal.mentions(&stored.hash) => Checkpoint::default(),
+                    decoded => decoded?,
+                };
+                (Some((edition, stored)), checkpoint)
+            }
+        };
+        Ok(Case { run, files, journal, rescue, stored, checkpoint })
+    }
+
+    async fn settle(&self, case: Case, recovery: &mut Recovery) -> Result<()> {
+        let Case { journal, rescue, checkpoint, .. } = &case;
+        let hash = case.stored.as_ref().map_or("", |(_, stored)| &stored.hash);
+        let current = checkpoint.latest.clone().unwrap_or_default();
+        let mut writer = Writer::resume(self.blobs.clone(), self.run_key(&case.run, ""), journal);
+        let is_saved = |r: &Rescue| r.note.extends.contains(hash) || r.snapshot == current;
+        if journal.ended_with(hash) && rescue.as_ref().is_none_or(is_saved) {
+            return discard(&case.files, &writer).await;
+        }
+
+        let (fold, damage) = match rescue {
+            Some(Rescue { note, snapshot }) if note.extends.contains(hash) => {
+                (Fold::Extended(Box::new(snapshot.clone())), None)
+            }
+            Some(_) => (Fold::Unrelated, None),
+            None => (journal.fold(hash, &current)?, journal.damage()),
+        };
+        let state = match (fold, damage) {
+            (Fold::NothingToAdd, None) => None,
+            (Fold::Extended(state), None) => Some(*state),
+            (Fold::Extended(state), Some(damage)) => {
+                Some(self.report_damage(&case, *state, damage, recovery).await?)
+            }
+            // The damage may be what hides the mention of this checkpoint.
+            (_, Some(damage)) if checkpoint.marked => {
+                Some(self.report_damage(&case, current.clone(), damage, recovery).await?)
+            }
+            (_, damage) => {
+                self.report_unrelated(&case, &current, damage, recovery).await?;
+                None
+            }
+        };
+        if let (Some(state), Some((edition, _))) = (state, &case.stored) {
+            self.save(&case, edition, &state, &mut writer).await?;
+            recovery.folded = true;
+            recovery.in_flight = state.pending_operations;
+        }
+        discard(&case.files, &writer).await
+    }
+
+    async fn save(
+        &self,
+        case: &Case,
+        edition: &Edition,
+        state: &Snapshot,
+        journal: &mut Writer,
+    ) -> Result<()> {
+        let new = self.encode(Some(state), &case.checkpoint.extras)?;
+        journal.push(&Entry::End { hash: new.hash.clone() })?;
+        journal.flush().await?;
+        let edition = self.write_checkpoint(&new, Some(edition)).await?.ok_or_else(|| {
+            Error::other("the state changed while it was being recovered")
+                .with_hint("run `plumb cancel` again")
+        })?;
+        if let Some(start) = case.journal.start() {
+            let failed = Outcome { result: RunResult::Failed, changes: Default::default() };
+            self.add_to_history(&start.update.clone().ended(&failed), edition.form).await?;
+        }
+        Ok(())
+    }
+
+    /// What is known to have been created past the damage becomes a pending create, so that the
+    /// state goes on saying so.
+    async fn report_damage(
+        &self,
+        case: &Case,
+        mut state: Snapshot,
+        damage: &str,
+        recovery: &mut Recovery,
+    ) -> Result<Snapshot> {
+        let place = self.keep(case).await?;
+        recovery.warnings.push(format!(
+            "the journal is damaged ({damage}), so the state has only the work before that point; \
+             the journal is kept in {place}. Compare the stack with the cloud, and run \
+             `plumb refresh`"
+        ));
+        let created = absent_from(&state, case.journal.created());
+        let intents = case.journal.in_flight().into_iter();
+        let intents = intents.filter(|intent| intent.kind == PendingKind::Creating);
+        let mut later: Vec<_> =
+            created.iter().cloned().chain(intents.map(|i| i.resource)).collect();
+        let mut urns = HashSet::new();
+        later.retain(|resource| urns.insert(resource.urn.clone()));
+        (state.pending_operations)
+            .retain(|op| op.kind != PendingKind::Creating || !urns.contains(&op.resource.urn));
+        let pending = |resource| PendingOperation { resource, kind: PendingKind::Creating };
+        state.pending_operations.extend(later.into_iter().map(pending));
+        recovery.unrecorded.extend(created);
+        Ok(state)
+    }
+
+    async fn report_unrelated(
+        &self,
+        case: &Case,
+        current: &Snapshot,
+        damage: Option<&str>,
+        recovery: &mut Recovery,
+    ) -> Result<()> {
+        let place = self.keep(case).await?;
+        let damage = damage.map(|damage| format!(" It is also damaged: {damage}."));
+        recovery.warnings.push(format!(
+            "the state was changed after a run was interrupted, so that run's work was not added \
+             to it. The state stays as it is, and the run's journal is kept in {place}.{}",
+            damage.unwrap_or_default()
+        ));
+        let (created, in_flight) = match &case.rescue {
+            Some(Rescue { note, snapshot }) => {
+                (note.created(snapshot).cloned().collect(), snapshot.pending_operations.clone())
+            }
+            None => (case.journal.created(), case.journal.in_flight()),
+        };
+        recovery.unrecorded.extend(absent_from(current, created));
+        recovery.in_flight.extend(in_flight);
+        Ok(())
+    }
+
+    /// Copies a run's files to where nothing removes them, and returns that place.
+    async fn keep(&self, case: &Case) -> Result<String> {
+        let kept = |key: &str| format!("{}/{}", self.keys.kept(), file_name(key));
+        for key in &case.files.segments {
+            self.blobs.copy(key, &kept(key)).await?;
+        }
+        if let (Some(Rescue { note, snapshot }), Some((_, key))) =
+            (&case.rescue, case.files.rescues.first())
+        {
+            self.blobs.put(&kept(key), note.attach_to(snapshot)?).await?;
+        }
+        Ok(self.blobs.locate(&self.keys.kept()))
+    }
+}
+
+async fn discard(files: &Leftover, journal: &Writer) -> Result<()> {
+    for (store, key) in &files.rescues {
+        store.delete_one(key).await?;
+    }
+    journal.remove().await
+}
+
+/// Those of `records` that stand for a cloud object which `state` does not have.
+fn absent_from(state: &Snapshot, mut records: Vec<Arc<Resource>>) -> Vec<Arc<Resource>> {
+    let known: HashSet<_> = state.resources.iter().map(|r| (&r.type_token, &r.id)).collect();
+    records.retain(|record| {
+        let is_object = !record.id.is_empty() && !record.is_provider() && !record.external;
+        is_object
+            && !record.pending_replacement
+            && !known.contains(&(&record.type_token, &record.id))
+    });
+    records
+}

@@ -1,1 +1,3 @@
 //! The terminal console.
+
+mod theme;

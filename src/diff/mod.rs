@@ -1,1 +1,33 @@
-//! One diff tree from two values.
+//! What changed, down to the leaf, and why.
+//!
+//! Values become [`item`]s, [`compare`] turns two of those into a tree with every secret already
+//! masked, and [`unfold`] lays the tree out as [`Row`]s that any display can print.
+
+mod align;
+mod compare;
+mod document;
+mod item;
+mod leaf;
+mod lines;
+mod marks;
+mod mask;
+mod records;
+mod row;
+mod summary;
+mod trace;
+mod tree;
+mod unfold;
+mod why;
+
+pub use document::Language;
+pub use mask::{Masking, Reveal, conceal, decode_base64};
+pub use records::snapshots;
+pub use row::{Row, Sign, Span, Tone};
+pub use summary::{changed_paths, headline, symbol};
+pub use trace::{Resting, Side, trace, visit_text};
+pub use tree::Diff;
+pub use unfold::{Fold, Folding};
+pub use why::{Link, Why, why};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,258 @@
+//! Chooses what to compare for a step, for two records, and for two snapshots.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::compare::Comparer;
+use super::item::Item;
+use super::marks::{Mark, Marks};
+use super::tree::Node;
+use super::{Diff, Masking, Sign};
+use crate::model::{
+    Action, ChangeKind, PropertyMap, PropertyPath, ReplaceOrder, Resource, Segment, Snapshot, Step,
+    StepKey, Value, same_properties,
+};
+
+const OPTIONS: (&str, bool) = ("(options)", false);
+
+impl Diff {
+    pub fn of_maps(old: &PropertyMap, new: &PropertyMap, masking: &Masking) -> Self {
+        learn([old, new], masking);
+        let [old, new] = [old, new].map(Item::of_map);
+        Self::new(Comparer::new(masking).properties([Some(&old), Some(&new)], &Marks::default()))
+    }
+
+    /// Lists values, masked and decoded as in a diff.
+    pub fn of_values(values: &PropertyMap, masking: &Masking) -> Self {
+        Self { is_listing: true, ..Self::of_maps(values, values, masking) }
+    }
+
+    /// What a step does to a resource's inputs or, for a refresh, what drifted.
+    pub fn of_step(step: &Step, masking: &Masking) -> Self {
+        let (old, new) = (step.old.as_deref(), step.new.as_deref());
+        learn_records([old, new], masking);
+        let comparer = Comparer::new(masking);
+        let mut marks = hidden([old, new]);
+        for change in &step.changes {
+            marks.add(&change.path, Mark::Reported);
+            if change.forces_replace {
+                marks.add(&change.path, Mark::Forces);
+            }
+        }
+        let (Some(old), Some(new)) = (old, new) else {
+            let sides = [old, new].map(|record| record.map(|r| shown(&r.inputs, step)));
+            return Self::new(comparer.properties(sides.each_ref().map(Option::as_ref), &marks));
+        };
+        if matches!(step.action, Action::Refresh(_)) {
+            marks.add_listed(&PropertyPath::default(), &old.ignore_changes, Mark::Ignored);
+            return Self::new(drift(&comparer, step, [old, new], &marks));
+        }
+        let [before, after] = inputs(step, old, new).map(|inputs| shown(&inputs, step));
+        let mut nodes = comparer.properties([Some(&before), Some(&after)], &marks);
+        nodes.extend(changed_options(&comparer, [old, new]));
+        Self::new(nodes)
+    }
+
+    /// How a held step's inputs differ from those that were approved.
+    pub fn of_held(approved: &Step, now: &Step, masking: &Masking) -> Self {
+        let (Some(old), Some(new)) = (approved.new.as_deref(), now.new.as_deref()) else {
+            return Self::of_step(now, masking);
+        };
+        learn_records([Some(old), Some(new)], masking);
+        learn([&approved.provider_settings, &now.provider_settings], masking);
+        let mut comparer = Comparer::new(masking);
+        comparer.settles_unknowns = true;
+        let [before, after] = [old, new].map(|record| shown(&record.inputs, now));
+        let mut nodes = comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
+        let settings = [approved, now].map(|step| Item::of_map(&step.provider_settings));
+        let section = ("(provider settings)", false);
+        let settings = comparer.section(section, settings.each_ref().map(Some), &Marks::default());
+        nodes.extend(settings.filter(|node| node.sign != Sign::Same));
+        nodes.extend(changed_options(&comparer, [old, new]));
+        Self::new(nodes)
+    }
+
+    /// Everything that two records of one resource hold: inputs, outputs and the rest.
+    pub fn of_records(old: Option<&Resource>, new: Option<&Resource>, masking: &Masking) -> Self {
+        learn_records([old, new], masking);
+        let (comparer, marks, none) = (Comparer::new(masking), hidden([old, new]), Marks::default());
+        let section = |name, marks, part: fn(&Resource) -> Item| {
+            let sides = [old, new].map(|record| record.map(part));
+            comparer.section(name, sides.each_ref().map(Option::as_ref), marks)
+        };
+        let sections = [
+            section(("inputs", false), &marks, |record| Item::of_map(&record.inputs)),
+            section(("outputs", false), &marks, |record| Item::of_map(&record.outputs)),
+            section(("record", false), &none, |record| Item::of_map(&bookkeeping(record))),
+        ];
+        Self::new(sections.into_iter().flatten().collect())
+    }
+
+    fn new(nodes: Vec<Node>) -> Self {
+        Self { nodes, is_listing: false }
+    }
+}
+
+/// The steps that lead from one state to another, for the resources that differ.
+pub fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<Step> {
+    let mut unmatched: HashMap<StepKey, &Arc<Resource>> =
+        old.resources.iter().map(|record| (StepKey::of(record), record)).collect();
+    let step = |action, old: Option<&Arc<Resource>>, new: Option<&Arc<Resource>>, key: StepKey| {
+        Step { old: old.cloned(), new: new.cloned(), ..Step::new(key, action) }
+    };
+    let mut steps = Vec::new();
+    for after in &new.resources {
+        let key = StepKey::of(after);
+        let before = unmatched.remove(&key);
+        let action = match before {
+            None => Action::Create,
+            Some(before) if before.id != after.id => Action::Replace(ReplaceOrder::CreateFirst),
+            Some(before) if same_record(before, after) => continue,
+            Some(_) => Action::Update,
+        };
+        steps.push(step(action, before, Some(after), key));
+    }
+    let gone = old.resources.iter().filter(|record| unmatched.contains_key(&StepKey::of(record)));
+    steps.extend(gone.map(|record| step(Action::Delete, Some(record), None, StepKey::of(record))));
+    steps
+}
+
+fn same_record(a: &Resource, b: &Resource) -> bool {
+    a == b
+        || same_properties(&a.inputs, &b.inputs)
+            && same_properties(&a.outputs, &b.outputs)
+            && same_properties(&bookkeeping(a), &bookkeeping(b))
+}
+
+fn learn<'m>(maps: impl IntoIterator<Item = &'m PropertyMap>, masking: &Masking) {
+    maps.into_iter().flat_map(PropertyMap::values).for_each(|value| masking.scrubber.learn(value));
+}
+
+fn learn_records(records: [Option<&Resource>; 2], masking: &Masking) {
+    learn(records.into_iter().flatten().flat_map(|r| [&r.inputs, &r.outputs]), masking);
+}
+
+fn hidden(records: [Option<&Resource>; 2]) -> Marks {
+    let mut marks = Marks::default();
+    if let Some(record) = records[1].or(records[0]) {
+        marks.add_listed(&PropertyPath::default(), &record.hide_diff, Mark::Hidden);
+    }
+    marks
+}
+
+/// Without the properties that SDKs and providers keep for themselves, unless those are the news.
+fn shown(properties: &PropertyMap, step: &Step) -> Item {
+    let is_shown = |key: &str| {
+        !key.starts_with("__") || step.changes.iter().any(|c| c.path.root_key() == Some(key))
+    };
+    let entries = properties.iter().filter(|(key, value)| !value.is_null() && is_shown(key));
+    Item::map(entries.map(|(key, value)| (key.clone(), Item::of(value))))
+}
+
+/// The old and new inputs. Where those agree and the provider still reports a change, it compared
+/// with what is live, so the old side takes the recorded output.
+fn inputs(step: &Step, old: &Resource, new: &Resource) -> [PropertyMap; 2] {
+    let (mut before, mut after) = (old.inputs.clone(), new.inputs.clone());
+    for change in step.changes.iter().filter(|change| !change.input_diff) {
+        let path = &change.path;
+        let wanted = path.get(&new.inputs);
+        if !same(path.get(&old.inputs), wanted) {
+            continue;
+        }
+        put(&mut before, path, path.get(&old.outputs));
+        if wanted.is_none() && change.kind != ChangeKind::Delete {
+            put(&mut after, path, path.get(&new.outputs).or(Some(&Value::Unknown)));
+        }
+    }
+    [before, after]
+}
+
+pub(super) fn same(a: Option<&Value>, b: Option<&Value>) -> bool {
+    a.unwrap_or(&Value::Null).same_as(b.unwrap_or(&Value::Null))
+}
+
+/// Sets a value wherever the way to it exists already, or is only missing maps.
+fn put(properties: &mut PropertyMap, path: &PropertyPath, value: Option<&Value>) {
+    let Some(root) = path.root_key() else { return };
+    let top = properties.entry(root.to_owned()).or_default();
+    let place = path.0[1..].iter().try_fold(top, |place, segment| {
+        if place.is_null() && value.is_some() && matches!(segment, Segment::Key(_)) {
+            *place = PropertyMap::new().into();
+        }
+        match (place, segment) {
+            (Value::Object(map), Segment::Key(key)) => Some(map.entry(key.clone()).or_default()),
+            (Value::Array(items), Segment::Index(index)) => items.get_mut(*index),
+            _ => None,
+        }
+    });
+    if let Some(place) = place {
+        *place = value.cloned().unwrap_or_default();
+    }
+}
+
+/// Changes to what the program sets come first. Those to other outputs are folded below them.
+fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &Marks) -> Vec<Node> {
+    let is_set = |key: &String| {
+        old.inputs.contains_key(key)
+            || new.inputs.contains_key(key)
+            || step.changes.iter().any(|change| change.path.root_key() == Some(key))
+    };
+    let (mut set, mut rest) = ([old.inputs.clone(), new.inputs.clone()], <[PropertyMap; 2]>::default());
+    for key in old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(*k))) {
+        let outputs = [old.outputs.get(key), new.outputs.get(key)];
+        let inputs_differ = !same(old.inputs.get(key), new.inputs.get(key));
+        if inputs_differ || same(outputs[0], outputs[1]) {
+            continue;
+        }
+        let sides = if is_set(key) && step.action.is_change() { &mut set } else { &mut rest };
+        // A provider that reads a secret input back as a plain output has not made it public.
+        let secret = old.inputs.get(key).is_some_and(Value::contains_secret);
+        for (side, output) in sides.iter_mut().zip(outputs) {
+            let output = output.cloned().map(|v| if secret { Value::secret(v) } else { v });
+            side.insert(key.clone(), output.unwrap_or_default());
+        }
+    }
+    let [set, rest] = [set, rest].map(|sides| sides.map(|side| shown(&side, step)));
+    let mut nodes = comparer.properties(set.each_ref().map(Some), marks);
+    nodes.extend(comparer.section(("(outputs only)", true), rest.each_ref().map(Some), marks));
+    nodes
+}
+
+/// The options that decide what can happen to a resource.
+fn changed_options(comparer: &Comparer, records: [&Resource; 2]) -> Option<Node> {
+    let options = records.map(|record| {
+        let name = |urn: &crate::model::Urn| Value::from(urn.name());
+        let options = [
+            ("name", name(&record.urn)),
+            ("type", record.urn.qualified_type().into()),
+            ("provider", record.provider.as_ref().map(|p| name(&p.urn)).unwrap_or_default()),
+            ("protect", record.protect.into()),
+            ("retainOnDelete", record.retain_on_delete.into()),
+            ("deletedWith", record.deleted_with.as_ref().map(name).unwrap_or_default()),
+            ("replacementTrigger", record.replacement_trigger.clone()),
+        ];
+        options.map(|(key, value)| (key.to_owned(), value))
+    });
+    let differing = options[0].iter().zip(&options[1]).filter(|(old, new)| !old.1.same_as(&new.1));
+    let (old, new): (PropertyMap, PropertyMap) = differing.map(|(a, b)| (a.clone(), b.clone())).unzip();
+    let sides = [Item::of_map(&old), Item::of_map(&new)];
+    comparer.section(OPTIONS, sides.each_ref().map(Some), &Marks::default())
+}
+
+/// A record's fields as they are stored, less its properties and what every edit moves.
+fn bookkeeping(record: &Resource) -> PropertyMap {
+    let bare = Resource {
+        inputs: PropertyMap::new(),
+        outputs: PropertyMap::new(),
+        replacement_trigger: Value::Null,
+        created: None,
+        modified: None,
+        source_position: None,
+        stack_trace: Vec::new(),
+        ..record.clone()
+    };
+    let stored = Value::from(serde_json::to_value(bare).unwrap_or_default());
+    let mut fields = stored.as_object().cloned().unwrap_or_default();
+    fields.insert("replacementTrigger".into(), record.replacement_trigger.clone());
+    fields
+}

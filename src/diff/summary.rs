@@ -1,0 +1,81 @@
+//! A step in a symbol, a sentence and a list of paths. All are cheap enough for every row of a list.
+
+use super::records::same;
+use crate::model::{Action, Drift, PropertyPath, ReplaceOrder, Step};
+
+pub fn symbol(action: Action) -> &'static str {
+    match action {
+        Action::Same | Action::Refresh(Drift::None) => " ",
+        Action::Create => "+",
+        Action::Update | Action::Refresh(Drift::Changed) => "~",
+        Action::Replace(_) => "±",
+        Action::Delete | Action::Refresh(Drift::Gone) => "-",
+        Action::Import => "=",
+        Action::Read | Action::Release => ">",
+        Action::Discard => "<",
+    }
+}
+
+/// What the step does to the real thing.
+pub fn headline(step: &Step) -> String {
+    let old = step.old.as_deref();
+    let retained = old.is_some_and(|old| old.retain_on_delete);
+    let text = match step.action {
+        Action::Same if old.is_some_and(|old| old.urn != *step.urn()) => "Rename: in the state only",
+        Action::Same => "No change",
+        Action::Create => "Create",
+        Action::Update => "Update in place",
+        Action::Replace(_) if retained => "Replace: create the new one; the old one is retained",
+        Action::Replace(_) if old.is_some_and(|old| old.pending_replacement) => {
+            "Replace: create the new one; the old one is already gone"
+        }
+        Action::Replace(ReplaceOrder::CreateFirst) => "Replace: create the new one, then delete the old",
+        Action::Replace(ReplaceOrder::DeleteFirst) => "Replace: delete the old one first, then create",
+        Action::Delete if retained => "Delete: from the state only; it is retained in the cloud",
+        Action::Delete if step.key.leftover.is_some() => "Delete: an old copy, left by an earlier run",
+        Action::Delete => "Delete",
+        Action::Import => "Import: adopt an existing object",
+        Action::Read => "Read: this stack does not own it",
+        Action::Release => "Release: stop managing it, and only read it",
+        Action::Discard => "Discard: stop reading it",
+        Action::Refresh(Drift::None) => "No drift",
+        Action::Refresh(Drift::Changed) => "Drifted: recorded → live",
+        Action::Refresh(Drift::Gone) => "Gone from the cloud",
+    };
+    text.to_owned()
+}
+
+/// The paths that the provider reported, those that force a replace first. If it reported none,
+/// the top-level properties that differ. A path stops where it would lead into a secret.
+pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
+    let (Some(old), Some(new)) = (&step.old, &step.new) else { return Vec::new() };
+    if !step.changes.is_empty() {
+        let mut changes: Vec<_> = step.changes.iter().collect();
+        changes.sort_by_key(|change| (!change.forces_replace, &change.path));
+        let outside_secrets = |path: &PropertyPath| {
+            let mut starts = (1..path.0.len()).map(|length| PropertyPath(path.0[..length].to_vec()));
+            let is_secret = |start: &PropertyPath| {
+                let maps = [&old.inputs, &new.inputs, &old.outputs];
+                maps.into_iter().filter_map(|map| start.get(map)).any(|value| value.is_secret())
+            };
+            starts.find(is_secret).unwrap_or_else(|| path.clone())
+        };
+        let mut paths: Vec<_> = changes.into_iter().map(|c| outside_secrets(&c.path)).collect();
+        paths.dedup();
+        return paths;
+    }
+    if !step.action.is_change() {
+        return Vec::new();
+    }
+    let differing = |[old, new]: [&crate::model::PropertyMap; 2]| -> Vec<PropertyPath> {
+        let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
+        let keys = keys.filter(|key| !key.starts_with("__") && !same(old.get(*key), new.get(*key)));
+        keys.map(PropertyPath::key).collect()
+    };
+    match differing([&old.inputs, &new.inputs]) {
+        none if none.is_empty() && matches!(step.action, Action::Refresh(_)) => {
+            differing([&old.outputs, &new.outputs])
+        }
+        paths => paths,
+    }
+}

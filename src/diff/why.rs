@@ -1,0 +1,181 @@
+//! Follows a step back through its inputs to the first change that caused it.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::changed_paths;
+use super::records::same;
+use crate::model::{
+    Action, Plan, PropertyPath, Reason, Resource, Step, StepKey, Urn, Value, printable,
+};
+
+/// From the step that was asked about to the one where it all starts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Why {
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub urn: Urn,
+    pub action: Action,
+    /// The input that changes, where that is the cause.
+    pub path: Option<PropertyPath>,
+    pub reason: Option<Reason>,
+}
+
+/// `None` for a step that changes nothing.
+pub fn why(plan: &Plan, key: &StepKey) -> Option<Why> {
+    let mut next = Some(plan.get(key).filter(|step| step.action.is_change())?.as_ref());
+    let (mut links, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(step) = next.filter(|step| seen.insert(&step.key)) {
+        let (path, cause) = explain(plan, step);
+        let reason = step.reason.clone().filter(|_| path.is_none());
+        links.push(Link { urn: step.urn().clone(), action: step.action, path, reason });
+        next = cause;
+    }
+    Some(Why { links })
+}
+
+/// The input that matters most, and the step that its new value comes from.
+fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p Step>) {
+    let changing = |urn: &Urn| {
+        plan.get(&urn.clone().into()).map(AsRef::as_ref).filter(|step: &&Step| step.is_change())
+    };
+    let provider = || changing(&step.record()?.provider.as_ref()?.urn);
+    match &step.reason {
+        Some(Reason::ReplacedWith(urn) | Reason::Cascade(urn)) => return (None, changing(urn)),
+        Some(Reason::ProviderChanged | Reason::ProviderUnknown) => return (None, provider()),
+        Some(_) => return (None, None),
+        None => {}
+    }
+    let (Some(old), Some(new)) = (&step.old, &step.new) else { return (None, None) };
+    let mut paths = changed_paths(step);
+    let forces = |path: &PropertyPath| {
+        step.changes.iter().any(|change| change.forces_replace && path.contains(&change.path))
+    };
+    if paths.first().is_some_and(forces) {
+        paths.truncate(paths.iter().take(8).take_while(|path| forces(path)).count());
+    }
+    let source = |path: &PropertyPath| {
+        let (was, value) = (path.get(&old.inputs), path.get(&new.inputs));
+        if same(was, value) {
+            return None;
+        }
+        let whole = new.inputs.get(path.root_key()?);
+        let sources = new.property_dependencies.get(path.root_key()?)?;
+        let sources = sources.iter().filter_map(changing);
+        let rated = sources.map(|source| (evidence(source, was, value.or(whole)), source));
+        let best = rated.rev().max_by_key(|(evidence, _)| *evidence)?;
+        (best.0 > 0).then_some(best.1)
+    };
+    match paths.iter().find_map(|path| Some((path, source(path)?))) {
+        Some((path, source)) => (Some(path.clone()), Some(source)),
+        None => (paths.into_iter().next(), None),
+    }
+}
+
+/// A property names the resources that it was computed from, but not which of them changed it.
+/// An unknown points at a source with unknown outputs; a known value, at one whose own changes
+/// can be found in it.
+fn evidence(source: &Step, was: Option<&Value>, value: Option<&Value>) -> u8 {
+    let Some(new) = &source.new else { return 0 };
+    let is_new = !matches!(source.action, Action::Update);
+    let has = |value: Option<&Value>, text: &str| {
+        value.is_some_and(|v| v.any(&mut |leaf| leaf.as_str().is_some_and(|s| s.contains(text))))
+    };
+    let arrives = |record: &Resource| {
+        let mut properties = record.outputs.values().chain(record.inputs.values());
+        properties.any(|property| {
+            property.any(&mut |leaf| match leaf {
+                Value::String(text) => text.len() > 2 && has(value, text) && !has(was, text),
+                Value::Number(_) | Value::Bool(_) => value.map(Value::reveal) == Some(leaf),
+                _ => false,
+            })
+        })
+    };
+    if value.is_some_and(Value::contains_unknown) {
+        1 + u8::from(is_new) + u8::from(new.outputs.values().any(Value::contains_unknown))
+    } else {
+        u8::from(arrives(new))
+    }
+}
+
+impl Link {
+    fn name(&self) -> String {
+        printable(self.urn.name()).replace('\n', " ")
+    }
+
+    fn verb(&self) -> &'static str {
+        match self.action {
+            Action::Create => "is created",
+            Action::Replace(_) => "is replaced",
+            Action::Delete | Action::Discard => "is deleted",
+            Action::Import => "is imported",
+            Action::Release => "is released",
+            Action::Refresh(_) => "has drifted",
+            _ => "is updated",
+        }
+    }
+
+    /// Why this link's step happens, in words. `next` is the link that it follows from.
+    fn cause(&self, next: Option<&Link>) -> String {
+        let name = |urn: &Urn| printable(urn.name()).replace('\n', " ");
+        let path = self.path.as_ref().map(|path| printable(&path.to_string()).replace('\n', " "));
+        let words = match (&self.reason, path, next) {
+            (None, Some(path), Some(next)) => return format!("{path} comes from {}", next.name()),
+            (None, Some(path), None) => return format!("{path} changed"),
+            (Some(Reason::ReplacedWith(urn)), ..) => return format!("it goes with {}", name(urn)),
+            (Some(Reason::Cascade(urn)), ..) => {
+                return format!("it uses {}, which is deleted first", name(urn));
+            }
+            (Some(Reason::Trigger), ..) => "its replacement trigger changed",
+            (Some(Reason::Tainted), ..) => "it is tainted",
+            (Some(Reason::Requested), ..) => "a replace was asked for",
+            (Some(Reason::ProviderChanged), ..) => "its provider's settings changed",
+            (Some(Reason::ProviderUnknown), ..) => "its provider's settings are not known yet",
+            (Some(Reason::AlreadyDeleted), ..) => "an earlier run deleted it and stopped",
+            (Some(Reason::InitErrors), ..) => "its last create or update partly failed",
+            (Some(Reason::OtherObject), ..) => "another cloud object takes its place",
+            (Some(Reason::WasExternal), ..) => "it was only read until now",
+            (Some(Reason::Leftover), ..) => "an earlier run replaced it and left this copy",
+            (None, None, _) => match self.action {
+                Action::Create | Action::Import => "it is new in the program",
+                Action::Delete | Action::Discard => "it is no longer wanted by the program",
+                Action::Release => "the program now only reads it",
+                _ => "its provider says so",
+            },
+        };
+        words.to_owned()
+    }
+}
+
+impl Why {
+    /// A sentence for each link.
+    pub fn lines(&self) -> Vec<String> {
+        let sentence = |(at, link): (usize, &Link)| {
+            format!("{} {}: {}", link.name(), link.verb(), link.cause(self.links.get(at + 1)))
+        };
+        self.links.iter().enumerate().map(sentence).collect()
+    }
+}
+
+/// `subnetGroup ← subnet-a.cidrBlock changed`
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (at, link) in self.links.iter().enumerate() {
+            let next = self.links.get(at + 1);
+            let cause = match (&link.path, next) {
+                (Some(path), Some(_)) => printable(&path.to_string()).replace('\n', " "),
+                _ => link.cause(next),
+            };
+            match (at, &link.path) {
+                (0, _) => f.write_str(&cause)?,
+                (_, Some(_)) => write!(f, " ← {}.{cause}", link.name())?,
+                (_, None) if link.reason.is_none() => write!(f, " ← {} {}", link.name(), link.verb())?,
+                (_, None) => write!(f, " ← {} ({cause})", link.name())?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! The findings that depend on a resource's type, read from `assets/findings.toml`.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::diff::conceal;
+use crate::model::{PropertyMap, PropertyPath, Resource, Scrubber, Segment, Value};
+
+static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../assets/findings.toml")).expect("a test loads the rules")
+});
+
+#[derive(Deserialize)]
+struct Rules {
+    exposed: Vec<Exposed>,
+    limit: Vec<Limit>,
+}
+
+/// Places where the cloud shows a value in plain text.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Exposed {
+    types: Vec<String>,
+    paths: Vec<Pattern>,
+    message: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Limit {
+    types: Vec<String>,
+    parts: Vec<Part>,
+    bytes: usize,
+    message: String,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    path: Pattern,
+    measure: Measure,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Measure {
+    Json,
+    Text,
+    Base64,
+}
+
+/// A path that may hold wildcards, and may lead into secrets and JSON text.
+struct Pattern(PropertyPath);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+pub(super) fn check(
+    record: &Resource,
+    scrubber: &Scrubber,
+    report: &mut impl FnMut(&str, &PropertyPath, &str),
+) {
+    for rule in RULES.exposed.iter().filter(|rule| rule.types.contains(&record.type_token)) {
+        for pattern in &rule.paths {
+            pattern.find(&record.inputs, &mut |path, value| {
+                if let Some(path) = secret_within(path, value, scrubber) {
+                    report("exposed-secret", &path, &rule.message);
+                }
+            });
+        }
+    }
+    for rule in RULES.limit.iter().filter(|rule| rule.types.contains(&record.type_token)) {
+        let (mut size, mut first) = (0, None);
+        for part in &rule.parts {
+            part.path.find(&record.inputs, &mut |path, value| {
+                size += part.measure.of(value);
+                first.get_or_insert_with(|| path.clone());
+            });
+        }
+        if let Some(path) = first.filter(|_| size > rule.bytes) {
+            report("too-large", &path, &format!("{}; this one has {size} bytes", rule.message));
+        }
+    }
+}
+
+/// The first entry of `value` that holds a secret. Being inside a larger secret does not count,
+/// since one secret makes the whole of a JSON text secret: there it takes a known value.
+fn secret_within(path: &PropertyPath, value: &Value, scrubber: &Scrubber) -> Option<PropertyPath> {
+    let mut is_secret = |leaf: &Value| {
+        leaf.is_secret() || leaf.as_str().is_some_and(|text| conceal(text, scrubber) != text)
+    };
+    match value {
+        Value::Object(map) => (map.iter().find(|(_, entry)| entry.any(&mut is_secret)))
+            .map(|(key, _)| path.child(Segment::Key(key.clone()))),
+        _ => value.any(&mut is_secret).then(|| path.clone()),
+    }
+}
+
+impl Pattern {
+    fn find(&self, inputs: &PropertyMap, visit: &mut dyn FnMut(&PropertyPath, &Value)) {
+        if let Some(root) = self.0.root_key()
+            && let Some(value) = inputs.get(root)
+        {
+            descend(value, &self.0.0[1..], PropertyPath::key(root), visit);
+        }
+    }
+}
+
+fn descend(
+    value: &Value,
+    rest: &[Segment],
+    path: PropertyPath,
+    visit: &mut dyn FnMut(&PropertyPath, &Value),
+) {
+    let Some((next, rest)) = rest.split_first() else { return visit(&path, value) };
+    let container = match value.reveal() {
+        Value::String(text) => match serde_json::from_str::<serde_json::Value>(text) {
+            Ok(json) => Cow::Owned(json.into()),
+            Err(_) => return,
+        },
+        other => Cow::Borrowed(other),
+    };
+    // Where the secret is the structure itself, all that is in it is secret.
+    let is_marked = value.is_secret() && matches!(container, Cow::Borrowed(_));
+    let entries = container.as_object().into_iter().flatten();
+    let items = container.as_array().into_iter().flatten().enumerate();
+    let children = (entries.map(|(key, child)| (Segment::Key(key.clone()), child)))
+        .chain(items.map(|(index, child)| (Segment::Index(index), child)));
+    for (segment, child) in children.filter(|(at, _)| next.is_wildcard() || next == at) {
+        let marked = is_marked.then(|| Value::secret(child.clone()));
+        descend(marked.as_ref().unwrap_or(child), rest, path.child(segment), visit);
+    }
+}
+
+impl Measure {
+    fn of(self, value: &Value) -> usize {
+        let entries = value.reveal().as_object().into_iter().flat_map(PropertyMap::values);
+        let texts = entries.filter_map(|entry| entry.reveal().as_str());
+        match self {
+            Self::Json => value.reveal_deeply().to_masked_json().to_string().len(),
+            Self::Text => texts.map(str::len).sum(),
+            Self::Base64 => texts.map(|text| text.trim_end_matches('=').len() * 3 / 4).sum(),
+        }
+    }
+}

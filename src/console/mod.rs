@@ -1,3 +1,5 @@
 //! The terminal console.
 
+mod diff_pane;
+mod graph;
 mod theme;

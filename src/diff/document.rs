@@ -72,7 +72,9 @@ fn from_json(json: &serde_json::Value) -> Item {
     match json {
         Json::String(text) => Item::text(text),
         Json::Array(items) => Item::list(items.iter().map(from_json)),
-        Json::Object(map) => Item::map(map.iter().map(|(key, item)| (key.clone(), from_json(item)))),
+        Json::Object(map) => {
+            Item::map(map.iter().map(|(key, item)| (key.clone(), from_json(item))))
+        }
         scalar => Item::literal(scalar),
     }
 }

@@ -173,9 +173,9 @@ impl Item {
                 .map_or_else(|_| (**text).into(), Value::from),
             Kind::Text(text) => (**text).into(),
             Kind::List(items) => Value::Array(items.iter().map(Self::to_value).collect()),
-            Kind::Map(entries) => {
-                Value::Object(entries.iter().map(|(k, item)| (k.clone(), item.to_value())).collect())
-            }
+            Kind::Map(entries) => Value::Object(
+                entries.iter().map(|(k, item)| (k.clone(), item.to_value())).collect(),
+            ),
             Kind::Secret(inner) => Value::secret(inner.to_value()),
             Kind::Sealed(secret) => Value::Secret(secret.clone()),
             Kind::Unknown => Value::Unknown,

@@ -57,7 +57,11 @@ pub(super) fn by_words(old: &str, new: &str) -> [Vec<Span>; 2] {
             push(side, &text, tag != DiffTag::Equal);
         }
     }
-    if shared * 6 < old.trim().len().min(new.trim().len()) { [spans(old), spans(new)] } else { sides }
+    if shared * 6 < old.trim().len().min(new.trim().len()) {
+        [spans(old), spans(new)]
+    } else {
+        sides
+    }
 }
 
 /// Runs of letters and digits, masks, and every other character on its own.

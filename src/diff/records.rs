@@ -63,7 +63,8 @@ impl Diff {
         let mut comparer = Comparer::new(masking);
         comparer.settles_unknowns = true;
         let [before, after] = [old, new].map(|record| shown(&record.inputs, now));
-        let mut nodes = comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
+        let mut nodes =
+            comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
         let settings = [approved, now].map(|step| Item::of_map(&step.provider_settings));
         let section = ("(provider settings)", false);
         let settings = comparer.section(section, settings.each_ref().map(Some), &Marks::default());
@@ -75,7 +76,8 @@ impl Diff {
     /// Everything that two records of one resource hold: inputs, outputs and the rest.
     pub fn of_records(old: Option<&Resource>, new: Option<&Resource>, masking: &Masking) -> Self {
         learn_records([old, new], masking);
-        let (comparer, marks, none) = (Comparer::new(masking), hidden([old, new]), Marks::default());
+        let (comparer, marks, none) =
+            (Comparer::new(masking), hidden([old, new]), Marks::default());
         let section = |name, marks, part: fn(&Resource) -> Item| {
             let sides = [old, new].map(|record| record.map(part));
             comparer.section(name, sides.each_ref().map(Option::as_ref), marks)
@@ -197,8 +199,11 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
             || new.inputs.contains_key(key)
             || step.changes.iter().any(|change| change.path.root_key() == Some(key))
     };
-    let (mut set, mut rest) = ([old.inputs.clone(), new.inputs.clone()], <[PropertyMap; 2]>::default());
-    for key in old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(*k))) {
+    let (mut set, mut rest) =
+        ([old.inputs.clone(), new.inputs.clone()], <[PropertyMap; 2]>::default());
+    for key in
+        old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(*k)))
+    {
         let outputs = [old.outputs.get(key), new.outputs.get(key)];
         let inputs_differ = !same(old.inputs.get(key), new.inputs.get(key));
         if inputs_differ || same(outputs[0], outputs[1]) {
@@ -234,7 +239,8 @@ fn changed_options(comparer: &Comparer, records: [&Resource; 2]) -> Option<Node>
         options.map(|(key, value)| (key.to_owned(), value))
     });
     let differing = options[0].iter().zip(&options[1]).filter(|(old, new)| !old.1.same_as(&new.1));
-    let (old, new): (PropertyMap, PropertyMap) = differing.map(|(a, b)| (a.clone(), b.clone())).unzip();
+    let (old, new): (PropertyMap, PropertyMap) =
+        differing.map(|(a, b)| (a.clone(), b.clone())).unzip();
     let sides = [Item::of_map(&old), Item::of_map(&new)];
     comparer.section(OPTIONS, sides.each_ref().map(Some), &Marks::default())
 }

@@ -21,7 +21,9 @@ pub fn headline(step: &Step) -> String {
     let old = step.old.as_deref();
     let retained = old.is_some_and(|old| old.retain_on_delete);
     let text = match step.action {
-        Action::Same if old.is_some_and(|old| old.urn != *step.urn()) => "Rename: in the state only",
+        Action::Same if old.is_some_and(|old| old.urn != *step.urn()) => {
+            "Rename: in the state only"
+        }
         Action::Same => "No change",
         Action::Create => "Create",
         Action::Update => "Update in place",
@@ -29,10 +31,16 @@ pub fn headline(step: &Step) -> String {
         Action::Replace(_) if old.is_some_and(|old| old.pending_replacement) => {
             "Replace: create the new one; the old one is already gone"
         }
-        Action::Replace(ReplaceOrder::CreateFirst) => "Replace: create the new one, then delete the old",
-        Action::Replace(ReplaceOrder::DeleteFirst) => "Replace: delete the old one first, then create",
+        Action::Replace(ReplaceOrder::CreateFirst) => {
+            "Replace: create the new one, then delete the old"
+        }
+        Action::Replace(ReplaceOrder::DeleteFirst) => {
+            "Replace: delete the old one first, then create"
+        }
         Action::Delete if retained => "Delete: from the state only; it is retained in the cloud",
-        Action::Delete if step.key.leftover.is_some() => "Delete: an old copy, left by an earlier run",
+        Action::Delete if step.key.leftover.is_some() => {
+            "Delete: an old copy, left by an earlier run"
+        }
         Action::Delete => "Delete",
         Action::Import => "Import: adopt an existing object",
         Action::Read => "Read: this stack does not own it",
@@ -53,7 +61,8 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
         let mut changes: Vec<_> = step.changes.iter().collect();
         changes.sort_by_key(|change| (!change.forces_replace, &change.path));
         let outside_secrets = |path: &PropertyPath| {
-            let mut starts = (1..path.0.len()).map(|length| PropertyPath(path.0[..length].to_vec()));
+            let mut starts =
+                (1..path.0.len()).map(|length| PropertyPath(path.0[..length].to_vec()));
             let is_secret = |start: &PropertyPath| {
                 let maps = [&old.inputs, &new.inputs, &old.outputs];
                 maps.into_iter().filter_map(|map| start.get(map)).any(|value| value.is_secret())

@@ -36,7 +36,10 @@ pub(super) enum Label {
     Index(usize),
     Line,
     /// A heading of plumb's own. A closed one is folded until someone opens it.
-    Section { name: &'static str, closed: bool },
+    Section {
+        name: &'static str,
+        closed: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -81,7 +81,8 @@ impl Writer<'_> {
             _ => 1,
         };
         let is_sorted = level.shape == Shape::Map && level.language.is_none();
-        let whole = level.in_full || nodes.iter().all(|n| n.stands_out() && n.sign == nodes[0].sign);
+        let whole =
+            level.in_full || nodes.iter().all(|n| n.stands_out() && n.sign == nodes[0].sign);
         let mut order: Vec<usize> = (0..nodes.len()).collect();
         if is_sorted && !whole {
             // Properties have no order of their own, so the changes go first, the weightiest on top.
@@ -98,7 +99,8 @@ impl Writer<'_> {
                 order[near].iter().any(|at| nodes[*at].stands_out())
             }
         };
-        let places: Vec<(usize, bool)> = order.iter().enumerate().map(|(p, at)| (*at, shows(p))).collect();
+        let places: Vec<(usize, bool)> =
+            order.iter().enumerate().map(|(p, at)| (*at, shows(p))).collect();
         for run in places.chunk_by(|a, b| a.1 == b.1) {
             let fold = Fold(hash_of((level.fold, run[0].0, "run")));
             let alone = run.len() == 1 && !is_sorted && !nodes[run[0].0].quiet;
@@ -124,7 +126,8 @@ impl Writer<'_> {
             counts[if more { 0 } else { 1 + usize::from(node.quiet) }] += 1;
             sign = if more { node.sign } else { sign };
         }
-        let counted = counts.into_iter().zip(["more", "unchanged", "ignored"]).filter(|(n, _)| *n > 0);
+        let counted =
+            counts.into_iter().zip(["more", "unchanged", "ignored"]).filter(|(n, _)| *n > 0);
         let words: Vec<_> = counted.map(|(count, what)| format!("{count} {what}")).collect();
         let spans = vec![Span::new(&format!("… {}", words.join(", ")), Tone::Note)];
         self.push(sign, level.depth, spans, None).fold = Some(fold);
@@ -159,7 +162,9 @@ impl Writer<'_> {
             }
         }
         // The lines of a text are all about that text.
-        for row in self.rows[first..].iter_mut().take_while(|row| row.path.0.len() == self.path.0.len()) {
+        for row in
+            self.rows[first..].iter_mut().take_while(|row| row.path.0.len() == self.path.0.len())
+        {
             row.item = row.item.take().or_else(|| node.item.clone());
         }
         self.path.0.truncate(depth);
@@ -186,7 +191,8 @@ impl Writer<'_> {
                 };
                 spans.iter().map(toned).collect::<Vec<_>>()
             });
-            let (arrow, after) = (vec![Span::new(" → ", Tone::Punctuation)], [new, notes(node)].concat());
+            let (arrow, after) =
+                (vec![Span::new(" → ", Tone::Punctuation)], [new, notes(node)].concat());
             let halves = [[label.clone(), old].concat(), [label, after.clone()].concat()];
             let spans = [halves[0].clone(), arrow, after].concat();
             self.leaf(node, sign(node), level, spans).halves = Some(halves.into());
@@ -210,7 +216,11 @@ impl Writer<'_> {
         let label = label(node, level);
         let punctuation = |text: &str| vec![Span::new(text, Tone::Punctuation)];
         let spans = if children.is_empty() {
-            let empty = if inner.shape == Shape::Lines { "\"\"".into() } else { [opening, closing].concat() };
+            let empty = if inner.shape == Shape::Lines {
+                "\"\"".into()
+            } else {
+                [opening, closing].concat()
+            };
             [label, punctuation(&empty), notes(node)].concat()
         } else if !open {
             [label, vec![Span::new(&contents(node, inner.shape), Tone::Note)], notes(node)].concat()
@@ -236,10 +246,27 @@ impl Writer<'_> {
         }
     }
 
-    fn push(&mut self, sign: Sign, depth: usize, spans: Vec<Span>, language: Option<Language>) -> &mut Row {
+    fn push(
+        &mut self,
+        sign: Sign,
+        depth: usize,
+        spans: Vec<Span>,
+        language: Option<Language>,
+    ) -> &mut Row {
         let (path, halves, fold, item) = (self.path.clone(), None, None, None);
         let (is_change, is_masked) = (false, false);
-        self.rows.push_mut(Row { sign, depth, spans, halves, path, language, fold, is_change, is_masked, item })
+        self.rows.push_mut(Row {
+            sign,
+            depth,
+            spans,
+            halves,
+            path,
+            language,
+            fold,
+            is_change,
+            is_masked,
+            item,
+        })
     }
 }
 

@@ -172,7 +172,9 @@ impl fmt::Display for Why {
             match (at, &link.path) {
                 (0, _) => f.write_str(&cause)?,
                 (_, Some(_)) => write!(f, " ← {}.{cause}", link.name())?,
-                (_, None) if link.reason.is_none() => write!(f, " ← {} {}", link.name(), link.verb())?,
+                (_, None) if link.reason.is_none() => {
+                    write!(f, " ← {} {}", link.name(), link.verb())?
+                }
                 (_, None) => write!(f, " ← {} ({cause})", link.name())?,
             }
         }

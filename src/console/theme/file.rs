@@ -148,8 +148,9 @@ impl Look {
         let color = |name: &String| {
             let text = palette.get(name).unwrap_or(name);
             text.parse::<Color>().map_err(|_| {
-                Error::other(format!("{text:?} is not a colour"))
-                    .with_hint(r##"use a palette name, "#rrggbb", "0" to "255", or a name like "red""##)
+                Error::other(format!("{text:?} is not a colour")).with_hint(
+                    r##"use a palette name, "#rrggbb", "0" to "255", or a name like "red""##,
+                )
             })
         };
         let mut style = Style::new();

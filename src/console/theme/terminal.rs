@@ -28,7 +28,8 @@ impl Terminal {
             Colors::None
         } else if matches!(set("COLORTERM").as_deref(), Some("truecolor" | "24bit")) {
             Colors::True
-        } else if matches!(term.as_str(), "linux" | "ansi" | "xterm" | "screen" | "vt100" | "vt220") {
+        } else if matches!(term.as_str(), "linux" | "ansi" | "xterm" | "screen" | "vt100" | "vt220")
+        {
             Colors::Sixteen
         } else {
             Colors::Indexed

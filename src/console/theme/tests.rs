@@ -39,7 +39,7 @@ fn text_is_legible_in_the_full_colour_themes() {
         let theme = Theme::bundled(name);
         for (role, style) in theme.roles.iter() {
             let shown = theme.style("base").patch(*style);
-            let is_a_line = matches!(role.as_str(), "border" | "graph.edge");
+            let is_a_line = matches!(role.as_str(), "border" | "graph.edge" | "graph.type");
             let ratio = contrast(shown.fg.unwrap(), shown.bg.unwrap());
             assert!(is_a_line || ratio >= 4.5, "{name} {role}: {ratio}");
         }
@@ -60,7 +60,10 @@ fn a_theme_patches_the_bundled_one_of_its_own_name() {
                 op.delete = { bg = '9', modifiers = ['bold'] }\r\n";
     let theme = own(&[("dark", text)]).unwrap();
     assert_eq!(theme.style("op.create").fg, Some(Color::Rgb(1, 2, 3)));
-    assert_eq!(theme.style("op.delete"), Style::new().bg(Color::Indexed(9)).add_modifier(Modifier::BOLD));
+    assert_eq!(
+        theme.style("op.delete"),
+        Style::new().bg(Color::Indexed(9)).add_modifier(Modifier::BOLD)
+    );
     assert_eq!(theme.style("op"), Theme::default().style("op"));
 }
 
@@ -84,12 +87,16 @@ fn mistakes_are_named() {
 #[test]
 fn the_environment_limits_colours_and_symbols() {
     let adapted = |variables: &[(&str, &str)]| {
-        let find = |name: &str| variables.iter().find(|(n, _)| *n == name).map(|(_, v)| (*v).into());
+        let find =
+            |name: &str| variables.iter().find(|(n, _)| *n == name).map(|(_, v)| (*v).into());
         Theme::default().adapted(Terminal::described_by(find))
     };
     let create = |variables| adapted(variables).style("op.create").fg;
     assert_eq!(create(&[("NO_COLOR", "1"), ("COLORTERM", "truecolor")]), None);
-    assert_eq!(create(&[("NO_COLOR", ""), ("COLORTERM", "24bit")]), Some(Color::Rgb(123, 211, 137)));
+    assert_eq!(
+        create(&[("NO_COLOR", ""), ("COLORTERM", "24bit")]),
+        Some(Color::Rgb(123, 211, 137))
+    );
     assert_eq!(create(&[("TERM", "xterm-256color")]), Some(Color::Indexed(114)));
     assert_eq!(create(&[("TERM", "linux")]), Some(Color::Green));
     assert!(adapted(&[("LC_ALL", "C"), ("LANG", "en_US.UTF-8")]).ascii);

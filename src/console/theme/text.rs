@@ -120,7 +120,10 @@ mod tests {
 
     #[test]
     fn wrapping_prefers_spaces_and_keeps_blank_lines() {
-        assert_eq!(wrap("one two three\r\n\nabcdefghij", 7), ["one two", "three", "", "abcdefg", "hij"]);
+        assert_eq!(
+            wrap("one two three\r\n\nabcdefghij", 7),
+            ["one two", "three", "", "abcdefg", "hij"]
+        );
         assert_eq!(wrap("日本", 1), ["日", "本"]);
         assert_eq!(one_line("a\nb\u{1b}"), "a b\\u{1b}");
     }

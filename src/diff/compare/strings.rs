@@ -23,7 +23,8 @@ fn both<T>([old, new]: Strings, decode: impl Fn(&str) -> Option<T>) -> Option<[O
 
 impl Comparer<'_> {
     pub(super) fn strings(&self, label: Label, texts: Strings, place: &Place) -> Node {
-        let mut language = texts[1].or(texts[0]).is_some_and(is_shell_script).then_some(Language::Shell);
+        let mut language =
+            texts[1].or(texts[0]).is_some_and(is_shell_script).then_some(Language::Shell);
         let mut note = None;
         if place.layers < BASE64_LAYERS {
             let inside = Place { layers: place.layers + 1, ..place.clone() };
@@ -58,7 +59,8 @@ impl Comparer<'_> {
         if decoded[0] == decoded[1] && texts[0] != texts[1] {
             return None;
         }
-        let mut node = self.strings(label.clone(), decoded.each_ref().map(Option::as_deref), inside);
+        let mut node =
+            self.strings(label.clone(), decoded.each_ref().map(Option::as_deref), inside);
         node.notes.insert(0, "base64".into());
         Some(node)
     }
@@ -95,7 +97,13 @@ impl Comparer<'_> {
         Some(node.noting(if language == Language::Json { "JSON" } else { "YAML" }))
     }
 
-    fn lines(&self, label: Label, texts: Strings, language: Option<Language>, place: &Place) -> Node {
+    fn lines(
+        &self,
+        label: Label,
+        texts: Strings,
+        language: Option<Language>,
+        place: &Place,
+    ) -> Node {
         let raw = texts.map(Option::unwrap_or_default);
         let masked = raw.map(|text| self.masked(text, place));
         let [old, new] = [0, 1].map(|side| Text { raw: raw[side], masked: &masked[side] });
@@ -108,7 +116,8 @@ impl Comparer<'_> {
         if node.sign == Sign::Same && old.raw != new.raw {
             let secret = old.masked == new.masked;
             node.sign = Sign::Update;
-            node.notes.push(if secret { "the secret changed" } else { "line endings differ" }.into());
+            node.notes
+                .push(if secret { "the secret changed" } else { "line endings differ" }.into());
         }
         node
     }

@@ -1,0 +1,145 @@
+//! Puts a connected graph into columns, and orders each column so that few edges cross.
+
+use super::digraph::Digraph;
+
+const SWEEPS: usize = 8;
+
+/// A graph in which every edge goes from one column to the next.
+pub(super) struct Layers {
+    /// Slots from top to bottom. The first slots are the nodes. The rest are lanes, each of which
+    /// carries all the longer edges of one node across one column.
+    pub columns: Vec<Vec<usize>>,
+    pub hops: Digraph,
+    /// For each slot, the node that it is or whose edges it carries.
+    pub owner: Vec<usize>,
+}
+
+impl Layers {
+    pub fn new(graph: &Digraph) -> Self {
+        let mut column = columns_of(graph);
+        let (mut owner, mut hops): (Vec<usize>, _) = ((0..graph.len()).collect(), Vec::new());
+        for node in 0..graph.len() {
+            let mut carriers = vec![node];
+            for &target in &graph.after[node] {
+                while column[node] + carriers.len() < column[target] {
+                    hops.push((carriers[carriers.len() - 1], owner.len()));
+                    column.push(column[node] + carriers.len());
+                    carriers.push(owner.len());
+                    owner.push(node);
+                }
+                hops.push((carriers[column[target] - column[node] - 1], target));
+            }
+        }
+        let hops = Digraph::new(owner.len(), hops);
+
+        // Depth first from the left, which leaves a tree without any crossing.
+        let mut columns = vec![Vec::new(); column.iter().max().map_or(0, |last| last + 1)];
+        let mut open: Vec<usize> =
+            (0..graph.len()).rev().filter(|n| graph.before[*n].is_empty()).collect();
+        let mut seen = vec![false; owner.len()];
+        while let Some(slot) = open.pop() {
+            if !std::mem::replace(&mut seen[slot], true) {
+                columns[column[slot]].push(slot);
+                open.extend(hops.after[slot].iter().rev());
+            }
+        }
+        let mut layers = Self { columns, hops, owner };
+        layers.untangle();
+        layers
+    }
+
+    pub fn is_lane(&self, slot: usize) -> bool {
+        self.owner[slot] != slot
+    }
+
+    /// Sorts each column by where its neighbours are, back and forth, and keeps the best order.
+    fn untangle(&mut self) {
+        let mut place = vec![0; self.owner.len()];
+        self.columns.iter().for_each(|column| number(column, &mut place));
+        let mut best = (self.crossings(&place), self.columns.clone());
+        for sweep in 0..SWEEPS {
+            if best.0 == 0 {
+                break;
+            }
+            let (count, rightwards) = (self.columns.len(), sweep % 2 == 0);
+            let neighbours = if rightwards { &self.hops.before } else { &self.hops.after };
+            for step in 1..count {
+                let column = &mut self.columns[if rightwards { step } else { count - 1 - step }];
+                // A slot with no neighbour on that side stays below the one that it follows.
+                let mut centre = 0;
+                let mut keyed: Vec<(usize, usize)> = Vec::with_capacity(column.len());
+                for &slot in column.iter() {
+                    let sum: usize = neighbours[slot].iter().map(|other| place[*other] * 256).sum();
+                    centre = sum.checked_div(neighbours[slot].len()).unwrap_or(centre);
+                    keyed.push((centre, slot));
+                }
+                keyed.sort_by_key(|(centre, _)| *centre);
+                *column = keyed.into_iter().map(|(_, slot)| slot).collect();
+                number(column, &mut place);
+            }
+            self.swap_neighbours(&mut place);
+            let crossings = self.crossings(&place);
+            if crossings < best.0 {
+                best = (crossings, self.columns.clone());
+            }
+        }
+        self.columns = best.1;
+    }
+
+    /// Swaps two adjacent slots wherever that alone saves a crossing.
+    fn swap_neighbours(&mut self, place: &mut [usize]) {
+        for column in &mut self.columns {
+            for at in 1..column.len() {
+                let crossed = |upper: usize, lower: usize| -> usize {
+                    let on = |side: &[Vec<usize>]| -> usize {
+                        let above = |a: &usize| {
+                            side[lower].iter().filter(|b| place[**b] < place[*a]).count()
+                        };
+                        side[upper].iter().map(above).sum()
+                    };
+                    on(&self.hops.before) + on(&self.hops.after)
+                };
+                let (upper, lower) = (column[at - 1], column[at]);
+                if crossed(lower, upper) < crossed(upper, lower) {
+                    column.swap(at - 1, at);
+                    place.swap(upper, lower);
+                }
+            }
+        }
+    }
+
+    fn crossings(&self, place: &[usize]) -> usize {
+        let mut crossings = 0;
+        for column in &self.columns {
+            let mut ends: Vec<usize> = Vec::new();
+            for slot in column {
+                let targets = || self.hops.after[*slot].iter().map(|target| place[*target]);
+                crossings += targets()
+                    .map(|end| ends.len() - ends.partition_point(|e| *e <= end))
+                    .sum::<usize>();
+                targets().for_each(|end| ends.insert(ends.partition_point(|e| *e <= end), end));
+            }
+        }
+        crossings
+    }
+}
+
+fn number(column: &[usize], place: &mut [usize]) {
+    column.iter().enumerate().for_each(|(at, slot)| place[*slot] = at);
+}
+
+/// As far left as its needs allow, except that a node moves up to its users where that shortens
+/// more edges than it stretches.
+fn columns_of(graph: &Digraph) -> Vec<usize> {
+    let (order, mut column) = (graph.sorted(), vec![0; graph.len()]);
+    for &node in &order {
+        column[node] = graph.before[node].iter().map(|used| column[*used] + 1).max().unwrap_or(0);
+    }
+    for &node in order.iter().rev() {
+        if graph.after[node].len() > graph.before[node].len() {
+            column[node] =
+                graph.after[node].iter().map(|user| column[*user] - 1).min().unwrap_or(0);
+        }
+    }
+    column
+}

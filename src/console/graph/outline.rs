@@ -1,0 +1,178 @@
+//! Cuts a stack down to what can be read: its changes, its components, or one neighbourhood.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::Wishes;
+use super::digraph::Digraph;
+use super::picture::Node;
+use super::stack::Stack;
+use crate::model::Urn;
+
+/// With more nodes than this, components start folded and hubs lose their lines.
+const CROWDED: usize = 60;
+/// A hub has more edges than this on one side.
+const HUB: usize = 12;
+/// No connected part is drawn with more nodes or edges than these.
+const MOST_NODES: usize = 400;
+const MOST_EDGES: usize = 1200;
+/// The most nodes on each side of a neighbourhood's centre.
+const NEIGHBOURS: usize = 24;
+/// How many changes one node is linked to through the unchanged resources before it.
+const MOST_INDIRECT: usize = 6;
+
+pub(super) struct Outline {
+    pub nodes: Vec<Node>,
+    pub node_of: HashMap<Urn, usize>,
+    /// Every dependency between two nodes, drawn or not.
+    pub direct: Digraph,
+    /// What to draw. An edge that is not `direct` passes through hidden resources.
+    pub parts: Vec<Part>,
+    pub caption: String,
+    pub changes_only: bool,
+    /// Which resources are shown depends on the selection.
+    pub is_partial: bool,
+}
+
+/// Connected nodes, and the edges among them by their places in `nodes`. It has no cycles.
+pub(super) struct Part {
+    pub nodes: Vec<usize>,
+    pub edges: Digraph,
+}
+
+pub(super) fn of(stack: &Stack, wishes: &Wishes) -> Outline {
+    let selected = wishes.selected.as_ref().and_then(|urn| stack.number.get(urn).copied());
+    if let Some(centre) = selected.filter(|_| wishes.focus) {
+        return around(stack, centre, 2, "around");
+    }
+    whole(stack, wishes).unwrap_or_else(|| {
+        let first_change = || stack.entries.iter().position(|entry| entry.changes);
+        let centre = selected.or_else(first_change).unwrap_or(0);
+        let changes_only = stack.shows_changes_only(wishes);
+        Outline {
+            changes_only,
+            ..around(stack, centre, NEIGHBOURS, "too large to draw whole; around")
+        }
+    })
+}
+
+fn whole(stack: &Stack, wishes: &Wishes) -> Option<Outline> {
+    let (total, changes_only) = (stack.entries.len(), stack.shows_changes_only(wishes));
+    let is_group =
+        |at: usize| !stack.entries[at].record.custom && !stack.family.after[at].is_empty();
+    let is_wanted = |at: &usize| !changes_only || stack.entries[*at].changes;
+    let wanted: Vec<usize> = (0..total).filter(is_wanted).collect();
+    let outermost = (0..total).filter(|at| stack.parent(*at).is_none()).count();
+    let is_folded = |at: usize| {
+        // One component around everything would fold the whole stack away.
+        let at_first = wanted.len() > CROWDED && (outermost > 1 || stack.parent(at).is_some());
+        wishes.folded.get(stack.urn(at)).copied().unwrap_or(at_first && is_group(at))
+    };
+    let stand_ins = stack.stand_ins(is_folded);
+    // An open component is not drawn, since its members are, unless it has edges of its own.
+    let is_drawn = |at: &usize| {
+        let has_edges = !stack.needs.after[*at].is_empty() || !stack.needs.before[*at].is_empty();
+        !is_group(*at) || stand_ins[*at] != *at || has_edges || is_folded(*at)
+    };
+    let shown: Vec<usize> = wanted.iter().copied().filter(is_drawn).collect();
+    let mut outline = Outline::of_nodes(stack, &shown, &stand_ins);
+
+    let node_of: Vec<Option<usize>> =
+        (0..total).map(|at| outline.node_of.get(stack.urn(at)).copied()).collect();
+    let indirect = through_hidden(&stack.needs, &node_of);
+    let all = Digraph::new(outline.nodes.len(), outline.direct.edges().chain(indirect));
+    let is_hub_edge = |(from, to): &(usize, usize)| {
+        all.len() > CROWDED && (all.after[*from].len() > HUB || all.before[*to].len() > HUB)
+    };
+    let lines =
+        Digraph::new(all.len(), all.edges().filter(|edge| !is_hub_edge(edge))).without_cycles();
+    for (from, to) in outline.direct.edges().filter(|(from, to)| !lines.has(*from, *to)) {
+        outline.nodes[from].undrawn += 1;
+        outline.nodes[to].undrawn += 1;
+    }
+    outline.parts = parts(&lines, MOST_NODES, MOST_EDGES)?;
+
+    let folded = outline.nodes.iter().filter(|node| node.is_folded()).count();
+    let facts = [
+        changes_only.then(|| format!("changes only, {} of {total}", wanted.len())),
+        (folded > 0).then(|| format!("{folded} folded")),
+    ];
+    let caption = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    Some(Outline { caption, changes_only, ..outline })
+}
+
+/// What `centre` needs and what needs it, up to `distance` edges away.
+fn around(stack: &Stack, centre: usize, distance: usize, caption: &str) -> Outline {
+    let mut shown = BTreeSet::from([centre]);
+    for side in [&stack.needs.before, &stack.needs.after] {
+        let (mut open, limit) = (VecDeque::from([(centre, 0)]), shown.len() + NEIGHBOURS);
+        while let Some((resource, far)) = open.pop_front().filter(|(_, far)| *far < distance) {
+            let mut next = side[resource].clone();
+            next.sort_by_key(|next| !stack.entries[*next].changes);
+            for next in next {
+                if shown.len() < limit && shown.insert(next) {
+                    open.push_back((next, far + 1));
+                }
+            }
+        }
+    }
+    let shown: Vec<usize> = shown.into_iter().collect();
+    let mut outline = Outline::of_nodes(stack, &shown, &stack.stand_ins(|_| false));
+    for (node, resource) in outline.nodes.iter_mut().zip(&shown) {
+        let neighbours = stack.needs.before[*resource].iter().chain(&stack.needs.after[*resource]);
+        node.undrawn = neighbours.filter(|other| shown.binary_search(other).is_err()).count();
+    }
+    let parts = parts(&outline.direct.without_cycles(), usize::MAX, usize::MAX).unwrap_or_default();
+    let name = crate::console::theme::text::one_line(stack.urn(centre).name());
+    Outline { parts, caption: format!("{caption} {name}"), is_partial: true, ..outline }
+}
+
+impl Outline {
+    /// A node for each of the resources `shown`, or for what stands in for them.
+    fn of_nodes(stack: &Stack, shown: &[usize], stand_ins: &[usize]) -> Self {
+        let heads: BTreeSet<usize> = shown.iter().map(|resource| stand_ins[*resource]).collect();
+        let heads: Vec<usize> = heads.into_iter().collect();
+        let node = |resource: usize| heads.binary_search(&stand_ins[resource]).ok();
+        let mut nodes: Vec<Node> = heads.iter().map(|head| Node::new(stack, *head)).collect();
+        let mut node_of = HashMap::new();
+        for (resource, entry) in stack.entries.iter().enumerate() {
+            let Some(at) = node(resource) else { continue };
+            node_of.insert(entry.record.urn.clone(), at);
+            if stand_ins[resource] != resource {
+                nodes[at].hold(entry);
+            }
+        }
+        let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
+        let direct = Digraph::new(nodes.len(), edges);
+        let (parts, caption) = (Vec::new(), String::new());
+        Self { nodes, node_of, direct, parts, caption, changes_only: false, is_partial: false }
+    }
+}
+
+/// Pairs of nodes that a path of hidden resources joins.
+fn through_hidden(needs: &Digraph, node_of: &[Option<usize>]) -> Vec<(usize, usize)> {
+    let (mut behind, mut edges) = (vec![Vec::new(); needs.len()], Vec::new());
+    for resource in needs.sorted() {
+        let mut sources = BTreeSet::new();
+        for &used in &needs.before[resource] {
+            sources.extend(&behind[used]);
+            sources.extend(node_of[used].filter(|_| node_of[resource].is_none()));
+        }
+        let sources = sources.into_iter().take(MOST_INDIRECT);
+        match node_of[resource] {
+            Some(node) => edges.extend(sources.map(|source: usize| (source, node))),
+            None => behind[resource] = sources.collect(),
+        }
+    }
+    edges
+}
+
+/// The largest part first, or nothing if one is too large.
+fn parts(lines: &Digraph, most_nodes: usize, most_edges: usize) -> Option<Vec<Part>> {
+    let mut parts = lines.parts();
+    parts.sort_by_key(|nodes| std::cmp::Reverse(nodes.len()));
+    let part = |nodes: Vec<usize>| {
+        let edges = (nodes.len() <= most_nodes).then(|| lines.among(&nodes).without_implied())?;
+        (edges.edges().count() <= most_edges).then_some(Part { nodes, edges })
+    };
+    parts.into_iter().map(part).collect()
+}

@@ -1,0 +1,89 @@
+//! The resources by number, in an order that does not depend on when they arrived.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Wishes;
+use super::digraph::Digraph;
+use crate::model::{Resource, Urn};
+
+/// A stack with more resources than this opens on its changes only.
+const LARGE: usize = 40;
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub record: Arc<Resource>,
+    pub changes: bool,
+}
+
+pub(super) struct Stack {
+    pub entries: Vec<Entry>,
+    pub number: HashMap<Urn, usize>,
+    /// From what is needed to what needs it.
+    pub needs: Digraph,
+    /// From parent to child. It has no cycles.
+    pub family: Digraph,
+}
+
+impl Stack {
+    pub fn new(mut entries: Vec<Entry>) -> Self {
+        entries.sort_by_cached_key(|entry| {
+            let urn = &entry.record.urn;
+            (natural_order(urn.name()), urn.clone())
+        });
+        let number: HashMap<Urn, usize> =
+            entries.iter().enumerate().map(|(at, entry)| (entry.record.urn.clone(), at)).collect();
+        let (mut needs, mut family) = (Vec::new(), Vec::new());
+        for (user, Entry { record, .. }) in entries.iter().enumerate() {
+            let parent = record.parent.as_ref().and_then(|parent| number.get(parent).copied());
+            family.extend(parent.map(|parent| (parent, user)));
+            let provider = record.provider.as_ref().map(|provider| &provider.urn);
+            let used = record.non_parent_edges().chain(provider).filter_map(|urn| number.get(urn));
+            // A component only groups its children, but a real parent must exist before them.
+            let used = used.copied().chain(parent.filter(|parent| entries[*parent].record.custom));
+            needs.extend(used.map(|used| (used, user)));
+        }
+        let needs = Digraph::new(entries.len(), needs);
+        let family = Digraph::new(entries.len(), family).without_cycles();
+        Self { entries, number, needs, family }
+    }
+
+    pub fn parent(&self, resource: usize) -> Option<usize> {
+        self.family.before[resource].first().copied()
+    }
+
+    pub fn urn(&self, resource: usize) -> &Urn {
+        &self.entries[resource].record.urn
+    }
+
+    pub fn shows_changes_only(&self, wishes: &Wishes) -> bool {
+        let at_first = self.entries.len() > LARGE;
+        wishes.changes_only.unwrap_or(at_first) && self.entries.iter().any(|entry| entry.changes)
+    }
+
+    /// For each resource, its outermost folded ancestor, or else itself.
+    pub fn stand_ins(&self, is_folded: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut stand_ins: Vec<usize> = (0..self.entries.len()).collect();
+        for resource in self.family.sorted() {
+            if let Some(above) = self.parent(resource).map(|parent| stand_ins[parent])
+                && is_folded(above)
+            {
+                stand_ins[resource] = above;
+            }
+        }
+        stand_ins
+    }
+}
+
+/// Puts `web-2` before `web-10`.
+fn natural_order(name: &str) -> Vec<u8> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let mut key = Vec::with_capacity(name.len() + 4);
+    for run in runs {
+        if run[0].is_ascii_digit() {
+            key.extend([b'0', run.len().min(255) as u8]);
+        }
+        key.extend(run);
+    }
+    key
+}

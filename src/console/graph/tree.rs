@@ -1,0 +1,73 @@
+//! The other picture: one row for each resource, below its parent.
+
+use std::collections::HashMap;
+
+use ratatui::layout::Size;
+
+use super::Wishes;
+use super::digraph::Digraph;
+use super::picture::{Node, Picture, Point, Wire};
+use super::stack::Stack;
+
+const INDENT: i32 = 3;
+
+pub(super) fn draw(stack: &Stack, wishes: &Wishes, size: Size) -> Picture {
+    let (total, changes_only) = (stack.entries.len(), stack.shows_changes_only(wishes));
+    let mut wanted: Vec<bool> = stack.entries.iter().map(|e| e.changes || !changes_only).collect();
+    for resource in stack.family.sorted().into_iter().rev() {
+        if let Some(parent) = stack.parent(resource) {
+            wanted[parent] |= wanted[resource];
+        }
+    }
+    let stand_ins =
+        stack.stand_ins(|resource| wishes.folded.get(stack.urn(resource)) == Some(&true));
+    let is_shown = |resource: &usize| wanted[*resource] && stand_ins[*resource] == *resource;
+
+    let (mut nodes, mut wires): (Vec<Node>, _) = (Vec::new(), Vec::new());
+    let mut node_at: Vec<Option<usize>> = vec![None; total];
+    // For each node, the row down to which the line to its children is drawn.
+    let mut drawn_to = Vec::new();
+    let mut open: Vec<usize> =
+        (0..total).rev().filter(|at| stack.parent(*at).is_none()).filter(is_shown).collect();
+    while let Some(resource) = open.pop() {
+        let (mut node, y) = (Node::new(stack, resource), nodes.len() as i32);
+        node.at = Point { x: 0, y };
+        if let Some(parent) = stack.parent(resource).and_then(|parent| node_at[parent]) {
+            let x = nodes[parent].at.x;
+            node.at.x = x + INDENT;
+            let from = Point { x, y: std::mem::replace(&mut drawn_to[parent], y) };
+            let (corner, end) = (Point { x, y }, Point { x: x + INDENT - 2, y });
+            let points = [from, from, corner, end, end, end];
+            wires.push(Wire { source: parent, target: None, indirect: false, points });
+        }
+        node_at[resource] = Some(nodes.len());
+        drawn_to.push(y);
+        nodes.push(node);
+        open.extend(stack.family.after[resource].iter().rev().copied().filter(is_shown));
+    }
+
+    let node = |resource: usize| node_at[stand_ins[resource]];
+    let mut node_of = HashMap::new();
+    for (resource, entry) in stack.entries.iter().enumerate() {
+        let Some(at) = node(resource) else { continue };
+        node_of.insert(entry.record.urn.clone(), at);
+        if stand_ins[resource] != resource {
+            nodes[at].hold(entry);
+        }
+    }
+    let longest_name = usize::from(size.width).saturating_sub(12).max(16);
+    nodes.iter_mut().for_each(|node| node.fit(longest_name, false));
+    let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
+    let right = nodes.iter().map(|node| node.at.x + node.width()).max().unwrap_or(0);
+    Picture {
+        direct: Digraph::new(nodes.len(), edges),
+        extent: Point { x: right, y: nodes.len() as i32 },
+        caption: if changes_only { "by parent, changes only" } else { "by parent" }.into(),
+        nodes,
+        node_of,
+        wires,
+        changes_only,
+        is_partial: false,
+        is_tree: true,
+    }
+}

@@ -1,0 +1,171 @@
+//! What an operator can ask for, and the situations in which a key means it.
+
+use serde::Deserialize;
+
+/// Each has an entry in `assets/keymap.toml`, under its name in kebab case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Approve,
+    Skip,
+    Target,
+    ForceReplace,
+    ClearMarks,
+    Flags,
+    RunHeld,
+    SkipHeld,
+    Pause,
+    StepMode,
+    HoldDestructive,
+    Cancel,
+    Retry,
+    Summary,
+    Why,
+    ShowUnchanged,
+    PreviewUpdate,
+    PreviewRefresh,
+    PreviewDestroy,
+    GraphFocus,
+    GraphTree,
+    GraphChanges,
+    GraphFold,
+    Links,
+    Timeline,
+    Protect,
+    Taint,
+    Rename,
+    Remove,
+    Adopt,
+    Revert,
+    Compare,
+    Restore,
+    Unlock,
+    ClearPending,
+    ImportPending,
+    Repair,
+    Reveal,
+    Copy,
+    Trace,
+    SideBySide,
+    Unfold,
+    Confirm,
+    Decline,
+    Down,
+    Up,
+    Left,
+    Right,
+    Top,
+    Bottom,
+    PageDown,
+    PageUp,
+    NextChange,
+    PreviousChange,
+    Open,
+    Back,
+    NextPane,
+    PreviousPane,
+    Filter,
+    MarkRange,
+    MarkAll,
+    Zoom,
+    Reload,
+    ShowReview,
+    ShowState,
+    ShowDrift,
+    ShowHistory,
+    ShowOutputs,
+    ShowLog,
+    ShowRecovery,
+    Stacks,
+    Theme,
+    Palette,
+    Help,
+    Quit,
+}
+
+impl Command {
+    /// Whether it leads to a change of the stack, and so is refused under `--read-only`.
+    pub fn writes(self) -> bool {
+        use Command::*;
+        matches!(self, Approve | Protect | Taint | Rename | Remove | Adopt | Revert | Restore)
+            || matches!(self, Unlock | ClearPending | ImportPending | Repair)
+    }
+
+    pub fn motion(self) -> Option<Motion> {
+        Some(match self {
+            Self::Down => Motion::Rows(1),
+            Self::Up => Motion::Rows(-1),
+            Self::PageDown => Motion::HalfPages(1),
+            Self::PageUp => Motion::HalfPages(-1),
+            Self::Top => Motion::Top,
+            Self::Bottom => Motion::Bottom,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Rows(isize),
+    HalfPages(isize),
+    Top,
+    Bottom,
+}
+
+impl Motion {
+    /// Where it leads from `position`, among positions up to `last`, with `page` rows in sight.
+    pub fn from(self, position: usize, last: usize, page: usize) -> usize {
+        let rows = match self {
+            Self::Rows(rows) => rows,
+            Self::HalfPages(halves) => halves * (page as isize / 2).max(1),
+            Self::Top => return 0,
+            Self::Bottom => return last,
+        };
+        position.saturating_add_signed(rows).min(last)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    Plan,
+    Held,
+    Running,
+    Ended,
+    Review,
+    /// The graph has the focus.
+    Graph,
+    State,
+    Drift,
+    History,
+    Lock,
+    Pending,
+    Fault,
+    /// Values are what the operator is looking at.
+    Detail,
+    /// Values are on the screen.
+    Values,
+    Dialog,
+    Moving,
+    Global,
+}
+
+impl Scope {
+    /// Its heading in the help.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Plan => "Reviewing a plan",
+            Self::Held | Self::Running => "While it runs",
+            Self::Ended => "After a run",
+            Self::Review | Self::Graph => "Steps and graph",
+            Self::State => "State",
+            Self::Drift => "Drift",
+            Self::History => "History",
+            Self::Lock | Self::Pending | Self::Fault => "Recovery",
+            Self::Detail | Self::Values => "Values",
+            Self::Dialog => "Dialogs",
+            Self::Moving => "Moving",
+            Self::Global => "Everywhere",
+        }
+    }
+}

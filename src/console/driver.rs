@@ -1,0 +1,189 @@
+//! The loop: waits for something to happen, updates, and draws once for all that did.
+
+use std::io::{self, Write};
+use std::panic::AssertUnwindSafe;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+
+use super::message::{Effect, Input, Message};
+use super::runner::{Outbox, Runner};
+use super::settings::Settings;
+use super::state::{Console, Place};
+use super::terminal::Screen;
+use super::update::{begin, settle, update};
+use super::view::view;
+use crate::automation::{Request, SavedPlan, Stack, Workspace};
+use crate::model::{Context, Error, ErrorKind, Operation, Result, Summary};
+
+/// Events alone draw no more often than this. A key is drawn at once.
+const FRAME: Duration = Duration::from_millis(33);
+/// How long a burst of events may keep a key waiting.
+const BURST: Duration = Duration::from_millis(2);
+
+/// Why the loop ended.
+enum Exit {
+    Quit,
+    /// By a signal, a closed terminal or a panic.
+    Forced(Error),
+}
+
+struct Driver {
+    screen: Option<Screen>,
+    inputs: UnboundedReceiver<Input>,
+    signals: Signals,
+}
+
+struct Signals {
+    /// SIGHUP often comes twice for one closed terminal, so it never hurries a run.
+    hangup: Signal,
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn catch() -> io::Result<Self> {
+        Ok(Self {
+            hangup: signal(SignalKind::hangup())?,
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    /// Returns whether it was sent on purpose.
+    async fn next(&mut self) -> bool {
+        tokio::select! {
+            _ = self.hangup.recv() => false,
+            _ = self.terminate.recv() => true,
+            _ = self.interrupt.recv() => true,
+        }
+    }
+}
+
+/// Runs one console after another, as the operator goes from stack to stack.
+pub async fn drive(
+    workspace: Workspace,
+    mut stack: Option<Stack>,
+    mut request: Request,
+    mut saved_plan: Option<SavedPlan>,
+) -> Result<Option<Summary>> {
+    let mut settings = Settings::load()?;
+    let signals = Signals::catch().context("cannot catch signals")?;
+    let (sender, inputs) = mpsc::unbounded_channel();
+    let screen = Screen::enter(settings.mouse, sender).context("cannot use the terminal")?;
+    let mut driver = Driver { screen: Some(screen), inputs, signals };
+    loop {
+        let place = Place {
+            stack: stack.as_ref().map(|stack| stack.identity().clone()),
+            backend: workspace.backend_url().to_owned(),
+            read_only: workspace.is_read_only(),
+        };
+        let mut console = Console::new(place, settings, Default::default(), request.clone());
+        let (outbox, mut messages) = mpsc::unbounded_channel();
+        let had_stack = stack.is_some();
+        let mut runner =
+            Runner::new(workspace.clone(), stack, console.scrubber.clone(), Outbox(outbox));
+
+        let showing = driver.show(&mut console, &mut runner, &mut messages, saved_plan.take());
+        let exit = match AssertUnwindSafe(showing).catch_unwind().await {
+            Ok(exit) => {
+                exit.unwrap_or_else(|error| Exit::Forced(Error::other(error).during("cannot draw")))
+            }
+            Err(_) => Exit::Forced(Error::other("the console crashed")),
+        };
+        stack = runner.next_stack().filter(|_| matches!(exit, Exit::Quit));
+        if stack.is_none() {
+            driver.screen = None;
+        }
+        driver.wait_for(&mut runner, console.review.is_applying()).await?;
+        if let Exit::Forced(cause) = exit {
+            return Err(cause);
+        }
+        if stack.is_none() {
+            return console.review.outcome();
+        }
+        if had_stack {
+            // Neither the operation nor the targets on the command line were meant for this stack.
+            request.operation = Operation::Update;
+            request.options = Default::default();
+        }
+        settings = console.settings;
+    }
+}
+
+impl Driver {
+    async fn show(
+        &mut self,
+        console: &mut Console,
+        runner: &mut Runner,
+        messages: &mut UnboundedReceiver<Message>,
+        saved_plan: Option<SavedPlan>,
+    ) -> io::Result<Exit> {
+        let Some(screen) = &mut self.screen else { return Ok(Exit::Quit) };
+        let stopped = |why: &str| Exit::Forced(Error::new(ErrorKind::Cancelled, why));
+        update(console, Message::Clock(Timestamp::now()));
+        let mut effects = begin(console, saved_plan);
+        let (mut drawn, mut dirty, mut urgent) = (Instant::now(), true, true);
+        loop {
+            if dirty && (urgent || drawn.elapsed() >= FRAME) {
+                effects.extend(settle(console));
+                screen.draw(|frame| view(console, frame.buffer_mut()))?;
+                // A pane learns its size by being drawn.
+                effects.extend(settle(console));
+                (drawn, dirty) = (Instant::now(), false);
+            }
+            for effect in effects.drain(..) {
+                match effect {
+                    Effect::Quit => return Ok(Exit::Quit),
+                    Effect::Copy(text) => screen.copy(&text)?,
+                    effect => runner.perform(effect),
+                }
+            }
+
+            let wake = match dirty {
+                true => Some(FRAME.saturating_sub(drawn.elapsed())),
+                false => console.next_change().map(|wait| wait.unsigned_abs()),
+            };
+            let first = tokio::select! {
+                biased;
+                _ = self.signals.next() => return Ok(stopped("stopped by a signal")),
+                input = self.inputs.recv() => match input {
+                    None | Some(Input::Lost) => return Ok(stopped("the console had to close")),
+                    Some(input) => Some(Message::Input(input)),
+                },
+                message = messages.recv() => message,
+                () = tokio::time::sleep(wake.unwrap_or_default()), if wake.is_some() => None,
+            };
+            // The diff of what was just selected is part of the answer to that key.
+            urgent = matches!(first, Some(Message::Input(_) | Message::Diff(_)))
+                && self.inputs.is_empty();
+            dirty = true;
+            update(console, Message::Clock(Timestamp::now()));
+            let (began, waiting) =
+                (Instant::now(), std::iter::from_fn(|| messages.try_recv().ok()));
+            for message in first.into_iter().chain(waiting) {
+                effects.extend(update(console, message));
+                if urgent || began.elapsed() >= BURST {
+                    break;
+                }
+            }
+        }
+    }
+
+    async fn wait_for(&mut self, runner: &mut Runner, applying: bool) -> Result<()> {
+        runner.stop();
+        if applying {
+            let notice = "Waiting for the running steps to finish. Ctrl-C interrupts them.";
+            writeln!(io::stderr(), "{notice}").ok();
+        }
+        loop {
+            tokio::select! {
+                stopped = runner.stopped() => return stopped,
+                on_purpose = self.signals.next() => if on_purpose { runner.hurry() },
+            }
+        }
+    }
+}

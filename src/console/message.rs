@@ -1,0 +1,120 @@
+//! What comes into the console, and what it asks of the world in return.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use ratatui::layout::Position;
+
+use super::intent::Intent;
+use super::key::Key;
+use super::views::edits::ProposedEdit;
+use super::views::stored::Stored;
+use super::{diff_pane, graph};
+use crate::automation::{
+    Cancel, Confirm, Decision, Edit, EditPreview, Recovered, Request, SavedPlan, StackSummary,
+    Update,
+};
+use crate::diff::Resting;
+use crate::model::{Error, Event, Plan, Resource, Result, Step, StepKey, Summary, Urn, Value};
+
+pub enum Input {
+    Key(Key),
+    Paste(String),
+    Click(Position),
+    Wheel(Position, isize),
+    Resize,
+    /// The terminal cannot be used any more.
+    Lost,
+}
+
+/// Tells a run's events from those of one that it superseded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RunId(pub u64);
+
+/// Two versions in the history. Version 0 is the empty stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Comparison {
+    pub from: u64,
+    pub to: u64,
+}
+
+/// How a run ended. One that could not take the lock has no summary.
+pub struct Ending {
+    pub summary: Option<Summary>,
+    pub plan: Arc<Plan>,
+    pub error: Option<Error>,
+}
+
+pub enum Message {
+    Input(Input),
+    Clock(Timestamp),
+    Event(RunId, Event),
+    Ended(RunId, Ending),
+    /// Whether this console holds the stack's lock.
+    Lock(bool),
+    Stacks(Vec<StackSummary>),
+    StackOpened,
+    PlanOpened(Box<SavedPlan>),
+    Stored(Result<Arc<Stored>>),
+    /// The next page of the history.
+    History(Result<Vec<Update>>),
+    Compared(Comparison, Result<Vec<Step>>),
+    Timeline(Urn, Result<BTreeSet<u64>>),
+    Traced(Vec<Resting>),
+    EditPreviewed(Box<ProposedEdit>),
+    Edited(String),
+    Unlocked(Recovered),
+    /// An effect failed. If it was for want of a passphrase, `retry` follows the prompt.
+    Failed {
+        error: Error,
+        retry: Option<Intent>,
+    },
+    Diff(diff_pane::Done),
+    Graph(graph::Done),
+}
+
+pub enum Effect {
+    /// With `locked`, the stack's lock is taken first. A preview then keeps it.
+    Start {
+        run: RunId,
+        request: Box<Request>,
+        locked: bool,
+        confirm: Confirm,
+    },
+    Steer(RunId, Steer),
+    Release,
+    ListStacks,
+    OpenStack {
+        name: String,
+        create: bool,
+    },
+    OpenPlan(Box<SavedPlan>),
+    Passphrase(String),
+    /// Secrets are decrypted if the key is at hand. With `insist`, it is a failure if it is not.
+    LoadStored {
+        insist: bool,
+    },
+    LoadHistory {
+        skip: usize,
+    },
+    Compare(Comparison),
+    /// Finds the versions that changed the resource.
+    Timeline(Urn),
+    Trace(Value, Vec<Arc<Resource>>),
+    PreviewEdit(Edit),
+    ApplyEdit(Arc<EditPreview>),
+    Unlock,
+    Copy(String),
+    Diff(diff_pane::Job),
+    Graph(graph::Job),
+    Quit,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Steer {
+    Decide(StepKey, Decision),
+    Pause(bool),
+    Confirm(Confirm),
+    Cancel(Cancel),
+}

@@ -1,0 +1,216 @@
+//! A step in a glyph, in a few words, and in full.
+
+use super::{Board, Phase, Row, Status};
+use crate::console::layers::Reader;
+use crate::console::state::Console;
+use crate::console::theme::text;
+use crate::console::widgets::{Ink, Prose, words};
+use crate::diff;
+use crate::model::{Action, Diagnostic, FailureKind, HoldReason, NotApplied, Op, Severity, Step};
+
+/// The plan's glyph for a row.
+pub fn marker(row: &Row) -> (&'static str, Ink) {
+    match &row.left_out {
+        Some(_) if row.is_change() => ("⊘", "op.skipped".into()),
+        _ if row.outputs.is_some() && !row.is_change() => ("~", Action::Update.into()),
+        _ => (diff::symbol(row.step.action), row.step.action.into()),
+    }
+}
+
+/// The word that a filter finds a row's state by.
+pub fn state_word(row: &Row) -> &'static str {
+    match row.status {
+        Status::Held { .. } => "held",
+        Status::Failed(..) => "failed",
+        _ if row.left_out.is_some() => "skipped",
+        Status::Running(_) => "running",
+        Status::Done => "done",
+        _ => "",
+    }
+}
+
+pub fn hold_reason(row: &Row) -> String {
+    match &row.status {
+        Status::Held { why: HoldReason::NotReviewed, .. } => {
+            "it was not in the approved plan".into()
+        }
+        Status::Held { why: HoldReason::Differs(how), .. } => format!("not as approved: {how}"),
+        Status::Held { why: HoldReason::MayBeUnregistered, .. } => {
+            "a create was skipped, so the program may not have got to declare it".into()
+        }
+        _ => "it waits for your word".into(),
+    }
+}
+
+pub fn changed_properties(step: &Step) -> String {
+    if matches!(step.action, Action::Create | Action::Delete | Action::Same) {
+        return String::new();
+    }
+    let paths: Vec<_> = diff::changed_paths(step).iter().map(ToString::to_string).collect();
+    words::some_of(paths.iter().map(String::as_str))
+}
+
+fn doing(op: Op) -> &'static str {
+    match op {
+        Op::Create | Op::CreateReplacement => "creating",
+        Op::Delete | Op::DeleteReplaced => "deleting",
+        Op::Update => "updating",
+        Op::Replace => "replacing",
+        Op::Import | Op::ImportReplacement => "importing",
+        Op::Read | Op::ReadReplacement | Op::Refresh => "reading",
+        _ => "saving",
+    }
+}
+
+fn waits_for(board: &Board, row: &Row) -> String {
+    let needs = row.step.new.iter().flat_map(|new| new.needs());
+    let mut names: Vec<_> = needs
+        .filter(|urn| board.of(urn).is_some_and(Row::is_unfinished))
+        .map(|it| it.name())
+        .collect();
+    names.sort_unstable();
+    names.dedup();
+    match names.is_empty() {
+        false => format!("waits for {}", words::some_of(names.into_iter())),
+        true if row.step.action == Action::Delete => "waits until nothing uses it".into(),
+        true => "waiting".into(),
+    }
+}
+
+pub fn say_message(
+    prose: &mut Prose,
+    Diagnostic { severity, message, .. }: &Diagnostic,
+    limit: usize,
+) {
+    let (label, role) = match severity {
+        Severity::Error => ("✗ ", "error"),
+        Severity::Warning => ("⚠ ", "warning"),
+        _ => ("› ", "text"),
+    };
+    prose.item((label, role), &message[..message.floor_char_boundary(limit)], role);
+}
+
+impl Console {
+    /// How far a run has got with the row, as a glyph.
+    pub(super) fn progress(&self, row: &Row) -> Option<(&'static str, &'static str)> {
+        match row.status {
+            Status::Held { .. } => Some(("‖", "status.held")),
+            Status::Failed(..) => Some(("✗", "status.failed")),
+            _ if !row.notable || row.left_out.is_some() => None,
+            Status::Running(_) => Some((words::spinner(self.now), "status.running")),
+            Status::Halfway => Some(("◐", "status.running")),
+            Status::Done => Some(("✓", "status.done")),
+            Status::Waiting | Status::Withdrawn => None,
+        }
+    }
+
+    /// What there is to say about a row at this point of the run, if anything.
+    pub(super) fn standing(&self, row: &Row) -> Option<(String, &'static str)> {
+        let board = &self.review.board;
+        Some(match (&row.status, &row.left_out) {
+            (Status::Held { .. }, _) => (format!("held: {}", hold_reason(row)), "status.held"),
+            (Status::Failed(_, message), _) => {
+                (format!("failed: {}", text::prefix(message.trim(), 200)), "status.failed")
+            }
+            (_, Some(why)) if row.has_new_copy() => {
+                (format!("the old copy stays: {why}"), "warning")
+            }
+            (_, Some(NotApplied::Skipped))
+                if !self.review.marks.targets.is_empty()
+                    && !self.review.marks.skipped.contains(&row.step.key) =>
+            {
+                ("not targeted".into(), "muted")
+            }
+            (_, Some(why @ (NotApplied::Skipped | NotApplied::Untargeted))) => {
+                (why.to_string(), "muted")
+            }
+            (_, Some(why)) => (format!("left out: {why}"), "warning"),
+            _ if !board.is_live() || !row.notable => return None,
+            _ if !row.is_change() && row.outputs.is_none() => {
+                ("no change was needed".into(), "muted")
+            }
+            _ if !row.is_change() => return None,
+            (Status::Running(op), _) => {
+                let took = row.span.map(|(since, _)| words::elapsed(since, self.now));
+                let said = board.notes(row.step.urn()).and_then(|notes| notes.status.as_deref());
+                let text =
+                    format!("{} {}  {}", doing(*op), took.unwrap_or_default(), said.unwrap_or(""));
+                (text, "status.running")
+            }
+            (Status::Done, _) => {
+                let took = row.span.map(|(since, until)| words::elapsed(since, until));
+                (took.map_or("done".into(), |took| format!("done in {took}")), "muted")
+            }
+            (Status::Halfway, _) if row.has_new_copy() => {
+                ("created; the old copy is still there".into(), "text")
+            }
+            (Status::Halfway, _) => ("deleted; the new one is not there yet".into(), "warning"),
+            _ if matches!(self.review.phase, Phase::Applying) => {
+                (waits_for(board, row), "status.waiting")
+            }
+            _ => ("did not run".into(), "muted"),
+        })
+    }
+
+    /// The lines above a step's diff. In `full`, nothing is cut short.
+    pub(super) fn about(&self, row: &Row, full: bool) -> Prose {
+        let (step, review) = (&row.step, &self.review);
+        let mut prose = match &row.outputs {
+            Some(_) if !row.is_change() => Prose::of("Its outputs change", Action::Update),
+            _ => Prose::of(diff::headline(step), step.action),
+        };
+        match (&row.status, self.standing(row)) {
+            (Status::Failed(kind, _), _) => {
+                _ = prose.item(("✗ ", "error"), aftermath(*kind), "error")
+            }
+            (_, Some((standing, role))) => {
+                let glyph = self
+                    .progress(row)
+                    .map_or(if row.left_out.is_some() { "⊘" } else { "·" }, |it| it.0);
+                prose.item((format!("{glyph} "), role), standing, role);
+            }
+            _ => {}
+        }
+        if let Some(why) = diff::why(&review.plan, &step.key) {
+            match full {
+                true => prose.gap().item(("Why  ", "key"), why.lines().join("\n"), "text").gap(),
+                false => prose.item(("Why  ", "key"), why.to_string(), "text"),
+            };
+        }
+        if !step.condemns.is_empty() {
+            let names: Vec<_> = step.condemns.iter().map(|urn| urn.name()).collect();
+            let names = if full { names.join(", ") } else { words::some_of(names.into_iter()) };
+            prose.item(("± ", step.action), format!("Deletes {names} first"), "text");
+        }
+        let Some(notes) = review.board.notes(step.urn()) else { return prose };
+        for (severity, finding) in &notes.findings {
+            let role = if *severity == Severity::Error { "error" } else { "warning" };
+            prose.item(("⚠ ", role), finding, role);
+        }
+        let (earlier, limit) =
+            if full { (0, usize::MAX) } else { (notes.messages.len().saturating_sub(3), 600) };
+        notes.messages[earlier..].iter().for_each(|it| say_message(&mut prose, it, limit));
+        prose
+    }
+
+    pub fn explain(&mut self) {
+        let Some(row) = self.review.selected() else { return };
+        let mut prose = self.about(row, true);
+        prose.gap().field("urn", row.step.urn().as_str());
+        if let Some(record) = row.step.record() {
+            prose.append(self.facts(record));
+        }
+        let title = format!("{} {}", marker(row).0, row.step.urn().name());
+        self.open(Reader::new(title, prose));
+    }
+}
+
+pub fn aftermath(kind: FailureKind) -> &'static str {
+    match kind {
+        FailureKind::Clean => "Failed, and nothing changed",
+        FailureKind::Partial => {
+            "Failed part-way: it exists and is recorded, but is not as it should be"
+        }
+        FailureKind::OutcomeUnknown => "The provider never answered: it is pending, in Recovery",
+    }
+}

@@ -1,0 +1,246 @@
+//! The Review view: a preview, the operator's marks on it, and the run that applies it.
+
+mod approval;
+mod board;
+mod describe;
+mod marking;
+mod marks;
+mod running;
+mod screen;
+mod summary;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+pub use board::{Board, Row, Status};
+pub use describe::changed_properties;
+pub use screen::draw;
+
+use self::board::Tally;
+use self::marks::Marks;
+use super::command::Scope;
+use super::diff_pane::Subject;
+use super::graph::{Direction, GraphPane};
+use super::message::RunId;
+use super::widgets::{List, words};
+use crate::automation::{Cancel, Confirm, Request, SavedPlan};
+use crate::model::{Action, Error, Operation, Plan, Result, StepKey, Summary};
+
+pub enum Phase {
+    /// There is no plan: the first preview has not begun, or the last one ended so.
+    Unplanned(Option<Error>),
+    Previewing,
+    Ready,
+    Applying,
+    Ended(Option<Summary>, Option<Error>),
+}
+
+pub struct Review {
+    /// What the console was opened for. Drift and recovery lead to other requests for a while.
+    home: Request,
+    pub request: Request,
+    /// Set while the plan is one from a file, with whether its secrets are open.
+    saved: Option<(SavedPlan, bool)>,
+    pub phase: Phase,
+    pub run: Option<RunId>,
+    plan: Arc<Plan>,
+    pub board: Board,
+    /// The preview's board, kept until the run has changed something.
+    reviewed: Option<Board>,
+    marks: Marks,
+    tally: Tally,
+    paused: bool,
+    confirm: Confirm,
+    cancel: Cancel,
+    /// When the latest run started and ended.
+    span: (Timestamp, Timestamp),
+    applied: Option<Summary>,
+
+    pub list: List,
+    pub graph: GraphPane,
+    show_unchanged: bool,
+    /// A row that is listed only because the operator went to it in the graph or by a link.
+    guest: Option<usize>,
+    /// The step to select again once the next preview gets to it.
+    awaited: Option<StepKey>,
+}
+
+impl Review {
+    pub fn new(request: Request) -> Self {
+        Self {
+            home: request.clone(),
+            request,
+            saved: None,
+            phase: Phase::Unplanned(None),
+            run: None,
+            plan: Arc::default(),
+            board: Board::default(),
+            reviewed: None,
+            marks: Marks::default(),
+            tally: Tally::default(),
+            paused: false,
+            confirm: Confirm::None,
+            cancel: Cancel::No,
+            span: Default::default(),
+            applied: None,
+            list: List::default(),
+            graph: GraphPane::default(),
+            show_unchanged: false,
+            guest: None,
+            awaited: None,
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Previewing | Phase::Applying)
+    }
+
+    pub fn is_applying(&self) -> bool {
+        matches!(self.phase, Phase::Applying)
+    }
+
+    pub fn has_unapplied_marks(&self) -> bool {
+        matches!(self.phase, Phase::Ready) && !self.marks.is_empty()
+    }
+
+    /// What the process reports once the console has closed.
+    pub fn outcome(&self) -> Result<Option<Summary>> {
+        match &self.phase {
+            Phase::Unplanned(Some(error)) | Phase::Ended(_, Some(error)) => Err(error.clone()),
+            _ => Ok(self.applied.clone()),
+        }
+    }
+
+    /// Another operation on the same stack. Targets on the command line were meant for one only.
+    pub fn request_for(&self, operation: Operation) -> Request {
+        let mut request = self.home.clone();
+        if request.operation != operation {
+            (request.operation, request.options) = (operation, Default::default());
+        }
+        request
+    }
+
+    pub fn scopes(&self) -> Vec<Scope> {
+        match self.phase {
+            Phase::Ready => vec![Scope::Plan],
+            Phase::Applying if self.tally.held > 0 => vec![Scope::Held, Scope::Running],
+            Phase::Applying => vec![Scope::Running],
+            Phase::Previewing => vec![Scope::Plan],
+            Phase::Unplanned(_) | Phase::Ended(..) => vec![Scope::Ended],
+        }
+    }
+
+    pub fn selected(&self) -> Option<&Row> {
+        self.list.selected().map(|index| self.board.row(index))
+    }
+
+    pub fn select(&mut self, key: &StepKey) {
+        let Some(index) = self.board.index_of(key) else { return };
+        if !self.list.select(index) {
+            self.guest = Some(index);
+            self.relist();
+            self.list.select(index);
+        }
+    }
+
+    /// Moves in the graph, and takes the list along.
+    pub fn walk(&mut self, direction: Direction) {
+        if let Some(urn) = self.graph.step(direction) {
+            self.select(&urn.into());
+        }
+    }
+
+    /// To a held or failed step if there is one, and otherwise to a change.
+    pub fn seek(&mut self, forward: bool) {
+        let board = &self.board;
+        let _ = self.list.seek(forward, |index| board.row(index).needs_attention())
+            || self.list.seek(forward, |index| board.row(index).will_run());
+    }
+
+    pub fn toggle_unchanged(&mut self) {
+        self.show_unchanged = !self.show_unchanged;
+        self.list.invalidate();
+    }
+
+    pub fn refresh(&mut self) {
+        if self.guest.take_if(|guest| Some(*guest) != self.list.selected()).is_some() {
+            self.list.invalidate();
+        }
+        if self.list.is_stale() {
+            self.relist();
+            self.tally = self.board.tally();
+            if let Some(index) = self.awaited.as_ref().and_then(|key| self.board.index_of(key)) {
+                self.list.select(index);
+                self.awaited = None;
+            }
+        }
+        let selected = self.selected().map(|row| row.step.urn().clone());
+        self.graph.select(selected.as_ref());
+    }
+
+    fn relist(&mut self) {
+        let filter = self.list.filter();
+        let listed = self.board.rows().enumerate().filter(|(index, row)| {
+            let words = [&*row.words, words::verb(row.step.action), describe::state_word(row)];
+            self.guest == Some(*index)
+                || row.status != Status::Withdrawn
+                    && (row.notable || self.show_unchanged)
+                    && filter.matches(&words, row.step.record().map(AsRef::as_ref))
+        });
+        let listed = listed.map(|(index, _)| index).collect();
+        self.list.refill(listed);
+    }
+
+    pub fn subject(&self) -> Subject {
+        let Some(row) = self.selected() else { return Subject::Nothing };
+        match (&row.status, &row.outputs) {
+            (Status::Held { approved: Some(approved), why }, _)
+                if *why != crate::model::HoldReason::Requested =>
+            {
+                Subject::Held { approved: Some(approved.clone()), now: row.step.clone() }
+            }
+            (_, Some((old, new)))
+                if row.step.action == Action::Same || row.step.urn().is_root_stack() =>
+            {
+                Subject::Maps { old: old.clone(), new: new.clone() }
+            }
+            _ => Subject::Step(row.step.clone()),
+        }
+    }
+
+    /// Forgets the steps, and keeps the marks and the place for the plan that follows.
+    fn clear(&mut self) {
+        self.awaited = self.selected().map(|row| row.step.key.clone()).or(self.awaited.take());
+        (self.board, self.plan) = Default::default();
+        (self.saved, self.reviewed, self.guest) = (None, None, None);
+        (self.paused, self.cancel) = (false, Cancel::No);
+        self.list.reset();
+        self.graph.clear();
+    }
+
+    fn take_plan(&mut self, plan: Arc<Plan>) {
+        self.board.adopt(&plan);
+        self.marks.keep_within(&plan);
+        (self.plan, self.phase) = (plan, Phase::Ready);
+        self.show_marks();
+    }
+
+    /// Writes the knock-on effect of the marks into the rows.
+    fn show_marks(&mut self) {
+        let mut left_out = self.marks.left_out(&self.plan);
+        for row in self.board.rows_mut() {
+            row.left_out = left_out.remove(&row.step.key).or(row.step.not_applied.clone());
+        }
+        self.list.invalidate();
+    }
+
+    fn noun(&self) -> &'static str {
+        match self.request.operation {
+            Operation::Refresh => "refresh",
+            Operation::Destroy => "destroy",
+            Operation::Import => "import",
+            _ => "update",
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Loads what the views show. None of it takes the lock or asks for a key that is not at hand.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+
+use crate::automation::{Edit, Stack};
+use crate::console::message::{Comparison, Message};
+use crate::console::views::edits::ProposedEdit;
+use crate::console::views::history::PAGE;
+use crate::console::views::stored::Stored;
+use crate::diff;
+use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
+
+#[derive(Clone)]
+pub struct Reader {
+    stack: Stack,
+    /// Learns each secret that is decrypted, so that it is masked where it appears unmarked.
+    scrubber: Scrubber,
+    /// Loads of the state take turns, so that an older one never answers after a newer one.
+    loading: Arc<Mutex<()>>,
+}
+
+impl Reader {
+    pub fn new(stack: Stack, scrubber: Scrubber) -> Self {
+        Self { stack, scrubber, loading: Arc::default() }
+    }
+
+    pub fn stack(&self) -> &Stack {
+        &self.stack
+    }
+
+    pub async fn stored(self, insist: bool) -> Result<Message> {
+        let _turn = self.loading.lock().await;
+        let sealed = match self.stack.state().await {
+            Ok(state) => state,
+            Err(error) => return Ok(Message::Stored(Err(error))),
+        };
+        let (state, config) =
+            tokio::join!(self.decrypt(sealed.clone()), self.stack.resolved_config(true));
+        let locked_out = state
+            .as_ref()
+            .err()
+            .or(config.as_ref().err().filter(|it| crate::console::update::needs_passphrase(it)));
+        let open = match locked_out {
+            Some(error) if insist => return Err(error.clone()),
+            locked_out => locked_out.is_none(),
+        };
+        let config = match config {
+            Err(_) => self.stack.resolved_config(false).await,
+            opened => opened,
+        };
+        let mut holders = self.stack.lock_holders().await.unwrap_or_default();
+        let host = whoami::hostname().unwrap_or_default();
+        holders
+            .retain(|holder| (holder.pid, &holder.hostname) != (std::process::id().into(), &host));
+        config.iter().flatten().for_each(|(_, value)| self.scrubber.learn(&value.0));
+        let stored = Stored::new(state.unwrap_or(sealed), config, holders, open, &self.scrubber);
+        Ok(Message::Stored(Ok(stored.into())))
+    }
+
+    pub async fn history(self, skip: usize) -> Result<Message> {
+        Ok(Message::History(self.stack.history(skip, PAGE).await))
+    }
+
+    async fn version(&self, version: u64) -> Result<Snapshot> {
+        match version {
+            0 => Ok(Snapshot::default()),
+            _ => self.stack.state_at(version).await,
+        }
+    }
+
+    async fn decrypt(&self, state: Snapshot) -> Result<Snapshot> {
+        let state = self.stack.decrypt(state).await?;
+        let maps = state.resources.iter().flat_map(|record| [&record.inputs, &record.outputs]);
+        maps.flat_map(|map| map.values()).for_each(|value| self.scrubber.learn(value));
+        Ok(state)
+    }
+
+    /// With the key, a secret that was only encrypted again is not taken for a changed one.
+    async fn opened(&self, state: Snapshot) -> Snapshot {
+        self.decrypt(state.clone()).await.unwrap_or(state)
+    }
+
+    async fn changes(&self, old: Snapshot, new: Snapshot) -> Vec<Step> {
+        diff::snapshots(&self.opened(old).await, &self.opened(new).await)
+    }
+
+    pub async fn compare(self, versions: Comparison) -> Result<Message> {
+        let steps = match tokio::try_join!(self.version(versions.from), self.version(versions.to)) {
+            Ok((old, new)) => Ok(self.changes(old, new).await),
+            Err(error) => Err(error),
+        };
+        Ok(Message::Compared(versions, steps))
+    }
+
+    pub async fn timeline(self, urn: Urn) -> Result<Message> {
+        let versions = self.versions_changing(&urn).await;
+        Ok(Message::Timeline(urn, versions))
+    }
+
+    /// Goes back until the resource is not there, or for one page of the history.
+    async fn versions_changing(&self, urn: &Urn) -> Result<BTreeSet<u64>> {
+        let newest = self.stack.history(0, 1).await?.first().map_or(0, |update| update.version);
+        let narrowed = async |version| -> Result<Snapshot> {
+            let mut state = self.version(version).await?;
+            state.resources.retain(|record: &Arc<Resource>| record.urn == *urn && !record.delete);
+            state.pending_operations.clear();
+            Ok(self.opened(state).await)
+        };
+        let (mut later, mut changing) = (narrowed(newest).await?, BTreeSet::new());
+        for version in (1..=newest).rev().take(PAGE) {
+            let earlier = narrowed(version - 1).await?;
+            if !diff::snapshots(&earlier, &later).is_empty() {
+                changing.insert(version);
+            }
+            if earlier.resources.is_empty() && !changing.is_empty() {
+                break;
+            }
+            later = earlier;
+        }
+        Ok(changing)
+    }
+
+    pub async fn preview_edit(self, edit: Edit) -> Result<Message> {
+        let preview = self.stack.preview_edit(edit.clone()).await?;
+        let changes = self.changes(preview.before.clone(), preview.after.clone()).await;
+        Ok(Message::EditPreviewed(
+            ProposedEdit::new(&edit, preview, &changes, self.scrubber).into(),
+        ))
+    }
+}

@@ -1,0 +1,97 @@
+//! Everything that needs the stack's lock, one thing at a time and in the order it was asked for.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::Outbox;
+use crate::automation::{Cancel, EditPreview, Request, Session, Stack};
+use crate::console::intent::Intent;
+use crate::console::message::{Ending, Message, RunId};
+use crate::model::{Error, ErrorKind, Operation, Result};
+
+pub enum Turn {
+    /// A preview keeps the lock for the run that applies it.
+    Run(RunId, Box<Request>),
+    Edit(Arc<EditPreview>),
+    Unlock,
+    Release,
+}
+
+struct Holder {
+    stack: Stack,
+    outbox: Outbox,
+    /// A lock is taken for one kind of operation.
+    session: Option<(Session, Operation)>,
+}
+
+/// Ends, with the lock released, once the queue is closed and empty.
+pub async fn take_turns(
+    stack: Stack,
+    mut queue: UnboundedReceiver<Turn>,
+    outbox: Outbox,
+) -> Result<()> {
+    let mut holder = Holder { stack, outbox: outbox.clone(), session: None };
+    while let Some(turn) = queue.recv().await {
+        match turn {
+            Turn::Run(id, request) => {
+                let ending = holder.run(id, *request).await.unwrap_or_else(|error| Ending {
+                    summary: None,
+                    plan: Arc::default(),
+                    error: Some(error),
+                });
+                outbox.send(Message::Ended(id, ending));
+            }
+            Turn::Edit(edit) => {
+                outbox.answer(holder.edit(&edit).await, Some(Intent::ApplyEdit(edit)))
+            }
+            Turn::Unlock => outbox.answer(holder.unlock().await, Some(Intent::Unlock)),
+            Turn::Release => {
+                outbox.answer(holder.release().await.map(|()| Message::Lock(false)), None)
+            }
+        }
+    }
+    holder.release().await
+}
+
+impl Holder {
+    async fn run(&mut self, id: RunId, request: Request) -> Result<Ending> {
+        if request.control.as_ref().is_some_and(|control| control.cancellation() > Cancel::No) {
+            return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled before it began"));
+        }
+        let session = match &self.session {
+            Some((session, operation)) if *operation == request.operation => session.clone(),
+            _ => {
+                self.release().await?;
+                let session = self.stack.lock().await?;
+                self.session = Some((session.clone(), request.operation));
+                self.outbox.send(Message::Lock(true));
+                session
+            }
+        };
+        let changes = !request.preview;
+        let mut ending = self.outbox.relay(id, session.start(request)).await;
+        if changes {
+            let released = self.release().await;
+            ending.error = ending.error.or(released.err());
+        }
+        Ok(ending)
+    }
+
+    async fn edit(&mut self, edit: &EditPreview) -> Result<Message> {
+        self.release().await?;
+        self.stack.apply(edit.clone()).await?;
+        Ok(Message::Edited(edit.description.clone()))
+    }
+
+    async fn unlock(&mut self) -> Result<Message> {
+        self.release().await?;
+        Ok(Message::Unlocked(self.stack.recover().await?))
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        let Some((session, _)) = self.session.take() else { return Ok(()) };
+        self.outbox.send(Message::Lock(false));
+        session.release().await
+    }
+}

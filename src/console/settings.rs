@@ -1,0 +1,116 @@
+//! The user's `console.toml`: a theme, a few switches, and patches to the keymap.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::key::Key;
+use super::keymap::Keymap;
+use super::theme::{Terminal, Theme};
+use crate::model::{Context, Error, ErrorKind, Result};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub keymap: Keymap,
+    pub theme: Theme,
+    /// Every theme by name, adapted to the terminal, or what is wrong with it.
+    pub themes: Vec<(String, Result<Theme>)>,
+    pub mouse: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    version: Option<u32>,
+    theme: Option<String>,
+    ascii: bool,
+    mouse: Option<bool>,
+    keys: BTreeMap<String, Keys>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a key in quotes, or a list of them")]
+enum Keys {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Settings {
+    pub fn load() -> Result<Self> {
+        let folder = std::env::var_os("PLUMB_CONFIG_DIR").map(PathBuf::from).or_else(|| {
+            directories::ProjectDirs::from("", "", "plumb").map(|it| it.config_dir().to_owned())
+        });
+        let Some(folder) = folder else { return Self::parse("", None, Terminal::from_env()) };
+        let path = folder.join("console.toml");
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            read => read.context(path.display())?,
+        };
+        Self::parse(&text, Some(&folder.join("themes")), Terminal::from_env())
+            .context(path.display())
+    }
+
+    fn parse(text: &str, own_themes: Option<&Path>, terminal: Terminal) -> Result<Self> {
+        let invalid = |message: String| Error::new(ErrorKind::Usage, message.trim_end());
+        let file: File = toml::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        if let Some(version) = file.version.filter(|version| *version != VERSION) {
+            return Err(invalid(format!("this plumb reads version {VERSION}, not {version}")));
+        }
+        let mut keymap = Keymap::default();
+        for (name, keys) in file.keys {
+            let names = match keys {
+                Keys::One(key) => vec![key],
+                Keys::Several(keys) => keys,
+            };
+            let keys: Result<Vec<Key>, _> = names.iter().map(|key| key.parse()).collect();
+            keymap.patch(&name, keys.map_err(|why| invalid(format!("keys.{name}: {why}")))?)?;
+        }
+        let load = |name: Option<&str>| {
+            Theme::load(name, own_themes).map(|it| it.with_ascii(file.ascii).adapted(terminal))
+        };
+        let names = Theme::names(own_themes).into_iter();
+        Ok(Self {
+            keymap,
+            theme: load(file.theme.as_deref())?,
+            themes: names.map(|name| (name.clone(), load(Some(&name)))).collect(),
+            mouse: file.mouse.unwrap_or(true),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::console::command::Command;
+    use crate::console::theme::Colors;
+
+    fn parse(text: &str) -> Result<Settings> {
+        Settings::parse(text, None, Terminal { colors: Colors::True, unicode: true })
+    }
+
+    #[test]
+    fn a_file_as_an_editor_saves_it_patches_the_defaults() {
+        let text = "\u{feff}mouse = false\r\n[keys]\r\nskip = \"b\"\r\nquit = []\r\n";
+        let Settings { keymap, mouse, .. } = parse(text).unwrap();
+        let labels = [Command::Skip, Command::Quit, Command::Approve].map(|it| keymap.label(it));
+        assert_eq!((labels, mouse), (["b", ":quit", "a"].map(String::from), false));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, expected) in [
+            ("mous = false", "unknown field `mous`"),
+            ("version = 2", "this plumb reads version 1, not 2"),
+            ("[keys]\nskip = \"cmd-s\"", "keys.skip: \"cmd-s\" is not a key"),
+            ("[keys]\nskip = 3", "a key in quotes"),
+            ("theme = \"drak\"", "drak"),
+        ] {
+            let error = parse(text).err().unwrap();
+            assert!(error.message().contains(expected), "{error}");
+        }
+    }
+}

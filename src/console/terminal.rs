@@ -1,0 +1,120 @@
+//! Borrows the terminal, and gives it back however the console ends.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    Event, KeyEventKind, MouseButton, MouseEventKind,
+};
+use crossterm::terminal::{
+    BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
+    disable_raw_mode, enable_raw_mode,
+};
+use crossterm::{cursor, execute, queue};
+use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Position;
+use ratatui::{Frame, Terminal};
+use tokio::sync::mpsc;
+
+use super::message::Input;
+
+/// Shared with the panic hook, which may run on any thread.
+static BORROWED: AtomicBool = AtomicBool::new(false);
+
+pub struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+}
+
+impl Screen {
+    /// Starts sending what the operator does to `inputs`. A panic anywhere restores the terminal
+    /// before it is reported, and is sent as [`Input::Lost`].
+    pub fn enter(mouse: bool, inputs: mpsc::UnboundedSender<Input>) -> io::Result<Self> {
+        let (report, alarm) = (std::panic::take_hook(), inputs.clone());
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            tracing::error!("{panic}");
+            report(panic);
+            alarm.send(Input::Lost).ok();
+        }));
+
+        let output = BufWriter::with_capacity(1 << 16, io::stdout());
+        let screen = Self { terminal: Terminal::new(CrosstermBackend::new(output))? };
+        enable_raw_mode()?;
+        BORROWED.store(true, Ordering::SeqCst);
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
+        if mouse {
+            execute!(io::stdout(), EnableMouseCapture)?;
+        }
+        std::thread::spawn(move || read_inputs(&inputs));
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        if !BORROWED.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
+        self.terminal.draw(view)?;
+        execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)
+    }
+
+    /// Through the terminal itself (OSC 52), so that it works over SSH.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(self.terminal.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        if !io::stdout().is_terminal() {
+            abandon().ok();
+        }
+        restore();
+    }
+}
+
+fn restore() {
+    if BORROWED.swap(false, Ordering::SeqCst) {
+        let mut output = io::stdout();
+        queue!(output, EndSynchronizedUpdate, DisableMouseCapture, DisableBracketedPaste).ok();
+        execute!(output, LeaveAlternateScreen, cursor::Show).ok();
+        disable_raw_mode().ok();
+    }
+}
+
+/// Points the standard streams away from a terminal that has closed. crossterm retries a failed
+/// read for ever, so input becomes a pipe that stays silent; `eprintln!` panics on a failed write.
+fn abandon() -> io::Result<()> {
+    let (silent, never_written) = io::pipe()?;
+    nix::unistd::dup2_stdin(silent)?;
+    std::mem::forget(never_written);
+    let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
+    nix::unistd::dup2_stdout(&nowhere)?;
+    Ok(nix::unistd::dup2_stderr(&nowhere)?)
+}
+
+fn read_inputs(inputs: &mpsc::UnboundedSender<Input>) {
+    loop {
+        let input = match event::read() {
+            Ok(Event::Key(key)) if key.kind != KeyEventKind::Release => Input::Key(key.into()),
+            Ok(Event::Paste(text)) => Input::Paste(text),
+            Ok(Event::Resize(..)) => Input::Resize,
+            Ok(Event::Mouse(mouse)) => {
+                let at = Position::new(mouse.column, mouse.row);
+                match mouse.kind {
+                    MouseEventKind::Down(MouseButton::Left) => Input::Click(at),
+                    MouseEventKind::ScrollDown => Input::Wheel(at, 3),
+                    MouseEventKind::ScrollUp => Input::Wheel(at, -3),
+                    _ => continue,
+                }
+            }
+            Ok(_) => continue,
+            Err(_) => return drop(inputs.send(Input::Lost)),
+        };
+        if inputs.send(input).is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The Log view: everything that was said and done since the console opened.
+
+use jiff::Timestamp;
+
+use crate::console::command::{Command, Motion};
+use crate::console::intent::Intent;
+use crate::console::layers::Reader;
+use crate::console::state::Console;
+use crate::console::view::Panes;
+use crate::console::widgets::{Canvas, List, Prose, words};
+use crate::model::{Event, Op, Severity, Urn};
+
+/// Past this many lines, the older half is dropped.
+const KEPT: usize = 100_000;
+
+#[derive(Default)]
+pub struct Log {
+    lines: Vec<Entry>,
+    pub list: List,
+}
+
+struct Entry {
+    at: Timestamp,
+    role: &'static str,
+    source: String,
+    text: String,
+    /// What a filter looks in.
+    words: String,
+}
+
+impl Log {
+    pub fn add(&mut self, at: Timestamp, role: &'static str, source: &str, text: &str) {
+        if self.lines.len() >= KEPT {
+            self.lines.drain(..KEPT / 2);
+            self.list.reset();
+        }
+        let level = if matches!(role, "error" | "warning") { role } else { "" };
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            let words = format!("{level} {source} {line}").to_lowercase();
+            self.lines.push(Entry {
+                at,
+                role,
+                source: source.to_owned(),
+                text: line.to_owned(),
+                words,
+            });
+        }
+        self.list.invalidate();
+    }
+
+    /// Steps are logged only when they are `live`, rather than previewed.
+    pub fn follow(&mut self, at: Timestamp, event: &Event, live: bool) {
+        let (role, urn, text): (_, Option<&Urn>, String) = match event {
+            Event::Began { operation, preview, .. } => {
+                let kind = if *preview { "preview of the " } else { "" };
+                ("accent", None, format!("{kind}{operation:?} began").to_lowercase())
+            }
+            Event::Ended(summary) => {
+                ("accent", None, format!("{:?}", summary.result).to_lowercase())
+            }
+            Event::Diagnostic(said) if !said.ephemeral => {
+                let role = match said.severity {
+                    Severity::Debug => return,
+                    Severity::Info => "text",
+                    Severity::Warning => "warning",
+                    Severity::Error => "error",
+                };
+                (role, said.urn.as_ref(), said.message.clone())
+            }
+            Event::Finding(finding) => ("warning", Some(&finding.urn), finding.message.clone()),
+            Event::Violation(violation) => (
+                "warning",
+                violation.urn.as_ref(),
+                format!("policy {}: {}", violation.policy, violation.message),
+            ),
+            _ if !live => return,
+            Event::Held { step, .. } => ("status.held", Some(step.urn()), "held".into()),
+            Event::NotApplied { step, why } if step.action.is_change() => {
+                ("muted", Some(step.urn()), format!("left out: {why}"))
+            }
+            Event::Started { op: Op::Same | Op::Replace, .. }
+            | Event::Finished { op: Op::Same | Op::Replace, .. } => return,
+            Event::Started { step, op } => ("muted", Some(step.urn()), format!("{op} started")),
+            Event::Finished { step, op, .. } => {
+                ("success", Some(step.urn()), format!("{op} finished"))
+            }
+            _ => return,
+        };
+        self.add(at, role, urn.filter(|urn| !urn.is_root_stack()).map_or("", Urn::name), &text);
+    }
+
+    /// A cursor on the last line stays on the last line.
+    pub fn refresh(&mut self) {
+        if self.list.is_stale() {
+            let following = self.list.is_at_end();
+            let listed = (0..self.lines.len())
+                .filter(|index| self.list.filter().matches(&[&self.lines[*index].words], None));
+            self.list.refill(listed.collect());
+            if following {
+                self.list.go(Motion::Bottom);
+            }
+        }
+    }
+
+    pub fn seek(&mut self, forward: bool) {
+        self.list.seek(forward, |index| matches!(self.lines[index].role, "error" | "warning"));
+    }
+}
+
+impl Console {
+    /// Shows the marked lines, or the selected one, uncut.
+    pub fn open_log_entry(&mut self) {
+        let chosen = self.log.list.take_chosen();
+        let lines: Vec<_> =
+            chosen.iter().map(|index| self.log.lines[*index].text.as_str()).collect();
+        if !lines.is_empty() {
+            let text = lines.join("\n");
+            let reader = Reader::new("Log", Prose::of(&text, "text"));
+            self.open(reader.offering(Command::Copy, "copy", Intent::Copy(text)));
+        }
+    }
+}
+
+pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
+    let log = &console.log;
+    let key = |command| console.settings.keymap.label(command);
+    let help = format!(
+        "  times in UTC; {} finds the next warning, {} shows a line in full",
+        key(Command::NextChange),
+        key(Command::Open)
+    );
+    let count = canvas.span(words::count(log.lines.len(), "line"), "title");
+    canvas.line(panes.banner, vec![count, canvas.span(help, "muted")]);
+    let inside = canvas.panel(panes.list, canvas.title("Log", ""), true);
+    let sources = (usize::from(inside.width) / 6).min(28);
+    log.list.draw(canvas, inside, true, |canvas, index| {
+        let entry = &log.lines[index];
+        let glyph = match entry.role {
+            "error" => "✗",
+            "warning" => "⚠",
+            _ => " ",
+        };
+        vec![
+            canvas.span(entry.at.strftime("%H:%M:%S ").to_string(), "muted"),
+            canvas.cell(&entry.source, sources, "text"),
+            canvas.span(format!(" {glyph} "), entry.role),
+            canvas.span(&entry.text, entry.role),
+        ]
+    });
+    if log.list.items().is_empty() {
+        let text = match log.lines.is_empty() {
+            true => "What the program, its providers and the engine say will be listed here.",
+            false => "No line matches the filter.",
+        };
+        canvas.placeholder(inside, &Prose::of(text, "muted"));
+    }
+}

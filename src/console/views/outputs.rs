@@ -1,0 +1,109 @@
+//! The Outputs view: the stack's outputs and its config, with secrets masked leaf by leaf.
+
+use std::sync::Arc;
+
+use crate::console::diff_pane::Subject;
+use crate::console::state::{Console, Pane};
+use crate::console::theme::text;
+use crate::console::view::{self, Panes};
+use crate::console::widgets::{Canvas, Prose, words};
+use crate::diff;
+use crate::model::{Config, MASK, PropertyMap, Scrubber, Value};
+
+pub struct Entry {
+    /// `output` or `config`.
+    kind: &'static str,
+    name: String,
+    /// The start of the value, masked.
+    glimpse: String,
+    has_secret: bool,
+    /// Just this entry.
+    values: Arc<PropertyMap>,
+}
+
+impl Entry {
+    pub fn all(
+        outputs: Option<&PropertyMap>,
+        config: Option<&Config>,
+        scrubber: &Scrubber,
+    ) -> Vec<Self> {
+        let outputs = outputs.into_iter().flatten().map(|(name, value)| ("output", name, value));
+        let config = config.into_iter().flatten().map(|(name, value)| ("config", name, &value.0));
+        let entry = |(kind, name, value): (_, &String, &Value)| Self {
+            kind,
+            name: name.clone(),
+            glimpse: match value {
+                Value::Secret(_) => MASK.to_owned(),
+                Value::String(content) => {
+                    text::prefix(&diff::conceal(content, scrubber), 200).to_owned()
+                }
+                Value::Array(items) => format!("[{}]", words::count(items.len(), "item")),
+                Value::Object(map) => format!("{{{}}}", words::count(map.len(), "key")),
+                Value::Null | Value::Bool(_) | Value::Number(_) => {
+                    value.to_masked_json().to_string()
+                }
+                _ => String::new(),
+            },
+            has_secret: value.contains_secret(),
+            values: Arc::new([(name.clone(), value.clone())].into()),
+        };
+        outputs.chain(config).map(entry).collect()
+    }
+}
+
+impl Console {
+    fn selected_entry(&self) -> Option<&Entry> {
+        self.stored.entries().get(self.outputs.selected()?)
+    }
+
+    pub fn refresh_outputs(&mut self) -> Subject {
+        if self.outputs.is_stale() {
+            let listed = self.stored.entries().iter().enumerate().filter(|(_, entry)| {
+                let secret = if entry.has_secret { "secret" } else { "" };
+                let (name, glimpse) = (entry.name.to_lowercase(), entry.glimpse.to_lowercase());
+                self.outputs.filter().matches(&[entry.kind, &name, &glimpse, secret], None)
+            });
+            self.outputs.refill(listed.map(|(index, _)| index).collect());
+        }
+        self.selected_entry()
+            .map_or(Subject::Nothing, |entry| Subject::Values(entry.values.clone()))
+    }
+}
+
+pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
+    let (list, entries) = (&console.outputs, console.stored.entries());
+    let outputs = entries.iter().filter(|entry| entry.kind == "output").count();
+    let counts =
+        [words::count(outputs, "output"), words::count(entries.len() - outputs, "config value")];
+    let mut banner = vec![canvas.span(counts.join(", "), "title")];
+    if let Some(error) = console.stored.ready().and_then(|stored| stored.config_error.as_ref()) {
+        banner.push(canvas.span(format!("  ⚠ {error}"), "warning"));
+    }
+    canvas.line(panes.banner, banner);
+
+    let focused = console.focus == Pane::List;
+    let inside = canvas.panel(panes.list, canvas.title("Outputs and config", ""), focused);
+    let names =
+        list.column((4, usize::from(inside.width) * 2 / 5), |it| text::width(&entries[it].name));
+    list.draw(canvas, inside, focused, |canvas, index| {
+        let entry = &entries[index];
+        vec![
+            canvas.span(
+                format!(" {}  ", entry.kind),
+                if entry.kind == "output" { "info" } else { "muted" },
+            ),
+            canvas.cell(&entry.name, names, "text"),
+            canvas.span(
+                format!("  {}", entry.glimpse),
+                if entry.has_secret { "secret" } else { "muted" },
+            ),
+        ]
+    });
+    if list.items().is_empty() {
+        let empty =
+            "The program exports nothing, and there is no config. `plumb config set` adds some.";
+        canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), empty));
+    }
+    let title = console.selected_entry().map(|entry| canvas.title(&entry.name, entry.kind));
+    view::detail(console, canvas, panes.detail, title.unwrap_or_default(), &Prose::default());
+}

@@ -1,0 +1,77 @@
+//! Small phrases that several views share.
+
+use jiff::Timestamp;
+
+use crate::model::{Action, Drift, Urn};
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn elapsed(since: Timestamp, until: Timestamp) -> String {
+    match until.duration_since(since).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub fn ago(then: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(then).as_mins() {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+pub fn moment(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+pub fn spinner(now: Timestamp) -> &'static str {
+    const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+    FRAMES[(now.as_millisecond() / 100).rem_euclid(10) as usize]
+}
+
+pub fn verb(action: Action) -> &'static str {
+    match action {
+        Action::Same | Action::Refresh(Drift::None) => "same",
+        Action::Refresh(Drift::Changed) => "changed",
+        Action::Refresh(Drift::Gone) => "gone",
+        Action::Release => "release",
+        other => other.op().as_str(),
+    }
+}
+
+/// What a filter looks in for a resource.
+pub fn searchable(urn: &Urn) -> String {
+    format!("{} {}", urn.name(), urn.type_token()).to_lowercase()
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of<'n>(names: impl ExactSizeIterator<Item = &'n str>) -> String {
+    const SHOWN: usize = 3;
+    let more = names.len().saturating_sub(SHOWN);
+    let listed = names.take(SHOWN).collect::<Vec<_>>().join(", ");
+    if more == 0 { listed } else { format!("{listed} and {more} more") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_use_the_largest_unit_that_reads_well() {
+        let at = |seconds| Timestamp::from_second(seconds).unwrap();
+        let spans = [-5, 59, 61, 7260, 200_000];
+        assert_eq!(
+            spans.map(|s| elapsed(at(0), at(s))),
+            ["0s", "59s", "1m 01s", "2h 01m", "55h 33m"]
+        );
+        assert_eq!(
+            spans.map(|s| ago(at(0), at(s))),
+            ["just now", "just now", "1m ago", "2h ago", "2d ago"]
+        );
+    }
+}

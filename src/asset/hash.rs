@@ -5,8 +5,8 @@ use std::path::Path;
 
 use ring::digest;
 
-use super::members::open_packed;
-use super::{Content, for_each_file, tar};
+use super::members::{for_each_file, open_packed};
+use super::{Content, tar};
 use crate::model::{Archive, ArchiveSource, Context, Error, PropertyMap, Result, Value};
 
 /// Fills in each missing hash, at any depth. Relative paths start at `base`.

@@ -1,5 +1,6 @@
 //! Starts programs, and carries what they declare to a [`Monitor`].
 
 mod interface;
+pub mod yaml;
 
 pub use interface::*;

@@ -1,0 +1,140 @@
+//! The built-in functions that compute a plain value from a plain value.
+
+use std::path::Path;
+
+use base64::prelude::*;
+use ring::digest;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::expr::Function;
+use super::marks::kind_of;
+use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
+
+/// An error continues a sentence that starts with the function's name. `is_secret` keeps a path
+/// out of it.
+pub async fn apply(
+    function: Function,
+    argument: Value,
+    directory: &Path,
+    is_secret: bool,
+) -> Result<Value, String> {
+    use Function::*;
+    let asset = |source| Asset { hash: None, source: Some(source) }.into();
+    let archive = |source| Archive { hash: None, source: Some(source) }.into();
+    let read = async || {
+        let path = text(&argument)?;
+        let shown = if is_secret { "its file" } else { path };
+        let content = tokio::fs::read(directory.join(path)).await;
+        content.map_err(|error| format!("cannot read {shown}: {error}"))
+    };
+    Ok(match (function, argument.as_array()) {
+        (Secret | Unsecret | StackReference, _) => argument.clone(),
+        (Join, Some([separator, items])) => {
+            let separator = if separator.is_null() { "" } else { text(separator)? };
+            list(items)?.iter().map(text).collect::<Result<Vec<_>, _>>()?.join(separator).into()
+        }
+        (Split, Some([separator, whole])) => match (text(separator)?, text(whole)?) {
+            ("", whole) => Vec::from_iter(whole.chars().map(|it| it.to_string().into())).into(),
+            (separator, whole) => Vec::from_iter(whole.split(separator).map(Value::from)).into(),
+        },
+        (Select, Some([index, items])) => {
+            let items = list(items)?;
+            let index = index.as_number().filter(|it| *it >= 0.0 && it.fract() == 0.0);
+            let index = index.ok_or("takes an index that is a whole number, from 0")?;
+            let beyond = || format!("has an index beyond its list of {}", items.len());
+            items.get(index as usize).ok_or_else(beyond)?.clone()
+        }
+        (Join | Split | Select, _) => return Err(wrong("a list of two values", &argument)),
+        (SingleOrNone, _) => match list(&argument)? {
+            [] => Value::Null,
+            [only] => only.clone(),
+            many => return Err(format!("takes at most one item, not {}", many.len())),
+        },
+        (Length, _) => Value::Number(match &argument {
+            Value::Array(items) => items.len(),
+            Value::Object(map) => map.len(),
+            Value::String(text) => text.graphemes(true).count(),
+            other => return Err(wrong("a list, a map or a string", other)),
+        } as f64),
+        (ToJson, _) => to_json(&argument)?.into(),
+        (ToBase64, _) => BASE64_STANDARD.encode(bytes(&argument)?).into(),
+        (FromBase64, _) => {
+            let decoded = BASE64_STANDARD.decode(text(&argument)?.replace(['\r', '\n'], ""));
+            let decoded = decoded.map_err(|_| "takes base64, which this is not")?;
+            String::from_utf8(decoded).map_err(|_| "gives bytes that are not UTF-8")?.into()
+        }
+        (Sha1, _) => {
+            hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes(&argument)?)).into()
+        }
+        (ReadFile, _) => String::from_utf8(read().await?)
+            .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::String),
+        (FileBase64, _) => BASE64_STANDARD.encode(read().await?).into(),
+        (FileBase64Sha256, _) => {
+            BASE64_STANDARD.encode(digest::digest(&digest::SHA256, &read().await?)).into()
+        }
+        (StringAsset, _) => asset(AssetSource::Text(text(&argument)?.to_owned())),
+        (FileAsset, _) => asset(AssetSource::Path(location(&argument)?)),
+        (RemoteAsset, _) => asset(AssetSource::Uri(location(&argument)?)),
+        (FileArchive, _) => archive(ArchiveSource::Path(location(&argument)?)),
+        (RemoteArchive, _) => archive(ArchiveSource::Uri(location(&argument)?)),
+        (AssetArchive, _) => {
+            let members = argument.as_object().ok_or_else(|| wrong("a map", &argument))?;
+            let is_member = |it: &&Value| matches!(it, Value::Asset(_) | Value::Archive(_));
+            if let Some(other) = members.values().find(|member| !is_member(member)) {
+                return Err(wrong("assets and archives", other));
+            }
+            archive(ArchiveSource::Members(members.clone()))
+        }
+        (ResourceName | ResourceType, _) => match &argument {
+            Value::Reference(resource) if function == ResourceName => resource.urn.name().into(),
+            Value::Reference(resource) => resource.urn.type_token().into(),
+            other => return Err(wrong("a resource", other)),
+        },
+    })
+}
+
+fn wrong(wanted: &str, found: &Value) -> String {
+    format!("takes {wanted}, not {}", kind_of(found))
+}
+
+fn text(value: &Value) -> Result<&str, String> {
+    value.as_str().ok_or_else(|| wrong("a string", value))
+}
+
+fn location(value: &Value) -> Result<String, String> {
+    match text(value)? {
+        "" => Err("takes a string that is not empty".to_owned()),
+        location => Ok(location.to_owned()),
+    }
+}
+
+fn bytes(value: &Value) -> Result<&[u8], String> {
+    if let Value::Bytes(bytes) = value { Ok(bytes) } else { text(value).map(str::as_bytes) }
+}
+
+fn list(value: &Value) -> Result<&[Value], String> {
+    value.as_array().ok_or_else(|| wrong("a list", value))
+}
+
+/// The text is an input of some resource, so it is the text that Go would write.
+fn to_json(value: &Value) -> Result<String, String> {
+    let quoted = |text: &str| crate::model::go_json(&text).map_err(|error| error.to_string());
+    Ok(match value {
+        Value::Null => "null".to_owned(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Number(number) if !number.is_finite() => return Err("takes finite numbers".into()),
+        Value::Number(number) if number.abs() >= 1e21 => format!("{number:e}").replace('e', "e+"),
+        Value::Number(number) if number.abs() < 1e-6 && *number != 0.0 => format!("{number:e}"),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => quoted(text)?,
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(to_json).collect::<Result<Vec<_>, _>>()?.join(","))
+        }
+        Value::Object(map) => {
+            let entries =
+                map.iter().map(|(key, it)| Ok(format!("{}:{}", quoted(key)?, to_json(it)?)));
+            format!("{{{}}}", entries.collect::<Result<Vec<_>, String>>()?.join(","))
+        }
+        other => return Err(wrong("what JSON can hold", other)),
+    })
+}

@@ -1,0 +1,107 @@
+//! What travels with a value: whether it is secret or unknown, and what it came from.
+
+use std::collections::BTreeSet;
+
+use crate::model::{OutputValue, Urn, Value};
+
+/// Whatever is computed from marked values takes on all of their marks.
+#[derive(Clone, Default)]
+pub struct Marks {
+    pub secret: bool,
+    pub unknown: bool,
+    pub dependencies: BTreeSet<Urn>,
+}
+
+impl Marks {
+    /// Takes over the marks at any depth of a value, and gives the value without them.
+    pub fn strip(&mut self, value: &Value) -> Value {
+        let value = self.look_through(value);
+        value.map_children(&mut |child| self.strip(child))
+    }
+
+    /// The same for the marks around a value only.
+    pub fn look_through<'v>(&mut self, value: &'v Value) -> &'v Value {
+        match value {
+            Value::Output(output) => {
+                self.dependencies.extend(output.dependencies.iter().cloned());
+                self.look_through(&output.value)
+            }
+            Value::Secret(secret) => {
+                self.secret = true;
+                secret.reveal().map_or(value, |inner| self.look_through(inner))
+            }
+            _ => {
+                self.unknown |= matches!(value, Value::Unknown);
+                value
+            }
+        }
+    }
+
+    pub fn put_on(mut self, value: Value) -> Value {
+        let value = match value {
+            Value::Output(_) | Value::Secret(_) => self.look_through(&value).clone(),
+            plain => plain,
+        };
+        let value = if self.unknown { Value::Unknown } else { value };
+        let value = if self.secret { Value::secret(value) } else { value };
+        if self.dependencies.is_empty() {
+            return value;
+        }
+        Value::Output(Box::new(OutputValue {
+            value,
+            dependencies: Vec::from_iter(self.dependencies),
+        }))
+    }
+}
+
+pub fn make_secret(value: &Value) -> Value {
+    let mut marks = Marks { secret: true, ..Marks::default() };
+    let plain = marks.strip(value);
+    marks.put_on(plain)
+}
+
+/// The resources that a value was computed from, or that it holds.
+pub fn dependencies(value: &Value) -> BTreeSet<Urn> {
+    fn collect(value: &Value, found: &mut BTreeSet<Urn>) {
+        match value {
+            Value::Output(output) => found.extend(output.dependencies.iter().cloned()),
+            Value::Reference(resource) => drop(found.insert(resource.urn.clone())),
+            Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
+            Value::Object(map) => map.values().for_each(|item| collect(item, found)),
+            _ => {}
+        }
+    }
+    let mut found = BTreeSet::new();
+    collect(value, &mut found);
+    found
+}
+
+/// Pulumi sends no null under a key, unless it is secret or comes from a resource.
+pub fn without_nulls(value: &Value) -> Value {
+    match value.map_children(&mut without_nulls) {
+        Value::Object(mut map) => {
+            map.retain(|_, item| !item.is_null());
+            Value::Object(map)
+        }
+        other => other,
+    }
+}
+
+/// The kind of a value, for messages. They never show a value, which may be a secret.
+pub fn kind_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "nothing",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Bytes(_) => "bytes that are not UTF-8",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a map",
+        Value::Secret(_) => "a secret",
+        Value::Unknown => "a value that is not known yet",
+        Value::Asset(_) => "an asset",
+        Value::Archive(_) => "an archive",
+        Value::Reference(_) => "a resource",
+        Value::Output(output) => kind_of(&output.value),
+    }
+}

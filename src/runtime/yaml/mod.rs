@@ -1,0 +1,130 @@
+//! `runtime: yaml`, interpreted in this process.
+//!
+//! A [`template`] is parsed from the program's text, [`config`] joins it as variables, the
+//! [`graph`] orders its declarations, [`check`] holds them against the schemas of their
+//! [`packages`], and a [`scope`] evaluates them, as many at once as the graph allows.
+
+mod check;
+mod config;
+mod deploy;
+mod evaluate;
+mod expr;
+mod faults;
+mod fields;
+mod fit;
+mod functions;
+mod graph;
+mod interpolation;
+mod marks;
+mod options;
+mod packages;
+mod schema;
+mod scope;
+mod source;
+mod template;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use self::faults::Faults;
+use self::graph::Graph;
+use self::packages::Packages;
+use self::scope::{Known, Scope, already_shown};
+use self::template::Template;
+use super::{Monitor, Program, Registration, ResourceKind};
+use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, ROOT_STACK_TYPE, Result, Severity};
+use crate::project::Project;
+use crate::provider::RunInfo;
+use crate::yaml::Document;
+
+pub struct YamlProgram {
+    project: Arc<Project>,
+    /// What a compiler gets beside this process's own.
+    environment: BTreeMap<String, String>,
+}
+
+impl YamlProgram {
+    pub fn new(project: Arc<Project>, environment: BTreeMap<String, String>) -> Self {
+        Self { project, environment }
+    }
+
+    async fn load(&self, info: &RunInfo) -> Result<Document> {
+        match source::compiler(&self.project)?.as_deref().and_then(<[_]>::split_first) {
+            Some(command) => source::compile(command, &self.project, &self.environment, info).await,
+            None => source::read(&self.project),
+        }
+    }
+}
+
+#[async_trait]
+impl Program for YamlProgram {
+    async fn run(
+        &self,
+        info: &RunInfo,
+        monitor: Arc<dyn Monitor>,
+        stop: CancellationToken,
+    ) -> Result<()> {
+        let running =
+            async { interpret(&self.load(info).await?, &self.project, info, &*monitor).await };
+        let interrupted = || Err(Error::new(ErrorKind::Cancelled, "the program was interrupted"));
+        stop.run_until_cancelled(running).await.unwrap_or_else(interrupted)
+    }
+}
+
+/// The packages that the program uses. Of a compiled one, none is known before it runs.
+pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
+    if source::compiler(project)?.is_some() {
+        return Ok(Vec::new());
+    }
+    let (document, mut faults) = (source::read(project)?, Faults::default());
+    let template = Template::parse(&document.root, &mut faults);
+    faults.conclude(&document)?;
+    // Without config some names look undeclared. The run reports those that are.
+    let graph = Graph::of(&template, &project.name, &mut faults);
+    Ok(Packages::find(project)?.required(&template.tokens(&graph.order)))
+}
+
+async fn interpret(
+    document: &Document,
+    project: &Project,
+    info: &RunInfo,
+    monitor: &dyn Monitor,
+) -> Result<()> {
+    let mut faults = Faults::default();
+    let mut template = Template::parse(&document.root, &mut faults);
+    faults.conclude(document)?;
+
+    let root = info.stack.root_urn();
+    let root = Registration::new(ResourceKind::Component, ROOT_STACK_TYPE, root.name());
+    let stack = monitor.register(root).await.map_err(already_shown)?.urn;
+
+    let (directory, _) = project.program()?;
+    config::bind(&mut template, info, (project.root(), &directory), &mut faults);
+    let graph = Graph::of(&template, &info.stack.project, &mut faults);
+    let mut packages = Packages::find(project)?;
+    packages.load(&template.tokens(&graph.order), monitor, document).await?;
+    check::check(&template, &graph, &packages, &mut faults);
+    for warning in &faults.warnings {
+        monitor.log(Diagnostic::new(Severity::Warning, None, faults::describe(document, warning)));
+    }
+    faults.conclude(document)?;
+
+    let scope = Scope {
+        document,
+        template: &template,
+        graph: &graph,
+        packages: &packages,
+        monitor,
+        directory: &directory,
+        preview: info.preview,
+        stack,
+        known: Known::new(&template),
+    };
+    scope.run().await
+}

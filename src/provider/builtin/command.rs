@@ -1,0 +1,164 @@
+//! Commands that run when their resource is created, updated and deleted.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::inputs::{Inputs, failure, secret_if};
+use super::{Builtin, Kind, as_recorded};
+use crate::model::{Context, Error, PropertyMap, Result, Scrubber, Value};
+use crate::plugin::ProcessGroup;
+use crate::provider::{
+    CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
+};
+
+/// Of each stream. The rest is read and dropped.
+const MOST_KEPT: u64 = 1 << 20;
+const LINES_IN_ERRORS: usize = 20;
+
+pub struct Command;
+
+#[async_trait]
+impl Kind for Command {
+    fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure> {
+        let interpreter = inputs.reveal("interpreter").and_then(Value::as_array);
+        interpreter.is_some_and(<[_]>::is_empty).then(|| failure("interpreter", "is empty"))
+    }
+
+    /// Otherwise the old `delete` would undo what the new `create` has just done.
+    fn deletes_first(&self, olds: Inputs<'_>, _: Inputs<'_>) -> bool {
+        olds.0.contains_key("delete")
+    }
+
+    async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
+        let inputs = Inputs(request.inputs);
+        let printed = run(host, inputs, "create", request.timeout).await?;
+        Ok(inputs.live(uuid::Uuid::new_v4(), printed))
+    }
+
+    async fn read(&self, _: &Builtin, request: ReadRequest<'_>) -> Result<Option<Live>> {
+        as_recorded(&request).map(Some).ok_or_else(|| Error::other("a command cannot be imported"))
+    }
+
+    async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
+        let (inputs, olds) = (Inputs(request.news), request.old_inputs);
+        let is_same = |name: &&str| {
+            olds.get(*name).map(Value::reveal_deeply)
+                == inputs.0.get(*name).map(Value::reveal_deeply)
+        };
+        let needs_no_run =
+            ["create", "update", "dir", "environment", "stdin", "interpreter"].iter().all(is_same);
+        let printed = if needs_no_run {
+            let old = |name| Inputs(request.old_outputs).text(name).unwrap_or_default();
+            let was_secret = Inputs(request.old_outputs).is_secret("stdout");
+            outputs(was_secret || has_secret(inputs), old("stdout"), old("stderr"))
+        } else {
+            let script = if inputs.0.contains_key("update") { "update" } else { "create" };
+            run(host, inputs, script, request.timeout).await?
+        };
+        Ok(inputs.live(request.id, printed))
+    }
+
+    async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
+        run(host, Inputs(request.outputs), "delete", request.timeout).await.map(drop)
+    }
+}
+
+fn has_secret(inputs: Inputs<'_>) -> bool {
+    inputs.0.iter().any(|(name, value)| name != "triggers" && value.contains_secret())
+}
+
+fn outputs(is_secret: bool, stdout: &str, stderr: &str) -> PropertyMap {
+    [("stdout", stdout), ("stderr", stderr)]
+        .map(|(name, text)| (name.to_owned(), secret_if(is_secret, text)))
+        .into()
+}
+
+/// `script` names the input that holds it.
+async fn run(
+    host: &Builtin,
+    inputs: Inputs<'_>,
+    script: &str,
+    timeout: f64,
+) -> Result<PropertyMap> {
+    let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
+    let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
+    let outcome = tokio::select! {
+        outcome = execute(prepare(host, inputs, text), inputs.text("stdin")) => outcome,
+        () = host.cancelled.cancelled() => Err(Error::other("it was cancelled")),
+        () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => {
+            Err(Error::other(format!("it did not end within {timeout} seconds")))
+        }
+    };
+    let (stdout, stderr) = outcome.map_err(|error| {
+        // Masked before it is cut, which could leave the end of a secret of several lines.
+        let scrubber = Scrubber::default();
+        inputs.0.values().for_each(|value| scrubber.learn(value));
+        let message = scrubber.scrub(error.message());
+        let mut lines = Vec::from_iter(message.lines());
+        lines.drain(1..lines.len().saturating_sub(LINES_IN_ERRORS).max(1));
+        Error::other(format!("`{script}` failed: {}", lines.join("\n")))
+    })?;
+    Ok(outputs(has_secret(inputs), &stdout, &stderr))
+}
+
+fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> tokio::process::Command {
+    let given = inputs.reveal("interpreter").and_then(Value::as_array);
+    let mut words = match given {
+        Some(words) => Vec::from_iter(words.iter().filter_map(|word| word.reveal().as_str())),
+        None => vec!["/bin/sh", "-c"],
+    };
+    words.push(script);
+    let variables = inputs.reveal("environment").and_then(Value::as_object).into_iter().flatten();
+    let mut command = tokio::process::Command::new(words[0]);
+    command
+        .args(&words[1..])
+        .current_dir(host.directory.join(inputs.text("dir").unwrap_or_default()))
+        .envs(&host.environment)
+        .envs(variables.filter_map(|(name, value)| Some((name, value.reveal().as_str()?))))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+/// Dropping this kills the command and all that it started.
+async fn execute(
+    mut command: tokio::process::Command,
+    input: Option<&str>,
+) -> Result<(String, String)> {
+    let group = ProcessGroup::new()?;
+    let mut child =
+        group.spawn(&mut command).context("cannot start it; check `dir` and `interpreter`")?;
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feeding = async {
+        // A command is free not to read its input.
+        let _ = stdin?.write_all(input?.as_bytes()).await;
+        Some(())
+    };
+    let waiting = async {
+        let status = child.wait().await;
+        // What it left in the background would hold the pipes open.
+        drop(group);
+        status
+    };
+    let (status, stdout, stderr, _) =
+        tokio::join!(waiting, collect(stdout), collect(stderr), feeding);
+    let status = status.context("cannot wait for it")?;
+    let (stdout, stderr) = (stdout.context("cannot read it")?, stderr.context("cannot read it")?);
+    if status.success() {
+        return Ok((stdout, stderr));
+    }
+    Err(Error::other(format!("{status}\n{}", if stderr.is_empty() { stdout } else { stderr })))
+}
+
+async fn collect(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
+    let mut kept = Vec::new();
+    if let Some(mut stream) = stream {
+        (&mut stream).take(MOST_KEPT).read_to_end(&mut kept).await?;
+        io::copy(&mut stream, &mut io::sink()).await?;
+    }
+    Ok(String::from_utf8_lossy(kept.strip_suffix(b"\n").unwrap_or(&kept)).into_owned())
+}

@@ -1,0 +1,160 @@
+//! The package `plumb`: files, folders, random values and commands, with no plugin to install.
+
+mod command;
+mod directory;
+mod disk;
+mod file;
+mod inputs;
+mod random;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use self::inputs::Inputs;
+use self::random::Random;
+use super::{
+    CallError, Capabilities, CheckFailure, CheckRequest, Checked, CreateRequest, DeleteRequest,
+    Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest,
+};
+use crate::model::{Error, PropertyMap, Result, Urn};
+
+pub const PACKAGE: &str = "plumb";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub struct Builtin {
+    /// Where relative paths start.
+    directory: PathBuf,
+    /// What commands get beside this process's own.
+    environment: BTreeMap<String, String>,
+    cancelled: CancellationToken,
+}
+
+/// One type of resource. Inputs have passed the schema, and are known except where said.
+#[async_trait]
+trait Kind: Sync {
+    /// What the schema cannot say. Inputs may be unknown.
+    fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure>;
+
+    /// Whether the old and the new cannot exist side by side. New inputs may be unknown.
+    fn deletes_first(&self, _olds: Inputs<'_>, _news: Inputs<'_>) -> bool {
+        false
+    }
+
+    /// The outputs that can be told in a preview, beside the inputs. Inputs may be unknown.
+    fn predict(&self, _inputs: Inputs<'_>) -> PropertyMap {
+        PropertyMap::new()
+    }
+
+    async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live>;
+
+    async fn read(&self, host: &Builtin, request: ReadRequest<'_>) -> Result<Option<Live>>;
+
+    async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live>;
+
+    async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()>;
+}
+
+fn kind(urn: &Urn) -> Result<&'static dyn Kind> {
+    Ok(match urn.type_token() {
+        "plumb:index:Command" => &command::Command,
+        "plumb:index:Directory" => &directory::Directory,
+        "plumb:index:File" => &file::File,
+        "plumb:index:RandomId" => &Random::Id,
+        "plumb:index:RandomInteger" => &Random::Integer,
+        "plumb:index:RandomPassword" => &Random::Password,
+        "plumb:index:RandomString" => &Random::String,
+        "plumb:index:RandomUuid" => &Random::Uuid,
+        other => return Err(Error::other(format!("the built-in provider has no type {other}"))),
+    })
+}
+
+impl Builtin {
+    pub fn new(directory: PathBuf, environment: BTreeMap<String, String>) -> Self {
+        Self { directory, environment, cancelled: CancellationToken::new() }
+    }
+}
+
+fn preview(urn: &Urn, inputs: &PropertyMap) -> Result<Live> {
+    let mut outputs = schema::unknown_outputs(urn);
+    outputs.extend(inputs.clone());
+    outputs.extend(kind(urn)?.predict(Inputs(inputs)));
+    Ok(Live { outputs, ..Live::default() })
+}
+
+#[async_trait]
+impl Provider for Builtin {
+    async fn schema(&self) -> Result<Arc<str>> {
+        Ok(schema::text().into())
+    }
+
+    async fn configure(&self, _: &Urn, _: &str, _: &PropertyMap) -> Result<Capabilities> {
+        Ok(Capabilities::default())
+    }
+
+    async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
+        let kind = kind(request.urn)?;
+        let mut checked = schema::check(request.urn, request.news);
+        if checked.failures.is_empty() {
+            checked.failures.extend(kind.validate(Inputs(&checked.inputs)));
+        }
+        Ok(checked)
+    }
+
+    /// A read brings the inputs up to date, so comparing inputs finds drift as well.
+    async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
+        let (olds, news) = (request.old_inputs, request.news);
+        let changes = schema::changes(request.urn, olds, news);
+        let delete_before_replace = kind(request.urn)?.deletes_first(Inputs(olds), Inputs(news));
+        Ok(Diff { changed: Some(!changes.is_empty()), changes, delete_before_replace })
+    }
+
+    async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
+        if request.preview {
+            return Ok(preview(request.urn, request.inputs)?);
+        }
+        Inputs(request.inputs).require_known()?;
+        Ok(kind(request.urn)?.create(self, request).await?)
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
+        Ok(kind(request.urn)?.read(self, request).await?)
+    }
+
+    async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
+        if request.preview {
+            return Ok(preview(request.urn, request.news)?);
+        }
+        Inputs(request.news).require_known()?;
+        Ok(kind(request.urn)?.update(self, request).await?)
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<super::ViewStep>, CallError> {
+        kind(request.urn)?.delete(self, request).await?;
+        Ok(Vec::new())
+    }
+
+    async fn invoke(&self, token: &str, _: &PropertyMap, _: bool) -> Result<Returned> {
+        Err(Error::other(format!("the built-in provider has no function {token}")))
+    }
+
+    async fn cancel(&self) {
+        self.cancelled.cancel();
+    }
+}
+
+/// Answers a read of something that exists only in the state.
+fn as_recorded(request: &ReadRequest<'_>) -> Option<Live> {
+    Some(Live {
+        id: request.id.to_owned(),
+        outputs: request.outputs.filter(|outputs| !outputs.is_empty())?.clone(),
+        inputs: request.inputs.cloned(),
+        ..Live::default()
+    })
+}

@@ -1,1 +1,17 @@
 //! Evaluates environments (Pulumi ESC).
+
+mod definition;
+mod evaluate;
+mod functions;
+mod host;
+mod item;
+mod opened;
+mod schema;
+mod sources;
+mod template;
+
+pub use definition::{Definition, full_name};
+pub use evaluate::Access;
+pub use host::{evaluate_inline, evaluate_named, missing};
+pub use item::Item;
+pub use opened::{Exported, Opened};

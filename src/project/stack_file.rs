@@ -69,11 +69,7 @@ impl StackFile {
             }
             config.0.insert(key, Setting::from_stack_file(&entry.value));
         }
-        let key = KeySettings {
-            url: root.text_at("secretsprovider")?,
-            encrypted_key: root.text_at("encryptedkey")?,
-            salt: root.text_at("encryptionsalt")?,
-        };
+        let key = KeySettings::from_node(root)?;
         let (path, project, document) = (path.to_owned(), project.to_owned(), document.clone());
         Ok(Self { path, project, document, config, spellings, key })
     }
@@ -98,11 +94,8 @@ impl StackFile {
 
     /// Says how secure values are encrypted. It does not encrypt them anew.
     pub fn set_secrets(&mut self, provider: &SecretsProvider) -> Result<()> {
-        let KeySettings { url, encrypted_key, salt } = KeySettings::of(provider);
-        let fields =
-            [("secretsprovider", url), ("encryptedkey", encrypted_key), ("encryptionsalt", salt)];
         self.edit(|data| {
-            for (name, text) in fields {
+            for (name, text) in KeySettings::of(provider).fields() {
                 set_or_remove(data, name, text.map(Json::from));
             }
             Ok(())

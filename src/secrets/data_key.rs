@@ -49,7 +49,8 @@ impl DataKey {
 pub(super) fn split(ciphertext: &str) -> Option<(Nonce, Vec<u8>)> {
     let (nonce, sealed) = ciphertext.trim().strip_prefix("v1:")?.split_once(':')?;
     let nonce = Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?;
-    Some((nonce, BASE64_STANDARD.decode(sealed).ok()?))
+    let bytes = BASE64_STANDARD.decode(sealed).ok()?;
+    (bytes.len() >= AES_256_GCM.tag_len()).then_some((nonce, bytes))
 }
 
 #[cfg(test)]

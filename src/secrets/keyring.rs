@@ -1,7 +1,7 @@
 //! Hands out ciphers, and gets each one's key once, when it is first needed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 
@@ -10,7 +10,7 @@ use super::key_service::KeyService;
 use super::passphrase::{self, Salt};
 use super::settings::{KEY_SERVICE, PASSPHRASE};
 use super::{Cipher, KeySettings, Variables};
-use crate::model::{Error, Result, SecretsProvider};
+use crate::model::{Context, Error, ErrorKind, Result, SecretsProvider};
 
 /// Clones share their keys and passphrases.
 #[derive(Clone, Default)]
@@ -21,6 +21,23 @@ struct Shared {
     variables: Variables,
     offered: Mutex<Vec<String>>,
     slots: Mutex<HashMap<KeySettings, Arc<tokio::sync::Mutex<Slot>>>>,
+    adopted: Mutex<Vec<Arc<dyn Cipher>>>,
+    prompt: Mutex<Option<Arc<Prompt>>>,
+    /// Held while a question is on the screen.
+    asking: tokio::sync::Mutex<()>,
+}
+
+type Prompt = dyn Fn(Question) -> Result<String> + Send + Sync;
+
+/// What a prompt is to ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Question {
+    Passphrase,
+    /// The last answer was wrong.
+    PassphraseAgain,
+    /// For a key that is about to be made.
+    NewPassphrase,
 }
 
 #[derive(Default)]
@@ -36,6 +53,7 @@ impl Keyring {
         Self::default()
     }
 
+    #[cfg(test)]
     pub fn with_variables(variables: Variables) -> Self {
         Self(Arc::new(Shared { variables, ..Shared::default() }))
     }
@@ -46,11 +64,27 @@ impl Keyring {
 
     /// Adds a passphrase to try. Ciphers that were handed out earlier get it too.
     pub fn offer(&self, passphrase: impl Into<String>) {
-        self.0.offered.lock().unwrap_or_else(PoisonError::into_inner).push(passphrase.into());
+        locked(&self.0.offered).push(passphrase.into());
     }
 
-    /// The cipher of a passphrase or a key service. Its key is not touched until it is used.
+    /// Sets a way to ask for a passphrase that the environment does not give. It may block.
+    pub fn ask_with(&self, prompt: impl Fn(Question) -> Result<String> + Send + Sync + 'static) {
+        *locked(&self.0.prompt) = Some(Arc::new(prompt));
+    }
+
+    /// Adds a cipher whose key a backend holds.
+    pub fn adopt(&self, cipher: Arc<dyn Cipher>) {
+        let mut adopted = locked(&self.0.adopted);
+        adopted.retain(|known| !names_same_key(&known.provider(), &cipher.provider()));
+        adopted.push(cipher);
+    }
+
+    /// Its key is not touched until it is used.
     pub fn cipher(&self, provider: &SecretsProvider) -> Result<Arc<dyn Cipher>> {
+        let adopted = locked(&self.0.adopted);
+        if let Some(cipher) = adopted.iter().find(|it| names_same_key(&it.provider(), provider)) {
+            return Ok(cipher.clone());
+        }
         if KeySettings::of(provider).provider().is_none() {
             return Err(Error::other(match provider.kind.as_str() {
                 PASSPHRASE | KEY_SERVICE => "the secrets provider's settings are incomplete".into(),
@@ -61,10 +95,11 @@ impl Keyring {
         Ok(Arc::new(LocalCipher { keyring: self.clone(), provider: provider.clone() }))
     }
 
-    /// Gets the key in the background. A failure shows when the key is used.
+    /// Gets the key in the background, asking nobody. A failure shows when the key is used.
     pub fn start_unlocking(&self, provider: &SecretsProvider) {
-        if let Ok(cipher) = self.cipher(provider) {
-            tokio::spawn(async move { cipher.prove().await });
+        if KeySettings::of(provider).provider().is_some() {
+            let (keyring, provider) = (self.clone(), provider.clone());
+            tokio::spawn(async move { keyring.key(&provider).await });
         }
     }
 
@@ -72,7 +107,10 @@ impl Keyring {
     pub async fn create(&self, url: &str) -> Result<Arc<dyn Cipher>> {
         let mut settings = KeySettings { url: Some(url.to_owned()), ..KeySettings::default() };
         if settings.key_service().is_none() {
-            let newest = self.passphrases()?.pop().ok_or_else(passphrase::missing)?;
+            let newest = match self.passphrases()?.pop() {
+                Some(passphrase) => passphrase,
+                None => self.ask(Question::NewPassphrase).await?.ok_or_else(passphrase::missing)?,
+            };
             return self.create_for_passphrase(newest).await;
         }
         let service = KeyService::parse(url)?;
@@ -96,14 +134,45 @@ impl Keyring {
     }
 
     fn slot(&self, settings: &KeySettings) -> Arc<tokio::sync::Mutex<Slot>> {
-        let mut slots = self.0.slots.lock().unwrap_or_else(PoisonError::into_inner);
-        slots.entry(settings.clone()).or_default().clone()
+        locked(&self.0.slots).entry(settings.clone()).or_default().clone()
     }
 
     /// The oldest first.
     fn passphrases(&self) -> Result<Vec<String>> {
-        let offered = self.0.offered.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let offered = locked(&self.0.offered).clone();
         Ok(passphrase::from_variables(self.variables())?.into_iter().chain(offered).collect())
+    }
+
+    /// `None` if there is no prompt, or the environment has the say.
+    async fn ask(&self, question: Question) -> Result<Option<String>> {
+        let Some(prompt) = locked(&self.0.prompt).clone() else { return Ok(None) };
+        if passphrase::from_variables(self.variables())?.is_some() {
+            return Ok(None);
+        }
+        let answer = tokio::task::spawn_blocking(move || prompt(question)).await;
+        let answer = answer.context("cannot ask for the passphrase")??;
+        self.offer(&answer);
+        Ok(Some(answer))
+    }
+
+    async fn key_or_ask(&self, provider: &SecretsProvider) -> Result<Arc<DataKey>> {
+        let lacks_passphrase = |error: &Error| {
+            matches!(error.kind(), ErrorKind::PassphraseMissing | ErrorKind::PassphraseWrong)
+        };
+        let (mut turn, mut question) = (None, Question::Passphrase);
+        loop {
+            let error = match self.key(provider).await {
+                Err(error) if lacks_passphrase(&error) => error,
+                outcome => return outcome,
+            };
+            if turn.is_none() {
+                // Whoever had the turn before may have been given the same passphrase.
+                turn = Some(self.0.asking.lock().await);
+            } else {
+                self.ask(question).await?.ok_or(error)?;
+                question = Question::PassphraseAgain;
+            }
+        }
     }
 
     async fn key(&self, provider: &SecretsProvider) -> Result<Arc<DataKey>> {
@@ -140,6 +209,15 @@ impl Keyring {
     }
 }
 
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A state may spell the service's address in another way than the login did.
+fn names_same_key(a: &SecretsProvider, b: &SecretsProvider) -> bool {
+    a.kind == b.kind && ["owner", "project", "stack"].iter().all(|it| a.state[it] == b.state[it])
+}
+
 /// Encrypts in this process, with a key from the keyring.
 struct LocalCipher {
     keyring: Keyring,
@@ -153,12 +231,12 @@ impl Cipher for LocalCipher {
     }
 
     async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
-        let key = self.keyring.key(&self.provider).await?;
+        let key = self.keyring.key_or_ask(&self.provider).await?;
         plaintexts.into_iter().map(|text| key.encrypt(text)).collect()
     }
 
     async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
-        let key = self.keyring.key(&self.provider).await?;
+        let key = self.keyring.key_or_ask(&self.provider).await?;
         ciphertexts.iter().map(|text| key.decrypt(text)).collect()
     }
 }
@@ -166,7 +244,6 @@ impl Cipher for LocalCipher {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ErrorKind;
 
     /// Made by Pulumi for the passphrase `password`.
     const SALT: &str = "v1:fozI5u6B030=:v1:F+6ZduKKd8G0/V7L:PGMFeIzwobWRKmEAzUdaQHqC5mMRIQ==";
@@ -186,6 +263,20 @@ mod tests {
         keyring.offer("password");
         let proof = SALT.splitn(3, ':').last().unwrap().to_owned();
         assert_eq!(cipher.decrypt(vec![proof]).await.unwrap(), ["pulumi"]);
+    }
+
+    #[tokio::test]
+    async fn two_callers_share_one_round_of_questions() {
+        let (keyring, asked) =
+            (Keyring::with_variables(Variables::only([])), Arc::new(Mutex::new(vec![])));
+        let log = asked.clone();
+        keyring.ask_with(move |question| {
+            locked(&log).push(question);
+            Ok(if question == Question::Passphrase { "typo" } else { "password" }.into())
+        });
+        let cipher = cipher(&keyring, SALT);
+        assert_eq!(tokio::join!(cipher.prove(), cipher.prove()), (Ok(()), Ok(())));
+        assert_eq!(*locked(&asked), [Question::Passphrase, Question::PassphraseAgain]);
     }
 
     #[tokio::test]

@@ -14,6 +14,6 @@ mod variables;
 pub mod vault;
 
 pub use cipher::{Cipher, expect_answers, open, seal};
-pub use keyring::Keyring;
+pub use keyring::{Keyring, Question};
 pub use settings::KeySettings;
 pub use variables::Variables;

@@ -3,21 +3,34 @@
 use serde_json::json;
 
 use crate::model::SecretsProvider;
+use crate::yaml::{Fault, Node};
 
 pub(super) const PASSPHRASE: &str = "passphrase";
 pub(super) const KEY_SERVICE: &str = "cloud";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KeySettings {
-    /// `secretsprovider`: a key service's URL, `passphrase` or `default`.
+    /// A key service's URL, `passphrase` or `default`.
     pub url: Option<String>,
-    /// `encryptedkey`
     pub encrypted_key: Option<String>,
-    /// `encryptionsalt`
     pub salt: Option<String>,
 }
 
 impl KeySettings {
+    pub fn from_node(map: &Node) -> Result<Self, Fault> {
+        Ok(Self {
+            url: map.text_at("secretsprovider")?,
+            encrypted_key: map.text_at("encryptedkey")?,
+            salt: map.text_at("encryptionsalt")?,
+        })
+    }
+
+    /// The inverse of [`Self::from_node`].
+    pub fn fields(self) -> [(&'static str, Option<String>); 3] {
+        let Self { url, encrypted_key, salt } = self;
+        [("secretsprovider", url), ("encryptedkey", encrypted_key), ("encryptionsalt", salt)]
+    }
+
     /// Pulumi Cloud's own key leaves no trace in a stack file.
     pub fn of(provider: &SecretsProvider) -> Self {
         let field = |kind, name| {

@@ -14,7 +14,12 @@ pub const NAMESPACE: &str = "VAULT_NAMESPACE";
 
 /// The `data` of the secret at a path below `/v1/`.
 pub async fn read(path: &str, variables: &Variables) -> Result<Json> {
-    Ok(call(path, None, variables).await?["data"].take())
+    Ok(call(path, None, variables).await?["data"].clone())
+}
+
+/// The whole answer to a write at a path below `/v1/`.
+pub async fn write(path: &str, body: Json, variables: &Variables) -> Result<Json> {
+    call(path, Some(body), variables).await
 }
 
 async fn call(path: &str, body: Option<Json>, variables: &Variables) -> Result<Json> {
@@ -77,11 +82,11 @@ impl TransitKey {
         let path = format!("{}/{}/{}", self.engine, way.verb(), self.name);
         if way == Direction::Encrypt {
             let body = json!({"plaintext": BASE64_STANDARD.encode(bytes)});
-            let answer = call(&path, Some(body), variables).await?;
+            let answer = write(&path, body, variables).await?;
             Ok(request::field(&answer, "/data/ciphertext")?.into())
         } else {
             let body = json!({"ciphertext": String::from_utf8_lossy(bytes)});
-            let answer = call(&path, Some(body), variables).await?;
+            let answer = write(&path, body, variables).await?;
             request::bytes_field(&answer, "/data/plaintext", &BASE64_STANDARD)
         }
     }

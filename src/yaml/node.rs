@@ -77,7 +77,7 @@ pub(super) enum Written {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum End {
     At(Position),
-    /// At the partner of the quote that is here.
+    /// At the partner of the first quote from here.
     Quoted(Position),
     /// At the last character before here that is not white space.
     Before(Position),

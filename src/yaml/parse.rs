@@ -81,7 +81,6 @@ struct Measured {
 /// A list or map whose end has not come yet.
 struct Open {
     position: Position,
-    written: Written,
     anchor: usize,
     children: Vec<Node>,
     values: usize,
@@ -163,31 +162,28 @@ impl<'a> Builder<'a> {
                 if self.open.len() >= MAX_DEPTH {
                     return Err(too_deep(position));
                 }
-                // Only a bracket takes up room.
-                let is_flow = !span.is_empty()
-                    || self.open.last().is_some_and(|outer| outer.written == Written::Flow);
-                let written = if is_flow { Written::Flow } else { Written::Block };
                 let children = Vec::new();
-                self.open.push(Open { position, written, anchor, children, values: 1, height: 0 });
+                self.open.push(Open { position, anchor, children, values: 1, height: 0 });
                 Ok(())
             }
-            Event::SequenceEnd => self.close(position, |items| Ok(Kind::List(items.into()))),
-            Event::MappingEnd => self.close(position, map_of),
+            Event::SequenceEnd => self.close(span, |items| Ok(Kind::List(items.into()))),
+            Event::MappingEnd => self.close(span, map_of),
             _ => Ok(()),
         }
     }
 
     fn close(
         &mut self,
-        bracket: Position,
+        span: Span,
         make: impl FnOnce(Vec<Node>) -> Result<Kind, Fault>,
     ) -> Result<(), Fault> {
         let Some(open) = self.open.pop() else { return Ok(()) };
-        let end = match open.children.last() {
-            Some(last) if open.written == Written::Block => last.end,
-            _ => End::At(Position { column: bracket.column + 1, ..bracket }),
+        // Only a bracket takes up room.
+        let (written, end) = match (open.children.last(), self.position(span.start)) {
+            (Some(last), _) if span.is_empty() => (Written::Block, last.end),
+            (_, at) => (Written::Flow, End::At(Position { column: at.column + 1, ..at })),
         };
-        let (position, written) = (open.position, open.written);
+        let position = open.position;
         let node = Node { position, kind: make(open.children)?, written, end };
         self.add(Measured { node, values: open.values, height: open.height + 1 }, open.anchor)
     }

@@ -191,7 +191,8 @@ impl<'t> Patcher<'t> {
             End::At(position) => self.offset(position),
             End::Before(position) => self.text[..self.offset(position)].trim_end().len(),
             End::Quoted(position) => {
-                let start = self.offset(position);
+                let anchor = self.offset(position);
+                let start = anchor + self.text[anchor..].find(['"', '\'']).unwrap_or(0);
                 start + quoted_length(&self.text[start..])
             }
         }
@@ -292,6 +293,11 @@ mod tests {
         assert_eq!(edited(text, |data| data["c"]["x"] = 3.into()), format!("{text}  x: 3\n"));
         let expanded = "a: &a\n  x: 3\nb:\n  x: 1\nc:\n  z: 2\n  x: 1\n";
         assert_eq!(edited(text, |data| data["a"]["x"] = 3.into()), expanded);
+    }
+
+    #[test]
+    fn a_tag_goes_with_its_value() {
+        assert_eq!(edited("a: !!str '1' # c\n", |data| data["a"] = 2.into()), "a: 2 # c\n");
     }
 
     #[test]

@@ -81,6 +81,16 @@ impl Setting {
         }
     }
 
+    /// A copy with `[secret]` in the place of each secret.
+    pub fn masked(&self) -> Self {
+        let (mut copy, mut leaves) = (self.clone(), Vec::new());
+        copy.collect_leaves(&mut leaves);
+        for leaf in leaves.into_iter().filter(|leaf| leaf.is_secret()) {
+            *leaf = Self::Secret(Secret::sealed(MASK));
+        }
+        copy
+    }
+
     pub fn is_secret(&self) -> bool {
         self.any(&|it| matches!(it, Self::Encrypted(_) | Self::Secret(_)))
     }
@@ -105,19 +115,22 @@ impl Setting {
         }
     }
 
-    /// With keys sorted, as Go writes them. Secrets that are not open are always masked.
-    pub fn reveal_json(&self) -> Json {
+    /// The inverse of [`Self::from_data`]. It reveals open secrets, and masks the others.
+    pub fn reveal_data(&self) -> Json {
         match self {
             Self::Plain(json) => json.clone(),
             Self::Encrypted(_) => MASK.into(),
             Self::Secret(secret) => secret.reveal().map_or(MASK.into(), Value::to_masked_json),
-            Self::List(items) => items.iter().map(Self::reveal_json).collect(),
-            Self::Map(map) => {
-                let mut entries: Vec<_> = map.iter().collect();
-                entries.sort_by_key(|(key, _)| *key);
-                entries.into_iter().map(|(key, item)| (key.clone(), item.reveal_json())).collect()
-            }
+            Self::List(items) => items.iter().map(Self::reveal_data).collect(),
+            Self::Map(map) => map.iter().map(|(key, it)| (key.clone(), it.reveal_data())).collect(),
         }
+    }
+
+    /// With keys sorted, as Go writes them.
+    pub fn reveal_json(&self) -> Json {
+        let mut json = self.reveal_data();
+        json.sort_all_objects();
+        json
     }
 
     /// What a program gets: a scalar's text, or JSON.
@@ -142,6 +155,7 @@ impl Setting {
         }
     }
 
+    /// A list or map with an integer that a float would round goes as its JSON text.
     pub fn to_config_value(&self) -> ConfigValue {
         let would_be_rounded = |it: &Self| match it {
             Self::Plain(Json::Number(number)) => {
@@ -149,7 +163,10 @@ impl Setting {
             }
             _ => false,
         };
-        let is_closed = self.any(&|it| matches!(it, Self::Encrypted(_)));
+        let is_closed = self.any(&|it| match it {
+            Self::Secret(secret) => secret.reveal().is_none(),
+            _ => matches!(it, Self::Encrypted(_)),
+        });
         ConfigValue(if is_closed || self.is_structured() && !self.any(&would_be_rounded) {
             self.to_value()
         } else if self.is_secret() {

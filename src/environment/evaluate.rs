@@ -1,0 +1,293 @@
+//! Turns definitions into values: imports, references and merging.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::{Value as Json, json};
+
+use super::definition::{Call, Definition, full_name};
+use super::host::Host;
+use super::item::{Data, Item};
+use super::template::{self, Part};
+use super::{functions, sources};
+use crate::model::{Context, Error, PropertyPath, Result, Segment};
+use crate::yaml::{Kind, Meaning, Node};
+
+/// Of values inside values, references to references and imports of imports, taken together.
+const MAX_DEPTH: usize = 100;
+const MAX_WEIGHT: usize = 256 << 20;
+
+/// How far an evaluation goes. What it leaves out is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    pub decrypt: bool,
+    /// Whether `fn::open` asks other services, which needs `decrypt` too.
+    pub open: bool,
+}
+
+pub(super) struct Evaluator<'h> {
+    host: &'h dyn Host,
+    access: Access,
+    root_name: String,
+    /// `None` while one is being evaluated.
+    environments: HashMap<String, Option<Arc<Item>>>,
+    depth: usize,
+    weight: usize,
+}
+
+/// One definition under evaluation.
+struct Scope<'d> {
+    definition: &'d Definition,
+    name: Arc<str>,
+    /// The imports, merged.
+    base: Item,
+    imports: Item,
+    /// By place under `values`; `None` while one is being evaluated.
+    done: HashMap<Vec<Segment>, Option<Item>>,
+}
+
+impl<'h> Evaluator<'h> {
+    pub fn new(host: &'h dyn Host, access: Access, root_name: &str) -> Self {
+        let (root_name, environments) = (root_name.to_owned(), HashMap::new());
+        Self { host, access, root_name, environments, depth: 0, weight: 0 }
+    }
+
+    /// The stored environment of this name.
+    pub fn import<'a>(&'a mut self, name: &'a str) -> BoxFuture<'a, Result<Arc<Item>>> {
+        async move {
+            let name = full_name(name)?;
+            if let Some(known) = self.environments.get(&name) {
+                return known.clone().ok_or_else(|| Error::other(format!("{name} imports itself")));
+            }
+            self.environments.insert(name.clone(), None);
+            let definition = self.host.definition(&name).await?;
+            self.descend()?;
+            let item = Arc::new(self.environment(&name, &definition).await?);
+            self.depth -= 1;
+            self.environments.insert(name, Some(item.clone()));
+            Ok(item)
+        }
+        .boxed()
+    }
+
+    pub async fn environment(&mut self, name: &str, definition: &Definition) -> Result<Item> {
+        let (mut base, mut imports) = (Item::from(json!({})), BTreeMap::new());
+        for import in &definition.imports {
+            let imported = self.import(&import.name).await;
+            let imported =
+                imported.context(definition.document.error(import.position, "in an import"))?;
+            if import.merge {
+                base = self.copy(&imported)?.over(&base);
+            }
+            imports.insert(import.name.clone(), self.copy(&imported)?);
+        }
+        let Some(values) = &definition.values else { return Ok(base) };
+        let imports = Data::Map(imports).into();
+        let mut scope =
+            Scope { definition, name: name.into(), base, imports, done: HashMap::new() };
+        self.value(&mut scope, values, Some(Vec::new())).await
+    }
+
+    /// `place` is absent inside a function's argument, which no reference can name.
+    fn value<'a>(
+        &'a mut self,
+        scope: &'a mut Scope<'_>,
+        node: &'a Node,
+        place: Option<Vec<Segment>>,
+    ) -> BoxFuture<'a, Result<Item>> {
+        async move {
+            let Some(place) = place else { return self.compute(scope, node, None).await };
+            match scope.done.get(&place) {
+                Some(Some(item)) => return self.copy(item).map_err(|it| scope.blame(node, it)),
+                Some(None) => {
+                    let message = format!("{} depends on itself", PropertyPath(place));
+                    return Err(scope.blame(node, Error::other(message)));
+                }
+                None => scope.done.insert(place.clone(), None),
+            };
+            let mut item = self.compute(scope, node, Some(&place)).await?;
+            if !is_map_literal(node) {
+                item.for_each(&mut |part| part.source = Some(scope.name.clone()));
+            }
+            let is_in_list = place.iter().any(|segment| matches!(segment, Segment::Index(_)));
+            if let Some(base) = scope.base.get(&place).filter(|_| !is_in_list) {
+                item = item.over(base);
+            }
+            let kept = self.copy(&item).map_err(|error| scope.blame(node, error))?;
+            scope.done.insert(place, Some(kept));
+            Ok(item)
+        }
+        .boxed()
+    }
+
+    async fn compute(
+        &mut self,
+        scope: &mut Scope<'_>,
+        node: &Node,
+        place: Option<&[Segment]>,
+    ) -> Result<Item> {
+        self.descend().map_err(|error| scope.blame(node, error))?;
+        let below = |segment| place.map(|place| [place, &[segment]].concat());
+        let item = match (&node.kind, Call::of(node)) {
+            (_, Some(call)) => self.call(scope, node, call).await?,
+            (Kind::Scalar(scalar), _) if scalar.meaning() == Meaning::Text => {
+                self.interpolate(scope, node, &scalar.text).await?
+            }
+            (Kind::Scalar(scalar), _) => scalar.to_json().into(),
+            (Kind::List(nodes), _) => {
+                let mut items = Vec::new();
+                for (index, node) in nodes.iter().enumerate() {
+                    items.push(self.value(scope, node, below(Segment::Index(index))).await?);
+                }
+                Data::List(items).into()
+            }
+            (Kind::Map(entries), _) => {
+                let mut map = BTreeMap::new();
+                for entry in entries.iter() {
+                    let place = below(Segment::Key(entry.key.clone()));
+                    map.insert(entry.key.clone(), self.value(scope, &entry.value, place).await?);
+                }
+                Data::Map(map).into()
+            }
+        };
+        self.depth -= 1;
+        Ok(item)
+    }
+
+    async fn call(&mut self, scope: &mut Scope<'_>, node: &Node, call: Call<'_>) -> Result<Item> {
+        if call.name == "secret" {
+            let text = match (call.ciphertext(), self.access.decrypt) {
+                (None, _) => call.argument.text().map(str::to_owned).map_err(Error::other),
+                (Some(text), true) => scope.definition.decrypt(text, self.host.keyring()).await,
+                (Some(_), false) => return Ok(Item::default().secret(true)),
+            };
+            return Ok(
+                Item::from(Json::from(text.map_err(|it| scope.blame(node, it))?)).secret(true)
+            );
+        }
+        let argument = self.value(scope, call.argument, None).await?;
+        let result = match call.name.strip_prefix("open") {
+            Some(_) if !self.access.open => Ok(Item::default()),
+            Some(source) => {
+                sources::open(source.trim_start_matches(':'), &argument, self.host).await
+            }
+            None => functions::apply(call.name, argument),
+        };
+        let result = result.and_then(|item| self.copy(&item));
+        result.map_err(|error| scope.blame(node, error.during(format_args!("fn::{}", call.name))))
+    }
+
+    async fn interpolate(
+        &mut self,
+        scope: &mut Scope<'_>,
+        node: &Node,
+        text: &str,
+    ) -> Result<Item> {
+        let mut items = Vec::new();
+        for part in template::parse(text).map_err(|error| scope.blame(node, error))? {
+            items.push(match part {
+                Part::Text(text) => Json::from(text).into(),
+                Part::Reference(path) => self.look_up(scope, node, &path).await?,
+            });
+        }
+        if items.len() == 1 {
+            return Ok(items.remove(0));
+        }
+        let text: String = items.iter().map(|item| item.to_text(true)).collect();
+        functions::derive(&Data::List(items).into(), |_| Ok(text.into()))
+    }
+
+    async fn look_up(
+        &mut self,
+        scope: &mut Scope<'_>,
+        at: &Node,
+        path: &PropertyPath,
+    ) -> Result<Item> {
+        let found = match (path.root_key().unwrap_or_default(), &path.0[1..]) {
+            ("imports", below) => scope.imports.get(below).cloned(),
+            ("context", below) => {
+                let context = json!({
+                    "currentEnvironment": {"name": &*scope.name},
+                    "rootEnvironment": {"name": self.root_name},
+                    "pulumi": {
+                        "user": {"login": self.host.user().await?},
+                        "organization": {"login": "organization"},
+                    },
+                });
+                Item::from(context).get(below).cloned()
+            }
+            ("environments", [Segment::Key(project), Segment::Key(name), below @ ..]) => {
+                let imported = self.import(&format!("{project}/{name}")).await;
+                imported.map_err(|error| scope.blame(at, error))?.get(below).cloned()
+            }
+            _ => self.look_up_own(scope, &path.0).await?,
+        };
+        let found = found.ok_or_else(|| Error::other(format!("there is no value {path}")));
+        found.and_then(|item| self.copy(&item)).map_err(|error| scope.blame(at, error))
+    }
+
+    /// Evaluates no more than the path leads to, so that a value may refer to its sibling.
+    async fn look_up_own(
+        &mut self,
+        scope: &mut Scope<'_>,
+        path: &[Segment],
+    ) -> Result<Option<Item>> {
+        let Some(mut node) = scope.definition.values.as_ref() else { return Ok(None) };
+        let mut depth = 0;
+        while let Some(segment) = path.get(depth) {
+            let next = match (&node.kind, segment) {
+                (Kind::List(items), Segment::Index(index)) => items.get(*index),
+                (Kind::Map(entries), Segment::Key(key)) if is_map_literal(node) => {
+                    entries.iter().find(|entry| entry.key == *key).map(|entry| &entry.value)
+                }
+                _ => break,
+            };
+            match (next, segment) {
+                (Some(next), _) => node = next,
+                (None, Segment::Key(_)) => return Ok(scope.base.get(path).cloned()),
+                (None, Segment::Index(_)) => return Ok(None),
+            }
+            depth += 1;
+        }
+        let (place, below) = path.split_at(depth);
+        if let Some(Some(item)) = scope.done.get(place) {
+            return Ok(item.get(below).cloned());
+        }
+        Ok(self.value(scope, node, Some(place.to_vec())).await?.get(below).cloned())
+    }
+
+    fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
+    }
+
+    /// References can double a value at each step, so every copy is counted.
+    fn copy(&mut self, item: &Item) -> Result<Item> {
+        self.weight += item.weight();
+        if self.weight > MAX_WEIGHT {
+            return Err(Error::other(format!("the values grow past {} MiB", MAX_WEIGHT >> 20)));
+        }
+        if item.height() > MAX_DEPTH { Err(too_deep()) } else { Ok(item.clone()) }
+    }
+}
+
+impl Scope<'_> {
+    fn blame(&self, node: &Node, error: Error) -> Error {
+        let position = node.position;
+        let name = &self.definition.document.name;
+        error.during(format_args!("{name}:{}:{}", position.line, position.column))
+    }
+}
+
+fn too_deep() -> Error {
+    Error::other(format!("values, references and imports are nested more than {MAX_DEPTH} deep"))
+}
+
+fn is_map_literal(node: &Node) -> bool {
+    matches!(node.kind, Kind::Map(_)) && Call::of(node).is_none()
+}
+
+#[cfg(test)]
+mod tests;

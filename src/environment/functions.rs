@@ -1,0 +1,117 @@
+//! The `fn::` functions that need nothing but their argument.
+
+use base64::prelude::*;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::item::{Data, Item};
+use super::schema;
+use crate::model::{Error, Result, go_json};
+use crate::yaml::{self, MAX_BYTES};
+
+/// Without `fn::`. `open` and `secret` are the evaluator's own.
+pub(super) const NAMES: [&str; 13] = [
+    "concat",
+    "final",
+    "fromBase64",
+    "fromJSON",
+    "join",
+    "open",
+    "secret",
+    "split",
+    "toBase64",
+    "toJSON",
+    "toString",
+    "toYAML",
+    "validate",
+];
+
+pub(super) fn apply(name: &str, mut argument: Item) -> Result<Item> {
+    match name {
+        "final" => {
+            argument.for_each(&mut |part| part.is_final = true);
+            Ok(argument)
+        }
+        "concat" => concat(argument),
+        "validate" => validate(&argument),
+        "toString" => derive(&argument, |_| Ok(argument.to_text(true).into())),
+        _ => derive(&argument, |json| convert(name, json)),
+    }
+}
+
+/// The result is unknown if any part of the argument is, and secret likewise.
+pub(super) fn derive(argument: &Item, compute: impl FnOnce(Json) -> Result<Json>) -> Result<Item> {
+    let result = if argument.has_unknowns() {
+        Item::default()
+    } else {
+        compute(argument.to_json(true))?.into()
+    };
+    Ok(result.secret(argument.has_secrets()))
+}
+
+/// No message here quotes the argument, which may be a secret.
+fn convert(name: &str, argument: Json) -> Result<Json> {
+    let text = |json| typed::<String>(json, "a string");
+    Ok(match name {
+        "toJSON" => go_json(&argument)?.into(),
+        "toYAML" => yaml::emit(&argument).into(),
+        "toBase64" => BASE64_STANDARD.encode(text(argument)?).into(),
+        "fromBase64" => {
+            let bytes = BASE64_STANDARD.decode(text(argument)?.replace(['\r', '\n'], "")).ok();
+            let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            decoded.ok_or_else(|| Error::other("expected base64 of UTF-8 text"))?.into()
+        }
+        "fromJSON" => serde_json::from_str(&text(argument)?).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            Error::other(format!("the text is not JSON, from line {line}, column {column}"))
+        })?,
+        "join" => {
+            let (glue, parts): (String, Vec<String>) = typed(argument, "[delimiter, [strings]]")?;
+            if glue.len().saturating_mul(parts.len()) > MAX_BYTES {
+                return Err(too_large());
+            }
+            parts.join(&glue).into()
+        }
+        "split" => {
+            let (gap, whole): (String, String) = typed(argument, "[delimiter, string]")?;
+            let parts = whole.split(&gap).filter(|part| !(gap.is_empty() && part.is_empty()));
+            if parts.clone().count() > MAX_BYTES / size_of::<Item>() {
+                return Err(too_large());
+            }
+            parts.collect()
+        }
+        _ => return Err(Error::other("there is no such function")),
+    })
+}
+
+fn too_large() -> Error {
+    Error::other(format!("the result is larger than {} MiB", MAX_BYTES >> 20))
+}
+
+fn typed<T: DeserializeOwned>(json: Json, shape: &str) -> Result<T> {
+    serde_json::from_value(json).map_err(|_| Error::other(format!("expected {shape}")))
+}
+
+fn concat(argument: Item) -> Result<Item> {
+    let (is_secret, mut all) = (argument.has_secrets(), Vec::new());
+    let lists = if let Data::List(lists) = argument.data { lists } else { vec![argument] };
+    for list in lists {
+        match list.data {
+            Data::List(items) => all.extend(items),
+            Data::Unknown => return Ok(Item::default().secret(is_secret)),
+            _ => return Err(Error::other("expected a list of lists")),
+        }
+    }
+    Ok(Data::List(all).into())
+}
+
+fn validate(argument: &Item) -> Result<Item> {
+    let part = |name: &str| argument.entries().find(|(key, _)| *key == name).map(|(_, item)| item);
+    let (Some(rules), Some(value)) = (part("schema"), part("value")) else {
+        return Err(Error::other("expected a `schema` and a `value`"));
+    };
+    if !argument.has_unknowns() {
+        schema::check(&rules.to_json(true), &value.to_json(true))?;
+    }
+    Ok(value.clone())
+}

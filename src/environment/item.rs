@@ -1,0 +1,214 @@
+//! A value of an environment, which knows whether it is secret and which environment set it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use crate::model::{MASK, Secret, Segment, Value};
+use crate::project::Setting;
+
+const UNKNOWN: &str = "[unknown]";
+
+/// Has no `Debug`, since it holds secrets in plain text.
+#[derive(Clone, Default)]
+pub struct Item {
+    pub(super) data: Data,
+    /// Everything below a secret item is marked too.
+    pub(super) is_secret: bool,
+    /// An environment that imports it cannot set it again.
+    pub(super) is_final: bool,
+    pub(super) source: Option<Arc<str>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Data {
+    /// What was not opened or not decrypted.
+    #[default]
+    Unknown,
+    Plain(Json),
+    List(Vec<Item>),
+    Map(BTreeMap<String, Item>),
+}
+
+impl From<Data> for Item {
+    fn from(data: Data) -> Self {
+        Self { data, ..Self::default() }
+    }
+}
+
+impl From<Json> for Item {
+    fn from(json: Json) -> Self {
+        match json {
+            Json::Array(items) => Data::List(items.into_iter().map(Self::from).collect()).into(),
+            Json::Object(map) => map.into_iter().map(|(key, item)| (key, item.into())).collect(),
+            scalar => Data::Plain(scalar).into(),
+        }
+    }
+}
+
+impl From<&Value> for Item {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Secret(secret) => {
+                secret.reveal().map(Self::from).unwrap_or_default().secret(true)
+            }
+            Value::Array(items) => Data::List(items.iter().map(Self::from).collect()).into(),
+            Value::Object(map) => map.iter().map(|(key, it)| (key.clone(), it.into())).collect(),
+            other => other.to_masked_json().into(),
+        }
+    }
+}
+
+impl FromIterator<(String, Item)> for Item {
+    fn from_iter<I: IntoIterator<Item = (String, Item)>>(entries: I) -> Self {
+        Data::Map(entries.into_iter().collect()).into()
+    }
+}
+
+impl Item {
+    #[must_use]
+    pub(super) fn secret(mut self, is_secret: bool) -> Self {
+        if is_secret {
+            self.for_each(&mut |item| item.is_secret = true);
+        }
+        self
+    }
+
+    pub(super) fn for_each(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        match &mut self.data {
+            Data::List(items) => items.iter_mut().for_each(|item| item.for_each(visit)),
+            Data::Map(map) => map.values_mut().for_each(|item| item.for_each(visit)),
+            _ => {}
+        }
+    }
+
+    /// This item and everything below it.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || {
+            let item = waiting.pop()?;
+            match &item.data {
+                Data::List(items) => waiting.extend(items.iter().rev()),
+                Data::Map(map) => waiting.extend(map.values().rev()),
+                _ => {}
+            }
+            Some(item)
+        })
+    }
+
+    pub(super) fn height(&self) -> usize {
+        match &self.data {
+            Data::List(items) => 1 + items.iter().map(Self::height).max().unwrap_or(0),
+            Data::Map(map) => 1 + map.values().map(Self::height).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// Roughly the memory that a copy takes.
+    pub(super) fn weight(&self) -> usize {
+        let own = |item: &Self| match &item.data {
+            Data::Plain(Json::String(text)) => text.len(),
+            Data::Map(map) => map.keys().map(String::len).sum(),
+            _ => 0,
+        };
+        self.parts().map(|item| size_of::<Self>() + own(item)).sum()
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.parts().any(|item| item.is_secret)
+    }
+
+    pub(super) fn has_unknowns(&self) -> bool {
+        self.parts().any(|item| matches!(item.data, Data::Unknown))
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
+        (if let Data::Map(map) = &self.data { Some(map) } else { None }).into_iter().flatten()
+    }
+
+    /// Everything inside an unknown is unknown.
+    pub fn get(&self, path: &[Segment]) -> Option<&Self> {
+        path.iter().try_fold(self, |item, segment| match (&item.data, segment) {
+            (Data::Map(map), Segment::Key(key)) => map.get(key),
+            (Data::List(items), Segment::Index(index)) => items.get(*index),
+            (Data::Unknown, _) => Some(item),
+            _ => None,
+        })
+    }
+
+    /// Maps merge at every depth; anything else hides what is beneath it, unless that is final.
+    #[must_use]
+    pub(super) fn over(mut self, base: &Self) -> Self {
+        if base.is_final {
+            return base.clone();
+        }
+        if let Data::Map(ours) = &mut self.data {
+            for (key, theirs) in base.entries() {
+                let merged = ours.remove(key).map_or_else(|| theirs.clone(), |it| it.over(theirs));
+                ours.insert(key.clone(), merged);
+            }
+        }
+        self
+    }
+
+    /// With `[secret]` for each secret, unless they are to be revealed.
+    pub fn to_json(&self, reveal: bool) -> Json {
+        match &self.data {
+            Data::List(items) => items.iter().map(|item| item.to_json(reveal)).collect(),
+            Data::Map(map) => {
+                map.iter().map(|(key, it)| (key.clone(), it.to_json(reveal))).collect()
+            }
+            Data::Plain(json) if reveal || !self.is_secret => json.clone(),
+            _ if self.is_secret => MASK.into(),
+            _ => UNKNOWN.into(),
+        }
+    }
+
+    /// What interpolation gives: a list is `"a","b"`, and a map `"key"="value"`.
+    pub fn to_text(&self, reveal: bool) -> String {
+        let quoted = |item: &Self| Json::from(item.to_text(reveal)).to_string();
+        match &self.data {
+            Data::List(items) => items.iter().map(quoted).collect::<Vec<_>>().join(","),
+            Data::Map(map) => {
+                let pair =
+                    |(key, item): (&String, _)| format!("{}={}", Json::from(&**key), quoted(item));
+                map.iter().map(pair).collect::<Vec<_>>().join(",")
+            }
+            _ => match self.to_json(reveal) {
+                Json::Null => String::new(),
+                Json::String(text) => text,
+                other => other.to_string(),
+            },
+        }
+    }
+
+    pub(super) fn to_setting(&self) -> Setting {
+        match &self.data {
+            Data::List(items) => Setting::List(items.iter().map(Self::to_setting).collect()),
+            Data::Map(map) => {
+                Setting::Map(map.iter().map(|(key, it)| (key.clone(), it.to_setting())).collect())
+            }
+            Data::Plain(json) if self.is_secret => {
+                Setting::Secret(Secret::new(json.clone().into()))
+            }
+            _ if self.is_secret => Setting::Secret(Secret::sealed(MASK)),
+            _ => Setting::Plain(self.to_json(false)),
+        }
+    }
+
+    /// Reads a value as Pulumi Cloud sends it.
+    pub(super) fn from_service(json: &Json) -> Self {
+        let data = match &json["value"] {
+            _ if json["unknown"] == true => Data::Unknown,
+            Json::Array(items) => Data::List(items.iter().map(Self::from_service).collect()),
+            Json::Object(map) => Data::Map(
+                map.iter().map(|(key, it)| (key.clone(), Self::from_service(it))).collect(),
+            ),
+            scalar => Data::Plain(scalar.clone()),
+        };
+        let source = json["trace"]["def"]["environment"].as_str().map(Arc::from);
+        Self { data, source, ..Self::default() }.secret(json["secret"] == true)
+    }
+}

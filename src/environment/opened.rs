@@ -1,0 +1,138 @@
+//! What an evaluated environment gives to a stack or a command.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use tempfile::TempPath;
+
+use super::item::{Data, Item};
+use crate::model::{Context, Error, Result, Scrubber, Segment};
+use crate::project::{Origin, Setting, parse_key};
+
+#[derive(Clone, Default)]
+pub struct Opened(pub Item);
+
+/// Variables for a child process. The files that some of them name are deleted when this is dropped.
+#[derive(Default)]
+pub struct Exported {
+    pub variables: BTreeMap<String, String>,
+    files: Vec<TempPath>,
+}
+
+impl Opened {
+    /// `pulumiConfig`, by full key.
+    pub fn config(&self, project: &str) -> Result<Vec<(String, Setting, Vec<Origin>)>> {
+        let entry = |(key, item): (&String, &Item)| {
+            let mut origins = Vec::new();
+            for name in item.parts().filter_map(|part| part.source.as_deref()) {
+                let origin = Origin::Environment(name.to_owned());
+                if !origins.contains(&origin) {
+                    origins.push(origin);
+                }
+            }
+            Ok((parse_key(key, project).context("in pulumiConfig")?, item.to_setting(), origins))
+        };
+        self.section("pulumiConfig").map(entry).collect()
+    }
+
+    /// `environmentVariables` and `files` as text to show, with no file written.
+    pub fn describe_variables(&self, reveal: bool) -> Result<BTreeMap<String, String>> {
+        let variables = self.scalars("environmentVariables")?.into_iter();
+        let files = self.scalars("files")?.into_iter().map(|(name, _)| (name, "[file]".to_owned()));
+        Ok(variables.map(|(name, item)| (name, item.to_text(reveal))).chain(files).collect())
+    }
+
+    /// Writes each of `files` where only the user can read it.
+    pub fn export(&self) -> Result<Exported> {
+        let mut exported =
+            Exported { variables: self.describe_variables(true)?, files: Vec::new() };
+        if let Some((name, _)) = exported.variables.iter().find(|(_, text)| text.contains('\0')) {
+            return Err(Error::other(format!("the variable {name} has a NUL character in it")));
+        }
+        for (name, content) in self.scalars("files")? {
+            let activity = format!("cannot write the file for {name}");
+            let mut file = tempfile::NamedTempFile::with_prefix("plumb-").context(&activity)?;
+            file.write_all(content.to_text(true).as_bytes()).context(&activity)?;
+            exported.variables.insert(name, file.path().to_string_lossy().into_owned());
+            exported.files.push(file.into_temp_path());
+        }
+        Ok(exported)
+    }
+
+    /// Teaches the scrubber the secrets that a child process gets.
+    pub fn teach(&self, scrubber: &Scrubber) {
+        let given = self.section("environmentVariables").chain(self.section("files"));
+        for (_, item) in given.filter(|(_, item)| item.is_secret) {
+            scrubber.learn_text(&item.to_text(true));
+        }
+    }
+
+    fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Item)> {
+        self.0.get(&[Segment::Key(name.to_owned())]).into_iter().flat_map(Item::entries)
+    }
+
+    fn scalars(&self, section: &str) -> Result<Vec<(String, &Item)>> {
+        let mut scalars = Vec::new();
+        for (name, item) in self.section(section) {
+            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-:".contains(c));
+            if !is_name {
+                return Err(Error::other(format!("{name:?} in {section} cannot name a variable")));
+            }
+            if matches!(item.data, Data::List(_) | Data::Map(_)) {
+                return Err(Error::other(format!("{name} in {section} is a list or a map"))
+                    .with_hint("turn it into text with fn::toJSON or fn::join"));
+            }
+            scalars.push((name.clone(), item));
+        }
+        Ok(scalars)
+    }
+}
+
+impl Exported {
+    /// Leaves the files for a shell that outlives this process.
+    pub fn keep_files(&mut self) {
+        self.files.iter_mut().for_each(|file| file.disable_cleanup(true));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn files_are_private_and_short_lived() {
+        let values = json!({"environmentVariables": {"N": 1}, "files": {"KEY": "a\nb"}});
+        let exported = Opened(values.into()).export().unwrap();
+        let path = std::path::PathBuf::from(&exported.variables["KEY"]);
+        assert_eq!(exported.variables["N"], "1");
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "a\nb");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        drop(exported);
+        assert!(!path.exists());
+    }
+
+    #[test]
+    fn what_cannot_be_a_variable_is_refused() {
+        for variables in [json!({"A=B": 1}), json!({"$(x)": 1}), json!({"": 1}), json!({"A": [1]})]
+        {
+            assert!(Opened(json!({"environmentVariables": variables}).into()).export().is_err());
+        }
+    }
+
+    #[test]
+    fn the_service_s_marks_and_origins_are_kept() {
+        let db = json!({"secret": true, "trace": {"def": {"environment": "shop/base"}},
+            "value": {"port": {"value": 5432}}});
+        let opened =
+            Opened(Item::from_service(&json!({"value": {"pulumiConfig": {"value": {"db": db}}}})));
+        let (key, value, origins) = opened.config("shop").unwrap().remove(0);
+        assert_eq!((&*key, origins), ("shop:db", vec![Origin::Environment("shop/base".into())]));
+        assert!(value.is_secret());
+        assert_eq!(value.reveal_text(), r#"{"port":5432}"#);
+    }
+}

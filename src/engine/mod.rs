@@ -1,9 +1,47 @@
 //! Decides steps, holds them against what was approved, runs them and records what happened.
+//!
+//! A declaration passes through `monitor`, `goal`, `declare`, `planner`, `admission` and
+//! `operations`, on a task of its own. `ledger` is the only place where state changes.
 
+mod admission;
+mod aliases;
+mod autonaming;
+mod calls;
+mod cascade;
 mod control;
+mod declare;
+mod delete;
 mod deployment;
+mod gate;
+mod goal;
+mod handler;
+mod hooks;
+mod import;
+mod intent;
+mod ledger;
+mod monitor;
+mod operations;
+mod outputs;
+mod pending;
+mod phases;
+mod planner;
+mod policies;
+mod properties;
+mod providers;
+mod read;
+mod recorder;
+mod refresh;
+mod reporter;
+mod roster;
+mod run;
+mod scheduler;
+mod selection;
+mod survey;
+mod sweep;
+mod views;
 
 pub use control::{Cancel, Confirm, Control, Decision};
 pub use deployment::{
     Deployment, ImportSpec, Options, PendingCreates, Report, Review, StackReader, Work,
 };
+pub use phases::Engine;

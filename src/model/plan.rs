@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, HoldsSecrets, NotApplied, ReplaceOrder, Secret, Step, StepKey, Urn};
+use super::{Action, HoldsSecrets, NotApplied, ReplaceOrder, Resource, Secret, Step, StepKey, Urn};
 
 /// Steps in the order they were decided, unchanged resources included.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,9 @@ impl Plan {
                     follows.push((member, NotApplied::Cascade(urn.clone())));
                 }
             }
-            match step.old.as_ref().filter(|old| !old.pending_replacement) {
+            let stays =
+                |old: &&Arc<Resource>| !old.pending_replacement && step.action != Action::Import;
+            match step.old.as_ref().filter(stays) {
                 None => {
                     let users = listed(&needed_by, urn).into_iter();
                     follows.extend(users.map(|user| (user, NotApplied::Needs(urn.clone()))));
@@ -137,7 +139,7 @@ impl Approval {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Reason, Resource};
+    use super::super::Reason;
     use super::*;
 
     fn urn(name: &str) -> Urn {

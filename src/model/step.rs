@@ -40,7 +40,7 @@ pub enum Action {
     Replace(ReplaceOrder),
     /// Removes the record. The provider is not asked to delete a retained resource or a component.
     Delete,
-    /// Adopts an existing object, then updates it if the step has changes.
+    /// Adopts an existing object, then updates it if the step has changes. `old` is what was read.
     Import,
     /// Reads a resource that the stack does not own.
     Read,
@@ -256,6 +256,8 @@ pub struct Step {
     /// The record aimed at, with checked inputs. In a [`Plan`](super::Plan) it also has the outputs
     /// that the provider expects.
     pub new: Option<Arc<Resource>>,
+    /// The inputs as the program gave them, where the provider's check changed them.
+    pub declared_inputs: Option<PropertyMap>,
     pub changes: Vec<PropertyChange>,
     pub reason: Option<Reason>,
     /// For a replace that deletes first: the dependents that are deleted before it.
@@ -274,6 +276,7 @@ impl Step {
             action,
             old: None,
             new: None,
+            declared_inputs: None,
             changes: Vec::new(),
             reason: None,
             condemns: Vec::new(),
@@ -307,6 +310,7 @@ impl HoldsSecrets for Step {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
         self.old.for_each_secret(visit);
         self.new.for_each_secret(visit);
+        self.declared_inputs.for_each_secret(visit);
         self.provider_settings.for_each_secret(visit);
     }
 }

@@ -1,0 +1,89 @@
+//! Takes a step through the gate, past the operator, and to a worker.
+
+use std::sync::Arc;
+
+use super::gate::OnDeviation;
+use super::run::Run;
+use super::scheduler::Worker;
+use super::{Confirm, Decision};
+use crate::model::{Error, Event, HoldReason, NotApplied, Result, Step};
+
+pub enum Admission<'r> {
+    /// With a worker, unless the step changes nothing.
+    Run(Option<Worker<'r>>),
+    LeftOut(NotApplied),
+}
+
+impl Run {
+    /// `doubt` is a reason to hold the step even if it was approved. A held step uses no worker.
+    pub async fn admit(
+        &self,
+        step: &Arc<Step>,
+        doubt: Option<HoldReason>,
+    ) -> Result<Admission<'_>> {
+        if let Some(why) = self.gate.left_out(&step.key) {
+            return Ok(Admission::LeftOut(why));
+        }
+        let mut question = match (doubt, self.gate.deviation(step), self.gate.on_deviation) {
+            (Some(doubt), _, OnDeviation::Hold) => Some(doubt),
+            (Some(_), _, _) => return Ok(Admission::LeftOut(NotApplied::MayBeUnregistered)),
+            (None, Some(deviation), OnDeviation::Fail) => return Err(violation(&deviation)),
+            (None, deviation, _) => deviation,
+        };
+        let mut confirmed = false;
+        loop {
+            if let Some(why) = question.take() {
+                if self.hold(step, why).await? == Decision::Skip {
+                    return Ok(Admission::LeftOut(NotApplied::Skipped));
+                }
+                confirmed = true;
+            }
+            if !step.action.is_change() {
+                return self.scheduler.unless_halted(async { Admission::Run(None) }).await;
+            }
+            // The operator may ask to confirm steps while this one is queueing.
+            let worker = self.unpaused_worker().await?;
+            if confirmed || !self.wants_confirmation(step) {
+                return Ok(Admission::Run(Some(worker)));
+            }
+            question = Some(HoldReason::Requested);
+        }
+    }
+
+    pub async fn unpaused_worker(&self) -> Result<Worker<'_>> {
+        let control = &self.scheduler.control;
+        loop {
+            let worker = self.scheduler.worker().await?;
+            if self.info.preview || !control.is_paused() {
+                return Ok(worker);
+            }
+            drop(worker);
+            self.scheduler.unless_halted(control.unpaused()).await?;
+        }
+    }
+
+    fn wants_confirmation(&self, step: &Step) -> bool {
+        let is_shown = !step.urn().is_default_provider() && !step.urn().is_root_stack();
+        let wanted = match self.scheduler.control.confirming() {
+            Confirm::None => false,
+            Confirm::Destructive => step.action.is_destructive(),
+            Confirm::Every => true,
+        };
+        wanted && is_shown && !self.info.preview
+    }
+
+    async fn hold(&self, step: &Arc<Step>, why: HoldReason) -> Result<Decision> {
+        let approved = self.gate.reviewed(&step.key).cloned();
+        let announce = || self.reporter.send(Event::Held { step: step.clone(), approved, why });
+        self.scheduler.unless_halted(self.scheduler.control.hold(&step.key, announce)).await
+    }
+}
+
+fn violation(deviation: &HoldReason) -> Error {
+    let how = match deviation {
+        HoldReason::Differs(how) => how,
+        _ => "the plan has no step for this resource",
+    };
+    Error::other(format!("this step violates the plan: {how}"))
+        .with_hint("preview again, and review the new plan")
+}

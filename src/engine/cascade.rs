@@ -1,0 +1,261 @@
+//! Delete-before-replace: the dependents that cannot outlive the old object go before it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::delete::has_object_to_delete;
+use super::handler::Handler;
+use super::ledger::Ledger;
+use super::properties::replace_on_changes;
+use super::roster::{Old, Standing};
+use super::run::{Books, Run};
+use super::scheduler::stopped;
+use crate::model::{
+    Action, Error, InstanceId, NotApplied, Op, PropertyChange, Reason, Resource, Result, Step,
+    StepKey, Urn, Value,
+};
+
+/// Keeps the root's dependents from being declared until it is dropped.
+pub struct Cascade<'r> {
+    run: &'r Run,
+    root: Old,
+    reserved: Vec<InstanceId>,
+    /// Dependencies first.
+    condemned: Vec<(Old, Step)>,
+    /// Why the replace cannot go ahead.
+    pub obstacle: Option<NotApplied>,
+}
+
+impl Cascade<'_> {
+    fn release(&mut self, keep: impl Fn(&InstanceId) -> bool) {
+        let mut books = self.run.books();
+        for id in self.reserved.extract_if(.., |id| !keep(id)) {
+            books.roster.reserved.remove(&id);
+        }
+        self.run.claims_changed.notify_waiters();
+    }
+}
+
+impl Drop for Cascade<'_> {
+    fn drop(&mut self) {
+        self.release(|_| false);
+    }
+}
+
+impl Run {
+    /// Finds what must be deleted before `root`, and lists it in the root's step.
+    pub async fn gather_cascade(&self, root: &Old, step: &mut Step) -> Result<Cascade<'_>> {
+        let (mut cascade, dependents) =
+            self.scheduler.unless_halted(self.reserve_dependents(root)).await?;
+        let mut doomed = HashSet::from([root.id]);
+        let mut left_out = None;
+        for dependent in dependents {
+            let Some(changes) = self.must_go(&dependent, &doomed).await? else { continue };
+            doomed.insert(dependent.id);
+            let record = &dependent.record;
+            if record.pending_replacement {
+                continue;
+            }
+            let left_out = left_out
+                .get_or_insert_with(|| self.selection.left_out(self.books().ledger.graph()));
+            if left_out.contains(&dependent.id)
+                && !record.is_provider()
+                && self.selection.is_targeting()
+            {
+                let message = format!(
+                    "replacing it would delete {} first, which is not targeted",
+                    record.urn
+                );
+                return Err(
+                    Error::other(message).with_hint("target that too, or pass --target-dependents")
+                );
+            }
+            let is_skipped = self.gate.left_out(&StepKey::of(record)).is_some();
+            let is_kept = self.books().roster.owner(dependent.id).is_some();
+            if is_skipped || is_kept || left_out.contains(&dependent.id) && !record.is_provider() {
+                cascade.obstacle = Some(NotApplied::InUse(record.urn.clone()));
+                break;
+            }
+            if record.protect && !record.delete && !self.options.ignore_protect {
+                let message =
+                    format!("replacing it would delete {} first, which is protected", record.urn);
+                return Err(
+                    Error::other(message).with_hint("`plumb state unprotect` lifts the protection")
+                );
+            }
+            step.condemns.push(record.urn.clone());
+            let reason = Some(Reason::Cascade(step.urn().clone()));
+            let own = Step {
+                old: Some(record.clone()),
+                changes,
+                reason,
+                ..Step::new(StepKey::of(record), Action::Delete)
+            };
+            cascade.condemned.push((dependent, own));
+        }
+        cascade.release(|id| doomed.contains(id));
+        Ok(cascade)
+    }
+
+    /// Claims all the dependents at once, when none of them is being planned, run or deleted. Those
+    /// wait only for their own dependents in turn, so this cannot deadlock.
+    async fn reserve_dependents(&self, root: &Old) -> (Cascade<'_>, Vec<Old>) {
+        loop {
+            let changed = self.claims_changed.notified();
+            {
+                let books = &mut *self.books();
+                let dependents = dependents(books, root.id);
+                let is_busy = |id: &InstanceId| {
+                    books.roster.reserved.contains(id)
+                        || books
+                            .roster
+                            .owner(*id)
+                            .is_some_and(|owner| owner.standing == Standing::Deciding)
+                };
+                if !dependents.iter().any(is_busy) {
+                    books.roster.reserved.extend(&dependents);
+                    let olds = dependents.iter().filter_map(|&id| {
+                        Some(Old { id, record: books.ledger.record(id)?.clone() })
+                    });
+                    let olds = olds.collect();
+                    let (root, condemned) = (root.clone(), Vec::new());
+                    return (
+                        Cascade {
+                            run: self,
+                            root,
+                            reserved: dependents,
+                            condemned,
+                            obstacle: None,
+                        },
+                        olds,
+                    );
+                }
+            }
+            changed.await;
+        }
+    }
+
+    /// The changes that force a dependent's replacement, if it has to be replaced.
+    async fn must_go(
+        &self,
+        Old { id, record }: &Old,
+        doomed: &HashSet<InstanceId>,
+    ) -> Result<Option<Vec<PropertyChange>>> {
+        let (losing, loses_provider) = {
+            let ledger = &self.books().ledger;
+            let lost = ledger.graph().uses(*id).iter().filter(|used| doomed.contains(used));
+            let losing: HashSet<Urn> =
+                lost.filter_map(|used| Some(ledger.record(*used)?.urn.clone())).collect();
+            (losing, ledger.provider_of(record).is_some_and(|provider| doomed.contains(&provider)))
+        };
+        let follows =
+            record.deleted_with.iter().chain(&record.replace_with).any(|urn| losing.contains(urn));
+        if record.external || !record.custom {
+            return Ok(None);
+        }
+        if loses_provider || follows {
+            return Ok(Some(Vec::new()));
+        }
+        let mut inputs = record.inputs.clone();
+        for (key, input) in &mut inputs {
+            if record
+                .property_dependencies
+                .get(key)
+                .into_iter()
+                .flatten()
+                .any(|urn| losing.contains(urn))
+            {
+                *input = Value::Unknown;
+            }
+        }
+        if inputs == record.inputs {
+            return Ok(None);
+        }
+        let diff = async {
+            let handler = if record.is_provider() {
+                Handler::Provider(self.providers.process(&*self.provider_slot(Some(*id))?).await?)
+            } else {
+                Handler::Managed(self.recorded_session(*id).await?)
+            };
+            handler.diff(&record.urn, record, &inputs, &record.ignore_changes).await
+        };
+        let mut changes = self.scheduler.query(diff).await?.changes;
+        replace_on_changes(&mut changes, &record.replace_on_changes)?;
+        Ok(changes.iter().any(|change| change.forces_replace).then_some(changes))
+    }
+
+    /// Deletes the condemned dependents and then the root. Their records stay, as placeholders.
+    pub async fn delete_first(
+        &self,
+        mut cascade: Cascade<'_>,
+        root_step: &Arc<Step>,
+    ) -> Result<()> {
+        let condemned = std::mem::take(&mut cascade.condemned).into_iter();
+        let mut order = vec![(cascade.root.clone(), root_step.clone())];
+        order.extend(condemned.map(|(old, step)| (old, self.reporter.planned(step))));
+
+        // An object that is deleted with another is on record until that other is really gone.
+        let mut carriers: HashMap<InstanceId, InstanceId> = HashMap::new();
+        for (position, (old, _)) in
+            order.iter().enumerate().filter(|(_, (old, _))| old.record.deleted_with.is_some())
+        {
+            let is_target = |other: &Resource| Some(&other.urn) == old.record.deleted_with.as_ref();
+            if let Some((target, _)) =
+                order[..position].iter().find(|(other, _)| is_target(&other.record))
+            {
+                carriers.insert(old.id, *carriers.get(&target.id).unwrap_or(&target.id));
+            }
+        }
+        for (old, step) in order.iter().rev() {
+            if self.scheduler.is_halted() {
+                return Err(stopped());
+            }
+            let rides = carriers.contains_key(&old.id) && has_object_to_delete(&old.record);
+            let riders = || {
+                carriers.iter().filter(|(_, carrier)| **carrier == old.id).map(|(rider, _)| *rider)
+            };
+            let outcome = |ledger: &mut Ledger| {
+                if !rides {
+                    riders().chain([old.id]).for_each(|id| ledger.mark_deleted(id));
+                }
+            };
+            self.delete(step, Op::DeleteReplaced, old, rides, outcome).await?;
+            if old.id != cascade.root.id {
+                self.books().roster.superseded.insert(old.id, step.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What depends on `root` by its recorded edges, other than as a child, dependencies first. The
+/// walk stops at resources that this run has already moved on from the old graph.
+fn dependents(Books { ledger, roster }: &Books, root: InstanceId) -> Vec<InstanceId> {
+    let users = |id: InstanceId| {
+        let used = ledger.record(id).map(|record| &record.urn);
+        let follow = ledger.graph().users(id).filter(move |user| {
+            let moved_on = |standing| matches!(standing, Standing::Applied | Standing::Replaced);
+            let depends = |record: &Arc<Resource>| {
+                let provider = record.provider.iter().map(|provider| &provider.urn);
+                record.non_parent_edges().chain(provider).any(|urn| Some(urn) == used)
+            };
+            !roster.owner(*user).is_some_and(|owner| moved_on(owner.standing))
+                && ledger.record(*user).is_some_and(depends)
+        });
+        follow.collect::<Vec<_>>()
+    };
+    let (mut order, mut seen, mut path) = (Vec::new(), HashSet::new(), vec![(root, users(root))]);
+    while let Some((id, next)) = path.last_mut() {
+        match next.pop() {
+            Some(user) if seen.insert(user) => path.push((user, users(user))),
+            Some(_) => {}
+            None => {
+                order.push(*id);
+                path.pop();
+            }
+        }
+    }
+    order.pop();
+    order.reverse();
+    order
+}

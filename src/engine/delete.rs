@@ -1,0 +1,86 @@
+//! Deletes one object, for a cascade or for the sweep.
+
+use std::sync::Arc;
+
+use super::hooks::Moment;
+use super::intent::Failure;
+use super::ledger::Ledger;
+use super::roster::Old;
+use super::run::{Run, is_cloud_object};
+use super::scheduler::stopped;
+use crate::model::{Op, PendingKind, Resource, Result, Step};
+use crate::provider::{CallError, DeleteRequest};
+use crate::runtime::HookSubject;
+
+impl Run {
+    /// Deletes an old record's object, unless `spared` says that there is none to delete, and lets
+    /// `outcome` tell the ledger.
+    pub async fn delete(
+        &self,
+        step: &Arc<Step>,
+        op: Op,
+        old: &Old,
+        spared: bool,
+        outcome: impl Fn(&mut Ledger),
+    ) -> Result<()> {
+        let record = &old.record;
+        let subject =
+            HookSubject { urn: &record.urn, id: &record.id, old: Some(record), new: None };
+        self.reporter.started(step, op);
+        let attempts = async {
+            self.before_hooks(Moment::Delete, record, &subject).await?;
+            let views = self.views_of(old.id);
+            if spared || self.info.preview || !has_object_to_delete(record) {
+                self.note(|books| outcome(&mut books.ledger));
+                return Ok(views);
+            }
+            let mut errors = Vec::new();
+            while let Err(failure) = self.attempt_delete(old, &views, &outcome).await {
+                self.retry(failure, Moment::Delete, record, &subject, &mut errors).await?;
+            }
+            Ok(views)
+        };
+        let views = attempts.await.map_err(|failure| self.step_failed(step, op, failure))?;
+        self.report_deleted_views(views, op);
+        self.reporter.finished(step, op, None);
+        self.after_hooks(Moment::Delete, record, &subject).await;
+        Ok(())
+    }
+
+    async fn attempt_delete(
+        &self,
+        Old { id, record }: &Old,
+        old_views: &[Arc<Resource>],
+        outcome: &impl Fn(&mut Ledger),
+    ) -> Result<(), Failure> {
+        let session = self
+            .scheduler
+            .unless_abandoned(self.recorded_session(*id))
+            .await
+            .ok_or_else(stopped)??;
+        let intent = Some(self.begin(PendingKind::Deleting, record).await?);
+        let request = DeleteRequest {
+            urn: &record.urn,
+            id: &record.id,
+            inputs: &record.inputs,
+            outputs: &record.outputs,
+            timeout: record.custom_timeouts.delete,
+            old_views,
+        };
+        match self.await_answer(session.provider.delete(request)).await? {
+            Ok(_) => {
+                self.conclude(intent, |books| outcome(&mut books.ledger));
+                Ok(())
+            }
+            Err(lost @ CallError::Lost(_)) => Err(Failure::from(&lost)),
+            Err(error) => Err(self.conclude(intent, |_| Failure::from(&error).1.into())),
+        }
+    }
+}
+
+pub fn has_object_to_delete(record: &Resource) -> bool {
+    is_cloud_object(record)
+        && !record.external
+        && !record.retain_on_delete
+        && !record.pending_replacement
+}

@@ -1,0 +1,235 @@
+//! Rules on property values: `ignoreChanges`, `replaceOnChanges`, secret outputs, and the
+//! comparison that stands in where a provider cannot diff.
+
+use std::collections::BTreeSet;
+
+use crate::model::{
+    ChangeKind, Context, PropertyChange, PropertyMap, PropertyPath, Resource, Result, Segment,
+    Value,
+};
+
+/// Puts the old value back at each path. Returns the paths where the shapes differ too much for that.
+pub fn ignore_changes<'p>(
+    new: &mut PropertyMap,
+    old: &PropertyMap,
+    paths: &'p [String],
+) -> Vec<&'p str> {
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let (old, mut whole) = (Value::Object(old.clone()), Value::Object(std::mem::take(new)));
+    let mut fits = |text: &str| {
+        text.parse()
+            .is_ok_and(|path: PropertyPath| restore(&mut whole, &old, &path.0, Secrecy::default()))
+    };
+    let misfits = paths.iter().map(String::as_str).filter(|text| !fits(text)).collect();
+    if let Value::Object(restored) = whole {
+        *new = restored;
+    }
+    misfits
+}
+
+/// Whether the old and the new value lie inside a secret.
+#[derive(Clone, Copy, Default)]
+struct Secrecy {
+    old: bool,
+    new: bool,
+}
+
+fn restore(new: &mut Value, old: &Value, path: &[Segment], within: Secrecy) -> bool {
+    let Some((segment, rest)) = path.split_first() else { return false };
+    if new.is_secret() && !new.reveal().is_secret() {
+        let mut inner = new.reveal().clone();
+        let fits = restore(&mut inner, old, path, Secrecy { new: true, ..within });
+        *new = Value::secret(inner);
+        return fits;
+    }
+    let within = Secrecy { old: within.old || old.is_secret(), ..within };
+    let recorded = |value: &Value| {
+        if within.old && !within.new { Value::secret(value.clone()) } else { value.clone() }
+    };
+    let descend = |new: &mut Value, old: &Value| {
+        if rest.is_empty() {
+            *new = recorded(old);
+        }
+        rest.is_empty() || restore(new, old, rest, within)
+    };
+    match (new, old.reveal(), segment) {
+        (Value::Array(new), Value::Array(old), _) if segment.is_wildcard() => {
+            new.iter_mut().zip(old).all(|(new, old)| descend(new, old)) && new.len() == old.len()
+        }
+        (Value::Array(new), Value::Array(old), Segment::Index(index)) => {
+            match (new.get_mut(*index), old.get(*index)) {
+                (Some(new), Some(old)) => descend(new, old),
+                (new, old) => new.is_none() && old.is_none(),
+            }
+        }
+        (Value::Object(new), Value::Object(old), _) if segment.is_wildcard() && rest.is_empty() => {
+            *new = old.iter().map(|(key, value)| (key.clone(), recorded(value))).collect();
+            true
+        }
+        (Value::Object(new), Value::Object(old), _) if segment.is_wildcard() => {
+            old.iter().all(|(key, old)| new.get_mut(key).is_some_and(|new| descend(new, old)))
+        }
+        (Value::Object(new), old, Segment::Key(key)) if !segment.is_wildcard() => {
+            match (old.as_object().and_then(|old| old.get(key)), rest.is_empty()) {
+                (Some(old), true) => drop(new.insert(key.clone(), recorded(old))),
+                (None, true) => drop(new.remove(key)),
+                (old, false) => {
+                    let Some(new) = new.get_mut(key) else { return old.is_none() };
+                    return restore(new, old.unwrap_or(&Value::Null), rest, within);
+                }
+            }
+            true
+        }
+        (new, Value::Object(old), Segment::Key(key)) => !old.contains_key(key) && new.is_null(),
+        (new, old, _) => {
+            segment.is_wildcard() || new.as_array().is_none() && old.as_array().is_none()
+        }
+    }
+}
+
+/// Makes each change at or below one of `paths` a replacing one.
+pub fn replace_on_changes(changes: &mut [PropertyChange], paths: &[String]) -> Result<()> {
+    for text in paths {
+        let path: PropertyPath = text.parse().context("replaceOnChanges")?;
+        for change in changes.iter_mut().filter(|change| path.contains(&change.path)) {
+            change.forces_replace = true;
+        }
+    }
+    Ok(())
+}
+
+/// The leaves that differ. Where either side is secret, the path stops at the secret.
+pub fn differences(
+    old: &PropertyMap,
+    new: &PropertyMap,
+    secrecy_counts: bool,
+) -> Vec<PropertyChange> {
+    let mut walk = Comparison { secrecy_counts, changes: Vec::new() };
+    walk.maps(&PropertyPath::default(), old, new);
+    walk.changes
+}
+
+struct Comparison {
+    secrecy_counts: bool,
+    changes: Vec<PropertyChange>,
+}
+
+impl Comparison {
+    fn maps(&mut self, path: &PropertyPath, old: &PropertyMap, new: &PropertyMap) {
+        for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            self.values(path.child(Segment::Key(key.clone())), old.get(key), new.get(key));
+        }
+    }
+
+    fn values(&mut self, path: PropertyPath, old: Option<&Value>, new: Option<&Value>) {
+        let kind = match (old.filter(|old| !old.is_null()), new.filter(|new| !new.is_null())) {
+            (None, None) => return,
+            (None, Some(_)) => ChangeKind::Add,
+            (Some(_), None) => ChangeKind::Delete,
+            (Some(Value::Object(old)), Some(Value::Object(new))) => {
+                return self.maps(&path, old, new);
+            }
+            (Some(Value::Array(old)), Some(Value::Array(new))) => {
+                for index in 0..old.len().max(new.len()) {
+                    self.values(path.child(Segment::Index(index)), old.get(index), new.get(index));
+                }
+                return;
+            }
+            (Some(old), Some(new)) if old.same_as(new) && !new.contains_unknown() => return,
+            (Some(old), Some(new))
+                if !self.secrecy_counts && old.reveal_deeply().same_as(&new.reveal_deeply()) =>
+            {
+                return;
+            }
+            _ => ChangeKind::Update,
+        };
+        self.changes.push(PropertyChange { path, kind, forces_replace: false, input_diff: true });
+    }
+}
+
+/// An output is secret if the program asked for that, or if the input of the same name is.
+pub fn mark_secret_outputs(record: &mut Resource) {
+    for (key, output) in &mut record.outputs {
+        if record.additional_secret_outputs.contains(key)
+            || record.inputs.get(key).is_some_and(Value::is_secret)
+        {
+            *output = Value::secret(std::mem::take(output));
+        }
+    }
+}
+
+/// Marks as secret whatever stands where `recorded` has a secret. A value does not stop being one
+/// because somebody changed it in the cloud.
+pub fn keep_secrecy(fresh: &mut PropertyMap, recorded: &PropertyMap) {
+    fn keep(fresh: &mut Value, recorded: &Value) {
+        match (fresh, recorded) {
+            (Value::Object(fresh), Value::Object(recorded)) => keep_secrecy(fresh, recorded),
+            (Value::Array(fresh), Value::Array(recorded)) if fresh.len() == recorded.len() => {
+                fresh.iter_mut().zip(recorded).for_each(|(fresh, recorded)| keep(fresh, recorded));
+            }
+            (fresh, _)
+                if recorded.contains_secret() && !fresh.contains_secret() && !fresh.is_null() =>
+            {
+                *fresh = Value::secret(std::mem::take(fresh));
+            }
+            _ => {}
+        }
+    }
+    for (key, value) in fresh {
+        if let Some(recorded) = recorded.get(key) {
+            keep(value, recorded);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn map(json: serde_json::Value) -> PropertyMap {
+        Value::from(json).as_object().unwrap().clone()
+    }
+
+    fn ignoring(path: &str, old: &PropertyMap, mut new: PropertyMap) -> (PropertyMap, bool) {
+        let fits = ignore_changes(&mut new, old, &[path.to_owned()]).is_empty();
+        (new, fits)
+    }
+
+    #[test]
+    fn ignored_paths_take_the_old_value_or_go() {
+        let old = map(json!({"tags": {"a": 1}, "rules": [{"p": 1}, {"p": 2}]}));
+        let new = || map(json!({"tags": {"a": 2, "b": 2}, "rules": [{"p": 8, "q": 1}], "n": 1}));
+        let (kept, fits) = ignoring("tags.b", &old, new());
+        assert_eq!((&kept["tags"], fits), (&json!({"a": 2}).into(), true));
+        let (kept, fits) = ignoring("rules[*].p", &old, new());
+        assert_eq!((&kept["rules"], fits), (&json!([{"p": 1, "q": 1}]).into(), false));
+        assert_eq!(ignoring("*", &old, new()), (old.clone(), true));
+        assert_eq!(ignoring("nowhere.deep", &old, new()), (new(), true));
+    }
+
+    #[test]
+    fn a_value_restored_from_inside_a_secret_stays_secret() {
+        let old = PropertyMap::from([("db".into(), Value::secret(json!({"key": "k"})))]);
+        let (kept, _) = ignoring("db.key", &old, map(json!({"db": {"key": "other"}})));
+        assert_eq!(kept["db"].as_object().unwrap()["key"], Value::secret("k"));
+    }
+
+    #[test]
+    fn differences_reach_the_leaves_and_overlook_secrecy_if_asked() {
+        let old = map(json!({"a": {"b": 1, "c": [1]}, "s": "x", "gone": 1}));
+        let mut new = map(json!({"a": {"b": 2, "c": [1, 2]}, "none": null}));
+        new.insert("s".into(), Value::secret("x"));
+        let paths = |secrecy| -> Vec<_> {
+            differences(&old, &new, secrecy)
+                .iter()
+                .map(|c| format!("{:?} {}", c.kind, c.path))
+                .collect()
+        };
+        assert_eq!(paths(false), ["Update a.b", "Add a.c[1]", "Delete gone"]);
+        assert_eq!(paths(true).last().unwrap(), "Update s");
+    }
+}

@@ -1,0 +1,124 @@
+//! Looks up objects that exist already: for a read, or for the `import` option.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::goal::Goal;
+use super::handler::Handler;
+use super::ledger::Links;
+use super::planner::Planned;
+use super::properties::{keep_secrecy, mark_secret_outputs};
+use super::providers::Session;
+use super::roster::Old;
+use super::run::Run;
+use crate::model::{
+    Action, Error, PropertyMap, Reason, ReplaceOrder, Resource, Result, Step, same_properties,
+};
+use crate::provider::{Live, ReadRequest};
+
+impl Run {
+    pub async fn plan_read(
+        &self,
+        goal: &Goal,
+        old: Option<&Old>,
+        links: &Links,
+    ) -> Result<Planned> {
+        let (wanted, before) = (&goal.record, old.map(|old| &old.record));
+        let handler = self.handler(wanted, links).await?;
+        let mut found = wanted.clone();
+        if let Some(session) = handler.session().filter(|_| !wanted.id.is_empty()) {
+            let given = Some(&wanted.inputs);
+            let live = self.look_up(session, &mut found, &wanted.id, given, given).await?;
+            (found.id, found.outputs) = (live.id, live.outputs);
+        }
+        mark_secret_outputs(&mut found);
+        self.reporter.learn_secrets(&found.outputs);
+        if let Some(old) = before {
+            let is_same = same_properties(&old.inputs, &found.inputs)
+                && same_properties(&old.outputs, &found.outputs);
+            (found.created, found.modified) =
+                (old.created, if is_same { old.modified } else { Some(Timestamp::now()) });
+        }
+        let (action, reason) = match before.filter(|old| !old.external && !old.pending_replacement)
+        {
+            None => (Action::Read, None),
+            Some(old) if old.id == wanted.id || old.id == found.id => (Action::Release, None),
+            Some(old) => {
+                self.check_replaceable(&wanted.urn, Some(old))?;
+                (Action::Replace(ReplaceOrder::CreateFirst), Some(Reason::OtherObject))
+            }
+        };
+        let found = Some(Arc::new(found));
+        let step = Step {
+            old: before.cloned(),
+            new: found.clone(),
+            reason,
+            provider_settings: handler.provider_settings(),
+            ..Step::new(wanted.urn.clone(), action)
+        };
+        Ok(Planned { step, handler, found, refusal: None })
+    }
+
+    /// The object that the `import` option names, unless it has been imported already.
+    pub async fn find_import(
+        &self,
+        wanted: &Resource,
+        old: Option<&Old>,
+        handler: &Handler,
+    ) -> Result<Option<Arc<Resource>>> {
+        let (Some(id), Some(session)) = (&wanted.import_id, handler.session()) else {
+            return Ok(None);
+        };
+        let is_imported =
+            |old: &Resource| !old.external && old.import_id.as_ref().unwrap_or(&old.id) == id;
+        if old.is_some_and(|old| is_imported(&old.record)) {
+            return Ok(None);
+        }
+        Ok(Some(Arc::new(self.import(session, wanted, id, None).await?)))
+    }
+
+    /// `wanted`, with the inputs and outputs of the object `id`.
+    pub async fn import(
+        &self,
+        session: &Session,
+        wanted: &Resource,
+        id: &str,
+        known: Option<&PropertyMap>,
+    ) -> Result<Resource> {
+        let mut found = wanted.clone();
+        let live = self.look_up(session, &mut found, id, None, known).await?;
+        found.inputs = live
+            .inputs
+            .ok_or_else(|| Error::other("its provider cannot import resources of this type"))?;
+        (found.id, found.outputs) = (live.id, live.outputs);
+        (found.created, found.modified) = (Some(Timestamp::now()), Some(Timestamp::now()));
+        found.refresh_before_update = live.refresh_before_update;
+        keep_secrecy(&mut found.inputs, &wanted.inputs);
+        mark_secret_outputs(&mut found);
+        self.reporter.learn_secrets(&found.inputs);
+        self.reporter.learn_secrets(&found.outputs);
+        Ok(found)
+    }
+
+    async fn look_up(
+        &self,
+        session: &Session,
+        record: &mut Resource,
+        id: &str,
+        inputs: Option<&PropertyMap>,
+        outputs: Option<&PropertyMap>,
+    ) -> Result<Live> {
+        let timeout = record.custom_timeouts.read;
+        let request =
+            ReadRequest { urn: &record.urn, id, inputs, outputs, timeout, old_views: &[] };
+        let found = self.scheduler.query(self.read_object(session, request)).await?;
+        let (mut live, problems) =
+            found.ok_or_else(|| Error::other(format!("resource '{id}' does not exist")))?;
+        record.init_errors = problems;
+        if live.id.is_empty() {
+            id.clone_into(&mut live.id);
+        }
+        Ok(live)
+    }
+}

@@ -1,0 +1,135 @@
+//! Carries the ledger's changes to the store, in order. Steps that wait at the same time share a
+//! flush.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::model::{Error, Instances, Manifest, Result, Snapshot};
+use crate::secrets::{self, Cipher};
+use crate::store::{StateWriter, Transaction};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    /// Nothing is lost if a crash takes it: the next run decides the same again.
+    WithNextFlush,
+    Now,
+}
+
+/// Resolves once a transaction is durable, or cannot be made so.
+pub struct Receipt(Option<oneshot::Receiver<Result<()>>>);
+
+impl Receipt {
+    pub async fn durable(self) -> Result<()> {
+        let Some(answer) = self.0 else { return Ok(()) };
+        answer.await.unwrap_or_else(|_| Err(Error::other("the journal is closed")))
+    }
+}
+
+enum Message {
+    Changes(Transaction, Option<oneshot::Sender<Result<()>>>),
+    Close,
+}
+
+/// A preview's recorder keeps nothing.
+#[derive(Default)]
+pub struct Recorder(Option<mpsc::UnboundedSender<Message>>);
+
+impl Recorder {
+    pub fn new(
+        writer: Arc<dyn StateWriter>,
+        cipher: Arc<dyn Cipher>,
+        state: &Instances,
+    ) -> (Self, Scribe) {
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let mut replica = state.clone();
+        stamp(&mut replica.header, cipher.as_ref());
+        let (open, sealed) = Default::default();
+        (
+            Self(Some(sender)),
+            Scribe { inbox, writer, cipher, replica, replica_sealed: false, open, sealed },
+        )
+    }
+
+    pub fn record(&self, changes: Transaction, urgency: Urgency) -> Receipt {
+        let Some(sender) = self.0.as_ref().filter(|_| !changes.is_empty()) else {
+            return Receipt(None);
+        };
+        let (answer, receipt) = (urgency == Urgency::Now).then(oneshot::channel).unzip();
+        sender.send(Message::Changes(changes, answer)).ok();
+        Receipt(receipt)
+    }
+
+    /// Ends [`Scribe::serve`] once it has got this far.
+    pub fn close(&self) {
+        if let Some(sender) = &self.0 {
+            sender.send(Message::Close).ok();
+        }
+    }
+}
+
+/// The writing end of a [`Recorder`].
+pub struct Scribe {
+    inbox: mpsc::UnboundedReceiver<Message>,
+    writer: Arc<dyn StateWriter>,
+    cipher: Arc<dyn Cipher>,
+    /// The state as of the last flush, so that the store can checkpoint without stopping the run.
+    replica: Instances,
+    replica_sealed: bool,
+    open: Vec<Transaction>,
+    /// Applied to the replica but not yet durable. After a failed flush they go again.
+    sealed: Vec<Transaction>,
+}
+
+impl Scribe {
+    pub async fn serve(&mut self, on_failure: impl Fn(Error)) {
+        let (mut batch, mut closed) = (Vec::new(), false);
+        while !closed && self.inbox.recv_many(&mut batch, usize::MAX).await > 0 {
+            let mut waiting = Vec::new();
+            for message in batch.drain(..) {
+                match message {
+                    Message::Changes(changes, answer) => {
+                        self.open.push(changes);
+                        waiting.extend(answer);
+                    }
+                    Message::Close => closed = true,
+                }
+            }
+            if waiting.is_empty() {
+                continue;
+            }
+            let outcome = self.flush().await;
+            if let Err(error) = &outcome {
+                on_failure(error.clone());
+            }
+            for answer in waiting {
+                answer.send(outcome.clone()).ok();
+            }
+        }
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        if !self.replica_sealed {
+            secrets::seal(&mut self.replica, self.cipher.as_ref()).await?;
+            self.replica_sealed = true;
+        }
+        secrets::seal(&mut self.open, self.cipher.as_ref()).await?;
+        self.open.iter().flatten().for_each(|change| self.replica.apply(change.clone()));
+        self.sealed.append(&mut self.open);
+        self.writer.record(&self.sealed, &self.replica).await?;
+        self.sealed.clear();
+        Ok(())
+    }
+
+    pub async fn commit(self, mut snapshot: Snapshot) -> Result<()> {
+        let Self { writer, cipher, .. } = self;
+        stamp(&mut snapshot, cipher.as_ref());
+        secrets::seal(&mut snapshot, cipher.as_ref()).await?;
+        writer.commit(&snapshot).await
+    }
+}
+
+fn stamp(snapshot: &mut Snapshot, cipher: &dyn Cipher) {
+    snapshot.manifest = Manifest::at(jiff::Timestamp::now());
+    snapshot.secrets_providers = Some(cipher.provider());
+}

@@ -1,0 +1,230 @@
+//! Reads recorded resources back from their providers, and stores what is found.
+
+use std::sync::Arc;
+
+use futures::stream::{self, StreamExt};
+use jiff::Timestamp;
+
+use super::admission::Admission;
+use super::handler::Handler;
+use super::properties::{differences, keep_secrecy, mark_secret_outputs};
+use super::providers::Session;
+use super::run::{Run, is_cloud_object};
+use super::scheduler::stopped;
+use crate::model::{
+    Action, ChangeKind, Drift, FailureKind, InstanceId, NotApplied, Op, Operation, PropertyChange,
+    Resource, Result, Step, StepKey, same_properties,
+};
+use crate::provider::{CallError, Live, ReadRequest, ViewStep};
+
+impl Run {
+    /// Everything that the targets include and the program has not already had read.
+    pub async fn refresh_all(&self) -> Result<()> {
+        self.refresh_where(|id, record| {
+            !is_cloud_object(record) || self.books().roster.owner(id).is_none()
+        })
+        .await
+    }
+
+    /// Under `--refresh` everything, and otherwise what its provider has asked for.
+    pub async fn refresh_before_changes(&self) -> Result<()> {
+        self.refresh_where(|_, record| {
+            is_cloud_object(record) && (self.options.refresh || record.refresh_before_update)
+        })
+        .await?;
+        if self.reporter.has_failed() { Err(stopped()) } else { Ok(()) }
+    }
+
+    async fn refresh_where(&self, wanted: impl Fn(InstanceId, &Resource) -> bool) -> Result<()> {
+        let (records, left_out) = {
+            let books = self.books();
+            let graph = books.ledger.graph();
+            let records = graph.iter().map(|(id, instance)| (id, instance.record.clone()));
+            (records.collect::<Vec<_>>(), self.selection.left_out(graph))
+        };
+        let chosen = records.into_iter().filter(|(id, record)| {
+            record.view_of.is_none() && !left_out.contains(id) && wanted(*id, record)
+        });
+        let ids: Vec<_> = chosen.map(|(id, _)| id).collect();
+        let reads = stream::iter(ids).map(|id| self.refresh_one(id)).buffer_unordered(usize::MAX);
+        reads.fold(Ok(()), async |all, one| all.and(one.map(drop))).await
+    }
+
+    /// Whether the resource still exists. One that cannot be read fails the run, but not the others.
+    pub async fn refresh_one(&self, id: InstanceId) -> Result<bool> {
+        let Some(old) = self.books().ledger.record(id).cloned() else { return Ok(false) };
+        let mut step = Step {
+            old: Some(old.clone()),
+            new: Some(old.clone()),
+            ..Step::new(StepKey::of(&old), Action::Refresh(Drift::None))
+        };
+        // Before an update, the marks and the gate are about the update's own steps.
+        let is_reviewed = self.operation == Operation::Refresh;
+        if let Some(why) = self.gate.left_out(&step.key).filter(|_| is_reviewed) {
+            let step = self.gate.reviewed(&step.key).map_or(step, |reviewed| Step::clone(reviewed));
+            return Ok(self.leave_unrefreshed(&self.reporter.planned(step), why));
+        }
+        let mut views = Vec::new();
+        if is_cloud_object(&old) && !old.pending_replacement {
+            let worker = self.scheduler.worker().await?;
+            let read = self.scheduler.unless_halted(self.read_back(id, &old, &mut step)).await?;
+            drop(worker);
+            match read {
+                Ok(published) => views = published,
+                Err(error) => {
+                    let step = self.reporter.planned(step);
+                    self.reporter.started(&step, Op::Refresh);
+                    self.reporter.failed(
+                        &step,
+                        Op::Refresh,
+                        FailureKind::Clean,
+                        &error.during("refresh failed"),
+                    );
+                    return Ok(true);
+                }
+            }
+        }
+        let step = self.reporter.planned(step);
+        if is_reviewed {
+            let admission = self
+                .admit(&step, None)
+                .await
+                .map_err(|error| self.abort(Some(step.urn()), &error))?;
+            if let Admission::LeftOut(why) = admission {
+                return Ok(self.leave_unrefreshed(&step, why));
+            }
+        }
+        let views = self.note(|books| {
+            match &step.new {
+                None => books.ledger.remove(id),
+                // Field by field, since a vanished dependency may have changed the edges meanwhile.
+                Some(new) => books.ledger.edit(id, |record| {
+                    let Resource {
+                        id,
+                        inputs,
+                        outputs,
+                        init_errors,
+                        modified,
+                        refresh_before_update,
+                        ..
+                    } = Resource::clone(new);
+                    *record = Resource {
+                        id,
+                        inputs,
+                        outputs,
+                        init_errors,
+                        modified,
+                        refresh_before_update,
+                        ..record.clone()
+                    };
+                }),
+            }
+            self.record_views(&mut books.ledger, id, views)
+        });
+        self.reporter.passed(&step, Op::Refresh, step.new.clone());
+        self.report_views(views);
+        Ok(step.new.is_some())
+    }
+
+    fn leave_unrefreshed(&self, step: &Arc<Step>, why: NotApplied) -> bool {
+        self.reporter.not_applied(step, why);
+        true
+    }
+
+    /// Fills in `step` with what the provider finds.
+    async fn read_back(
+        &self,
+        id: InstanceId,
+        old: &Arc<Resource>,
+        step: &mut Step,
+    ) -> Result<Vec<ViewStep>> {
+        let session = self.recorded_session(id).await?;
+        if session.unknown {
+            return Ok(Vec::new());
+        }
+        let request = ReadRequest {
+            urn: &old.urn,
+            id: &old.id,
+            inputs: Some(&old.inputs),
+            outputs: Some(&old.outputs),
+            timeout: old.custom_timeouts.read,
+            old_views: &self.views_of(id),
+        };
+        let Some((live, init_errors)) =
+            self.read_object(&session, request).await?.filter(|(live, _)| !live.id.is_empty())
+        else {
+            (step.action, step.new) = (Action::Refresh(Drift::Gone), None);
+            return Ok(Vec::new());
+        };
+        let mut new = Resource {
+            id: live.id,
+            inputs: live.inputs.filter(|_| !old.external).unwrap_or_else(|| old.inputs.clone()),
+            outputs: live.outputs,
+            init_errors,
+            refresh_before_update: live.refresh_before_update,
+            ..Resource::clone(old)
+        };
+        keep_secrecy(&mut new.inputs, &old.inputs);
+        keep_secrecy(&mut new.outputs, &old.outputs);
+        mark_secret_outputs(&mut new);
+        self.reporter.learn_secrets(&new.inputs);
+        self.reporter.learn_secrets(&new.outputs);
+        if !same_properties(&new.inputs, &old.inputs)
+            || !same_properties(&new.outputs, &old.outputs)
+        {
+            new.modified = Some(Timestamp::now());
+        }
+        let handler = Handler::Managed(session);
+        let changed;
+        (changed, step.changes) = drift(&handler, old, &new).await?;
+        step.action = Action::Refresh(if changed { Drift::Changed } else { Drift::None });
+        step.provider_settings = handler.provider_settings();
+        step.new = Some(if new == **old { old.clone() } else { Arc::new(new) });
+        Ok(live.views)
+    }
+
+    /// An object, and what its provider says is wrong with it.
+    pub async fn read_object(
+        &self,
+        session: &Session,
+        request: ReadRequest<'_>,
+    ) -> Result<Option<(Live, Vec<String>)>> {
+        let urn = request.urn;
+        match session.provider.read(request).await {
+            Ok(live) => Ok(live.map(|live| (live, Vec::new()))),
+            Err(CallError::Partial { live, reasons }) => {
+                self.reporter.learn_secrets(&live.outputs);
+                self.reporter
+                    .warn(Some(urn), format!("the resource is unhealthy: {}", reasons.join("; ")));
+                let reasons =
+                    reasons.iter().map(|reason| self.reporter.scrubber.scrub(reason).into_owned());
+                Ok(Some((*live, reasons.collect())))
+            }
+            Err(CallError::Refused(error) | CallError::Lost(error)) => Err(error),
+        }
+    }
+}
+
+/// Drift is what an update would have to undo, so the provider's diff is asked for and turned round.
+async fn drift(
+    handler: &Handler,
+    old: &Resource,
+    new: &Resource,
+) -> Result<(bool, Vec<PropertyChange>)> {
+    if old.external {
+        let changes = differences(&old.outputs, &new.outputs, true).into_iter();
+        let changes: Vec<_> =
+            changes.map(|change| PropertyChange { input_diff: false, ..change }).collect();
+        return Ok((!changes.is_empty(), changes));
+    }
+    let diff = handler.diff(&old.urn, new, &old.inputs, &old.ignore_changes).await?;
+    let turned = diff.changes.into_iter().map(|change| {
+        let kind = match change.kind {
+            ChangeKind::Add => ChangeKind::Delete,
+            ChangeKind::Update => ChangeKind::Update,
+            ChangeKind::Delete => ChangeKind::Add,
+        };
+        PropertyChange { kind, ..change }
+    });
+    Ok((diff.changed == Some(true), turned.collect()))
+}

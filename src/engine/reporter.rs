@@ -1,0 +1,176 @@
+//! Turns what happens into events, and keeps the plan and the counts that go with them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::model::{
+    Action, Diagnostic, Error, ErrorKind, Event, EventSink, FailureKind, NotApplied, Op, Operation,
+    Plan, PropertyMap, Resource, Scrubber, Severity, Step, StepKey, Urn, Violation,
+    same_properties,
+};
+use crate::policy;
+
+pub struct Reporter {
+    sink: EventSink,
+    pub scrubber: Scrubber,
+    operation: Operation,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub plan: Plan,
+    pub changes: BTreeMap<Op, usize>,
+    pub not_applied: usize,
+    pub pending: usize,
+    pub first_error: Option<Error>,
+}
+
+impl Reporter {
+    pub fn new(sink: EventSink, scrubber: Scrubber, operation: Operation) -> Self {
+        Self { sink, scrubber, operation, tally: Mutex::default() }
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn send(&self, event: Event) {
+        (self.sink)(event);
+    }
+
+    pub fn learn_secrets(&self, properties: &PropertyMap) {
+        properties.values().for_each(|value| self.scrubber.learn(value));
+    }
+
+    pub fn planned(&self, step: Step) -> Arc<Step> {
+        let step = Arc::new(step);
+        self.tally().plan.insert(step.clone());
+        self.send(Event::Planned(step.clone()));
+        step
+    }
+
+    pub fn withdrawn(&self, key: &StepKey) {
+        self.tally().plan.remove(key);
+        self.send(Event::Withdrawn(key.clone()));
+    }
+
+    pub fn started(&self, step: &Arc<Step>, op: Op) {
+        self.send(Event::Started { step: step.clone(), op });
+    }
+
+    pub fn finished(&self, step: &Arc<Step>, op: Op, state: Option<Arc<Resource>>) {
+        let mut tally = self.tally();
+        if let Some(counted) = self.counted_as(step, op, state.as_deref()) {
+            *tally.changes.entry(counted).or_default() += 1;
+        }
+        // A plan's step carries the outputs that the provider expects. An import that goes on to
+        // update is not there yet.
+        let is_final = !matches!(op, Op::Import | Op::ImportReplacement) || step.changes.is_empty();
+        if let Some(state) = state.as_ref().filter(|_| is_final)
+            && step.new.as_ref().is_some_and(|new| !Arc::ptr_eq(new, state))
+        {
+            let new = Some(state.clone());
+            tally.plan.insert(Arc::new(Step { new, ..Step::clone(step) }));
+        }
+        drop(tally);
+        self.send(Event::Finished { step: step.clone(), op, state: state.clone() });
+        if let Some(state) = state.filter(|_| is_final) {
+            self.findings(&state);
+        }
+    }
+
+    /// An operation that takes no time.
+    pub fn passed(&self, step: &Arc<Step>, op: Op, state: Option<Arc<Resource>>) {
+        self.started(step, op);
+        self.finished(step, op, state);
+    }
+
+    pub fn findings(&self, record: &Resource) {
+        for finding in policy::findings(record, &self.scrubber) {
+            self.send(Event::Finding(finding));
+        }
+    }
+
+    fn counted_as(&self, step: &Step, op: Op, state: Option<&Resource>) -> Option<Op> {
+        if step.urn().is_default_provider() {
+            return None;
+        }
+        match op {
+            Op::Same | Op::Create | Op::Update | Op::Delete | Op::Replace => Some(op),
+            Op::Import | Op::Discard => Some(op),
+            Op::DeleteReplaced | Op::DiscardReplaced => step.key.leftover.is_some().then_some(op),
+            Op::RemovePendingReplace => Some(Op::Delete),
+            Op::Refresh => (self.operation == Operation::Refresh).then(|| step.action.op()),
+            Op::Read => {
+                let (old, new) = step.old.as_ref().zip(state)?;
+                (!same_properties(&old.outputs, &new.outputs)).then_some(op)
+            }
+            Op::CreateReplacement | Op::ReadReplacement | Op::ImportReplacement => None,
+        }
+    }
+
+    pub fn failed(&self, step: &Arc<Step>, op: Op, kind: FailureKind, error: &Error) {
+        self.tally().pending += usize::from(kind == FailureKind::OutcomeUnknown);
+        let message = self.scrubber.scrub(error.message()).into_owned();
+        self.send(Event::Failed { step: step.clone(), op, kind, message });
+        self.error(Some(step.urn()), error);
+    }
+
+    pub fn not_applied(&self, step: &Arc<Step>, why: NotApplied) {
+        let mut tally = self.tally();
+        if !step.urn().is_default_provider() && !step.urn().is_root_stack() {
+            tally.not_applied += usize::from(step.action.is_change());
+            if why == NotApplied::Untargeted || step.action == Action::Same {
+                *tally.changes.entry(Op::Same).or_default() += 1;
+            }
+        }
+        if step.not_applied.is_none() {
+            tally
+                .plan
+                .insert(Arc::new(Step { not_applied: Some(why.clone()), ..Step::clone(step) }));
+        }
+        drop(tally);
+        self.send(Event::NotApplied { step: step.clone(), why });
+    }
+
+    /// The rest of the replace was applied, so the plan keeps its step as it is.
+    pub fn old_copy_stays(&self, step: &Arc<Step>, why: NotApplied) {
+        if !step.urn().is_default_provider() {
+            self.warn(Some(step.urn()), format!("the old copy is not deleted yet: {why}"));
+        }
+        self.send(Event::NotApplied { step: step.clone(), why });
+    }
+
+    pub fn violation(&self, mut violation: Violation) {
+        violation.message = self.scrubber.scrub(&violation.message).into_owned();
+        self.send(Event::Violation(violation));
+    }
+
+    pub fn log(&self, mut diagnostic: Diagnostic) {
+        diagnostic.message = self.scrubber.scrub(&diagnostic.message).into_owned();
+        self.send(Event::Diagnostic(diagnostic));
+    }
+
+    pub fn warn(&self, urn: Option<&Urn>, message: impl Into<String>) {
+        self.log(Diagnostic::new(Severity::Warning, urn.cloned(), message));
+    }
+
+    /// Makes the run a failed one, and says why unless that has been said.
+    pub fn error(&self, urn: Option<&Urn>, error: &Error) {
+        let mut scrubbed = Error::new(error.kind(), self.scrubber.scrub(error.message()));
+        let mut message = scrubbed.to_string();
+        if let Some(hint) = error.hint().map(|hint| self.scrubber.scrub(hint)) {
+            message = format!("{message}\nhint: {hint}");
+            scrubbed = scrubbed.with_hint(hint);
+        }
+        if error.kind() != ErrorKind::Reported {
+            self.send(Event::Diagnostic(Diagnostic::new(Severity::Error, urn.cloned(), message)));
+        }
+        self.tally().first_error.get_or_insert(scrubbed);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.tally().first_error.is_some()
+    }
+}

@@ -1,0 +1,100 @@
+//! Limits how many provider calls run at once, and stops new ones when the run halts.
+//!
+//! It does not order creates and updates: a program declares a resource only after what it depends
+//! on has been answered. Deletes are ordered by the sweep.
+
+use std::future::Future;
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::{Cancel, Control};
+use crate::model::{Error, ErrorKind, Result};
+
+pub type Worker<'a> = SemaphorePermit<'a>;
+
+pub struct Scheduler {
+    pub control: Control,
+    workers: Semaphore,
+    halted: CancellationToken,
+    busy: Arc<watch::Sender<usize>>,
+}
+
+/// The error of work that ends because the run does. Its cause is reported elsewhere.
+pub fn stopped() -> Error {
+    Error::new(ErrorKind::Reported, "the run is stopping")
+}
+
+impl Scheduler {
+    pub fn new(control: Control, parallel: usize) -> Self {
+        let workers = Semaphore::new(parallel.clamp(1, Semaphore::MAX_PERMITS));
+        Self { control, workers, halted: CancellationToken::new(), busy: Arc::default() }
+    }
+
+    /// No step starts from now on. Running ones finish.
+    pub fn halt(&self) {
+        self.halted.cancel();
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halted.is_cancelled() || self.control.cancellation() > Cancel::No
+    }
+
+    pub async fn halted(&self) {
+        self.halted.cancelled().await;
+    }
+
+    /// For work that changes nothing, and so can be dropped.
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let outcome = self.halted.run_until_cancelled(work).await;
+        outcome.filter(|_| !self.is_halted()).ok_or_else(stopped)
+    }
+
+    /// For work that is waited for as long as the operator is willing to. `None` if it was given up.
+    pub async fn unless_abandoned<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            outcome = work => Some(outcome),
+            () = self.control.reaches(Cancel::Abandoning) => None,
+        }
+    }
+
+    pub async fn worker(&self) -> Result<Worker<'_>> {
+        self.unless_halted(self.workers.acquire()).await?.map_err(|_| stopped())
+    }
+
+    /// Asks a provider something on a worker of its own.
+    pub async fn query<T>(&self, question: impl Future<Output = Result<T>>) -> Result<T> {
+        let _worker = self.worker().await?;
+        self.unless_halted(question).await?
+    }
+
+    /// Counts as work in progress until it is dropped.
+    pub fn busy(&self) -> Busy {
+        self.busy.send_if_modified(|count| {
+            *count += 1;
+            false
+        });
+        Busy(self.busy.clone())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        *self.busy.borrow() == 0
+    }
+
+    pub async fn idle(&self) {
+        self.busy.subscribe().wait_for(|count| *count == 0).await.ok();
+    }
+}
+
+pub struct Busy(Arc<watch::Sender<usize>>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.send_if_modified(|count| {
+            *count -= 1;
+            *count == 0
+        });
+    }
+}

@@ -1,0 +1,315 @@
+//! The deletes that end a run: old copies, and whatever the program no longer declares. Each starts
+//! as soon as everything that uses it has gone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::stream::{FuturesUnordered, StreamExt};
+
+use super::admission::Admission;
+use super::delete::has_object_to_delete;
+use super::ledger::Ledger;
+use super::providers::settings;
+use super::roster::{Old, Standing};
+use super::run::{Books, Run};
+use super::scheduler::stopped;
+use crate::model::{
+    Action, Error, FailureKind, HoldReason, InstanceId, Instances, NotApplied, Op, Operation,
+    Reason, Resource, Result, Step, StepKey, Urn,
+};
+
+struct Doomed {
+    old: Old,
+    step: Arc<Step>,
+    /// Its step was announced and admitted earlier, as a replace or as part of one.
+    is_approved: bool,
+    /// The record whose deletion takes this object along.
+    carrier: Option<InstanceId>,
+}
+
+impl Run {
+    pub async fn sweep(&self) -> Result<()> {
+        let (unwanted, untargeted) = self.unwanted();
+        if unwanted.is_empty() {
+            return Ok(());
+        }
+        if self.books().roster.ended_early && self.operation == Operation::Update {
+            return Err(Error::other(
+                "the program ended before it had finished, so nothing is deleted",
+            )
+            .with_hint("look for a call that exits the process"));
+        }
+        let order = self.deletion_order(&unwanted, &untargeted);
+        let doomed = self.announce_deletes(&unwanted);
+        // A user that stays pins what it uses, directly here and further on as that stays in turn.
+        let (mut waiting, mut pinned) = (HashMap::new(), HashMap::new());
+        for &id in doomed.keys() {
+            let users = order.users(id).filter_map(|user| Some((user, &order.get(user)?.record)));
+            for (user, record) in users.filter(|(_, record)| record.view_of.is_none()) {
+                if doomed.contains_key(&user) {
+                    *waiting.entry(id).or_insert(0) += 1;
+                } else {
+                    self.check_may_stay_pinned(&doomed[&id], &record.urn)?;
+                    pinned.insert(id, record.urn.clone());
+                }
+            }
+        }
+
+        let start = |id: InstanceId, pinned_by: Option<Urn>| {
+            let doomed = &doomed[&id];
+            async move { (id, self.sweep_one(doomed, pinned_by).await) }
+        };
+        let ready = doomed.keys().rev().filter(|id| !waiting.contains_key(id));
+        let mut running: FuturesUnordered<_> =
+            ready.map(|id| start(*id, pinned.remove(id))).collect();
+        let mut passed = Vec::new();
+        while let Some((id, outcome)) = running.next().await {
+            let is_gone = outcome.unwrap_or_else(|error| {
+                if error != stopped() {
+                    self.abort(Some(doomed[&id].step.urn()), &error);
+                }
+                false
+            });
+            passed.extend(is_gone.then_some(id));
+            for used in order.uses(id).iter().filter(|_| !self.scheduler.is_halted()) {
+                let Some(users) = waiting.get_mut(used) else { continue };
+                if !is_gone {
+                    pinned.insert(*used, doomed[&id].old.record.urn.clone());
+                }
+                *users -= 1;
+                if *users == 0 {
+                    running.push(start(*used, pinned.remove(used)));
+                }
+            }
+        }
+        for rider in passed.iter().map(|id| &doomed[id]).filter(|doomed| doomed.carrier.is_some()) {
+            if self.books().ledger.record(rider.old.id).is_some() {
+                let message = "it stays in the state, because the resource it is deleted with does";
+                self.reporter.warn(Some(&rider.old.record.urn), message);
+            }
+        }
+        if self.scheduler.is_halted() && passed.len() < doomed.len() {
+            Err(stopped())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// What is to be deleted, dependents first, and the instances that the flags leave alone.
+    fn unwanted(&self) -> (Vec<Old>, HashSet<InstanceId>) {
+        let books = self.books();
+        let Books { ledger, roster } = &*books;
+        let untargeted = self.selection.left_out(ledger.graph());
+        let (mut unwanted, mut spared) = (Vec::new(), Vec::new());
+        for id in ledger.graph().sorted().into_iter().rev() {
+            let Some(record) = ledger.record(id).filter(|record| record.view_of.is_none()) else {
+                continue;
+            };
+            let owner = roster.owner(id).filter(|_| self.operation == Operation::Update);
+            // A replacement that did not come up is no reason to delete the object that works.
+            if owner.is_some_and(|owner| !record.delete || owner.standing == Standing::Failed) {
+                continue;
+            }
+            let is_protected = self.options.exclude_protected && record.protect && !record.delete;
+            let is_spared =
+                is_protected || untargeted.contains(&id) && !roster.superseded.contains_key(&id);
+            if is_spared { &mut spared } else { &mut unwanted }
+                .push(Old { id, record: record.clone() });
+        }
+        drop(books);
+        for old in spared {
+            let step = Step { not_applied: Some(NotApplied::Untargeted), ..self.delete_step(&old) };
+            self.reporter.not_applied(&self.reporter.planned(step), NotApplied::Untargeted);
+        }
+        (unwanted, untargeted)
+    }
+
+    /// The graph, with an edge from what depends on a component to each of its descendants.
+    fn deletion_order(&self, unwanted: &[Old], untargeted: &HashSet<InstanceId>) -> Instances {
+        let ledger = &self.books().ledger;
+        let excluded = untargeted.iter().filter(|_| self.selection.is_excluding());
+        let mut dependents: BTreeMap<InstanceId, Vec<InstanceId>> = BTreeMap::new();
+        for id in unwanted.iter().map(|old| &old.id).chain(excluded) {
+            let Some(instance) = ledger.graph().get(*id) else { continue };
+            for &used in &instance.uses {
+                let component = ledger.record(used).filter(|used| !used.custom);
+                if component.is_some_and(|used| {
+                    instance.record.non_parent_edges().any(|urn| *urn == used.urn)
+                }) {
+                    dependents.entry(used).or_default().push(*id);
+                }
+            }
+        }
+        let mut order = ledger.graph().clone();
+        for (component, users) in dependents {
+            let mut members =
+                Vec::from_iter(Instances::reach([component], |id| ledger.members(id)));
+            members.sort();
+            for member in members {
+                order.link_unless_cyclic(users.clone(), member);
+            }
+        }
+        order
+    }
+
+    fn announce_deletes(&self, unwanted: &[Old]) -> BTreeMap<InstanceId, Doomed> {
+        let mut doomed: BTreeMap<InstanceId, Doomed> = BTreeMap::new();
+        for old in unwanted {
+            let earlier = self.books().roster.superseded.remove(&old.id);
+            let is_approved = earlier.is_some();
+            let step = earlier.unwrap_or_else(|| self.reporter.planned(self.delete_step(old)));
+            doomed.insert(old.id, Doomed { old: old.clone(), step, is_approved, carrier: None });
+        }
+        let ledger = &self.books().ledger;
+        for old in unwanted.iter().rev().filter(|old| has_object_to_delete(&old.record)) {
+            let is_target = |id: &&InstanceId| {
+                ledger.record(**id).map(|r| &r.urn) == old.record.deleted_with.as_ref()
+            };
+            let targets: Vec<_> = ledger.graph().uses(old.id).iter().filter(is_target).collect();
+            // With several copies of the target, it is not known which one holds this object.
+            let all_go = targets.iter().all(|target| doomed.contains_key(target));
+            let carrier = targets
+                .first()
+                .filter(|_| all_go)
+                .map(|target| doomed[target].carrier.unwrap_or(**target));
+            doomed.entry(old.id).and_modify(|doomed| doomed.carrier = carrier);
+        }
+        let has_object =
+            |doomed: &BTreeMap<_, Doomed>, id| has_object_to_delete(&doomed[&id].old.record);
+        for id in Vec::from_iter(doomed.keys().copied()) {
+            // If the target has no object to wait for, there is nothing to ride on.
+            if doomed[&id].carrier.is_some_and(|carrier| !has_object(&doomed, carrier)) {
+                doomed.entry(id).and_modify(|doomed| doomed.carrier = Some(id));
+            }
+        }
+        doomed
+    }
+
+    fn delete_step(&self, Old { id, record }: &Old) -> Step {
+        let action = if record.external { Action::Discard } else { Action::Delete };
+        let reason = if record.pending_replacement {
+            Some(Reason::AlreadyDeleted)
+        } else {
+            record.delete.then_some(Reason::Leftover)
+        };
+        let provider = self.recorded_provider(*id).ok();
+        let provider_settings = provider
+            .map(|slot| settings::without_internal(&slot.record.inputs))
+            .unwrap_or_default();
+        Step {
+            old: Some(record.clone()),
+            reason,
+            provider_settings,
+            ..Step::new(StepKey::of(record), action)
+        }
+    }
+
+    fn check_may_stay_pinned(&self, doomed: &Doomed, user: &Urn) -> Result<()> {
+        let record = &doomed.old.record;
+        if !self.selection.is_targeting()
+            || record.delete
+            || doomed.is_approved
+            || record.urn.is_default_provider()
+        {
+            return Ok(());
+        }
+        let error = Error::other(format!(
+            "{} cannot be deleted while {user} uses it, which is not targeted",
+            record.urn
+        ));
+        self.object(&record.urn, error.with_hint("target that too, or pass --target-dependents"))
+    }
+
+    /// Whether the record is out of the way.
+    async fn sweep_one(&self, doomed: &Doomed, pinned_by: Option<Urn>) -> Result<bool> {
+        let Doomed { old, step, is_approved, carrier } = doomed;
+        let record = &old.record;
+        let admission = match pinned_by {
+            Some(user) => Admission::LeftOut(
+                self.gate
+                    .left_out(&step.key)
+                    .filter(|_| !is_approved)
+                    .unwrap_or(NotApplied::InUse(user)),
+            ),
+            None if *is_approved => Admission::Run(Some(self.unpaused_worker().await?)),
+            None if self.is_protected(old, step) => return Ok(false),
+            None => self.admit(step, self.doubt(old, step)).await?,
+        };
+        let _worker = match admission {
+            Admission::Run(worker) => worker,
+            Admission::LeftOut(why) if *is_approved => {
+                self.reporter.old_copy_stays(step, why);
+                return Ok(false);
+            }
+            Admission::LeftOut(why) => {
+                self.reporter.not_applied(step, why);
+                return Ok(false);
+            }
+        };
+        let outcome = |ledger: &mut Ledger| match carrier {
+            Some(carrier) if *carrier != old.id => ledger.remove_with(old.id, *carrier),
+            None if has_object_to_delete(record) => ledger.remove(old.id),
+            _ => ledger.release(old.id),
+        };
+        if record.pending_replacement {
+            self.note(|books| outcome(&mut books.ledger));
+            // A replaced provider's old copy was reported when its cascade got to it.
+            if !(record.delete && *is_approved) {
+                self.reporter.passed(step, Op::RemovePendingReplace, None);
+            }
+            return Ok(true);
+        }
+        let op = match (record.external, record.delete) {
+            (true, true) => Op::DiscardReplaced,
+            (true, false) => Op::Discard,
+            (false, true) => Op::DeleteReplaced,
+            (false, false) => Op::Delete,
+        };
+        let spared = carrier.is_some() || self.is_also_the_replacement(old, step);
+        self.delete(step, op, old, spared, outcome).await.map(|()| true)
+    }
+
+    /// An import or a read can name, by another ID, the very object that it replaces.
+    fn is_also_the_replacement(&self, old: &Old, step: &Step) -> bool {
+        let ledger = &self.books().ledger;
+        let live = ledger.live(step.urn()).and_then(|id| ledger.record(id));
+        let was_adopted = |live: &&Arc<Resource>| live.external || live.import_id.is_some();
+        old.record.delete
+            && live.filter(was_adopted).is_some_and(|live| {
+                live.id == old.record.id && live.provider == old.record.provider
+            })
+    }
+
+    /// Fails the run but not the sweep, which carries on with what the resource does not need.
+    fn is_protected(&self, Old { record, .. }: &Old, step: &Arc<Step>) -> bool {
+        let is_protected = record.protect && !record.delete && !record.pending_replacement;
+        if !is_protected || self.options.ignore_protect || self.gate.left_out(&step.key).is_some() {
+            return false;
+        }
+        let error = Error::other("it cannot be deleted, because it is protected").with_hint(
+            "remove `protect` in the program and update, or run `plumb state unprotect`",
+        );
+        self.reporter.started(step, Op::Delete);
+        self.reporter.failed(step, Op::Delete, FailureKind::Clean, &error);
+        true
+    }
+
+    /// A resource may be missing from the program only because an `apply` never ran.
+    fn doubt(&self, Old { id, record }: &Old, step: &Step) -> Option<HoldReason> {
+        if self.operation != Operation::Update || record.delete || record.urn.is_default_provider()
+        {
+            return None;
+        }
+        let books = self.books();
+        let follows_failure = || {
+            let reviewed = self.gate.reviewed(&step.key).map(|reviewed| reviewed.action);
+            let has_failed = |id: &InstanceId| {
+                books.roster.owner(*id).is_some_and(|owner| owner.standing == Standing::Failed)
+            };
+            self.gate.has_approval() && reviewed != Some(step.action)
+                || books.ledger.graph().needed_by([*id]).iter().any(has_failed)
+        };
+        (books.roster.skipped_a_create || books.roster.has_failures && follows_failure())
+            .then_some(HoldReason::MayBeUnregistered)
+    }
+}

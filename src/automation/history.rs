@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::Stack;
-use crate::model::{Result, Snapshot};
+use crate::model::{Config, Result, Snapshot, StackIdentity};
+use crate::project::{Setting, Settings};
+use crate::store::{self, Page};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -39,14 +41,66 @@ impl Update {
     }
 }
 
+impl From<store::Update> for Update {
+    fn from(stored: store::Update) -> Self {
+        let time = |seconds| Timestamp::from_second(seconds).unwrap_or_default();
+        Self {
+            version: stored.version,
+            kind: stored.kind,
+            started: time(stored.start_time),
+            ended: (stored.result != "in-progress").then(|| time(stored.end_time)),
+            message: stored.message,
+            result: stored.result,
+            changes: stored.resource_changes,
+            environment: stored.environment,
+            config: stored.config,
+        }
+    }
+}
+
 impl Stack {
     /// Up to `count` updates, newest first, after leaving out the newest `skip`.
-    pub async fn history(&self, _skip: usize, _count: usize) -> Result<Vec<Update>> {
-        todo!()
+    pub async fn history(&self, skip: usize, count: usize) -> Result<Vec<Update>> {
+        let (page, skip) = match skip.checked_add(count) {
+            _ if count == 0 => return Ok(Vec::new()),
+            None | Some(usize::MAX) => (None, skip),
+            Some(_) if skip.is_multiple_of(count) => {
+                (Some(Page { size: count, number: skip / count + 1 }), 0)
+            }
+            Some(size) => (Some(Page { size, number: 1 }), skip),
+        };
+        let updates = self.backend().history(self.identity(), page).await?;
+        Ok(updates.into_iter().skip(skip).map(Update::from).collect())
     }
 
-    /// The state as an update left it, with its secrets encrypted.
-    pub async fn state_at(&self, _version: u64) -> Result<Snapshot> {
-        todo!()
+    /// The state as an update left it, with its secrets encrypted. URNs are those of today, even if
+    /// the stack has been renamed since.
+    pub async fn state_at(&self, version: u64) -> Result<Snapshot> {
+        let mut state = self.backend().snapshot_at(self.identity(), version).await?;
+        if let Some(urn) = state.resources.first().map(|first| first.urn.clone()) {
+            let (stack, project) = (urn.stack().to_owned(), urn.project().to_owned());
+            let then = StackIdentity { stack, project, ..self.identity().clone() };
+            if then != *self.identity() {
+                store::rename(&mut state, &then, self.identity());
+            }
+        }
+        Ok(state)
+    }
+
+    /// The config that an update ran with. With `decrypt`, secure values are opened if today's key
+    /// opens them; the others stay encrypted.
+    pub async fn config_at(&self, update: &Update, decrypt: bool) -> Result<Config> {
+        let stored = update.config.iter();
+        let stored = stored.map(|(key, json)| (key.clone(), Setting::from_stored(json)));
+        let mut settings = Settings(stored.collect());
+        if decrypt && settings.has_encrypted_values() {
+            let cipher = self.key_for(&self.state().await?).await?;
+            cipher.prove().await?;
+            let mut opened = settings.clone();
+            if opened.decrypt(cipher.as_ref()).await.is_ok() {
+                settings = opened;
+            }
+        }
+        Ok(settings.to_config())
     }
 }

@@ -1,23 +1,42 @@
-//! Drives stacks from Rust. The command line and the console use nothing else.
+#![doc = include_str!("../../docs/automation.md")]
 
+mod account;
+mod config;
+mod declarations;
+mod deploy;
 mod edit;
+mod event_json;
+mod event_stream;
 mod history;
+mod launch;
+mod lifecycle;
 mod plan_file;
+mod provenance;
+mod references;
 mod request;
 mod run;
+mod sealing;
 mod session;
 mod stack;
 mod workspace;
 
-pub use edit::{Edit, EditPreview};
+pub use account::{LOCAL_BACKEND, User, log_in, log_out, log_out_everywhere};
+pub use edit::{Edit, EditPreview, MovePreview};
 pub use history::Update;
+pub use lifecycle::{NewStack, Removal};
 pub use plan_file::SavedPlan;
-pub use request::{PolicyPack, Request};
+pub use request::{PolicyPack, Request, Verdict};
 pub use run::{Outcome, Run};
 pub use session::Session;
-pub use stack::{LockHolder, Recovered, Stack};
-pub use workspace::{NewStack, StackSummary, Workspace, WorkspaceOptions};
+pub use stack::{Recovered, Stack};
+pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
+
+pub(crate) use declarations::declarations;
+pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
+pub(crate) use event_stream::EventStream;
 
 pub use crate::engine::{
     Cancel, Confirm, Control, Decision, ImportSpec, Options, PendingCreates, Review,
 };
+pub use crate::secrets::Question;
+pub use crate::store::{Holder as LockHolder, Liveness};

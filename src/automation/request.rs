@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Control, ImportSpec, Options, Review};
-use crate::model::Operation;
+use crate::model::{Operation, Scrubber, Step};
 use crate::runtime::Program;
 
+/// One preview, update, refresh, destroy or import. Set its fields after [`Request::new`].
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Request {
@@ -15,6 +16,8 @@ pub struct Request {
     /// Works out the steps and changes nothing. A preview of a refresh finds drift.
     pub preview: bool,
     pub options: Options,
+    /// Overrides the project's `refresh: always`.
+    pub never_refresh: bool,
     /// What was approved, and what happens to a step that was not.
     pub review: Review,
     /// What an import adopts.
@@ -31,6 +34,11 @@ pub struct Request {
     pub control: Option<Control>,
     /// Takes the place of the project's program.
     pub(crate) program: Option<Arc<dyn Program>>,
+    /// The address of a language runtime that serves the program.
+    pub(crate) client: Option<String>,
+    /// Learns the run's secrets. Copies of a request share it.
+    pub(crate) scrubber: Scrubber,
+    pub(super) gate: Option<Gate>,
     /// The hash of the state that a saved plan was made for.
     pub(crate) planned_for: Option<String>,
 }
@@ -42,12 +50,27 @@ pub struct PolicyPack {
     pub config: Option<PathBuf>,
 }
 
+/// What a callback says about a step that is about to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    Approve,
+    /// Leaves the step out, along with whatever needs it.
+    Skip,
+    /// Sends [`Event::Held`](crate::model::Event::Held), and waits for [`Control::decide`]. Steps
+    /// that do not need this one carry on.
+    Hold,
+}
+
+pub(super) type Gate = Arc<dyn Fn(&Step) -> Verdict + Send + Sync>;
+
 impl Request {
     pub fn new(operation: Operation) -> Self {
         Self {
             operation,
             preview: false,
             options: Options::default(),
+            never_refresh: false,
             review: Review::None,
             imports: Vec::new(),
             message: None,
@@ -56,8 +79,19 @@ impl Request {
             policy_packs: Vec::new(),
             control: None,
             program: None,
+            client: None,
+            scrubber: Scrubber::default(),
+            gate: None,
             planned_for: None,
         }
+    }
+
+    /// Asks `callback` about each step that changes something, before its provider is called.
+    /// It must return at once: to take longer, answer [`Verdict::Hold`].
+    #[must_use]
+    pub fn on_step(mut self, callback: impl Fn(&Step) -> Verdict + Send + Sync + 'static) -> Self {
+        self.gate = Some(Arc::new(callback));
+        self
     }
 
     /// The same request as a preview.

@@ -1,12 +1,74 @@
 //! A stack's lock, held across several runs.
 
-use super::{EditPreview, Request, Run, Stack};
-use crate::model::Result;
+use std::sync::Arc;
 
-/// Clones share the lock. End it with [`Session::release`].
+use tokio::sync::Mutex;
+
+use super::{EditPreview, Outcome, Request, Run, Stack, provenance};
+use crate::model::{Operation, Result};
+use crate::store::{Lease, LeaseRequest, Stored};
+
+/// Holds the lock from a preview to the run that applies it. Clones share the lock.
+///
+/// A run that got to change something, or an edit, releases the lock when it ends, and the next
+/// run in the session takes it again. End the session with [`Session::release`]: dropping it unlocks only
+/// if the runtime lives on.
 #[derive(Clone)]
 pub struct Session {
     stack: Stack,
+    pub(super) slot: Arc<Mutex<Slot>>,
+}
+
+#[derive(Default)]
+pub(super) struct Slot(pub Option<Held>);
+
+pub(super) struct Held {
+    pub lease: Arc<dyn Lease>,
+    pub stored: Stored,
+    /// The operation and message that the history will show.
+    purpose: (Operation, Option<String>),
+}
+
+impl Stack {
+    /// Takes the lock for `request`, to hold it from a preview to the run that follows.
+    pub async fn lock(&self, request: &Request) -> Result<Session> {
+        let session = Session { stack: self.clone(), slot: Arc::default() };
+        session.slot.lock().await.hold(self, request).await?;
+        Ok(session)
+    }
+
+    /// Starts one run. Unless it is a preview, it takes the lock and releases it.
+    ///
+    /// Call it inside a Tokio runtime.
+    pub fn start(&self, request: Request) -> Run {
+        Run::start(self.clone(), None, request)
+    }
+
+    /// Runs to the end, and fails if the run did.
+    pub async fn run(&self, request: Request) -> Result<Outcome> {
+        self.start(request).finish().await.into_result()
+    }
+
+    /// What a lease tells the history, the lock file and Pulumi Cloud.
+    pub(super) async fn lease_request(&self, message: Option<&str>) -> Result<LeaseRequest> {
+        self.workspace().check_writable()?;
+        let (environment, subject) = provenance::gather(self.workspace().directory()).await;
+        let mut request = LeaseRequest {
+            patience: self.workspace().lock_timeout(),
+            message: message.map(str::to_owned).or(subject).unwrap_or_default(),
+            environment,
+            ..LeaseRequest::default()
+        };
+        if let Ok(project) = self.project() {
+            request.config = self.stack_file()?.config().to_stored()?;
+            request.runtime = project.runtime.iter().map(|runtime| runtime.name.clone()).collect();
+            request.main = project.main.clone().unwrap_or_default();
+            request.description = project.description.clone().unwrap_or_default();
+            let tags = request.config.get("pulumi:tags").cloned().unwrap_or_default();
+            request.tags = serde_json::from_value(tags).unwrap_or_default();
+        }
+        Ok(request)
+    }
 }
 
 impl Session {
@@ -15,17 +77,55 @@ impl Session {
     }
 
     /// Runs of one session take turns.
-    pub fn start(&self, _request: Request) -> Run {
-        todo!()
+    pub fn start(&self, request: Request) -> Run {
+        Run::start(self.stack.clone(), Some(self.slot.clone()), request)
     }
 
-    /// As [`Stack::apply`], under this lock.
-    pub async fn apply(&self, _edit: EditPreview) -> Result<()> {
-        todo!()
+    /// As [`Stack::apply`], which this session's own lock would stop.
+    pub async fn apply(&self, edit: EditPreview) -> Result<()> {
+        let mut slot = self.slot.lock().await;
+        slot.release().await?;
+        self.stack.apply(edit).await
     }
 
     /// Waits for the running run, if any, and releases the lock.
     pub async fn release(&self) -> Result<()> {
-        todo!()
+        self.slot.lock().await.release().await
+    }
+}
+
+impl Slot {
+    /// A lease names its operation, so a changing run that is not the expected one takes its own.
+    pub async fn hold(&mut self, stack: &Stack, request: &Request) -> Result<&Held> {
+        let purpose = (request.operation, request.message.clone());
+        if !request.preview && self.0.as_ref().is_some_and(|held| held.purpose != purpose) {
+            self.release().await?;
+        }
+        let held = match self.0.take() {
+            Some(held) => held,
+            None => {
+                let mut wanted = stack.lease_request(request.message.as_deref()).await?;
+                wanted.operation = Some(request.operation);
+                wanted.environment.extend(request.metadata.clone());
+                let (lease, stored) = stack.backend().lease(stack.identity(), wanted).await?;
+                Held { lease, stored, purpose }
+            }
+        };
+        Ok(self.0.insert(held))
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        match self.0.take() {
+            Some(held) => held.lease.release(None).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if let (Some(held), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move { held.lease.release(None).await });
+        }
     }
 }

@@ -1,9 +1,15 @@
-//! One stack: its state, its lock and its runs.
+//! One stack: its state, its tags and its lock.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{Request, Run, Session, Workspace};
-use crate::model::{Config, PendingOperation, PropertyMap, Result, Snapshot, StackIdentity};
+use super::{LockHolder, Workspace};
+use crate::model::{
+    Error, PendingOperation, PropertyMap, Resource, Result, Snapshot, StackIdentity,
+};
+use crate::project::{Project, StackFile};
+use crate::store::{Backend, Stored};
 
 /// Cloning one is cheap. It keeps no state in memory: each call reads the backend.
 #[derive(Clone)]
@@ -12,26 +18,30 @@ pub struct Stack {
     identity: StackIdentity,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct LockHolder {
-    pub username: String,
-    pub hostname: String,
-    pub pid: i64,
-    pub since: Option<Timestamp>,
-}
-
 /// What [`Stack::recover`] found.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Recovered {
+    /// Whose locks were removed.
+    pub holders: Vec<LockHolder>,
+    /// Whether an interrupted run's work was saved into the state.
+    pub folded: bool,
     /// Provider calls whose outcome nobody saw.
     pub pending: Vec<PendingOperation>,
-    /// What was done, and what the operator has to look into.
+    /// What a run created and the state does not have. These need importing.
+    pub unrecorded: Vec<Arc<Resource>>,
+    /// What the operator has to look into.
     pub notes: Vec<String>,
 }
 
 impl Stack {
+    pub(super) fn new(workspace: Workspace, identity: StackIdentity) -> Self {
+        if let Some(cipher) = workspace.backend().cipher(&identity) {
+            workspace.keyring().adopt(cipher);
+        }
+        Self { workspace, identity }
+    }
+
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }
@@ -46,46 +56,87 @@ impl Stack {
 
     /// Makes this the stack that commands in the project use when none is named.
     pub fn select(&self) -> Result<()> {
-        todo!()
+        self.workspace.select(Some(&self.identity))
     }
 
     /// The state with its secrets still encrypted, which needs no key. It may have
     /// [faults](Snapshot::faults).
     pub async fn state(&self) -> Result<Snapshot> {
-        todo!()
+        Ok(self.load().await?.snapshot)
     }
 
-    /// Decrypts the secrets in a state of this stack. A state without any needs no key.
-    pub async fn decrypt(&self, _state: Snapshot) -> Result<Snapshot> {
-        todo!()
+    /// The state, and what the user should know about it.
+    pub(crate) async fn load(&self) -> Result<Stored> {
+        self.backend().load(&self.identity).await
     }
 
     /// The stack's outputs, with secrets decrypted but still marked.
     pub async fn outputs(&self) -> Result<PropertyMap> {
-        todo!()
+        let mut state = self.state().await?;
+        state.resources.retain(|resource| resource.urn.is_root_stack());
+        state.pending_operations.clear();
+        Ok(self.decrypt(state).await?.stack_outputs().cloned().unwrap_or_default())
     }
 
-    /// The config that a run would get. Secure values stay encrypted unless `decrypt` is set.
-    pub async fn resolved_config(&self, _decrypt: bool) -> Result<Config> {
-        todo!()
+    pub async fn tags(&self) -> Result<BTreeMap<String, String>> {
+        self.backend().tags(&self.identity).await
+    }
+
+    /// Sets a tag, or without a value removes it.
+    pub async fn set_tag(&self, name: &str, value: Option<&str>) -> Result<()> {
+        self.workspace.check_writable()?;
+        let mut tags = self.tags().await?;
+        match value {
+            Some(value) => tags.insert(name.to_owned(), value.to_owned()),
+            None => tags.remove(name),
+        };
+        self.backend().set_tags(&self.identity, &tags).await
     }
 
     pub async fn lock_holders(&self) -> Result<Vec<LockHolder>> {
-        todo!()
+        self.backend().holders(&self.identity).await
     }
 
     /// Folds the journal of an interrupted run into the state, and removes every lock.
     pub async fn recover(&self) -> Result<Recovered> {
-        todo!()
+        self.workspace.check_writable()?;
+        let found = self.backend().recover(&self.identity).await?;
+        Ok(Recovered {
+            holders: found.holders,
+            folded: found.folded,
+            pending: found.in_flight,
+            unrecorded: found.unrecorded,
+            notes: found.warnings,
+        })
     }
 
-    /// Takes the lock, to hold it from a preview to the update that follows.
-    pub async fn lock(&self) -> Result<Session> {
-        todo!()
+    pub(super) fn backend(&self) -> &Arc<dyn Backend> {
+        self.workspace.backend()
     }
 
-    /// Starts one run. Unless it is a preview, it takes the lock and releases it.
-    pub fn start(&self, _request: Request) -> Run {
-        todo!()
+    /// The workspace's project, if this stack is one of its own.
+    pub(super) fn project(&self) -> Result<&Arc<Project>> {
+        let project = self.workspace.project()?;
+        if [project.name.as_str(), ""].contains(&self.identity.project.as_str()) {
+            return Ok(project);
+        }
+        let message = format!("the stack {} is not of the project {}", self.identity, project.name);
+        Err(Error::other(message).with_hint("go to its project's folder, or name it with --cwd"))
+    }
+
+    /// The names that URNs are made of. The legacy layout knows no project, so it is the folder's.
+    pub(crate) fn urn_identity(&self) -> StackIdentity {
+        let project = self.project().map_or(&self.identity.project, |project| &project.name);
+        StackIdentity { project: project.clone(), ..self.identity.clone() }
+    }
+
+    pub(super) fn config_path(&self) -> Result<PathBuf> {
+        let project = self.project()?;
+        let chosen = self.workspace.config_file().map(PathBuf::from);
+        Ok(chosen.unwrap_or_else(|| project.stack_file_path(self.name())))
+    }
+
+    pub(super) fn stack_file(&self) -> Result<StackFile> {
+        StackFile::load(&self.config_path()?, &self.project()?.name)
     }
 }

@@ -1,12 +1,18 @@
 //! A folder, the project in it if there is one, and the backend that holds its stacks.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Stack;
-use crate::model::Result;
+use super::{Stack, account};
+use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
+use crate::project::{Home, Project};
+use crate::secrets::{Keyring, Question};
+use crate::store::Backend;
 
+/// What is not set here comes from the environment and the Pulumi home, as it does for the command.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct WorkspaceOptions {
@@ -14,14 +20,31 @@ pub struct WorkspaceOptions {
     pub backend_url: Option<String>,
     /// Takes the place of `PULUMI_CONFIG_PASSPHRASE`.
     pub passphrase: Option<String>,
+    /// Takes the place of `PULUMI_HOME`, which holds logins, plugins and the selected stack.
+    pub home: Option<PathBuf>,
+    /// Takes the place of `Pulumi.<stack>.yaml`.
+    pub config_file: Option<PathBuf>,
     /// Refuses everything that would write to the backend or change the cloud.
     pub read_only: bool,
+    /// How long to wait for someone else's lock.
+    pub lock_timeout: Duration,
 }
 
-/// Cloning one is cheap, and clones share their keys.
+/// A project and its backend. Cloning one is cheap, and clones share their keys.
 #[derive(Clone)]
-pub struct Workspace {
+pub struct Workspace(Arc<Inner>);
+
+struct Inner {
     directory: PathBuf,
+    project: Option<Arc<Project>>,
+    home: Home,
+    /// As the user wrote it, which is what Pulumi keeps the selected stack under.
+    url: String,
+    backend: Arc<dyn Backend>,
+    keyring: Keyring,
+    config_file: Option<PathBuf>,
+    read_only: bool,
+    lock_timeout: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,59 +52,168 @@ pub struct Workspace {
 pub struct StackSummary {
     /// The shortest name that [`Workspace::stack`] finds it by.
     pub name: String,
+    pub identity: StackIdentity,
     pub current: bool,
     pub last_update: Option<Timestamp>,
     pub resource_count: Option<usize>,
     pub update_in_progress: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct NewStack {
-    /// `passphrase`, or the URL of a key service.
-    pub secrets_provider: Option<String>,
-}
-
 impl Workspace {
     /// Looks for a project in `directory` and above it, and connects to the backend.
-    pub async fn open(directory: impl AsRef<Path>, _options: WorkspaceOptions) -> Result<Self> {
-        Ok(Self { directory: directory.as_ref().into() })
+    pub async fn open(directory: impl AsRef<Path>, options: WorkspaceOptions) -> Result<Self> {
+        let directory = std::path::absolute(directory).context("cannot find the folder")?;
+        let project = Project::find_optional(&directory)?.map(Arc::new);
+        let directory = project.as_ref().map_or(directory, |project| project.root().to_owned());
+        let home = options.home.map_or_else(Home::from_env, |folder| Ok(Home::at(folder)))?;
+        let url = match options.backend_url {
+            Some(url) => url,
+            None => account::current_backend(&home, project.as_deref())?,
+        };
+        let backend = account::connect(&home, &url, &directory, None).await?;
+        let keyring = Keyring::from_env();
+        options.passphrase.into_iter().for_each(|passphrase| keyring.offer(passphrase));
+        let config_file = options.config_file.map(std::path::absolute).transpose();
+        Ok(Self(Arc::new(Inner {
+            config_file: config_file.context("cannot find the config file")?,
+            read_only: options.read_only,
+            lock_timeout: options.lock_timeout,
+            directory,
+            project,
+            home,
+            url,
+            backend,
+            keyring,
+        })))
     }
 
     /// The project's folder, or the one that was opened if there is no project.
     pub fn directory(&self) -> &Path {
-        &self.directory
+        &self.0.directory
     }
 
     pub fn project_name(&self) -> Option<&str> {
-        todo!()
+        self.0.project.as_ref().map(|project| project.name.as_str())
     }
 
     /// Without any password that it holds.
     pub fn backend_url(&self) -> &str {
-        todo!()
+        self.0.backend.url()
     }
 
     pub fn is_read_only(&self) -> bool {
-        todo!()
+        self.0.read_only
     }
 
     /// After an error of kind `PassphraseMissing` or `PassphraseWrong`, call this and try again.
-    pub fn supply_passphrase(&self, _passphrase: String) {
-        todo!()
+    pub fn supply_passphrase(&self, passphrase: String) {
+        self.0.keyring.offer(passphrase);
+    }
+
+    /// Sets a way to ask for a passphrase that nothing else gives. It may block.
+    pub fn ask_with(&self, prompt: impl Fn(Question) -> Result<String> + Send + Sync + 'static) {
+        self.0.keyring.ask_with(prompt);
     }
 
     /// The project's stacks, or with `all` the whole backend's.
-    pub async fn stacks(&self, _all: bool) -> Result<Vec<StackSummary>> {
-        todo!()
+    pub async fn stacks(&self, all: bool) -> Result<Vec<StackSummary>> {
+        let project = if all { None } else { Some(self.project()?.name.as_str()) };
+        // A selection that cannot be read is no reason not to list.
+        let current = self.identity_of(None).await.ok();
+        let mut summaries = Vec::new();
+        for found in self.backend().list(project).await? {
+            summaries.push(StackSummary {
+                name: self.backend().short_name(&found.stack, self.project_name()).await?,
+                current: current.as_ref() == Some(&found.stack),
+                identity: found.stack,
+                last_update: found.last_update,
+                resource_count: found.resource_count,
+                update_in_progress: found.locked,
+            });
+        }
+        Ok(summaries)
     }
 
-    /// The named stack, or else the selected one. Fails with `StackMissing`.
-    pub async fn stack(&self, _name: Option<&str>) -> Result<Stack> {
-        todo!()
+    /// The named stack, or else the selected one. Fails with [`ErrorKind::StackMissing`].
+    pub async fn stack(&self, name: Option<&str>) -> Result<Stack> {
+        let identity = self.identity_of(name).await?;
+        if !self.backend().exists(&identity).await? {
+            // The Automation API's clients tell this error by its wording.
+            let message = format!("no stack named '{}' found", name.unwrap_or(&identity.stack));
+            return Err(Error::new(ErrorKind::StackMissing, message).with_hint(
+                "`plumb stack ls` lists the stacks, and `plumb stack init` creates one",
+            ));
+        }
+        Ok(Stack::new(self.clone(), identity))
     }
 
-    pub async fn create_stack(&self, _name: &str, _options: NewStack) -> Result<Stack> {
-        todo!()
+    /// Forgets which stack is selected.
+    pub fn unselect(&self) -> Result<()> {
+        self.select(None)
     }
+
+    pub(super) async fn identity_of(&self, name: Option<&str>) -> Result<StackIdentity> {
+        let name = match name {
+            Some(name) => name.to_owned(),
+            None => self.home().selected_stack(self.project()?, &self.0.url)?.ok_or_else(|| {
+                Error::new(ErrorKind::StackMissing, "no stack selected").with_hint(
+                    "pass --stack, or run `plumb stack select`; `plumb stack init` creates one",
+                )
+            })?,
+        };
+        self.backend().parse_reference(&name, self.project_name()).await
+    }
+
+    pub(super) fn select(&self, stack: Option<&StackIdentity>) -> Result<()> {
+        // Stacks of the legacy layout have no project, and go by their name alone.
+        let name =
+            stack.map(|id| if id.project.is_empty() { id.stack.clone() } else { id.to_string() });
+        self.home().select_stack(self.project()?, &self.0.url, name.as_deref())
+    }
+
+    pub(super) fn project(&self) -> Result<&Arc<Project>> {
+        self.0.project.as_ref().ok_or_else(|| {
+            let directory = self.directory().display();
+            Error::other(format!("there is no Pulumi.yaml in {directory} or above it"))
+                .with_hint("go to a project's folder, or name it with --cwd")
+        })
+    }
+
+    pub(super) fn check_writable(&self) -> Result<()> {
+        if !self.is_read_only() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode")
+            .with_hint("run plumb without --read-only"))
+    }
+
+    pub(super) fn backend(&self) -> &Arc<dyn Backend> {
+        &self.0.backend
+    }
+
+    pub(super) fn home(&self) -> &Home {
+        &self.0.home
+    }
+
+    pub(super) fn keyring(&self) -> &Keyring {
+        &self.0.keyring
+    }
+
+    pub(super) fn config_file(&self) -> Option<&Path> {
+        self.0.config_file.as_deref()
+    }
+
+    pub(super) fn lock_timeout(&self) -> Duration {
+        self.0.lock_timeout
+    }
+
+    pub(crate) fn is_on_pulumi_cloud(&self) -> bool {
+        account::is_service(&self.0.url)
+    }
+}
+
+/// Where the command line keeps its logs.
+pub fn log_directory() -> Option<PathBuf> {
+    let folders = directories::ProjectDirs::from("", "", "plumb")?;
+    Some(folders.state_dir().unwrap_or(folders.data_local_dir()).join("logs"))
 }

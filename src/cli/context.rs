@@ -1,21 +1,65 @@
 //! What every command is given: the global flags, and ways to open a stack and to ask the user.
 
+use std::env;
+use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
+use super::paint::Paint;
+use super::parse::truthy;
+use super::prompt;
 use crate::automation::{Stack, Workspace, WorkspaceOptions};
-use crate::model::{Context as _, Result};
+use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub(super) struct GlobalArgs {
     /// The stack to use instead of the selected one
-    #[arg(short, long, global = true, env = "PULUMI_STACK", hide_env_values = true)]
+    #[arg(short, long, global = true, env = "PULUMI_STACK", hide_env = true)]
     pub stack: Option<String>,
     /// Run as if started in this folder
     #[arg(short = 'C', long, global = true, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
+    /// The stack's config file, instead of Pulumi.<stack>.yaml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+    /// Refuse to change the state or the cloud
+    #[arg(long, global = true)]
+    pub read_only: bool,
+    /// Never ask a question or open the console
+    #[arg(long, global = true)]
+    pub non_interactive: bool,
+    /// Wait this long for someone else's lock, such as 90s or 5m
+    #[arg(long, global = true, value_name = "TIME", value_parser = duration)]
+    pub lock_timeout: Option<Duration>,
+    /// When to colour plain output
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    pub color: Color,
+    /// Write more to the log file
+    #[arg(short, long, global = true, value_name = "LEVEL", num_args = 0..=1)]
+    #[arg(default_missing_value = "1")]
+    pub verbose: Option<u8>,
+    #[arg(long, global = true, hide = true)]
+    pub logtostderr: bool,
+    #[arg(short = 'Q', long, global = true, hide = true)]
+    pub fully_qualify_stack_names: bool,
+    /// These change nothing that plumb does.
+    #[arg(long, global = true, hide = true, alias = "emoji")]
+    logflow: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Color {
+    Auto,
+    Always,
+    #[value(alias = "raw")]
+    Never,
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    Duration::try_from_secs_f64(Timeouts::seconds(text)?).map_err(Error::other)
 }
 
 pub(super) struct Context {
@@ -24,21 +68,53 @@ pub(super) struct Context {
 
 impl Context {
     /// Changes into the folder that `--cwd` names, so relative paths need no further care.
-    pub fn new(args: GlobalArgs) -> Result<Self> {
+    pub fn new(mut args: GlobalArgs) -> Result<Self> {
         if let Some(directory) = &args.cwd {
-            std::env::set_current_dir(directory)
+            env::set_current_dir(directory)
                 .with_context(|| format!("cannot change to {}", directory.display()))?;
         }
+        args.stack.take_if(|name| name.is_empty());
         Ok(Self { args })
     }
 
-    /// Whether there is a terminal to ask questions on.
+    /// Whether someone is there to answer a question. Some CI systems have a terminal, and nobody.
     pub fn is_interactive(&self) -> bool {
-        todo!()
+        let in_ci = env::var("CI").is_ok_and(|value| truthy(&value) == Ok(true));
+        !self.args.non_interactive && !in_ci && stdin().is_terminal() && stderr().is_terminal()
     }
 
+    /// Whether the console can be shown.
+    pub fn has_screen(&self) -> bool {
+        self.is_interactive() && is_capable_terminal()
+    }
+
+    pub fn paint(&self) -> Paint {
+        let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let enabled = match self.args.color {
+            Color::Auto => is_capable_terminal() && !is_unwanted,
+            Color::Always => true,
+            Color::Never => false,
+        };
+        Paint { enabled }
+    }
+
+    /// Asks for a passphrase when one is needed, if there is someone to ask.
     pub async fn workspace(&self) -> Result<Workspace> {
-        Workspace::open(".", WorkspaceOptions::default()).await
+        let workspace = self.silent_workspace().await?;
+        if self.is_interactive() {
+            workspace.ask_with(prompt::passphrase);
+        }
+        Ok(workspace)
+    }
+
+    pub async fn silent_workspace(&self) -> Result<Workspace> {
+        let options = WorkspaceOptions {
+            config_file: self.args.config_file.clone(),
+            read_only: self.args.read_only,
+            lock_timeout: self.args.lock_timeout.unwrap_or_default(),
+            ..WorkspaceOptions::default()
+        };
+        Workspace::open(".", options).await
     }
 
     /// The stack that `--stack` names, or the selected one.
@@ -46,22 +122,77 @@ impl Context {
         self.workspace().await?.stack(self.args.stack.as_deref()).await
     }
 
-    /// Calls `attempt` again, having asked for the passphrase, for as long as it lacks the right one.
-    pub async fn with_passphrase<T>(
-        &self,
-        _workspace: &Workspace,
-        _attempt: impl AsyncFn() -> Result<T>,
-    ) -> Result<T> {
-        todo!()
+    /// The stack's name for a command that also takes it as an argument.
+    pub fn stack_name<'a>(&'a self, argument: Option<&'a str>) -> Result<Option<&'a str>> {
+        let flag = self.args.stack.as_deref();
+        match (argument, flag) {
+            (Some(one), Some(other))
+                if one != other && env::var("PULUMI_STACK").ok().as_deref() != flag =>
+            {
+                let message = format!("the argument says {one}, and --stack says {other}");
+                Err(Error::new(ErrorKind::Usage, message).with_hint("name the stack once"))
+            }
+            _ => Ok(argument.or(flag)),
+        }
     }
 
     /// Passes if `yes` is set or the user agrees. No terminal never means yes.
-    pub fn confirm(&self, _yes: bool, _question: &str) -> Result<()> {
-        todo!()
+    pub fn confirm(&self, yes: bool, question: &str) -> Result<()> {
+        let agrees = |answer: &str| matches!(answer.to_lowercase().as_str(), "y" | "yes");
+        self.confirm_with(yes, &format!("{question} [y/N]"), agrees)
+    }
+
+    /// As [`Self::confirm`], for what is hard to undo: the answer must be `name`.
+    pub fn confirm_by_name(&self, yes: bool, warning: &str, name: &str) -> Result<()> {
+        self.confirm_with(yes, &format!("{warning}\nType `{name}` to go ahead:"), |it| it == name)
+    }
+
+    fn confirm_with(&self, yes: bool, question: &str, agrees: impl Fn(&str) -> bool) -> Result<()> {
+        if yes || env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| truthy(&it) == Ok(true)) {
+            return Ok(());
+        }
+        if !self.is_interactive() {
+            return Err(Error::new(ErrorKind::Usage, "there is no terminal to confirm this on")
+                .with_hint("pass --yes to go ahead"));
+        }
+        match agrees(self.ask(question, false)?.trim()) {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Cancelled, "declined; nothing was changed")),
+        }
     }
 
     /// Asks for a line of text, which is not echoed if it is `hidden`.
-    pub fn ask(&self, _question: &str, _hidden: bool) -> Result<String> {
-        todo!()
+    pub fn ask(&self, question: &str, hidden: bool) -> Result<String> {
+        if !self.is_interactive() {
+            let message = format!("there is no terminal to ask on: {question}");
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        prompt::ask(question, hidden)
+    }
+}
+
+fn is_capable_terminal() -> bool {
+    stdout().is_terminal() && env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// `--json`, in both of Pulumi's spellings.
+#[derive(Args, Clone, Copy)]
+pub(super) struct JsonFlag {
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+    #[arg(long, hide = true)]
+    output: Option<OutputKind>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum OutputKind {
+    Default,
+    Json,
+}
+
+impl JsonFlag {
+    pub fn is_set(self) -> bool {
+        self.json || self.output == Some(OutputKind::Json)
     }
 }

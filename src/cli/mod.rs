@@ -2,53 +2,130 @@
 //!
 //! Each group of commands has a file with its arguments and a `run(self, &Context)`.
 
+mod account;
+mod cancel;
 mod context;
+mod deploy;
+mod logging;
+mod manual;
 mod output;
+mod paint;
+mod parse;
+mod progress;
+mod prompt;
+mod report;
+mod stack;
+mod state;
+mod times;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::context::{Context, GlobalArgs};
-use crate::model::{Error, ErrorKind, PULUMI_VERSION, Result};
+use crate::model::{Context as _, ErrorKind, Result};
 
 /// Review and deploy Pulumi stacks. Without a command, opens the console.
 #[derive(Parser)]
-#[command(name = "plumb", version, max_term_width = 100)]
+#[command(name = "plumb", version, max_term_width = 100, args_override_self = true)]
 struct Cli {
-    #[command(flatten)]
-    global: GlobalArgs,
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    global: GlobalArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what an update would do
+    #[command(alias = "pre")]
+    Preview(deploy::PreviewArgs),
+    /// Make the cloud match the program
+    #[command(alias = "update")]
+    Up(deploy::UpArgs),
+    /// Make the state match the cloud
+    Refresh(deploy::RefreshArgs),
+    /// Delete the stack's resources
+    #[command(aliases = ["down", "dn"])]
+    Destroy(deploy::DestroyArgs),
+    /// Compare the state with the cloud, write nothing, and exit with code 7 if they differ
+    Drift(deploy::DriftArgs),
+    /// Open a saved plan in the console
+    Review(deploy::ReviewArgs),
+    /// Adopt resources that exist already
+    Import(deploy::ImportArgs),
+    /// Unlock a stack, and save what its interrupted run did
+    Cancel(cancel::CancelArgs),
+    /// Show a stack, or manage stacks
+    Stack(stack::StackArgs),
+    /// Edit the state, leaving the cloud as it is
+    State(state::StateArgs),
+    /// Choose the backend that keeps stacks
+    Login(account::LoginArgs),
+    /// Forget a login
+    Logout(account::LogoutArgs),
+    /// Print who you are to the backend
+    Whoami(account::WhoamiArgs),
+    /// Make `pulumi` run plumb, for the Automation API and for scripts
+    LinkPulumi(manual::LinkArgs),
+    /// Print a shell's completion script
+    #[command(alias = "gen-completion")]
+    Completion(manual::CompletionArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
     /// Print the version
     Version,
 }
 
 impl Command {
-    async fn run(self, _context: &Context) -> Result<()> {
+    async fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Version => output::line(format_args!("v{PULUMI_VERSION}")),
+            Self::Preview(args) => args.run(context).await,
+            Self::Up(args) => args.run(context).await,
+            Self::Refresh(args) => args.run(context).await,
+            Self::Destroy(args) => args.run(context).await,
+            Self::Drift(args) => args.run(context).await,
+            Self::Review(args) => args.run(context).await,
+            Self::Import(args) => args.run(context).await,
+            Self::Cancel(args) => args.run(context).await,
+            Self::Stack(args) => args.run(context).await,
+            Self::State(args) => args.run(context).await,
+            Self::Login(args) => args.run(context).await,
+            Self::Logout(args) => args.run(),
+            Self::Whoami(args) => args.run(context).await,
+            Self::LinkPulumi(args) => args.run(),
+            Self::Completion(args) => args.run(Cli::command()),
+            Self::Man(args) => args.run(Cli::command()),
+            Self::Version => manual::version(),
         }
     }
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let runtime = tokio::runtime::Runtime::new().map_err(Error::other);
-    let outcome = runtime.and_then(|runtime| {
-        runtime.block_on(async {
-            let context = Context::new(cli.global)?;
-            cli.command.unwrap_or(Command::Version).run(&context).await
-        })
-    });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let cli: Cli = parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    logging::start(cli.global.verbose.is_some_and(|level| level > 0), cli.global.logtostderr);
+    let Err(error) = execute(cli) else { return ExitCode::SUCCESS };
+    tracing::error!(kind = ?error.kind(), "the command failed");
     output::report(&error);
     ExitCode::from(exit_code(error.kind()))
+}
+
+fn execute(cli: Cli) -> Result<()> {
+    let context = Context::new(cli.global)?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let outcome = runtime.block_on(Box::pin(async {
+        match cli.command {
+            Some(command) => command.run(&context).await,
+            None => deploy::console(&context).await,
+        }
+    }));
+    // Tasks are dropped, which ends their child processes, but a key that is still being derived
+    // is not waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    // A signal can end a run while its question is still open.
+    crossterm::terminal::disable_raw_mode().ok();
+    outcome
 }
 
 /// Pulumi's codes.
@@ -60,5 +137,15 @@ fn exit_code(kind: ErrorKind) -> u8 {
         ErrorKind::UnexpectedChanges => 7,
         ErrorKind::Cancelled => 8,
         _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_flags_clash() {
+        Cli::command().debug_assert();
     }
 }

@@ -53,8 +53,7 @@ impl Reader {
         };
         let mut holders = self.stack.lock_holders().await.unwrap_or_default();
         let host = whoami::hostname().unwrap_or_default();
-        holders
-            .retain(|holder| (holder.pid, &holder.hostname) != (std::process::id().into(), &host));
+        holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
         config.iter().flatten().for_each(|(_, value)| self.scrubber.learn(&value.0));
         let stored = Stored::new(state.unwrap_or(sealed), config, holders, open, &self.scrubber);
         Ok(Message::Stored(Ok(stored.into())))

@@ -63,7 +63,7 @@ impl Holder {
             Some((session, operation)) if *operation == request.operation => session.clone(),
             _ => {
                 self.release().await?;
-                let session = self.stack.lock().await?;
+                let session = self.stack.lock(&request).await?;
                 self.session = Some((session.clone(), request.operation));
                 self.outbox.send(Message::Lock(true));
                 session

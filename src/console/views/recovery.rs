@@ -54,7 +54,7 @@ impl Trouble {
 }
 
 fn who(holder: &LockHolder) -> String {
-    format!("{}@{} (pid {})", holder.username, holder.hostname, holder.pid)
+    LockHolder { since: None, ..holder.clone() }.to_string()
 }
 
 /// A fault with names in the place of URNs.

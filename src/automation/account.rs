@@ -1,0 +1,139 @@
+//! Which backend is in use, and as whom. Logins are shared with the Pulumi CLI.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Workspace;
+use crate::model::{Context, Error, ErrorKind, Result};
+use crate::project::{Account, Home, Project};
+use crate::store::{self, Backend, Settings};
+
+/// The folder `.pulumi` in the user's home, as after `pulumi login --local`.
+pub const LOCAL_BACKEND: &str = "file://~";
+pub(crate) const PULUMI_CLOUD: &str = "https://api.pulumi.com";
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct User {
+    pub name: String,
+    pub organizations: Vec<String>,
+    /// Without any password that it holds.
+    pub backend_url: String,
+}
+
+impl User {
+    async fn of(backend: &dyn Backend) -> Result<Self> {
+        let store::User { name, organizations } = backend.user().await?;
+        Ok(Self { name, organizations, backend_url: backend.url().to_owned() })
+    }
+}
+
+impl Workspace {
+    pub async fn user(&self) -> Result<User> {
+        User::of(self.backend().as_ref()).await
+    }
+
+    /// Moves stacks out of the layout that has no projects. Returns those that were moved, and
+    /// those that stayed with the reason.
+    pub(crate) async fn upgrade_backend(&self) -> Result<(Vec<String>, Vec<(String, Error)>)> {
+        self.check_writable()?;
+        let upgrade = self.backend().upgrade(self.project_name()).await?;
+        Ok((upgrade.moved.iter().map(ToString::to_string).collect(), upgrade.skipped))
+    }
+}
+
+/// Checks that the backend answers, and makes it the current one. Only Pulumi Cloud needs a token.
+/// Without a URL, logs in to the backend that is in use already.
+pub async fn log_in(url: Option<&str>, token: Option<String>) -> Result<User> {
+    let (home, directory) = (Home::from_env()?, current_directory()?);
+    let url = match url {
+        Some(url) => api_url(url),
+        None => current_backend(&home, Project::find_optional(&directory)?.as_ref())?,
+    };
+    let token = token.or_else(environment_token).filter(|_| is_service(&url));
+    let backend = connect(&home, &url, &directory, token.clone()).await?;
+    let user = User::of(backend.as_ref()).await?;
+    let mut account = home.credentials()?.account(&url).unwrap_or_default();
+    if is_service(&url) {
+        let (username, organizations) = (user.name.clone(), user.organizations.clone());
+        let access_token = token.unwrap_or_else(|| account.access_token.clone());
+        account = Account { access_token, username, organizations, ..account };
+    }
+    home.log_in(&url, account)?;
+    Ok(user)
+}
+
+/// Forgets the login to a backend, or else to the current one.
+pub fn log_out(url: Option<&str>) -> Result<()> {
+    let home = Home::from_env()?;
+    let url = match url {
+        Some(url) => api_url(url),
+        None => current_backend(&home, Project::find_optional(&current_directory()?)?.as_ref())?,
+    };
+    home.log_out(&url)
+}
+
+pub fn log_out_everywhere() -> Result<()> {
+    Home::from_env()?.log_out_all()
+}
+
+/// With nothing configured: Pulumi Cloud if there is a token for it, as in Pulumi, and else local.
+pub(super) fn current_backend(home: &Home, project: Option<&Project>) -> Result<String> {
+    let fallback = if environment_token().is_some() { PULUMI_CLOUD } else { LOCAL_BACKEND };
+    Ok(api_url(home.backend_url(project)?.as_deref().unwrap_or(fallback)))
+}
+
+pub(super) async fn connect(
+    home: &Home,
+    url: &str,
+    directory: &Path,
+    token: Option<String>,
+) -> Result<Arc<dyn Backend>> {
+    let mut access_token = token.or_else(environment_token).filter(|_| is_service(url));
+    if is_service(url) && access_token.is_none() {
+        let saved = home.credentials()?.account(url).map(|account| account.access_token);
+        access_token = Some(saved.filter(|token| !token.is_empty()).ok_or_else(|| {
+            Error::new(ErrorKind::Authentication, format!("you are not logged in to {url}"))
+                .with_hint("run `plumb login`, or set PULUMI_ACCESS_TOKEN")
+        })?);
+    }
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    store::open(&Settings {
+        url: url.to_owned(),
+        directory: directory.to_owned(),
+        variables: variables.collect(),
+        rescue_directory: home.dir().join("plumb").join("rescue"),
+        access_token,
+        default_organization: default_organization(home, url),
+    })
+    .await
+}
+
+/// What `pulumi org set-default` chose.
+fn default_organization(home: &Home, url: &str) -> Option<String> {
+    let config = std::fs::read(home.dir().join("config.json")).ok()?;
+    let config: serde_json::Value = serde_json::from_slice(&config).ok()?;
+    Some(config["backends"][url]["defaultOrg"].as_str()?.to_owned())
+}
+
+pub(super) fn is_service(url: &str) -> bool {
+    url.starts_with("https://") || url.starts_with("http://")
+}
+
+/// People know Pulumi Cloud by the address of its website.
+fn api_url(url: &str) -> String {
+    match url.trim_end_matches('/') {
+        "https://app.pulumi.com" => PULUMI_CLOUD.to_owned(),
+        trimmed if is_service(url) => trimmed.to_owned(),
+        _ => url.to_owned(),
+    }
+}
+
+fn environment_token() -> Option<String> {
+    std::env::var("PULUMI_ACCESS_TOKEN").ok().filter(|token| !token.is_empty())
+}
+
+fn current_directory() -> Result<std::path::PathBuf> {
+    std::env::current_dir().context("cannot find the current folder")
+}

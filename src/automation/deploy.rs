@@ -1,0 +1,151 @@
+//! One run from end to end: the lock, the state, the events and the history.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::mpsc;
+
+use super::session::Slot;
+use super::{Cancel, Confirm, Control, Decision, EventEncoder, Outcome, Request, Stack, Verdict};
+use crate::engine::Report;
+use crate::model::{
+    Diagnostic, Error, ErrorKind, Event, EventSink, Result, RunResult, Scrubber, Severity,
+};
+use crate::store::{self, Lease, Stored};
+
+pub(super) struct Job {
+    pub stack: Stack,
+    pub request: Request,
+    pub control: Control,
+    pub scrubber: Scrubber,
+}
+
+/// A lease whose backend keeps the run's events.
+type Archive = OnceLock<(Arc<dyn Lease>, Mutex<EventEncoder>)>;
+
+impl Job {
+    /// Writes the history and releases the lock before it sends `Ended`.
+    pub async fn run(
+        self,
+        session: Option<Arc<tokio::sync::Mutex<Slot>>>,
+        sender: mpsc::UnboundedSender<Event>,
+    ) -> Outcome {
+        let (started, preview) = (Instant::now(), self.request.preview);
+        let archive = Arc::new(Archive::new());
+        let events = self.sink(sender.downgrade(), archive.clone());
+        let in_session = session.is_some();
+        let mut slot = session.unwrap_or_default().lock_owned().await;
+        let locking = (in_session || !preview).then_some(&mut *slot);
+        let attempt = self.deploy(locking, &events, &archive).await;
+        let reached_engine = attempt.is_ok();
+        let mut outcome =
+            attempt.unwrap_or_else(|error| Outcome::failed(preview, self.report(&events, error)));
+        outcome.summary.duration = started.elapsed();
+
+        // A session keeps its lock through a false start, such as a missing passphrase.
+        if let Some(held) = slot.0.take_if(|_| !preview && (reached_engine || !in_session)) {
+            publish(&archive, &Event::Ended(outcome.summary.clone()));
+            let (result, changes) = (outcome.summary.result, outcome.summary.changes.clone());
+            let record = reached_engine.then_some(store::Outcome { result, changes });
+            if let Err(error) = held.lease.release(record).await {
+                outcome.summary.result = RunResult::Failed;
+                outcome.error.get_or_insert(self.report(&events, error));
+            }
+        }
+        drop(slot);
+        tracing::info!(stack = %self.stack.identity(), summary = ?outcome.summary, "run ended");
+        sender.send(Event::Ended(outcome.summary.clone())).ok();
+        outcome
+    }
+
+    async fn deploy(
+        &self,
+        slot: Option<&mut Slot>,
+        events: &EventSink,
+        archive: &Archive,
+    ) -> Result<Outcome> {
+        let (stack, request) = (&self.stack, &self.request);
+        // Deriving a key takes a while, and the lock and the state need none.
+        if let Some(provider) = stack.declared_key()? {
+            stack.workspace().keyring().start_unlocking(&provider);
+        }
+        let (lease, Stored { snapshot, hash, warnings }) = match slot {
+            Some(slot) => {
+                let held = slot.hold(stack, request).await?;
+                (Some(held.lease.clone()).filter(|_| !request.preview), held.stored.clone())
+            }
+            None => (None, stack.load().await?),
+        };
+        if let Some(lease) = lease.as_ref().filter(|lease| lease.keeps_events()) {
+            let encoder = EventEncoder::new(self.scrubber.clone(), false);
+            archive.set((lease.clone(), Mutex::new(encoder))).ok();
+        }
+        for warning in warnings {
+            events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
+        }
+        if request.planned_for.as_ref().is_some_and(|planned| *planned != hash) {
+            return Err(Error::other("the state has changed since the plan was made")
+                .with_hint("make a new plan with `plumb preview --save-plan`"));
+        }
+
+        let prepared = tokio::select! {
+            biased;
+            () = self.control.reaches(Cancel::Finishing) => {
+                return Err(Error::new(ErrorKind::Cancelled, "cancelled before anything changed"));
+            }
+            prepared = self.prepare(snapshot, lease, events) => prepared?,
+        };
+        let Report { summary, plan, state, error } = prepared.run().await;
+        Ok(Outcome { summary, plan: Arc::new(plan), state, error, base: hash })
+    }
+
+    /// The channel is held weakly, so that it closes with the run whatever still holds the sink.
+    fn sink(&self, sender: mpsc::WeakUnboundedSender<Event>, archive: Arc<Archive>) -> EventSink {
+        let (gate, control) = (self.request.gate.clone(), self.control.clone());
+        if gate.is_some() && !self.request.preview {
+            control.confirm(Confirm::Every);
+        }
+        Arc::new(move |event| {
+            if let (Some(gate), Event::Held { step, .. }) = (&gate, &event) {
+                match gate(step) {
+                    Verdict::Approve => return control.decide(&step.key, Decision::Run),
+                    Verdict::Skip => return control.decide(&step.key, Decision::Skip),
+                    Verdict::Hold => {}
+                }
+            }
+            log(&event);
+            publish(&archive, &event);
+            sender.upgrade().and_then(|sender| sender.send(event).ok());
+        })
+    }
+
+    fn report(&self, events: &EventSink, error: Error) -> Error {
+        let scrubbed = Error::new(error.kind(), self.scrubber.scrub(error.message()));
+        if error.kind() != ErrorKind::Reported {
+            events(Event::Diagnostic(Diagnostic::new(Severity::Error, None, scrubbed.message())));
+        }
+        error.hint().into_iter().fold(scrubbed, Error::with_hint)
+    }
+}
+
+fn publish(archive: &Archive, event: &Event) {
+    let is_debug = matches!(event, Event::Diagnostic(it) if it.severity == Severity::Debug);
+    if let Some((lease, encoder)) = archive.get().filter(|_| !is_debug) {
+        let mut encoder = encoder.lock().unwrap_or_else(PoisonError::into_inner);
+        encoder.encode(event).into_iter().for_each(|json| lease.publish(json));
+    }
+}
+
+/// No values and no program output: a secret that is not known yet could be in those.
+fn log(event: &Event) {
+    match event {
+        Event::Began { operation, preview, .. } => tracing::info!(?operation, preview, "run began"),
+        Event::Started { step, op } => tracing::debug!(%op, urn = ?step.urn(), "started"),
+        Event::Finished { step, op, .. } => tracing::debug!(%op, urn = ?step.urn(), "finished"),
+        Event::Failed { step, op, kind, .. } => {
+            tracing::error!(%op, urn = ?step.urn(), ?kind, "failed");
+        }
+        Event::NotApplied { step, why } => tracing::debug!(urn = ?step.urn(), %why, "left out"),
+        _ => {}
+    }
+}

@@ -1,0 +1,237 @@
+//! Moves resources from one stack's state into another's.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{EditPreview, commit, resources};
+use crate::automation::Stack;
+use crate::model::{
+    Error, ProviderRef, Resource, Result, Snapshot, StackIdentity, Urn, same_properties,
+};
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct MovePreview {
+    /// The resources that move, under their present URNs.
+    pub moved: Vec<Urn>,
+    /// Each resource that loses a dependency, because the two end up in different stacks.
+    pub severed: Vec<(Urn, Urn)>,
+    source: (Stack, EditPreview),
+    destination: (Stack, EditPreview),
+}
+
+impl Stack {
+    /// Works out a move of resources with their children. Their providers are copied, and their
+    /// secrets go under the destination's key. Writes nothing.
+    pub async fn preview_move(
+        &self,
+        urns: &[Urn],
+        with_parents: bool,
+        destination: &Self,
+    ) -> Result<MovePreview> {
+        if self.identity() == destination.identity() {
+            return Err(Error::other("the source and the destination are the same stack"));
+        }
+        let (from, to) = tokio::try_join!(self.load(), destination.load())?;
+        from.snapshot.verify()?;
+        to.snapshot.verify()?;
+        let moving = choose(&from.snapshot, urns, with_parents)?;
+        let (staying, leaving) = split(&from.snapshot, &moving);
+        let (leaving, mut arrived) =
+            tokio::try_join!(self.decrypt(leaving), destination.decrypt(to.snapshot.clone()))?;
+        settle(&leaving, &mut arrived, &destination.urn_identity())?;
+        let cipher = destination.key_for(&to.snapshot).await?;
+        let arrived = destination.reseal(arrived, cipher.as_ref()).await?;
+
+        let records = || from.snapshot.resources.iter();
+        let moved: Vec<_> =
+            records().map(|r| r.urn.clone()).filter(|u| moving.contains(u)).collect();
+        let mut severed: Vec<_> = records()
+            .flat_map(|record| record.non_parent_edges().map(|used| (&record.urn, used)))
+            .filter(|(user, used)| moving.contains(user) != moving.contains(used))
+            .map(|(user, used)| (user.clone(), used.clone()))
+            .collect();
+        severed.sort();
+        severed.dedup();
+        let description = format!("Move resources from {} to {}", self.name(), destination.name());
+        Ok(MovePreview {
+            moved,
+            severed,
+            source: (self.clone(), EditPreview::checked(description.clone(), from, staying)?),
+            destination: (destination.clone(), EditPreview::checked(description, to, arrived)?),
+        })
+    }
+}
+
+impl MovePreview {
+    /// Locks both stacks and writes the destination first, so that a failure in between leaves the
+    /// resources in both states rather than in neither.
+    pub async fn apply(self) -> Result<()> {
+        let ((source, staying), (destination, arrived)) = (self.source, self.destination);
+        let source_lease = source.lease_for(&staying).await?;
+        let written = match destination.lease_for(&arrived).await {
+            Ok(lease) => commit(lease, arrived.after).await,
+            Err(error) => Err(error),
+        };
+        if written.is_err() {
+            return written.and(source_lease.release(None).await);
+        }
+        commit(source_lease, staying.after).await.map_err(|error| {
+            let (from, to) = (source.name(), destination.name());
+            error.with_hint(format_args!(
+                "{to} has the resources now; remove them from {from} with `plumb state delete`"
+            ))
+        })
+    }
+}
+
+fn choose(state: &Snapshot, urns: &[Urn], with_parents: bool) -> Result<HashSet<Urn>> {
+    resources::require(state, urns)?;
+    if let Some(provider) = urns.iter().find(|urn| urn.is_provider()) {
+        return Err(Error::other(format!("{provider} is a provider, and cannot be moved"))
+            .with_hint("a provider is copied along with the resources that use it"));
+    }
+    let mut moving: HashSet<Urn> = urns.iter().cloned().collect();
+    let movable = |urn: &&Urn| !urn.is_provider() && !urn.is_root_stack();
+    // A parent comes before its children, so one pass each way reaches every generation.
+    for record in state.resources.iter().rev().filter(|_| with_parents) {
+        if moving.contains(&record.urn) {
+            moving.extend(record.parent.iter().filter(movable).cloned());
+        }
+    }
+    for record in state.resources.iter().filter(|record| movable(&&record.urn)) {
+        if record.parent.iter().chain(&record.view_of).any(|owner| moving.contains(owner)) {
+            moving.insert(record.urn.clone());
+        }
+    }
+    moving.retain(|urn| !urn.is_root_stack());
+    match state.pending_operations.iter().find(|op| moving.contains(&op.resource.urn)) {
+        None => Ok(moving),
+        Some(pending) => {
+            Err(Error::other(format!("{} has a pending operation", pending.resource.urn))
+                .with_hint("run `plumb refresh` first"))
+        }
+    }
+}
+
+/// What stays, and what leaves together with the providers that it needs.
+fn split(state: &Snapshot, moving: &HashSet<Urn>) -> (Snapshot, Snapshot) {
+    let leaves = |record: &Resource| moving.contains(&record.urn);
+    let users = state.resources.iter().filter(|record| leaves(record));
+    let providers: HashSet<_> = users.filter_map(|record| record.provider.as_ref()).collect();
+    let mut leaving = Snapshot { pending_operations: Vec::new(), ..state.clone() };
+    leaving.resources.retain(|one| leaves(one) || providers.contains(&one.as_provider_ref()));
+
+    let mut staying = state.clone();
+    staying.resources.retain(|record| !leaves(record));
+    for record in &mut staying.resources {
+        if record.edges().any(|edge| moving.contains(edge)) {
+            cut(Arc::make_mut(record), |edge| (!moving.contains(edge)).then(|| edge.clone()));
+        }
+    }
+    (staying, leaving)
+}
+
+/// Adds `arriving` to `state` under the URNs of `stack`. Both have their secrets open.
+fn settle(arriving: &Snapshot, state: &mut Snapshot, stack: &StackIdentity) -> Result<()> {
+    let known_root = state.resources.iter().find(|record| record.urn.is_root_stack());
+    let root = known_root.map_or_else(|| stack.root_urn(), |root| root.urn.clone());
+    if known_root.is_none() {
+        state.resources.insert(0, Arc::new(Resource::new(root.clone())));
+    }
+    let live = state.resources.iter().filter(|record| !record.delete);
+    let present: HashMap<Urn, Arc<Resource>> = live.map(|r| (r.urn.clone(), r.clone())).collect();
+
+    let mut new_urns: HashMap<Urn, Urn> = HashMap::new();
+    let mut new_providers: HashMap<ProviderRef, ProviderRef> = HashMap::new();
+    for old in &arriving.resources {
+        let mut record = Resource::clone(old);
+        cut(&mut record, |edge| new_urns.get(edge).cloned());
+        let parent = record.parent.get_or_insert_with(|| root.clone());
+        let qualified = Urn::qualify(Some(parent), &old.type_token);
+        record.urn = Urn::new(root.stack(), root.project(), &qualified, old.urn.name());
+        record.provider =
+            old.provider.as_ref().map(|it| new_providers.get(it).unwrap_or(it).clone());
+        new_urns.insert(old.urn.clone(), record.urn.clone());
+
+        let twin = present.get(&record.urn);
+        if record.is_provider() {
+            let same = |twin: &&Arc<Resource>| same_properties(&twin.inputs, &record.inputs);
+            let twin = twin.filter(same);
+            let reference = twin.map_or(&record, AsRef::as_ref).as_provider_ref();
+            new_providers.insert(old.as_provider_ref(), reference);
+            if twin.is_some() {
+                continue;
+            }
+        }
+        if twin.is_some() {
+            return Err(Error::other(format!("the destination already has {}", record.urn))
+                .with_hint("give one of the two another name with `plumb state rename`"));
+        }
+        if let Some(name) = record.other.get("extensionRef").and_then(|name| name.as_str())
+            && let Some(extension) = arriving.other.get("extensions").and_then(|all| all.get(name))
+        {
+            let extensions = state.other.entry("extensions").or_insert(serde_json::json!({}));
+            extensions.as_object_mut().and_then(|all| all.insert(name.into(), extension.clone()));
+        }
+        state.resources.push(Arc::new(record));
+    }
+    Ok(())
+}
+
+/// Rewrites edges, and drops the property dependencies that lose all of theirs.
+fn cut(record: &mut Resource, change: impl Fn(&Urn) -> Option<Urn>) {
+    let keeps_any =
+        |urns: &Vec<Urn>| urns.is_empty() || urns.iter().any(|urn| change(urn).is_some());
+    record.property_dependencies.retain(|_, urns| keeps_any(urns));
+    record.rewrite_edges(&change);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{names, provided, record, state, urn};
+    use super::*;
+
+    fn prod() -> StackIdentity {
+        let [organization, project, stack] = ["organization", "shop", "prod"].map(String::from);
+        StackIdentity { organization, project, stack }
+    }
+
+    fn moved(source: &Snapshot, name: &str, into: &mut Snapshot) -> Result<Snapshot> {
+        let (staying, leaving) = split(source, &choose(source, &[urn(name)], false)?);
+        settle(&leaving, into, &prod()).map(|()| staying)
+    }
+
+    #[test]
+    fn children_and_providers_come_along_and_other_edges_are_cut() {
+        let (provider, parent) = provided("parent");
+        let child = Resource { parent: Some(urn("parent")), ..record("child", &["base"]) };
+        let source =
+            state([provider, record("base", &[]), parent, child, record("user", &["child"])]);
+        let mut destination = Snapshot::default();
+        let staying = moved(&source, "parent", &mut destination).unwrap();
+
+        assert_eq!((names(&staying), staying.faults()), (vec!["east", "base", "user"], vec![]));
+        assert_eq!(names(&destination), ["shop-prod", "east", "parent", "child"]);
+        assert_eq!(destination.faults(), []);
+        assert_eq!(
+            destination.resources[3].urn.as_str(),
+            "urn:pulumi:prod::shop::yard:index:Crate$yard:index:Crate::child"
+        );
+    }
+
+    #[test]
+    fn a_provider_is_shared_only_if_its_settings_are_the_same() {
+        let ((provider, first), (_, second)) = (provided("first"), provided("second"));
+        let mut destination = Snapshot::default();
+        moved(&state([provider.clone(), first]), "first", &mut destination).unwrap();
+
+        let inputs = [("region".into(), "west".into())].into();
+        let elsewhere = state([Resource { inputs, ..provider.clone() }, second.clone()]);
+        let refusal = moved(&elsewhere, "second", &mut destination.clone()).unwrap_err();
+        assert!(refusal.message().ends_with("pulumi:providers:yard::east"), "{refusal}");
+
+        moved(&state([provider, second]), "second", &mut destination).unwrap();
+        assert_eq!(names(&destination), ["shop-prod", "east", "first", "second"]);
+    }
+}

@@ -1,0 +1,56 @@
+//! A whole state out to a file, and back in.
+
+use super::EditPreview;
+use crate::automation::Stack;
+use crate::model::{Error, HoldsSecrets, Result, Snapshot};
+use crate::store;
+
+impl Stack {
+    /// A state of this stack as `pulumi stack export` writes it.
+    pub async fn export(&self, mut state: Snapshot, show_secrets: bool) -> Result<String> {
+        if show_secrets {
+            state = self.decrypt(state).await?;
+            state.reveal_for_export();
+        }
+        store::export(&state)
+    }
+
+    /// Replaces the state with an exported one, and returns what the operator should know.
+    ///
+    /// A state that is invalid or another stack's is refused without `force`. As in Pulumi, pending
+    /// operations are dropped.
+    pub async fn import(&self, exported: &[u8], force: bool) -> Result<Vec<String>> {
+        let mut after = store::import(exported)?;
+        let foreign = after.resources.iter().find(|record| record.urn.stack() != self.name());
+        let foreign = foreign.map(|record| format!("{} is from a different stack", record.urn));
+        let invalid = after.faults().first().map(|fault| format!("the state is invalid: {fault}"));
+        let mut warnings: Vec<_> = foreign.into_iter().chain(invalid).collect();
+        if !force && !warnings.is_empty() {
+            return Err(Error::other(warnings.join("; "))
+                .with_hint("mend the file, or pass --force to import it as it is"));
+        }
+        for operation in std::mem::take(&mut after.pending_operations) {
+            let (kind, urn) = (operation.kind.as_str(), &operation.resource.urn);
+            warnings.push(format!("dropped the pending operation '{kind}' on {urn}"));
+        }
+
+        // An import is how a state that cannot be read gets replaced.
+        let before = self.state().await.unwrap_or_default();
+        let (mut has_plain, mut has_sealed) = (false, false);
+        after.for_each_secret(&mut |secret| match secret.reveal() {
+            Some(_) => has_plain = true,
+            None => has_sealed = true,
+        });
+        // Pulumi Cloud's key belongs to the stack that the state came from.
+        let is_tied = after.secrets_providers.as_ref().is_some_and(|key| key.kind == "service");
+        if has_plain || is_tied || has_sealed && after.secrets_providers.is_none() {
+            let known =
+                if before.secrets_providers.is_some() || is_tied { &before } else { &after };
+            let cipher = self.key_for(known).await?;
+            after = self.reseal(after, cipher.as_ref()).await?;
+        }
+        let description = "Import a state".into();
+        self.apply(EditPreview { description, before, after, base: None }).await?;
+        Ok(warnings)
+    }
+}

@@ -1,0 +1,103 @@
+//! `drift`: what the cloud has that the state does not say, for a scheduled job.
+
+use clap::Args;
+use serde_json::json;
+
+use super::args::{RunArgs, TargetArgs};
+use super::signals::cancel_on_signals;
+use crate::automation::{Control, Outcome, Stack};
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::cli::report::{self, Format, ViewArgs};
+use crate::diff;
+use crate::model::{Action, Drift, Error, ErrorKind, Operation, Result, Step};
+
+#[derive(Args)]
+pub(in crate::cli) struct DriftArgs {
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    targets: TargetArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl DriftArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let mut request = self.run.request(Operation::Refresh).previewed();
+        self.targets.apply(&mut request);
+        let control = Control::default();
+        cancel_on_signals(control.clone())?;
+        request.control = Some(control);
+
+        let mut view = self.view.view(context);
+        let as_json = view.format == Format::Json;
+        view.diff = true;
+        if as_json {
+            view.format = Format::Messages;
+        }
+        let outcome = report::watch(&stack, request, &view, |run| stack.start(run)).await?;
+        let survey = Survey::of(&outcome);
+        if as_json {
+            output::json(&survey.to_json(&stack))?;
+        }
+        if survey.looks_like_wrong_credentials() {
+            output::warn(
+                "most resources seem to be gone, which usually means that the credentials are \
+                 for another account or region. Check them before running `plumb refresh`.",
+            );
+        }
+        if survey.drifted.is_empty() {
+            return Ok(());
+        }
+        let count = report::counted(survey.drifted.len(), "resource");
+        Err(Error::new(ErrorKind::UnexpectedChanges, format!("found drift in {count}"))
+            .with_hint("`plumb refresh` adopts it, and `plumb up --refresh` reverts it"))
+    }
+}
+
+struct Survey<'a> {
+    checked: usize,
+    /// Those that are gone come first.
+    drifted: Vec<&'a Step>,
+}
+
+const GONE: Action = Action::Refresh(Drift::Gone);
+
+impl<'a> Survey<'a> {
+    fn of(outcome: &'a Outcome) -> Self {
+        let read = outcome.plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
+            let in_cloud = step.record().is_some_and(|one| one.custom && !one.is_provider());
+            in_cloud && step.not_applied.is_none() && matches!(step.action, Action::Refresh(_))
+        });
+        let mut drifted: Vec<_> = read.clone().filter(|step| step.is_change()).collect();
+        drifted.sort_by_key(|step| (step.action != GONE, step.urn()));
+        Self { checked: read.count(), drifted }
+    }
+
+    fn looks_like_wrong_credentials(&self) -> bool {
+        let gone = self.drifted.iter().filter(|step| step.action == GONE).count();
+        gone >= 3 && gone * 2 > self.checked
+    }
+
+    /// Names properties and leaves out their values, so that the result can be posted anywhere.
+    fn to_json(&self, stack: &Stack) -> serde_json::Value {
+        let entry = |step: &&Step| {
+            let paths = if step.action == GONE { Vec::new() } else { diff::changed_paths(step) };
+            json!({
+                "urn": step.urn(),
+                "type": step.urn().type_token(),
+                "id": step.old.as_ref().map(|old| &old.id),
+                "drift": if step.action == GONE { "gone" } else { "changed" },
+                "properties": paths.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            })
+        };
+        json!({
+            "version": 1,
+            "stack": stack.identity().to_string(),
+            "checked": self.checked,
+            "drifted": self.drifted.iter().map(entry).collect::<Vec<_>>(),
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Preview, consent, apply: the way every changing command goes.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::args::Consent;
+use super::signals::cancel_on_signals;
+use crate::automation::{Control, Outcome, Request, Review, SavedPlan, Session, Stack};
+use crate::cli::context::Context;
+use crate::cli::report::{self, Format, View};
+use crate::console;
+use crate::model::{Approval, Error, ErrorKind, Operation, Result, RunResult, Summary};
+
+pub(super) struct Flow {
+    pub request: Request,
+    pub consent: Consent,
+    pub view: View,
+    /// A step that the preview did not show fails.
+    pub strict: bool,
+    pub plan: Option<PathBuf>,
+    pub expect_no_changes: bool,
+}
+
+/// What a flow came to.
+pub(super) enum Done {
+    /// The last run, which is a preview under `--preview-only`.
+    Plain(Stack, Box<Outcome>),
+    /// The last run that was applied in the console, if any.
+    Console(Option<Summary>),
+}
+
+impl Flow {
+    pub fn new(request: Request, consent: Consent, view: View) -> Self {
+        Self { request, consent, view, strict: false, plan: None, expect_no_changes: false }
+    }
+
+    pub async fn run(self, context: &Context) -> Result<Done> {
+        let Consent { yes, preview_only, .. } = self.consent;
+        if !yes && !preview_only && !context.is_interactive() {
+            return Err(Error::new(ErrorKind::Usage, "there is no terminal to approve this on")
+                .with_hint("pass --yes to go ahead, or --preview-only to only look"));
+        }
+        let expect_no_changes = self.expect_no_changes;
+        let done = if self.belongs_in_console(context) {
+            Done::Console(open_console(context, self.request, self.plan).await?)
+        } else {
+            let stack = context.stack().await?;
+            let outcome = self.run_plainly(context, &stack).await?;
+            Done::Plain(stack, Box::new(outcome))
+        };
+        if expect_no_changes && done.summary().is_some_and(Summary::has_changes) {
+            let message = "no changes were expected, but there are some";
+            return Err(Error::new(ErrorKind::UnexpectedChanges, message));
+        }
+        Ok(done)
+    }
+
+    fn belongs_in_console(&self, context: &Context) -> bool {
+        let Consent { yes, skip_preview, preview_only } = self.consent;
+        let scripted = self.view.format != Format::Text || self.view.event_log.is_some();
+        let plain = yes || skip_preview || preview_only || scripted || self.strict;
+        context.has_screen() && !plain && self.request.operation != Operation::Import
+    }
+
+    async fn run_plainly(mut self, context: &Context, stack: &Stack) -> Result<Outcome> {
+        if let Some(path) = &self.plan {
+            let saved = stack.open_plan(SavedPlan::read(path)?).await?;
+            self.request = saved.constrain(&self.request)?;
+        }
+        let control = Control::default();
+        cancel_on_signals(control.clone())?;
+        self.request.control = Some(control);
+
+        if self.consent.preview_only {
+            let request = self.request.previewed();
+            return report::watch(stack, request, &self.view, |run| stack.start(run)).await;
+        }
+        if self.consent.skip_preview {
+            self.confirm(context, stack, "without a preview")?;
+            return report::watch(stack, self.request, &self.view, |run| stack.start(run)).await;
+        }
+        let session = stack.lock(&self.request).await?;
+        let outcome = self.preview_and_apply(context, &session).await;
+        let released = session.release().await;
+        outcome.and_then(|outcome| released.map(|()| outcome))
+    }
+
+    async fn preview_and_apply(&self, context: &Context, session: &Session) -> Result<Outcome> {
+        let stack = session.stack();
+        let watch = |request| report::watch(stack, request, &self.view, |run| session.start(run));
+        let Outcome { plan, .. } = watch(self.request.previewed()).await?;
+        self.confirm(context, stack, "as shown")?;
+        let approval = Approval::new(plan, &BTreeSet::new());
+        let review = match &self.request.review {
+            saved @ Review::Strict(_) => saved.clone(),
+            // Someone who read the preview and said yes agreed to nothing else.
+            _ if self.strict || !self.consent.yes => Review::Strict(approval),
+            _ => Review::Lenient(approval),
+        };
+        watch(self.request.reviewed(review)).await
+    }
+
+    fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {
+        let operation = report::noun(self.request.operation);
+        context
+            .confirm(self.consent.yes, &format!("Run the {operation} of {} {how}?", stack.name()))
+    }
+}
+
+impl Done {
+    pub fn summary(&self) -> Option<&Summary> {
+        match self {
+            Self::Plain(_, outcome) => Some(&outcome.summary),
+            Self::Console(summary) => summary.as_ref(),
+        }
+    }
+}
+
+/// Leaves the result of the last applied run on the screen that the console returns to.
+pub(super) async fn open_console(
+    context: &Context,
+    request: Request,
+    saved_plan: Option<PathBuf>,
+) -> Result<Option<Summary>> {
+    if !context.has_screen() {
+        return Err(Error::new(ErrorKind::Usage, "the console needs a terminal")
+            .with_hint("`plumb preview` prints the plan, and `plumb --help` lists the commands"));
+    }
+    let operation = request.operation;
+    let workspace = context.silent_workspace().await?;
+    let stack = context.args.stack.clone();
+    let summary = console::run(console::Launch { workspace, stack, request, saved_plan }).await?;
+    if let Some(summary) = &summary {
+        crate::cli::output::line(report::tally(operation, summary))?;
+        if summary.result != RunResult::Succeeded {
+            return Err(report::failure(operation, summary));
+        }
+    }
+    Ok(summary)
+}

@@ -1,0 +1,102 @@
+//! `import`: adopts cloud objects that exist already.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::args::{Consent, RunArgs};
+use super::flow::{Done, Flow};
+use super::import_file;
+use crate::automation::{self, ImportSpec};
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::cli::report::{Format, ViewArgs};
+use crate::model::{Context as _, Error, ErrorKind, Operation, Result, Urn};
+
+#[derive(Args)]
+pub(in crate::cli) struct ImportArgs {
+    /// Such as aws:s3/bucket:Bucket
+    #[arg(value_name = "TYPE", required_unless_present = "file", requires_all = ["name", "id"])]
+    type_token: Option<String>,
+    /// The name that the program will give it
+    name: Option<String>,
+    /// Its ID in the cloud
+    id: Option<String>,
+    /// A JSON file that lists the resources, in Pulumi's format
+    #[arg(short, long, conflicts_with_all = ["type_token", "parent", "provider", "properties"])]
+    file: Option<PathBuf>,
+    /// Its parent's URN
+    #[arg(long, value_name = "[NAME=]URN", value_parser = named_urn)]
+    parent: Option<Urn>,
+    /// Its provider's URN
+    #[arg(long, value_name = "[NAME=]URN", value_parser = named_urn)]
+    provider: Option<Urn>,
+    /// Keep only these inputs
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    properties: Vec<String>,
+    /// Protect what is imported, so that an update without it in the program cannot delete it
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set)]
+    protect: bool,
+    /// Print declarations of what was imported, in Pulumi YAML
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set)]
+    generate_code: bool,
+    /// Write the declarations to this file
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+/// Pulumi takes a variable name for its generated code in front of the URN.
+fn named_urn(text: &str) -> Result<Urn> {
+    let named = text.split_once('=').filter(|_| !text.starts_with("urn:"));
+    named.map_or(text, |(_, urn)| urn).parse()
+}
+
+impl ImportArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let out = self.out.filter(|_| self.generate_code);
+        if out.is_some() && !stack.has_yaml_program() {
+            let message = "plumb writes declarations for --out only in Pulumi YAML";
+            return Err(Error::new(ErrorKind::Usage, message)
+                .with_hint("leave out --out to see them as YAML, or pass --generate-code=false"));
+        }
+        let mut request = self.run.request(Operation::Import);
+        request.imports = match &self.file {
+            Some(path) => import_file::read(path, &stack.urn_identity())?,
+            None => vec![ImportSpec {
+                type_token: self.type_token.unwrap_or_default(),
+                name: self.name.unwrap_or_default(),
+                id: self.id.unwrap_or_default(),
+                parent: self.parent,
+                provider: self.provider,
+                properties: self.properties,
+                ..ImportSpec::default()
+            }],
+        };
+        request.imports.iter_mut().for_each(|spec| spec.protect = self.protect);
+
+        let view = self.view.view(context);
+        let prints = self.generate_code && view.format == Format::Text;
+        let Done::Plain(_, outcome) = Flow::new(request, self.consent, view).run(context).await?
+        else {
+            return Ok(());
+        };
+        let code = automation::declarations(&outcome.plan);
+        match out {
+            Some(path) => std::fs::write(&path, code)
+                .with_context(|| format!("cannot write {}", path.display())),
+            None if prints => output::line(format_args!(
+                "Declare this in the program, or the next update will want to delete it:\n\n{code}"
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The commands that run the engine.
+
+mod args;
+mod drift;
+mod flow;
+mod import;
+mod import_file;
+mod signals;
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use self::args::{ChangeArgs, Consent, RunArgs, TargetArgs, UpdateArgs};
+pub(super) use self::drift::DriftArgs;
+use self::flow::{Done, Flow, open_console};
+pub(super) use self::import::ImportArgs;
+use super::context::Context;
+use super::output;
+use super::report::{Format, ViewArgs};
+use crate::automation::{Removal, SavedPlan};
+use crate::model::{Error, ErrorKind, Operation, Result};
+
+/// `plumb` without a command.
+pub(super) async fn console(context: &Context) -> Result<()> {
+    open_console(context, UpdateArgs::default().request()?, None).await.map(drop)
+}
+
+#[derive(Args)]
+pub(super) struct PreviewArgs {
+    /// Exit with code 7 if anything would change
+    #[arg(long)]
+    expect_no_changes: bool,
+    /// Write the plan to a file, for `up --plan` and `review`
+    #[arg(long, value_name = "FILE")]
+    save_plan: Option<PathBuf>,
+    /// Write the resources that would be created to a file for `import --file`
+    #[arg(long, value_name = "FILE")]
+    import_file: Option<PathBuf>,
+    /// `markdown` is a comment for a pull request
+    #[arg(long, value_enum, conflicts_with = "json")]
+    format: Option<PreviewFormat>,
+    #[command(flatten)]
+    update: UpdateArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PreviewFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+impl PreviewArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let mut view = self.view.view(context);
+        match self.format {
+            Some(PreviewFormat::Json) => view.format = Format::Json,
+            Some(PreviewFormat::Markdown) => view.format = Format::Markdown,
+            Some(PreviewFormat::Text) | None => {}
+        }
+        let request = self.update.request()?;
+        let consent = Consent { preview_only: true, ..Consent::default() };
+        let mut flow = Flow::new(request.clone(), consent, view);
+        flow.expect_no_changes = self.expect_no_changes;
+        let Done::Plain(stack, outcome) = flow.run(context).await? else { return Ok(()) };
+        if let Some(path) = &self.save_plan {
+            stack.save_plan(&request, &outcome, path).await?;
+            let path = path.display();
+            output::note(format_args!("Saved the plan. `plumb up --plan {path}` applies it."));
+        }
+        if let Some(path) = &self.import_file {
+            import_file::write(&outcome.plan, path)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct UpArgs {
+    #[command(flatten)]
+    consent: Consent,
+    #[arg(short = 'f', hide = true, conflicts_with_all = ["preview_only", "strict"])]
+    short_skip_preview: bool,
+    /// Apply a plan that `preview --save-plan` wrote, and nothing else
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Fail a step that the preview did not show, before its provider is called
+    #[arg(long, conflicts_with = "skip_preview")]
+    strict: bool,
+    /// Exit with code 7 if anything changed
+    #[arg(long)]
+    expect_no_changes: bool,
+    #[command(flatten)]
+    update: UpdateArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl UpArgs {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        self.consent.skip_preview |= self.short_skip_preview;
+        let flow = Flow::new(self.update.request()?, self.consent, self.view.view(context));
+        let (strict, plan, expect_no_changes) = (self.strict, self.plan, self.expect_no_changes);
+        Flow { strict, plan, expect_no_changes, ..flow }.run(context).await.map(drop)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ReviewArgs {
+    /// A file that `preview --save-plan` wrote
+    plan: PathBuf,
+}
+
+impl ReviewArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        SavedPlan::read(&self.plan)?;
+        open_console(context, UpdateArgs::default().request()?, Some(self.plan)).await.map(drop)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RefreshArgs {
+    #[command(flatten)]
+    consent: Consent,
+    #[arg(short = 'f', hide = true, conflicts_with = "preview_only")]
+    short_skip_preview: bool,
+    /// Exit with code 7 if anything has drifted
+    #[arg(long)]
+    expect_no_changes: bool,
+    /// Forget every create whose outcome nobody saw
+    #[arg(long, conflicts_with = "skip_pending_creates")]
+    clear_pending_creates: bool,
+    /// Adopt what such a create made: give the flag twice, with the URN and then with the ID
+    #[arg(long, value_name = "URN|ID")]
+    import_pending_creates: Vec<String>,
+    /// Pending creates are kept unless a flag says otherwise.
+    #[arg(long, hide = true)]
+    skip_pending_creates: bool,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    targets: TargetArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl RefreshArgs {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        self.consent.skip_preview |= self.short_skip_preview;
+        let mut request = self.run.request(Operation::Refresh);
+        self.targets.apply(&mut request);
+        let (pairs, []) = self.import_pending_creates.as_chunks() else {
+            let message = "--import-pending-creates needs an ID after each URN";
+            return Err(Error::new(ErrorKind::Usage, message)
+                .with_hint("write --import-pending-creates URN --import-pending-creates ID"));
+        };
+        let pending = &mut request.options.pending_creates;
+        pending.clear_all = self.clear_pending_creates;
+        for [urn, id] in pairs {
+            pending.import.push((urn.parse()?, id.clone()));
+        }
+        let mut flow = Flow::new(request, self.consent, self.view.view(context));
+        flow.expect_no_changes = self.expect_no_changes;
+        flow.run(context).await.map(drop)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct DestroyArgs {
+    #[command(flatten)]
+    consent: Consent,
+    #[arg(short = 'f', hide = true, conflicts_with = "preview_only")]
+    short_skip_preview: bool,
+    /// Keep protected resources and what they need
+    #[arg(long, conflicts_with_all = ["target", "exclude"])]
+    exclude_protected: bool,
+    /// Afterwards remove the stack and its config file
+    #[arg(long)]
+    remove: bool,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    targets: TargetArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl DestroyArgs {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        self.consent.skip_preview |= self.short_skip_preview;
+        let mut request = self.run.request(Operation::Destroy);
+        self.change.apply(&mut request);
+        self.targets.apply(&mut request);
+        request.options.exclude_protected = self.exclude_protected;
+        let done = Flow::new(request, self.consent, self.view.view(context)).run(context).await?;
+        if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
+            let stack = context.stack().await?;
+            stack.remove(Removal::default()).await?;
+            output::note(format_args!("Removed the stack {}.", stack.name()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! The log file. Only plumb's own messages go there: a library's could hold a secret.
+
+use tracing::Level;
+use tracing_appender::rolling::{Builder, Rotation};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::automation::log_directory;
+
+const DAYS_KEPT: usize = 7;
+
+/// A command is more important than its log, so a folder that cannot be written means no log.
+pub(super) fn start(verbose: bool, to_stderr: bool) {
+    let level = if verbose { Level::DEBUG } else { Level::INFO };
+    let layer = tracing_subscriber::fmt::layer().log_internal_errors(false);
+    let layer = if to_stderr {
+        layer.with_writer(std::io::stderr).boxed()
+    } else {
+        let Some(directory) = log_directory() else { return };
+        if std::fs::create_dir_all(&directory).is_err() {
+            return;
+        }
+        let files = Builder::new().rotation(Rotation::DAILY).max_log_files(DAYS_KEPT);
+        let files = files.filename_prefix("plumb").filename_suffix("log");
+        let Ok(file) = files.build(directory) else { return };
+        layer.with_writer(file).boxed()
+    };
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer).with(ours))
+        .ok();
+}

@@ -1,0 +1,34 @@
+//! Downloads, as bars on a terminal and as one line each elsewhere.
+
+use std::collections::HashMap;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::output;
+use crate::model::{Progress, printable};
+
+#[derive(Default)]
+pub(super) struct Bars {
+    area: MultiProgress,
+    running: HashMap<String, ProgressBar>,
+}
+
+impl Bars {
+    pub fn show(&mut self, progress: &Progress) {
+        let bar = self.running.entry(progress.label.clone()).or_insert_with(|| {
+            if self.area.is_hidden() {
+                output::note(&progress.label);
+            }
+            let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")
+                .expect("the template is valid");
+            let bar = ProgressBar::no_length().with_style(style);
+            self.area.add(bar.with_message(printable(&progress.label).into_owned()))
+        });
+        progress.total.inspect(|total| bar.set_length(*total));
+        bar.set_position(progress.received);
+        if progress.done {
+            bar.finish_and_clear();
+            self.running.remove(&progress.label);
+        }
+    }
+}

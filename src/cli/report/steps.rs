@@ -1,0 +1,119 @@
+//! Steps as lines of text.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::words;
+use crate::cli::paint::{Ink, Paint};
+use crate::diff::{self, Diff, Folding, Masking, Sign};
+use crate::model::{Action, NotApplied, Plan, Step, Urn, printable};
+
+/// How many changed properties one line names.
+const PATHS: usize = 4;
+/// A longer name or type does not widen its column for the others.
+const WIDEST: usize = 48;
+
+#[derive(Clone)]
+pub(in crate::cli) struct Listing {
+    pub masking: Masking,
+    pub paint: Paint,
+    pub diff: bool,
+    pub urns: bool,
+    pub sames: bool,
+    pub reads: bool,
+}
+
+impl Listing {
+    pub fn new(paint: Paint) -> Self {
+        let (masking, diff, urns, sames, reads) = Default::default();
+        Self { masking, paint, diff, urns, sames, reads }
+    }
+
+    pub fn shows(&self, step: &Step) -> bool {
+        if step.urn().is_default_provider() {
+            return false;
+        }
+        match (&step.not_applied, step.action) {
+            (Some(NotApplied::Untargeted), _) => self.sames,
+            (_, Action::Read) => self.reads,
+            (_, action) => action.is_change() || self.sames || !words::remarks(step).is_empty(),
+        }
+    }
+
+    /// On one line, so that a name cannot pass itself off as another step.
+    pub fn name(&self, urn: &Urn) -> String {
+        let name = if self.urns { urn.as_str() } else { urn.name() };
+        printable(name).replace('\n', "\\n")
+    }
+
+    /// A line for each step, in columns, with its diff below it if that was asked for.
+    pub fn table<'s>(&self, steps: impl Iterator<Item = &'s Step> + Clone, plan: &Plan) -> String {
+        let widest = |width: &dyn Fn(&Step) -> usize| {
+            steps.clone().map(width).filter(|width| *width <= WIDEST).max().unwrap_or_default()
+        };
+        let names = widest(&|step| self.name(step.urn()).width());
+        let types = widest(&|step| step.urn().type_token().width());
+        let padding = |text: &str, width: usize| " ".repeat(width.saturating_sub(text.width()) + 2);
+
+        let mut text = String::new();
+        for step in steps {
+            let verb = words::verb(step.action.op());
+            let (sign, ink) =
+                if step.not_applied.is_some() { ("/", Ink::Faint) } else { (verb.sign, verb.ink) };
+            let (name, kind) = (self.name(step.urn()), step.urn().type_token());
+            let line = [
+                self.paint.with(ink, &format!("  {sign} {:9}", words::action(step))),
+                self.paint.with(Ink::Bold, &name),
+                padding(&name, names),
+                self.paint.with(Ink::Faint, kind),
+                padding(kind, types),
+                self.paint.with(Ink::Plain, &self.detail(step)),
+            ];
+            text.extend([line.concat().trim_end(), "\n"]);
+            if self.diff && step.not_applied.is_none() {
+                if let Some(why) = diff::why(plan, &step.key).filter(|why| why.links.len() > 1) {
+                    let why = self.paint.with(Ink::Faint, &format!("        why: {why}"));
+                    text.extend([why.as_str(), "\n"]);
+                }
+                text += &self.changes(step);
+            }
+        }
+        text
+    }
+
+    pub fn detail(&self, step: &Step) -> String {
+        let differs = step.old.is_some() && step.new.is_some() && step.is_change();
+        let paths = if differs { diff::changed_paths(step) } else { Vec::new() };
+        let mut named: Vec<_> = paths.iter().take(PATHS).map(ToString::to_string).collect();
+        if paths.len() > PATHS {
+            named.push(format!("{} more", paths.len() - PATHS));
+        }
+        let remarks = words::remarks(step).join(", ");
+        let detail = match (named.join(", "), remarks) {
+            (paths, remarks) if remarks.is_empty() => paths,
+            (paths, remarks) => format!("{paths} ({remarks})").trim_start().to_owned(),
+        };
+        diff::conceal(&detail, &self.masking.scrubber).replace('\n', "\\n")
+    }
+
+    pub fn changes(&self, step: &Step) -> String {
+        if step.action.is_change() {
+            self.rows(&Diff::of_step(step, &self.masking))
+        } else {
+            "".into()
+        }
+    }
+
+    pub fn rows(&self, diff: &Diff) -> String {
+        let line = |row: diff::Row| {
+            let ink = match row.sign {
+                Sign::Add => Ink::Green,
+                Sign::Remove => Ink::Red,
+                Sign::Update => Ink::Yellow,
+                Sign::Replace => Ink::Magenta,
+                Sign::Same => Ink::Plain,
+            };
+            format!("      {}\n", self.paint.with(ink, &row.to_string()))
+        };
+        diff.rows(&Folding::default()).into_iter().map(line).collect()
+    }
+}

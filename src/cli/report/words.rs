@@ -1,0 +1,112 @@
+//! What operations and steps are called.
+
+use crate::cli::paint::Ink;
+use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, Step, Summary};
+
+pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Update => "update",
+        Operation::Refresh => "refresh",
+        Operation::Destroy => "destroy",
+        Operation::Import => "import",
+    }
+}
+
+pub(in crate::cli) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// How an operation is marked, and named before, while and after it runs.
+pub(super) struct Verb {
+    pub sign: &'static str,
+    pub ink: Ink,
+    pub planned: &'static str,
+    pub running: &'static str,
+    pub done: &'static str,
+}
+
+pub(super) fn verb(op: Op) -> Verb {
+    let (sign, ink, planned, running, done) = match op {
+        Op::Same => (" ", Ink::Faint, "same", "checking", "unchanged"),
+        Op::Create | Op::CreateReplacement => ("+", Ink::Green, "create", "creating", "created"),
+        Op::Update => ("~", Ink::Yellow, "update", "updating", "updated"),
+        Op::Delete | Op::DeleteReplaced => ("-", Ink::Red, "delete", "deleting", "deleted"),
+        Op::Replace => ("±", Ink::Magenta, "replace", "replacing", "replaced"),
+        Op::Read | Op::ReadReplacement => (">", Ink::Cyan, "read", "reading", "read"),
+        Op::Refresh => ("~", Ink::Cyan, "refresh", "reading", "read"),
+        Op::Import | Op::ImportReplacement => ("=", Ink::Green, "import", "importing", "imported"),
+        Op::Discard | Op::DiscardReplaced | Op::RemovePendingReplace => {
+            ("<", Ink::Cyan, "forget", "forgetting", "forgotten")
+        }
+    };
+    Verb { sign, ink, planned, running, done }
+}
+
+pub(super) fn action(step: &Step) -> &'static str {
+    match step.action {
+        _ if step.not_applied.is_some() => "left out",
+        Action::Refresh(Drift::Changed) => "drifted",
+        Action::Refresh(Drift::Gone) => "gone",
+        Action::Release => "release",
+        action => verb(action.op()).planned,
+    }
+}
+
+/// What a step's list of changed properties does not say.
+pub(super) fn remarks(step: &Step) -> Vec<String> {
+    if let Some(why) = &step.not_applied {
+        return vec![why.to_string()];
+    }
+    let reason = step.reason.as_ref().map(|reason| match reason {
+        Reason::Trigger => "its trigger changed".into(),
+        Reason::Tainted => "tainted".into(),
+        Reason::Requested => "requested".into(),
+        Reason::ReplacedWith(urn) | Reason::Cascade(urn) => format!("with {}", urn.name()),
+        Reason::ProviderChanged => "its provider changed".into(),
+        Reason::AlreadyDeleted => "already deleted".into(),
+        Reason::InitErrors => "it did not come up last time".into(),
+        Reason::ProviderUnknown => "its provider is not known yet".into(),
+        Reason::OtherObject => "another object takes its place".into(),
+        Reason::WasExternal => "only read until now".into(),
+        Reason::Leftover => "an old copy".into(),
+    });
+    let old = step.old.as_ref();
+    let renamed = old.filter(|old| old.urn.name() != step.urn().name());
+    let retained = step.action.is_destructive() && old.is_some_and(|old| old.retain_on_delete);
+    let protection = match (old.map(|old| old.protect), step.new.as_ref().map(|new| new.protect)) {
+        (Some(false), Some(true)) => Some("now protected"),
+        (Some(true), Some(false)) => Some("no longer protected"),
+        _ => None,
+    };
+    let deletes_first = step.action == Action::Replace(ReplaceOrder::DeleteFirst);
+    let fixed = [
+        deletes_first.then_some("deletes first"),
+        retained.then_some("stays in the cloud"),
+        protection,
+    ];
+    (reason.into_iter())
+        .chain(renamed.map(|old| format!("was {}", old.urn.name())))
+        .chain(fixed.into_iter().flatten().map(str::to_owned))
+        .collect()
+}
+
+/// Such as `2 to create, 1 to update, 5 unchanged`.
+pub(in crate::cli) fn tally(operation: Operation, summary: &Summary) -> String {
+    let changed = summary.changes.iter().filter(|(op, _)| **op != Op::Same);
+    let mut parts: Vec<_> = changed
+        .map(|(op, count)| match (operation, op) {
+            (Operation::Refresh, Op::Update) => format!("{count} drifted"),
+            (Operation::Refresh, Op::Delete) => format!("{count} gone"),
+            _ if summary.preview => format!("{count} to {}", verb(*op).planned),
+            _ => format!("{count} {}", verb(*op).done),
+        })
+        .collect();
+    if parts.is_empty() {
+        parts.push("no changes".into());
+    }
+    if summary.not_applied > 0 {
+        parts.push(format!("{} left out", summary.not_applied));
+    }
+    parts.extend(summary.changes.get(&Op::Same).map(|count| format!("{count} unchanged")));
+    parts.join(", ")
+}

@@ -1,0 +1,86 @@
+//! `stack diff`.
+
+use clap::Args;
+
+use super::state_of;
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::cli::paint::Ink;
+use crate::cli::report::Listing;
+use crate::diff::{self, Diff, Reveal};
+use crate::model::{Action, Error, ErrorKind, Result, Snapshot};
+
+#[derive(Args)]
+pub(super) struct DiffArgs {
+    /// A number from `stack history` [default: the one before the newest]
+    from: Option<u64>,
+    /// Another [default: the state as it is now]
+    to: Option<u64>,
+    /// Show secrets in plain text
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl DiffArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = match self.show_secrets {
+            true => context.stack().await?,
+            false => context.silent_workspace().await?.stack(context.args.stack.as_deref()).await?,
+        };
+        let from = match self.from {
+            Some(version) => version,
+            None => {
+                let newest = stack.history(0, 1).await?.pop();
+                newest.ok_or_else(|| Error::other("the stack has no history"))?.version - 1
+            }
+        };
+        let old = if from == 0 { Snapshot::default() } else { stack.state_at(from).await? };
+        let new = match self.to {
+            Some(version) => stack.state_at(version).await?,
+            None => state_of(&stack).await?,
+        };
+        let mut listing = Listing::new(context.paint());
+        let (old, new) = if self.show_secrets {
+            listing.masking.reveal = Reveal::Everything;
+            (stack.decrypt(old).await?, stack.decrypt(new).await?)
+        } else {
+            // Ciphertexts differ from write to write, so only the key tells if a secret changed.
+            match tokio::try_join!(stack.decrypt(old.clone()), stack.decrypt(new.clone())) {
+                Ok(opened) => opened,
+                Err(error) => {
+                    if error.kind() != ErrorKind::PassphraseMissing {
+                        output::warn(error);
+                    }
+                    output::note("Without the key, secrets cannot be compared.");
+                    (old, new)
+                }
+            }
+        };
+        match differences(&old, &new, &listing) {
+            text if text.is_empty() => output::line("No differences."),
+            text => output::raw(text.as_bytes()),
+        }
+    }
+}
+
+/// Each record that differs, and how.
+pub(in crate::cli) fn differences(old: &Snapshot, new: &Snapshot, listing: &Listing) -> String {
+    let mut text = String::new();
+    for step in diff::snapshots(old, new) {
+        let (ink, word) = match step.action {
+            Action::Create => (Ink::Green, "+ added  "),
+            Action::Delete => (Ink::Red, "- removed"),
+            _ => (Ink::Yellow, "~ changed"),
+        };
+        text += &format!(
+            "  {}  {}  {}\n",
+            listing.paint.with(ink, word),
+            listing.paint.with(Ink::Bold, &listing.name(step.urn())),
+            listing.paint.with(Ink::Faint, step.urn().type_token()),
+        );
+        if let (Some(old), Some(new)) = (&step.old, &step.new) {
+            text += &listing.rows(&Diff::of_records(Some(old), Some(new), &listing.masking));
+        }
+    }
+    text
+}

@@ -1,0 +1,171 @@
+//! `stack init`, `select`, `rm`, `rename` and `change-secrets-provider`.
+
+use std::io::BufRead;
+
+use clap::Args;
+
+use crate::automation::{NewStack, Question, Removal, Stack, Workspace};
+use crate::cli::context::Context;
+use crate::cli::{output, prompt};
+use crate::model::{Context as _, Error, ErrorKind, Result};
+
+#[derive(Args)]
+pub(super) struct InitArgs {
+    name: Option<String>,
+    /// `passphrase`, or a key such as awskms://alias/pulumi
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+    /// Start with this stack's config
+    #[arg(long, value_name = "STACK")]
+    copy_config_from: Option<String>,
+    /// Leave the selection as it is
+    #[arg(long)]
+    no_select: bool,
+    #[arg(short, long, hide = true)]
+    yes: bool,
+}
+
+impl InitArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let name = required(context.stack_name(self.name.as_deref())?)?;
+        let workspace = context.workspace().await?;
+        let model = match &self.copy_config_from {
+            Some(other) => Some(workspace.stack(Some(other)).await?),
+            None => None,
+        };
+        let stack = create(&workspace, name, self.secrets_provider).await?;
+        if !self.no_select && workspace.project_name().is_some() {
+            stack.select()?;
+        }
+        let Some(model) = model else { return Ok(()) };
+        stack.copy_config_from(&model).await
+    }
+}
+
+fn required(name: Option<&str>) -> Result<&str> {
+    name.ok_or_else(|| {
+        Error::new(ErrorKind::Usage, "the stack's name is missing")
+            .with_hint("name it, as in `dev`; `plumb stack ls` lists those that exist")
+    })
+}
+
+async fn create(
+    workspace: &Workspace,
+    name: &str,
+    secrets_provider: Option<String>,
+) -> Result<Stack> {
+    let stack = workspace.create_stack(name, NewStack { secrets_provider }).await?;
+    output::note(format_args!("Created stack '{}' in {}", stack.name(), workspace.backend_url()));
+    Ok(stack)
+}
+
+#[derive(Args)]
+pub(super) struct SelectArgs {
+    name: Option<String>,
+    /// Create the stack if it does not exist
+    #[arg(short, long)]
+    create: bool,
+    /// The key for a stack that is created
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+}
+
+impl SelectArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let name = required(context.stack_name(self.name.as_deref())?)?;
+        let workspace = context.workspace().await?;
+        match workspace.stack(Some(name)).await {
+            Err(error) if error.kind() == ErrorKind::StackMissing && self.create => {
+                create(&workspace, name, self.secrets_provider).await?.select()
+            }
+            found => found?.select(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RemoveArgs {
+    /// The stack [default: the selected one]
+    name: Option<String>,
+    /// Remove it although it has resources, which stay in the cloud
+    #[arg(short, long)]
+    force: bool,
+    /// Keep its config file
+    #[arg(long)]
+    preserve_config: bool,
+    /// Remove its backups too
+    #[arg(long)]
+    remove_backups: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl RemoveArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let name = context.stack_name(self.name.as_deref())?;
+        let stack = context.workspace().await?.stack(name).await?;
+        let warning = format!("This removes the stack {} and its history.", stack.identity());
+        context.confirm_by_name(self.yes, &warning, stack.name())?;
+        let Self { force, preserve_config: keep_config, remove_backups, .. } = self;
+        stack.remove(Removal { force, keep_config, remove_backups }).await?;
+        output::note(format_args!("Removed stack '{}'", stack.name()));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RenameArgs {
+    /// A name, or organization/project/name to change the project too
+    new_name: String,
+}
+
+impl RenameArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let renamed = stack.rename(&self.new_name).await?;
+        output::note(format_args!("Renamed {} to {}", stack.identity(), renamed.identity()));
+        if renamed.identity().project != stack.identity().project {
+            output::note(
+                "Now change `name` in Pulumi.yaml, and the config keys that start with it.",
+            );
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RekeyArgs {
+    /// `default`, `passphrase`, or a key such as awskms://alias/pulumi. To go from one passphrase
+    /// to another without a terminal, give the new one on stdin
+    provider: String,
+}
+
+impl RekeyArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let workspace = stack.workspace();
+        let to_passphrase = self.provider == "passphrase"
+            || self.provider == "default" && !workspace.is_on_pulumi_cloud();
+        let from_passphrase =
+            stack.state().await?.secrets_providers.is_some_and(|old| old.kind == "passphrase");
+        let new_passphrase = match (to_passphrase, from_passphrase) {
+            (true, _) if context.is_interactive() => {
+                Some(prompt::passphrase(Question::NewPassphrase)?)
+            }
+            (true, true) => Some(passphrase_from_stdin()?),
+            _ => None,
+        };
+        stack.change_secrets_provider(&self.provider, new_passphrase).await?;
+        output::note("The state and the config are under the new key. History keeps the old one.");
+        Ok(())
+    }
+}
+
+fn passphrase_from_stdin() -> Result<String> {
+    let line = std::io::stdin().lock().lines().next().transpose().context("cannot read stdin")?;
+    let passphrase = line.map(|line| line.trim_start_matches('\u{feff}').trim().to_owned());
+    passphrase.ok_or_else(|| {
+        Error::new(ErrorKind::Usage, "the new passphrase is missing").with_hint("give it on stdin")
+    })
+}

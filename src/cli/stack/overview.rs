@@ -1,0 +1,97 @@
+//! `stack` without a subcommand: its resources as a tree, and its outputs.
+
+use std::collections::HashMap;
+
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{outputs, state_of};
+use crate::cli::context::Context;
+use crate::cli::{output, times};
+use crate::model::{Resource, Result, Snapshot, Urn};
+
+/// Deeper resources are not indented further.
+const DEEPEST: usize = 12;
+
+#[derive(Args)]
+pub(super) struct OverviewArgs {
+    /// Show each resource's ID
+    #[arg(short = 'i', long)]
+    show_ids: bool,
+    /// Show each resource's URN
+    #[arg(short = 'u', long)]
+    show_urns: bool,
+    /// Print only the stack's name
+    #[arg(long)]
+    show_name: bool,
+    /// Show secret outputs in plain text
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl OverviewArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        match (self.show_name, context.args.fully_qualify_stack_names) {
+            (true, true) => return output::line(stack.identity()),
+            (true, false) => return output::line(stack.name()),
+            _ => {}
+        }
+        let state = state_of(&stack).await?;
+        output::line(format_args!("{} in {}", stack.identity(), stack.workspace().backend_url()))?;
+        if state.resources.is_empty() {
+            return output::line("It has no resources. `plumb up` deploys the program.");
+        }
+        if let Ok(time) = state.manifest.time.parse() {
+            output::line(format_args!("Last changed {}", times::ago(time, Timestamp::now())))?;
+        }
+        output::line("")?;
+        let rows = tree(&state).into_iter().map(|(depth, record)| {
+            let name = if self.show_urns { record.urn.as_str() } else { record.urn.name() };
+            let kind = format!("{}{}", "  ".repeat(depth.min(DEEPEST)), record.type_token);
+            [kind, name.to_owned(), self.notes(record)]
+        });
+        output::table(
+            ["TYPE", if self.show_urns { "URN" } else { "NAME" }, ""],
+            &Vec::from_iter(rows),
+        )?;
+        for operation in &state.pending_operations {
+            let (kind, urn) = (operation.kind.as_str(), &operation.resource.urn);
+            output::warn(format_args!("a run ended while {kind} {urn}"));
+        }
+        let outputs = outputs::read(&stack, state, self.show_secrets).await?;
+        if outputs.is_empty() { Ok(()) } else { output::line("").and(outputs::table(&outputs)) }
+    }
+
+    fn notes(&self, record: &Resource) -> String {
+        let notes = [
+            (self.show_ids && !record.id.is_empty(), record.id.as_str()),
+            (record.protect, "protected"),
+            (record.taint, "tainted"),
+            (record.external, "only read"),
+            (record.delete, "awaits deletion"),
+            (record.pending_replacement, "awaits its replacement"),
+        ];
+        Vec::from_iter(notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)))
+            .join(", ")
+    }
+}
+
+/// Each resource after its parent, with its depth.
+fn tree(state: &Snapshot) -> Vec<(usize, &Resource)> {
+    let mut first_copies: HashMap<&Urn, usize> = HashMap::new();
+    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    for (index, record) in state.resources.iter().enumerate() {
+        let parent = record.parent.as_ref().and_then(|parent| first_copies.get(parent));
+        children.entry(parent.copied()).or_default().push(index);
+        first_copies.entry(&record.urn).or_insert(index);
+    }
+    let below = |parent| children.get(&parent).into_iter().flatten().rev().copied();
+    let mut open: Vec<_> = below(None).map(|index| (0, index)).collect();
+    let mut rows = Vec::new();
+    while let Some((depth, index)) = open.pop() {
+        rows.push((depth, state.resources[index].as_ref()));
+        open.extend(below(Some(index)).map(|child| (depth + 1, child)));
+    }
+    rows
+}

@@ -1,0 +1,69 @@
+//! `stack export` and `stack import`.
+
+use std::fs::OpenOptions;
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::state_of;
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::model::{Context as _, Result};
+
+#[derive(Args)]
+pub(super) struct ExportArgs {
+    /// Write to this file instead of stdout
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// The state as this update left it; `stack history` has the numbers
+    #[arg(long, value_name = "N")]
+    version: Option<u64>,
+    /// Write secrets in plain text
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl ExportArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let state = match self.version {
+            Some(version) => stack.state_at(version).await?,
+            None => state_of(&stack).await?,
+        };
+        let text = stack.export(state, self.show_secrets).await?;
+        let Some(path) = &self.file else { return output::raw(text.as_bytes()) };
+        let mode = if self.show_secrets { 0o600 } else { 0o666 };
+        (OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(path))
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ImportArgs {
+    /// Read this file instead of stdin
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Import a state that is invalid, or another stack's
+    #[arg(short, long)]
+    force: bool,
+}
+
+impl ImportArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        let mut bytes = Vec::new();
+        match &self.file {
+            Some(path) => {
+                bytes = std::fs::read(path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+            }
+            None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?,
+        }
+        stack.import(&bytes, self.force).await?.iter().for_each(output::warn);
+        output::note("Import complete.");
+        Ok(())
+    }
+}

@@ -1,7 +1,21 @@
 //! Finds, downloads, starts and stops child processes.
 
+mod cache;
 mod group;
+mod install;
+mod launcher;
+mod locate;
+mod origin;
 mod process;
+mod server;
+mod toolchain;
+mod unpack;
 
+pub(crate) use cache::{Cache, Installed, Kind, Wanted};
 pub(crate) use group::ProcessGroup;
-pub(crate) use process::{Output, Process, Stream, discard};
+pub(crate) use install::Archive;
+pub(crate) use launcher::Launcher;
+pub(crate) use locate::Plugin;
+pub(crate) use process::{Launch, Output, Process, Stream, discard};
+pub(crate) use server::Server;
+pub(crate) use toolchain::{Language, Role, Sources};

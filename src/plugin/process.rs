@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
@@ -37,6 +38,21 @@ pub(crate) fn discard() -> Output {
     Arc::new(|_, _| {})
 }
 
+/// A command, and what it needs in order to run.
+pub(crate) struct Launch {
+    pub command: Command,
+    /// Written to the process, whose input is then closed.
+    pub input: Vec<u8>,
+    /// Holds a script or a binary made for the occasion.
+    pub scratch: Option<TempDir>,
+}
+
+impl From<Command> for Launch {
+    fn from(command: Command) -> Self {
+        Self { command, input: Vec::new(), scratch: None }
+    }
+}
+
 /// Killed, with its descendants, when dropped.
 pub(crate) struct Process {
     name: String,
@@ -44,22 +60,23 @@ pub(crate) struct Process {
     /// Set once the process has ended and its output has been passed on.
     exit: watch::Receiver<Option<ExitStatus>>,
     last_words: Arc<Mutex<VecDeque<String>>>,
+    _scratch: Option<TempDir>,
 }
 
 impl Process {
     /// `name` is what errors call the process, such as "the aws provider".
-    pub fn spawn(name: impl Into<String>, command: Command, output: Output) -> Result<Self> {
-        Self::start(name.into(), command, output, None)
+    pub fn spawn(name: impl Into<String>, launch: impl Into<Launch>, output: Output) -> Result<Self> {
+        Self::start(name.into(), launch.into(), output, None)
     }
 
     /// Starts a process that says in its first line of output where it listens.
     pub async fn spawn_server(
         name: impl Into<String>,
-        command: Command,
+        launch: impl Into<Launch>,
         output: Output,
     ) -> Result<(Self, String)> {
         let (sender, first_line) = oneshot::channel();
-        let process = Self::start(name.into(), command, output, Some(sender))?;
+        let process = Self::start(name.into(), launch.into(), output, Some(sender))?;
         let line = tokio::select! {
             biased;
             line = first_line => line.ok(),
@@ -70,21 +87,25 @@ impl Process {
             None => {
                 let closed = || format!("{} closed its output", process.name);
                 let how = process.obituary().await.unwrap_or_else(closed);
-                Err(Error::other(format!("cannot start {}: {how}", process.name)))
+                Err(Error::other(how).during("cannot start a plugin"))
             }
         }
     }
 
     fn start(
         name: String,
-        mut command: Command,
+        Launch { mut command, input, scratch }: Launch,
         output: Output,
         first_line: Option<oneshot::Sender<String>>,
     ) -> Result<Self> {
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let group = ProcessGroup::new()?;
         let mut child =
             group.spawn(&mut command).map_err(|error| cannot_start(&name, &command, &error))?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A process that ends without reading has its own story to tell.
+            tokio::spawn(async move { stdin.write_all(&input).await.ok() });
+        }
 
         let last_words = Arc::<Mutex<VecDeque<String>>>::default();
         let sink = |stream| {
@@ -108,11 +129,15 @@ impl Process {
             let _ = timeout(LAST_OUTPUT, async { tokio::join!(stdout, stderr) }).await;
             ended.send_replace(status.ok());
         });
-        Ok(Self { name, group, exit, last_words })
+        Ok(Self { name, group, exit, last_words, _scratch: scratch })
     }
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.exit.borrow().is_some()
     }
 
     /// `None` if the system cannot say how the process ended.
@@ -145,7 +170,7 @@ impl Process {
     }
 }
 
-pub(super) fn cannot_start(name: &str, command: &Command, error: &io::Error) -> Error {
+fn cannot_start(name: &str, command: &Command, error: &io::Error) -> Error {
     let program = command.as_std().get_program().display();
     let failure = Error::other(format!("cannot start {name}: {program}: {error}"));
     match error.kind() {
@@ -201,7 +226,7 @@ mod tests {
         let started = Process::spawn_server("it", shell("echo no licence >&2; exit 2"), discard());
         assert_eq!(
             started.await.err().unwrap().message(),
-            "cannot start it: it ended (exit status: 2). Its last output:\n  no licence"
+            "cannot start a plugin: it ended (exit status: 2). Its last output:\n  no licence"
         );
     }
 }

@@ -1,0 +1,101 @@
+// Starts one of the stock Node SDK's entry points: node run.cjs <folder> <command> [argument]...
+// The command `run` starts a program, whose settings arrive as JSON on standard input.
+"use strict";
+
+const fs = require("node:fs");
+const { createRequire } = require("node:module");
+const path = require("node:path");
+const util = require("node:util");
+
+// Exit codes that plumb knows. Zero is left to mean that the program quit half-way.
+const CUT_OFF = 98;
+const FINISHED = 99;
+
+const [folder, command, ...commandArguments] = process.argv.slice(2);
+const requireFromFolder = createRequire(path.join(folder, "index.js"));
+
+/** The SDK prints errors in colour, and Node can loop forever while it colours a stack trace. */
+function printErrorsPlainly() {
+    const inspect = util.inspect;
+    util.inspect = new Proxy(inspect, {
+        apply(_target, _self, parameters) {
+            const [value, options] = parameters;
+            const coloured = util.types.isNativeError(value) && options?.colors;
+            return coloured
+                ? inspect(value, { ...options, colors: false })
+                : Reflect.apply(inspect, util, parameters);
+        },
+    });
+}
+
+/** @returns {string} */
+function findCommand() {
+    try {
+        return requireFromFolder.resolve(`@pulumi/pulumi/cmd/${command}`);
+    } catch {
+        console.error(`Cannot find the Pulumi SDK from ${folder}.`);
+        console.error("Add @pulumi/pulumi to the dependencies in package.json, and run `plumb install`.");
+        return process.exit(1);
+    }
+}
+
+/** @returns {string[]} the arguments of the SDK's `run` command */
+function readSettings() {
+    const { settings, config, secret_keys, entry } = JSON.parse(fs.readFileSync(0, "utf8"));
+    // The SDK removes `config:` after a key's namespace, so it must be there to be removed.
+    const keyed = Object.entries(config).map(([key, value]) => [key.replace(":", ":config:"), value]);
+    process.env.PULUMI_CONFIG = JSON.stringify(Object.fromEntries(keyed));
+    process.env.PULUMI_CONFIG_SECRET_KEYS = JSON.stringify(secret_keys);
+    return [
+        `--monitor=${settings.monitor}`,
+        `--engine=${settings.engine}`,
+        `--organization=${settings.organization}`,
+        `--project=${settings.project}`,
+        `--root-directory=${settings.root_directory}`,
+        `--stack=${settings.stack}`,
+        `--pwd=${folder}`,
+        `--parallel=${settings.parallel}`,
+        ...(settings.dry_run ? ["--dry-run"] : []),
+        entry,
+    ];
+}
+
+/**
+ * Whatever a program has not declared by its end is deleted, yet the SDK reports a clean end after
+ * a broken call, and while resources still wait for inputs that will never come.
+ */
+function watchForEarlyEnd() {
+    const settings = requireFromFolder("@pulumi/pulumi/runtime/settings");
+    const { terminateRpcs, signalAndWaitForShutdown } = settings;
+    let cutOff = false;
+
+    settings.terminateRpcs = () => {
+        cutOff = true;
+        terminateRpcs();
+    };
+    if (signalAndWaitForShutdown) {
+        const { getStore } = requireFromFolder("@pulumi/pulumi/runtime/state");
+        settings.signalAndWaitForShutdown = async () => {
+            if (!cutOff && !getStore().leakCandidates?.size) {
+                await signalAndWaitForShutdown();
+            }
+        };
+    }
+    process.once("beforeExit", () => {
+        // Last, so that it sees what the SDK's own handlers make of the exit.
+        process.on("exit", () => {
+            if (!process.exitCode) {
+                process.exitCode = cutOff ? CUT_OFF : FINISHED;
+            }
+        });
+    });
+}
+
+printErrorsPlainly();
+const script = findCommand();
+if (command === "run") {
+    commandArguments.push(...readSettings());
+    watchForEarlyEnd();
+}
+process.argv = [process.execPath, script, ...commandArguments];
+require(script);

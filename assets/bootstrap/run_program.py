@@ -1,0 +1,95 @@
+"""Runs a Python program on the stock Pulumi SDK. Its settings arrive as JSON on standard input."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import json
+import logging
+import os
+import runpy
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+# Exit codes that plumb knows. Zero is left to mean that the program quit half-way.
+REPORTED = 32
+FINISHED = 99
+
+# Linux refuses to start a process that has a longer variable.
+LONGEST_VARIABLE = 120 * 1024
+
+try:
+    import pulumi
+    import pulumi.runtime
+except ImportError as missing:
+    sys.exit(
+        f"{sys.executable} cannot import the Pulumi SDK: {missing}\n"
+        "Add `pulumi` to the project's dependencies, and run `plumb install`."
+    )
+
+
+def configure(run: dict[str, Any]) -> None:
+    config = json.dumps(run["config"])
+    if len(config) < LONGEST_VARIABLE:
+        # Where the SDK looks from threads that the program starts.
+        os.environ["PULUMI_CONFIG"] = config
+        os.environ["PULUMI_CONFIG_SECRET_KEYS"] = json.dumps(run["secret_keys"])
+    pulumi.runtime.set_all_config(run["config"], run["secret_keys"])
+
+    known = inspect.signature(pulumi.runtime.Settings.__init__).parameters
+    settings = {name: value for name, value in run["settings"].items() if name in known}
+    pulumi.runtime.configure(pulumi.runtime.Settings(**settings))
+
+
+def execute(entry: str) -> None:
+    if os.path.isdir(entry) and not Path(entry, "__main__.py").exists():
+        raise pulumi.RunError(f"{os.getcwd()} has no __main__.py")
+    # Imports inside an `apply` run after runpy has taken the folder off the path again.
+    sys.path.append(os.getcwd())
+    sys.argv = [entry]
+    runpy.run_path(entry, run_name="__main__")
+
+
+def describe(error: Exception) -> str:
+    """The traceback from the program's first frame on, if it has one."""
+    frames = traceback.extract_tb(error.__traceback__)
+    launching = [index for index, frame in enumerate(frames) if "runpy" in frame.filename]
+    limit = launching[-1] + 1 - len(frames) if launching else None
+    lines = traceback.format_exception(type(error), error, error.__traceback__, limit=limit)
+    # Automation API clients look for these words.
+    return "Program failed with an unhandled exception:\n" + "".join(lines).rstrip()
+
+
+def main() -> int:
+    run = json.load(sys.stdin.buffer)
+    configure(run)
+
+    # Each call to plumb holds a thread until it is answered.
+    threads = ThreadPoolExecutor(max_workers=4 * max(run["settings"]["parallel"], 1))
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(threads)
+    asyncio.set_event_loop(loop)
+    # After one failure, asyncio would complain of every output that never resolved.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    try:
+        loop.run_until_complete(pulumi.runtime.run_in_stack(lambda: execute(run["entry"])))
+    except KeyboardInterrupt:
+        # plumb sends this once it has no use for the program, and may never answer its threads.
+        os._exit(REPORTED)
+    except pulumi.RunError as error:
+        pulumi.log.error(str(error))
+        return REPORTED
+    except Exception as error:
+        pulumi.log.error(describe(error))
+        return REPORTED
+    finally:
+        threads.shutdown()
+        loop.close()
+    return FINISHED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

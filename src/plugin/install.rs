@@ -1,0 +1,189 @@
+//! Puts a plugin into the cache, whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use reqwest::Response;
+use ring::digest;
+use semver::Version;
+use tokio::task::spawn_blocking;
+
+use super::cache::sibling;
+use super::origin::{Origin, platform, shown};
+use super::unpack::{LARGEST, unpack};
+use super::{Launcher, Plugin, Wanted};
+use crate::model::{Context, Error, ErrorKind, Progress, Result};
+
+/// How many bytes pass between two reports of progress.
+const REPORT_EVERY: u64 = 256 << 10;
+
+/// Where a plugin's `.tar.gz` comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Archive<'a> {
+    Download,
+    File(&'a Path),
+}
+
+impl Launcher {
+    /// Returns the plugin's folder. One that is there already stays, unless `again` is set.
+    pub async fn install(
+        &self,
+        wanted: &Wanted,
+        archive: Archive<'_>,
+        again: bool,
+    ) -> Result<PathBuf> {
+        let version = match (&wanted.version, archive) {
+            (Some(version), _) => version.clone(),
+            (None, Archive::Download) => self.latest(wanted).await?,
+            (None, Archive::File(_)) => {
+                let message = "a plugin that is installed from a file needs a version";
+                return Err(Error::new(ErrorKind::Usage, message));
+            }
+        };
+        let wanted = Wanted { version: Some(version.clone()), ..wanted.clone() };
+        let folder = self.cache().folder_for(&wanted, &version);
+        let installed = async {
+            let _lock = lock(sibling(&folder, "lock")).await?;
+            if again || !folder.is_dir() || sibling(&folder, "partial").exists() {
+                let file = match archive {
+                    Archive::Download => self.download(&wanted, &version, &folder).await?,
+                    Archive::File(path) => File::open(path).with_context(|| path.display())?,
+                };
+                self.place(&wanted, file, &folder).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        installed.await.with_context(|| format!("cannot install the {wanted}"))?;
+        Ok(folder)
+    }
+
+    async fn latest(&self, wanted: &Wanted) -> Result<Version> {
+        let origins = Origin::of(self, wanted)?;
+        let origin = origins.first().ok_or_else(|| Error::other("there is nowhere to ask"))?;
+        origin.latest(self).await.map_err(|error| {
+            let folder = self.cache().folder_for(wanted, "<version>");
+            error.during(format!("cannot find the latest version of the {wanted}")).with_hint(
+                format!("name a version, or unpack the plugin into {}", folder.display()),
+            )
+        })
+    }
+
+    async fn download(&self, wanted: &Wanted, version: &Version, folder: &Path) -> Result<File> {
+        let mut first_failure = None;
+        for origin in Origin::of(self, wanted)? {
+            match origin.download(self, wanted, version).await {
+                Ok(response) => return self.receive(wanted, response, folder).await,
+                Err(error) => {
+                    let url = shown(&origin.archive_url(wanted, version));
+                    let hint = format!("download {url} and unpack it into {}", folder.display());
+                    first_failure.get_or_insert(error.with_hint(hint));
+                }
+            }
+        }
+        Err(first_failure.unwrap_or_else(|| Error::other("there is nowhere to download it from")))
+    }
+
+    /// Saves the body in a file without a name, which no crash can leave behind.
+    async fn receive(&self, wanted: &Wanted, mut response: Response, near: &Path) -> Result<File> {
+        let total = response.content_length();
+        let label = format!("Downloading {wanted}");
+        let report = |received, done| {
+            self.progress(Progress { label: label.clone(), received, total, done });
+        };
+        let mut received = 0;
+        let saved = async {
+            let activity = "cannot save the download";
+            let mut file = tempfile::tempfile_in(near.parent().unwrap_or(near)).context(activity)?;
+            report(0, false);
+            while let Some(chunk) = (response.chunk().await.map_err(reqwest::Error::without_url))
+                .context("the download broke off")?
+            {
+                let before = received;
+                received += chunk.len() as u64;
+                if total.unwrap_or(0).max(received) > LARGEST {
+                    return Err(Error::other(format!("its archive is over {} GiB", LARGEST >> 30)));
+                }
+                file.write_all(&chunk).context(activity)?;
+                if before / REPORT_EVERY != received / REPORT_EVERY {
+                    report(received, false);
+                }
+            }
+            Ok(file)
+        };
+        let saved = saved.await;
+        report(received, true);
+        saved
+    }
+
+    /// The caller holds the lock.
+    async fn place(&self, wanted: &Wanted, mut file: File, folder: &Path) -> Result<()> {
+        let (os, arch) = platform();
+        let checksum = wanted.checksums.get(&format!("{os}-{arch}")).cloned();
+        let staging = sibling(folder, "tmp0");
+        remove(&staging)?;
+        let into = staging.clone();
+        let unpacked = spawn_blocking(move || {
+            checksum.map_or(Ok(()), |expected| verify(&mut file, &expected))?;
+            file.rewind().context("cannot read its archive")?;
+            unpack(file, &into)
+        });
+        let unpacked = unpacked.await.map_err(Error::other)?;
+        if let Err(error) = unpacked.and_then(|()| Plugin::at(&staging, wanted)) {
+            remove(&staging)?;
+            return Err(error);
+        }
+
+        // Dependencies are installed in place, since a virtual environment cannot be moved.
+        let marker = sibling(folder, "partial");
+        fs::write(&marker, "").with_context(|| marker.display())?;
+        remove(folder)?;
+        fs::rename(&staging, folder).with_context(|| folder.display())?;
+        if let Plugin::Source(sources) = Plugin::at(folder, wanted)? {
+            sources.install(self).await?;
+        }
+        fs::remove_file(&marker).with_context(|| marker.display())
+    }
+}
+
+/// Waits for the lock that Pulumi takes too. It is released when the file is closed.
+async fn lock(path: PathBuf) -> Result<File> {
+    let activity = format!("cannot lock {}", path.display());
+    let locked = spawn_blocking(move || {
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        let file = File::options().create(true).append(true).open(&path)?;
+        file.lock().map(|()| file)
+    });
+    locked.await.map_err(Error::other)?.context(activity)
+}
+
+fn remove(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", folder.display())),
+    }
+}
+
+fn verify(file: &mut File, expected: &[u8]) -> Result<()> {
+    struct Hasher(digest::Context);
+
+    impl Write for Hasher {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.update(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut hasher = Hasher(digest::Context::new(&digest::SHA256));
+    file.rewind().and_then(|()| io::copy(file, &mut hasher)).context("cannot read its archive")?;
+    let found = hasher.0.finish();
+    if found.as_ref() == expected {
+        return Ok(());
+    }
+    let (found, expected) = (hex::encode(found), hex::encode(expected));
+    Err(Error::other(format!("its archive has the checksum {found}, not {expected}")))
+}

@@ -1,0 +1,107 @@
+//! Which file or folder a plugin is.
+
+use std::path::{Path, PathBuf};
+
+use super::{Archive, Kind, Launch, Launcher, Role, Sources, Wanted};
+use crate::model::{Error, Result};
+
+pub(super) const MANIFEST: &str = "PulumiPlugin.yaml";
+const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
+
+pub(crate) enum Plugin {
+    Executable(PathBuf),
+    /// A folder of code with a `PulumiPlugin.yaml`.
+    Source(Sources),
+}
+
+impl Plugin {
+    /// `path` is the plugin's folder or the executable itself.
+    pub(super) fn at(path: &Path, wanted: &Wanted) -> Result<Self> {
+        let executable = wanted.executable();
+        if path.is_file() {
+            Ok(Self::Executable(path.to_owned()))
+        } else if path.join(&executable).is_file() {
+            Ok(Self::Executable(path.join(executable)))
+        } else if path.join(MANIFEST).is_file() {
+            Sources::of_manifest(&path.join(MANIFEST)).map(Self::Source)
+        } else {
+            let path = path.display();
+            Err(Error::other(format!("{path} holds neither {executable} nor {MANIFEST}")))
+        }
+    }
+
+    pub fn folder(&self) -> &Path {
+        match self {
+            Self::Executable(path) => path.parent().unwrap_or(path),
+            Self::Source(sources) => &sources.root,
+        }
+    }
+
+    /// Every plugin takes the engine's address as its argument.
+    pub async fn launch(&self, launcher: &Launcher, engine: &str) -> Result<Launch> {
+        let mut launch = match self {
+            Self::Executable(path) => launcher.command(path).into(),
+            Self::Source(sources) => sources.launch(launcher, Role::Provider).await?,
+        };
+        launch.command.arg(engine).current_dir(launcher.directory());
+        Ok(launch)
+    }
+}
+
+impl Launcher {
+    /// Looks in the project file, on the `PATH` and in the cache, in that order.
+    pub fn locate(&self, wanted: &Wanted) -> Result<Option<Plugin>> {
+        let ambient = || {
+            let ignored = self.is_enabled("PULUMI_IGNORE_AMBIENT_PLUGINS");
+            self.which(&wanted.executable()).filter(|_| !ignored)
+        };
+        let path = match self.named_by_project(wanted).or_else(ambient) {
+            Some(path) => Some(path),
+            None => self.cache().find(wanted)?.map(|installed| installed.folder),
+        };
+        path.map(|path| Plugin::at(&path, wanted)).transpose()
+    }
+
+    /// Locates a plugin, downloading it if need be.
+    pub async fn obtain(&self, wanted: &Wanted) -> Result<Plugin> {
+        if let Some(plugin) = self.locate(wanted)? {
+            return Ok(plugin);
+        }
+        if self.is_enabled(NO_DOWNLOADS) {
+            let version = wanted.version.as_ref().map(|v| format!(" {v}")).unwrap_or_default();
+            let command = format!("plumb plugin install {} {}{version}", wanted.kind, wanted.name);
+            return Err(Error::other(format!("the {wanted} is not installed"))
+                .with_hint(format!("run `{command}`, or unset {NO_DOWNLOADS}")));
+        }
+        Plugin::at(&self.install(wanted, Archive::Download, false).await?, wanted)
+    }
+
+    fn named_by_project(&self, wanted: &Wanted) -> Option<PathBuf> {
+        let project = self.project()?;
+        let listed = match wanted.kind {
+            Kind::Resource => &project.plugins.providers,
+            Kind::Language => &project.plugins.languages,
+            Kind::Analyzer => &project.plugins.analyzers,
+            Kind::Converter | Kind::Tool => return None,
+        };
+        let fits = |version: Option<&str>| match (version, &wanted.version) {
+            (Some(theirs), Some(ours)) => theirs.trim_start_matches('v') == ours.to_string(),
+            _ => true,
+        };
+        let plugin = listed.iter().find(|it| it.name == wanted.name && fits(it.version.as_deref()));
+        plugin.map(|plugin| plugin.path.clone()).or_else(|| {
+            let source = &project.packages.get(&wanted.name)?.source;
+            let is_path = source.starts_with(['.', '/']);
+            (is_path && wanted.kind == Kind::Resource).then(|| project.root().join(source))
+        })
+    }
+
+    /// The port of a plugin that is already running under a debugger. `variable` holds a list of
+    /// `<name>:<port>`.
+    pub fn debug_port(&self, variable: &str, name: &str) -> Result<Option<u16>> {
+        let list = self.variable(variable).unwrap_or_default();
+        let port = list.split(',').find_map(|item| item.trim().strip_prefix(name)?.strip_prefix(':'));
+        let invalid = |port| Error::other(format!("{variable}: {port:?} is not a port"));
+        port.map(|port| port.parse().map_err(|_| invalid(port))).transpose()
+    }
+}

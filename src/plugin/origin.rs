@@ -1,0 +1,268 @@
+//! Where a plugin is published, and the requests that fetch it from there.
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use regex::Regex;
+use reqwest::Response;
+use reqwest::header::ACCEPT;
+use semver::Version;
+use serde::Deserialize;
+
+use super::{Kind, Launcher, Wanted};
+use crate::model::{Context, Error, Result};
+
+const PULUMI_ON_GITHUB: &str = "github://api.github.com/pulumi";
+const PULUMI_DOWNLOADS: &str = "https://get.pulumi.com/releases/plugins";
+const OVERRIDES: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
+/// The one character of an archive's name that servers misread: a version's build separator.
+const PLUS: &AsciiSet = &CONTROLS.add(b'+');
+
+/// `<os>` and `<arch>`, as Go names them.
+pub(super) fn platform() -> (&'static str, &'static str) {
+    let os = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
+    match std::env::consts::ARCH {
+        "x86_64" => (os, "amd64"),
+        "aarch64" => (os, "arm64"),
+        other => (os, other),
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Origin {
+    GitHub { api: String, repository: String },
+    GitLab { host: String, project: String },
+    /// A folder on a web server. The URL may hold `${NAME}`, `${VERSION}`, `${OS}` and `${ARCH}`.
+    Web(String),
+}
+
+#[derive(Deserialize)]
+struct Release {
+    tag_name: String,
+    #[serde(default)]
+    assets: serde_json::Value,
+}
+
+impl Origin {
+    /// The places to try, in order.
+    pub fn all(wanted: &Wanted, overrides: Option<&str>) -> Result<Vec<Self>> {
+        let rewrite = |url: &str| overrides.map_or(Ok(None), |rules| rewritten(rules, url));
+        let first = Self::parse(wanted.server.as_deref().unwrap_or(PULUMI_ON_GITHUB), wanted)?;
+        if let Some(url) = rewrite(&first.name())? {
+            return Ok(vec![Self::parse(&url, wanted)?]);
+        }
+        if wanted.server.is_some() {
+            return Ok(vec![first]);
+        }
+        let second = rewrite(PULUMI_DOWNLOADS)?.unwrap_or_else(|| PULUMI_DOWNLOADS.to_owned());
+        Ok(vec![first, Self::parse(&second, wanted)?])
+    }
+
+    pub fn of(launcher: &Launcher, wanted: &Wanted) -> Result<Vec<Self>> {
+        Self::all(wanted, launcher.variable(OVERRIDES).as_deref())
+    }
+
+    fn parse(url: &str, wanted: &Wanted) -> Result<Self> {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let parts: Vec<&str> = rest.trim_matches('/').split('/').collect();
+        let github = |api: &str, repository| Self::GitHub { api: api.to_owned(), repository };
+        match (scheme, parts.as_slice()) {
+            ("http" | "https", _) => Ok(Self::Web(url.to_owned())),
+            ("github", [api, owner]) => {
+                let infix = match wanted.kind {
+                    Kind::Converter | Kind::Tool => format!("{}-", wanted.kind),
+                    _ => String::new(),
+                };
+                Ok(github(api, format!("{owner}/pulumi-{infix}{}", wanted.name)))
+            }
+            ("github", [api, owner, name]) => Ok(github(api, format!("{owner}/{name}"))),
+            ("gitlab", [host, project]) => {
+                Ok(Self::GitLab { host: (*host).to_owned(), project: (*project).to_owned() })
+            }
+            ("git", _) => Err(Error::other(format!("plumb cannot fetch a plugin from {url}"))
+                .with_hint(format!(
+                    "clone the repository, and give its path in Pulumi.yaml under \
+                     plugins.providers, with the name {}",
+                    wanted.name
+                ))),
+            _ => Err(Error::other(format!("{:?} is not a place to download from", shown(url)))
+                .with_hint(
+                    "use https://..., github://<API host>/<owner>[/<repository>] or \
+                     gitlab://<host>/<project ID>",
+                )),
+        }
+    }
+
+    /// What an override is matched against.
+    fn name(&self) -> String {
+        match self {
+            Self::GitHub { api, repository } => format!("github://{api}/{repository}"),
+            Self::GitLab { host, project } => format!("gitlab://{host}/{project}"),
+            Self::Web(url) => url.clone(),
+        }
+    }
+
+    /// Where someone with a browser finds the archive.
+    pub fn archive_url(&self, wanted: &Wanted, version: &Version) -> String {
+        let archive = archive_name(wanted, version);
+        let archive = utf8_percent_encode(&archive, PLUS);
+        match self {
+            Self::GitHub { api, repository } => {
+                let site = api.trim_start_matches("api.");
+                format!("https://{site}/{repository}/releases/download/v{version}/{archive}")
+            }
+            Self::GitLab { host, project } => format!(
+                "https://{host}/api/v4/projects/{project}/releases/v{version}/downloads/{archive}"
+            ),
+            Self::Web(url) => {
+                let (os, arch) = platform();
+                let folder = (url.replace("${NAME}", &wanted.name))
+                    .replace("${VERSION}", &version.to_string())
+                    .replace("${OS}", os)
+                    .replace("${ARCH}", arch);
+                format!("{}/{archive}", folder.trim_end_matches('/'))
+            }
+        }
+    }
+
+    pub async fn latest(&self, launcher: &Launcher) -> Result<Version> {
+        let url = match self {
+            Self::GitHub { api, repository } => {
+                format!("https://{api}/repos/{repository}/releases/latest")
+            }
+            Self::GitLab { host, project } => {
+                format!("https://{host}/api/v4/projects/{project}/releases/permalink/latest")
+            }
+            Self::Web(url) => {
+                return Err(Error::other(format!("{} has no list of versions", shown(url))));
+            }
+        };
+        let tag = self.release(launcher, &url).await?.tag_name;
+        Version::parse(tag.trim_start_matches('v')).with_context(|| format!("release {tag:?}"))
+    }
+
+    pub async fn download(
+        &self,
+        launcher: &Launcher,
+        wanted: &Wanted,
+        version: &Version,
+    ) -> Result<Response> {
+        const BINARY: &str = "application/octet-stream";
+        let url = self.archive_url(wanted, version);
+        let Self::GitHub { api, repository } = self else {
+            return get(&url, BINARY, self.token(launcher)).await;
+        };
+        // The public link is free of the API's rate limit, but does not serve private releases.
+        let direct = get(&url, BINARY, None).await;
+        if direct.is_ok() || self.token(launcher).is_none() {
+            return direct;
+        }
+        let url = format!("https://{api}/repos/{repository}/releases/tags/v{version}");
+        let (release, name) = (self.release(launcher, &url).await?, archive_name(wanted, version));
+        let mut assets = release.assets.as_array().into_iter().flatten();
+        match assets.find(|asset| asset["name"] == *name).and_then(|asset| asset["url"].as_str()) {
+            Some(url) => get(url, BINARY, self.token(launcher)).await,
+            None => Err(Error::other(format!("release v{version} of {repository} has no {name}"))),
+        }
+    }
+
+    async fn release(&self, launcher: &Launcher, url: &str) -> Result<Release> {
+        let response = get(url, "application/json", self.token(launcher)).await?;
+        response.json().await.with_context(|| format!("{url} did not answer with a release"))
+    }
+
+    fn token(&self, launcher: &Launcher) -> Option<String> {
+        match self {
+            Self::GitHub { .. } => launcher.variable("GITHUB_TOKEN"),
+            Self::GitLab { .. } => launcher.variable("GITLAB_TOKEN"),
+            Self::Web(_) => None,
+        }
+    }
+}
+
+fn archive_name(wanted: &Wanted, version: &Version) -> String {
+    let (os, arch) = platform();
+    format!("{}-v{version}-{os}-{arch}.tar.gz", wanted.executable())
+}
+
+/// Applies the first of the comma-separated `<regex>=<url>` rules that matches.
+fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
+    for rule in rules.split(',') {
+        let (pattern, replacement) = rule
+            .split_once('=')
+            .ok_or_else(|| Error::other(format!("{OVERRIDES} must be a list of <regex>=<url>")))?;
+        let pattern = Regex::new(pattern.trim()).context(OVERRIDES)?;
+        let Some(groups) = pattern.captures(url) else { continue };
+        // Not `Captures::expand`, which would also empty `${VERSION}` and its like.
+        let mut result = replacement.trim().to_owned();
+        for (index, name) in pattern.capture_names().enumerate() {
+            let text = groups.get(index).map_or("", |group| group.as_str());
+            result = result.replace(&format!("${index}"), text);
+            if let Some(name) = name {
+                result = result.replace(&format!("${{{name}}}"), text);
+            }
+        }
+        return Ok(Some(result));
+    }
+    Ok(None)
+}
+
+/// The URL without any credentials in it.
+pub(super) fn shown(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let authority = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
+    let mut request = crate::http::client()?.get(url).header(ACCEPT, accept);
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+    let response = request.send().await.and_then(Response::error_for_status);
+    response.map_err(reqwest::Error::without_url).with_context(|| shown(url))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn urls(server: Option<&str>, overrides: Option<&str>) -> Vec<String> {
+        let plugin = Wanted::new(Kind::Resource, "aws", None).unwrap();
+        let wanted = Wanted { server: server.map(Into::into), ..plugin };
+        let (os, arch) = platform();
+        let archive = format!("/pulumi-resource-aws-v6.0.0-{os}-{arch}.tar.gz");
+        let origins = Origin::all(&wanted, overrides).unwrap().into_iter();
+        let urls = origins.map(|origin| origin.archive_url(&wanted, &Version::new(6, 0, 0)));
+        urls.map(|url| url.strip_suffix(&archive).unwrap().to_owned()).collect()
+    }
+
+    #[test]
+    fn each_kind_of_server_has_its_url() {
+        assert_eq!(
+            urls(None, None),
+            ["https://github.com/pulumi/pulumi-aws/releases/download/v6.0.0", PULUMI_DOWNLOADS]
+        );
+        assert_eq!(
+            urls(Some("github://api.github.com/acme/cloud"), None),
+            ["https://github.com/acme/cloud/releases/download/v6.0.0"]
+        );
+        assert_eq!(
+            urls(Some("gitlab://gitlab.example/42"), None),
+            ["https://gitlab.example/api/v4/projects/42/releases/v6.0.0/downloads"]
+        );
+        assert_eq!(
+            urls(Some("https://a.example/${NAME}/v${VERSION}/"), None),
+            ["https://a.example/aws/v6.0.0"]
+        );
+    }
+
+    #[test]
+    fn an_override_replaces_every_default_place() {
+        let rules = "^gitlab=x,^github://.*/(?P<repo>[^/]+)$=https://m.example/${repo}/$1/${VERSION}";
+        assert_eq!(urls(None, Some(rules)), ["https://m.example/pulumi-aws/pulumi-aws/6.0.0"]);
+    }
+
+    #[test]
+    fn credentials_in_a_url_are_not_shown() {
+        assert_eq!(shown("https://me:p@ss@a.example/x@y"), "https://a.example/x@y");
+    }
+}

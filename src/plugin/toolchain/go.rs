@@ -1,0 +1,102 @@
+//! Go.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use tokio::process::Command;
+
+use super::requirement::Requirement;
+use super::{Code, scratch};
+use crate::model::{Context, PackageSpec, Result};
+use crate::plugin::Launch;
+
+fn go(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
+    let mut go = code.tool("go", "Go")?;
+    go.args(arguments);
+    Ok(go)
+}
+
+pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
+    if let Some(binary) = code.prebuilt()? {
+        return Ok(code.command(binary).into());
+    }
+    let scratch = scratch()?;
+    let binary = match code.option("buildTarget")? {
+        Some(target) => code.sources.directory.join(target),
+        None => scratch.path().join("program"),
+    };
+    let mut build = go(code, &["build", "-buildvcs=false", "-o"])?;
+    build.arg(&binary);
+    code.launcher.capture("go build", build).await?;
+    Ok(Launch { scratch: Some(scratch), ..code.command(binary).into() })
+}
+
+pub(super) async fn install(code: Code<'_>) -> Result<()> {
+    code.launcher.run("go mod tidy", go(code, &["mod", "tidy"])?).await
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Package {
+    module: Option<Module>,
+}
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "PascalCase")]
+struct Module {
+    path: String,
+    version: Option<String>,
+    /// Absent if the module is vendored.
+    dir: Option<PathBuf>,
+}
+
+/// Go SDKs do not know their own version, so this is what picks the version of a default provider.
+pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
+    let Some(root) = code.folder_with("go.mod") else { return Ok(Vec::new()) };
+    if code.option("binary")?.is_some() && code.launcher.which("go").is_none() {
+        return Ok(Vec::new());
+    }
+    // Listing packages, not modules, downloads what a build needs and nothing more.
+    let list = go(code, &["list", "-e", "-buildvcs=false", "-deps", "-json=Module"])?;
+    let listed = code.launcher.capture("go list", list).await?;
+    let packages = serde_json::Deserializer::from_str(&listed).into_iter::<Package>();
+    let packages: Vec<_> = packages.collect::<Result<_, _>>().context("go list")?;
+    let mut modules: Vec<_> = packages.into_iter().filter_map(|package| package.module).collect();
+    modules.sort();
+    modules.dedup();
+    Ok(modules.iter().filter_map(|module| required_by(module, root)).collect())
+}
+
+fn required_by(module: &Module, root: &Path) -> Option<PackageSpec> {
+    let folder = module.dir.clone().unwrap_or_else(|| root.join("vendor").join(&module.path));
+    let below = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let nested = below(&folder.join("go")).chain(below(&folder)).map(|entry| entry.path());
+    let mut places = [folder.clone()].into_iter().chain(nested);
+    let text = places.find_map(|place| fs::read(place.join("pulumi-plugin.json")).ok())?;
+    let name = module.path.split('/').nth(2).and_then(|name| name.strip_prefix("pulumi-"));
+    let version = module.version.as_deref().map(release_of);
+    serde_json::from_slice::<Requirement>(&text).ok()?.package(name, version.as_deref())
+}
+
+/// The release that a pseudo-version such as `v1.2.4-0.20260101000000-0123456789ab` follows.
+fn release_of(version: &str) -> String {
+    let version = version.trim_start_matches('v').trim_end_matches("+incompatible");
+    match semver::Version::parse(version) {
+        Ok(next) if next.pre.starts_with("0.") && next.patch > 0 => {
+            format!("{}.{}.{}", next.major, next.minor, next.patch - 1)
+        }
+        _ => version.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_at_a_commit_uses_the_release_before_it() {
+        assert_eq!(release_of("v1.2.4-0.20260101000000-0123456789ab"), "1.2.3");
+        assert_eq!(release_of("v4.0.0-alpha.1"), "4.0.0-alpha.1");
+    }
+}

@@ -1,0 +1,99 @@
+//! JavaScript and TypeScript on Node.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::requirement::Requirement;
+use super::{Code, Role, with_script};
+use crate::model::{Error, PackageSpec, Result};
+use crate::plugin::Launch;
+
+const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run.cjs");
+
+/// Each package manager, and the lock file that gives it away.
+const MANAGERS: [(&str, &str); 5] = [
+    ("npm", "package-lock.json"),
+    ("yarn", "yarn.lock"),
+    ("pnpm", "pnpm-lock.yaml"),
+    ("bun", "bun.lock"),
+    ("bun", "bun.lockb"),
+];
+
+pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
+    let mut node = code.tool("node", "Node.js")?;
+    if let Some(arguments) = code.option("nodeargs")? {
+        let unbalanced = || Error::other("the runtime option nodeargs has an unclosed quote");
+        node.args(shlex::split(arguments).ok_or_else(unbalanced)?);
+    }
+    let typescript = code.sources.runtime.options.get("typescript");
+    if typescript.and_then(serde_json::Value::as_bool).unwrap_or(true) {
+        node.env("PULUMI_NODEJS_TYPESCRIPT", "true");
+    }
+    if let Some(path) = code.option("tsconfig")? {
+        node.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
+    }
+    let mut launch = with_script(node, "run.cjs", BOOTSTRAP)?;
+    let directory = &code.sources.directory;
+    launch.command.arg(directory);
+    match role {
+        Role::Program => launch.command.arg("run"),
+        Role::DynamicProvider => launch.command.arg("dynamic-provider"),
+        Role::PolicyPack => launch.command.arg("run-policy-pack"),
+        Role::Provider => launch.command.arg("run-plugin").arg(directory),
+    };
+    Ok(launch)
+}
+
+pub(super) async fn install(code: Code<'_>) -> Result<()> {
+    let Some(folder) = code.folder_with("package.json") else { return Ok(()) };
+    let locked = || {
+        let mut folders = folder.ancestors();
+        folders.find_map(|at| MANAGERS.iter().find(|(_, lock)| at.join(lock).exists()))
+    };
+    let manager = code.choice("packagemanager", &["npm", "yarn", "pnpm", "bun"])?;
+    let manager = manager.or_else(|| locked().map(|(name, _)| *name)).unwrap_or("npm");
+    let mut command = code.tool(manager, manager)?;
+    command.arg("install").current_dir(folder);
+    code.launcher.run(&format!("{manager} install"), command).await
+}
+
+pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
+    let folders = code.sources.directory.ancestors().map(|at| at.join("node_modules")).collect();
+    tokio::task::spawn_blocking(|| scan(folders)).await.map_err(Error::other)
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    name: String,
+    version: Option<String>,
+    pulumi: Requirement,
+}
+
+/// Reads the packages in each of `folders`, and in the `node_modules` of those packages.
+fn scan(mut folders: Vec<PathBuf>) -> Vec<PackageSpec> {
+    let (mut seen, mut packages) = (HashSet::new(), Vec::new());
+    while let Some(folder) = folders.pop() {
+        // Workspaces link packages to each other, in circles too.
+        if !folder.canonicalize().is_ok_and(|real| seen.insert(real)) {
+            continue;
+        }
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(b"@") {
+                folders.push(entry.path());
+            } else {
+                packages.extend(required_by(&entry.path()));
+                folders.push(entry.path().join("node_modules"));
+            }
+        }
+    }
+    packages
+}
+
+fn required_by(package: &Path) -> Option<PackageSpec> {
+    let manifest: Manifest =
+        serde_json::from_slice(&fs::read(package.join("package.json")).ok()?).ok()?;
+    manifest.pulumi.package(manifest.name.strip_prefix("@pulumi/"), manifest.version.as_deref())
+}

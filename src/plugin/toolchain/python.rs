@@ -1,0 +1,201 @@
+//! Python, with pip, uv or poetry.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use tokio::process::Command;
+use tokio::sync::Mutex;
+
+use super::requirement::Requirement;
+use super::{Code, Role, with_script};
+use crate::model::{Context, Error, PackageSpec, Result};
+use crate::plugin::Launch;
+
+const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run_program.py");
+const LIST_PACKAGES: &str = include_str!("../../../assets/bootstrap/list_packages.py");
+
+/// The virtual environment of each folder of code, or `None` for the system's Python. Finding one
+/// runs uv or poetry, which is done once.
+#[derive(Clone, Default)]
+pub(crate) struct Interpreters(Arc<Mutex<HashMap<PathBuf, Option<PathBuf>>>>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manager {
+    Pip,
+    Uv,
+    Poetry,
+}
+
+pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
+    let mut python = python(code).await?;
+    // Unbuffered, or a plugin's port and a program's output would be held back.
+    python.arg("-u");
+    match role {
+        Role::Program => {
+            check_types(code).await?;
+            return with_script(python, "run_program.py", BOOTSTRAP);
+        }
+        Role::DynamicProvider => python.args(["-m", "pulumi.dynamic"]),
+        Role::PolicyPack => python.args(["-m", "pulumi.policy"]),
+        Role::Provider if code.sources.directory.join("__main__.py").exists() => {
+            python.arg(&code.sources.directory)
+        }
+        Role::Provider => python.args(["-m", "pulumi.run.plugin", &distribution_name(code)?]),
+    };
+    Ok(python.into())
+}
+
+pub(super) async fn install(code: Code<'_>) -> Result<()> {
+    match manager(code)? {
+        Manager::Uv => code.launcher.run("uv sync", uv(code, &["sync"])?).await,
+        Manager::Poetry => code.launcher.run("poetry install", poetry(code, &["install"])?).await,
+        Manager::Pip => {
+            if let Some(folder) = named_environment(code)?.filter(|it| !is_environment(it)) {
+                let mut create = system_python(code)?;
+                create.args(["-m", "venv"]).arg(folder);
+                code.launcher.run("python -m venv", create).await?;
+            }
+            let mut pip = python(code).await?;
+            pip.args(["-m", "pip", "install"]);
+            let folders = [&code.sources.directory, &code.sources.root];
+            match folders.into_iter().find(|folder| folder.join("requirements.txt").exists()) {
+                Some(folder) => pip.args(["-r", "requirements.txt"]).current_dir(folder),
+                None if code.sources.directory.join("pyproject.toml").exists() => pip.arg("."),
+                None => return Ok(()),
+            };
+            code.launcher.run("pip install", pip).await
+        }
+    }
+}
+
+pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
+    let activity = "listing the installed Python packages";
+    let launch = with_script(python(code).await?, "list_packages.py", LIST_PACKAGES)?;
+    let output = code.launcher.capture(activity, launch).await?;
+    let listed: Vec<(String, String, Requirement)> =
+        serde_json::from_str(output.lines().last().unwrap_or_default()).context(activity)?;
+    let packages = listed
+        .into_iter()
+        .filter_map(|(name, version, required)| required.package(Some(&name), Some(&version)));
+    Ok(packages.collect())
+}
+
+fn manager(code: Code<'_>) -> Result<Manager> {
+    Ok(match code.choice("toolchain", &["pip", "uv", "poetry"])? {
+        Some("uv") => Manager::Uv,
+        Some("poetry") => Manager::Poetry,
+        None if code.folder_with("uv.lock").is_some() => Manager::Uv,
+        None if code.folder_with("poetry.lock").is_some() => Manager::Poetry,
+        _ => Manager::Pip,
+    })
+}
+
+/// The interpreter, with its virtual environment activated.
+async fn python(code: Code<'_>) -> Result<Command> {
+    let Some(folder) = environment(code).await? else { return system_python(code) };
+    let bin = folder.join("bin");
+    let inherited = code.launcher.variable("PATH").unwrap_or_default();
+    let path = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&inherited)));
+    let mut python = code.command(bin.join("python"));
+    python.env("PATH", path.with_context(|| folder.display())?);
+    python.env("VIRTUAL_ENV", folder).env_remove("PYTHONHOME");
+    Ok(python)
+}
+
+fn system_python(code: Code<'_>) -> Result<Command> {
+    match code.launcher.variable("PULUMI_PYTHON_CMD") {
+        Some(name) => code.tool(&name, "the Python that PULUMI_PYTHON_CMD names"),
+        None if code.launcher.which("python3").is_none() && code.launcher.which("python").is_some() => {
+            code.tool("python", "Python")
+        }
+        None => code.tool("python3", "Python 3.10 or newer"),
+    }
+}
+
+async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
+    let mut known = code.launcher.interpreters.0.lock().await;
+    if let Some(folder) = known.get(&code.sources.directory) {
+        return Ok(folder.clone());
+    }
+    let folder = match manager(code)? {
+        Manager::Pip => named_environment(code)?,
+        Manager::Uv => {
+            if code.folder_with("pyproject.toml").is_some() {
+                code.launcher.capture("uv sync", uv(code, &["sync", "--inexact"])?).await?;
+            }
+            Some(uv_environment(code)?)
+        }
+        Manager::Poetry => {
+            let ask = poetry(code, &["env", "info", "--path"])?;
+            let path = code.launcher.capture("poetry env info", ask).await.map_err(|error| {
+                error.with_hint("run `plumb install` if poetry has not made its environment yet")
+            })?;
+            Some(PathBuf::from(path.trim()))
+        }
+    };
+    if let Some(missing) = folder.as_ref().filter(|folder| !is_environment(folder)) {
+        return Err(Error::other(format!("there is no virtual environment at {}", missing.display()))
+            .with_hint("run `plumb install` to create it and install the dependencies"));
+    }
+    known.insert(code.sources.directory.clone(), folder.clone());
+    Ok(folder)
+}
+
+fn is_environment(folder: &Path) -> bool {
+    folder.join("bin/python").exists()
+}
+
+fn named_environment(code: Code<'_>) -> Result<Option<PathBuf>> {
+    let name = code.option("virtualenv")?.or(code.sources.is_plugin.then_some("venv"));
+    Ok(name.map(|name| code.sources.root.join(name)))
+}
+
+fn uv_environment(code: Code<'_>) -> Result<PathBuf> {
+    if let Some(name) = code.option("virtualenv")? {
+        return Ok(code.sources.root.join(name));
+    }
+    let project = code.folder_with("uv.lock").or_else(|| code.folder_with("pyproject.toml"));
+    let name = code.launcher.variable("UV_PROJECT_ENVIRONMENT");
+    Ok(project.unwrap_or(&code.sources.directory).join(name.as_deref().unwrap_or(".venv")))
+}
+
+fn uv(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
+    let mut uv = code.tool("uv", "uv")?;
+    uv.args(arguments).env_remove("VIRTUAL_ENV");
+    if code.option("virtualenv")?.is_some() {
+        uv.env("UV_PROJECT_ENVIRONMENT", uv_environment(code)?);
+    }
+    Ok(uv)
+}
+
+fn poetry(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
+    let mut poetry = code.tool("poetry", "Poetry")?;
+    poetry.args(arguments).arg("--no-ansi");
+    Ok(poetry)
+}
+
+async fn check_types(code: Code<'_>) -> Result<()> {
+    let Some(checker) = code.choice("typechecker", &["mypy", "pyright"])? else { return Ok(()) };
+    let mut python = python(code).await?;
+    python.args(["-m", checker]);
+    let environment = environment(code).await?.unwrap_or_default();
+    if let (Ok(inside), "mypy") = (environment.strip_prefix(&code.sources.directory), checker) {
+        python.arg("--exclude").arg(format!("^{}/", regex::escape(&inside.to_string_lossy())));
+    }
+    python.arg(".");
+    code.launcher.capture(checker, python).await.map(drop)
+}
+
+/// The name of a plugin that is a Python package rather than a script.
+fn distribution_name(code: Code<'_>) -> Result<String> {
+    let path = code.sources.directory.join("pyproject.toml");
+    let text = fs::read_to_string(&path).map_err(|_| {
+        let folder = code.sources.directory.display();
+        Error::other(format!("{folder} has neither __main__.py nor pyproject.toml"))
+    })?;
+    let document: toml::Table = toml::from_str(&text).with_context(|| path.display())?;
+    let name = document.get("project").and_then(|project| project.get("name")?.as_str());
+    name.map(Into::into).ok_or_else(|| Error::other(format!("{} has no name", path.display())))
+}

@@ -95,7 +95,9 @@ printErrorsPlainly();
 const script = findCommand();
 if (command === "run") {
     commandArguments.push(...readSettings());
-    watchForEarlyEnd();
 }
 process.argv = [process.execPath, script, ...commandArguments];
 require(script);
+if (command === "run") {
+    watchForEarlyEnd();
+}

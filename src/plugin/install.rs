@@ -94,7 +94,8 @@ impl Launcher {
         let mut received = 0;
         let saved = async {
             let activity = "cannot save the download";
-            let mut file = tempfile::tempfile_in(near.parent().unwrap_or(near)).context(activity)?;
+            let mut file =
+                tempfile::tempfile_in(near.parent().unwrap_or(near)).context(activity)?;
             report(0, false);
             while let Some(chunk) = (response.chunk().await.map_err(reqwest::Error::without_url))
                 .context("the download broke off")?

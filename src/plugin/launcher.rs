@@ -33,7 +33,8 @@ impl Launcher {
         scrubber: Scrubber,
     ) -> Self {
         let directory = match &project {
-            Some(project) => project.program_dir(),
+            // A `main` that does not exist is reported when the program starts. A destroy needs none.
+            Some(project) => project.program().map_or(project.root().into(), |(folder, _)| folder),
             None => env::current_dir().unwrap_or_else(|_| ".".into()),
         };
         Self {
@@ -78,7 +79,8 @@ impl Launcher {
     }
 
     pub(super) fn is_enabled(&self, switch: &str) -> bool {
-        self.variable(switch).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.variable(switch)
+            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
     }
 
     /// Looks for an executable on the `PATH`.

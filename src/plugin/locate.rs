@@ -100,7 +100,8 @@ impl Launcher {
     /// `<name>:<port>`.
     pub fn debug_port(&self, variable: &str, name: &str) -> Result<Option<u16>> {
         let list = self.variable(variable).unwrap_or_default();
-        let port = list.split(',').find_map(|item| item.trim().strip_prefix(name)?.strip_prefix(':'));
+        let port =
+            list.split(',').find_map(|item| item.trim().strip_prefix(name)?.strip_prefix(':'));
         let invalid = |port| Error::other(format!("{variable}: {port:?} is not a port"));
         port.map(|port| port.parse().map_err(|_| invalid(port))).transpose()
     }

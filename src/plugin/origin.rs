@@ -28,8 +28,14 @@ pub(super) fn platform() -> (&'static str, &'static str) {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Origin {
-    GitHub { api: String, repository: String },
-    GitLab { host: String, project: String },
+    GitHub {
+        api: String,
+        repository: String,
+    },
+    GitLab {
+        host: String,
+        project: String,
+    },
     /// A folder on a web server. The URL may hold `${NAME}`, `${VERSION}`, `${OS}` and `${ARCH}`.
     Web(String),
 }
@@ -257,7 +263,8 @@ mod tests {
 
     #[test]
     fn an_override_replaces_every_default_place() {
-        let rules = "^gitlab=x,^github://.*/(?P<repo>[^/]+)$=https://m.example/${repo}/$1/${VERSION}";
+        let rules =
+            "^gitlab=x,^github://.*/(?P<repo>[^/]+)$=https://m.example/${repo}/$1/${VERSION}";
         assert_eq!(urls(None, Some(rules)), ["https://m.example/pulumi-aws/pulumi-aws/6.0.0"]);
     }
 

@@ -65,7 +65,11 @@ pub(crate) struct Process {
 
 impl Process {
     /// `name` is what errors call the process, such as "the aws provider".
-    pub fn spawn(name: impl Into<String>, launch: impl Into<Launch>, output: Output) -> Result<Self> {
+    pub fn spawn(
+        name: impl Into<String>,
+        launch: impl Into<Launch>,
+        output: Output,
+    ) -> Result<Self> {
         Self::start(name.into(), launch.into(), output, None)
     }
 

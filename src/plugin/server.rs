@@ -59,7 +59,10 @@ impl Server {
     }
 
     /// [`Self::answer`], with a failure put into words.
-    pub async fn ask<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+    pub async fn ask<T>(
+        &self,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<T> {
         match self.answer(call).await {
             Ok(answer) => Ok(answer),
             Err(status) => Err(self.explain(&status).await),

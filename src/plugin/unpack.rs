@@ -66,7 +66,8 @@ mod tests {
 
     /// Each entry is a path, and the target of a link or else the size that its header claims.
     fn archive(entries: &[(&str, Result<&str, u64>)]) -> Vec<u8> {
-        let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+        let mut builder =
+            tar::Builder::new(GzEncoder::new(Vec::new(), flate2::Compression::fast()));
         for (path, content) in entries {
             let mut header = tar::Header::new_gnu();
             header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());

@@ -1,6 +1,9 @@
 //! Whatever manages resources: Pulumi plugins, Terraform providers and the built-in ones.
 
 pub mod builtin;
+mod host;
 mod interface;
+mod remote;
 
+pub(crate) use host::Host;
 pub use interface::*;

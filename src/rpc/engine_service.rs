@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
+use super::MESSAGE_LIMIT;
 use super::health::health_server::{Health, HealthServer};
 use super::health::{HealthCheckRequest, HealthCheckResponse, health_check_response};
 use super::pulumi::engine_server::{Engine, EngineServer};
 use super::pulumi::{LogRequest, RootResource, VersionRequirement, log_request};
-use super::{MESSAGE_LIMIT, version_range};
-use crate::model::{Diagnostic, PULUMI_VERSION, Severity};
+use crate::model::{Diagnostic, Severity};
+use crate::project::check_pulumi_version;
 
 /// Takes a child's messages. It must return at once, because the child waits for it.
 pub(crate) type Log = Arc<dyn Fn(Diagnostic) + Send + Sync>;
@@ -59,13 +60,9 @@ impl Engine for EngineService {
         request: Request<VersionRequirement>,
     ) -> Reply<()> {
         let range = request.into_inner().pulumi_version_range;
-        match version_range::contains(&range, PULUMI_VERSION) {
-            Ok(true) => Ok(Response::new(())),
-            Ok(false) => Err(Status::failed_precondition(format!(
-                "Pulumi {range} is required, and plumb follows Pulumi {PULUMI_VERSION}"
-            ))),
-            Err(error) => Err(Status::invalid_argument(error.message())),
-        }
+        check_pulumi_version(&range)
+            .map(Response::new)
+            .map_err(|error| Status::failed_precondition(error.message()))
     }
 }
 

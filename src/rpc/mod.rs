@@ -5,7 +5,6 @@ mod options;
 mod status;
 mod transport;
 mod value;
-mod version_range;
 mod wire;
 
 pub(crate) use engine_service::{Log, engine_routes};

@@ -7,10 +7,20 @@ use tonic::Status;
 
 use super::{google, pulumi};
 
+/// How tonic begins the statuses that it makes up for an answer that is cut off or unreadable.
+const GARBLED: [&str; 6] = [
+    "Missing response message",
+    "Unexpected EOF decoding stream",
+    "Error, decoded message length too large",
+    "failed to decode Protobuf message",
+    "protocol error: ",
+    "grpc-status header missing",
+];
+
 /// Whether the call ended without an answer from the peer. An answer is a status that was read off
-/// the wire, whatever its code; one made on this side has the transport's error as its source.
+/// the wire, whatever its code; a broken connection gives one with the transport's error as source.
 pub(crate) fn is_lost(status: &Status) -> bool {
-    status.source().is_some()
+    status.source().is_some() || GARBLED.iter().any(|start| status.message().starts_with(start))
 }
 
 /// The detail of a failed call that is Pulumi's message `name`.

@@ -57,7 +57,10 @@ fn builder(code: Code<'_>) -> Result<(Builder, Command)> {
             _ => return Err(Error::other(format!("plumb cannot build Java with {named}"))),
         };
         let local = Some(directory.join(named)).filter(|path| path.is_file());
-        return Ok((builder, local.map_or_else(|| code.tool(named, named), |it| Ok(code.command(it)))?));
+        return Ok((
+            builder,
+            local.map_or_else(|| code.tool(named, named), |it| Ok(code.command(it)))?,
+        ));
     }
     let gradle = ["settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"];
     let (builder, wrapper, tool, product) = if directory.join("pom.xml").exists() {
@@ -66,7 +69,9 @@ fn builder(code: Code<'_>) -> Result<(Builder, Command)> {
         (Builder::Gradle, "gradlew", "gradle", "Gradle")
     } else {
         return Err(Error::other(format!("{} has no Java build file", directory.display()))
-            .with_hint("add pom.xml or build.gradle, or name a jar in the runtime option `binary`"));
+            .with_hint(
+                "add pom.xml or build.gradle, or name a jar in the runtime option `binary`",
+            ));
     };
     let command = match code.folder_with(wrapper) {
         Some(folder) => code.command(folder.join(wrapper)),

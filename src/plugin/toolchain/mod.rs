@@ -154,7 +154,9 @@ impl<'a> Code<'a> {
     fn option(self, name: &str) -> Result<Option<&'a str>> {
         match self.sources.runtime.options.get(name) {
             None | Some(serde_json::Value::Null) => Ok(None),
-            Some(serde_json::Value::String(text)) => Ok(Some(text.as_str()).filter(|t| !t.is_empty())),
+            Some(serde_json::Value::String(text)) => {
+                Ok(Some(text.as_str()).filter(|t| !t.is_empty()))
+            }
             Some(other) => {
                 Err(Error::other(format!("the runtime option {name} must be text, not {other}")))
             }
@@ -191,8 +193,10 @@ impl<'a> Code<'a> {
     /// A command for a tool on the `PATH`. `product` is what to install if there is none.
     fn tool(self, name: &str, product: &str) -> Result<Command> {
         self.launcher.which(name).map(|path| self.command(path)).ok_or_else(|| {
-            Error::other(format!("{name} is not on the PATH"))
-                .with_hint(format!("install {product}, which {} needs", self.sources.root.display()))
+            Error::other(format!("{name} is not on the PATH")).with_hint(format!(
+                "install {product}, which {} needs",
+                self.sources.root.display()
+            ))
         })
     }
 

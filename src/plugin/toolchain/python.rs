@@ -107,7 +107,9 @@ async fn python(code: Code<'_>) -> Result<Command> {
 fn system_python(code: Code<'_>) -> Result<Command> {
     match code.launcher.variable("PULUMI_PYTHON_CMD") {
         Some(name) => code.tool(&name, "the Python that PULUMI_PYTHON_CMD names"),
-        None if code.launcher.which("python3").is_none() && code.launcher.which("python").is_some() => {
+        None if code.launcher.which("python3").is_none()
+            && code.launcher.which("python").is_some() =>
+        {
             code.tool("python", "Python")
         }
         None => code.tool("python3", "Python 3.10 or newer"),
@@ -136,8 +138,11 @@ async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
         }
     };
     if let Some(missing) = folder.as_ref().filter(|folder| !is_environment(folder)) {
-        return Err(Error::other(format!("there is no virtual environment at {}", missing.display()))
-            .with_hint("run `plumb install` to create it and install the dependencies"));
+        return Err(Error::other(format!(
+            "there is no virtual environment at {}",
+            missing.display()
+        ))
+        .with_hint("run `plumb install` to create it and install the dependencies"));
     }
     known.insert(code.sources.directory.clone(), folder.clone());
     Ok(folder)

@@ -1,0 +1,200 @@
+//! The calls that touch a cloud object, where it matters exactly how they fail.
+
+use tonic::{Response, Status};
+
+use super::RemoteProvider;
+use super::restore::{restore_assets, restore_secrets};
+use super::views::{Inbox, describe_views};
+use crate::model::{Error, PropertyMap, Result};
+use crate::provider::{
+    CallError, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest, ViewStep,
+};
+use crate::rpc::{self, pulumi};
+
+/// An object as the protocol reports it. `reasons` is empty unless the call partly failed.
+type Report = pulumi::ErrorResourceInitFailed;
+
+/// What the provider was given, from which marks and contents are put back.
+struct Sent<'a> {
+    inputs: Option<&'a PropertyMap>,
+    outputs: Option<&'a PropertyMap>,
+}
+
+impl RemoteProvider {
+    pub(super) async fn create_object(
+        &self,
+        request: CreateRequest<'_>,
+    ) -> Result<Live, CallError> {
+        if request.preview && !self.abilities().preview {
+            return Ok(Live { outputs: request.inputs.clone(), ..Live::default() });
+        }
+        let inbox = self.views.open();
+        let message = pulumi::CreateRequest {
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: Some(self.dialect().encode(request.inputs)?),
+            timeout: request.timeout,
+            preview: request.preview,
+            resource_status_address: self.views.address().to_owned(),
+            resource_status_token: inbox.token().to_owned(),
+        };
+        let report = |answer: pulumi::CreateResponse| Report {
+            id: answer.id,
+            properties: answer.properties,
+            refresh_before_update: answer.refresh_before_update,
+            ..Report::default()
+        };
+        let report = self.attempt(self.client().create(message), report).await?;
+        self.conclude(report, &Sent { inputs: Some(request.inputs), outputs: None }, &inbox)
+    }
+
+    pub(super) async fn read_object(
+        &self,
+        request: ReadRequest<'_>,
+    ) -> Result<Option<Live>, CallError> {
+        let (inbox, dialect) = (self.views.open(), self.dialect().hashes_only());
+        let message = pulumi::ReadRequest {
+            id: request.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: Some(dialect.encode(request.outputs.unwrap_or(&PropertyMap::new()))?),
+            inputs: request.inputs.map(|inputs| dialect.encode(inputs)).transpose()?,
+            timeout: request.timeout,
+            old_views: describe_views(request.old_views, request.urn, self.dialect())?,
+            resource_status_address: self.views.address().to_owned(),
+            resource_status_token: inbox.token().to_owned(),
+        };
+        let report = |answer: pulumi::ReadResponse| Report {
+            id: answer.id,
+            properties: answer.properties,
+            inputs: answer.inputs,
+            refresh_before_update: answer.refresh_before_update,
+            reasons: Vec::new(),
+        };
+        let report = self.attempt(self.client().read(message), report).await?;
+        if report.reasons.is_empty() && (report.id.is_empty() || report.properties.is_none()) {
+            return Ok(None);
+        }
+        let sent = Sent { inputs: request.inputs, outputs: request.outputs };
+        if report.reasons.is_empty() {
+            // Nothing has changed, so an answer that cannot be read is a plain failure.
+            return Ok(Some(self.live(report, &sent, &inbox)?));
+        }
+        self.conclude(report, &sent, &inbox).map(Some)
+    }
+
+    pub(super) async fn update_object(
+        &self,
+        request: UpdateRequest<'_>,
+    ) -> Result<Live, CallError> {
+        if request.preview && !self.abilities().preview {
+            return Ok(Live { outputs: request.news.clone(), ..Live::default() });
+        }
+        let (inbox, dialect) = (self.views.open(), self.dialect());
+        let message = pulumi::UpdateRequest {
+            id: request.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            olds: Some(dialect.hashes_only().encode(request.old_outputs)?),
+            old_inputs: Some(dialect.hashes_only().encode(request.old_inputs)?),
+            news: Some(dialect.encode(request.news)?),
+            ignore_changes: request.ignore_changes.to_vec(),
+            timeout: request.timeout,
+            preview: request.preview,
+            old_views: describe_views(request.old_views, request.urn, dialect)?,
+            resource_status_address: self.views.address().to_owned(),
+            resource_status_token: inbox.token().to_owned(),
+        };
+        let report = |answer: pulumi::UpdateResponse| Report {
+            properties: answer.properties,
+            refresh_before_update: answer.refresh_before_update,
+            ..Report::default()
+        };
+        let report = self.attempt(self.client().update(message), report).await?;
+        self.conclude(report, &Sent { inputs: Some(request.news), outputs: None }, &inbox)
+    }
+
+    pub(super) async fn delete_object(
+        &self,
+        request: DeleteRequest<'_>,
+    ) -> Result<Vec<ViewStep>, CallError> {
+        let (inbox, dialect) = (self.views.open(), self.dialect());
+        let message = pulumi::DeleteRequest {
+            id: request.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: Some(dialect.hashes_only().encode(request.outputs)?),
+            old_inputs: Some(dialect.hashes_only().encode(request.inputs)?),
+            timeout: request.timeout,
+            old_views: describe_views(request.old_views, request.urn, dialect)?,
+            resource_status_address: self.views.address().to_owned(),
+            resource_status_token: inbox.token().to_owned(),
+        };
+        let report = self.attempt(self.client().delete(message), |()| Report::default()).await?;
+        if report.reasons.is_empty() {
+            Ok(inbox.take())
+        } else {
+            Err(Error::other(report.reasons.join("\n")).into())
+        }
+    }
+
+    async fn attempt<T>(
+        &self,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+        report: impl FnOnce(T) -> Report,
+    ) -> Result<Report, CallError> {
+        if self.server.has_ended() {
+            // The call is never sent, so its outcome is known.
+            return Err(Error::other(format!("{} is no longer running", self.server.name())).into());
+        }
+        let status = match self.server.answer(call).await {
+            Ok(answer) => return Ok(report(answer)),
+            Err(status) => status,
+        };
+        if let Some(mut partial) = rpc::detail::<Report>(&status, "ErrorResourceInitFailed") {
+            if partial.reasons.is_empty() {
+                partial.reasons.push(rpc::describe(&status));
+            }
+            return Ok(partial);
+        }
+        let error = self.server.explain(&status).await;
+        Err(if rpc::is_lost(&status) { CallError::Lost(error) } else { CallError::Refused(error) })
+    }
+
+    /// The object exists, so its ID is handed on even if the rest of the answer cannot be read.
+    fn conclude(&self, report: Report, sent: &Sent<'_>, inbox: &Inbox) -> Result<Live, CallError> {
+        let (id, mut reasons) = (report.id.clone(), report.reasons.clone());
+        let live = self.live(report, sent, inbox).unwrap_or_else(|error| {
+            reasons.push(format!("cannot read the answer of {}: {error}", self.server.name()));
+            let outputs = sent.outputs.or(sent.inputs).cloned().unwrap_or_default();
+            Live { id, outputs, ..Live::default() }
+        });
+        if reasons.is_empty() {
+            Ok(live)
+        } else {
+            Err(CallError::Partial { live: live.into(), reasons })
+        }
+    }
+
+    fn live(&self, report: Report, sent: &Sent<'_>, inbox: &Inbox) -> Result<Live> {
+        let restored = |answer, counterpart: Option<&PropertyMap>| {
+            let mut properties = rpc::decode(answer)?;
+            if let Some(counterpart) = counterpart.filter(|_| !self.dialect().secrets) {
+                restore_secrets(&mut properties, counterpart);
+            }
+            restore_assets(&mut properties, sent.inputs.into_iter().chain(sent.outputs));
+            Ok::<_, Error>(properties)
+        };
+        Ok(Live {
+            id: report.id,
+            outputs: restored(report.properties, sent.outputs.or(sent.inputs))?,
+            inputs: report.inputs.map(|inputs| restored(Some(inputs), sent.inputs)).transpose()?,
+            refresh_before_update: report.refresh_before_update,
+            views: inbox.take(),
+        })
+    }
+}

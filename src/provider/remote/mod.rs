@@ -1,0 +1,112 @@
+//! A provider in another process, spoken to over gRPC.
+
+mod calls;
+mod changes;
+mod components;
+mod lifecycle;
+mod restore;
+mod views;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::OnceCell;
+use tonic::transport::Channel;
+
+pub(super) use self::views::Views;
+use crate::model::{Context, PackageSpec, Parameterization, Result};
+use crate::plugin::Server;
+use crate::rpc::pulumi::resource_provider_client::ResourceProviderClient;
+use crate::rpc::{Dialect, MESSAGE_LIMIT, pulumi};
+
+pub(super) struct RemoteProvider {
+    server: Server,
+    parameterization: Option<Parameterization>,
+    /// From the handshake or, for an older provider, from its answer to Configure.
+    abilities: OnceLock<Abilities>,
+    schema: OnceCell<Arc<str>>,
+    views: Arc<Views>,
+    closed: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+struct Abilities {
+    dialect: Dialect,
+    preview: bool,
+    autonaming: bool,
+}
+
+impl RemoteProvider {
+    /// Shakes hands with a plugin that has just started, and gives it its parameters.
+    pub async fn greet(
+        server: Server,
+        package: &PackageSpec,
+        folder: Option<String>,
+        views: Arc<Views>,
+    ) -> Result<Self> {
+        let provider = Self {
+            server,
+            parameterization: package.parameterization.clone(),
+            abilities: OnceLock::new(),
+            schema: OnceCell::new(),
+            views,
+            closed: AtomicBool::new(false),
+        };
+        let greeted = provider.shake_hands(folder).await;
+        greeted.with_context(|| format!("cannot start {}", provider.server.name()))?;
+        Ok(provider)
+    }
+
+    async fn shake_hands(&self, folder: Option<String>) -> Result<()> {
+        let (server, address) = (&self.server, self.views.address());
+        let request = pulumi::ProviderHandshakeRequest {
+            engine_address: address.to_owned(),
+            root_directory: folder.clone(),
+            program_directory: folder,
+            configure_with_urn: true,
+            supports_views: true,
+            supports_refresh_before_update: true,
+            invoke_with_preview: true,
+            accepts_byte_string: true,
+        };
+        if let Some(answer) = server.ask_optional(self.client().handshake(request)).await? {
+            self.abilities.get_or_init(|| Abilities {
+                dialect: Dialect {
+                    secrets: answer.accept_secrets,
+                    references: answer.accept_resources,
+                    outputs: answer.accept_outputs,
+                    bytes: answer.accepts_byte_string,
+                    asset_contents: true,
+                },
+                preview: true,
+                autonaming: answer.supports_autonaming_configuration,
+            });
+        }
+        if server.is_attached() {
+            let request = pulumi::PluginAttach { address: address.to_owned() };
+            server.ask(self.client().attach(request)).await?;
+        }
+        if let Some(parameters) = self.parameterization.clone() {
+            let parameters =
+                Some(pulumi::parameterize_request::Parameters::Value(parameters.into()));
+            server
+                .ask(self.client().parameterize(pulumi::ParameterizeRequest { parameters }))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn client(&self) -> ResourceProviderClient<Channel> {
+        ResourceProviderClient::new(self.server.channel()).max_decoding_message_size(MESSAGE_LIMIT)
+    }
+
+    fn abilities(&self) -> Abilities {
+        let least = Abilities { dialect: Dialect::PLAIN, preview: false, autonaming: false };
+        self.abilities.get().copied().unwrap_or(least)
+    }
+
+    /// For resources and functions. Only components and methods take output values.
+    fn dialect(&self) -> Dialect {
+        Dialect { outputs: false, ..self.abilities().dialect }
+    }
+}

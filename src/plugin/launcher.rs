@@ -72,6 +72,11 @@ impl Launcher {
         &self.directory
     }
 
+    /// The variables that children get on top of plumb's own.
+    pub fn environment(&self) -> &BTreeMap<String, String> {
+        &self.environment
+    }
+
     /// A variable as a child would see it. One that is empty counts as unset.
     pub fn variable(&self, name: &str) -> Option<String> {
         let value = self.environment.get(name).cloned().or_else(|| env::var(name).ok());

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use async_trait::async_trait;
 use futures::future::join_all;
 
+use super::builtin::{self, Builtin};
 use super::remote::{RemoteProvider, Views};
 use super::{Provider, ProviderHost};
 use crate::model::{Config, Context, Error, PackageSpec, Result};
-use crate::plugin::{Launch, Launcher, Plugin, Role, Server, Sources, Wanted};
+use crate::plugin::{Launch, Launcher, Role, Server, Sources, Wanted};
 use crate::project::Runtime;
 use crate::rpc::{self, Listener, Serving};
 
@@ -64,18 +65,20 @@ impl Host {
             (Server::attach(name, &format!("127.0.0.1:{port}"))?, None)
         } else {
             let (mut launch, folder) = self.prepare(package).await?;
-            launch.command.envs(&self.variables);
-            for (ours, theirs) in renamed {
-                if let Some(value) = self.launcher.variable(ours) {
-                    launch.command.env(theirs, value);
-                }
-            }
+            launch.command.envs(&self.variables).envs(self.renamed_variables(renamed));
             (Server::start(&self.launcher, name, launch).await?, Some(folder))
         };
         let provider = RemoteProvider::greet(server, package, folder, self.views.clone()).await?;
         let provider = Arc::new(provider);
         self.started.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&provider));
         Ok(provider)
+    }
+
+    fn renamed_variables(&self, names: &BTreeMap<String, String>) -> Vec<(String, String)> {
+        let renamed = |(ours, theirs): (&String, &String)| {
+            Some((theirs.clone(), self.launcher.variable(ours)?))
+        };
+        names.iter().filter_map(renamed).collect()
     }
 
     /// The plugin's command, and its folder.
@@ -87,7 +90,7 @@ impl Host {
             launch.command.arg(&self.address);
             return Ok((launch, sources.directory.display().to_string()));
         }
-        let plugin: Plugin = launcher.obtain(&Wanted::provider(package)?).await?;
+        let plugin = launcher.obtain(&Wanted::provider(package)?).await?;
         Ok((plugin.launch(launcher, &self.address).await?, plugin.folder().display().to_string()))
     }
 
@@ -111,6 +114,11 @@ impl ProviderHost for Host {
         package: &PackageSpec,
         environment: &BTreeMap<String, String>,
     ) -> Result<Arc<dyn Provider>> {
+        if package.plugin == builtin::PACKAGE {
+            let mut variables = self.launcher.environment().clone();
+            variables.extend(self.renamed_variables(environment));
+            return Ok(Arc::new(Builtin::new(self.launcher.directory().to_owned(), variables)));
+        }
         Ok(self.start_plugin(package, environment).await?)
     }
 }

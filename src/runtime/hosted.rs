@@ -10,11 +10,11 @@ use tonic::transport::Channel;
 use super::child::interrupted;
 use super::server::Attendance;
 use super::{Monitor, Program};
-use crate::model::{Context, Diagnostic, Error, ErrorKind, PackageSpec, Result, Severity};
+use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, Result, Severity};
 use crate::plugin::{Kind, Launcher, Server, Sources, Wanted};
 use crate::provider::RunInfo;
 use crate::rpc::pulumi::language_runtime_client::LanguageRuntimeClient;
-use crate::rpc::{self, Dialect, Listener, MESSAGE_LIMIT, pulumi};
+use crate::rpc::{self, Dialect, Listener, MESSAGE_LIMIT, Serving, pulumi};
 
 pub(super) struct HostedProgram {
     pub launcher: Launcher,
@@ -97,19 +97,12 @@ impl LanguageHost {
         Ok(host)
     }
 
-    /// Starts the plugin for one task outside a run.
-    pub async fn alone<T>(
-        launcher: &Launcher,
-        sources: &Sources,
-        task: impl AsyncFnOnce(&Self) -> Result<T>,
-    ) -> Result<T> {
+    /// Starts the plugin outside a run, with an engine that only takes its messages.
+    pub async fn start_alone(launcher: &Launcher, sources: &Sources) -> Result<(Self, Serving)> {
         let (listener, logger) = (Listener::bind().await?, launcher.clone());
         let address = listener.address().to_owned();
-        let _serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
-        let host = Self::start(launcher, sources, &address).await?;
-        let outcome = task(&host).await;
-        host.server.stop().await;
-        outcome.context(host.server.name())
+        let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
+        Ok((Self::start(launcher, sources, &address).await?, serving))
     }
 
     fn client(&self) -> LanguageRuntimeClient<Channel> {

@@ -5,12 +5,31 @@ use std::sync::Arc;
 
 use super::child::ChildProgram;
 use super::hosted::{HostedProgram, LanguageHost};
-use super::{Program, Server};
+use super::{Program, Server, yaml};
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::{Launcher, Sources};
+use crate::project::Project;
 
-fn sources(launcher: &Launcher) -> Result<Sources> {
-    Sources::of_project(launcher.project().ok_or_else(|| Error::other("there is no project"))?)
+enum Runner<'a> {
+    Interpreter(&'a Arc<Project>),
+    Toolchain(Sources),
+    LanguagePlugin(Sources),
+}
+
+fn project(launcher: &Launcher) -> Result<&Arc<Project>> {
+    launcher.project().ok_or_else(|| Error::other("there is no project to run"))
+}
+
+fn runner(launcher: &Launcher) -> Result<Runner<'_>> {
+    let project = project(launcher)?;
+    if project.runtime.as_ref().is_some_and(|runtime| runtime.name == "yaml") {
+        return Ok(Runner::Interpreter(project));
+    }
+    let sources = Sources::of_project(project)?;
+    Ok(match sources.language() {
+        Some(_) => Runner::Toolchain(sources),
+        None => Runner::LanguagePlugin(sources),
+    })
 }
 
 /// `client` is the address of an Automation API client that holds an inline program.
@@ -19,16 +38,24 @@ pub(crate) fn program(
     server: &Server,
     client: Option<&str>,
 ) -> Result<Arc<dyn Program>> {
-    let (sources, attendance) = (sources(launcher)?, server.attendance.clone());
-    let (launcher, client) = (launcher.clone(), client.map(str::to_owned));
-    Ok(if client.is_none() && sources.language().is_some() {
-        Arc::new(ChildProgram { launcher, sources, attendance })
-    } else {
-        Arc::new(HostedProgram { launcher, sources, attendance, client })
+    let runner = match client {
+        Some(_) => Runner::LanguagePlugin(Sources::of_project(project(launcher)?)?),
+        None => runner(launcher)?,
+    };
+    let (launcher, attendance) = (launcher.clone(), server.attendance.clone());
+    Ok(match runner {
+        Runner::Interpreter(project) => {
+            Arc::new(yaml::YamlProgram::new(project.clone(), launcher.environment().clone()))
+        }
+        Runner::Toolchain(sources) => Arc::new(ChildProgram { launcher, sources, attendance }),
+        Runner::LanguagePlugin(sources) => {
+            let client = client.map(str::to_owned);
+            Arc::new(HostedProgram { launcher, sources, attendance, client })
+        }
     })
 }
 
-/// The newest version of each provider that the program's libraries ask for.
+/// The newest version of each provider that the program asks for.
 pub(crate) async fn required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {
     let mut packages = all_required_packages(launcher).await?;
     packages.sort_by_cached_key(|it| semver::Version::parse(it.package_version()?).ok());
@@ -38,18 +65,24 @@ pub(crate) async fn required_packages(launcher: &Launcher) -> Result<Vec<Package
 }
 
 pub(crate) async fn all_required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {
-    let sources = sources(launcher)?;
-    if sources.language().is_some() {
-        return sources.packages(launcher).await;
+    match runner(launcher)? {
+        Runner::Interpreter(project) => yaml::required_packages(project),
+        Runner::Toolchain(sources) => sources.packages(launcher).await,
+        Runner::LanguagePlugin(sources) => {
+            let (host, _serving) = LanguageHost::start_alone(launcher, &sources).await?;
+            host.packages().await
+        }
     }
-    LanguageHost::alone(launcher, &sources, async |host| host.packages().await).await
 }
 
 /// Installs the program's libraries.
 pub(crate) async fn install_dependencies(launcher: &Launcher) -> Result<()> {
-    let sources = sources(launcher)?;
-    if sources.language().is_some() {
-        return sources.install(launcher).await;
+    match runner(launcher)? {
+        Runner::Interpreter(_) => Ok(()),
+        Runner::Toolchain(sources) => sources.install(launcher).await,
+        Runner::LanguagePlugin(sources) => {
+            let (host, _serving) = LanguageHost::start_alone(launcher, &sources).await?;
+            host.install(launcher).await
+        }
     }
-    LanguageHost::alone(launcher, &sources, async |host| host.install(launcher).await).await
 }

@@ -18,7 +18,7 @@ pub(super) use self::python::Interpreters;
 use super::{Launch, Launcher};
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::project::{Project, Runtime};
-use crate::yaml::Document;
+use crate::yaml::{Document, Fault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Language {
@@ -69,11 +69,12 @@ impl Sources {
     /// Takes `runtime` and `main` from the document at `path`.
     pub fn of_document(path: &Path, document: &Document) -> Result<Self> {
         let missing = || Error::other(format!("{} names no runtime", path.display()));
-        let runtime = Runtime::from_node(document.root.get("runtime").ok_or_else(missing)?)
-            .map_err(|fault| document.error(fault.position, fault.message))?;
+        let placed = |fault: Fault| document.error(fault.position, fault.message);
+        let runtime = document.root.get("runtime").ok_or_else(missing)?;
+        let runtime = Runtime::from_node(runtime).map_err(placed)?;
         let path = std::path::absolute(path).with_context(|| path.display())?;
-        let main = document.root.get("main").and_then(|main| main.text());
-        Self::new(runtime, path.parent().unwrap_or(&path), main)
+        let main = document.root.text_at("main").map_err(placed)?;
+        Self::new(runtime, path.parent().unwrap_or(&path), main.as_deref())
     }
 
     fn new(runtime: Runtime, root: &Path, main: Option<&str>) -> Result<Self> {

@@ -84,7 +84,7 @@ impl Writer<'_> {
         let whole =
             level.in_full || nodes.iter().all(|n| n.stands_out() && n.sign == nodes[0].sign);
         let mut order: Vec<usize> = (0..nodes.len()).collect();
-        if is_sorted && !whole {
+        if is_sorted && !level.in_full {
             // Properties have no order of their own, so the changes go first, the weightiest on top.
             order.sort_by_key(|at| {
                 let node = &nodes[*at];

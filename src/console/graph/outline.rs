@@ -8,7 +8,7 @@ use super::picture::Node;
 use super::stack::Stack;
 use crate::model::Urn;
 
-/// With more nodes than this, components start folded and hubs lose their lines.
+/// With more resources than this, components start folded and hubs lose their lines.
 const CROWDED: usize = 60;
 /// A hub has more edges than this on one side.
 const HUB: usize = 12;
@@ -81,7 +81,7 @@ fn whole(stack: &Stack, wishes: &Wishes) -> Option<Outline> {
     let indirect = through_hidden(&stack.needs, &node_of);
     let all = Digraph::new(outline.nodes.len(), outline.direct.edges().chain(indirect));
     let is_hub_edge = |(from, to): &(usize, usize)| {
-        all.len() > CROWDED && (all.after[*from].len() > HUB || all.before[*to].len() > HUB)
+        total > CROWDED && (all.after[*from].len() > HUB || all.before[*to].len() > HUB)
     };
     let lines =
         Digraph::new(all.len(), all.edges().filter(|edge| !is_hub_edge(edge))).without_cycles();

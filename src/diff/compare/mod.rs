@@ -356,7 +356,10 @@ fn secret_verdict(old: &Item, new: &Item) -> String {
                 }
             }
             let changed = entries.values().filter(|[old, new]| old != new).count();
-            format!("{changed} of {} entries changed", entries.len())
+            match entries.len() {
+                1 => "changed".into(),
+                all => format!("{changed} of {all} entries changed"),
+            }
         }
         _ => "changed".into(),
     }

@@ -1,0 +1,176 @@
+use super::*;
+use crate::model::{ChangeKind, Drift, Plan, PropertyChange, Reason, ReplaceOrder, Snapshot};
+
+const REPLACE: Action = Action::Replace(ReplaceOrder::CreateFirst);
+
+fn reported(path: &str, forces_replace: bool) -> PropertyChange {
+    let (path, kind) = (path.parse().unwrap(), ChangeKind::Update);
+    PropertyChange { path, kind, forces_replace, input_diff: false }
+}
+
+fn edit(name: &str, action: Action, old: Json, new: Json, changes: &[(&str, bool)]) -> Step {
+    let changes = changes.iter().map(|(path, forces)| reported(path, *forces)).collect();
+    Step { changes, ..step(action, record(name, old.clone(), old), record(name, new.clone(), new)) }
+}
+
+fn shown(step: &Step) -> Vec<String> {
+    lines(&Diff::of_step(step, &Masking::default()))
+}
+
+#[test]
+fn the_forcing_property_is_marked_and_comes_first() {
+    let side = |n| json!({"a": n, "spec": {"zone": n}, "__meta": n});
+    let step = edit("db", REPLACE, side(1), side(2), &[("a", false), ("spec.zone", true)]);
+    assert_eq!(shown(&step), ["± spec:", "±   zone: 1 → 2  forces replace", "~ a: 1 → 2"]);
+    assert_eq!(
+        changed_paths(&step).iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["spec.zone", "a"]
+    );
+}
+
+#[test]
+fn a_change_that_only_the_provider_sees_is_shown() {
+    let same = json!({"mode": "0644", "opaque": 1});
+    let mut step = edit(
+        "f",
+        Action::Update,
+        same.clone(),
+        same.clone(),
+        &[("mode", false), ("opaque", false)],
+    );
+    step.old = Some(Arc::new(record("f", same, json!({"mode": "0777", "opaque": 1}))));
+    assert_eq!(
+        shown(&step),
+        [r#"~ mode: "0777" → "0644""#, "~ opaque: 1  (the provider reports a change)"]
+    );
+}
+
+#[test]
+fn hidden_diffs_and_changed_options_are_named() {
+    let old = record("a", json!({"big": {"x": 1}}), json!({}));
+    let new = Resource {
+        protect: true,
+        hide_diff: vec!["big".into()],
+        ..record("a", json!({"big": {"x": 2}}), json!({}))
+    };
+    assert_eq!(
+        shown(&step(Action::Update, old, new)),
+        ["~ big: (hidden by hideDiffs)", "~ (options)", "~   protect: false → true"]
+    );
+}
+
+#[test]
+fn a_path_into_a_secret_ends_at_the_secret() {
+    let side = |n| json!({"data": {"$secret": {"hidden": n}}});
+    let step = edit("s", REPLACE, side(1), side(2), &[("data.hidden", true)]);
+    assert_eq!(changed_paths(&step), ["data".parse().unwrap()]);
+    assert_eq!(shown(&step), ["± data: [secret] → [secret]  (changed)  forces replace"]);
+}
+
+#[test]
+fn drift_folds_what_is_ignored_or_only_an_output() {
+    let inputs = json!({"size": 1, "replicas": 1});
+    let old = record("a", inputs.clone(), json!({"size": 1, "replicas": 1, "etag": "a"}));
+    let new = record("a", inputs, json!({"size": 2, "replicas": 5, "etag": "b"}));
+    let old = Resource { ignore_changes: vec!["replicas".into()], ..old };
+    assert_eq!(
+        shown(&step(Action::Refresh(Drift::Changed), old, new)),
+        ["~ size: 1 → 2", "~ (outputs only) … 1 changed", "  … 1 ignored"]
+    );
+}
+
+#[test]
+fn a_held_step_differs_only_in_what_was_known() {
+    let planned = |inputs| edit("a", Action::Update, json!({}), inputs, &[]);
+    let (approved, now) =
+        (planned(json!({"id": "?", "size": 1})), planned(json!({"id": "x", "size": 9})));
+    assert_eq!(
+        lines(&Diff::of_held(&approved, &now, &Masking::default())),
+        ["~ size: 1 → 9", "  … 1 unchanged"]
+    );
+}
+
+#[test]
+fn two_snapshots_differ_by_their_resources() {
+    let snapshot = |records: Vec<Resource>| Snapshot {
+        resources: records.into_iter().map(Arc::new).collect(),
+        ..Snapshot::default()
+    };
+    let plain = |name| record(name, json!({}), json!({}));
+    let old = snapshot(["same", "gone", "guarded", "remade"].map(plain).into());
+    let new = snapshot(vec![
+        Resource { source_position: Some("moved".into()), ..plain("same") },
+        Resource { protect: true, ..plain("guarded") },
+        Resource { id: "2".into(), ..plain("remade") },
+        plain("new"),
+    ]);
+    let steps = snapshots(&old, &new);
+    let listed: Vec<_> =
+        steps.iter().map(|s| format!("{}{}", symbol(s.action), s.urn().name())).collect();
+    assert_eq!(listed, ["~guarded", "±remade", "+new", "-gone"]);
+    let diff =
+        Diff::of_records(steps[0].old.as_deref(), steps[0].new.as_deref(), &Masking::default());
+    assert_eq!(lines(&diff), ["~ record", "+   protect: true", "    … 3 unchanged"]);
+}
+
+fn using(mut step: Step, property: &str, sources: &[&str]) -> Step {
+    let new = Arc::make_mut(step.new.as_mut().unwrap());
+    new.property_dependencies
+        .insert(property.into(), sources.iter().map(|name| urn(name)).collect());
+    step
+}
+
+fn explained(steps: Vec<Step>, name: &str) -> Why {
+    why(&Plan::from(steps.into_iter().map(Arc::new).collect::<Vec<_>>()), &urn(name).into())
+        .unwrap()
+}
+
+#[test]
+fn a_replace_is_followed_back_to_the_first_change() {
+    let subnet =
+        edit("subnet", REPLACE, json!({"cidr": "a"}), json!({"cidr": "b"}), &[("cidr", true)]);
+    let tags = edit("vpc", Action::Update, json!({"tag": 1}), json!({"tag": 2}), &[]);
+    let changes = [("class", false), ("group", true)];
+    let db = edit(
+        "db",
+        REPLACE,
+        json!({"class": 1, "group": "g"}),
+        json!({"class": 2, "group": "?"}),
+        &changes,
+    );
+    let api = Step {
+        reason: Some(Reason::Cascade(urn("db"))),
+        ..edit("api", REPLACE, json!({}), json!({}), &[])
+    };
+    let why = explained(vec![subnet, tags, using(db, "group", &["vpc", "subnet"]), api], "api");
+    assert_eq!(
+        why.lines(),
+        [
+            "api is replaced: it uses db, which is deleted first",
+            "db is replaced: group comes from subnet",
+            "subnet is replaced: cidr changed",
+        ]
+    );
+    assert_eq!(
+        why.to_string(),
+        "it uses db, which is deleted first ← db.group ← subnet.cidr changed"
+    );
+}
+
+#[test]
+fn a_dependency_is_blamed_only_for_a_value_that_came_from_it() {
+    let source =
+        || edit("db", Action::Update, json!({"host": "old.db"}), json!({"host": "new.db"}), &[]);
+    let user = |url| {
+        using(
+            edit("api", Action::Update, json!({"url": "pg://old.db"}), json!({"url": url}), &[]),
+            "url",
+            &["db"],
+        )
+    };
+    assert_eq!(
+        explained(vec![source(), user("pg://new.db")], "api").to_string(),
+        "url ← db.host changed"
+    );
+    assert_eq!(explained(vec![source(), user("my://old.db")], "api").to_string(), "url changed");
+}

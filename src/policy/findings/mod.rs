@@ -5,6 +5,8 @@ mod rules;
 use crate::diff::{conceal, decode_base64, visit_text};
 use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment};
 
+const MOST_PER_RULE: usize = 20;
+
 /// What the SDKs give for an output that is used as a string: Python, then Node and .NET.
 const STRINGIFIED: [&str; 4] = [
     "Calling __str__ on an Output",
@@ -31,10 +33,8 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
     };
     for properties in [&record.inputs, &record.outputs] {
         visit_text(properties, &mut |path, text, marked| {
-            if path.root_key().is_some_and(|key| key == "__provider") {
-                return;
-            }
-            if is_stringified(text) {
+            // A dynamic provider's serialised code may quote the SDK's.
+            if path.root_key() != Some("__provider") && is_stringified(text) {
                 let message = "holds the SDK's warning about using an output as a string, \
                                not the output's value; use apply or an interpolation";
                 report("stringified-output", path, message);
@@ -53,8 +53,6 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
     rules::check(record, scrubber, &mut report);
     found
 }
-
-const MOST_PER_RULE: usize = 20;
 
 fn is_stringified(text: &str) -> bool {
     let says = |text: &str| {

@@ -5,6 +5,7 @@ mod config;
 mod declarations;
 mod deploy;
 mod edit;
+mod environments;
 mod event_json;
 mod event_stream;
 mod history;
@@ -21,7 +22,9 @@ mod stack;
 mod workspace;
 
 pub use account::{LOCAL_BACKEND, User, log_in, log_out, log_out_everywhere};
+pub use config::{ConfigEntry, ConfigKey, NewValue, StackConfig};
 pub use edit::{Edit, EditPreview, MovePreview};
+pub use environments::{Environment, EnvironmentValues};
 pub use history::Update;
 pub use lifecycle::{NewStack, Removal};
 pub use plan_file::SavedPlan;
@@ -32,11 +35,15 @@ pub use stack::{Recovered, Stack};
 pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
 
 pub(crate) use declarations::declarations;
+pub(crate) use environments::parse_yaml;
 pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
 pub(crate) use event_stream::EventStream;
 
 pub use crate::engine::{
     Cancel, Confirm, Control, Decision, ImportSpec, Options, PendingCreates, Review,
 };
+pub use crate::environment::Access;
+pub use crate::project::Origin;
 pub use crate::secrets::Question;
 pub use crate::store::{Holder as LockHolder, Liveness};
+pub(crate) use crate::yaml::{decode as read_text, emit as emit_yaml};

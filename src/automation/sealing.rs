@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{EditPreview, Stack};
 use crate::model::{Error, HoldsSecrets, Result, SecretsProvider, Snapshot};
 use crate::project::{ConfigPath, StackFile};
-use crate::secrets::{self, Cipher};
+use crate::secrets::{self, Cipher, KeySettings};
 
 impl Stack {
     /// Decrypts the secrets in a state of this stack. A state without any needs no key.
@@ -36,16 +36,29 @@ impl Stack {
         if self.project().is_err() {
             return Ok(None);
         }
-        Ok(self.stack_file()?.key_settings().provider())
+        Ok(self.declared_settings()?.provider())
+    }
+
+    fn declared_settings(&self) -> Result<KeySettings> {
+        let settings = self.stack_file()?.key_settings().clone();
+        Ok(settings.overridden(self.workspace().keyring().variables()))
     }
 
     /// The key for what is written from now on: the stack file's, else the one that `state` has,
     /// else a new one. It is not proved yet.
     pub(super) async fn key_for(&self, state: &Snapshot) -> Result<Arc<dyn Cipher>> {
-        if let Some(provider) = self.declared_key()?.as_ref().or(state.secrets_providers.as_ref()) {
-            return self.workspace().keyring().cipher(provider);
+        let has_file = self.project().is_ok();
+        let declared = if has_file { self.declared_settings()? } else { KeySettings::default() };
+        let inherited = state.secrets_providers.clone().filter(|it| declared.admits(it));
+        if let Some(provider) = declared.provider().or(inherited) {
+            return self.workspace().keyring().cipher(&provider);
         }
-        let cipher = self.new_cipher(None).await?;
+        let is_backend_s =
+            declared.url.is_none() && self.backend().cipher(self.identity()).is_some();
+        if has_file && !is_backend_s {
+            self.stack_file()?.refuse_new_key()?;
+        }
+        let cipher = self.new_cipher(declared.url.as_deref()).await?;
         self.declare_key(cipher.as_ref())?;
         Ok(cipher)
     }

@@ -176,7 +176,7 @@ fn is_capable_terminal() -> bool {
 }
 
 /// `--json`, in both of Pulumi's spellings.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 pub(super) struct JsonFlag {
     /// Print JSON
     #[arg(short, long)]

@@ -4,8 +4,10 @@
 
 mod account;
 mod cancel;
+mod config;
 mod context;
 mod deploy;
+mod env;
 mod logging;
 mod manual;
 mod output;
@@ -58,6 +60,11 @@ enum Command {
     Cancel(cancel::CancelArgs),
     /// Show a stack, or manage stacks
     Stack(stack::StackArgs),
+    /// Show or change the stack's config
+    Config(config::ConfigArgs),
+    /// Manage environments: config, secrets and variables that stacks share
+    #[command(subcommand)]
+    Env(env::EnvCommand),
     /// Edit the state, leaving the cloud as it is
     State(state::StateArgs),
     /// Choose the backend that keeps stacks
@@ -89,6 +96,8 @@ impl Command {
             Self::Import(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Stack(args) => args.run(context).await,
+            Self::Config(args) => args.run(context).await,
+            Self::Env(command) => command.run(context).await,
             Self::State(args) => args.run(context).await,
             Self::Login(args) => args.run(context).await,
             Self::Logout(args) => args.run(),

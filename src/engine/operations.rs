@@ -161,7 +161,9 @@ impl Job<'_> {
                     }
                     CallError::Lost(_) => return Err(failure),
                     _ => {
-                        return Err(run.conclude(intent, |_| Failure(FailureKind::Clean, failure.1)));
+                        return Err(
+                            run.conclude(intent, |_| Failure(FailureKind::Clean, failure.1))
+                        );
                     }
                 }
             }

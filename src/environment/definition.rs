@@ -115,10 +115,6 @@ impl Definition {
         &self.document.text
     }
 
-    pub fn import_names(&self) -> Vec<String> {
-        self.imports.iter().map(|import| import.name.clone()).collect()
-    }
-
     pub fn has_values(&self) -> bool {
         self.values.is_some()
     }
@@ -179,7 +175,8 @@ impl Definition {
             plaintexts.extend(it.as_str().map(str::to_owned))
         });
         let count = plaintexts.len();
-        let mut ciphertexts = expect_answers(cipher.encrypt(plaintexts).await?, count)?.into_iter();
+        let answers = if count == 0 { Vec::new() } else { cipher.encrypt(plaintexts).await? };
+        let mut ciphertexts = expect_answers(answers, count)?.into_iter();
 
         let mut data = self.data();
         plaintext_secrets(&mut data, &mut |it| *it = json!({"ciphertext": ciphertexts.next()}));

@@ -21,10 +21,18 @@ const MAX_WEIGHT: usize = 256 << 20;
 
 /// How far an evaluation goes. What it leaves out is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Access {
+    /// Whether secrets are decrypted and shown.
     pub decrypt: bool,
-    /// Whether `fn::open` asks other services, which needs `decrypt` too.
+    /// Whether `fn::open` asks other services, which may need the environment's secrets.
     pub open: bool,
+}
+
+impl Access {
+    /// Needs no key and no other service.
+    pub const NOTHING: Self = Self { decrypt: false, open: false };
+    pub const EVERYTHING: Self = Self { decrypt: true, open: true };
 }
 
 pub(super) struct Evaluator<'h> {
@@ -61,7 +69,6 @@ impl<'h> Evaluator<'h> {
             if let Some(known) = self.environments.get(&name) {
                 return known.clone().ok_or_else(|| Error::other(format!("{name} imports itself")));
             }
-            self.environments.insert(name.clone(), None);
             let definition = self.host.definition(&name).await?;
             self.descend()?;
             let item = Arc::new(self.environment(&name, &definition).await?);
@@ -73,6 +80,7 @@ impl<'h> Evaluator<'h> {
     }
 
     pub async fn environment(&mut self, name: &str, definition: &Definition) -> Result<Item> {
+        self.environments.insert(name.to_owned(), None);
         let (mut base, mut imports) = (Item::from(json!({})), BTreeMap::new());
         for import in &definition.imports {
             let imported = self.import(&import.name).await;
@@ -158,7 +166,7 @@ impl<'h> Evaluator<'h> {
 
     async fn call(&mut self, scope: &mut Scope<'_>, node: &Node, call: Call<'_>) -> Result<Item> {
         if call.name == "secret" {
-            let text = match (call.ciphertext(), self.access.decrypt) {
+            let text = match (call.ciphertext(), self.access.decrypt || self.access.open) {
                 (None, _) => call.argument.text().map(str::to_owned).map_err(Error::other),
                 (Some(text), true) => scope.definition.decrypt(text, self.host.keyring()).await,
                 (Some(_), false) => return Ok(Item::default().secret(true)),

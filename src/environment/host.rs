@@ -78,6 +78,20 @@ pub async fn evaluate_inline(
     }
 }
 
+/// Fails if `definition` would not evaluate once it is stored as `name`.
+pub async fn check(
+    backend: &dyn Backend,
+    definitions: Arc<dyn Definitions>,
+    keyring: &Keyring,
+    name: &str,
+    definition: &Definition,
+) -> Result<()> {
+    let host = BackendHost { backend, definitions, keyring };
+    let values = Evaluator::new(&host, Access::NOTHING, name).environment(name, definition).await?;
+    let opened = Opened(values);
+    opened.config("project").and(opened.describe_variables(false)).map(drop)
+}
+
 async fn ask_service(
     client: &Client,
     organization: &str,

@@ -12,6 +12,6 @@ mod template;
 
 pub use definition::{Definition, full_name};
 pub use evaluate::Access;
-pub use host::{evaluate_inline, evaluate_named, missing};
+pub use host::{check, evaluate_inline, evaluate_named, missing};
 pub use item::Item;
 pub use opened::{Exported, Opened};

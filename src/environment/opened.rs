@@ -91,8 +91,9 @@ impl Opened {
 
 impl Exported {
     /// Leaves the files for a shell that outlives this process.
-    pub fn keep_files(&mut self) {
+    pub fn keep_files(mut self) -> BTreeMap<String, String> {
         self.files.iter_mut().for_each(|file| file.disable_cleanup(true));
+        self.variables
     }
 }
 

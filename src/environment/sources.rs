@@ -1,6 +1,6 @@
 //! `fn::open`: values that other services hold, under the names that Pulumi ESC gives them.
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use serde_json::{Value as Json, json};
 
 use super::host::Host;
@@ -10,8 +10,16 @@ use crate::secrets::aws::{self, Aws};
 use crate::secrets::{Variables, vault};
 
 /// An empty `source` is the long form, `fn::open: {provider, inputs}`.
-pub(super) async fn open(source: &str, argument: &Item, host: &dyn Host) -> Result<Item> {
-    let argument = argument.to_json(true);
+/// The future is large, so it is boxed here rather than inside the evaluator's recursion.
+pub(super) fn open<'a>(
+    source: &'a str,
+    argument: &Item,
+    host: &'a dyn Host,
+) -> BoxFuture<'a, Result<Item>> {
+    Box::pin(fetch(source, argument.to_json(true), host))
+}
+
+async fn fetch(source: &str, argument: Json, host: &dyn Host) -> Result<Item> {
     let (source, inputs) = match source {
         "" => (text(&argument, "provider")?, &argument["inputs"]),
         _ => (source, &argument),

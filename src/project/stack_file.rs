@@ -156,11 +156,16 @@ impl StackFile {
         Ok(())
     }
 
-    /// The error for secure values whose key the file does not name.
-    pub fn missing_key(&self) -> Error {
+    /// Fails if the file has secure values, which a key that is made now would not open.
+    pub fn refuse_new_key(&self) -> Result<()> {
+        if !self.config.has_encrypted_values() {
+            return Ok(());
+        }
         let name = &self.document.name;
-        Error::other(format!("{name} has secure values, but no `encryptionsalt` or `encryptedkey`"))
-            .with_hint("restore that line from version control, or set the secrets again")
+        Err(Error::other(format!(
+            "{name} has secure values, but no `encryptionsalt` or `encryptedkey`"
+        ))
+        .with_hint("restore that line from version control, or remove those values"))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::Variables;
 use crate::model::SecretsProvider;
 use crate::yaml::{Fault, Node};
 
@@ -46,6 +47,29 @@ impl KeySettings {
     /// The URL, unless it is one of the words that name no key service.
     pub fn key_service(&self) -> Option<&str> {
         self.url.as_deref().filter(|url| !matches!(*url, PASSPHRASE | "default"))
+    }
+
+    /// `PULUMI_CLOUD_SECRET_OVERRIDE` gives another URL for the same key service's key.
+    #[must_use]
+    pub fn overridden(mut self, variables: &Variables) -> Self {
+        if self.key_service().is_some() {
+            self.url = variables.get("PULUMI_CLOUD_SECRET_OVERRIDE").or(self.url);
+        }
+        self
+    }
+
+    /// Whether a key is of the provider that is named here, if any is.
+    pub fn admits(&self, key: &SecretsProvider) -> bool {
+        match self.url.as_deref() {
+            None | Some("default") => true,
+            Some(PASSPHRASE) => key.kind == PASSPHRASE,
+            url => Self::of(key).url.as_deref() == url,
+        }
+    }
+
+    /// A key service may be reached under more than one URL.
+    pub fn is_same_key(&self, other: &Self) -> bool {
+        (&self.salt, &self.encrypted_key) == (&other.salt, &other.encrypted_key)
     }
 
     /// `None` while there is no key yet, or the backend holds it.

@@ -38,7 +38,7 @@ impl InitArgs {
             stack.select()?;
         }
         let Some(model) = model else { return Ok(()) };
-        stack.copy_config_from(&model).await
+        stack.copy_config_from(&model, None).await
     }
 }
 

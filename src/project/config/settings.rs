@@ -31,7 +31,7 @@ impl Settings {
 
     /// If nothing is encrypted, the cipher is not used.
     pub async fn decrypt(&mut self, cipher: &dyn Cipher) -> Result<()> {
-        let (places, ciphertexts) = self.pick(|leaf| match leaf {
+        let (places, ciphertexts) = pick(self.0.values_mut(), |leaf| match leaf {
             Setting::Encrypted(text) => Some(text.clone()),
             _ => None,
         });
@@ -42,20 +42,30 @@ impl Settings {
         Ok(())
     }
 
-    /// If there is no open secret, the cipher is not used.
     pub async fn encrypt(&mut self, cipher: &dyn Cipher) -> Result<()> {
+        Setting::encrypt_all(self.0.values_mut().collect(), cipher).await
+    }
+}
+
+impl Setting {
+    /// If there is no open secret, the cipher is not used.
+    pub async fn encrypt_all(values: Vec<&mut Self>, cipher: &dyn Cipher) -> Result<()> {
         let (places, plaintexts) =
-            self.pick(|leaf| matches!(leaf, Setting::Secret(_)).then(|| leaf.reveal_text()));
+            pick(values, |leaf| matches!(leaf, Self::Secret(_)).then(|| leaf.reveal_text()));
         if !places.is_empty() {
             let ciphertexts = expect_answers(cipher.encrypt(plaintexts).await?, places.len())?;
-            places.into_iter().zip(ciphertexts).for_each(|(at, it)| *at = Setting::Encrypted(it));
+            places.into_iter().zip(ciphertexts).for_each(|(at, it)| *at = Self::Encrypted(it));
         }
         Ok(())
     }
+}
 
-    fn pick(&mut self, text: fn(&Setting) -> Option<String>) -> (Vec<&mut Setting>, Vec<String>) {
-        let mut leaves = Vec::new();
-        self.0.values_mut().for_each(|value| value.collect_leaves(&mut leaves));
-        leaves.into_iter().filter_map(|leaf| text(leaf).map(|text| (leaf, text))).unzip()
-    }
+/// The leaves that have a text, and those texts.
+fn pick<'s>(
+    values: impl IntoIterator<Item = &'s mut Setting>,
+    text: fn(&Setting) -> Option<String>,
+) -> (Vec<&'s mut Setting>, Vec<String>) {
+    let mut leaves = Vec::new();
+    values.into_iter().for_each(|value| value.collect_leaves(&mut leaves));
+    leaves.into_iter().filter_map(|leaf| text(leaf).map(|text| (leaf, text))).unzip()
 }

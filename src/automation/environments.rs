@@ -1,0 +1,153 @@
+//! Environments: values that several stacks and commands share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::Workspace;
+use crate::environment::{self, Access, Definition, Item, Opened, full_name};
+use crate::model::{Error, PropertyPath, Result};
+use crate::store::{Definitions, Environments};
+
+/// A name in a backend. The environment need not exist.
+#[derive(Clone)]
+pub struct Environment {
+    workspace: Workspace,
+    name: String,
+}
+
+/// An environment's values, with its imports merged in.
+pub struct EnvironmentValues {
+    pub(crate) opened: Opened,
+    reveal: bool,
+}
+
+impl Workspace {
+    /// `name` is `<project>/<name>`.
+    pub fn environment(&self, name: &str) -> Environment {
+        Environment { workspace: self.clone(), name: name.to_owned() }
+    }
+
+    pub async fn environments(&self) -> Result<Vec<String>> {
+        self.definitions()?.list().await
+    }
+
+    fn definitions(&self) -> Result<Arc<dyn Definitions>> {
+        match self.backend().environments() {
+            Environments::Stored(definitions) => Ok(definitions),
+            Environments::Service(_) => Err(Error::other(
+                "plumb opens Pulumi Cloud's environments, but does not manage them",
+            )
+            .with_hint("use `pulumi env`, or the website")),
+        }
+    }
+}
+
+impl Environment {
+    pub async fn evaluate(&self, access: Access) -> Result<EnvironmentValues> {
+        let (backend, keyring) = (self.workspace.backend().as_ref(), self.workspace.keyring());
+        let opened = environment::evaluate_named(backend, keyring, &self.name, access).await?;
+        Ok(EnvironmentValues { opened, reveal: access.decrypt })
+    }
+
+    /// The YAML as it is stored, with its secrets encrypted.
+    pub async fn definition(&self) -> Result<String> {
+        let name = full_name(&self.name)?;
+        self.workspace.definitions()?.read(&name).await?.ok_or_else(|| environment::missing(&name))
+    }
+
+    /// Its secrets are encrypted with `secrets_provider`, a key service's URL, or else with the
+    /// passphrase.
+    pub async fn create(&self, yaml: &str, secrets_provider: Option<&str>) -> Result<()> {
+        let name = full_name(&self.name)?;
+        if self.workspace.definitions()?.read(&name).await?.is_some() {
+            return Err(Error::other(format!("the environment {name} exists already")));
+        }
+        let mut definition = Definition::parse(&name, yaml)?;
+        if let Some(url) = secrets_provider {
+            if definition.provider().is_some() {
+                return Err(Error::other(
+                    "the definition names a key of its own under `encryption`",
+                ));
+            }
+            definition =
+                definition.encrypt(self.workspace.keyring().create(url).await?.as_ref()).await?;
+        }
+        self.store(None, definition).await
+    }
+
+    /// Fails if the definition is no longer `previous`. The key stays, unless `yaml` names another.
+    pub async fn replace(&self, previous: &str, yaml: &str) -> Result<()> {
+        let mut definition = Definition::parse(&self.name, yaml)?;
+        let old_key = Definition::parse(&self.name, previous).ok().and_then(|old| old.provider());
+        if let (None, Some(key)) = (definition.provider(), old_key) {
+            definition =
+                definition.encrypt(self.workspace.keyring().cipher(&key)?.as_ref()).await?;
+        }
+        self.store(Some(previous), definition).await
+    }
+
+    /// `path` starts under `values`, unless it starts with `imports`. `{"fn::secret": text}` is
+    /// stored encrypted.
+    pub async fn set(&self, path: &PropertyPath, value: &Json) -> Result<()> {
+        let previous = self.definition().await?;
+        self.store(Some(&previous), Definition::parse(&self.name, &previous)?.set(&path.0, value)?)
+            .await
+    }
+
+    pub async fn unset(&self, path: &PropertyPath) -> Result<()> {
+        let previous = self.definition().await?;
+        self.store(Some(&previous), Definition::parse(&self.name, &previous)?.remove(&path.0)?)
+            .await
+    }
+
+    pub async fn remove(&self) -> Result<()> {
+        self.workspace.check_writable()?;
+        self.definition().await?;
+        self.workspace.definitions()?.remove(&full_name(&self.name)?).await
+    }
+
+    /// Nothing is stored that does not evaluate, or that has a secret in plain text.
+    async fn store(&self, previous: Option<&str>, mut definition: Definition) -> Result<()> {
+        self.workspace.check_writable()?;
+        let (name, definitions) = (full_name(&self.name)?, self.workspace.definitions()?);
+        let (backend, keyring) = (self.workspace.backend().as_ref(), self.workspace.keyring());
+        environment::check(backend, definitions.clone(), keyring, &name, &definition).await?;
+        if definition.has_plaintext_secrets() {
+            let cipher = match definition.provider() {
+                Some(key) => keyring.cipher(&key)?,
+                None => keyring.create("passphrase").await?,
+            };
+            definition = definition.encrypt(cipher.as_ref()).await?;
+        }
+        definitions.write(&name, previous, definition.text()).await
+    }
+}
+
+/// A secret reads `[secret]` unless it was evaluated with [`Access::decrypt`], and what was not
+/// opened reads `[unknown]`.
+impl EnvironmentValues {
+    /// The empty path gives everything.
+    pub fn json(&self, path: &PropertyPath) -> Result<Json> {
+        Ok(self.item(path)?.to_json(self.reveal))
+    }
+
+    pub fn text(&self, path: &PropertyPath) -> Result<String> {
+        Ok(self.item(path)?.to_text(self.reveal))
+    }
+
+    /// `environmentVariables`, and `files` with a placeholder for each path.
+    pub fn variables(&self) -> Result<BTreeMap<String, String>> {
+        self.opened.describe_variables(self.reveal)
+    }
+
+    fn item(&self, path: &PropertyPath) -> Result<&Item> {
+        self.opened.0.get(&path.0).ok_or_else(|| Error::other(format!("there is no value {path}")))
+    }
+}
+
+/// The data in a YAML text, which errors call `name`.
+pub(crate) fn parse_yaml(name: &str, text: &str) -> Result<Json> {
+    Ok(crate::yaml::Document::parse(name, text)?.root.to_json())
+}

@@ -1,0 +1,203 @@
+//! `plumb config set` and `set-all`
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+
+use clap::{Args, ValueEnum};
+use serde_json::{Number, Value as Json};
+
+use super::{KeyStyle, ValueJson};
+use crate::automation::{ConfigKey, NewValue, Stack, read_text};
+use crate::cli::context::Context;
+use crate::model::{Error, ErrorKind, Result};
+
+#[derive(Args)]
+pub(super) struct SetArgs {
+    key: String,
+    /// Write `--` in front of a value that starts with a dash
+    #[arg(allow_negative_numbers = true)]
+    value: Option<String>,
+    #[command(flatten)]
+    style: KeyStyle,
+    /// Encrypt the value
+    #[arg(long, group = "form")]
+    secret: bool,
+    /// Store the value unencrypted, although it looks like a secret
+    #[arg(long, group = "form")]
+    plaintext: bool,
+    /// Store the value as this type
+    #[arg(long = "type", group = "form", value_name = "TYPE")]
+    kind: Option<Kind>,
+    /// Keep the newline at the end of stdin
+    #[arg(long)]
+    raw: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    String,
+    Bool,
+    Int,
+    Float,
+}
+
+#[derive(Args)]
+pub(super) struct SetAllArgs {
+    /// A value to store as it is
+    #[arg(long, value_name = "KEY=VALUE")]
+    plaintext: Vec<String>,
+    /// A value to encrypt
+    #[arg(long, value_name = "KEY=VALUE")]
+    secret: Vec<String>,
+    #[command(flatten)]
+    style: KeyStyle,
+    /// Values in the form that `plumb config --json --show-secrets` writes
+    #[arg(long, conflicts_with_all = ["plaintext", "secret", "path"])]
+    json: Option<String>,
+}
+
+impl SetArgs {
+    pub(super) async fn run(self, context: &Context, stack: &Stack) -> Result<()> {
+        let text = self.value.map_or_else(|| read_value(context, self.secret, self.raw), Ok)?;
+        if !self.secret && !self.plaintext && looks_like_a_secret(&self.key, &text) {
+            return Err(Error::other(format!(
+                "config value for '{}' looks like a secret",
+                self.key
+            ))
+            .with_hint("add --secret to encrypt it, or --plaintext to store it as it is"));
+        }
+        let value = match self.kind {
+            _ if self.secret => NewValue::Secret(text),
+            Some(kind) => NewValue::Data(kind.parse(text)?),
+            None => NewValue::Text(text),
+        };
+        stack.set_config(vec![(self.style.key(self.key), value)]).await
+    }
+}
+
+impl Kind {
+    fn parse(self, text: String) -> Result<Json> {
+        let (parsed, expected) = match self {
+            Self::String => return Ok(text.into()),
+            Self::Bool => {
+                let flag = match text.to_lowercase().as_str() {
+                    "true" | "t" | "1" => Some(true.into()),
+                    "false" | "f" | "0" => Some(false.into()),
+                    _ => None,
+                };
+                (flag, "true or false")
+            }
+            Self::Int => (text.parse::<i64>().ok().map(Json::from), "an integer"),
+            Self::Float => {
+                (text.parse().ok().and_then(Number::from_f64).map(Json::from), "a number")
+            }
+        };
+        parsed.ok_or_else(|| Error::other(format!("{text:?} is not {expected}")))
+    }
+}
+
+impl SetAllArgs {
+    pub(super) async fn run(self, stack: &Stack) -> Result<()> {
+        let mut values = self.json.as_deref().map_or(Ok(Vec::new()), values_in_json)?;
+        for (pairs, make) in
+            [(&self.plaintext, NewValue::Text as fn(_) -> _), (&self.secret, NewValue::Secret)]
+        {
+            for pair in pairs {
+                let (key, value) = split_pair(pair)?;
+                values.push((self.style.key(key), make(value.to_owned())));
+            }
+        }
+        stack.set_config(values).await
+    }
+}
+
+/// A key with `=` in it goes in quotes.
+fn split_pair(pair: &str) -> Result<(&str, &str)> {
+    let split = match pair.split_at_checked(1) {
+        Some((quote @ ("\"" | "'"), rest)) => rest.split_once(&format!("{quote}=")),
+        _ => pair.split_once('='),
+    };
+    split.ok_or_else(|| Error::other("config value must be in the form [key]=[value]"))
+}
+
+/// A secret list or map is encrypted whole, as its JSON text, which is what a program gets.
+fn values_in_json(text: &str) -> Result<Vec<(ConfigKey, NewValue)>> {
+    // The parser's own message could quote a secret.
+    let given: BTreeMap<String, ValueJson> = serde_json::from_str(text).map_err(|error| {
+        Error::other(format!(
+            "cannot read --json, from line {}, column {}",
+            error.line(),
+            error.column()
+        ))
+        .with_hint(r#"write {"<key>": {"value": "<text>", "secret": false}}"#)
+    })?;
+    let convert = |(key, given): (String, ValueJson)| {
+        let text = given.value.ok_or_else(|| {
+            Error::other(format!("{key:?} has no value in --json"))
+                .with_hint("`plumb config --json` leaves secrets out without --show-secrets")
+        })?;
+        let value = match given.object_value {
+            _ if given.secret => NewValue::Secret(text),
+            // The text has large integers exactly, where Pulumi's `objectValue` rounds them.
+            Some(object) => NewValue::Data(text.parse().unwrap_or(object)),
+            None => NewValue::Text(text),
+        };
+        Ok((ConfigKey::Name(key), value))
+    };
+    given.into_iter().map(convert).collect()
+}
+
+/// From stdin, or from a prompt if that is a terminal.
+pub(in crate::cli) fn read_value(context: &Context, hidden: bool, raw: bool) -> Result<String> {
+    if !io::stdin().is_terminal() {
+        let text = read_text("stdin", io::stdin())?;
+        let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
+        return Ok(line.filter(|_| !raw).unwrap_or(&text).to_owned());
+    }
+    if !context.is_interactive() {
+        return Err(Error::new(ErrorKind::Usage, "no value was given, and nobody can be asked"));
+    }
+    context.ask("value:", hidden)
+}
+
+/// A key that speaks of a secret, with a value that jumps between kinds of character as random text
+/// does. Words, names and numbers do not.
+pub(in crate::cli) fn looks_like_a_secret(key: &str, value: &str) -> bool {
+    let name = key.rsplit(':').next().unwrap_or(key).to_lowercase();
+    let start = &value.as_bytes()[..value.len().min(16)];
+    let jumps = start.windows(2).filter(|pair| {
+        matches!(
+            pair,
+            [b'a'..=b'z', b'A'..=b'Z' | b'0'..=b'9']
+                | [b'A'..=b'Z', b'0'..=b'9']
+                | [b'0'..=b'9', b'a'..=b'z' | b'A'..=b'Z']
+        )
+    });
+    ["pass", "pwd", "secret", "token"].iter().any(|word| name.contains(word))
+        && start.len() >= 10
+        && jumps.count() >= 4
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_text_under_a_telling_key_looks_like_a_secret() {
+        assert!(looks_like_a_secret("dbPassword", "x7Gq2LmZ9pTw4Rb1"));
+        assert!(looks_like_a_secret("github:token", "9f86d081884c7d659a2feaa0"));
+        assert!(!looks_like_a_secret("commit", "9f86d081884c7d659a2feaa0"));
+        assert!(!looks_like_a_secret("secrets:region", "x7Gq2LmZ9pTw4Rb1"));
+        for plain in ["MySecretName1", "https://auth.example.com/v2", "3600", "prod/db/password"] {
+            assert!(!looks_like_a_secret("secretName", plain), "{plain}");
+        }
+    }
+
+    #[test]
+    fn a_pair_splits_at_its_first_equals_sign_outside_quotes() {
+        assert_eq!(split_pair("a=b=c"), Ok(("a", "b=c")));
+        assert_eq!(split_pair("'a=b'=c"), Ok(("a=b", "c")));
+        assert_eq!(split_pair("é="), Ok(("é", "")));
+        assert!(split_pair("").is_err());
+    }
+}

@@ -1,0 +1,144 @@
+//! `plumb env init`, `set` and `edit`
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use crate::automation::{Workspace, parse_yaml, read_text};
+use crate::cli::config::{looks_like_a_secret, read_value};
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::model::{Context as _, Error, ErrorKind, PropertyPath, Result};
+
+#[derive(Args)]
+pub(in crate::cli) struct InitArgs {
+    /// <project>/<name>
+    environment: String,
+    /// Read the definition from this file, or from stdin for `-`
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// The URL of a key service for its secrets [default: the passphrase]
+    #[arg(long, value_name = "URL")]
+    secrets_provider: Option<String>,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct SetArgs {
+    environment: String,
+    /// A place under `values`, such as pulumiConfig.size; or imports[0]
+    path: PropertyPath,
+    /// YAML; if it is left out, it comes from stdin or a prompt
+    #[arg(allow_negative_numbers = true)]
+    value: Option<String>,
+    /// Read the value from this file, or from stdin for `-`
+    #[arg(short, long, conflicts_with = "value")]
+    file: Option<PathBuf>,
+    /// Encrypt the value, which is then a string
+    #[arg(long)]
+    secret: bool,
+    /// Store the value unencrypted, although it looks like a secret
+    #[arg(long, conflicts_with = "secret")]
+    plaintext: bool,
+    /// Take the value for a string instead of YAML
+    #[arg(long)]
+    string: bool,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct EditArgs {
+    environment: String,
+    /// Replace the definition with this file, or with stdin for `-`
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// The editor's command [default: $VISUAL, $EDITOR or vi]
+    #[arg(long, conflicts_with = "file")]
+    editor: Option<String>,
+}
+
+impl InitArgs {
+    pub(super) async fn run(self, workspace: &Workspace) -> Result<()> {
+        let yaml = self.file.as_deref().map_or(Ok("values: {}\n".to_owned()), read_file)?;
+        workspace
+            .environment(&self.environment)
+            .create(&yaml, self.secrets_provider.as_deref())
+            .await?;
+        output::note(format_args!("Created the environment {}", self.environment));
+        Ok(())
+    }
+}
+
+impl SetArgs {
+    pub(super) async fn run(self, context: &Context, workspace: &Workspace) -> Result<()> {
+        let text = match (self.value, &self.file) {
+            (Some(value), _) => value,
+            (None, Some(file)) => read_file(file)?,
+            (None, None) => read_value(context, self.secret, false)?,
+        };
+        let value = if self.secret {
+            json!({"fn::secret": text})
+        } else if self.string || text.is_empty() {
+            text.into()
+        } else {
+            parse_yaml("the value", &text)
+                .map_err(|it| it.with_hint("add --string if it is not YAML"))?
+        };
+        let is_suspect = |text| looks_like_a_secret(&self.path.to_string(), text);
+        if !self.plaintext && value.as_str().is_some_and(is_suspect) {
+            return Err(Error::other(format!("the value for {} looks like a secret", self.path))
+                .with_hint("add --secret to encrypt it, or --plaintext to store it as it is"));
+        }
+        workspace.environment(&self.environment).set(&self.path, &value).await
+    }
+}
+
+impl EditArgs {
+    pub(super) async fn run(self, context: &Context, workspace: &Workspace) -> Result<()> {
+        let environment = workspace.environment(&self.environment);
+        let previous = environment.definition().await?;
+        if let Some(file) = &self.file {
+            return environment.replace(&previous, &read_file(file)?).await;
+        }
+        if self.editor.is_none() && !context.is_interactive() {
+            let error = Error::new(ErrorKind::Usage, "there is no terminal to open an editor on");
+            return Err(error.with_hint("pass the new definition with --file"));
+        }
+        let mut draft =
+            tempfile::NamedTempFile::with_suffix(".yaml").context("cannot make a draft")?;
+        draft.write_all(previous.as_bytes()).context("cannot make a draft")?;
+        open_editor(self.editor, draft.path()).await?;
+        let stored =
+            async { environment.replace(&previous, &read_file(draft.path())?).await }.await;
+        if stored.is_err() {
+            draft.disable_cleanup(true);
+            let path = draft.path().display();
+            output::note(format_args!(
+                "Your draft is kept in {path}; pass it to --file, then delete it."
+            ));
+        }
+        stored
+    }
+}
+
+async fn open_editor(chosen: Option<String>, file: &Path) -> Result<()> {
+    let usual = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let editor = chosen.into_iter().chain(usual).find(|it| !it.is_empty()).unwrap_or("vi".into());
+    let words = shlex::split(&editor).unwrap_or_default();
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| Error::other(format!("{editor:?} is not a command")))?;
+    let status = tokio::process::Command::new(program).args(arguments).arg(file).status().await;
+    if !status.context(format_args!("cannot run {program}"))?.success() {
+        return Err(Error::new(ErrorKind::Cancelled, "the editor failed, so nothing was changed"));
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    let name = path.display().to_string();
+    if name == "-" {
+        return read_text("stdin", io::stdin());
+    }
+    read_text(&name, File::open(path).context(format_args!("cannot read {name}"))?)
+}

@@ -1,0 +1,106 @@
+//! `plumb env run`
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+
+use clap::Args;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::automation::{Access, Workspace};
+use crate::model::{Context, Result, Scrubber};
+
+/// Output without line breaks is passed on in pieces of this size.
+const LONGEST_LINE: u64 = 16 << 20;
+
+#[derive(Args)]
+pub(in crate::cli) struct RunArgs {
+    /// Give the command the terminal, and leave secrets in its output
+    #[arg(short, long)]
+    interactive: bool,
+    environment: String,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl RunArgs {
+    /// Ends the process with the command's own exit code, unless that is 0.
+    pub(super) async fn run(self, workspace: &Workspace) -> Result<()> {
+        let status = self.run_command(workspace).await?;
+        match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
+            0 => Ok(()),
+            code => std::process::exit(code),
+        }
+    }
+
+    async fn run_command(&self, workspace: &Workspace) -> Result<ExitStatus> {
+        let values = workspace.environment(&self.environment).evaluate(Access::EVERYTHING).await?;
+        // No signal may end this process while it has files to delete.
+        let listen = |kind| signal(kind).context("cannot listen for signals");
+        let (_interrupt, _quit) = (listen(SignalKind::interrupt())?, listen(SignalKind::quit())?);
+        let (mut terminate, mut hangup) =
+            (listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
+        let (exported, scrubber) = (values.opened.export()?, Scrubber::default());
+        values.opened.teach(&scrubber);
+
+        let output = || if self.interactive { Stdio::inherit() } else { Stdio::piped() };
+        let activity = format!("cannot run {}", self.command[0].display());
+        let mut child = Command::new(&self.command[0])
+            .args(&self.command[1..])
+            .envs(&exported.variables)
+            .stdout(output())
+            .stderr(output())
+            .kill_on_drop(true)
+            .spawn()
+            .context(&activity)?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let mut relaying = std::pin::pin!(futures::future::join(
+            relay(stdout, tokio::io::stdout(), &scrubber),
+            relay(stderr, tokio::io::stderr(), &scrubber),
+        ));
+        let (mut is_relaying, mut status) = (true, None);
+        loop {
+            // The terminal itself sends Ctrl-C to the command.
+            tokio::select! {
+                _ = &mut relaying, if is_relaying => is_relaying = false,
+                ended = child.wait(), if status.is_none() => status = Some(ended.context(&activity)?),
+                _ = terminate.recv() => is_relaying &= pass_on(Signal::SIGTERM, &child),
+                _ = hangup.recv() => is_relaying &= pass_on(Signal::SIGHUP, &child),
+            }
+            if let (false, Some(status)) = (is_relaying, status) {
+                return Ok(status);
+            }
+        }
+    }
+}
+
+/// Whether the child was still there to get it.
+fn pass_on(signal: Signal, child: &Child) -> bool {
+    child.id().is_some_and(|id| kill(Pid::from_raw(id.cast_signed()), signal).is_ok())
+}
+
+/// Copies line by line, with each known secret masked. Other bytes pass as they are.
+async fn relay(
+    from: Option<impl AsyncRead + Unpin>,
+    mut to: impl AsyncWrite + Unpin,
+    scrubber: &Scrubber,
+) -> std::io::Result<()> {
+    let Some(mut from) = from.map(BufReader::new) else { return Ok(()) };
+    let mut line = Vec::new();
+    while (&mut from).take(LONGEST_LINE).read_until(b'\n', &mut line).await? > 0 {
+        let text = String::from_utf8_lossy(&line);
+        match scrubber.scrub(&text) {
+            Cow::Borrowed(_) => to.write_all(&line).await?,
+            Cow::Owned(masked) => to.write_all(masked.as_bytes()).await?,
+        }
+        to.flush().await?;
+        line.clear();
+    }
+    Ok(())
+}

@@ -38,15 +38,14 @@ impl Job {
             storage = Some((lease, cipher));
         }
         let resolved = match project {
-            Some(_) => stack.config_for_run(runs_program).await?,
+            Some(_) => stack.config_for_run(runs_program, &self.scrubber).await?,
             None => Default::default(),
         };
-        resolved.config.values().for_each(|value| self.scrubber.learn(&value.0));
         let state = stack.decrypt(state).await?;
 
         let home = stack.workspace().home();
         let launcher = Launcher::new(home, project.cloned(), events.clone(), self.scrubber.clone())
-            .with_environment(resolved.variables);
+            .with_environment(resolved.exported.variables.clone());
         let server = runtime::Server::bind().await?;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let info = RunInfo {
@@ -95,7 +94,7 @@ impl Job {
             control: self.control.clone(),
         });
         let serving = server.serve(engine.monitor(), &info, launcher.root());
-        Ok(Prepared { engine, host, _serving: serving })
+        Ok(Prepared { engine, host, _serving: serving, _files: resolved.exported })
     }
 }
 
@@ -103,6 +102,7 @@ pub(super) struct Prepared {
     engine: Engine,
     host: Arc<Host>,
     _serving: crate::rpc::Serving,
+    _files: crate::environment::Exported,
 }
 
 impl Prepared {

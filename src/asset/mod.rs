@@ -9,3 +9,4 @@ mod tar;
 
 pub use content::Content;
 pub use hash::{hash_all, sha256};
+pub use members::for_each_file;

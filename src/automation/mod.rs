@@ -11,14 +11,17 @@ mod event_stream;
 mod history;
 mod launch;
 mod lifecycle;
+mod packages;
 mod plan_file;
 mod provenance;
 mod references;
 mod request;
 mod run;
+mod sdk_folder;
 mod sealing;
 mod session;
 mod stack;
+mod terraform_import;
 mod workspace;
 
 pub use account::{LOCAL_BACKEND, User, log_in, log_out, log_out_everywhere};
@@ -27,9 +30,11 @@ pub use edit::{Edit, EditPreview, MovePreview};
 pub use environments::{Environment, EnvironmentValues};
 pub use history::Update;
 pub use lifecycle::{NewStack, Removal};
+pub use packages::{MappedPackage, Packages};
 pub use plan_file::SavedPlan;
 pub use request::{PolicyPack, Request, Verdict};
 pub use run::{Outcome, Run};
+pub use sdk_folder::AddedPackage;
 pub use session::Session;
 pub use stack::{Recovered, Stack};
 pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
@@ -39,11 +44,13 @@ pub(crate) use environments::parse_yaml;
 pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
 pub(crate) use event_stream::EventStream;
 
+pub use crate::codegen::Language;
 pub use crate::engine::{
     Cancel, Confirm, Control, Decision, ImportSpec, Options, PendingCreates, Review,
 };
 pub use crate::environment::Access;
 pub use crate::project::Origin;
+pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;
 pub use crate::store::{Holder as LockHolder, Liveness};
 pub(crate) use crate::yaml::{decode as read_text, emit as emit_yaml};

@@ -11,6 +11,7 @@ mod env;
 mod logging;
 mod manual;
 mod output;
+mod package;
 mod paint;
 mod parse;
 mod progress;
@@ -67,6 +68,8 @@ enum Command {
     Env(env::EnvCommand),
     /// Edit the state, leaving the cloud as it is
     State(state::StateArgs),
+    /// Use Terraform providers, and generate SDKs
+    Package(package::PackageArgs),
     /// Choose the backend that keeps stacks
     Login(account::LoginArgs),
     /// Forget a login
@@ -99,6 +102,7 @@ impl Command {
             Self::Config(args) => args.run(context).await,
             Self::Env(command) => command.run(context).await,
             Self::State(args) => args.run(context).await,
+            Self::Package(args) => args.run(context).await,
             Self::Login(args) => args.run(context).await,
             Self::Logout(args) => args.run(),
             Self::Whoami(args) => args.run(context).await,

@@ -31,7 +31,7 @@ impl Scrubber {
     /// Learns the strings inside each open secret in `value`.
     pub fn learn(&self, value: &Value) {
         value.any(&mut |outer| {
-            if outer.is_secret() {
+            if outer.is_secret() && !is_state_recipe(outer) {
                 outer.any(&mut |inner| {
                     inner.as_str().inspect(|text| self.learn_text(text));
                     false
@@ -80,6 +80,16 @@ impl Scrubber {
         }
         Cow::Owned(scrubbed + &text[done..])
     }
+}
+
+/// Terraform bridges keep notes on their state's layout as secrets, just in case. Masking the words
+/// in them, such as `string`, would hide nothing: what is secret there is so in the outputs too.
+fn is_state_recipe(secret: &Value) -> bool {
+    fn only<'v>(value: &'v Value, key: &str) -> Option<&'v Value> {
+        value.as_object().filter(|map| map.len() == 1)?.get(key)
+    }
+    let is = |kind, member| only(secret.reveal(), kind).and_then(|it| only(it, member)).is_some();
+    is("replace", "raw") || is("map", "el")
 }
 
 impl Known {

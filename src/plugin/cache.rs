@@ -147,6 +147,10 @@ impl Cache {
         Self { folder: std::path::absolute(&folder).unwrap_or(folder) }
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// In order of kind, name and version.
     pub fn list(&self) -> Result<Vec<Installed>> {
         let entries = match fs::read_dir(&self.folder) {

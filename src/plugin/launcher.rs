@@ -104,7 +104,7 @@ impl Launcher {
         (self.events)(Event::Diagnostic(diagnostic));
     }
 
-    pub(super) fn progress(&self, progress: Progress) {
+    pub fn progress(&self, progress: Progress) {
         (self.events)(Event::Progress(progress));
     }
 

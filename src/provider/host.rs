@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::builtin::{self, Builtin};
 use super::remote::{RemoteProvider, Views};
-use super::{Provider, ProviderHost};
+use super::{Provider, ProviderHost, terraform};
 use crate::model::{Config, Context, Error, PackageSpec, Result};
 use crate::plugin::{Launch, Launcher, Role, Server, Sources, Wanted};
 use crate::project::Runtime;
@@ -24,7 +24,7 @@ pub(crate) struct Host {
     /// Where plugins send their messages and their views.
     address: String,
     views: Arc<Views>,
-    started: Mutex<Vec<Weak<RemoteProvider>>>,
+    started: Mutex<Vec<Weak<dyn Provider>>>,
     _serving: Serving,
 }
 
@@ -69,9 +69,7 @@ impl Host {
             (Server::start(&self.launcher, name, launch).await?, Some(folder))
         };
         let provider = RemoteProvider::greet(server, package, folder, self.views.clone()).await?;
-        let provider = Arc::new(provider);
-        self.started.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&provider));
-        Ok(provider)
+        Ok(Arc::new(provider))
     }
 
     fn renamed_variables(&self, names: &BTreeMap<String, String>) -> Vec<(String, String)> {
@@ -119,7 +117,14 @@ impl ProviderHost for Host {
             variables.extend(self.renamed_variables(environment));
             return Ok(Arc::new(Builtin::new(self.launcher.directory().to_owned(), variables)));
         }
-        Ok(self.start_plugin(package, environment).await?)
+        let renamed = self.renamed_variables(environment).into_iter().collect();
+        let launcher = self.launcher.clone().with_environment(renamed);
+        let provider: Arc<dyn Provider> = match terraform::launch(package, &launcher).await? {
+            Some(bridge) => Arc::new(bridge),
+            None => self.start_plugin(package, environment).await?,
+        };
+        self.started.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&provider));
+        Ok(provider)
     }
 }
 

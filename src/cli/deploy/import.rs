@@ -16,15 +16,21 @@ use crate::model::{Context as _, Error, ErrorKind, Operation, Result, Urn};
 #[derive(Args)]
 pub(in crate::cli) struct ImportArgs {
     /// Such as aws:s3/bucket:Bucket
-    #[arg(value_name = "TYPE", required_unless_present = "file", requires_all = ["name", "id"])]
+    #[arg(value_name = "TYPE", required_unless_present_any = ["file", "from"])]
     type_token: Option<String>,
     /// The name that the program will give it
+    #[arg(required_unless_present_any = ["file", "from"])]
     name: Option<String>,
     /// Its ID in the cloud
+    #[arg(required_unless_present_any = ["file", "from"])]
     id: Option<String>,
     /// A JSON file that lists the resources, in Pulumi's format
     #[arg(short, long, conflicts_with_all = ["type_token", "parent", "provider", "properties"])]
     file: Option<PathBuf>,
+    /// Adopt what a Terraform state manages. Its file takes the place of TYPE
+    #[arg(long, value_name = "terraform", value_parser = ["terraform"], requires = "type_token")]
+    #[arg(conflicts_with_all = ["file", "name", "parent", "provider", "properties"])]
+    from: Option<String>,
     /// Its parent's URN
     #[arg(long, value_name = "[NAME=]URN", value_parser = named_urn)]
     parent: Option<Urn>,
@@ -71,6 +77,10 @@ impl ImportArgs {
         let mut request = self.run.request(Operation::Import);
         request.imports = match &self.file {
             Some(path) => import_file::read(path, &stack.urn_identity())?,
+            None if self.from.is_some() => {
+                let path = PathBuf::from(self.type_token.unwrap_or_default());
+                stack.imports_from_terraform(&path, crate::cli::package::show_events()).await?
+            }
             None => vec![ImportSpec {
                 type_token: self.type_token.unwrap_or_default(),
                 name: self.name.unwrap_or_default(),

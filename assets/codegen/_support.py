@@ -1,0 +1,60 @@
+"""What the generated classes and functions share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Optional
+
+import pulumi
+import pulumi.runtime
+
+NAME = "@name@"
+VERSION = "@version@"
+DOWNLOAD_URL = "@download_url@"
+BASE_NAME = "@base_name@"
+BASE_VERSION = "@base_version@"
+PARAMETER = "@parameter@"
+
+
+async def package() -> Optional[str]:
+    """The engine's reference to this package, if it is made from another by a parameter."""
+    if not BASE_NAME:
+        return None
+    return await pulumi.runtime.register_package(
+        base_provider_name=BASE_NAME,
+        base_provider_version=BASE_VERSION,
+        base_provider_download_url=DOWNLOAD_URL,
+        package_name=NAME,
+        package_version=VERSION,
+        base64_parameter=PARAMETER,
+    )
+
+
+def properties(shape: type[Any], inputs: Mapping[str, Any], outputs: Iterable[str]) -> Any:
+    """Inputs in the form whose types tell Pulumi how to rename keys, with room for the outputs."""
+    made = object.__new__(shape)
+    made.__dict__.update(dict.fromkeys(outputs), **inputs)
+    return made
+
+
+def options(given: Optional[pulumi.ResourceOptions], secrets: list[str]) -> pulumi.ResourceOptions:
+    ours = pulumi.ResourceOptions(
+        version=VERSION,
+        plugin_download_url=DOWNLOAD_URL or None,
+        additional_secret_outputs=secrets,
+    )
+    return pulumi.ResourceOptions.merge(ours, given)
+
+
+def invoke(
+    token: str, arguments: Mapping[str, Any], given: Optional[pulumi.InvokeOptions], result: type
+) -> Any:
+    ours = pulumi.InvokeOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
+    merged = pulumi.InvokeOptions.merge(ours, given)
+    return pulumi.runtime.invoke(token, arguments, merged, result, package()).value
+
+
+def invoke_output(
+    token: str, arguments: Mapping[str, Any], given: Optional[pulumi.InvokeOptions], result: type
+) -> pulumi.Output[Any]:
+    ours = pulumi.InvokeOutputOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
+    merged = pulumi.InvokeOutputOptions.merge(ours, given)
+    return pulumi.runtime.invoke_output(token, arguments, merged, result, package())

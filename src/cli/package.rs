@@ -1,0 +1,160 @@
+//! `package`: schemas, SDKs, and Terraform providers as packages.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use clap::{Args, Subcommand};
+
+use super::context::Context;
+use super::output;
+use super::progress::Bars;
+use crate::automation::{Coverage, Language, Packages};
+use crate::model::{Context as _, Error, ErrorKind, Event, Result, Severity};
+
+#[derive(Args)]
+pub(super) struct PackageArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add a package to the project, and generate its SDK
+    Add(Named),
+    /// Print a package's schema
+    GetSchema(Named),
+    /// Generate a package's SDK
+    GenSdk {
+        #[command(flatten)]
+        package: Named,
+        /// python, nodejs, go, or all of these
+        #[arg(long, default_value = "all")]
+        language: String,
+        /// The folder in which each language gets one of its own
+        #[arg(short, long, value_name = "DIR", default_value = "sdk")]
+        out: PathBuf,
+    },
+    /// Run a published SDK, such as pulumi_aws, on a Terraform provider
+    Map {
+        /// The package's schema.json, or the folder of its installed Python SDK
+        published: PathBuf,
+        /// Such as hashicorp/aws, or the path of a binary
+        provider: String,
+        /// The provider's version
+        version: Option<String>,
+        /// List everything that has no partner
+        #[arg(long)]
+        unmatched: bool,
+    },
+}
+
+#[derive(Args)]
+struct Named {
+    /// terraform-provider, a plugin as NAME[@VERSION], or a package of the project
+    source: String,
+    /// For terraform-provider: NAMESPACE/NAME and a version, or the path of a binary
+    parameters: Vec<String>,
+    /// Only these resources and data sources, by their Terraform names
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    include: Vec<String>,
+    /// All resources and data sources but these
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// Another name for the package
+    #[arg(long, value_name = "NAME")]
+    provider_name: Option<String>,
+}
+
+impl Named {
+    /// Pulumi takes the flags only after `--`, and records them among the parameters.
+    fn parameters(&self) -> Vec<String> {
+        let flags = [
+            ("--include", self.include.join(",")),
+            ("--exclude", self.exclude.join(",")),
+            ("--provider-name", self.provider_name.clone().unwrap_or_default()),
+        ];
+        let flags = flags.into_iter().filter(|(_, value)| !value.is_empty());
+        self.parameters
+            .iter()
+            .cloned()
+            .chain(flags.flat_map(|(flag, value)| [flag.into(), value]))
+            .collect()
+    }
+}
+
+/// Shows downloads and warnings.
+pub(super) fn show_events() -> impl Fn(Event) + Send + Sync {
+    let bars = Mutex::new(Bars::default());
+    move |event| match event {
+        Event::Progress(progress) => {
+            bars.lock().unwrap_or_else(PoisonError::into_inner).show(&progress)
+        }
+        Event::Diagnostic(said) if said.severity == Severity::Warning => output::warn(said.message),
+        _ => {}
+    }
+}
+
+impl PackageArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        if context.args.read_only && matches!(self.command, Command::Add(_) | Command::Map { .. }) {
+            return Err(Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode"));
+        }
+        let packages = Packages::open(".", show_events())?;
+        match self.command {
+            Command::Add(named) => {
+                let added = packages.add(&named.source, &named.parameters()).await?;
+                output::note(format_args!("Added the package {} in sdks/{0}", added.name));
+                if let Some(command) = added.next_command {
+                    output::note(format_args!(
+                        "Import it as {}, and run `{command}`",
+                        added.import
+                    ));
+                }
+                Ok(())
+            }
+            Command::GetSchema(named) => {
+                let schema = packages.schema(&named.source, &named.parameters()).await?;
+                let schema = schema.trim_start_matches('\u{feff}');
+                output::json(
+                    &serde_json::from_str::<serde_json::Value>(schema).context("invalid schema")?,
+                )
+            }
+            Command::GenSdk { package, language, out } => {
+                let languages = match language.as_str() {
+                    "all" => vec![Language::Python, Language::NodeJs, Language::Go],
+                    one => vec![one.parse()?],
+                };
+                let schema = packages.schema(&package.source, &package.parameters()).await?;
+                for language in languages {
+                    let folder = out.join(language.as_str());
+                    Packages::write_sdk(&schema, language, &folder)?;
+                    output::note(format_args!("Wrote {}", folder.display()));
+                }
+                Ok(())
+            }
+            Command::Map { published, provider, version, unmatched } => {
+                let parameters: Vec<_> = [provider].into_iter().chain(version).collect();
+                let mapped = packages.map(&published, &parameters).await?;
+                output::note(format_args!("Wrote {}", mapped.path.display()));
+                report("Resources", &mapped.resources, unmatched)?;
+                report("Functions", &mapped.functions, unmatched)
+            }
+        }
+    }
+}
+
+fn report(what: &str, coverage: &Coverage, in_full: bool) -> Result<()> {
+    output::line(format_args!("{what}: {} matched", coverage.matched))?;
+    for (label, names) in [
+        ("only in the SDK", &coverage.only_in_sdk),
+        ("only in the provider", &coverage.only_in_provider),
+        ("properties only in the SDK", &coverage.properties_only_in_sdk),
+    ] {
+        output::line(format_args!("  {} {label}", names.len()))?;
+        names
+            .iter()
+            .filter(|_| in_full)
+            .try_for_each(|name| output::line(format_args!("    {name}")))?;
+    }
+    Ok(())
+}

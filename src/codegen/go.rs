@@ -1,0 +1,327 @@
+//! A Go module, in the idiom of Pulumi's own SDKs: `ThingArgs`, `ThingArray`, `ThingOutput`.
+
+use std::collections::HashSet;
+
+use super::names::{Scope, comment_lines, pascal, quoted, snake};
+use super::package::{Member, Object, Package, Property, Role, Type};
+use super::{Files, NOTICE, PULUMI_SDK, emit, fill, plugin_manifest};
+
+const SUPPORT: &str = include_str!("../../assets/codegen/support.go.in");
+
+/// Methods of the structs that properties become fields or methods of.
+const RESERVED: [&str; 8] = [
+    "ElementType",
+    "Elem",
+    "ApplyT",
+    "ApplyTWithContext",
+    "OutputState",
+    "CustomResourceState",
+    "ID",
+    "URN",
+];
+
+pub fn generate(package: &Package) -> (String, Files) {
+    let name = package.name.replace(['-', '_'], "").to_lowercase();
+    // The path that Pulumi gives to the same SDK, so that a program works with either.
+    let base = package.base.as_ref().map_or(&package.name, |base| &base.name);
+    let major = package.version.split('.').next().filter(|major| !matches!(*major, "0" | "1"));
+    let module = format!(
+        "github.com/pulumi/pulumi-{}/sdks/go/{}{}",
+        snake(base).replace('_', "-"),
+        package.name,
+        major.map(|major| format!("/v{major}")).unwrap_or_default()
+    );
+
+    let header = format!("// {NOTICE}\n\npackage {name}\n\n");
+    let resources = package.members.iter().filter(|member| member.role == Role::Resource);
+    let getters: HashSet<_> = resources.map(|member| format!("Get{}", member.name)).collect();
+    let mut files = Files::new();
+    let mut write = |file: String, objects: &[&Object], member: Option<&Member>| {
+        let mut writer = Writer { package, code: String::new(), outputs: Vec::new() };
+        match member {
+            Some(member) if member.role == Role::Function => writer.function(member, &getters),
+            Some(member) => writer.resource(member),
+            None => {}
+        }
+        objects.iter().for_each(|object| writer.object(object));
+        files.insert(format!("{name}/{file}.go"), header.clone() + &writer.finish());
+    };
+    let (own, shared) = package.objects_by_user();
+    let mut stems = Scope::default();
+    for (member, objects) in package.members.iter().zip(&own) {
+        // Without a suffix, Go would take `thing_test.go` and `thing_linux.go` for what they seem.
+        let suffix = if member.role == Role::Function { "function" } else { "resource" };
+        write(format!("{}_{suffix}", stems.claim_one(snake(&member.name))), objects, Some(member));
+    }
+    if !shared.is_empty() {
+        write("types".into(), &shared, None);
+    }
+    files.insert(format!("{name}/support.go"), header + &fill(SUPPORT, package));
+    files.insert(format!("{name}/pulumi-plugin.json"), format!("{:#}\n", plugin_manifest(package)));
+    let requirement = format!("require github.com/pulumi/pulumi/sdk/v3 v{PULUMI_SDK}");
+    files.insert(
+        "go.mod".into(),
+        format!("// {NOTICE}\nmodule {module}\n\ngo 1.25\n\n{requirement}\n"),
+    );
+    (format!("{module}/{name}"), files)
+}
+
+struct Writer<'a> {
+    package: &'a Package,
+    code: String,
+    /// The output types that Pulumi has to be told of.
+    outputs: Vec<String>,
+}
+
+/// Properties with their Go names.
+fn named(properties: &[Property]) -> Vec<(String, &Property)> {
+    let mut scope = Scope::reserving(RESERVED);
+    properties.iter().map(|property| (scope.claim_one(pascal(&property.name)), property)).collect()
+}
+
+impl Writer<'_> {
+    fn finish(mut self) -> String {
+        if !self.outputs.is_empty() {
+            emit!(self.code, "\nfunc init() {{");
+            self.outputs
+                .iter()
+                .for_each(|output| emit!(self.code, "\tpulumi.RegisterOutputType({output}{{}})"));
+            emit!(self.code, "}}");
+        }
+        format!(
+            "import (\n\t\"reflect\"\n\n\t\"github.com/pulumi/pulumi/sdk/v3/go/pulumi\"\n)\n{}",
+            self.code
+        )
+    }
+
+    /// The type as it is when known, and the stem of its `Input` and `Output`, if Pulumi has those.
+    fn spelling(&self, ty: &Type) -> Option<(String, String)> {
+        let builtin = |plain: &str, stem: &str| Some((plain.to_owned(), format!("pulumi.{stem}")));
+        let (item, prefix, suffix) = match ty {
+            Type::Bool => return builtin("bool", "Bool"),
+            Type::Integer => return builtin("int", "Int"),
+            Type::Number => return builtin("float64", "Float64"),
+            Type::String => return builtin("string", "String"),
+            Type::Asset => return builtin("pulumi.AssetOrArchive", "AssetOrArchive"),
+            Type::Archive => return builtin("pulumi.Archive", "Archive"),
+            Type::Any => return None,
+            Type::Object(index) => {
+                let name = &self.package.objects[*index].name;
+                return Some((name.clone(), name.clone()));
+            }
+            Type::List(item) => (item, "[]", "Array"),
+            Type::Map(item) => (item, "map[string]", "Map"),
+        };
+        let depth = |ty: &Type| std::iter::successors(Some(ty), |ty| inner(ty)).count();
+        let spelt = self
+            .spelling(item)
+            .filter(|_| depth(item) <= if item.object().is_some() { 1 } else { 2 });
+        let (plain, stem) = spelt.unwrap_or_else(|| ("any".into(), "pulumi.".into()));
+        Some((format!("{prefix}{plain}"), format!("{stem}{suffix}")))
+    }
+
+    /// The property's plain, input and output types.
+    fn types(&self, property: &Property) -> [String; 3] {
+        let Some((plain, stem)) = self.spelling(&property.ty) else {
+            return ["any", "pulumi.Input", "pulumi.AnyOutput"].map(String::from);
+        };
+        let can_be_nil =
+            inner(&property.ty).is_some() || matches!(property.ty, Type::Asset | Type::Archive);
+        let (star, pointer) = if property.required || can_be_nil { ("", "") } else { ("*", "Ptr") };
+        [
+            format!("{star}{plain}"),
+            format!("{stem}{pointer}Input"),
+            format!("{stem}{pointer}Output"),
+        ]
+    }
+
+    fn comment(&mut self, indent: &str, text: &str) {
+        comment_lines(text)
+            .iter()
+            .for_each(|line| emit!(self.code, "{indent}{}", format!("// {line}").trim_end()));
+    }
+
+    /// `column` picks one of [`Self::types`].
+    fn structure(
+        &mut self,
+        name: &str,
+        embedded: Option<&str>,
+        properties: &[Property],
+        column: usize,
+    ) {
+        emit!(self.code, "type {name} struct {{");
+        embedded.inspect(|embedded| emit!(self.code, "\t{embedded}\n"));
+        for (field, property) in named(properties) {
+            self.comment("\t", &property.description);
+            let tag = format!("pulumi:{}", quoted(&property.name));
+            let tag = if tag.contains('`') { quoted(&tag) } else { format!("`{tag}`") };
+            emit!(self.code, "\t{field} {} {tag}", self.types(property)[column]);
+        }
+        emit!(self.code, "}}");
+    }
+
+    fn element_type(&mut self, name: &str, element: &str) {
+        emit!(
+            self.code,
+            "\nfunc ({name}) ElementType() reflect.Type {{ return reflect.TypeFor[{element}]() }}"
+        );
+    }
+
+    /// A struct of known values, and its twin that takes outputs.
+    fn arguments(&mut self, plain: &str, inputs: &str, properties: &[Property]) {
+        for (name, column) in [(plain, 0), (inputs, 1)] {
+            self.code.push('\n');
+            self.structure(name, None, properties, column);
+        }
+        self.element_type(inputs, plain);
+    }
+
+    fn output(&mut self, name: String, element: &str) {
+        emit!(self.code, "\ntype {name} struct{{ *pulumi.OutputState }}");
+        self.element_type(&name, element);
+        self.outputs.push(name);
+    }
+
+    /// A method that derives another output. `body` is an expression of the value `v`.
+    fn derived(
+        &mut self,
+        (receiver, element): (&str, &str),
+        method: &str,
+        [plain, output]: [&str; 2],
+        body: &str,
+    ) {
+        emit!(self.code, "\nfunc (o {receiver}) {method}() {output} {{");
+        emit!(
+            self.code,
+            "\treturn o.ApplyT(func(v {element}) {plain} {{ return {body} }}).({output})\n}}"
+        );
+    }
+
+    fn accessors(&mut self, receiver: (&str, &str), value: &str, properties: &[Property]) {
+        for (field, property) in named(properties) {
+            let [plain, _, output] = self.types(property);
+            self.derived(receiver, &field, [&plain, &output], &format!("{value}.{field}"));
+        }
+    }
+
+    fn object(&mut self, object: &Object) {
+        let (name, properties) = (&object.name, &object.properties);
+        self.arguments(name, &format!("{name}Args"), properties);
+        for (shape, element) in [("", ""), ("Ptr", "*"), ("Array", "[]"), ("Map", "map[string]")] {
+            let (stem, element) = (format!("{name}{shape}"), format!("{element}{name}"));
+            let own =
+                if matches!(shape, "" | "Ptr") { format!("{name}Args") } else { stem.clone() };
+            if own == stem {
+                emit!(self.code, "\ntype {stem} {element}Input");
+                self.element_type(&stem, &element);
+            }
+            emit!(
+                self.code,
+                "\ntype {stem}Input interface {{\n\tpulumi.Input\n\tTo{stem}Output() {stem}Output\n}}"
+            );
+            let converted = match shape {
+                "Ptr" => format!("i.To{name}Output().To{stem}Output()"),
+                _ => format!("pulumi.ToOutput(i).({stem}Output)"),
+            };
+            emit!(
+                self.code,
+                "\nfunc (i {own}) To{stem}Output() {stem}Output {{ return {converted} }}"
+            );
+            self.output(format!("{stem}Output"), &element);
+            emit!(
+                self.code,
+                "\nfunc (o {stem}Output) To{stem}Output() {stem}Output {{ return o }}"
+            );
+        }
+        let [output, pointer, pointed] =
+            [format!("{name}Output"), format!("{name}PtrOutput"), format!("*{name}")];
+        self.derived((&output, name), &format!("To{pointer}"), [&pointed, &pointer], "&v");
+        self.derived((&pointer, &pointed), "Elem", [name, &output], "orZero(v)");
+        self.accessors((&output, name), "v", properties);
+        self.accessors((&pointer, &pointed), "orZero(v)", properties);
+        for (shape, method, key, plain_key, container) in [
+            ("Array", "Index", "Int", "int", "[]"),
+            ("Map", "MapIndex", "String", "string", "map[string]"),
+        ] {
+            emit!(
+                self.code,
+                "\nfunc (o {name}{shape}Output) {method}(key pulumi.{key}Input) {output} {{"
+            );
+            emit!(
+                self.code,
+                "\treturn pulumi.All(o, key).ApplyT(func(v []any) {name} {{ \
+                 return v[0].({container}{name})[v[1].({plain_key})] }}).({output})\n}}"
+            );
+        }
+    }
+
+    fn resource(&mut self, member: &Member) {
+        let (name, token) = (&member.name, quoted(&member.token));
+        let (state, register) = match member.role {
+            Role::Provider => ("pulumi.ProviderResourceState", "RegisterPackageResource"),
+            Role::Component => ("pulumi.ResourceState", "RegisterPackageRemoteComponentResource"),
+            _ => ("pulumi.CustomResourceState", "RegisterPackageResource"),
+        };
+        let secrets =
+            member.outputs.iter().filter(|output| output.secret && member.role == Role::Resource);
+        let options = format!(
+            "resourceOptions(opts{})...",
+            String::from_iter(secrets.map(|p| format!(", {}", quoted(&p.name))))
+        );
+        self.code.push('\n');
+        self.comment("", &member.description);
+        self.structure(name, Some(state), &member.outputs, 2);
+        self.arguments(&format!("plain{name}Args"), &format!("{name}Args"), &member.inputs);
+
+        let mut constructor = |function: &str, parameters: &str, call: String| {
+            emit!(
+                self.code,
+                "\nfunc {function}{name}(ctx *pulumi.Context, name string, {parameters}, \
+                 opts ...pulumi.ResourceOption) (*{name}, error) {{\n\
+                 \treturn withPackage(ctx, func(made *{name}, ref string) error {{\n\
+                 \t\treturn ctx.{call}, made, ref, {options})\n\t}})\n}}"
+            );
+        };
+        constructor(
+            "New",
+            &format!("args *{name}Args"),
+            format!("{register}({token}, name, orZero(args)"),
+        );
+        if member.role == Role::Resource {
+            let parameters = format!("id pulumi.IDInput, state *{name}Args");
+            constructor(
+                "Get",
+                &parameters,
+                format!("ReadPackageResource({token}, name, id, orZero(state)"),
+            );
+        }
+    }
+
+    fn function(&mut self, member: &Member, getters: &HashSet<String>) {
+        let name = match getters.contains(&member.name) {
+            true => member.name.replacen("Get", "Lookup", 1),
+            false => member.name.clone(),
+        };
+        let (token, result) = (quoted(&member.token), format!("{name}Result"));
+        self.code.push('\n');
+        self.comment("", &member.description);
+        emit!(
+            self.code,
+            "func {name}(ctx *pulumi.Context, args *{name}Args, opts ...pulumi.InvokeOption) (*{result}, error) {{\n\
+             \treturn withPackage(ctx, func(made *{result}, ref string) error {{\n\
+             \t\treturn ctx.InvokePackage({token}, orZero(args), made, ref, invokeOptions(opts)...)\n\t}})\n}}\n\n\
+             func {name}Output(ctx *pulumi.Context, args {name}OutputArgs, opts ...pulumi.InvokeOption) {result}Output {{\n\
+             \toptions := pulumi.InvokeOutputOptions{{InvokeOptions: invokeOptions(opts), PackageRefF: packageRef}}\n\
+             \treturn ctx.InvokeOutput({token}, args, {result}Output{{}}, options).({result}Output)\n}}"
+        );
+        self.arguments(&format!("{name}Args"), &format!("{name}OutputArgs"), &member.inputs);
+        self.code.push('\n');
+        self.structure(&result, None, &member.outputs, 0);
+        self.output(format!("{result}Output"), &result);
+        self.accessors((&format!("{result}Output"), &result), "v", &member.outputs);
+    }
+}
+
+fn inner(ty: &Type) -> Option<&Type> {
+    if let Type::List(item) | Type::Map(item) = ty { Some(item) } else { None }
+}

@@ -1,0 +1,357 @@
+//! A package schema, reduced to what an SDK needs and with a distinct name for everything.
+
+use std::collections::{BTreeSet, HashMap};
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value as Json;
+
+use super::names::{Scope, pascal};
+use crate::model::{Context, Error, Result};
+
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    pub download_url: String,
+    pub base: Option<BasePlugin>,
+    /// The provider comes first.
+    pub members: Vec<Member>,
+    pub objects: Vec<Object>,
+}
+
+/// The plugin that a parameter turns into this package.
+pub struct BasePlugin {
+    pub name: String,
+    pub version: String,
+    /// Base64.
+    pub parameter: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Provider,
+    Resource,
+    Component,
+    Function,
+}
+
+pub struct Member {
+    pub role: Role,
+    pub token: String,
+    /// Starts with a capital, and with the module's name unless that is `index`.
+    pub name: String,
+    pub description: String,
+    pub inputs: Vec<Property>,
+    pub outputs: Vec<Property>,
+}
+
+pub struct Object {
+    pub name: String,
+    pub properties: Vec<Property>,
+    pub is_input: bool,
+    pub is_output: bool,
+    /// The members that use it, by index.
+    pub users: BTreeSet<usize>,
+}
+
+pub struct Property {
+    pub name: String,
+    pub ty: Type,
+    pub required: bool,
+    pub secret: bool,
+    pub description: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Type {
+    Bool,
+    Integer,
+    Number,
+    String,
+    Asset,
+    Archive,
+    Any,
+    List(Box<Type>),
+    Map(Box<Type>),
+    /// By its index in the package.
+    Object(usize),
+}
+
+impl Type {
+    pub fn object(&self) -> Option<usize> {
+        match self {
+            Self::Object(index) => Some(*index),
+            Self::List(item) | Self::Map(item) => item.object(),
+            _ => None,
+        }
+    }
+}
+
+/// What the languages add to a name to make the names of its companions.
+const SUFFIXES: [&str; 14] = [
+    "",
+    "Args",
+    "ArgsDict",
+    "Input",
+    "Output",
+    "PtrInput",
+    "PtrOutput",
+    "Array",
+    "ArrayInput",
+    "ArrayOutput",
+    "Map",
+    "MapInput",
+    "MapOutput",
+    "OutputArgs",
+];
+
+impl Package {
+    pub fn parse(text: &str) -> Result<Self> {
+        let schema: Json =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).context("invalid schema")?;
+        let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+        let (name, version) =
+            (text(&schema["name"]), schema["version"].as_str().unwrap_or("0.0.0"));
+        let is_word = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_word) {
+            return Err(Error::other(format!(
+                "invalid schema: {name:?} cannot be a package's name"
+            )));
+        }
+        let version = semver::Version::parse(version.trim_start_matches('v'))
+            .context("invalid schema: version")?;
+        let base = schema.get("parameterization").map(|found| BasePlugin {
+            name: text(&found["baseProvider"]["name"]),
+            version: text(&found["baseProvider"]["version"]),
+            parameter: text(&found["parameter"]),
+        });
+
+        let reader = Reader::new(&schema);
+        let mut scope = Scope::reserving([
+            "Any", "Mapping", "Optional", "Sequence", "Union", "Promise", "Record",
+        ]);
+        let members = reader.members(&name, &mut scope);
+        let objects = reader.objects(&mut scope);
+        let download_url = text(&schema["pluginDownloadURL"]);
+        let mut package =
+            Self { name, version: version.to_string(), download_url, base, members, objects };
+        package.trace_use();
+        Ok(package)
+    }
+
+    fn trace_use(&mut self) {
+        for (user, member) in self.members.iter().enumerate() {
+            for (properties, as_input) in [(&member.inputs, true), (&member.outputs, false)] {
+                let mut waiting: Vec<_> = properties.iter().filter_map(|p| p.ty.object()).collect();
+                let mut seen = BTreeSet::new();
+                while let Some(index) = waiting.pop() {
+                    let object = &mut self.objects[index];
+                    if seen.insert(index) {
+                        object.users.insert(user);
+                        *(if as_input { &mut object.is_input } else { &mut object.is_output }) =
+                            true;
+                        waiting.extend(object.properties.iter().filter_map(|p| p.ty.object()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// For each member the objects that it alone uses, and then those that several do.
+    pub fn objects_by_user(&self) -> (Vec<Vec<&Object>>, Vec<&Object>) {
+        let (mut own, mut shared) = (vec![Vec::new(); self.members.len()], Vec::new());
+        for object in &self.objects {
+            match (object.users.first(), object.users.len()) {
+                (None, _) => {}
+                (Some(user), 1) => own[*user].push(object),
+                _ => shared.push(object),
+            }
+        }
+        (own, shared)
+    }
+}
+
+struct Reader<'a> {
+    schema: &'a Json,
+    /// Object types' indexes by token.
+    indexes: HashMap<&'a str, usize>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(schema: &'a Json) -> Self {
+        let tokens = object_specs(schema).map(|(token, _)| token.as_str());
+        Self { schema, indexes: tokens.zip(0..).collect() }
+    }
+
+    fn members(&self, package: &str, scope: &mut Scope) -> Vec<Member> {
+        let provider = format!("pulumi:providers:{package}");
+        let resources = section(self.schema, "resources").map(|(token, spec)| {
+            (
+                if spec["isComponent"] == true { Role::Component } else { Role::Resource },
+                token,
+                spec,
+            )
+        });
+        let functions = (section(self.schema, "functions"))
+            // Methods, and functions that return a single value, have calls of their own.
+            .filter(|(_, spec)| spec["inputs"]["properties"]["__self__"].is_null())
+            .filter(|(_, spec)| {
+                spec["returnType"].is_null() || !spec["returnType"]["properties"].is_null()
+            })
+            .map(|(token, spec)| (Role::Function, token, spec));
+        let all = [(Role::Provider, &provider, &self.schema["provider"])]
+            .into_iter()
+            .chain(resources)
+            .chain(functions);
+        let member = |(role, token, spec): (Role, &String, &Json)| {
+            let (inputs, mut outputs) = match role {
+                Role::Function => {
+                    let outputs = spec.get("outputs").unwrap_or(&spec["returnType"]);
+                    (
+                        self.properties(&spec["inputs"], "properties", "required"),
+                        self.properties(outputs, "properties", "required"),
+                    )
+                }
+                _ => (
+                    self.properties(spec, "inputProperties", "requiredInputs"),
+                    self.properties(spec, "properties", "required"),
+                ),
+            };
+            outputs.retain(|output| {
+                role == Role::Function || !matches!(output.name.as_str(), "id" | "urn")
+            });
+            let name = if role == Role::Provider { "Provider".into() } else { name_of(token) };
+            let (padding, extra) = match role {
+                Role::Function => ("Function", ["{}Result", "{}ResultOutput"]),
+                _ => ("Resource", ["New{}", "{}State"]),
+            };
+            let name = scope.claim(name, padding, |name| {
+                forms(name).into_iter().chain(extra.map(|form| form.replace("{}", name))).collect()
+            });
+            Member {
+                role,
+                token: token.clone(),
+                name,
+                description: description(spec),
+                inputs,
+                outputs,
+            }
+        };
+        let members: Vec<_> = all.map(member).collect();
+        // In Go, `GetThing` reads a resource, and a function of that name is called `LookupThing`.
+        for member in members.iter().filter(|member| member.role == Role::Resource) {
+            scope.claim_one(format!("Get{}", member.name));
+        }
+        members
+    }
+
+    fn objects(&self, scope: &mut Scope) -> Vec<Object> {
+        let object = |(token, spec): (&String, &Json)| Object {
+            name: scope.claim(name_of(token), "Type", forms),
+            properties: self.properties(spec, "properties", "required"),
+            is_input: false,
+            is_output: false,
+            users: BTreeSet::new(),
+        };
+        object_specs(self.schema).map(object).collect()
+    }
+
+    fn properties(&self, spec: &Json, listed: &str, required: &str) -> Vec<Property> {
+        let required = spec[required].as_array().map(Vec::as_slice).unwrap_or_default();
+        let property = |(name, spec): (&String, &Json)| Property {
+            name: name.clone(),
+            ty: self.type_of(spec),
+            required: required.iter().any(|listed| listed == name),
+            secret: spec["secret"] == true,
+            description: description(spec),
+        };
+        section(spec, listed).map(property).collect()
+    }
+
+    fn type_of(&self, spec: &Json) -> Type {
+        let mut kind = spec["type"].as_str();
+        match spec["$ref"].as_str() {
+            Some("pulumi.json#/Asset") => return Type::Asset,
+            Some("pulumi.json#/Archive") => return Type::Archive,
+            Some(reference) => {
+                let token = percent_decode_str(reference.trim_start_matches("#/types/"))
+                    .decode_utf8_lossy();
+                if let Some(index) = self.indexes.get(&*token) {
+                    return Type::Object(*index);
+                }
+                // An enum is its underlying type.
+                kind = self.schema["types"][&*token]["type"].as_str();
+            }
+            None => {}
+        }
+        match kind.filter(|_| spec["oneOf"].is_null()) {
+            Some("boolean") => Type::Bool,
+            Some("integer") => Type::Integer,
+            Some("number") => Type::Number,
+            Some("string") => Type::String,
+            Some("array") => Type::List(Box::new(self.type_of(&spec["items"]))),
+            Some("object") => Type::Map(Box::new(
+                spec.get("additionalProperties").map_or(Type::String, |item| self.type_of(item)),
+            )),
+            _ => Type::Any,
+        }
+    }
+}
+
+fn section<'j>(
+    json: &'j Json,
+    key: &str,
+) -> impl Iterator<Item = (&'j String, &'j Json)> + use<'j> {
+    json[key].as_object().into_iter().flatten()
+}
+
+fn object_specs(schema: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    section(schema, "types").filter(|(_, spec)| spec["enum"].is_null())
+}
+
+fn description(spec: &Json) -> String {
+    spec["description"].as_str().unwrap_or_default().to_owned()
+}
+
+fn forms(name: &str) -> Vec<String> {
+    SUFFIXES.map(|suffix| format!("{name}{suffix}")).into()
+}
+
+/// `x:index/thing:Thing` is `Thing`, and `x:storage/thing:Thing` is `StorageThing`.
+fn name_of(token: &str) -> String {
+    let mut parts = token.rsplit(':');
+    let (member, module) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let module = module
+        .rsplit_once('/')
+        .filter(|(_, file)| file.eq_ignore_ascii_case(member))
+        .map_or(module, |(m, _)| m);
+    pascal(&format!("{} {member}", if module == "index" { "" } else { module }))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn names_that_would_clash_are_told_apart() {
+        let logging = json!({"logging": {"$ref": "#/types/x:index%2FBucketLogging:BucketLogging"}});
+        let schema = json!({
+            "name": "x",
+            "resources": {
+                "x:index/bucket:Bucket": {"inputProperties": logging},
+                "x:index/bucketLogging:BucketLogging": {},
+                "x:net/bucket:Bucket": {},
+            },
+            "types": {"x:index/BucketLogging:BucketLogging": {"type": "object"}},
+        });
+        let package = Package::parse(&schema.to_string()).unwrap();
+        let names: Vec<_> = package.members.iter().map(|member| member.name.as_str()).collect();
+        assert_eq!(names, ["Provider", "Bucket", "BucketLogging", "NetBucket"]);
+        let object = &package.objects[0];
+        assert_eq!(
+            (object.name.as_str(), object.is_input, object.is_output),
+            ("BucketLoggingType", true, false)
+        );
+    }
+}

@@ -1,0 +1,308 @@
+//! A Python package, with a file for each resource and function that is loaded on first use.
+
+use serde_json::json;
+
+use super::names::{Scope, comment_lines, quoted, snake};
+use super::package::{Member, Object, Package, Property, Role, Type};
+use super::{Files, NOTICE, PULUMI_SDK, emit};
+
+const SUPPORT: &str = include_str!("../../assets/codegen/_support.py");
+
+/// Python's keywords, and the names that generated code uses beside a property's.
+const RESERVED: &str = "and as assert async await break class continue def del elif else except \
+    finally for from global if import in is lambda nonlocal not or pass raise return try while \
+    with yield super self pulumi opts resource_name get get_provider";
+
+const PRELUDE: &str = "\
+from __future__ import annotations
+
+import builtins as _builtins
+from collections.abc import Mapping, Sequence
+from typing import Any, Optional, Union
+
+import pulumi
+import typing_extensions as _typing
+
+from . import _support
+";
+
+/// Hidden from type checkers, which would take it to mean that every name exists.
+const LAZY_LOADING: &str = r#"else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(_HOMES[name], __name__), name)
+"#;
+
+pub fn generate(package: &Package) -> (String, Files) {
+    let module = format!("pulumi_{}", package.name.replace('-', "_"));
+    let (own, shared) = package.objects_by_user();
+    let mut written = vec![("_types".to_owned(), Writer::new(package))];
+    shared.iter().for_each(|object| written[0].1.object(object));
+    let mut stems = Scope::reserving(["_types", "_support"]);
+    for (member, objects) in package.members.iter().zip(own) {
+        let mut writer = Writer::new(package);
+        if !shared.is_empty() {
+            emit!(writer.code, "from ._types import *");
+        }
+        objects.iter().for_each(|object| writer.object(object));
+        if member.role == Role::Function {
+            writer.function(member)
+        } else {
+            writer.resource(member)
+        }
+        written.push((stems.claim_one(format!("_{}", snake(&member.name))), writer));
+    }
+
+    let mut files = Files::new();
+    let (mut imports, mut homes) = (String::new(), String::new());
+    for (stem, writer) in written.into_iter().filter(|(_, writer)| !writer.exports.is_empty()) {
+        for name in writer.exports {
+            emit!(imports, "    from .{stem} import {name} as {name}");
+            emit!(homes, "    \"{name}\": \".{stem}\",");
+        }
+        files.insert(format!("{module}/{stem}.py"), writer.code);
+    }
+    let index = format!(
+        "# {NOTICE}\nimport importlib as _importlib\nimport typing as _typing\n\n\
+         _HOMES = {{\n{homes}}}\n\nif _typing.TYPE_CHECKING:\n{imports}{LAZY_LOADING}"
+    );
+    files.insert(format!("{module}/__init__.py"), index);
+    files.insert(format!("{module}/_support.py"), super::fill(SUPPORT, package));
+    files.insert(format!("{module}/py.typed"), String::new());
+    files.insert(
+        format!("{module}/pulumi-plugin.json"),
+        format!("{:#}\n", super::plugin_manifest(package)),
+    );
+    files.insert("pyproject.toml".into(), project_file(&module, &package.version));
+    (module, files)
+}
+
+fn project_file(module: &str, version: &str) -> String {
+    // Python has its own notation for pre-releases, and the plugin's version is kept elsewhere.
+    let version = version.split(['-', '+']).next().unwrap_or(version);
+    format!(
+        "# {NOTICE}\n[project]\nname = \"{module}\"\nversion = \"{version}\"\n\
+         dependencies = [\"pulumi>={PULUMI_SDK},<4\", \"typing-extensions>=4.11\"]\n\n\
+         [build-system]\nrequires = [\"setuptools>=61\"]\nbuild-backend = \"setuptools.build_meta\"\n\n\
+         [tool.setuptools.package-data]\n{module} = [\"py.typed\", \"pulumi-plugin.json\"]\n"
+    )
+}
+
+/// How a type is used, which decides how it is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// By Pulumi, to rename the keys of dictionaries: each object has one type.
+    Declared,
+    /// By a program, which may give a dictionary for an object.
+    Given,
+    /// By a function that runs at once, and so takes no outputs.
+    Plain,
+    Output,
+}
+
+struct Writer<'a> {
+    package: &'a Package,
+    code: String,
+    exports: Vec<String>,
+}
+
+/// Properties with their Python names.
+fn named(properties: &[Property]) -> Vec<(String, &Property)> {
+    let mut scope = Scope::reserving(RESERVED.split_whitespace());
+    properties.iter().map(|property| (scope.claim_one(snake(&property.name)), property)).collect()
+}
+
+impl<'a> Writer<'a> {
+    fn new(package: &'a Package) -> Self {
+        Self { package, code: format!("# {NOTICE}\n{PRELUDE}"), exports: Vec::new() }
+    }
+
+    fn annotation(&self, ty: &Type, used: Use) -> String {
+        let bare = match ty {
+            Type::Bool => "_builtins.bool".into(),
+            Type::Integer => "_builtins.int".into(),
+            Type::Number => "_builtins.float".into(),
+            Type::String => "_builtins.str".into(),
+            Type::Asset => "Union[pulumi.Asset, pulumi.Archive]".into(),
+            Type::Archive => "pulumi.Archive".into(),
+            Type::Any => return "Any".into(),
+            Type::List(item) => format!("Sequence[{}]", self.annotation(item, used)),
+            Type::Map(item) => format!("Mapping[_builtins.str, {}]", self.annotation(item, used)),
+            Type::Object(index) => match (&self.package.objects[*index].name, used) {
+                (name, Use::Output) => name.clone(),
+                (name, Use::Given) => format!("Union[{name}Args, {name}ArgsDict]"),
+                (name, _) => format!("{name}Args"),
+            },
+        };
+        if matches!(used, Use::Declared | Use::Given) {
+            format!("pulumi.Input[{bare}]")
+        } else {
+            bare
+        }
+    }
+
+    fn property_annotation(&self, property: &Property, used: Use) -> String {
+        let annotation = self.annotation(&property.ty, used);
+        if property.required { annotation } else { format!("Optional[{annotation}]") }
+    }
+
+    fn docstring(&mut self, indent: &str, text: &str) {
+        let lines = comment_lines(text).join(&format!("\n{indent}"));
+        if !lines.is_empty() {
+            emit!(
+                self.code,
+                "{indent}\"\"\"{}\"\"\"",
+                lines.replace('\\', "\\\\").replace('"', "\\\"")
+            );
+        }
+    }
+
+    fn parameters(&mut self, indent: &str, properties: &[(String, &Property)], used: Use) {
+        if !properties.is_empty() {
+            emit!(self.code, "{indent}*,");
+        }
+        for (name, property) in properties {
+            let default = if property.required { "" } else { " = None" };
+            emit!(
+                self.code,
+                "{indent}{name}: {}{default},",
+                self.property_annotation(property, used)
+            );
+        }
+    }
+
+    fn getter(&mut self, name: &str, property: &Property, annotation: &str) {
+        emit!(
+            self.code,
+            "\n    @_builtins.property\n    @pulumi.getter(name={})",
+            quoted(&property.name)
+        );
+        emit!(self.code, "    def {name}(self) -> {annotation}:");
+        self.docstring("        ", &property.description);
+        emit!(self.code, "        return pulumi.get(self, \"{name}\")");
+    }
+
+    fn class(&mut self, name: String, properties: &[Property], is_input: bool) {
+        let (kind, given, declared) = if is_input {
+            ("input", Use::Given, Use::Declared)
+        } else {
+            ("output", Use::Output, Use::Output)
+        };
+        let properties = named(properties);
+        emit!(
+            self.code,
+            "\n\n@pulumi.{kind}_type\nclass {name}:\n    def __init__(\n        self,"
+        );
+        self.parameters("        ", &properties, given);
+        emit!(self.code, "    ) -> None:{}", if properties.is_empty() { " ..." } else { "" });
+        for (name, _) in &properties {
+            emit!(self.code, "        pulumi.set(self, \"{name}\", {name})");
+        }
+        for (name, property) in &properties {
+            self.getter(name, property, &self.property_annotation(property, declared));
+        }
+        self.exports.push(name);
+    }
+
+    fn object(&mut self, object: &Object) {
+        if object.is_input {
+            self.class(format!("{}Args", object.name), &object.properties, true);
+            let body = if object.properties.is_empty() { " ..." } else { "" };
+            emit!(self.code, "\n\nclass {}ArgsDict(_typing.TypedDict):{body}", object.name);
+            for (name, property) in named(&object.properties) {
+                let annotation = self.property_annotation(property, Use::Given);
+                match property.required {
+                    true => emit!(self.code, "    {name}: {annotation}"),
+                    false => emit!(self.code, "    {name}: _typing.NotRequired[{annotation}]"),
+                }
+            }
+            self.exports.push(format!("{}ArgsDict", object.name));
+        }
+        if object.is_output {
+            self.class(object.name.clone(), &object.properties, false);
+        }
+    }
+
+    fn resource(&mut self, member: &Member) {
+        let (name, inputs, outputs) = (&member.name, named(&member.inputs), named(&member.outputs));
+        self.class(format!("{name}Args"), &member.inputs, true);
+        let (base, token, remote) = match member.role {
+            Role::Provider => ("Provider", &self.package.name, ""),
+            Role::Component => ("Component", &member.token, "remote=True, "),
+            _ => ("Custom", &member.token, ""),
+        };
+        let given: Vec<_> = inputs.iter().map(|(name, _)| format!("\"{name}\": {name}")).collect();
+        let secrets =
+            json!(Vec::from_iter(member.outputs.iter().filter(|p| p.secret).map(|p| &p.name)));
+        let register = |given: &str| {
+            format!(
+                "{},\n            resource_name,\n            _support.properties({name}Args, {{{given}}}, {}),\n            \
+                 _support.options(opts, {secrets}),\n            {remote}package_ref=_support.package(),\n        )",
+                quoted(token),
+                json!(Vec::from_iter(outputs.iter().map(|(name, _)| name))),
+            )
+        };
+
+        emit!(self.code, "\n\nclass {name}(pulumi.{base}Resource):");
+        self.docstring("    ", &member.description);
+        emit!(
+            self.code,
+            "\n    def __init__(\n        self,\n        resource_name: _builtins.str,"
+        );
+        emit!(self.code, "        opts: Optional[pulumi.ResourceOptions] = None,");
+        self.parameters("        ", &inputs, Use::Given);
+        emit!(
+            self.code,
+            "    ) -> None:\n        super().__init__(\n            {}",
+            register(&given.join(", "))
+        );
+        if member.role == Role::Resource {
+            emit!(
+                self.code,
+                "\n    @_builtins.staticmethod\n    def get(\n        resource_name: _builtins.str,\n        \
+                 id: pulumi.Input[_builtins.str],\n        opts: Optional[pulumi.ResourceOptions] = None,\n    \
+                 ) -> {name}:\n        \"\"\"Reads one that exists, without managing it.\"\"\"\n        \
+                 opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(id=id))\n        \
+                 found = {name}.__new__({name})\n        pulumi.CustomResource.__init__(\n            \
+                 found,\n            {}\n        return found",
+                register("")
+            );
+        }
+        for (name, property) in &outputs {
+            self.getter(
+                name,
+                property,
+                &format!("pulumi.Output[{}]", self.property_annotation(property, Use::Output)),
+            );
+        }
+        self.exports.push(name.clone());
+    }
+
+    fn function(&mut self, member: &Member) {
+        let (result, inputs) = (format!("{}Result", member.name), named(&member.inputs));
+        self.class(result.clone(), &member.outputs, false);
+        let given: Vec<_> =
+            inputs.iter().map(|(name, p)| format!("{}: {name}", quoted(&p.name))).collect();
+        let function = Scope::reserving(RESERVED.split_whitespace()).claim_one(snake(&member.name));
+        for (suffix, used, returned) in [
+            ("", Use::Plain, result.clone()),
+            ("_output", Use::Declared, format!("pulumi.Output[{result}]")),
+        ] {
+            emit!(
+                self.code,
+                "\n\ndef {function}{suffix}(\n    opts: Optional[pulumi.InvokeOptions] = None,"
+            );
+            self.parameters("    ", &inputs, used);
+            emit!(self.code, ") -> {returned}:");
+            self.docstring("    ", &member.description);
+            let (token, given) = (quoted(&member.token), given.join(", "));
+            emit!(
+                self.code,
+                "    return _support.invoke{suffix}({token}, {{{given}}}, opts, {result})"
+            );
+            self.exports.push(format!("{function}{suffix}"));
+        }
+    }
+}

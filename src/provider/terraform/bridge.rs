@@ -1,0 +1,202 @@
+//! A Terraform provider behind the [`Provider`] trait.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use super::client::{Client, Method};
+use super::convert::{encode_settings, mark_sensitive};
+use super::lifecycle::Calls;
+use super::schema::{Catalog, Kind, Naming, RawSchemas, SchemaCache, package_schema};
+use super::source::Location;
+use super::wire;
+use crate::model::{Context, Error, PackageSpec, PropertyMap, Result, Urn};
+use crate::plugin::Launcher;
+use crate::provider::{
+    CallError, Capabilities, CheckRequest, Checked, CreateRequest, DeleteRequest, Diff,
+    DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
+};
+
+/// A socket's path holds about a hundred bytes, of which the names below this take forty.
+const LONGEST_TEMP_DIR: usize = 60;
+
+pub struct Bridge {
+    package: PackageSpec,
+    location: Location,
+    binary: PathBuf,
+    launcher: Launcher,
+    cache: Arc<SchemaCache>,
+    catalog: Arc<Catalog>,
+    /// Started on first use: a cached schema needs no process.
+    client: OnceCell<Client>,
+    /// Private. Holds the socket, and assets while the provider reads them.
+    scratch: TempDir,
+}
+
+impl Bridge {
+    pub(super) async fn open(
+        package: &PackageSpec,
+        location: Location,
+        binary: PathBuf,
+        naming: Naming,
+        launcher: &Launcher,
+    ) -> Result<Self> {
+        let scratch = scratch_folder()?;
+        let cache = Arc::new(SchemaCache::of(&binary)?);
+        let (raw, client) = match cache.load() {
+            Some(raw) => (raw, None),
+            None => {
+                let client =
+                    Client::start(package.package(), launcher.command(&binary), scratch.path())
+                        .await?;
+                let raw = RawSchemas::new(ask_for_schemas(&client).await?, client.protocol);
+                cache.store(&raw);
+                (raw, Some(client))
+            }
+        };
+        let catalog = Arc::new(Catalog::new(package.package(), raw, naming));
+        let (package, launcher, client) =
+            (package.clone(), launcher.clone(), OnceCell::new_with(client));
+        Ok(Self { package, location, binary, launcher, cache, catalog, client, scratch })
+    }
+
+    pub(super) fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub(super) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn capabilities(&self) -> wire::ServerCapabilities {
+        self.catalog.raw.schemas.capabilities.unwrap_or_default()
+    }
+
+    async fn calls<'a>(&'a self, kind: &'a Kind, urn: Option<&'a Urn>) -> Result<Calls<'a>> {
+        let (launcher, folder) = (&self.launcher, self.scratch.path());
+        let start = || async {
+            let client =
+                Client::start(self.package.package(), launcher.command(&self.binary), folder)
+                    .await?;
+            if !self.capabilities().schema_optional {
+                ask_for_schemas(&client).await?;
+            }
+            Ok::<_, Error>(client)
+        };
+        Ok(Calls { client: self.client.get_or_try_init(start).await?, kind, launcher, urn, folder })
+    }
+}
+
+fn scratch_folder() -> Result<TempDir> {
+    let usual = std::env::temp_dir();
+    let parent =
+        if usual.as_os_str().len() > LONGEST_TEMP_DIR { Path::new("/tmp") } else { &usual };
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("plumb-").permissions(std::fs::Permissions::from_mode(0o700));
+    builder.tempdir_in(parent).context("cannot make a folder for the provider's socket")
+}
+
+async fn ask_for_schemas(client: &Client) -> Result<wire::Schemas> {
+    let schemas: wire::Schemas = client.call(Method::Schema, wire::Empty {}).await?;
+    match schemas.diagnostics.iter().find(|d| d.severity() == wire::diagnostic::Severity::Error) {
+        Some(error) => Err(Error::other(format!(
+            "the provider has no schema: {} {}",
+            error.summary, error.detail
+        ))),
+        None => Ok(schemas),
+    }
+}
+
+#[async_trait]
+impl Provider for Bridge {
+    async fn schema(&self) -> Result<Arc<str>> {
+        let (cache, catalog, package) =
+            (self.cache.clone(), self.catalog.clone(), self.package.clone());
+        let translate = move || {
+            let names = match &catalog.naming {
+                Naming::Mapped(mapping) => mapping.to_json(),
+                Naming::Derived(selection) => format!("{selection:?}"),
+            };
+            cache.translated(&format!("{package:?} {names}"), || package_schema(&catalog, &package))
+        };
+        Ok(tokio::task::spawn_blocking(translate).await.map_err(Error::other)??.into())
+    }
+
+    async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
+        let kind = self.catalog.settings()?;
+        let config = encode_settings(kind.object(), request.news, self.scratch.path());
+        let failures = match config.failures.is_empty() {
+            true => {
+                self.calls(&kind, Some(request.urn)).await?.validate_settings(&config.datum).await?
+            }
+            false => config.failures,
+        };
+        Ok(Checked { inputs: mark_sensitive(kind.object(), request.news), failures })
+    }
+
+    async fn configure(
+        &self,
+        urn: &Urn,
+        _id: &str,
+        settings: &PropertyMap,
+    ) -> Result<Capabilities> {
+        let kind = self.catalog.settings()?;
+        let config = encode_settings(kind.object(), settings, self.scratch.path());
+        self.calls(&kind, Some(urn)).await?.configure(&config.datum).await?;
+        Ok(Capabilities { autonaming: true })
+    }
+
+    async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        self.calls(&kind, Some(request.urn)).await?.check(request).await
+    }
+
+    async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        self.calls(&kind, Some(request.urn)).await?.diff(request).await
+    }
+
+    async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        self.calls(&kind, Some(request.urn)).await?.create(request).await
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        Ok(self.calls(&kind, Some(request.urn)).await?.read(request).await?)
+    }
+
+    async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        self.calls(&kind, Some(request.urn)).await?.update(request).await
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<ViewStep>, CallError> {
+        let kind = self.catalog.resource(request.urn.type_token())?;
+        let calls = self.calls(&kind, Some(request.urn)).await?;
+        calls.delete(request, self.capabilities().plan_destroy).await.map(|()| Vec::new())
+    }
+
+    async fn invoke(&self, token: &str, args: &PropertyMap, _preview: bool) -> Result<Returned> {
+        let kind = self.catalog.data_source(token)?;
+        self.calls(&kind, None).await?.invoke(args).await
+    }
+
+    async fn cancel(&self) {
+        if let Some(client) = self.client.get() {
+            let _ = client.call::<wire::Empty>(Method::Stop, wire::Empty {}).await;
+        }
+    }
+
+    async fn close(&self) {
+        if let Some(client) = self.client.get() {
+            client.close().await;
+        }
+        // The bridge may be shared beyond the end of the run, and an asset may be a secret.
+        let _ = std::fs::remove_dir_all(self.scratch.path());
+    }
+}

@@ -1,0 +1,253 @@
+//! A Terraform provider's process, and calls to it.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use prost::Message;
+use tokio::process::Command;
+use tokio::time::timeout;
+use tonic::client::Grpc;
+use tonic::transport::Channel;
+use tonic::{Request, Status};
+use tonic_prost::ProstCodec;
+
+use super::wire::Empty;
+use crate::model::{Context, Error, Result};
+use crate::plugin::{Output, Process};
+use crate::provider::CallError;
+use crate::rpc;
+
+/// Tells a provider that it was started as a plugin. It is the same for all, and no secret.
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+const STARTING: Duration = Duration::from_secs(120);
+const ENDING: Duration = Duration::from_secs(3);
+const LAST_LINES: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protocol {
+    Five = 5,
+    Six = 6,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    Schema,
+    ValidateProvider,
+    Configure,
+    ValidateResource,
+    ValidateData,
+    Upgrade,
+    Read,
+    Plan,
+    Apply,
+    Import,
+    ReadData,
+    Stop,
+}
+
+impl Method {
+    fn path(self, protocol: Protocol) -> String {
+        let renamed = |five, six| if protocol == Protocol::Five { five } else { six };
+        let name = match self {
+            Self::Schema => renamed("GetSchema", "GetProviderSchema"),
+            Self::ValidateProvider => renamed("PrepareProviderConfig", "ValidateProviderConfig"),
+            Self::Configure => renamed("Configure", "ConfigureProvider"),
+            Self::ValidateResource => {
+                renamed("ValidateResourceTypeConfig", "ValidateResourceConfig")
+            }
+            Self::ValidateData => renamed("ValidateDataSourceConfig", "ValidateDataResourceConfig"),
+            Self::Stop => renamed("Stop", "StopProvider"),
+            Self::Upgrade => "UpgradeResourceState",
+            Self::Read => "ReadResource",
+            Self::Plan => "PlanResourceChange",
+            Self::Apply => "ApplyResourceChange",
+            Self::Import => "ImportResourceState",
+            Self::ReadData => "ReadDataSource",
+        };
+        format!("/tfplugin{}.Provider/{name}", protocol as u8)
+    }
+}
+
+pub struct Client {
+    pub protocol: Protocol,
+    grpc: Grpc<Channel>,
+    process: Process,
+    last_words: Arc<Mutex<LastWords>>,
+}
+
+impl Client {
+    /// The connection has no TLS, so only this user may be able to enter `sockets`.
+    pub async fn start(name: &str, mut command: Command, sockets: &Path) -> Result<Self> {
+        let own_log = format!("TF_LOG_PROVIDER_{}", name.replace('-', "_").to_uppercase());
+        command
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
+            .env("PLUGIN_UNIX_SOCKET_DIR", sockets)
+            .env_remove("PLUGIN_CLIENT_CERT")
+            // Providers trace every call by default, secrets included, at 40% of their time.
+            .envs([("TF_LOG_SDK", "off"), (&own_log, "off")]);
+        let last_words = Arc::<Mutex<LastWords>>::default();
+        let heard = last_words.clone();
+        let output: Output = Arc::new(move |_, line| {
+            heard.lock().unwrap_or_else(PoisonError::into_inner).hear(line)
+        });
+
+        let name = format!("the Terraform provider {name}");
+        let (process, greeting) = timeout(STARTING, Process::spawn_server(&name, command, output))
+            .await
+            .map_err(|_| Error::other(format!("{name} did not say where it listens")))??;
+        let (protocol, address) = handshake(&greeting).ok_or_else(|| {
+            let greeting: String = greeting.chars().take(200).collect();
+            Error::other(format!("{name} answered {greeting:?}, which is no handshake plumb knows"))
+                .with_hint("it must be a Terraform provider that speaks protocol 5 or 6")
+        })?;
+        let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(usize::MAX);
+        tokio::spawn(drain_prints(grpc.clone()));
+        Ok(Self { protocol, grpc, process, last_words })
+    }
+
+    /// Fails with [`CallError::Lost`] if no answer came.
+    pub async fn try_call<R>(
+        &self,
+        method: Method,
+        request: impl Message + 'static,
+    ) -> Result<R, CallError>
+    where
+        R: Message + Default + 'static,
+    {
+        match unary(self.grpc.clone(), &method.path(self.protocol), request).await {
+            Ok(response) => Ok(response),
+            Err(status) if rpc::is_lost(&status) => {
+                Err(CallError::Lost(self.obituary(&status).await))
+            }
+            Err(status) => {
+                Err(Error::other(format!("{}: {}", self.process.name(), status.message())).into())
+            }
+        }
+    }
+
+    /// For a call that changes nothing, so that a missing answer is just a failure.
+    pub async fn call<R>(&self, method: Method, request: impl Message + 'static) -> Result<R>
+    where
+        R: Message + Default + 'static,
+    {
+        self.try_call(method, request).await.map_err(|error| match error {
+            CallError::Refused(error) | CallError::Lost(error) => error,
+            CallError::Partial { reasons, .. } => Error::other(reasons.join("\n")),
+        })
+    }
+
+    async fn obituary(&self, status: &Status) -> Error {
+        let name = self.process.name();
+        let mut text = match timeout(ENDING, self.process.wait()).await {
+            Ok(Some(exit)) => format!("{name} ended ({exit})"),
+            _ => format!("the connection to {name} broke: {}", status.message()),
+        };
+        let last_words = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        if !last_words.lines.is_empty() {
+            text.push_str(". Its last output:");
+            text.extend(last_words.lines.iter().flat_map(|line| ["\n  ", line]));
+        }
+        Error::other(text)
+    }
+
+    /// Providers ignore an interrupt, and end instead of answering this call.
+    pub async fn close(&self) {
+        let ended = async {
+            let _ = unary::<Empty>(self.grpc.clone(), "/plugin.GRPCController/Shutdown", Empty {})
+                .await;
+            self.process.wait().await
+        };
+        let _ = timeout(ENDING, ended).await;
+        self.process.kill().await;
+    }
+}
+
+async fn unary<R>(
+    mut grpc: Grpc<Channel>,
+    path: &str,
+    request: impl Message + 'static,
+) -> Result<R, Status>
+where
+    R: Message + Default + 'static,
+{
+    let path = path.parse().map_err(|_| Status::internal("invalid method name"))?;
+    grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+    Ok(grpc.unary(Request::new(request), path, ProstCodec::default()).await?.into_inner())
+}
+
+/// What a provider prints goes into a pipe that only this call empties. Unread, it would block.
+async fn drain_prints(mut grpc: Grpc<Channel>) -> Result<()> {
+    let failed = "cannot read the provider's output";
+    grpc.ready().await.context(failed)?;
+    let path = "/plugin.GRPCStdio/StreamStdio".parse().context(failed)?;
+    let codec = ProstCodec::<Empty, Empty>::default();
+    let mut prints =
+        grpc.server_streaming(Request::new(Empty {}), path, codec).await.context(failed)?;
+    while prints.get_mut().message().await.context(failed)?.is_some() {}
+    Ok(())
+}
+
+/// Reads a line such as `1|5|unix|/tmp/plugin1|grpc|`.
+fn handshake(line: &str) -> Option<(Protocol, String)> {
+    let fields: Vec<_> = line.split('|').collect();
+    let ["1", protocol, network, address, "grpc", ..] = fields[..] else { return None };
+    let protocol = match protocol {
+        "5" => Protocol::Five,
+        "6" => Protocol::Six,
+        _ => return None,
+    };
+    match network {
+        "unix" => Some((protocol, format!("unix:{address}"))),
+        "tcp" => Some((protocol, address.to_owned())),
+        _ => None,
+    }
+}
+
+/// The last lines of output, or the first of a Go panic, whose cause stands above a long trace.
+#[derive(Default)]
+struct LastWords {
+    lines: Vec<String>,
+    panicked: bool,
+}
+
+impl LastWords {
+    fn hear(&mut self, line: String) {
+        // Logs quote requests and responses, and with them secrets that plumb has not met yet.
+        let is_log = line.starts_with("{\"@")
+            || ["[TRACE]", "[DEBUG]", "[INFO]"].iter().any(|level| line.contains(level));
+        if !self.panicked && (line.starts_with("panic: ") || line.starts_with("fatal error: ")) {
+            *self = Self { lines: Vec::new(), panicked: true };
+        }
+        if is_log || line.trim().is_empty() || self.panicked && self.lines.len() == LAST_LINES {
+            return;
+        }
+        if self.lines.len() == LAST_LINES {
+            self.lines.remove(0);
+        }
+        self.lines.push(line);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_protocols_5_and_6_over_grpc_are_accepted() {
+        assert_eq!(handshake("1|6|unix|/tmp/p|grpc|"), Some((Protocol::Six, "unix:/tmp/p".into())));
+        for other in ["1|4|unix|/tmp/p|grpc|", "1|5|unix|/tmp/p|netrpc|", "50051", ""] {
+            assert_eq!(handshake(other), None);
+        }
+    }
+
+    #[test]
+    fn a_panic_is_quoted_from_its_first_line_and_logs_never_are() {
+        let mut words = LastWords::default();
+        let lines = ["earlier", "panic: nil map", r#"{"@level":"debug","body":"hunter2"}"#];
+        lines.into_iter().chain(["\tframe"; 100]).for_each(|line| words.hear(line.into()));
+        assert_eq!(words.lines[..2], ["panic: nil map", "\tframe"]);
+        assert_eq!(words.lines.len(), LAST_LINES);
+    }
+}

@@ -1,0 +1,247 @@
+//! From a program's properties to a Terraform value.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Files;
+use crate::model::{PropertyMap, PropertyPath, Segment, Value};
+use crate::provider::CheckFailure;
+use crate::provider::terraform::schema::nearest;
+use crate::provider::terraform::values::{Datum, Field, Number, Object, Type};
+
+/// The input that lists the inputs which the program did not give.
+pub const DEFAULTS: &str = "__defaults";
+/// A provider's settings that are the engine's own.
+const ENGINE_SETTINGS: [&str; 2] = ["version", "pluginDownloadURL"];
+
+pub struct Encoded {
+    /// Whatever did not fit is left out.
+    pub datum: Datum,
+    pub files: Files,
+    pub failures: Vec<CheckFailure>,
+}
+
+/// `folder` is where assets will be put.
+pub fn encode(object: &Object, properties: &PropertyMap, folder: &Path) -> Encoded {
+    let mut encoder =
+        Encoder { files: Files::new(folder), failures: Vec::new(), path: PropertyPath::default() };
+    let datum = encoder.object(object, properties);
+    Encoded { datum, files: encoder.files, failures: encoder.failures }
+}
+
+/// Stack config and the SDKs give a provider's structured settings as JSON text.
+pub fn encode_settings(object: &Object, settings: &PropertyMap, folder: &Path) -> Encoded {
+    let parsed = |(key, value): (&String, &Value)| {
+        let structured = object.property(key).is_some_and(|field| field.ty != Type::String);
+        let text = value.reveal().as_str().filter(|_| structured);
+        let json = text.and_then(|text| serde_json::from_str(text).ok());
+        (key.clone(), json.unwrap_or_else(|| value.clone()))
+    };
+    let settings = settings.iter().filter(|(key, _)| !ENGINE_SETTINGS.contains(&key.as_str()));
+    encode(object, &settings.map(parsed).collect(), folder)
+}
+
+struct Encoder {
+    files: Files,
+    failures: Vec<CheckFailure>,
+    path: PropertyPath,
+}
+
+impl Encoder {
+    fn fail(&mut self, reason: impl Into<String>) -> Datum {
+        self.failures.push(CheckFailure { property: self.path.to_string(), reason: reason.into() });
+        Datum::Null
+    }
+
+    fn at(&mut self, segment: Segment, encode: impl FnOnce(&mut Self) -> Datum) -> Datum {
+        self.path.0.push(segment);
+        let datum = encode(self);
+        self.path.0.pop();
+        datum
+    }
+
+    fn object(&mut self, object: &Object, properties: &PropertyMap) -> Datum {
+        for (key, value) in properties {
+            if object.property(key).is_none() && !key.starts_with("__") && !value.is_null() {
+                let inputs = object.fields.iter().filter(|field| field.is_input());
+                let reason = match nearest(key, inputs.map(|field| field.property.as_str())) {
+                    Some(near) => format!("there is no such property; did you mean {near}?"),
+                    None => "there is no such property".to_owned(),
+                };
+                self.at(Segment::Key(key.clone()), |this| this.fail(reason));
+            }
+        }
+        let field = |field: &Field| {
+            let value = properties.get(&field.property).map_or(&Value::Null, Value::reveal);
+            let segment = Segment::Key(field.property.clone());
+            (field.name.clone(), self.at(segment, |this| this.field(field, value)))
+        };
+        Datum::Map(object.fields.iter().map(field).collect())
+    }
+
+    fn field(&mut self, field: &Field, value: &Value) -> Datum {
+        if value.is_null() {
+            if field.required {
+                self.fail("this property is required");
+            }
+            return Datum::absent(field);
+        }
+        if !field.is_input() {
+            self.fail("the provider sets this property, and a program cannot");
+        }
+        match value {
+            Value::Object(_) if field.document && value.contains_unknown() => Datum::Unknown,
+            Value::Object(_) if field.document => {
+                Datum::String(value.reveal_deeply().to_masked_json().to_string())
+            }
+            _ => match self.value(field.visible_type(), value) {
+                Datum::Null => Datum::absent(field),
+                Datum::Unknown => Datum::Unknown,
+                item if field.flattened => Datum::List(vec![item]),
+                datum => datum,
+            },
+        }
+    }
+
+    fn value(&mut self, ty: &Type, value: &Value) -> Datum {
+        let value = value.reveal();
+        let datum = match (value, ty) {
+            (Value::Null, _) => Some(Datum::Null),
+            (Value::Unknown, _) => Some(Datum::Unknown),
+            (Value::Reference(reference), _) => match reference.id.as_deref() {
+                Some("") => Some(Datum::Unknown),
+                id => Some(self.value(ty, &id.unwrap_or(reference.urn.as_str()).into())),
+            },
+            (_, Type::Dynamic) => {
+                let ty = infer(value);
+                Some(Datum::Typed(Box::new((ty.clone(), self.value(&ty, value)))))
+            }
+            (Value::String(text), Type::String) => Some(Datum::String(text.clone())),
+            (Value::String(text), Type::Number) => Number::parse(text).map(Datum::Number),
+            (Value::String(text), Type::Bool) => text.parse().ok().map(Datum::Bool),
+            (Value::Bool(flag), Type::Bool) => Some(Datum::Bool(*flag)),
+            (Value::Bool(flag), Type::String) => Some(Datum::String(flag.to_string())),
+            (Value::Number(number), Type::Number) => Number::from_f64(*number).map(Datum::Number),
+            (Value::Number(number), Type::String) => Some(Datum::String(number.to_string())),
+            (_, Type::String) => self.files.path_of(value).map(Datum::String),
+            (Value::Array(items), Type::Tuple(types)) if items.len() != types.len() => {
+                return self.fail(format!("expected a list of {} items", types.len()));
+            }
+            (Value::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
+                Some(self.list(ty, items))
+            }
+            (Value::Object(map), Type::Map(ty)) => {
+                let entry = |(key, item): (&String, _)| {
+                    (key.clone(), self.at(Segment::Key(key.clone()), |this| this.value(ty, item)))
+                };
+                Some(Datum::Map(map.iter().map(entry).collect()))
+            }
+            (Value::Object(map), Type::Object(object)) => Some(self.object(object, map)),
+            _ => None,
+        };
+        datum.unwrap_or_else(|| {
+            self.fail(format!("expected {}, not {}", ty.describe(), describe(value)))
+        })
+    }
+
+    fn list(&mut self, ty: &Type, items: &[Value]) -> Datum {
+        let (mut list, mut seen) = (Vec::new(), BTreeSet::new());
+        for (index, item) in items.iter().enumerate() {
+            let item_type = ty.at(index).unwrap_or(&Type::Dynamic);
+            let datum = self.at(Segment::Index(index), |this| this.value(item_type, item));
+            let repeated = matches!(ty, Type::Set(_))
+                && !datum.contains_unknown()
+                && !seen.insert(datum.canonical(item_type));
+            if !repeated {
+                list.push(datum);
+            }
+        }
+        Datum::List(list)
+    }
+}
+
+/// The type that Terraform gives to the same value written as a literal.
+fn infer(value: &Value) -> Type {
+    match value.reveal() {
+        Value::Null | Value::Unknown => Type::Dynamic,
+        Value::Bool(_) => Type::Bool,
+        Value::Number(_) => Type::Number,
+        Value::Array(items) => Type::Tuple(items.iter().map(infer).collect()),
+        Value::Object(map) => Type::Object(Object::new(
+            map.iter().map(|(key, item)| Field::new(key, infer(item))).collect(),
+        )),
+        _ => Type::String,
+    }
+}
+
+/// Never the value itself, which may be secret.
+fn describe(value: &Value) -> &'static str {
+    match value {
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Bytes(_) => "bytes that are not UTF-8",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+        Value::Asset(_) => "an asset",
+        Value::Archive(_) => "an archive",
+        _ => "this kind of value",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::provider::terraform::values::samples::{firewall, state};
+
+    fn properties(json: serde_json::Value) -> PropertyMap {
+        Value::from(json).as_object().unwrap().clone()
+    }
+
+    fn encoded(json: serde_json::Value) -> Encoded {
+        encode(firewall().object().unwrap(), &properties(json), Path::new("/"))
+    }
+
+    #[test]
+    fn names_shapes_and_primitive_types_are_converted() {
+        let made = encoded(json!({
+            "name": 7, "enabled": "true", "addresses": ["b", "a", "b"], "tags": {"keepCase": true},
+            "login": {"userName": "root"}, "rules": [{"port": "80"}], "extra": {"aB": [1, null]},
+        }));
+        assert_eq!(made.failures, []);
+        let extra = json!({
+            "type": ["object", {"aB": ["tuple", ["number", "dynamic"]]}], "value": {"aB": [1, null]},
+        });
+        let expected = json!({
+            "name": "7", "enabled": true, "address": ["b", "a"], "tags": {"keepCase": "true"},
+            "login": [{"user_name": "root"}], "rule": [{"port": 80}], "extra": extra,
+        });
+        assert_eq!(made.datum, state(expected));
+    }
+
+    #[test]
+    fn each_mistake_is_reported_at_its_path_without_its_value() {
+        let made = encoded(json!({"id": "x", "rules": [{"prot": 1}, {"port": "hunter2"}]}));
+        let said = made.failures.iter().map(|f| format!("{}: {}", f.property, f.reason));
+        assert_eq!(
+            Vec::from_iter(said),
+            [
+                "id: the provider sets this property, and a program cannot",
+                "name: this property is required",
+                "rules[0].prot: there is no such property; did you mean port?",
+                "rules[1].port: expected a number, not a string",
+            ]
+        );
+    }
+
+    #[test]
+    fn settings_may_be_json_text() {
+        let settings = json!({"version": "1.0.0", "name": "[1]", "addresses": "[\"a\"]"});
+        let made =
+            encode_settings(firewall().object().unwrap(), &properties(settings), Path::new("/"));
+        assert_eq!(made.failures, []);
+        assert_eq!(made.datum, state(json!({"name": "[1]", "address": ["a"]})));
+    }
+}

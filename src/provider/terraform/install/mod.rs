@@ -1,0 +1,176 @@
+//! Finds a provider's binary in a cache or a mirror, or downloads it.
+
+mod constraint;
+mod registry;
+
+use std::env;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+
+use self::constraint::Constraint;
+use self::registry::Registry;
+use super::source::{Address, BINARY_PREFIX, DEFAULT_REGISTRY, Location};
+use crate::model::{Context, Error, Result};
+use crate::plugin::Launcher;
+
+/// The two public registries list the same providers, and a mirror may be filed under either.
+const PUBLIC_REGISTRIES: [&str; 2] = [DEFAULT_REGISTRY, "registry.terraform.io"];
+
+pub struct Installer<'a> {
+    /// Shared with Pulumi. Downloads go here.
+    cache: PathBuf,
+    mirrors: Vec<PathBuf>,
+    launcher: &'a Launcher,
+}
+
+/// A release that is on this machine.
+enum Found {
+    Binary(PathBuf),
+    Archive(PathBuf),
+}
+
+/// Go's names for this system and processor.
+fn platform() -> (&'static str, &'static str) {
+    let os = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
+    match env::consts::ARCH {
+        "x86_64" => (os, "amd64"),
+        "aarch64" => (os, "arm64"),
+        other => (os, other),
+    }
+}
+
+fn platform_name() -> String {
+    let (os, arch) = platform();
+    format!("{os}_{arch}")
+}
+
+impl<'a> Installer<'a> {
+    pub fn new(launcher: &'a Launcher) -> Self {
+        let path = |variable| launcher.variable(variable);
+        let cache = path("PULUMI_DYNAMIC_TF_PLUGIN_CACHE_DIR").map_or_else(
+            || launcher.cache().folder().with_file_name("dynamic_tf_plugins"),
+            PathBuf::from,
+        );
+        let mut mirrors: Vec<_> =
+            path("PLUMB_TERRAFORM_MIRROR").iter().flat_map(env::split_paths).collect();
+        mirrors.extend(path("TF_PLUGIN_CACHE_DIR").map(PathBuf::from));
+        mirrors.extend(env::home_dir().map(|home| home.join(".terraform.d/plugins")));
+        Self { cache, mirrors, launcher }
+    }
+
+    /// Turns a constraint into one version. One that is on this machine beats a newer download.
+    pub async fn pin(&self, location: &Location) -> Result<Location> {
+        let Location::Remote { url, version: wanted } = location else {
+            return Ok(location.clone());
+        };
+        let constraint = Constraint::parse(wanted)?;
+        let newest =
+            |versions: Vec<Version>| versions.into_iter().filter(|v| constraint.admits(v)).max();
+        let here = || newest(self.releases(url).into_iter().map(|(version, _)| version).collect());
+        let version = match constraint.exact().cloned().or_else(here) {
+            Some(version) => version,
+            None => newest(Registry::discover(url).await?.versions().await?).ok_or_else(|| {
+                Error::other(format!("{url} has no version that fits {wanted:?}"))
+            })?,
+        };
+        Ok(Location::Remote { url: url.clone(), version: version.to_string() })
+    }
+
+    /// The absolute path of the binary, for a pinned location.
+    pub async fn install(&self, location: &Location) -> Result<PathBuf> {
+        let binary = match location {
+            Location::Local { path } => self.launcher.root().join(path),
+            Location::Remote { url, version } => {
+                let installed = self.install_release(url, version).await;
+                installed.with_context(|| format!("cannot install {url} {version}"))?
+            }
+        };
+        // Pulumi also takes the folder that holds the binary.
+        let binary = binary_in(&binary).unwrap_or(binary);
+        fs::canonicalize(&binary)
+            .with_context(|| format!("cannot find the Terraform provider {}", binary.display()))
+    }
+
+    async fn install_release(&self, address: &Address, version: &str) -> Result<PathBuf> {
+        let version: Version = version.parse().context("invalid version")?;
+        let found = self.releases(address).into_iter().filter(|(found, _)| *found == version);
+        let found =
+            found.map(|(_, found)| found).min_by_key(|found| matches!(found, Found::Archive(_)));
+        if let Some(Found::Binary(binary)) = found {
+            return Ok(binary);
+        }
+        fs::create_dir_all(&self.cache)
+            .with_context(|| format!("cannot make {}", self.cache.display()))?;
+        let archive = match found {
+            Some(Found::Archive(path)) => {
+                File::open(&path).with_context(|| path.display().to_string())?
+            }
+            _ => Registry::discover(address)
+                .await?
+                .download(&version, &self.cache, self.launcher)
+                .await?
+                .into_file(),
+        };
+        let parent = self.cache.join(address.to_string()).join(version.to_string());
+        tokio::task::spawn_blocking(move || unpack(archive, &parent)).await.map_err(Error::other)?
+    }
+
+    /// Both of Terraform's mirror layouts: `<version>/<platform>/<binary>`, and archives.
+    fn releases(&self, address: &Address) -> Vec<(Version, Found)> {
+        let own = [address.registry.as_str()];
+        let registries =
+            if PUBLIC_REGISTRIES.contains(&own[0]) { &PUBLIC_REGISTRIES[..] } else { &own };
+        let (prefix, suffix) =
+            (format!("{BINARY_PREFIX}{}_", address.name), format!("_{}.zip", platform_name()));
+        let release = |path: PathBuf| {
+            let name = path.file_name()?.to_str()?;
+            match name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix)) {
+                Some(version) => Some((version.parse().ok()?, Found::Archive(path.clone()))),
+                None => Some((
+                    name.parse().ok()?,
+                    Found::Binary(binary_in(&path.join(platform_name()))?),
+                )),
+            }
+        };
+        let roots = [&self.cache].into_iter().chain(&self.mirrors);
+        (roots.flat_map(|root| registries.iter().map(|registry| root.join(registry))))
+            .flat_map(|registry| entries(&registry.join(&address.namespace).join(&address.name)))
+            .filter_map(release)
+            .collect()
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+fn binary_in(folder: &Path) -> Option<PathBuf> {
+    let is_binary = |path: &PathBuf| {
+        path.is_file()
+            && path
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(BINARY_PREFIX))
+    };
+    entries(folder).into_iter().filter(is_binary).min()
+}
+
+/// The release appears whole or not at all, also when two runs install it at once.
+fn unpack(archive: File, parent: &Path) -> Result<PathBuf> {
+    let failed = "cannot unpack the archive";
+    let mut archive = zip::ZipArchive::new(archive).context(failed)?;
+    fs::create_dir_all(parent).context(failed)?;
+    let staging = tempfile::tempdir_in(parent).context(failed)?;
+    archive.extract(staging.path()).context(failed)?;
+    let binary = binary_in(staging.path())
+        .ok_or_else(|| Error::other(format!("the archive holds no {BINARY_PREFIX}* file")))?;
+    fs::set_permissions(binary, fs::Permissions::from_mode(0o755)).context(failed)?;
+    let folder = parent.join(platform_name());
+    let moved = fs::rename(staging.path(), &folder);
+    binary_in(&folder).ok_or_else(|| match moved {
+        Err(error) => Error::other(format!("cannot fill {}: {error}", folder.display())),
+        Ok(()) => Error::other(failed),
+    })
+}

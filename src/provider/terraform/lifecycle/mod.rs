@@ -1,0 +1,11 @@
+//! Pulumi's calls for one resource, carried out with Terraform's.
+
+mod calls;
+mod changes;
+mod check;
+mod paths;
+mod propose;
+mod read;
+mod write;
+
+pub use calls::Calls;

@@ -1,0 +1,213 @@
+//! The state that Terraform proposes to a provider: the config, with computed values carried over.
+
+use std::collections::BTreeMap;
+
+use crate::model::Segment;
+use crate::provider::terraform::values::{Datum, Field, Form, Object, Type};
+
+pub fn propose(object: &Object, prior: &Datum, config: &Datum) -> Datum {
+    if !matches!(config, Datum::Map(_)) {
+        return config.clone();
+    }
+    let field = |field: &Field| {
+        (field.name.clone(), propose_field(field, prior.get(&field.name), config.get(&field.name)))
+    };
+    Datum::Map(object.fields.iter().map(field).collect())
+}
+
+fn propose_field(field: &Field, prior: &Datum, config: &Datum) -> Datum {
+    let inner = field.ty.object().filter(|_| field.form != Form::Attribute);
+    if field.computed && config.is_null() {
+        let removed = field.optional && inner.is_some() && was_configured(&field.ty, prior);
+        return if removed { Datum::Null } else { prior.clone() };
+    }
+    let Some(object) = inner else { return config.clone() };
+    match (&field.ty, config) {
+        (Type::List(_), Datum::List(items)) => Datum::List(
+            items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| propose(object, prior.at(at), item))
+                .collect(),
+        ),
+        (Type::Set(_), Datum::List(items)) => {
+            let mut unused: Vec<_> = prior.items().iter().collect();
+            let paired = |item| {
+                let partner = unused.iter().position(|prior| could_come_from(object, prior, item));
+                propose(object, partner.map_or(&Datum::Null, |at| unused.remove(at)), item)
+            };
+            Datum::List(items.iter().map(paired).collect())
+        }
+        (Type::Map(_), Datum::Map(map)) => Datum::Map(BTreeMap::from_iter(
+            map.iter().map(|(key, item)| (key.clone(), propose(object, prior.get(key), item))),
+        )),
+        _ => propose(object, prior, config),
+    }
+}
+
+/// Whether a value holds something that only a config can have put there.
+fn was_configured(ty: &Type, prior: &Datum) -> bool {
+    match (ty, prior) {
+        (Type::Object(object), _) => object.fields.iter().any(|field| {
+            let value = prior.get(&field.name);
+            !value.is_null()
+                && (!field.computed
+                    || field.form != Form::Attribute && was_configured(&field.ty, value))
+        }),
+        (Type::Map(item), Datum::Map(map)) => map.values().any(|value| was_configured(item, value)),
+        _ => ty.item().is_some_and(|ty| prior.items().iter().any(|item| was_configured(ty, item))),
+    }
+}
+
+/// Whether the two differ only in computed attributes that the config leaves out.
+fn could_come_from(object: &Object, prior: &Datum, config: &Datum) -> bool {
+    object.fields.iter().all(|field| {
+        let (prior, config) = (prior.get(&field.name), config.get(&field.name));
+        let inner = field.ty.object().filter(|_| field.form != Form::Attribute);
+        match (inner, &field.ty, prior, config) {
+            (.., Datum::Null) if field.computed => true,
+            (Some(inner), Type::Object(_), Datum::Map(_), Datum::Map(_)) => {
+                could_come_from(inner, prior, config)
+            }
+            (Some(inner), Type::List(_), Datum::List(old), Datum::List(new)) => {
+                old.len() == new.len()
+                    && old.iter().zip(new).all(|(o, n)| could_come_from(inner, o, n))
+            }
+            (Some(inner), Type::Map(_), Datum::Map(old), Datum::Map(new)) => {
+                old.keys().eq(new.keys())
+                    && old.values().zip(new.values()).all(|(o, n)| could_come_from(inner, o, n))
+            }
+            _ => prior.same_as(config, &field.ty),
+        }
+    })
+}
+
+/// Puts what the cloud has at a Pulumi path into a config, so that drift there is no change.
+/// `is_plan` does the same to a plan, which older providers do not take from the config alone.
+pub fn ignore_changes(
+    ty: &Type,
+    target: &mut Datum,
+    prior: &Datum,
+    path: &[Segment],
+    is_plan: bool,
+) {
+    let Some((segment, rest)) = path.split_first() else {
+        return target.clone_from(prior);
+    };
+    let selects =
+        |key: &str| segment.is_wildcard() || matches!(segment, Segment::Key(k) if k == key);
+    match (ty, &mut *target) {
+        (Type::Object(object), Datum::Map(map)) => {
+            for field in object.fields.iter().filter(|f| f.is_input() && selects(&f.property)) {
+                let Some(target) = map.get_mut(&field.name) else { continue };
+                let prior = prior.get(&field.name);
+                match target {
+                    // Its prior value is proposed anyway, and may conflict with another attribute.
+                    Datum::Null if field.computed => {}
+                    _ if field.write_only => {}
+                    Datum::List(items) if field.flattened && !rest.is_empty() => {
+                        for item in items.iter_mut().filter(|_| !prior.at(0).is_null()) {
+                            ignore_changes(field.visible_type(), item, prior.at(0), rest, is_plan);
+                        }
+                    }
+                    _ => ignore_changes(&field.ty, target, prior, rest, is_plan),
+                }
+                if !is_plan && field.form != Form::Attribute {
+                    drop_computed(&field.ty, target);
+                }
+            }
+        }
+        (Type::Map(item), Datum::Map(_) | Datum::Null) => {
+            let keys = prior.keys().chain(target.keys()).filter(|key| selects(key));
+            for key in keys.cloned().collect::<Vec<_>>() {
+                let mut value = target.get(&key).clone();
+                ignore_changes(item, &mut value, prior.get(&key), rest, is_plan);
+                match target {
+                    Datum::Map(map) if value.is_null() => drop(map.remove(&key)),
+                    Datum::Map(map) => drop(map.insert(key, value)),
+                    _ if value.is_null() => {}
+                    _ => *target = Datum::Map([(key, value)].into()),
+                }
+            }
+        }
+        (Type::List(item), Datum::List(items)) => {
+            for (at, (target, prior)) in items.iter_mut().zip(prior.items()).enumerate() {
+                if segment.is_wildcard() || *segment == Segment::Index(at) {
+                    ignore_changes(item, target, prior, rest, is_plan);
+                }
+            }
+        }
+        // A set's items have no place of their own. The engine has already kept the old inputs.
+        _ => {}
+    }
+}
+
+/// A config may not hold what only the provider sets.
+fn drop_computed(ty: &Type, datum: &mut Datum) {
+    match (ty, datum) {
+        (Type::Object(object), Datum::Map(map)) => {
+            for field in &object.fields {
+                match map.get_mut(&field.name) {
+                    Some(value) if !field.is_input() => *value = Datum::Null,
+                    Some(value) if field.form != Form::Attribute => drop_computed(&field.ty, value),
+                    _ => {}
+                }
+            }
+        }
+        (Type::Map(item), Datum::Map(map)) => map.values_mut().for_each(|v| drop_computed(item, v)),
+        (Type::List(item) | Type::Set(item), Datum::List(items)) => {
+            items.iter_mut().for_each(|value| drop_computed(item, value));
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::PropertyPath;
+    use crate::provider::terraform::values::samples::{firewall, state};
+
+    #[test]
+    fn computed_values_are_kept_and_follow_their_set_item() {
+        let prior = state(json!({
+            "id": "1", "zone": "a", "enabled": true,
+            "rule": [{"port": 22, "rule_id": "r22"}, {"port": 80, "rule_id": "r80"}],
+        }));
+        let config = state(json!({"name": "?", "rule": [{"port": 80}, {"port": 443}]}));
+        let expected = state(json!({
+            "id": "1", "zone": "a", "name": "?", "rule": [{"port": 80, "rule_id": "r80"}, {"port": 443}],
+        }));
+        assert_eq!(propose(firewall().object().unwrap(), &prior, &config), expected);
+    }
+
+    #[test]
+    fn a_nested_attribute_that_the_program_dropped_is_not_kept() {
+        let inner = Type::Object(Object::new(vec![Field::new("size", Type::String)]));
+        let disk = Field { form: Form::Nested, computed: true, ..Field::new("disk", inner) };
+        let prior = |size| Datum::Map([("size".to_owned(), size)].into());
+        let set = prior(Datum::String("big".into()));
+        assert_eq!(propose_field(&disk, &set, &Datum::Null), Datum::Null);
+        assert_eq!(propose_field(&disk, &prior(Datum::Null), &Datum::Null), prior(Datum::Null));
+    }
+
+    #[test]
+    fn ignored_paths_take_the_value_that_the_cloud_has() {
+        let prior = state(json!({
+            "zone": "a", "tags": {"owner": "ops", "tier": "1"}, "login": [{"user_name": "old"}],
+            "rule": [{"port": 22, "rule_id": "r22"}],
+        }));
+        let mut config =
+            state(json!({"tags": {"tier": "2", "new": "x"}, "login": [{"user_name": "new"}]}));
+        for path in ["zone", "tags.owner", "tags.new", "login.userName", "rules"] {
+            let path: PropertyPath = path.parse().unwrap();
+            ignore_changes(&firewall(), &mut config, &prior, &path.0, false);
+        }
+        let expected = json!({
+            "tags": {"owner": "ops", "tier": "2"}, "login": [{"user_name": "old"}], "rule": [{"port": 22}],
+        });
+        assert_eq!(config, state(expected));
+    }
+}

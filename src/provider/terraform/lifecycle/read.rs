@@ -1,0 +1,146 @@
+//! Refresh, import and data sources.
+
+use super::Calls;
+use super::calls::State;
+use crate::model::{PropertyMap, PropertyPath, Result, Value};
+use crate::provider::terraform::client::Method;
+use crate::provider::terraform::convert::{Stored, decode, id_of, inputs_of, keep_secrets, record};
+use crate::provider::terraform::values::{Datum, Field, Type};
+use crate::provider::{Live, ReadRequest, Returned};
+
+impl Calls<'_> {
+    pub async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>> {
+        let saved = request.outputs.filter(|outputs| Stored::is_in(self.kind, request.id, outputs));
+        let before = match saved {
+            Some(outputs) => Some(self.upgrade(request.id, outputs).await?),
+            None => self.import(request.id).await?,
+        };
+        let Some(before) = before else { return Ok(None) };
+        let Some(now) = self.refresh(&before).await? else { return Ok(None) };
+
+        let mut outputs = record(self.kind, &now.datum, &now.private, &now.files);
+        let mut inputs = match request.inputs.filter(|_| saved.is_some()) {
+            Some(inputs) => self.refreshed_inputs(inputs, &before.datum, &now),
+            None => self.imported_inputs(&now).await?,
+        };
+        if let Some(given) = request.inputs {
+            keep_secrets(&mut inputs, given);
+            keep_secrets(&mut outputs, given);
+        }
+        if let Some(given) = request.outputs {
+            keep_secrets(&mut outputs, given);
+            if request.inputs.is_none() {
+                keep_secrets(&mut inputs, given);
+            }
+        }
+        let id = id_of(self.kind, &now.datum).unwrap_or_else(|| request.id.to_owned());
+        Ok(Some(Live { id, outputs, inputs: Some(inputs), ..Live::default() }))
+    }
+
+    /// An input follows the cloud only where the cloud moved. Elsewhere it keeps the program's own
+    /// spelling, which the provider may have normalised.
+    fn refreshed_inputs(&self, inputs: &PropertyMap, before: &Datum, now: &State) -> PropertyMap {
+        let object = self.kind.object();
+        let found = inputs_of(object, &now.datum, &now.files);
+        let input = |(key, input): (&String, &Value)| {
+            let moved = |field: &&Field| {
+                moved(&field.ty, before.get(&field.name), now.datum.get(&field.name))
+            };
+            let value = match object.property(key).filter(moved) {
+                Some(field) => trimmed_like(field.visible_type(), found.get(key)?, input),
+                None => input.clone(),
+            };
+            Some((key.clone(), value))
+        };
+        inputs.iter().filter_map(input).collect()
+    }
+
+    /// Inputs that pass validation and, as far as they can, plan no change.
+    async fn imported_inputs(&self, state: &State) -> Result<PropertyMap> {
+        let object = self.kind.object();
+        let all = inputs_of(object, &state.datum, &state.files);
+        let is_essential = |field: &Field| {
+            field.required || field.name != "id" && !state.datum.get(&field.name).is_zero()
+        };
+        let mut inputs = all.clone();
+        inputs.retain(|key, _| object.property(key).is_some_and(is_essential));
+
+        // A state has values for attributes that exclude each other.
+        loop {
+            let failures =
+                self.validate(Method::ValidateResource, &self.encode(&inputs).datum, true).await?;
+            let paths =
+                failures.iter().filter_map(|failure| failure.property.parse::<PropertyPath>().ok());
+            let blamed = paths.filter_map(|path| object.property(path.root_key()?));
+            let spare =
+                blamed.filter(|field| !field.required && inputs.contains_key(&field.property));
+            let needed = |field: &&Field| {
+                (self.kind.auto_name.as_ref() == Some(&field.name), !field.computed)
+            };
+            let Some(field) = spare.min_by_key(needed) else { break };
+            inputs.remove(&field.property);
+        }
+
+        // A false or a zero has to be said where the default is something else.
+        if let Ok(plan) = self.plan(state, self.encode(&inputs).datum, &[]).await {
+            for field in object.fields.iter().filter(|field| !is_essential(field)) {
+                let planned = plan.planned.datum.get(&field.name);
+                if let Some(value) = all.get(&field.property)
+                    && !planned.contains_unknown()
+                    && !planned.same_as(state.datum.get(&field.name), &field.ty)
+                {
+                    inputs.insert(field.property.clone(), value.clone());
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    pub async fn invoke(&self, arguments: &PropertyMap) -> Result<Returned> {
+        let config = self.encode(arguments);
+        let failures = match config.failures.is_empty() {
+            true => self.validate(Method::ValidateData, &config.datum, false).await?,
+            false => config.failures,
+        };
+        let unknown = config.datum.contains_unknown();
+        if unknown || !failures.is_empty() {
+            return Ok(Returned { failures, unknown, ..Returned::default() });
+        }
+        config.files.write(self.launcher.directory()).await?;
+        let state = self.read_data(&config.datum).await?;
+        let mut values = decode(self.kind.object(), &state, &config.files);
+        keep_secrets(&mut values, arguments);
+        Ok(Returned { values, ..Returned::default() })
+    }
+}
+
+/// Whether two states differ in more than the spelling of nothing.
+fn moved(ty: &Type, before: &Datum, now: &Datum) -> bool {
+    fn filled(datum: &Datum) -> Datum {
+        match datum {
+            _ if datum.is_blank() => Datum::Null,
+            Datum::List(items) => Datum::List(items.iter().map(filled).collect()),
+            Datum::Map(map) => {
+                Datum::Map(map.iter().map(|(k, v)| (k.clone(), filled(v))).collect())
+            }
+            _ => datum.clone(),
+        }
+    }
+    !filled(before).same_as(&filled(now), ty)
+}
+
+/// Leaves out of an object what the program left out of it.
+fn trimmed_like(ty: &Type, found: &Value, input: &Value) -> Value {
+    let (Type::Object(object), Value::Object(found), Value::Object(input)) =
+        (ty, found, input.reveal())
+    else {
+        return found.clone();
+    };
+    let member = |(key, input): (&String, &Value)| {
+        Some((
+            key.clone(),
+            trimmed_like(object.property(key)?.visible_type(), found.get(key)?, input),
+        ))
+    };
+    Value::Object(input.iter().filter_map(member).collect())
+}

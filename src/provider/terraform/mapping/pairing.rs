@@ -1,0 +1,146 @@
+//! Decides which Terraform resource each published token stands for.
+//!
+//! The names of a published SDK were chosen by people, and its schema does not say what they
+//! replace. Most are the Terraform name split into a module and a type. The others are told by
+//! their properties, which are nearly the same on both sides.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::provider::terraform::schema::{singular, snake};
+
+/// A resource or a data source on either side.
+pub struct Outline {
+    /// The token, or the Terraform name.
+    pub key: String,
+    /// The words of the name, and of a token's module, run together.
+    name: String,
+    /// The same without the module.
+    member: String,
+    properties: BTreeSet<String>,
+}
+
+/// What the two spellings of one property have in common.
+pub fn stem(name: &str) -> String {
+    singular(&snake(name)).replace('_', "")
+}
+
+fn squash(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+impl Outline {
+    pub fn of_token<'a>(token: &str, properties: impl Iterator<Item = &'a str>) -> Self {
+        let parts: Vec<_> = token.split([':', '/']).collect();
+        let module = parts.get(1).copied().filter(|module| *module != "index").unwrap_or_default();
+        let member = parts.last().copied().unwrap_or_default();
+        let member = squash(member.strip_prefix("get").unwrap_or(member));
+        Self::new(token, squash(module) + &member, member, properties)
+    }
+
+    pub fn of_terraform<'a>(
+        name: &str,
+        short: &str,
+        properties: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        Self::new(name, squash(short), squash(name), properties)
+    }
+
+    fn new<'a>(
+        key: &str,
+        name: String,
+        member: String,
+        properties: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        // Nearly every resource has these on one side or both, so they tell nothing.
+        let telling = |stem: &String| !matches!(stem.as_str(), "id" | "timeout" | "region");
+        Self {
+            key: key.into(),
+            name,
+            member,
+            properties: properties.map(stem).filter(telling).collect(),
+        }
+    }
+
+    /// From 0 to 1.
+    fn shared_properties(&self, other: &Self) -> f64 {
+        let shared = self.properties.intersection(&other.properties).count();
+        match self.properties.len() + other.properties.len() - shared {
+            0 => 1.0,
+            all => shared as f64 / all as f64,
+        }
+    }
+
+    fn shared_name(&self, terraform: &Self) -> f64 {
+        let likeness = |name| strsim::sorensen_dice(name, &terraform.name);
+        likeness(&self.name).max(0.95 * likeness(&self.member))
+    }
+}
+
+/// Tokens to Terraform names. A wrong pair would manage the wrong kind of thing, so a doubtful one
+/// is left out.
+pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, String> {
+    // `random:index/randomId:RandomId` repeats the prefix of `random_id`.
+    let spellings =
+        terraform.iter().flat_map(|found| [(&found.member, found), (&found.name, found)]);
+    let by_name: BTreeMap<_, _> = spellings.collect();
+    let mut pairs = BTreeMap::new();
+    for token in published {
+        // A version suffix marks another token for the same resource.
+        let names = [Some(token.name.clone()), token.name.strip_suffix("v2").map(String::from)];
+        let named = names.iter().zip([0.3, 0.9]).find_map(|(name, least)| {
+            by_name.get(name.as_ref()?).filter(|found| token.shared_properties(found) >= least)
+        });
+        pairs.extend(named.map(|found| (token.key.clone(), found.key.clone())));
+    }
+
+    let mut taken: BTreeSet<_> = pairs.values().cloned().collect();
+    let mut candidates = Vec::new();
+    for token in published.iter().filter(|token| !pairs.contains_key(&token.key)) {
+        for found in terraform.iter().filter(|found| !taken.contains(&found.key)) {
+            let properties = token.shared_properties(found);
+            if properties >= 0.6 {
+                candidates.push((properties + token.shared_name(found), token, found));
+            }
+        }
+    }
+    candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (likeness, token, found) in candidates {
+        let enough = if token.properties.len() >= 6 { 0.95 } else { 1.3 };
+        if likeness >= enough && !pairs.contains_key(&token.key) && taken.insert(found.key.clone())
+        {
+            pairs.insert(token.key.clone(), found.key.clone());
+        }
+    }
+    pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_are_paired_by_name_then_by_properties_or_not_at_all() {
+        let token = |token, properties: &str| Outline::of_token(token, properties.split(' '));
+        let resource = |name: &str, properties: &str| {
+            Outline::of_terraform(name, &name[2..], properties.split(' '))
+        };
+        let published = [
+            token("x:sqs/queue:Queue", "name delaySeconds"),
+            token("x:sqs/queueV2:QueueV2", "name delaySeconds"),
+            token("x:rds/instance:Instance", "engine port securityGroups"),
+            token("x:ec2/instance:Instance", "ami securityGroups"),
+            token("x:new/widget:Widget", "name arn"),
+        ];
+        let terraform = [
+            resource("x_sqs_queue", "id name delay_seconds"),
+            resource("x_db_instance", "engine port security_group timeouts"),
+            resource("x_instance", "ami security_groups"),
+            resource("x_old_lamp", "name arn"),
+        ];
+        let pairs = pair(&published, &terraform);
+        assert_eq!(
+            Vec::from_iter(pairs.values()),
+            ["x_instance", "x_db_instance", "x_sqs_queue", "x_sqs_queue"]
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! Terraform providers, spoken to directly, with the names and the state that Pulumi's bridge
+//! would give them.
+
+mod bridge;
+mod client;
+mod convert;
+mod install;
+mod lifecycle;
+mod mapping;
+mod schema;
+mod source;
+mod state_file;
+mod values;
+
+mod wire {
+    include!(concat!(env!("OUT_DIR"), "/plumb.terraform.rs"));
+}
+
+use std::sync::Arc;
+
+pub(crate) use self::bridge::Bridge;
+use self::install::Installer;
+pub use self::mapping::Coverage;
+pub(crate) use self::mapping::{Mapping, Published};
+use self::schema::{Naming, nearest};
+use self::source::{Location, Source};
+pub(crate) use self::state_file::{Instance, read_state};
+use crate::model::{Error, PackageSpec, Parameterization, PropertyMap, Result};
+use crate::plugin::{Launcher, Wanted};
+
+/// The Pulumi plugin that plumb stands in for.
+pub(crate) const PLUGIN: &str = "terraform-provider";
+/// The release of that plugin which Pulumi is told to use for a package that plumb added.
+const PLUGIN_VERSION: &str = "1.1.1";
+
+/// `None` if a Pulumi plugin is to serve the package.
+pub(crate) async fn launch(package: &PackageSpec, launcher: &Launcher) -> Result<Option<Bridge>> {
+    let is_installed = || Ok::<_, Error>(launcher.locate(&Wanted::provider(package)?)?.is_some());
+    let is_mapped = package.parameterization.is_none()
+        && Mapping::path(launcher.root(), &package.plugin).exists();
+    if package.plugin == PLUGIN || is_mapped && !is_installed()? {
+        return open(package, launcher).await.map(Some);
+    }
+    Ok(None)
+}
+
+/// Like [`launch`], but a mapping is used even where the plugin is installed.
+pub(crate) async fn open(package: &PackageSpec, launcher: &Launcher) -> Result<Bridge> {
+    let (location, naming) = match &package.parameterization {
+        Some(parameters) => {
+            let source = Source::from_bytes(&parameters.value)?;
+            (source.location, Naming::Derived(source.selection))
+        }
+        None => {
+            let mapping = Mapping::load(launcher.root(), &package.plugin)?.ok_or_else(|| {
+                Error::other(format!("{PLUGIN} needs to be told which provider it stands for"))
+                    .with_hint("run `plumb package add terraform-provider NAMESPACE/NAME`")
+            })?;
+            (mapping.provider.clone(), Naming::Mapped(Arc::new(mapping)))
+        }
+    };
+    let binary = Installer::new(launcher).install(&location).await?;
+    Bridge::open(package, location, binary, naming, launcher).await
+}
+
+/// The package for parameters as a user types them, such as `hashicorp/random 3.9.0`.
+pub(crate) async fn resolve(
+    words: &[String],
+    plugin_version: Option<&str>,
+    launcher: &Launcher,
+) -> Result<PackageSpec> {
+    let mut source = Source::from_words(words)?;
+    source.location = Installer::new(launcher).pin(&source.location).await?;
+    let parameterization = Some(Parameterization {
+        name: source.package_name().to_owned(),
+        version: source.location.version().to_owned(),
+        value: source.to_bytes(),
+    });
+    let version = Some(plugin_version.unwrap_or(PLUGIN_VERSION).trim_start_matches('v').to_owned());
+    Ok(PackageSpec { version, parameterization, ..PackageSpec::named(PLUGIN) })
+}
+
+impl Bridge {
+    /// Refuses an `--include` or `--exclude` of something that the provider does not have.
+    pub(crate) fn check_selection(&self) -> Result<()> {
+        let Naming::Derived(selection) = &self.catalog().naming else { return Ok(()) };
+        let schemas = &self.catalog().raw.schemas;
+        let names = || schemas.resources.keys().chain(schemas.data_sources.keys());
+        let mut listed = selection.includes.iter().chain(&selection.excludes);
+        let Some(unknown) = listed.find(|listed| !names().any(|name| name == *listed)) else {
+            return Ok(());
+        };
+        let error = Error::other(format!("the provider has no resource or data source {unknown}"));
+        Err(match nearest(unknown, names().map(String::as_str)) {
+            Some(near) => error.with_hint(format!("did you mean {near}?")),
+            None => error.with_hint("use Terraform's names, such as aws_s3_bucket"),
+        })
+    }
+
+    /// A mapping of this provider to a published package, with its coverage of resources and of
+    /// functions.
+    pub(crate) fn map_to(&self, published: &Published) -> Result<(Mapping, [Coverage; 2])> {
+        mapping::generate(published, &self.catalog().raw, self.location().clone())
+    }
+
+    /// Whether this is the provider that made an object in a Terraform state.
+    pub(crate) fn made(&self, instance: &Instance) -> bool {
+        let theirs = &instance.provider;
+        self.location().name() == theirs.name
+            && !matches!(self.location(), Location::Remote { url, .. } if url.namespace != theirs.namespace)
+    }
+
+    /// The token, the ID and the outputs under which to import an object.
+    pub(crate) fn adopt(&self, instance: &Instance) -> Result<(String, String, PropertyMap)> {
+        let token = self.catalog().token_of(&instance.type_name).ok_or_else(|| {
+            let package = &self.catalog().package;
+            Error::other(format!("the package {package} has no resource for {}", instance.address))
+                .with_hint("check the package's version, and what it includes")
+        })?;
+        let kind = self.catalog().resource(token)?;
+        Ok((token.to_owned(), instance.id(&kind), instance.outputs(&kind)?))
+    }
+}

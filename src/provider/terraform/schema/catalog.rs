@@ -1,0 +1,179 @@
+//! Finds a resource or a data source by its token, and decodes its schema on first use.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::RawSchemas;
+use super::decode::Decoded;
+use super::names::{avoid_reserved, name_fields, nearest, prefix, tokens, without_prefix};
+use crate::model::{Error, Result};
+use crate::provider::terraform::mapping::{Mapping, Member};
+use crate::provider::terraform::source::Selection;
+use crate::provider::terraform::values::{Field, Object, Type};
+
+/// Where a package's names come from.
+#[derive(Clone)]
+pub enum Naming {
+    /// The rules of Pulumi's `terraform-provider` plugin.
+    Derived(Selection),
+    /// A published SDK's.
+    Mapped(Arc<Mapping>),
+}
+
+/// A kind of resource, a data source, or a provider's settings.
+pub struct Kind {
+    /// Terraform's name.
+    pub name: String,
+    /// Of the schema, which stored state is upgraded to.
+    pub version: i64,
+    /// Always an object.
+    pub ty: Type,
+    /// The Terraform name of the field that plumb fills in when the program does not.
+    pub auto_name: Option<String>,
+    pub description: String,
+    pub deprecated: bool,
+}
+
+impl Kind {
+    pub fn object(&self) -> &Object {
+        static EMPTY: Object = Object { fields: Vec::new() };
+        self.ty.object().unwrap_or(&EMPTY)
+    }
+
+    pub fn auto_named(&self) -> Option<&Field> {
+        self.object().field(self.auto_name.as_deref()?)
+    }
+
+    fn new(name: &str, decoded: Decoded, auto_name: Option<String>) -> Self {
+        let Decoded { version, object, description, deprecated } = decoded;
+        Self {
+            name: name.into(),
+            version,
+            ty: Type::Object(object),
+            auto_name,
+            description,
+            deprecated,
+        }
+    }
+}
+
+pub struct Catalog {
+    pub package: String,
+    pub raw: RawSchemas,
+    pub naming: Naming,
+    /// Tokens to Terraform names.
+    pub resources: BTreeMap<String, String>,
+    pub functions: BTreeMap<String, String>,
+    prefix: String,
+    decoded: Mutex<HashMap<String, Arc<Kind>>>,
+}
+
+impl Catalog {
+    pub fn new(package: &str, raw: RawSchemas, naming: Naming) -> Self {
+        let (all_resources, all_data) = (&raw.schemas.resources, &raw.schemas.data_sources);
+        let prefix = prefix(all_resources.keys().map(String::as_str), package).to_owned();
+        let derived = |mut names: Vec<&str>, selection: &Selection, verb| {
+            names.retain(|name| selection.admits(name));
+            names.sort_unstable();
+            tokens(names.into_iter(), package, &prefix, verb)
+        };
+        let mapped = |members: &BTreeMap<String, Member>| {
+            members
+                .iter()
+                .map(|(token, member)| (token.clone(), member.terraform.clone()))
+                .collect()
+        };
+        let (resources, functions) = match &naming {
+            Naming::Derived(selection) => (
+                derived(all_resources.keys().map(String::as_str).collect(), selection, None),
+                derived(all_data.keys().map(String::as_str).collect(), selection, Some("get")),
+            ),
+            Naming::Mapped(mapping) => (mapped(&mapping.resources), mapped(&mapping.functions)),
+        };
+        let package = package.to_owned();
+        Self { package, raw, naming, resources, functions, prefix, decoded: Mutex::default() }
+    }
+
+    fn mapping(&self) -> Option<&Mapping> {
+        if let Naming::Mapped(mapping) = &self.naming { Some(mapping) } else { None }
+    }
+
+    pub fn settings(&self) -> Result<Kind> {
+        let mut decoded = self.raw.decode_one(&self.raw.schemas.provider)?;
+        name_fields(&mut decoded.object, self.mapping().map(|mapping| &mapping.settings));
+        Ok(Kind::new(&self.package, decoded, None))
+    }
+
+    /// Like [`Self::decode_resource`], but remembered.
+    pub fn resource(&self, token: &str) -> Result<Arc<Kind>> {
+        let mut decoded = self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kind) = decoded.get(token) {
+            return Ok(kind.clone());
+        }
+        let kind = Arc::new(self.decode_resource(token)?);
+        decoded.insert(token.to_owned(), kind.clone());
+        Ok(kind)
+    }
+
+    pub fn decode_resource(&self, token: &str) -> Result<Kind> {
+        let unknown = || self.unknown("resource type", token, &self.resources);
+        let name = self.resources.get(token).ok_or_else(unknown)?;
+        let bytes = self.raw.schemas.resources.get(name).ok_or_else(|| stale(token, name))?;
+        let mut decoded = self.raw.decode_one(bytes)?;
+        let member = self.mapping().and_then(|mapping| mapping.resources.get(token));
+        name_fields(&mut decoded.object, member.map(|member| &member.fields));
+        let auto_name = match member {
+            Some(member) => {
+                // Published SDKs have `id` only as the resource's ID.
+                for id in decoded.object.fields.iter_mut().filter(|f| f.property == "id") {
+                    id.optional = false;
+                }
+                member.auto_name.clone()
+            }
+            None => (decoded.object.field("name"))
+                .filter(|field| field.ty == Type::String && field.is_input())
+                .map(|field| field.name.clone()),
+        };
+        avoid_reserved(&mut decoded.object, &self.package, without_prefix(name, &self.prefix));
+        Ok(Kind::new(name, decoded, auto_name))
+    }
+
+    pub fn data_source(&self, token: &str) -> Result<Kind> {
+        let unknown = || self.unknown("function", token, &self.functions);
+        let name = self.functions.get(token).ok_or_else(unknown)?;
+        let bytes = self.raw.schemas.data_sources.get(name).ok_or_else(|| stale(token, name))?;
+        let mut decoded = self.raw.decode_one(bytes)?;
+        let member = self.mapping().and_then(|mapping| mapping.functions.get(token));
+        name_fields(&mut decoded.object, member.map(|member| &member.fields));
+        Ok(Kind::new(name, decoded, None))
+    }
+
+    /// The token of a Terraform resource type. Of several, the shortest is the current one.
+    pub fn token_of(&self, name: &str) -> Option<&str> {
+        let tokens = self.resources.iter().filter(|(_, terraform)| *terraform == name);
+        tokens.map(|(token, _)| token.as_str()).min_by_key(|token| token.len())
+    }
+
+    fn unknown(&self, what: &str, token: &str, known: &BTreeMap<String, String>) -> Error {
+        let error = Error::other(format!("the package {} has no {what} {token}", self.package));
+        let member = |token: &str| token.rsplit(':').next().unwrap_or_default().to_owned();
+        let by_member = || {
+            let members: Vec<_> = known.keys().map(|token| member(token)).collect();
+            let near = nearest(&member(token), members.iter().map(String::as_str))?;
+            known.keys().find(|token| member(token) == near)
+        };
+        match &self.naming {
+            Naming::Mapped(mapping) if mapping.unmatched.iter().any(|name| name == token) => error
+                .with_hint("the SDK has it, but this version of the Terraform provider does not"),
+            _ => match by_member() {
+                Some(near) => error.with_hint(format!("did you mean {near}?")),
+                None => error.with_hint("`plumb package get-schema` lists what a package has"),
+            },
+        }
+    }
+}
+
+fn stale(token: &str, name: &str) -> Error {
+    Error::other(format!("{token} is mapped to {name}, which the Terraform provider does not have"))
+        .with_hint("make the mapping again with `plumb package map`")
+}

@@ -1,0 +1,192 @@
+//! A Terraform provider's schema as a Pulumi package schema.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value as Json, json};
+
+use super::inflect::singular;
+use super::names::capitalise;
+use super::{Catalog, Kind};
+use crate::model::{PackageSpec, Result};
+use crate::provider::terraform::values::{Field, Form, Object, Type};
+
+/// Below this depth, equal objects share one type. Some providers spell out recursive rules to a
+/// fixed depth, which would make tens of thousands of types.
+const DEEPEST_OWN_TYPE: usize = 3;
+
+pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String> {
+    let name = &catalog.package;
+    let mut types = Map::new();
+
+    let settings = catalog.settings()?;
+    let mut owner = Owner::new(&format!("{name}:index/provider:Provider"), &mut types);
+    let (variables, _) = owner.inputs(&settings);
+    let provider = json!({
+        "description": format!("The provider type for the {name} package."),
+        "inputProperties": variables,
+    });
+
+    let mut resources = Map::new();
+    for token in catalog.resources.keys() {
+        let kind = catalog.decode_resource(token)?;
+        let mut owner = Owner::new(token, &mut types);
+        let (inputs, required_inputs) = owner.inputs(&kind);
+        let (outputs, required) = owner.outputs(&kind, |field| field.property != "id");
+        let resource = json!({
+            "properties": outputs, "required": required,
+            "inputProperties": inputs, "requiredInputs": required_inputs,
+        });
+        resources.insert(token.clone(), described(resource, &kind.description, kind.deprecated));
+    }
+
+    let mut functions = Map::new();
+    for token in catalog.functions.keys() {
+        let kind = catalog.data_source(token)?;
+        let mut owner = Owner::new(token, &mut types);
+        let (inputs, outputs) = (owner.inputs(&kind), owner.outputs(&kind, |_| true));
+        let function = json!({"inputs": object_type(inputs), "outputs": object_type(outputs)});
+        functions.insert(token.clone(), described(function, &kind.description, kind.deprecated));
+    }
+
+    let mut schema = json!({
+        "name": name,
+        "version": package.package_version().unwrap_or("0.0.0"),
+        "description": format!("The Terraform provider {name}."),
+        "meta": {"moduleFormat": "(.*)(?:/[^/]*)"},
+        "config": {"variables": variables},
+        "provider": provider,
+    });
+    for (key, members) in [("types", types), ("resources", resources), ("functions", functions)] {
+        schema[key] = Json::Object(members);
+    }
+    if let Some(parameters) = &package.parameterization {
+        schema["parameterization"] = json!({
+            "baseProvider": {"name": package.plugin, "version": package.version},
+            "parameter": STANDARD.encode(&parameters.value),
+        });
+    }
+    Ok(schema.to_string())
+}
+
+/// Properties, and the names of those that are required.
+type Properties = (Map<String, Json>, Vec<String>);
+
+fn object_type((properties, required): Properties) -> Json {
+    let mut object = json!({"type": "object", "required": required});
+    object["properties"] = Json::Object(properties);
+    object
+}
+
+fn described(mut spec: Json, description: &str, deprecated: bool) -> Json {
+    if !description.is_empty() {
+        spec["description"] = json!(description);
+    }
+    if deprecated {
+        spec["deprecationMessage"] = json!("Deprecated");
+    }
+    spec
+}
+
+/// A resource or a function, whose name the types inside it start with.
+struct Owner<'a> {
+    /// Such as `aws:index`.
+    module: String,
+    name: String,
+    types: &'a mut Map<String, Json>,
+    /// Tokens by name and shape, and by shape alone where types are shared.
+    declared: BTreeMap<(String, &'a Object), String>,
+}
+
+impl<'a> Owner<'a> {
+    fn new(token: &str, types: &'a mut Map<String, Json>) -> Self {
+        let (module, name) = token.rsplit_once(':').unwrap_or_default();
+        let module = module.rsplit_once('/').map_or(module, |(module, _)| module);
+        Self { module: module.into(), name: name.into(), types, declared: BTreeMap::new() }
+    }
+
+    fn inputs(&mut self, kind: &'a Kind) -> Properties {
+        let required =
+            |field: &Field| field.required && kind.auto_name.as_ref() != Some(&field.name);
+        self.properties(kind.object(), &self.name.clone(), 0, Field::is_input, required)
+    }
+
+    fn outputs(&mut self, kind: &'a Kind, shown: fn(&Field) -> bool) -> Properties {
+        let always_set = |field: &Field| {
+            field.required || field.computed || kind.auto_name.as_ref() == Some(&field.name)
+        };
+        self.properties(kind.object(), &self.name.clone(), 0, shown, always_set)
+    }
+
+    fn properties(
+        &mut self,
+        object: &'a Object,
+        owner: &str,
+        depth: usize,
+        shown: fn(&Field) -> bool,
+        required: impl Fn(&Field) -> bool,
+    ) -> Properties {
+        let mut listed = Properties::default();
+        for field in object.fields.iter().filter(|field| shown(field)) {
+            let ty = field.visible_type();
+            let word = if ty.item().is_some() {
+                singular(&field.property)
+            } else {
+                field.property.clone()
+            };
+            let mut spec = match (field.asset, field.document) {
+                (true, _) => json!({"$ref": "pulumi.json#/Asset"}),
+                (_, true) => json!({"$ref": "pulumi.json#/Any"}),
+                _ => self.type_spec(ty, &format!("{owner}{}", capitalise(&word)), depth + 1),
+            };
+            if field.is_secret() {
+                spec["secret"] = json!(true);
+            }
+            listed.0.insert(
+                field.property.clone(),
+                described(spec, &field.description, field.deprecated),
+            );
+            if required(field) && field.form != Form::Group {
+                listed.1.push(field.property.clone());
+            }
+        }
+        listed
+    }
+
+    fn type_spec(&mut self, ty: &'a Type, name: &str, depth: usize) -> Json {
+        match ty {
+            Type::String => json!({"type": "string"}),
+            Type::Number => json!({"type": "number"}),
+            Type::Bool => json!({"type": "boolean"}),
+            Type::Dynamic | Type::Tuple(_) => json!({"$ref": "pulumi.json#/Any"}),
+            Type::List(item) | Type::Set(item) => {
+                json!({"type": "array", "items": self.type_spec(item, name, depth)})
+            }
+            Type::Map(item) => {
+                json!({"type": "object", "additionalProperties": self.type_spec(item, name, depth)})
+            }
+            Type::Object(object) => {
+                json!({"$ref": format!("#/types/{}", self.declare(object, name, depth))})
+            }
+        }
+    }
+
+    fn declare(&mut self, object: &'a Object, name: &str, depth: usize) -> String {
+        let key = (if depth > DEEPEST_OWN_TYPE { String::new() } else { name.to_owned() }, object);
+        if let Some(token) = self.declared.get(&key) {
+            return token.clone();
+        }
+        let token_for = |name: &str| format!("{}/{name}:{name}", self.module);
+        let (mut token, mut copies) = (token_for(name), 1);
+        while self.types.contains_key(&token) {
+            copies += 1;
+            token = token_for(&format!("{name}{copies}"));
+        }
+        self.types.insert(token.clone(), Json::Null);
+        let properties = self.properties(object, name, depth, |_| true, |field| field.required);
+        self.types.insert(token.clone(), object_type(properties));
+        self.declared.insert(key, token.clone());
+        token
+    }
+}

@@ -1,23 +1,14 @@
 //! A client for the Pulumi Cloud API.
 
-use std::collections::BTreeMap;
+mod account;
+mod client;
+mod encryption;
+mod environments;
+mod retry;
+mod stacks;
+mod updates;
 
-use serde::Deserialize;
-
-#[derive(Clone)]
-pub struct Client {}
-
-/// A policy pack that an organization demands of a stack.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RequiredPolicy {
-    pub name: String,
-    pub version: u64,
-    pub version_tag: String,
-    /// Where its `.tgz` can be downloaded.
-    pub pack_location: String,
-    /// Settings by policy name.
-    pub config: BTreeMap<String, serde_json::Value>,
-    /// Environments that supply further settings.
-    pub environments: Vec<String>,
-}
+pub use client::{Client, Failure};
+pub use retry::{Retry, is_passing};
+pub use stacks::{ConfigEntry, RequiredPolicy, StackDetails};
+pub use updates::{Grant, Program, UpdateRef};

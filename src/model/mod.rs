@@ -45,6 +45,7 @@ pub use value::{
 pub(crate) use error::Context;
 pub(crate) use event::EventSink;
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
+pub(crate) use options::or_default;
 pub(crate) use scrub::Scrubber;
 pub(crate) use secret::{HoldsSecrets, MASK};
 pub(crate) use text::printable;

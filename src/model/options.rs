@@ -125,7 +125,7 @@ impl HookBindings {
 }
 
 /// Go writes an empty list or map as `null` where it was never allocated.
-pub(super) fn or_default<'de, D, T>(from: D) -> Result<T, D::Error>
+pub(crate) fn or_default<'de, D, T>(from: D) -> Result<T, D::Error>
 where
     D: serde::Deserializer<'de>,
     T: Deserialize<'de> + Default,

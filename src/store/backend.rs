@@ -141,3 +141,8 @@ pub(super) fn still_has_resources(stack: &StackIdentity) -> Error {
         "`plumb destroy` deletes them; `plumb stack rm --force` forgets them and leaves them running",
     )
 }
+
+pub(super) fn no_version(version: u64) -> Error {
+    Error::other(format!("the stack has no version {version}"))
+        .with_hint("`plumb stack history` lists its versions")
+}

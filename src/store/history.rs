@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::{LeaseRequest, Outcome};
-use crate::model::{Operation, RunResult};
+use crate::model::{Operation, RunResult, or_default};
 
 /// Config by full key as a stack file has it: a secret is `{"secure": ciphertext}`.
 pub type StoredConfig = serde_json::Map<String, serde_json::Value>;
@@ -31,15 +31,6 @@ pub struct Update {
     /// By the name of each [`Op`](crate::model::Op).
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "or_default")]
     pub resource_changes: BTreeMap<String, usize>,
-}
-
-/// Go writes an empty map or list as `null`.
-pub(super) fn or_default<'de, D, T>(from: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

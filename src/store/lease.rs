@@ -13,6 +13,8 @@ use crate::model::{
     Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, printable,
 };
 
+const CANCEL: &str = "run `plumb cancel` to save what that run did and unlock the stack";
+
 #[async_trait]
 pub trait Lease: StateWriter {
     /// Passes on an event of the run, in Pulumi's JSON form with secrets masked, to a backend that
@@ -106,12 +108,19 @@ impl fmt::Display for Holder {
     }
 }
 
-/// The stock Automation API clients tell this error by its first words.
+// The stock Automation API clients tell these two errors by their first words.
+
+pub(super) fn unsettled() -> Error {
+    let message =
+        "the stack is currently locked by an interrupted run, whose work is not yet in the state";
+    Error::new(ErrorKind::Locked, message).with_hint(CANCEL)
+}
+
 pub(super) fn locked(holders: &[Holder]) -> Error {
     let list: String = holders.iter().map(|holder| format!("\n  {holder}")).collect();
     let message = format!("the stack is currently locked by {} lock(s):{list}", holders.len());
     let hint = if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
-        "run `plumb cancel` to save what that run did and unlock the stack"
+        CANCEL
     } else {
         "wait for it to end, as --lock-timeout does; if it is dead, run `plumb cancel`"
     };

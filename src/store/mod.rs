@@ -1,5 +1,6 @@
 //! Stacks in a backend: leases, journals, checkpoints and history.
 
+mod address;
 mod backend;
 mod blob;
 mod environments;
@@ -11,6 +12,7 @@ mod managed;
 mod open;
 mod reference;
 mod rescue;
+mod service;
 mod writer;
 
 pub use backend::{Backend, Removal, StackSummary, Stored, Tags, Upgrade, User};

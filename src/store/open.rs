@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
 use super::Backend;
-use super::blob::{Blobs, Disk};
+use super::address::Address;
+use super::blob::{Blobs, Bucket, Disk, Postgres};
 use super::format::Compression;
 use super::managed::{Managed, Options};
+use super::service::Service;
+use crate::cloud::Retry;
 use crate::model::{Context, Error, Result};
 
 /// No `Debug`: the URL and the variables can hold credentials.
@@ -32,6 +36,15 @@ pub async fn open(settings: &Settings) -> Result<Arc<dyn Backend>> {
     let local = Arc::new(Disk::new(settings.rescue_directory.clone()));
     let (url, blobs): (String, Arc<dyn Blobs>) = match settings.url.split_once("://") {
         Some(("file", rest)) => (settings.url.clone(), Arc::new(Disk::new(settings.folder(rest)?))),
+        Some(("s3" | "azblob" | "gs", _)) => {
+            let address = Address::parse(&settings.url)?;
+            (address.shown(), Arc::new(Bucket::open(address, settings).await?))
+        }
+        Some(("postgres" | "postgresql", _)) => {
+            let address = Address::parse(&settings.url)?;
+            (address.shown(), Arc::new(Postgres::open(address, settings)?))
+        }
+        Some(("https" | "http", _)) => return Ok(Arc::new(Service::open(settings, local)?)),
         other => {
             let problem = match other {
                 Some((scheme, _)) => format!("plumb has no backend for {scheme}:// URLs"),
@@ -53,6 +66,15 @@ impl Settings {
     /// The first of `names` that is set decides.
     pub(super) fn flag(&self, names: &[&str]) -> bool {
         names.iter().find_map(|name| self.variable(name)).is_some_and(is_true)
+    }
+
+    pub(super) fn retry(&self) -> Result<Retry> {
+        const NAME: &str = "PLUMB_BACKEND_TIMEOUT";
+        let Some(text) = self.variable(NAME) else { return Ok(Retry::default()) };
+        let seconds = text.parse::<u16>().ok().filter(|seconds| *seconds > 0).ok_or_else(|| {
+            Error::other(format!("{NAME} is {text:?}")).with_hint("give a number of seconds")
+        })?;
+        Ok(Retry { total: Duration::from_secs(seconds.into()) })
     }
 
     fn options(&self) -> Result<Options> {
@@ -105,6 +127,6 @@ impl Settings {
     }
 }
 
-pub(super) fn is_true(text: &str) -> bool {
+fn is_true(text: &str) -> bool {
     text == "1" || text.eq_ignore_ascii_case("true")
 }

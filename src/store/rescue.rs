@@ -1,6 +1,6 @@
 //! What a run knew when it could not save it: an export, with a note on where it belongs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -104,4 +104,16 @@ pub fn new_run_name() -> String {
 /// The folder for a stack's rescues on this machine. `place` identifies the backend.
 pub fn local_folder(place: &str, stack: &StackIdentity) -> String {
     format!("{}/{stack}", &sha256(place.as_bytes())[..16])
+}
+
+/// Those of `records` that stand for a cloud object which `state` does not have.
+pub fn absent_from(state: &Snapshot, mut records: Vec<Arc<Resource>>) -> Vec<Arc<Resource>> {
+    let known: HashSet<_> = state.resources.iter().map(|r| (&r.type_token, &r.id)).collect();
+    records.retain(|record| {
+        let is_object = !record.id.is_empty() && !record.is_provider() && !record.external;
+        is_object
+            && !record.pending_replacement
+            && !known.contains(&(&record.type_token, &record.id))
+    });
+    records
 }

@@ -1,14 +1,18 @@
 //! Named byte strings: all that a self-managed backend asks of a folder, a bucket or a table.
 
+mod bucket;
 mod disk;
 #[cfg(test)]
 pub mod memory;
+mod postgres;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
+pub use bucket::Bucket;
 pub use disk::Disk;
+pub use postgres::Postgres;
 
 use crate::model::{Error, Result};
 

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::migrate::migrate;
 use super::{expand, features, marker};
-use crate::model::{Context, Error, Result, Snapshot};
-use crate::store::history::or_default;
+use crate::model::{Context, Error, Result, Snapshot, or_default};
 
 type Fields = serde_json::Map<String, serde_json::Value>;
 
@@ -167,6 +166,11 @@ impl<'a> Export<'a> {
     pub fn of(deployment: &'a Snapshot) -> Self {
         let features = features::used_by(deployment);
         Self { version: version_for(&features), features, deployment }
+    }
+
+    /// For a reader that knows of no features. The body is the same.
+    pub fn into_version_3(self) -> Self {
+        Self { version: 3, features: Vec::new(), ..self }
     }
 
     /// Also takes the export of a stack that has no state yet.

@@ -68,3 +68,18 @@ pub fn decode(line: &[u8]) -> Result<Option<Record>> {
         _ => Err(newer("it is in a format that this plumb does not know".into())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_format_is_pinned() {
+        for line in
+            include_str!("../../../tests/fixtures/store/journal-v1.txt").split_inclusive('\n')
+        {
+            let record = decode(line.as_bytes()).unwrap().unwrap();
+            assert_eq!(encode(record.number, &record.entry).unwrap(), line);
+        }
+    }
+}

@@ -100,6 +100,14 @@ impl Writer {
         Ok(())
     }
 
+    /// Removes a journal that nothing was done under. Its remains are a journal as it once was.
+    pub async fn retract(&self) -> Result<()> {
+        for key in self.segments.iter().rev() {
+            self.blobs.delete_one(key).await?;
+        }
+        Ok(())
+    }
+
     /// The last segment goes last: it tells whoever finds the remains that they are not needed.
     pub async fn remove(&self) -> Result<()> {
         let Some((last, earlier)) = self.segments.split_last() else { return Ok(()) };

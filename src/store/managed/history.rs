@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::{PARALLEL, Site};
 use crate::model::{Context, Error, Result, Snapshot};
+use crate::store::backend::no_version;
 use crate::store::blob::file_name;
 use crate::store::format::{Checkpoint, Compression, expand};
 use crate::store::{Page, Update};
@@ -60,8 +61,7 @@ impl Site {
         let keys = self.history_keys().await?;
         let records = keys.iter().filter_map(|key| stem(key, RECORD));
         let Some((_, wanted)) = (1..).zip(records).find(|(number, _)| *number == version) else {
-            return Err(Error::other(format!("the stack has no version {version}"))
-                .with_hint("`plumb stack history` lists its versions"));
+            return Err(no_version(version));
         };
         let key = keys.iter().find(|key| stem(key, STATE) == Some(wanted)).ok_or_else(|| {
             Error::other(format!("the history no longer has the state of version {version}"))

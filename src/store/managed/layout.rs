@@ -12,6 +12,7 @@ use crate::store::blob::Blobs;
 use crate::store::format::{Compression, Glance};
 use crate::store::reference::{check_name, is_name};
 use crate::store::{StackSummary, Upgrade};
+use crate::yaml;
 
 pub fn identity(project: &str, stack: &str) -> StackIdentity {
     StackIdentity {
@@ -44,7 +45,8 @@ pub async fn is_legacy(blobs: &dyn Blobs, when_empty: bool) -> Result<bool> {
     };
     let read = || {
         let text = str::from_utf8(&meta.bytes).map_err(Error::other)?;
-        match text.lines().find_map(|line| line.strip_prefix("version:")).map(str::trim) {
+        let root = yaml::Document::parse("meta.yaml", text)?.root;
+        match root.get("version").and_then(|version| version.text().ok()) {
             Some("0") => Ok(true),
             Some("1") => Ok(false),
             Some(other) => Err(Error::other(format!("its version, {other:?}, is unknown"))

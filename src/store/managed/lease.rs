@@ -135,7 +135,9 @@ impl Lease for ManagedLease {
                 lock.abandon();
                 return Ok(());
             }
-            (Some(unused), _) => holding.clear_away(unused).await,
+            (Some(unused), _) => {
+                holding.clear_extras(unused).await.and(unused.journal.retract().await)
+            }
             (None, Some(outcome)) if fenced.is_none() => {
                 let update = update.clone().ended(&outcome);
                 site.add_to_history(&update, edition.form).await.context("cannot write the history")
@@ -323,13 +325,18 @@ impl Holding {
 
     /// The journal goes last, since it is what shows the rest to be superseded.
     async fn clear_away(&self, run: &Run) -> Result<()> {
+        self.clear_extras(run).await?;
+        run.journal.remove().await
+    }
+
+    async fn clear_extras(&self, run: &Run) -> Result<()> {
         if run.trouble.is_some() || self.note.record > 0 {
             self.site.local.delete_one(&self.site.local_rescue_key(&run.name)).await.ok();
         }
         if self.site.blobs.as_files().is_some() {
             self.site.blobs.delete_one(&self.site.run_key(&run.name, RESERVE)).await?;
         }
-        run.journal.remove().await
+        Ok(())
     }
 }
 

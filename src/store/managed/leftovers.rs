@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Site;
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Result};
 use crate::store::Stored;
 use crate::store::blob::{Blobs, file_name};
 use crate::store::journal::{Fold, Journal, segment_number};
+use crate::store::lease::unsettled;
 use crate::store::{Liveness, rescue};
 
 /// A reader gives up on a writer that keeps replacing the checkpoint, and takes what it has.
@@ -53,15 +54,11 @@ impl Site {
         Ok(runs)
     }
 
-    /// The stock Automation API clients tell this error by its first words.
     pub async fn refuse_if_unsettled(&self) -> Result<()> {
         if self.leftovers().await?.is_empty() {
             return Ok(());
         }
-        let message = "the stack is currently locked by an interrupted run, whose work is not \
-                       yet in the state";
-        Err(Error::new(ErrorKind::Locked, message)
-            .with_hint("run `plumb cancel` to save what that run did and unlock the stack"))
+        Err(unsettled())
     }
 
     pub async fn read_journal(&self, leftover: &Leftover) -> Result<Journal> {

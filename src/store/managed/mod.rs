@@ -10,6 +10,8 @@ mod leftovers;
 mod lock;
 mod recover;
 mod stacks;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -2,20 +2,17 @@
 //! at any point and run again.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::Site;
 use super::checkpoints::{Edition, Encoded};
 use super::lease::RESERVE;
 use super::leftovers::Leftover;
 use super::lock::HEARTBEAT;
-use crate::model::{
-    Context, Error, PendingKind, PendingOperation, Resource, Result, RunResult, Snapshot,
-};
+use crate::model::{Context, Error, PendingKind, PendingOperation, Result, RunResult, Snapshot};
 use crate::store::blob::file_name;
 use crate::store::format::Checkpoint;
 use crate::store::journal::{Entry, Fold, Journal, Writer};
-use crate::store::rescue::Rescue;
+use crate::store::rescue::{Rescue, absent_from};
 use crate::store::{Outcome, Recovery};
 
 /// All that is known of one run, and the checkpoint as it is now.
@@ -239,16 +236,4 @@ async fn discard(files: &Leftover, journal: &Writer) -> Result<()> {
         store.delete_one(key).await?;
     }
     journal.remove().await
-}
-
-/// Those of `records` that stand for a cloud object which `state` does not have.
-fn absent_from(state: &Snapshot, mut records: Vec<Arc<Resource>>) -> Vec<Arc<Resource>> {
-    let known: HashSet<_> = state.resources.iter().map(|r| (&r.type_token, &r.id)).collect();
-    records.retain(|record| {
-        let is_object = !record.id.is_empty() && !record.is_provider() && !record.external;
-        is_object
-            && !record.pending_replacement
-            && !known.contains(&(&record.type_token, &record.id))
-    });
-    records
 }

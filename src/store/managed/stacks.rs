@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Site;
 use super::lock::Lock;
-use crate::model::{Context, Error, HoldsSecrets, Result, Snapshot};
+use crate::model::{Context, Error, HoldsSecrets, Result, Snapshot, or_default};
 use crate::store::backend::{already_exists, still_has_resources};
 use crate::store::format::{self, Checkpoint, Compression, Extras, expand};
-use crate::store::history::or_default;
 use crate::store::{Removal, Tags};
 
 const TAGS_VERSION: u32 = 1;

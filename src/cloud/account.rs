@@ -1,0 +1,57 @@
+//! Who the token belongs to, and what the service can do.
+
+use serde::Deserialize;
+
+use super::Client;
+use crate::model::{Result, or_default};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Member {
+    #[serde(alias = "GitHubLogin", alias = "gitHubLogin")]
+    pub github_login: String,
+    #[serde(deserialize_with = "or_default")]
+    pub organizations: Vec<Member>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Capabilities {
+    #[serde(deserialize_with = "or_default")]
+    capabilities: Vec<Capability>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Capability {
+    capability: String,
+    configuration: serde_json::Value,
+}
+
+impl Client {
+    pub async fn user(&self) -> Result<Member> {
+        self.get("user").fetch().await
+    }
+
+    /// The organization that the service suggests, or else the user's own.
+    pub async fn default_organization(&self) -> Result<String> {
+        let suggested = self.get("user/organizations/default").find::<Member>().await?;
+        match suggested.filter(|organization| !organization.github_login.is_empty()) {
+            Some(organization) => Ok(organization.github_login),
+            None => Ok(self.user().await?.github_login),
+        }
+    }
+
+    /// The configuration of the capability, if the service has it.
+    pub(super) async fn capability(&self, name: &str) -> Result<Option<&serde_json::Value>> {
+        let ask = || async { self.get("capabilities").find().await.map(Option::unwrap_or_default) };
+        let known: &Capabilities = self.capabilities.get_or_try_init(ask).await?;
+        Ok(known.capabilities.iter().find(|it| it.capability == name).map(|it| &it.configuration))
+    }
+
+    /// Whether the service takes states of version 4, which list their features.
+    pub async fn knows_features(&self) -> Result<bool> {
+        let configuration = self.capability("deployment-schema-version").await?;
+        Ok(configuration.and_then(|it| it["version"].as_u64()).is_some_and(|version| version >= 4))
+    }
+}

@@ -1,0 +1,226 @@
+//! Sends a request to the API, and says what went wrong with it.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, StatusCode, header};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+
+use super::account::Capabilities;
+use super::{Retry, is_passing};
+use crate::model::{Context, Error, ErrorKind, Result};
+
+const MEDIA_TYPE: &str = "application/vnd.pulumi+9";
+
+/// No `Debug`: it holds the access token.
+#[derive(Clone)]
+pub struct Client {
+    url: Arc<str>,
+    token: Arc<str>,
+    retry: Retry,
+    pub(super) capabilities: Arc<OnceCell<Capabilities>>,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    /// `None` if no answer came.
+    pub status: Option<StatusCode>,
+    pub error: Error,
+    /// The service cannot have acted on the request.
+    unsent: bool,
+}
+
+impl Failure {
+    pub fn is(&self, status: u16) -> bool {
+        self.status.is_some_and(|actual| actual == status)
+    }
+
+    pub fn may_pass(&self) -> bool {
+        self.status.is_none_or(is_passing)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { status: None, error, unsent: false }
+    }
+}
+
+impl Client {
+    pub fn new(url: &str, token: &str, retry: Retry) -> Self {
+        let (url, token) = (url.trim_end_matches('/').into(), token.trim().into());
+        Self { url, token, retry, capabilities: Arc::default() }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn retry(&self) -> Retry {
+        self.retry
+    }
+
+    pub(super) fn call(&self, method: Method, path: impl AsRef<str>) -> Call {
+        Call {
+            url: format!("{}/api/{}", self.url, path.as_ref()),
+            authorization: format!("token {}", self.token),
+            query: Vec::new(),
+            body: Ok(Bytes::new()),
+            gzipped: false,
+            repeatable: method == Method::GET,
+            method,
+            retry: self.retry,
+        }
+    }
+
+    pub(super) fn get(&self, path: impl AsRef<str>) -> Call {
+        self.call(Method::GET, path)
+    }
+
+    pub(super) fn post(&self, path: impl AsRef<str>) -> Call {
+        self.call(Method::POST, path)
+    }
+}
+
+pub(super) struct Call {
+    method: Method,
+    url: String,
+    authorization: String,
+    query: Vec<(&'static str, String)>,
+    body: Result<Bytes>,
+    gzipped: bool,
+    repeatable: bool,
+    retry: Retry,
+}
+
+impl Call {
+    pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
+        self.query.extend(value.map(|value| (name, value.to_string())));
+        self
+    }
+
+    pub fn text(self, text: &str) -> Self {
+        Self { body: Ok(text.to_owned().into()), ..self }
+    }
+
+    pub fn json(self, body: &impl Serialize) -> Self {
+        let json = serde_json::to_vec(body).context("cannot encode a request");
+        Self { body: json.map(Bytes::from), ..self }
+    }
+
+    pub fn gzipped(self) -> Self {
+        let body = self.body.and_then(|plain| {
+            let mut encoder =
+                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            let packed = encoder.write_all(&plain).and_then(|()| encoder.finish());
+            packed.map(Bytes::from).context("cannot compress a request")
+        });
+        Self { body, gzipped: true, ..self }
+    }
+
+    /// Marks a call that does no harm if it arrives twice.
+    pub fn repeatable(self) -> Self {
+        Self { repeatable: true, ..self }
+    }
+
+    pub fn under_lease(self, token: &str) -> Self {
+        Self { authorization: format!("update-token {token}"), ..self.repeatable() }
+    }
+
+    pub async fn send(self) -> Result<Bytes, Failure> {
+        let (http, body) = (crate::http::client()?, self.body.clone()?);
+        let may_pass = |failure: &Failure| failure.unsent || self.repeatable && failure.may_pass();
+        self.retry.run(|| self.attempt(&http, body.clone()), may_pass).await
+    }
+
+    pub async fn read<T: DeserializeOwned>(self) -> Result<T, Failure> {
+        // The parser's own message could quote a secret.
+        let url = self.url.clone();
+        serde_json::from_slice(&self.send().await?).map_err(|_| {
+            Error::other(format!("the answer from {url} is not what Pulumi Cloud would give"))
+                .into()
+        })
+    }
+
+    /// For a caller to whom no status means anything.
+    pub async fn fetch<T: DeserializeOwned>(self) -> Result<T> {
+        self.read().await.map_err(|failure| failure.error)
+    }
+
+    /// `None` where the service answers "not found".
+    pub async fn find<T: DeserializeOwned>(self) -> Result<Option<T>> {
+        match self.read().await {
+            Err(failure) if failure.is(404) => Ok(None),
+            other => other.map(Some).map_err(|failure| failure.error),
+        }
+    }
+
+    async fn attempt(&self, http: &reqwest::Client, body: Bytes) -> Result<Bytes, Failure> {
+        let waiting = self.retry.silence(body.len());
+        let mut request = (http.request(self.method.clone(), &self.url).query(&self.query))
+            .header(header::ACCEPT, MEDIA_TYPE)
+            .header(header::AUTHORIZATION, &self.authorization)
+            .header(header::CONTENT_TYPE, "application/json");
+        if self.gzipped {
+            request = request.header(header::CONTENT_ENCODING, "gzip");
+        }
+        let request =
+            request.body(body).build().context("the URL or the access token is not valid");
+        let request = request.map_err(|error| refusal(StatusCode::BAD_REQUEST, error))?;
+
+        let unreachable = || format!("cannot reach {}", self.url);
+        let sent = timeout(waiting, http.execute(request)).await.with_context(unreachable)?;
+        let unsent = sent.as_ref().is_err_and(reqwest::Error::is_connect);
+        let response = (sent.map_err(reqwest::Error::without_url).with_context(unreachable))
+            .map_err(|error| Failure { status: None, error, unsent })?;
+        let status = response.status();
+        let answer = response.bytes().await.with_context(unreachable)?;
+        if status.is_success() {
+            Ok(answer)
+        } else {
+            Err(refusal(status, explain(status, &answer)))
+        }
+    }
+}
+
+fn refusal(status: StatusCode, error: Error) -> Failure {
+    Failure { status: Some(status), error, unsent: status == StatusCode::TOO_MANY_REQUESTS }
+}
+
+fn explain(status: StatusCode, answer: &[u8]) -> Error {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Complaint {
+        message: String,
+        diagnostics: Vec<Diagnostic>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Diagnostic {
+        summary: String,
+    }
+    let Complaint { mut message, diagnostics } = serde_json::from_slice(answer).unwrap_or_default();
+    if message.is_empty() {
+        message = status.canonical_reason().unwrap_or_default().into();
+    }
+    message.extend(diagnostics.iter().map(|diagnostic| format!("\n  {}", diagnostic.summary)));
+    // The stock Automation API clients look for the status in this form.
+    let message = format!("[{}] {message}", status.as_u16());
+    match status {
+        StatusCode::UNAUTHORIZED => Error::new(ErrorKind::Authentication, message)
+            .with_hint("set PULUMI_ACCESS_TOKEN to a valid token, or run `plumb login`"),
+        StatusCode::FORBIDDEN => Error::new(ErrorKind::Authentication, message),
+        _ => Error::other(message),
+    }
+}
+
+/// Makes any text one part of a path.
+pub(super) fn segment(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

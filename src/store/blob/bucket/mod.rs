@@ -1,0 +1,173 @@
+//! Blobs in S3, Azure Blob Storage or Google Cloud Storage.
+
+mod azure;
+mod gcs;
+mod s3;
+mod transport;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use object_store::path::Path;
+use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+
+use self::transport::Transport;
+use super::{Blob, Blobs, Expect, Stamp, Version};
+use crate::model::{Context, Error, ErrorKind, Result};
+use crate::store::Settings;
+use crate::store::address::Address;
+
+pub struct Bucket {
+    store: Arc<dyn ObjectStore>,
+    transport: Transport,
+    /// The scheme and the bucket's name.
+    root: String,
+    prefix: String,
+    /// Google compares generations where the others compare entity tags.
+    by_generation: bool,
+}
+
+impl Bucket {
+    pub async fn open(mut address: Address, settings: &Settings) -> Result<Self> {
+        let scheme = address.url.scheme().to_owned();
+        let name = address.url.host_str().filter(|name| !name.is_empty()).map(String::from);
+        let name = name.ok_or_else(|| Error::other("the backend's URL names no bucket"))?;
+        let root = format!("{scheme}://{name}");
+        let transport = Transport::new(settings.retry()?);
+        let store: Result<Arc<dyn ObjectStore>> = match scheme.as_str() {
+            "s3" => s3::connect(&name, &mut address, settings, &transport).await,
+            "azblob" => azure::connect(&name, &mut address, settings, &transport),
+            _ => gcs::connect(&name, &mut address, settings, &transport),
+        };
+        let store = store.with_context(|| format!("cannot open {root}"))?;
+        address.refuse_rest()?;
+        Ok(Self { store, transport, root, prefix: address.prefix(), by_generation: scheme == "gs" })
+    }
+
+    fn path(&self, key: &str) -> Result<Path> {
+        Path::parse(format!("{}{key}", self.prefix)).context("the backend's path is not valid")
+    }
+
+    fn version(&self, e_tag: Option<String>, generation: Option<String>) -> Version {
+        Version(if self.by_generation { generation } else { e_tag }.unwrap_or_default())
+    }
+
+    fn explain<T>(&self, verb: &str, key: &str, outcome: Result<T, StoreError>) -> Result<T> {
+        outcome.map_err(|error| {
+            let causes = || {
+                let first: &(dyn std::error::Error + 'static) = &error;
+                std::iter::successors(Some(first), |cause| cause.source())
+            };
+            let ours = causes().find_map(|cause| cause.downcast_ref::<Error>()).cloned();
+            let kind = match error {
+                StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. } => {
+                    ErrorKind::Authentication
+                }
+                _ => ErrorKind::Other,
+            };
+            // The outer layers only repeat the request.
+            let innermost = causes().last().map(ToString::to_string).unwrap_or_default();
+            (ours.unwrap_or_else(|| Error::new(kind, innermost)))
+                .during(format!("cannot {verb} {}", self.locate(key)))
+        })
+    }
+
+    /// For a store without conditional writes. Another write can slip between the two calls.
+    async fn compare_and_put(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expect: Expect,
+    ) -> Result<Option<Version>> {
+        let current = self.head(key).await?.map(|stamp| stamp.version);
+        if !expect.allows(current.as_ref()) {
+            return Ok(None);
+        }
+        self.put_if(key, bytes, Expect::Anything).await
+    }
+}
+
+fn if_found<T>(outcome: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    match outcome {
+        Err(StoreError::NotFound { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[async_trait]
+impl Blobs for Bucket {
+    fn locate(&self, key: &str) -> String {
+        format!("{}/{}{key}", self.root, self.prefix)
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Blob>> {
+        let found = if_found(self.store.get(&self.path(key)?).await);
+        let Some(object) = self.explain("read", key, found)? else { return Ok(None) };
+        let version = self.version(object.meta.e_tag.clone(), object.meta.version.clone());
+        Ok(Some(Blob { bytes: self.explain("read", key, object.bytes().await)?, version }))
+    }
+
+    async fn head(&self, key: &str) -> Result<Option<Stamp>> {
+        let found = if_found(self.store.head(&self.path(key)?).await);
+        Ok(self.explain("read", key, found)?.map(|meta| Stamp {
+            modified: Timestamp::from_second(meta.last_modified.timestamp()).unwrap_or_default(),
+            version: self.version(meta.e_tag, meta.version),
+        }))
+    }
+
+    async fn put_if(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>> {
+        let mode = match &expect {
+            Expect::Anything => PutMode::Overwrite,
+            _ if self.transport.lacks_conditions() => {
+                return self.compare_and_put(key, bytes, expect).await;
+            }
+            Expect::Absent => PutMode::Create,
+            Expect::Version(Version(version)) => PutMode::Update(UpdateVersion {
+                e_tag: Some(version.clone()),
+                version: self.by_generation.then(|| version.clone()),
+            }),
+        };
+        let is_conditional = expect != Expect::Anything;
+        match self.store.put_opts(&self.path(key)?, bytes.clone().into(), mode.into()).await {
+            Err(_) if is_conditional && self.transport.lacks_conditions() => {
+                self.compare_and_put(key, bytes, expect).await
+            }
+            Err(StoreError::Precondition { .. } | StoreError::AlreadyExists { .. })
+                if is_conditional =>
+            {
+                Ok(None)
+            }
+            outcome => {
+                let written = self.explain("write", key, outcome)?;
+                Ok(Some(self.version(written.e_tag, written.version)))
+            }
+        }
+    }
+
+    async fn copy(&self, from: &str, to: &str) -> Result<()> {
+        self.explain("write", to, self.store.copy(&self.path(from)?, &self.path(to)?).await)
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<()> {
+        let Some(first) = keys.first() else { return Ok(()) };
+        let paths: Vec<_> = keys.iter().map(|key| self.path(key)).collect::<Result<_>>()?;
+        let mut outcomes = self.store.delete_stream(stream::iter(paths).map(Ok).boxed());
+        while let Some(outcome) = outcomes.next().await {
+            self.explain("remove", first, if_found(outcome))?;
+        }
+        Ok(())
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let listing = self.store.list(Some(&self.path(folder)?)).try_collect::<Vec<_>>().await;
+        let objects = self.explain("list", folder, listing)?;
+        let keys =
+            objects.iter().filter_map(|meta| meta.location.as_ref().strip_prefix(&self.prefix));
+        let mut keys: Vec<_> = keys.map(String::from).collect();
+        keys.sort();
+        Ok(keys)
+    }
+}

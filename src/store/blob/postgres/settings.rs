@@ -1,0 +1,80 @@
+//! Connection settings from a `postgres://` URL and the `PG` variables, as Pulumi reads them.
+
+use std::time::Duration;
+
+use tokio_postgres::Config;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::tls::{Checks, Tls};
+use crate::model::{Error, Result};
+use crate::store::Settings;
+use crate::store::address::{Address, decoded};
+
+/// Also returns the server's address, to name it in messages.
+pub fn read(
+    address: &mut Address,
+    settings: &Settings,
+) -> Result<(Config, MakeRustlsConnect, String)> {
+    let (url, database) = (address.url.clone(), address.path());
+    let mut setting = |name, variable, in_url: Option<String>| {
+        (address.take(name).or(in_url).filter(|value| !value.is_empty()))
+            .or(settings.variable(variable).map(String::from))
+    };
+    let invalid = |name: &str| Error::other(format!("the {name} of the database is not valid"));
+
+    let mut config = Config::new();
+    let host = url.host_str().map(|host| decoded(host.trim_matches(['[', ']'])));
+    let host = setting("host", "PGHOST", host).unwrap_or("localhost".into());
+    let port = setting("port", "PGPORT", url.port().map(|port| port.to_string()));
+    let port = port.map_or(Ok(5432), |port| port.parse().map_err(|_| invalid("port")))?;
+    config.host(&host).port(port);
+    config
+        .application_name(setting("application_name", "PGAPPNAME", None).unwrap_or("plumb".into()));
+    if let Some(user) = setting("user", "PGUSER", Some(decoded(url.username()))) {
+        config.user(user);
+    }
+    if let Some(password) = setting("password", "PGPASSWORD", url.password().map(decoded)) {
+        config.password(password);
+    }
+    if let Some(database) = setting("dbname", "PGDATABASE", Some(database)) {
+        config.dbname(database);
+    }
+    if let Some(text) = setting("connect_timeout", "PGCONNECT_TIMEOUT", None).filter(|it| it != "0")
+    {
+        let seconds = text.parse().map_err(|_| invalid("connect_timeout"))?;
+        config.connect_timeout(Duration::from_secs(seconds));
+    }
+    if setting("target_session_attrs", "PGTARGETSESSIONATTRS", None)
+        .is_some_and(|it| it == "read-write")
+    {
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+    }
+
+    let roots = setting("sslrootcert", "PGSSLROOTCERT", None);
+    let identity = setting("sslcert", "PGSSLCERT", None).zip(setting("sslkey", "PGSSLKEY", None));
+    let (mode, checks) = match setting("sslmode", "PGSSLMODE", None).as_deref() {
+        _ if host.starts_with('/') => (SslMode::Disable, Checks::Nothing),
+        Some("disable") => (SslMode::Disable, Checks::Nothing),
+        Some("allow" | "prefer") => (SslMode::Prefer, Checks::Nothing),
+        Some("require") | None if roots.is_none() => (SslMode::Require, Checks::Nothing),
+        Some("require" | "verify-ca") | None => (SslMode::Require, Checks::Issuer),
+        Some("verify-full") => (SslMode::Require, Checks::IssuerAndName),
+        Some(_) => return Err(invalid("sslmode")),
+    };
+    config.ssl_mode(mode);
+    let tls = Tls { checks, roots: roots.filter(|path| path != "system"), identity }.connector()?;
+
+    // Any other parameter is a setting for the session, such as `search_path`, which the server
+    // refuses by name if it does not know it.
+    let mut options = Vec::from_iter(setting("options", "PGOPTIONS", None));
+    let escaped = |text: &str| text.replace('\\', r"\\").replace(' ', r"\ ");
+    let rest = address.take_rest();
+    options.extend(
+        rest.iter().map(|(name, value)| format!("-c {}={}", escaped(name), escaped(value))),
+    );
+    if !options.is_empty() {
+        config.options(options.join(" "));
+    }
+    Ok((config, tls, format!("{host}:{port}")))
+}

@@ -1,0 +1,136 @@
+//! The layout of a backend, and what is done to stacks as a whole.
+
+use super::*;
+use crate::model::ErrorKind;
+use crate::store::format::Compression;
+use crate::store::managed::{Managed, Options};
+use crate::store::{Environments, Page, Removal, Tags};
+
+async fn deploy(world: &World, name: &str) {
+    let mut run = world.run().await.unwrap();
+    run.create(name).await;
+    run.finish().await.unwrap();
+}
+
+/// Every key, with `N` for the time in it.
+fn outline(world: &World) -> Vec<String> {
+    let time = regex::Regex::new(r"\d{19}").unwrap();
+    world.keys("").iter().map(|key| time.replace(&key[".pulumi/".len()..], "N").into()).collect()
+}
+
+#[tokio::test]
+async fn a_run_leaves_the_files_that_pulumi_would() {
+    let world = World::new(Memory::like_a_disk()).await;
+    let before = world.text(CHECKPOINT);
+    deploy(&world, "a").await;
+    assert_eq!(
+        outline(&world),
+        [
+            "backups/shop/dev/dev.N.json",
+            "history/shop/dev/dev-N.checkpoint.json",
+            "history/shop/dev/dev-N.history.json",
+            "meta.yaml",
+            "stacks/shop/dev.json",
+            "stacks/shop/dev.json.bak",
+        ]
+    );
+    assert_eq!(world.text(&format!("{CHECKPOINT}.bak")), before);
+}
+
+#[tokio::test]
+async fn a_change_of_compression_leaves_one_checkpoint_and_all_history() {
+    let mut world = World::new(Memory::default()).await;
+    let forms = [Compression::Gzip, Compression::Zstd, Compression::None];
+    for (name, compression) in ["a", "b", "c"].into_iter().zip(forms) {
+        let options = Options { compression, ..Options::default() };
+        let (store, machine) = (Arc::new(world.store.clone()), Arc::new(world.machine.clone()));
+        world.backend = Arc::new(Managed::open("".into(), store, machine, options).await.unwrap());
+        deploy(&world, name).await;
+        let mut checkpoints = world.keys("/stacks/");
+        checkpoints.retain(|key| !key.ends_with(".bak"));
+        assert_eq!(checkpoints, [format!(".pulumi/stacks/shop/dev{}", compression.extension())]);
+    }
+    let page = world.backend.history(&dev(), Some(Page { size: 2, number: 2 })).await.unwrap();
+    assert_eq!(page.iter().map(|update| update.version).collect::<Vec<_>>(), [1]);
+    assert_eq!(names(&world.backend.snapshot_at(&dev(), 2).await.unwrap().resources), ["a", "b"]);
+    assert!(world.backend.snapshot_at(&dev(), 4).await.is_err());
+}
+
+#[tokio::test]
+async fn a_rename_takes_history_and_tags_along_and_overwrites_nothing() {
+    let (world, prod) = (World::new(Memory::default()).await, identity("store", "prod"));
+    deploy(&world, "a").await;
+    let tags = Tags::from([("team".into(), "web".into())]);
+    world.backend.set_tags(&dev(), &tags).await.unwrap();
+    world.backend.rename(&dev(), &prod).await.unwrap();
+    assert_eq!(world.backend.tags(&prod).await.unwrap(), tags);
+    assert_eq!(world.backend.history(&prod, None).await.unwrap().len(), 1);
+    let urn = &world.backend.load(&prod).await.unwrap().snapshot.resources[0].urn;
+    assert_eq!(urn.as_str(), "urn:pulumi:prod::store::yard:index:Crate::a");
+    assert_eq!(world.backend.load(&dev()).await.unwrap_err().kind(), ErrorKind::StackMissing);
+
+    world.backend.create(&dev(), None).await.unwrap();
+    let refused = world.backend.rename(&dev(), &prod).await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::StackExists);
+}
+
+#[tokio::test]
+async fn removal_needs_force_and_leaves_backups() {
+    let world = World::new(Memory::default()).await;
+    deploy(&world, "a").await;
+    let refused = world.backend.remove(&dev(), Removal::default()).await.unwrap_err();
+    assert!(refused.message().contains("still has resources"));
+    world.backend.remove(&dev(), Removal { force: true, backups: false }).await.unwrap();
+    let left = ["backups/shop/dev/dev.N.json", "meta.yaml", "stacks/shop/dev.json.bak"];
+    assert_eq!(outline(&world), left);
+}
+
+#[tokio::test]
+async fn a_broken_checkpoint_is_listed_and_can_only_be_overwritten() {
+    let world = World::new(Memory::default()).await;
+    world.put(CHECKPOINT, "{\"version\": 3, \"check").await;
+    assert_eq!(world.backend.list(None).await.unwrap()[0].resource_count, None);
+    let error = world.run().await.err().unwrap();
+    assert!(error.message().starts_with(&format!("cannot read the state in {CHECKPOINT}")));
+
+    let request = LeaseRequest { overwrites: true, ..LeaseRequest::default() };
+    let (lease, _) = world.backend.lease(&dev(), request).await.unwrap();
+    lease.commit(&holding(&["a"])).await.unwrap();
+    assert_eq!(world.state().await, holding(&["a"]));
+    assert_eq!(world.text(&format!("{CHECKPOINT}.bak")), "{\"version\": 3, \"check");
+}
+
+#[tokio::test]
+async fn the_legacy_layout_is_read_and_upgraded() {
+    let old = World::on(Memory::default()).await;
+    let body = serde_json::json!({"stack": "dev", "latest": holding(&["a"])});
+    old.put(".pulumi/stacks/dev.json", &format!(r#"{{"version":3,"checkpoint":{body}}}"#)).await;
+    old.put(".pulumi/stacks/empty.json", r#"{"version":3,"checkpoint":{"stack":"empty"}}"#).await;
+    old.put(".pulumi/history/dev/dev-1.history.json", r#"{"kind":"update","config":null}"#).await;
+
+    let world = World::on(old.store).await;
+    assert_eq!(world.backend.parse_reference("dev", Some("shop")).await.unwrap(), dev());
+    let stored = world.backend.load(&dev()).await.unwrap();
+    assert!(stored.warnings[0].contains("plumb state upgrade"));
+
+    let upgrade = world.backend.upgrade(None).await.unwrap();
+    assert_eq!((upgrade.moved, upgrade.skipped[0].0.as_str()), (vec![dev()], "empty"));
+    let world = World::on(world.store).await;
+    assert_eq!(world.state().await, stored.snapshot);
+    assert_eq!(world.backend.history(&dev(), None).await.unwrap()[0].kind, "update");
+    let rest = world.backend.upgrade(Some("shop")).await.unwrap();
+    assert_eq!(rest.moved, [identity("shop", "empty")]);
+}
+
+#[tokio::test]
+async fn an_edit_of_an_environment_that_has_changed_is_refused() {
+    let world = World::on(Memory::default()).await;
+    let Environments::Stored(definitions) = world.backend.environments() else { panic!() };
+    definitions.write("shop/dev", None, "one").await.unwrap();
+    definitions.write("shop/dev", None, "two").await.unwrap_err();
+    definitions.write("shop/dev", Some("one"), "two").await.unwrap();
+    definitions.write("shop/dev", Some("one"), "three").await.unwrap_err();
+    definitions.write("../dev", None, "out").await.unwrap_err();
+    assert_eq!(definitions.list().await.unwrap(), ["shop/dev"]);
+    assert_eq!(definitions.read("shop/dev").await.unwrap().unwrap(), "two");
+}

@@ -1,0 +1,133 @@
+//! One stack on Pulumi Cloud: its state, who holds it, and its rescues on this machine.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::cloud::{Client, Failure, StackDetails, UpdateRef};
+use crate::model::{Context, Error, ErrorKind, HoldsSecrets, Result, Snapshot, StackIdentity};
+use crate::store::backend::missing;
+use crate::store::blob::Blobs;
+use crate::store::format::{Export, sha256};
+use crate::store::rescue::{self, Rescue, absent_from};
+use crate::store::{Holder, Recovery, Stored};
+
+pub struct Remote {
+    pub client: Client,
+    pub local: Arc<dyn Blobs>,
+    pub stack: StackIdentity,
+}
+
+/// Of the decoded state, since the service need not give back the bytes that it was sent.
+pub fn hash_of(snapshot: &Snapshot) -> Result<String> {
+    let mut snapshot = snapshot.clone();
+    snapshot.reveal_for_export();
+    Ok(sha256(&serde_json::to_vec(&snapshot).context("cannot encode the state")?))
+}
+
+pub fn holder_in(details: &StackDetails) -> Option<Holder> {
+    details.current_operation.as_ref().map(|operation| Holder {
+        user: operation.author.clone(),
+        since: Timestamp::from_second(operation.started).ok(),
+        operation: Some(operation.kind.clone()),
+        ..Holder::default()
+    })
+}
+
+impl Remote {
+    /// Gives the usual statuses their meaning for a call about this stack.
+    pub fn explain(&self, failure: Failure) -> Error {
+        if failure.is(404) {
+            missing(&self.stack)
+        } else if failure.is(409) {
+            Error::new(ErrorKind::Locked, failure.error)
+                .with_hint("wait for the other update to end; if it is dead, run `plumb cancel`")
+        } else {
+            failure.error
+        }
+    }
+
+    pub async fn details(&self) -> Result<StackDetails> {
+        self.client.stack(&self.stack).await?.ok_or_else(|| missing(&self.stack))
+    }
+
+    pub async fn load(&self) -> Result<Stored> {
+        let export = self.client.export(&self.stack, None).await.map_err(|it| self.explain(it))?;
+        let snapshot = self.decode(&export)?;
+        let unsettled = !self.rescues().await.is_empty();
+        let warning = "this state lacks the work of an interrupted run; run `plumb cancel`";
+        let warnings = Vec::from_iter(unsettled.then(|| warning.into()));
+        Ok(Stored { hash: hash_of(&snapshot)?, snapshot, warnings })
+    }
+
+    pub fn decode(&self, export: &[u8]) -> Result<Snapshot> {
+        (Export::decode(export).map(Option::unwrap_or_default))
+            .with_context(|| format!("cannot read the state of {}", self.stack))
+    }
+
+    pub async fn export_of<'a>(&self, snapshot: &'a Snapshot) -> Result<Export<'a>> {
+        let export = Export::of(snapshot);
+        Ok(if self.client.knows_features().await? { export } else { export.into_version_3() })
+    }
+
+    pub async fn import(&self, snapshot: &Snapshot) -> Result<()> {
+        let export = self.export_of(snapshot).await?;
+        self.client.import(&self.stack, export).await.map_err(|failure| self.explain(failure))
+    }
+
+    pub fn rescue_key(&self, run: &str) -> String {
+        format!("{}/{run}{}", rescue::local_folder(self.client.url(), &self.stack), rescue::SUFFIX)
+    }
+
+    pub async fn rescues(&self) -> Vec<String> {
+        let folder = rescue::local_folder(self.client.url(), &self.stack);
+        let mut keys = self.local.list_flat(&folder).await.unwrap_or_default();
+        keys.retain(|key| key.ends_with(rescue::SUFFIX));
+        keys
+    }
+
+    pub async fn recover(&self) -> Result<Recovery> {
+        let details = self.details().await?;
+        let mut recovery =
+            Recovery { holders: Vec::from_iter(holder_in(&details)), ..Recovery::default() };
+        if !recovery.holders.is_empty() {
+            let cancelled =
+                self.client.cancel(&UpdateRef::new(&self.stack, &details.active_update)).await;
+            // It may have ended by itself, or by a first attempt whose answer was lost.
+            if let Err(failure) = cancelled
+                && self.details().await?.current_operation.is_some()
+            {
+                return Err(failure.error.during("cannot cancel the update"));
+            }
+        }
+        for key in self.rescues().await {
+            self.push(&key, &mut recovery).await?;
+        }
+        if recovery.folded || !recovery.holders.is_empty() {
+            recovery.in_flight = self.load().await?.snapshot.pending_operations;
+        }
+        Ok(recovery)
+    }
+
+    async fn push(&self, key: &str, recovery: &mut Recovery) -> Result<()> {
+        let Some(blob) = self.local.get(key).await? else { return Ok(()) };
+        let Rescue { note, snapshot } = Rescue::decode(&blob.bytes)
+            .with_context(|| format!("cannot read {}", self.local.locate(key)))?;
+        let current = self.load().await?;
+        if note.extends.contains(&current.hash) {
+            self.import(&snapshot).await?;
+            recovery.folded = true;
+        } else if current.snapshot != snapshot {
+            let kept = key.replace(rescue::SUFFIX, ".kept.json");
+            self.local.copy(key, &kept).await?;
+            recovery.warnings.push(format!(
+                "the state was changed after a run was interrupted, so that run's work was not \
+                 added to it. The state stays as it is, and the run's own is kept in {}.",
+                self.local.locate(&kept)
+            ));
+            let created = note.created(&snapshot).cloned().collect();
+            recovery.unrecorded.extend(absent_from(&current.snapshot, created));
+        }
+        self.local.delete_one(key).await
+    }
+}

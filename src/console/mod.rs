@@ -19,6 +19,8 @@ mod runner;
 mod settings;
 mod state;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod update;
 mod values;

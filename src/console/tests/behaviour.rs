@@ -1,0 +1,199 @@
+//! What keys lead to, and what they must never lead to.
+
+use proptest::prelude::*;
+use ratatui::layout::Position;
+
+use super::shop::{self, PASSWORD, step, urn};
+use super::*;
+use crate::automation::{Cancel, Decision, Review};
+use crate::console::command::Command;
+use crate::console::keymap::Keymap;
+use crate::model::{Action, Drift, ErrorKind, HoldReason, Op};
+
+impl Rig {
+    /// The changes that the latest run was approved to make.
+    fn approved(&self) -> Vec<String> {
+        let Review::Hold(approval) = &self.run().1.review else { return Vec::new() };
+        let steps = approval.plan().steps();
+        let kept = steps.filter(|step| step.is_change() && approval.left_out(&step.key).is_none());
+        kept.map(|step| step.urn().name().to_owned()).collect()
+    }
+
+    fn hold(&mut self, name: &str, why: HoldReason) -> &mut Self {
+        self.event(Event::Held { step: step(name), approved: None, why })
+    }
+}
+
+#[test]
+fn a_destructive_plan_runs_only_once_the_stacks_name_is_typed() {
+    let mut rig = Rig::reviewing();
+    rig.keys("a y enter").shows("not the stack's name");
+    assert!(rig.run().1.preview);
+    rig.keys("backspace p r o d enter");
+    assert_eq!(rig.approved(), ["subnet", "app-db", "api", "cache", "worker", "old-queue"]);
+}
+
+#[test]
+fn a_filter_marks_all_that_it_matches_and_what_is_left_needs_only_a_yes() {
+    let mut rig = Rig::reviewing();
+    rig.keys("/").send(Message::Input(Input::Paste("!create !update".into())));
+    rig.keys("enter V space esc a y");
+    assert_eq!(rig.approved(), ["api", "cache", "worker"]);
+}
+
+#[test]
+fn a_target_brings_the_creates_that_it_needs() {
+    let mut rig = Rig::reviewing();
+    rig.find("worker").keys("t").shows("That also needs cache").keys("F y");
+    let (cache, worker) = (urn("cache"), urn("worker"));
+    let expected = format!("plumb up --stack prod --target {cache} --target {worker}");
+    assert_eq!(shlex::split(rig.clipboard().unwrap()), shlex::split(&expected));
+    assert_eq!(rig.keys("a y").approved(), ["cache", "worker"]);
+}
+
+#[test]
+fn forcing_a_replace_previews_again_and_keeps_the_marks_and_the_place() {
+    let mut rig = Rig::reviewing();
+    let first = rig.run().0;
+    rig.find("old-queue").keys("space").find("api").keys("R");
+    assert_eq!(rig.run().1.options.replace, [urn("api").to_string()]);
+    rig.send(Message::Event(first, Event::Planned(shop::create("stale", "vpc"))));
+    rig.keys("a").shows("The preview has not finished").finish_preview(shop::plan()).screen();
+    assert_eq!(rig.console.review.selected().unwrap().step.urn().name(), "api");
+    assert_eq!(
+        rig.keys("a p r o d enter").approved(),
+        ["subnet", "app-db", "api", "cache", "worker"]
+    );
+    assert!(!rig.screen().contains("stale"));
+}
+
+#[test]
+fn a_dialog_never_approves_a_plan_that_came_after_it() {
+    let mut rig = Rig::reviewing();
+    rig.keys("a").send(Message::Edited("taint vpc".into())).finish_preview(shop::plan());
+    rig.keys("p r o d enter").shows("The plan changed");
+    assert!(rig.run().1.preview);
+}
+
+#[test]
+fn an_answer_goes_to_the_held_step_in_sight() {
+    let mut rig = Rig::applying();
+    rig.hold("api", HoldReason::NotReviewed).hold("cache", HoldReason::Requested);
+    rig.keys("a").shows("not in the approved plan");
+    assert_eq!(rig.steering(), []);
+    rig.keys("y a");
+    let run = |name| Steer::Decide(urn(name).into(), Decision::Run);
+    assert_eq!(rig.steering(), [run("api"), run("cache")]);
+}
+
+#[test]
+fn cancelling_goes_in_stages_and_leaving_waits_for_the_run() {
+    let mut rig = Rig::applying();
+    rig.keys("p p q y");
+    assert!(!rig.has_quit());
+    rig.keys("ctrl-c ctrl-c");
+    let stages = [Cancel::Finishing, Cancel::Interrupting, Cancel::Abandoning].map(Steer::Cancel);
+    assert_eq!(rig.steering(), [&[Steer::Pause(true), Steer::Pause(false)], &stages[..]].concat());
+    rig.end(Plan::default(), Some(Error::new(ErrorKind::Cancelled, "cancelled")));
+    assert!(rig.has_quit() && rig.console.review.outcome().is_err());
+}
+
+#[test]
+fn an_approval_outlives_the_passphrase_prompt_unless_a_step_has_started() {
+    let missing = || Some(Error::new(ErrorKind::PassphraseMissing, "no passphrase"));
+    let mut rig = Rig::reviewing();
+    let first = rig.find("cache").keys("space a p r o d enter").run().0;
+    rig.end(Plan::default(), missing()).keys("p w enter");
+    assert!(rig.run().0 != first);
+    assert_eq!(rig.approved(), ["subnet", "app-db", "api", "old-queue"]);
+    rig.event(Event::Started { step: step("api"), op: Op::Update });
+    rig.end(Plan::default(), missing()).shows("The update failed");
+}
+
+#[test]
+fn drift_is_settled_by_a_targeted_run_that_is_reviewed_like_any_other() {
+    for (key, operation, refresh) in
+        [("A", Operation::Refresh, false), ("U", Operation::Update, true)]
+    {
+        let mut rig = Rig::reviewing();
+        assert!(!rig.keys("3").run().2, "looking for drift takes no lock");
+        let (_, request, _) = rig.finish_preview(shop::drift()).keys("j").keys(key).run();
+        assert_eq!(
+            (request.operation, request.options.refresh, request.preview),
+            (operation, refresh, true)
+        );
+        assert_eq!(request.options.targets, [urn("api").to_string()]);
+    }
+}
+
+#[test]
+fn a_stack_that_seems_to_have_vanished_is_warned_of_twice() {
+    let gone =
+        || ["vpc", "api"].map(|it| shop::change(it, Action::Refresh(Drift::Gone), None)).into();
+    let mut rig = Rig::reviewing();
+    rig.keys("3").finish_preview(gone()).shows("2 of 2 resources seem gone");
+    rig.keys("V A").finish_preview(gone()).keys("a").shows("seem gone").shows("Type prod");
+}
+
+#[test]
+fn a_secret_is_shown_and_copied_only_while_revealed() {
+    let mut rig = Rig::reviewing();
+    assert_eq!(rig.keys("5 j y").clipboard(), Some("[secret]"));
+    assert_eq!(rig.keys("x").shows(PASSWORD).keys("y").clipboard(), Some(PASSWORD));
+    for away_and_back in ["j k", "1 5", "? esc"] {
+        assert!(!rig.keys(away_and_back).screen().contains(PASSWORD));
+        rig.keys("x").shows(PASSWORD);
+    }
+}
+
+#[test]
+fn the_mouse_picks_rows_and_views() {
+    let mut rig = Rig::reviewing();
+    for (target, then) in [("old-queue", "Delete"), ("2 State", "6 resources")] {
+        let screen = rig.screen();
+        let (y, row) = screen.lines().enumerate().find(|(_, row)| row.contains(target)).unwrap();
+        let x = text::width(&row[..row.find(target).unwrap()]);
+        rig.send(Message::Input(Input::Click(Position::new(x as u16, y as u16)))).shows(then);
+    }
+}
+
+#[test]
+fn pasted_text_is_not_commands_and_an_idle_console_has_no_timer() {
+    let mut rig = Rig::reviewing();
+    rig.send(Message::Input(Input::Paste("aprod\rq".into())));
+    assert!(rig.run().1.preview && rig.console.layers.is_empty());
+    assert!(rig.keys("y").console.next_change().is_some());
+    assert_eq!(rig.wait(6).console.next_change(), None);
+}
+
+fn any_keys() -> impl Strategy<Value = Vec<String>> {
+    let keymap = Keymap::default();
+    let bindings = keymap.bindings().iter().filter(|binding| binding.command != Command::Reveal);
+    let keys: Vec<_> = bindings.filter_map(|it| Some(it.keys.first()?.to_string())).collect();
+    prop::collection::vec(prop::sample::select(keys), 60)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(24))]
+
+    #[test]
+    fn at_any_size_no_keys_show_a_secret_or_write_when_read_only(
+        keys in any_keys(),
+        (width, height) in (0u16..140, 0u16..32),
+        read_only in any::<bool>(),
+    ) {
+        let mut rig = Rig::new(read_only).sized(width, height);
+        rig.store(shop::state(), Vec::new()).finish_preview(shop::plan());
+        for key in &keys {
+            // The palette can reveal too, but only by name.
+            let by_name = key == "enter" && rig.screen().contains("Commands");
+            prop_assert!(by_name || !rig.keys(key).screen().contains(&PASSWORD[..8]));
+            prop_assert!(!rig.clipboard().unwrap_or_default().contains(PASSWORD));
+        }
+        let writes = |effect: &Effect| match effect {
+            Effect::Start { locked, request, .. } => *locked || !request.preview,
+            other => matches!(other, Effect::PreviewEdit(_) | Effect::ApplyEdit(_) | Effect::Unlock),
+        };
+        prop_assert!(!read_only || !rig.effects.iter().any(writes));
+    }
+}

@@ -1,0 +1,159 @@
+//! A snapshot of every view and dialog.
+
+use insta::assert_snapshot;
+
+use super::shop::{self, step, urn};
+use super::*;
+use crate::automation::{Edit, EditPreview, StackSummary};
+use crate::console::message::Comparison;
+use crate::console::views::edits::ProposedEdit;
+use crate::model::{
+    Action, Diagnostic, ErrorKind, FailureKind, Finding, HoldReason, Op, PendingKind,
+    PendingOperation, PropertyPath, Severity,
+};
+
+/// The subnet is half replaced, the database is being made, and the cache has failed.
+fn midway(rig: &mut Rig) {
+    let op = Op::CreateReplacement;
+    rig.event(Event::Started { step: step("subnet"), op }).wait(3);
+    rig.event(Event::Finished { step: step("subnet"), op, state: None });
+    rig.event(Event::Started { step: step("app-db"), op }).wait(71);
+    let status = Diagnostic::new(Severity::Info, Some(urn("app-db")), "taking a backup");
+    rig.event(Event::Diagnostic(Diagnostic { ephemeral: true, ..status }));
+    let message = "quota exceeded: 20 of 20 clusters";
+    let (op, kind) = (Op::Create, FailureKind::Clean);
+    rig.event(Event::Failed { step: step("cache"), op, kind, message: message.into() });
+    rig.event(Event::Diagnostic(Diagnostic::new(Severity::Error, Some(urn("cache")), message)));
+}
+
+#[test]
+fn review() {
+    let mut rig = Rig::new(false);
+    rig.event(Event::Planned(step("vpc"))).wait(2);
+    assert_snapshot!("previewing", rig.screen());
+
+    let (rule, message) = ("leak".into(), "holds a secret that is not marked as one".into());
+    rig.event(Event::Finding(Finding {
+        urn: urn("api"),
+        rule,
+        path: PropertyPath::key("dsn"),
+        message,
+    }));
+    rig.finish_preview(shop::plan()).find("cache").keys("space");
+    assert_snapshot!("review_narrow", rig.screen());
+    assert_snapshot!("approval", rig.keys("a p r").screen());
+    assert_snapshot!("flags", rig.keys("esc F").screen());
+    assert_snapshot!("why", rig.keys("esc").find("api").keys("w").screen());
+    assert_snapshot!("review_wide", rig.sized(160, 30).keys("esc").screen());
+}
+
+#[test]
+fn running_held_and_ended() {
+    let mut rig = Rig::applying().sized(130, 24);
+    midway(&mut rig);
+    assert_snapshot!("running", rig.keys("j").screen());
+
+    let now = shop::change("api", Action::Update, Some(("memory", 4096.into())));
+    let why = HoldReason::Differs("memory changed".into());
+    rig.event(Event::Held { step: now, approved: Some(step("api")), why });
+    assert_snapshot!("held", rig.screen());
+
+    rig.keys("space");
+    rig.event(Event::Finished { step: step("app-db"), op: Op::CreateReplacement, state: None });
+    rig.end(Plan::default(), Some(Error::new(ErrorKind::Reported, "the update failed")));
+    assert_snapshot!("summary", rig.sized(80, 24).screen());
+}
+
+#[test]
+fn state_and_an_edit() {
+    let mut rig = Rig::reviewing();
+    assert_snapshot!("state", rig.keys("2").find("app-db").screen());
+    assert_snapshot!("links", rig.keys("d").screen());
+
+    let (before, mut after) = (shop::state(), shop::state());
+    Arc::make_mut(&mut after.resources[3]).protect = true;
+    let changes = crate::diff::snapshots(&before, &after);
+    let preview = EditPreview { description: "protect app-db".into(), before, after };
+    let edit = Edit::Protect { urns: vec![urn("app-db")], protect: true };
+    let proposed = ProposedEdit::new(&edit, preview, &changes, Scrubber::default());
+    assert_snapshot!(
+        "edit",
+        rig.keys("esc P").send(Message::EditPreviewed(proposed.into())).screen()
+    );
+}
+
+#[test]
+fn drift() {
+    let mut rig = Rig::reviewing();
+    assert_snapshot!("drift", rig.keys("3").finish_preview(shop::drift()).keys("j").screen());
+}
+
+#[test]
+fn history() {
+    let mut rig = Rig::reviewing().sized(160, 24);
+    rig.keys("4").send(Message::History(Ok(shop::history()))).screen();
+    let changed = shop::change("api", Action::Update, Some(("memory", 512.into())));
+    rig.send(Message::Compared(Comparison { from: 2, to: 3 }, Ok(vec![Step::clone(&changed)])));
+    assert_snapshot!("history", rig.screen());
+}
+
+#[test]
+fn outputs() {
+    assert_snapshot!("outputs", Rig::reviewing().keys("5").screen());
+}
+
+#[test]
+fn log() {
+    let mut rig = Rig::applying();
+    midway(&mut rig);
+    let steering = Diagnostic::new(Severity::Warning, None, "\u{1b}[2Jdeprecated\nsecond line");
+    assert_snapshot!("log", rig.event(Event::Diagnostic(steering)).keys("6").screen());
+}
+
+#[test]
+fn recovery() {
+    let mut state = shop::state();
+    let resource = step("cache").new.clone().unwrap();
+    state.pending_operations.push(PendingOperation { resource, kind: PendingKind::Creating });
+    state.resources.remove(2);
+    let since = Some(shop::now() - SignedDuration::from_mins(42));
+    let holder =
+        LockHolder { username: "deploy".into(), hostname: "ci-7".into(), pid: 4242, since };
+    let mut rig = Rig::new(false);
+    rig.store(state, vec![holder])
+        .end(Plan::default(), Some(Error::new(ErrorKind::Locked, "locked")));
+    assert_snapshot!("recovery", rig.screen());
+    assert_snapshot!("recovery_pending", rig.keys("j").screen());
+}
+
+#[test]
+fn menus_and_prompts() {
+    let mut rig = Rig::reviewing();
+    assert_snapshot!("help", rig.keys("?").screen());
+    assert_snapshot!("palette", rig.keys("esc : g r a").screen());
+
+    let stack = |name: &str, update_in_progress| StackSummary {
+        name: name.into(),
+        current: false,
+        last_update: Some(shop::now() - SignedDuration::from_hours(5)),
+        resource_count: Some(6),
+        update_in_progress,
+    };
+    rig.keys("esc S").send(Message::Stacks(vec![stack("dev", true), stack("prod", false)]));
+    assert_snapshot!("stacks", rig.screen());
+
+    let missing = Error::new(ErrorKind::PassphraseMissing, "no passphrase");
+    rig.keys("esc r").end(Plan::default(), Some(missing));
+    assert_snapshot!("passphrase", rig.keys("o p e n").screen());
+}
+
+#[test]
+fn ascii_mode_has_only_ascii() {
+    let mut rig = Rig::applying();
+    rig.console.settings.theme = rig.console.settings.theme.clone().with_ascii(true);
+    midway(&mut rig);
+    for keys in ["1", "?", "esc :", "esc 2", "6"] {
+        let screen = rig.keys(keys).screen();
+        assert!(screen.is_ascii(), "{screen}");
+    }
+}

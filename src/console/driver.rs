@@ -175,6 +175,7 @@ impl Driver {
 
     async fn wait_for(&mut self, runner: &mut Runner, applying: bool) -> Result<()> {
         runner.stop();
+        tracing::info!("the console has closed; waiting for its runs");
         if applying {
             let notice = "Waiting for the running steps to finish. Ctrl-C interrupts them.";
             writeln!(io::stderr(), "{notice}").ok();

@@ -80,7 +80,9 @@ fn arrange(console: &Console, body: Rect) -> Panes {
     let wide = body.width >= WIDE;
     let [lists, detail] = match (wide, console.focus) {
         (true, _) => columns(body, Percentage(50)),
-        (false, Pane::Detail) => rows(body, Percentage(30)),
+        (false, focus) if focus == Pane::Detail || console.tab == Tab::Recovery => {
+            rows(body, Percentage(30))
+        }
         (false, _) => rows(body, Percentage(48)),
     };
     match (console.tab, wide) {
@@ -110,15 +112,22 @@ fn header(console: &Console, canvas: &mut Canvas, area: Rect) {
     let troubled = console.troubles() > 0;
     let shown =
         TABS.iter().filter(|(tab, ..)| *tab != Tab::Recovery || troubled || *tab == console.tab);
+    let stack = console.place.stack.as_ref();
+    let stack = stack.map_or("no stack".into(), |it| format!("{}/{}", it.project, it.stack));
+    let mode = match (console.place.read_only, console.holds_lock) {
+        (true, _) => canvas.span("  read-only", "warning"),
+        (false, true) if area.width >= WIDE => canvas.span("  holding the lock", "info"),
+        _ => Span::default(),
+    };
+    let names: usize = shown.clone().map(|(_, name, _)| name.len() + 4).sum();
+    let named = names + text::width(&stack) + mode.width() + 2 <= area.width.into();
     let mut room = area;
     for (tab, name, command) in shown.rev() {
         let key = console.settings.keymap.label(*command);
         let key = if key.starts_with(':') { "" } else { &key };
-        let label = match area.width {
-            ..80 if *tab != console.tab => format!(" {key} "),
-            ..100 if *tab != console.tab && troubled => format!(" {key} {}", &name[..3]),
-            ..100 if *tab != console.tab => format!(" {key} {name}"),
-            _ => format!(" {key} {name} "),
+        let label = match named || *tab == console.tab {
+            true => format!(" {key} {name} "),
+            false => format!(" {key} "),
         };
         let role = match tab {
             _ if *tab == console.tab => "tab.active",
@@ -130,13 +139,7 @@ fn header(console: &Console, canvas: &mut Canvas, area: Rect) {
         console.regions.borrow_mut().tabs.push((*tab, place));
         room = left;
     }
-    let stack = console.place.stack.as_ref();
-    let stack = stack.map_or("no stack".into(), |it| format!("{}/{}", it.project, it.stack));
-    let mode = match (console.place.read_only, console.holds_lock) {
-        (true, _) => canvas.span("  read-only", "warning"),
-        (false, true) if area.width >= 100 => canvas.span("  holding the lock", "info"),
-        _ => Span::default(),
-    };
+
     // The stack's name is the one thing here that must never be cut off.
     let mut spare = usize::from(room.width).saturating_sub(mode.width() + 2);
     let stack = text::truncate_start(&stack, spare);
@@ -156,6 +159,9 @@ fn footer(console: &Console, canvas: &mut Canvas, area: Rect) {
     if let Some(notice) = &console.notice {
         return canvas.line(area, canvas.span(format!(" {}", notice.text), notice.role));
     }
+    if !console.layers.is_empty() {
+        return;
+    }
     let (keymap, scopes) = (&console.settings.keymap, console.scopes());
     let hint = |key: String, word: &str| {
         [canvas.span(format!(" {key}"), "key"), canvas.span(format!(" {word}  "), "text")]
@@ -169,6 +175,7 @@ fn footer(console: &Console, canvas: &mut Canvas, area: Rect) {
     });
     let hints = bindings
         .filter(|binding| !(console.place.read_only && binding.command.writes()))
+        .filter(|binding| binding.command != Command::NextPane || console.tab.panes().len() > 1)
         .filter_map(|binding| {
             Some(hint(keymap.working_key(binding, &scopes)?.to_string(), binding.hint.as_ref()?))
         })

@@ -66,7 +66,7 @@ pub struct EditPreview {
     pub before: Snapshot,
     pub after: Snapshot,
     /// The hash of `before`. `None` replaces whatever is there.
-    base: Option<String>,
+    pub(crate) base: Option<String>,
 }
 
 impl EditPreview {

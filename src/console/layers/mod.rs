@@ -7,6 +7,7 @@ mod question;
 
 use crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::style::Style;
 use ratatui::widgets::{Clear, Widget};
 
 pub use ask::Ask;
@@ -178,20 +179,17 @@ fn dialog(
     keys: &[(String, &str)],
 ) -> Rect {
     let area = screen.centered(Constraint::Length(width + 4), Constraint::Length(height + 4));
-    // A wide character that starts just outside would be drawn over the border.
-    for place in area.rows().filter(|row| row.x > screen.x) {
-        let outside = &mut canvas.buffer[(place.x - 1, place.y)];
-        if super::theme::text::width(outside.symbol()) > 1 {
-            outside.set_char(' ');
-        }
-    }
-    Clear.render(area, canvas.buffer);
+    // What is behind fades, all but the header, which names the stack.
+    let behind = Rect { y: screen.y + 1, height: screen.height - 1, ..screen };
+    canvas.buffer.set_style(behind, Style::reset().patch(canvas.style("border.backdrop")));
+    // The margin also keeps a wide character beside the dialog off its border.
+    Clear.render(area.outer(Margin::new(2, 0)).intersection(screen), canvas.buffer);
     canvas.fill(area, "dialog");
     let inside = canvas.panel(area, canvas.title(title, ""), true);
     let hints = keys.iter().flat_map(|(key, meaning)| {
-        [canvas.span(format!(" {key}"), "key"), canvas.span(format!(" {meaning} "), "text")]
+        ["  ".into(), canvas.span(key, "key"), canvas.span(format!(" {meaning}"), "text")]
     });
-    let hints = hints.collect();
+    let hints = hints.skip(1).collect();
     canvas.footnote(inside, hints);
     inside.inner(Margin::new(1, 1))
 }

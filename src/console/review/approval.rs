@@ -13,7 +13,7 @@ use crate::console::theme::text;
 use crate::console::views::drift;
 use crate::console::widgets::{Prose, words};
 use crate::diff;
-use crate::model::{Action, Approval, Drift, NotApplied, Operation, Plan, ReplaceOrder};
+use crate::model::{Action, Approval, Drift, NotApplied, Operation, Plan, ReplaceOrder, Resource};
 
 impl Console {
     pub fn propose(&mut self) {
@@ -53,9 +53,9 @@ impl Console {
             })
             .partition(|row| destroys(row));
         list(&mut body, "Destroys", "error", destroyed, |row| match row.step.action {
-            Action::Replace(ReplaceOrder::DeleteFirst) => "deleted, then made again".into(),
-            Action::Replace(_) => "replaced, then deleted".into(),
-            _ => "deleted".into(),
+            Action::Replace(ReplaceOrder::DeleteFirst) => "replace, deleting first".into(),
+            Action::Replace(_) => "replace".into(),
+            _ => "delete".into(),
         });
         list(&mut body, "Only drops from the state", "title", dropped, |row| {
             match row.step.old.as_ref() {
@@ -113,7 +113,7 @@ impl Console {
 
 /// Whether a provider is asked to delete something.
 fn destroys(row: &Row) -> bool {
-    let owned = |old: &Arc<crate::model::Resource>| {
+    let owned = |old: &Arc<Resource>| {
         old.custom && !old.retain_on_delete && !old.external && !old.is_provider()
     };
     row.step.action.is_destructive() && row.step.old.as_ref().is_some_and(owned)
@@ -130,12 +130,19 @@ fn list(
         return;
     }
     body.gap().say(format!("{heading} {}", words::count(rows.len(), "resource")), role);
-    let widest = rows.iter().map(|row| text::width(row.step.urn().name())).max().unwrap_or(0);
+    let names = rows.iter().map(|row| row.name_width).max().unwrap_or(0).min(28);
+    let fates = rows.iter().map(|row| text::width(&fate(row))).max().unwrap_or(0).min(28);
+    // Nothing is cut: a long name pushes its line along.
+    let column = |content: &str, width: usize| text::pad(content, width.max(text::width(content)));
     for row in rows {
         let (glyph, ink) = describe::marker(row);
-        let name = row.step.urn().name();
-        let padding = " ".repeat(widest.min(28).saturating_sub(text::width(name)));
-        let line = format!("{name}{padding}  {}  ({})", fate(row), row.step.urn().type_token());
+        let urn = row.step.urn();
+        let line = format!(
+            "{}  {}  {}",
+            column(urn.name(), names),
+            column(&fate(row), fates),
+            urn.type_token()
+        );
         body.item((format!("  {glyph} "), ink), line, "text");
     }
 }

@@ -72,10 +72,11 @@ pub struct Notes {
 
 #[derive(Clone, Default)]
 pub struct Tally {
-    /// Changes that are not left out, and one action of each kind to draw it by.
-    pub changes: BTreeMap<Op, (Action, usize)>,
+    /// Changes that are not left out, deletes last, with one action of each kind to draw it by.
+    pub changes: BTreeMap<(bool, Op), (Action, usize)>,
     pub left_out: usize,
     pub done: usize,
+    pub halfway: usize,
     pub held: usize,
     pub failed: usize,
     pub running: usize,
@@ -321,8 +322,10 @@ impl Board {
         for row in self.rows().filter(|row| row.notable) {
             let action = row.step.action;
             if row.will_run() {
-                tally.changes.entry(action.op()).or_insert((action, 0)).1 += 1;
+                let op = action.op();
+                tally.changes.entry((op == Op::Delete, op)).or_insert((action, 0)).1 += 1;
                 tally.done += usize::from(row.status == Status::Done);
+                tally.halfway += usize::from(row.status == Status::Halfway);
             } else if row.is_change() {
                 tally.left_out += 1;
             }

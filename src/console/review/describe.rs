@@ -34,7 +34,7 @@ pub fn hold_reason(row: &Row) -> String {
         Status::Held { why: HoldReason::NotReviewed, .. } => {
             "it was not in the approved plan".into()
         }
-        Status::Held { why: HoldReason::Differs(how), .. } => format!("not as approved: {how}"),
+        Status::Held { why: HoldReason::Differs(how), .. } => how.clone(),
         Status::Held { why: HoldReason::MayBeUnregistered, .. } => {
             "a create was skipped, so the program may not have got to declare it".into()
         }
@@ -171,7 +171,11 @@ impl Console {
             }
             _ => {}
         }
-        if let Some(why) = diff::why(&review.plan, &step.key) {
+        if let Status::Held { approved: Some(approved), why: HoldReason::Differs(_) } = &row.status
+        {
+            let (then, now) = (words::verb(approved.action), words::verb(step.action));
+            prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
+        } else if let Some(why) = diff::why(&review.plan, &step.key) {
             match full {
                 true => prose.gap().item(("Why  ", "key"), why.lines().join("\n"), "text").gap(),
                 false => prose.item(("Why  ", "key"), why.to_string(), "text"),

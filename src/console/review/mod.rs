@@ -25,7 +25,7 @@ use super::graph::{Direction, GraphPane};
 use super::message::RunId;
 use super::widgets::{List, words};
 use crate::automation::{Cancel, Confirm, Request, SavedPlan};
-use crate::model::{Action, Error, Operation, Plan, Result, StepKey, Summary};
+use crate::model::{Action, Error, HoldReason, Operation, Plan, Result, StepKey, Summary};
 
 pub enum Phase {
     /// There is no plan: the first preview has not begun, or the last one ended so.
@@ -123,10 +123,10 @@ impl Review {
 
     pub fn scopes(&self) -> Vec<Scope> {
         match self.phase {
-            Phase::Ready => vec![Scope::Plan],
+            Phase::Previewing | Phase::Ready => vec![Scope::Plan],
             Phase::Applying if self.tally.held > 0 => vec![Scope::Held, Scope::Running],
             Phase::Applying => vec![Scope::Running],
-            Phase::Previewing => vec![Scope::Plan],
+
             Phase::Unplanned(_) | Phase::Ended(..) => vec![Scope::Ended],
         }
     }
@@ -196,7 +196,7 @@ impl Review {
         let Some(row) = self.selected() else { return Subject::Nothing };
         match (&row.status, &row.outputs) {
             (Status::Held { approved: Some(approved), why }, _)
-                if *why != crate::model::HoldReason::Requested =>
+                if *why != HoldReason::Requested =>
             {
                 Subject::Held { approved: Some(approved.clone()), now: row.step.clone() }
             }

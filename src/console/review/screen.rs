@@ -104,7 +104,8 @@ fn narrowing(console: &Console) -> String {
 
 fn progress(console: &Console, canvas: &Canvas, cells: usize) -> [Span<'static>; 3] {
     let tally = &console.review.tally;
-    let filled = (tally.done * cells).checked_div(tally.changing()).unwrap_or(0);
+    let filled =
+        (tally.done * cells + tally.halfway * cells / 2).checked_div(tally.changing()).unwrap_or(0);
     [
         canvas.span("█".repeat(filled), "accent"),
         canvas.span("░".repeat(cells - filled), "border"),
@@ -163,7 +164,10 @@ fn urgency(row: &Row) -> u8 {
 
 fn steps(console: &Console, canvas: &mut Canvas, area: Rect) {
     let (review, focused) = (&console.review, console.focus == Pane::List);
-    let count = format!("{} of {} change", review.tally.changing(), review.tally.total);
+    let count = match review.tally.total {
+        0 => String::new(),
+        total => format!("{} of {total} change", review.tally.changing()),
+    };
     let inside = canvas.panel(area, canvas.title("Steps", &count), focused);
     let widest = (usize::from(inside.width) * 2 / 5).min(40);
     let names = review.list.column((4, widest), |it| review.board.row(it).name_width);

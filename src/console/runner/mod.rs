@@ -118,13 +118,14 @@ impl Runner {
                 let control = Control::default();
                 control.confirm(confirm);
                 request.control = Some(control.clone());
+                request.scrubber = reader.scrubber.clone();
                 self.controls.insert(run, (control, !request.preview));
                 if locked {
                     return queue(Turn::Run(run, request));
                 }
                 let outbox = self.outbox.clone();
                 self.duties.spawn(async move {
-                    let ending = outbox.relay(run, reader.stack().start(*request)).await;
+                    let ending = outbox.relay(run, reader.stack.start(*request)).await;
                     outbox.send(Message::Ended(run, ending));
                     Ok(())
                 });
@@ -133,7 +134,7 @@ impl Runner {
             Effect::ApplyEdit(edit) => queue(Turn::Edit(edit)),
             Effect::Unlock => queue(Turn::Unlock),
             Effect::OpenPlan(saved) => self.fetch(Some(Intent::OpenPlan), async move {
-                Ok(Message::PlanOpened(reader.stack().open_plan(*saved).await?.into()))
+                Ok(Message::PlanOpened(reader.stack.open_plan(*saved).await?.into()))
             }),
             Effect::LoadStored { insist } => {
                 self.fetch(Some(Intent::Decrypt), reader.stored(insist))

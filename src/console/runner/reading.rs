@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 
 use crate::automation::{Edit, Stack};
 use crate::console::message::{Comparison, Message};
+use crate::console::update::needs_passphrase;
 use crate::console::views::edits::ProposedEdit;
 use crate::console::views::history::PAGE;
 use crate::console::views::stored::Stored;
@@ -15,9 +16,9 @@ use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
 
 #[derive(Clone)]
 pub struct Reader {
-    stack: Stack,
+    pub stack: Stack,
     /// Learns each secret that is decrypted, so that it is masked where it appears unmarked.
-    scrubber: Scrubber,
+    pub scrubber: Scrubber,
     /// Loads of the state take turns, so that an older one never answers after a newer one.
     loading: Arc<Mutex<()>>,
 }
@@ -25,10 +26,6 @@ pub struct Reader {
 impl Reader {
     pub fn new(stack: Stack, scrubber: Scrubber) -> Self {
         Self { stack, scrubber, loading: Arc::default() }
-    }
-
-    pub fn stack(&self) -> &Stack {
-        &self.stack
     }
 
     pub async fn stored(self, insist: bool) -> Result<Message> {
@@ -39,10 +36,8 @@ impl Reader {
         };
         let (state, config) =
             tokio::join!(self.decrypt(sealed.clone()), self.stack.resolved_config(true));
-        let locked_out = state
-            .as_ref()
-            .err()
-            .or(config.as_ref().err().filter(|it| crate::console::update::needs_passphrase(it)));
+        let locked_out =
+            state.as_ref().err().or(config.as_ref().err().filter(|it| needs_passphrase(it)));
         let open = match locked_out {
             Some(error) if insist => return Err(error.clone()),
             locked_out => locked_out.is_none(),

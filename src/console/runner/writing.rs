@@ -8,7 +8,7 @@ use super::Outbox;
 use crate::automation::{Cancel, EditPreview, Request, Session, Stack};
 use crate::console::intent::Intent;
 use crate::console::message::{Ending, Message, RunId};
-use crate::model::{Error, ErrorKind, Operation, Result};
+use crate::model::{Error, ErrorKind, Result};
 
 pub enum Turn {
     /// A preview keeps the lock for the run that applies it.
@@ -21,8 +21,7 @@ pub enum Turn {
 struct Holder {
     stack: Stack,
     outbox: Outbox,
-    /// A lock is taken for one kind of operation.
-    session: Option<(Session, Operation)>,
+    session: Option<Session>,
 }
 
 /// Ends, with the lock released, once the queue is closed and empty.
@@ -60,11 +59,10 @@ impl Holder {
             return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled before it began"));
         }
         let session = match &self.session {
-            Some((session, operation)) if *operation == request.operation => session.clone(),
-            _ => {
-                self.release().await?;
+            Some(session) => session.clone(),
+            None => {
                 let session = self.stack.lock(&request).await?;
-                self.session = Some((session.clone(), request.operation));
+                self.session = Some(session.clone());
                 self.outbox.send(Message::Lock(true));
                 session
             }
@@ -90,7 +88,7 @@ impl Holder {
     }
 
     async fn release(&mut self) -> Result<()> {
-        let Some((session, _)) = self.session.take() else { return Ok(()) };
+        let Some(session) = self.session.take() else { return Ok(()) };
         self.outbox.send(Message::Lock(false));
         session.release().await
     }

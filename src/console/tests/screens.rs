@@ -54,7 +54,7 @@ fn running_held_and_ended() {
     assert_snapshot!("running", rig.keys("j").screen());
 
     let now = shop::change("api", Action::Update, Some(("memory", 4096.into())));
-    let why = HoldReason::Differs("memory changed".into());
+    let why = HoldReason::Differs("memory is not what was approved".into());
     rig.event(Event::Held { step: now, approved: Some(step("api")), why });
     assert_snapshot!("held", rig.screen());
 
@@ -73,7 +73,7 @@ fn state_and_an_edit() {
     let (before, mut after) = (shop::state(), shop::state());
     Arc::make_mut(&mut after.resources[3]).protect = true;
     let changes = crate::diff::snapshots(&before, &after);
-    let preview = EditPreview { description: "protect app-db".into(), before, after };
+    let preview = EditPreview { description: "protect app-db".into(), before, after, base: None };
     let edit = Edit::Protect { urns: vec![urn("app-db")], protect: true };
     let proposed = ProposedEdit::new(&edit, preview, &changes, Scrubber::default());
     assert_snapshot!(
@@ -117,8 +117,13 @@ fn recovery() {
     state.pending_operations.push(PendingOperation { resource, kind: PendingKind::Creating });
     state.resources.remove(2);
     let since = Some(shop::now() - SignedDuration::from_mins(42));
-    let holder =
-        LockHolder { username: "deploy".into(), hostname: "ci-7".into(), pid: 4242, since };
+    let holder = LockHolder {
+        user: "deploy".into(),
+        host: "ci-7".into(),
+        pid: Some(4242),
+        since,
+        ..Default::default()
+    };
     let mut rig = Rig::new(false);
     rig.store(state, vec![holder])
         .end(Plan::default(), Some(Error::new(ErrorKind::Locked, "locked")));
@@ -134,6 +139,11 @@ fn menus_and_prompts() {
 
     let stack = |name: &str, update_in_progress| StackSummary {
         name: name.into(),
+        identity: StackIdentity {
+            organization: "acme".into(),
+            project: "shop".into(),
+            stack: name.into(),
+        },
         current: false,
         last_update: Some(shop::now() - SignedDuration::from_hours(5)),
         resource_count: Some(6),
@@ -152,7 +162,7 @@ fn ascii_mode_has_only_ascii() {
     let mut rig = Rig::applying();
     rig.console.settings.theme = rig.console.settings.theme.clone().with_ascii(true);
     midway(&mut rig);
-    for keys in ["1", "?", "esc :", "esc 2", "6"] {
+    for keys in ["1", "?", "esc :", "esc 2 j", "6"] {
         let screen = rig.keys(keys).screen();
         assert!(screen.is_ascii(), "{screen}");
     }

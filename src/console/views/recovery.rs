@@ -1,8 +1,10 @@
 //! The Recovery view: other people's locks, pending operations and faults in the state.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use crate::automation::{Edit, LockHolder, Recovered};
+use crate::automation::{Edit, Liveness, LockHolder, Recovered};
 use crate::console::command::{Command, Scope};
 use crate::console::diff_pane::Subject;
 use crate::console::intent::Intent;
@@ -12,7 +14,6 @@ use crate::console::state::Console;
 use crate::console::view::{self, Panes};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::model::{Fault, Operation, PendingKind, PendingOperation, PropertyMap, Snapshot, Urn};
-use std::sync::Arc;
 
 pub enum Trouble {
     Lock(LockHolder),
@@ -54,7 +55,18 @@ impl Trouble {
 }
 
 fn who(holder: &LockHolder) -> String {
-    LockHolder { since: None, ..holder.clone() }.to_string()
+    LockHolder { since: None, liveness: Liveness::Unknown, ..holder.clone() }.to_string()
+}
+
+fn sign_of_life(holder: &LockHolder) -> String {
+    match holder.liveness {
+        Liveness::Alive => "That run is still going. Wait for it to end.".into(),
+        Liveness::Gone => "That process has ended, and left its lock behind.".into(),
+        Liveness::Silent(time) => {
+            format!("That run has given no sign of life for {} s.", time.as_secs())
+        }
+        _ => "Either a run is under way, or one died and left its lock.".into(),
+    }
 }
 
 /// A fault with names in the place of URNs.
@@ -97,7 +109,11 @@ impl Console {
                 let mut body = Prose::of(format!("The lock is held by {}.", who(holder)), "text");
                 let risk = "Go on only if that process is dead. If it is still running, two runs \
                             could write the state at once, and resources would be lost.";
-                body.gap().item(("⚠ ", "warning"), risk, "warning");
+                body.say(sign_of_life(holder), "text").gap().item(
+                    ("⚠ ", "warning"),
+                    risk,
+                    "warning",
+                );
                 let question = Question::new("Unlock the stack?", body, "unlock", Intent::Unlock);
                 self.open(question.proved_by(Some(self.stack_name())));
             }
@@ -136,6 +152,16 @@ impl Console {
             self.log.add(self.now, "warning", "", note);
             body.gap().say(note, "text");
         }
+        if recovered.folded {
+            body.say("What the interrupted run had finished is saved in the state.", "text");
+        }
+        for record in &recovered.unrecorded {
+            let id = self.masked(&record.id);
+            let lost =
+                format!("{} was created as {id}, and is not in the state: import it.", record.urn);
+            self.log.add(self.now, "warning", "", &lost);
+            body.gap().item(("⚠ ", "warning"), lost, "warning");
+        }
         if !recovered.pending.is_empty() {
             let count = words::count(recovered.pending.len(), "operation");
             body.gap().say(format!("{count} had not finished. Settle each one here."), "warning");
@@ -155,10 +181,7 @@ impl Console {
                     .since
                     .into_iter()
                     .for_each(|since| _ = prose.field("since", words::moment(since)));
-                prose
-                    .gap()
-                    .say("Either a run is under way, or one died and left its lock.", "text")
-                    .gap();
+                prose.gap().say(sign_of_life(holder), "text").gap();
                 prose.item(key(Command::Reload), "Look again", "text");
                 prose.item(
                     key(Command::Unlock),

@@ -1,0 +1,55 @@
+//! Each job that an operator does in the console, done once on the real binary.
+
+mod latency;
+mod review;
+mod running;
+mod secrets;
+mod terminal;
+mod views;
+
+use std::path::{Path, PathBuf};
+
+use crate::support::Sandbox;
+
+/// A Python program on the stock SDK.
+fn program(body: &str) -> String {
+    format!("import pulumi\nfrom yard import Crate\n\n{body}\n")
+}
+
+/// Deploys `before`, and leaves `after` as the program and the provider's calls forgotten.
+fn deployed(before: &str, after: &str) -> Option<Sandbox> {
+    let sandbox = Sandbox::python(&program(before))?;
+    sandbox.up().success();
+    sandbox.yard().take_calls();
+    sandbox.write("__main__.py", program(after));
+    Some(sandbox)
+}
+
+/// A YAML project on the built-in provider, which starts no other process.
+fn local(resources: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    declare(&sandbox, resources);
+    sandbox.run("stack init dev").success();
+    sandbox
+}
+
+fn declare(sandbox: &Sandbox, resources: &str) {
+    sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: yaml\nresources:\n{resources}"));
+}
+
+fn file(name: &str, content: &str) -> String {
+    format!("  {name}: {{type: plumb:File, properties: {{path: {name}.txt, content: \"{content}\"}}}}\n")
+}
+
+/// The text of every file under a folder.
+fn everything_in(folder: &Path) -> String {
+    let read = |path: PathBuf| match path.is_dir() {
+        true => everything_in(&path),
+        false => String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned(),
+    };
+    folder.read_dir().unwrap().map(|entry| read(entry.unwrap().path())).collect()
+}
+
+fn logs(sandbox: &Sandbox) -> String {
+    everything_in(&sandbox.root().join("home"))
+}

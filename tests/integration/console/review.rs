@@ -1,0 +1,117 @@
+//! Reading a plan, marking it and approving it.
+
+use super::terminal::{ESC, Terminal};
+use super::{declare, deployed, file, local, program};
+use crate::support::Sandbox;
+
+#[test]
+fn the_provider_sees_every_step_but_the_skipped_one() {
+    let before = "Crate('alpha', size=1)\nCrate('beta', size=1)\nCrate('gamma')";
+    let after = "Crate('alpha', size=2)\nCrate('beta', size=2)\nCrate('delta')";
+    let Some(sandbox) = deployed(before, after) else { return };
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.find("beta").sees("size: 1 → 2").press(" ").sees("⊘ beta");
+    assert!(sandbox.run("up --yes").stderr.contains("locked"), "the lock is held while reviewing");
+
+    console.press("a").sees("Destroys 1 resource").answer("dev").sees("The update succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.yard().take_calls(), ["create delta", "delete gamma", "update alpha"]);
+    assert_eq!(sandbox.resource("beta")["inputs"]["size"], 1);
+}
+
+#[test]
+fn steps_that_appear_or_change_after_the_review_are_held() {
+    let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else { return };
+    let mut console = Terminal::reviewing(&sandbox, "up");
+    sandbox.write("__main__.py", program("Crate('alpha')\nCrate('beta', size=9)\nCrate('sneaky')"));
+    console.press("ay").sees("2 held").sees("✓ + alpha");
+    assert_eq!(sandbox.yard().take_calls(), ["create alpha"]);
+
+    console.find("sneaky").sees("not in the approved plan").press(" ").sees("size: 1 → 9");
+    console.press("a").sees("Run 1 held step?").press("y").sees("The update succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.yard().take_calls(), ["create beta"]);
+    assert_eq!(sandbox.names(), ["alpha", "beta"]);
+}
+
+#[test]
+fn the_flags_for_a_target_and_a_forced_replace_do_the_same() {
+    let sandbox = local(&[file("one", "1"), file("two", "1")].concat());
+    sandbox.up().success();
+    declare(&sandbox, &[file("one", "1"), file("two", "2"), file("three", "1")].concat());
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("c").find("one").press("R").sees("1 forced replace").press("t").sees("⊘ three");
+    console.press("Fy").sees("Copied").press("q").sees("Leave?").press("y");
+    assert_eq!(console.exit_code(), 0);
+
+    let flags = console.clipboard()[0].replacen("plumb", "", 1);
+    sandbox.run(&format!("{flags} --yes")).success();
+    let history = sandbox.run("stack history --json").success().json();
+    assert_eq!(history[0]["resourceChanges"]["replace"], 1);
+    assert_eq!((sandbox.names(), sandbox.read("two.txt")), (vec!["one".into(), "two".into()], "1".into()));
+}
+
+#[test]
+fn a_saved_plan_is_reviewed_and_applied() {
+    let sandbox = local(&[file("one", "1"), file("two", "1")].concat());
+    sandbox.run("preview --save-plan plan.json").success();
+    let mut console = Terminal::reviewing(&sandbox, "review plan.json");
+    console.sees("saved update").find("two").press(" a").sees("Approve this").press("y");
+    console.sees("The update succeeded");
+    assert_eq!((console.quit(), sandbox.names()), (0, vec!["one".to_owned()]));
+}
+
+#[test]
+fn a_broken_program_is_mended_without_leaving() {
+    let sandbox = local(&file("one", "${missing.id}"));
+    let mut console = Terminal::open(&sandbox, "");
+    console.sees("The preview failed").sees("missing");
+    declare(&sandbox, &file("one", "1"));
+    console.press("r").sees("Review the update").press("ay").sees("The update succeeded");
+    console.press(ESC).press(":").answer("preview-destroy").sees("Review the destroy");
+    console.press("a").answer("dev").sees("The destroy succeeded");
+    assert_eq!(console.quit(), 0);
+    assert!(!sandbox.path("one.txt").exists());
+}
+
+#[test]
+fn read_only_takes_no_lock_and_refuses_to_approve() {
+    let sandbox = local(&file("one", "1"));
+    let mut console = Terminal::reviewing(&sandbox, "--read-only");
+    console.press("a").sees("The console is read-only");
+    sandbox.up().success();
+    console.press("2r").sees("plumb:").find("one").press("X").sees("The console is read-only");
+    assert_eq!(console.quit(), 0);
+}
+
+#[test]
+fn the_picker_creates_a_first_stack_and_opens_another() {
+    let sandbox = Sandbox::new();
+    declare(&sandbox, &file("one", "1"));
+    let mut console = Terminal::open(&sandbox, "");
+    console.sees("New stack…").answer("").answer("fresh").sees("shop/fresh").sees("Review the update");
+    sandbox.run("stack init other").success();
+    console.press("S").sees("open now").answer("other").sees("shop/other").sees("Review the update");
+    sandbox.run("up --yes --stack fresh").success();
+    assert_eq!(console.quit(), 0);
+}
+
+#[test]
+fn settings_the_mouse_and_resizing() {
+    let mut sandbox = local(&file("one", "1"));
+    let folder = sandbox.path("settings");
+    sandbox.env("PLUMB_CONFIG_DIR", folder).env("NO_COLOR", "1");
+    sandbox.write("settings/console.toml", "[keys]\nskp = 'b'\n");
+    let mut refused = Terminal::open(&sandbox, "");
+    assert!(refused.exit_code() != 0 && refused.transcript().contains("the nearest is \"skip\""));
+
+    sandbox.write("settings/console.toml", "ascii = true\n[keys]\nskip = 'b'\n");
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.sees("b skip").resize(80, 24).until("the narrow layout", |frame| {
+        frame.lines().any(|row| row.contains("Steps") && row.contains("Graph"))
+    });
+    let column = console.frame().find("6 Log").unwrap() + 1;
+    console.press(&format!("\x1b[<0;{column};1M")).sees("times in UTC");
+    assert_eq!(console.quit(), 0);
+    assert!(console.transcript().is_ascii() && !console.transcript().contains("38;"));
+}

@@ -1,0 +1,97 @@
+//! Steering a run, and every way of ending one.
+
+use nix::sys::signal::Signal;
+
+use super::terminal::{CTRL_C, ENTER, ESC, Terminal};
+use super::{file, local, program};
+use crate::support::{Sandbox, wait_until};
+
+/// A console whose run is inside the create of `first`, which `second` waits for.
+fn stuck() -> Option<(Sandbox, Terminal)> {
+    let sandbox = Sandbox::python(&program("Crate('second', on=Crate('first').id)"))?;
+    let mut console = Terminal::reviewing(&sandbox, "");
+    sandbox.yard().fault("create first", "hold");
+    console.press("ay").sees("waits for first");
+    wait_until("the create begins", || sandbox.yard().has_begun("create first"));
+    Some((sandbox, console))
+}
+
+#[track_caller]
+fn assert_stopped_after_the_first(sandbox: &Sandbox, console: &mut Terminal) {
+    sandbox.yard().fault("create first", "");
+    assert_ne!(console.exit_code(), 0);
+    assert_eq!(sandbox.names(), ["first"]);
+    assert!(sandbox.state()["pending_operations"].is_null());
+    // Which needs the lock.
+    sandbox.run("state protect --all --yes").success();
+}
+
+#[test]
+fn step_mode_holds_each_step_and_a_pause_holds_all() {
+    let sandbox = local(&[file("one", "1"), file("two", "${one.id}")].concat());
+    sandbox.run("up --yes --exclude **::one --exclude **::two").success();
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("say").sees("‖ + one");
+    assert!(!sandbox.path("one.txt").exists());
+    console.press("a").sees("‖ + two").press("pa").sees("Paused").loses("‖ + two");
+    assert!(sandbox.path("one.txt").exists() && !sandbox.path("two.txt").exists());
+    console.press("p").sees("The update succeeded");
+    assert_eq!((console.quit(), sandbox.names().len()), (0, 2));
+}
+
+#[test]
+fn a_failure_leads_the_summary_and_is_retried() {
+    let Some(sandbox) = Sandbox::python(&program("Crate('second', on=Crate('first').id)")) else { return };
+    let mut console = Terminal::reviewing(&sandbox, "");
+    sandbox.yard().fault("create second", "fail");
+    console.press("ay").sees("The update failed").sees("✗ second  (yard:index:Crate)");
+    sandbox.yard().fault("create second", "");
+    console.press("r").sees("Review the update").press("ay").sees("The update succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.yard().calls(), ["create first", "create second", "create second"]);
+}
+
+#[test]
+fn the_third_cancel_abandons_the_call_and_recovery_clears_it() {
+    let Some((sandbox, mut console)) = stuck() else { return };
+    console.press(CTRL_C).sees("Stopping").press(CTRL_C).sees("Interrupting").press(CTRL_C);
+    console.sees("went unanswered").press(ESC).press("7").sees("creating first");
+    console.press("X").sees("changes the state only").press("y").sees("No lock, pending");
+    console.press("1").sees("Review the update");
+    assert_eq!(console.quit(), 0);
+    assert!(sandbox.state()["pending_operations"].is_null());
+}
+
+#[test]
+fn sigterm_restores_the_terminal_and_waits_for_the_running_step() {
+    let Some((sandbox, mut console)) = stuck() else { return };
+    console.signal(Signal::SIGTERM);
+    wait_until("it says so", || console.transcript().contains("Waiting for the running steps"));
+    assert_stopped_after_the_first(&sandbox, &mut console);
+}
+
+#[test]
+fn a_closed_terminal_waits_for_the_running_step() {
+    let Some((sandbox, mut console)) = stuck() else { return };
+    console.hang_up();
+    wait_until("it has noticed", || super::logs(&sandbox).contains("the console has closed"));
+    assert_stopped_after_the_first(&sandbox, &mut console);
+}
+
+#[test]
+fn after_a_crash_recovery_unlocks_and_imports_what_was_in_flight() {
+    let Some(sandbox) = Sandbox::python(&program("Crate('first')")) else { return };
+    sandbox.yard().fault("create first", "die");
+    sandbox.up().failure();
+    sandbox.yard().fault("create first", "");
+    let id = sandbox.yard().objects().into_keys().next().unwrap();
+    drop(Terminal::reviewing(&sandbox, ""));
+
+    let mut console = Terminal::open(&sandbox, "");
+    console.sees("That process has ended").press("U").answer("dev").sees("is unlocked");
+    console.press(ENTER).sees("It may or may not exist").press("I").answer(&id);
+    console.sees("Review the refresh").press("ay").sees("The refresh succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.resource("first")["id"], id);
+    assert!(sandbox.state()["pending_operations"].is_null());
+}

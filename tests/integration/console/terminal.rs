@@ -1,0 +1,199 @@
+//! The real binary in a pseudo-terminal, and the screen that a terminal would make of its output.
+
+use std::io::{Read, Write};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::support::{PLUMB, Sandbox, wait_until};
+
+/// Only a test that hangs ever waits it out.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub const ENTER: &str = "\r";
+/// In the form that cannot be mistaken for Alt and the key that follows.
+pub const ESC: &str = "\x1b[27u";
+pub const CTRL_C: &str = "\x03";
+/// What the console writes after each frame.
+const FRAME_END: &[u8] = b"\x1b[?2026l";
+
+pub struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    /// Absent once the terminal is closed.
+    link: Option<Link>,
+    seen: Arc<(Mutex<Seen>, Condvar)>,
+}
+
+struct Link {
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    reader: JoinHandle<()>,
+}
+
+struct Seen {
+    parser: vt100::Parser,
+    /// The latest whole frame.
+    frame: String,
+    bytes: Vec<u8>,
+    ended: bool,
+}
+
+impl Terminal {
+    pub fn open(sandbox: &Sandbox, arguments: &str) -> Self {
+        let size = PtySize { rows: 40, cols: 160, ..PtySize::default() };
+        let pair = native_pty_system().openpty(size).unwrap();
+        let mut command = CommandBuilder::new(PLUMB);
+        command.args(shlex::split(arguments).unwrap());
+        command.cwd(sandbox.path(""));
+        command.env_clear();
+        command.env("TERM", "xterm-256color");
+        sandbox.environment().iter().for_each(|(name, value)| command.env(name, value));
+        let child = pair.slave.spawn_command(command).unwrap();
+
+        let parser = vt100::Parser::new(size.rows, size.cols, 0);
+        let seen = Seen { parser, frame: String::new(), bytes: Vec::new(), ended: false };
+        let seen = Arc::new((Mutex::new(seen), Condvar::new()));
+        let (output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
+        let reader = std::thread::spawn(move || watch(output, &shared));
+        let link = Link { keyboard: pair.master.take_writer().unwrap(), master: pair.master, reader };
+        Self { child, link: Some(link), seen }
+    }
+
+    /// Opens the console and waits for its plan.
+    #[track_caller]
+    pub fn reviewing(sandbox: &Sandbox, arguments: &str) -> Self {
+        let mut terminal = Self::open(sandbox, arguments);
+        terminal.sees("Review the ");
+        terminal
+    }
+
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.link.as_mut().unwrap().keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Types a line into a prompt.
+    pub fn answer(&mut self, line: &str) -> &mut Self {
+        self.press(line).press(ENTER)
+    }
+
+    /// Puts the cursor on the first row that a filter matches, and lists every row again.
+    pub fn find(&mut self, words: &str) -> &mut Self {
+        self.press("/").answer(words).press("g").press(ESC)
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, what: &str, condition: impl Fn(&str) -> bool) -> &mut Self {
+        let (seen, changed) = &*self.seen;
+        let waiting = |seen: &mut Seen| !condition(&seen.frame) && !seen.ended;
+        let (seen, _) = changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, waiting).unwrap();
+        let (met, screen) = (condition(&seen.frame), seen.parser.screen().contents());
+        drop(seen);
+        assert!(met, "never saw {what}:\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    pub fn sees(&mut self, text: &str) -> &mut Self {
+        self.until(&format!("{text:?}"), |frame| frame.contains(text))
+    }
+
+    #[track_caller]
+    pub fn loses(&mut self, text: &str) -> &mut Self {
+        self.until(&format!("{text:?} go"), |frame| !frame.contains(text))
+    }
+
+    pub fn frame(&self) -> String {
+        self.seen.0.lock().unwrap().frame.clone()
+    }
+
+    /// Everything that was ever written to the terminal.
+    pub fn transcript(&self) -> String {
+        String::from_utf8_lossy(&self.seen.0.lock().unwrap().bytes).into_owned()
+    }
+
+    /// Each text that was put on the clipboard.
+    pub fn clipboard(&self) -> Vec<String> {
+        let decode = |write: &str| {
+            let encoded = write.split(['\x1b', '\x07']).next().unwrap();
+            String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+        };
+        self.transcript().split("\x1b]52;c;").skip(1).map(decode).collect()
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.seen.0.lock().unwrap().parser.screen_mut().set_size(rows, cols);
+        let size = PtySize { rows, cols, ..PtySize::default() };
+        self.link.as_ref().unwrap().master.resize(size).unwrap();
+        self
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.process_id().unwrap() as i32)
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> &mut Self {
+        kill(self.pid(), signal).unwrap();
+        self
+    }
+
+    /// As when its window is closed. The console must be drawing, for the reader to wake.
+    pub fn hang_up(&mut self) {
+        self.seen.0.lock().unwrap().ended = true;
+        self.link.take().unwrap().reader.join().unwrap();
+    }
+
+    /// Waits for the exit code, and checks that the terminal was left as it was found.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> u32 {
+        wait_until("plumb exits", || self.child.try_wait().unwrap().is_some());
+        if let Some(link) = &self.link {
+            wait_until("its output ends", || link.reader.is_finished());
+            let modes = format!("{:?}", link.master.get_termios().unwrap().local_flags);
+            assert!(modes.contains("ICANON"), "still in raw mode: {modes}");
+            let screen = self.seen.0.lock().unwrap().parser.screen().clone();
+            assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+            assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        }
+        self.child.wait().unwrap().exit_code()
+    }
+
+    #[track_caller]
+    pub fn quit(&mut self) -> u32 {
+        self.press("q").exit_code()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            kill(self.pid(), Signal::SIGKILL).ok();
+            self.child.wait().ok();
+        }
+    }
+}
+
+fn watch(mut output: impl Read, (seen, changed): &(Mutex<Seen>, Condvar)) {
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let length = output.read(&mut buffer).unwrap_or(0);
+        let mut seen = seen.lock().unwrap();
+        for part in buffer[..length].split_inclusive(|byte| Some(byte) == FRAME_END.last()) {
+            seen.parser.process(part);
+            seen.bytes.extend(part);
+            if seen.bytes.ends_with(FRAME_END) {
+                seen.frame = seen.parser.screen().contents();
+            }
+        }
+        seen.ended |= length == 0;
+        changed.notify_all();
+        if seen.ended {
+            return;
+        }
+    }
+}

@@ -216,6 +216,18 @@ pub struct Returned {
     pub unknown: bool,
 }
 
+impl Returned {
+    /// An error if the provider found fault with the arguments.
+    pub fn accepted(self) -> Result<Self> {
+        let reasons =
+            Vec::from_iter(self.failures.iter().map(|failure| match &*failure.property {
+                "" => failure.reason.clone(),
+                property => format!("{property}: {}", failure.reason),
+            }));
+        if reasons.is_empty() { Ok(self) } else { Err(Error::other(reasons.join("; "))) }
+    }
+}
+
 /// What a provider needs in order to act as a program.
 #[derive(Clone, Debug)]
 pub struct RunInfo {

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::model::{
-    Diagnostic, PackageSpec, PropertyMap, ProviderRef, Resource, ResourceOptions, Result, Urn,
+    Diagnostic, Error, ErrorKind, PackageSpec, PropertyMap, ProviderRef, Resource, ResourceOptions,
+    Result, Urn,
 };
 use crate::provider::{Returned, RunInfo};
 
@@ -56,7 +57,7 @@ pub trait Monitor: Send + Sync {
     fn log(&self, diagnostic: Diagnostic);
 
     /// Fails the run, for a request that could not even be passed on.
-    fn reject(&self, error: &crate::model::Error);
+    fn reject(&self, error: &Error);
 
     /// Says that the program has declared everything, and waits until it is no longer needed for
     /// delete hooks.
@@ -188,4 +189,12 @@ pub trait ErrorCallback: Send + Sync {
         operation: &str,
         errors: &[String],
     ) -> Result<bool>;
+}
+
+/// The engine has shown the errors that it answers a registration with.
+pub fn already_shown(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Cancelled => error,
+        _ => Error::new(ErrorKind::Reported, error),
+    }
 }

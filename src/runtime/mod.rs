@@ -3,6 +3,7 @@
 mod child;
 mod hosted;
 mod interface;
+pub mod marks;
 mod select;
 mod server;
 pub mod yaml;

@@ -1,16 +1,18 @@
 //! Registers a resource with the engine, or reads one that exists.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::expr::Expr;
-use super::marks::{Marks, dependencies, kind_of, make_secret, without_nulls};
 use super::packages::Member;
 use super::schema::ResourceSpec;
-use super::scope::{Deployed, Scope, already_shown};
+use super::scope::{Deployed, Scope};
 use super::template::ResourceBody;
 use crate::model::{Alias, AliasSpec, Error, PropertyMap, ProviderRef, Reference, Result, Value};
-use crate::runtime::{Outcome, ReadRegistration, Registered, Registration, ResourceKind};
+use crate::runtime::marks::{Marks, kind_of, make_secret, note_dependencies, without_nulls};
+use crate::runtime::{
+    Outcome, ReadRegistration, Registered, Registration, ResourceKind, already_shown,
+};
 use crate::yaml::Position;
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
@@ -156,14 +158,4 @@ fn apply_schema(member: &Member<ResourceSpec>, request: &mut Registration) {
     options.aliases.extend(member.spec.former_tokens().map(|token| {
         Alias::Spec(AliasSpec { type_token: Some(token.to_owned()), ..AliasSpec::default() })
     }));
-}
-
-fn note_dependencies(request: &mut Registration) {
-    let mut all: BTreeSet<_> = request.options.depends_on.drain(..).collect();
-    for (name, value) in &request.inputs {
-        let own = Vec::from_iter(dependencies(value));
-        all.extend(own.iter().cloned());
-        request.property_dependencies.insert(name.clone(), own);
-    }
-    request.options.depends_on.extend(all);
 }

@@ -7,10 +7,11 @@ use futures::future::BoxFuture;
 use super::expr::{Expr, Form, Function, Invoke};
 use super::functions;
 use super::interpolation::{Access, Part, spell};
-use super::marks::{Marks, kind_of, without_nulls};
 use super::scope::{Deployed, Scope};
 use crate::model::{Context, Error, PropertyMap, Reference, Result, Segment, Value};
+use crate::provider::Returned;
 use crate::runtime::Invocation;
+use crate::runtime::marks::{Marks, kind_of, without_nulls};
 use crate::yaml::Position;
 
 impl Scope<'_> {
@@ -175,14 +176,8 @@ impl Scope<'_> {
         }
 
         let failed = || self.fault(call.token.at, format!("`{}` failed", call.token.text));
-        let mut returned = self.monitor.invoke(invocation).await.with_context(failed)?;
-        if !returned.failures.is_empty() {
-            let reasons = returned.failures.iter().map(|failure| match &*failure.property {
-                "" => failure.reason.clone(),
-                property => format!("{property}: {}", failure.reason),
-            });
-            return Err(Error::other(Vec::from_iter(reasons).join("; ")).during(failed()));
-        }
+        let answer = self.monitor.invoke(invocation).await;
+        let mut returned = answer.and_then(Returned::accepted).with_context(failed)?;
         marks.unknown |= returned.unknown;
         marks.secret |= returned.values.values().any(Value::contains_secret);
         Ok(marks.strip(&match &call.returned {

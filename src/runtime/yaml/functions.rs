@@ -7,8 +7,8 @@ use ring::digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::expr::Function;
-use super::marks::kind_of;
 use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
+use crate::runtime::marks::kind_of;
 
 /// An error continues a sentence that starts with the function's name. `is_secret` keeps a path
 /// out of it.

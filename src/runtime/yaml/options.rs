@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::expr::Expr;
-use super::marks::{Marks, kind_of, without_nulls};
 use super::scope::Scope;
 use crate::model::{
     Alias, AliasParent, AliasSpec, Context, Error, ProviderRef, Reference, Result, Timeouts,
     UNKNOWN, Urn, Value,
 };
 use crate::runtime::Registration;
+use crate::runtime::marks::{Marks, kind_of, without_nulls};
 use crate::yaml::{Document, Position};
 
 /// The value of an option, or a part of it. It is recorded in plain text, so it is never secret.

@@ -11,13 +11,13 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::expr::Expr;
 use super::graph::Graph;
-use super::marks::{Marks, without_nulls};
 use super::packages::Packages;
 use super::schema::ResourceSpec;
 use super::template::{Body, Template};
 use crate::model::{Context, Error, ErrorKind, PropertyMap, ProviderRef, Result, Urn, Value};
 use crate::project::check_pulumi_version;
-use crate::runtime::Monitor;
+use crate::runtime::marks::{Marks, without_nulls};
+use crate::runtime::{Monitor, already_shown};
 use crate::yaml::{Document, Position};
 
 /// Variables can be built from each other, so a few lines could otherwise fill the memory or the
@@ -166,12 +166,4 @@ fn weigh(value: &Value, levels: usize) -> Option<usize> {
         _ => Some(0),
     };
     Some(content? + size_of::<Value>())
-}
-
-/// The engine has shown the errors that it answers a registration with.
-pub fn already_shown(error: Error) -> Error {
-    match error.kind() {
-        ErrorKind::Cancelled => error,
-        _ => Error::new(ErrorKind::Reported, error),
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Registration;
 use crate::model::{OutputValue, Urn, Value};
 
 /// Whatever is computed from marked values takes on all of their marks.
@@ -61,7 +62,7 @@ pub fn make_secret(value: &Value) -> Value {
 }
 
 /// The resources that a value was computed from, or that it holds.
-pub fn dependencies(value: &Value) -> BTreeSet<Urn> {
+fn dependencies(value: &Value) -> BTreeSet<Urn> {
     fn collect(value: &Value, found: &mut BTreeSet<Urn>) {
         match value {
             Value::Output(output) => found.extend(output.dependencies.iter().cloned()),
@@ -85,6 +86,17 @@ pub fn without_nulls(value: &Value) -> Value {
         }
         other => other,
     }
+}
+
+/// Adds what the inputs depend on, for each of them and for the resource.
+pub fn note_dependencies(request: &mut Registration) {
+    let mut all: BTreeSet<_> = request.options.depends_on.drain(..).collect();
+    for (name, value) in &request.inputs {
+        let own = Vec::from_iter(dependencies(value));
+        all.extend(own.iter().cloned());
+        request.property_dependencies.insert(name.clone(), own);
+    }
+    request.options.depends_on.extend(all);
 }
 
 /// The kind of a value, for messages. They never show a value, which may be a secret.

@@ -1,0 +1,11 @@
+#![doc = include_str!("../../../docs/inline-programs.md")]
+
+mod input;
+mod output;
+mod program;
+mod resource;
+
+pub use input::Input;
+pub use output::Output;
+pub use program::Program;
+pub use resource::{Declaration, Resource};

@@ -152,6 +152,14 @@ resources:
         0 2 * * * export-orders --to ${uploads.id}
 
   # The way in
+  certificate-serial:
+    type: plumb:RandomId
+    properties: { byteLength: 8 }
+  certificate:
+    type: plumb:File
+    properties:
+      path: ${network.path}/certificate.json
+      content: { fn::toJSON: { domain: shop.example, serial: "${certificate-serial.result}" } }
   load-balancer:
     type: plumb:File
     properties:
@@ -160,6 +168,7 @@ resources:
         fn::toJSON:
           subnet: ${public-subnet.id}
           firewall: ${firewall.id}
+          certificate: ${certificate.id}
           routes: { /: "${web.id}", /api: "${api.id}" }
   dns:
     type: plumb:File

@@ -1,14 +1,18 @@
 #![doc = include_str!("../../docs/automation.md")]
 
+mod about;
 mod account;
+mod as_plugin;
 mod config;
 mod declarations;
+mod demo;
 mod deploy;
 mod edit;
 mod environments;
 mod event_json;
 mod event_stream;
 mod history;
+pub mod inline;
 mod launch;
 mod lifecycle;
 mod packages;
@@ -21,6 +25,7 @@ mod sdk_folder;
 mod sealing;
 mod session;
 mod stack;
+mod templates;
 mod terraform_import;
 mod workspace;
 
@@ -39,10 +44,14 @@ pub use session::Session;
 pub use stack::{Recovered, Stack};
 pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
 
+pub(crate) use about::{About, Part};
+pub(crate) use as_plugin::{PLUGIN_NAME, link_plugin, serve_plugin};
 pub(crate) use declarations::declarations;
+pub(crate) use demo::Demo;
 pub(crate) use environments::parse_yaml;
 pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
 pub(crate) use event_stream::EventStream;
+pub(crate) use templates::Template;
 
 pub use crate::codegen::Language;
 pub use crate::engine::{

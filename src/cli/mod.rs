@@ -2,14 +2,18 @@
 //!
 //! Each group of commands has a file with its arguments and a `run(self, &Context)`.
 
+mod about;
 mod account;
+mod as_plugin;
 mod cancel;
 mod config;
 mod context;
+mod demo;
 mod deploy;
 mod env;
 mod logging;
 mod manual;
+mod new;
 mod output;
 mod package;
 mod paint;
@@ -70,6 +74,10 @@ enum Command {
     State(state::StateArgs),
     /// Use Terraform providers, and generate SDKs
     Package(package::PackageArgs),
+    /// Start a project from a template
+    New(new::NewArgs),
+    /// Try plumb on a small stack of local files
+    Demo(demo::DemoArgs),
     /// Choose the backend that keeps stacks
     Login(account::LoginArgs),
     /// Forget a login
@@ -78,6 +86,10 @@ enum Command {
     Whoami(account::WhoamiArgs),
     /// Make `pulumi` run plumb, for the Automation API and for scripts
     LinkPulumi(manual::LinkArgs),
+    /// Let Pulumi use plumb's built-in provider
+    LinkProvider,
+    /// Show the backend, runtimes and providers that plumb finds or misses
+    About(about::AboutArgs),
     /// Print a shell's completion script
     #[command(alias = "gen-completion")]
     Completion(manual::CompletionArgs),
@@ -103,6 +115,10 @@ impl Command {
             Self::Env(command) => command.run(context).await,
             Self::State(args) => args.run(context).await,
             Self::Package(args) => args.run(context).await,
+            Self::New(args) => args.run(context).await,
+            Self::Demo(args) => args.run(context).await,
+            Self::About(args) => args.run(context).await,
+            Self::LinkProvider => as_plugin::link(),
             Self::Login(args) => args.run(context).await,
             Self::Logout(args) => args.run(),
             Self::Whoami(args) => args.run(context).await,
@@ -116,6 +132,11 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if as_plugin::is_called() {
+        return as_plugin::serve()
+            .inspect_err(output::report)
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let cli: Cli = parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
     logging::start(cli.global.verbose.is_some_and(|level| level > 0), cli.global.logtostderr);
     let Err(error) = execute(cli) else { return ExitCode::SUCCESS };

@@ -127,6 +127,15 @@ impl Project {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    pub fn check_name(name: &str) -> Result<()> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if name.len() > 100 || !name.chars().all(is_allowed) || matches!(name, "" | "." | "..") {
+            return Err(Error::other(format!("{name:?} cannot be a project's name"))
+                .with_hint("use 1 to 100 letters, digits, hyphens, underscores and dots"));
+        }
+        Ok(())
+    }
+
     /// The folder that the program runs in, and its entry point there: `.` or a file's name.
     pub fn program(&self) -> Result<(PathBuf, String)> {
         let main = cleaned(&self.root().join(self.main.as_deref().unwrap_or(".")));
@@ -177,12 +186,8 @@ fn project_name(root: &Node) -> Result<String, Fault> {
         });
     };
     let name = node.text()?;
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if name.len() > 100 || !name.chars().all(is_allowed) || matches!(name, "" | "." | "..") {
-        return Err(node
-            .fault(format!("{name:?} cannot be a project's name"))
-            .with_hint("use 1 to 100 letters, digits, hyphens, underscores and dots"));
-    }
+    Project::check_name(name)
+        .map_err(|error| node.fault(&error).with_hint(error.hint().unwrap_or_default()))?;
     Ok(name.to_owned())
 }
 

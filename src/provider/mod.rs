@@ -4,6 +4,7 @@ pub mod builtin;
 mod host;
 mod interface;
 mod remote;
+pub mod serve;
 pub mod terraform;
 
 pub(crate) use host::Host;

@@ -126,10 +126,14 @@ pub(super) async fn open_console(
         return Err(Error::new(ErrorKind::Usage, "the console needs a terminal")
             .with_hint("`plumb preview` prints the plan, and `plumb --help` lists the commands"));
     }
-    let operation = request.operation;
     let workspace = context.silent_workspace().await?;
     let stack = context.args.stack.clone();
-    let summary = console::run(console::Launch { workspace, stack, request, saved_plan }).await?;
+    show_console(console::Launch { workspace, stack, request, saved_plan }).await
+}
+
+pub(in crate::cli) async fn show_console(launch: console::Launch) -> Result<Option<Summary>> {
+    let operation = launch.request.operation;
+    let summary = console::run(launch).await?;
     if let Some(summary) = &summary {
         crate::cli::output::line(report::tally(operation, summary))?;
         if summary.result != RunResult::Succeeded {

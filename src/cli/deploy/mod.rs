@@ -13,6 +13,7 @@ use clap::{Args, ValueEnum};
 
 use self::args::{ChangeArgs, Consent, RunArgs, TargetArgs, UpdateArgs};
 pub(super) use self::drift::DriftArgs;
+pub(super) use self::flow::show_console;
 use self::flow::{Done, Flow, open_console};
 pub(super) use self::import::ImportArgs;
 use super::context::Context;

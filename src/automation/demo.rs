@@ -1,0 +1,113 @@
+//! Sets up a stack that is worth reviewing, out of nothing but this binary.
+
+use std::fs;
+use std::io::{self, ErrorKind::NotFound};
+use std::path::{Path, PathBuf};
+
+use super::{NewStack, Request, Workspace, WorkspaceOptions};
+use crate::model::{Context, Error, Operation, Result};
+
+const BEFORE: &str = include_str!("../../assets/demo/before.yaml");
+const AFTER: &str = include_str!("../../assets/demo/after.yaml");
+
+/// Holds the state, and marks the folder as a demo's.
+const OWN_FOLDER: &str = ".plumb-demo";
+const BACKEND: &str = "file://./.plumb-demo";
+
+/// What somebody does by hand during an incident, and forgets to undo.
+const TAMPERED: &str = "cloud/network/firewall.yaml";
+const TAMPERING: &str = "  - { port: 5432, from: anywhere }  # just for tonight\n";
+
+pub(crate) struct Demo {
+    directory: PathBuf,
+}
+
+impl Demo {
+    pub const STACK: &str = "demo";
+    /// It guards nothing but made-up secrets.
+    pub const PASSPHRASE: &str = "demo";
+
+    /// Refuses a folder that holds anything but an earlier demo.
+    pub fn at(directory: Option<PathBuf>) -> Result<Self> {
+        let usual = || {
+            let folders = directories::ProjectDirs::from("", "", "plumb")?;
+            Some(folders.data_local_dir().join("demo"))
+        };
+        let directory = directory.or_else(usual).ok_or_else(|| {
+            Error::other("there is no home folder for the demo").with_hint("name a folder")
+        })?;
+        let directory = std::path::absolute(directory).context("cannot find the folder")?;
+        let is_empty = match fs::read_dir(&directory) {
+            Err(error) if error.kind() == NotFound => true,
+            entries => entries.with_context(|| directory.display())?.next().is_none(),
+        };
+        if !is_empty && !directory.join(OWN_FOLDER).is_dir() {
+            return Err(Error::other(format!("{} is not empty", directory.display()))
+                .with_hint("name a new or empty folder for the demo"));
+        }
+        Ok(Self { directory })
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.ready_mark().exists()
+    }
+
+    /// Starts over: deploys the first program, changes a file, and puts the second in its place.
+    pub async fn set_up(&self) -> Result<()> {
+        let writing = || format!("cannot write to {}", self.directory.display());
+        self.clear().and_then(|()| self.write_program(BEFORE)).with_context(writing)?;
+        let stack = self.open(false).await?.create_stack(Self::STACK, NewStack::default()).await?;
+        let mut request = Request::new(Operation::Update);
+        request.message = Some("Release 2.3.0".to_owned());
+        stack.run(request).await.context("cannot deploy the demo")?;
+
+        let tampered = self.directory.join(TAMPERED);
+        fs::read_to_string(&tampered)
+            .and_then(|text| fs::write(&tampered, text + TAMPERING))
+            .and_then(|()| self.write_program(AFTER))
+            .and_then(|()| fs::write(self.ready_mark(), ""))
+            .with_context(writing)
+    }
+
+    /// The user's own backend, logins and selected stacks stay out of it.
+    pub async fn open(&self, read_only: bool) -> Result<Workspace> {
+        let options = WorkspaceOptions {
+            backend_url: Some(BACKEND.to_owned()),
+            passphrase: Some(Self::PASSPHRASE.to_owned()),
+            home: Some(self.directory.join(OWN_FOLDER)),
+            read_only,
+            ..WorkspaceOptions::default()
+        };
+        Workspace::open(&self.directory, options).await
+    }
+
+    fn ready_mark(&self) -> PathBuf {
+        self.directory.join(OWN_FOLDER).join("ready")
+    }
+
+    /// Removes what a demo makes. The mark stays throughout, so that this can be interrupted.
+    fn clear(&self) -> io::Result<()> {
+        let own = self.directory.join(OWN_FOLDER);
+        fs::create_dir_all(&own)?;
+        let removals = [
+            fs::remove_file(self.ready_mark()),
+            fs::remove_dir_all(own.join(".pulumi")),
+            fs::remove_dir_all(self.directory.join("cloud")),
+            fs::remove_file(self.directory.join(format!("Pulumi.{}.yaml", Self::STACK))),
+        ];
+        removals
+            .into_iter()
+            .filter(|it| !it.as_ref().is_err_and(|e| e.kind() == NotFound))
+            .collect()
+    }
+
+    /// The project names its backend, so that other commands work in its folder too.
+    fn write_program(&self, program: &str) -> io::Result<()> {
+        let text = format!("{program}\nbackend:\n  url: {BACKEND}\n");
+        fs::write(self.directory.join("Pulumi.yaml"), text)
+    }
+}

@@ -1,0 +1,53 @@
+//! `plumb demo`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Context, deploy, output};
+use crate::automation::{Demo, Request};
+use crate::console::Launch;
+use crate::model::{Error, ErrorKind, Operation, Result};
+
+#[derive(Args)]
+pub(super) struct DemoArgs {
+    /// A new or empty folder, or that of an earlier demo [default: one in plumb's data folder]
+    dir: Option<PathBuf>,
+    /// Start an earlier demo over
+    #[arg(long)]
+    reset: bool,
+}
+
+impl DemoArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let demo = Demo::at(self.dir)?;
+        let directory = demo.directory().display().to_string();
+        if self.reset || !demo.is_set_up() {
+            if context.args.read_only {
+                return Err(Error::new(ErrorKind::Usage, "the demo cannot be set up read-only"));
+            }
+            output::note(format_args!("Deploying a small shop as files in {directory}"));
+            demo.set_up().await?;
+        }
+        let mut outcome = Ok(None);
+        if context.has_screen() {
+            let launch = Launch {
+                workspace: demo.open(context.args.read_only).await?,
+                stack: Some(Demo::STACK.to_owned()),
+                request: Request::new(Operation::Update),
+                saved_plan: None,
+            };
+            outcome = deploy::show_console(launch).await;
+        }
+        let folder = shlex::try_quote(&directory).unwrap_or_default();
+        output::note(format_args!(
+            "The demo stays in {directory}\n  \
+             open it:     plumb demo {folder}\n  \
+             start over:  plumb demo {folder} --reset\n  \
+             as text:     PULUMI_CONFIG_PASSPHRASE={} plumb -C {folder} -s {} preview --diff",
+            Demo::PASSPHRASE,
+            Demo::STACK,
+        ));
+        outcome.map(drop)
+    }
+}

@@ -1,0 +1,76 @@
+//! `plumb new`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Context, output};
+use crate::automation::{NewStack, Template};
+use crate::model::{Context as _, Error, ErrorKind, Result};
+
+#[derive(Args)]
+pub(super) struct NewArgs {
+    /// yaml, python, typescript or go
+    template: Option<String>,
+    /// The project's name [default: its folder's]
+    #[arg(short, long)]
+    name: Option<String>,
+    #[arg(short, long, default_value = "A new project")]
+    description: String,
+    /// Where to put the project [default: here]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// Write into a folder that is not empty, over files of the same names
+    #[arg(short, long)]
+    force: bool,
+    /// Only write the files: create no stack, and install nothing
+    #[arg(short, long)]
+    generate_only: bool,
+    /// `passphrase`, or a key such as awskms://alias/pulumi
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+    /// List the templates
+    #[arg(short, long)]
+    list_templates: bool,
+    /// Nothing is asked but a passphrase, and templates are built in.
+    #[arg(short, long, hide = true, alias = "offline")]
+    yes: bool,
+}
+
+impl NewArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let Some(template) = self.template.as_deref().filter(|_| !self.list_templates) else {
+            let rows = Template::ALL.map(|it| [it.name.to_owned(), it.summary.to_owned()]);
+            output::table(["TEMPLATE", "WHAT IT IS"], &rows)?;
+            let unnamed = Error::new(ErrorKind::Usage, "no template is named");
+            return if self.list_templates {
+                Ok(())
+            } else {
+                Err(unnamed.with_hint("try `plumb new yaml`"))
+            };
+        };
+        if context.args.read_only {
+            return Err(Error::new(ErrorKind::Usage, "no project can be made in read-only mode"));
+        }
+        let directory = std::path::absolute(self.dir.as_deref().unwrap_or(".".as_ref()))
+            .context("cannot find the folder")?;
+        let folder_name = directory.file_name().unwrap_or_default().to_string_lossy();
+        let name = self.name.unwrap_or_else(|| folder_name.replace(' ', "-"));
+        Template::named(template)?.write(&directory, &name, &self.description, self.force)?;
+        output::note(format_args!("Created project '{name}' in {}", directory.display()));
+        if self.generate_only {
+            return Ok(());
+        }
+
+        std::env::set_current_dir(&directory).with_context(|| directory.display())?;
+        let workspace = context.workspace().await?;
+        let stack = context.args.stack.as_deref().unwrap_or("dev");
+        let options = NewStack { secrets_provider: self.secrets_provider };
+        let unfinished =
+            || format!("the files are written; finish with `plumb stack init {stack}`");
+        workspace.create_stack(stack, options).await.with_context(unfinished)?.select()?;
+        output::note(format_args!("Created stack '{stack}' in {}", workspace.backend_url()));
+        output::note("Run `plumb` in the project's folder to review and deploy it.");
+        Ok(())
+    }
+}

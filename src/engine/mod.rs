@@ -36,6 +36,8 @@ mod roster;
 mod run;
 mod scheduler;
 mod selection;
+#[cfg(test)]
+mod simulation;
 mod survey;
 mod sweep;
 mod views;

@@ -4,17 +4,23 @@ use std::sync::Arc;
 
 use super::run::{Books, Run};
 use crate::model::{Error, OperationId, Resource, Result, Urn};
+use crate::provider::ReadRequest;
 
 impl Run {
     /// An adopted object gets its outputs from the refresh that follows.
-    pub fn resolve_pending_creates(&self) -> Result<()> {
+    pub async fn resolve_pending_creates(&self) -> Result<()> {
         let wishes = &self.options.pending_creates;
-        self.note(|books| {
-            for (urn, id) in &wishes.import {
-                let (operation, intended) = pending_create(books, urn)?;
-                adopt(books, Resource { id: id.clone(), ..Resource::clone(&intended) })?;
+        for (urn, id) in &wishes.import {
+            let (operation, intended) = pending_create(&self.books(), urn)?;
+            let record = Resource { id: id.clone(), ..Resource::clone(&intended) };
+            let found = self.confirm(record).await;
+            let record = found.map_err(|error| error.during(format_args!("cannot adopt {urn}")))?;
+            self.note(|books| {
+                adopt(books, record);
                 books.ledger.end(operation);
-            }
+            });
+        }
+        self.note(|books| {
             for urn in &wishes.clear {
                 let (operation, _) = pending_create(books, urn)?;
                 books.ledger.end(operation);
@@ -26,6 +32,34 @@ impl Run {
             Ok(())
         })
     }
+
+    /// The pending create is the only trace of the object, so a mistyped ID must not use it up.
+    async fn confirm(&self, mut record: Resource) -> Result<Resource> {
+        let provider = {
+            let ledger = &self.books().ledger;
+            // The provider may have been replaced since, by one that still reaches the object.
+            let successor = || ledger.live(&record.provider.as_ref()?.urn);
+            ledger.provider_of(&record).or_else(successor)
+        };
+        let slot = self.provider_slot(provider)?;
+        record.provider = Some(slot.record.as_provider_ref());
+        let read = async {
+            let request = ReadRequest {
+                urn: &record.urn,
+                id: &record.id,
+                inputs: Some(&record.inputs),
+                outputs: Some(&record.outputs),
+                timeout: record.custom_timeouts.read,
+                old_views: &[],
+            };
+            self.read_object(&self.providers.session(&slot).await?, request).await
+        };
+        match self.scheduler.query(read).await? {
+            Some((live, _)) if !live.id.is_empty() => Ok(Resource { id: live.id, ..record }),
+            _ => Err(Error::other(format!("resource '{}' does not exist", record.id))
+                .with_hint("check the ID; if nothing was created, pass --clear-pending-creates")),
+        }
+    }
 }
 
 fn pending_create(books: &Books, urn: &Urn) -> Result<(OperationId, Arc<Resource>)> {
@@ -35,38 +69,21 @@ fn pending_create(books: &Books, urn: &Urn) -> Result<(OperationId, Arc<Resource
     found.ok_or_else(|| Error::other(format!("there is no pending create for {urn}")))
 }
 
-fn adopt(Books { ledger, roster }: &mut Books, mut record: Resource) -> Result<()> {
-    if ledger
-        .instances(&record.urn)
-        .any(|(_, known)| known.id == record.id && !known.pending_replacement)
-    {
-        return Ok(());
-    }
-    if let Some(provider) = record.provider.as_mut() {
-        // The provider may have been replaced since, by one that reaches the same objects or not.
-        let mut candidates = ledger.instances(&provider.urn).map(|(_, known)| known);
-        let exact = ledger.instances(&provider.urn).any(|(_, known)| known.id == provider.id);
-        let successor = candidates.find(|known| !known.delete).map(|known| known.id.clone());
-        if !exact {
-            let gone = || {
-                Error::other(format!("the provider of {} is no longer in the state", record.urn))
-            };
-            provider.id = successor
-                .ok_or_else(|| gone().with_hint("adopt the object with `plumb import`"))?;
-        }
+fn adopt(Books { ledger, roster }: &mut Books, mut record: Resource) {
+    let is_known = |known: &Resource| known.id == record.id && !known.pending_replacement;
+    if ledger.instances(&record.urn).any(|(_, known)| is_known(known)) {
+        return;
     }
     let links = roster.links(ledger, &record);
     let live = ledger.live(&record.urn);
-    let placeholder =
-        live.filter(|id| ledger.record(*id).is_some_and(|known| known.pending_replacement));
-    let id = match placeholder {
+    let is_placeholder = |id: &_| ledger.record(*id).is_some_and(|known| known.pending_replacement);
+    let id = match live.filter(is_placeholder) {
         Some(id) if ledger.admit(id, &links) => id,
         _ => {
-            // Where another object serves the resource, this one is a spare for the next update to delete.
+            // If another object serves the resource, this one is a spare for an update to delete.
             record.delete = live.is_some();
             ledger.new_id()
         }
     };
     ledger.set(id, Arc::new(record), &links, &|_, _| true);
-    Ok(())
 }

@@ -166,7 +166,7 @@ impl ProgramLink {
         run.check_before_start(program.is_some())?;
         match work {
             Work::Import(specs) => return run.import_all(specs).await,
-            Work::Refresh => run.resolve_pending_creates()?,
+            Work::Refresh => run.resolve_pending_creates().await?,
             Work::Update | Work::Destroy => run.refresh_before_changes().await?,
         }
         if let Some(program) = program {

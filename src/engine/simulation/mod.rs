@@ -1,0 +1,11 @@
+//! The real engine and store against an in-memory cloud, with the invariants checked after every
+//! write. `histories` plays random programs, operators and faults; `scenarios` plays chosen ones.
+
+mod cloud;
+mod dice;
+mod edits;
+mod histories;
+mod invariants;
+mod program;
+mod scenarios;
+mod world;

@@ -1,0 +1,39 @@
+//! What skips, holds and saved plans come to.
+
+scenarios! {
+    a_skipped_update_answers_with_the_old_outputs:
+        "up" "a; b note=$a" => "ok [create a, create b] a-1 b-1",
+        "review skip=a" "a size=2; b note=$a size=2" => "ok [update b-1] a-1 b-1";
+    a_skipped_create_takes_along_what_needs_it_and_holds_deletes:
+        "up" "old" => "ok [create old] old-1",
+        "review skip=a" "a; b note=$a; c" => "ok, held old [create c] c-1 old-1",
+        "review skip=a --strict" "a; c" => "ok [] c-1 old-1";
+    a_skipped_delete_keeps_what_it_depends_on:
+        "up" "a; b note=$a; c" => "ok [create a, create b, create c] a-1 b-1 c-1",
+        "review skip=b" "d" => "ok [create d, delete c-1] a-1 b-1 d-1";
+    a_skipped_dependent_keeps_the_old_copy:
+        "up" "a zone=1; b note=$a" => "ok [create a, create b] a-1 b-1",
+        "review skip=b" "a zone=2; b note=$a" => "ok [create a] a-1* a-2 b-1";
+    a_cascade_is_skipped_as_one:
+        "up" "a fixed=1; b zone=$a" => "ok [create a, create b] a-1 b-1",
+        "review skip=b" "a fixed=2; b zone=$a" => "ok [] a-1 b-1";
+    a_cascade_does_not_take_an_untargeted_dependent:
+        "up" "a fixed=1; b zone=$a" => "ok [create a, create b] a-1 b-1",
+        "up --target=a" "a fixed=2; b zone=$a" => "failed [] a-1 b-1",
+        "up --exclude=b" "" => "ok [] a-1 b-1";
+    a_step_that_would_close_a_cycle_is_left_out:
+        "up" "a; b note=$a" => "ok [create a, create b] a-1 b-1",
+        "review skip=b" "b note=free; a note=$b" => "ok [] a-1 b-1";
+    a_step_that_was_not_reviewed_is_held:
+        "up" "a; b" => "ok [create a, create b] a-1 b-1",
+        "review" "a size=2; b -> a size=3; b" => "ok, held a [] a-1 b-1",
+        "review" "a size=2; b -> a size=2" => "ok, held b [update a-1] a-1 b-1",
+        "review held=run" "a size=2; b -> a size=2 zone=1; b" => "ok, held a [create a, delete a-1] a-2 b-1";
+    a_resource_inside_an_apply_is_held_when_it_appears:
+        "review held=run" "a; b inside=$a" => "ok, held b [create a, create b] a-1 b-1";
+    a_saved_plan_fails_before_the_provider_is_called:
+        "up" "a" => "ok [create a] a-1",
+        "review --strict" "a size=2 -> a size=3" => "failed [] a-1",
+        "review --strict" "a; b -> a" => "failed [] a-1",
+        "review --strict" "a autoname=1 zone=1" => "ok [create a, delete a-1] a-2";
+}

@@ -1,0 +1,369 @@
+//! One stack, its store and its cloud, and the playing of one run against them.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+
+use super::cloud::Cloud;
+use super::dice::Dice;
+use super::program::{EarlyEnd, Interpreter, Wishes};
+use crate::engine::{
+    Cancel, Confirm, Control, Decision, Deployment, Engine, Options, Report, Review, StackReader,
+    Work,
+};
+use crate::model::{
+    Config, Error, Event, Operation, Result, SecretsProvider, Snapshot, StackIdentity, Step, Urn,
+};
+use crate::provider::RunInfo;
+use crate::secrets::{self, Cipher};
+use crate::store::{Backend, LeaseRequest, Memory, Verdict};
+
+pub struct World {
+    pub dice: Dice,
+    pub cloud: Cloud,
+    pub wishes: Wishes,
+    pub config: Config,
+    pub stack: StackIdentity,
+    /// Prints each run.
+    pub verbose: bool,
+    store: Memory,
+    /// Where a run keeps outcomes that the store would not take.
+    local: Memory,
+}
+
+/// Everything about a run but the program.
+#[derive(Clone, Debug, Default)]
+pub struct Play {
+    pub operation: Option<Operation>,
+    pub preview: bool,
+    pub options: Options,
+    pub review: Review,
+    pub confirm: Confirm,
+    pub early_end: Option<EarlyEnd>,
+    /// After so many events.
+    pub cancel: Option<(usize, Cancel)>,
+    /// At the write with this number.
+    pub mishap: Option<(usize, Mishap)>,
+    /// What the operator answers a held step; by default either.
+    pub answer: Option<Decision>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mishap {
+    Crash,
+    Once(Verdict),
+    Outage,
+}
+
+pub struct Played {
+    pub report: Report,
+    /// The held steps, with the answer that each got.
+    pub held: Vec<(Arc<Step>, Decision)>,
+}
+
+impl World {
+    pub async fn new(seed: u64) -> Self {
+        let dice = Dice::new(seed);
+        let store = if dice.one_in(2) { Memory::like_a_disk() } else { Memory::default() };
+        let [organization, project, stack] = ["organization", "sim", "dev"].map(String::from);
+        let stack = StackIdentity { organization, project, stack };
+        let (wishes, config, local) = Default::default();
+        let world = Self {
+            cloud: Cloud::new(dice.clone()),
+            dice,
+            wishes,
+            config,
+            stack,
+            verbose: false,
+            store,
+            local,
+        };
+        world.backend().await.create(&world.stack, None).await.unwrap();
+        world
+    }
+
+    async fn backend(&self) -> Arc<dyn Backend> {
+        self.store.backend(&self.local).await
+    }
+
+    /// With its secrets sealed.
+    pub async fn state(&self) -> Snapshot {
+        self.backend().await.load(&self.stack).await.unwrap().snapshot
+    }
+
+    pub async fn urn(&self, name: &str) -> Urn {
+        let recorded = self
+            .state()
+            .await
+            .resources
+            .iter()
+            .map(|r| r.urn.clone())
+            .find(|urn| urn.name() == name);
+        recorded.unwrap_or_else(|| self.stack.urn(None, "sim:index:Thing", name))
+    }
+
+    /// As `stack import` would.
+    pub async fn edit_state(&self, edit: impl FnOnce(&mut Snapshot)) {
+        let (lease, mut stored) =
+            self.backend().await.lease(&self.stack, LeaseRequest::default()).await.unwrap();
+        edit(&mut stored.snapshot);
+        lease.commit(&stored.snapshot).await.unwrap();
+        lease.release(None).await.unwrap();
+        self.audit().await;
+    }
+
+    async fn audit(&self) {
+        let state = self.state().await;
+        let contents = &mut *self.cloud.lock();
+        contents.auditor.check_state(state, &mut contents.objects);
+        assert_eq!(contents.auditor.violations, [""; 0]);
+    }
+
+    /// Plays a run to its end, recovers from it as an operator would, and checks the invariants.
+    pub async fn play(&mut self, play: Play) -> Played {
+        if self.verbose {
+            let review = variant(&play.review);
+            println!(
+                "\n{}\n{review} {:?}",
+                self.wishes,
+                Play { review: Review::None, ..play.clone() }
+            );
+        }
+        let (control, held) = (Control::default(), Arc::default());
+        control.confirm(play.confirm);
+        let (lease, mut stored) =
+            self.backend().await.lease(&self.stack, LeaseRequest::default()).await.unwrap();
+        secrets::open(&mut stored.snapshot, &Hex).await.unwrap();
+        let survivor = self.watch_writes(play.mishap, &control);
+        let destroys_by_program =
+            play.operation == Some(Operation::Destroy) && play.options.run_program;
+        let retains = self.wishes.0.iter().any(|wish| wish.has("retainOnDelete"));
+        self.cloud.lock().auditor.retained_by_program = destroys_by_program && retains;
+
+        let (stack, config, parallel) =
+            (self.stack.clone(), self.config.clone(), 1 + self.dice.below(4));
+        let program = Interpreter {
+            wishes: self.wishes.clone(),
+            early_end: play.early_end,
+            dice: self.dice.clone(),
+        };
+        let engine = Engine::new(Deployment {
+            work: match play.operation {
+                Some(Operation::Refresh) => Work::Refresh,
+                Some(Operation::Destroy) => Work::Destroy,
+                _ => Work::Update,
+            },
+            info: RunInfo {
+                stack,
+                config,
+                preview: play.preview,
+                parallel,
+                address: String::new(),
+            },
+            events: Arc::new(self.operator(&play, &control, Arc::clone(&held))),
+            options: play.options,
+            review: play.review,
+            state: stored.snapshot,
+            storage: Some((lease.clone(), Arc::new(Hex))),
+            program: Some(Arc::new(program)),
+            program_directory: ".".into(),
+            providers: Arc::new(self.cloud.clone()),
+            packages: Vec::new(),
+            stacks: Arc::new(NoOtherStacks),
+            policies: None,
+            scrubber: Default::default(),
+            control,
+        });
+        {
+            let mut contents = self.cloud.lock();
+            contents.monitor = Some(engine.monitor());
+            contents.calls.clear();
+        }
+        // The clock is paused, so it gets this far only if every task is stuck.
+        let report = tokio::time::timeout(Duration::from_secs(86_400), engine.run())
+            .await
+            .expect("deadlock");
+        lease.release(None).await.ok();
+        drop(lease);
+
+        (self.store, self.local) = survivor
+            .lock()
+            .unwrap()
+            .take()
+            .unwrap_or_else(|| (self.store.fork(), self.local.clone()));
+        if play.mishap.is_some() {
+            let recovery = self.backend().await.recover(&self.stack).await.unwrap();
+            assert_eq!(recovery.unrecorded, []);
+        }
+        self.audit().await;
+        let mut contents = self.cloud.lock();
+        (contents.monitor, contents.cut_off, contents.auditor.retained_by_program) =
+            (None, false, false);
+        let held = std::mem::take(&mut *held.lock().unwrap());
+        Played { report, held }
+    }
+
+    /// Audits what a crash would leave after each write. Gives the stores as they were at a crash.
+    fn watch_writes(
+        &self,
+        mishap: Option<(usize, Mishap)>,
+        control: &Control,
+    ) -> Arc<Mutex<Option<(Memory, Memory)>>> {
+        let survivor = Arc::new(Mutex::new(None));
+        let (cloud, dice, stack, local) =
+            (self.cloud.clone(), self.dice.clone(), self.stack.clone(), self.local.clone());
+        let (control, frozen, mut writes) = (control.clone(), survivor.clone(), 0);
+        self.store.on_write(move |key, after| {
+            writes += 1;
+            let contents = &mut *cloud.lock();
+            let mishap = mishap
+                .filter(|(at, mishap)| writes == *at || writes > *at && *mishap == Mishap::Outage);
+            let verdict = match mishap.map(|(_, mishap)| mishap) {
+                _ if contents.cut_off => return Verdict::Succeed,
+                Some(Mishap::Once(verdict)) => verdict,
+                Some(Mishap::Outage) => Verdict::Fail,
+                Some(Mishap::Crash) => {
+                    *frozen.lock().unwrap() = Some((after.fork(), local.fork()));
+                    contents.cut_off = true;
+                    control.cancel_at(Cancel::Abandoning);
+                    Verdict::Succeed
+                }
+                None => Verdict::Succeed,
+            };
+            if let Some((_, mishap)) = mishap {
+                dice.hit(format!("store: {mishap:?}"));
+            }
+            if matches!(verdict, Verdict::Succeed | Verdict::LoseAnswer) {
+                dice.hit("writes audited");
+                contents.auditor.check_text(key, &after.contents().remove(key).unwrap_or_default());
+                let load = async { after.backend(&Memory::default()).await.load(&stack).await };
+                let state = load.now_or_never().expect("memory never waits").unwrap().snapshot;
+                contents.auditor.check_state(state, &mut contents.objects);
+            }
+            verdict
+        });
+        survivor
+    }
+
+    /// Watches the events for secrets, answers held steps, pauses now and then, and cancels.
+    fn operator(
+        &self,
+        play: &Play,
+        control: &Control,
+        held: Arc<Mutex<Vec<(Arc<Step>, Decision)>>>,
+    ) -> impl Fn(Event) + Send + Sync + use<> {
+        let (cloud, dice, control) = (self.cloud.clone(), self.dice.clone(), control.clone());
+        let (cancel, answer, seen) = (play.cancel, play.answer, Mutex::new(0));
+        let verbose = self.verbose;
+        move |event| {
+            if verbose {
+                narrate(&event);
+            }
+            let later = |act: Box<dyn FnOnce(Control) + Send>| {
+                let (dice, control) = (dice.clone(), control.clone());
+                tokio::spawn(async move {
+                    dice.dawdle().await;
+                    act(control);
+                });
+            };
+            match event {
+                Event::Diagnostic(diagnostic) => {
+                    cloud.lock().auditor.check_text("a diagnostic", diagnostic.message.as_bytes())
+                }
+                Event::Failed { message, .. } => {
+                    cloud.lock().auditor.check_text("a failure", message.as_bytes())
+                }
+                Event::Finding(finding) => {
+                    cloud.lock().auditor.check_text("a finding", finding.message.as_bytes())
+                }
+                Event::Held { step, why, .. } => {
+                    dice.hit(format!("held: {}", variant(&why)));
+                    let decision = answer.unwrap_or(if dice.one_in(2) {
+                        Decision::Run
+                    } else {
+                        Decision::Skip
+                    });
+                    held.lock().unwrap().push((step.clone(), decision));
+                    later(Box::new(move |control| control.decide(&step.key, decision)));
+                }
+                Event::NotApplied { why, .. } => {
+                    dice.hit(format!("not applied: {}", variant(&why)))
+                }
+                Event::Planned(step) => {
+                    step.reason.iter().for_each(|why| dice.hit(format!("reason: {}", variant(why))))
+                }
+                Event::Finished { op, .. } => dice.hit(format!("op: {op}")),
+                Event::Started { .. } if dice.one_in(30) => {
+                    control.pause(true);
+                    later(Box::new(|control| control.pause(false)));
+                }
+                _ => {}
+            }
+            let seen = &mut *seen.lock().unwrap();
+            *seen += 1;
+            if let Some((_, stage)) = cancel.filter(|(after, _)| after == seen) {
+                dice.hit(format!("cancel: {stage:?}"));
+                control.cancel_at(stage);
+            }
+        }
+    }
+}
+
+fn narrate(event: &Event) {
+    let about = |step: &Step| {
+        let old = step.old.as_ref().map_or("", |old| &old.id);
+        format!("{}::{} {old}", step.urn().qualified_type(), step.urn().name())
+    };
+    match event {
+        Event::Finished { step, op, state } => {
+            let id = state.as_ref().map_or("", |state| &state.id);
+            println!("  {op} {} -> {id} {:?}", about(step), step.reason);
+        }
+        Event::Held { step, why, .. } => {
+            println!("  held {:?} {}: {why:?}", step.action, about(step))
+        }
+        Event::NotApplied { step, why } => {
+            println!("  not {:?} {}: {why}", step.action, about(step))
+        }
+        Event::Diagnostic(said) => {
+            println!("  {:?}: {}", said.urn.as_ref().map(Urn::name), said.message)
+        }
+        _ => {}
+    }
+}
+
+fn variant(value: &impl std::fmt::Debug) -> String {
+    format!("{value:?}").split('(').next().unwrap().to_owned()
+}
+
+/// Enough of a cipher to tell sealed from plain, at no cost.
+pub struct Hex;
+
+#[async_trait]
+impl Cipher for Hex {
+    fn provider(&self) -> SecretsProvider {
+        SecretsProvider { kind: "hex".into(), state: serde_json::Value::Null }
+    }
+
+    async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
+        Ok(plaintexts.iter().map(hex::encode).collect())
+    }
+
+    async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
+        Ok(ciphertexts
+            .iter()
+            .map(|text| String::from_utf8(hex::decode(text).unwrap()).unwrap())
+            .collect())
+    }
+}
+
+struct NoOtherStacks;
+
+#[async_trait]
+impl StackReader for NoOtherStacks {
+    async fn read(&self, name: &str) -> Result<Snapshot> {
+        Err(Error::other(format!("no stack named {name}")))
+    }
+}

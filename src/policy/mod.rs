@@ -2,6 +2,8 @@
 
 mod findings;
 mod interface;
+mod packs;
 
 pub use findings::findings;
 pub use interface::{Policies, Subject};
+pub(crate) use packs::{PackRequest, Packs};

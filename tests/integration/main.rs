@@ -1,1 +1,3 @@
 //! Drives the real binary, with stock SDKs and real providers.
+
+mod support;

@@ -1,0 +1,71 @@
+//! Runs stock policy packs, each in a process of its own.
+
+mod pack;
+mod schema;
+mod settings;
+mod subject;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+
+use self::pack::Pack;
+use super::{Policies, Subject};
+use crate::model::{Context, PropertyMap, Result, Violation};
+use crate::plugin::Launcher;
+use crate::provider::RunInfo;
+use crate::rpc::{self, Listener, Serving};
+
+pub(crate) struct PackRequest {
+    /// The folder that holds `PulumiPolicy.yaml`.
+    pub path: PathBuf,
+    /// A JSON file of enforcement levels and settings, by policy.
+    pub config: Option<PathBuf>,
+}
+
+/// The packs' processes end when this is dropped.
+pub(crate) struct Packs {
+    packs: Vec<Pack>,
+    _serving: Serving,
+}
+
+impl Packs {
+    /// `tags` are the stack's.
+    pub async fn start(
+        launcher: &Launcher,
+        run: &RunInfo,
+        tags: &BTreeMap<String, String>,
+        requests: &[PackRequest],
+    ) -> Result<Arc<Self>> {
+        let (listener, logger) = (Listener::bind().await?, launcher.clone());
+        let engine = &listener.address().to_owned();
+        let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
+        let started = requests.iter().map(|request| async move {
+            let pack = Pack::start(launcher, run, tags, request, engine).await;
+            pack.with_context(|| format!("policy pack {}", request.path.display()))
+        });
+        Ok(Arc::new(Self { packs: try_join_all(started).await?, _serving: serving }))
+    }
+}
+
+#[async_trait]
+impl Policies for Packs {
+    async fn review(&self, subject: &Subject) -> Result<(Option<PropertyMap>, Vec<Violation>)> {
+        let (mut inputs, mut found) = (subject.resource.inputs.clone(), Vec::new());
+        // Each pack remediates what the one before it left, and all of them judge the result.
+        for pack in &self.packs {
+            found.extend(pack.remediate(subject, &mut inputs).await?);
+        }
+        let judged = self.packs.iter().map(|pack| pack.analyze(subject, &inputs));
+        found.extend(try_join_all(judged).await?.into_iter().flatten());
+        Ok((Some(inputs).filter(|inputs| *inputs != subject.resource.inputs), found))
+    }
+
+    async fn review_stack(&self, subjects: &[Subject]) -> Result<Vec<Violation>> {
+        let judged = self.packs.iter().map(|pack| pack.analyze_stack(subjects));
+        Ok(try_join_all(judged).await?.into_iter().flatten().collect())
+    }
+}

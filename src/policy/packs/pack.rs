@@ -1,0 +1,214 @@
+//! One running policy pack.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use tonic::transport::Channel;
+
+use super::{PackRequest, settings, subject};
+use crate::model::{Context, Enforcement, Error, PropertyMap, Result, Urn, Value, Violation};
+use crate::plugin::{Language, Launch, Launcher, Role, Server, Sources};
+use crate::policy::Subject;
+use crate::provider::RunInfo;
+use crate::rpc::pulumi::EnforcementLevel;
+use crate::rpc::pulumi::analyzer_client::AnalyzerClient;
+use crate::rpc::{self, MESSAGE_LIMIT, pulumi};
+use crate::yaml::Document;
+
+const MANIFEST: &str = "PulumiPolicy.yaml";
+
+pub(super) struct Pack {
+    server: Server,
+    name: String,
+    version: String,
+}
+
+impl Pack {
+    pub async fn start(
+        launcher: &Launcher,
+        run: &RunInfo,
+        tags: &BTreeMap<String, String>,
+        request: &PackRequest,
+        engine: &str,
+    ) -> Result<Self> {
+        let manifest = request.path.join(MANIFEST);
+        if !manifest.is_file() {
+            return Err(Error::other(format!("there is no {MANIFEST} in this folder")));
+        }
+        let document = Document::read(&manifest)?;
+        let sources = Sources::of_document(&manifest, &document)?;
+        let given = request.config.as_deref().map(settings::read).transpose()?;
+
+        let launch = command(launcher, &sources, run, engine).await?;
+        let server = Server::start(launcher, "the policy pack".into(), launch).await?;
+        let mut pack = Self { server, name: String::new(), version: String::new() };
+        let info = pack.greet(&sources, run, tags, engine).await?;
+        if info.supports_config {
+            let policy_config = settings::reconcile(&info, given.unwrap_or_default())?;
+            let request = pulumi::ConfigureAnalyzerRequest { policy_config };
+            pack.server.ask(pack.client().configure(request)).await?;
+        } else if given.is_some() {
+            return Err(Error::other("it is too old to take a configuration"));
+        }
+        pack.name = info.name;
+        pack.version = document.root.text_at("version").ok().flatten().unwrap_or(info.version);
+        Ok(pack)
+    }
+
+    async fn greet(
+        &self,
+        sources: &Sources,
+        run: &RunInfo,
+        tags: &BTreeMap<String, String>,
+        engine: &str,
+    ) -> Result<pulumi::AnalyzerInfo> {
+        let handshake = pulumi::HandshakeRequest {
+            engine_address: engine.to_owned(),
+            root_directory: Some(sources.root.display().to_string()),
+            program_directory: Some(sources.directory.display().to_string()),
+        };
+        self.server.ask_optional(self.client().handshake(handshake)).await?;
+        let (config, config_secret_keys) = rpc::config_texts(&run.config);
+        let stack = pulumi::ConfigureStackRequest {
+            organization: run.stack.organization.clone(),
+            project: run.stack.project.clone(),
+            stack: run.stack.stack.clone(),
+            dry_run: run.preview,
+            config,
+            config_secret_keys,
+            tags: tags.clone(),
+        };
+        self.server.ask_optional(self.client().configure_stack(stack)).await?;
+        self.server.ask(self.client().get_analyzer_info(())).await
+    }
+
+    fn client(&self) -> AnalyzerClient<Channel> {
+        AnalyzerClient::new(self.server.channel()).max_decoding_message_size(MESSAGE_LIMIT)
+    }
+
+    fn activity(&self) -> String {
+        format!("policy pack {}", self.name)
+    }
+
+    pub async fn remediate(
+        &self,
+        subject: &Subject,
+        inputs: &mut PropertyMap,
+    ) -> Result<Vec<Violation>> {
+        let request = subject::describe(subject, inputs)?;
+        let answer = self.server.ask_optional(self.client().remediate(request)).await;
+        let mut found = Vec::new();
+        for remedy in answer.with_context(|| self.activity())?.unwrap_or_default().remediations {
+            let (enforcement, message) = if !remedy.diagnostic.is_empty() {
+                (Enforcement::Advisory, remedy.diagnostic)
+            } else if adopt(inputs, remedy.properties)? {
+                (Enforcement::Remediated, remedy.description)
+            } else {
+                continue;
+            };
+            let urn = Some(subject.resource.urn.clone());
+            found.push(self.violation(urn, remedy.policy_name, enforcement, message));
+        }
+        Ok(found)
+    }
+
+    pub async fn analyze(&self, subject: &Subject, inputs: &PropertyMap) -> Result<Vec<Violation>> {
+        let request = subject::describe(subject, &subject::public(inputs))?;
+        let answer = self.server.ask(self.client().analyze(request)).await;
+        Ok(self.violations(answer.with_context(|| self.activity())?, Some(&subject.resource.urn)))
+    }
+
+    pub async fn analyze_stack(&self, subjects: &[Subject]) -> Result<Vec<Violation>> {
+        let resources = subjects.iter().map(subject::describe_in_stack).collect::<Result<_>>()?;
+        let request = pulumi::AnalyzeStackRequest { resources };
+        let answer = self.server.ask_optional(self.client().analyze_stack(request)).await;
+        Ok(self.violations(answer.with_context(|| self.activity())?.unwrap_or_default(), None))
+    }
+
+    fn violations(&self, answer: pulumi::AnalyzeResponse, about: Option<&Urn>) -> Vec<Violation> {
+        let violation = |found: pulumi::analyze_response::Diagnostic| {
+            let enforcement = match EnforcementLevel::try_from(found.enforcement_level) {
+                Ok(EnforcementLevel::Disabled) => return None,
+                Ok(EnforcementLevel::Advisory) => Enforcement::Advisory,
+                // What a remediation left unfixed blocks, and so does a level we do not know.
+                _ => Enforcement::Mandatory,
+            };
+            let urn = about.cloned().or_else(|| found.urn.parse().ok());
+            let message = rpc::non_empty(found.message).unwrap_or(found.description);
+            Some(self.violation(urn, found.policy_name, enforcement, message))
+        };
+        answer.diagnostics.into_iter().filter_map(violation).collect()
+    }
+
+    fn violation(
+        &self,
+        urn: Option<Urn>,
+        policy: String,
+        enforcement: Enforcement,
+        message: String,
+    ) -> Violation {
+        let (pack, pack_version) = (self.name.clone(), self.version.clone());
+        Violation { urn, pack, pack_version, policy, enforcement, message }
+    }
+}
+
+async fn command(
+    launcher: &Launcher,
+    sources: &Sources,
+    run: &RunInfo,
+    engine: &str,
+) -> Result<Launch> {
+    let mut launch = sources.launch(launcher, Role::PolicyPack).await?;
+    launch.command.arg(engine);
+    if matches!(sources.language(), Some(Language::Python | Language::Node)) {
+        launch.command.arg(&sources.directory);
+    }
+    let facts = [
+        ("ORGANIZATION", &run.stack.organization),
+        ("PROJECT", &run.stack.project),
+        ("STACK", &run.stack.stack),
+        ("DRY_RUN", &run.preview.to_string()),
+    ];
+    for (name, value) in facts {
+        launch.command.env(format!("PULUMI_{name}"), value);
+        launch.command.env(format!("PULUMI_NODEJS_{name}"), value);
+    }
+    launch.command.env("PULUMI_CONFIG", json!(rpc::config_texts(&run.config).0).to_string());
+    Ok(launch)
+}
+
+/// Takes over a remediation's inputs, and says whether any differ. What the pack did not change
+/// keeps its original form, and what was secret stays so.
+fn adopt(inputs: &mut PropertyMap, remediated: Option<rpc::Struct>) -> Result<bool> {
+    if remediated.is_none() {
+        return Ok(false);
+    }
+    let as_sent = rpc::decode(Some(subject::DIALECT.encode(inputs)?))?;
+    let mut remediated = rpc::decode(remediated)?;
+    for (key, value) in &mut remediated {
+        let (Some(original), Some(sent)) = (inputs.get(key), as_sent.get(key)) else { continue };
+        if value == sent || *value == sent.reveal_deeply() {
+            value.clone_from(original);
+        } else if original.contains_secret() && !value.contains_secret() {
+            *value = Value::secret(std::mem::take(value));
+        }
+    }
+    Ok(std::mem::replace(inputs, remediated) != *inputs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remediation_cannot_strip_a_secret_of_its_mark() {
+        let map = |kept: Value, changed: Value| {
+            PropertyMap::from([("kept".into(), kept), ("changed".into(), changed)])
+        };
+        let mut inputs = map(Value::secret("a"), Value::secret("b"));
+        let answer = subject::DIALECT.encode(&map("a".into(), "b!".into())).unwrap();
+        assert!(adopt(&mut inputs, Some(answer.clone())).unwrap());
+        assert_eq!(inputs, map(Value::secret("a"), Value::secret("b!")));
+        assert!(!adopt(&mut inputs, Some(answer)).unwrap());
+    }
+}

@@ -1,0 +1,13 @@
+//! Backends: one contract for all of them, and what happens when runs die or stores fail.
+
+mod cloud;
+mod contract;
+mod crashes;
+mod faults;
+mod gcs;
+mod postgres;
+mod proxy;
+mod pulumi;
+mod servers;
+mod service;
+mod site;

@@ -1,0 +1,42 @@
+//! What is particular to PostgreSQL: Pulumi's table, passwords and TLS.
+
+use base64::prelude::*;
+use serde_json::json;
+
+use super::servers::Postgres;
+use crate::support::{Running, Sandbox, tools};
+
+#[test]
+fn state_is_in_pulumis_table_and_the_server_is_checked_as_sslmode_says() {
+    let Some(openssl) = tools::require("openssl") else { return };
+    let mut shop = Sandbox::new();
+    let certify = |name: &str, more: &str| {
+        let line = format!(
+            "req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
+        );
+        tools::run(shop.tool(&openssl).args(line.split_whitespace()));
+    };
+    certify("authority", "");
+    certify("stranger", "");
+    certify("server", "-CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost");
+    let tls = (shop.read("server.crt"), shop.read("server.key"));
+    let Some(server) = Postgres::start(Some((&tls.0, &tls.1))) else { return };
+    shop.program("shop", json!({}));
+
+    let mut attempt = |password: &str, host: &str, parameters: &str, command: &str| {
+        let url = format!("postgres://operator:{password}@{host}:{}/postgres?table=team_state&{parameters}", server.port);
+        shop.env("PULUMI_BACKEND_URL", url).run(command).never_says("hush")
+    };
+    let password = Postgres::PASSWORD.replace('/', "%2F");
+    attempt(&password, "127.0.0.1", "", "stack init dev").success();
+    assert_eq!(attempt("hush-wrong", "127.0.0.1", "", "stack ls").says("password authentication failed").code, 3);
+    let mut list = |host, parameters| attempt(&password, host, parameters, "stack ls");
+    list("localhost", "sslmode=verify-full&sslrootcert=authority.crt").success().says("dev");
+    list("127.0.0.1", "sslmode=verify-full&sslrootcert=authority.crt").failure().says("not valid for name");
+    list("127.0.0.1", "sslmode=verify-ca&sslrootcert=authority.crt").success();
+    list("127.0.0.1", "sslmode=verify-ca&sslrootcert=stranger.crt").failure().says("UnknownIssuer");
+
+    let sql = "SELECT data->>'data' FROM team_state WHERE key = 'postgres/.pulumi/meta.yaml'";
+    let stored = Running::start(server.tool("psql").args(["-Atc", sql])).finish().success().stdout;
+    assert_eq!(BASE64_STANDARD.decode(stored.trim()).unwrap(), b"version: 1\n");
+}

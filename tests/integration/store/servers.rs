@@ -1,0 +1,155 @@
+//! Real storage servers on loopback, each stopped when it is dropped.
+
+use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use axum::Router;
+use base64::prelude::*;
+use nix::sys::signal::Signal;
+use nix::unistd::{Uid, User};
+use ring::hmac;
+use tempfile::TempDir;
+
+use crate::support::servers::{Moto, free_port_pair, http};
+use crate::support::{Running, tools};
+
+pub const BUCKET: &str = "state";
+
+/// moto's S3, with the bucket [`BUCKET`].
+pub fn s3() -> Option<Moto> {
+    let moto = Moto::start()?;
+    let (status, answer) = http("PUT", &format!("{}/{BUCKET}", moto.url), &[], "").unwrap();
+    assert_eq!(status, 200, "{answer}");
+    Some(moto)
+}
+
+/// Azure Blob Storage, with the container [`BUCKET`].
+pub struct Azurite {
+    pub port: u16,
+    _server: Running,
+    _folder: TempDir,
+}
+
+impl Azurite {
+    pub const ACCOUNT: &str = "acme";
+    pub const KEY: &str = "bm90IGEgcmVhbCBrZXk=";
+
+    pub fn start() -> Option<Self> {
+        let script = tools::npm("azurite", &["azurite@3.35.0"])?.join("node_modules/.bin/azurite-blob");
+        let (port, folder, account) = (free_port_pair(), TempDir::new().unwrap(), Self::ACCOUNT);
+        let mut command = Command::new(script);
+        command.current_dir(&folder).env("AZURITE_ACCOUNTS", format!("{account}:{}", Self::KEY));
+        command.args(["--blobHost", "127.0.0.1", "--blobPort", &port.to_string()]);
+        command.args(["--inMemoryPersistence", "--disableTelemetry", "--silent"]);
+        let mut server = Running::start(&mut command);
+        server.until("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+
+        let now = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        let version = "2021-08-06";
+        let resource = format!("/{account}/{account}/{BUCKET}\nrestype:container");
+        let signed = format!("PUT{}x-ms-date:{now}\nx-ms-version:{version}\n{resource}", "\n".repeat(12));
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(Self::KEY).unwrap());
+        let signature = BASE64_STANDARD.encode(hmac::sign(&key, signed.as_bytes()));
+        let authorization = format!("SharedKey {account}:{signature}");
+        let headers = [("x-ms-date", &*now), ("x-ms-version", version), ("authorization", &authorization)];
+        let url = format!("http://127.0.0.1:{port}/{account}/{BUCKET}?restype=container");
+        let (status, answer) = http("PUT", &url, &headers, "").unwrap();
+        assert_eq!(status, 201, "{answer}");
+        Some(Self { port, _server: server, _folder: folder })
+    }
+}
+
+/// Has the database `postgres` and the user `operator`.
+pub struct Postgres {
+    pub port: u16,
+    prefix: PathBuf,
+    server: Option<Running>,
+    _folder: TempDir,
+}
+
+impl Postgres {
+    pub const PASSWORD: &str = "hush/db";
+
+    /// `tls` is the text of the server's certificate and key.
+    pub fn start(tls: Option<(&str, &str)>) -> Option<Self> {
+        let mut prefix = tools::conda("postgresql", &["postgresql=18.6"])?;
+        let folder = TempDir::new().unwrap();
+        // The server will not run as root, and no other user can see into root's cache.
+        let user = Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().unwrap());
+        if user.is_some() {
+            let copy = folder.path().join("server");
+            let copies = |how| Command::new("cp").arg(how).arg(prefix.join(".")).arg(&copy).output().unwrap();
+            assert!(copies("-al").status.success() || copies("-af").status.success());
+            prefix = copy;
+        }
+        let hand_over = |path: &Path| chown(path, user.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
+        hand_over(folder.path());
+        let private = |name: &str, text: &str| {
+            let path = folder.path().join(name);
+            let draft = tempfile::NamedTempFile::new_in(&folder).unwrap();
+            draft.persist(&path).unwrap().write_all(text.as_bytes()).unwrap();
+            hand_over(&path);
+            path.display().to_string()
+        };
+        let tool = |name: &str| {
+            let mut command = Command::new(prefix.join("bin").join(name));
+            command.env_clear().env("TZ", "UTC0").current_dir(&folder).args(["-D", "data"]);
+            if let Some(user) = &user {
+                command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+            }
+            command
+        };
+        let password = private("password", Self::PASSWORD);
+        tools::run(tool("initdb").args(["-U", "operator", "-A", "scram-sha-256", "--no-sync", "--pwfile", &password]));
+
+        let (port, mut command) = (free_port_pair(), tool("postgres"));
+        command.args(["-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
+        if let Some((certificate, key)) = tls {
+            command.arg("-l").arg(format!("--ssl_cert_file={}", private("server.crt", certificate)));
+            command.arg(format!("--ssl_key_file={}", private("server.key", key)));
+        }
+        let mut server = Running::start(&mut command);
+        let status = folder.path().join("data/postmaster.pid");
+        server.until("it is ready", || fs::read_to_string(&status).is_ok_and(|it| it.contains("ready")));
+        Some(Self { port, prefix, server: Some(server), _folder: folder })
+    }
+
+    /// A program that came with the server, such as `psql`.
+    pub fn tool(&self, name: &str) -> Command {
+        let mut command = Command::new(self.prefix.join("bin").join(name));
+        command.env_clear().env("PGHOST", "127.0.0.1").env("PGPORT", self.port.to_string());
+        command.env("PGUSER", "operator").env("PGPASSWORD", Self::PASSWORD).env("PGDATABASE", "postgres");
+        command
+    }
+}
+
+/// Killed outright, it would leave its workers and shared memory behind.
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        if let Some(server) = self.server.take() {
+            server.signal(Signal::SIGQUIT);
+            server.finish();
+        }
+    }
+}
+
+/// A stand-in of our own, served from this process.
+pub struct StandIn {
+    pub port: u16,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl StandIn {
+    pub fn serve(routes: Router) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        runtime.spawn(async { axum::serve(listener, routes).await });
+        Self { port, _runtime: runtime }
+    }
+}

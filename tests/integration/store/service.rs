@@ -1,0 +1,105 @@
+//! What is particular to Pulumi Cloud, against the stand-in.
+
+use serde_json::{Value, json};
+
+use super::cloud::{self, Cloud};
+use super::site::{Kind, Site, file, gated};
+
+fn start() -> Site {
+    Site::start(Kind::Cloud).unwrap()
+}
+
+fn with_secret() -> Value {
+    json!({
+        "config": {"key": {"type": "string", "secret": true}},
+        "resources": {"a": file("a", &[])},
+        "outputs": {"key": "${key}"},
+    })
+}
+
+#[test]
+fn a_login_is_saved_and_a_wrong_token_is_refused() {
+    let site = start();
+    let mut machine = site.machine();
+    machine.run("login").success();
+    machine.unset("PULUMI_ACCESS_TOKEN").unset("PULUMI_BACKEND_URL");
+    machine.run("whoami").success().says("operator").never_says(cloud::TOKEN);
+    assert_eq!(machine.env("PULUMI_ACCESS_TOKEN", "pul-wrong").run("stack ls --all").code, 3);
+}
+
+#[test]
+fn the_service_gets_events_tags_and_config_and_does_the_encrypting() {
+    for is_old in [false, true] {
+        let site = start();
+        site.server::<Cloud>().service().is_old = is_old;
+        let mut shop = site.project("shop", with_secret());
+        shop.unset("PULUMI_CONFIG_PASSPHRASE");
+        shop.run("config set --secret key hush-1").success();
+        shop.run("config set --path pulumi:tags.team web").success();
+        shop.run("up --yes").success();
+        assert_eq!(shop.outputs(), json!({"key": "hush-1"}));
+        // A taint makes it a state of version 4, which an old service does not know.
+        shop.run("state taint --yes urn:pulumi:dev::shop::plumb:index:File::a").success();
+        shop.run("refresh --yes --skip-preview").success();
+
+        let service = site.server::<Cloud>().service();
+        let stack = &service.stacks["acme/shop/dev"];
+        let update = stack.versions.iter().map(|id| &service.updates[*id]).find(|it| it.kind == "update").unwrap();
+        assert_eq!(stack.tags, json!({"pulumi:project": "shop", "pulumi:runtime": "yaml", "team": "web"}));
+        assert_eq!(stack.export["version"], if is_old { 3 } else { 4 });
+        assert_eq!(stack.export["deployment"]["secrets_providers"]["type"], "service");
+        assert_eq!(update.program["config"]["shop:key"]["secret"], true);
+        assert!(update.events[0]["preludeEvent"].is_object(), "{:?}", update.events);
+        assert!(update.events.iter().any(|event| event["summaryEvent"]["resourceChanges"]["create"] == 2));
+        assert!(!json!([stack.export, update.program, update.events]).to_string().contains("hush-1"));
+        assert_eq!(service.calls.contains(&"batch-encrypt".into()), !is_old);
+    }
+}
+
+#[test]
+fn a_long_update_renews_its_lease() {
+    let site = start();
+    let cloud = site.server::<Cloud>();
+    cloud.service().lease_seconds = Some(2);
+    let shop = site.project("shop", gated());
+    let mut run = shop.up_to_gate();
+    // By then the first token is no longer good.
+    run.until("the lease is renewed twice", || cloud.service().updates.iter().any(|it| it.renewals >= 2));
+    cloud.service().lease_seconds = None;
+    shop.open_gate();
+    run.finish().success();
+}
+
+#[test]
+fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
+    let site = start();
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    shop.run("up --yes --expect-no-changes").failure();
+    assert_eq!(shop.run("stack history --json").json(), json!([]));
+}
+
+#[test]
+fn a_required_policy_pack_that_cannot_be_run_stops_the_update() {
+    for is_old in [false, true] {
+        let site = start();
+        let cloud = site.server::<Cloud>();
+        cloud.service().is_old = is_old;
+        let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+        let location = format!("http://127.0.0.1:{}/packs/absent.tgz", cloud.server.port);
+        let pack = json!({"name": "guard", "version": 1, "versionTag": "1.0.0", "packLocation": location});
+        cloud.service().required_policies.push(pack);
+        shop.run("preview").failure().says("guard");
+        shop.up().failure().says("guard");
+        assert_eq!(shop.files().len(), 0);
+    }
+}
+
+#[test]
+fn a_stack_whose_config_is_in_the_service_is_not_run_without_it() {
+    let site = start();
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    let config = json!({"environment": "shop/dev"});
+    site.server::<Cloud>().service().stacks.get_mut("acme/shop/dev").unwrap().config = config;
+    shop.up().failure().says("keeps its config in Pulumi Cloud");
+    assert_eq!(shop.files().len(), 0);
+}

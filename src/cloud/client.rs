@@ -61,8 +61,8 @@ impl Client {
         &self.url
     }
 
-    pub fn retry(&self) -> Retry {
-        self.retry
+    pub fn retry(&self) -> &Retry {
+        &self.retry
     }
 
     pub(super) fn call(&self, method: Method, path: impl AsRef<str>) -> Call {
@@ -74,7 +74,7 @@ impl Client {
             gzipped: false,
             repeatable: method == Method::GET,
             method,
-            retry: self.retry,
+            retry: self.retry.clone(),
         }
     }
 

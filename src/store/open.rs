@@ -74,7 +74,7 @@ impl Settings {
         let seconds = text.parse::<u16>().ok().filter(|seconds| *seconds > 0).ok_or_else(|| {
             Error::other(format!("{NAME} is {text:?}")).with_hint("give a number of seconds")
         })?;
-        Ok(Retry { total: Duration::from_secs(seconds.into()) })
+        Ok(Retry::lasting(Duration::from_secs(seconds.into())))
     }
 
     fn options(&self) -> Result<Options> {

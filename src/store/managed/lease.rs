@@ -37,6 +37,8 @@ struct Holding {
     note: Note,
     /// From the first `record` to the next successful `commit`.
     run: Option<Run>,
+    /// Whether there is a run, also while a call has it in hand.
+    journalling: bool,
     /// Someone else has broken the lock or changed the state. Nothing of theirs is written over.
     fenced: Option<Error>,
     released: bool,
@@ -82,6 +84,7 @@ impl ManagedLease {
             extras,
             backed_up: false,
             run: None,
+            journalling: false,
             fenced: None,
             released: false,
         };
@@ -94,6 +97,7 @@ impl StateWriter for ManagedLease {
     async fn record(&self, transactions: &[Transaction], state: &Instances) -> Result<()> {
         let mut holding = self.0.lock().await;
         let mut run = holding.run.take().unwrap_or_else(|| Run::new(&holding.site));
+        holding.journalling = true;
         let outcome = holding.record(&mut run, transactions, state).await;
         holding.run = Some(run);
         outcome
@@ -104,10 +108,13 @@ impl StateWriter for ManagedLease {
         let mut run = holding.run.take();
         match (holding.commit(run.as_mut(), snapshot).await, run) {
             (Ok(()), None) => Ok(()),
-            (Ok(()), Some(run)) => holding.clear_away(&run).await.map_err(|error| {
-                (error.during("the state is saved, but its journal is still there"))
-                    .with_hint("`plumb cancel` removes it")
-            }),
+            (Ok(()), Some(run)) => {
+                holding.journalling = false;
+                holding.clear_away(&run).await.map_err(|error| {
+                    (error.during("the state is saved, but its journal is still there"))
+                        .with_hint("`plumb cancel` removes it")
+                })
+            }
             (Err(error), Some(run)) if run.acted => {
                 let error = holding.explain_unsaved(&run, snapshot, error).await;
                 holding.run = Some(run);
@@ -340,14 +347,11 @@ impl Holding {
     }
 }
 
-/// A lease that is dropped with nothing to fold in, as by a cancelled future, still unlocks.
+/// The lock has to outlast a journal.
 impl Drop for Holding {
     fn drop(&mut self) {
-        if let (false, None, Ok(runtime)) =
-            (self.released, &self.run, tokio::runtime::Handle::try_current())
-        {
-            let (blobs, key) = (self.site.blobs.clone(), self.lock.key.clone());
-            runtime.spawn(async move { blobs.delete_one(&key).await });
+        if self.journalling {
+            self.lock.abandon();
         }
     }
 }

@@ -4,12 +4,14 @@
 //! something and then seen its lock, whoever breaks that lock later will see the write.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
 use super::Site;
@@ -86,6 +88,19 @@ pub struct Lock {
     pub key: String,
     heartbeat_key: String,
     heartbeat: Option<Background>,
+    /// Whether its fate has been decided, by [`Self::release`] or [`Self::abandon`].
+    settled: AtomicBool,
+}
+
+/// A lock that is dropped, as by a cancelled future, is removed if the runtime lives on.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if let (false, Ok(runtime)) = (*self.settled.get_mut(), Handle::try_current()) {
+            let (blobs, keys) =
+                (self.blobs.clone(), [self.heartbeat_key.clone(), self.key.clone()]);
+            runtime.spawn(async move { blobs.delete(&keys).await });
+        }
+    }
 }
 
 impl Lock {
@@ -95,6 +110,7 @@ impl Lock {
 
     /// Leaves the lock in place, and lets others see that nobody is at work behind it.
     pub fn abandon(&self) {
+        self.settled.store(true, Ordering::Relaxed);
         self.heartbeat.iter().for_each(Background::stop);
     }
 
@@ -128,7 +144,7 @@ impl Lock {
 
 impl Site {
     pub async fn lock(&self, operation: &str, patience: Duration) -> Result<Lock> {
-        let began = Instant::now();
+        let (began, mut second_chances) = (Instant::now(), 0..5);
         loop {
             let mut others = self.lock_keys().await?;
             if others.is_empty() {
@@ -140,7 +156,7 @@ impl Site {
             }
             let holders = self.describe(&others).await?;
             // If all of them have let go since, it is worth another try at once.
-            if holders.is_empty() {
+            if holders.is_empty() && second_chances.next().is_some() {
                 continue;
             }
             match patience.checked_sub(began.elapsed()) {
@@ -161,7 +177,7 @@ impl Site {
             let beat = Lock::beat(self.blobs.clone(), key.clone(), heartbeat_key.clone(), interval);
             Background::start(beat)
         });
-        Ok(Lock { blobs: self.blobs.clone(), key, heartbeat_key, heartbeat })
+        Ok(Lock { blobs: self.blobs.clone(), key, heartbeat_key, heartbeat, settled: false.into() })
     }
 
     /// The other locks that keep `lock` from counting. Of those who raced, all but the first in

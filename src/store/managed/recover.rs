@@ -29,16 +29,18 @@ struct Case {
 
 impl Site {
     pub async fn recover(&self) -> Result<Recovery> {
-        let locks = self.lock_keys().await?;
-        let mut recovery =
-            Recovery { holders: self.describe(&locks).await?, ..Recovery::default() };
         // First, since on a full disk this is what makes room for the rest.
         self.remove_run_files(RESERVE).await?;
-        if locks.is_empty() && self.leftovers().await?.is_empty() {
+        if self.lock_keys().await?.is_empty() && self.leftovers().await?.is_empty() {
             self.require_checkpoint().await?;
         }
-        // Ours goes in before theirs go, and stays if anything fails: Pulumi must not get in.
+        // Ours goes in before theirs go, and stays if anything fails: nobody else must get in.
         let lock = self.write_lock("cancel").await?;
+        lock.abandon();
+        let mut locks = self.lock_keys().await?;
+        locks.retain(|key| *key != lock.key);
+        let mut recovery =
+            Recovery { holders: self.describe(&locks).await?, ..Recovery::default() };
         self.blobs.delete(&locks).await?;
         for (run, files) in self.leftovers().await? {
             self.settle(self.open_case(run, files).await?, &mut recovery).await?;

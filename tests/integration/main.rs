@@ -1,3 +1,4 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
+mod store;
 mod support;

@@ -19,7 +19,8 @@ pub(super) fn check_object<'a>(
     if let Some(missing) = required.find(|key| !object.contains_key(*key)) {
         return Err(Error::other(format!("{missing} is required")));
     }
-    let mut described = object.iter().filter_map(|(key, value)| Some((key, value, schemas.get(key)?)));
+    let mut described =
+        object.iter().filter_map(|(key, value)| Some((key, value, schemas.get(key)?)));
     described.try_for_each(|(key, value, schema)| check(value, schema).context(key))
 }
 
@@ -88,7 +89,8 @@ mod tests {
         let port = json!({"type": "integer", "maximum": 1024});
         let rule = json!({"required": ["port"], "properties": {"port": port}});
         let schema = json!({"type": ["array", "null"], "items": rule}).into();
-        let verdict = |value: serde_json::Value| check(&value.into(), &schema).map_err(|e| e.to_string());
+        let verdict =
+            |value: serde_json::Value| check(&value.into(), &schema).map_err(|e| e.to_string());
         assert_eq!(verdict(json!([{"port": 80}])), Ok(()));
         assert_eq!(verdict(json!(null)), Ok(()));
         assert_eq!(verdict(json!([{}])).unwrap_err(), "port is required");

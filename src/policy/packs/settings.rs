@@ -71,7 +71,8 @@ pub(super) fn reconcile(
     let mut initial = Settings::new();
     for (name, config) in &pack.initial_config {
         let properties = rpc::decode(config.properties.clone())?;
-        initial.insert(name.clone(), Setting { level: Some(config.enforcement_level()), properties });
+        initial
+            .insert(name.clone(), Setting { level: Some(config.enforcement_level()), properties });
     }
 
     let mut reconciled = BTreeMap::new();

@@ -61,7 +61,10 @@ pub struct Cloud {
 impl Cloud {
     pub fn start() -> Self {
         let service = Arc::<Mutex<Service>>::default();
-        Self { server: StandIn::serve(Router::new().fallback(handle).with_state(service.clone())), service }
+        Self {
+            server: StandIn::serve(Router::new().fallback(handle).with_state(service.clone())),
+            service,
+        }
     }
 
     pub fn service(&self) -> MutexGuard<'_, Service> {
@@ -87,7 +90,8 @@ async fn handle(
         flate2::read::GzDecoder::new(&bytes[..]).read_to_end(&mut plain).unwrap();
     }
     let authorization = headers.get("authorization").map_or("", |it| it.to_str().unwrap()).into();
-    let call = Call { query, authorization, body: serde_json::from_slice(&plain).unwrap_or_default() };
+    let call =
+        Call { query, authorization, body: serde_json::from_slice(&plain).unwrap_or_default() };
     let path: Vec<_> = uri.path().split('/').skip(2).collect();
     match service.lock().unwrap().answer(method.as_str(), &path, &call) {
         Ok(answer) => (StatusCode::OK, Json(answer)),
@@ -120,7 +124,9 @@ impl Service {
             return Err((401, "Unauthorized: No credentials provided or are invalid."));
         }
         match (method, path) {
-            ("GET", ["user"]) => Ok(json!({"githubLogin": "operator", "organizations": [{"githubLogin": "acme"}]})),
+            ("GET", ["user"]) => {
+                Ok(json!({"githubLogin": "operator", "organizations": [{"githubLogin": "acme"}]}))
+            }
             ("GET", ["user", "organizations", "default"]) => Ok(json!({"GitHubLogin": "acme"})),
             ("GET", ["capabilities"]) if !self.is_old => Ok(json!({"capabilities": [
                 {"capability": "batch-encrypt"},
@@ -135,7 +141,10 @@ impl Service {
                 }
                 let empty = json!({"version": 3, "deployment": {"manifest": {"time": "0001-01-01T00:00:00Z"}}});
                 let export = call.body.get("state").cloned().unwrap_or(empty);
-                self.stacks.insert(name, Stack { tags: call.body["tags"].clone(), export, ..Stack::default() });
+                self.stacks.insert(
+                    name,
+                    Stack { tags: call.body["tags"].clone(), export, ..Stack::default() },
+                );
                 Ok(json!({}))
             }
             (_, ["stacks", organization, project, stack, rest @ ..]) => {
@@ -149,7 +158,8 @@ impl Service {
     fn page(&self, call: &Call) -> Value {
         let after = call.query.get("continuationToken").map_or("", String::as_str);
         let mut wanted = self.stacks.iter().filter(|(name, _)| {
-            name.as_str() > after && call.query.get("project").is_none_or(|it| name.contains(&format!("/{it}/")))
+            name.as_str() > after
+                && call.query.get("project").is_none_or(|it| name.contains(&format!("/{it}/")))
         });
         let Some((name, stack)) = wanted.next() else { return json!({"stacks": []}) };
         let parts: Vec<_> = name.split('/').collect();
@@ -167,7 +177,9 @@ impl Service {
         Ok(match (method, path) {
             ("GET", []) => {
                 let parts: Vec<_> = name.split('/').collect();
-                let operation = running.map(|id| json!({"kind": self.updates[id].kind, "author": "operator", "started": 1}));
+                let operation = running.map(
+                    |id| json!({"kind": self.updates[id].kind, "author": "operator", "started": 1}),
+                );
                 json!({
                     "orgName": parts[0], "projectName": parts[1], "stackName": parts[2],
                     "tags": stack.tags, "config": stack.config, "currentOperation": operation,
@@ -175,7 +187,9 @@ impl Service {
                 })
             }
             ("DELETE", []) => {
-                if call.query["force"] != "true" && stack.export["deployment"]["resources"][0].is_object() {
+                if call.query["force"] != "true"
+                    && stack.export["deployment"]["resources"][0].is_object()
+                {
                     return Err((400, "Bad Request: Stack still contains resources."));
                 }
                 self.stacks.remove(name);
@@ -184,13 +198,19 @@ impl Service {
             ("PATCH", ["tags"]) => std::mem::replace(&mut stack.tags, body.clone()),
             ("GET", ["export"]) => stack.export.clone(),
             ("GET", ["export", version]) => {
-                let id = stack.versions.get(version.parse::<usize>().unwrap() - 1).ok_or(NOT_FOUND)?;
+                let id =
+                    stack.versions.get(version.parse::<usize>().unwrap() - 1).ok_or(NOT_FOUND)?;
                 self.updates[*id].export.clone()
             }
             ("GET", ["updates"]) => {
                 let number = |name| call.query.get(name).map(|it| it.parse::<usize>().unwrap());
                 let size = number("pageSize").unwrap_or(1000);
-                let page = stack.versions.iter().enumerate().rev().skip(size * (number("page").unwrap_or(1) - 1));
+                let page = stack
+                    .versions
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .skip(size * (number("page").unwrap_or(1) - 1));
                 let entries = page.take(size).map(|(index, id)| {
                     let Update { kind, program, status, .. } = &self.updates[*id];
                     json!({
@@ -201,7 +221,9 @@ impl Service {
                 });
                 json!({"updates": entries.collect::<Vec<_>>()})
             }
-            ("GET", ["policypacks"]) if !self.is_old => json!({"requiredPolicies": self.required_policies}),
+            ("GET", ["policypacks"]) if !self.is_old => {
+                json!({"requiredPolicies": self.required_policies})
+            }
             ("POST", ["encrypt"]) => json!({"ciphertext": scramble(&body["plaintext"])}),
             ("POST", ["decrypt"]) => json!({"plaintext": scramble(&body["ciphertext"])}),
             ("POST", ["batch-encrypt"]) if !self.is_old => {
@@ -211,13 +233,20 @@ impl Service {
                 json!({"plaintexts": each("ciphertexts").map(|it| (text(it), scramble(it))).collect::<Value>()})
             }
             ("POST", [kind @ ("update" | "preview" | "refresh" | "destroy")]) => {
-                self.updates.push(Update { kind: kind.to_string(), program: body.clone(), ..Update::default() });
+                self.updates.push(Update {
+                    kind: kind.to_string(),
+                    program: body.clone(),
+                    ..Update::default()
+                });
                 json!({"updateID": next_id.to_string(), "requiredPolicies": self.required_policies})
             }
-            ("GET", ["update", id]) => json!({"status": self.updates[id.parse::<usize>().unwrap()].status}),
+            ("GET", ["update", id]) => {
+                json!({"status": self.updates[id.parse::<usize>().unwrap()].status})
+            }
             ("POST", ["update", id, "cancel"]) => {
                 let id = running.filter(|running| running.to_string() == *id);
-                self.updates[id.ok_or((409, "The Update has already completed"))?].status = "cancelled".into();
+                self.updates[id.ok_or((409, "The Update has already completed"))?].status =
+                    "cancelled".into();
                 json!({})
             }
             ("POST", _) if running.is_some() => {
@@ -237,17 +266,29 @@ impl Service {
                 stack.export = body.clone();
                 stack.versions.push(next_id);
                 let (kind, status) = ("import".into(), "succeeded".into());
-                self.updates.push(Update { kind, status, export: body.clone(), ..Update::default() });
+                self.updates.push(Update {
+                    kind,
+                    status,
+                    export: body.clone(),
+                    ..Update::default()
+                });
                 json!({"updateId": next_id.to_string()})
             }
             ("POST", ["rename"]) => {
                 let parts: Vec<_> = name.split('/').collect();
                 let (project, new) = (text(&body["newProject"]), text(&body["newName"]));
                 let export = (stack.export.to_string())
-                    .replace(&format!("pulumi:{}::{}::", parts[2], parts[1]), &format!("pulumi:{new}::{project}::"))
-                    .replace(&format!("Stack::{}-{}", parts[1], parts[2]), &format!("Stack::{project}-{new}"))
+                    .replace(
+                        &format!("pulumi:{}::{}::", parts[2], parts[1]),
+                        &format!("pulumi:{new}::{project}::"),
+                    )
+                    .replace(
+                        &format!("Stack::{}-{}", parts[1], parts[2]),
+                        &format!("Stack::{project}-{new}"),
+                    )
                     .replace(&format!(r#""stack":"{}""#, parts[2]), &format!(r#""stack":"{new}""#));
-                let stack = Stack { export: export.parse().unwrap(), ..self.stacks.remove(name).unwrap() };
+                let stack =
+                    Stack { export: export.parse().unwrap(), ..self.stacks.remove(name).unwrap() };
                 self.stacks.insert(format!("{}/{project}/{new}", parts[0]), stack);
                 json!({})
             }
@@ -264,7 +305,8 @@ impl Service {
     fn under_lease(&mut self, name: &str, id: usize, action: &[&str], call: &Call) -> Answer {
         let update = &mut self.updates[id];
         let mut tokens = update.renewals.saturating_sub(1)..=update.renewals;
-        let is_good = tokens.any(|number| call.authorization == format!("update-token {id}-{number}"));
+        let is_good =
+            tokens.any(|number| call.authorization == format!("update-token {id}-{number}"));
         if !is_good || update.status != "in-progress" {
             return Err((403, "The provided update token has expired."));
         }
@@ -280,7 +322,9 @@ impl Service {
                 update.export = call.body.clone();
                 self.stacks.get_mut(name).unwrap().export = call.body.clone();
             }
-            ["events", "batch"] => update.events.extend(call.body["events"].as_array().unwrap().clone()),
+            ["events", "batch"] => {
+                update.events.extend(call.body["events"].as_array().unwrap().clone())
+            }
             ["complete"] => update.status = text(&call.body["status"]).into(),
             _ => return Err(NOT_FOUND),
         }

@@ -49,7 +49,8 @@ fn column(rows: &Value, name: &str) -> Value {
 
 fn stacks_have_state_history_and_tags(site: &Site) {
     let outputs = json!({"region": "eu", "password": {"fn::secret": "hush-1"}});
-    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}, "outputs": outputs}));
+    let shop =
+        site.project("shop", json!({"resources": {"a": file("a", &[])}, "outputs": outputs}));
     shop.run("stack init dev").failure().says("already exists");
     assert_eq!(shop.run("stack output --stack absent").code, 6);
     shop.run(&format!("{UP} --message first")).success();
@@ -90,8 +91,14 @@ fn a_killed_update_is_recovered_from_another_machine(site: &Site) {
     run.finish();
 
     theirs.up().failure().says("the stack is currently locked by").says("plumb cancel");
-    theirs.run("cancel --yes").success().says("creating urn:pulumi:dev::killed::plumb:index:Command::gate");
-    assert_eq!((theirs.names(), theirs.pending()), (vec!["before".into()], vec!["creating gate".into()]));
+    theirs
+        .run("cancel --yes")
+        .success()
+        .says("creating urn:pulumi:dev::killed::plumb:index:Command::gate");
+    assert_eq!(
+        (theirs.names(), theirs.pending()),
+        (vec!["before".into()], vec!["creating gate".into()])
+    );
     theirs.open_gate();
     theirs.up().success();
     assert_eq!(Vec::from_iter(theirs.files()), ["after"]);
@@ -102,7 +109,10 @@ fn a_holder_that_lost_its_lock_writes_over_nothing(site: &Site) {
     let theirs = site.colleague(&ours);
     let run = ours.up_to_gate();
     theirs.run("cancel --yes").success();
-    theirs.program("fenced", json!({"resources": {"before": file("before", &[]), "own": file("own", &[])}}));
+    theirs.program(
+        "fenced",
+        json!({"resources": {"before": file("before", &[]), "own": file("own", &[])}}),
+    );
     theirs.up().success();
 
     ours.open_gate();
@@ -123,5 +133,8 @@ fn racing_updates_take_turns(site: &Site, racers: usize) {
         run.finish().success();
     }
     assert_eq!(shared.names(), names);
-    assert_eq!(shared.run("stack history --json --page-size 100").json().as_array().unwrap().len(), racers);
+    assert_eq!(
+        shared.run("stack history --json --page-size 100").json().as_array().unwrap().len(),
+        racers
+    );
 }

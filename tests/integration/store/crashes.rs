@@ -19,7 +19,8 @@ const DESTROY: &str = "destroy --yes --skip-preview";
 /// Four chains, so that several steps are in flight at once.
 fn chains() -> Value {
     let resource = |number: usize| {
-        let (name, before) = (format!("f{number}"), number.checked_sub(4).map(|it| format!("f{it}")));
+        let (name, before) =
+            (format!("f{number}"), number.checked_sub(4).map(|it| format!("f{it}")));
         let resource = file(&name, &Vec::from_iter(before.as_deref()));
         (name, resource)
     };
@@ -35,7 +36,11 @@ fn random(below: usize) -> usize {
 fn kill_at_random(shop: &Sandbox, command: &str) {
     let (before, steps) = (shop.files().len(), random(FILES + 6).saturating_sub(2).min(FILES));
     let mut child = shop.command(command);
-    let mut child = child.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut child = child
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     let began = Instant::now();
     while shop.files().len().abs_diff(before) < steps && child.try_wait().unwrap().is_none() {
         sleep(Duration::from_micros(200));
@@ -57,11 +62,18 @@ fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
         let (state, files) = (shop.state(), shop.files());
         let resources = state["resources"].as_array().into_iter().flatten();
         let recorded = resources.filter(|it| it["type"] == "plumb:index:File").map(name_of);
-        let (recorded, pending) = (BTreeSet::from_iter(recorded.map(String::from)), pending_in(&state));
+        let (recorded, pending) =
+            (BTreeSet::from_iter(recorded.map(String::from)), pending_in(&state));
         for name in files.symmetric_difference(&recorded) {
             let verb = if files.contains(name) { "creating" } else { "deleting" };
-            assert!(pending.contains(&format!("{verb} {name}")), "{name} is lost: {report}{state:#}");
-            assert!(report.contains(&format!("::{name}\n")), "{name} is not in the report: {report}");
+            assert!(
+                pending.contains(&format!("{verb} {name}")),
+                "{name} is lost: {report}{state:#}"
+            );
+            assert!(
+                report.contains(&format!("::{name}\n")),
+                "{name} is not in the report: {report}"
+            );
         }
         journals += usize::from(report.contains("Saved"));
         in_flight += usize::from(!pending.is_empty());
@@ -117,7 +129,8 @@ fn a_full_disk_stops_the_run_and_loses_no_outcome() {
         command
     };
     if !private_mounts("true", &shop).output().is_ok_and(|output| output.status.success()) {
-        return writeln!(io::stderr(), "SKIPPED the full disk: it needs Linux user namespaces").unwrap();
+        return writeln!(io::stderr(), "SKIPPED the full disk: it needs Linux user namespaces")
+            .unwrap();
     }
     // Its output is more than the journal's last block has room for.
     let fill = "cat /dev/zero > ../backend/filler; seq 5000";
@@ -130,7 +143,10 @@ fn a_full_disk_stops_the_run_and_loses_no_outcome() {
         r#""$0" stack init dev && ! "$0" {UP} && rm ../backend/filler && "$0" cancel --yes &&
            "$0" stack export --file state.json"#
     );
-    Running::start(&mut private_mounts(&script, &shop)).finish().success().says("No space left on device");
+    Running::start(&mut private_mounts(&script, &shop))
+        .finish()
+        .success()
+        .says("No space left on device");
     let state: Value = serde_json::from_str(&shop.read("state.json")).unwrap();
     let resources = state["deployment"]["resources"].as_array().unwrap();
     let recorded: Vec<_> = resources.iter().map(name_of).collect();
@@ -147,7 +163,8 @@ fn interrupted() -> (Sandbox, PathBuf) {
     let run = shop.up_to_gate();
     run.signal(Signal::SIGKILL);
     run.finish();
-    let files = fs::read_dir(shop.path("../backend/.pulumi/plumb/runs/shop/dev")).unwrap().flatten();
+    let files =
+        fs::read_dir(shop.path("../backend/.pulumi/plumb/runs/shop/dev")).unwrap().flatten();
     let journal = files.map(|it| it.path()).find(|path| path.extension().unwrap() == "journal");
     (shop, journal.unwrap())
 }
@@ -158,7 +175,10 @@ fn a_torn_last_record_is_dropped() {
     let mut file = fs::File::options().append(true).open(journal).unwrap();
     file.write_all(br#"0123456789abcdef v1 9 {"steps":[[{"en"#).unwrap();
     shop.run("cancel --yes").success().says("Saved");
-    assert_eq!((shop.names(), shop.pending()), (vec!["before".into()], vec!["creating gate".into()]));
+    assert_eq!(
+        (shop.names(), shop.pending()),
+        (vec!["before".into()], vec!["creating gate".into()])
+    );
 }
 
 #[test]
@@ -166,7 +186,10 @@ fn damage_in_the_middle_is_reported() {
     let (shop, journal) = interrupted();
     shop.write(&journal, shop.read(&journal).replace("\"sha256\"", "\"sha257\""));
     shop.run("stack output").says("is damaged");
-    shop.run("cancel --yes").failure().says("the journal is damaged (line 4 of").says("/plumb/kept/");
+    shop.run("cancel --yes")
+        .failure()
+        .says("the journal is damaged (line 4 of")
+        .says("/plumb/kept/");
     assert_eq!(shop.pending(), ["creating before", "creating gate"]);
 }
 
@@ -176,9 +199,13 @@ fn a_checkpoint_that_changed_under_the_journal_is_kept_beside_it() {
     let checkpoint = "../backend/.pulumi/stacks/shop/dev.json";
     shop.write(checkpoint, shop.read(checkpoint) + "\n");
     let report = shop.run("cancel --yes").failure().says("the state was changed");
-    assert_eq!(fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap().count(), 1);
+    assert_eq!(
+        fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap().count(),
+        1
+    );
     assert_eq!(shop.names(), [""; 0]);
-    let offer = report.stdout.lines().find_map(|line| line.trim().strip_prefix("plumb import")).unwrap();
+    let offer =
+        report.stdout.lines().find_map(|line| line.trim().strip_prefix("plumb import")).unwrap();
     shop.run(&format!("import --yes --skip-preview {offer}")).success();
     assert_eq!(shop.names(), ["before"]);
 }

@@ -27,7 +27,8 @@ pub fn passing_faults_are_ridden_out(site: &Site) {
     let count = lost.clone();
     site.proxy().spoil(move |request| {
         // A repeat is known by how it starts, with anything that counts up left out.
-        let line = request.lines().next().unwrap_or_default().chars().filter(|c| !c.is_ascii_digit());
+        let line =
+            request.lines().next().unwrap_or_default().chars().filter(|c| !c.is_ascii_digit());
         if is_write(request) && seen.insert(line.take(100).collect::<String>()) {
             count.fetch_add(1, Ordering::Relaxed);
             return Some(Fault::LoseAnswer);
@@ -54,7 +55,10 @@ pub fn outcomes_wait_out_an_outage_on_this_machine(site: &Site) {
     site.proxy().mend();
     shop.unset("PLUMB_BACKEND_TIMEOUT");
     shop.run("cancel --yes").success().says("Saved");
-    assert_eq!((shop.names(), shop.pending()), (["before", "gate"].map(String::from).into(), vec![]));
+    assert_eq!(
+        (shop.names(), shop.pending()),
+        (["before", "gate"].map(String::from).into(), vec![])
+    );
 }
 
 #[test]
@@ -62,7 +66,8 @@ fn a_write_that_gets_no_answer_is_tried_again() {
     let Some(site) = Site::start(Kind::Gcs) else { return };
     let mut shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
     let mut once = Some(Fault::Hang);
-    site.proxy().spoil(move |request| once.take_if(|_| request.contains("x-goog-if-generation-match")));
+    site.proxy()
+        .spoil(move |request| once.take_if(|_| request.contains("x-goog-if-generation-match")));
     shop.env("PLUMB_BACKEND_TIMEOUT", "15").up().success();
     assert_eq!(shop.names(), ["a"]);
 }
@@ -73,7 +78,8 @@ fn s3_without_conditional_writes_works_and_a_run_without_changes_writes_no_segme
     let (refusals, segments) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
     let counts = (refusals.clone(), segments.clone());
     site.proxy().spoil(move |request| {
-        let is_conditional = request.contains("\nif-match:") || request.contains("\nif-none-match:");
+        let is_conditional =
+            request.contains("\nif-match:") || request.contains("\nif-none-match:");
         counts.0.fetch_add(is_conditional.into(), Ordering::Relaxed);
         counts.1.fetch_add(request.contains(".journal http").into(), Ordering::Relaxed);
         is_conditional.then_some(Fault::Status(501))

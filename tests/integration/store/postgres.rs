@@ -18,21 +18,34 @@ fn state_is_in_pulumis_table_and_the_server_is_checked_as_sslmode_says() {
     };
     certify("authority", "");
     certify("stranger", "");
-    certify("server", "-CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost");
+    certify(
+        "server",
+        "-CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost",
+    );
     let tls = (shop.read("server.crt"), shop.read("server.key"));
     let Some(server) = Postgres::start(Some((&tls.0, &tls.1))) else { return };
     shop.program("shop", json!({}));
 
     let mut attempt = |password: &str, host: &str, parameters: &str, command: &str| {
-        let url = format!("postgres://operator:{password}@{host}:{}/postgres?table=team_state&{parameters}", server.port);
+        let url = format!(
+            "postgres://operator:{password}@{host}:{}/postgres?table=team_state&{parameters}",
+            server.port
+        );
         shop.env("PULUMI_BACKEND_URL", url).run(command).never_says("hush")
     };
     let password = Postgres::PASSWORD.replace('/', "%2F");
     attempt(&password, "127.0.0.1", "", "stack init dev").success();
-    assert_eq!(attempt("hush-wrong", "127.0.0.1", "", "stack ls").says("password authentication failed").code, 3);
+    assert_eq!(
+        attempt("hush-wrong", "127.0.0.1", "", "stack ls")
+            .says("password authentication failed")
+            .code,
+        3
+    );
     let mut list = |host, parameters| attempt(&password, host, parameters, "stack ls");
     list("localhost", "sslmode=verify-full&sslrootcert=authority.crt").success().says("dev");
-    list("127.0.0.1", "sslmode=verify-full&sslrootcert=authority.crt").failure().says("not valid for name");
+    list("127.0.0.1", "sslmode=verify-full&sslrootcert=authority.crt")
+        .failure()
+        .says("not valid for name");
     list("127.0.0.1", "sslmode=verify-ca&sslrootcert=authority.crt").success();
     list("127.0.0.1", "sslmode=verify-ca&sslrootcert=stranger.crt").failure().says("UnknownIssuer");
 

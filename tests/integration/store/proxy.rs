@@ -90,7 +90,8 @@ fn requests(
                 Some(Fault::Hang) => return io::copy(&mut client, &mut io::sink()).map(drop),
                 Some(Fault::Status(code)) => {
                     let head = "Content-Length: 0\r\nConnection: close";
-                    client.write_all(format!("HTTP/1.1 {code} Fault\r\n{head}\r\n\r\n").as_bytes())?;
+                    client
+                        .write_all(format!("HTTP/1.1 {code} Fault\r\n{head}\r\n\r\n").as_bytes())?;
                     return io::copy(&mut client, &mut io::sink()).map(drop);
                 }
             }

@@ -20,7 +20,8 @@ const SOURCES: [(&str, &str); 2] = [
 fn judge() -> Option<PathBuf> {
     let go = tools::require("go")?;
     let folder = tools::cached("judge", &[MODULE, SOURCES[0].1, SOURCES[1].1], |folder| {
-        fs::write(folder.join("go.mod"), format!("module judge\ngo 1.25\nrequire {MODULE}\n")).unwrap();
+        fs::write(folder.join("go.mod"), format!("module judge\ngo 1.25\nrequire {MODULE}\n"))
+            .unwrap();
         SOURCES.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
         tools::run(Command::new(go).args(["build", "-mod=mod", "-o", "judge"]).current_dir(folder));
     });
@@ -38,7 +39,8 @@ fn pulumi_loads_decrypts_and_verifies_every_kind_of_checkpoint() {
     };
     let mut program = gated();
     let nested = json!({"fn::secret": {"inner": {"fn::secret": "hush-<2>"}, "number": 1.5}});
-    program["outputs"] = json!({"plain": "é", "secret": {"fn::secret": "hush-1"}, "nested": nested});
+    program["outputs"] =
+        json!({"plain": "é", "secret": {"fn::secret": "hush-1"}, "nested": nested});
     shop.program("shop", program);
     shop.run("stack init dev").success();
     assert_eq!(read(&shop, "dev.json")["resources"], 0);
@@ -52,7 +54,8 @@ fn pulumi_loads_decrypts_and_verifies_every_kind_of_checkpoint() {
 
     shop.open_gate();
     shop.env("PULUMI_DIY_BACKEND_GZIP", "true").up().success();
-    let outputs = json!({"plain": "é", "secret": "hush-1", "nested": {"inner": "hush-<2>", "number": 1.5}});
+    let outputs =
+        json!({"plain": "é", "secret": "hush-1", "nested": {"inner": "hush-<2>", "number": 1.5}});
     let verdict = read(&shop, "dev.json.gz");
     assert_eq!((&verdict["outputs"], &verdict["resources"]), (&outputs, &json!(5)));
 

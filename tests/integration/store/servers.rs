@@ -40,7 +40,8 @@ impl Azurite {
     pub const KEY: &str = "bm90IGEgcmVhbCBrZXk=";
 
     pub fn start() -> Option<Self> {
-        let script = tools::npm("azurite", &["azurite@3.35.0"])?.join("node_modules/.bin/azurite-blob");
+        let script =
+            tools::npm("azurite", &["azurite@3.35.0"])?.join("node_modules/.bin/azurite-blob");
         let (port, folder, account) = (free_port_pair(), TempDir::new().unwrap(), Self::ACCOUNT);
         let mut command = Command::new(script);
         command.current_dir(&folder).env("AZURITE_ACCOUNTS", format!("{account}:{}", Self::KEY));
@@ -52,11 +53,13 @@ impl Azurite {
         let now = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
         let version = "2021-08-06";
         let resource = format!("/{account}/{account}/{BUCKET}\nrestype:container");
-        let signed = format!("PUT{}x-ms-date:{now}\nx-ms-version:{version}\n{resource}", "\n".repeat(12));
+        let signed =
+            format!("PUT{}x-ms-date:{now}\nx-ms-version:{version}\n{resource}", "\n".repeat(12));
         let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(Self::KEY).unwrap());
         let signature = BASE64_STANDARD.encode(hmac::sign(&key, signed.as_bytes()));
         let authorization = format!("SharedKey {account}:{signature}");
-        let headers = [("x-ms-date", &*now), ("x-ms-version", version), ("authorization", &authorization)];
+        let headers =
+            [("x-ms-date", &*now), ("x-ms-version", version), ("authorization", &authorization)];
         let url = format!("http://127.0.0.1:{port}/{account}/{BUCKET}?restype=container");
         let (status, answer) = http("PUT", &url, &headers, "").unwrap();
         assert_eq!(status, 201, "{answer}");
@@ -83,11 +86,14 @@ impl Postgres {
         let user = Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().unwrap());
         if user.is_some() {
             let copy = folder.path().join("server");
-            let copies = |how| Command::new("cp").arg(how).arg(prefix.join(".")).arg(&copy).output().unwrap();
+            let copies = |how| {
+                Command::new("cp").arg(how).arg(prefix.join(".")).arg(&copy).output().unwrap()
+            };
             assert!(copies("-al").status.success() || copies("-af").status.success());
             prefix = copy;
         }
-        let hand_over = |path: &Path| chown(path, user.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
+        let hand_over =
+            |path: &Path| chown(path, user.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
         hand_over(folder.path());
         let private = |name: &str, text: &str| {
             let path = folder.path().join(name);
@@ -105,17 +111,29 @@ impl Postgres {
             command
         };
         let password = private("password", Self::PASSWORD);
-        tools::run(tool("initdb").args(["-U", "operator", "-A", "scram-sha-256", "--no-sync", "--pwfile", &password]));
+        tools::run(tool("initdb").args([
+            "-U",
+            "operator",
+            "-A",
+            "scram-sha-256",
+            "--no-sync",
+            "--pwfile",
+            &password,
+        ]));
 
         let (port, mut command) = (free_port_pair(), tool("postgres"));
         command.args(["-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
         if let Some((certificate, key)) = tls {
-            command.arg("-l").arg(format!("--ssl_cert_file={}", private("server.crt", certificate)));
+            command
+                .arg("-l")
+                .arg(format!("--ssl_cert_file={}", private("server.crt", certificate)));
             command.arg(format!("--ssl_key_file={}", private("server.key", key)));
         }
         let mut server = Running::start(&mut command);
         let status = folder.path().join("data/postmaster.pid");
-        server.until("it is ready", || fs::read_to_string(&status).is_ok_and(|it| it.contains("ready")));
+        server.until("it is ready", || {
+            fs::read_to_string(&status).is_ok_and(|it| it.contains("ready"))
+        });
         Some(Self { port, prefix, server: Some(server), _folder: folder })
     }
 
@@ -123,7 +141,10 @@ impl Postgres {
     pub fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(self.prefix.join("bin").join(name));
         command.env_clear().env("PGHOST", "127.0.0.1").env("PGPORT", self.port.to_string());
-        command.env("PGUSER", "operator").env("PGPASSWORD", Self::PASSWORD).env("PGDATABASE", "postgres");
+        command
+            .env("PGUSER", "operator")
+            .env("PGPASSWORD", Self::PASSWORD)
+            .env("PGDATABASE", "postgres");
         command
     }
 }
@@ -146,7 +167,11 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn serve(routes: Router) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let port = listener.local_addr().unwrap().port();
         runtime.spawn(async { axum::serve(listener, routes).await });

@@ -44,14 +44,29 @@ fn the_service_gets_events_tags_and_config_and_does_the_encrypting() {
 
         let service = site.server::<Cloud>().service();
         let stack = &service.stacks["acme/shop/dev"];
-        let update = stack.versions.iter().map(|id| &service.updates[*id]).find(|it| it.kind == "update").unwrap();
-        assert_eq!(stack.tags, json!({"pulumi:project": "shop", "pulumi:runtime": "yaml", "team": "web"}));
+        let update = stack
+            .versions
+            .iter()
+            .map(|id| &service.updates[*id])
+            .find(|it| it.kind == "update")
+            .unwrap();
+        assert_eq!(
+            stack.tags,
+            json!({"pulumi:project": "shop", "pulumi:runtime": "yaml", "team": "web"})
+        );
         assert_eq!(stack.export["version"], if is_old { 3 } else { 4 });
         assert_eq!(stack.export["deployment"]["secrets_providers"]["type"], "service");
         assert_eq!(update.program["config"]["shop:key"]["secret"], true);
         assert!(update.events[0]["preludeEvent"].is_object(), "{:?}", update.events);
-        assert!(update.events.iter().any(|event| event["summaryEvent"]["resourceChanges"]["create"] == 2));
-        assert!(!json!([stack.export, update.program, update.events]).to_string().contains("hush-1"));
+        assert!(
+            update
+                .events
+                .iter()
+                .any(|event| event["summaryEvent"]["resourceChanges"]["create"] == 2)
+        );
+        assert!(
+            !json!([stack.export, update.program, update.events]).to_string().contains("hush-1")
+        );
         assert_eq!(service.calls.contains(&"batch-encrypt".into()), !is_old);
     }
 }
@@ -64,7 +79,9 @@ fn a_long_update_renews_its_lease() {
     let shop = site.project("shop", gated());
     let mut run = shop.up_to_gate();
     // By then the first token is no longer good.
-    run.until("the lease is renewed twice", || cloud.service().updates.iter().any(|it| it.renewals >= 2));
+    run.until("the lease is renewed twice", || {
+        cloud.service().updates.iter().any(|it| it.renewals >= 2)
+    });
     cloud.service().lease_seconds = None;
     shop.open_gate();
     run.finish().success();
@@ -86,7 +103,8 @@ fn a_required_policy_pack_that_cannot_be_run_stops_the_update() {
         cloud.service().is_old = is_old;
         let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
         let location = format!("http://127.0.0.1:{}/packs/absent.tgz", cloud.server.port);
-        let pack = json!({"name": "guard", "version": 1, "versionTag": "1.0.0", "packLocation": location});
+        let pack =
+            json!({"name": "guard", "version": 1, "versionTag": "1.0.0", "packLocation": location});
         cloud.service().required_policies.push(pack);
         shop.run("preview").failure().says("guard");
         shop.up().failure().says("guard");

@@ -41,7 +41,9 @@ impl Site {
         }
         let (port, server) = match kind {
             Kind::Disk => parts(|_| 0, TempDir::new().unwrap()),
-            Kind::S3 => parts(|it: &Moto| url::Url::parse(&it.url).unwrap().port().unwrap(), servers::s3()?),
+            Kind::S3 => {
+                parts(|it: &Moto| url::Url::parse(&it.url).unwrap().port().unwrap(), servers::s3()?)
+            }
             Kind::Azure => parts(|it: &Azurite| it.port, Azurite::start()?),
             Kind::Gcs => parts(|it: &StandIn| it.port, gcs::start()),
             Kind::Postgres => parts(|it: &Postgres| it.port, Postgres::start(None)?),
@@ -59,7 +61,9 @@ impl Site {
                 vec![("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test")],
             ),
             Kind::Azure => (
-                format!("azblob://{BUCKET}/team?storage_account={account}&protocol=http&domain={host}"),
+                format!(
+                    "azblob://{BUCKET}/team?storage_account={account}&protocol=http&domain={host}"
+                ),
                 vec![("AZURE_STORAGE_KEY", Azurite::KEY)],
             ),
             Kind::Gcs => (format!("gs://{BUCKET}/team"), vec![("STORAGE_EMULATOR_HOST", &*host)]),
@@ -171,5 +175,7 @@ pub fn name_of(resource: &Value) -> &str {
 
 pub fn pending_in(state: &Value) -> Vec<String> {
     let operations = state["pending_operations"].as_array().into_iter().flatten();
-    operations.map(|it| format!("{} {}", it["type"].as_str().unwrap(), name_of(&it["resource"]))).collect()
+    operations
+        .map(|it| format!("{} {}", it["type"].as_str().unwrap(), name_of(&it["resource"])))
+        .collect()
 }

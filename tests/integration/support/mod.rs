@@ -2,6 +2,7 @@
 
 mod outcome;
 mod sandbox;
+pub mod servers;
 pub mod tools;
 mod yard;
 

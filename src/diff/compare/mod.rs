@@ -147,7 +147,9 @@ impl<'c> Comparer<'c> {
         if sign(sides) == Sign::Same {
             node.sign = Sign::Same;
         }
-        node.item = sides[1].or(sides[0]).cloned();
+        // What is shown masked is copied masked.
+        let is_hidden = matches!(&node.body, Body::Both([_, new]) if *new == leaf::spans(MASK));
+        node.item = sides[1].or(sides[0]).map(if is_hidden { as_secret } else { Item::clone });
         Some(node)
     }
 

@@ -135,3 +135,13 @@ fn a_secret_is_traced_to_where_it_rests() {
         .collect();
     assert_eq!(found, ["user id  false", "user input url true", "file output parts[1] false"]);
 }
+
+#[test]
+fn what_replaces_a_known_secret_is_neither_shown_nor_copied() {
+    let masking = knowing(CANARY);
+    let diff = Diff::of_maps(&map(json!({"p": CANARY})), &map(json!({"p": "next"})), &masking);
+    assert_eq!(
+        all_of(&diff, &masking),
+        "~ p: [secret] → [secret]  (changed) p Some(\"[secret]\")\n"
+    );
+}

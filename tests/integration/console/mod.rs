@@ -3,6 +3,7 @@
 mod latency;
 mod review;
 mod running;
+mod screenshots;
 mod secrets;
 mod terminal;
 mod views;

@@ -112,6 +112,14 @@ impl Terminal {
         self.seen.0.lock().unwrap().frame.clone()
     }
 
+    /// The next whole frame, with its colours.
+    pub fn screen(&self) -> vt100::Screen {
+        let (seen, changed) = &*self.seen;
+        let drawing = |seen: &mut Seen| !seen.bytes.ends_with(FRAME_END);
+        let seen = changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, drawing).unwrap().0;
+        seen.parser.screen().clone()
+    }
+
     /// Everything that was ever written to the terminal.
     pub fn transcript(&self) -> String {
         String::from_utf8_lossy(&self.seen.0.lock().unwrap().bytes).into_owned()

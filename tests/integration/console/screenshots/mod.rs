@@ -1,0 +1,63 @@
+//! Rewrites `screenshots/` from real runs of the demo: `cargo test screenshots -- --ignored`.
+
+mod svg;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::terminal::{ENTER, ESC, Terminal};
+use crate::support::Sandbox;
+
+fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) -> Terminal {
+    sandbox.write("settings/console.toml", format!("theme = \"{theme}\""));
+    let settings = sandbox.path("settings");
+    sandbox.env("PLUMB_CONFIG_DIR", settings).env("COLORTERM", "truecolor");
+    let mut console = Terminal::reviewing(sandbox, "demo shop");
+    console.resize(columns, rows);
+    console
+}
+
+/// The long test run takes the pictures too, but leaves the repository's as they are.
+fn save(name: &str, console: &mut Terminal) {
+    let image = svg::draw(&console.screen());
+    assert!(image.contains("shop/demo") && !image.contains("pay_demo"), "{}", console.frame());
+    if std::env::args().any(|argument| argument == "screenshots") {
+        let folder =
+            PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("screenshots");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("{name}.svg")), image).unwrap();
+    }
+}
+
+/// Nothing on screen says that layout and syntax colours have caught up, so this waits for quiet.
+fn save_at_rest(name: &str, console: &mut Terminal) {
+    let mut before = Vec::new();
+    while std::mem::replace(&mut before, console.screen().contents_formatted()) != before {
+        std::thread::sleep(Duration::from_millis(1500));
+    }
+    save(name, console);
+}
+
+#[test]
+#[ignore = "long"]
+fn screenshots() {
+    let mut sandbox = Sandbox::new();
+    let console = &mut open_demo(&mut sandbox, "light", (80, 24));
+    save_at_rest("light-80x24", console.find("uploads-policy").sees("Statement"));
+    assert_eq!(console.quit(), 0);
+
+    let console = &mut open_demo(&mut sandbox, "dark", (150, 36));
+    save_at_rest("review", console.find("database replace").sees("forces replace"));
+    save_at_rest("graph", console.press("\x1b[Z").press("z").loses("forces replace"));
+    console.press("z\t").find("uploads-policy").sees("Statement");
+    save_at_rest("diff", console.press("\tz|").loses("Steps"));
+    save_at_rest("drift", console.press("|z").press("3").sees("Checked").sees("5432"));
+
+    console.press("1").sees("Steps").find("payments-key").press(" ");
+    save_at_rest("approval", console.press("a").sees("Destroys"));
+    console.press("demo").press(ENTER).sees("✓ ± database");
+    save("running", console);
+    console.sees("The update succeeded").press(ESC);
+    save_at_rest("history", console.press("4").sees("Version 1 → 2"));
+    assert_eq!(console.quit(), 0);
+}

@@ -85,12 +85,16 @@ impl Definition {
             Kind::List(names) => names,
             _ => {
                 node.allow_only(&["description", "imports", "values", "encryption"])?;
+                node.text_at("description")?;
                 node.get("imports").map_or(Ok(&[][..]), Node::items)?
             }
         };
         if let Some(values) = node.get("values") {
             if let Some(entry) = values.entries()?.iter().find(|it| RESERVED.contains(&&*it.key)) {
                 return Err(Fault::new(entry.position, format!("{:?} is reserved", entry.key)));
+            }
+            if Call::of(values).is_some() {
+                return Err(values.fault("`values` cannot be a function call itself"));
             }
             check_calls(values)?;
         }
@@ -188,15 +192,21 @@ impl Definition {
         self.revise(&data)
     }
 
-    pub(super) async fn decrypt(&self, ciphertext: &str, keyring: &Keyring) -> Result<String> {
+    /// `None` without a keyring. A ciphertext that nobody could open is an error either way.
+    pub(super) async fn decrypt(
+        &self,
+        text: &str,
+        keyring: Option<&Keyring>,
+    ) -> Result<Option<String>> {
         let provider = self.provider().ok_or_else(|| {
             Error::other("this ciphertext comes without an `encryption` section that names its key")
                 .with_hint(
                     "write the secret in plain text, and plumb encrypts it when it is stored",
                 )
         })?;
-        let answers = keyring.cipher(&provider)?.decrypt(vec![ciphertext.to_owned()]).await;
-        Ok(answers.context("cannot decrypt")?.concat())
+        let Some(keyring) = keyring else { return Ok(None) };
+        let answers = keyring.cipher(&provider)?.decrypt(vec![text.to_owned()]).await;
+        Ok(answers.context("cannot decrypt")?.pop())
     }
 }
 
@@ -223,6 +233,9 @@ fn key_settings(section: &Node) -> Result<KeySettings, Fault> {
 /// Finds, before anything is stored, each call that could leave a secret unencrypted.
 fn check_calls(node: &Node) -> Result<(), Fault> {
     if let Some(call) = Call::of(node) {
+        if call.name.starts_with("rotate") {
+            return Err(node.fault("only Pulumi Cloud can run fn::rotate"));
+        }
         if !functions::NAMES.contains(&call.name) && !call.name.starts_with("open::") {
             let hint = format!("the functions are: {}", functions::NAMES.join(", "));
             return Err(node

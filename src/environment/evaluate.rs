@@ -16,7 +16,8 @@ use crate::model::{Context, Error, PropertyPath, Result, Segment};
 use crate::yaml::{Kind, Meaning, Node};
 
 /// Of values inside values, references to references and imports of imports, taken together.
-const MAX_DEPTH: usize = 100;
+/// Each level takes about 22 kB of a thread's stack in a debug build.
+const MAX_DEPTH: usize = 50;
 const MAX_WEIGHT: usize = 256 << 20;
 
 /// How far an evaluation goes. What it leaves out is unknown.
@@ -166,14 +167,16 @@ impl<'h> Evaluator<'h> {
 
     async fn call(&mut self, scope: &mut Scope<'_>, node: &Node, call: Call<'_>) -> Result<Item> {
         if call.name == "secret" {
-            let text = match (call.ciphertext(), self.access.decrypt || self.access.open) {
-                (None, _) => call.argument.text().map(str::to_owned).map_err(Error::other),
-                (Some(text), true) => scope.definition.decrypt(text, self.host.keyring()).await,
-                (Some(_), false) => return Ok(Item::default().secret(true)),
+            let keyring = (self.access != Access::NOTHING).then(|| self.host.keyring());
+            let text = match call.ciphertext() {
+                Some(text) => scope.definition.decrypt(text, keyring).await,
+                None => call.argument.text().map(|it| Some(it.to_owned())).map_err(Error::other),
             };
-            return Ok(
-                Item::from(Json::from(text.map_err(|it| scope.blame(node, it))?)).secret(true)
-            );
+            let text = text.map_err(|error| scope.blame(node, error))?;
+            return Ok(text
+                .map(|text| Item::from(Json::from(text)))
+                .unwrap_or_default()
+                .secret(true));
         }
         let argument = self.value(scope, call.argument, None).await?;
         let result = match call.name.strip_prefix("open") {

@@ -99,8 +99,11 @@ async fn ask_service(
     access: Access,
 ) -> Result<Opened> {
     let text = yaml::emit(&definition);
-    let _ = (client, organization, text, access);
-    let answer: Json = Err(Error::other("Pulumi Cloud environments cannot be opened"))?;
+    let answer = if access.open {
+        client.open_environment(organization, &text).await?
+    } else {
+        client.check_environment(organization, &text).await?
+    };
     let properties = answer["properties"].as_object().into_iter().flatten();
     Ok(Opened(properties.map(|(key, value)| (key.clone(), Item::from_service(value))).collect()))
 }

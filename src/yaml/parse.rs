@@ -13,6 +13,9 @@ const MAX_DEPTH: usize = 100;
 /// How many values all aliases together may stand for. Long text counts as several.
 const MAX_ALIASED: usize = 2_000_000;
 const BYTES_PER_VALUE: usize = 64;
+/// Text pasted from a web page has these, and YAML takes them for letters.
+const NO_BREAK_SPACE: char = '\u{a0}';
+const RETYPE_SPACES: &str = "there are no-break spaces here; type plain spaces in their place";
 
 /// The one document of a text, or null if there is none.
 pub fn parse(text: &str) -> Result<Node, Fault> {
@@ -119,7 +122,9 @@ impl<'a> Builder<'a> {
         let fault = Fault::new(position, error.info());
         let mut nearby = text.lines().skip(position.line.saturating_sub(2)).take(3);
         let hint = nearby.find_map(|line| match line.trim_start_matches(' ') {
-            line if line.starts_with(['\t', '\u{a0}']) => Some("indent with plain spaces only"),
+            line if line.starts_with('\t') => Some("indent with plain spaces only"),
+            line if line.contains(NO_BREAK_SPACE) => Some(RETYPE_SPACES),
+            line if line.starts_with("```") => Some("remove the ``` lines around the YAML"),
             line if line.starts_with("<<<<<<<") || line.starts_with("=======") => {
                 Some("resolve the merge conflict in this file")
             }
@@ -236,6 +241,9 @@ fn map_of(children: Vec<Node>) -> Result<Kind, Fault> {
             let hint = "put a value that starts with `{` or `[` in quotes";
             return Err(key.expected("a string as key").with_hint(hint));
         };
+        if scalar.style == Style::Plain && scalar.text.starts_with(NO_BREAK_SPACE) {
+            return Err(key.fault("this key only looks indented").with_hint(RETYPE_SPACES));
+        }
         if scalar.style == Style::Plain && &*scalar.text == "<<" {
             merges.push(value);
         } else {
@@ -315,6 +323,15 @@ mod tests {
         assert_eq!(refusal("a: 1\n---\nb: 2"), "3:1: a second YAML document starts here");
         assert_eq!(parse("---\na: 1\n---\n").unwrap().to_json(), json!({"a": 1}));
         assert_eq!(parse_all("a: 1\n---\nb: 2").unwrap().len(), 2);
+    }
+
+    #[test]
+    fn pasted_text_is_refused_with_its_cause() {
+        let hint = |text| parse(text).unwrap_err().hint.unwrap_or_default();
+        assert_eq!(hint("a:\n\u{a0}\u{a0}b: 1"), RETYPE_SPACES);
+        assert_eq!(hint("a:\u{a0}1\nb: 2"), RETYPE_SPACES);
+        assert!(hint("```yaml\na: 1\n```").contains("```"));
+        assert!(hint("a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2").contains("merge conflict"));
     }
 
     #[test]

@@ -13,6 +13,9 @@ use crate::model::{Error, Result};
 /// `text`, changed to hold `wanted`. Comments, order, quoting and line endings stay, and new keys
 /// go last. The result is parsed again, so a splice that went wrong is an error, never a file.
 pub fn patch(text: &str, wanted: &Json) -> Result<String> {
+    if text.contains('\r') && !text.contains('\n') {
+        return Ok(patch(&text.replace('\r', "\n"), wanted)?.replace('\n', "\r"));
+    }
     let root = parse(text).map_err(Error::other)?;
     // A `|` block can swallow the comment below it, and an alias follows its anchor's change.
     let attempts = [(true, true), (false, true), (false, false)].into_iter();
@@ -259,7 +262,7 @@ mod tests {
                     # about list\nlist:\n- a # first\n- b\n- c # last\n";
         let expected = "# top\nz: new # why\n\nmap:\n    'b': 1.10  # keep\n    k:\n      - 1\n\n\
                         # about list\nlist:\n- a # first\n- c # last\n";
-        for newline in ["\n", "\r\n"] {
+        for newline in ["\n", "\r\n", "\r"] {
             let result = edited(&text.replace('\n', newline), |data| {
                 data["z"] = "new".into();
                 remove(&mut data["map"], "gone");
@@ -321,7 +324,24 @@ mod tests {
         prop::collection::vec(("[abc]", tree), 0..4).prop_map(Json::from_iter)
     }
 
+    fn scribble() -> impl Strategy<Value = String> {
+        let pieces = [
+            "a:", "b: ", "é", " ", "  ", "\n", "\n", "\n  ", "\r", "- ", "? ", "'x'", "\"", "[",
+            "]", "{", "}", ",", " #c", "&k ", "*k", "<<: ", "|", ">+", "!!str ", "---", "\t",
+            "\u{feff}",
+        ];
+        prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..12)
+            .prop_map(|it| it.concat())
+    }
+
     proptest! {
+        #[test]
+        fn odd_text_is_edited_rightly_or_refused(text in scribble(), new in data()) {
+            if let Ok(patched) = patch(&text, &new) {
+                prop_assert_eq!(parse(&patched).unwrap().to_json(), new);
+            }
+        }
+
         #[test]
         fn any_data_can_become_any_other(old in data(), new in data()) {
             let text = emit(&old);

@@ -1,4 +1,7 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
+mod config;
+mod environments;
+mod key_services;
 mod store;
 mod support;

@@ -49,10 +49,21 @@ pub(super) struct RunConfig {
     pub exported: Exported,
 }
 
+impl StackConfig {
+    pub fn values(&self) -> Config {
+        self.entries.iter().map(|entry| (entry.key.clone(), entry.value())).collect()
+    }
+}
+
 impl ConfigEntry {
     /// One secret part makes the whole value secret.
     pub fn is_secret(&self) -> bool {
         self.setting.is_secret()
+    }
+
+    /// The origins in words.
+    pub fn source(&self) -> String {
+        self.origins.iter().map(Origin::to_string).collect::<Vec<_>>().join(", ")
     }
 
     pub fn value(&self) -> ConfigValue {
@@ -71,12 +82,6 @@ impl ConfigEntry {
 }
 
 impl Stack {
-    /// The values of [`Self::config`]. With `decrypt`, environments are opened too.
-    pub async fn resolved_config(&self, decrypt: bool) -> Result<Config> {
-        let entries = self.config(Access { decrypt, open: decrypt }).await?.entries.into_iter();
-        Ok(entries.map(|entry| (entry.key, entry.setting.to_config_value())).collect())
-    }
-
     /// Everything that a run would get, with where it was set. Missing keys are no error here.
     pub async fn config(&self, access: Access) -> Result<StackConfig> {
         let (layers, environment) = self.layers(&self.stack_file()?, access).await?;
@@ -113,6 +118,7 @@ impl Stack {
         complete: bool,
         scrubber: &Scrubber,
     ) -> Result<RunConfig> {
+        self.project()?.check_required_version()?;
         let (layers, environment) = self.layers(&self.stack_file()?, Access::EVERYTHING).await?;
         if complete {
             layers.validate(self.project()?, self.name())?;

@@ -165,8 +165,7 @@ impl ListArgs {
             return output::json(&values.collect::<BTreeMap<_, _>>());
         }
         let row = |entry: &ConfigEntry| {
-            let origins: Vec<_> = entry.origins.iter().map(ToString::to_string).collect();
-            [short_key(stack, &entry.key).to_owned(), entry.reveal_text(), origins.join(", ")]
+            [short_key(stack, &entry.key).to_owned(), entry.reveal_text(), entry.source()]
         };
         if self.show_origin {
             output::table(["KEY", "VALUE", "ORIGIN"], &entries.map(row).collect::<Vec<_>>())?;

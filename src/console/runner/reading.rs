@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use crate::automation::{Edit, Stack};
+use crate::automation::{Access, Edit, Stack};
 use crate::console::message::{Comparison, Message};
 use crate::console::update::needs_passphrase;
 use crate::console::views::edits::ProposedEdit;
 use crate::console::views::history::PAGE;
+use crate::console::views::outputs::Entry;
 use crate::console::views::stored::Stored;
 use crate::diff;
 use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
@@ -35,7 +36,7 @@ impl Reader {
             Err(error) => return Ok(Message::Stored(Err(error))),
         };
         let (state, config) =
-            tokio::join!(self.decrypt(sealed.clone()), self.stack.resolved_config(true));
+            tokio::join!(self.decrypt(sealed.clone()), self.stack.config(Access::EVERYTHING));
         let locked_out =
             state.as_ref().err().or(config.as_ref().err().filter(|it| needs_passphrase(it)));
         let open = match locked_out {
@@ -43,14 +44,17 @@ impl Reader {
             locked_out => locked_out.is_none(),
         };
         let config = match config {
-            Err(_) => self.stack.resolved_config(false).await,
+            Err(_) => self.stack.config(Access::NOTHING).await,
             opened => opened,
         };
         let mut holders = self.stack.lock_holders().await.unwrap_or_default();
         let host = whoami::hostname().unwrap_or_default();
         holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
-        config.iter().flatten().for_each(|(_, value)| self.scrubber.learn(&value.0));
-        let stored = Stored::new(state.unwrap_or(sealed), config, holders, open, &self.scrubber);
+        let values = config.as_ref().map(|config| config.values()).map_err(Clone::clone);
+        values.iter().flatten().for_each(|(_, value)| self.scrubber.learn(&value.0));
+        let mut stored =
+            Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
+        Entry::add_sources(&mut stored.entries, &config.unwrap_or_default());
         Ok(Message::Stored(Ok(stored.into())))
     }
 

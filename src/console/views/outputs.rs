@@ -1,7 +1,9 @@
 //! The Outputs view: the stack's outputs and its config, with secrets masked leaf by leaf.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::automation::StackConfig;
 use crate::console::diff_pane::Subject;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::text;
@@ -16,6 +18,8 @@ pub struct Entry {
     name: String,
     /// The start of the value, masked.
     glimpse: String,
+    /// Where a config value was set.
+    source: Option<String>,
     has_secret: bool,
     /// Just this entry.
     values: Arc<PropertyMap>,
@@ -31,6 +35,7 @@ impl Entry {
         let config = config.into_iter().flatten().map(|(name, value)| ("config", name, &value.0));
         let entry = |(kind, name, value): (_, &String, &Value)| Self {
             kind,
+            source: None,
             name: name.clone(),
             glimpse: match value {
                 Value::Secret(_) => MASK.to_owned(),
@@ -48,6 +53,14 @@ impl Entry {
             values: Arc::new([(name.clone(), value.clone())].into()),
         };
         outputs.chain(config).map(entry).collect()
+    }
+
+    pub fn add_sources(entries: &mut [Self], config: &StackConfig) {
+        let sources: HashMap<_, _> =
+            config.entries.iter().map(|it| (&it.key, it.source())).collect();
+        for entry in entries.iter_mut().filter(|entry| entry.kind == "config") {
+            entry.source = sources.get(&entry.name).map(|source| format!("from {source}"));
+        }
     }
 }
 
@@ -104,6 +117,8 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             "The program exports nothing, and there is no config. `plumb config set` adds some.";
         canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), empty));
     }
-    let title = console.selected_entry().map(|entry| canvas.title(&entry.name, entry.kind));
+    let title = console
+        .selected_entry()
+        .map(|entry| canvas.title(&entry.name, entry.source.as_deref().unwrap_or(entry.kind)));
     view::detail(console, canvas, panes.detail, title.unwrap_or_default(), &Prose::default());
 }

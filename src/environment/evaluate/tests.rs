@@ -122,7 +122,7 @@ async fn references_cannot_grow_without_bound() {
     let doubling = steps(|n| format!(", k{n}: '${{k{0}}}${{k{0}}}'", n - 1));
     assert!(refusal(&format!("{{k0: x{doubling}}}")).await.ends_with("grow past 256 MiB"));
     let chain = steps(|n| format!("k{}: '${{k{n}}}', ", n - 1));
-    assert!(refusal(&format!("{{{chain}k199: x}}")).await.ends_with("more than 100 deep"));
+    assert!(refusal(&format!("{{{chain}k199: x}}")).await.ends_with("more than 50 deep"));
     let wrapping = steps(|n| format!(", k{n}: ['${{k{}}}']", n - 1));
-    assert!(refusal(&format!("{{k0: x{wrapping}}}")).await.ends_with("more than 100 deep"));
+    assert!(refusal(&format!("{{k0: x{wrapping}}}")).await.ends_with("more than 50 deep"));
 }

@@ -7,6 +7,7 @@ use super::ConfigPath;
 use crate::model::{ConfigValue, Error, MASK, Result, Secret, Segment, Value, go_json};
 use crate::yaml::{Node, Scalar};
 
+const LONGEST_GAP: usize = 10_000;
 const LARGEST_EXACT_FLOAT: u64 = 1 << 53;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -191,6 +192,10 @@ impl Setting {
             if *place == Self::NULL || depth == 0 && !place.is_structured() {
                 *place = match segment {
                     Segment::Key(_) => Self::Map(IndexMap::new()),
+                    // A new list may be filled in any order, as in Pulumi.
+                    Segment::Index(index) if *index <= LONGEST_GAP => {
+                        Self::List(vec![Self::NULL; *index])
+                    }
                     Segment::Index(_) => Self::List(Vec::new()),
                 };
             }
@@ -304,6 +309,8 @@ mod tests {
             Ok::<_, Error>(value.reveal_text())
         };
         assert_eq!(set("k.a[1].b").unwrap(), r#"{"a":[1,{"b":2}],"s":"[secret]"}"#);
+        assert_eq!(set("k.n[1]").unwrap(), r#"{"a":[1],"n":[null,2],"s":"[secret]"}"#);
+        assert!(set("k.n[99999999999]").is_err());
         let refusal = |path| set(path).unwrap_err().to_string();
         assert_eq!(refusal("k.a[2]"), "cannot set p:k.a[2]: p:k.a can only grow at index 1");
         assert_eq!(refusal("k.s.secure"), "cannot set p:k.s.secure: p:k.s is not a map");

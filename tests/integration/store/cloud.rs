@@ -105,6 +105,12 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
+/// What every definition evaluates to: this value as the config `key`, from `shop/base`.
+fn environment(mut value: Value) -> Value {
+    value["trace"] = json!({"def": {"environment": "shop/base"}});
+    json!({"properties": {"pulumiConfig": {"value": {"key": value}}}})
+}
+
 /// Its own inverse.
 fn scramble(base64: &Value) -> Value {
     let bytes: Vec<_> = BASE64_STANDARD.decode(text(base64)).unwrap().iter().map(|b| !b).collect();
@@ -133,6 +139,13 @@ impl Service {
                 {"capability": "stack-policy-packs", "version": 1},
                 {"capability": "deployment-schema-version", "version": 1, "configuration": {"version": 4}},
             ]})),
+            ("POST", ["esc", "environments", "acme", "yaml", "check"]) => {
+                Ok(environment(json!({"unknown": true, "secret": true})))
+            }
+            ("POST", ["esc", "environments", "acme", "yaml", "open"]) => Ok(json!({"id": "7"})),
+            ("GET", ["esc", "environments", "acme", "yaml", "open", "7"]) => {
+                Ok(environment(json!({"value": "hush-2", "secret": true})))
+            }
             ("GET", ["user", "stacks"]) => Ok(self.page(call)),
             ("POST", ["stacks", organization, project]) => {
                 let name = format!("{organization}/{project}/{}", text(&call.body["stackName"]));

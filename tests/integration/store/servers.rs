@@ -8,13 +8,13 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use axum::Router;
 use base64::prelude::*;
 use nix::sys::signal::Signal;
 use nix::unistd::{Uid, User};
 use ring::hmac;
 use tempfile::TempDir;
 
+pub use crate::support::servers::StandIn;
 use crate::support::servers::{Moto, free_port_pair, http};
 use crate::support::{Running, tools};
 
@@ -156,25 +156,5 @@ impl Drop for Postgres {
             server.signal(Signal::SIGQUIT);
             server.finish();
         }
-    }
-}
-
-/// A stand-in of our own, served from this process.
-pub struct StandIn {
-    pub port: u16,
-    _runtime: tokio::runtime::Runtime,
-}
-
-impl StandIn {
-    pub fn serve(routes: Router) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-            .unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let port = listener.local_addr().unwrap().port();
-        runtime.spawn(async { axum::serve(listener, routes).await });
-        Self { port, _runtime: runtime }
     }
 }

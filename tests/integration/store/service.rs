@@ -72,6 +72,18 @@ fn the_service_gets_events_tags_and_config_and_does_the_encrypting() {
 }
 
 #[test]
+fn the_service_opens_environments() {
+    let site = start();
+    let shop = site.project("shop", with_secret());
+    shop.run("config env add shop/base --yes").success().says("[secret]  environment shop/base");
+    assert!(!site.server::<Cloud>().service().calls.contains(&"open".into()));
+    shop.up().success().never_says("hush-2");
+    assert_eq!(shop.outputs(), json!({"key": "hush-2"}));
+    assert_eq!(shop.run("env open shop/base pulumiConfig.key").success().json(), "hush-2");
+    shop.run("env set shop/base a b").failure().says("pulumi env");
+}
+
+#[test]
 fn a_long_update_renews_its_lease() {
     let site = start();
     let cloud = site.server::<Cloud>();

@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 
+use axum::Router;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -74,6 +75,26 @@ impl Vault {
     #[track_caller]
     pub fn write(&self, path: &str, body: &Value) -> Value {
         post_json(&format!("{}/v1/{path}", self.url), &[("x-vault-token", Self::ROOT_TOKEN)], body)
+    }
+}
+
+/// A stand-in of our own, served from this process.
+pub struct StandIn {
+    pub port: u16,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl StandIn {
+    pub fn serve(routes: Router) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        runtime.spawn(async { axum::serve(listener, routes).await });
+        Self { port, _runtime: runtime }
     }
 }
 

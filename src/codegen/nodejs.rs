@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::names::{Scope, comment_lines, quoted};
 use super::package::{Member, Package, Property, Role, Type};
-use super::{Files, NOTICE, PULUMI_SDK, emit, fill, plugin_manifest};
+use super::{Files, NOTICE, emit, fill, plugin_manifest};
 
 const SUPPORT: &str = include_str!("../../assets/codegen/support.js");
+/// The first with `registerPackage`.
+const PULUMI_SDK: &str = "^3.238.0";
 
 const KEYWORDS: &str = "await break case catch class const continue debugger default delete do else \
     enum export extends false finally for function if import in instanceof new null return super \
@@ -41,7 +43,7 @@ pub fn generate(package: &Package) -> (String, Files) {
         "version": package.version,
         "main": "index.js",
         "types": "index.d.ts",
-        "peerDependencies": {"@pulumi/pulumi": format!("^{PULUMI_SDK}")},
+        "peerDependencies": {"@pulumi/pulumi": PULUMI_SDK},
         "pulumi": plugin_manifest(package),
     });
     let files = [

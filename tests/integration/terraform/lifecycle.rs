@@ -1,0 +1,137 @@
+//! The life of resources on the small providers, which speak protocol 5.
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use super::{assert_in_no_file, edit, planned, yaml_project};
+
+const PROGRAM: &str = r"
+resources:
+  suffix:
+    type: random:Id
+    properties: {byteLength: 4}
+  password:
+    type: random:Password
+    properties: {length: 24, special: false}
+  key:
+    type: tls:PrivateKey
+    properties: {algorithm: ED25519}
+  cert:
+    type: tls:SelfSignedCert
+    properties:
+      privateKeyPem: ${key.privateKeyPem}
+      validityPeriodHours: 24
+      earlyRenewalHours: 1
+      allowedUses: [server_auth]
+      subject: {commonName: shop}
+  note:
+    type: local:File
+    properties: {filename: note.txt, content: 'id ${suffix.hex}'}
+variables:
+  public:
+    fn::invoke:
+      function: tls:getPublicKey
+      arguments: {privateKeyPem: '${key.privateKeyPem}'}
+outputs:
+  hex: ${suffix.hex}
+  password: ${password.result}
+  algorithm: ${public.algorithm}
+";
+
+#[test]
+fn a_stack_is_created_edited_refreshed_and_destroyed() {
+    let Some(sandbox) = yaml_project(&["random 3.9.0", "tls", "local '~> 2.1'"], PROGRAM) else { return };
+    sandbox.run("up --yes").success();
+    let outputs = sandbox.outputs();
+    assert_eq!(sandbox.read("note.txt"), format!("id {}", outputs["hex"].as_str().unwrap()));
+    assert_eq!(outputs["algorithm"], "ED25519");
+    assert_eq!(sandbox.run("stack output --json").success().json()["password"], "[secret]");
+    assert_in_no_file(&sandbox, outputs["password"].as_str().unwrap());
+    assert_eq!(planned(&sandbox), [""; 0]);
+
+    edit(&sandbox, "Main.yaml", "byteLength: 4", "byteLength: 6");
+    edit(&sandbox, "Main.yaml", "earlyRenewalHours: 1", "earlyRenewalHours: 2");
+    assert_eq!(
+        planned(&sandbox),
+        ["replace note content!", "replace suffix byteLength!", "update cert earlyRenewalHours"]
+    );
+    // Made before the old one is deleted, the new file would be deleted in its place.
+    sandbox.up().success();
+    assert_eq!(sandbox.read("note.txt").len(), "id ".len() + 12);
+    assert_eq!(sandbox.outputs()["password"], outputs["password"]);
+
+    sandbox.write("note.txt", "edited by hand");
+    sandbox.run("refresh --yes --skip-preview").success();
+    assert_eq!(planned(&sandbox), ["create note"]);
+    sandbox.up().success();
+    sandbox.run("destroy --yes --skip-preview").success();
+    assert!(!sandbox.path("note.txt").exists() && sandbox.names().is_empty());
+}
+
+#[test]
+fn an_object_is_imported_by_its_id() {
+    let Some(sandbox) = yaml_project(&["random"], "") else { return };
+    sandbox.run("import random:index/integer:Integer port 15,1,50 --yes").success();
+    assert_eq!(sandbox.resource("port")["inputs"], json!({"max": 50, "min": 1}));
+    let declared = "type: random:Integer, properties: {min: 1, max: 50}, options: {protect: true}";
+    sandbox.write("Main.yaml", format!("resources: {{port: {{{declared}}}}}\noutputs: {{port: '${{port.result}}'}}"));
+    sandbox.up().success();
+    assert_eq!(sandbox.outputs(), json!({"port": 15}));
+    sandbox.run("import random:index/integer:Integer other nonsense --yes").failure().says("Invalid import usage");
+}
+
+#[test]
+fn mistakes_are_named_with_their_paths_and_nearest_names() {
+    let Some(sandbox) = yaml_project(&["random", "tls"], "") else { return };
+    for (resource, complaint) in [
+        ("type: random:Pasword", "random:Password"),
+        ("type: random:Id, properties: {byteLenght: 4}", "byteLength"),
+        ("type: random:Password, properties: {length: 0}", "length: Invalid Attribute Value"),
+        (
+            "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subject: {comonName: a}}",
+            "commonName",
+        ),
+    ] {
+        sandbox.write("Main.yaml", format!("resources: {{it: {{{resource}}}}}"));
+        sandbox.run("preview").failure().says(complaint);
+    }
+    sandbox.run("import random:index/uuid:Uuyd x 1 --yes").failure().says("did you mean random:index/uuid:Uuid?");
+    sandbox.write("Main.yaml", "resources: {it: {type: tls:PrivateKey, properties: {algorithm: RSA}}}");
+    sandbox.run("config set tls:proxi x").success();
+    sandbox.run("preview").failure().says("did you mean proxy?");
+}
+
+#[test]
+fn a_provider_that_panics_is_quoted_and_nothing_is_lost() {
+    // The provider asks Go for a slice of this length.
+    let program = "
+resources:
+  first: {type: random:Id, properties: {byteLength: 4}}
+  huge: {type: random:Id, properties: {byteLength: 9000000000000000, prefix: '${first.hex}'}}";
+    let Some(sandbox) = yaml_project(&["random"], program) else { return };
+    let failed = sandbox.up().failure().says("the Terraform provider random ended");
+    failed.says("panic: runtime error: makeslice: len out of range");
+    assert_eq!(sandbox.names(), ["first"]);
+    let pending = &sandbox.state()["pending_operations"][0];
+    assert!(pending["resource"]["urn"].as_str().unwrap().ends_with("::huge"), "{pending}");
+}
+
+#[test]
+fn a_second_interrupt_stops_the_provider() {
+    let program = "
+resources:
+  mark: {type: local:File, properties: {filename: mark, content: x}}
+  nap: {type: time:Sleep, properties: {createDuration: 10h}}";
+    let Some(sandbox) = yaml_project(&["time", "local"], program) else { return };
+    let mut up = sandbox.start("up --yes --skip-preview --event-log events");
+    let events = || std::fs::read_to_string(sandbox.path("events")).unwrap_or_default();
+    up.until("the nap begins", || events().contains("Sleep::nap") && sandbox.path("mark").exists());
+    // A stop that comes before the call itself has nothing to stop.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    up.signal(Signal::SIGINT);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    up.signal(Signal::SIGINT);
+    up.finish().failure().says("context canceled");
+    assert_eq!(sandbox.names(), ["mark"]);
+    assert!(sandbox.state()["pending_operations"].is_null());
+}

@@ -1,0 +1,94 @@
+//! Generated SDKs pass their language's checker, catch a mistake, and deploy.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{edit, project, python_project};
+use crate::support::{Outcome, Running, Sandbox, tools};
+
+const ADD: &str = "package add terraform-provider hashicorp/tls 4.3.0";
+
+fn run(sandbox: &Sandbox, program: impl AsRef<Path>, arguments: &str) -> Outcome {
+    Running::start(sandbox.tool(program.as_ref()).args(arguments.split(' '))).finish()
+}
+
+fn deploy(sandbox: &Sandbox) {
+    sandbox.up().success();
+    let outputs = sandbox.outputs();
+    assert_eq!([&outputs["name"], &outputs["algorithm"]], ["shop", "ED25519"]);
+    assert!(outputs["key"].as_str().unwrap().starts_with("-----BEGIN"));
+    assert_eq!(sandbox.run("stack output --json").success().json()["key"], "[secret]");
+    assert!(sandbox.resource("key")["provider"].as_str().unwrap().contains("providers:tls::own::"));
+}
+
+#[test]
+fn python() {
+    let Some((mut sandbox, _)) = python_project() else { return };
+    sandbox.write("requirements.txt", "pulumi\n");
+    sandbox.write("__main__.py", include_str!("../../fixtures/terraform/sdk/__main__.py"));
+    sandbox.run(ADD).success().says("Import it as pulumi_tls");
+    assert_eq!(sandbox.read("requirements.txt"), "pulumi\nsdks/tls\n");
+    sandbox.env("PYTHONPATH", "sdks/tls").env("MYPYPATH", "sdks/tls");
+    deploy(&sandbox);
+
+    let mypy = |files: &str| run(&sandbox, "mypy", &format!("--disallow-incomplete-defs {files}"));
+    mypy("-p pulumi_tls -m __main__").success();
+    edit(&sandbox, "__main__.py", "common_name\"", "commonName\"");
+    mypy("-m __main__").failure().says("__main__.py:");
+}
+
+#[test]
+fn typescript() {
+    let (Some(sandbox), Some(installed)) = (project("nodejs"), tools::node_sdk()) else { return };
+    sandbox.write("package.json", r#"{"name": "shop", "main": "index.ts"}"#);
+    sandbox.write("index.ts", include_str!("../../fixtures/terraform/sdk/index.ts"));
+    sandbox.run(ADD).success();
+    assert!(sandbox.read("package.json").contains(r#""@pulumi/tls":"#));
+    // As `npm install` would leave them.
+    fs::create_dir_all(sandbox.path("node_modules/@pulumi")).unwrap();
+    for name in ["@pulumi/pulumi", "typescript", "@types"] {
+        let link = sandbox.path("node_modules").join(name);
+        std::os::unix::fs::symlink(installed.join("node_modules").join(name), link).unwrap();
+    }
+    std::os::unix::fs::symlink("../../sdks/tls", sandbox.path("node_modules/@pulumi/tls")).unwrap();
+    deploy(&sandbox);
+
+    edit(&sandbox, "index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
+    let flags = "--noEmit --strict --allowJs --checkJs --module node16 --target es2022 index.ts sdks/tls/support.js";
+    let checked = run(&sandbox, installed.join("node_modules/.bin/tsc"), flags).failure();
+    let ours = checked.stdout.lines().filter(|line| line.starts_with("index.ts") || line.starts_with("sdks"));
+    assert_eq!(Vec::from_iter(ours.map(|line| line.split(": ").next().unwrap())), ["index.ts(8,3)"], "{checked}");
+}
+
+#[test]
+fn go() {
+    const MODULE: &str = include_str!("../../fixtures/go/go.mod");
+    let (Some(mut sandbox), Some(go)) = (project("go"), tools::require("go")) else { return };
+    sandbox.write("go.mod", MODULE);
+    sandbox.write("main.go", include_str!("../../fixtures/terraform/sdk/main.go"));
+    for cache in ["GOMODCACHE", "GOCACHE"] {
+        let folder = Command::new(&go).args(["env", cache]).output().unwrap().stdout;
+        sandbox.env(cache, String::from_utf8(folder).unwrap().trim());
+    }
+    sandbox.env("GOPROXY", "off").run(ADD).success().says("go mod tidy");
+    tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
+    deploy(&sandbox);
+    run(&sandbox, &go, "vet . github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls").success();
+}
+
+#[test]
+fn only_a_generated_folder_is_overwritten() {
+    let Some(sandbox) = project("yaml") else { return };
+    let generate = |flags: &str| sandbox.run(&format!("package gen-sdk terraform-provider hashicorp/random {flags}"));
+    generate("").success();
+    assert!(sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
+    generate("--include random_id").success();
+    assert!(!sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
+    assert!(!sandbox.read("sdk/nodejs/index.d.ts").contains("class Pet"));
+
+    sandbox.write("mine/go/notes.txt", "keep me");
+    generate("--language go --out mine").failure().says("it holds other files");
+    assert_eq!(sandbox.read("mine/go/notes.txt"), "keep me");
+    generate("--language java").failure().says("cannot generate an SDK for java");
+}

@@ -103,7 +103,7 @@ fn the_schema_has_pulumis_names_and_is_asked_for_once() {
     let get = |flags: &str| sandbox.run(&format!("package get-schema terraform-provider ./terraform-provider-tls {flags}"));
     let schema = get("").success().json();
     let cert = &schema["resources"]["tls:index/selfSignedCert:SelfSignedCert"];
-    assert_eq!(cert["requiredInputs"], json!(["allowedUses", "validityPeriodHours"]));
+    assert_eq!(cert["requiredInputs"], json!(["allowedUses", "privateKeyPem", "validityPeriodHours"]));
     assert_eq!(cert["inputProperties"]["privateKeyPem"]["secret"], true);
     assert_eq!(cert["inputProperties"]["dnsNames"]["items"], json!({"type": "string"}));
     assert!(cert["properties"]["id"].is_null() && cert["inputProperties"]["certPem"].is_null());

@@ -23,7 +23,7 @@ resources:
       validityPeriodHours: 24
       earlyRenewalHours: 1
       allowedUses: [server_auth]
-      subject: {commonName: shop}
+      subjects: [{commonName: shop}]
   note:
     type: local:File
     properties: {filename: note.txt, content: 'id ${suffix.hex}'}
@@ -60,6 +60,12 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
     assert_eq!(sandbox.read("note.txt").len(), "id ".len() + 12);
     assert_eq!(sandbox.outputs()["password"], outputs["password"]);
 
+    edit(&sandbox, "Main.yaml", "commonName: shop", "commonName: {fn::secret: shop}");
+    assert_eq!(planned(&sandbox), ["update cert subjects"]);
+    sandbox.up().success();
+    assert!(sandbox.resource("cert")["outputs"]["subjects"]["ciphertext"].is_string());
+    sandbox.run("refresh --yes --expect-no-changes").success();
+
     sandbox.write("note.txt", "edited by hand");
     sandbox.run("refresh --yes --skip-preview").success();
     assert_eq!(planned(&sandbox), ["create note"]);
@@ -88,7 +94,7 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
         ("type: random:Id, properties: {byteLenght: 4}", "byteLength"),
         ("type: random:Password, properties: {length: 0}", "length: Invalid Attribute Value"),
         (
-            "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subject: {comonName: a}}",
+            "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subjects: [{comonName: a}]}",
             "commonName",
         ),
     ] {

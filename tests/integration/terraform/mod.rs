@@ -1,5 +1,7 @@
 //! Real Terraform providers, through the real binary.
 
+#[cfg(target_os = "linux")]
+mod benchmark;
 mod cloud;
 mod install;
 mod kubernetes;

@@ -70,7 +70,7 @@ fn describe_object(object: &Object, datum: &Datum, files: &Files) -> Value {
 
 fn describe_field(field: &Field, datum: &Datum, files: &Files) -> Option<Value> {
     match datum.items() {
-        [Datum::Null] if field.flattened => Some(literal(datum.to_json())),
+        [Datum::Null | Datum::Typed(_)] if field.flattened => Some(literal(datum.to_json())),
         [] | [_] if field.flattened => {
             let item = describe(field.visible_type(), datum.at(0), files);
             Some(node("plu", [("i", item.unwrap_or_else(|| PropertyMap::new().into()))]))

@@ -116,6 +116,7 @@ fn marked_like(value: &Value, given: &Value, texts: &[&str]) -> Value {
     };
     match (value, given) {
         (Value::Null | Value::Secret(_), _) => value.clone(),
+        _ if value.contains_secret() && value.same_as(given) => value.clone(),
         (Value::Object(map), Value::Object(given)) => {
             let like = |key| given.get(key).unwrap_or(&Value::Null);
             Value::Object(

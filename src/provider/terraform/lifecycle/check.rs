@@ -2,7 +2,7 @@
 
 use super::Calls;
 use super::changes::{Sides, changes};
-use crate::model::{Error, PropertyMap, Result, Value};
+use crate::model::{ChangeKind, Error, PropertyChange, PropertyMap, PropertyPath, Result, Value};
 use crate::provider::terraform::client::Method;
 use crate::provider::terraform::convert::{DEFAULTS, mark_sensitive};
 use crate::provider::terraform::values::{Datum, Field};
@@ -47,7 +47,10 @@ impl Calls<'_> {
             old_config: &self.encode(request.old_inputs).datum,
             config: &plan.config,
         };
-        let changes = changes(&self.kind.ty, sides, &plan.forcing);
+        let mut changes = changes(&self.kind.ty, sides, &plan.forcing);
+        if changes.is_empty() {
+            changes.extend(newly_secret(&request));
+        }
         Ok(Diff {
             changed: Some(!changes.is_empty()),
             changes,
@@ -70,6 +73,22 @@ impl Calls<'_> {
             None => kept(&|s| s.get("filename")) || kept(&|s| s.get("metadata").at(0).get("name")),
         }
     }
+}
+
+/// Inputs that have become secret while their outputs are in the clear. The update that follows
+/// changes nothing in the cloud, and saves them encrypted.
+fn newly_secret(request: &DiffRequest<'_>) -> impl Iterator<Item = PropertyChange> {
+    let exposed = move |(key, input): &(&String, &Value)| {
+        input.contains_secret()
+            && !request.old_inputs.get(*key).is_some_and(Value::contains_secret)
+            && request.old_outputs.get(*key).is_some_and(|output| !output.contains_secret())
+    };
+    request.news.iter().filter(exposed).map(|(key, _)| PropertyChange {
+        path: PropertyPath::key(key),
+        kind: ChangeKind::Update,
+        forces_replace: false,
+        input_diff: true,
+    })
 }
 
 /// `None` leaves the name to the provider.

@@ -72,7 +72,14 @@ impl Outline {
 
     fn shared_name(&self, terraform: &Self) -> f64 {
         let likeness = |name| strsim::sorensen_dice(name, &terraform.name);
-        likeness(&self.name).max(0.95 * likeness(&self.member))
+        let is_module = self.name.strip_suffix(&self.member) == Some(&terraform.name);
+        likeness(&self.name).max(0.95 * likeness(&self.member)).max(is_module.into())
+    }
+
+    /// The share of the provider's properties that the token has. The SDK may be the newer.
+    fn covers(&self, terraform: &Self) -> f64 {
+        let missing = terraform.properties.difference(&self.properties).count();
+        1.0 - missing as f64 / terraform.properties.len().max(1) as f64
     }
 }
 
@@ -87,8 +94,8 @@ pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, St
     for token in published {
         // A version suffix marks another token for the same resource.
         let names = [Some(token.name.clone()), token.name.strip_suffix("v2").map(String::from)];
-        let named = names.iter().zip([0.3, 0.9]).find_map(|(name, least)| {
-            by_name.get(name.as_ref()?).filter(|found| token.shared_properties(found) >= least)
+        let named = names.iter().zip([0.4, 0.8]).find_map(|(name, least)| {
+            by_name.get(name.as_ref()?).filter(|found| token.covers(found) >= least)
         });
         pairs.extend(named.map(|found| (token.key.clone(), found.key.clone())));
     }
@@ -106,7 +113,11 @@ pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, St
     candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
     for (likeness, token, found) in candidates {
         let enough = if token.properties.len() >= 6 { 0.95 } else { 1.3 };
-        if likeness >= enough && !pairs.contains_key(&token.key) && taken.insert(found.key.clone())
+        // Only a near copy can be a second token for one resource.
+        let is_copy = likeness >= 1.8 && token.properties.len() >= 6;
+        if likeness >= enough
+            && !pairs.contains_key(&token.key)
+            && (taken.insert(found.key.clone()) || is_copy)
         {
             pairs.insert(token.key.clone(), found.key.clone());
         }

@@ -5,3 +5,4 @@ mod environments;
 mod key_services;
 mod store;
 mod support;
+mod terraform;

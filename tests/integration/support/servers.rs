@@ -13,6 +13,8 @@ use super::{Running, Sandbox, tools};
 /// AWS, played by moto.
 pub struct Moto {
     pub url: String,
+    /// An interpreter that has boto3.
+    pub python: PathBuf,
     _server: Server,
 }
 
@@ -24,7 +26,7 @@ impl Moto {
                 command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
                 command.env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
             });
-        Some(Self { url: server.url.clone(), _server: server })
+        Some(Self { url: server.url.clone(), python: prefix.join("bin/python"), _server: server })
     }
 
     /// Makes this the AWS of every command in the sandbox.

@@ -11,10 +11,14 @@ use crate::support::wait_until;
 #[ignore = "long"]
 fn a_warm_preview_with_the_whole_aws_package() {
     let aws = mirror("aws", &["terraform-provider-aws=6.46.0"]);
-    let (Some(mut sandbox), Some(aws), Some(moto)) = (project("yaml"), aws, Moto::start()) else { return };
+    let (Some(mut sandbox), Some(aws), Some(moto)) = (project("yaml"), aws, Moto::start()) else {
+        return;
+    };
     moto.configure(sandbox.env("PLUMB_TERRAFORM_MIRROR", aws));
     sandbox.run("package add terraform-provider hashicorp/aws 6.46.0").success();
-    let users = (0..20).map(|n| format!("  user-{n}: {{type: aws:IamUser, properties: {{tags: {{n: '{n}'}}}}}}\n"));
+    let users = (0..20).map(|n| {
+        format!("  user-{n}: {{type: aws:IamUser, properties: {{tags: {{n: '{n}'}}}}}}\n")
+    });
     sandbox.write("Main.yaml", format!("resources:\n{}", String::from_iter(users)));
     sandbox.up().success();
 
@@ -27,7 +31,12 @@ fn a_warm_preview_with_the_whole_aws_package() {
             fields = status.split(' ').map(String::from).collect();
             fields[2] == "Z"
         });
-        let seconds = |at: usize| fields[at..at + 2].iter().map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum::<f64>();
+        let seconds = |at: usize| {
+            fields[at..at + 2]
+                .iter()
+                .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+                .sum::<f64>()
+        };
         let (elapsed, own, provider) = (started.elapsed(), seconds(13), seconds(15));
         println!("{elapsed:.2?} in all; CPU seconds: plumb {own:.2}, provider {provider:.2}");
         preview.finish().success().says("21 unchanged");

@@ -20,7 +20,8 @@ impl Shop {
     /// The project, ready for its first update.
     pub fn new(database_and_queue: bool) -> Option<Self> {
         let mirrors = [mirror("aws", &["terraform-provider-aws=6.46.0"])?, kubernetes::mirror()?];
-        let ((mut sandbox, packages), moto, cluster) = (python_project()?, Moto::start()?, Cluster::start()?);
+        let ((mut sandbox, packages), moto, cluster) =
+            (python_project()?, Moto::start()?, Cluster::start()?);
         moto.configure(&mut sandbox);
         cluster.configure(&mut sandbox);
         sandbox.env("PLUMB_TERRAFORM_MIRROR", std::env::join_paths(mirrors).unwrap());
@@ -30,33 +31,49 @@ impl Shop {
         sandbox.write("index.html", "first");
 
         let map = format!("package map {}/pulumi_aws hashicorp/aws 6.46.0", packages.display());
-        sandbox.run(&map).success().says("Resources: 1670 matched\n  78 only in the SDK\n  0 only in the provider");
+        sandbox
+            .run(&map)
+            .success()
+            .says("Resources: 1670 matched\n  78 only in the SDK\n  0 only in the provider");
         let included = "kubernetes_config_map_v1,kubernetes_secret_v1";
-        sandbox.run(&format!("package add terraform-provider hashicorp/kubernetes --include {included}")).success();
+        sandbox
+            .run(&format!(
+                "package add terraform-provider hashicorp/kubernetes --include {included}"
+            ))
+            .success();
         // S3 Control puts the account in front of the host's name. As a proxy, moto gets that too.
         let url = &moto.url;
-        sandbox.run(&format!(
-            "config set-all --plaintext aws:httpProxy={url} --plaintext aws:httpsProxy={url} \
+        sandbox
+            .run(&format!(
+                "config set-all --plaintext aws:httpProxy={url} --plaintext aws:httpsProxy={url} \
              --plaintext aws:s3UsePathStyle=true --plaintext aws:skipMetadataApiCheck=true \
              --plaintext databaseAndQueue={database_and_queue} --secret password={}",
-            PASSWORDS[0]
-        )).success();
+                PASSWORDS[0]
+            ))
+            .success();
         Some(Self { sandbox, moto, cluster })
     }
 
     fn witness(&self, argument: &str) -> Value {
         let mut python = self.sandbox.tool(&self.moto.python);
         python.args(["witness.py", argument]).env("AWS_DEFAULT_REGION", "us-east-1");
-        serde_json::from_str(&Running::start(&mut python).finish().success().stdout).unwrap_or_default()
+        serde_json::from_str(&Running::start(&mut python).finish().success().stdout)
+            .unwrap_or_default()
     }
 
     /// Holds the cloud against the program's first or second edition.
     #[track_caller]
     fn confirm(&self, edition: usize, database_and_queue: bool) {
-        let (found, outputs) = (self.witness("look"), self.sandbox.run("stack output --json").success().json());
-        let connection = format!("postgres://shop:{}@{}/shop", PASSWORDS[edition], outputs["host"].as_str().unwrap());
+        let (found, outputs) =
+            (self.witness("look"), self.sandbox.run("stack output --json").success().json());
+        let connection = format!(
+            "postgres://shop:{}@{}/shop",
+            PASSWORDS[edition],
+            outputs["host"].as_str().unwrap()
+        );
         let made = |output: &str| Vec::from_iter(database_and_queue.then_some(&outputs[output]));
-        let (ports, image, page) = [([22, 443], "shop:1", "first"), ([22, 8443], "shop:2", "second")][edition];
+        let (ports, image, page) =
+            [([22, 443], "shop:1", "first"), ([22, 8443], "shop:2", "second")][edition];
         let expected = json!({
             "tags": ["shop"], "subnets": found["zones"], "zones": 6, "ports": ports,
             "databases": made("host"), "queues": made("queueUrl"), "secrets": [connection],
@@ -64,8 +81,14 @@ impl Shop {
             "injected": [connection], "pages": [page],
         });
         assert_eq!(found, expected);
-        assert_eq!(self.cluster.get("configmaps/settings")["data"]["queue_url"], outputs["queueUrl"]);
-        assert_eq!(self.cluster.get("secrets/login")["data"]["url"], BASE64_STANDARD.encode(connection));
+        assert_eq!(
+            self.cluster.get("configmaps/settings")["data"]["queue_url"],
+            outputs["queueUrl"]
+        );
+        assert_eq!(
+            self.cluster.get("secrets/login")["data"]["url"],
+            BASE64_STANDARD.encode(connection)
+        );
         assert_eq!([&outputs["connection"], &outputs["secretKey"]], ["[secret]"; 2]);
     }
 

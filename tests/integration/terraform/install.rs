@@ -14,7 +14,8 @@ use super::{binary, files_below, project};
 /// A release whose binary hands over to the real provider, which keeps the archive small.
 fn archive() -> Option<Vec<u8>> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file("terraform-provider-dice_v1.2.0", zip::write::SimpleFileOptions::default()).unwrap();
+    zip.start_file("terraform-provider-dice_v1.2.0", zip::write::SimpleFileOptions::default())
+        .unwrap();
     write!(zip, "#!/bin/sh\nexec '{}'\n", binary("random")?.display()).unwrap();
     Some(zip.finish().unwrap().into_inner())
 }
@@ -35,7 +36,8 @@ fn registry(archive: &[u8]) -> (String, Pages) {
         ("/files/SUMS", format!("{checksum}  dice.zip\n").into_bytes()),
         ("/files/dice.zip", archive.to_vec()),
     ];
-    let pages: Pages = Arc::new(Mutex::new(pages.map(|(path, page)| (path.to_owned(), page)).into()));
+    let pages: Pages =
+        Arc::new(Mutex::new(pages.map(|(path, page)| (path.to_owned(), page)).into()));
     let (listener, served) = (TcpListener::bind("127.0.0.1:0").unwrap(), pages.clone());
     let host = listener.local_addr().unwrap().to_string();
     thread::spawn(move || {
@@ -43,9 +45,17 @@ fn registry(archive: &[u8]) -> (String, Pages) {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let path = head[0].split(' ').nth(1).unwrap();
-            let page = served.lock().unwrap().iter().find(|(at, _)| path.starts_with(*at)).map(|it| it.1.clone());
+            let page = served
+                .lock()
+                .unwrap()
+                .iter()
+                .find(|(at, _)| path.starts_with(*at))
+                .map(|it| it.1.clone());
             let (status, page) = page.map_or((404, Vec::new()), |page| (200, page));
-            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", page.len());
+            let head = format!(
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                page.len()
+            );
             stream.write_all(&[head.into_bytes(), page].concat()).unwrap();
         }
     });
@@ -56,15 +66,20 @@ fn registry(archive: &[u8]) -> (String, Pages) {
 fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
     let (Some(sandbox), Some(archive)) = (project("yaml # plain"), archive()) else { return };
     let (host, pages) = registry(&archive);
-    let add = format!("package add terraform-provider {host}/acme/dice '~> 1.0' --include random_pet");
-    let serve = |path: &str, page: &[u8]| pages.lock().unwrap().insert(path.into(), page.to_vec()).unwrap();
+    let add =
+        format!("package add terraform-provider {host}/acme/dice '~> 1.0' --include random_pet");
+    let serve =
+        |path: &str, page: &[u8]| pages.lock().unwrap().insert(path.into(), page.to_vec()).unwrap();
 
     serve("/files/dice.zip", b"tampered with");
     sandbox.run(&add).failure().says("dice.zip has the checksum");
     serve("/files/dice.zip", &archive);
     let checksums = serve("/files/SUMS", b"00  dice.zip\n");
     sandbox.run(&add).failure().says("is not among the release's own");
-    assert_eq!(files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")), [""; 0].map(std::path::PathBuf::from));
+    assert_eq!(
+        files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")),
+        [""; 0].map(std::path::PathBuf::from)
+    );
     assert!(!sandbox.read("Pulumi.yaml").contains("packages"));
 
     serve("/files/SUMS", &checksums);
@@ -73,15 +88,27 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
     let recorded = "# plain\npackages:\n  dice:\n    source: terraform-provider\n    version: 1.1.1\n    parameters:\n";
     assert!(project.contains(recorded) && project.ends_with("- random_pet\n"), "{project}");
 
-    sandbox.run(&format!("package add terraform-provider {host}/acme/dice 2.0.0")).failure().says("404");
-    sandbox.run(&format!("package add terraform-provider {host}/acme/dice '> 2'")).failure().says("no version that fits");
+    sandbox
+        .run(&format!("package add terraform-provider {host}/acme/dice 2.0.0"))
+        .failure()
+        .says("404");
+    sandbox
+        .run(&format!("package add terraform-provider {host}/acme/dice '> 2'"))
+        .failure()
+        .says("no version that fits");
     pages.lock().unwrap().clear();
     let schema = sandbox.run("package get-schema dice").success().json();
-    assert_eq!(Vec::from_iter(schema["resources"].as_object().unwrap().keys()), ["dice:index/pet:Pet"]);
+    assert_eq!(
+        Vec::from_iter(schema["resources"].as_object().unwrap().keys()),
+        ["dice:index/pet:Pet"]
+    );
     sandbox.write("Main.yaml", "resources: {pet: {type: dice:Pet}}");
     sandbox.up().success();
     let provider = sandbox.resource("default_1_2_0");
-    assert_eq!((&provider["type"], &provider["inputs"]["version"]), (&json!("pulumi:providers:dice"), &json!("1.2.0")));
+    assert_eq!(
+        (&provider["type"], &provider["inputs"]["version"]),
+        (&json!("pulumi:providers:dice"), &json!("1.2.0"))
+    );
     assert_eq!(provider["inputs"]["__internal"]["name"], "terraform-provider");
 }
 
@@ -93,26 +120,44 @@ fn a_mirror_may_hold_archives() {
     }
     let mirror = sandbox.path("mirror");
     sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror);
-    assert_eq!(sandbox.run("package get-schema terraform-provider acme/dice").success().json()["version"], "1.2.0");
+    assert_eq!(
+        sandbox.run("package get-schema terraform-provider acme/dice").success().json()["version"],
+        "1.2.0"
+    );
 }
 
 #[test]
 fn the_schema_has_pulumis_names_and_is_asked_for_once() {
     let (Some(sandbox), Some(tls)) = (project("yaml"), binary("tls")) else { return };
-    sandbox.script("terraform-provider-tls", &format!("echo started >> starts; exec '{}'", tls.display()));
-    let get = |flags: &str| sandbox.run(&format!("package get-schema terraform-provider ./terraform-provider-tls {flags}"));
+    sandbox.script(
+        "terraform-provider-tls",
+        &format!("echo started >> starts; exec '{}'", tls.display()),
+    );
+    let get = |flags: &str| {
+        sandbox
+            .run(&format!("package get-schema terraform-provider ./terraform-provider-tls {flags}"))
+    };
     let schema = get("").success().json();
     let cert = &schema["resources"]["tls:index/selfSignedCert:SelfSignedCert"];
-    assert_eq!(cert["requiredInputs"], json!(["allowedUses", "privateKeyPem", "validityPeriodHours"]));
+    assert_eq!(
+        cert["requiredInputs"],
+        json!(["allowedUses", "privateKeyPem", "validityPeriodHours"])
+    );
     assert_eq!(cert["inputProperties"]["privateKeyPem"]["secret"], true);
     assert_eq!(cert["inputProperties"]["dnsNames"]["items"], json!({"type": "string"}));
     assert!(cert["properties"]["id"].is_null() && cert["inputProperties"]["certPem"].is_null());
     assert!(schema["types"]["tls:index/SelfSignedCertSubject:SelfSignedCertSubject"].is_object());
-    assert!(schema["functions"]["tls:index/getPublicKey:getPublicKey"]["outputs"]["properties"]["id"].is_object());
+    assert!(
+        schema["functions"]["tls:index/getPublicKey:getPublicKey"]["outputs"]["properties"]["id"]
+            .is_object()
+    );
 
     get("-- --exclude tls_private_kye").failure().says("did you mean tls_private_key?");
     assert_eq!(sandbox.read("starts"), "started\n");
-    for cached in files_below(&sandbox.root().join("home")).iter().filter(|it| it.extension().is_some_and(|e| e == "pb")) {
+    for cached in files_below(&sandbox.root().join("home"))
+        .iter()
+        .filter(|it| it.extension().is_some_and(|e| e == "pb"))
+    {
         fs::write(cached, &fs::read(cached).unwrap()[..100]).unwrap();
     }
     assert_eq!(get("").success().json(), schema);

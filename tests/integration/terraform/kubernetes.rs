@@ -25,11 +25,15 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Option<Self> {
-        let bin = tools::conda("kubernetes", &["kubernetes-server=1.34.3", "etcd=3.4.16"])?.join("bin");
+        let bin =
+            tools::conda("kubernetes", &["kubernetes-server=1.34.3", "etcd=3.4.16"])?.join("bin");
         let (openssl, folder) = (tools::require("openssl")?, TempDir::new().unwrap());
         tools::require("curl")?;
-        tools::run(Command::new(openssl).args(["genrsa", "-out", "key", "2048"]).current_dir(&folder));
-        fs::write(folder.path().join("tokens"), format!("{TOKEN},admin,1,system:masters\n")).unwrap();
+        tools::run(
+            Command::new(openssl).args(["genrsa", "-out", "key", "2048"]).current_dir(&folder),
+        );
+        fs::write(folder.path().join("tokens"), format!("{TOKEN},admin,1,system:masters\n"))
+            .unwrap();
         let start = |program: &str, line: String| {
             let mut command = Command::new(bin.join(program));
             Running::start(command.args(line.split_whitespace()).current_dir(&folder).env_clear())
@@ -46,14 +50,18 @@ impl Cluster {
              --cert-dir=certs --token-auth-file=tokens --endpoint-reconciler-type=none
              --service-account-key-file=key --service-account-signing-key-file=key --service-account-issuer={url}"
         ));
-        let is_ready = || request(&folder, &format!("{url}/api/v1/namespaces/default"), &[]).is_some();
+        let is_ready =
+            || request(&folder, &format!("{url}/api/v1/namespaces/default"), &[]).is_some();
         server.until("the API server is ready", is_ready);
         Some(Self { url, _processes: [server, store], folder })
     }
 
     pub fn configure(&self, sandbox: &mut Sandbox) {
         let authority = fs::read_to_string(self.folder.path().join("certs/apiserver.crt")).unwrap();
-        sandbox.env("KUBE_CLUSTER_CA_CERT_DATA", authority).env("KUBE_HOST", &self.url).env("KUBE_TOKEN", TOKEN);
+        sandbox
+            .env("KUBE_CLUSTER_CA_CERT_DATA", authority)
+            .env("KUBE_HOST", &self.url)
+            .env("KUBE_TOKEN", TOKEN);
     }
 
     /// An object of the default namespace, such as `configmaps/settings`. Null if there is none.
@@ -62,13 +70,23 @@ impl Cluster {
     }
 
     fn call(&self, object: &str, flags: &[&str]) -> Value {
-        request(&self.folder, &format!("{}/api/v1/namespaces/default/{object}", self.url), flags).unwrap_or_default()
+        request(&self.folder, &format!("{}/api/v1/namespaces/default/{object}", self.url), flags)
+            .unwrap_or_default()
     }
 }
 
 fn request(folder: &TempDir, url: &str, flags: &[&str]) -> Option<Value> {
     let mut curl = Command::new("curl");
-    curl.args(["-sf", "--noproxy", "*", "--cacert", "certs/apiserver.crt", "--oauth2-bearer", TOKEN, url]);
+    curl.args([
+        "-sf",
+        "--noproxy",
+        "*",
+        "--cacert",
+        "certs/apiserver.crt",
+        "--oauth2-bearer",
+        TOKEN,
+        url,
+    ]);
     serde_json::from_slice(&curl.args(flags).current_dir(folder).output().unwrap().stdout).ok()
 }
 
@@ -105,10 +123,16 @@ const STUCK: &str = r"
 
 #[test]
 fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
-    let (Some(mut sandbox), Some(mirror), Some(cluster)) = (project("yaml"), mirror(), Cluster::start()) else { return };
+    let (Some(mut sandbox), Some(mirror), Some(cluster)) =
+        (project("yaml"), mirror(), Cluster::start())
+    else {
+        return;
+    };
     cluster.configure(sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror));
     let included = "kubernetes_config_map_v1,kubernetes_manifest,kubernetes_deployment_v1";
-    sandbox.run(&format!("package add terraform-provider hashicorp/kubernetes --include {included}")).success();
+    sandbox
+        .run(&format!("package add terraform-provider hashicorp/kubernetes --include {included}"))
+        .success();
     sandbox.write("Main.yaml", PROGRAM);
     sandbox.run("up --yes").success();
     assert_eq!(cluster.get("configmaps/free")["data"], json!({"snake_case": "1"}));
@@ -116,7 +140,10 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
 
     edit(&sandbox, "Main.yaml", "'1'", "'2'");
     let patch = json!({"metadata": {"labels": {"tier": "db"}}, "data": {"added": "x"}}).to_string();
-    cluster.call("configmaps/settings", &["-XPATCH", "-Hcontent-type:application/merge-patch+json", "-d", &patch]);
+    cluster.call(
+        "configmaps/settings",
+        &["-XPATCH", "-Hcontent-type:application/merge-patch+json", "-d", &patch],
+    );
     sandbox.run("refresh --yes --skip-preview").success();
     assert_eq!(
         planned(&sandbox),
@@ -124,13 +151,19 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
     );
     edit(&sandbox, "Main.yaml", "info}\n", "debug}\n    options: {ignoreChanges: [data.added]}\n");
     sandbox.up().success();
-    assert_eq!(cluster.get("configmaps/settings")["data"], json!({"log_level": "debug", "added": "x"}));
+    assert_eq!(
+        cluster.get("configmaps/settings")["data"],
+        json!({"log_level": "debug", "added": "x"})
+    );
     assert_eq!(cluster.get("configmaps/free")["data"], json!({"snake_case": "2"}));
 
     sandbox.write("Main.yaml", sandbox.read("Main.yaml") + STUCK);
     sandbox.up().failure().says("rollout");
     let stuck = sandbox.resource("stuck");
-    assert_eq!((&stuck["id"], stuck["initErrors"].as_array().unwrap().len()), (&json!("default/stuck"), 1));
+    assert_eq!(
+        (&stuck["id"], stuck["initErrors"].as_array().unwrap().len()),
+        (&json!("default/stuck"), 1)
+    );
 
     sandbox.run("destroy --yes --skip-preview").success();
     assert!(cluster.get("configmaps/free").is_null() && sandbox.names().is_empty());

@@ -40,7 +40,9 @@ outputs:
 
 #[test]
 fn a_stack_is_created_edited_refreshed_and_destroyed() {
-    let Some(sandbox) = yaml_project(&["random 3.9.0", "tls", "local '~> 2.1'"], PROGRAM) else { return };
+    let Some(sandbox) = yaml_project(&["random 3.9.0", "tls", "local '~> 2.1'"], PROGRAM) else {
+        return;
+    };
     sandbox.run("up --yes").success();
     let outputs = sandbox.outputs();
     assert_eq!(sandbox.read("note.txt"), format!("id {}", outputs["hex"].as_str().unwrap()));
@@ -80,10 +82,16 @@ fn an_object_is_imported_by_its_id() {
     sandbox.run("import random:index/integer:Integer port 15,1,50 --yes").success();
     assert_eq!(sandbox.resource("port")["inputs"], json!({"max": 50, "min": 1}));
     let declared = "type: random:Integer, properties: {min: 1, max: 50}, options: {protect: true}";
-    sandbox.write("Main.yaml", format!("resources: {{port: {{{declared}}}}}\noutputs: {{port: '${{port.result}}'}}"));
+    sandbox.write(
+        "Main.yaml",
+        format!("resources: {{port: {{{declared}}}}}\noutputs: {{port: '${{port.result}}'}}"),
+    );
     sandbox.up().success();
     assert_eq!(sandbox.outputs(), json!({"port": 15}));
-    sandbox.run("import random:index/integer:Integer other nonsense --yes").failure().says("Invalid import usage");
+    sandbox
+        .run("import random:index/integer:Integer other nonsense --yes")
+        .failure()
+        .says("Invalid import usage");
 }
 
 #[test]
@@ -101,8 +109,14 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
         sandbox.write("Main.yaml", format!("resources: {{it: {{{resource}}}}}"));
         sandbox.run("preview").failure().says(complaint);
     }
-    sandbox.run("import random:index/uuid:Uuyd x 1 --yes").failure().says("did you mean random:index/uuid:Uuid?");
-    sandbox.write("Main.yaml", "resources: {it: {type: tls:PrivateKey, properties: {algorithm: RSA}}}");
+    sandbox
+        .run("import random:index/uuid:Uuyd x 1 --yes")
+        .failure()
+        .says("did you mean random:index/uuid:Uuid?");
+    sandbox.write(
+        "Main.yaml",
+        "resources: {it: {type: tls:PrivateKey, properties: {algorithm: RSA}}}",
+    );
     sandbox.run("config set tls:proxi x").success();
     sandbox.run("preview").failure().says("did you mean proxy?");
 }

@@ -25,9 +25,16 @@ output "password" {
 
 #[test]
 fn a_state_that_opentofu_wrote_is_adopted_without_changes() {
-    let (Some(sandbox), Some(tofu)) = (project("yaml"), tools::conda("opentofu", &["opentofu=1.11.5"])) else { return };
+    let (Some(sandbox), Some(tofu)) =
+        (project("yaml"), tools::conda("opentofu", &["opentofu=1.11.5"]))
+    else {
+        return;
+    };
     let elsewhere = tempfile::tempdir().unwrap();
-    let (state, mirror) = (elsewhere.path().join("terraform.tfstate"), &sandbox.environment()["PLUMB_TERRAFORM_MIRROR"]);
+    let (state, mirror) = (
+        elsewhere.path().join("terraform.tfstate"),
+        &sandbox.environment()["PLUMB_TERRAFORM_MIRROR"],
+    );
     std::fs::write(elsewhere.path().join("main.tf"), CONFIGURATION).unwrap();
     let tofu = |line: &str| {
         let mut command = sandbox.tool(tofu.join("bin/tofu"));
@@ -41,7 +48,10 @@ fn a_state_that_opentofu_wrote_is_adopted_without_changes() {
     let import = format!("import --from terraform {}", state.display());
     sandbox.run(&format!("{import} --yes")).failure().says("plumb package add terraform-provider");
     sandbox.run("package add terraform-provider hashicorp/random").success();
-    sandbox.run(&format!("{import} --preview-only")).success().says("terraform_data.marker is left out");
+    sandbox
+        .run(&format!("{import} --preview-only"))
+        .success()
+        .says("terraform_data.marker is left out");
     assert!(sandbox.names().is_empty());
     sandbox.run(&format!("{import} --yes")).success().never_says("hush-hush");
     assert_eq!(sandbox.names(), ["db", "host-a"]);
@@ -76,7 +86,10 @@ fn state_from_an_older_provider_is_upgraded() {
     sandbox.write("old.tfstate", json!({"version": 4, "resources": [resource]}).to_string());
     sandbox.run("import --from terraform old.tfstate --yes --skip-preview").success();
     let old = sandbox.resource("old");
-    assert_eq!((&old["outputs"]["numeric"], &old["outputs"]["result"]), (&json!(false), &json!("abcd")));
+    assert_eq!(
+        (&old["outputs"]["numeric"], &old["outputs"]["result"]),
+        (&json!(false), &json!("abcd"))
+    );
     assert_eq!(old["outputs"]["__meta"], r#"{"schema_version":"2"}"#);
     // It differs from the default, so a program has to say it.
     assert_eq!(old["inputs"]["numeric"], false);
@@ -102,7 +115,10 @@ fn stock_sdks_run_on_terraform_binaries_only_when_mapped_and_no_plugin_is_instal
     }
     sandbox.up().success();
     let outputs = sandbox.outputs();
-    assert_eq!((outputs["pet"].as_str().unwrap().split('-').count(), &outputs["subject"]), (3, &outputs["pet"]));
+    assert_eq!(
+        (outputs["pet"].as_str().unwrap().split('-').count(), &outputs["subject"]),
+        (3, &outputs["pet"])
+    );
     assert_eq!(sandbox.resource("pet")["type"], "random:index/randomPet:RandomPet");
     assert_eq!(planned(&sandbox), [""; 0]);
 

@@ -56,9 +56,11 @@ fn yaml_project(providers: &[&str], program: &str) -> Option<Sandbox> {
 
 /// A Python project that has the stock SDKs, and the folder in which those are.
 fn python_project() -> Option<(Sandbox, PathBuf)> {
-    let sdks = ["pulumi==3.272.0", "pulumi_aws==7.51.1", "pulumi_random==4.21.4", "pulumi_tls==5.6.2"];
+    let sdks =
+        ["pulumi==3.272.0", "pulumi_aws==7.51.1", "pulumi_random==4.21.4", "pulumi_tls==5.6.2"];
     // Compiling all of pulumi_aws takes a minute, and a program uses a fiftieth of it.
-    let prefix = tools::pip("terraform-sdks", &[&["--no-compile", "mypy==2.5.0"][..], &sdks].concat())?;
+    let prefix =
+        tools::pip("terraform-sdks", &[&["--no-compile", "mypy==2.5.0"][..], &sdks].concat())?;
     let mut sandbox = project("python")?;
     sandbox.add_to_path(prefix.join("bin")).unset("PYTHONDONTWRITEBYTECODE");
     let python = fs::read_dir(prefix.join("lib")).unwrap().next().unwrap().unwrap().path();
@@ -77,11 +79,16 @@ fn edit(sandbox: &Sandbox, file: &str, from: &str, to: &str) {
 fn planned(sandbox: &Sandbox) -> Vec<String> {
     let preview = sandbox.run("preview --json").success().json();
     let line = |step: &Value| {
-        let op = step["op"].as_str().filter(|op| ["create", "update", "replace", "delete"].contains(op))?;
+        let op = step["op"]
+            .as_str()
+            .filter(|op| ["create", "update", "replace", "delete"].contains(op))?;
         let name = step["urn"].as_str()?.rsplit("::").next()?;
         let changes = step["detailedDiff"].as_object().into_iter().flatten();
         let paths = changes.map(|(path, change)| {
-            format!(" {path}{}", if change["kind"].as_str().unwrap().ends_with("replace") { "!" } else { "" })
+            format!(
+                " {path}{}",
+                if change["kind"].as_str().unwrap().ends_with("replace") { "!" } else { "" }
+            )
         });
         Some(format!("{op} {name}{}", String::from_iter(paths)))
     };
@@ -100,6 +107,10 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
 fn assert_in_no_file(sandbox: &Sandbox, secret: &str) {
     let wanted = regex::bytes::Regex::new(&regex::escape(secret)).unwrap();
     for path in files_below(sandbox.root()) {
-        assert!(!wanted.is_match(&fs::read(&path).unwrap_or_default()), "it is in {}", path.display());
+        assert!(
+            !wanted.is_match(&fs::read(&path).unwrap_or_default()),
+            "it is in {}",
+            path.display()
+        );
     }
 }

@@ -57,13 +57,21 @@ fn typescript() {
     edit(&sandbox, "index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
     let flags = "--noEmit --strict --allowJs --checkJs --module node16 --target es2022 index.ts sdks/tls/support.js";
     let checked = run(&sandbox, installed.join("node_modules/.bin/tsc"), flags).failure();
-    let ours = checked.stdout.lines().filter(|line| line.starts_with("index.ts") || line.starts_with("sdks"));
-    assert_eq!(Vec::from_iter(ours.map(|line| line.split(": ").next().unwrap())), ["index.ts(8,3)"], "{checked}");
+    let ours = checked
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("index.ts") || line.starts_with("sdks"));
+    assert_eq!(
+        Vec::from_iter(ours.map(|line| line.split(": ").next().unwrap())),
+        ["index.ts(8,3)"],
+        "{checked}"
+    );
 }
 
 #[test]
 fn go() {
-    const MODULE: &str = include_str!("../../fixtures/go/go.mod");
+    const MODULE: &str =
+        "module shop\n\ngo 1.25\n\nrequire github.com/pulumi/pulumi/sdk/v3 v3.260.0\n";
     let (Some(mut sandbox), Some(go)) = (project("go"), tools::require("go")) else { return };
     sandbox.write("go.mod", MODULE);
     sandbox.write("main.go", include_str!("../../fixtures/terraform/sdk/main.go"));
@@ -74,13 +82,16 @@ fn go() {
     sandbox.env("GOPROXY", "off").run(ADD).success().says("go mod tidy");
     tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
     deploy(&sandbox);
-    run(&sandbox, &go, "vet . github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls").success();
+    run(&sandbox, &go, "vet . github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls")
+        .success();
 }
 
 #[test]
 fn only_a_generated_folder_is_overwritten() {
     let Some(sandbox) = project("yaml") else { return };
-    let generate = |flags: &str| sandbox.run(&format!("package gen-sdk terraform-provider hashicorp/random {flags}"));
+    let generate = |flags: &str| {
+        sandbox.run(&format!("package gen-sdk terraform-provider hashicorp/random {flags}"))
+    };
     generate("").success();
     assert!(sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
     generate("--include random_id").success();

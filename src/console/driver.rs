@@ -98,11 +98,11 @@ pub async fn drive(
         if stack.is_none() {
             driver.screen = None;
         }
-        driver.wait_for(&mut runner, console.review.is_applying()).await?;
+        let signalled = driver.wait_for(&mut runner, console.review.is_applying()).await?;
         if let Exit::Forced(cause) = exit {
             return Err(cause);
         }
-        if stack.is_none() {
+        if stack.is_none() || signalled {
             return console.review.outcome();
         }
         if had_stack {
@@ -173,7 +173,9 @@ impl Driver {
         }
     }
 
-    async fn wait_for(&mut self, runner: &mut Runner, applying: bool) -> Result<()> {
+    /// Returns whether a signal came meanwhile.
+    async fn wait_for(&mut self, runner: &mut Runner, applying: bool) -> Result<bool> {
+        let mut signalled = false;
         runner.stop();
         tracing::info!("the console has closed; waiting for its runs");
         if applying {
@@ -182,8 +184,13 @@ impl Driver {
         }
         loop {
             tokio::select! {
-                stopped = runner.stopped() => return stopped,
-                on_purpose = self.signals.next() => if on_purpose { runner.hurry() },
+                stopped = runner.stopped() => return stopped.map(|()| signalled),
+                on_purpose = self.signals.next() => {
+                    signalled = true;
+                    if on_purpose {
+                        runner.hurry();
+                    }
+                }
             }
         }
     }

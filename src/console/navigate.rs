@@ -171,6 +171,8 @@ impl Console {
             self.list().set_filter("");
         } else if self.tab == Tab::History {
             self.history.drop_marks();
+        } else if self.tab == Tab::Review && self.review.is_aside() {
+            self.preview_afresh();
         }
     }
 

@@ -118,3 +118,41 @@ fn read_inputs(inputs: &mpsc::UnboundedSender<Input>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again in a pseudo-terminal, where it is the one that panics.
+    #[test]
+    fn a_panic_on_any_thread_is_reported_on_a_restored_terminal() {
+        const IN_TERMINAL: &str = "PLUMB_TEST_IN_TERMINAL";
+        if std::env::var_os(IN_TERMINAL).is_some() {
+            let (sender, mut inputs) = mpsc::unbounded_channel();
+            // Never dropped, so that only the hook can restore anything.
+            std::mem::forget(Screen::enter(true, sender).unwrap());
+            std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
+            return assert!(matches!(inputs.blocking_recv(), Some(Input::Lost)));
+        }
+        let terminal = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["a_panic_on_any_thread_is_reported", "--nocapture"]);
+        command.env(IN_TERMINAL, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let mut child = terminal.slave.spawn_command(command).unwrap();
+        drop(terminal.slave);
+        let mut parser = vt100::Parser::default();
+        let mut output = Vec::new();
+        io::copy(&mut terminal.master.try_clone_reader().unwrap(), &mut output).ok();
+        parser.process(&output);
+
+        let screen = parser.screen();
+        assert!(child.wait().unwrap().success(), "{}", screen.contents());
+        assert!(screen.contents().contains("on purpose"));
+        assert!(!screen.alternate_screen() && !screen.hide_cursor());
+        let modes = format!("{:?}", terminal.master.get_termios().unwrap().local_flags);
+        assert!(modes.contains("ICANON"), "{modes}");
+    }
+}

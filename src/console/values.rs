@@ -14,8 +14,14 @@ const LONGEST_COPY: usize = 100_000;
 
 impl Console {
     pub fn reveal(&mut self) {
-        if !self.decrypt_first() {
-            self.values.toggle_reveal();
+        if self.decrypt_first() {
+            return;
+        }
+        let shown = self.values.copy_text();
+        self.values.toggle_reveal();
+        if self.values.copy_text() == shown {
+            self.set_focus(Pane::Detail);
+            self.refuse("Put the cursor on a secret to reveal it");
         }
     }
 

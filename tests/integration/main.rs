@@ -1,6 +1,7 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
 mod config;
+mod console;
 mod environments;
 mod key_services;
 mod store;

@@ -121,6 +121,15 @@ impl Review {
         request
     }
 
+    /// Whether the plan is for something other than what the console was opened for.
+    pub fn is_aside(&self) -> bool {
+        let (request, home) = (&self.request, &self.home);
+        self.saved.is_none()
+            && matches!(self.phase, Phase::Previewing | Phase::Ready | Phase::Unplanned(_))
+            && (request.operation, &request.options.targets)
+                != (home.operation, &home.options.targets)
+    }
+
     pub fn scopes(&self) -> Vec<Scope> {
         match self.phase {
             Phase::Previewing | Phase::Ready => vec![Scope::Plan],

@@ -65,6 +65,10 @@ fn banner(console: &Console, canvas: &mut Canvas, area: Rect) {
             let mut spans =
                 vec![canvas.span(format!("Review the {source}{}", review.noun()), "title")];
             spans.push(canvas.span(narrowing(console), "accent"));
+            if review.is_aside() {
+                let back = console.settings.keymap.label(Command::Back);
+                spans.push(canvas.span(format!("  {back} drops it"), "muted"));
+            }
             spans
         }
         Phase::Applying => {

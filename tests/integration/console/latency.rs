@@ -19,7 +19,9 @@ fn stack(generation: usize) -> String {
             _ => format!("${{r{}.id}}", index - 1),
         };
         let keepers = format!("{{generation: '{generation}', needs: '{needs}'}}");
-        format!("  r{index}: {{type: plumb:RandomId, properties: {{byteLength: 8, keepers: {keepers}}}}}\n")
+        format!(
+            "  r{index}: {{type: plumb:RandomId, properties: {{byteLength: 8, keepers: {keepers}}}}}\n"
+        )
     };
     (0..RESOURCES).map(resource).collect()
 }
@@ -33,12 +35,18 @@ fn time(console: &mut Terminal, key: &str, answered: impl Fn(&str) -> bool) -> D
 }
 
 /// Moves down a list, which shows its place in its border.
-fn scroll(console: &mut Terminal, presses: usize, go_on: impl Fn(&Terminal) -> bool) -> Vec<Duration> {
+fn scroll(
+    console: &mut Terminal,
+    presses: usize,
+    go_on: impl Fn(&Terminal) -> bool,
+) -> Vec<Duration> {
     console.press("g").sees(" 1 of ");
     let mut times = Vec::new();
     while times.len() < presses && go_on(console) {
         let place = format!("━ {} of ", times.len() + 2);
-        times.push(time(console, "j", |frame| frame.contains(&place) || frame.contains("succeeded")));
+        times.push(time(console, "j", |frame| {
+            frame.contains(&place) || frame.contains("succeeded")
+        }));
     }
     times
 }
@@ -47,11 +55,17 @@ fn report(what: &str, mut times: Vec<Duration>) {
     times.sort();
     let at = |percent: usize| times[(times.len() - 1) * percent / 100];
     let count = times.len();
-    println!("{what:<34} {count:>5} keys  median {:>8.2?}  p99 {:>8.2?}  worst {:>8.2?}", at(50), at(99), at(100));
+    println!(
+        "{what:<34} {count:>5} keys  median {:>8.2?}  p99 {:>8.2?}  worst {:>8.2?}",
+        at(50),
+        at(99),
+        at(100)
+    );
 }
 
 fn processor_time(console: &Terminal) -> String {
-    let listed = Command::new("ps").args(["-o", "time=", "-p", &console.pid().to_string()]).output();
+    let listed =
+        Command::new("ps").args(["-o", "time=", "-p", &console.pid().to_string()]).output();
     String::from_utf8(listed.unwrap().stdout).unwrap().trim().to_owned()
 }
 
@@ -63,7 +77,9 @@ fn ten_thousand_resources() {
     declare(&sandbox, &stack(2));
     let mut console = Terminal::reviewing(&sandbox, "");
     report("moving in the plan", scroll(&mut console, 500, |_| true));
-    let toggles = (0..100).map(|turn| time(&mut console, " ", |frame| frame.contains("⊘ skipped") == (turn % 2 == 0)));
+    let toggles = (0..100).map(|turn| {
+        time(&mut console, " ", |frame| frame.contains("⊘ skipped") == (turn % 2 == 0))
+    });
     report("skipping, with its knock-on", toggles.collect());
     console.press("2").sees("Resources");
     report("moving in the state", scroll(&mut console, 500, |_| true));
@@ -76,7 +92,10 @@ fn ten_thousand_resources() {
     println!("idle for 10 s: processor time {} → {after}, {drawn} bytes drawn", before.0);
 
     console.press("a").answer("dev").sees("p pause");
-    report("moving during the update", scroll(&mut console, RESOURCES - 1, |it| it.frame().contains("p pause")));
+    report(
+        "moving during the update",
+        scroll(&mut console, RESOURCES - 1, |it| it.frame().contains("p pause")),
+    );
     console.sees("The update succeeded");
     assert_eq!(console.quit(), 0);
 }
@@ -85,7 +104,12 @@ fn ten_thousand_resources() {
 #[ignore = "benchmark"]
 fn a_five_megabyte_property() {
     let document = |changed: usize| {
-        let rule = |index| format!(r#"{{"rule": {index}, "allow": "service-{:060}"}}"#, index + usize::from(index % 500 == 0) * changed);
+        let rule = |index| {
+            format!(
+                r#"{{"rule": {index}, "allow": "service-{:060}"}}"#,
+                index + usize::from(index % 500 == 0) * changed
+            )
+        };
         format!("[{}]", (0..53_000).map(rule).collect::<Vec<_>>().join(",\n"))
     };
     let big = "  big: {type: plumb:File, properties: {path: big.json, content: {fn::readFile: ./source.json}}}\n";
@@ -97,7 +121,11 @@ fn a_five_megabyte_property() {
 
     let mut console = Terminal::reviewing(&sandbox, "");
     console.find("small").sees("╭ ~ small");
-    let away = if console.frame().find("~ big  ") < console.frame().find("▌  ~ small") { ["k", "j"] } else { ["j", "k"] };
+    let away = if console.frame().find("~ big  ") < console.frame().find("▌  ~ small") {
+        ["k", "j"]
+    } else {
+        ["j", "k"]
+    };
     let hops = (0..200).map(|turn| {
         let title = ["╭ ~ big", "╭ ~ small"][turn % 2];
         time(&mut console, away[turn % 2], |frame| frame.contains(title))
@@ -105,6 +133,9 @@ fn a_five_megabyte_property() {
     report("onto and off a 5 MB diff", hops.collect());
     console.press(away[0]).sees("service-");
     console.press(away[1]).sees("╭ ~ small");
-    println!("the diff itself is there after {:.2?}", time(&mut console, away[0], |frame| frame.contains("service-")));
+    println!(
+        "the diff itself is there after {:.2?}",
+        time(&mut console, away[0], |frame| frame.contains("service-"))
+    );
     assert_eq!(console.quit(), 0);
 }

@@ -39,7 +39,9 @@ fn declare(sandbox: &Sandbox, resources: &str) {
 }
 
 fn file(name: &str, content: &str) -> String {
-    format!("  {name}: {{type: plumb:File, properties: {{path: {name}.txt, content: \"{content}\"}}}}\n")
+    format!(
+        "  {name}: {{type: plumb:File, properties: {{path: {name}.txt, content: \"{content}\"}}}}\n"
+    )
 }
 
 /// The text of every file under a folder.

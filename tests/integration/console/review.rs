@@ -21,7 +21,9 @@ fn the_provider_sees_every_step_but_the_skipped_one() {
 
 #[test]
 fn steps_that_appear_or_change_after_the_review_are_held() {
-    let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else { return };
+    let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else {
+        return;
+    };
     let mut console = Terminal::reviewing(&sandbox, "up");
     sandbox.write("__main__.py", program("Crate('alpha')\nCrate('beta', size=9)\nCrate('sneaky')"));
     console.press("ay").sees("2 held").sees("✓ + alpha");
@@ -48,7 +50,10 @@ fn the_flags_for_a_target_and_a_forced_replace_do_the_same() {
     sandbox.run(&format!("{flags} --yes")).success();
     let history = sandbox.run("stack history --json").success().json();
     assert_eq!(history[0]["resourceChanges"]["replace"], 1);
-    assert_eq!((sandbox.names(), sandbox.read("two.txt")), (vec!["one".into(), "two".into()], "1".into()));
+    assert_eq!(
+        (sandbox.names(), sandbox.read("two.txt")),
+        (vec!["one".into(), "two".into()], "1".into())
+    );
 }
 
 #[test]
@@ -89,9 +94,19 @@ fn the_picker_creates_a_first_stack_and_opens_another() {
     let sandbox = Sandbox::new();
     declare(&sandbox, &file("one", "1"));
     let mut console = Terminal::open(&sandbox, "");
-    console.sees("New stack…").answer("").answer("fresh").sees("shop/fresh").sees("Review the update");
+    console
+        .sees("New stack…")
+        .answer("")
+        .answer("fresh")
+        .sees("shop/fresh")
+        .sees("Review the update");
     sandbox.run("stack init other").success();
-    console.press("S").sees("open now").answer("other").sees("shop/other").sees("Review the update");
+    console
+        .press("S")
+        .sees("open now")
+        .answer("other")
+        .sees("shop/other")
+        .sees("Review the update");
     sandbox.run("up --yes --stack fresh").success();
     assert_eq!(console.quit(), 0);
 }

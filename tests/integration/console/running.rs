@@ -41,7 +41,9 @@ fn step_mode_holds_each_step_and_a_pause_holds_all() {
 
 #[test]
 fn a_failure_leads_the_summary_and_is_retried() {
-    let Some(sandbox) = Sandbox::python(&program("Crate('second', on=Crate('first').id)")) else { return };
+    let Some(sandbox) = Sandbox::python(&program("Crate('second', on=Crate('first').id)")) else {
+        return;
+    };
     let mut console = Terminal::reviewing(&sandbox, "");
     sandbox.yard().fault("create second", "fail");
     console.press("ay").sees("The update failed").sees("✗ second  (yard:index:Crate)");

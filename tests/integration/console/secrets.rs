@@ -19,14 +19,32 @@ fn no_screen_log_or_clipboard_write_holds_a_secret_until_it_is_revealed() {
     let Some(sandbox) = Sandbox::python(&program(CARELESS)) else { return };
     sandbox.run(&format!("config set --secret token {CANARY}")).success();
     let mut console = Terminal::reviewing(&sandbox, "");
-    console.find("leaky").sees("⚠").sees("https://[secret]@").press("\ty").sees("Copied").press(ESC);
+    console
+        .find("leaky")
+        .sees("⚠")
+        .sees("https://[secret]@")
+        .press("\ty")
+        .sees("Copied")
+        .press(ESC);
     console.press("w").sees("urn:pulumi").press(ESC).find("vault").sees("token: [secret]");
     console.press("ay").sees("The update succeeded").press(ESC);
-    console.press("2").sees("leaky").find("leaky").sees("https://[secret]@").press("\teyy").press(ESC);
+    console
+        .press("2")
+        .sees("leaky")
+        .find("leaky")
+        .sees("https://[secret]@")
+        .press("\teyy")
+        .press(ESC);
     console.press("3").sees("Checked").press("c").find("leaky").press("\tey").press(ESC);
     console.press("4").sees("+ leaky").press(ENTER).press("/").answer("leaky").sees("[secret]@");
     console.press("6").sees("connecting with [secret]").press("V").press(ENTER).press("y");
-    console.press("5").sees("shop:token").press("y").sees("masked").press("T").sees("not marked secret");
+    console
+        .press("5")
+        .sees("shop:token")
+        .press("y")
+        .sees("masked")
+        .press("T")
+        .sees("not marked secret");
     console.press(ESC).loses("not marked secret");
     let copied = console.clipboard().concat();
     // A frame may redraw only a part of a word, so each half is looked for.
@@ -43,7 +61,10 @@ fn no_screen_log_or_clipboard_write_holds_a_secret_until_it_is_revealed() {
 
 #[test]
 fn the_passphrase_is_asked_for_when_it_is_needed_and_never_shown() {
-    let mut sandbox = local(&format!("{}outputs:\n  key: {{fn::secret: {CANARY}}}\n  plain: visible\n", file("one", "1")));
+    let mut sandbox = local(&format!(
+        "{}outputs:\n  key: {{fn::secret: {CANARY}}}\n  plain: visible\n",
+        file("one", "1")
+    ));
     sandbox.up().success();
     sandbox.unset("PULUMI_CONFIG_PASSPHRASE");
     let mut console = Terminal::open(&sandbox, "");

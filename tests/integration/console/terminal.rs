@@ -60,7 +60,8 @@ impl Terminal {
         let seen = Arc::new((Mutex::new(seen), Condvar::new()));
         let (output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
         let reader = std::thread::spawn(move || watch(output, &shared));
-        let link = Link { keyboard: pair.master.take_writer().unwrap(), master: pair.master, reader };
+        let link =
+            Link { keyboard: pair.master.take_writer().unwrap(), master: pair.master, reader };
         Self { child, link: Some(link), seen }
     }
 
@@ -91,7 +92,8 @@ impl Terminal {
     pub fn until(&mut self, what: &str, condition: impl Fn(&str) -> bool) -> &mut Self {
         let (seen, changed) = &*self.seen;
         let waiting = |seen: &mut Seen| !condition(&seen.frame) && !seen.ended;
-        let (seen, _) = changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, waiting).unwrap();
+        let (seen, _) =
+            changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, waiting).unwrap();
         let (met, screen) = (condition(&seen.frame), seen.parser.screen().contents());
         drop(seen);
         assert!(met, "never saw {what}:\n{screen}");
@@ -165,7 +167,9 @@ impl Terminal {
             let modes = format!("{:?}", link.master.get_termios().unwrap().local_flags);
             assert!(modes.contains("ICANON"), "still in raw mode: {modes}");
             let screen = self.seen.0.lock().unwrap().parser.screen().clone();
-            assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+            assert!(
+                !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste()
+            );
             assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         }
         self.child.wait().unwrap().exit_code()

@@ -5,7 +5,8 @@ use super::{declare, file, local};
 
 #[test]
 fn state_is_browsed_and_edited_after_a_preview() {
-    let sandbox = local(&[file("base", "1"), file("user", "${base.id}"), file("spare", "1")].concat());
+    let sandbox =
+        local(&[file("base", "1"), file("user", "${base.id}"), file("spare", "1")].concat());
     sandbox.up().success();
     let mut console = Terminal::reviewing(&sandbox, "");
     console.press("2").sees("spare").find("user").press("d").sees("feeds content").answer("base");
@@ -23,7 +24,8 @@ fn state_is_browsed_and_edited_after_a_preview() {
 
 #[test]
 fn drift_is_found_without_writing_then_reverted_adopted_or_left() {
-    let sandbox = local(&["adopted", "reverted", "left"].map(|name| file(name, "as declared")).concat());
+    let sandbox =
+        local(&["adopted", "reverted", "left"].map(|name| file(name, "as declared")).concat());
     sandbox.up().success();
     sandbox.write("adopted.txt", "by hand");
     sandbox.write("reverted.txt", "by hand");
@@ -34,11 +36,25 @@ fn drift_is_found_without_writing_then_reverted_adopted_or_left() {
     assert_eq!(sandbox.state(), before);
 
     console.find("reverted").sees("by hand").press("U").sees("Review the update  1 target");
-    console.press("ay").sees("The update succeeded").press(ESC).press("3").sees("~1 changed").sees("Checked");
-    console.find("adopted").press("A").sees("Review the refresh").press("ay").sees("The refresh succeeded");
+    console
+        .press("ay")
+        .sees("The update succeeded")
+        .press(ESC)
+        .press("3")
+        .sees("~1 changed")
+        .sees("Checked");
+    console
+        .find("adopted")
+        .press("A")
+        .sees("Review the refresh")
+        .press("ay")
+        .sees("The refresh succeeded");
     assert_eq!(console.quit(), 0);
 
-    assert_eq!(["adopted.txt", "reverted.txt"].map(|it| sandbox.read(it)), ["by hand", "as declared"]);
+    assert_eq!(
+        ["adopted.txt", "reverted.txt"].map(|it| sandbox.read(it)),
+        ["by hand", "as declared"]
+    );
     assert_eq!(sandbox.resource("adopted")["outputs"]["content"], "by hand");
     assert_eq!(sandbox.resource("left")["outputs"]["content"], "as declared");
 }
@@ -55,7 +71,13 @@ fn history_compares_any_two_versions_and_restores_one() {
     let mut console = Terminal::reviewing(&sandbox, "");
     console.press("4").sees("Version 2 → 3").sees("unrelated").sees("~ one");
     console.press(" G").sees("Version 1 → 3").sees("+ two");
-    console.press("2").sees("Resources").find("one").press("H").sees("timeline of one").sees("reword");
+    console
+        .press("2")
+        .sees("Resources")
+        .find("one")
+        .press("H")
+        .sees("timeline of one")
+        .sees("reword");
     assert!(!console.frame().contains("unrelated"));
     console.press("GR").sees("changes the state only").answer("dev").sees("Written");
     assert_eq!(console.quit(), 0);
@@ -75,7 +97,13 @@ fn an_invalid_state_opens_for_reading_and_is_repaired() {
 
     let mut console = Terminal::open(&sandbox, "");
     console.sees("user refers to base").press("2").sees("3 resources").press("7R").sees("mends");
-    console.press(ENTER).sees("dependencies").press("y").sees("No lock, pending").press("1").sees("+ base");
+    console
+        .press(ENTER)
+        .sees("dependencies")
+        .press("y")
+        .sees("No lock, pending")
+        .press("1")
+        .sees("+ base");
     console.sees("Review the update");
     assert_eq!(console.quit(), 0);
 }

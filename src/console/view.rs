@@ -86,7 +86,19 @@ fn arrange(console: &Console, body: Rect) -> Panes {
         (false, _) => rows(body, Percentage(48)),
     };
     match (console.tab, wide) {
-        (Tab::Review | Tab::History, true) => {
+        // A graph needs width, so it has all of it until the diff is being read.
+        (Tab::Review, true) => {
+            let [above, below] = rows(body, Percentage(46));
+            let [list, detail] = columns(below, Percentage(44));
+            match console.focus {
+                Pane::Detail => {
+                    let detail = Rect { y: body.y, height: body.height, ..detail };
+                    Panes { upper: Rect { width: list.width, ..above }, list, detail, ..none }
+                }
+                _ => Panes { upper: above, list, detail, ..none },
+            }
+        }
+        (Tab::History, true) => {
             let [upper, list] = rows(lists, Percentage(52));
             Panes { upper, list, detail, ..none }
         }

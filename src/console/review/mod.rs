@@ -197,7 +197,11 @@ impl Review {
                     && (row.notable || self.show_unchanged)
                     && filter.matches(&words, row.step.record().map(AsRef::as_ref))
         });
-        let listed = listed.map(|(index, _)| index).collect();
+        // The stack's own outputs are settled last, although it is declared first.
+        let mut listed: Vec<usize> = listed.map(|(index, _)| index).collect();
+        if listed.first().is_some_and(|first| self.board.row(*first).step.urn().is_root_stack()) {
+            listed.rotate_left(1);
+        }
         self.list.refill(listed);
     }
 

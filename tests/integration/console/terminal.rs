@@ -1,6 +1,7 @@
 //! The real binary in a pseudo-terminal, and the screen that a terminal would make of its output.
 
 use std::io::{Read, Write};
+use std::num::NonZeroU16;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -55,7 +56,7 @@ impl Terminal {
         sandbox.environment().iter().for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
 
-        let parser = vt100::Parser::new(size.rows, size.cols, 0);
+        let parser = vt100::Parser::new(cells(size.rows), cells(size.cols), 0);
         let seen = Seen { parser, frame: String::new(), bytes: Vec::new(), ended: false };
         let seen = Arc::new((Mutex::new(seen), Condvar::new()));
         let (output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
@@ -137,7 +138,7 @@ impl Terminal {
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.seen.0.lock().unwrap().parser.screen_mut().set_size(rows, cols);
+        self.seen.0.lock().unwrap().parser.set_size(cells(rows), cells(cols));
         let size = PtySize { rows, cols, ..PtySize::default() };
         self.link.as_ref().unwrap().master.resize(size).unwrap();
         self
@@ -188,6 +189,10 @@ impl Drop for Terminal {
             self.child.wait().ok();
         }
     }
+}
+
+fn cells(count: u16) -> NonZeroU16 {
+    count.try_into().unwrap()
 }
 
 fn watch(mut output: impl Read, (seen, changed): &(Mutex<Seen>, Condvar)) {

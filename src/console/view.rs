@@ -80,7 +80,9 @@ fn arrange(console: &Console, body: Rect) -> Panes {
     let wide = body.width >= WIDE;
     let [lists, detail] = match (wide, console.focus) {
         (true, _) => columns(body, Percentage(50)),
-        (false, focus) if focus == Pane::Detail || console.tab == Tab::Recovery => {
+        (false, focus)
+            if focus == Pane::Detail || matches!(console.tab, Tab::Drift | Tab::Recovery) =>
+        {
             rows(body, Percentage(30))
         }
         (false, _) => rows(body, Percentage(48)),

@@ -179,8 +179,19 @@ impl Board {
         row.notable |= row.is_change();
     }
 
+    /// Whether this is the refresh that comes before a step, which must not take that step's row.
+    fn only_precedes(&self, step: &Step) -> bool {
+        let refreshes = |step: &Step| matches!(step.action, Action::Refresh(_));
+        refreshes(step) && self.rows.get(&step.key).is_some_and(|row| !refreshes(&row.step))
+    }
+
     pub fn follow(&mut self, event: Event, now: Timestamp) {
         match event {
+            Event::Planned(step)
+            | Event::Started { step, .. }
+            | Event::Finished { step, .. }
+            | Event::NotApplied { step, .. }
+                if self.only_precedes(&step) => {}
             Event::Planned(step) => self.plan(step),
             Event::Withdrawn(key) => {
                 self.rows.entry(key).and_modify(|row| row.status = Status::Withdrawn);

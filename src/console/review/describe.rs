@@ -138,7 +138,9 @@ impl Console {
                 (text, "status.running")
             }
             (Status::Done, _) => {
-                let took = row.span.map(|(since, until)| words::elapsed(since, until));
+                let span =
+                    row.span.filter(|(since, until)| until.duration_since(*since).as_secs() > 0);
+                let took = span.map(|(since, until)| words::elapsed(since, until));
                 (took.map_or("done".into(), |took| format!("done in {took}")), "muted")
             }
             (Status::Halfway, _) if row.has_new_copy() => {

@@ -76,6 +76,15 @@ fn a_dialog_never_approves_a_plan_that_came_after_it() {
 }
 
 #[test]
+fn a_refresh_before_the_update_leaves_the_approved_steps_in_their_rows() {
+    let mut rig = Rig::applying();
+    let step = shop::change("api", Action::Refresh(Drift::None), None);
+    rig.event(Event::Planned(step.clone()));
+    rig.event(Event::Finished { step, op: Op::Refresh, state: None });
+    rig.shows("0 of 6").shows("waits for app-db");
+}
+
+#[test]
 fn an_answer_goes_to_the_held_step_in_sight() {
     let mut rig = Rig::applying();
     rig.hold("api", HoldReason::NotReviewed).hold("cache", HoldReason::Requested);

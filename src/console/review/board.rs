@@ -15,7 +15,7 @@ use crate::model::{
 
 #[derive(Clone, Default)]
 pub struct Board {
-    /// Only ever grows, so an index names a row for the whole run.
+    /// Only grows during a run, so an index names a row until the board adopts a plan.
     rows: IndexMap<StepKey, Row>,
     /// Under `None` is what concerns the run as a whole.
     notes: HashMap<Option<Urn>, Notes>,
@@ -160,9 +160,20 @@ impl Board {
         self.live
     }
 
-    /// A finished plan's steps also have the outputs that providers expect.
+    /// Takes a finished plan's steps, which also have the outputs that providers expect. They were
+    /// decided concurrently, so they are put in an order that the next preview will repeat.
     pub fn adopt(&mut self, plan: &Plan) {
-        plan.steps().for_each(|step| self.plan(step.clone()));
+        let mut depths: HashMap<&Urn, usize> = HashMap::new();
+        for step in plan.steps() {
+            self.plan(step.clone());
+            let needs = step.record().into_iter().flat_map(|record| record.needs());
+            let depth = needs.filter_map(|urn| depths.get(urn)).max().map_or(0, |depth| depth + 1);
+            depths.entry(step.urn()).or_insert(depth);
+        }
+        self.rows.sort_by_cached_key(|key, row| {
+            let depth = depths.get(&key.urn).copied();
+            (row.step.action == Action::Delete, depth, row.words.clone(), key.clone())
+        });
     }
 
     fn row_for(&mut self, step: Arc<Step>) -> &mut Row {

@@ -62,7 +62,7 @@ pub struct Review {
     show_unchanged: bool,
     /// A row that is listed only because the operator went to it in the graph or by a link.
     guest: Option<usize>,
-    /// The step to select again once the next preview gets to it.
+    /// The step to select again once the next plan is there.
     awaited: Option<StepKey>,
 }
 
@@ -179,10 +179,6 @@ impl Review {
         if self.list.is_stale() {
             self.relist();
             self.tally = self.board.tally();
-            if let Some(index) = self.awaited.as_ref().and_then(|key| self.board.index_of(key)) {
-                self.list.select(index);
-                self.awaited = None;
-            }
         }
         let selected = self.selected().map(|row| row.step.urn().clone());
         self.graph.select(selected.as_ref());
@@ -233,10 +229,19 @@ impl Review {
     }
 
     fn take_plan(&mut self, plan: Arc<Plan>) {
+        let moved = self.list.items().first().copied() != self.list.selected();
+        let selected = self.selected().filter(|_| moved).map(|row| row.step.key.clone());
+        let selected = selected.or(self.awaited.take());
         self.board.adopt(&plan);
+        self.list.reset();
+        self.guest = None;
         self.marks.keep_within(&plan);
         (self.plan, self.phase) = (plan, Phase::Ready);
         self.show_marks();
+        self.refresh();
+        if let Some(index) = selected.and_then(|key| self.board.index_of(&key)) {
+            self.list.select(index);
+        }
     }
 
     /// Writes the knock-on effect of the marks into the rows.

@@ -85,6 +85,15 @@ fn a_refresh_before_the_update_leaves_the_approved_steps_in_their_rows() {
 }
 
 #[test]
+fn steps_are_listed_alike_whichever_was_decided_first() {
+    let mut steps = shop::plan();
+    steps[2..7].rotate_right(2);
+    let mut rig = Rig::new(false);
+    rig.store(shop::state(), Vec::new()).finish_preview(steps);
+    assert_eq!(rig.screen(), Rig::reviewing().screen());
+}
+
+#[test]
 fn an_answer_goes_to_the_held_step_in_sight() {
     let mut rig = Rig::applying();
     rig.hold("api", HoldReason::NotReviewed).hold("cache", HoldReason::Requested);

@@ -10,7 +10,7 @@ use crate::store::{self, Backend, Settings};
 
 /// The folder `.pulumi` in the user's home, as after `pulumi login --local`.
 pub const LOCAL_BACKEND: &str = "file://~";
-pub(crate) const PULUMI_CLOUD: &str = "https://api.pulumi.com";
+const PULUMI_CLOUD: &str = "https://api.pulumi.com";
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -49,7 +49,10 @@ impl Job {
             let record = reached_engine.then_some(store::Outcome { result, changes });
             if let Err(error) = held.lease.release(record).await {
                 outcome.summary.result = RunResult::Failed;
-                outcome.error.get_or_insert(self.report(&events, error));
+                // An earlier error may be the outcome's, and this hint says where the work is kept.
+                let hint = error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+                self.report(&events, Error::other(format!("{error}{hint}")));
+                outcome.error.get_or_insert(error);
             }
         }
         drop(slot);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::deploy::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work};
-use crate::model::{EventSink, Operation, Result, Snapshot};
+use crate::model::{EventSink, Operation, Resource, Result, Snapshot};
 use crate::plugin::Launcher;
-use crate::provider::{Host, RunInfo};
+use crate::provider::{Host, RunInfo, builtin};
 use crate::runtime;
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
@@ -23,8 +23,15 @@ impl Job {
         let (stack, request) = (&self.stack, &self.request);
         let mut options = request.options.clone();
         let runs_program = request.operation == Operation::Update || options.run_program;
-        // A stack can be refreshed or destroyed after its project's folder is gone.
-        let project = if runs_program { Some(stack.project()?) } else { stack.project().ok() };
+        // A stack can be refreshed or destroyed after its project's folder is gone, but not from
+        // another project's, and not if it has built-in resources, whose paths start there.
+        let is_built_in = |record: &Resource| {
+            record.provider.as_ref().is_some_and(|it| it.package() == builtin::PACKAGE)
+        };
+        let needs_project = runs_program
+            || stack.workspace().project_name().is_some()
+            || state.resources.iter().any(|record| is_built_in(record));
+        let project = needs_project.then(|| stack.project()).transpose()?;
         let can_refresh = matches!(request.operation, Operation::Update | Operation::Destroy);
         options.refresh |= can_refresh
             && !request.never_refresh

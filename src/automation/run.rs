@@ -37,8 +37,12 @@ pub struct Outcome {
 }
 
 impl Run {
-    pub(super) fn start(stack: Stack, session: Option<Arc<Mutex<Slot>>>, request: Request) -> Self {
-        let (control, preview) = (request.control.clone().unwrap_or_default(), request.preview);
+    pub(super) fn start(
+        stack: Stack,
+        session: Option<Arc<Mutex<Slot>>>,
+        mut request: Request,
+    ) -> Self {
+        let (control, preview) = (request.control.get_or_insert_default().clone(), request.preview);
         let (sender, events) = mpsc::unbounded_channel();
         let scrubber = request.scrubber.clone();
         let job = Job { stack, request, control: control.clone(), scrubber: scrubber.clone() };

@@ -1,11 +1,12 @@
 //! A stack's lock, held across several runs.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::{EditPreview, Outcome, Request, Run, Stack, provenance};
-use crate::model::{Operation, Result};
+use super::{Cancel, EditPreview, Outcome, Request, Run, Stack, provenance};
+use crate::model::{Error, ErrorKind, Operation, Result};
 use crate::store::{Lease, LeaseRequest, Stored};
 
 /// Holds the lock from a preview to the run that applies it. Clones share the lock.
@@ -107,7 +108,7 @@ impl Slot {
                 let mut wanted = stack.lease_request(request.message.as_deref()).await?;
                 wanted.operation = Some(request.operation);
                 wanted.environment.extend(request.metadata.clone());
-                let (lease, stored) = stack.backend().lease(stack.identity(), wanted).await?;
+                let (lease, stored) = wait_for_lease(stack, wanted, request).await?;
                 Held { lease, stored, purpose }
             }
         };
@@ -118,6 +119,25 @@ impl Slot {
         match self.0.take() {
             Some(held) => held.lease.release(None).await,
             None => Ok(()),
+        }
+    }
+}
+
+/// Waits a second at a time: to drop a lease that is half taken could leave its lock behind.
+async fn wait_for_lease(
+    stack: &Stack,
+    mut wanted: LeaseRequest,
+    request: &Request,
+) -> Result<(Arc<dyn Lease>, Stored)> {
+    let (began, patience) = (Instant::now(), wanted.patience);
+    loop {
+        wanted.patience = patience.saturating_sub(began.elapsed()).min(Duration::from_secs(1));
+        match stack.backend().lease(stack.identity(), wanted.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Locked && began.elapsed() < patience => {}
+            taken => return taken,
+        }
+        if request.control.as_ref().is_some_and(|control| control.cancellation() > Cancel::No) {
+            return Err(Error::new(ErrorKind::Cancelled, "cancelled while waiting for the lock"));
         }
     }
 }

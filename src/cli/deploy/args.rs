@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::automation::{PolicyPack, Request};
+use crate::automation::{ConfigKey, NewValue, PolicyPack, Request};
+use crate::cli::context::Context;
 use crate::cli::parse::truthy;
 use crate::model::{Error, ErrorKind, Operation, Result};
 
@@ -43,6 +44,30 @@ impl RunArgs {
 
 const UNLIMITED: usize = i32::MAX as usize;
 
+#[derive(Args, Default)]
+pub(super) struct ConfigArgs {
+    /// Save this value in the stack's config file first
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    config: Vec<String>,
+    /// Read those keys as paths into maps and lists
+    #[arg(long)]
+    config_path: bool,
+}
+
+impl ConfigArgs {
+    pub async fn save(self, context: &Context) -> Result<()> {
+        if self.config.is_empty() {
+            return Ok(());
+        }
+        let key = if self.config_path { ConfigKey::Path } else { ConfigKey::Name };
+        let values = self.config.iter().map(|pair| {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            (key(name.to_owned()), NewValue::Text(value.to_owned()))
+        });
+        context.stack().await?.set_config(values.collect()).await
+    }
+}
+
 #[derive(Args, Clone, Copy, Default)]
 pub(super) struct Consent {
     /// Go ahead without the console or a question
@@ -54,6 +79,17 @@ pub(super) struct Consent {
     /// Show the preview and stop
     #[arg(long, conflicts_with = "skip_preview")]
     pub preview_only: bool,
+}
+
+impl Consent {
+    /// No terminal never means yes.
+    pub fn check(self, context: &Context) -> Result<()> {
+        if self.yes || self.preview_only || context.is_interactive() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Usage, "there is no terminal to approve this on")
+            .with_hint("pass --yes to go ahead, or --preview-only to only look"))
+    }
 }
 
 #[derive(Args, Default)]

@@ -7,6 +7,7 @@ use super::args::Consent;
 use super::signals::cancel_on_signals;
 use crate::automation::{Control, Outcome, Request, Review, SavedPlan, Session, Stack};
 use crate::cli::context::Context;
+use crate::cli::output;
 use crate::cli::report::{self, Format, View};
 use crate::console;
 use crate::model::{Approval, Error, ErrorKind, Operation, Result, RunResult, Summary};
@@ -35,11 +36,7 @@ impl Flow {
     }
 
     pub async fn run(self, context: &Context) -> Result<Done> {
-        let Consent { yes, preview_only, .. } = self.consent;
-        if !yes && !preview_only && !context.is_interactive() {
-            return Err(Error::new(ErrorKind::Usage, "there is no terminal to approve this on")
-                .with_hint("pass --yes to go ahead, or --preview-only to only look"));
-        }
+        self.consent.check(context)?;
         let expect_no_changes = self.expect_no_changes;
         let done = if self.belongs_in_console(context) {
             Done::Console(open_console(context, self.request, self.plan).await?)
@@ -74,6 +71,11 @@ impl Flow {
         if self.consent.preview_only {
             let request = self.request.previewed();
             return report::watch(stack, request, &self.view, |run| stack.start(run)).await;
+        }
+        if context.args.lock_timeout.is_some() {
+            for holder in stack.lock_holders().await? {
+                output::note(format_args!("Waiting for the lock of {holder}"));
+            }
         }
         if self.consent.skip_preview {
             self.confirm(context, stack, "without a preview")?;
@@ -135,7 +137,7 @@ pub(in crate::cli) async fn show_console(launch: console::Launch) -> Result<Opti
     let operation = launch.request.operation;
     let summary = console::run(launch).await?;
     if let Some(summary) = &summary {
-        crate::cli::output::line(report::tally(operation, summary))?;
+        output::line(report::tally(operation, summary))?;
         if summary.result != RunResult::Succeeded {
             return Err(report::failure(operation, summary));
         }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use self::args::{ChangeArgs, Consent, RunArgs, TargetArgs, UpdateArgs};
+use self::args::{ChangeArgs, ConfigArgs, Consent, RunArgs, TargetArgs, UpdateArgs};
 pub(super) use self::drift::DriftArgs;
 pub(super) use self::flow::show_console;
 use self::flow::{Done, Flow, open_console};
@@ -42,6 +42,8 @@ pub(super) struct PreviewArgs {
     #[arg(long, value_enum, conflicts_with = "json")]
     format: Option<PreviewFormat>,
     #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
     update: UpdateArgs,
     #[command(flatten)]
     view: ViewArgs,
@@ -56,6 +58,7 @@ enum PreviewFormat {
 
 impl PreviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
+        self.config.save(context).await?;
         let mut view = self.view.view(context);
         match self.format {
             Some(PreviewFormat::Json) => view.format = Format::Json,
@@ -95,6 +98,8 @@ pub(super) struct UpArgs {
     #[arg(long)]
     expect_no_changes: bool,
     #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
     update: UpdateArgs,
     #[command(flatten)]
     view: ViewArgs,
@@ -103,6 +108,8 @@ pub(super) struct UpArgs {
 impl UpArgs {
     pub async fn run(mut self, context: &Context) -> Result<()> {
         self.consent.skip_preview |= self.short_skip_preview;
+        self.consent.check(context)?;
+        self.config.save(context).await?;
         let flow = Flow::new(self.update.request()?, self.consent, self.view.view(context));
         let (strict, plan, expect_no_changes) = (self.strict, self.plan, self.expect_no_changes);
         Flow { strict, plan, expect_no_changes, ..flow }.run(context).await.map(drop)
@@ -141,6 +148,8 @@ pub(super) struct RefreshArgs {
     #[arg(long, hide = true)]
     skip_pending_creates: bool,
     #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
     targets: TargetArgs,
@@ -151,6 +160,8 @@ pub(super) struct RefreshArgs {
 impl RefreshArgs {
     pub async fn run(mut self, context: &Context) -> Result<()> {
         self.consent.skip_preview |= self.short_skip_preview;
+        self.consent.check(context)?;
+        self.config.save(context).await?;
         let mut request = self.run.request(Operation::Refresh);
         self.targets.apply(&mut request);
         let (pairs, []) = self.import_pending_creates.as_chunks() else {
@@ -182,6 +193,8 @@ pub(super) struct DestroyArgs {
     #[arg(long)]
     remove: bool,
     #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
     change: ChangeArgs,
@@ -194,6 +207,8 @@ pub(super) struct DestroyArgs {
 impl DestroyArgs {
     pub async fn run(mut self, context: &Context) -> Result<()> {
         self.consent.skip_preview |= self.short_skip_preview;
+        self.consent.check(context)?;
+        self.config.save(context).await?;
         let mut request = self.run.request(Operation::Destroy);
         self.change.apply(&mut request);
         self.targets.apply(&mut request);

@@ -124,7 +124,7 @@ pub(super) async fn watch(
     let mut run = start(request);
     let listing = view.listing(&run);
     let mut encoder = EventEncoder::new(run.scrubber().clone(), view.args.show_secrets);
-    let mut text = Text::new(stack, view, &listing);
+    let mut text = Text::new(stack, operation, view, &listing);
     let mut notable = Vec::new();
     let mut written = Ok(());
     let mut heartbeat = tokio::time::interval(HEARTBEAT);
@@ -169,17 +169,13 @@ pub(super) async fn watch(
         Format::Markdown => {
             output::raw(markdown::comment(stack, &outcome, &notable, &listing).as_bytes())
         }
-        _ => text.conclude(operation, &outcome),
+        _ => text.conclude(&outcome),
     });
     match &outcome.error {
         // The Automation API's clients look for such causes on stderr.
         Some(error) if !began => Err(error.clone()),
         _ if outcome.summary.result == RunResult::Succeeded => written.map(|()| outcome),
-        cause => {
-            let error = failure(operation, &outcome.summary);
-            let hint = cause.as_ref().and_then(Error::hint);
-            Err(hint.into_iter().fold(error, Error::with_hint))
-        }
+        _ => Err(failure(operation, &outcome.summary)),
     }
 }
 

@@ -18,6 +18,7 @@ use crate::model::{
 
 pub(super) struct Text<'a> {
     stack: &'a Stack,
+    operation: Operation,
     view: &'a View,
     listing: &'a Listing,
     bars: Bars,
@@ -35,11 +36,17 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(stack: &'a Stack, view: &'a View, listing: &'a Listing) -> Self {
+    pub fn new(
+        stack: &'a Stack,
+        operation: Operation,
+        view: &'a View,
+        listing: &'a Listing,
+    ) -> Self {
         let (bars, early_errors, running, explained) = Default::default();
         let (live, outputs, has_body) = (None, None, false);
         Self {
             stack,
+            operation,
             view,
             listing,
             bars,
@@ -58,7 +65,7 @@ impl<'a> Text<'a> {
 
     pub fn show(&mut self, event: &Event) -> Result<()> {
         match event {
-            Event::Began { operation, preview, config } => self.begin(*operation, *preview, config),
+            Event::Began { preview, config, .. } => self.begin(*preview, config),
             Event::Diagnostic(early) if !self.has_begun() && early.severity == Severity::Error => {
                 self.early_errors.push(early.clone());
                 Ok(())
@@ -79,15 +86,10 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn begin(
-        &mut self,
-        operation: Operation,
-        preview: bool,
-        config: &BTreeMap<String, String>,
-    ) -> Result<()> {
-        self.live = Some(!preview && operation != Operation::Refresh);
+    fn begin(&mut self, preview: bool, config: &BTreeMap<String, String>) -> Result<()> {
+        self.live = Some(!preview && self.operation != Operation::Refresh);
         if self.view.format == Format::Text {
-            let (identity, noun) = (self.stack.identity(), words::noun(operation));
+            let (identity, noun) = (self.stack.identity(), words::noun(self.operation));
             let doing = if preview { "Previewing" } else { "Running" };
             let heading = format!("{doing} the {noun} of {}/{}", identity.project, identity.stack);
             output::raw(format!("{}\n\n", self.paint(Ink::Bold, &heading)).as_bytes())?;
@@ -126,7 +128,9 @@ impl<'a> Text<'a> {
         let live = self.live == Some(true);
         match event {
             // A refresh before an update: the update's step will take its place in the plan.
-            Event::Finished { step, op: Op::Refresh, .. } if live && step.is_change() => {
+            Event::Finished { step, op: Op::Refresh, .. }
+                if self.operation != Operation::Refresh && step.is_change() =>
+            {
                 self.print(&self.listing.table([step.as_ref()].into_iter(), &Default::default()))
             }
             Event::Started { op: Op::Refresh | Op::Replace, .. }
@@ -194,7 +198,7 @@ impl<'a> Text<'a> {
         self.print(&lines.collect::<String>())
     }
 
-    pub fn conclude(mut self, operation: Operation, outcome: &Outcome) -> Result<()> {
+    pub fn conclude(mut self, outcome: &Outcome) -> Result<()> {
         let Some(live) = self.live else {
             // The command itself reports the error that ended the run.
             let cause = outcome.error.as_ref().map_or("", |error| error.message());
@@ -211,17 +215,17 @@ impl<'a> Text<'a> {
         if !live {
             let steps = outcome.plan.steps().map(AsRef::as_ref);
             let mut steps: Vec<_> = steps.filter(|step| self.listing.shows(step)).collect();
-            if operation == Operation::Refresh {
+            if self.operation == Operation::Refresh {
                 steps.sort_by_key(|step| (step.action.op() != Op::Delete, step.urn()));
             } else {
-                steps.retain(|step| !matches!(step.action, Action::Refresh(_)) || step.is_change());
+                steps.retain(|step| !matches!(step.action, Action::Refresh(_)));
             }
             sections.push(self.listing.table(steps.into_iter(), &outcome.plan));
         }
         if summary.result == RunResult::Succeeded && !self.view.args.suppress_outputs {
-            sections.extend(self.outputs_section(operation, outcome));
+            sections.extend(self.outputs_section(outcome));
         }
-        let mut last = format!("Resources: {}", words::tally(operation, summary));
+        let mut last = format!("Resources: {}", words::tally(self.operation, summary));
         if summary.result != RunResult::Succeeded {
             last +=
                 if summary.preview { ", as far as the preview got" } else { ", then it stopped" };
@@ -236,13 +240,14 @@ impl<'a> Text<'a> {
     }
 
     /// For a preview how the outputs would change, and for an update all of them.
-    fn outputs_section(&self, operation: Operation, outcome: &Outcome) -> Option<String> {
+    fn outputs_section(&self, outcome: &Outcome) -> Option<String> {
         let masking = &self.listing.masking;
         let diff = if outcome.summary.preview {
             let (old, new) = self.outputs.as_ref()?;
             Some(Diff::of_maps(old, new, masking)).filter(|diff| !diff.is_empty())?
         } else {
-            let outputs = outcome.state.stack_outputs().filter(|_| operation == Operation::Update);
+            let outputs =
+                outcome.state.stack_outputs().filter(|_| self.operation == Operation::Update);
             Diff::of_values(outputs.filter(|outputs| !outputs.is_empty())?, masking)
         };
         let rows = self.listing.rows(&diff);

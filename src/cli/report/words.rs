@@ -1,7 +1,7 @@
 //! What operations and steps are called.
 
 use crate::cli::paint::Ink;
-use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, Step, Summary};
+use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, Resource, Step, Summary};
 
 pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
     match operation {
@@ -72,7 +72,9 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
     });
     let old = step.old.as_ref();
     let renamed = old.filter(|old| old.urn.name() != step.urn().name());
-    let retained = step.action.is_destructive() && old.is_some_and(|old| old.retain_on_delete);
+    let is_destroyed = |and: fn(&Resource) -> bool| {
+        step.action.is_destructive() && old.is_some_and(|old| and(old))
+    };
     let protection = match (old.map(|old| old.protect), step.new.as_ref().map(|new| new.protect)) {
         (Some(false), Some(true)) => Some("now protected"),
         (Some(true), Some(false)) => Some("no longer protected"),
@@ -81,7 +83,8 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
     let deletes_first = step.action == Action::Replace(ReplaceOrder::DeleteFirst);
     let fixed = [
         deletes_first.then_some("deletes first"),
-        retained.then_some("stays in the cloud"),
+        is_destroyed(|old| old.retain_on_delete).then_some("stays in the cloud"),
+        is_destroyed(|old| old.protect).then_some("protected"),
         protection,
     ];
     (reason.into_iter())

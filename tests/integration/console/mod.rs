@@ -5,7 +5,7 @@ mod review;
 mod running;
 mod screenshots;
 mod secrets;
-mod terminal;
+pub mod terminal;
 mod views;
 
 use std::path::{Path, PathBuf};

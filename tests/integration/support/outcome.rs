@@ -50,6 +50,13 @@ impl Running {
         });
     }
 
+    #[track_caller]
+    pub fn until_it_says(&mut self, text: &str) {
+        let files = [&self.stdout, &self.stderr].map(|file| file.path().to_owned());
+        let holds = |file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
+        self.until(text, || files.iter().any(holds));
+    }
+
     pub fn finish(mut self) -> Outcome {
         wait_until(&format!("{} ends", self.label), || self.child.try_wait().unwrap().is_some());
         self.outcome()

@@ -1,0 +1,64 @@
+//! Signals, and the lock of a run that is under way or was killed.
+
+use nix::sys::signal::Signal;
+
+use super::shop;
+use crate::support::{Running, Sandbox};
+
+const SLOW: &str = "
+resources:
+  first: { type: plumb:File, properties: { path: first, content: a } }
+  slow:
+    type: plumb:Command
+    properties: { create: 'touch begun; until [ -e go ]; do sleep 0.05; done' }
+    options: { dependsOn: ['${first}'] }
+  last: { type: plumb:File, properties: { path: last, content: '${slow.id}' } }
+";
+
+/// An update whose second step waits for the file `go`.
+fn under_way(sandbox: &Sandbox) -> Running {
+    let mut update = sandbox.start("up --yes --skip-preview");
+    update.until("the slow step begins", || sandbox.path("begun").exists());
+    update
+}
+
+#[test]
+fn sigterm_lets_the_running_step_finish_and_starts_no_other() {
+    let sandbox = shop(SLOW);
+    let mut update = under_way(&sandbox);
+    update.signal(Signal::SIGTERM);
+    update.until_it_says("Cancelling");
+    sandbox.write("go", "");
+    assert_eq!(update.finish().says("error: update cancelled").code, 8);
+    assert_eq!(sandbox.names(), ["first", "slow"]);
+    sandbox.run("cancel --yes").success().says("The stack was not locked.");
+}
+
+#[test]
+fn a_run_that_waits_for_the_lock_can_be_cancelled() {
+    let sandbox = shop(SLOW);
+    let update = under_way(&sandbox);
+    sandbox.run("refresh --yes").failure().says("the stack is currently locked by");
+    let mut waiting = sandbox.start("destroy --yes --lock-timeout 1h");
+    waiting.until_it_says("Waiting for the lock");
+    waiting.signal(Signal::SIGINT);
+    assert_eq!(waiting.finish().code, 8);
+    sandbox.write("go", "");
+    update.finish().success();
+}
+
+#[test]
+fn cancel_saves_a_killed_runs_work_and_says_what_was_in_flight() {
+    let sandbox = shop(SLOW);
+    let update = under_way(&sandbox);
+    update.signal(Signal::SIGKILL);
+    update.finish();
+    sandbox.write("go", "");
+    sandbox.up().failure().says("run `plumb cancel`");
+    assert_eq!(sandbox.run("cancel").code, 2);
+    let in_flight = "creating urn:pulumi:dev::shop::plumb:index:Command::slow";
+    sandbox.run("cancel --yes").success().says(in_flight).says("--import-pending-creates");
+    assert_eq!(sandbox.names(), ["first"]);
+    sandbox.run("refresh --yes --clear-pending-creates").success();
+    assert!(sandbox.state().get("pending_operations").is_none());
+}

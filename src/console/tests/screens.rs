@@ -51,10 +51,10 @@ fn review() {
 fn running_held_and_ended() {
     let mut rig = Rig::applying().sized(130, 24);
     midway(&mut rig);
-    assert_snapshot!("running", rig.keys("j").screen());
+    assert_snapshot!("running", rig.find("app-db").screen());
 
     let now = shop::change("api", Action::Update, Some(("memory", 4096.into())));
-    let why = HoldReason::Differs("memory is not what was approved".into());
+    let why = HoldReason::Differs("memory is not the value reviewed".into());
     rig.event(Event::Held { step: now, approved: Some(step("api")), why });
     assert_snapshot!("held", rig.screen());
 

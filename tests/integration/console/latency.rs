@@ -1,6 +1,6 @@
 //! How long a key takes to reach the screen. A benchmark: it prints, and asserts no time.
 //!
-//! `cargo test --release --test integration console::latency -- --ignored --nocapture`
+//! `cargo test --release --test integration console::latency -- --ignored --nocapture --test-threads 1`
 
 use std::process::Command;
 use std::time::{Duration, Instant};

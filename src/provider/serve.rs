@@ -222,3 +222,41 @@ impl From<CallError> for Status {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Value;
+    use crate::provider::builtin::Builtin;
+    use crate::rpc::pulumi::resource_provider_client::ResourceProviderClient;
+
+    #[tokio::test]
+    async fn a_file_is_managed_over_the_wire_with_its_secret_marked() {
+        let folder = tempfile::tempdir().unwrap();
+        let provider = Arc::new(Builtin::new(folder.path().into(), Default::default()));
+        let listener = rpc::Listener::bind().await.unwrap();
+        let mut client = ResourceProviderClient::new(rpc::connect(listener.address()).unwrap());
+        let _serving = listener.serve(routes(provider, "1.0.0"));
+        let urn = || "urn:pulumi:dev::shop::plumb:index:File::key".to_owned();
+        let file = |path: &str| {
+            encode(&[("path".into(), path.into()), ("content".into(), Value::secret("x"))].into())
+                .unwrap()
+        };
+
+        let create =
+            wire::CreateRequest { urn: urn(), properties: file("a"), ..Default::default() };
+        let made = client.create(create.clone()).await.unwrap().into_inner();
+        assert!(decode(made.properties).unwrap()["sha256"].is_secret());
+        let refusal = client.create(create).await.unwrap_err();
+        assert!(refusal.message().starts_with("a already exists; adopt it"), "{refusal}");
+
+        let (old_inputs, news) = (file("a"), file("b"));
+        let diff = wire::DiffRequest { urn: urn(), old_inputs, news, ..Default::default() };
+        assert_eq!(client.diff(diff).await.unwrap().into_inner().replaces, ["path"]);
+
+        let delete = wire::DeleteRequest { urn: urn(), id: made.id.clone(), ..Default::default() };
+        client.delete(delete).await.unwrap();
+        let read = wire::ReadRequest { urn: urn(), id: made.id, ..Default::default() };
+        assert_eq!(client.read(read).await.unwrap().into_inner().id, "");
+    }
+}

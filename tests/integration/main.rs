@@ -1,10 +1,13 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
+mod builtin;
 mod commands;
 mod config;
 mod console;
 mod environments;
+mod inline;
 mod key_services;
+mod starting;
 mod store;
 mod support;
 mod terraform;

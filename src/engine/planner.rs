@@ -180,7 +180,11 @@ impl Planner<'_> {
         }
         match self.forced_replacement(old).await? {
             Some(reason) => {
-                let verdict = self.afresh(self.replacement(false), Some(reason)).await?;
+                let wanted = &self.goal.record;
+                let deletes_first = self.handler.session().is_some_and(|session| {
+                    session.provider.deletes_first(&wanted.urn, &old.record.inputs, &wanted.inputs)
+                });
+                let verdict = self.afresh(self.replacement(deletes_first), Some(reason)).await?;
                 Ok(Verdict {
                     changes: differences(&old.record.inputs, &verdict.inputs.checked, false),
                     ..verdict

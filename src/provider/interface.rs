@@ -44,6 +44,12 @@ pub trait Provider: Send + Sync {
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff>;
 
+    /// Whether an object must go before its replacement comes. Asked in the place of a diff, for a
+    /// replacement that the provider has no say in.
+    fn deletes_first(&self, _urn: &Urn, _olds: &PropertyMap, _news: &PropertyMap) -> bool {
+        false
+    }
+
     /// In a preview, a provider that cannot predict outputs answers with the inputs.
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError>;
 

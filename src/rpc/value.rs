@@ -94,7 +94,14 @@ impl Dialect {
             Value::Archive(archive) => {
                 self.map(&Archive { hash: archive.hash.clone(), source: None }.to_tagged())?
             }
-            Value::Reference(reference) if self.references => self.map(&reference.to_tagged())?,
+            Value::Reference(reference) if self.references => {
+                // Unlike the state, the wire spells out the name and type, and no empty version.
+                let mut tagged = reference.to_tagged();
+                tagged.retain(|key, text| key != "packageVersion" || text.as_str() != Some(""));
+                tagged.insert("name".to_owned(), reference.urn.name().into());
+                tagged.insert("type".to_owned(), reference.urn.type_token().into());
+                self.map(&tagged)?
+            }
             Value::Reference(reference) => Kind::Text(match reference.id.as_deref() {
                 None => reference.urn.to_string(),
                 Some("") => UNKNOWN.to_owned(),

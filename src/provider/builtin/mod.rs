@@ -111,8 +111,12 @@ impl Provider for Builtin {
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let (olds, news) = (request.old_inputs, request.news);
         let changes = schema::changes(request.urn, olds, news);
-        let delete_before_replace = kind(request.urn)?.deletes_first(Inputs(olds), Inputs(news));
+        let delete_before_replace = self.deletes_first(request.urn, olds, news);
         Ok(Diff { changed: Some(!changes.is_empty()), changes, delete_before_replace })
+    }
+
+    fn deletes_first(&self, urn: &Urn, olds: &PropertyMap, news: &PropertyMap) -> bool {
+        kind(urn).is_ok_and(|kind| kind.deletes_first(Inputs(olds), Inputs(news)))
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {

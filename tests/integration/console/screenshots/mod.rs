@@ -31,7 +31,7 @@ fn save(name: &str, console: &mut Terminal) {
 
 /// Nothing on screen says that layout and syntax colours have caught up, so this waits for quiet.
 fn save_at_rest(name: &str, console: &mut Terminal) {
-    let mut before = Vec::new();
+    let mut before = String::new();
     while std::mem::replace(&mut before, console.screen().contents_formatted()) != before {
         std::thread::sleep(Duration::from_millis(1500));
     }

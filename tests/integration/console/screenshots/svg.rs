@@ -23,6 +23,7 @@ const ARMS: [(&str, &str); 4] = [
 /// The screen must use 24-bit colours throughout, as the full-colour themes do.
 pub fn draw(screen: &Screen) -> String {
     let (rows, columns) = screen.size();
+    let (rows, columns) = (rows.get(), columns.get());
     let cell = |row, column| screen.cell(row, column).unwrap();
     let paper = hex(cell(rows / 2, 0).bgcolor());
     let (mut behind, mut words) = (String::new(), String::new());

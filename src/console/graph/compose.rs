@@ -28,8 +28,15 @@ struct Routed<'p> {
     part: &'p Part,
     layers: Layers,
     row: Vec<i32>,
-    /// After each column: its hops as pairs of slots, their routes, and the number of tracks.
-    channels: Vec<(Vec<(usize, usize, Hop)>, Vec<Route>, i32)>,
+    /// One after each column.
+    channels: Vec<Channel>,
+}
+
+struct Channel {
+    /// Each with the slots at its ends.
+    hops: Vec<(usize, usize, Hop)>,
+    routes: Vec<Route>,
+    tracks: i32,
 }
 
 pub(super) fn draw(mut outline: Outline, size: Size) -> Picture {
@@ -62,7 +69,7 @@ pub(super) fn draw(mut outline: Outline, size: Size) -> Picture {
         caption,
         changes_only,
         is_partial,
-        is_tree: false,
+        ..Picture::default()
     }
 }
 
@@ -107,7 +114,7 @@ impl<'p> Routed<'p> {
                 .flat_map(|&from| layers.hops.after[from].iter().map(move |&to| (from, to)));
             let hops: Vec<_> = hops.map(|(from, to)| hop(from, to)).collect();
             let (routes, tracks) = route(&hops.iter().map(|(.., hop)| *hop).collect::<Vec<_>>());
-            (hops, routes, tracks)
+            Channel { hops, routes, tracks }
         };
         let channels = layers.columns.iter().map(channel).collect();
         Self { part, layers, row, channels }
@@ -116,7 +123,7 @@ impl<'p> Routed<'p> {
     /// Where each column starts and where its first track is, and the width of the whole.
     fn edges(&self, nodes: &[Node], spacing: Spacing) -> (Vec<(i32, i32)>, i32) {
         let (mut edges, mut x, mut right) = (Vec::new(), 0, 0);
-        for (column, (.., tracks)) in self.layers.columns.iter().zip(&self.channels) {
+        for (column, Channel { tracks, .. }) in self.layers.columns.iter().zip(&self.channels) {
             let slots = column.iter().filter(|slot| !self.layers.is_lane(**slot));
             let widths = slots.map(|slot| {
                 nodes[self.part.nodes[*slot]].width_with(spacing.longest_name, spacing.typed)
@@ -139,7 +146,7 @@ impl<'p> Routed<'p> {
     ) -> i32 {
         // Of the stretched rows, only those that hold something remain.
         let bridges =
-            self.channels.iter().flat_map(|(_, routes, _)| routes).map(|route| route.bridge);
+            self.channels.iter().flat_map(|channel| &channel.routes).map(|route| route.bridge);
         let mut used: BTreeSet<i32> = self.row.iter().copied().chain(bridges).collect();
         for row in self.row[..self.part.nodes.len()].iter().filter(|_| spacing.typed) {
             if used.range(row + 1..row + STRETCH).next().is_none() {
@@ -155,7 +162,7 @@ impl<'p> Routed<'p> {
             for &slot in column.iter().filter(|slot| !self.layers.is_lane(**slot)) {
                 nodes[self.part.nodes[slot]].at = Point { x: left, y: y(self.row[slot]) };
             }
-            let (hops, routes, _) = &self.channels[index];
+            let Channel { hops, routes, .. } = &self.channels[index];
             for (&(from, to, hop), route) in hops.iter().zip(routes) {
                 let source = self.part.nodes[self.layers.owner[from]];
                 let start = if self.layers.is_lane(from) {

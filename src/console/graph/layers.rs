@@ -2,7 +2,10 @@
 
 use super::digraph::Digraph;
 
-const SWEEPS: usize = 8;
+/// Sweeps soon settle on an order that is only nearly the best, so they start over after this many.
+const SWEEPS: usize = 4;
+/// Over all starts, about this many slots are sorted. A small graph gets more starts.
+const EFFORT: usize = 2000;
 
 /// A graph in which every edge goes from one column to the next.
 pub(super) struct Layers {
@@ -57,9 +60,16 @@ impl Layers {
         let mut place = vec![0; self.owner.len()];
         self.columns.iter().for_each(|column| number(column, &mut place));
         let mut best = (self.crossings(&place), self.columns.clone());
-        for sweep in 0..SWEEPS {
+        let starts = (EFFORT / place.len()).clamp(1, 24);
+        for sweep in 0..SWEEPS * starts {
             if best.0 == 0 {
                 break;
+            }
+            if sweep > 0 && sweep % SWEEPS == 0 {
+                for column in &mut self.columns {
+                    column.sort_by_key(|slot| (slot + 1) * (sweep + 1) * 7919 % 257);
+                    number(column, &mut place);
+                }
             }
             let (count, rightwards) = (self.columns.len(), sweep % 2 == 0);
             let neighbours = if rightwards { &self.hops.before } else { &self.hops.after };
@@ -128,15 +138,15 @@ fn number(column: &[usize], place: &mut [usize]) {
     column.iter().enumerate().for_each(|(at, slot)| place[*slot] = at);
 }
 
-/// As far left as its needs allow, except that a node moves up to its users where that shortens
-/// more edges than it stretches.
+/// As far left as its needs allow, except that a node moves up to its users where that shortens as
+/// many edges as it stretches. Those from one source share a lane, so stretching costs less.
 fn columns_of(graph: &Digraph) -> Vec<usize> {
     let (order, mut column) = (graph.sorted(), vec![0; graph.len()]);
     for &node in &order {
         column[node] = graph.before[node].iter().map(|used| column[*used] + 1).max().unwrap_or(0);
     }
     for &node in order.iter().rev() {
-        if graph.after[node].len() > graph.before[node].len() {
+        if graph.after[node].len() >= graph.before[node].len() {
             column[node] =
                 graph.after[node].iter().map(|user| column[*user] - 1).min().unwrap_or(0);
         }

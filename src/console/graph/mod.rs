@@ -4,6 +4,7 @@
 //! and [`compose`]s a [`picture`]. Status is no part of the picture: [`paint`] asks for it on
 //! every frame, so a step that starts or fails moves nothing.
 
+mod choose;
 mod compose;
 mod digraph;
 mod layers;
@@ -15,6 +16,7 @@ mod rows;
 mod stack;
 mod strokes;
 mod tree;
+mod upright;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -40,11 +42,11 @@ pub struct Badge {
     pub urgency: u8,
 }
 
-/// What the operator asked to see. What they did not say depends on the size of the stack.
+/// What the operator asked to see. What they did not say depends on the size of the stack and the pane.
 #[derive(Clone, Default)]
 struct Wishes {
     tree: bool,
-    focus: bool,
+    focus: Option<bool>,
     changes_only: Option<bool>,
     folded: HashMap<Urn, bool>,
     selected: Option<Urn>,
@@ -54,7 +56,7 @@ struct Wishes {
 pub struct GraphPane {
     entries: IndexMap<Urn, Entry>,
     wishes: Wishes,
-    picture: Arc<Picture>,
+    picture: Picture,
     is_stale: bool,
     job_is_out: bool,
     /// The size that the latest job was given.
@@ -70,15 +72,15 @@ pub struct Job {
     size: Size,
 }
 
-pub struct Done(Arc<Picture>);
+pub struct Done {
+    picture: Picture,
+    selected: Option<Urn>,
+}
 
 impl Job {
     pub fn run(self) -> Done {
-        let stack = Stack::new(self.entries);
-        Done(Arc::new(match self.wishes.tree {
-            true => tree::draw(&stack, &self.wishes, self.size),
-            false => compose::draw(outline::of(&stack, &self.wishes), self.size),
-        }))
+        let picture = choose::picture(&Stack::new(self.entries), &self.wishes, self.size);
+        Done { picture, selected: self.wishes.selected }
     }
 }
 
@@ -107,8 +109,7 @@ impl GraphPane {
     pub fn select(&mut self, urn: Option<&Urn>) {
         if self.wishes.selected.as_ref() != urn {
             self.wishes.selected = urn.cloned();
-            let is_lost = self.picture.is_partial && self.selected().is_none();
-            self.is_stale |= self.wishes.focus && !self.wishes.tree || is_lost;
+            self.follow_selection();
         }
     }
 
@@ -134,12 +135,13 @@ impl GraphPane {
     }
 
     pub fn toggle_focus(&mut self) {
-        let wishes = self.wish();
-        (wishes.focus, wishes.tree) = (!wishes.focus || wishes.tree, false);
+        let (is_focused, wishes) = (self.picture.is_focused, self.wish());
+        (wishes.focus, wishes.tree) = (Some(!is_focused), false);
     }
 
     pub fn toggle_changes_only(&mut self) {
-        self.wish().changes_only = Some(!self.picture.changes_only);
+        let (changes_only, wishes) = (self.picture.changes_only, self.wish());
+        (wishes.changes_only, wishes.focus) = (Some(!changes_only), Some(false));
     }
 
     /// Opens the selected node if it is folded, and otherwise folds it or the component it is in.
@@ -176,11 +178,19 @@ impl GraphPane {
         // The selection stays where it is on screen, and the rest moves around it.
         let place = |pane: &Self| pane.selected().map(|node| pane.picture.nodes[node].at);
         let before = place(self);
-        (self.picture, self.job_is_out) = (done.0, false);
+        (self.picture, self.job_is_out) = (done.picture, false);
+        if done.selected != self.wishes.selected {
+            self.follow_selection();
+        }
         if let (Some(before), Some(after), origin) = (before, place(self), self.origin.get()) {
             self.origin
                 .set(Point { x: origin.x + after.x - before.x, y: origin.y + after.y - before.y });
         }
+    }
+
+    fn follow_selection(&mut self) {
+        let is_lost = self.picture.is_partial && self.selected().is_none();
+        self.is_stale |= self.picture.is_focused || self.wishes.focus == Some(true) || is_lost;
     }
 
     fn wish(&mut self) -> &mut Wishes {

@@ -6,6 +6,7 @@ use super::Wishes;
 use super::digraph::Digraph;
 use super::picture::Node;
 use super::stack::Stack;
+use crate::console::theme::text;
 use crate::model::Urn;
 
 /// With more resources than this, components start folded and hubs lose their lines.
@@ -39,24 +40,9 @@ pub(super) struct Part {
     pub edges: Digraph,
 }
 
-pub(super) fn of(stack: &Stack, wishes: &Wishes) -> Outline {
-    let selected = wishes.selected.as_ref().and_then(|urn| stack.number.get(urn).copied());
-    if let Some(centre) = selected.filter(|_| wishes.focus) {
-        return around(stack, centre, 2, "around");
-    }
-    whole(stack, wishes).unwrap_or_else(|| {
-        let first_change = || stack.entries.iter().position(|entry| entry.changes);
-        let centre = selected.or_else(first_change).unwrap_or(0);
-        let changes_only = stack.shows_changes_only(wishes);
-        Outline {
-            changes_only,
-            ..around(stack, centre, NEIGHBOURS, "too large to draw whole; around")
-        }
-    })
-}
-
-fn whole(stack: &Stack, wishes: &Wishes) -> Option<Outline> {
-    let (total, changes_only) = (stack.entries.len(), stack.shows_changes_only(wishes));
+/// Nothing, if it would be too large to read.
+pub(super) fn whole(stack: &Stack, wishes: &Wishes, changes_only: bool) -> Option<Outline> {
+    let total = stack.entries.len();
     let is_group =
         |at: usize| !stack.entries[at].record.custom && !stack.family.after[at].is_empty();
     let is_wanted = |at: &usize| !changes_only || stack.entries[*at].changes;
@@ -101,7 +87,7 @@ fn whole(stack: &Stack, wishes: &Wishes) -> Option<Outline> {
 }
 
 /// What `centre` needs and what needs it, up to `distance` edges away.
-fn around(stack: &Stack, centre: usize, distance: usize, caption: &str) -> Outline {
+pub(super) fn around(stack: &Stack, centre: usize, distance: usize) -> Outline {
     let mut shown = BTreeSet::from([centre]);
     for side in [&stack.needs.before, &stack.needs.after] {
         let (mut open, limit) = (VecDeque::from([(centre, 0)]), shown.len() + NEIGHBOURS);
@@ -122,8 +108,8 @@ fn around(stack: &Stack, centre: usize, distance: usize, caption: &str) -> Outli
         node.undrawn = neighbours.filter(|other| shown.binary_search(other).is_err()).count();
     }
     let parts = parts(&outline.direct.without_cycles(), usize::MAX, usize::MAX).unwrap_or_default();
-    let name = crate::console::theme::text::one_line(stack.urn(centre).name());
-    Outline { parts, caption: format!("{caption} {name}"), is_partial: true, ..outline }
+    let name = text::one_line(stack.urn(centre).name());
+    Outline { parts, caption: format!("around {name}"), is_partial: true, ..outline }
 }
 
 impl Outline {

@@ -35,7 +35,7 @@ impl GraphPane {
         if area.is_empty() {
             return;
         }
-        let (picture, selected) = (&*self.picture, self.selected());
+        let (picture, selected) = (&self.picture, self.selected());
         let size = Point { x: area.width.into(), y: area.height.into() };
         let origin = scrolled(picture, selected, self.origin.get(), size);
         self.origin.set(origin);

@@ -36,7 +36,9 @@ pub(super) struct Picture {
     pub extent: Point,
     pub caption: String,
     pub changes_only: bool,
+    /// It leaves out resources that are far from the selection.
     pub is_partial: bool,
+    pub is_focused: bool,
     pub is_tree: bool,
 }
 

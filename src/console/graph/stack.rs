@@ -3,12 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Wishes;
 use super::digraph::Digraph;
 use crate::model::{Resource, Urn};
-
-/// A stack with more resources than this opens on its changes only.
-const LARGE: usize = 40;
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -54,11 +50,6 @@ impl Stack {
 
     pub fn urn(&self, resource: usize) -> &Urn {
         &self.entries[resource].record.urn
-    }
-
-    pub fn shows_changes_only(&self, wishes: &Wishes) -> bool {
-        let at_first = self.entries.len() > LARGE;
-        wishes.changes_only.unwrap_or(at_first) && self.entries.iter().any(|entry| entry.changes)
     }
 
     /// For each resource, its outermost folded ancestor, or else itself.

@@ -11,8 +11,8 @@ use super::stack::Stack;
 
 const INDENT: i32 = 3;
 
-pub(super) fn draw(stack: &Stack, wishes: &Wishes, size: Size) -> Picture {
-    let (total, changes_only) = (stack.entries.len(), stack.shows_changes_only(wishes));
+pub(super) fn draw(stack: &Stack, wishes: &Wishes, changes_only: bool, size: Size) -> Picture {
+    let total = stack.entries.len();
     let mut wanted: Vec<bool> = stack.entries.iter().map(|e| e.changes || !changes_only).collect();
     for resource in stack.family.sorted().into_iter().rev() {
         if let Some(parent) = stack.parent(resource) {
@@ -67,7 +67,7 @@ pub(super) fn draw(stack: &Stack, wishes: &Wishes, size: Size) -> Picture {
         node_of,
         wires,
         changes_only,
-        is_partial: false,
         is_tree: true,
+        ..Picture::default()
     }
 }

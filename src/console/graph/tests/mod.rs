@@ -99,8 +99,10 @@ fn services(count: usize, changing: impl Fn(usize) -> bool) -> String {
 #[test]
 fn a_small_stack_in_a_large_and_a_small_pane() {
     let mut scene = Scene::new(SHOP).selecting("app-db");
-    let mut screens = [(150, 24), (96, 14), (50, 12)].map(|(w, h)| scene.screen(w, h)).to_vec();
-    for toggle in [GraphPane::toggle_changes_only, GraphPane::toggle_focus] {
+    let sizes = [(150, 16), (96, 12), (70, 8), (38, 7)];
+    let mut screens = sizes.map(|(w, h)| scene.screen(w, h) + &scene.pane.caption()).to_vec();
+    for toggle in [GraphPane::toggle_focus, GraphPane::toggle_changes_only, GraphPane::toggle_focus]
+    {
         toggle(&mut scene.pane);
         screens.push(scene.screen(80, 10) + &scene.pane.caption());
     }
@@ -135,7 +137,7 @@ fn neither_status_nor_order_of_arrival_moves_anything() {
 #[test]
 fn keys_follow_edges_and_a_click_finds_its_node() {
     let mut scene = Scene::new("a; b: a; c: a; d: c").selecting("a");
-    let screen = scene.screen(30, 2);
+    let screen = scene.screen(60, 2);
     let mut step = |direction| scene.pane.step(direction).map(|urn| urn.name().to_owned());
     let way = [Right, Up, Up, Down, Right, Right, Left];
     assert_eq!(

@@ -86,6 +86,7 @@ fn named(node: usize) -> usize {
 }
 
 fn drawn(scene: &mut Scene, tight: bool) -> (Edges, String) {
+    scene.pane.wishes.focus = Some(false);
     scene.lay_out(if tight { 10 } else { 400 }, if tight { 2 } else { 200 });
     let extent = scene.pane.picture.extent;
     let (width, height) = (extent.x as u16 + 4, extent.y as u16);

@@ -52,23 +52,10 @@ impl Runtime {
         let options = options.iter().map(|it| (it.key.clone(), it.value.to_json())).collect();
         Ok(Self { name, options })
     }
-
-    /// An option that is a non-empty string.
-    pub fn option(&self, name: &str) -> Option<&str> {
-        self.options.get(name)?.as_str().filter(|text| !text.is_empty())
-    }
 }
 
 impl Project {
-    /// The project that `dir` is in.
-    pub fn find(dir: &Path) -> Result<Self> {
-        Self::find_optional(dir)?.ok_or_else(|| {
-            Error::other(format!("there is no Pulumi.yaml in {} or above it", dir.display()))
-                .with_hint("go to a project's folder, or name it with --cwd")
-        })
-    }
-
-    /// Like [`Self::find`], where having no project is no error. A broken one still is.
+    /// The project that `dir` is in. Having none is no error, but a broken one is.
     pub fn find_optional(dir: &Path) -> Result<Option<Self>> {
         let dir = absolute(dir)?;
         let mut candidates = dir.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name)));
@@ -204,8 +191,11 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     let path =
         std::path::absolute(path).with_context(|| format!("cannot find {}", path.display()))?;
     let as_named = std::env::var_os("PWD").map(PathBuf::from).and_then(|named| {
-        let below = path.strip_prefix(named.canonicalize().ok()?).ok()?;
-        let is_plain = named.is_absolute() && !below.starts_with("..");
+        let working = std::env::current_dir().ok()?;
+        let below = path.strip_prefix(&working).ok()?;
+        let is_plain = named.is_absolute()
+            && named.canonicalize().ok()? == working
+            && !below.starts_with("..");
         is_plain.then(|| named.join(below))
     });
     Ok(cleaned(&as_named.unwrap_or(path)))
@@ -231,7 +221,7 @@ mod tests {
              packages: {a: b@1.10}\nplugins: {providers: [{name: yard, path: ./bin}]}",
         )
         .unwrap();
-        assert_eq!(project.runtime.as_ref().unwrap().option("virtualenv"), Some("venv"));
+        assert_eq!(project.runtime.as_ref().unwrap().options["virtualenv"], "venv");
         assert_eq!(project.stack_file_path("dev"), Path::new("/conf/Pulumi.dev.yaml"));
         assert_eq!(project.backend_url.as_deref(), Some("s3://state"));
         assert!(project.always_refresh);
@@ -260,7 +250,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("Pulumi.yml");
         std::fs::write(&file, "name: shop # ours\n").unwrap();
-        let project = Project::find(&folder.path().join("deep/er")).unwrap();
+        let project = Project::find_optional(&folder.path().join("deep/er")).unwrap().unwrap();
         let source = PackageSource {
             source: "terraform-provider".into(),
             parameters: vec!["hashicorp/time".into(), "1.10".into()],

@@ -14,6 +14,6 @@ pub use credentials::{Account, Credentials};
 pub use definition::{Project, Runtime};
 pub use files::write_atomically;
 pub use home::Home;
-pub use packages::{LocalPlugin, PackageSource, Plugins};
+pub use packages::{PackageSource, Plugins};
 pub use stack_file::StackFile;
 pub use version::check_pulumi_version;

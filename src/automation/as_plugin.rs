@@ -9,7 +9,7 @@ use std::{env, fs};
 use nix::unistd::getppid;
 
 use crate::model::{Context, Error, Result};
-use crate::project::Home;
+use crate::project::{Home, Project};
 use crate::provider::builtin::{Builtin, PACKAGE, VERSION};
 use crate::provider::serve;
 use crate::rpc::Listener;
@@ -21,6 +21,7 @@ pub(crate) const PLUGIN_NAME: &str = "pulumi-resource-plumb";
 pub(crate) async fn serve_plugin(announce: impl FnOnce(&str) -> Result<()>) -> Result<()> {
     let (parent, listener) = (getppid(), Listener::bind().await?);
     let directory = env::current_dir().context("cannot find the program's folder")?;
+    let directory = Project::find_optional(&directory)?.map(|_| directory);
     let provider = Arc::new(Builtin::new(directory, Default::default()));
     announce(listener.address().rsplit(':').next().unwrap_or_default())?;
     let _serving = listener.serve(serve::routes(provider, VERSION));

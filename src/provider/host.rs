@@ -115,7 +115,8 @@ impl ProviderHost for Host {
         if package.plugin == builtin::PACKAGE {
             let mut variables = self.launcher.environment().clone();
             variables.extend(self.renamed_variables(environment));
-            return Ok(Arc::new(Builtin::new(self.launcher.directory().to_owned(), variables)));
+            let directory = self.launcher.project().map(|_| self.launcher.directory().to_owned());
+            return Ok(Arc::new(Builtin::new(directory, variables)));
         }
         let renamed = self.renamed_variables(environment).into_iter().collect();
         let launcher = self.launcher.clone().with_environment(renamed);

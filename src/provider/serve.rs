@@ -233,7 +233,7 @@ mod tests {
     #[tokio::test]
     async fn a_file_is_managed_over_the_wire_with_its_secret_marked() {
         let folder = tempfile::tempdir().unwrap();
-        let provider = Arc::new(Builtin::new(folder.path().into(), Default::default()));
+        let provider = Arc::new(Builtin::new(Some(folder.path().into()), Default::default()));
         let listener = rpc::Listener::bind().await.unwrap();
         let mut client = ResourceProviderClient::new(rpc::connect(listener.address()).unwrap());
         let _serving = listener.serve(routes(provider, "1.0.0"));

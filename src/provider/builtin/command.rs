@@ -86,7 +86,7 @@ async fn run(
     let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
     let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
     let outcome = tokio::select! {
-        outcome = execute(prepare(host, inputs, text), inputs.text("stdin")) => outcome,
+        outcome = execute(prepare(host, inputs, text)?, inputs.text("stdin")) => outcome,
         () = host.cancelled.cancelled() => Err(Error::other("it was cancelled")),
         () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => {
             Err(Error::other(format!("it did not end within {timeout} seconds")))
@@ -104,7 +104,7 @@ async fn run(
     Ok(outputs(has_secret(inputs), &stdout, &stderr))
 }
 
-fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> tokio::process::Command {
+fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::process::Command> {
     let given = inputs.reveal("interpreter").and_then(Value::as_array);
     let mut words = match given {
         Some(words) => Vec::from_iter(words.iter().filter_map(|word| word.reveal().as_str())),
@@ -115,13 +115,13 @@ fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> tokio::process::
     let mut command = tokio::process::Command::new(words[0]);
     command
         .args(&words[1..])
-        .current_dir(host.directory.join(inputs.text("dir").unwrap_or_default()))
+        .current_dir(host.resolve(inputs.text("dir").unwrap_or_default())?)
         .envs(&host.environment)
         .envs(variables.filter_map(|(name, value)| Some((name, value.reveal().as_str()?))))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    command
+    Ok(command)
 }
 
 /// Dropping this kills the command and all that it started.

@@ -35,12 +35,12 @@ impl Kind for Directory {
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.inputs);
         let mode = disk::mode(inputs).unwrap_or(DEFAULT_MODE);
-        let id = Place::of(host, inputs).visit(move |place| make(&place, mode).map(|()| place.id));
+        let id = Place::of(host, inputs)?.visit(move |place| make(&place, mode).map(|()| place.id));
         Ok(inputs.live(id.await?, self.predict(inputs)))
     }
 
     async fn read(&self, host: &Builtin, request: ReadRequest<'_>) -> Result<Option<Live>> {
-        let found = Place::new(host, request.id).visit(|place| inspect(&place)).await?;
+        let found = Place::new(host, request.id)?.visit(|place| inspect(&place)).await?;
         Ok(found.map(|metadata| {
             let olds = request.inputs.cloned().unwrap_or_default();
             let inputs =
@@ -57,7 +57,7 @@ impl Kind for Directory {
             Some(_) => set_mode(&place, mode),
             None => make(&place, mode),
         };
-        Place::new(host, request.id).visit(work).await?;
+        Place::new(host, request.id)?.visit(work).await?;
         Ok(inputs.live(request.id, self.predict(inputs)))
     }
 
@@ -71,7 +71,7 @@ impl Kind for Directory {
                 outcome.unwrap_or(Ok(())).with_context(|| format!("cannot remove {}", place.id))
             }
         };
-        Place::new(host, request.id).visit(work).await
+        Place::new(host, request.id)?.visit(work).await
     }
 }
 

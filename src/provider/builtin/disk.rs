@@ -18,12 +18,12 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn new(host: &Builtin, id: &str) -> Self {
+    pub fn new(host: &Builtin, id: &str) -> Result<Self> {
         // Rebuilt without a final slash, which would have a link followed.
-        Self { id: id.to_owned(), path: host.directory.join(id).components().collect() }
+        Ok(Self { id: id.to_owned(), path: host.resolve(id)?.components().collect() })
     }
 
-    pub fn of(host: &Builtin, inputs: Inputs<'_>) -> Self {
+    pub fn of(host: &Builtin, inputs: Inputs<'_>) -> Result<Self> {
         Self::new(host, inputs.text("path").unwrap_or_default())
     }
 

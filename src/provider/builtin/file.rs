@@ -2,6 +2,7 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Seek};
+use std::path::Path;
 
 use async_trait::async_trait;
 
@@ -38,8 +39,8 @@ impl Kind for File {
     }
 
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
-        let place = Place::of(host, Inputs(request.inputs));
-        let (inputs, base) = (request.inputs.clone(), host.directory.clone());
+        let place = Place::of(host, Inputs(request.inputs))?;
+        let (inputs, base) = (request.inputs.clone(), host.resolve("")?);
         place.visit(move |place| write(&place, Inputs(&inputs), &base, Existing::Keep)).await
     }
 
@@ -50,16 +51,16 @@ impl Kind for File {
             let found = look(&place, &metadata, olds);
             found.map(Some).with_context(|| format!("cannot read {}", place.id))
         };
-        Place::new(host, request.id).visit(work).await
+        Place::new(host, request.id)?.visit(work).await
     }
 
     async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
-        let (inputs, base) = (request.news.clone(), host.directory.clone());
+        let (inputs, base) = (request.news.clone(), host.resolve("")?);
         let work = move |place: Place| {
             inspect(&place)?;
             write(&place, Inputs(&inputs), &base, Existing::Replace)
         };
-        Place::new(host, request.id).visit(work).await
+        Place::new(host, request.id)?.visit(work).await
     }
 
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
@@ -69,7 +70,7 @@ impl Kind for File {
             }
             None => Ok(()),
         };
-        Place::new(host, request.id).visit(work).await
+        Place::new(host, request.id)?.visit(work).await
     }
 }
 
@@ -103,12 +104,7 @@ fn computed(inputs: Inputs<'_>, hash: String, size: u64) -> PropertyMap {
     outputs
 }
 
-fn write(
-    place: &Place,
-    inputs: Inputs<'_>,
-    base: &std::path::Path,
-    existing: Existing,
-) -> Result<Live> {
+fn write(place: &Place, inputs: Inputs<'_>, base: &Path, existing: Existing) -> Result<Live> {
     let source = match inputs.reveal("source") {
         Some(Value::Asset(asset)) => Asset::clone(asset),
         _ => {

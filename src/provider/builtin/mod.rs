@@ -29,8 +29,8 @@ pub const PACKAGE: &str = "plumb";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub struct Builtin {
-    /// Where relative paths start.
-    directory: PathBuf,
+    /// The program's folder, unless the run has no project.
+    directory: Option<PathBuf>,
     /// What commands get beside this process's own.
     environment: BTreeMap<String, String>,
     cancelled: CancellationToken,
@@ -76,8 +76,18 @@ fn kind(urn: &Urn) -> Result<&'static dyn Kind> {
 }
 
 impl Builtin {
-    pub fn new(directory: PathBuf, environment: BTreeMap<String, String>) -> Self {
+    pub fn new(directory: Option<PathBuf>, environment: BTreeMap<String, String>) -> Self {
         Self { directory, environment, cancelled: CancellationToken::new() }
+    }
+
+    /// From any other folder, a relative path would lead to somebody else's files.
+    fn resolve(&self, path: &str) -> Result<PathBuf> {
+        match &self.directory {
+            Some(directory) => Ok(directory.join(path)),
+            None if path.starts_with('/') => Ok(path.into()),
+            None => Err(Error::other("this resource is relative to a project that is not here")
+                .with_hint("run this in the folder of the stack's project")),
+        }
     }
 }
 

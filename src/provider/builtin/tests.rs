@@ -32,7 +32,7 @@ fn message(error: CallError) -> String {
 impl Bench {
     fn new(type_name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let provider = Builtin::new(folder.path().into(), BTreeMap::new());
+        let provider = Builtin::new(Some(folder.path().into()), BTreeMap::new());
         Self {
             folder,
             provider,
@@ -180,6 +180,18 @@ async fn nothing_foreign_is_overwritten_or_removed() {
     fs::remove_file(folders.path("out/theirs")).unwrap();
     folders.delete(&made).await.unwrap();
     assert!(!folders.path("out").exists());
+}
+
+#[tokio::test]
+async fn without_its_project_nothing_relative_is_deleted() {
+    let cases =
+        [("File", json!({"path": "a", "content": ""})), ("Command", json!({"delete": "true"}))];
+    for (type_name, wanted) in cases {
+        let mut bench = Bench::new(type_name);
+        let made = bench.create(&inputs(wanted)).await.unwrap();
+        bench.provider.directory = None;
+        assert!(bench.delete(&made).await.unwrap_err().contains("a project that is not here"));
+    }
 }
 
 #[tokio::test]

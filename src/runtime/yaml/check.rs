@@ -1,5 +1,6 @@
 //! Holds a program against its providers' schemas, before any of it runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::expr::{Expr, Form, Function, Invoke};
@@ -94,11 +95,11 @@ impl Checker<'_> {
                 Type::Items(items.iter().map(|item| self.written(item, false)).collect())
             }
             Form::Map(pairs) => {
-                let mut entries = Vec::new();
+                let mut entries = BTreeMap::new();
                 for (key, item) in pairs {
                     self.infer(key, false);
                     let item = self.written(item, is_direct);
-                    entries.extend(key.as_text().map(|name| (name.to_owned(), key.at, item)));
+                    entries.extend(key.as_text().map(|name| (name.to_owned(), (key.at, item))));
                 }
                 if entries.len() == pairs.len() { Type::Entries(entries.into()) } else { Type::Any }
             }
@@ -128,7 +129,7 @@ impl Checker<'_> {
         let function = self.packages.function(&call.token)?;
         if let Some(Type::Entries(arguments)) = arguments {
             let known = || function.spec.inputs.properties.iter().flatten().map(|it| &**it.0);
-            for (key, at, _) in arguments.iter().filter(|it| known().all(|name| name != it.0)) {
+            for (key, (at, _)) in arguments.iter().filter(|it| known().all(|name| name != it.0)) {
                 let message = format!("`{}` has no argument `{key}`", call.token.text);
                 self.faults.warn_with(|| misnamed(*at, message, key, known()));
             }
@@ -164,10 +165,9 @@ fn step(from: &Type, segment: &Segment, at: Position, whole: &str) -> Result<Typ
         (Type::Resource(_), _, Segment::Key(key)) if key == "id" || key == "urn" => {
             Ok(Type::String)
         }
-        (Type::Entries(entries), _, Segment::Key(key)) => (entries.iter())
-            .find(|(name, ..)| name == key)
-            .map(|(.., item)| item.found.clone())
-            .ok_or_else(|| missing(key, entries.iter().map(|(name, ..)| &**name).collect())),
+        (Type::Entries(entries), _, Segment::Key(key)) => (entries.get(key))
+            .map(|(_, item)| item.found.clone())
+            .ok_or_else(|| missing(key, entries.keys().map(String::as_str).collect())),
         (_, Some((schema, properties)), Segment::Key(key)) => (properties.get(key))
             .map(|spec| Type::from_spec(schema, spec))
             .ok_or_else(|| missing(key, properties.keys().map(String::as_str).collect())),

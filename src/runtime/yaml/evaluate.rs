@@ -106,25 +106,18 @@ impl Scope<'_> {
         let (mut value, mut rest) = descend(root, path, marks)?;
         while let (Value::Reference(resource), [Segment::Key(key), below @ ..]) = (&value, rest) {
             marks.dependencies.insert(resource.urn.clone());
-            let output = Box::pin(self.output(resource, key)).await?;
-            (value, rest) = descend(&output, below, marks)?;
+            (value, rest) = match (&**key, resource.id.as_deref()) {
+                ("urn", _) => descend(&resource.urn.as_str().into(), below, marks)?,
+                ("id", Some("")) => descend(&Value::Unknown, below, marks)?,
+                ("id", Some(id)) => descend(&id.into(), below, marks)?,
+                _ => {
+                    let deployed = Box::pin(self.deployed(resource)).await?;
+                    descend(deployed.output(key, self.preview), below, marks)?
+                }
+            };
         }
         marks.unknown |= value.contains_unknown();
         Ok(value)
-    }
-
-    async fn output(&self, resource: &Reference, key: &str) -> Result<Value> {
-        match (key, resource.id.as_deref()) {
-            ("urn", _) => return Ok(resource.urn.as_str().into()),
-            ("id", Some("")) => return Ok(Value::Unknown),
-            ("id", Some(id)) => return Ok(id.into()),
-            _ => {}
-        }
-        let deployed = self.deployed(resource).await?;
-        let may_appear =
-            deployed.is_incomplete || self.preview && deployed.spec.properties.contains_key(key);
-        let absent = if may_appear { Value::Unknown } else { Value::Null };
-        Ok(deployed.outputs.get(key).cloned().unwrap_or(absent))
     }
 
     /// One of the program's own resources, or one that a component has handed out.

@@ -37,7 +37,7 @@ pub fn check(given: &Written, wanted: &Type, place: &str, faults: &mut Faults) {
         }
         (Type::Items(items), Type::List(wanted)) => each(&mut items.iter(), wanted),
         (Type::Entries(entries), Type::Map(wanted)) => {
-            each(&mut entries.iter().map(|(_, _, item)| item), wanted);
+            each(&mut entries.values().map(|(_, item)| item), wanted);
         }
         (_, Type::Described(schema, spec)) => match &spec.properties {
             _ if !spec.one_of.is_empty() => check_union(given, schema, spec, place, faults),
@@ -100,7 +100,7 @@ impl Shape<'_> {
             Type::Any | Type::Map(_) | Type::Described(..) => return,
             _ => return faults.add(mismatch(given, "a map", place)),
         };
-        for (key, at, item) in entries.iter() {
+        for (key, (at, item)) in entries.iter() {
             match self.properties.get(key) {
                 Some(spec) => {
                     check(
@@ -119,9 +119,7 @@ impl Shape<'_> {
         for name in self.required {
             let is_filled_in =
                 |spec: &Arc<TypeSpec>| spec.constant.is_some() || spec.default.is_some();
-            if !self.properties.get(name).is_none_or(is_filled_in)
-                && entries.iter().all(|(key, ..)| key != name)
-            {
+            if !self.properties.get(name).is_none_or(is_filled_in) && !entries.contains_key(name) {
                 faults.add(Fault::new(given.at, format!("`{place}` needs the property `{name}`")));
             }
         }

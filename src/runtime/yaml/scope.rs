@@ -57,6 +57,13 @@ pub struct Deployed {
     pub providers: BTreeMap<String, ProviderRef>,
 }
 
+impl Deployed {
+    pub fn output(&self, key: &str, preview: bool) -> &Value {
+        let may_appear = self.is_incomplete || preview && self.spec.properties.contains_key(key);
+        self.outputs.get(key).unwrap_or(if may_appear { &Value::Unknown } else { &Value::Null })
+    }
+}
+
 impl Known {
     pub fn new(template: &Template) -> Self {
         let values = template.declarations.iter().map(|_| OnceLock::new()).collect();

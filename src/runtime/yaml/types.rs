@@ -1,5 +1,6 @@
 //! What can be told of a value before the program runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::packages::Member;
@@ -19,9 +20,10 @@ pub enum Type {
     Archive,
     List(Arc<Type>),
     Map(Arc<Type>),
-    /// A list or map that is written out in the program.
+    /// A list that is written out in the program.
     Items(Arc<[Written]>),
-    Entries(Arc<[(String, Position, Written)]>),
+    /// Each with the position of its key.
+    Entries(Arc<BTreeMap<String, (Position, Written)>>),
     /// An object, an enum or a union, as a schema describes it.
     Described(Arc<Schema>, Arc<TypeSpec>),
     Resource(Arc<Member<ResourceSpec>>),

@@ -1,0 +1,178 @@
+//! `plugin` and `install`.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use clap::{Args, Subcommand};
+use indicatif::HumanBytes;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::context::{Context, JsonFlag};
+use super::progress::Bars;
+use super::{output, times};
+use crate::automation::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
+use crate::model::{Event, Result};
+
+#[derive(Args)]
+pub(super) struct PluginArgs {
+    #[command(subcommand)]
+    command: PluginCommand,
+}
+
+#[derive(Subcommand)]
+enum PluginCommand {
+    /// List the plugins in the cache
+    #[command(alias = "list")]
+    Ls {
+        /// Only those that this project asks for
+        #[arg(short, long)]
+        project: bool,
+        #[command(flatten)]
+        json: JsonFlag,
+    },
+    /// Download a plugin, or without arguments all that this project asks for
+    Install(PluginInstallArgs),
+    /// Remove plugins from the cache
+    #[command(aliases = ["remove", "delete"])]
+    Rm {
+        #[arg(required_unless_present = "all")]
+        kind: Option<String>,
+        name: Option<String>,
+        /// A version, or a range such as '<6.0.0'
+        versions: Option<String>,
+        /// Remove every plugin
+        #[arg(short, long)]
+        all: bool,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+struct PluginInstallArgs {
+    /// `resource` for a provider
+    #[arg(requires = "name")]
+    kind: Option<String>,
+    name: Option<String>,
+    /// The latest release if left out
+    #[arg(id = "release", value_name = "VERSION")]
+    version: Option<String>,
+    /// Download from this https://, github:// or gitlab:// URL
+    #[arg(long, value_name = "URL", requires = "name")]
+    server: Option<String>,
+    /// Install this .tar.gz instead of downloading one
+    #[arg(short, long, requires = "release", conflicts_with = "server")]
+    file: Option<PathBuf>,
+    /// The SHA-256 that the archive must have, in hex
+    #[arg(long, requires = "name")]
+    checksum: Option<String>,
+    /// Replace it if it is installed already
+    #[arg(long)]
+    reinstall: bool,
+    /// plumb never takes another version for the one that is named.
+    #[arg(long, hide = true)]
+    exact: bool,
+}
+
+#[derive(Args)]
+pub(super) struct InstallArgs {
+    /// Do not run the package manager
+    #[arg(long)]
+    no_dependencies: bool,
+    /// Do not download providers
+    #[arg(long)]
+    no_plugins: bool,
+    /// Download providers even if they are installed
+    #[arg(long)]
+    reinstall: bool,
+}
+
+fn open() -> Result<Plugins> {
+    let bars = Mutex::new(Bars::default());
+    Plugins::open(".", move |event| match event {
+        Event::Progress(it) => bars.lock().unwrap_or_else(PoisonError::into_inner).show(&it),
+        Event::Diagnostic(diagnostic) => output::note(diagnostic.message),
+        _ => {}
+    })
+}
+
+impl PluginArgs {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let plugins = open()?;
+        match self.command {
+            PluginCommand::Ls { project: true, json } => list(&plugins.list_for_project().await?, json),
+            PluginCommand::Ls { json, .. } => list(&plugins.list(&PluginFilter::default())?, json),
+            PluginCommand::Install(args) => args.run(&plugins).await,
+            PluginCommand::Rm { kind, name, versions, yes, .. } => {
+                remove(context, &plugins.list(&PluginFilter { kind, name, versions })?, yes)
+            }
+        }
+    }
+}
+
+impl PluginInstallArgs {
+    async fn run(self, plugins: &Plugins) -> Result<()> {
+        let Self { kind, name, version, server, file, checksum, reinstall, .. } = self;
+        let Some((kind, name)) = kind.zip(name) else {
+            return plugins.install_required(reinstall).await;
+        };
+        let request = PluginRequest { kind, name, version, server, file, checksum, reinstall };
+        let folder = plugins.install(&request).await?;
+        output::note(format_args!("{} is installed in {}", request.name, folder.display()));
+        Ok(())
+    }
+}
+
+impl InstallArgs {
+    pub(super) async fn run(self) -> Result<()> {
+        let plugins = open()?;
+        if !self.no_dependencies {
+            plugins.install_dependencies().await?;
+        }
+        if !self.no_plugins {
+            plugins.install_required(self.reinstall).await?;
+        }
+        Ok(())
+    }
+}
+
+fn list(plugins: &[CachedPlugin], format: JsonFlag) -> Result<()> {
+    if format.is_set() {
+        let entry = |plugin: &CachedPlugin| {
+            json!({
+                "name": plugin.name,
+                "kind": plugin.kind,
+                "version": plugin.version,
+                "size": plugin.size(),
+                "installTime": times::for_json(plugin.installed),
+                "lastUsedTime": times::for_json(plugin.last_used),
+            })
+        };
+        return output::json(&plugins.iter().map(entry).collect::<Vec<_>>());
+    }
+    let now = Timestamp::now();
+    let row = |plugin: &CachedPlugin| {
+        let CachedPlugin { name, kind, version, installed, last_used, .. } = plugin.clone();
+        let size = HumanBytes(plugin.size()).to_string();
+        [name, kind, version, size, times::ago(installed, now), times::ago(last_used, now)]
+    };
+    let header = ["NAME", "KIND", "VERSION", "SIZE", "INSTALLED", "LAST USED"];
+    output::table(header, &plugins.iter().map(row).collect::<Vec<_>>())
+}
+
+fn remove(context: &Context, plugins: &[CachedPlugin], yes: bool) -> Result<()> {
+    if plugins.is_empty() {
+        output::note("No plugin matches.");
+        return Ok(());
+    }
+    let label = |plugin: &CachedPlugin| format!("{} {} {}", plugin.kind, plugin.name, plugin.version);
+    let listed: Vec<_> = plugins.iter().map(label).collect();
+    context.confirm(yes, &format!("{}\nRemove these plugins?", listed.join("\n")))?;
+    for plugin in plugins {
+        plugin.remove()?;
+        output::note(format_args!("Removed {}", label(plugin)));
+    }
+    Ok(())
+}

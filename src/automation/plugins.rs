@@ -67,7 +67,8 @@ impl Plugins {
         events: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         let directory = directory.as_ref().to_owned();
-        let (home, project) = (Home::from_env()?, Project::find_optional(&directory)?.map(Arc::new));
+        let (home, project) =
+            (Home::from_env()?, Project::find_optional(&directory)?.map(Arc::new));
         let launcher = Launcher::new(&home, project, Arc::new(events), Scrubber::default());
         Ok(Self { directory, launcher })
     }
@@ -78,7 +79,10 @@ impl Plugins {
         for plugin in self.launcher.cache().list()? {
             if kind.is_none_or(|kind| kind == plugin.kind)
                 && filter.name.as_ref().is_none_or(|name| *name == plugin.name)
-                && filter.versions.as_ref().map_or(Ok(true), |it| is_in_range(it, &plugin.version))?
+                && filter
+                    .versions
+                    .as_ref()
+                    .map_or(Ok(true), |it| is_in_range(it, &plugin.version))?
             {
                 plugins.push(CachedPlugin::of(plugin));
             }
@@ -99,7 +103,8 @@ impl Plugins {
 
     /// Returns the plugin's folder.
     pub async fn install(&self, request: &PluginRequest) -> Result<PathBuf> {
-        let mut wanted = Wanted::new(request.kind.parse()?, &request.name, request.version.as_deref())?;
+        let mut wanted =
+            Wanted::new(request.kind.parse()?, &request.name, request.version.as_deref())?;
         wanted.server.clone_from(&request.server);
         if let Some(checksum) = &request.checksum {
             let (os, arch) = platform();
@@ -147,7 +152,8 @@ impl Plugins {
     }
 
     fn own_sources(&self) -> Result<Option<Sources>> {
-        let [pack, plugin] = ["PulumiPolicy.yaml", "PulumiPlugin.yaml"].map(|it| self.directory.join(it));
+        let [pack, plugin] =
+            ["PulumiPolicy.yaml", "PulumiPlugin.yaml"].map(|it| self.directory.join(it));
         if pack.is_file() {
             return Sources::of_document(&pack, &Document::read(&pack)?).map(Some);
         }

@@ -18,6 +18,7 @@ mod output;
 mod package;
 mod paint;
 mod parse;
+mod plugin;
 mod progress;
 mod prompt;
 mod report;
@@ -78,6 +79,10 @@ enum Command {
     New(new::NewArgs),
     /// Try plumb on a small stack of local files
     Demo(demo::DemoArgs),
+    /// Install the project's dependencies and providers
+    Install(plugin::InstallArgs),
+    /// Manage the plugin cache
+    Plugin(plugin::PluginArgs),
     /// Choose the backend that keeps stacks
     Login(account::LoginArgs),
     /// Forget a login
@@ -119,6 +124,8 @@ impl Command {
             Self::Demo(args) => args.run(context).await,
             Self::About(args) => args.run(context).await,
             Self::LinkProvider => as_plugin::link(),
+            Self::Install(args) => args.run().await,
+            Self::Plugin(args) => args.run(context).await,
             Self::Login(args) => args.run(context).await,
             Self::Logout(args) => args.run(),
             Self::Whoami(args) => args.run(context).await,

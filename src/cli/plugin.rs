@@ -102,7 +102,9 @@ impl PluginArgs {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let plugins = open()?;
         match self.command {
-            PluginCommand::Ls { project: true, json } => list(&plugins.list_for_project().await?, json),
+            PluginCommand::Ls { project: true, json } => {
+                list(&plugins.list_for_project().await?, json)
+            }
             PluginCommand::Ls { json, .. } => list(&plugins.list(&PluginFilter::default())?, json),
             PluginCommand::Install(args) => args.run(&plugins).await,
             PluginCommand::Rm { kind, name, versions, yes, .. } => {
@@ -167,7 +169,8 @@ fn remove(context: &Context, plugins: &[CachedPlugin], yes: bool) -> Result<()> 
         output::note("No plugin matches.");
         return Ok(());
     }
-    let label = |plugin: &CachedPlugin| format!("{} {} {}", plugin.kind, plugin.name, plugin.version);
+    let label =
+        |plugin: &CachedPlugin| format!("{} {} {}", plugin.kind, plugin.name, plugin.version);
     let listed: Vec<_> = plugins.iter().map(label).collect();
     context.confirm(yes, &format!("{}\nRemove these plugins?", listed.join("\n")))?;
     for plugin in plugins {

@@ -17,7 +17,7 @@ const OVERRIDES: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
 const PLUS: &AsciiSet = &CONTROLS.add(b'+');
 
 /// `<os>` and `<arch>`, as Go names them.
-pub(super) fn platform() -> (&'static str, &'static str) {
+pub(crate) fn platform() -> (&'static str, &'static str) {
     let os = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
     match std::env::consts::ARCH {
         "x86_64" => (os, "amd64"),

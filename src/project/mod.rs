@@ -16,4 +16,4 @@ pub use files::write_atomically;
 pub use home::Home;
 pub use packages::{PackageSource, Plugins};
 pub use stack_file::StackFile;
-pub use version::check_pulumi_version;
+pub use version::{check_pulumi_version, is_in_range};

@@ -9,14 +9,19 @@ use crate::model::{Error, PULUMI_VERSION, Result};
 /// Fails unless the release that plumb follows is in a range such as `>=3.100.0 <4.0.0 || 2.x`.
 pub fn check_pulumi_version(range: &str) -> Result<()> {
     let ours = PULUMI_VERSION.parse().map_err(Error::other)?;
-    match contains(range, &ours) {
-        Some(true) => Ok(()),
-        Some(false) => Err(Error::other(format!(
-            "Pulumi {range:?} is required, and plumb follows Pulumi {PULUMI_VERSION}"
-        ))),
-        None => Err(Error::other(format!("{range:?} is not a range of versions"))
-            .with_hint("write a range like \">=3.100.0 <4.0.0\"")),
+    if is_in_range(range, &ours)? {
+        return Ok(());
     }
+    Err(Error::other(format!(
+        "Pulumi {range:?} is required, and plumb follows Pulumi {PULUMI_VERSION}"
+    )))
+}
+
+pub fn is_in_range(range: &str, version: &Version) -> Result<bool> {
+    contains(range, version).ok_or_else(|| {
+        Error::other(format!("{range:?} is not a range of versions"))
+            .with_hint("write a range like \">=3.100.0 <4.0.0\"")
+    })
 }
 
 fn contains(range: &str, version: &Version) -> Option<bool> {

@@ -129,6 +129,11 @@ impl ProviderHost for Host {
     }
 }
 
+/// Whether a Pulumi plugin serves the package, rather than plumb itself.
+pub(crate) fn needs_plugin(package: &PackageSpec, _launcher: &Launcher) -> bool {
+    !["pulumi", builtin::PACKAGE, "terraform-provider"].contains(&package.plugin.as_str())
+}
+
 fn variables(launcher: &Launcher, config: &Config) -> Result<BTreeMap<String, String>> {
     let mut variables = BTreeMap::new();
     let config = serde_json::to_string(&rpc::config_texts(config).0).context("config")?;

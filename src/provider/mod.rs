@@ -7,5 +7,5 @@ mod remote;
 pub mod serve;
 pub mod terraform;
 
-pub(crate) use host::Host;
+pub(crate) use host::{Host, needs_plugin};
 pub use interface::*;

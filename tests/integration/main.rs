@@ -9,5 +9,7 @@ mod inline;
 mod key_services;
 mod starting;
 mod store;
+mod languages;
+mod plugins;
 mod support;
 mod terraform;

@@ -74,9 +74,7 @@ impl Job {
             ),
         };
         let host = Host::start(launcher.clone(), &info.config).await?;
-        if !request.policy_packs.is_empty() {
-            return Err(crate::model::Error::other("policy packs are not connected yet"));
-        }
+        let policies = self.start_policy_packs(&launcher, &info).await?;
 
         let engine = Engine::new(Deployment {
             work: match request.operation {
@@ -95,7 +93,7 @@ impl Job {
             providers: host.clone(),
             packages,
             stacks: Arc::new(OtherStacks(stack.workspace().clone())),
-            policies: None,
+            policies,
             scrubber: self.scrubber.clone(),
             events: events.clone(),
             control: self.control.clone(),

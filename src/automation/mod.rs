@@ -18,6 +18,7 @@ mod lifecycle;
 mod packages;
 mod plan_file;
 mod plugins;
+mod policies;
 mod provenance;
 mod references;
 mod request;

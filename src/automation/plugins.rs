@@ -7,7 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::model::{Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
-use crate::plugin::{Archive, Installed, Kind, Launcher, Plugin, Sources, Wanted, platform};
+use crate::plugin::{
+    Archive, Installed, Kind, Launcher, PLUGIN_MANIFEST, POLICY_MANIFEST, Plugin, Sources, Wanted,
+    platform,
+};
 use crate::project::{Home, Project, is_in_range};
 use crate::provider::needs_plugin;
 use crate::runtime;
@@ -152,8 +155,7 @@ impl Plugins {
     }
 
     fn own_sources(&self) -> Result<Option<Sources>> {
-        let [pack, plugin] =
-            ["PulumiPolicy.yaml", "PulumiPlugin.yaml"].map(|it| self.directory.join(it));
+        let [pack, plugin] = [POLICY_MANIFEST, PLUGIN_MANIFEST].map(|it| self.directory.join(it));
         if pack.is_file() {
             return Sources::of_document(&pack, &Document::read(&pack)?).map(Some);
         }

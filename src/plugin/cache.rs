@@ -110,7 +110,7 @@ impl Installed {
         let label = folder.file_name()?.to_str()?;
         // Pulumi and plumb both unpack into `<folder>.tmp<digits>`.
         let staging = label.rsplit_once(".tmp").is_some_and(|(_, n)| n.parse::<u64>().is_ok());
-        if staging || !folder.is_dir() || sibling(&folder, "partial").exists() {
+        if staging || !is_whole(&folder) {
             return None;
         }
         let (kind, rest) = label.split_once('-')?;
@@ -128,6 +128,10 @@ impl Installed {
             .and_then(|()| fs::remove_file(&marker))
             .with_context(|| format!("cannot remove {}", self.folder.display()))
     }
+}
+
+pub(super) fn is_whole(folder: &Path) -> bool {
+    folder.is_dir() && !sibling(folder, "partial").exists()
 }
 
 /// `<folder>.<extension>`
@@ -171,6 +175,11 @@ impl Cache {
         };
         let fitting = self.list()?.into_iter().filter(fits);
         Ok(fitting.max_by_key(|plugin| (plugin.version.pre.is_empty(), plugin.version.clone())))
+    }
+
+    /// Beside Pulumi's own copies, whose manifests it rewrites.
+    pub(super) fn folder_for_policy_pack(&self, label: &str) -> PathBuf {
+        self.folder.with_file_name("policies").join(format!("plumb-{}", label.replace('/', "%2F")))
     }
 
     pub(super) fn folder_for(&self, wanted: &Wanted, version: impl fmt::Display) -> PathBuf {

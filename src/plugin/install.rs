@@ -9,10 +9,10 @@ use ring::digest;
 use semver::Version;
 use tokio::task::spawn_blocking;
 
-use super::cache::sibling;
-use super::origin::{Origin, platform, shown};
+use super::cache::{is_whole, sibling};
+use super::origin::{Origin, get, platform, shown};
 use super::unpack::{LARGEST, unpack};
-use super::{Launcher, Plugin, Wanted};
+use super::{Launcher, POLICY_MANIFEST, Plugin, Sources, Wanted};
 use crate::model::{Context, Error, ErrorKind, Progress, Result};
 
 /// How many bytes pass between two reports of progress.
@@ -45,17 +45,33 @@ impl Launcher {
         let folder = self.cache().folder_for(&wanted, &version);
         let installed = async {
             let _lock = lock(sibling(&folder, "lock")).await?;
-            if again || !folder.is_dir() || sibling(&folder, "partial").exists() {
+            if again || !is_whole(&folder) {
                 let file = match archive {
                     Archive::Download => self.download(&wanted, &version, &folder).await?,
                     Archive::File(path) => File::open(path).with_context(|| path.display())?,
                 };
-                self.place(&wanted, file, &folder).await?;
+                let (os, arch) = platform();
+                let checksum = wanted.checksums.get(&format!("{os}-{arch}")).cloned();
+                self.place(file, checksum, &folder, |at| Plugin::at(at, &wanted)).await?;
             }
             Ok::<_, Error>(())
         };
         installed.await.with_context(|| format!("cannot install the {wanted}"))?;
         Ok(folder)
+    }
+
+    /// Fetches a pack that an organization demands, unless it is there already. `label` tells it
+    /// from every other pack and version.
+    pub async fn install_policy_pack(&self, label: &str, url: &str) -> Result<Sources> {
+        let folder = self.cache().folder_for_policy_pack(label);
+        let open = |at: &Path| Sources::of_manifest(&at.join("package").join(POLICY_MANIFEST));
+        let _lock = lock(sibling(&folder, "lock")).await?;
+        if !is_whole(&folder) {
+            let response = get(url, "*/*", None).await?;
+            let file = self.receive(&format!("policy pack {label}"), response, &folder).await?;
+            self.place(file, None, &folder, |at| open(at).map(Plugin::Source)).await?;
+        }
+        open(&folder)
     }
 
     async fn latest(&self, wanted: &Wanted) -> Result<Version> {
@@ -73,7 +89,7 @@ impl Launcher {
         let mut first_failure = None;
         for origin in Origin::of(self, wanted)? {
             match origin.download(self, wanted, version).await {
-                Ok(response) => return self.receive(wanted, response, folder).await,
+                Ok(response) => return self.receive(&wanted.to_string(), response, folder).await,
                 Err(error) => {
                     let url = shown(&origin.archive_url(wanted, version));
                     let hint = format!("download {url} and unpack it into {}", folder.display());
@@ -85,9 +101,9 @@ impl Launcher {
     }
 
     /// Saves the body in a file without a name, which no crash can leave behind.
-    async fn receive(&self, wanted: &Wanted, mut response: Response, near: &Path) -> Result<File> {
+    async fn receive(&self, what: &str, mut response: Response, near: &Path) -> Result<File> {
         let total = response.content_length();
-        let label = format!("Downloading {wanted}");
+        let label = format!("Downloading {what}");
         let report = |received, done| {
             self.progress(Progress { label: label.clone(), received, total, done });
         };
@@ -117,10 +133,14 @@ impl Launcher {
         saved
     }
 
-    /// The caller holds the lock.
-    async fn place(&self, wanted: &Wanted, mut file: File, folder: &Path) -> Result<()> {
-        let (os, arch) = platform();
-        let checksum = wanted.checksums.get(&format!("{os}-{arch}")).cloned();
+    /// The caller holds the lock. `open` says what an unpacked folder holds.
+    async fn place(
+        &self,
+        mut file: File,
+        checksum: Option<Vec<u8>>,
+        folder: &Path,
+        open: impl Fn(&Path) -> Result<Plugin>,
+    ) -> Result<()> {
         let staging = sibling(folder, "tmp0");
         remove(&staging)?;
         let into = staging.clone();
@@ -130,7 +150,7 @@ impl Launcher {
             unpack(file, &into)
         });
         let unpacked = unpacked.await.map_err(Error::other)?;
-        if let Err(error) = unpacked.and_then(|()| Plugin::at(&staging, wanted)) {
+        if let Err(error) = unpacked.and_then(|()| open(&staging)) {
             remove(&staging)?;
             return Err(error);
         }
@@ -140,7 +160,7 @@ impl Launcher {
         fs::write(&marker, "").with_context(|| marker.display())?;
         remove(folder)?;
         fs::rename(&staging, folder).with_context(|| folder.display())?;
-        if let Plugin::Source(sources) = Plugin::at(folder, wanted)? {
+        if let Plugin::Source(sources) = open(folder)? {
             sources.install(self).await?;
         }
         fs::remove_file(&marker).with_context(|| marker.display())

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Archive, Kind, Launch, Launcher, Role, Sources, Wanted};
+use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
 use crate::model::{Error, Result};
 
-pub(super) const MANIFEST: &str = "PulumiPlugin.yaml";
 const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
 
 pub(crate) enum Plugin {

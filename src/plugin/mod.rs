@@ -20,3 +20,6 @@ pub(crate) use origin::platform;
 pub(crate) use process::{Launch, Output, Process, Stream, discard};
 pub(crate) use server::Server;
 pub(crate) use toolchain::{Language, Role, Sources};
+
+pub(crate) const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
+pub(crate) const POLICY_MANIFEST: &str = "PulumiPolicy.yaml";

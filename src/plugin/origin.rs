@@ -211,14 +211,15 @@ fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// The URL without any credentials in it.
+/// The URL without its user, password and query, any of which may be a credential.
 pub(super) fn shown(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let authority = rest.split('/').next().unwrap_or_default();
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
-async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
+pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
     let mut request = crate::http::client()?.get(url).header(ACCEPT, accept);
     if let Some(token) = token {
         request = request.bearer_auth(token);
@@ -270,6 +271,6 @@ mod tests {
 
     #[test]
     fn credentials_in_a_url_are_not_shown() {
-        assert_eq!(shown("https://me:p@ss@a.example/x@y"), "https://a.example/x@y");
+        assert_eq!(shown("https://me:p@ss@a.example/x@y?signature=1"), "https://a.example/x@y");
     }
 }

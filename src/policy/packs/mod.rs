@@ -14,16 +14,21 @@ use futures::future::try_join_all;
 
 use self::pack::Pack;
 use super::{Policies, Subject};
+use crate::cloud::RequiredPolicy;
 use crate::model::{Context, PropertyMap, Result, Violation};
 use crate::plugin::Launcher;
 use crate::provider::RunInfo;
 use crate::rpc::{self, Listener, Serving};
 
-pub(crate) struct PackRequest {
-    /// The folder that holds `PulumiPolicy.yaml`.
-    pub path: PathBuf,
-    /// A JSON file of enforcement levels and settings, by policy.
-    pub config: Option<PathBuf>,
+pub(crate) enum PackRequest {
+    Local {
+        /// The folder that holds `PulumiPolicy.yaml`.
+        path: PathBuf,
+        /// A JSON file of enforcement levels and settings, by policy.
+        config: Option<PathBuf>,
+    },
+    /// One that the stack's organization demands.
+    Required(RequiredPolicy),
 }
 
 /// The packs' processes end when this is dropped.
@@ -45,7 +50,10 @@ impl Packs {
         let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
         let started = requests.iter().map(|request| async move {
             let pack = Pack::start(launcher, run, tags, request, engine).await;
-            pack.with_context(|| format!("policy pack {}", request.path.display()))
+            pack.with_context(|| match request {
+                PackRequest::Local { path, .. } => format!("policy pack {}", path.display()),
+                PackRequest::Required(required) => format!("policy pack {}", required.name),
+            })
         });
         Ok(Arc::new(Self { packs: try_join_all(started).await?, _serving: serving }))
     }

@@ -7,15 +7,13 @@ use tonic::transport::Channel;
 
 use super::{PackRequest, settings, subject};
 use crate::model::{Context, Enforcement, Error, PropertyMap, Result, Urn, Value, Violation};
-use crate::plugin::{Language, Launch, Launcher, Role, Server, Sources};
+use crate::plugin::{Language, Launch, Launcher, POLICY_MANIFEST, Role, Server, Sources};
 use crate::policy::Subject;
 use crate::provider::RunInfo;
 use crate::rpc::pulumi::EnforcementLevel;
 use crate::rpc::pulumi::analyzer_client::AnalyzerClient;
 use crate::rpc::{self, MESSAGE_LIMIT, pulumi};
 use crate::yaml::Document;
-
-const MANIFEST: &str = "PulumiPolicy.yaml";
 
 pub(super) struct Pack {
     server: Server,
@@ -31,13 +29,26 @@ impl Pack {
         request: &PackRequest,
         engine: &str,
     ) -> Result<Self> {
-        let manifest = request.path.join(MANIFEST);
-        if !manifest.is_file() {
-            return Err(Error::other(format!("there is no {MANIFEST} in this folder")));
-        }
-        let document = Document::read(&manifest)?;
-        let sources = Sources::of_document(&manifest, &document)?;
-        let given = request.config.as_deref().map(settings::read).transpose()?;
+        let (sources, version, given) = match request {
+            PackRequest::Local { path, config } => {
+                let manifest = path.join(POLICY_MANIFEST);
+                if !manifest.is_file() {
+                    return Err(Error::other(format!("there is no {POLICY_MANIFEST} there")));
+                }
+                let document = Document::read(&manifest)?;
+                let version = document.root.text_at("version").ok().flatten();
+                let given = config.as_deref().map(settings::read).transpose()?;
+                (Sources::of_document(&manifest, &document)?, version, given)
+            }
+            PackRequest::Required(required) => {
+                let tag = rpc::non_empty(required.version_tag.clone());
+                let version = tag.unwrap_or_else(|| required.version.to_string());
+                let given = settings::of_required(required)?;
+                let label = format!("{}-{}-v{version}", run.stack.organization, required.name);
+                let sources = launcher.install_policy_pack(&label, &required.pack_location).await?;
+                (sources, Some(version), given)
+            }
+        };
 
         let launch = command(launcher, &sources, run, engine).await?;
         let server = Server::start(launcher, "the policy pack".into(), launch).await?;
@@ -51,7 +62,7 @@ impl Pack {
             return Err(Error::other("it is too old to take a configuration"));
         }
         pack.name = info.name;
-        pack.version = document.root.text_at("version").ok().flatten().unwrap_or(info.version);
+        pack.version = version.unwrap_or(info.version);
         Ok(pack)
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::schema;
+use crate::cloud::RequiredPolicy;
 use crate::model::{Context, Error, PropertyMap, Result, Value};
 use crate::rpc::pulumi::{AnalyzerInfo, EnforcementLevel, PolicyConfig};
 use crate::rpc::{self, Dialect};
@@ -11,6 +12,7 @@ use crate::yaml::{Document, Fault, Node};
 
 /// Stands for every policy of a pack.
 const ALL: &str = "all";
+const NO_ENVIRONMENTS: &str = "plumb does not open environments for policy packs";
 const LEVEL: &str = "enforcementLevel";
 
 #[derive(Default)]
@@ -27,12 +29,23 @@ pub(super) fn read(path: &Path) -> Result<Settings> {
     parse(&document.root).map_err(|fault| document.error(fault.position, fault.message))
 }
 
+pub(super) fn of_required(pack: &RequiredPolicy) -> Result<Option<Settings>> {
+    if !pack.environments.is_empty() {
+        return Err(Error::other(NO_ENVIRONMENTS));
+    }
+    if pack.config.is_empty() {
+        return Ok(None);
+    }
+    let root = crate::yaml::parse(&serde_json::to_string(&pack.config).map_err(Error::other)?);
+    root.and_then(|root| parse(&root)).map(Some).map_err(|fault| Error::other(fault.message))
+}
+
 fn parse(root: &Node) -> Result<Settings, Fault> {
     let mut settings = Settings::new();
     for entry in root.entries()? {
         let node = &entry.value;
         if entry.key == "environments" {
-            return Err(node.fault("plumb does not open environments for policy packs"));
+            return Err(node.fault(NO_ENVIRONMENTS));
         }
         let setting = match node.to_value() {
             Value::Object(mut properties) => {

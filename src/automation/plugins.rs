@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Packages;
 use crate::model::{Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
 use crate::plugin::{
     Archive, Installed, Kind, Launcher, PLUGIN_MANIFEST, POLICY_MANIFEST, Plugin, Sources, Wanted,
@@ -137,13 +138,14 @@ impl Plugins {
         Ok(())
     }
 
-    /// Runs the package manager of the project and of the source plugins that it names, or else of
-    /// the policy pack or plugin in this folder.
+    /// Generates the project's Terraform SDKs, and runs its package manager and those of the source
+    /// plugins that it names. In the folder of a policy pack or a plugin, it runs theirs.
     pub async fn install_dependencies(&self) -> Result<()> {
         if let Some(sources) = self.own_sources()? {
             return sources.install(&self.launcher).await;
         }
         let project = self.project()?;
+        Packages::using(self.launcher.clone()).regenerate().await?;
         let listed = project.plugins.providers.iter().map(|plugin| &plugin.name);
         for name in listed.chain(project.packages.keys()) {
             let wanted = Wanted::new(Kind::Resource, name, None)?;

@@ -130,8 +130,9 @@ impl ProviderHost for Host {
 }
 
 /// Whether a Pulumi plugin serves the package, rather than plumb itself.
-pub(crate) fn needs_plugin(package: &PackageSpec, _launcher: &Launcher) -> bool {
-    !["pulumi", builtin::PACKAGE, "terraform-provider"].contains(&package.plugin.as_str())
+pub(crate) fn needs_plugin(package: &PackageSpec, launcher: &Launcher) -> bool {
+    !["pulumi", builtin::PACKAGE, terraform::PLUGIN].contains(&package.plugin.as_str())
+        && !terraform::Mapping::path(launcher.root(), &package.plugin).exists()
 }
 
 fn variables(launcher: &Launcher, config: &Config) -> Result<BTreeMap<String, String>> {

@@ -63,6 +63,9 @@ impl Job {
             address: server.address(),
         };
         let (program, packages) = match (&request.program, &request.client) {
+            _ if request.operation == Operation::Import && project.is_some() => {
+                (None, super::Packages::using(launcher.clone()).terraform_packages().await?)
+            }
             _ if !runs_program => (None, Vec::new()),
             (Some(inline), _) => (Some(inline.clone()), Vec::new()),
             (None, Some(client)) => {

@@ -115,12 +115,11 @@ impl Packages {
 
     pub(super) async fn terraform_packages(&self) -> Result<Vec<PackageSpec>> {
         let mut packages = Vec::new();
-        for (name, entry) in
-            self.project()?.packages.iter().filter(|(_, entry)| entry.source == terraform::PLUGIN)
-        {
-            packages.push(
-                self.resolve(name, entry).await.with_context(|| format!("the package {name}"))?,
-            );
+        for (name, entry) in &self.project()?.packages {
+            if entry.source == terraform::PLUGIN {
+                let package = self.resolve(name, entry).await;
+                packages.push(package.with_context(|| format!("the package {name}"))?);
+            }
         }
         Ok(packages)
     }

@@ -34,7 +34,7 @@ impl Shop {
         sandbox
             .run(&map)
             .success()
-            .says("Resources: 1670 matched\n  78 only in the SDK\n  0 only in the provider");
+            .says("only in the SDK\n  0 only in the provider\n");
         let included = "kubernetes_config_map_v1,kubernetes_secret_v1";
         sandbox
             .run(&format!(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Stack;
 use super::deploy::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work};
@@ -20,7 +21,9 @@ impl Job {
         lease: Option<Arc<dyn Lease>>,
         events: &EventSink,
     ) -> Result<Prepared> {
-        let (stack, request) = (&self.stack, &self.request);
+        // A console stays open while its project is edited, and a YAML program is that file.
+        let stack = Stack::new(self.stack.workspace().reread()?, self.stack.identity().clone());
+        let (stack, request) = (&stack, &self.request);
         let mut options = request.options.clone();
         let runs_program = request.operation == Operation::Update || options.run_program;
         // A stack can be refreshed or destroyed after its project's folder is gone, but not from

@@ -34,6 +34,7 @@ pub struct WorkspaceOptions {
 #[derive(Clone)]
 pub struct Workspace(Arc<Inner>);
 
+#[derive(Clone)]
 struct Inner {
     directory: PathBuf,
     project: Option<Arc<Project>>,
@@ -85,6 +86,13 @@ impl Workspace {
             backend,
             keyring,
         })))
+    }
+
+    /// The same workspace with its project file as it is now.
+    pub(super) fn reread(&self) -> Result<Self> {
+        let Some(project) = &self.0.project else { return Ok(self.clone()) };
+        let project = Some(Arc::new(Project::load(&project.path)?));
+        Ok(Self(Arc::new(Inner { project, ..Inner::clone(&self.0) })))
     }
 
     /// The project's folder, or the one that was opened if there is no project.

@@ -20,7 +20,7 @@ use super::selection::Selection;
 use super::{Cancel, Deployment, Report, Work};
 use crate::model::{
     Action, Error, ErrorKind, Event, MASK, Operation, PendingKind, PendingOperation, Result,
-    RunResult, Snapshot, Summary,
+    RunResult, Snapshot, Summary, Urn,
 };
 use crate::runtime::{Monitor, Program};
 
@@ -239,7 +239,9 @@ impl Run {
             Operation::Refresh | Operation::Destroy
                 if books.ledger.graph().iter().next().is_some() =>
             {
-                self.selection.check_named(in_state)
+                let adopted = &self.options.pending_creates.import;
+                let known = |urn: &Urn| in_state(urn) || adopted.iter().any(|(it, _)| it == urn);
+                self.selection.check_named(known)
             }
             _ => Ok(()),
         }

@@ -116,7 +116,11 @@ impl Console {
 fn toggle<T: Ord + Clone>(set: &mut BTreeSet<T>, items: &[T]) -> bool {
     let adding = !items.iter().all(|item| set.contains(item));
     for item in items {
-        let _ = if adding { set.insert(item.clone()) } else { set.remove(item) };
+        if adding {
+            set.insert(item.clone());
+        } else {
+            set.remove(item);
+        }
     }
     adding
 }

@@ -163,8 +163,9 @@ impl Review {
     /// To a held or failed step if there is one, and otherwise to a change.
     pub fn seek(&mut self, forward: bool) {
         let board = &self.board;
-        let _ = self.list.seek(forward, |index| board.row(index).needs_attention())
-            || self.list.seek(forward, |index| board.row(index).will_run());
+        if !self.list.seek(forward, |index| board.row(index).needs_attention()) {
+            self.list.seek(forward, |index| board.row(index).will_run());
+        }
     }
 
     pub fn toggle_unchanged(&mut self) {

@@ -1,11 +1,11 @@
 //! How a run ended, with the failures first.
 
-use super::{Phase, Review, Status, describe};
+use super::{Phase, Review, Row, Status, describe};
 use crate::console::command::Command;
 use crate::console::intent::Intent;
 use crate::console::layers::Reader;
 use crate::console::state::Console;
-use crate::console::widgets::{Prose, words};
+use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
 use crate::model::{Error, ErrorKind, Severity};
 
@@ -66,15 +66,11 @@ impl Review {
                 prose.item(("  ", "text"), describe::aftermath(*kind), "muted");
             }
         }
-        match self
-            .error()
-            .filter(|it| !matches!(it.kind(), ErrorKind::Reported | ErrorKind::Cancelled))
-        {
-            Some(error) if !said => _ = prose.gap().append(Prose::of_error(error)),
-            Some(error) => {
-                error.hint().into_iter().for_each(|hint| _ = prose.gap().say(hint, "text"))
-            }
-            None => {}
+        let unsaid = |error: &&Error| {
+            !said && !matches!(error.kind(), ErrorKind::Reported | ErrorKind::Cancelled)
+        };
+        if let Some(error) = self.error().filter(unsaid) {
+            prose.gap().append(Prose::of_error(error));
         }
         prose
     }
@@ -125,8 +121,8 @@ impl Console {
 
 fn names<'r>(
     prose: &mut Prose,
-    (label, ink): (String, impl Into<crate::console::widgets::Ink>),
-    rows: impl Iterator<Item = &'r super::Row>,
+    (label, ink): (String, impl Into<Ink>),
+    rows: impl Iterator<Item = &'r Row>,
 ) {
     let names: Vec<_> = rows.map(|row| row.step.urn().name()).collect();
     if !names.is_empty() {

@@ -1,7 +1,7 @@
 //! The Drift view: a refresh that writes nothing, and what to do about each thing it finds.
 
 use crate::automation::{Cancel, Confirm};
-use crate::console::command::Command;
+use crate::console::command::{Command, Motion};
 use crate::console::diff_pane::Subject;
 use crate::console::intent::Intent;
 use crate::console::message::{Effect, Ending, RunId, Steer};
@@ -189,7 +189,7 @@ impl Console {
         }
         (self.drift.run, self.drift.checked) = (None, Some((self.now, error)));
         self.drift.refresh();
-        self.drift.list.go(crate::console::command::Motion::Top);
+        self.drift.list.go(Motion::Top);
     }
 
     /// Either way it is a run like any other, reviewed and approved in Review.

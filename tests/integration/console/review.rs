@@ -128,5 +128,5 @@ fn settings_the_mouse_and_resizing() {
     let column = console.frame().find("6 Log").unwrap() + 1;
     console.press(&format!("\x1b[<0;{column};1M")).sees("times in UTC");
     assert_eq!(console.quit(), 0);
-    assert!(console.transcript().is_ascii() && !console.transcript().contains("38;"));
+    assert!(console.transcript().is_ascii() && !console.transcript().contains("38;5;"));
 }

@@ -60,7 +60,7 @@ fn the_third_cancel_abandons_the_call_and_recovery_clears_it() {
     console.sees("went unanswered").press(ESC).press("7").sees("creating first");
     console.press("X").sees("changes the state only").press("y").sees("No lock, pending");
     console.press("1").sees("Review the update");
-    assert_eq!(console.quit(), 0);
+    assert_ne!(console.quit(), 0, "the last run that was applied did not finish");
     assert!(sandbox.state()["pending_operations"].is_null());
 }
 

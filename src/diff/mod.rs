@@ -24,10 +24,10 @@ pub use mask::{Masking, Reveal, conceal, decode_base64};
 pub use records::snapshots;
 pub use row::{Row, Sign, Span, Tone};
 pub use summary::{changed_paths, headline, symbol};
-pub use trace::{Resting, Side, trace, visit_text};
+pub use trace::{Resting, trace, visit_text};
 pub use tree::Diff;
 pub use unfold::{Fold, Folding};
-pub use why::{Link, Why, why};
+pub use why::why;
 
 #[cfg(test)]
 mod tests;

@@ -301,7 +301,8 @@ fn heading(mut label: Vec<Span>, notes: Vec<Span>) -> Vec<Span> {
 fn notes(node: &Node) -> Vec<Span> {
     let said = format!("  ({})", node.notes.join(", "));
     let said = (!node.notes.is_empty()).then(|| Span::new(&said, Tone::Note));
-    let forces = (node.forces == Forces::Here).then(|| Span::new("  forces replace", Tone::Forces));
+    let forces =
+        (node.forces == Forces::Here).then(|| Span::new("  ← forces replace", Tone::Forces));
     said.into_iter().chain(forces).collect()
 }
 

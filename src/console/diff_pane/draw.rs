@@ -149,9 +149,10 @@ impl<'p> Painter<'p> {
         };
         'spans: for span in spans.iter().filter(|span| half != Some(0) || !is_remark(span)) {
             let (mut text, style) = (span.text.as_str(), self.style(row, span));
-            let stays_whole = is_remark(span) || matches!(span.tone, Tone::Secret | Tone::Unknown);
-            if stays_whole && x > hanging && x + text::width(text) > width {
-                text = text.trim_start();
+            // A span that would fit on the next row goes there whole.
+            let length = text::width(text::prefix(text, width + 2));
+            if x > hanging && x + length > width && hanging + length <= width {
+                text = if is_remark(span) { text.trim_start() } else { text };
                 x = width;
             }
             for cluster in text.graphemes(true) {

@@ -33,9 +33,9 @@ pub(super) fn colours(row: &Row) -> Colours {
 }
 
 fn parse(row: &Row) -> Option<Colours> {
-    let has_key = row.spans.first().is_some_and(|span| span.tone == Tone::Key);
+    let in_map = row.spans.first().is_some_and(|span| span.tone == Tone::Key || span.text == "}");
     let (extension, opening) = match row.language? {
-        Language::Json => ("json", if has_key { "{" } else { "[" }),
+        Language::Json => ("json", if in_map { "{" } else { "[" }),
         Language::Yaml => ("yaml", ""),
         Language::Shell => ("sh", ""),
     };

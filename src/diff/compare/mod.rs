@@ -210,7 +210,7 @@ impl<'c> Comparer<'c> {
         let sealed = opened.iter().flatten().any(|item| item.is_secret());
         let marking = match sides {
             [Some(old), Some(new)] if !old.is_secret() => Some(("now secret", new)),
-            [Some(old), Some(new)] if !new.is_secret() => Some(("no longer secret", new)),
+            [Some(_), Some(new)] if !new.is_secret() => Some(("no longer secret", new)),
             _ => None,
         };
         let is_unknown = |item: &Item| matches!(item.opened().kind, Kind::Unknown);

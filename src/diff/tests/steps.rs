@@ -1,4 +1,5 @@
 use super::*;
+use crate::diff::why::Why;
 use crate::model::{ChangeKind, Drift, Plan, PropertyChange, Reason, ReplaceOrder, Snapshot};
 
 const REPLACE: Action = Action::Replace(ReplaceOrder::CreateFirst);
@@ -21,7 +22,7 @@ fn shown(step: &Step) -> Vec<String> {
 fn the_forcing_property_is_marked_and_comes_first() {
     let side = |n| json!({"a": n, "spec": {"zone": n}, "__meta": n});
     let step = edit("db", REPLACE, side(1), side(2), &[("a", false), ("spec.zone", true)]);
-    assert_eq!(shown(&step), ["± spec:", "±   zone: 1 → 2  forces replace", "~ a: 1 → 2"]);
+    assert_eq!(shown(&step), ["± spec:", "±   zone: 1 → 2  ← forces replace", "~ a: 1 → 2"]);
     assert_eq!(
         changed_paths(&step).iter().map(ToString::to_string).collect::<Vec<_>>(),
         ["spec.zone", "a"]
@@ -64,7 +65,7 @@ fn a_path_into_a_secret_ends_at_the_secret() {
     let side = |n| json!({"data": {"$secret": {"hidden": n}}});
     let step = edit("s", REPLACE, side(1), side(2), &[("data.hidden", true)]);
     assert_eq!(changed_paths(&step), ["data".parse().unwrap()]);
-    assert_eq!(shown(&step), ["± data: [secret] → [secret]  (changed)  forces replace"]);
+    assert_eq!(shown(&step), ["± data: [secret] → [secret]  (changed)  ← forces replace"]);
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn whole_life(database_and_queue: bool) {
     assert_eq!(shop.witness("look")["tags"], json!([]));
     sandbox.up().success().never_says(PASSWORDS[0]);
     shop.confirm(0, database_and_queue);
-    assert!(sandbox.resource("deploy-key")["outputs"]["createDate"]["ciphertext"].is_string());
+    assert!(sandbox.resource("task")["outputs"]["uniqueId"]["ciphertext"].is_string());
     assert!(sandbox.resource("Site")["id"].as_str().unwrap().starts_with("site-"));
     assert_eq!(planned(sandbox), [""; 0]);
 

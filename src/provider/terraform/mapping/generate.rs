@@ -167,8 +167,9 @@ fn partners<'f>(object: &'f Object, properties: &Properties) -> BTreeMap<String,
         let name = names.into_iter().find(fits).filter(|(name, _)| spare.remove(name));
         name.map(|(name, _)| partners.insert(name, *field)).is_none()
     });
-    let same_stem =
-        |field: &Field, name: &str, _: &Property| f64::from(stem(name) == stem(&field.name));
+    let same_stem = |field: &Field, name: &str, property: &Property| {
+        f64::from(stem(name) == stem(&field.name) && (field.ty.item().is_some() || !property.list))
+    };
     for rule in [same_stem, renamed] {
         let scored = fields.iter().flat_map(|field| {
             spare.iter().map(move |name| (rule(field, name, &properties[*name]), *name, *field))
@@ -197,7 +198,7 @@ fn renamed(field: &Field, name: &str, property: &Property) -> f64 {
     }
     let name = snake(name);
     let words = |name: &str| name.split('_').map(stem).collect::<BTreeSet<_>>();
-    let (ours, theirs) = (words(&field.name), words(&name));
+    let (ours, theirs) = (words(field.name.trim_end_matches("_id")), words(&name));
     let likeness = strsim::sorensen_dice(&stem(&field.name), &stem(&name));
     let is_file = property.asset && field.ty == Type::String && field.name.contains("file");
     if is_file || ours.is_subset(&theirs) || theirs.is_subset(&ours) || likeness >= 0.8 {

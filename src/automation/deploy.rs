@@ -74,7 +74,13 @@ impl Job {
         }
         let (lease, Stored { snapshot, hash, warnings }) = match slot {
             Some(slot) => {
-                let held = slot.hold(stack, request).await?;
+                // Only a wait is cut short: a lock that is half taken could be left behind.
+                let waits = !stack.workspace().lock_timeout().is_zero();
+                let held = tokio::select! {
+                    biased;
+                    held = slot.hold(stack, request) => held?,
+                    () = self.control.reaches(Cancel::Finishing), if waits => return Err(too_soon()),
+                };
                 (Some(held.lease.clone()).filter(|_| !request.preview), held.stored.clone())
             }
             None => (None, stack.load().await?),
@@ -93,9 +99,7 @@ impl Job {
 
         let prepared = tokio::select! {
             biased;
-            () = self.control.reaches(Cancel::Finishing) => {
-                return Err(Error::new(ErrorKind::Cancelled, "cancelled before anything changed"));
-            }
+            () = self.control.reaches(Cancel::Finishing) => return Err(too_soon()),
             prepared = self.prepare(snapshot, lease, events) => prepared?,
         };
         let Report { summary, plan, state, error } = prepared.run().await;
@@ -129,6 +133,10 @@ impl Job {
         }
         error.hint().into_iter().fold(scrubbed, Error::with_hint)
     }
+}
+
+fn too_soon() -> Error {
+    Error::new(ErrorKind::Cancelled, "cancelled before anything changed")
 }
 
 fn publish(archive: &Archive, event: &Event) {

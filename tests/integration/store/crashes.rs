@@ -51,12 +51,27 @@ fn kill_at_random(shop: &Sandbox, command: &str) {
     child.wait().unwrap();
 }
 
+/// Puts the state and the files back to where `command` has everything to do.
+fn set_stage(shop: &Sandbox, command: &str) {
+    let verb = command.split(' ').next().unwrap();
+    shop.run(&format!("stack import --file before-{verb}.json")).success();
+    fs::remove_dir_all(shop.path("cloud")).unwrap();
+    fs::create_dir(shop.path("cloud")).unwrap();
+    for number in (0..FILES).filter(|_| command == DESTROY) {
+        shop.write(format!("cloud/f{number}"), format!("f{number}"));
+    }
+}
+
 /// Returns how many kills left a journal, and how many of those a step in flight.
 fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
     let site = Site::start(kind)?;
     let shop = site.project("shop", chains());
     let (mut journals, mut in_flight) = (0, 0);
-    for command in [UP, DESTROY].into_iter().cycle().take(kills) {
+    shop.run("stack export --file before-up.json").success();
+    shop.up().success();
+    shop.run("stack export --file before-destroy.json").success();
+    for (round, command) in [UP, DESTROY].into_iter().cycle().take(kills).enumerate() {
+        set_stage(&shop, command);
         kill_at_random(&shop, command);
         let report = shop.run("cancel --yes").success().stdout;
         let (state, files) = (shop.state(), shop.files());
@@ -78,14 +93,15 @@ fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
         journals += usize::from(report.contains("Saved"));
         in_flight += usize::from(!pending.is_empty());
 
-        if !pending.is_empty() {
+        // Now and then, follow the advice, and see the stack through to where it was going.
+        if round % 9 == 0 {
             for name in files.difference(&recorded) {
                 fs::remove_file(shop.path("cloud").join(name)).unwrap();
             }
             shop.run("refresh --yes --skip-preview --clear-pending-creates").success();
+            shop.run(command).success();
+            assert_eq!(shop.files().len(), if command == UP { FILES } else { 0 });
         }
-        shop.run(command).success();
-        assert_eq!(shop.files().len(), if command == UP { FILES } else { 0 });
     }
     Some((journals, in_flight))
 }

@@ -3,14 +3,12 @@
 use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
-use std::os::unix::fs::chown;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use base64::prelude::*;
 use nix::sys::signal::Signal;
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 use ring::hmac;
 use tempfile::TempDir;
 
@@ -80,34 +78,23 @@ impl Postgres {
 
     /// `tls` is the text of the server's certificate and key.
     pub fn start(tls: Option<(&str, &str)>) -> Option<Self> {
-        let mut prefix = tools::conda("postgresql", &["postgresql=18.6"])?;
+        let prefix = tools::conda("postgresql", &["postgresql=18.6"])?;
         let folder = TempDir::new().unwrap();
-        // The server will not run as root, and no other user can see into root's cache.
-        let user = Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().unwrap());
-        if user.is_some() {
-            let copy = folder.path().join("server");
-            let copies = |how| {
-                Command::new("cp").arg(how).arg(prefix.join(".")).arg(&copy).output().unwrap()
-            };
-            assert!(copies("-al").status.success() || copies("-af").status.success());
-            prefix = copy;
-        }
-        let hand_over =
-            |path: &Path| chown(path, user.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
-        hand_over(folder.path());
+        // The server will not run as root, so there it gets a user namespace with another name.
+        let launcher: &[&str] = match Uid::effective().is_root() {
+            true => tools::require("unshare").map(|_| &["unshare", "--map-user=nobody"])?,
+            false => &["env"],
+        };
         let private = |name: &str, text: &str| {
             let path = folder.path().join(name);
             let draft = tempfile::NamedTempFile::new_in(&folder).unwrap();
             draft.persist(&path).unwrap().write_all(text.as_bytes()).unwrap();
-            hand_over(&path);
             path.display().to_string()
         };
         let tool = |name: &str| {
-            let mut command = Command::new(prefix.join("bin").join(name));
-            command.env_clear().env("TZ", "UTC0").current_dir(&folder).args(["-D", "data"]);
-            if let Some(user) = &user {
-                command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
-            }
+            let mut command = Command::new(launcher[0]);
+            command.args(&launcher[1..]).arg(prefix.join("bin").join(name)).args(["-D", "data"]);
+            command.env("LC_ALL", "C").current_dir(&folder);
             command
         };
         let password = private("password", Self::PASSWORD);

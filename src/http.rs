@@ -19,10 +19,24 @@ pub(crate) fn client() -> Result<reqwest::Client> {
 
 /// The settings of [`client`], for the few callers that need to change one.
 pub(crate) fn builder() -> reqwest::ClientBuilder {
-    // An error only says that a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_crypto();
     reqwest::Client::builder()
         .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(READ_TIMEOUT)
+}
+
+/// The algorithms behind every TLS connection.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but does all our other crypto"
+)]
+pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// For libraries that take their algorithms from the process's default.
+pub(crate) fn install_crypto() {
+    // An error only says that they are installed already.
+    let _ = crypto().install_default();
 }

@@ -84,9 +84,7 @@ function watchForEarlyEnd() {
     process.once("beforeExit", () => {
         // Last, so that it sees what the SDK's own handlers make of the exit.
         process.on("exit", () => {
-            if (!process.exitCode) {
-                process.exitCode = cutOff ? CUT_OFF : FINISHED;
-            }
+            process.exitCode = cutOff ? CUT_OFF : process.exitCode || FINISHED;
         });
     });
 }

@@ -82,7 +82,7 @@ def main() -> int:
     except pulumi.RunError as error:
         pulumi.log.error(str(error))
         return REPORTED
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - whatever the program raises
         pulumi.log.error(describe(error))
         return REPORTED
     finally:

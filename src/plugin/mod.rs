@@ -17,7 +17,7 @@ pub(crate) use install::Archive;
 pub(crate) use launcher::Launcher;
 pub(crate) use locate::Plugin;
 pub(crate) use origin::platform;
-pub(crate) use process::{Launch, Output, Process, Stream, discard};
+pub(crate) use process::{Launch, Output, Process, Stream};
 pub(crate) use server::Server;
 pub(crate) use toolchain::{Language, Role, Sources};
 

@@ -33,11 +33,6 @@ pub(crate) enum Stream {
 /// Takes each line that a process writes, without its line ending.
 pub(crate) type Output = Arc<dyn Fn(Stream, String) + Send + Sync>;
 
-/// Output that matters only if the process dies.
-pub(crate) fn discard() -> Output {
-    Arc::new(|_, _| {})
-}
-
 /// A command, and what it needs in order to run.
 pub(crate) struct Launch {
     pub command: Command,
@@ -227,7 +222,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_server_that_dies_at_once_is_quoted() {
-        let started = Process::spawn_server("it", shell("echo no licence >&2; exit 2"), discard());
+        let script = shell("echo no licence >&2; exit 2");
+        let started = Process::spawn_server("it", script, Arc::new(|_, _| {}));
         assert_eq!(
             started.await.err().unwrap().message(),
             "cannot start a plugin: it ended (exit status: 2). Its last output:\n  no licence"

@@ -7,7 +7,7 @@ mod transport;
 mod value;
 mod wire;
 
-pub(crate) use engine_service::{Log, engine_routes};
+pub(crate) use engine_service::engine_routes;
 pub(crate) use options::{
     config_texts, decode_dependencies, encode_dependencies, non_empty, parse_all, parse_optional,
     text_of, texts_of,

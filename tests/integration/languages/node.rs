@@ -44,7 +44,7 @@ fn a_typescript_program_is_checked_and_deployed() {
     else {
         return;
     };
-    let options = json!({"strict": true, "target": "es2020", "module": "commonjs", "types": []});
+    let options = json!({"strict": true, "target": "es2020", "module": "nodenext", "types": []});
     sandbox.write("tsconfig.json", json!({"compilerOptions": options}).to_string());
     sandbox.up().failure().says("index.ts(1,14): error TS2322");
 

@@ -227,7 +227,10 @@ class Notes(ResourceProvider):
     def delete(self, id, props):
         os.remove(id)
 
-Resource(Notes(), "note", {"text": pulumi.Output.secret("hush-hush")})
+class Note(Resource):
+    pass
+
+Note(Notes(), "note", {"text": pulumi.Output.secret("hush-hush")})
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     sandbox.run("config set path note.txt").success();

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 pub use outcome::{Outcome, Running};
 pub use sandbox::{PASSPHRASE, PLUMB, Sandbox};
-pub use yard::Yard;
 
 /// Long enough for a busy machine. Only a test that hangs ever waits it out.
 const PATIENCE: Duration = Duration::from_secs(900);

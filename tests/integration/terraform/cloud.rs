@@ -31,10 +31,7 @@ impl Shop {
         sandbox.write("index.html", "first");
 
         let map = format!("package map {}/pulumi_aws hashicorp/aws 6.46.0", packages.display());
-        sandbox
-            .run(&map)
-            .success()
-            .says("only in the SDK\n  0 only in the provider\n");
+        sandbox.run(&map).success().says("only in the SDK\n  0 only in the provider\n");
         let included = "kubernetes_config_map_v1,kubernetes_secret_v1";
         sandbox
             .run(&format!(

@@ -100,7 +100,10 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
     for (resource, complaint) in [
         ("type: random:Pasword", "random:Password"),
         ("type: random:Id, properties: {byteLenght: 4}", "byteLength"),
-        ("type: random:Password, properties: {length: 0}", "length is not valid: Invalid Attribute Value"),
+        (
+            "type: random:Password, properties: {length: 0}",
+            "length is not valid: Invalid Attribute Value",
+        ),
         (
             "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subjects: [{comonName: a}]}",
             "commonName",

@@ -28,8 +28,7 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(retry: Retry) -> Self {
-        // An error only says that a provider is installed already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::http::install_crypto();
         Self { retry, lacks_conditions: Arc::default() }
     }
 

@@ -33,7 +33,7 @@ pub struct Tls {
 
 impl Tls {
     pub fn connector(self) -> Result<MakeRustlsConnect> {
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let crypto = Arc::new(crate::http::crypto());
         let full: Option<Arc<dyn ServerCertVerifier>> = match (self.checks, &self.roots) {
             (Checks::Nothing, _) => None,
             (_, None) => Some(Arc::new(

@@ -129,10 +129,10 @@ fn parse(bytes: &[u8]) -> Result<File> {
         plumb_plan: Option<u64>,
         manifest: Option<serde::de::IgnoredAny>,
     }
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let anew = "make a new one with `plumb preview --save-plan`";
-    let refusal = match serde_json::from_slice(bytes) {
-        Ok(Kind { plumb_plan: Some(VERSION), .. }) => match serde_json::from_slice(bytes) {
+    let refusal = match serde_json::from_str(&text) {
+        Ok(Kind { plumb_plan: Some(VERSION), .. }) => match serde_json::from_str(&text) {
             Ok(file) => return Ok(file),
             Err(error) => format!("it is damaged: {error}"),
         },

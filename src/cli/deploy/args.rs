@@ -74,7 +74,7 @@ pub(super) struct Consent {
     #[arg(short, long, env = "PULUMI_SKIP_CONFIRMATIONS", hide_env = true, value_parser = truthy)]
     pub yes: bool,
     /// Do not preview first
-    #[arg(long)]
+    #[arg(short = 'f', long)]
     pub skip_preview: bool,
     /// Show the preview and stop
     #[arg(long, conflicts_with = "skip_preview")]

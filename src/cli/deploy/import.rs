@@ -14,6 +14,8 @@ use crate::cli::report::{Format, ViewArgs};
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result, Urn};
 
 #[derive(Args)]
+// Here `-f` is `--file`.
+#[command(mut_arg("skip_preview", |arg| arg.short(None)))]
 pub(in crate::cli) struct ImportArgs {
     /// Such as aws:s3/bucket:Bucket
     #[arg(value_name = "TYPE", required_unless_present_any = ["file", "from"])]

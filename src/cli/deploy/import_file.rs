@@ -69,8 +69,11 @@ pub(super) fn read(path: &Path, stack: &StackIdentity) -> Result<Vec<ImportSpec>
 
 /// Parents come before their children in the result, wherever the file has them.
 fn parse(bytes: &[u8], stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let file: File = serde_json::from_slice(bytes).map_err(Error::other)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(Error::other("it is not UTF-8 text").with_hint("save the file as UTF-8"));
+    }
+    let file: File = serde_json::from_str(&text).map_err(Error::other)?;
     let mut uses: HashMap<&str, usize> = HashMap::new();
     let names = file.resources.iter().map(|entry| &entry.name).chain(file.name_table.keys());
     names.for_each(|name| *uses.entry(name).or_default() += 1);

@@ -86,8 +86,6 @@ impl PreviewArgs {
 pub(super) struct UpArgs {
     #[command(flatten)]
     consent: Consent,
-    #[arg(short = 'f', hide = true, conflicts_with_all = ["preview_only", "strict"])]
-    short_skip_preview: bool,
     /// Apply a plan that `preview --save-plan` wrote, and nothing else
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -106,8 +104,7 @@ pub(super) struct UpArgs {
 }
 
 impl UpArgs {
-    pub async fn run(mut self, context: &Context) -> Result<()> {
-        self.consent.skip_preview |= self.short_skip_preview;
+    pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
         self.config.save(context).await?;
         let flow = Flow::new(self.update.request()?, self.consent, self.view.view(context));
@@ -133,8 +130,6 @@ impl ReviewArgs {
 pub(super) struct RefreshArgs {
     #[command(flatten)]
     consent: Consent,
-    #[arg(short = 'f', hide = true, conflicts_with = "preview_only")]
-    short_skip_preview: bool,
     /// Exit with code 7 if anything has drifted
     #[arg(long)]
     expect_no_changes: bool,
@@ -158,8 +153,7 @@ pub(super) struct RefreshArgs {
 }
 
 impl RefreshArgs {
-    pub async fn run(mut self, context: &Context) -> Result<()> {
-        self.consent.skip_preview |= self.short_skip_preview;
+    pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
         self.config.save(context).await?;
         let mut request = self.run.request(Operation::Refresh);
@@ -184,8 +178,6 @@ impl RefreshArgs {
 pub(super) struct DestroyArgs {
     #[command(flatten)]
     consent: Consent,
-    #[arg(short = 'f', hide = true, conflicts_with = "preview_only")]
-    short_skip_preview: bool,
     /// Keep protected resources and what they need
     #[arg(long, conflicts_with_all = ["target", "exclude"])]
     exclude_protected: bool,
@@ -205,8 +197,7 @@ pub(super) struct DestroyArgs {
 }
 
 impl DestroyArgs {
-    pub async fn run(mut self, context: &Context) -> Result<()> {
-        self.consent.skip_preview |= self.short_skip_preview;
+    pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
         self.config.save(context).await?;
         let mut request = self.run.request(Operation::Destroy);

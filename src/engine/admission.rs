@@ -6,7 +6,7 @@ use super::gate::OnDeviation;
 use super::run::Run;
 use super::scheduler::Worker;
 use super::{Confirm, Decision};
-use crate::model::{Error, Event, HoldReason, NotApplied, Result, Step};
+use crate::model::{Error, Event, HoldReason, NotApplied, Operation, Result, Step};
 
 pub enum Admission<'r> {
     /// With a worker, unless the step changes nothing.
@@ -23,6 +23,10 @@ impl Run {
     ) -> Result<Admission<'_>> {
         if let Some(why) = self.gate.left_out(&step.key) {
             return Ok(Admission::LeftOut(why));
+        }
+        // What a destroy's program declares is only a means to the deletes, which are reviewed.
+        if self.operation == Operation::Destroy && step.new.is_some() {
+            return Ok(Admission::Run(None));
         }
         let mut question = match (doubt, self.gate.deviation(step), self.gate.on_deviation) {
             (Some(doubt), _, OnDeviation::Hold) => Some(doubt),

@@ -77,7 +77,12 @@ impl Run {
         Registered { urn, id, outputs, dependencies: Default::default(), outcome }
     }
 
-    async fn decide(&self, mut goal: Goal, old: Option<Old>, included: bool) -> Result<Standing> {
+    pub async fn decide(
+        &self,
+        mut goal: Goal,
+        old: Option<Old>,
+        included: bool,
+    ) -> Result<Standing> {
         let urn = goal.record.urn.clone();
         if !included {
             return Ok(self.leave_out_unplanned(goal, old, NotApplied::Untargeted));
@@ -113,6 +118,11 @@ impl Run {
         } else {
             self.plan(&goal, old.as_ref(), &links).await?
         };
+        // Outside an update, the old objects can only be reached with their provider's old settings.
+        if matches!(planned.step.action, Action::Replace(_)) && self.operation != Operation::Update
+        {
+            return Ok(Standing::Kept);
+        }
         let deletes_first = planned.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
         let cascade = match &old {
             Some(old) if deletes_first && !old.record.pending_replacement => {

@@ -261,6 +261,7 @@ fn to_goal(urn: Urn, registration: Registration, parent: &Heritage) -> Goal {
         deleted_with,
         replace_with: distinct(options.replace_with),
         source_position: registration.source_position,
+        stack_trace: registration.apply_frame.into_iter().collect(),
         ignore_changes: options.ignore_changes,
         hide_diff: options.hide_diffs,
         replace_on_changes: options.replace_on_changes,

@@ -46,7 +46,7 @@ impl Run {
         mut outputs: PropertyMap,
         keep_old: bool,
     ) -> Result<()> {
-        if self.operation != Operation::Update {
+        if self.operation == Operation::Destroy {
             return Ok(());
         }
         let applied = self.note(|books| {
@@ -58,15 +58,11 @@ impl Run {
             let action = declaration.awaits_outputs.take().ok_or_else(registered_twice)?;
             let id = declaration.instance.ok_or_else(unknown)?;
             let old = books.ledger.record(id).ok_or_else(unknown)?.clone();
-            if !self.info.preview {
-                // What follows from a create that was left out is not known, and stays as it was.
-                let unknown: Vec<_> =
-                    outputs.extract_if(.., |_, value| value.contains_unknown()).collect();
-                outputs.extend(
-                    unknown
-                        .into_iter()
-                        .filter_map(|(key, _)| Some((key.clone(), old.outputs.get(&key)?.clone()))),
-                );
+            // What follows from a step that failed or was left out is unknown, and stays as it was.
+            for (key, output) in outputs.iter_mut().filter(|_| !self.info.preview) {
+                if let Some(recorded) = old.outputs.get(key).filter(|_| output.contains_unknown()) {
+                    output.clone_from(recorded);
+                }
             }
             if keep_old {
                 outputs = old.outputs.clone().into_iter().chain(outputs).collect();

@@ -214,8 +214,12 @@ impl Run {
         });
         let (operation, preview) = (self.operation, self.info.preview);
         self.reporter.send(Event::Began { operation, preview, config: config.collect() });
+        let wishes = &self.options.pending_creates;
         for PendingOperation { resource, kind } in interrupted {
+            let mut named = wishes.clear.iter().chain(wishes.import.iter().map(|(urn, _)| urn));
+            let is_settled = wishes.clear_all || named.any(|urn| *urn == resource.urn);
             let advice = match kind {
+                PendingKind::Creating if is_settled => continue,
                 PendingKind::Creating => {
                     "it may exist: adopt it with `plumb refresh --import-pending-creates`, \
                      or forget it with --clear-pending-creates"

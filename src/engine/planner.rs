@@ -148,7 +148,7 @@ fn aim(
     (new.created, new.modified) = (old.created, old.modified);
     new.refresh_before_update = old.refresh_before_update;
     new.other.clone_from(&old.other);
-    if new.source_position == old.source_position {
+    if new.source_position == old.source_position && new.stack_trace.is_empty() {
         new.stack_trace.clone_from(&old.stack_trace);
     }
     if action == Action::Same {

@@ -18,12 +18,9 @@ use crate::model::{
 use crate::provider::{CallError, Live, ReadRequest, ViewStep};
 
 impl Run {
-    /// Everything that the targets include and the program has not already had read.
+    /// Everything that the targets include and the program has not declared.
     pub async fn refresh_all(&self) -> Result<()> {
-        self.refresh_where(|id, record| {
-            !is_cloud_object(record) || self.books().roster.owner(id).is_none()
-        })
-        .await
+        self.refresh_where(|id, _| self.books().roster.owner(id).is_none()).await
     }
 
     /// Under `--refresh` everything, and otherwise what its provider has asked for.

@@ -15,7 +15,7 @@ use super::run::{Books, Run};
 use super::scheduler::stopped;
 use crate::model::{
     Action, Error, FailureKind, HoldReason, InstanceId, Instances, NotApplied, Op, Operation,
-    Reason, Resource, Result, Step, StepKey, Urn,
+    Reason, Resource, Result, StackFrame, Step, StepKey, Urn,
 };
 
 struct Doomed {
@@ -306,7 +306,8 @@ impl Run {
             let has_failed = |id: &InstanceId| {
                 books.roster.owner(*id).is_some_and(|owner| owner.standing == Standing::Failed)
             };
-            self.gate.has_approval() && reviewed != Some(step.action)
+            record.stack_trace.iter().any(|frame| StackFrame::is_apply(&frame.source_position))
+                || self.gate.has_approval() && reviewed != Some(step.action)
                 || books.ledger.graph().needed_by([*id]).iter().any(has_failed)
         };
         (books.roster.skipped_a_create || books.roster.has_failures && follows_failure())

@@ -108,6 +108,16 @@ pub struct StackFrame {
     pub source_position: String,
 }
 
+impl StackFrame {
+    /// Whether a position is in the file where an SDK runs `apply` callbacks.
+    pub(crate) fn is_apply(position: &str) -> bool {
+        let file = position.split('#').next().unwrap_or_default();
+        let python_or_node = ["/pulumi/output.py", "pulumi/output.ts", "pulumi/output.js"];
+        python_or_node.iter().any(|ending| file.ends_with(ending))
+            || file.contains("/pulumi/sdk/") && file.ends_with("/internal/types.go")
+    }
+}
+
 fn is_false(flag: &bool) -> bool {
     !flag
 }

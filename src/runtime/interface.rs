@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::model::{
     Diagnostic, Error, ErrorKind, PackageSpec, PropertyMap, ProviderRef, Resource, ResourceOptions,
-    Result, Urn,
+    Result, StackFrame, Urn,
 };
 use crate::provider::{Returned, RunInfo};
 
@@ -89,6 +89,8 @@ pub struct Registration {
     pub transforms: Vec<Arc<dyn Transform>>,
     /// `project:///<relative path>#<line>[,<column>]`
     pub source_position: Option<String>,
+    /// Where the SDK ran the `apply` that the resource is declared inside, if it is.
+    pub apply_frame: Option<StackFrame>,
 }
 
 impl Registration {
@@ -104,6 +106,7 @@ impl Registration {
             package: None,
             transforms: Vec::new(),
             source_position: None,
+            apply_frame: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use url::Url;
 
 use super::callbacks::Callbacks;
-use crate::model::{Context, Error, PackageSpec, Result, UNKNOWN};
+use crate::model::{Context, Error, PackageSpec, Result, StackFrame, UNKNOWN};
 use crate::rpc::pulumi::alias::{self, spec::Parent};
 use crate::rpc::{self, non_empty, parse_optional, pulumi};
 use crate::runtime::{Invocation, ReadRegistration, Registration, ResourceKind};
@@ -124,6 +124,10 @@ impl Translator {
                 .map(|callback| Ok(self.callbacks.function(Some(callback))? as _))
                 .collect::<Result<_>>()?,
             source_position: request.source_position.and_then(|at| position(&at, &self.root)),
+            apply_frame: (request.stack_trace.into_iter().flat_map(|trace| trace.frames))
+                .filter_map(|frame| frame.pc.filter(|at| StackFrame::is_apply(&at.uri)))
+                .find_map(|at| position(&at, &self.root))
+                .map(|source_position| StackFrame { source_position }),
         })
     }
 

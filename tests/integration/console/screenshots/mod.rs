@@ -48,14 +48,15 @@ fn screenshots() {
 
     let console = &mut open_demo(&mut sandbox, "dark", (150, 36));
     save_at_rest("review", console.find("database replace").sees("forces replace"));
-    save_at_rest("graph", console.press("\x1b[Z").press("z").loses("forces replace"));
-    console.press("z\t").find("uploads-policy").sees("Statement");
+    console.press("\x1b[Z").press("z").loses("forces replace");
+    save_at_rest("graph", console.resize(230, 28));
+    console.resize(150, 36).press("z\t").find("uploads-policy").sees("Statement");
     save_at_rest("diff", console.press("\tz|").loses("Steps"));
     save_at_rest("drift", console.press("|z").press("3").sees("Checked").sees("5432"));
 
     console.press("1").sees("Steps").find("payments-key").press(" ");
     save_at_rest("approval", console.press("a").sees("Destroys"));
-    console.press("demo").press(ENTER).sees("✓ ± database");
+    console.press("demo").press(ENTER).sees("✓ + worker");
     save("running", console);
     console.sees("The update succeeded").press(ESC);
     save_at_rest("history", console.press("4").sees("Version 1 → 2"));

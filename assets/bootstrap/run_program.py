@@ -50,7 +50,8 @@ def execute(entry: str) -> None:
     # Imports inside an `apply` run after runpy has taken the folder off the path again.
     sys.path.append(os.getcwd())
     sys.argv = [entry]
-    runpy.run_path(entry, run_name="__main__")
+    # The SDK reports no source positions for a relative path.
+    runpy.run_path(os.path.abspath(entry), run_name="__main__")
 
 
 def describe(error: Exception) -> str:

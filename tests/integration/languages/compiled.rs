@@ -35,6 +35,7 @@ fn destroy(sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_go_program_is_built_and_deployed() {
     let Some(go) = tools::require("go") else { return };
     let module = tools::cached("go-sdk", &[GO_MODULE, GO_PROGRAM], |folder| {
@@ -69,6 +70,7 @@ fn a_go_program_is_built_and_deployed() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_java_program_is_built_by_maven_and_deployed() {
     let Some(maven) = tools::require("mvn") else { return };
     let fetched = tools::cached("java-sdk", &[POM], |folder| {

@@ -10,7 +10,7 @@ use super::{Workspace, log_directory};
 use crate::model::{Error, ErrorKind, PULUMI_VERSION, Result, Scrubber};
 use crate::plugin::{Kind, Launcher, Wanted};
 use crate::project::{Home, Project};
-use crate::provider::builtin;
+use crate::provider::needs_plugin;
 use crate::runtime;
 
 /// Each runtime's main tool, and the argument that makes it print its version.
@@ -143,7 +143,7 @@ impl About {
         let (name, path) = (project.name.clone(), project.path.clone());
         self.project = Some(ProjectFacts { name, runtime, path });
         for package in runtime::required_packages(&launcher).await? {
-            let built_in = package.plugin == builtin::PACKAGE;
+            let built_in = !needs_plugin(&package, &launcher);
             let plugin =
                 if built_in { None } else { launcher.locate(&Wanted::provider(&package)?)? };
             self.plugins.push(Part {

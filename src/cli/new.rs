@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::plugin::InstallArgs;
 use super::{Context, output};
 use crate::automation::{NewStack, Template};
 use crate::model::{Context as _, Error, ErrorKind, Result};
@@ -70,6 +71,8 @@ impl NewArgs {
             || format!("the files are written; finish with `plumb stack init {stack}`");
         workspace.create_stack(stack, options).await.with_context(unfinished)?.select()?;
         output::note(format_args!("Created stack '{stack}' in {}", workspace.backend_url()));
+        let installed = InstallArgs::default().run().await;
+        installed.context("the project is made; finish with `plumb install`")?;
         output::note("Run `plumb` in the project's folder to review and deploy it.");
         Ok(())
     }

@@ -76,7 +76,7 @@ struct PluginInstallArgs {
     exact: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct InstallArgs {
     /// Do not run the package manager
     #[arg(long)]

@@ -73,7 +73,7 @@ fn history_compares_any_two_versions_and_restores_one() {
     console.press(" G").sees("Version 1 → 3").sees("+ two");
     console
         .press("2")
-        .sees("Resources")
+        .sees("4 resources")
         .find("one")
         .press("H")
         .sees("timeline of one")

@@ -1,7 +1,7 @@
 """What the generated classes and functions share."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Optional
+from typing import Any
 
 import pulumi
 import pulumi.runtime
@@ -14,7 +14,7 @@ BASE_VERSION = "@base_version@"
 PARAMETER = "@parameter@"
 
 
-async def package() -> Optional[str]:
+async def package() -> str | None:
     """The engine's reference to this package, if it is made from another by a parameter."""
     if not BASE_NAME:
         return None
@@ -35,7 +35,7 @@ def properties(shape: type[Any], inputs: Mapping[str, Any], outputs: Iterable[st
     return made
 
 
-def options(given: Optional[pulumi.ResourceOptions], secrets: list[str]) -> pulumi.ResourceOptions:
+def options(given: pulumi.ResourceOptions | None, secrets: list[str]) -> pulumi.ResourceOptions:
     ours = pulumi.ResourceOptions(
         version=VERSION,
         plugin_download_url=DOWNLOAD_URL or None,
@@ -45,7 +45,7 @@ def options(given: Optional[pulumi.ResourceOptions], secrets: list[str]) -> pulu
 
 
 def invoke(
-    token: str, arguments: Mapping[str, Any], given: Optional[pulumi.InvokeOptions], result: type
+    token: str, arguments: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
 ) -> Any:
     ours = pulumi.InvokeOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
     merged = pulumi.InvokeOptions.merge(ours, given)
@@ -53,7 +53,7 @@ def invoke(
 
 
 def invoke_output(
-    token: str, arguments: Mapping[str, Any], given: Optional[pulumi.InvokeOptions], result: type
+    token: str, arguments: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
 ) -> pulumi.Output[Any]:
     ours = pulumi.InvokeOutputOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
     merged = pulumi.InvokeOutputOptions.merge(ours, given)

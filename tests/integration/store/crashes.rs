@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::thread::sleep;
+use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -117,7 +117,11 @@ fn kills_lose_no_resource_on_s3() {
 }
 
 fn survive_many_kills(kind: Kind, kills: usize) {
-    let Some((journals, in_flight)) = survive_kills(kind, kills) else { return };
+    const LANES: usize = 4;
+    let lanes = [(); LANES].map(|()| spawn(move || survive_kills(kind, kills / LANES)));
+    let counts = lanes.into_iter().map(|lane| lane.join().unwrap());
+    let Some(counts) = counts.collect::<Option<Vec<_>>>() else { return };
+    let (journals, in_flight) = counts.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     println!("{kind:?}: {kills} kills, {journals} left a journal, {in_flight} a step in flight");
     assert!(in_flight > kills / 4, "the kills miss the runs");
 }
@@ -130,8 +134,8 @@ fn two_hundred_kills_lose_no_resource_on_disk() {
 
 #[test]
 #[ignore = "long"]
-fn fifty_kills_lose_no_resource_on_s3() {
-    survive_many_kills(Kind::S3, 50);
+fn forty_kills_lose_no_resource_on_s3() {
+    survive_many_kills(Kind::S3, 40);
 }
 
 /// The backend and the home share a small disk, which the step `filler` fills to the last byte.

@@ -188,7 +188,7 @@ impl Provider for Bridge {
 
     async fn cancel(&self) {
         if let Some(client) = self.client.get() {
-            let _ = client.call::<wire::Empty>(Method::Stop, wire::Empty {}).await;
+            client.stop().await;
         }
     }
 

@@ -1,6 +1,7 @@
 //! A Terraform provider's process, and calls to it.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -74,6 +75,7 @@ pub struct Client {
     grpc: Grpc<Channel>,
     process: Process,
     last_words: Arc<Mutex<LastWords>>,
+    stopped: AtomicBool,
 }
 
 impl Client {
@@ -104,7 +106,7 @@ impl Client {
         })?;
         let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(usize::MAX);
         tokio::spawn(drain_prints(grpc.clone()));
-        Ok(Self { protocol, grpc, process, last_words })
+        Ok(Self { protocol, grpc, process, last_words, stopped: AtomicBool::new(false) })
     }
 
     /// Fails with [`CallError::Lost`] if no answer came.
@@ -116,6 +118,9 @@ impl Client {
     where
         R: Message + Default + 'static,
     {
+        if matches!(method, Method::Apply) && self.stopped.load(Ordering::SeqCst) {
+            return Err(Error::other("cancelled before the provider was asked").into());
+        }
         match unary(self.grpc.clone(), &method.path(self.protocol), request).await {
             Ok(response) => Ok(response),
             Err(status) if rpc::is_lost(&status) => {
@@ -136,6 +141,12 @@ impl Client {
             CallError::Refused(error) | CallError::Lost(error) => error,
             CallError::Partial { reasons, .. } => Error::other(reasons.join("\n")),
         })
+    }
+
+    /// A provider ends the calls that are running, but would take later ones as usual.
+    pub async fn stop(&self) {
+        self.stopped.store(true, Ordering::SeqCst);
+        let _ = self.call::<Empty>(Method::Stop, Empty {}).await;
     }
 
     async fn obituary(&self, status: &Status) -> Error {

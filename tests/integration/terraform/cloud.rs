@@ -139,6 +139,7 @@ fn whole_life(database_and_queue: bool) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_service_goes_through_its_whole_life() {
     whole_life(false);
 }

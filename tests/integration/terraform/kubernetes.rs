@@ -122,6 +122,7 @@ const STUCK: &str = r"
 ";
 
 #[test]
+#[ignore = "long"]
 fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
     let (Some(mut sandbox), Some(mirror), Some(cluster)) =
         (project("yaml"), mirror(), Cluster::start())

@@ -149,12 +149,11 @@ resources:
     let mut up = sandbox.start("up --yes --skip-preview --event-log events");
     let events = || std::fs::read_to_string(sandbox.path("events")).unwrap_or_default();
     up.until("the nap begins", || events().contains("Sleep::nap") && sandbox.path("mark").exists());
-    // A stop that comes before the call itself has nothing to stop.
+    up.signal(Signal::SIGINT);
+    // Two signals that arrive together count as one.
     std::thread::sleep(std::time::Duration::from_secs(2));
     up.signal(Signal::SIGINT);
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    up.signal(Signal::SIGINT);
-    up.finish().failure().says("context canceled");
+    up.finish().failure().says("cancel");
     assert_eq!(sandbox.names(), ["mark"]);
     assert!(sandbox.state()["pending_operations"].is_null());
 }

@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod benchmark;
-mod cloud;
+pub mod cloud;
 mod install;
 mod kubernetes;
 mod lifecycle;

@@ -23,6 +23,7 @@ fn deploy(sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "long"]
 fn python() {
     let Some((mut sandbox, _)) = python_project() else { return };
     sandbox.write("requirements.txt", "pulumi\n");
@@ -39,6 +40,7 @@ fn python() {
 }
 
 #[test]
+#[ignore = "long"]
 fn typescript() {
     let (Some(sandbox), Some(installed)) = (project("nodejs"), tools::node_sdk()) else { return };
     sandbox.write("package.json", r#"{"name": "shop", "main": "index.ts"}"#);
@@ -69,6 +71,7 @@ fn typescript() {
 }
 
 #[test]
+#[ignore = "long"]
 fn go() {
     const MODULE: &str =
         "module shop\n\ngo 1.25\n\nrequire github.com/pulumi/pulumi/sdk/v3 v3.260.0\n";

@@ -36,10 +36,11 @@ pub fn changes(ty: &Type, sides: Sides<'_>, forcing: &[PropertyPath]) -> Vec<Pro
     let mut walk = Walk::default();
     walk.value(ty, sides, &PropertyPath::default());
     for path in forcing {
-        let related = |c: &&mut PropertyChange| path.contains(&c.path) || c.path.contains(path);
-        if walk.changes.iter_mut().filter(related).map(|c| c.forces_replace = true).count() == 0 {
-            walk.report(path, ChangeKind::Update).forces_replace = true;
+        let related = |c: &PropertyChange| path.contains(&c.path) || c.path.contains(path);
+        if !walk.changes.iter().any(related) {
+            walk.report(path, ChangeKind::Update);
         }
+        walk.changes.iter_mut().for_each(|change| change.forces_replace |= related(change));
     }
     if walk.changes.is_empty() {
         // The provider wants to change something of its own accord.
@@ -61,9 +62,9 @@ struct Walk {
 }
 
 impl Walk {
-    fn report(&mut self, path: &PropertyPath, kind: ChangeKind) -> &mut PropertyChange {
+    fn report(&mut self, path: &PropertyPath, kind: ChangeKind) {
         let (path, input_diff) = (path.clone(), self.among_inputs);
-        self.changes.push_mut(PropertyChange { path, kind, forces_replace: false, input_diff })
+        self.changes.push(PropertyChange { path, kind, forces_replace: false, input_diff });
     }
 
     fn value(&mut self, ty: &Type, sides: Sides<'_>, path: &PropertyPath) {

@@ -47,7 +47,8 @@ impl Calls<'_> {
             old_config: &self.encode(request.old_inputs).datum,
             config: &plan.config,
         };
-        let mut changes = changes(&self.kind.ty, sides, &plan.forcing);
+        let changes = changes(&self.kind.ty, sides, &plan.forcing);
+        let mut changes = outside_secrets(changes, [request.news, request.old_inputs]);
         if changes.is_empty() {
             changes.extend(newly_secret(&request));
         }
@@ -73,6 +74,29 @@ impl Calls<'_> {
             None => kept(&|s| s.get("filename")) || kept(&|s| s.get("metadata").at(0).get("name")),
         }
     }
+}
+
+/// Ends each path where it would enter a secret, whose keys are secret too.
+fn outside_secrets(
+    mut changes: Vec<PropertyChange>,
+    inputs: [&PropertyMap; 2],
+) -> Vec<PropertyChange> {
+    for change in &mut changes {
+        let mut parents =
+            (1..change.path.0.len()).map(|end| PropertyPath(change.path.0[..end].to_vec()));
+        let is_secret = |path: &PropertyPath| {
+            inputs.iter().any(|map| path.get(map).is_some_and(Value::is_secret))
+        };
+        if let Some(secret) = parents.find(is_secret) {
+            (change.path, change.kind) = (secret, ChangeKind::Update);
+        }
+    }
+    changes.dedup_by(|later, first| {
+        let repeats = later.path == first.path;
+        first.forces_replace |= repeats && later.forces_replace;
+        repeats
+    });
+    changes
 }
 
 /// Inputs that have become secret while their outputs are in the clear. The update that follows
@@ -126,6 +150,27 @@ mod tests {
     use super::*;
     use crate::model::{Seed, Urn};
     use crate::provider::terraform::values::Type;
+
+    #[test]
+    fn changes_inside_a_secret_are_one_change_of_it() {
+        let change = |path: &str, kind, forces_replace| PropertyChange {
+            path: path.parse().unwrap(),
+            kind,
+            forces_replace,
+            input_diff: false,
+        };
+        let inputs = PropertyMap::from([("data".into(), Value::secret(PropertyMap::new()))]);
+        let open = change("tags.a", ChangeKind::Add, false);
+        let found = vec![
+            change("data.a", ChangeKind::Add, false),
+            change("data.b", ChangeKind::Delete, true),
+            open.clone(),
+        ];
+        assert_eq!(
+            outside_secrets(found, [&inputs; 2]),
+            [change("data", ChangeKind::Update, true), open]
+        );
+    }
 
     #[test]
     fn a_name_comes_from_the_old_one_the_policy_or_the_seed() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::terminal::{ENTER, ESC, Terminal};
 use crate::support::Sandbox;
+use crate::terraform::cloud::Shop;
 
 fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) -> Terminal {
     sandbox.write("settings/console.toml", format!("theme = \"{theme}\""));
@@ -20,7 +21,7 @@ fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) ->
 /// The long test run takes the pictures too, but leaves the repository's as they are.
 fn save(name: &str, console: &mut Terminal) {
     let image = svg::draw(&console.screen());
-    assert!(image.contains("shop/demo") && !image.contains("pay_demo"), "{}", console.frame());
+    assert!(image.contains("shop/de") && !image.contains("pay_demo"), "{}", console.frame());
     if std::env::args().any(|argument| argument == "screenshots") {
         let folder =
             PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("screenshots");
@@ -60,5 +61,16 @@ fn screenshots() {
     save("running", console);
     console.sees("The update succeeded").press(ESC);
     save_at_rest("history", console.press("4").sees("Version 1 → 2"));
+    assert_eq!(console.quit(), 0);
+}
+
+#[test]
+#[ignore = "long"]
+fn aws() {
+    let Some(mut shop) = Shop::new(true) else { return };
+    shop.sandbox.env("COLORTERM", "truecolor").up().success();
+    shop.revise();
+    let console = &mut Terminal::reviewing(&shop.sandbox, "");
+    save_at_rest("aws", console.resize(150, 36).find("api-task replace").sees("forces replace"));
     assert_eq!(console.quit(), 0);
 }

@@ -92,10 +92,13 @@ pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, St
     let by_name: BTreeMap<_, _> = spellings.collect();
     let mut pairs = BTreeMap::new();
     for token in published {
-        // A version suffix marks another token for the same resource.
-        let names = [Some(token.name.clone()), token.name.strip_suffix("v2").map(String::from)];
-        let named = names.iter().zip([0.4, 0.8]).find_map(|(name, least)| {
-            by_name.get(name.as_ref()?).filter(|found| token.covers(found) >= least)
+        let named = by_name.get(&token.name).filter(|found| token.covers(found) >= 0.4);
+        // A version suffix marks either a second token for one resource, or its successor.
+        let named = named.or_else(|| {
+            let name = token.name.strip_suffix("v2")?.to_owned();
+            let has_twin =
+                published.iter().any(|it| it.name == name && it.properties == token.properties);
+            by_name.get(&name).filter(|found| has_twin || token.shared_properties(found) >= 0.9)
         });
         pairs.extend(named.map(|found| (token.key.clone(), found.key.clone())));
     }
@@ -128,6 +131,21 @@ pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, St
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_second_version_with_more_properties_is_another_resource() {
+        let (old, new) = ("acl body etag key size tags", "acl body checksum etag key size tags");
+        let published = [
+            Outline::of_token("x:s3/bucketObject:BucketObject", old.split(' ')),
+            Outline::of_token("x:s3/bucketObjectv2:BucketObjectv2", new.split(' ')),
+        ];
+        let terraform = [
+            Outline::of_terraform("x_s3_bucket_object", "s3_bucket_object", old.split(' ')),
+            Outline::of_terraform("x_s3_object", "s3_object", new.split(' ')),
+        ];
+        let pairs = pair(&published, &terraform);
+        assert_eq!(Vec::from_iter(pairs.values()), ["x_s3_bucket_object", "x_s3_object"]);
+    }
 
     #[test]
     fn tokens_are_paired_by_name_then_by_properties_or_not_at_all() {

@@ -121,7 +121,7 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
         "resources: {it: {type: tls:PrivateKey, properties: {algorithm: RSA}}}",
     );
     sandbox.run("config set tls:proxi x").success();
-    sandbox.run("preview").failure().says("did you mean proxy?");
+    sandbox.run("preview").failure().says("did you mean proxies?");
 }
 
 #[test]

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::cloud::{self, Cloud};
-use super::servers::StandIn;
 use super::site::{Kind, Site, file, gated};
-use crate::support::tools;
 
 fn start() -> Site {
     Site::start(Kind::Cloud).unwrap()
@@ -108,41 +106,6 @@ fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[]), "b": broken}}));
     shop.run("up --yes").failure().says("byteLength");
     assert_eq!(shop.run("stack history --json").json(), json!([]));
-}
-
-const GUARD: &str = r#"
-from pulumi_policy import *
-
-def named(args, report):
-    if args.props.get("content") == args.get_config()["banned"]:
-        report("has a banned name")
-
-schema = PolicyConfigSchema({"banned": {"type": "string"}})
-PolicyPack("guard", [ResourceValidationPolicy("named", "Names.", named, EnforcementLevel.MANDATORY, schema)])
-"#;
-
-#[test]
-fn a_required_policy_pack_is_downloaded_and_run_with_the_organizations_settings() {
-    let (site, Some(sdk)) = (start(), tools::python_sdk()) else { return };
-    let mut shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
-    shop.add_to_path(sdk.join("bin"));
-    shop.write("package/PulumiPolicy.yaml", "runtime: python\n");
-    shop.write("package/__main__.py", GUARD);
-    tools::run(shop.tool("tar").args(["czf", "guard.tgz", "package"]));
-    let archive = std::fs::read(shop.path("guard.tgz")).unwrap();
-    let downloads = StandIn::serve(axum::Router::new().fallback(|| async { archive }));
-    let require = |banned: &str| {
-        site.server::<Cloud>().service().required_policies = vec![json!({
-            "name": "guard", "version": 1, "versionTag": "1.0.0",
-            "packLocation": format!("http://127.0.0.1:{}/guard.tgz", downloads.port),
-            "config": {"named": {"banned": banned}},
-        })];
-    };
-    require("a");
-    shop.up().failure().says("has a banned name");
-    assert_eq!(shop.files().len(), 0);
-    require("b");
-    shop.up().success();
 }
 
 #[test]

@@ -145,6 +145,7 @@ pub fn http(
     headers: &[(&str, &str)],
     body: &str,
 ) -> reqwest::Result<(u16, String)> {
+    #[expect(deprecated, reason = "plumb itself uses ring")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let mut request = client.request(method.parse().unwrap(), url).body(body.to_owned());

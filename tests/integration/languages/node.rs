@@ -65,7 +65,8 @@ fn a_program_that_ends_early_deletes_nothing() {
     let Some(sandbox) = javascript("new Crate('a');") else { return };
     sandbox.up().success();
     for (ending, message) in [
-        ("process.exit(0);", "ended early"),
+        // The SDK notices this one itself, because the stack is still waiting for the program.
+        ("process.exit(0);", "promises were still active"),
         ("pulumi.output(1).apply(() => { throw new Error('no more'); });", "Error: no more"),
         ("new Crate('a', { size: new Promise(() => {}) });", "promises"),
         // What the SDK does when a call is answered CANCELLED or UNAVAILABLE.

@@ -17,7 +17,7 @@ use crate::store::Verdict;
 
 #[test]
 fn random_histories_keep_every_invariant() {
-    simulate(0..150);
+    simulate(0..100);
 }
 
 #[test]

@@ -235,9 +235,14 @@ impl World {
             if let Some((_, mishap)) = mishap {
                 dice.hit(format!("store: {mishap:?}"));
             }
-            if matches!(verdict, Verdict::Succeed | Verdict::LoseAnswer) {
+            let is_written = matches!(verdict, Verdict::Succeed | Verdict::LoseAnswer);
+            if is_written {
                 dice.hit("writes audited");
                 contents.auditor.check_text(key, &after.contents().remove(key).unwrap_or_default());
+            }
+            // Locks, backups and history are no part of what is loaded.
+            let is_state = key.ends_with("/stacks/sim/dev.json") || key.contains("/plumb/");
+            if is_written && is_state {
                 let load = async { after.backend(&Memory::default()).await.load(&stack).await };
                 let state = load.now_or_never().expect("memory never waits").unwrap().snapshot;
                 contents.auditor.check_state(state, &mut contents.objects);

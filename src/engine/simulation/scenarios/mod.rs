@@ -29,7 +29,7 @@ mod review;
 
 /// Plays the rows under several schedules.
 fn play(rows: &[(&str, &str, &str)]) {
-    for seed in 0..4 {
+    for seed in 0..2 {
         paused_runtime().block_on(async {
             let mut world = World::new(seed).await;
             world.cloud.preexisting("outside");

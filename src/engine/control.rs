@@ -111,7 +111,7 @@ impl Control {
 
     /// Calls `announce` once a decision for `step` would be heard, and waits for it.
     pub(crate) async fn hold(&self, step: &StepKey, announce: impl FnOnce()) -> Decision {
-        self.held.send_modify(|held| drop(held.insert(step.clone(), None)));
+        self.held.send_modify(|held| _ = held.insert(step.clone(), None));
         announce();
         let mut held = self.held.subscribe();
         held.wait_for(|held| held.get(step) != Some(&None)).await.ok();

@@ -79,10 +79,6 @@ impl Scheduler {
         Busy(self.busy.clone())
     }
 
-    pub fn is_idle(&self) -> bool {
-        *self.busy.borrow() == 0
-    }
-
     pub async fn idle(&self) {
         self.busy.subscribe().wait_for(|count| *count == 0).await.ok();
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cloud::Call;
-use super::invariants::unapproved;
+use super::invariants::{pulled_away, unapproved};
 use super::program::EarlyEnd;
 use super::world::{Hex, Mishap, Play, Played, World};
 use crate::engine::{Cancel, Confirm, Decision, Options, Review};
@@ -229,6 +229,8 @@ impl World {
             let stray = unapproved(&calls, &allowed);
             assert!(stray.is_empty(), "{stray:?} ran without approval");
         }
+        let stray = pulled_away(&calls, &played.report.plan);
+        assert!(stray.is_none(), "{stray:?} ran although a resource that stays uses the object");
         if play.early_end.is_some() && play.operation == Some(Operation::Update) {
             let swept = played.report.plan.steps().find(|step| {
                 step.action == Action::Delete

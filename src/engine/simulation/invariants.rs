@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::cloud::{Call, Object};
-use crate::model::{Action, PendingKind, Resource, Snapshot, Step, Value};
+use crate::model::{Action, PendingKind, Plan, ReplaceOrder, Resource, Snapshot, Step, Value};
 
 pub const CANARY: &str = "hush-";
 
@@ -132,4 +132,26 @@ pub fn unapproved<'c>(calls: &'c [Call], approved: &[Arc<Step>]) -> Vec<&'c Call
         _ => false,
     };
     calls.iter().filter(|call| !approved.iter().any(|step| covers(step, call))).collect()
+}
+
+/// A delete that took an object away from a resource whose step was left out. Only a replace that
+/// deletes first may do that.
+pub fn pulled_away<'c>(calls: &'c [Call], done: &Plan) -> Option<&'c Call> {
+    let deletes = calls.iter().filter(|call| call.verb == "delete");
+    let olds = || done.steps().filter_map(|step| Some((step, step.old.as_ref()?)));
+    let makes_room = |call: &Call| {
+        olds().any(|(step, old)| {
+            old.id == call.id
+                && (step.action == Action::Replace(ReplaceOrder::DeleteFirst)
+                    || step.cascade_root().is_some()
+                    || old.pending_replacement)
+        })
+    };
+    let is_used = |call: &Call| {
+        olds().filter(|(step, old)| step.not_applied.is_some() && manages(old)).any(|(_, user)| {
+            user.dependencies.contains(&call.urn)
+                && user.inputs.values().any(|input| input.as_str() == Some(&call.id))
+        })
+    };
+    deletes.filter(|call| !makes_room(call)).find(|call| is_used(call))
 }

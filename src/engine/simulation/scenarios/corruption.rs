@@ -153,7 +153,8 @@ scenarios! {
         "up" "g is=component; p is=provider; a parent=$g provider=$p; b" => "ok [create a, create b] a-1 b-1",
         "destroy --run-program --target=a --target=n"
             "n is=component; g is=component parent=$n was=g@; p is=provider parent=$n was=p@; a parent=$g provider=$p; c was=b dependsOn=$n"
-            => "ok [delete a-1] b-1";
+            => "failed [] a-1 b-1",
+        "destroy --run-program --target=a" "" => "ok [delete a-1] b-1";
     delete_hooks_need_the_program:
         "up" "a deleteHook=fine" => "ok [create a] a-1",
         "destroy" "" => "failed [] a-1",

@@ -17,6 +17,7 @@ pub(crate) use transport::{Listener, MESSAGE_LIMIT, Serving, connect};
 pub(crate) use value::{Dialect, decode, decode_value};
 pub(crate) use wire::{Struct, WireValue};
 
+#[expect(clippy::enum_variant_names, reason = "the names are the protocol's")]
 pub(crate) mod pulumi {
     tonic::include_proto!("pulumirpc");
 }

@@ -101,10 +101,13 @@ fn needs_escape(c: char) -> bool {
 fn suits_plain(text: &str) -> bool {
     const OLD_BOOLEANS: [&str; 6] = ["y", "n", "yes", "no", "on", "off"];
     let is_base_60 = text.contains(':') && text.chars().all(|c| "0123456789:._+-".contains(c));
+    let looks_like_syntax = text.starts_with("...")
+        || text.ends_with(|c: char| c == ':' || c.is_whitespace())
+        || text.contains(": ")
+        || text.contains(" #")
+        || text.contains(needs_escape);
     text.starts_with(|c: char| c.is_alphanumeric() || "_/.$(+^".contains(c))
-        && !text.starts_with("...")
-        && !text.ends_with(|c: char| c == ':' || c.is_whitespace())
-        && !(text.contains(": ") || text.contains(" #") || text.contains(needs_escape))
+        && !looks_like_syntax
         && plain_meaning(text) == Meaning::Text
         && plain_timestamp(text).is_none()
         && !is_base_60

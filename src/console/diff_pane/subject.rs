@@ -84,7 +84,7 @@ impl Subject {
 
     /// Stops counting as soon as the answer is no.
     pub(super) fn is_small(&self) -> bool {
-        fn of_records<'r>(records: [&'r Option<Arc<Resource>>; 2]) -> Vec<&'r PropertyMap> {
+        fn of_records(records: [&Option<Arc<Resource>>; 2]) -> Vec<&PropertyMap> {
             records.into_iter().flatten().flat_map(|r| [&r.inputs, &r.outputs]).collect()
         }
         let maps = match self {

@@ -5,6 +5,7 @@ mod defaults;
 pub mod settings;
 mod unconfigured;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -134,13 +135,13 @@ impl Providers {
 
     /// The slot of an instance: the installed one, or else one made from its `recorded` state.
     pub fn slot(&self, id: InstanceId, recorded: Option<Arc<Resource>>) -> Option<Arc<Slot>> {
-        let mut running = self.running();
-        if !running.slots.contains_key(&id) {
-            let slot =
-                Slot { record: recorded?, process: OnceCell::new(), session: OnceCell::new() };
-            running.slots.insert(id, Arc::new(slot));
-        }
-        running.slots.get(&id).cloned()
+        Some(match self.running().slots.entry(id) {
+            Entry::Occupied(slot) => slot.get().clone(),
+            Entry::Vacant(free) => {
+                let (process, session) = Default::default();
+                free.insert(Arc::new(Slot { record: recorded?, process, session })).clone()
+            }
+        })
     }
 
     pub async fn process(&self, slot: &Slot) -> Result<Arc<dyn Provider>> {

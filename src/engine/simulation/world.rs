@@ -57,10 +57,12 @@ pub enum Mishap {
     Outage,
 }
 
+/// The held steps, with the answer that each got.
+type Answers = Vec<(Arc<Step>, Decision)>;
+
 pub struct Played {
     pub report: Report,
-    /// The held steps, with the answer that each got.
-    pub held: Vec<(Arc<Step>, Decision)>,
+    pub held: Answers,
 }
 
 impl World {
@@ -257,7 +259,7 @@ impl World {
         &self,
         play: &Play,
         control: &Control,
-        held: Arc<Mutex<Vec<(Arc<Step>, Decision)>>>,
+        held: Arc<Mutex<Answers>>,
     ) -> impl Fn(Event) + Send + Sync + use<> {
         let (cloud, dice, control) = (self.cloud.clone(), self.dice.clone(), control.clone());
         let (cancel, answer, seen) = (play.cancel, play.answer, Mutex::new(0));

@@ -67,10 +67,13 @@ pub struct FunctionSpec {
     pub outputs: Option<Arc<TypeSpec>>,
 }
 
+/// Where a member is in the schema's text, and what it was parsed into on first use.
+type Member<T> = (Range<usize>, OnceLock<Option<Arc<T>>>);
+
 /// One section of a schema, by token.
 pub struct Members<T> {
     text: Arc<str>,
-    members: HashMap<String, (Range<usize>, OnceLock<Option<Arc<T>>>)>,
+    members: HashMap<String, Member<T>>,
     by_lowercase: HashMap<String, String>,
 }
 

@@ -138,7 +138,6 @@ fn post_json(url: &str, headers: &[(&str, &str)], body: &Value) -> Value {
 }
 
 /// The status and body of the answer. Not for use inside an async test.
-#[expect(deprecated, reason = "ring is the only provider in the build")]
 pub fn http(
     method: &str,
     url: &str,

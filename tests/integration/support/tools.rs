@@ -27,7 +27,8 @@ pub fn require(name: &str) -> Option<PathBuf> {
         assert!(env::var_os("CI").is_none(), "{name} is not installed");
         let test = thread::current().name().unwrap_or("a test").to_owned();
         // Not `eprintln!`, which the test runner hides.
-        writeln!(io::stderr(), "SKIPPED {test}: {name} is not installed").unwrap();
+        let notice = format!("SKIPPED {test}: {name} is not installed\n");
+        io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     found
 }

@@ -170,9 +170,10 @@ fn a_graph_too_large_to_read_is_drawn_around_the_selection() {
 #[ignore = "long"]
 fn benchmark_ten_thousand_resources() {
     let mut scene = Scene::new(&services(1250, |_| true)).selecting("db600");
-    let unfold: fn(&mut GraphPane) =
+    type Choose = fn(&mut GraphPane);
+    let unfold: Choose =
         |pane| pane.wish().folded = pane.entries.keys().map(|urn| (urn.clone(), false)).collect();
-    let views: [(&str, fn(&mut GraphPane)); 4] = [
+    let views: [(&str, Choose); 4] = [
         ("changes", |_| {}),
         ("all", GraphPane::toggle_changes_only),
         ("unfolded", unfold),

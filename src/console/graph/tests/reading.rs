@@ -82,7 +82,7 @@ fn scene(edges: &Edges, changing: impl Fn(usize) -> bool, selected: usize) -> Sc
 
 /// Its own inverse.
 fn named(node: usize) -> usize {
-    if node % 3 == 0 { (NODES - node) % NODES } else { node }
+    if node.is_multiple_of(3) { (NODES - node) % NODES } else { node }
 }
 
 fn drawn(scene: &mut Scene, tight: bool) -> (Edges, String) {

@@ -1,6 +1,9 @@
 //! Holds each step against what was approved. This is a pure judgement; `admission` acts on it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::Review;
 use super::properties::ignore_changes;
@@ -11,7 +14,17 @@ use crate::model::{
 
 pub struct Gate {
     approval: Option<Approval>,
+    /// So that a skip holds if a resource, or its parent, is named otherwise than at review.
+    skipped_records: HashMap<Identity, NotApplied>,
     pub on_deviation: OnDeviation,
+}
+
+/// Type, ID, and the time of creation or else the name: what a rename leaves as it is.
+type Identity = (String, String, Option<Timestamp>, Option<String>);
+
+fn identity(record: &Resource) -> Identity {
+    let name = record.created.is_none().then(|| record.urn.name().to_owned());
+    (record.type_token.clone(), record.id.clone(), record.created, name)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +44,17 @@ impl Gate {
             }
             Review::Strict(approval) => (Some(approval), OnDeviation::Fail),
         };
-        Self { approval, on_deviation }
+        let skipped_records = approval.iter().flat_map(|approval| {
+            approval.plan().steps().filter_map(|step| {
+                Some((identity(step.old.as_ref()?), approval.left_out(&step.key)?.clone()))
+            })
+        });
+        Self { skipped_records: skipped_records.collect(), approval, on_deviation }
+    }
+
+    /// Why the operator left out the step for this record, under whatever name.
+    pub fn skipped_record(&self, old: &Resource) -> Option<NotApplied> {
+        self.skipped_records.get(&identity(old)).cloned()
     }
 
     pub fn has_approval(&self) -> bool {

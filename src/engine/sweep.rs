@@ -15,7 +15,7 @@ use super::run::{Books, Run};
 use super::scheduler::stopped;
 use crate::model::{
     Action, Error, FailureKind, HoldReason, InstanceId, Instances, NotApplied, Op, Operation,
-    Reason, Resource, Result, StackFrame, Step, StepKey, Urn,
+    Reason, Result, StackFrame, Step, StepKey, Urn,
 };
 
 struct Doomed {
@@ -265,19 +265,22 @@ impl Run {
             (false, true) => Op::DeleteReplaced,
             (false, false) => Op::Delete,
         };
-        let spared = carrier.is_some() || self.is_also_the_replacement(old, step);
+        let spared = carrier.is_some() || self.was_adopted_anew(old);
         self.delete(step, op, old, spared, outcome).await.map(|()| true)
     }
 
-    /// An import or a read can name, by another ID, the very object that it replaces.
-    fn is_also_the_replacement(&self, old: &Old, step: &Step) -> bool {
-        let ledger = &self.books().ledger;
-        let live = ledger.live(step.urn()).and_then(|id| ledger.record(id));
-        let was_adopted = |live: &&Arc<Resource>| live.external || live.import_id.is_some();
-        old.record.delete
-            && live.filter(was_adopted).is_some_and(|live| {
-                live.id == old.record.id && live.provider == old.record.provider
-            })
+    /// An import can adopt the very object that is to be deleted, by another ID or under another name.
+    fn was_adopted_anew(&self, Old { id, record }: &Old) -> bool {
+        let books = self.books();
+        let adopters = books.roster.adopters.get(&record.id).into_iter().flatten();
+        adopters.filter(|adopter| *adopter != id).filter_map(|id| books.ledger.record(*id)).any(
+            |adopter| {
+                let stays = self.operation == Operation::Update && !adopter.delete;
+                stays
+                    && adopter.type_token == record.type_token
+                    && adopter.provider == record.provider
+            },
+        )
     }
 
     /// Fails the run but not the sweep, which carries on with what the resource does not need.

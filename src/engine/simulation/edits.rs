@@ -54,6 +54,11 @@ const PROVIDER_FIELDS: &[(&str, &str)] = &[
 impl World {
     pub async fn edit_at_random(&mut self) {
         let (dice, state) = (self.dice.clone(), self.state().await);
+        // A program that imports one object under two types is wrong, so the option goes when done.
+        let is_managed = |id: &String| state.resources.iter().any(|record| record.id == *id);
+        for wish in &mut self.wishes.0 {
+            wish.fields.retain(|field, id| field != "import" || !is_managed(id));
+        }
         let count = self.wishes.0.len();
         let at = dice.below(count.max(1));
         match dice.below(if count < 3 { 1 } else { 24 }) {

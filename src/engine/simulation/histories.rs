@@ -11,7 +11,9 @@ use super::invariants::{pulled_away, unapproved};
 use super::program::EarlyEnd;
 use super::world::{Hex, Mishap, Play, Played, World};
 use crate::engine::{Cancel, Confirm, Decision, Options, Review};
-use crate::model::{Action, Approval, Operation, PendingKind, RunResult, Snapshot, Step, Urn};
+use crate::model::{
+    Action, Approval, Operation, PendingKind, RunResult, Snapshot, Step, StepKey, Urn,
+};
 use crate::secrets;
 use crate::store::Verdict;
 
@@ -39,7 +41,10 @@ fn simulate(default: Range<u64>) {
             Ok(counts) => {
                 counts.into_iter().for_each(|(what, n)| *hits.entry(what).or_default() += n)
             }
-            Err(_) => failed.push(seed),
+            Err(_) => {
+                println!("history {seed} fails");
+                failed.push(seed);
+            }
         }
         assert!(
             failed.len() < 10,
@@ -210,11 +215,9 @@ impl World {
 
         let refused = skipped.into_iter().map(|(step, _)| step).chain(answered(Decision::Skip));
         for step in refused.filter(|step| !matches!(step.action, Action::Refresh(_))) {
-            let touches = |call: &&Call| match &step.old {
-                Some(old) if step.key.leftover.is_some() || call.verb != "create" => {
-                    old.id == call.id
-                }
-                _ => call.verb == "create" && call.urn == *step.urn(),
+            let touches = |call: &&Call| match call.verb {
+                "create" => step.key == StepKey::from(call.urn.clone()),
+                _ => step.old.as_ref().is_some_and(|old| old.id == call.id),
             };
             // A cascade that was approved may delete a dependent whose return is then declined.
             let was_condemned =

@@ -67,6 +67,9 @@ scenarios! {
     a_rename_reaches_records_that_are_left_alone:
         "up" "a; b note=$a; c parent=$a; d deletedWith=$a" => "ok [create a, create b, create c, create d] a-1 b-1 c-1 d-1",
         "up --target=z" "z was=a module=index; b note=$z; c parent=$z; d deletedWith=$z" => "ok [] a-1 b-1 c-1 d-1";
+    an_import_under_a_new_name_does_not_delete_the_object:
+        "up" "a import=outside size=0" => "ok [] outside",
+        "up" "b import=outside size=0" => "ok [] outside";
     a_placeholder_moves_to_a_new_parent:
         "up" "a fixed=1" => "ok [create a] a-1",
         "up create:a=fails" "a fixed=2" => "failed [create a, delete a-1] a-1!",

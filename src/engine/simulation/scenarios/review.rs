@@ -4,6 +4,9 @@ scenarios! {
     a_skipped_update_answers_with_the_old_outputs:
         "up" "a; b note=$a" => "ok [create a, create b] a-1 b-1",
         "review skip=a" "a size=2; b note=$a size=2" => "ok [update b-1] a-1 b-1";
+    a_skip_holds_when_the_resource_is_renamed_after_the_review:
+        "up" "a" => "ok [create a] a-1",
+        "review skip=a held=run" "a size=2 -> b was=a size=2" => "ok [] a-1";
     a_skipped_create_takes_along_what_needs_it_and_holds_deletes:
         "up" "old" => "ok [create old] old-1",
         "review skip=a" "a; b note=$a; c" => "ok, held old [create c] c-1 old-1",

@@ -218,7 +218,9 @@ impl World {
             let touches = |call: &&Call| match call.verb {
                 "create" => step.key == StepKey::from(call.urn.clone()),
                 // A skip is about the object, but a target or an exclusion is about a name.
-                _ if step.not_applied.is_some() && call.urn != *step.urn() => false,
+                _ if step.not_applied.is_some() && played.report.plan.get(&step.key).is_none() => {
+                    false
+                }
                 _ => step.old.as_ref().is_some_and(|old| old.id == call.id && !old.external),
             };
             // A cascade that was approved may delete a dependent whose return is then declined.

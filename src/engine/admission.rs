@@ -21,8 +21,7 @@ impl Run {
         step: &Arc<Step>,
         doubt: Option<HoldReason>,
     ) -> Result<Admission<'_>> {
-        let skipped = step.old.as_ref().and_then(|old| self.gate.skipped_record(old));
-        if let Some(why) = self.gate.left_out(&step.key).or(skipped) {
+        if let Some(why) = self.gate.left_out(&step.key, step.old.as_deref()) {
             return Ok(Admission::LeftOut(why));
         }
         // What a destroy's program declares is only a means to the deletes, which are reviewed.

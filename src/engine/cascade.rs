@@ -70,8 +70,7 @@ impl Run {
                     Error::other(message).with_hint("target that too, or pass --target-dependents")
                 );
             }
-            let is_skipped = self.gate.left_out(&StepKey::of(record)).is_some()
-                || self.gate.skipped_record(record).is_some();
+            let is_skipped = self.gate.left_out(&StepKey::of(record), Some(record)).is_some();
             let is_kept = self.books().roster.owner(dependent.id).is_some();
             if is_skipped || is_kept || left_out.contains(&dependent.id) && !record.is_provider() {
                 cascade.obstacle = Some(NotApplied::InUse(record.urn.clone()));

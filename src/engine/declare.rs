@@ -87,8 +87,8 @@ impl Run {
         if !included {
             return Ok(self.leave_out_unplanned(goal, old, NotApplied::Untargeted));
         }
-        let skipped = old.as_ref().and_then(|old| self.gate.skipped_record(&old.record));
-        if let Some(why) = self.gate.left_out(&urn.clone().into()).or(skipped) {
+        let recorded = old.as_ref().map(|old| &*old.record);
+        if let Some(why) = self.gate.left_out(&urn.clone().into(), recorded) {
             return Ok(self.leave_out_unplanned(goal, old, why));
         }
         if let Some((need, standing)) = self.missing_need(&goal.record) {

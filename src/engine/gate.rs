@@ -52,11 +52,6 @@ impl Gate {
         Self { skipped_records: skipped_records.collect(), approval, on_deviation }
     }
 
-    /// Why the operator left out the step for this record, under whatever name.
-    pub fn skipped_record(&self, old: &Resource) -> Option<NotApplied> {
-        self.skipped_records.get(&identity(old)).cloned()
-    }
-
     pub fn has_approval(&self) -> bool {
         self.approval.is_some()
     }
@@ -68,13 +63,16 @@ impl Gate {
     /// The steps that change something and were not left out.
     pub fn approved_changes(&self) -> impl Iterator<Item = &Arc<Step>> {
         let steps = self.approval.iter().flat_map(|approval| approval.plan().steps());
-        steps.filter(|step| step.is_change() && self.left_out(&step.key).is_none())
+        steps.filter(|step| step.is_change() && self.left_out(&step.key, None).is_none())
     }
 
-    /// Why the operator, or the preview that they saw, left a step out.
-    pub fn left_out(&self, key: &StepKey) -> Option<NotApplied> {
-        let skipped = self.approval.as_ref()?.left_out(key);
-        skipped.or_else(|| self.reviewed(key)?.not_applied.as_ref()).cloned()
+    /// Why the operator, or the preview that they saw, left out the step with this key, or the one
+    /// for this old record under whatever name.
+    pub fn left_out(&self, key: &StepKey, old: Option<&Resource>) -> Option<NotApplied> {
+        (self.approval.as_ref()?.left_out(key))
+            .or_else(|| self.reviewed(key)?.not_applied.as_ref())
+            .or_else(|| self.skipped_records.get(&identity(old?)))
+            .cloned()
     }
 
     /// How a step strays from the approval, if it does and that matters.

@@ -4,7 +4,7 @@
 //! An intent can be refused, by [`Ledger::admit`]. An outcome never is, since the cloud has changed
 //! by then. After every method the state passes Pulumi's load-time checks.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::model::{
@@ -195,22 +195,28 @@ impl Ledger {
 
     /// The object is gone. Records that still refer to it lose those edges.
     pub fn remove(&mut self, id: InstanceId) {
-        let mut due = vec![id];
-        while let Some(id) = due.pop() {
-            let mut first = self.riders.remove(&id).unwrap_or_default();
-            first.extend(self.views(id).into_iter().map(|(view, _)| view));
-            if !first.is_empty() {
-                due.push(id);
-                due.extend(first);
-                continue;
+        self.remove_all(vec![id]);
+    }
+
+    /// Rewrites a record once, however many of the things that it refers to are gone.
+    pub fn remove_all(&mut self, mut due: Vec<InstanceId>) {
+        while !due.is_empty() {
+            let gone = Instances::reach(due, |id| {
+                let riders = self.riders.get(&id).into_iter().flatten().copied();
+                riders.chain(self.views(id).into_iter().map(|(view, _)| view))
+            });
+            let gone: BTreeMap<_, _> =
+                gone.into_iter().filter_map(|id| Some((id, self.graph.get(id)?.clone()))).collect();
+            let users = gone.keys().flat_map(|id| self.graph.users(*id));
+            for user in BTreeSet::from_iter(users.filter(|user| !gone.contains_key(user))) {
+                self.detach(user, &gone);
             }
-            let Some(gone) = self.graph.get(id).cloned() else { continue };
-            for user in self.graph.users(id).collect::<Vec<_>>() {
-                self.detach(user, id, &gone);
+            for id in gone.keys().rev() {
+                self.riders.remove(id);
+                self.apply(Change::Remove(*id));
             }
-            self.apply(Change::Remove(id));
-            let freed = gone.uses.into_iter().filter(|used| self.released.contains(used));
-            due.extend(freed.filter(|used| self.is_unused(*used)));
+            let freed = gone.values().flat_map(|instance| instance.uses.iter().copied());
+            due = freed.filter(|id| self.released.contains(id) && self.is_unused(*id)).collect();
         }
     }
 
@@ -219,22 +225,29 @@ impl Ledger {
         self.graph.users(id).all(is_view)
     }
 
-    /// A child passes to the parent of the record that goes; other edges are dropped.
-    fn detach(&mut self, user: InstanceId, gone_id: InstanceId, gone: &Instance) {
+    /// A child passes to its nearest ancestor that stays; other edges are dropped.
+    fn detach(&mut self, user: InstanceId, gone: &BTreeMap<InstanceId, Instance>) {
         let Some(mut instance) = self.graph.get(user).cloned() else { return };
-        instance.uses.retain(|used| *used != gone_id);
-        let is = |id: &InstanceId, urn: &Urn| self.record(*id).is_some_and(|r| r.urn == *urn);
-        if !instance.uses.iter().any(|used| is(used, &gone.record.urn)) {
-            let record = Arc::make_mut(&mut instance.record);
-            let orphaned = record.parent.as_ref() == Some(&gone.record.urn);
-            record.rewrite_edges(|urn| (*urn != gone.record.urn).then(|| urn.clone()));
-            if orphaned && let Some(ancestor) = &gone.record.parent {
-                record.parent = Some(ancestor.clone());
-                instance.uses.extend(gone.uses.iter().filter(|used| is(used, ancestor)));
-                instance.uses.sort();
-                instance.uses.dedup();
-            }
+        let urn = |id: &InstanceId| self.record(*id).map(|record| &record.urn);
+        let mut child = self.graph.get(user);
+        let mut parent = None;
+        while let Some(Instance { record, uses }) = child {
+            parent = record.parent.clone();
+            let copies = uses.iter().filter(|id| parent.is_some() && urn(id) == parent.as_ref());
+            let (lost, staying): (Vec<InstanceId>, Vec<_>) =
+                copies.partition(|id| gone.contains_key(id));
+            child = lost.first().filter(|_| staying.is_empty()).map(|id| &gone[id]);
+            instance.uses.extend(staying);
         }
+        let (lost, staying): (BTreeSet<InstanceId>, BTreeSet<_>) =
+            instance.uses.iter().partition(|id| gone.contains_key(id));
+        let still_used: HashSet<_> = staying.iter().filter_map(urn).collect();
+        let lost: HashSet<_> =
+            lost.iter().filter_map(urn).filter(|urn| !still_used.contains(urn)).collect();
+        let record = Arc::make_mut(&mut instance.record);
+        record.rewrite_edges(|urn| (!lost.contains(urn)).then(|| urn.clone()));
+        record.parent = parent;
+        instance.uses = staying.into_iter().collect();
         self.put(user, instance);
     }
 

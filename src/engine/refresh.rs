@@ -43,11 +43,16 @@ impl Run {
             record.view_of.is_none() && !left_out.contains(id) && wanted(*id, record)
         });
         let ids: Vec<_> = chosen.map(|(id, _)| id).collect();
-        let reads = stream::iter(ids).map(|id| self.refresh_one(id)).buffer_unordered(usize::MAX);
-        reads.fold(Ok(()), async |all, one| all.and(one.map(drop))).await
+        let read = |id| async move { self.refresh_one(id).await.map(|exists| (id, exists)) };
+        let reads: Vec<_> =
+            stream::iter(ids).map(read).buffer_unordered(usize::MAX).collect().await;
+        let gone = reads.iter().flatten().filter(|(_, exists)| !exists).map(|(id, _)| *id);
+        self.note(|books| books.ledger.remove_all(gone.collect()));
+        reads.into_iter().try_for_each(|read| read.map(drop))
     }
 
-    /// Whether the resource still exists. One that cannot be read fails the run, but not the others.
+    /// Whether the resource still exists; if not, the caller removes its record. One that cannot be
+    /// read fails the run, but not the others.
     pub async fn refresh_one(&self, id: InstanceId) -> Result<bool> {
         let Some(old) = self.books().ledger.record(id).cloned() else { return Ok(false) };
         let mut step = Step {
@@ -57,7 +62,7 @@ impl Run {
         };
         // Before an update, the marks and the gate are about the update's own steps.
         let is_reviewed = self.operation == Operation::Refresh;
-        if let Some(why) = self.gate.left_out(&step.key).filter(|_| is_reviewed) {
+        if let Some(why) = self.gate.left_out(&step.key, Some(&old)).filter(|_| is_reviewed) {
             let step = self.gate.reviewed(&step.key).map_or(step, |reviewed| Step::clone(reviewed));
             return Ok(self.leave_unrefreshed(&self.reporter.planned(step), why));
         }
@@ -92,29 +97,16 @@ impl Run {
             }
         }
         let views = self.note(|books| {
-            match &step.new {
-                None => books.ledger.remove(id),
-                // Field by field, since a vanished dependency may have changed the edges meanwhile.
-                Some(new) => books.ledger.edit(id, |record| {
-                    let Resource {
-                        id,
-                        inputs,
-                        outputs,
-                        init_errors,
-                        modified,
-                        refresh_before_update,
-                        ..
-                    } = Resource::clone(new);
-                    *record = Resource {
-                        id,
-                        inputs,
-                        outputs,
-                        init_errors,
-                        modified,
-                        refresh_before_update,
-                        ..record.clone()
-                    };
-                }),
+            // Field by field, since the edges may have changed meanwhile.
+            if let Some(new) = step.new.as_ref().filter(|new| !Arc::ptr_eq(new, &old)) {
+                books.ledger.edit(id, |record| {
+                    record.id.clone_from(&new.id);
+                    record.inputs.clone_from(&new.inputs);
+                    record.outputs.clone_from(&new.outputs);
+                    record.init_errors.clone_from(&new.init_errors);
+                    record.modified = new.modified;
+                    record.refresh_before_update = new.refresh_before_update;
+                });
             }
             self.record_views(&mut books.ledger, id, views)
         });
@@ -153,6 +145,7 @@ impl Run {
             (step.action, step.new) = (Action::Refresh(Drift::Gone), None);
             return Ok(Vec::new());
         };
+        let tells_inputs = live.inputs.is_some();
         let mut new = Resource {
             id: live.id,
             inputs: live.inputs.filter(|_| !old.external).unwrap_or_else(|| old.inputs.clone()),
@@ -166,15 +159,18 @@ impl Run {
         mark_secret_outputs(&mut new);
         self.reporter.learn_secrets(&new.inputs);
         self.reporter.learn_secrets(&new.outputs);
-        if !same_properties(&new.inputs, &old.inputs)
-            || !same_properties(&new.outputs, &old.outputs)
-        {
+        let is_as_recorded = same_properties(&new.inputs, &old.inputs)
+            && same_properties(&new.outputs, &old.outputs);
+        if !is_as_recorded {
             new.modified = Some(Timestamp::now());
         }
         let handler = Handler::Managed(session);
-        let changed;
-        (changed, step.changes) = drift(&handler, old, &new).await?;
-        step.action = Action::Refresh(if changed { Drift::Changed } else { Drift::None });
+        // Without live inputs, outputs that an earlier refresh stored may still be drift.
+        if !(is_as_recorded && tells_inputs) {
+            let changed;
+            (changed, step.changes) = drift(&handler, old, &new).await?;
+            step.action = Action::Refresh(if changed { Drift::Changed } else { Drift::None });
+        }
         step.provider_settings = handler.provider_settings();
         step.new = Some(if new == **old { old.clone() } else { Arc::new(new) });
         Ok(live.views)

@@ -93,6 +93,9 @@ impl Selection {
 
     /// The instances that the flags leave out, going by their recorded edges.
     pub fn left_out(&self, graph: &Instances) -> HashSet<InstanceId> {
+        if self.mode == Mode::Everything {
+            return HashSet::new();
+        }
         let named = graph.iter().filter(|(_, instance)| self.named.contains(&instance.record.urn));
         let named = named.map(|(id, _)| id);
         let marked = if self.with_dependents { graph.needing(named) } else { named.collect() };

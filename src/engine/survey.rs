@@ -25,6 +25,7 @@ impl Run {
                 });
             });
         } else if included && !self.refresh_one(old.id).await? {
+            self.note(|books| books.ledger.remove(old.id));
             return Ok(Standing::NotCreated { untargeted: false });
         }
         Ok(Standing::Kept)

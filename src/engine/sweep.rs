@@ -227,7 +227,7 @@ impl Run {
         let admission = match pinned_by {
             Some(user) => Admission::LeftOut(
                 self.gate
-                    .left_out(&step.key)
+                    .left_out(&step.key, Some(record))
                     .filter(|_| !is_approved)
                     .unwrap_or(NotApplied::InUse(user)),
             ),
@@ -286,7 +286,8 @@ impl Run {
     /// Fails the run but not the sweep, which carries on with what the resource does not need.
     fn is_protected(&self, Old { record, .. }: &Old, step: &Arc<Step>) -> bool {
         let is_protected = record.protect && !record.delete && !record.pending_replacement;
-        if !is_protected || self.options.ignore_protect || self.gate.left_out(&step.key).is_some() {
+        let is_skipped = || self.gate.left_out(&step.key, Some(record)).is_some();
+        if !is_protected || self.options.ignore_protect || is_skipped() {
             return false;
         }
         let error = Error::other("it cannot be deleted, because it is protected").with_hint(

@@ -17,7 +17,7 @@ const FIELDS: &[(&str, &str)] = &[
     ("fixed", "1 2 3"),
     ("note", "1 $thing $thing"),
     ("note", "1 $thing $thing"),
-    ("password", "one two"),
+    ("password", "one two $reference"),
     ("autoname", "1"),
     ("views", "1"),
     ("version", "1 2"),
@@ -28,6 +28,7 @@ const FIELDS: &[(&str, &str)] = &[
     ("deletedWith", "$thing $thing $component"),
     ("replaceWith", "$thing"),
     ("inside", "$thing"),
+    ("traced", "1"),
     ("protect", "1"),
     ("retainOnDelete", "1"),
     ("ignoreChanges", "size zone note"),
@@ -51,6 +52,17 @@ const PROVIDER_FIELDS: &[(&str, &str)] = &[
     ("deleteBeforeReplace", "1"),
 ];
 
+/// A history sets the fields of its theme half of the time. Left to chance, options that only matter
+/// together would seldom meet.
+const THEMES: &[&[(&str, &str)]] = &[
+    &[("fixed", "1 2 3 4"), ("zone", "$thing"), ("fixed", "$thing")],
+    &[("provider", "$provider"), ("providers", "$provider"), ("parent", "$component")],
+    &[("deletedWith", "$thing"), ("replaceWith", "$thing"), ("zone", "1 2 3")],
+    &[("trigger", "1 2 3"), ("deleteBeforeReplace", "1"), ("zone", "$thing")],
+    &[("note", "$thing"), ("inside", "$thing"), ("size", "1 2 3")],
+    FIELDS,
+];
+
 impl World {
     pub async fn edit_at_random(&mut self) {
         let (dice, state) = (self.dice.clone(), self.state().await);
@@ -61,7 +73,7 @@ impl World {
         }
         let count = self.wishes.0.len();
         let at = dice.below(count.max(1));
-        match dice.below(if count < 3 { 1 } else { 24 }) {
+        match dice.below(if count < 3 { 1 } else { 26 }) {
             0..=2 => self.add_wish(),
             3 | 4 => drop(self.wishes.0.remove(at)),
             5 | 6 => {
@@ -70,7 +82,7 @@ impl World {
                 self.wishes.0.insert(dice.below(count), wish);
                 self.set_field(count - 1);
             }
-            7 | 8 => self.rename(at, &state),
+            7 | 8 if self.wishes.0[at].kind() != "reference" => self.rename(at, &state),
             9 => self.change_ownership(at, &state),
             10 => self.change_config(),
             11 => self.meddle(&state).await,
@@ -79,6 +91,7 @@ impl World {
                 let keys: Vec<_> = fields.keys().filter(|key| *key != "is").cloned().collect();
                 dice.pick(&keys).map(|key| fields.remove(key));
             }
+            13 | 14 => self.turn_round(at),
             _ => self.set_field(at),
         }
         self.wishes.drop_dangling_references();
@@ -89,9 +102,8 @@ impl World {
     }
 
     fn add_wish(&mut self) {
-        let kinds =
-            ["thing", "thing", "thing", "thing", "thing", "component", "provider", "remote"];
-        let kind = *self.dice.pick(&kinds).unwrap();
+        let kinds = ["component", "component", "provider", "provider", "remote", "reference"];
+        let kind = if self.dice.below(5) < 3 { "thing" } else { self.dice.pick(&kinds).unwrap() };
         self.dice.hit(format!("kind: {kind}"));
         let at = self.wishes.0.len() - self.dice.below(self.wishes.0.len() + 1) / 2;
         self.wishes.0.insert(
@@ -104,7 +116,12 @@ impl World {
     fn set_field(&mut self, at: usize) {
         let (earlier, rest) = self.wishes.0.split_at_mut(at);
         let (dice, wish) = (&self.dice, &mut rest[0]);
-        let fields = if wish.kind() == "provider" { PROVIDER_FIELDS } else { FIELDS };
+        let fields = match wish.kind() {
+            "reference" => return,
+            "provider" => PROVIDER_FIELDS,
+            _ if dice.one_in(2) => THEMES[self.theme % THEMES.len()],
+            _ => FIELDS,
+        };
         let (field, choices) = dice.pick(fields).unwrap();
         let choice = *dice.pick(&choices.split(' ').collect::<Vec<_>>()).unwrap();
         let value = match choice.strip_prefix('$') {
@@ -118,6 +135,18 @@ impl World {
         };
         dice.hit(format!("option: {field}"));
         wish.fields.insert((*field).into(), value);
+    }
+
+    /// Makes a resource need one that needed it. If that one is left out, the two close a cycle.
+    fn turn_round(&mut self, at: usize) {
+        let wishes = &mut self.wishes.0;
+        let is_needed = |other: &Wish| wishes[at].references().any(|name| name == other.name);
+        let needed = wishes.iter().rposition(|other| other.kind() == "thing" && is_needed(other));
+        let Some(needed) = needed.filter(|_| wishes[at].kind() == "thing") else { return };
+        self.dice.hit("edit: turn a dependency round");
+        let mut former = wishes.remove(needed);
+        former.fields.insert("note".into(), format!("${}", wishes[at - 1].name));
+        wishes.insert(at, former);
     }
 
     /// Gives a resource another name, type or parent, with an alias that says so.

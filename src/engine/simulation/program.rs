@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::dice::Dice;
 use crate::model::{
-    Alias, AliasParent, AliasSpec, Error, PropertyMap, ProviderRef, ROOT_STACK_TYPE, Result, Urn,
-    Value,
+    Alias, AliasParent, AliasSpec, Error, PropertyMap, ProviderRef, ROOT_STACK_TYPE, Result,
+    StackFrame, Urn, Value,
 };
 use crate::provider::RunInfo;
 use crate::runtime::{
@@ -47,6 +47,7 @@ impl Wish {
         let module = self.get("module").unwrap_or("index");
         match self.kind() {
             "provider" => "pulumi:providers:sim".into(),
+            "reference" => "pulumi:pulumi:StackReference".into(),
             "component" => format!("sim:{module}:Group"),
             "remote" => format!("sim:{module}:Pair"),
             _ => format!("sim:{module}:Thing"),
@@ -164,6 +165,11 @@ fn id_of(resource: &Registered) -> Value {
     }
 }
 
+fn password_of(reference: &Registered) -> Value {
+    let outputs = reference.outputs.get("outputs").and_then(Value::as_object);
+    outputs.map_or(Value::Unknown, |outputs| outputs["password"].clone())
+}
+
 async fn declare(
     wish: Wish,
     needs: Vec<(String, Declared)>,
@@ -180,8 +186,13 @@ async fn declare(
         return Ok(None);
     }
     dice.dawdle().await;
-    let registration = registration(&wish, &known, root);
-    let registered = match wish.get("id") {
+    let mut registration = registration(&wish, &known, root);
+    let other_stack = (wish.kind() == "reference").then_some(&*wish.name);
+    if let Some(name) = other_stack {
+        (registration.inputs, registration.options) =
+            ([("name".into(), name.into())].into(), Default::default());
+    }
+    let registered = match wish.get("id").or(other_stack) {
         Some(id) => {
             monitor.read(ReadRegistration { id: Some(id.into()), resource: registration }).await?
         }
@@ -214,9 +225,15 @@ fn registration(wish: &Wish, known: &HashMap<String, Registered>, root: Urn) -> 
         made.property_dependencies
             .insert(key.into(), source.map(|s| s.urn.clone()).into_iter().collect());
     }
-    if let Some(password) = wish.get("password") {
-        made.inputs
-            .insert("password".into(), Value::secret(format!("hush-{password}\nsecond-line")));
+    if let Some(text) = wish.get("password") {
+        let source = known.get(text);
+        let literal = || Value::secret(format!("hush-{text}\nsecond-line"));
+        made.inputs.insert("password".into(), source.map_or_else(literal, password_of));
+        made.property_dependencies.extend(source.map(|s| ("password".into(), vec![s.urn.clone()])));
+    }
+    if wish.has("inside") && wish.has("traced") {
+        let source_position = "project:///venv/pulumi/output.py#1".into();
+        made.apply_frame = Some(StackFrame { source_position });
     }
     made.parent = urn("parent").or(Some(root));
     if wish.has("transform") {

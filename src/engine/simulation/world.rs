@@ -8,13 +8,15 @@ use futures::FutureExt;
 
 use super::cloud::Cloud;
 use super::dice::Dice;
+use super::invariants::CANARY;
 use super::program::{EarlyEnd, Interpreter, Wishes};
 use crate::engine::{
     Cancel, Confirm, Control, Decision, Deployment, Engine, Options, Report, Review, StackReader,
     Work,
 };
 use crate::model::{
-    Config, Error, Event, Operation, Result, SecretsProvider, Snapshot, StackIdentity, Step, Urn,
+    Config, Event, Operation, ROOT_STACK_TYPE, Resource, Result, SecretsProvider, Snapshot,
+    StackIdentity, Step, Urn, Value,
 };
 use crate::provider::RunInfo;
 use crate::secrets::{self, Cipher};
@@ -26,6 +28,8 @@ pub struct World {
     pub wishes: Wishes,
     pub config: Config,
     pub stack: StackIdentity,
+    /// Chooses the options that random edits favour.
+    pub theme: usize,
     /// Prints each run.
     pub verbose: bool,
     store: Memory,
@@ -74,6 +78,7 @@ impl World {
         let (wishes, config, local) = Default::default();
         let world = Self {
             cloud: Cloud::new(dice.clone()),
+            theme: seed as usize,
             dice,
             wishes,
             config,
@@ -173,7 +178,7 @@ impl World {
             program_directory: ".".into(),
             providers: Arc::new(self.cloud.clone()),
             packages: Vec::new(),
-            stacks: Arc::new(NoOtherStacks),
+            stacks: Arc::new(OtherStack),
             policies: None,
             scrubber: Default::default(),
             control,
@@ -366,11 +371,16 @@ impl Cipher for Hex {
     }
 }
 
-struct NoOtherStacks;
+/// Whatever its name, it has a secret output.
+struct OtherStack;
 
 #[async_trait]
-impl StackReader for NoOtherStacks {
+impl StackReader for OtherStack {
     async fn read(&self, name: &str) -> Result<Snapshot> {
-        Err(Error::other(format!("no stack named {name}")))
+        let root = Resource {
+            outputs: [("password".into(), Value::secret(format!("{CANARY}of-{name}")))].into(),
+            ..Resource::new(Urn::new(name, "sim", ROOT_STACK_TYPE, name))
+        };
+        Ok(Snapshot { resources: vec![Arc::new(root)], ..Snapshot::default() })
     }
 }

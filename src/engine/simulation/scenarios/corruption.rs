@@ -117,12 +117,17 @@ scenarios! {
     what_is_declared_inside_an_apply_outlives_a_failure:
         "up" "a; b inside=$a" => "ok [create a, create b] a-1 b-1",
         "review --continue-on-error update:a=fails" "a size=2; b inside=$a" => "failed, held b [update a-1] a-1 b-1";
+    without_a_review_only_its_stack_trace_tells_that_it_was:
+        "up" "a; b inside=$a traced; old" => "ok [create a, create b, create old] a-1 b-1 old-1",
+        "up --continue-on-error update:a=fails" "a size=2; b inside=$a traced" => "failed [delete old-1, update a-1] a-1 b-1";
     a_broken_replacement_does_not_cost_the_old_object:
         "up" "a zone=1" => "ok [create a] a-1",
         "up --continue-on-error create:a=partly" "a zone=2" => "failed [create a] a-1* a-2",
         "up" "" => "ok [delete a-1, update a-2] a-2";
     a_provider_that_dies_leaves_a_pending_create:
-        "up create:a=dies" "a" => "failed [create a] a?";
+        "up create:a=dies" "a" => "failed [create a] a?",
+        "refresh --import-pending-creates=a-9" "" => "failed [] a?",
+        "refresh --target-urn=a --import-pending-creates=a-1" "" => "ok [] a-1";
     a_retry_finishes_a_partial_create_rather_than_repeating_it:
         "up create:a=partly" "a retry" => "ok [create a, update a-1] a-1";
 }
@@ -132,6 +137,10 @@ scenarios! {
     a_refresh_drops_every_kind_of_edge_to_what_is_gone:
         "up" "a; b note=$a replaceWith=$a; c deletedWith=$a; d parent=$a" => "ok [create a, create b, create c, create d] a-1 b-1 c-1 d-1",
         "refresh gone=a-1" "" => "ok [] b-1 c-1 d-1";
+    a_refresh_passes_a_child_up_through_several_generations:
+        "up" "a; b parent=$a; c parent=$b; d parent=$c note=$b" => "ok [create a, create b, create c, create d] a-1 b-1 c-1 d-1",
+        "refresh gone=b-1 gone=c-1" "" => "ok [] a-1 d-1",
+        "destroy --target=a" "" => "failed [] a-1 d-1";
     a_refresh_keeps_a_placeholder_and_what_depends_on_it:
         "up" "a fixed=1; b note=$a" => "ok [create a, create b] a-1 b-1",
         "up create:a=fails" "a fixed=2; b note=$a" => "failed [create a, delete a-1] a-1! b-1",
@@ -171,6 +180,9 @@ scenarios! {
             => "failed [create a, create b] a-1 b-1",
         "up update:a=fails" "p is=provider password=one; a provider=$p password=four" => "failed [update a-1] a-1 b-1",
         "refresh" "" => "ok [] a-1 b-1";
+    a_secret_from_another_stack_stays_secret:
+        "up" "s is=reference; a password=$s" => "ok [create a] a-1",
+        "up update:a=fails" "s is=reference; a password=$s size=2" => "failed [update a-1] a-1";
     an_ignored_secret_stays_secret:
         "up" "a password=one" => "ok [create a] a-1",
         "up" "a password=two size=2 ignoreChanges=password" => "ok [update a-1] a-1";

@@ -61,12 +61,17 @@ impl World {
                 ("destroy", _) => play.operation = Some(Operation::Destroy),
                 ("preview", _) => play.preview = true,
                 ("--target", name) => options.targets.push(format!("**::{name}")),
+                ("--target-urn", name) => options.targets.push(self.urn(name).await.to_string()),
                 ("--exclude", name) => options.excludes.push(format!("**::{name}")),
                 ("--replace", name) => options.replace.push(self.urn(name).await.to_string()),
                 ("--target-dependents", _) => options.target_dependents = true,
                 ("--continue-on-error", _) => options.continue_on_error = true,
                 ("--refresh", _) => options.refresh = true,
                 ("--run-program", _) => options.run_program = true,
+                ("--import-pending-creates", id) => {
+                    let name = id.split('-').next().unwrap();
+                    options.pending_creates.import.push((self.urn(name).await, id.into()));
+                }
                 ("skip", name) => skipped.push(name),
                 ("held", "run") => play.answer = Some(Decision::Run),
                 ("gone", id) => drop(self.cloud.lock().objects.remove(id)),

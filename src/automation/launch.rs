@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::Stack;
 use super::deploy::Job;
 use super::references::OtherStacks;
-use crate::engine::{Deployment, Engine, Report, Work};
-use crate::model::{EventSink, Operation, Resource, Result, Snapshot};
+use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
+use crate::model::{EventSink, Operation, PackageSpec, Resource, Result, Snapshot};
 use crate::plugin::Launcher;
 use crate::provider::{Host, RunInfo, builtin};
-use crate::runtime;
+use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
 
@@ -40,18 +40,10 @@ impl Job {
             && !request.never_refresh
             && project.is_some_and(|project| project.always_refresh);
 
-        // A run that could not store a secret must not get to create one.
-        let mut storage: Option<(Arc<dyn StateWriter>, Arc<dyn Cipher>)> = None;
-        if let Some(lease) = lease {
-            let cipher = stack.key_for(&state).await?;
-            cipher.prove().await?;
-            storage = Some((lease, cipher));
-        }
         let resolved = match project {
             Some(_) => stack.config_for_run(runs_program, &self.scrubber).await?,
             None => Default::default(),
         };
-        let state = stack.decrypt(state).await?;
 
         let home = stack.workspace().home();
         let launcher = Launcher::new(home, project.cloned(), events.clone(), self.scrubber.clone())
@@ -65,21 +57,12 @@ impl Job {
             parallel: request.parallel.unwrap_or(4 * processors).max(1),
             address: server.address(),
         };
-        let (program, packages) = match (&request.program, &request.client) {
-            _ if request.operation == Operation::Import && project.is_some() => {
-                (None, super::Packages::using(launcher.clone()).terraform_packages().await?)
-            }
-            _ if !runs_program => (None, Vec::new()),
-            (Some(inline), _) => (Some(inline.clone()), Vec::new()),
-            (None, Some(client)) => {
-                (Some(runtime::program(&launcher, &server, Some(client))?), Vec::new())
-            }
-            (None, None) => (
-                Some(runtime::program(&launcher, &server, None)?),
-                runtime::required_packages(&launcher).await?,
-            ),
-        };
         let host = Host::start(launcher.clone(), &info.config).await?;
+        recorded_plugins(&state).into_iter().for_each(|plugin| host.start_early(plugin));
+        // A missing key ends the search at once, but nothing cuts short a question for it.
+        let search = async { Ok(self.find_program(runs_program, &launcher, &server).await) };
+        let ((state, storage), found) = tokio::try_join!(unlock(stack, state, lease), search)?;
+        let (program, packages) = found?;
         let policies = self.start_policy_packs(&launcher, &info).await?;
 
         let engine = Engine::new(Deployment {
@@ -107,6 +90,48 @@ impl Job {
         let serving = server.serve(engine.monitor(), &info, launcher.root());
         Ok(Prepared { engine, host, _serving: serving, _files: resolved.exported })
     }
+
+    /// The program, if the run has one, and the packages that are known before it starts.
+    async fn find_program(
+        &self,
+        runs_program: bool,
+        launcher: &Launcher,
+        server: &runtime::Server,
+    ) -> Result<(Option<Arc<dyn Program>>, Vec<PackageSpec>)> {
+        let request = &self.request;
+        Ok(match (&request.program, &request.client) {
+            _ if request.operation == Operation::Import && launcher.project().is_some() => {
+                (None, super::Packages::using(launcher.clone()).terraform_packages().await?)
+            }
+            _ if !runs_program => (None, Vec::new()),
+            (Some(inline), _) => (Some(inline.clone()), Vec::new()),
+            (None, Some(client)) => {
+                (Some(runtime::program(launcher, server, Some(client))?), Vec::new())
+            }
+            (None, None) => (
+                Some(runtime::program(launcher, server, None)?),
+                runtime::required_packages(launcher).await?,
+            ),
+        })
+    }
+}
+
+type Storage = (Arc<dyn StateWriter>, Arc<dyn Cipher>);
+
+/// The state with its secrets open and, for a run that writes, where and under which key.
+async fn unlock(
+    stack: &Stack,
+    state: Snapshot,
+    lease: Option<Arc<dyn Lease>>,
+) -> Result<(Snapshot, Option<Storage>)> {
+    let mut storage: Option<Storage> = None;
+    // A run that could not store a secret must not get to create one.
+    if let Some(lease) = lease {
+        let cipher = stack.key_for(&state).await?;
+        cipher.prove().await?;
+        storage = Some((lease, cipher));
+    }
+    Ok((stack.decrypt(state).await?, storage))
 }
 
 pub(super) struct Prepared {

@@ -47,3 +47,4 @@ pub use deployment::{
     Deployment, ImportSpec, Options, PendingCreates, Report, Review, StackReader, Work,
 };
 pub use phases::Engine;
+pub use providers::settings::recorded_plugins;

@@ -1,57 +1,61 @@
 //! Decides what serves a package, starts it, and stops it again.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use async_trait::async_trait;
 use futures::future::join_all;
+use tokio::task::JoinHandle;
 
 use super::builtin::{self, Builtin};
-use super::remote::{RemoteProvider, Views};
+use super::remote::{RemoteProvider, Starter};
 use super::{Provider, ProviderHost, terraform};
-use crate::model::{Config, Context, Error, PackageSpec, Result};
-use crate::plugin::{Launch, Launcher, Role, Server, Sources, Wanted};
-use crate::project::Runtime;
-use crate::rpc::{self, Listener, Serving};
-
-/// Linux refuses to start a process that has a longer variable.
-const LONGEST_VARIABLE: usize = 120 << 10;
+use crate::model::{Config, Error, PackageSpec, Result};
+use crate::plugin::{Launcher, Plugin, Wanted};
 
 pub(crate) struct Host {
-    launcher: Launcher,
-    /// What every plugin finds in its environment.
-    variables: BTreeMap<String, String>,
-    /// Where plugins send their messages and their views.
-    address: String,
-    views: Arc<Views>,
-    started: Mutex<Vec<Weak<dyn Provider>>>,
-    _serving: Serving,
+    starter: Arc<Starter>,
+    running: Mutex<Running>,
+}
+
+#[derive(Default)]
+struct Running {
+    handed_out: Vec<Weak<dyn Provider>>,
+    early: HashMap<PackageSpec, EarlyStart>,
+}
+
+/// A plugin that nobody has asked for yet. Dropping it ends the process.
+struct EarlyStart(JoinHandle<Result<Arc<RemoteProvider>>>);
+
+impl Drop for EarlyStart {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
 }
 
 impl Host {
     pub async fn start(launcher: Launcher, config: &Config) -> Result<Arc<Self>> {
-        let listener = Listener::bind().await?;
-        let address = listener.address().to_owned();
-        let views = Arc::new(Views::new(address.clone()));
-        let logger = launcher.clone();
-        let routes = rpc::engine_routes(Arc::new(move |diagnostic| logger.log(diagnostic)));
-        Ok(Arc::new(Self {
-            variables: variables(&launcher, config)?,
-            _serving: listener.serve(views.clone().add_to(routes)),
-            started: Mutex::default(),
-            launcher,
-            address,
-            views,
-        }))
+        let starter = Arc::new(Starter::new(launcher, config).await?);
+        Ok(Arc::new(Self { starter, running: Mutex::default() }))
+    }
+
+    /// Lets a plugin that is likely to be needed come up while the program does. Nothing is
+    /// downloaded or built on a guess, and a failure shows only if the plugin is asked for.
+    pub fn start_early(&self, package: PackageSpec) {
+        let launcher = &self.starter.launcher;
+        let found = || Wanted::provider(&package).and_then(|wanted| launcher.locate(&wanted));
+        if needs_plugin(&package, launcher) && matches!(found(), Ok(Some(Plugin::Executable(_)))) {
+            let (starter, wanted) = (self.starter.clone(), package.clone());
+            let task = tokio::spawn(async move { starter.start(&wanted, &BTreeMap::new()).await });
+            self.running().early.insert(package, EarlyStart(task));
+        }
     }
 
     /// Stops every plugin that is still running.
     pub async fn close(&self) {
-        let started: Vec<_> = (self.started.lock().unwrap_or_else(PoisonError::into_inner))
-            .drain(..)
-            .filter_map(|provider| provider.upgrade())
-            .collect();
-        join_all(started.iter().map(|provider| provider.close())).await;
+        let Running { handed_out, .. } = std::mem::take(&mut *self.running());
+        let providers: Vec<_> = handed_out.iter().filter_map(Weak::upgrade).collect();
+        join_all(providers.iter().map(|provider| provider.close())).await;
     }
 
     async fn start_plugin(
@@ -59,49 +63,15 @@ impl Host {
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
     ) -> Result<Arc<RemoteProvider>> {
-        let name = format!("the {} provider", package.package());
-        let debugged = self.launcher.debug_port("PULUMI_DEBUG_PROVIDERS", &package.plugin)?;
-        let (server, folder) = if let Some(port) = debugged {
-            (Server::attach(name, &format!("127.0.0.1:{port}"))?, None)
-        } else {
-            let (mut launch, folder) = self.prepare(package).await?;
-            launch.command.envs(&self.variables).envs(self.renamed_variables(renamed));
-            (Server::start(&self.launcher, name, launch).await?, Some(folder))
-        };
-        let provider = RemoteProvider::greet(server, package, folder, self.views.clone()).await?;
-        Ok(Arc::new(provider))
-    }
-
-    fn renamed_variables(&self, names: &BTreeMap<String, String>) -> Vec<(String, String)> {
-        let renamed = |(ours, theirs): (&String, &String)| {
-            Some((theirs.clone(), self.launcher.variable(ours)?))
-        };
-        names.iter().filter_map(renamed).collect()
-    }
-
-    /// The plugin's command, and its folder.
-    async fn prepare(&self, package: &PackageSpec) -> Result<(Launch, String)> {
-        let launcher = &self.launcher;
-        if let "pulumi-python" | "pulumi-nodejs" = package.plugin.as_str() {
-            let sources = self.dynamic_sources(package.plugin.trim_start_matches("pulumi-"))?;
-            let mut launch = sources.launch(launcher, Role::DynamicProvider).await?;
-            launch.command.arg(&self.address);
-            return Ok((launch, sources.directory.display().to_string()));
+        let early = renamed.is_empty().then(|| self.running().early.remove(package)).flatten();
+        match early {
+            Some(mut early) => (&mut early.0).await.map_err(Error::other)?,
+            None => self.starter.start(package, renamed).await,
         }
-        let plugin = launcher.obtain(&Wanted::provider(package)?).await?;
-        Ok((plugin.launch(launcher, &self.address).await?, plugin.folder().display().to_string()))
     }
 
-    /// A dynamic provider is part of the SDK that the program uses.
-    fn dynamic_sources(&self, runtime: &str) -> Result<Sources> {
-        let project = self.launcher.project().ok_or_else(|| {
-            Error::other("dynamic resources can be managed only from their project's folder")
-        })?;
-        let mut sources = Sources::of_project(project)?;
-        if sources.runtime.name != runtime {
-            sources.runtime = Runtime { name: runtime.to_owned(), options: Default::default() };
-        }
-        Ok(sources)
+    fn running(&self) -> MutexGuard<'_, Running> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -112,19 +82,17 @@ impl ProviderHost for Host {
         package: &PackageSpec,
         environment: &BTreeMap<String, String>,
     ) -> Result<Arc<dyn Provider>> {
+        let renamed = self.starter.renamed_variables(environment).into_iter().collect();
+        let launcher = self.starter.launcher.clone().with_environment(renamed);
         if package.plugin == builtin::PACKAGE {
-            let mut variables = self.launcher.environment().clone();
-            variables.extend(self.renamed_variables(environment));
-            let directory = self.launcher.project().map(|_| self.launcher.directory().to_owned());
-            return Ok(Arc::new(Builtin::new(directory, variables)));
+            let directory = launcher.project().map(|_| launcher.directory().to_owned());
+            return Ok(Arc::new(Builtin::new(directory, launcher.environment().clone())));
         }
-        let renamed = self.renamed_variables(environment).into_iter().collect();
-        let launcher = self.launcher.clone().with_environment(renamed);
         let provider: Arc<dyn Provider> = match terraform::launch(package, &launcher).await? {
             Some(bridge) => Arc::new(bridge),
             None => self.start_plugin(package, environment).await?,
         };
-        self.started.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&provider));
+        self.running().handed_out.push(Arc::downgrade(&provider));
         Ok(provider)
     }
 }
@@ -133,22 +101,4 @@ impl ProviderHost for Host {
 pub(crate) fn needs_plugin(package: &PackageSpec, launcher: &Launcher) -> bool {
     !["pulumi", builtin::PACKAGE, terraform::PLUGIN].contains(&package.plugin.as_str())
         && !terraform::Mapping::path(launcher.root(), &package.plugin).exists()
-}
-
-fn variables(launcher: &Launcher, config: &Config) -> Result<BTreeMap<String, String>> {
-    let mut variables = BTreeMap::new();
-    let config = serde_json::to_string(&rpc::config_texts(config).0).context("config")?;
-    if config.len() < LONGEST_VARIABLE {
-        variables.insert("PULUMI_CONFIG".to_owned(), config);
-    }
-    if let Some(project) = launcher.project() {
-        for name in ["PULUMI_PROJECT", "PULUMI_NODEJS_PROJECT"] {
-            variables.insert(name.to_owned(), project.name.clone());
-        }
-        for (option, value) in project.runtime.iter().flat_map(|runtime| &runtime.options) {
-            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            variables.insert(format!("PULUMI_RUNTIME_{}", option.to_uppercase()), text);
-        }
-    }
-    Ok(variables)
 }

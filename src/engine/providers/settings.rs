@@ -1,12 +1,12 @@
 //! A provider resource's inputs, which hold both its settings and the plugin that serves it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use base64::prelude::*;
 
 use crate::model::{
     Config, Context, Error, PROVIDER_TYPE_PREFIX, PackageSpec, Parameterization, PropertyMap,
-    Resource, Result, Value,
+    Resource, Result, Snapshot, Value,
 };
 
 /// Holds what only the engine reads. It is neither sent to the plugin nor copied to the outputs.
@@ -96,6 +96,13 @@ pub fn plugin_of(provider: &Resource) -> Result<(PackageSpec, BTreeMap<String, S
         });
     }
     Ok((spec, texts(ENVIRONMENT).collect()))
+}
+
+/// The plugins that serve a state's providers in plumb's own environment. Its secrets may be sealed.
+pub fn recorded_plugins(state: &Snapshot) -> HashSet<PackageSpec> {
+    let providers = state.resources.iter().filter(|record| record.is_provider());
+    let plugins = providers.filter_map(|provider| plugin_of(provider).ok());
+    plugins.filter(|(_, renamed)| renamed.is_empty()).map(|(package, _)| package).collect()
 }
 
 /// `default`, then the version and the download URL.

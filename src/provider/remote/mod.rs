@@ -5,6 +5,7 @@ mod changes;
 mod components;
 mod lifecycle;
 mod restore;
+mod starter;
 mod views;
 
 use std::sync::atomic::AtomicBool;
@@ -13,7 +14,8 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::OnceCell;
 use tonic::transport::Channel;
 
-pub(super) use self::views::Views;
+pub(super) use self::starter::Starter;
+use self::views::Views;
 use crate::model::{Context, PackageSpec, Parameterization, Result};
 use crate::plugin::Server;
 use crate::rpc::pulumi::resource_provider_client::ResourceProviderClient;
@@ -38,7 +40,7 @@ struct Abilities {
 
 impl RemoteProvider {
     /// Shakes hands with a plugin that has just started, and gives it its parameters.
-    pub async fn greet(
+    async fn greet(
         server: Server,
         package: &PackageSpec,
         folder: Option<String>,

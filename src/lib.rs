@@ -11,6 +11,7 @@ mod diff;
 mod engine;
 mod environment;
 mod http;
+mod input;
 mod plugin;
 mod policy;
 mod project;

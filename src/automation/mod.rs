@@ -65,4 +65,4 @@ pub use crate::project::Origin;
 pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;
 pub use crate::store::{Holder as LockHolder, Liveness};
-pub(crate) use crate::yaml::{decode as read_text, emit as emit_yaml};
+pub(crate) use crate::yaml::emit as emit_yaml;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Options, Outcome, Request, Review, Stack};
+use crate::input::{self, Limit};
 use crate::model::{
     Approval, Context, Error, ErrorKind, Operation, Plan, Result, SecretsProvider, StackIdentity,
 };
@@ -94,7 +95,7 @@ impl SavedPlan {
     /// Needs neither the backend nor a key.
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let file = std::fs::read(path).with_context(|| format!("cannot read the plan {name}"))?;
+        let file = input::read_text(path, Limit::GENERATED)?;
         let file = parse(&file).with_context(|| format!("cannot use the plan {name}"))?;
         let mut request = Request::new(file.operation);
         request.planned_for = Some(file.state);
@@ -122,17 +123,16 @@ impl SavedPlan {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<File> {
+fn parse(text: &str) -> Result<File> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Kind {
         plumb_plan: Option<u64>,
         manifest: Option<serde::de::IgnoredAny>,
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let anew = "make a new one with `plumb preview --save-plan`";
-    let refusal = match serde_json::from_str(&text) {
-        Ok(Kind { plumb_plan: Some(VERSION), .. }) => match serde_json::from_str(&text) {
+    let refusal = match serde_json::from_str(text) {
+        Ok(Kind { plumb_plan: Some(VERSION), .. }) => match serde_json::from_str(text) {
             Ok(file) => return Ok(file),
             Err(error) => format!("it is damaged: {error}"),
         },
@@ -187,13 +187,13 @@ mod tests {
 
     #[test]
     fn other_files_are_refused_for_what_they_are() {
-        let refusal = |text: &str| parse(text.as_bytes()).err().unwrap().to_string();
+        let refusal = |text: &str| parse(text).err().unwrap().to_string();
         assert_eq!(
             refusal(r#"{"manifest": {}, "resourcePlans": {}}"#),
             "Pulumi wrote it, and plumb reads only its own"
         );
         assert_eq!(
-            refusal("\u{feff}{\"plumbPlan\": 2}"),
+            refusal(r#"{"plumbPlan": 2}"#),
             "its format is version 2, and this plumb reads version 1"
         );
         assert!(refusal(r#"{"plumbPlan": 1}"#).starts_with("it is damaged: missing field"));

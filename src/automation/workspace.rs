@@ -91,7 +91,7 @@ impl Workspace {
     /// The same workspace with its project file as it is now.
     pub(super) fn reread(&self) -> Result<Self> {
         let Some(project) = &self.0.project else { return Ok(self.clone()) };
-        let project = Some(Arc::new(Project::load(&project.path)?));
+        let project = Some(project.reread()?);
         Ok(Self(Arc::new(Inner { project, ..Inner::clone(&self.0) })))
     }
 

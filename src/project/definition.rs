@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
 use super::config::Declaration;
 use super::files::{self, cleaned};
 use super::{PackageSource, Plugins, check_pulumi_version};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, Result};
 use crate::yaml::{Document, Fault, Kind, Node};
 
@@ -65,6 +67,16 @@ impl Project {
     pub fn load(path: &Path) -> Result<Self> {
         let path = absolute(path)?;
         Self::from_document(Document::read(&path)?, path)
+    }
+
+    /// The project as its file is now. A large YAML program is parsed again only if it has changed.
+    pub fn reread(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let text = input::read_text(&self.path, Limit::WRITTEN)?;
+        if *text == *self.document.text {
+            return Ok(self.clone());
+        }
+        let document = Document::parse(&self.document.name, &text)?;
+        Self::from_document(document, self.path.clone()).map(Arc::new)
     }
 
     fn from_document(document: Document, path: PathBuf) -> Result<Self> {

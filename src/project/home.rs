@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
 use super::{Account, Credentials, Project, files};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, Result};
-use crate::yaml;
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -122,10 +122,7 @@ impl Home {
 /// A file that is missing or empty reads as the default.
 fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let name = path.display().to_string();
-    let text = match fs::File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        file => yaml::decode(&name, file.with_context(|| format!("cannot read {name}"))?)?,
-    };
+    let text = input::read_optional_text(path, Limit::WRITTEN)?.unwrap_or_default();
     if text.trim().is_empty() {
         return Ok(T::default());
     }

@@ -8,7 +8,7 @@ mod parse;
 mod patch;
 mod scalar;
 
-pub use document::{Document, decode};
+pub use document::Document;
 pub use emit::emit;
 pub use node::{Entry, Fault, Kind, Node, Position};
 pub use parse::{MAX_BYTES, parse, parse_all};

@@ -7,8 +7,9 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
 
 use super::node::{End, Written};
 use super::{Entry, Fault, Kind, Node, Position, Scalar, Style};
+use crate::input::Limit;
 
-pub const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = Limit::WRITTEN.bytes();
 const MAX_DEPTH: usize = 100;
 /// How many values all aliases together may stand for. Long text counts as several.
 const MAX_ALIASED: usize = 2_000_000;
@@ -35,9 +36,7 @@ pub fn parse(text: &str) -> Result<Node, Fault> {
 }
 
 pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
-    if text.len() > MAX_BYTES {
-        return Err(too_large());
-    }
+    Limit::WRITTEN.check(text.len() as u64).map_err(|error| Fault::new(Position::START, error))?;
     match Builder::run(text, &BTreeSet::new()) {
         Err(fault) if fault.message == "invalid indentation" => {
             let brackets = closing_bracket_lines(text);
@@ -45,10 +44,6 @@ pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
         }
         outcome => outcome,
     }
-}
-
-pub(super) fn too_large() -> Fault {
-    Fault::new(Position::START, format!("the file is larger than {} MiB", MAX_BYTES >> 20))
 }
 
 /// Go accepts a `]` or `}` right under the key that it belongs to, as in pasted JSON, while the

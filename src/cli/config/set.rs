@@ -7,8 +7,9 @@ use clap::{Args, ValueEnum};
 use serde_json::{Number, Value as Json};
 
 use super::{KeyStyle, ValueJson};
-use crate::automation::{ConfigKey, NewValue, Stack, read_text};
+use crate::automation::{ConfigKey, NewValue, Stack};
 use crate::cli::context::Context;
+use crate::input::{self, Limit};
 use crate::model::{Error, ErrorKind, Result};
 
 #[derive(Args)]
@@ -150,7 +151,7 @@ fn values_in_json(text: &str) -> Result<Vec<(ConfigKey, NewValue)>> {
 /// From stdin, or from a prompt if that is a terminal.
 pub(in crate::cli) fn read_value(context: &Context, hidden: bool, raw: bool) -> Result<String> {
     if !io::stdin().is_terminal() {
-        let text = read_text("stdin", io::stdin())?;
+        let text = input::read_stdin_text(Limit::WRITTEN)?;
         let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
         return Ok(line.filter(|_| !raw).unwrap_or(&text).to_owned());
     }

@@ -7,6 +7,7 @@ use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::automation::ImportSpec;
+use crate::input::{self, Limit};
 use crate::model::{
     Action, Context, Error, PackageSpec, Parameterization, Plan, Result, StackIdentity, Urn,
 };
@@ -63,17 +64,12 @@ struct Base {
 }
 
 pub(super) fn read(path: &Path, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    parse(&bytes, stack).context(path.display())
+    parse(&input::read_text(path, Limit::WRITTEN)?, stack).context(path.display())
 }
 
 /// Parents come before their children in the result, wherever the file has them.
-fn parse(bytes: &[u8], stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed {
-        return Err(Error::other("it is not UTF-8 text").with_hint("save the file as UTF-8"));
-    }
-    let file: File = serde_json::from_str(&text).map_err(Error::other)?;
+fn parse(text: &str, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
+    let file: File = serde_json::from_str(text).map_err(Error::other)?;
     let mut uses: HashMap<&str, usize> = HashMap::new();
     let names = file.resources.iter().map(|entry| &entry.name).chain(file.name_table.keys());
     names.for_each(|name| *uses.entry(name).or_default() += 1);
@@ -202,8 +198,8 @@ mod tests {
 
     fn specs(resources: &str) -> Result<Vec<ImportSpec>> {
         let [organization, project, stack] = ["organization", "shop", "dev"].map(String::from);
-        let text = format!("\u{feff}{{\"resources\": [{resources}]}}");
-        parse(text.as_bytes(), &StackIdentity { organization, project, stack })
+        let text = format!("{{\"resources\": [{resources}]}}");
+        parse(&text, &StackIdentity { organization, project, stack })
     }
 
     #[test]

@@ -1,16 +1,16 @@
 //! `plumb env init`, `set` and `edit`
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
 
-use crate::automation::{Workspace, parse_yaml, read_text};
+use crate::automation::{Workspace, parse_yaml};
 use crate::cli::config::{looks_like_a_secret, read_value};
 use crate::cli::context::Context;
 use crate::cli::output;
+use crate::input::{self, Limit};
 use crate::model::{Context as _, Error, ErrorKind, PropertyPath, Result};
 
 #[derive(Args)]
@@ -136,9 +136,8 @@ async fn open_editor(chosen: Option<String>, file: &Path) -> Result<()> {
 }
 
 fn read_file(path: &Path) -> Result<String> {
-    let name = path.display().to_string();
-    if name == "-" {
-        return read_text("stdin", io::stdin());
+    if path == Path::new("-") {
+        return input::read_stdin_text(Limit::WRITTEN);
     }
-    read_text(&name, File::open(path).context(format_args!("cannot read {name}"))?)
+    input::read_text(path, Limit::WRITTEN)
 }

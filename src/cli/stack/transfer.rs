@@ -1,7 +1,7 @@
 //! `stack export` and `stack import`.
 
 use std::fs::OpenOptions;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
@@ -10,6 +10,7 @@ use clap::Args;
 use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
+use crate::input::{self, Limit};
 use crate::model::{Context as _, Result};
 
 #[derive(Args)]
@@ -54,14 +55,10 @@ pub(super) struct ImportArgs {
 impl ImportArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
-        let mut bytes = Vec::new();
-        match &self.file {
-            Some(path) => {
-                bytes = std::fs::read(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
-            }
-            None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?,
-        }
+        let bytes = match &self.file {
+            Some(path) => input::read(path, Limit::GENERATED)?,
+            None => input::read_stream("stdin", std::io::stdin(), Limit::GENERATED)?,
+        };
         stack.import(&bytes, self.force).await?.iter().for_each(output::warn);
         output::note("Import complete.");
         Ok(())

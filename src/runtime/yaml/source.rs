@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
+use crate::input;
 use crate::model::{Context, Error, Result, go_json};
 use crate::plugin::ProcessGroup;
 use crate::project::Project;
 use crate::provider::RunInfo;
-use crate::yaml::{self, Document};
+use crate::yaml::Document;
 
 /// The program's own file, or else the project file, named by its path within the project.
 pub fn read(project: &Project) -> Result<Document> {
@@ -67,5 +68,5 @@ pub async fn compile(
         return Err(Error::other(format!("the compiler `{program}` failed ({status})\n{said}")));
     }
     let name = format!("<output of {program}>");
-    Document::parse(&name, &yaml::decode(&name, &output.stdout[..])?)
+    Document::parse(&name, &input::decode(&output.stdout).context(&name)?)
 }

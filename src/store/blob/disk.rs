@@ -10,7 +10,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Blob, Blobs, Expect, Files, Stamp, Version, check_size};
+use super::{Blob, Blobs, Expect, Files, Stamp, Version};
+use crate::input::Limit;
 use crate::model::{Context, Result};
 
 /// Pulumi keeps a file with this suffix beside each blob, and leaves all such files out of its
@@ -53,7 +54,7 @@ impl Blobs for Disk {
         self.run("read", key, |path| {
             let Some(mut file) = if_present(File::open(path))? else { return Ok(None) };
             let metadata = file.metadata()?;
-            check_size(metadata.len()).map_err(io::Error::other)?;
+            Limit::GENERATED.check(metadata.len()).map_err(io::Error::other)?;
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             Ok(Some(Blob { bytes: bytes.into(), version: version_of(&metadata) }))
@@ -258,6 +259,6 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         File::create(folder.path().join("key")).unwrap().set_len(1 << 40).unwrap();
         let error = Disk::new(folder.path().into()).get("key").await.unwrap_err();
-        assert!(error.message().contains("larger than 1 GiB"), "{error}");
+        assert!(error.message().contains("larger than 1024 MiB"), "{error}");
     }
 }

@@ -14,10 +14,7 @@ pub use bucket::Bucket;
 pub use disk::Disk;
 pub use postgres::Postgres;
 
-use crate::model::{Error, Result};
-
-/// The most that is read of one blob, before or after decompression.
-pub const SIZE_LIMIT: u64 = 1 << 30;
+use crate::model::Result;
 
 /// Keys are paths with `/` between their parts. A write that returned is durable, and every later
 /// read or listing sees it. Failures that may pass have been retried.
@@ -109,11 +106,4 @@ pub struct Blob {
 
 pub fn file_name(key: &str) -> &str {
     key.rsplit_once('/').map_or(key, |(_, name)| name)
-}
-
-pub fn check_size(size: u64) -> Result<()> {
-    if size > SIZE_LIMIT {
-        return Err(Error::other("it is larger than 1 GiB, the most that plumb reads"));
-    }
-    Ok(())
 }

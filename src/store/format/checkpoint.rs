@@ -22,7 +22,7 @@ struct Header {
 }
 
 impl Header {
-    fn read(json: &[u8]) -> Result<Self> {
+    fn read(json: &str) -> Result<Self> {
         let header: Self = parse(json)?;
         if !(0..=4).contains(&header.version) {
             return Err(features::too_new(format!("it is of version {}", header.version)));
@@ -32,13 +32,10 @@ impl Header {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
-    match json.trim_ascii_start() {
-        [] => Err(Error::other("it is empty")),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            Err(Error::other("it is UTF-16 text").with_hint("save it as UTF-8"))
-        }
-        [b'{', ..] => serde_json::from_slice(json).map_err(Error::other),
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    match json.trim_ascii_start().chars().next() {
+        None => Err(Error::other("it is empty")),
+        Some('{') => serde_json::from_str(json).map_err(Error::other),
         _ => Err(Error::other("it is not a JSON object")),
     }
 }
@@ -174,13 +171,14 @@ impl<'a> Export<'a> {
     }
 
     /// Also takes the export of a stack that has no state yet.
-    pub fn decode(json: &[u8]) -> Result<Option<Snapshot>> {
+    pub fn decode(stored: &[u8]) -> Result<Option<Snapshot>> {
         #[derive(Deserialize)]
         struct Exported {
             deployment: Option<Snapshot>,
         }
-        let version = Header::read(json)?.version;
-        let mut deployment = parse::<Exported>(json)?.deployment;
+        let json = expand(stored)?;
+        let version = Header::read(&json)?.version;
+        let mut deployment = parse::<Exported>(&json)?.deployment;
         if let Some(snapshot) = &mut deployment {
             migrate(snapshot, version);
             marker::remove(snapshot);
@@ -206,11 +204,11 @@ pub fn import(bytes: &[u8]) -> Result<Snapshot> {
     let read = || {
         let json = expand(bytes)?;
         let snapshot = match Header::read(&json)? {
-            Header { checkpoint: Some(_), .. } => Checkpoint::decode(&json)?.latest,
+            Header { checkpoint: Some(_), .. } => Checkpoint::decode(json.as_bytes())?.latest,
             Header { version: 0, deployment: Some(_), .. } => {
                 return Err(Error::other("it has no \"version\""));
             }
-            _ => Export::decode(&json)?,
+            _ => Export::decode(json.as_bytes())?,
         };
         snapshot.ok_or_else(|| {
             Error::other("it has no \"deployment\"")
@@ -305,7 +303,7 @@ mod tests {
         let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         assert_eq!(import(saved.as_bytes()).unwrap(), snapshot);
         let wide: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert!(import(&wide).unwrap_err().message().ends_with("it is UTF-16 text"));
+        assert_eq!(import(&wide).unwrap(), snapshot);
     }
 
     #[test]

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
+use crate::input::{self, Limit};
 use crate::model::{Context, Result};
-use crate::store::blob::{SIZE_LIMIT, check_size};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Compression {
@@ -44,18 +44,24 @@ impl Compression {
     }
 }
 
-/// The JSON text in `stored`, without the byte order mark that an editor may have added.
-pub fn expand(stored: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let decoder: io::Result<Box<dyn Read>> = match stored {
-        [0x1f, 0x8b, ..] => Ok(Box::new(flate2::read::MultiGzDecoder::new(stored))),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => zstd::Decoder::new(stored).map(|d| Box::new(d) as _),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => return Ok(Cow::Borrowed(text)),
+/// The JSON text in `stored`.
+pub fn expand(stored: &[u8]) -> Result<Cow<'_, str>> {
+    let unpack: fn(&[u8]) -> io::Result<Box<dyn Read + '_>> = match stored {
+        [0x1f, 0x8b, ..] => |packed| Ok(Box::new(flate2::read::MultiGzDecoder::new(packed))),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => |packed| Ok(Box::new(zstd::Decoder::new(packed)?)),
+        _ => return input::decode(stored),
     };
-    let mut plain = Vec::new();
-    (decoder.and_then(|decoder| decoder.take(SIZE_LIMIT + 1).read_to_end(&mut plain)))
-        .context("its compressed data is damaged")?;
-    check_size(plain.len() as u64)?;
-    Ok(Cow::Owned(plain))
+    let copy_to = |sink: &mut dyn Write| {
+        let most = Limit::GENERATED.bytes() as u64 + 1;
+        let copied = unpack(stored).and_then(|plain| io::copy(&mut plain.take(most), sink));
+        copied.context("its compressed data is damaged")
+    };
+    // Measured first, so that a small file cannot fill the memory.
+    let size = copy_to(&mut io::sink())?;
+    Limit::GENERATED.check(size)?;
+    let mut plain = Vec::with_capacity(size as usize);
+    copy_to(&mut plain)?;
+    Ok(input::decode(&plain)?.into_owned().into())
 }
 
 #[cfg(test)]
@@ -65,8 +71,15 @@ mod tests {
     #[test]
     fn each_form_comes_back() {
         for form in Compression::ALL {
-            assert_eq!(*expand(&form.apply(b"{}".into()).unwrap()).unwrap(), *b"{}");
+            assert_eq!(expand(&form.apply(b"{}".into()).unwrap()).unwrap(), "{}");
         }
+    }
+
+    #[test]
+    fn a_small_file_that_expands_past_the_limit_is_refused() {
+        let frame = Compression::Zstd.apply(vec![b' '; 1 << 20]).unwrap();
+        let error = expand(&frame.repeat(1025)).unwrap_err();
+        assert_eq!(error.message(), "it is larger than 1024 MiB, the most that plumb reads");
     }
 
     #[test]

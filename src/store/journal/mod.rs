@@ -5,6 +5,8 @@
 
 mod reader;
 mod record;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use reader::{Fold, Journal};

@@ -50,8 +50,7 @@ impl Site {
         });
         let wanted: Vec<_> = numbered.into_iter().rev().skip(skipped).take(size).collect();
         let updates = stream::iter(wanted).map(|(version, key)| async move {
-            let parse =
-                |bytes: &[u8]| serde_json::from_slice(&expand(bytes)?).map_err(Error::other);
+            let parse = |bytes: &[u8]| serde_json::from_str(&expand(bytes)?).map_err(Error::other);
             Ok(Update { version, ..self.read_with(&key, parse).await? })
         });
         updates.buffered(PARALLEL).try_collect().await

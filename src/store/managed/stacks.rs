@@ -108,7 +108,7 @@ impl Site {
     pub async fn tags(&self) -> Result<Tags> {
         let key = self.keys.tags();
         let Some(blob) = self.blobs.get(&key).await? else { return Ok(Tags::new()) };
-        let parse = || match serde_json::from_slice(&expand(&blob.bytes)?).map_err(Error::other)? {
+        let parse = || match serde_json::from_str(&expand(&blob.bytes)?).map_err(Error::other)? {
             TagsFile { version: TAGS_VERSION, tags } => Ok(tags),
             TagsFile { version, .. } => Err(Error::other(format!("version {version} is unknown"))),
         };

@@ -17,8 +17,8 @@ use reqwest::{Method, StatusCode, header};
 use tokio::time::timeout;
 
 use crate::cloud::{Retry, is_passing};
+use crate::input::Limit;
 use crate::model::{Context, Error};
-use crate::store::blob::check_size;
 
 #[derive(Clone, Debug)]
 pub struct Transport {
@@ -95,7 +95,7 @@ impl Connection {
         let (mut chunks, mut bytes) = (body.bytes_stream(), Vec::new());
         while let Some(chunk) = timeout(retry.silence(0), chunks.next()).await.map_err(silent)? {
             bytes.extend_from_slice(&chunk.context(&host).map_err(Failure::Passing)?);
-            check_size(bytes.len() as u64).map_err(Failure::Lasting)?;
+            Limit::GENERATED.check(bytes.len() as u64).map_err(Failure::Lasting)?;
         }
 
         let status = head.status;

@@ -1,0 +1,108 @@
+//! The files that users hand over: as text, however their editor saved it, and within a size limit.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::model::{Context, Error, Result};
+
+/// In MiB.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit(usize);
+
+impl Limit {
+    /// Projects, programs and settings.
+    pub const WRITTEN: Self = Self(64);
+    /// States, plans and schemas, before and after decompression.
+    pub const GENERATED: Self = Self(1024);
+
+    pub const fn bytes(self) -> usize {
+        self.0 << 20
+    }
+
+    pub fn check(self, size: u64) -> Result<()> {
+        if size > self.bytes() as u64 {
+            let message = format!("it is larger than {} MiB, the most that plumb reads", self.0);
+            return Err(Error::other(message));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn read_text(path: &Path, limit: Limit) -> Result<String> {
+    let bytes = read(path, limit)?;
+    decode(&bytes).map(Cow::into_owned).with_context(|| unreadable(path.display()))
+}
+
+/// `None` if there is no such file.
+pub(crate) fn read_optional_text(path: &Path, limit: Limit) -> Result<Option<String>> {
+    let exists = path.try_exists().with_context(|| unreadable(path.display()))?;
+    exists.then(|| read_text(path, limit)).transpose()
+}
+
+pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+    let name = path.display();
+    let file = File::open(path).with_context(|| unreadable(&name))?;
+    let size = file.metadata().with_context(|| unreadable(&name))?.len();
+    limit.check(size).with_context(|| unreadable(&name))?;
+    read_stream(name, file, limit)
+}
+
+pub(crate) fn read_stdin_text(limit: Limit) -> Result<String> {
+    let bytes = read_stream("stdin", std::io::stdin(), limit)?;
+    decode(&bytes).map(Cow::into_owned).with_context(|| unreadable("stdin"))
+}
+
+pub(crate) fn read_stream(name: impl Display, stream: impl Read, limit: Limit) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = stream.take(limit.bytes() as u64 + 1).read_to_end(&mut bytes);
+    let size = read.with_context(|| unreadable(&name))?;
+    limit.check(size as u64).with_context(|| unreadable(&name))?;
+    Ok(bytes)
+}
+
+/// UTF-8, or what a byte order mark says. The mark is no part of the text.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        let line = text.split(['\0', '\u{fffd}']).next().unwrap_or_default().split('\n').count();
+        return Err(Error::other(format!("line {line} is not UTF-8 text"))
+            .with_hint("save the file as UTF-8"));
+    }
+    Ok(text)
+}
+
+fn unreadable(name: impl Display) -> String {
+    format!("cannot read {name}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_is_no_part_of_the_text() {
+        let utf16: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(decode(&utf16).unwrap(), "a: é");
+        assert_eq!(decode("\u{feff}a: é".as_bytes()).unwrap(), "a: é");
+    }
+
+    #[test]
+    fn another_encoding_is_refused_at_its_line() {
+        let error = decode(b"a: 1\nb: caf\xe9\n").unwrap_err();
+        assert_eq!(error.to_string(), "line 2 is not UTF-8 text");
+    }
+
+    #[test]
+    fn an_endless_stream_and_a_huge_file_are_refused() {
+        let error = read_stream("stdin", std::io::repeat(b'#'), Limit(1)).unwrap_err();
+        let refusal = "it is larger than 1 MiB, the most that plumb reads";
+        assert_eq!(error.to_string(), format!("cannot read stdin: {refusal}"));
+
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(1 << 40).unwrap();
+        assert!(read(file.path(), Limit(1)).unwrap_err().message().ends_with(refusal));
+    }
+}

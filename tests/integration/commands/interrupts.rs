@@ -23,14 +23,32 @@ fn under_way(sandbox: &Sandbox) -> Running {
 }
 
 #[test]
-fn sigterm_lets_the_running_step_finish_and_starts_no_other() {
+fn sigterm_and_sighup_let_the_running_step_finish_and_start_no_other() {
     let sandbox = shop(SLOW);
     let mut update = under_way(&sandbox);
-    update.signal(Signal::SIGTERM);
+    update.signal(Signal::SIGHUP);
     update.until_it_says("Cancelling");
+    update.signal(Signal::SIGTERM);
     sandbox.write("go", "");
-    assert_eq!(update.finish().says("error: update cancelled").code, 8);
+    let ended = update.finish().says("error: update cancelled").never_says("Asking the providers");
+    assert_eq!(ended.code, 8);
     assert_eq!(sandbox.names(), ["first", "slow"]);
+    sandbox.run("cancel --yes").success().says("The stack was not locked.");
+}
+
+#[test]
+fn the_third_ctrl_c_gives_up_on_a_provider_that_ignores_the_second() {
+    let Some(sandbox) = shop("resources: {a: {type: 'yard:Crate'}}").with_yard() else { return };
+    sandbox.yard().fault("create a", "hold");
+    let mut update = sandbox.start("up --yes --skip-preview");
+    update.until("the create begins", || sandbox.yard().has_begun("create a"));
+    for answer in ["Cancelling", "Asking the providers to stop"] {
+        update.signal(Signal::SIGINT);
+        update.until_it_says(answer);
+    }
+    update.signal(Signal::SIGINT);
+    assert_eq!(update.finish().says("nobody saw the outcome of 1 provider call").code, 8);
+    assert_eq!(sandbox.state()["pending_operations"][0]["type"], "creating");
     sandbox.run("cancel --yes").success().says("The stack was not locked.");
 }
 

@@ -2,6 +2,7 @@
 
 mod clients;
 mod interrupts;
+mod leaks;
 mod plans;
 mod questions;
 mod runs;

@@ -10,7 +10,7 @@ scenarios! {
     a_skipped_delete_of_a_protected_resource_holds_when_its_parent_is_renamed:
         "up" "g is=component; a parent=$g protect" => "ok [create a] a-1",
         "review skip=a held=run" "g is=component -> g is=component module=v2 was=urn:pulumi:dev::sim::sim:index:Group::g"
-            => "ok [] a-1";
+            => "ok, held g [] a-1";
     a_skipped_create_takes_along_what_needs_it_and_holds_deletes:
         "up" "old" => "ok [create old] old-1",
         "review skip=a" "a; b note=$a; c" => "ok, held old [create c] c-1 old-1",

@@ -195,29 +195,26 @@ impl Run {
         order.extend(condemned.map(|(old, step)| (old, self.reporter.planned(step))));
 
         // An object that is deleted with another is on record until that other is really gone.
-        let mut carriers: HashMap<InstanceId, InstanceId> = HashMap::new();
-        for (position, (old, _)) in
-            order.iter().enumerate().filter(|(_, (old, _))| old.record.deleted_with.is_some())
-        {
-            let is_target = |other: &Resource| Some(&other.urn) == old.record.deleted_with.as_ref();
-            if let Some((target, _)) =
-                order[..position].iter().find(|(other, _)| is_target(&other.record))
-            {
-                carriers.insert(old.id, *carriers.get(&target.id).unwrap_or(&target.id));
+        let mut carriers: HashMap<&Urn, InstanceId> = HashMap::new();
+        let mut riders: HashMap<InstanceId, Vec<InstanceId>> = HashMap::new();
+        let mut riding = HashSet::new();
+        for (old, _) in &order {
+            let carrier =
+                old.record.deleted_with.as_ref().and_then(|urn| carriers.get(urn)).copied();
+            if let Some(carrier) = carrier {
+                riders.entry(carrier).or_default().push(old.id);
+                riding.insert(old.id);
             }
+            carriers.entry(&old.record.urn).or_insert(carrier.unwrap_or(old.id));
         }
         for (old, step) in order.iter().rev() {
             if self.scheduler.is_halted() {
                 return Err(stopped());
             }
-            let rides = carriers.contains_key(&old.id) && has_object_to_delete(&old.record);
-            let riders = || {
-                carriers.iter().filter(|(_, carrier)| **carrier == old.id).map(|(rider, _)| *rider)
-            };
+            let rides = riding.contains(&old.id) && has_object_to_delete(&old.record);
             let outcome = |ledger: &mut Ledger| {
-                if !rides {
-                    riders().chain([old.id]).for_each(|id| ledger.mark_deleted(id));
-                }
+                let gone = riders.get(&old.id).into_iter().flatten().chain([&old.id]);
+                gone.filter(|_| !rides).for_each(|id| ledger.mark_deleted(*id));
             };
             self.delete(step, Op::DeleteReplaced, old, rides, outcome).await?;
             if old.id != cascade.root.id {

@@ -168,19 +168,12 @@ impl Run {
             let targets: Vec<_> = ledger.graph().uses(old.id).iter().filter(is_target).collect();
             // With several copies of the target, it is not known which one holds this object.
             let all_go = targets.iter().all(|target| doomed.contains_key(target));
-            let carrier = targets
-                .first()
-                .filter(|_| all_go)
-                .map(|target| doomed[target].carrier.unwrap_or(**target));
+            let carrier = targets.first().filter(|_| all_go).map(|target| match &doomed[target] {
+                // If the target has no object to wait for, there is nothing to ride on.
+                target if !has_object_to_delete(&target.old.record) => old.id,
+                target => target.carrier.unwrap_or(target.old.id),
+            });
             doomed.entry(old.id).and_modify(|doomed| doomed.carrier = carrier);
-        }
-        let has_object =
-            |doomed: &BTreeMap<_, Doomed>, id| has_object_to_delete(&doomed[&id].old.record);
-        for id in Vec::from_iter(doomed.keys().copied()) {
-            // If the target has no object to wait for, there is nothing to ride on.
-            if doomed[&id].carrier.is_some_and(|carrier| !has_object(&doomed, carrier)) {
-                doomed.entry(id).and_modify(|doomed| doomed.carrier = Some(id));
-            }
         }
         doomed
     }
@@ -248,7 +241,7 @@ impl Run {
         };
         let outcome = |ledger: &mut Ledger| match carrier {
             Some(carrier) if *carrier != old.id => ledger.remove_with(old.id, *carrier),
-            None if has_object_to_delete(record) => ledger.remove(old.id),
+            _ if has_object_to_delete(record) => ledger.remove(old.id),
             _ => ledger.release(old.id),
         };
         if record.pending_replacement {

@@ -28,7 +28,8 @@ impl Urn {
     }
 
     fn part(&self, index: usize) -> &str {
-        self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+        let rest = (0..index).fold(&self.0[PREFIX.len()..], |rest, _| split_part(rest).1);
+        if index < 3 { split_part(rest).0 } else { rest }
     }
 
     pub fn stack(&self) -> &str {
@@ -86,6 +87,12 @@ impl Urn {
             None => type_token.to_owned(),
         }
     }
+}
+
+/// As `split_once("::")`, without setting up a substring search: every step asks for parts often.
+fn split_part(text: &str) -> (&str, &str) {
+    let end = text.as_bytes().windows(2).position(|pair| pair == b"::");
+    end.map_or((text, ""), |end| (&text[..end], &text[end + 2..]))
 }
 
 impl FromStr for Urn {
@@ -165,6 +172,17 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn parts_end_at_the_first_three_separators(text in "[aé$:]{0,20}") {
+            let parts: Vec<_> = text.splitn(4, "::").collect();
+            match format!("{PREFIX}{text}").parse::<Urn>() {
+                Ok(urn) => {
+                    prop_assert_eq!(parts, [urn.stack(), urn.project(), urn.qualified_type(), urn.name()]);
+                }
+                Err(_) => prop_assert!(parts.len() < 4),
+            }
+        }
+
         #[test]
         fn any_name_comes_back_whole(name in "(\\PC|::)*") {
             let urn: Urn = Urn::new("dev", "shop", "a:b:C$d:e:F", &name).as_str().parse().unwrap();

@@ -18,6 +18,9 @@ scenarios! {
     a_skipped_delete_keeps_what_it_depends_on:
         "up" "a; b note=$a; c" => "ok [create a, create b, create c] a-1 b-1 c-1",
         "review skip=b" "d" => "ok [create d, delete c-1] a-1 b-1 d-1";
+    content_stays_on_record_when_the_delete_of_its_container_is_skipped:
+        "up" "r id=outside; box deletedWith=$r; a deletedWith=$box" => "ok [create a, create box] a-1 box-1 outside",
+        "review skip=box" "n" => "ok [create n] a-1 box-1 n-1 outside";
     a_skipped_dependent_keeps_the_old_copy:
         "up" "a zone=1; b note=$a" => "ok [create a, create b] a-1 b-1",
         "review skip=b" "a zone=2; b note=$a" => "ok [create a] a-1* a-2 b-1";

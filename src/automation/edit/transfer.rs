@@ -5,6 +5,8 @@ use crate::automation::Stack;
 use crate::model::{Error, HoldsSecrets, Result, Snapshot};
 use crate::store;
 
+const MEND_OR_FORCE: &str = "mend the file, or pass --force to import it as it is";
+
 impl Stack {
     /// A state of this stack as `pulumi stack export` writes it.
     pub async fn export(&self, mut state: Snapshot, show_secrets: bool) -> Result<String> {
@@ -26,8 +28,7 @@ impl Stack {
         let invalid = after.faults().first().map(|fault| format!("the state is invalid: {fault}"));
         let mut warnings: Vec<_> = foreign.into_iter().chain(invalid).collect();
         if !force && !warnings.is_empty() {
-            return Err(Error::other(warnings.join("; "))
-                .with_hint("mend the file, or pass --force to import it as it is"));
+            return Err(Error::other(warnings.join("; ")).with_hint(MEND_OR_FORCE));
         }
         for operation in std::mem::take(&mut after.pending_operations) {
             let (kind, urn) = (operation.kind.as_str(), &operation.resource.urn);
@@ -48,6 +49,11 @@ impl Stack {
                 if before.secrets_providers.is_some() || is_tied { &before } else { &after };
             let cipher = self.key_for(known).await?;
             after = self.reseal(after, cipher.as_ref()).await?;
+        } else if let Some(key) = after.secrets_providers.as_ref().filter(|_| has_sealed && !force)
+        {
+            self.workspace().keyring().cipher(key).map_err(|error| {
+                error.during("nobody could open this state's secrets").with_hint(MEND_OR_FORCE)
+            })?;
         }
         let description = "Import a state".into();
         self.apply(EditPreview { description, before, after, base: None }).await?;

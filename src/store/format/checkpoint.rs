@@ -36,7 +36,9 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     match json.trim_ascii_start().chars().next() {
         None => Err(Error::other("it is empty")),
         Some('{') => serde_json::from_str(json).map_err(Error::other),
-        _ => Err(Error::other("it is not a JSON object")),
+        Some(first) => {
+            Err(Error::other(format!("it is not a JSON object: it starts with {first:?}")))
+        }
     }
 }
 

@@ -52,6 +52,10 @@ fn an_export_with_plain_secrets_replaces_a_state_that_does_not_parse() {
     assert!(!sandbox.read(CHECKPOINT).contains("hush-"));
     assert_eq!(sandbox.outputs()["token"], "hush-token-1");
 
+    let sealed = sandbox.run("stack export").success().stdout;
+    sandbox.write("typo.json", sealed.replace(r#""passphrase""#, r#""password""#));
+    sandbox.run("stack import --file typo.json").failure().says("unknown kind of secrets provider");
+
     sandbox.run("stack init prod").success();
     sandbox.run("stack import --file saved.json").failure().says("from a different stack");
 }

@@ -12,6 +12,7 @@ mod engine;
 mod environment;
 mod http;
 mod input;
+mod json_schema;
 mod plugin;
 mod policy;
 mod project;

@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use serde_json::json;
+
 use super::deploy::Job;
+use crate::environment::{self, Access, Opened};
 use crate::model::{Operation, Result};
 use crate::plugin::Launcher;
-use crate::policy::{PackRequest, Packs, Policies};
+use crate::policy::{EnvironmentSource, PackRequest, Packs, Policies, Scene};
 use crate::provider::RunInfo;
+use crate::yaml::Document;
 
 impl Job {
     pub async fn start_policy_packs(
         &self,
         launcher: &Launcher,
-        info: &RunInfo,
+        run: &RunInfo,
     ) -> Result<Option<Arc<dyn Policies>>> {
         let (stack, mut packs) = (&self.stack, Vec::new());
         if matches!(self.request.operation, Operation::Update | Operation::Import) {
@@ -24,6 +29,21 @@ impl Job {
         if packs.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Packs::start(launcher, info, &stack.tags().await?, &packs).await?))
+        let scene = Scene { launcher, run, tags: &stack.tags().await?, environments: self };
+        Ok(Some(Packs::start(scene, &packs).await?))
+    }
+}
+
+#[async_trait]
+impl EnvironmentSource for Job {
+    async fn open(&self, names: &[String]) -> Result<Opened> {
+        let (backend, keyring) = (self.stack.backend().as_ref(), self.stack.workspace().keyring());
+        let list = Document::parse("environments", &json!(names).to_string())?;
+        let (organization, imports) = (&self.stack.identity().organization, (&list, &list.root));
+        let access = Access::EVERYTHING;
+        let opened =
+            environment::evaluate_inline(backend, keyring, organization, imports, access).await?;
+        opened.teach(&self.scrubber);
+        Ok(opened)
     }
 }

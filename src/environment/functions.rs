@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::item::{Data, Item};
-use super::schema;
+use crate::json_schema::Validator;
 use crate::model::{Error, Result, go_json};
 use crate::yaml::{self, MAX_BYTES};
 
@@ -111,7 +111,7 @@ fn validate(argument: &Item) -> Result<Item> {
         return Err(Error::other("expected a `schema` and a `value`"));
     };
     if !argument.has_unknowns() {
-        schema::check(&rules.to_json(true), &value.to_json(true))?;
+        Validator::Strict.check(&rules.to_json(true), &value.to_json(true))?;
     }
     Ok(value.clone())
 }

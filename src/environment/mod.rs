@@ -6,7 +6,6 @@ mod functions;
 mod host;
 mod item;
 mod opened;
-mod schema;
 mod sources;
 mod template;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use serde_json::Value as Json;
 use tempfile::TempPath;
 
 use super::item::{Data, Item};
@@ -35,6 +36,11 @@ impl Opened {
         self.section("pulumiConfig").map(entry).collect()
     }
 
+    /// `policyConfig`, with its secrets revealed.
+    pub fn policy_config(&self) -> Json {
+        self.section("policyConfig").map(|(key, item)| (key, item.to_json(true))).collect()
+    }
+
     /// `environmentVariables` and `files` as text to show, with no file written.
     pub fn describe_variables(&self, reveal: bool) -> Result<BTreeMap<String, String>> {
         let variables = self.scalars("environmentVariables")?.into_iter();
@@ -61,8 +67,9 @@ impl Opened {
 
     /// Teaches the scrubber the secrets that a child process gets.
     pub fn teach(&self, scrubber: &Scrubber) {
-        let given = self.section("environmentVariables").chain(self.section("files"));
-        for (_, item) in given.filter(|(_, item)| item.is_secret) {
+        let sections = ["environmentVariables", "files", "policyConfig"].into_iter();
+        let given = sections.flat_map(|name| self.section(name)).flat_map(|(_, item)| item.parts());
+        for item in given.filter(|item| item.is_secret) {
             scrubber.learn_text(&item.to_text(true));
         }
     }

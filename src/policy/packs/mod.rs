@@ -1,7 +1,6 @@
 //! Runs stock policy packs, each in a process of its own.
 
 mod pack;
-mod schema;
 mod settings;
 mod subject;
 
@@ -15,6 +14,7 @@ use futures::future::try_join_all;
 use self::pack::Pack;
 use super::{Policies, Subject};
 use crate::cloud::RequiredPolicy;
+use crate::environment::Opened;
 use crate::model::{Context, PropertyMap, Result, Violation};
 use crate::plugin::Launcher;
 use crate::provider::RunInfo;
@@ -31,6 +31,22 @@ pub(crate) enum PackRequest {
     Required(RequiredPolicy),
 }
 
+/// Opens the environments that a pack's configuration names.
+#[async_trait]
+pub(crate) trait EnvironmentSource: Sync {
+    async fn open(&self, names: &[String]) -> Result<Opened>;
+}
+
+/// The run that packs are started for.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub launcher: &'a Launcher,
+    pub run: &'a RunInfo,
+    /// The stack's.
+    pub tags: &'a BTreeMap<String, String>,
+    pub environments: &'a dyn EnvironmentSource,
+}
+
 /// The packs' processes end when this is dropped.
 pub(crate) struct Packs {
     packs: Vec<Pack>,
@@ -38,18 +54,12 @@ pub(crate) struct Packs {
 }
 
 impl Packs {
-    /// `tags` are the stack's.
-    pub async fn start(
-        launcher: &Launcher,
-        run: &RunInfo,
-        tags: &BTreeMap<String, String>,
-        requests: &[PackRequest],
-    ) -> Result<Arc<Self>> {
-        let (listener, logger) = (Listener::bind().await?, launcher.clone());
+    pub async fn start(scene: Scene<'_>, requests: &[PackRequest]) -> Result<Arc<Self>> {
+        let (listener, logger) = (Listener::bind().await?, scene.launcher.clone());
         let engine = &listener.address().to_owned();
         let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
         let started = requests.iter().map(|request| async move {
-            let pack = Pack::start(launcher, run, tags, request, engine).await;
+            let pack = Pack::start(scene, request, engine).await;
             pack.with_context(|| match request {
                 PackRequest::Local { path, .. } => format!("policy pack {}", path.display()),
                 PackRequest::Required(required) => format!("policy pack {}", required.name),

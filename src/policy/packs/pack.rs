@@ -1,11 +1,11 @@
 //! One running policy pack.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 use tonic::transport::Channel;
 
-use super::{PackRequest, settings, subject};
+use super::settings::Settings;
+use super::{PackRequest, Scene, subject};
+use crate::environment::{Exported, Opened};
 use crate::model::{Context, Enforcement, Error, PropertyMap, Result, Urn, Value, Violation};
 use crate::plugin::{Language, Launch, Launcher, POLICY_MANIFEST, Role, Server, Sources};
 use crate::policy::Subject;
@@ -19,46 +19,35 @@ pub(super) struct Pack {
     server: Server,
     name: String,
     version: String,
+    /// Its environments' files.
+    _exported: Exported,
 }
 
 impl Pack {
-    pub async fn start(
-        launcher: &Launcher,
-        run: &RunInfo,
-        tags: &BTreeMap<String, String>,
-        request: &PackRequest,
-        engine: &str,
-    ) -> Result<Self> {
-        let (sources, version, given) = match request {
-            PackRequest::Local { path, config } => {
-                let manifest = path.join(POLICY_MANIFEST);
-                if !manifest.is_file() {
-                    return Err(Error::other(format!("there is no {POLICY_MANIFEST} there")));
-                }
-                let document = Document::read(&manifest)?;
-                let version = document.root.text_at("version").ok().flatten();
-                let given = config.as_deref().map(settings::read).transpose()?;
-                (Sources::of_document(&manifest, &document)?, version, given)
-            }
-            PackRequest::Required(required) => {
-                let tag = rpc::non_empty(required.version_tag.clone());
-                let version = tag.unwrap_or_else(|| required.version.to_string());
-                let given = settings::of_required(required)?;
-                let label = format!("{}-{}-v{version}", run.stack.organization, required.name);
-                let sources = launcher.install_policy_pack(&label, &required.pack_location).await?;
-                (sources, Some(version), given)
-            }
+    pub async fn start(scene: Scene<'_>, request: &PackRequest, engine: &str) -> Result<Self> {
+        let (sources, version, mut settings) = find(scene, request).await?;
+        let environment = match &settings.environments[..] {
+            [] => Opened::default(),
+            names => scene.environments.open(names).await?,
         };
+        let exported = environment.export()?;
+        let launcher = scene.launcher.clone().with_environment(exported.variables.clone());
+        let launch = command(&launcher, &sources, scene.run, engine).await?;
+        let server = Server::start(&launcher, "the policy pack".into(), launch).await?;
+        let mut pack =
+            Self { server, name: String::new(), version: String::new(), _exported: exported };
 
-        let launch = command(launcher, &sources, run, engine).await?;
-        let server = Server::start(launcher, "the policy pack".into(), launch).await?;
-        let mut pack = Self { server, name: String::new(), version: String::new() };
-        let info = pack.greet(&sources, run, tags, engine).await?;
+        let info = pack.greet(&sources, scene, engine).await?;
+        // An organization's settings may be for another version, and are not the operator's to mend.
+        if matches!(request, PackRequest::Local { .. }) {
+            settings.check_names(&info)?;
+        }
+        settings.add_beneath(&environment.policy_config(), &info.name)?;
         if info.supports_config {
-            let policy_config = settings::reconcile(&info, given.unwrap_or_default())?;
+            let policy_config = settings.reconcile(&info)?;
             let request = pulumi::ConfigureAnalyzerRequest { policy_config };
             pack.server.ask(pack.client().configure(request)).await?;
-        } else if given.is_some() {
+        } else if !settings.is_empty() {
             return Err(Error::other("it is too old to take a configuration"));
         }
         pack.name = info.name;
@@ -69,8 +58,7 @@ impl Pack {
     async fn greet(
         &self,
         sources: &Sources,
-        run: &RunInfo,
-        tags: &BTreeMap<String, String>,
+        Scene { run, tags, .. }: Scene<'_>,
         engine: &str,
     ) -> Result<pulumi::AnalyzerInfo> {
         let handshake = pulumi::HandshakeRequest {
@@ -160,6 +148,32 @@ impl Pack {
     ) -> Violation {
         let (pack, pack_version) = (self.name.clone(), self.version.clone());
         Violation { urn, pack, pack_version, policy, enforcement, message }
+    }
+}
+
+/// The pack's code, the version that it goes by if that is not its own, and its settings.
+async fn find(
+    Scene { launcher, run, .. }: Scene<'_>,
+    request: &PackRequest,
+) -> Result<(Sources, Option<String>, Settings)> {
+    match request {
+        PackRequest::Local { path, config } => {
+            let manifest = path.join(POLICY_MANIFEST);
+            if !manifest.is_file() {
+                return Err(Error::other(format!("there is no {POLICY_MANIFEST} there")));
+            }
+            let document = Document::read(&manifest)?;
+            let version = document.root.text_at("version").ok().flatten();
+            let settings = config.as_deref().map(Settings::read).transpose()?;
+            Ok((Sources::of_document(&manifest, &document)?, version, settings.unwrap_or_default()))
+        }
+        PackRequest::Required(required) => {
+            let tag = rpc::non_empty(required.version_tag.clone());
+            let version = tag.unwrap_or_else(|| required.version.to_string());
+            let label = format!("{}-{}-v{version}", run.stack.organization, required.name);
+            let sources = launcher.install_policy_pack(&label, &required.pack_location).await?;
+            Ok((sources, Some(version), Settings::of_required(required)?))
+        }
     }
 }
 

@@ -5,11 +5,12 @@ use std::time::{Duration, SystemTime};
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::sts::AssumeRoleProvider;
-use aws_config::{BehaviorVersion, Region};
+use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_smithy_http_client::tls;
+use aws_types::service_config::ServiceConfigKey;
 use base64::prelude::*;
 use serde_json::{Value as Json, json};
 
@@ -21,6 +22,7 @@ use crate::model::{Context, Error, ErrorKind, Result};
 const MARGIN: Duration = Duration::from_secs(300);
 /// Where STS is asked for credentials when no region is set.
 const GLOBAL_REGION: &str = "us-east-1";
+const PROFILE_VARIABLES: [&str; 2] = ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"];
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -36,7 +38,7 @@ pub struct Options {
 
 pub struct Aws {
     options: Options,
-    variables: Variables,
+    config: SdkConfig,
     provider: SharedCredentialsProvider,
     cached: tokio::sync::Mutex<Option<Credentials>>,
 }
@@ -48,7 +50,7 @@ impl Aws {
             .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
             .build_https();
         let settings = ProviderConfig::without_region().with_http_client(http.clone());
-        let profile = options.profile.clone().or_else(|| variables.get("AWS_PROFILE"));
+        let profile = options.profile.clone().or_else(|| variables.first_of(&PROFILE_VARIABLES));
         let profile = profile.unwrap_or_else(|| "default".to_owned());
 
         options.region =
@@ -75,9 +77,6 @@ impl Aws {
         let config = loader.load().await;
         options.fips |= config.use_fips() == Some(true);
         options.dualstack |= config.use_dual_stack() == Some(true);
-        let shared_endpoint =
-            variables.get("AWS_ENDPOINT_URL").or(config.endpoint_url().map(Into::into));
-        let variables = variables.clone().with(shared_endpoint.map(|it| ("AWS_ENDPOINT_URL", it)));
 
         let provider = match (&options.role, config.credentials_provider()) {
             (None, Some(provider)) => provider,
@@ -88,17 +87,21 @@ impl Aws {
                 )
             }
         };
-        Self { options, variables, provider, cached: Default::default() }
+        Self { options, config, provider, cached: Default::default() }
     }
 
     pub fn region(&self) -> Option<&str> {
         self.options.region.as_deref()
     }
 
-    /// The endpoint that was asked for, for a service named as in `AWS_ENDPOINT_URL_<service>`.
+    /// The endpoint that the options, a variable or the profile ask for. `service` is its ID in
+    /// the AWS SDKs, such as `Secrets Manager`.
     pub fn endpoint(&self, service: &str) -> Option<String> {
-        let names = [&format!("AWS_ENDPOINT_URL_{service}"), "AWS_ENDPOINT_URL"];
-        let endpoint = self.options.endpoint.clone().or_else(|| self.variables.first_of(&names))?;
+        let key = ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL");
+        let key = key.profile("endpoint_url").build().ok()?;
+        let configured = || self.config.service_config()?.load_config(key);
+        let endpoint = self.options.endpoint.clone().or_else(configured);
+        let endpoint = endpoint.filter(|endpoint| !endpoint.is_empty())?;
         Some(if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") })
     }
 
@@ -132,8 +135,7 @@ impl Aws {
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(Error::other(format!("{region:?} is not an AWS region")));
         }
-        let url =
-            self.endpoint(service.variable).unwrap_or_else(|| self.public_url(service, region));
+        let url = self.endpoint(service.sdk_id).unwrap_or_else(|| self.public_url(service, region));
         let (url, body) = (request::url_below(&url, "")?, input.to_string());
         let target = format!("{}.{action}", service.target);
         let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", &target)];
@@ -181,16 +183,15 @@ struct Service {
     /// In host names, signatures and permissions.
     id: &'static str,
     target: &'static str,
-    variable: &'static str,
+    sdk_id: &'static str,
 }
 
-const KMS: Service =
-    Service { title: "AWS KMS", id: "kms", target: "TrentService", variable: "KMS" };
+const KMS: Service = Service { title: "AWS KMS", id: "kms", target: "TrentService", sdk_id: "KMS" };
 const SECRETS_MANAGER: Service = Service {
     title: "AWS Secrets Manager",
     id: "secretsmanager",
     target: "secretsmanager",
-    variable: "SECRETS_MANAGER",
+    sdk_id: "Secrets Manager",
 };
 
 /// `awskms://<key ID, alias or ARN>`

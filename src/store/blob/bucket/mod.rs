@@ -43,8 +43,9 @@ impl Bucket {
             _ => gcs::connect(&name, &mut address, settings, &transport),
         };
         let store = store.with_context(|| format!("cannot open {root}"))?;
+        let prefix = address.take("prefix").unwrap_or_default() + &address.prefix();
         address.refuse_rest()?;
-        Ok(Self { store, transport, root, prefix: address.prefix(), by_generation: scheme == "gs" })
+        Ok(Self { store, transport, root, prefix, by_generation: scheme == "gs" })
     }
 
     fn path(&self, key: &str) -> Result<Path> {

@@ -74,13 +74,7 @@ impl Job {
         }
         let (lease, Stored { snapshot, hash, warnings }) = match slot {
             Some(slot) => {
-                // Only a wait is cut short: a lock that is half taken could be left behind.
-                let waits = !stack.workspace().lock_timeout().is_zero();
-                let held = tokio::select! {
-                    biased;
-                    held = slot.hold(stack, request) => held?,
-                    () = self.control.reaches(Cancel::Finishing), if waits => return Err(too_soon()),
-                };
+                let held = slot.hold(stack, request).await?;
                 (Some(held.lease.clone()).filter(|_| !request.preview), held.stored.clone())
             }
             None => (None, stack.load().await?),

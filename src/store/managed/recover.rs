@@ -13,7 +13,10 @@ use crate::store::blob::file_name;
 use crate::store::format::Checkpoint;
 use crate::store::journal::{Entry, Fold, Journal, Writer};
 use crate::store::rescue::{Rescue, absent_from};
-use crate::store::{Outcome, Recovery};
+use crate::store::{Outcome, Page, Recovery, Update};
+
+/// In the history record of a recovery: whose work it saved, and the checkpoint that this made.
+const RECOVERED: &str = "plumb.recovered";
 
 /// All that is known of one run, and the checkpoint as it is now.
 struct Case {
@@ -25,6 +28,9 @@ struct Case {
     /// `None` if the stack has been removed.
     stored: Option<(Edition, Encoded)>,
     checkpoint: Checkpoint,
+    /// The record of an earlier recovery of this run, if the checkpoint is still the one that it
+    /// wrote. A run that was alive then has learnt more since.
+    earlier: Option<Update>,
 }
 
 impl Site {
@@ -99,7 +105,17 @@ impl Site {
                 (Some((edition, stored)), checkpoint)
             }
         };
-        Ok(Case { run, files, journal, rescue, stored, checkpoint })
+        let earlier = match (&rescue, &stored) {
+            (Some(_), Some((_, stored))) => self.recovery_that_wrote(&run, stored).await,
+            _ => None,
+        };
+        Ok(Case { run, files, journal, rescue, stored, checkpoint, earlier })
+    }
+
+    /// A history that cannot be read only means that the run's work is offered for import.
+    async fn recovery_that_wrote(&self, run: &str, stored: &Encoded) -> Option<Update> {
+        let last = self.history(Some(Page { size: 1, number: 1 })).await.ok()?.pop()?;
+        (*last.environment.get(RECOVERED)? == signature(run, stored)).then_some(last)
     }
 
     async fn settle(&self, case: Case, recovery: &mut Recovery) -> Result<()> {
@@ -113,7 +129,9 @@ impl Site {
         }
 
         let (fold, damage) = match rescue {
-            Some(Rescue { note, snapshot }) if note.extends.contains(hash) => {
+            Some(Rescue { note, snapshot })
+                if note.extends.contains(hash) || case.earlier.is_some() =>
+            {
                 (Fold::Extended(Box::new(snapshot.clone())), None)
             }
             Some(_) => (Fold::Unrelated, None),
@@ -156,9 +174,12 @@ impl Site {
             Error::other("the state changed while it was being recovered")
                 .with_hint("run `plumb cancel` again")
         })?;
-        if let Some(start) = case.journal.start() {
+        let begun = case.journal.start().map(|start| &start.update);
+        if let Some(mut update) = begun.or(case.earlier.as_ref()).cloned() {
+            update.environment.insert(RECOVERED.into(), signature(&case.run, &new));
             let failed = Outcome { result: RunResult::Failed, changes: Default::default() };
-            self.add_to_history(&start.update.clone().ended(&failed), edition.form).await?;
+            self.add_to_history(&Update { version: 0, ..update.ended(&failed) }, edition.form)
+                .await?;
         }
         Ok(())
     }
@@ -231,6 +252,10 @@ impl Site {
         }
         Ok(self.blobs.locate(&self.keys.kept()))
     }
+}
+
+fn signature(run: &str, checkpoint: &Encoded) -> String {
+    format!("{run} {}", checkpoint.hash)
 }
 
 async fn discard(files: &Leftover, journal: &Writer) -> Result<()> {

@@ -93,6 +93,28 @@ async fn what_a_fenced_holder_knew_is_adopted_if_nobody_has_written_since() {
 }
 
 #[tokio::test]
+async fn a_step_that_ends_after_its_run_was_cancelled_is_saved_by_the_next_cancel() {
+    for store in [Memory::default(), Memory::like_a_disk()] {
+        let world = World::new(store).await;
+        let mut slow = world.run().await.unwrap();
+        slow.intend("a").await.unwrap();
+        assert_eq!(pending(&world.backend.recover(&dev()).await.unwrap().in_flight), ["a"]);
+        slow.complete("a").await.unwrap_err();
+        slow.finish().await.unwrap_err();
+
+        let recovery = world.backend.recover(&dev()).await.unwrap();
+        assert!(recovery.folded && recovery.warnings.is_empty(), "{recovery:?}");
+        let state = world.state().await;
+        assert_eq!(
+            (names(&state.resources), pending(&state.pending_operations)),
+            (vec!["a"], vec![])
+        );
+        assert_eq!(world.backend.snapshot_at(&dev(), 2).await.unwrap(), state);
+        assert_eq!(world.keys("/plumb/"), [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn a_state_changed_in_spite_of_the_lock_is_not_written_over() {
     let world = World::new(Memory::default()).await;
     let mut run = world.run().await.unwrap();

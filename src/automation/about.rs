@@ -142,7 +142,10 @@ impl About {
         }
         let (name, path) = (project.name.clone(), project.path.clone());
         self.project = Some(ProjectFacts { name, runtime, path });
-        for package in runtime::required_packages(&launcher).await? {
+        let mut packages = runtime::all_required_packages(&launcher).await?;
+        packages.sort();
+        packages.dedup();
+        for package in packages {
             let built_in = !needs_plugin(&package, &launcher);
             let plugin =
                 if built_in { None } else { launcher.locate(&Wanted::provider(&package)?)? };

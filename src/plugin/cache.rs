@@ -182,6 +182,11 @@ impl Cache {
         self.folder.with_file_name("policies").join(format!("plumb-{}", label.replace('/', "%2F")))
     }
 
+    /// Where the last build of each Go program is kept.
+    pub(super) fn folder_for_builds(&self) -> PathBuf {
+        self.folder.with_file_name("plumb").join("builds")
+    }
+
     pub(super) fn folder_for(&self, wanted: &Wanted, version: impl fmt::Display) -> PathBuf {
         self.folder.join(format!("{}-{}-v{version}", wanted.kind, wanted.name))
     }

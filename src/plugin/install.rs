@@ -5,7 +5,6 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use reqwest::Response;
-use ring::digest;
 use semver::Version;
 use tokio::task::spawn_blocking;
 
@@ -13,6 +12,7 @@ use super::cache::{is_whole, sibling};
 use super::origin::{Origin, get, platform, shown};
 use super::unpack::{LARGEST, unpack};
 use super::{Launcher, POLICY_MANIFEST, Plugin, Sources, Wanted};
+use crate::asset::sha256;
 use crate::model::{Context, Error, ErrorKind, Progress, Result};
 
 /// How many bytes pass between two reports of progress.
@@ -186,25 +186,10 @@ fn remove(folder: &Path) -> Result<()> {
 }
 
 fn verify(file: &mut File, expected: &[u8]) -> Result<()> {
-    struct Hasher(digest::Context);
-
-    impl Write for Hasher {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    let mut hasher = Hasher(digest::Context::new(&digest::SHA256));
-    file.rewind().and_then(|()| io::copy(file, &mut hasher)).context("cannot read its archive")?;
-    let found = hasher.0.finish();
-    if found.as_ref() == expected {
+    let found = file.rewind().and_then(|()| sha256(file)).context("cannot read its archive")?;
+    let expected = hex::encode(expected);
+    if found == expected {
         return Ok(());
     }
-    let (found, expected) = (hex::encode(found), hex::encode(expected));
     Err(Error::other(format!("its archive has the checksum {found}, not {expected}")))
 }

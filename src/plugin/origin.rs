@@ -2,12 +2,13 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
-use reqwest::Response;
 use reqwest::header::ACCEPT;
+use reqwest::{RequestBuilder, Response};
 use semver::Version;
 use serde::Deserialize;
 
 use super::{Kind, Launcher, Wanted};
+use crate::cloud::{Retry, is_passing};
 use crate::model::{Context, Error, Result};
 
 const PULUMI_ON_GITHUB: &str = "github://api.github.com/pulumi";
@@ -220,11 +221,15 @@ pub(super) fn shown(url: &str) -> String {
 }
 
 pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
-    let mut request = crate::http::client()?.get(url).header(ACCEPT, accept);
-    if let Some(token) = token {
-        request = request.bearer_auth(token);
-    }
-    let response = request.send().await.and_then(Response::error_for_status);
+    let client = crate::http::client()?;
+    let attempt = || async {
+        let request = client.get(url).header(ACCEPT, accept);
+        let request = token.iter().fold(request, RequestBuilder::bearer_auth);
+        request.send().await?.error_for_status()
+    };
+    // Not being able to connect is not waited out, so that a machine that is offline says so at once.
+    let may_pass = |error: &reqwest::Error| error.status().is_some_and(is_passing);
+    let response = Retry::default().run(attempt, may_pass).await;
     response.map_err(reqwest::Error::without_url).with_context(|| shown(url))
 }
 

@@ -7,7 +7,7 @@ use super::child::ChildProgram;
 use super::hosted::{HostedProgram, LanguageHost};
 use super::{Program, Server, yaml};
 use crate::model::{Error, PackageSpec, Result};
-use crate::plugin::{Launcher, Sources};
+use crate::plugin::{Language, Launcher, Sources};
 use crate::project::Project;
 
 enum Runner<'a> {
@@ -55,8 +55,12 @@ pub(crate) fn program(
     })
 }
 
-/// The newest version of each provider that the program asks for.
+/// What a run needs to know: the newest version of each provider that the program asks for.
 pub(crate) async fn required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {
+    // Java's SDKs name a version with every resource, and asking would cost a second build.
+    if matches!(runner(launcher)?, Runner::Toolchain(it) if it.language() == Some(Language::Java)) {
+        return Ok(Vec::new());
+    }
     let mut packages = all_required_packages(launcher).await?;
     packages.sort_by_cached_key(|it| semver::Version::parse(it.package_version()?).ok());
     let newest: BTreeMap<_, _> =

@@ -1,13 +1,25 @@
 //! .NET.
 
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::process::Command;
 
 use super::Code;
-use crate::model::Result;
+use super::requirement::Requirement;
+use crate::model::{PackageSpec, Result};
 use crate::plugin::Launch;
 
 fn dotnet(code: Code<'_>) -> Result<Command> {
     code.tool(code.option("use-executor")?.unwrap_or("dotnet"), "the .NET SDK")
+}
+
+/// The project file that `main` names, or the folder in which `dotnet` finds it.
+fn project(code: Code<'_>) -> PathBuf {
+    code.sources.directory.join(&code.sources.entry).components().collect()
 }
 
 pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
@@ -21,8 +33,7 @@ pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
         None => {
             install(code).await?;
             let mut dotnet = dotnet(code)?;
-            let project = code.sources.directory.join(&code.sources.entry);
-            dotnet.args(["run", "--no-build", "--project"]).arg(project).arg("--");
+            dotnet.args(["run", "--no-build", "--project"]).arg(project(code)).arg("--");
             dotnet
         }
     };
@@ -34,6 +45,38 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
         return Ok(());
     }
     let mut build = dotnet(code)?;
-    build.args(["build", "-nologo", &code.sources.entry]);
+    build.args(["build", "-nologo"]).arg(project(code));
     code.launcher.capture("dotnet build", build).await.map(drop)
+}
+
+/// What a restore has found, in `obj/project.assets.json`.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Restored {
+    /// By `<name>/<version>`, which in lower case is also a library's folder.
+    libraries: BTreeMap<String, IgnoredAny>,
+    package_folders: BTreeMap<PathBuf, IgnoredAny>,
+}
+
+/// Finds none before the first build. A run does without, as the SDKs name their versions.
+pub(super) fn packages(code: Code<'_>) -> Vec<PackageSpec> {
+    let assets = fs::read(code.sources.directory.join("obj/project.assets.json"));
+    let restored: Restored =
+        serde_json::from_slice(&assets.unwrap_or_default()).unwrap_or_default();
+    let required = restored.libraries.keys().filter_map(|library| {
+        let library = library.to_lowercase();
+        restored.package_folders.keys().find_map(|folder| required_by(&library, folder))
+    });
+    required.collect()
+}
+
+fn required_by(library: &str, folder: &Path) -> Option<PackageSpec> {
+    let (name, version) = library.split_once('/')?;
+    let content = folder.join(library).join("content");
+    let required = fs::read(content.join("pulumi-plugin.json")).ok()?;
+    // Its last line is the provider's version, where that is not the library's.
+    let noted = fs::read_to_string(content.join("version.txt")).unwrap_or_default();
+    let version = noted.split_whitespace().last().unwrap_or(version);
+    let required: Requirement = serde_json::from_slice(&required).ok()?;
+    required.package(Some(name.trim_start_matches("pulumi.")), Some(version))
 }

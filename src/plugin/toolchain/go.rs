@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::requirement::Requirement;
 use super::{Code, scratch};
-use crate::model::{Context, PackageSpec, Result};
+use crate::asset::sha256;
+use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
 
 fn go(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
@@ -21,15 +23,29 @@ pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
     if let Some(binary) = code.prebuilt()? {
         return Ok(code.command(binary).into());
     }
-    let scratch = scratch()?;
-    let binary = match code.option("buildTarget")? {
-        Some(target) => code.sources.directory.join(target),
-        None => scratch.path().join("program"),
-    };
+    let directory = &code.sources.directory;
+    if let Some(target) = code.option("buildTarget")? {
+        return Ok(build(code, &directory.join(target)).await?.into());
+    }
+    // Linking takes seconds, and Go skips it if its output is up to date. So each build starts from
+    // the last one's, under a name of its own since several can run at once.
+    let builds = code.launcher.cache().folder_for_builds();
+    let beside = fs::create_dir_all(&builds).and_then(|()| TempDir::new_in(&builds));
+    let scratch = beside.or_else(|_| scratch())?;
+    let last = builds.join(sha256(directory.as_os_str().as_encoded_bytes()).map_err(Error::other)?);
+    let [binary, spare] = ["program", "spare"].map(|name| scratch.path().join(name));
+    fs::hard_link(&last, &binary).ok();
+    let command = build(code, &binary).await?;
+    fs::hard_link(&binary, &spare).and_then(|()| fs::rename(&spare, &last)).ok();
+    Ok(Launch { scratch: Some(scratch), ..command.into() })
+}
+
+/// Returns the command that runs what was built.
+async fn build(code: Code<'_>, binary: &Path) -> Result<Command> {
     let mut build = go(code, &["build", "-buildvcs=false", "-o"])?;
-    build.arg(&binary);
+    build.arg(binary);
     code.launcher.capture("go build", build).await?;
-    Ok(Launch { scratch: Some(scratch), ..code.command(binary).into() })
+    Ok(code.command(binary))
 }
 
 pub(super) async fn install(code: Code<'_>) -> Result<()> {

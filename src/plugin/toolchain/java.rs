@@ -4,9 +4,15 @@ use std::path::Path;
 
 use tokio::process::Command;
 
+use super::requirement::Requirement;
 use super::{Code, Role};
-use crate::model::{Error, Result};
+use crate::model::{Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::Launch;
+
+/// The SDK's own program, which prints the providers that the libraries beside it ask for.
+const LISTER: &str = "com.pulumi.bootstrap.internal.Main";
+const OTHER_BUILDS: &str = "plumb builds with Maven and Gradle; with any other tool, build a jar \
+                            and name it in the runtime option `binary`";
 
 #[derive(Clone, Copy)]
 enum Builder {
@@ -16,7 +22,7 @@ enum Builder {
 
 pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
     if let Some(jar) = code.prebuilt()? {
-        let mut java = code.tool("java", "a Java runtime")?;
+        let mut java = java(code)?;
         java.arg("-jar").arg(jar);
         return Ok(java.into());
     }
@@ -25,10 +31,9 @@ pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
             .with_hint("plumb runs a Java plugin from the jar in the runtime option `binary`"));
     }
     let (builder, mut command) = builder(code)?;
-    // Quiet, they still print compile errors and all that the program writes.
     match builder {
-        Builder::Maven => command.args(["--batch-mode", "--quiet", "compile", "exec:java"]),
-        Builder::Gradle => command.args(["--console=plain", "--quiet", "run"]),
+        Builder::Maven => command.args(["compile", "exec:java"]),
+        Builder::Gradle => command.arg("run"),
     };
     Ok(command.into())
 }
@@ -39,22 +44,70 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
     }
     let (builder, mut command) = builder(code)?;
     match builder {
-        Builder::Maven => command.args(["--batch-mode", "--quiet", "compile"]),
-        Builder::Gradle => command.args(["--console=plain", "--quiet", "classes"]),
+        Builder::Maven => command.arg("compile"),
+        Builder::Gradle => command.arg("classes"),
     };
     code.launcher.run("the Java build", command).await
 }
 
+/// The build has to take its main class from the property `mainClass`, as Pulumi's templates do.
+pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
+    let command = if let Some(jar) = code.prebuilt()? {
+        let mut java = java(code)?;
+        java.arg("-cp").arg(jar).args([LISTER, "packages"]);
+        java
+    } else {
+        let (builder, mut command) = builder(code)?;
+        match builder {
+            Builder::Maven => command
+                .args(["compile", "exec:java", "-DmainArgs=packages"])
+                .arg(format!("-DmainClass={LISTER}")),
+            Builder::Gradle => {
+                command.args(["run", "--args=packages"]).arg(format!("-PmainClass={LISTER}"))
+            }
+        };
+        command
+    };
+    let said = code.launcher.capture("the Java SDK", command).await.unwrap_or_default();
+    // Maven puts colour codes around it, even in batch mode.
+    let list = said.lines().find_map(|line| {
+        let text = line.trim_start_matches("\u{1b}[0m");
+        serde_json::Deserializer::from_str(text).into_iter::<Vec<Requirement>>().next()?.ok()
+    });
+    if list.is_none() {
+        let message = "the Java build does not list its providers, so each is found on first use";
+        code.launcher.log(Diagnostic::new(Severity::Warning, None, message));
+    }
+    Ok(list.into_iter().flatten().filter_map(|required| required.package(None, None)).collect())
+}
+
+fn java(code: Code<'_>) -> Result<Command> {
+    code.tool("java", "a Java runtime")
+}
+
+/// Quiet, the tools still print compile errors and all that the program writes.
+fn builder(code: Code<'_>) -> Result<(Builder, Command)> {
+    let (builder, mut command) = find_builder(code)?;
+    match builder {
+        Builder::Maven => command.args(["--batch-mode", "--quiet"]),
+        Builder::Gradle => command.args(["--console=plain", "--quiet"]),
+    };
+    Ok((builder, command))
+}
+
 /// The option `use-executor` names the tool. Otherwise the build files do, and a wrapper script
 /// is preferred to the tool on the `PATH`.
-fn builder(code: Code<'_>) -> Result<(Builder, Command)> {
+fn find_builder(code: Code<'_>) -> Result<(Builder, Command)> {
     let directory = &code.sources.directory;
     if let Some(named) = code.option("use-executor")? {
         let file = Path::new(named).file_name().unwrap_or_default().to_string_lossy();
         let builder = match &*file {
             "mvn" | "mvnw" | "mvnd" => Builder::Maven,
             "gradle" | "gradlew" => Builder::Gradle,
-            _ => return Err(Error::other(format!("plumb cannot build Java with {named}"))),
+            _ => {
+                return Err(Error::other(format!("plumb cannot build Java with {named}"))
+                    .with_hint(OTHER_BUILDS));
+            }
         };
         let local = Some(directory.join(named)).filter(|path| path.is_file());
         return Ok((
@@ -69,9 +122,7 @@ fn builder(code: Code<'_>) -> Result<(Builder, Command)> {
         (Builder::Gradle, "gradlew", "gradle", "Gradle")
     } else {
         return Err(Error::other(format!("{} has no Java build file", directory.display()))
-            .with_hint(
-                "add pom.xml or build.gradle, or name a jar in the runtime option `binary`",
-            ));
+            .with_hint(OTHER_BUILDS));
     };
     let command = match code.folder_with(wrapper) {
         Some(folder) => code.command(folder.join(wrapper)),

@@ -130,8 +130,8 @@ impl Sources {
             Language::Python => python::packages(code).await,
             Language::Node => node::packages(code).await,
             Language::Go => go::packages(code).await,
-            // Their SDKs name a version with every resource, and asking would cost a build.
-            Language::Java | Language::Dotnet => Ok(Vec::new()),
+            Language::Java => java::packages(code).await,
+            Language::Dotnet => Ok(dotnet::packages(code)),
         }
     }
 

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::config::split_pair;
 use super::plugin::InstallArgs;
 use super::{Context, output};
-use crate::automation::{NewStack, Template};
+use crate::automation::{ConfigKey, NewStack, NewValue, Template};
 use crate::model::{Context as _, Error, ErrorKind, Result};
 
 #[derive(Args)]
@@ -30,6 +31,12 @@ pub(super) struct NewArgs {
     /// `passphrase`, or a key such as awskms://alias/pulumi
     #[arg(long, value_name = "PROVIDER")]
     secrets_provider: Option<String>,
+    /// Config for the new stack
+    #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "generate_only")]
+    config: Vec<String>,
+    /// The keys of --config are paths into maps and lists
+    #[arg(long, requires = "config")]
+    config_path: bool,
     /// List the templates
     #[arg(short, long)]
     list_templates: bool,
@@ -53,6 +60,10 @@ impl NewArgs {
         if context.args.read_only {
             return Err(Error::new(ErrorKind::Usage, "no project can be made in read-only mode"));
         }
+        let key = if self.config_path { ConfigKey::Path } else { ConfigKey::Name };
+        let setting = |(name, text): (&str, &str)| (key(name.into()), NewValue::Text(text.into()));
+        let config = self.config.iter().map(|pair| split_pair(pair).map(setting));
+        let config = config.collect::<Result<Vec<_>>>()?;
         let directory = std::path::absolute(self.dir.as_deref().unwrap_or(".".as_ref()))
             .context("cannot find the folder")?;
         let folder_name = directory.file_name().unwrap_or_default().to_string_lossy();
@@ -69,8 +80,12 @@ impl NewArgs {
         let options = NewStack { secrets_provider: self.secrets_provider };
         let unfinished =
             || format!("the files are written; finish with `plumb stack init {stack}`");
-        workspace.create_stack(stack, options).await.with_context(unfinished)?.select()?;
+        let created = workspace.create_stack(stack, options).await.with_context(unfinished)?;
+        created.select()?;
         output::note(format_args!("Created stack '{stack}' in {}", workspace.backend_url()));
+        if !config.is_empty() {
+            created.set_config(config).await?;
+        }
         let installed = InstallArgs::default().run().await;
         installed.context("the project is made; finish with `plumb install`")?;
         output::note("Run `plumb` in the project's folder to review and deploy it.");

@@ -87,6 +87,9 @@ pub(super) struct InstallArgs {
     /// Download providers even if they are installed
     #[arg(long)]
     reinstall: bool,
+    /// Only tunes how Pulumi downloads.
+    #[arg(long, hide = true)]
+    parallel: Option<usize>,
 }
 
 fn open() -> Result<Plugins> {

@@ -36,6 +36,8 @@ pub(super) struct State {
     /// Absent for a component, and empty while it is unknown.
     pub id: Option<String>,
     outputs: PropertyMap,
+    /// What each output of a remote component was computed from.
+    sources: BTreeMap<String, Vec<Urn>>,
     /// An absent output may yet appear.
     is_incomplete: bool,
     /// What its children inherit, by package.
@@ -186,6 +188,7 @@ impl Declaration {
             urn: answer.urn,
             id: is_custom.then_some(answer.id),
             outputs: answer.outputs,
+            sources: answer.dependencies,
             providers,
         })
     }
@@ -211,6 +214,8 @@ impl Resource {
     pub fn output(&self, name: &str) -> Output<Value> {
         let name = name.to_owned();
         self.state.derive(move |(state, mut marks)| {
+            let sources = state.iter().filter_map(|state| state.sources.get(&name));
+            marks.dependencies.extend(sources.flatten().cloned());
             let value = state.and_then(|state| match state.outputs.get(&name) {
                 Some(value) => Some(marks.strip(value)),
                 None => (!state.is_incomplete).then_some(Value::Null),

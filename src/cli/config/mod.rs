@@ -3,6 +3,7 @@
 mod environments;
 mod set;
 
+pub(super) use self::set::split_pair;
 use std::collections::BTreeMap;
 
 use clap::{Args, Subcommand};

@@ -113,7 +113,7 @@ impl SetAllArgs {
 }
 
 /// A key with `=` in it goes in quotes.
-fn split_pair(pair: &str) -> Result<(&str, &str)> {
+pub(in crate::cli) fn split_pair(pair: &str) -> Result<(&str, &str)> {
     let split = match pair.split_at_checked(1) {
         Some((quote @ ("\"" | "'"), rest)) => rest.split_once(&format!("{quote}=")),
         _ => pair.split_once('='),

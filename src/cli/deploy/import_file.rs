@@ -19,7 +19,8 @@ const PLACEHOLDER: &str = "<PLACEHOLDER>";
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct File {
     /// Names for resources that are in the state already.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, deserialize_with = "crate::model::or_default")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     name_table: BTreeMap<String, Urn>,
     resources: Vec<Entry>,
 }

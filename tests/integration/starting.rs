@@ -62,9 +62,10 @@ fn neither_demo_nor_new_writes_into_somebodys_folder() {
 }
 
 fn deploy_template(sandbox: &Sandbox, template: &str) {
-    sandbox.run(&format!("new {template} --name 123 --description 'a: \"b\"' --yes")).success();
+    let options = "--name 123 --description 'a: \"b\"' --config greeting=Hi --yes";
+    sandbox.run(&format!("new {template} {options}")).success();
     sandbox.up().success();
-    assert_eq!(sandbox.read("hello-dev.txt"), "Hello from 123\n");
+    assert_eq!(sandbox.read("hello-dev.txt"), "Hi from 123\n");
 }
 
 #[test]

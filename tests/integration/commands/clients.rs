@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use super::rewrite;
 use crate::support::{Running, Sandbox, tools};
 
 fn runs_to_the_end(mut sandbox: Sandbox, interpreter: &Path, script: &str) {
-    rewrite(&sandbox, "outputs: { greeting: hello }");
     sandbox.run("link-pulumi bin").success();
     let folder = sandbox.path("bin");
     sandbox.add_to_path(folder);
@@ -15,10 +13,9 @@ fn runs_to_the_end(mut sandbox: Sandbox, interpreter: &Path, script: &str) {
 
 #[test]
 fn the_python_client_takes_stacks_from_creation_to_removal() {
-    let Some(sdk) = tools::python_sdk() else { return };
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = Sandbox::new().with_yard() else { return };
     sandbox.write("lifecycle.py", include_str!("../../fixtures/automation/lifecycle.py"));
-    runs_to_the_end(sandbox, &sdk.join("bin/python"), "lifecycle.py");
+    runs_to_the_end(sandbox, Path::new("python"), "lifecycle.py");
 }
 
 #[test]

@@ -1,62 +1,29 @@
 //! Downloads from a server on loopback.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
 
-use flate2::write::GzEncoder;
 use ring::digest::{SHA256, digest};
+use serde_json::json;
 
-use crate::support::Sandbox;
+use super::site::{Answer, Site};
+use crate::support::servers::certify;
+use crate::support::{Sandbox, tarball};
 
 const CACHE: &str = "../home/.pulumi/plugins";
 
 fn archive(name: &str, script: &str) -> Vec<u8> {
-    let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    let script = format!("#!/bin/sh\n{script}\n");
-    let mut header = tar::Header::new_gnu();
-    header.set_mode(0o755);
-    header.set_size(script.len() as u64);
-    builder.append_data(&mut header, format!("pulumi-resource-{name}"), script.as_bytes()).unwrap();
-    builder.into_inner().unwrap().finish().unwrap()
+    tarball(&[(&format!("pulumi-resource-{name}"), &format!("#!/bin/sh\n{script}\n"))])
 }
 
 /// Answers `/whole/...` with the archive, `/half/...` with half of it, and all else with 404.
-struct Site {
-    url: String,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Site {
-    fn serving(archive: Vec<u8>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let requests = Arc::<Mutex<Vec<String>>>::default();
-        let log = requests.clone();
-        std::thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let path = head[0].split(' ').nth(1).unwrap();
-                log.lock().unwrap().push(path.to_owned());
-                let (status, length, body) = match path.split('/').nth(1) {
-                    Some("whole") => (200, archive.len(), &archive[..]),
-                    Some("half") => (200, archive.len(), &archive[..archive.len() / 2]),
-                    _ => (404, 0, &[][..]),
-                };
-                let head = format!(
-                    "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n"
-                );
-                stream.write_all(&[head.as_bytes(), body].concat()).ok();
-            }
-        });
-        Self { url, requests }
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
+fn serving(archive: Vec<u8>) -> (Site, String) {
+    let site = Site::start(None, move |request| match request.path.split('/').nth(1) {
+        Some("whole") => Answer::Whole(archive.clone()),
+        Some("half") => Answer::Half(archive.clone()),
+        _ => Answer::Status(404),
+    });
+    let url = format!("http://{}", site.host);
+    (site, url)
 }
 
 fn installed(sandbox: &Sandbox) -> Vec<String> {
@@ -69,19 +36,18 @@ fn installed(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn a_missing_provider_is_downloaded_on_first_use() {
     let Some(mut sandbox) = Sandbox::project("yaml") else { return };
-    let site = Site::serving(archive("yard", &sandbox.yard().launcher().unwrap()));
+    let (site, url) = serving(archive("yard", &sandbox.yard().launcher().unwrap()));
     let resource = "{type: 'yard:index:Crate', options: {version: 1.2.0}}";
     sandbox
         .write("Pulumi.yaml", format!("name: shop\nruntime: yaml\nresources:\n  a: {resource}\n"));
-    sandbox
-        .env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", format!(".*={}/whole/${{VERSION}}", site.url));
+    sandbox.env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", format!(".*={url}/whole/${{VERSION}}"));
     sandbox.up().failure().says("plumb plugin install resource yard 1.2.0");
 
     sandbox.unset("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION");
     sandbox.run("up --yes").success().says("Downloading resource plugin yard 1.2.0");
     assert_eq!(sandbox.names(), ["a"]);
     assert_eq!(installed(&sandbox), ["yard 1.0.0", "yard 1.2.0"]);
-    let [request] = &site.requests()[..] else { panic!("{:?}", site.requests()) };
+    let [request] = &site.paths()[..] else { panic!("{:?}", site.paths()) };
     assert!(request.starts_with("/whole/1.2.0/pulumi-resource-yard-v1.2.0-"), "{request}");
 
     sandbox.run("plugin rm --all --yes").success();
@@ -91,9 +57,8 @@ fn a_missing_provider_is_downloaded_on_first_use() {
 
 #[test]
 fn a_failed_install_says_why_and_leaves_nothing() {
-    let (sandbox, site) = (Sandbox::new(), Site::serving(archive("dock", "")));
+    let (sandbox, (_site, url)) = (Sandbox::new(), serving(archive("dock", "")));
     let install = |rest: &str| sandbox.run(&format!("plugin install resource {rest}")).failure();
-    let url = &site.url;
     install(&format!("dock 1.0.0 --server {}/gone", url.replace("://", "://me:hush-hush@")))
         .says(&format!("download {url}/gone/pulumi-resource-dock-v1.0.0-"))
         .says(".pulumi/plugins/resource-dock-v1.0.0")
@@ -112,19 +77,17 @@ fn a_failed_install_says_why_and_leaves_nothing() {
 fn installs_at_the_same_time_download_once_over_what_a_crash_left() {
     let (sandbox, archive) = (Sandbox::new(), archive("dock", "echo whole"));
     let checksum = hex::encode(digest(&SHA256, &archive));
-    let site = Site::serving(archive);
+    let (site, url) = serving(archive);
     sandbox.write(format!("{CACHE}/resource-dock-v1.0.0/half"), "");
     sandbox.write(format!("{CACHE}/resource-dock-v1.0.0.partial"), "");
     assert!(installed(&sandbox).is_empty());
 
-    let line = format!(
-        "plugin install resource dock v1.0.0 --server {}/whole --checksum {checksum}",
-        site.url
-    );
+    let line =
+        format!("plugin install resource dock v1.0.0 --server {url}/whole --checksum {checksum}");
     for install in [(); 4].map(|()| sandbox.start(&line)) {
         install.finish().success();
     }
-    assert_eq!(site.requests().len(), 1);
+    assert_eq!(site.paths().len(), 1);
     assert_eq!(installed(&sandbox), ["dock 1.0.0"]);
     assert!(!sandbox.path(format!("{CACHE}/resource-dock-v1.0.0/half")).exists());
 }
@@ -143,4 +106,51 @@ fn plugins_are_installed_from_files_and_removed_by_range() {
     sandbox.run("plugin rm resource dock <2.0.0 --yes").success();
     assert_eq!(installed(&sandbox), ["dock 2.0.0"]);
     sandbox.run("plugin ls").success().says("dock  resource  2.0.0");
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "SSL_CERT_FILE does not say whom to trust there")]
+fn releases_come_from_github_and_gitlab_with_a_token_where_one_is_needed() {
+    let mut sandbox = Sandbox::new();
+    let Some(()) = certify(&sandbox) else { return };
+    let (mut wanted_name, mut is_busy) = (String::new(), true);
+    let site = Site::start(Some(&sandbox.path("")), move |request| {
+        let release = |release: serde_json::Value| Answer::Whole(release.to_string().into());
+        let parts: Vec<_> = request.path.split('/').skip(1).collect();
+        match (&parts[..], request.token.as_deref()) {
+            _ if std::mem::take(&mut is_busy) => Answer::Status(503),
+            (["repos", "acme", "pulumi-dock", "releases", "latest"], None)
+            | (["api", "v4", "projects", "7", "releases", "permalink", "latest"], Some("lab")) => {
+                release(json!({"tag_name": "v1.4.0"}))
+            }
+            (["acme", "pulumi-dock", "releases", "download", "v1.4.0", _], None)
+            | (["assets", "1"], Some("hub")) => Answer::Whole(archive("dock", "")),
+            (["api", "v4", "projects", "7", "releases", "v1.4.0", "downloads", _], Some("lab")) => {
+                Answer::Whole(archive("pier", ""))
+            }
+            (["acme", "private", "releases", "download", _, name], None) => {
+                wanted_name = name.to_string();
+                Answer::Status(404)
+            }
+            (["repos", "acme", "private", "releases", "tags", "v2.0.0"], Some("hub")) => {
+                let url = format!("https://{}/assets/1", request.host);
+                release(
+                    json!({"tag_name": "v2.0.0", "assets": [{"name": wanted_name, "url": url}]}),
+                )
+            }
+            _ => Answer::Status(404),
+        }
+    });
+    let host = &site.host;
+    let public = format!("plugin install resource dock --server github://{host}/acme");
+    sandbox.env("SSL_CERT_FILE", "stranger.crt").run(&public).failure().says("UnknownIssuer");
+    sandbox.env("SSL_CERT_FILE", "authority.crt").run(&public).success();
+
+    let private =
+        format!("plugin install resource dock 2.0.0 --server github://{host}/acme/private");
+    sandbox.run(&private).failure().says("404");
+    sandbox.env("GITHUB_TOKEN", "hub").run(&private).success();
+    sandbox.env("GITLAB_TOKEN", "lab");
+    sandbox.run(&format!("plugin install resource pier --server gitlab://{host}/7")).success();
+    assert_eq!(installed(&sandbox), ["dock 1.4.0", "dock 2.0.0", "pier 1.4.0"]);
 }

@@ -4,6 +4,7 @@ mod installs;
 mod policies;
 mod processes;
 mod providers;
+mod site;
 
 use crate::support::{Running, Sandbox, tools};
 

@@ -75,9 +75,14 @@ fn a_configuration_sets_levels_and_settings_and_is_checked() {
     };
     up(r#"{"smal": "disabled"}"#).failure().says(r#""smal", which is no policy"#);
     up(r#"{"small": "off"}"#).failure().says("rules.json:1:11");
-    up(r#"{"small": {"limit": "ten"}}"#).failure().says(r#"limit: "ten" breaks the rule "type""#);
+    up(r#"{"small": {"limit": "ten"}}"#).failure().says(r#"limit breaks the rule "type""#);
+    sandbox.run("env init acme/rules").success();
+    sandbox.run("env set acme/rules policyConfig.small.limit 2").success();
+    declare(&sandbox, "a: {size: 3}");
+    up(r#"{"environments": ["acme/rules"]}"#).failure().says("too large");
     assert!(sandbox.yard().calls().is_empty());
 
+    declare(&sandbox, "a: {size: 9}");
     let lenient = "\u{feff}{\r\n\t\"all\": \"disabled\",\r\n\t\"small\": {\"enforcementLevel\": \"mandatory\", \"limit\": 10}\r\n}\r\n";
     up(lenient).success().never_says("has no note");
     assert_eq!(sandbox.yard().objects()["a-1"], json!({"size": 9}));

@@ -125,23 +125,6 @@ pulumi.export("region", pulumi.runtime.invoke_output("yard:index:echo", {}, pulu
 
 #[test]
 fn a_source_plugin_constructs_a_component_and_serves_its_method() {
-    let plugin = r#"
-import sys, pulumi
-from pulumi.provider import CallResult, ConstructResult, Provider, main
-
-class Pallets(Provider):
-    def construct(self, name, resource_type, inputs, options=None):
-        pallet = pulumi.ComponentResource(resource_type, name, {}, options)
-        below = pulumi.ResourceOptions(parent=pallet, version="1.0.0")
-        crate = pulumi.CustomResource("yard:index:Crate", f"{name}-crate", {"note": inputs["note"], "label": None}, below)
-        pallet.register_outputs({})
-        return ConstructResult(pallet.urn, {"label": crate.label})
-
-    def call(self, token, args):
-        return CallResult({"weight": args["crates"] * 10})
-
-main(Pallets("1.0.0"), sys.argv[1:])
-"#;
     let program = r#"
 import pulumi
 from yard import Crate
@@ -151,11 +134,7 @@ Crate("b", note=pallet.label)
 pulumi.export("weight", pulumi.runtime.call("pallets:index:Pallet/weigh", {"__self__": pallet, "crates": 2}, pallet)["weight"])
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
-    let sdk = crate::support::tools::python_sdk().unwrap();
-    sandbox.write("Pulumi.yaml", "name: shop\nruntime: python\npackages: {pallets: ./pallets}\n");
-    sandbox.write("pallets/PulumiPlugin.yaml", "runtime: python\n");
-    sandbox.write("pallets/__main__.py", plugin);
-    std::os::unix::fs::symlink(sdk, sandbox.path("pallets/venv")).unwrap();
+    sandbox.add_pallets();
     sandbox.up().success();
 
     assert_eq!(sandbox.yard().calls(), ["create a", "create p-crate", "create b"]);

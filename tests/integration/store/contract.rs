@@ -17,6 +17,10 @@ macro_rules! on_every_backend {
                 stacks_have_state_history_and_tags(&site);
                 a_killed_update_is_recovered_from_another_machine(&site);
                 a_holder_that_lost_its_lock_writes_over_nothing(&site);
+                a_step_that_outlasts_a_cancel_is_not_lost(&site);
+                if site.kind != Kind::Cloud {
+                    environments_are_kept_for_the_team(&site);
+                }
                 racing_updates_take_turns(&site, if site.kind == Kind::Disk { 16 } else { 3 });
                 if site.kind != Kind::Disk {
                     faults::passing_faults_are_ridden_out(&site);
@@ -59,10 +63,12 @@ fn stacks_have_state_history_and_tags(site: &Site) {
 
     let name = format!("{}/shop/dev", site.organization());
     let reference = json!({"type": "pulumi:pulumi:StackReference", "properties": {"name": name}});
-    let outputs = json!({"region": "${shop.outputs[\"region\"]}"});
+    let outputs =
+        json!({"theirs": "${shop.outputs[\"region\"]}", "key": "${shop.outputs[\"password\"]}"});
     let blog = site.project("blog", json!({"resources": {"shop": reference}, "outputs": outputs}));
     blog.up().success();
-    blog.run("stack output region").success().says("eu");
+    assert_eq!(blog.outputs(), json!({"theirs": "eu", "key": "hush-1"}));
+    assert_eq!(blog.run("stack output --json").json()["key"], "[secret]");
     assert_eq!(column(&blog.run("stack ls --all --json").json(), "name"), json!(["dev", name]));
 
     shop.run("stack tag set team web").success();
@@ -87,10 +93,14 @@ fn a_killed_update_is_recovered_from_another_machine(site: &Site) {
     let theirs = site.colleague(&ours);
     let run = ours.up_to_gate();
     assert_eq!(theirs.names(), ["before"]);
+    let mut waiting = theirs.start("destroy --yes --lock-timeout 1h");
+    waiting.until_it_says("Waiting for the lock");
+    waiting.signal(Signal::SIGINT);
+    assert_eq!(waiting.finish().code, 8);
     run.signal(Signal::SIGKILL);
     run.finish();
 
-    theirs.up().failure().says("the stack is currently locked by").says("plumb cancel");
+    theirs.up().failure().says("the stack is currently locked by 1 lock").says("plumb cancel");
     theirs
         .run("cancel --yes")
         .success()
@@ -120,6 +130,26 @@ fn a_holder_that_lost_its_lock_writes_over_nothing(site: &Site) {
     assert_eq!(Vec::from_iter(ours.files()), ["before"]);
     ours.run("cancel --yes").says("plumb import -- plumb:index:Command gate");
     assert_eq!(theirs.names(), ["before", "own"]);
+}
+
+fn a_step_that_outlasts_a_cancel_is_not_lost(site: &Site) {
+    let shop = site.project("late", gated());
+    let run = shop.up_to_gate();
+    shop.run("cancel --yes").success();
+    shop.open_gate();
+    run.finish().failure().says("plumb cancel");
+    shop.run("cancel --yes").success().says("Saved");
+    assert_eq!((shop.names(), shop.pending()), (vec!["before".into(), "gate".into()], vec![]));
+}
+
+fn environments_are_kept_for_the_team(site: &Site) {
+    let (ours, theirs) = (site.machine(), site.machine());
+    ours.run("env init acme/base").success();
+    ours.run("env set acme/base pulumiConfig.size 3").success();
+    assert_eq!(theirs.run("env ls").success().stdout, "acme/base\n");
+    assert_eq!(theirs.run("env open acme/base pulumiConfig").success().json(), json!({"size": 3}));
+    theirs.run("env rm acme/base --yes").success();
+    assert_eq!(ours.run("env ls").success().stdout, "");
 }
 
 /// Each update adds a resource of its own, and fails if it finds another at work.

@@ -94,6 +94,8 @@ fn s3_without_conditional_writes_works_and_a_run_without_changes_writes_no_segme
 
     let mut typo = site.machine();
     let url = typo.environment()["PULUMI_BACKEND_URL"].to_str().unwrap().to_owned();
+    typo.env("PULUMI_BACKEND_URL", url.replace("/team?", "?prefix=team/&"));
+    typo.run("stack ls --all").success().says("shop/dev");
     typo.env("PULUMI_BACKEND_URL", url.replace("s3://state", "s3://staet"));
     typo.run("stack ls --all").failure().says("s3://staet/team/").says("NoSuchBucket");
     typo.env("PULUMI_BACKEND_URL", url + "&profiel=prod");

@@ -1,5 +1,6 @@
 //! Backends: one contract for all of them, and what happens when runs die or stores fail.
 
+mod aws;
 mod cloud;
 mod contract;
 mod crashes;
@@ -8,6 +9,7 @@ mod gcs;
 mod postgres;
 mod proxy;
 mod pulumi;
+mod required_policies;
 mod servers;
 mod service;
 mod site;

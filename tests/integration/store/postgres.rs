@@ -4,24 +4,13 @@ use base64::prelude::*;
 use serde_json::json;
 
 use super::servers::Postgres;
-use crate::support::{Running, Sandbox, tools};
+use crate::support::servers::certify;
+use crate::support::{Running, Sandbox};
 
 #[test]
 fn state_is_in_pulumis_table_and_the_server_is_checked_as_sslmode_says() {
-    let Some(openssl) = tools::require("openssl") else { return };
     let mut shop = Sandbox::new();
-    let certify = |name: &str, more: &str| {
-        let line = format!(
-            "req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
-        );
-        tools::run(shop.tool(&openssl).args(line.split_whitespace()));
-    };
-    certify("authority", "");
-    certify("stranger", "");
-    certify(
-        "server",
-        "-CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost",
-    );
+    let Some(()) = certify(&shop) else { return };
     let tls = (shop.read("server.crt"), shop.read("server.key"));
     let Some(server) = Postgres::start(Some((&tls.0, &tls.1))) else { return };
     shop.program("shop", json!({}));

@@ -8,6 +8,7 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use super::cloud::Cloud;
 use super::site::{Kind, Site, gated};
 use crate::support::{Running, Sandbox, tools};
 
@@ -71,6 +72,8 @@ fn pulumi_loads_decrypts_and_verifies_every_kind_of_checkpoint() {
 fn the_cloud_stand_in_satisfies_pulumis_client() {
     let Some(judge) = judge() else { return };
     let site = Site::start(Kind::Cloud).unwrap();
+    let values = json!({"pulumiConfig": {"key": {"fn::secret": "hush-2"}}});
+    site.server::<Cloud>().service().environments.values.insert("shop/base".into(), values);
     let machine = site.machine();
     Running::start(machine.tool(judge).arg("cloud")).finish().success();
     let outputs = machine.run("stack output --json --show-secrets --stack acme/shop/prod");

@@ -74,12 +74,26 @@ fn the_service_gets_events_tags_and_config_and_does_the_encrypting() {
 #[test]
 fn the_service_opens_environments() {
     let site = start();
-    let shop = site.project("shop", with_secret());
+    let (cloud, shop) = (site.server::<Cloud>(), site.project("shop", with_secret()));
+    let values = json!({
+        "pulumiConfig": {"key": {"fn::secret": "hush-2"}},
+        "environmentVariables": {"ZONE": "eu"},
+        "files": {"NOTE": "a note"},
+    });
+    cloud.service().environments.values.insert("shop/base".into(), values);
+    shop.run("config env add shop/absent --yes").failure().says("environment was not found");
     shop.run("config env add shop/base --yes").success().says("[secret]  environment shop/base");
-    assert!(!site.server::<Cloud>().service().calls.contains(&"open".into()));
+    assert!(cloud.service().environments.opened.is_empty());
+
+    let mut program = with_secret();
+    let command = json!({"create": "echo $ZONE $(cat $NOTE) > seen"});
+    program["resources"]["b"] = json!({"type": "plumb:Command", "properties": command});
+    shop.program("shop", program);
     shop.up().success().never_says("hush-2");
     assert_eq!(shop.outputs(), json!({"key": "hush-2"}));
+    assert_eq!(shop.read("seen"), "eu a note\n");
     assert_eq!(shop.run("env open shop/base pulumiConfig.key").success().json(), "hush-2");
+    assert_eq!(shop.run("env run acme/shop/base -- printenv ZONE").success().stdout, "eu\n");
     shop.run("env set shop/base a b").failure().says("pulumi env");
 }
 
@@ -106,23 +120,6 @@ fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[]), "b": broken}}));
     shop.run("up --yes").failure().says("byteLength");
     assert_eq!(shop.run("stack history --json").json(), json!([]));
-}
-
-#[test]
-fn a_required_policy_pack_that_cannot_be_run_stops_the_update() {
-    for is_old in [false, true] {
-        let site = start();
-        let cloud = site.server::<Cloud>();
-        cloud.service().is_old = is_old;
-        let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
-        let location = format!("http://127.0.0.1:{}/packs/absent.tgz", cloud.server.port);
-        let pack =
-            json!({"name": "guard", "version": 1, "versionTag": "1.0.0", "packLocation": location});
-        cloud.service().required_policies.push(pack);
-        shop.run("preview").failure().says("guard");
-        shop.up().failure().says("guard");
-        assert_eq!(shop.files().len(), 0);
-    }
 }
 
 #[test]

@@ -15,6 +15,19 @@ pub use sandbox::{PASSPHRASE, PLUMB, Sandbox};
 /// Long enough for a busy machine. Only a test that hangs ever waits it out.
 const PATIENCE: Duration = Duration::from_secs(900);
 
+/// A `.tar.gz` of executable files, each a path and its text.
+pub fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
+    let packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut builder = tar::Builder::new(packed);
+    for (path, text) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_mode(0o755);
+        header.set_size(text.len() as u64);
+        builder.append_data(&mut header, path, text.as_bytes()).unwrap();
+    }
+    builder.into_inner().unwrap().finish().unwrap()
+}
+
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();

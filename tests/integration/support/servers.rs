@@ -137,6 +137,26 @@ fn post_json(url: &str, headers: &[(&str, &str)], body: &Value) -> Value {
     serde_json::from_str(&answer).unwrap_or_default()
 }
 
+#[expect(deprecated, reason = "plumb itself uses ring")]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// Writes `<name>.crt` and `<name>.key` for `authority`, for `stranger`, and for `server`, which is
+/// `localhost` on the word of `authority`.
+pub fn certify(sandbox: &Sandbox) -> Option<()> {
+    let openssl = tools::require("openssl")?;
+    let issued = "-CA authority.crt -CAkey authority.key -addext basicConstraints=CA:FALSE \
+                  -addext subjectAltName=DNS:localhost";
+    for (name, more) in [("authority", ""), ("stranger", ""), ("server", issued)] {
+        let line = format!(
+            "req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
+        );
+        tools::run(sandbox.tool(&openssl).args(line.split_whitespace()));
+    }
+    Some(())
+}
+
 /// The status and body of the answer. Not for use inside an async test.
 pub fn http(
     method: &str,
@@ -144,8 +164,7 @@ pub fn http(
     headers: &[(&str, &str)],
     body: &str,
 ) -> reqwest::Result<(u16, String)> {
-    #[expect(deprecated, reason = "plumb itself uses ring")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crypto().install_default();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let mut request = client.request(method.parse().unwrap(), url).body(body.to_owned());
     for (name, value) in headers {

@@ -27,6 +27,15 @@ impl Sandbox {
         Some(self)
     }
 
+    /// Adds the source plugin `pallets` to the project. `tests/fixtures/yard/pallets.py` is its code.
+    pub fn add_pallets(&self) {
+        self.write("Pulumi.yaml", self.read("Pulumi.yaml") + "packages: {pallets: ./pallets}\n");
+        self.write("pallets/PulumiPlugin.yaml", "runtime: python\n");
+        self.write("pallets/__main__.py", include_str!("../../fixtures/yard/pallets.py"));
+        std::os::unix::fs::symlink(tools::python_sdk().unwrap(), self.path("pallets/venv"))
+            .unwrap();
+    }
+
     pub fn yard(&self) -> Yard {
         Yard { folder: self.root().join("yard") }
     }

@@ -1,5 +1,7 @@
 //! A stand-in for Pulumi Cloud. `pulumi.rs` holds it against Pulumi's own client.
 
+mod environments;
+
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,6 +14,7 @@ use base64::prelude::*;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::environments::{Environments, UNKNOWN_IMPORT};
 use super::servers::StandIn;
 
 pub const TOKEN: &str = "pul-hush";
@@ -28,6 +31,7 @@ pub struct Service {
     /// Makes it one that has no capabilities.
     pub is_old: bool,
     pub required_policies: Vec<Value>,
+    pub environments: Environments,
     pub lease_seconds: Option<i64>,
     /// The last part of the path of each call.
     pub calls: Vec<String>,
@@ -75,6 +79,7 @@ impl Cloud {
 struct Call {
     query: HashMap<String, String>,
     authorization: String,
+    text: String,
     body: Value,
 }
 
@@ -90,25 +95,25 @@ async fn handle(
         flate2::read::GzDecoder::new(&bytes[..]).read_to_end(&mut plain).unwrap();
     }
     let authorization = headers.get("authorization").map_or("", |it| it.to_str().unwrap()).into();
-    let call =
-        Call { query, authorization, body: serde_json::from_slice(&plain).unwrap_or_default() };
+    let text = String::from_utf8(plain).unwrap();
+    let body = serde_json::from_str(&text).unwrap_or_default();
+    let call = Call { query, authorization, text, body };
     let path: Vec<_> = uri.path().split('/').skip(2).collect();
     match service.lock().unwrap().answer(method.as_str(), &path, &call) {
         Ok(answer) => (StatusCode::OK, Json(answer)),
         Err((code, message)) => {
-            (StatusCode::from_u16(code).unwrap(), Json(json!({"code": code, "message": message})))
+            let mut complaint = json!({"code": code, "message": message});
+            if (code, message) == UNKNOWN_IMPORT {
+                complaint["message"] = "invalid environment".into();
+                complaint["diagnostics"] = json!([{"summary": message}]);
+            }
+            (StatusCode::from_u16(code).unwrap(), Json(complaint))
         }
     }
 }
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
-}
-
-/// What every definition evaluates to: this value as the config `key`, from `shop/base`.
-fn environment(mut value: Value) -> Value {
-    value["trace"] = json!({"def": {"environment": "shop/base"}});
-    json!({"properties": {"pulumiConfig": {"value": {"key": value}}}})
 }
 
 /// Its own inverse.
@@ -139,12 +144,8 @@ impl Service {
                 {"capability": "stack-policy-packs", "version": 1},
                 {"capability": "deployment-schema-version", "version": 1, "configuration": {"version": 4}},
             ]})),
-            ("POST", ["esc", "environments", "acme", "yaml", "check"]) => {
-                Ok(environment(json!({"unknown": true, "secret": true})))
-            }
-            ("POST", ["esc", "environments", "acme", "yaml", "open"]) => Ok(json!({"id": "7"})),
-            ("GET", ["esc", "environments", "acme", "yaml", "open", "7"]) => {
-                Ok(environment(json!({"value": "hush-2", "secret": true})))
+            (_, ["esc", "environments", "acme", "yaml", rest @ ..]) => {
+                self.environments.answer(method, rest, &call.text)
             }
             ("GET", ["user", "stacks"]) => Ok(self.page(call)),
             ("POST", ["stacks", organization, project]) => {

@@ -1,0 +1,81 @@
+//! Java on its stock SDK: built by Maven, built by Gradle, and as a jar.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{deploy_break_and_edit, destroy};
+use crate::support::{Sandbox, tools};
+
+const POM: &str = include_str!("../../fixtures/java/pom.xml");
+const FILE: &str = "src/main/java/shop/App.java";
+const PROGRAM: &str = include_str!("../../fixtures/java/src/main/java/shop/App.java");
+/// These runs are too short for the optimising compiler to pay.
+const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+
+/// A project without a build file, and a Maven repository that has all that it needs.
+fn project() -> Option<(Sandbox, PathBuf)> {
+    let maven = tools::require("mvn")?;
+    let fetched = tools::cached("java-sdk", &[POM], |folder| {
+        fs::write(folder.join("pom.xml"), POM).unwrap();
+        fs::create_dir_all(folder.join(FILE).parent().unwrap()).unwrap();
+        fs::write(folder.join(FILE), PROGRAM).unwrap();
+        let fetch = ["-B", "-Dmaven.repo.local=repository", "-Dexec.skip", "compile", "exec:java"];
+        tools::run(Command::new(maven).args(fetch).current_dir(folder));
+    });
+    let mut sandbox = Sandbox::project("java")?;
+    if let Some(home) = std::env::var_os("JAVA_HOME") {
+        sandbox.env("JAVA_HOME", home);
+    }
+    sandbox.write(FILE, PROGRAM);
+    // What a provider's SDK has in its jar.
+    let requirement = r#"{"resource": true, "name": "yard", "version": "1.0.0"}"#;
+    sandbox.write("src/main/resources/com/pulumi/yard/plugin.json", requirement);
+    Some((sandbox, fetched.join("repository")))
+}
+
+#[track_caller]
+fn assert_asks_for_the_yard(sandbox: &Sandbox) {
+    assert_eq!(sandbox.run("plugin ls --project --json").success().json()[0]["name"], "yard");
+}
+
+#[test]
+fn maven_builds_a_program() {
+    let Some((mut sandbox, repository)) = project() else { return };
+    sandbox.up().failure().says("has no Java build file");
+    sandbox.write("pom.xml", POM);
+    sandbox
+        .write(".mvn/maven.config", format!("-o\n-Dmaven.repo.local={}\n", repository.display()));
+    sandbox.env("MAVEN_OPTS", QUICK_START);
+    assert_asks_for_the_yard(&sandbox);
+    deploy_break_and_edit(&sandbox, FILE, "Output.of(1)", "App.java:[14,40] cannot find symbol");
+    destroy(&sandbox);
+}
+
+#[test]
+#[ignore = "long"]
+fn gradle_builds_a_program_and_its_jar_runs_alone() {
+    let gradle = tools::conda("gradle", &["gradle=9.3.1"]);
+    let Some((gradle, (mut sandbox, repository))) = gradle.zip(project()) else { return };
+    sandbox.add_to_path(gradle.join("bin")).unset("JAVA_HOME");
+    sandbox.write("build.gradle", include_str!("../../fixtures/java/build.gradle"));
+    let properties = format!(
+        "repository=file://{}\norg.gradle.daemon=false\norg.gradle.jvmargs={QUICK_START}\n",
+        repository.display()
+    );
+    sandbox.write("gradle.properties", properties);
+    let home = sandbox.root().join("home/gradle");
+    sandbox.env("GRADLE_USER_HOME", home);
+    assert_asks_for_the_yard(&sandbox);
+    deploy_break_and_edit(&sandbox, FILE, "Output.of(1)", "App.java:14: error: cannot find symbol");
+
+    tools::run(sandbox.tool(gradle.join("bin/gradle")).arg("jar"));
+    fs::remove_file(sandbox.path("build.gradle")).unwrap();
+    let runtime = "{name: java, options: {binary: build/libs/shop.jar}}";
+    sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: {runtime}\n"));
+    assert_asks_for_the_yard(&sandbox);
+    sandbox.run("preview --expect-no-changes").success();
+    sandbox.run("config set quit true").success();
+    sandbox.up().failure().says("ended early");
+    destroy(&sandbox);
+}

@@ -58,6 +58,9 @@ fn gradle_builds_a_program_and_its_jar_runs_alone() {
     let gradle = tools::conda("gradle", &["gradle=9.3.1"]);
     let Some((gradle, (mut sandbox, repository))) = gradle.zip(project()) else { return };
     sandbox.add_to_path(gradle.join("bin")).unset("JAVA_HOME");
+    // On two cores, the SDK's waiting loop takes the only worker that Java 25 would give it.
+    let workers = "-Djava.util.concurrent.ForkJoinPool.common.parallelism=3";
+    sandbox.env("JAVA_TOOL_OPTIONS", format!("{workers} {QUICK_START}"));
     sandbox.write("build.gradle", include_str!("../../fixtures/java/build.gradle"));
     let properties = format!(
         "repository=file://{}\norg.gradle.daemon=false\norg.gradle.jvmargs={QUICK_START}\n",

@@ -27,10 +27,11 @@ impl Environments {
         }
     }
 
-    /// A definition's only list is that of its imports.
+    /// In YAML as in JSON, the words of a definition that have a slash are its imports.
     fn evaluate(&self, definition: &str, reveal: bool) -> Answer {
         let mut properties = json!({});
-        for name in definition.lines().filter_map(|line| line.trim().strip_prefix("- ")) {
+        let words = definition.split(|c: char| !c.is_alphanumeric() && c != '/');
+        for name in words.filter(|word| word.contains('/')) {
             let values = self.values.get(name).ok_or(UNKNOWN_IMPORT)?;
             for (section, value) in values.as_object().unwrap() {
                 properties[section] = traced(value, name, reveal);

@@ -216,7 +216,8 @@ impl Run {
                 let gone = riders.get(&old.id).into_iter().flatten().chain([&old.id]);
                 gone.filter(|_| !rides).for_each(|id| ledger.mark_deleted(*id));
             };
-            self.delete(step, Op::DeleteReplaced, old, rides, outcome).await?;
+            let deleted = self.delete(step, Op::DeleteReplaced, old, rides, outcome).await;
+            deleted.inspect_err(|_| _ = self.books().roster.undeletable.insert(old.id))?;
             if old.id != cascade.root.id {
                 self.books().roster.superseded.insert(old.id, step.clone());
             }

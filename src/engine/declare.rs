@@ -85,6 +85,10 @@ impl Run {
     ) -> Result<Standing> {
         let urn = goal.record.urn.clone();
         if !included {
+            // A component's outputs tell of its children, which may be targeted.
+            if old.as_ref().is_some_and(|old| !old.record.custom) {
+                self.await_outputs(&urn, Action::Same);
+            }
             return Ok(self.leave_out_unplanned(goal, old, NotApplied::Untargeted));
         }
         let recorded = old.as_ref().map(|old| &*old.record);
@@ -146,9 +150,7 @@ impl Run {
         }
         let job = Job { run: self, step: step.clone(), handler: planned.handler, links, old };
         job.apply(planned.found).await?;
-        if let Some(declaration) = self.books().roster.get_mut(&urn) {
-            declaration.awaits_outputs = Some(step.action);
-        }
+        self.await_outputs(&urn, step.action);
         if let Some(refusal) = planned.refusal {
             return Err(refusal);
         }
@@ -204,9 +206,12 @@ impl Run {
     /// Leaves a step out before its provider is asked anything.
     fn leave_out_unplanned(&self, goal: Goal, old: Option<Old>, why: NotApplied) -> Standing {
         let mut step = Step::new(goal.record.urn.clone(), Action::Same);
-        if let Some(reviewed) =
-            self.gate.reviewed(&step.key).filter(|reviewed| reviewed.new.is_some())
-        {
+        let reviewed = self.gate.reviewed(&step.key).filter(|reviewed| {
+            let ids = [reviewed.old.as_ref(), old.as_ref().map(|old| &old.record)];
+            let [then, now] = ids.map(|record| record.map(|record| &record.id));
+            reviewed.new.is_some() && then == now
+        });
+        if let Some(reviewed) = reviewed {
             step = Step::clone(reviewed);
         } else if let Some(old) = &old {
             (step.old, step.new) = (Some(old.record.clone()), Some(old.record.clone()));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::run::Run;
 use super::scheduler::stopped;
-use crate::model::{Error, Resource, Result, Urn};
+use crate::model::{Error, Instance, Instances, Resource, Result, Urn};
 use crate::runtime::{ErrorCallback, Hook, HookSubject, InvokeTransform, Transform};
 
 const MOST_ATTEMPTS: usize = 100;
@@ -84,6 +84,20 @@ impl Moment {
 }
 
 impl Run {
+    /// A destroy without the program would otherwise stop halfway, at the first such resource.
+    pub fn check_no_delete_hooks(&self, state: &Instances) -> Result<()> {
+        let left_out = self.selection.left_out(state);
+        let mut doomed = state.iter().filter(|(id, _)| !left_out.contains(id));
+        let hooked = doomed.find_map(|(_, Instance { record, .. })| {
+            let (before, after) = Moment::Delete.hooks(record);
+            let is_spared = self.options.exclude_protected && record.protect;
+            Some((&record.urn, before.first().or(after.first()).filter(|_| !is_spared)?))
+        });
+        let Some((urn, hook)) = hooked else { return Ok(()) };
+        Err(Error::other(format!("{urn} has the delete hook {hook:?}, which is in the program"))
+            .with_hint("destroy with --run-program"))
+    }
+
     pub async fn before_hooks(
         &self,
         moment: Moment,

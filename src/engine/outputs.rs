@@ -21,6 +21,12 @@ impl StackOutputs {
 }
 
 impl Run {
+    pub fn await_outputs(&self, urn: &Urn, done: Action) {
+        if let Some(declaration) = self.books().roster.get_mut(urn) {
+            declaration.awaits_outputs = Some(done);
+        }
+    }
+
     pub async fn register_outputs(&self, urn: &Urn, outputs: PropertyMap) -> Result<()> {
         let mut outputs = plain_inputs(&outputs, &mut Default::default());
         self.reporter.learn_secrets(&outputs);
@@ -52,10 +58,11 @@ impl Run {
         let applied = self.note(|books| {
             let unknown = || Error::other("outputs were registered for a resource that was not");
             let declaration = books.roster.get_mut(urn).ok_or_else(unknown)?;
-            if !matches!(declaration.standing, Standing::Applied | Standing::Replaced) {
-                return Ok(None);
-            }
-            let action = declaration.awaits_outputs.take().ok_or_else(registered_twice)?;
+            let action = match (declaration.awaits_outputs.take(), declaration.standing) {
+                (Some(action), _) => action,
+                (None, Standing::Applied | Standing::Replaced) => return Err(registered_twice()),
+                (None, _) => return Ok(None),
+            };
             let id = declaration.instance.ok_or_else(unknown)?;
             let old = books.ledger.record(id).ok_or_else(unknown)?.clone();
             // What follows from a step that failed or was left out is unknown, and stays as it was.

@@ -238,6 +238,9 @@ impl Run {
         let books = self.books();
         let in_state = |urn: &_| books.ledger.instances(urn).next().is_some();
         self.selection.check_replaced(in_state)?;
+        if self.operation == Operation::Destroy && !has_program {
+            self.check_no_delete_hooks(books.ledger.graph())?;
+        }
         match self.operation {
             Operation::Update if !has_program => Err(Error::other("an update needs a program")),
             Operation::Refresh | Operation::Destroy

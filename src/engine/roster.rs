@@ -19,6 +19,8 @@ pub struct Roster {
     pub reserved: HashSet<InstanceId>,
     /// The step under which an instance was deleted by a cascade, or replaced, in this run.
     pub superseded: HashMap<InstanceId, Arc<Step>>,
+    /// Instances that a cascade failed to delete. The same run does not try again.
+    pub undeletable: HashSet<InstanceId>,
     /// Declared instances that have the `import` option, by the ID of their object.
     pub adopters: HashMap<String, Vec<InstanceId>>,
     /// Whether a declared record may lead to one that keeps its old edges. Until then the order of

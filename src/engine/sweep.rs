@@ -105,6 +105,9 @@ impl Run {
             let Some(record) = ledger.record(id).filter(|record| record.view_of.is_none()) else {
                 continue;
             };
+            if roster.undeletable.contains(&id) {
+                continue;
+            }
             let owner = roster.owner(id).filter(|_| self.operation == Operation::Update);
             // A replacement that did not come up is no reason to delete the object that works.
             if owner.is_some_and(|owner| !record.delete || owner.standing == Standing::Failed) {

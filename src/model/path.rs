@@ -117,6 +117,8 @@ impl fmt::Display for PropertyPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_bare = |key: &str| {
             key == "*"
+                // In quotes, its last character would escape the closing one.
+                || key.ends_with('\\') && !key.contains(['.', '['])
                 || key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
                     && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
@@ -166,8 +168,9 @@ mod tests {
         #[test]
         fn a_printed_path_reads_back(segments in prop::collection::vec(prop_oneof![
             any::<usize>().prop_map(Segment::Index),
-            // Pulumi's syntax has no way to write a backslash in front of a quote.
-            r#"[a-z.\[\]" *é]{0,6}"#.prop_map(Segment::Key),
+            r#"([a-z.\[\]" *é\\]{0,5}[a-z.\[\]" *é])?"#.prop_map(Segment::Key),
+            // Pulumi's syntax cannot end a key with a backslash if it holds a dot or a bracket.
+            r#"[a-z\]" ]{0,3}\\"#.prop_map(Segment::Key),
         ], 0..5)) {
             let original = PropertyPath(segments);
             prop_assert_eq!(path(&original.to_string()), original);

@@ -214,13 +214,15 @@ impl World {
             kept.into_iter().map(|(step, _)| step).chain(answered(Decision::Run)).collect();
 
         let refused = skipped.into_iter().map(|(step, _)| step).chain(answered(Decision::Skip));
+        let still_has_its_object = |step: &Step| {
+            let id = |step: &Step| step.old.as_ref().map(|old| old.id.clone());
+            played.report.plan.get(&step.key).is_some_and(|now| id(now) == id(step))
+        };
         for step in refused.filter(|step| !matches!(step.action, Action::Refresh(_))) {
             let touches = |call: &&Call| match call.verb {
                 "create" => step.key == StepKey::from(call.urn.clone()),
                 // A skip is about the object, but a target or an exclusion is about a name.
-                _ if step.not_applied.is_some() && played.report.plan.get(&step.key).is_none() => {
-                    false
-                }
+                _ if step.not_applied.is_some() && !still_has_its_object(&step) => false,
                 _ => step.old.as_ref().is_some_and(|old| old.id == call.id && !old.external),
             };
             // A cascade that was approved may delete a dependent whose return is then declined.

@@ -171,6 +171,22 @@ Crate("b").label.apply(lambda label: print("b has", label))
 }
 
 #[test]
+fn an_untargeted_component_shows_the_outputs_of_its_targeted_child() {
+    let program = r#"
+import pulumi
+from yard import Crate
+group = pulumi.ComponentResource("shop:index:Group", "group")
+crate = Crate("a", pulumi.ResourceOptions(parent=group), size=1)
+group.register_outputs({"size": crate.size})
+"#;
+    let Some(sandbox) = Sandbox::python(program) else { return };
+    sandbox.up().success();
+    sandbox.write("__main__.py", program.replace("size=1", "size=2"));
+    sandbox.run("up --yes --skip-preview --target **::a").success();
+    assert_eq!(sandbox.resource("group")["outputs"], json!({"size": 2}));
+}
+
+#[test]
 fn transforms_and_hooks_run_in_the_program() {
     let program = r#"
 import pulumi

@@ -22,6 +22,9 @@ scenarios! {
         "up" "a fixed=1; b zone=$a; c zone=$b" => "ok [create a, create b, create c] a-1 b-1 c-1",
         "up delete:b=fails" "a fixed=2; b zone=$a; c zone=$b" => "failed [delete b-1, delete c-1] a-1 b-1 c-1!",
         "up" "" => "ok [create a, create b, create c, delete a-1, delete b-1] a-2 b-2 c-2";
+    a_delete_that_failed_in_a_cascade_is_not_tried_again_by_the_same_run:
+        "up" "a fixed=1; b zone=$a" => "ok [create a, create b] a-1 b-1",
+        "review --continue-on-error held=run delete:b=fails" "a fixed=2" => "failed [delete b-1] a-1 b-1";
     a_cascade_meets_dependencies_that_have_turned_round:
         "up" "a fixed=1; b zone=$a" => "ok [create a, create b] a-1 b-1",
         "up" "b zone=1; a fixed=2 note=$b" => "ok [create a, create b, delete a-1, delete b-1] a-2 b-2";
@@ -168,8 +171,9 @@ scenarios! {
             => "failed [] a-1 b-1",
         "destroy --run-program --target=a" "" => "ok [delete a-1] b-1";
     delete_hooks_need_the_program:
-        "up" "a deleteHook=fine" => "ok [create a] a-1",
-        "destroy" "" => "failed [] a-1",
+        "up" "a deleteHook=fine; b note=$a" => "ok [create a, create b] a-1 b-1",
+        "destroy" "" => "failed [] a-1 b-1",
+        "destroy --target=b" "" => "ok [delete b-1] a-1",
         "destroy --run-program" "" => "ok [delete a-1]";
 }
 

@@ -13,6 +13,8 @@ use crate::provider::terraform::values::{Datum, Field, Number, Object, Type};
 pub const DEFAULTS: &str = "__defaults";
 /// A provider's settings that are the engine's own.
 const ENGINE_SETTINGS: [&str; 2] = ["version", "pluginDownloadURL"];
+/// The type that goes with a dynamic value is JSON twice as deep, and JSON is read to 128 levels.
+const DEEPEST_INPUT: usize = 60;
 
 pub struct Encoded {
     /// Whatever did not fit is left out.
@@ -114,7 +116,12 @@ impl Encoder {
             },
             (_, Type::Dynamic) => {
                 let ty = infer(value);
-                Some(Datum::Typed(Box::new((ty.clone(), self.value(&ty, value)))))
+                let datum = self.value(&ty, value);
+                if datum.depth() > DEEPEST_INPUT {
+                    return self
+                        .fail(format!("it is nested more than {DEEPEST_INPUT} levels deep"));
+                }
+                Some(Datum::typed(ty, datum))
             }
             (Value::String(text), Type::String) => Some(Datum::String(text.clone())),
             (Value::String(text), Type::Number) => Number::parse(text).map(Datum::Number),
@@ -233,6 +240,23 @@ mod tests {
                 "rules[0].prot: there is no such property; did you mean port?",
                 "rules[1].port: expected a number, not a string",
             ]
+        );
+    }
+
+    #[test]
+    fn a_dynamic_value_is_taken_only_as_deep_as_it_can_be_read_back() {
+        let nested = |depth| {
+            let extra = (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+            encoded(json!({"name": "n", "extra": extra}))
+        };
+        let deepest = nested(DEEPEST_INPUT);
+        assert_eq!(deepest.failures, []);
+        let back = Datum::from_msgpack(&deepest.datum.to_msgpack(), &firewall()).unwrap();
+        assert_eq!(back, deepest.datum);
+        let refused = &nested(DEEPEST_INPUT + 1).failures[0];
+        assert_eq!(
+            [&refused.property, &refused.reason],
+            ["extra", "it is nested more than 60 levels deep"]
         );
     }
 

@@ -1,6 +1,7 @@
 //! From a Terraform value to properties, and which of them are secret.
 
 use super::Files;
+use super::stored::conceal_private_state;
 use crate::model::{PropertyMap, Value};
 use crate::provider::terraform::values::{Datum, Field, Object, Type};
 
@@ -98,6 +99,15 @@ pub fn keep_secrets(answered: &mut PropertyMap, given: &PropertyMap) {
     for (key, value) in answered.iter_mut().filter(|(key, _)| !key.starts_with("__")) {
         *value = marked_like(value, given.get(key).unwrap_or(&Value::Null), &texts);
     }
+    if !texts.is_empty() {
+        conceal_private_state(answered, |private| repeats(private, &texts));
+    }
+}
+
+fn repeats(text: &str, secrets: &[&str]) -> bool {
+    secrets
+        .iter()
+        .any(|secret| text == *secret || secret.len() >= SHORTEST_PART && text.contains(secret))
 }
 
 fn secret_texts<'v>(value: &'v Value, inside: bool, texts: &mut Vec<&'v str>) {
@@ -111,9 +121,6 @@ fn secret_texts<'v>(value: &'v Value, inside: bool, texts: &mut Vec<&'v str>) {
 }
 
 fn marked_like(value: &Value, given: &Value, texts: &[&str]) -> Value {
-    let holds = |text: &str, secret: &str| {
-        text == secret || secret.len() >= SHORTEST_PART && text.contains(secret)
-    };
     match (value, given) {
         (Value::Null | Value::Secret(_), _) => value.clone(),
         _ if value.contains_secret() && value.same_as(given) => value.clone(),
@@ -125,9 +132,7 @@ fn marked_like(value: &Value, given: &Value, texts: &[&str]) -> Value {
         }
         // The items of a list may have moved.
         _ if given.contains_secret() => Value::secret(value.clone()),
-        (Value::String(text), _) if texts.iter().any(|secret| holds(text, secret)) => {
-            Value::secret(value.clone())
-        }
+        (Value::String(text), _) if repeats(text, texts) => Value::secret(value.clone()),
         _ => value.map_children(&mut |child| marked_like(child, &Value::Null, texts)),
     }
 }

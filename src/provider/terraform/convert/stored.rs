@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::{Files, decode, delta, encode};
 use crate::model::{Context, Error, PropertyMap, Result, Value};
 use crate::provider::terraform::schema::Kind;
-use crate::provider::terraform::values::{Datum, Type};
+use crate::provider::terraform::values::{DEEPEST, Datum, Type};
 
 const META: &str = "__meta";
 const DELTA: &str = "__pulumi_raw_state_delta";
@@ -39,8 +39,28 @@ pub fn id_of(kind: &Kind, state: &Datum) -> Option<String> {
 pub fn record(kind: &Kind, state: &Datum, private: &[u8], files: &Files) -> PropertyMap {
     let mut outputs = decode(kind.object(), state, files);
     outputs.extend(meta(kind.version, private));
-    outputs.extend(delta::describe(&kind.ty, state, files).map(|delta| (DELTA.to_owned(), delta)));
+    // A delta is up to three times as deep as its state, which can do without one.
+    let delta = delta::describe(&kind.ty, state, files).filter(|delta| depth(delta) <= DEEPEST);
+    outputs.extend(delta.map(|delta| (DELTA.to_owned(), delta)));
     outputs
+}
+
+fn depth(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => map.values().map(depth).max().unwrap_or(0),
+        Value::Secret(secret) => secret.reveal().map_or(0, depth),
+        _ => 0,
+    }
+}
+
+/// Makes a secret of the provider's private state if `is_secret` says so of its text.
+pub(super) fn conceal_private_state(outputs: &mut PropertyMap, is_secret: impl Fn(&str) -> bool) {
+    if read_meta(outputs).is_ok_and(|(_, private)| is_secret(&String::from_utf8_lossy(&private)))
+        && let Some(meta) = outputs.get_mut(META)
+    {
+        *meta = Value::secret(meta.clone());
+    }
 }
 
 fn meta(version: i64, private: &[u8]) -> Option<(String, Value)> {
@@ -161,6 +181,32 @@ mod tests {
         let stored = read(2, outputs).unwrap();
         assert_eq!((stored.version, stored.private.as_slice()), (2, &b"{}"[..]));
         assert_eq!(Datum::from_json(&stored.json, &firewall()).unwrap(), state);
+    }
+
+    #[test]
+    fn a_delta_too_deep_to_be_read_back_is_left_out() {
+        let recorded = |depth| {
+            let extra = (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+            let inputs = PropertyMap::from([("extra".into(), extra.into())]);
+            let state = encode(kind(0).object(), &inputs, Path::new("/")).datum;
+            let outputs = record(&kind(0), &state, b"", &Files::default());
+            let stored = Stored::read(&kind(0), MISSING_ID, &outputs, Path::new("/")).unwrap();
+            assert_eq!(Datum::from_json(&stored.json, &firewall()).unwrap(), state);
+            outputs.contains_key(DELTA)
+        };
+        assert_eq!([40, 60].map(recorded), [true, false]);
+    }
+
+    #[test]
+    fn private_state_that_repeats_a_secret_input_is_secret() {
+        let given = PropertyMap::from([("name".into(), Value::secret("correct-horse"))]);
+        let is_secret = |private: &[u8]| {
+            let mut outputs = record(&kind(0), &state(json!({})), private, &Files::default());
+            super::super::keep_secrets(&mut outputs, &given);
+            assert_eq!(read_meta(&outputs).unwrap().1, private);
+            outputs[META].is_secret()
+        };
+        assert!(is_secret(br#"{"last":"correct-horse"}"#) && !is_secret(b"{}"));
     }
 
     #[test]

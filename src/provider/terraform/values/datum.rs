@@ -50,14 +50,23 @@ impl Number {
         &self.0
     }
 
-    /// The nearest float, unless that would turn one whole number into another.
+    pub fn infinity(&self) -> Option<f64> {
+        self.0.parse().ok().filter(|_| self.0.ends_with("inf"))
+    }
+
+    /// The nearest finite float, unless that would turn one whole number into another.
     pub fn to_f64(&self) -> Option<f64> {
-        let float: f64 = self.0.parse().ok()?;
+        let float = self.0.parse().ok().filter(|float: &f64| float.is_finite())?;
         (self.0.contains('.') || float.to_string() == self.0).then_some(float)
     }
 }
 
 impl Datum {
+    /// A dynamic value. One that has no type is bare, as on the wire.
+    pub fn typed(ty: Type, value: Datum) -> Self {
+        if ty == Type::Dynamic { value } else { Self::Typed(Box::new((ty, value))) }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
@@ -116,6 +125,16 @@ impl Datum {
             Self::Map(map) => map.values().any(Self::contains_unknown),
             Self::Typed(typed) => typed.1.contains_unknown(),
             _ => false,
+        }
+    }
+
+    /// How many lists and maps lie inside each other.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Map(map) => 1 + map.values().map(Self::depth).max().unwrap_or(0),
+            Self::Typed(typed) => typed.1.depth(),
+            _ => 0,
         }
     }
 
@@ -190,6 +209,7 @@ mod tests {
     fn a_whole_number_is_never_rounded() {
         assert_eq!(Number::parse("9007199254740992").unwrap().to_f64(), Some(9007199254740992.0));
         assert_eq!(Number::parse("9007199254740993").unwrap().to_f64(), None);
+        assert_eq!(Number::from_f64(f64::INFINITY).unwrap().to_f64(), None);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Datum, Number, Type};
+use super::{DEEPEST, Datum, Number, Type, too_deep};
 use crate::model::{Error, Result};
 
 impl Datum {
@@ -20,6 +20,10 @@ impl Datum {
     }
 
     pub fn from_json(json: &Json, ty: &Type) -> Result<Self> {
+        Some(Self::read(json, ty)?).filter(|datum| datum.depth() <= DEEPEST).ok_or_else(too_deep)
+    }
+
+    fn read(json: &Json, ty: &Type) -> Result<Self> {
         let misfit = || Error::other(format!("a value is not {}", ty.describe()));
         let number = |text: &str| Number::parse(text).map(Self::Number).ok_or_else(misfit);
         Ok(match (json, ty) {
@@ -30,22 +34,21 @@ impl Datum {
             (Json::String(text), Type::String) => Self::String(text.clone()),
             (Json::Object(_), Type::Dynamic) => {
                 let ty = Type::from_json(&json["type"])?;
-                let value = Self::from_json(&json["value"], &ty)?;
-                Self::Typed(Box::new((ty, value)))
+                let value = Self::read(&json["value"], &ty)?;
+                Self::typed(ty, value)
             }
             (Json::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
-                let item = |(index, item)| Self::from_json(item, ty.at(index).ok_or_else(misfit)?);
+                let item = |(index, item)| Self::read(item, ty.at(index).ok_or_else(misfit)?);
                 Self::List(items.iter().enumerate().map(item).collect::<Result<_>>()?)
             }
             (Json::Object(map), Type::Map(item)) => {
-                let entry =
-                    |(key, json): (&String, _)| Ok((key.clone(), Self::from_json(json, item)?));
+                let entry = |(key, json): (&String, _)| Ok((key.clone(), Self::read(json, item)?));
                 Self::Map(map.iter().map(entry).collect::<Result<_>>()?)
             }
             (Json::Object(_), Type::Object(object)) => {
                 let mut datum = Self::empty(object);
                 for field in object.fields.iter().filter(|field| !json[&field.name].is_null()) {
-                    datum.set(&field.name, Self::from_json(&json[&field.name], &field.ty)?);
+                    datum.set(&field.name, Self::read(&json[&field.name], &field.ty)?);
                 }
                 datum
             }
@@ -60,7 +63,7 @@ impl Number {
         let exact = self.to_f64().filter(|float| float.to_string() == self.as_str());
         match (exact, self.as_str().parse::<i64>()) {
             (Some(_), Ok(whole)) => json!(whole),
-            (Some(float), _) if float.is_finite() => json!(float),
+            (Some(float), _) => json!(float),
             _ => json!(self.as_str()),
         }
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use rmpv::Value as Pack;
+use rmpv::decode::{Error as Unreadable, read_value_with_max_depth};
 
-use super::{Datum, Number, Type};
+use super::{DEEPEST, Datum, Number, Type, too_deep};
 use crate::model::{Context, Error, Result};
 
 impl Datum {
@@ -16,7 +17,12 @@ impl Datum {
     }
 
     pub fn from_msgpack(mut bytes: &[u8], ty: &Type) -> Result<Self> {
-        unpack(rmpv::decode::read_value(&mut bytes).context("invalid MessagePack")?, ty)
+        // The library counts two for each level, and up to three for the innermost value.
+        let datum = match read_value_with_max_depth(&mut bytes, 2 * DEEPEST + 3) {
+            Err(Unreadable::DepthLimitExceeded) => return Err(too_deep()),
+            read => unpack(read.context("invalid MessagePack")?, ty)?,
+        };
+        Some(datum).filter(|datum| datum.depth() <= DEEPEST).ok_or_else(too_deep)
     }
 }
 
@@ -25,9 +31,9 @@ fn pack(datum: &Datum) -> Pack {
         Datum::Null => Pack::Nil,
         Datum::Unknown => Pack::Ext(0, vec![0]),
         Datum::Bool(flag) => Pack::Boolean(*flag),
-        Datum::Number(number) => match (number.as_str().parse::<i64>(), number.to_f64()) {
+        Datum::Number(number) => match (number.as_str().parse::<i64>(), number.infinity()) {
             (Ok(whole), _) => whole.into(),
-            (_, Some(float)) if float.is_infinite() => float.into(),
+            (_, Some(infinity)) => infinity.into(),
             // As a float, 0.1 would differ from the 0.1 that the provider reads from its state.
             _ => number.as_str().into(),
         },
@@ -64,10 +70,8 @@ fn unpack(pack: Pack, ty: &Type) -> Result<Datum> {
             let [ty, value] = <[Pack; 2]>::try_from(pair).map_err(|_| misfit())?;
             let ty = serde_json::from_slice(ty.as_slice().ok_or_else(misfit)?);
             let ty = Type::from_json(&ty.context("invalid type of a dynamic value")?)?;
-            match unpack(value, &ty)? {
-                bare @ (Datum::Null | Datum::Unknown) if ty == Type::Dynamic => bare,
-                value => Datum::Typed(Box::new((ty, value))),
-            }
+            let value = unpack(value, &ty)?;
+            Datum::typed(ty, value)
         }
         (Pack::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
             let item = |(index, item)| unpack(item, ty.at(index).ok_or_else(misfit)?);

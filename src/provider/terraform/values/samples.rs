@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::{Datum, Field, Form, Number, Object, Type};
 use crate::provider::terraform::schema::name_fields;
 
-fn any_type(dynamic: bool) -> BoxedStrategy<Type> {
+pub fn any_type(dynamic: bool) -> BoxedStrategy<Type> {
     let mut leaves = vec![Type::String, Type::Number, Type::Bool];
     leaves.extend(dynamic.then_some(Type::Dynamic));
     let branch = |inner: BoxedStrategy<Type>| {
@@ -29,7 +29,7 @@ fn datum_of(ty: &Type, unknowns: bool) -> BoxedStrategy<Datum> {
     let present = match ty {
         Type::String => "\\PC{0,6}".prop_map(Datum::String).boxed(),
         Type::Bool => any::<bool>().prop_map(Datum::Bool).boxed(),
-        Type::Number => "-?[0-9]{1,24}|-?[0-9]{1,5}\\.[0-9]{1,5}"
+        Type::Number => "-?([0-9]{1,24}|[0-9]{1,5}\\.[0-9]{1,5}|[1-9]e-?[0-9]{1,3})"
             .prop_map(|text| Datum::Number(Number::parse(&text).unwrap()))
             .boxed(),
         Type::Dynamic => (any_type(false))

@@ -150,7 +150,8 @@ impl Type {
 
     /// Reads Terraform's notation, such as `["list","string"]`.
     pub fn from_json(json: &Json) -> Result<Self> {
-        let unreadable = || Error::other(format!("{json} is not a Terraform type"));
+        // Not quoted: the type of a dynamic value holds its keys, which may be secret.
+        let unreadable = || Error::other("a type is not in Terraform's notation");
         let (kind, inner) = match json {
             Json::String(kind) => (kind.as_str(), &Json::Null),
             _ => (json[0].as_str().ok_or_else(unreadable)?, &json[1]),

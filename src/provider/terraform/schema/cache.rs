@@ -11,6 +11,9 @@ use crate::project::write_atomically;
 use crate::provider::terraform::client::Protocol;
 use crate::provider::terraform::wire;
 
+/// Raised whenever the same provider comes to give another Pulumi schema.
+const TRANSLATION: u32 = 2;
+
 /// A provider's answer to the schema call.
 #[derive(Clone, Message)]
 pub struct RawSchemas {
@@ -63,7 +66,7 @@ impl SchemaCache {
         naming: &str,
         make: impl FnOnce() -> Result<String>,
     ) -> Result<String> {
-        let key = digest(&format!("{} {naming}", env!("CARGO_PKG_VERSION")));
+        let key = digest(&format!("{} {TRANSLATION} {naming}", env!("CARGO_PKG_VERSION")));
         let path = self.stem.with_extension(format!("{key}.json"));
         std::fs::read_to_string(&path)
             .or_else(|_| make().inspect(|schema| store(&path, schema.as_bytes())))

@@ -67,7 +67,7 @@ const PLURALS: &[(After, &str, &str)] = &[
 const SINGULARS: &[(After, &str, &str)] = &[
     (OneOf(&["ss", "alias"]), "", ""),
     (OneOf(&["status", "alias", "fax", "tax", "wax"]), "es", ""),
-    (OneOf(&["menu", "cache", "house", "tive", "slave"]), "s", ""),
+    (OneOf(&["menu", "cache", "ouse", "tive", "shoe", "slave", "movie"]), "s", ""),
     (Anything, "matrices", "matrix"),
     (OneOf(&["vert", "ind"]), "ices", "ex"),
     (LATIN, "i", "us"),
@@ -76,7 +76,7 @@ const SINGULARS: &[(After, &str, &str)] = &[
     (NoneOf("a"), "uses", "us"),
     (OneOf(&["m", "l"]), "ice", "ouse"),
     (HISSING, "es", ""),
-    (Anything, "series", "series"),
+    (OneOf(&["series", "news"]), "", ""),
     (NoneOf("aeiouy"), "ies", "y"),
     (OneOf(&["l", "r", "e"]), "ves", "f"),
     (NoneOf("fo"), "ves", "fe"),
@@ -105,17 +105,24 @@ pub fn singular(name: &str) -> String {
 }
 
 fn inflect(name: &str, endings: &[(After, &str, &str)]) -> String {
-    if UNCOUNTABLE.contains(&name) || UNCOUNTABLE_ENDINGS.iter().any(|end| name.ends_with(end)) {
+    let lower = name.to_ascii_lowercase();
+    if UNCOUNTABLE.contains(&name) || UNCOUNTABLE_ENDINGS.iter().any(|end| lower.ends_with(end)) {
         return name.to_owned();
     }
     let replaced = endings.iter().find_map(|&(after, ending, replacement)| {
-        let stem = name.strip_suffix(ending)?;
+        let stem = lower.strip_suffix(ending)?;
+        // Only these endings heed case: `statuses` is one word, and `termsOfUses` is not.
+        if ending.starts_with("us") && !name.ends_with(ending) {
+            return None;
+        }
         let fits = match after {
             Anything => true,
             OneOf(stems) => stems.iter().any(|end| stem.ends_with(end)),
             NoneOf(letters) => stem.ends_with(|last| !letters.contains(last)),
         };
-        fits.then(|| format!("{stem}{replacement}"))
+        // What the two endings share stays as it was written: `hotPeople`, `hotPerson`.
+        let shared = ending.bytes().zip(replacement.bytes()).take_while(|(a, b)| a == b).count();
+        fits.then(|| format!("{}{}", &name[..stem.len() + shared], &replacement[shared..]))
     });
     replaced.unwrap_or_else(|| name.to_owned())
 }
@@ -142,6 +149,9 @@ mod tests {
             ("information", "information"),
             ("social_media", "social_media"),
             ("self", "selves"),
+            ("hostAlias", "hostAliases"),
+            ("termsOfUse", "termsOfUses"),
+            ("firstChild", "firstChildren"),
         ] {
             assert_eq!((plural(one).as_str(), singular(many).as_str()), (many, one));
         }

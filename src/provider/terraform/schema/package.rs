@@ -12,8 +12,9 @@ use super::{Catalog, Kind};
 use crate::model::{PackageSpec, Result};
 use crate::provider::terraform::values::{Field, Form, Object, Type};
 
-/// Below this depth, equal objects share one type. Some providers spell out recursive rules to a
-/// fixed depth, which would make tens of thousands of types.
+/// Some resources spell out recursive rules to a fixed depth, which makes thousands of types. In
+/// one with more than this, equal objects below [`DEEPEST_OWN_TYPE`] share a type.
+const MOST_OWN_TYPES: usize = 1000;
 const DEEPEST_OWN_TYPE: usize = 3;
 
 pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String> {
@@ -21,19 +22,23 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     let mut types = Map::new();
 
     let settings = catalog.settings()?;
-    let mut owner = Owner::new(&format!("{name}:index/provider:Provider"), &mut types);
-    let (variables, _) = owner.inputs(&settings);
+    let mut owner = Owner::new(&format!("{name}:index/provider:Provider"), &settings, &mut types);
+    let (variables, _) = owner.inputs();
+    // The SDKs cannot read back a setting that is not a string, since it travels as JSON text.
+    let (strings, _) = owner.outputs(|field| field.ty == Type::String);
     let provider = json!({
         "description": format!("The provider type for the {name} package."),
         "inputProperties": variables,
+        "properties": strings,
     });
 
     let mut resources = Map::new();
-    for token in catalog.resources.keys() {
+    // Backwards, since in Pulumi `BucketAcl`'s `rule` wins a type's name over `Bucket`'s `acl.rule`.
+    for token in catalog.resources.keys().rev() {
         let kind = catalog.decode_resource(token)?;
-        let mut owner = Owner::new(token, &mut types);
-        let (inputs, required_inputs) = owner.inputs(&kind);
-        let (outputs, required) = owner.outputs(&kind, |field| field.property != "id");
+        let mut owner = Owner::new(token, &kind, &mut types);
+        let (inputs, required_inputs) = owner.inputs();
+        let (outputs, required) = owner.outputs(|field| field.property != "id");
         let resource = json!({
             "properties": outputs, "required": required,
             "inputProperties": inputs, "requiredInputs": required_inputs,
@@ -44,8 +49,8 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     let mut functions = Map::new();
     for token in catalog.functions.keys() {
         let kind = catalog.data_source(token)?;
-        let mut owner = Owner::new(token, &mut types);
-        let (inputs, outputs) = (owner.inputs(&kind), owner.outputs(&kind, |_| true));
+        let mut owner = Owner::new(token, &kind, &mut types);
+        let (inputs, outputs) = (owner.inputs(), owner.outputs(|_| true));
         let function = json!({"inputs": object_type(inputs), "outputs": object_type(outputs)});
         functions.insert(token.clone(), described(function, &kind.description, kind.deprecated));
     }
@@ -58,7 +63,9 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
         "config": {"variables": variables},
         "provider": provider,
     });
-    for (key, members) in [("types", types), ("resources", resources), ("functions", functions)] {
+    for (key, mut members) in [("types", types), ("resources", resources), ("functions", functions)]
+    {
+        members.sort_keys();
         schema[key] = Json::Object(members);
     }
     if let Some(parameters) = &package.parameterization {
@@ -89,30 +96,40 @@ fn described(mut spec: Json, description: &str, deprecated: bool) -> Json {
     spec
 }
 
+fn objects_in(object: &Object) -> usize {
+    1 + object.fields.iter().filter_map(|field| field.ty.object()).map(objects_in).sum::<usize>()
+}
+
 /// A resource or a function, whose name the types inside it start with.
 struct Owner<'a> {
     /// Such as `aws:index`.
     module: String,
     name: String,
+    kind: &'a Kind,
+    shares_types: bool,
     types: &'a mut Map<String, Json>,
     /// Tokens by name and shape, and by shape alone where types are shared.
     declared: BTreeMap<(String, &'a Object), String>,
 }
 
 impl<'a> Owner<'a> {
-    fn new(token: &str, types: &'a mut Map<String, Json>) -> Self {
+    fn new(token: &str, kind: &'a Kind, types: &'a mut Map<String, Json>) -> Self {
         let (module, name) = token.rsplit_once(':').unwrap_or_default();
         let module = module.rsplit_once('/').map_or(module, |(module, _)| module);
-        Self { module: module.into(), name: name.into(), types, declared: BTreeMap::new() }
+        let (module, name, declared) = (module.into(), name.into(), BTreeMap::new());
+        let shares_types = objects_in(kind.object()) > MOST_OWN_TYPES;
+        Self { module, name, kind, shares_types, types, declared }
     }
 
-    fn inputs(&mut self, kind: &'a Kind) -> Properties {
+    fn inputs(&mut self) -> Properties {
+        let kind = self.kind;
         let required =
             |field: &Field| field.required && kind.auto_name.as_ref() != Some(&field.name);
         self.properties(kind.object(), &self.name.clone(), 0, Field::is_input, required)
     }
 
-    fn outputs(&mut self, kind: &'a Kind, shown: fn(&Field) -> bool) -> Properties {
+    fn outputs(&mut self, shown: fn(&Field) -> bool) -> Properties {
+        let kind = self.kind;
         let always_set = |field: &Field| {
             field.required || field.computed || kind.auto_name.as_ref() == Some(&field.name)
         };
@@ -173,7 +190,8 @@ impl<'a> Owner<'a> {
     }
 
     fn declare(&mut self, object: &'a Object, name: &str, depth: usize) -> String {
-        let key = (if depth > DEEPEST_OWN_TYPE { String::new() } else { name.to_owned() }, object);
+        let is_shared = self.shares_types && depth > DEEPEST_OWN_TYPE;
+        let key = (if is_shared { String::new() } else { name.to_owned() }, object);
         if let Some(token) = self.declared.get(&key) {
             return token.clone();
         }

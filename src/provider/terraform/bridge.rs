@@ -51,7 +51,7 @@ impl Bridge {
             Some(raw) => (raw, None),
             None => {
                 let client =
-                    Client::start(package.package(), launcher.command(&binary), scratch.path())
+                    Client::start(location.name(), launcher.command(&binary), scratch.path())
                         .await?;
                 let raw = RawSchemas::new(ask_for_schemas(&client).await?, client.protocol);
                 cache.store(&raw);
@@ -80,8 +80,7 @@ impl Bridge {
         let (launcher, folder) = (&self.launcher, self.scratch.path());
         let start = || async {
             let client =
-                Client::start(self.package.package(), launcher.command(&self.binary), folder)
-                    .await?;
+                Client::start(self.location.name(), launcher.command(&self.binary), folder).await?;
             if !self.capabilities().schema_optional {
                 ask_for_schemas(&client).await?;
             }

@@ -90,8 +90,20 @@ impl<'a> Installer<'a> {
         };
         // Pulumi also takes the folder that holds the binary.
         let binary = binary_in(&binary).unwrap_or(binary);
-        fs::canonicalize(&binary)
-            .with_context(|| format!("cannot find the Terraform provider {}", binary.display()))
+        let shown = PathBuf::from_iter(binary.components());
+        let found = (fs::canonicalize(&binary))
+            .with_context(|| format!("cannot find the Terraform provider {}", shown.display()))
+            .map_err(|error| {
+                error.with_hint("a local provider's path is relative to the project")
+            })?;
+        if which::which(&found).is_err() {
+            return Err(Error::other(format!(
+                "the Terraform provider {} cannot be run",
+                shown.display()
+            ))
+            .with_hint("it must be an executable file: see `chmod +x`"));
+        }
+        Ok(found)
     }
 
     async fn install_release(&self, address: &Address, version: &str) -> Result<PathBuf> {

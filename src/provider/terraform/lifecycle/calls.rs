@@ -26,7 +26,7 @@ pub struct Calls<'a> {
     pub folder: &'a Path,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     pub datum: Datum,
     pub private: Vec<u8>,
@@ -158,6 +158,7 @@ impl Calls<'_> {
             config: pack(&config),
             private: prior.private.clone(),
             provider_meta: pack(&Datum::Null),
+            identity: prior.identity.clone(),
         };
         let response: wire::PlanResponse = self.client.call(Method::Plan, request).await?;
         self.succeed(&response.diagnostics)?;
@@ -233,8 +234,8 @@ impl Calls<'_> {
         let mut datum = self.unpack(response.state)?;
         datum.forget_unknowns();
         fill_blocks(&self.kind.ty, &mut datum);
-        let (private, files) = (response.private, state.files.clone());
-        Ok((!datum.is_null()).then_some(State { datum, private, identity: None, files }))
+        let (private, identity, files) = (response.private, response.identity, state.files.clone());
+        Ok((!datum.is_null()).then_some(State { datum, private, identity, files }))
     }
 
     /// Just enough of a state to refresh from.

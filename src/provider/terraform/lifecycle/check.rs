@@ -9,24 +9,56 @@ use crate::provider::terraform::values::{Datum, Field};
 use crate::provider::{Autonaming, CheckFailure, CheckRequest, Checked, Diff, DiffRequest};
 
 const LONGEST_NAME: usize = 255;
+/// The key of an object in a bucket is the resource's name as it stands.
+const OBJECT_KEY: &str = "key";
 
 impl Calls<'_> {
     pub async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let given = mark_sensitive(self.kind.object(), request.news);
-        let unnamed = |field: &&Field| given.get(&field.property).is_none_or(Value::is_null);
-        if let Some(field) = self.kind.auto_named().filter(unnamed)
-            && let Some(name) = automatic_name(field, &request)?
-        {
+        let is_unset = |field: &&Field| given.get(&field.property).is_none_or(Value::is_null);
+        let unnamed = self.kind.auto_named().filter(is_unset);
+        let mut name = PropertyMap::new();
+        if let Some(field) = unnamed {
+            name.extend(automatic_name(field, &request)?.map(|it| (field.property.clone(), it)));
+        }
+        // Pulumi's own builds have defaults that the provider lacks. Losing one, such as the
+        // description of a security group, could replace the object.
+        let earlier = (defaults_of(request.olds))
+            .filter_map(|key| self.kind.object().property(key))
+            .filter(|field| field.is_input() && is_unset(field) && Some(*field) != unnamed)
+            .filter_map(|field| request.olds.get_key_value(&field.property));
+        let mut all = name.clone();
+        all.extend(earlier.map(|(key, value)| (key.clone(), value.clone())));
+
+        // The program may now say the same in another way, such as `namePrefix` for a name.
+        let mut choices = vec![all, name];
+        choices.extend((!unnamed.is_some_and(|field| field.required)).then(PropertyMap::new));
+        choices.dedup();
+        let mut checked = Checked { inputs: PropertyMap::new(), failures: Vec::new() };
+        for defaults in choices {
+            let has_earlier =
+                defaults.keys().any(|key| unnamed.is_none_or(|it| it.property != *key));
             let mut inputs = given.clone();
-            inputs.insert(field.property.clone(), name);
-            inputs.insert(DEFAULTS.into(), vec![field.property.as_str().into()].into());
-            let failures = self.failures_of(&inputs).await?;
-            // The program may have asked for a name in another way, such as `namePrefix`.
-            if field.required || !failures.iter().any(is_conflict) {
-                return Ok(Checked { inputs, failures });
+            if !defaults.is_empty() {
+                let keys = Vec::from_iter(defaults.keys().map(|key| key.as_str().into()));
+                inputs.insert(DEFAULTS.into(), keys.into());
+                inputs.extend(defaults);
+            }
+            checked = Checked { failures: self.failures_of(&inputs).await?, inputs };
+            if !checked.failures.iter().any(|failure| has_earlier || is_conflict(failure)) {
+                break;
             }
         }
-        Ok(Checked { failures: self.failures_of(&given).await?, inputs: given })
+        let is_made_up = |failure: &&mut CheckFailure| {
+            unnamed.is_some_and(|field| field.property == failure.property)
+                && checked.inputs.contains_key(&failure.property)
+        };
+        for failure in checked.failures.iter_mut().filter(is_made_up) {
+            failure
+                .reason
+                .push_str(" (it was made from the resource's name: change that, or set it)");
+        }
+        Ok(checked)
     }
 
     async fn failures_of(&self, inputs: &PropertyMap) -> Result<Vec<CheckFailure>> {
@@ -39,8 +71,10 @@ impl Calls<'_> {
 
     pub async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let prior = self.upgrade(request.id, request.old_outputs).await?;
-        let plan =
-            self.plan(&prior, self.encode(request.news).datum, request.ignore_changes).await?;
+        let config = self.encode(request.news);
+        // Some providers read a file in order to plan. One that is gone fails only an update.
+        let _ = config.files.write(self.launcher.directory()).await;
+        let plan = self.plan(&prior, config.datum, request.ignore_changes).await?;
         let sides = Sides {
             prior: &prior.datum,
             planned: &plan.planned.datum,
@@ -68,12 +102,18 @@ impl Calls<'_> {
         };
         match self.kind.auto_named() {
             Some(field) => {
-                let defaults = inputs.get(DEFAULTS).and_then(Value::as_array).unwrap_or_default();
-                !defaults.contains(&field.property.as_str().into()) && kept(&|s| s.get(&field.name))
+                let is_random = field.name != OBJECT_KEY
+                    && defaults_of(inputs).any(|key| key == field.property);
+                !is_random && kept(&|s| s.get(&field.name))
             }
             None => kept(&|s| s.get("filename")) || kept(&|s| s.get("metadata").at(0).get("name")),
         }
     }
+}
+
+/// The inputs that the program did not give.
+fn defaults_of(inputs: &PropertyMap) -> impl Iterator<Item = &str> {
+    inputs.get(DEFAULTS).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
 /// Ends each path where it would enter a secret, whose keys are secret too.
@@ -121,6 +161,7 @@ fn automatic_name(field: &Field, request: &CheckRequest<'_>) -> Result<Option<Va
         return Ok(Some(old.clone()));
     }
     let mut name = match request.autonaming {
+        _ if field.name == OBJECT_KEY => return Ok(Some(request.urn.name().into())),
         Some(Autonaming::Enforce(name)) => return Ok(Some(name.as_str().into())),
         Some(Autonaming::Disable) => return Ok(None),
         Some(Autonaming::Propose(name)) => name.clone(),
@@ -184,6 +225,7 @@ mod tests {
         assert_eq!(name("name", &none, None), Some("Web-abababa".into()));
         assert_eq!(name("bucket", &none, None), Some("web-abababa".into()));
         assert_eq!(name("bucket", &none, Some(&enforced)), Some("Fixed".into()));
+        assert_eq!(name("key", &none, Some(&enforced)), Some("Web".into()));
         assert_eq!(name("name", &old, Some(&enforced)), Some("old".into()));
         assert_eq!(name("name", &none, Some(&Autonaming::Disable)), None);
     }

@@ -60,7 +60,10 @@ impl Calls<'_> {
         let object = self.kind.object();
         let all = inputs_of(object, &state.datum, &state.files);
         let is_essential = |field: &Field| {
-            field.required || field.name != "id" && !state.datum.get(&field.name).is_zero()
+            // Older providers let a config set these two, although they work them out themselves.
+            let is_derived = matches!(field.name.as_str(), "id" | "tags_all");
+            let is_spare = is_derived || field.deprecated || state.datum.get(&field.name).is_zero();
+            field.required || !is_spare
         };
         let mut inputs = all.clone();
         inputs.retain(|key, _| object.property(key).is_some_and(is_essential));
@@ -81,7 +84,7 @@ impl Calls<'_> {
             inputs.remove(&field.property);
         }
 
-        // A false or a zero has to be said where the default is something else.
+        // What was left out has to be said after all where the default is something else.
         if let Ok(plan) = self.plan(state, self.encode(&inputs).datum, &[]).await {
             for field in object.fields.iter().filter(|field| !is_essential(field)) {
                 let planned = plan.planned.datum.get(&field.name);

@@ -62,11 +62,17 @@ impl Calls<'_> {
     ) -> Result<Live, CallError> {
         let mut config = self.encode(inputs);
         let own_timeouts = config.datum.get(TIMEOUTS).clone();
+        config.files.write(self.launcher.directory()).await?;
         if !preview {
-            config.files.write(self.launcher.directory()).await?;
             self.set_timeout(&mut config.datum, operation, seconds);
         }
-        let mut plan = self.plan(prior, config.datum, ignored).await?;
+        let mut plan = self.plan(prior, config.datum.clone(), ignored).await?;
+        if !preview && !prior.datum.is_null() && plan.planned.identity.is_some() {
+            // Pulumi's state has no place for an identity. Without the one that the object has,
+            // a provider makes the change and then fails, since the identity seems to have changed.
+            let identity = self.refresh(prior).await?.and_then(|now| now.identity);
+            plan = self.plan(&State { identity, ..prior.clone() }, config.datum, ignored).await?;
+        }
         plan.planned.files.extend(&config.files);
         if preview {
             let State { datum, files, .. } = &plan.planned;

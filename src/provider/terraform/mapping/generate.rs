@@ -78,7 +78,7 @@ fn members(
     for (token, name) in &pairs {
         let (object, properties) = (&objects[name], &tokens[token]);
         let fields = matcher.fields(object, properties, token);
-        let auto_name = auto_name(object, properties, &fields);
+        let auto_name = auto_name(name, object, properties, &fields);
         members.insert(token.clone(), Member { terraform: name.clone(), auto_name, fields });
     }
     let paired: BTreeSet<_> = pairs.values().collect();
@@ -93,7 +93,12 @@ fn members(
 
 /// The SDK does not say what its plugin names automatically. It shows in a name that the provider
 /// requires and the SDK does not, or that the provider can make from a prefix.
-fn auto_name(object: &Object, properties: &Properties, fields: &Fields) -> Option<String> {
+fn auto_name(
+    resource: &str,
+    object: &Object,
+    properties: &Properties,
+    fields: &Fields,
+) -> Option<String> {
     let rank = |field: &Field| {
         let renamed = fields.get(&field.name).and_then(|departure| departure.name.clone());
         let property = renamed.unwrap_or_else(|| default_property(object, field, false));
@@ -103,7 +108,9 @@ fn auto_name(object: &Object, properties: &Properties, fields: &Fields) -> Optio
         let is_name =
             ["name", "identifier", "bucket"].iter().any(|word| field.name.ends_with(word));
         let has_prefix = object.field(&format!("{}_prefix", field.name)).is_some();
-        [property == "name", is_name && field.required, is_name && has_prefix]
+        let is_own_id = field.name.strip_suffix("_id").is_some_and(|stem| resource.ends_with(stem));
+        let is_other_name = field.required && (is_own_id || field.name == "key");
+        [property == "name", is_name && field.required, is_name && has_prefix, is_other_name]
             .iter()
             .position(|holds| *holds)
     };
@@ -246,6 +253,22 @@ mod tests {
             })
         );
         assert_eq!(matcher.strays, ["B.brandNew"]);
-        assert_eq!(auto_name(&object, properties, &fields).as_deref(), Some("function_name"));
+        assert_eq!(
+            auto_name("x_b", &object, properties, &fields).as_deref(),
+            Some("function_name")
+        );
+    }
+
+    #[test]
+    fn a_key_or_an_own_id_that_only_the_provider_requires_is_automatic() {
+        let is_automatic = |name: &str| {
+            let field = Field { required: true, ..Field::new(name, Type::String) };
+            let object = Object::new(vec![field.clone()]);
+            let property = default_property(&object, &field, false);
+            let properties =
+                [(property, Property { optional: true, ..Property::default() })].into();
+            auto_name("x_cache_cluster", &object, &properties, &Fields::new()).is_some()
+        };
+        assert_eq!(["key", "cluster_id", "subnet_id"].map(is_automatic), [true, true, false]);
     }
 }

@@ -28,6 +28,28 @@ async def package() -> str | None:
     )
 
 
+def keep(target: Any, name: str, value: Any) -> None:
+    if value is not None:
+        pulumi.set(target, name, value)
+
+
+def arguments(
+    shape: type[Any], placed: Iterable[Any], named: dict[str, Any]
+) -> tuple[Any, pulumi.ResourceOptions | None]:
+    """A resource takes its inputs as keywords, or as one object before its options."""
+    rest = list(placed)
+    if rest and isinstance(rest[0], shape):
+        inputs = rest.pop(0)
+    elif isinstance(named.get("args"), shape):
+        inputs = named.pop("args")
+    else:
+        inputs = shape(**{key: named.pop(key) for key in list(named) if key != "opts"})
+    given = rest.pop(0) if rest else named.pop("opts", None)
+    if rest or named or not isinstance(given, pulumi.ResourceOptions | None):
+        raise TypeError(f"expected keywords or one {shape.__name__}, and perhaps ResourceOptions")
+    return inputs, given
+
+
 def properties(shape: type[Any], inputs: Mapping[str, Any], outputs: Iterable[str]) -> Any:
     """Inputs in the form whose types tell Pulumi how to rename keys, with room for the outputs."""
     made = object.__new__(shape)
@@ -45,16 +67,16 @@ def options(given: pulumi.ResourceOptions | None, secrets: list[str]) -> pulumi.
 
 
 def invoke(
-    token: str, arguments: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
+    token: str, args: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
 ) -> Any:
     ours = pulumi.InvokeOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
     merged = pulumi.InvokeOptions.merge(ours, given)
-    return pulumi.runtime.invoke(token, arguments, merged, result, package()).value
+    return pulumi.runtime.invoke(token, args, merged, result, package()).value
 
 
 def invoke_output(
-    token: str, arguments: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
+    token: str, args: Mapping[str, Any], given: pulumi.InvokeOptions | None, result: type
 ) -> pulumi.Output[Any]:
     ours = pulumi.InvokeOutputOptions(version=VERSION, plugin_download_url=DOWNLOAD_URL or None)
     merged = pulumi.InvokeOutputOptions.merge(ours, given)
-    return pulumi.runtime.invoke_output(token, arguments, merged, result, package())
+    return pulumi.runtime.invoke_output(token, args, merged, result, package())

@@ -83,11 +83,15 @@ impl Packages {
     }
 
     /// Generates the SDK of each Terraform package in the project file anew, and returns their names.
+    /// One that Pulumi generated for the same provider stays, since the program may use all of it.
     pub async fn regenerate(&self) -> Result<Vec<String>> {
         let (project, mut names) = (self.project()?, Vec::new());
         for package in self.terraform_packages().await? {
             let sdk = codegen::generate(&self.schema_of(&package).await?, language_of(project)?)?;
-            sdk_folder::replace(&sdk_folder::of(project, &sdk.package), &sdk)?;
+            let folder = sdk_folder::of(project, &sdk.package);
+            if !sdk_folder::is_pulumis(&folder, &package) {
+                sdk_folder::replace(&folder, &sdk)?;
+            }
             names.push(sdk.package);
         }
         Ok(names)
@@ -129,17 +133,21 @@ impl Packages {
             return terraform::resolve(&entry.parameters, entry.version.as_deref(), &self.launcher)
                 .await;
         }
-        let usage = |problem: &str| Err(Error::new(ErrorKind::Usage, problem));
-        if !entry.parameters.is_empty() {
-            return usage("plumb passes parameters to terraform-provider only");
-        }
         let is_recorded =
             self.launcher.project().is_some_and(|project| project.packages.contains_key(name));
         let plugin = match entry.source.contains('/') {
             true if is_recorded => name,
-            true => return usage("plumb takes a plugin's name here, not a path or a repository"),
+            true => {
+                let problem = "plumb takes a plugin's name here, not a path or a repository";
+                let hint = format!("for a Terraform provider, write `terraform-provider {name}`");
+                return Err(Error::new(ErrorKind::Usage, problem).with_hint(hint));
+            }
             false => &entry.source,
         };
+        if !entry.parameters.is_empty() {
+            let problem = "plumb passes parameters to terraform-provider only";
+            return Err(Error::new(ErrorKind::Usage, problem));
+        }
         let (version, download_url) = (entry.version.clone(), entry.download_url.clone());
         Ok(PackageSpec { version, download_url, ..PackageSpec::named(plugin) })
     }

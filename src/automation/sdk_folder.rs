@@ -3,10 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::codegen::{Language, Sdk};
-use crate::model::{Context, Error, Result};
+use base64::prelude::*;
+
+use crate::codegen::{Language, NOTICE, Sdk};
+use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launcher;
 use crate::project::{Project, write_atomically};
+
+/// In the `.gitattributes` of each SDK that Pulumi generates.
+const PULUMIS_MARK: &str = "linguist-generated";
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -43,12 +48,29 @@ pub(super) fn replace(folder: &Path, sdk: &Sdk) -> Result<()> {
 }
 
 fn is_generated(folder: &Path) -> bool {
-    let marks = [crate::codegen::NOTICE, "linguist-generated", "packageDeclarationVersion"];
-    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-    files.any(|file| {
-        let text = fs::read_to_string(file.path()).unwrap_or_default();
-        text.lines().next().is_some_and(|first| marks.iter().any(|mark| first.contains(mark)))
-    })
+    [NOTICE, PULUMIS_MARK, "packageDeclarationVersion"].iter().any(|mark| is_marked(folder, mark))
+}
+
+/// Whether Pulumi generated this folder, for exactly this package.
+pub(super) fn is_pulumis(folder: &Path, package: &PackageSpec) -> bool {
+    let Some(parameters) = &package.parameterization else { return false };
+    let parameter = format!("\"{}\"", BASE64_STANDARD.encode(&parameters.value));
+    let mut manifests = (entries(folder).map(|inner| inner.join("pulumi-plugin.json")))
+        .chain([folder.join("package.json")]);
+    is_marked(folder, PULUMIS_MARK) && manifests.any(|file| text_of(&file).contains(&parameter))
+}
+
+fn is_marked(folder: &Path, mark: &str) -> bool {
+    entries(folder)
+        .any(|file| text_of(&file).lines().next().is_some_and(|line| line.contains(mark)))
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn text_of(file: &Path) -> String {
+    fs::read_to_string(file).unwrap_or_default()
 }
 
 pub(super) async fn link(

@@ -76,7 +76,14 @@ struct Writer<'a> {
 /// Properties with their Go names.
 fn named(properties: &[Property]) -> Vec<(String, &Property)> {
     let mut scope = Scope::reserving(RESERVED);
-    properties.iter().map(|property| (scope.claim_one(pascal(&property.name)), property)).collect()
+    let mut field = |property: &Property| {
+        let name = pascal(&property.name);
+        // Each object type has methods such as `ToThingPtrOutput`.
+        let stem = name.strip_prefix("To").and_then(|rest| rest.strip_suffix("Output"));
+        let is_method = stem.is_some_and(|stem| stem.starts_with(char::is_uppercase));
+        scope.claim_one(if is_method { name + "_" } else { name })
+    };
+    properties.iter().map(|property| (field(property), property)).collect()
 }
 
 impl Writer<'_> {

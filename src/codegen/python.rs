@@ -13,6 +13,20 @@ const RESERVED: &str = "and as assert async await break class continue def del e
     finally for from global if import in is lambda nonlocal not or pass raise return try while \
     with yield super self pulumi opts resource_name get get_provider";
 
+/// An object among outputs is a dictionary too, and a property of one of these names hides a method.
+const DICT_METHODS: [&str; 10] = [
+    "clear",
+    "copy",
+    "fromkeys",
+    "items",
+    "keys",
+    "pop",
+    "popitem",
+    "setdefault",
+    "update",
+    "values",
+];
+
 const PRELUDE: &str = "\
 from __future__ import annotations
 
@@ -179,26 +193,32 @@ impl<'a> Writer<'a> {
             "\n    @_builtins.property\n    @pulumi.getter(name={})",
             quoted(&property.name)
         );
-        emit!(self.code, "    def {name}(self) -> {annotation}:");
+        let waiver = if DICT_METHODS.contains(&name) {
+            "  # type: ignore[override, unused-ignore]"
+        } else {
+            ""
+        };
+        emit!(self.code, "    def {name}(self) -> {annotation}:{waiver}");
         self.docstring("        ", &property.description);
         emit!(self.code, "        return pulumi.get(self, \"{name}\")");
     }
 
     fn class(&mut self, name: String, properties: &[Property], is_input: bool) {
-        let (kind, given, declared) = if is_input {
-            ("input", Use::Given, Use::Declared)
+        // Only as a dictionary can an output be given to another resource.
+        let (kind, base, given, declared) = if is_input {
+            ("input", "", Use::Given, Use::Declared)
         } else {
-            ("output", Use::Output, Use::Output)
+            ("output", "(_builtins.dict[_builtins.str, Any])", Use::Output, Use::Output)
         };
         let properties = named(properties);
         emit!(
             self.code,
-            "\n\n@pulumi.{kind}_type\nclass {name}:\n    def __init__(\n        self,"
+            "\n\n@pulumi.{kind}_type\nclass {name}{base}:\n    def __init__(\n        self,"
         );
         self.parameters("        ", &properties, given);
         emit!(self.code, "    ) -> None:{}", if properties.is_empty() { " ..." } else { "" });
         for (name, _) in &properties {
-            emit!(self.code, "        pulumi.set(self, \"{name}\", {name})");
+            emit!(self.code, "        _support.keep(self, \"{name}\", {name})");
         }
         for (name, property) in &properties {
             self.getter(name, property, &self.property_annotation(property, declared));
@@ -233,12 +253,11 @@ impl<'a> Writer<'a> {
             Role::Component => ("Component", &member.token, "remote=True, "),
             _ => ("Custom", &member.token, ""),
         };
-        let given: Vec<_> = inputs.iter().map(|(name, _)| format!("\"{name}\": {name}")).collect();
         let secrets =
             json!(Vec::from_iter(member.outputs.iter().filter(|p| p.secret).map(|p| &p.name)));
         let register = |given: &str| {
             format!(
-                "{},\n            resource_name,\n            _support.properties({name}Args, {{{given}}}, {}),\n            \
+                "{},\n            resource_name,\n            _support.properties({name}Args, {given}, {}),\n            \
                  _support.options(opts, {secrets}),\n            {remote}package_ref=_support.package(),\n        )",
                 quoted(token),
                 json!(Vec::from_iter(outputs.iter().map(|(name, _)| name))),
@@ -247,16 +266,17 @@ impl<'a> Writer<'a> {
 
         emit!(self.code, "\n\nclass {name}(pulumi.{base}Resource):");
         self.docstring("    ", &member.description);
-        emit!(
-            self.code,
-            "\n    def __init__(\n        self,\n        resource_name: _builtins.str,"
-        );
-        emit!(self.code, "        opts: Optional[pulumi.ResourceOptions] = None,");
+        let overload = "\n    @_typing.overload\n    def __init__(\n        self,\n        resource_name: _builtins.str,";
+        let options = "        opts: Optional[pulumi.ResourceOptions] = None,";
+        emit!(self.code, "{overload}\n{options}");
         self.parameters("        ", &inputs, Use::Given);
         emit!(
             self.code,
-            "    ) -> None:\n        super().__init__(\n            {}",
-            register(&given.join(", "))
+            "    ) -> None: ...\n{overload}\n        args: {name}Args,\n{options}\n    ) -> None: ...\n\n    \
+             def __init__(self, resource_name: _builtins.str, *placed: Any, **named: Any) -> None:\n        \
+             inputs, opts = _support.arguments({name}Args, placed, named)\n        \
+             super().__init__(\n            {}",
+            register("vars(inputs)")
         );
         if member.role == Role::Resource {
             emit!(
@@ -267,7 +287,7 @@ impl<'a> Writer<'a> {
                  opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(id=id))\n        \
                  found = {name}.__new__({name})\n        pulumi.CustomResource.__init__(\n            \
                  found,\n            {}\n        return found",
-                register("")
+                register("{}")
             );
         }
         for (name, property) in &outputs {

@@ -1,14 +1,20 @@
 //! An ordinary program on the stock `pulumi_aws`, deployed with the Terraform binary against moto.
 
+use std::path::PathBuf;
+
 use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::kubernetes::{self, Cluster};
-use super::{assert_in_no_file, edit, mirror, planned, python_project};
+use super::{assert_in_no_file, edit, planned, python_project};
 use crate::support::servers::Moto;
 use crate::support::{Running, Sandbox};
 
 const PASSWORDS: [&str; 2] = ["correct-horse-battery", "staple-battery-horse"];
+
+pub fn mirror() -> Option<PathBuf> {
+    super::mirror("aws", &["terraform-provider-aws=6.46.0"])
+}
 
 pub struct Shop {
     pub sandbox: Sandbox,
@@ -19,7 +25,7 @@ pub struct Shop {
 impl Shop {
     /// The project, ready for its first update.
     pub fn new(database_and_queue: bool) -> Option<Self> {
-        let mirrors = [mirror("aws", &["terraform-provider-aws=6.46.0"])?, kubernetes::mirror()?];
+        let mirrors = [mirror()?, kubernetes::mirror()?];
         let ((mut sandbox, packages), moto, cluster) =
             (python_project()?, Moto::start()?, Cluster::start()?);
         moto.configure(&mut sandbox);
@@ -31,7 +37,8 @@ impl Shop {
         sandbox.write("index.html", "first");
 
         let map = format!("package map {}/pulumi_aws hashicorp/aws 6.46.0", packages.display());
-        sandbox.run(&map).success().says("only in the SDK\n  0 only in the provider\n");
+        let coverage = "Resources: 1671 matched\n  77 only in the SDK\n  0 only in the provider\n";
+        sandbox.run(&map).success().says(coverage);
         let included = "kubernetes_config_map_v1,kubernetes_secret_v1";
         sandbox
             .run(&format!(
@@ -139,7 +146,6 @@ fn whole_life(database_and_queue: bool) {
 }
 
 #[test]
-#[ignore = "long"]
 fn a_service_goes_through_its_whole_life() {
     whole_life(false);
 }

@@ -169,6 +169,9 @@ fn what_is_not_a_provider_is_said_to_be_none() {
     let Some(sandbox) = project("yaml") else { return };
     let add = || sandbox.run("package add terraform-provider ./terraform-provider-x").failure();
     add().says("cannot find the Terraform provider");
+    sandbox.write("terraform-provider-x", "");
+    add().says("it must be an executable file");
+    sandbox.run("package add hashicorp/x").failure().says("write `terraform-provider hashicorp/x`");
     sandbox.script("terraform-provider-x", "echo '1|4|unix|/nowhere|netrpc|'; sleep 600");
     add().says("which is no handshake plumb knows");
     sandbox.script("terraform-provider-x", "echo 'no licence' >&2; exit 3");

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -97,6 +98,12 @@ resources:
     properties:
       metadata: {name: settings, labels: {tier: web}}
       data: {log_level: info}
+  token:
+    type: kubernetes:SecretV1
+    properties:
+      metadata: {name: token}
+      dataWo: {key: write-only-text}
+      dataWoRevision: 1
   free:
     type: kubernetes:Manifest
     properties:
@@ -122,7 +129,6 @@ const STUCK: &str = r"
 ";
 
 #[test]
-#[ignore = "long"]
 fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
     let (Some(mut sandbox), Some(mirror), Some(cluster)) =
         (project("yaml"), mirror(), Cluster::start())
@@ -130,13 +136,17 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
         return;
     };
     cluster.configure(sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror));
-    let included = "kubernetes_config_map_v1,kubernetes_manifest,kubernetes_deployment_v1";
+    let included = "kubernetes_config_map_v1,kubernetes_secret_v1,kubernetes_manifest,kubernetes_deployment_v1";
     sandbox
         .run(&format!("package add terraform-provider hashicorp/kubernetes --include {included}"))
         .success();
     sandbox.write("Main.yaml", PROGRAM);
     sandbox.run("up --yes").success();
     assert_eq!(cluster.get("configmaps/free")["data"], json!({"snake_case": "1"}));
+    let sent = BASE64_STANDARD.encode("write-only-text");
+    assert_eq!(cluster.get("secrets/token")["data"], json!({"key": sent}));
+    assert!(sandbox.resource("token")["outputs"]["dataWo"].is_null());
+    assert!(!sandbox.state().to_string().contains("write-only-text"));
     assert_eq!(planned(&sandbox), [""; 0]);
 
     edit(&sandbox, "Main.yaml", "'1'", "'2'");

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::{assert_in_no_file, edit, planned, yaml_project};
+use super::{assert_in_no_file, edit, files_below, planned, yaml_project};
 
 const PROGRAM: &str = r"
 resources:
@@ -74,6 +74,29 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
     sandbox.up().success();
     sandbox.run("destroy --yes --skip-preview").success();
     assert!(!sandbox.path("note.txt").exists() && sandbox.names().is_empty());
+}
+
+#[test]
+fn assets_and_archives_reach_the_provider_as_files() {
+    let program = "
+resources:
+  page: {type: local:File, properties: {filename: copy.txt, source: {fn::fileAsset: page.txt}}}
+  site:
+    type: local:File
+    properties: {filename: site.zip, source: {fn::assetArchive: {a/b.txt: {fn::stringAsset: inside}}}}";
+    let Some(sandbox) = yaml_project(&["local"], program) else { return };
+    sandbox.write("page.txt", "first");
+    sandbox.up().success();
+    let mut site =
+        zip::ZipArchive::new(std::fs::File::open(sandbox.path("site.zip")).unwrap()).unwrap();
+    assert_eq!(std::io::read_to_string(site.by_name("a/b.txt").unwrap()).unwrap(), "inside");
+    assert_eq!(planned(&sandbox), [""; 0]);
+
+    sandbox.write("page.txt", "second");
+    assert_eq!(planned(&sandbox), ["replace page source!"]);
+    sandbox.up().success();
+    assert_eq!(sandbox.read("copy.txt"), "second");
+    assert_eq!(files_below(&sandbox.root().join("tmp")).len(), 0);
 }
 
 #[test]

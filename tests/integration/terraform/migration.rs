@@ -1,16 +1,11 @@
 //! Stacks that come from Terraform, and programs written for Pulumi's own builds of providers.
 
+use base64::prelude::*;
 use serde_json::json;
 
-use super::{assert_in_no_file, edit, planned, project, python_project};
-use crate::support::{Running, tools};
+use super::{OpenTofu, assert_in_no_file, edit, planned, project, python_project, yaml_project};
 
 const CONFIGURATION: &str = r#"
-terraform {
-  required_providers {
-    random = { source = "registry.terraform.io/hashicorp/random" }
-  }
-}
 resource "random_password" "db" { length = 20 }
 resource "random_pet" "host" {
   for_each = toset(["a"])
@@ -25,26 +20,12 @@ output "password" {
 
 #[test]
 fn a_state_that_opentofu_wrote_is_adopted_without_changes() {
-    let (Some(sandbox), Some(tofu)) =
-        (project("yaml"), tools::conda("opentofu", &["opentofu=1.11.5"]))
-    else {
-        return;
-    };
-    let elsewhere = tempfile::tempdir().unwrap();
-    let (state, mirror) = (
-        elsewhere.path().join("terraform.tfstate"),
-        &sandbox.environment()["PLUMB_TERRAFORM_MIRROR"],
-    );
-    std::fs::write(elsewhere.path().join("main.tf"), CONFIGURATION).unwrap();
-    let tofu = |line: &str| {
-        let mut command = sandbox.tool(tofu.join("bin/tofu"));
-        command.current_dir(elsewhere.path()).env("CHECKPOINT_DISABLE", "1");
-        Running::start(command.args(shlex::split(line).unwrap())).finish().success().stdout
-    };
-    tofu(&format!("init '-plugin-dir={}'", mirror.display()));
-    tofu("apply -auto-approve");
-    let password = tofu("output -raw password");
+    let (Some(sandbox), Some(tofu)) = (project("yaml"), OpenTofu::install()) else { return };
+    let tofu = OpenTofu::init(tofu, &sandbox, CONFIGURATION);
+    tofu.run("apply -auto-approve");
+    let password = tofu.run("output -raw password").stdout;
 
+    let state = tofu.folder.path().join("terraform.tfstate");
     let import = format!("import --from terraform {}", state.display());
     sandbox.run(&format!("{import} --yes")).failure().says("plumb package add terraform-provider");
     sandbox.run("package add terraform-provider hashicorp/random").success();
@@ -93,6 +74,53 @@ fn state_from_an_older_provider_is_upgraded() {
     assert_eq!(old["outputs"]["__meta"], r#"{"schema_version":"2"}"#);
     // It differs from the default, so a program has to say it.
     assert_eq!(old["inputs"]["numeric"], false);
+}
+
+/// In the form that Pulumi's `terraform-provider` plugin saves: each null has a secret in the delta.
+/// The default of `special` stands for those that Pulumi's published builds add.
+#[test]
+fn a_stack_that_pulumis_plugin_made_opens_without_changes() {
+    let program =
+        "resources: {word: {type: random:String, properties: {length: 4, keepers: {aB: c}}}}";
+    let Some(sandbox) = yaml_project(&["random 3.9.0"], program) else { return };
+    let urn = |type_token: &str, name: &str| format!("urn:pulumi:dev::shop::{type_token}::{name}");
+    let (stack, provider) =
+        (urn("pulumi:pulumi:Stack", "shop-dev"), urn("pulumi:providers:random", "default_3_9_0"));
+    let source = r#"{"remote":{"url":"registry.opentofu.org/hashicorp/random","version":"3.9.0"}}"#;
+    let plugin = json!({
+        "name": "terraform-provider", "version": "1.1.1", "parameterization": BASE64_STANDARD.encode(source),
+    });
+    let unset = json!({
+        "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270",
+        "plaintext": r#"{"replace":{"raw":null}}"#,
+    });
+    let outputs = json!({
+        "__meta": r#"{"schema_version":"2"}"#,
+        "__pulumi_raw_state_delta": {"obj": {"ps": {"keepers": {"map": {}}, "overrideSpecial": unset}}},
+        "id": "abcd", "result": "abcd", "length": 4, "keepers": {"aB": "c"},
+        "lower": true, "upper": true, "number": true, "numeric": true, "special": false,
+        "minLower": 0, "minUpper": 0, "minNumeric": 0, "minSpecial": 0,
+    });
+    let resources = json!([
+        {"urn": stack, "custom": false, "type": "pulumi:pulumi:Stack"},
+        {
+            "urn": provider, "custom": true, "id": "1", "type": "pulumi:providers:random",
+            "inputs": {"__internal": plugin, "version": "3.9.0"}, "outputs": {"version": "3.9.0"},
+        },
+        {
+            "urn": urn("random:index/string:String", "word"), "custom": true, "id": "abcd",
+            "type": "random:index/string:String", "parent": stack, "provider": format!("{provider}::1"),
+            "inputs": {"length": 4, "keepers": {"aB": "c"}, "special": false, "__defaults": ["special"]},
+            "outputs": outputs,
+        },
+    ]);
+    let state = json!({"version": 3, "deployment": {"resources": resources}});
+    sandbox.write("pulumi.json", state.to_string());
+    sandbox.run("stack import --file pulumi.json").success();
+    sandbox.run("up --yes --expect-no-changes").success();
+    sandbox.run("refresh --yes --expect-no-changes").success();
+    edit(&sandbox, "Main.yaml", "aB: c", "aB: d");
+    assert_eq!(planned(&sandbox), ["replace word keepers.aB!"]);
 }
 
 const STOCK_PROGRAM: &str = r#"

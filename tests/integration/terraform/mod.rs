@@ -7,6 +7,7 @@ mod install;
 mod kubernetes;
 mod lifecycle;
 mod migration;
+mod opentofu;
 mod sdks;
 
 use std::fs;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::opentofu::OpenTofu;
 use crate::support::{Sandbox, tools};
 
 /// Those of the small providers, which need no server.

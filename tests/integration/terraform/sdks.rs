@@ -4,6 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use base64::prelude::*;
+use serde_json::json;
+
 use super::{edit, project, python_project};
 use crate::support::{Outcome, Running, Sandbox, tools};
 
@@ -11,6 +14,12 @@ const ADD: &str = "package add terraform-provider hashicorp/tls 4.3.0";
 
 fn run(sandbox: &Sandbox, program: impl AsRef<Path>, arguments: &str) -> Outcome {
     Running::start(sandbox.tool(program.as_ref()).args(arguments.split(' '))).finish()
+}
+
+/// Writes `sdk/<language>` for a schema of names that clash and of shapes that are rare.
+fn generate_awkward(sandbox: &Sandbox, language: &str) {
+    sandbox.write("awkward.json", include_str!("../../fixtures/terraform/sdk/awkward.json"));
+    sandbox.run(&format!("package gen-sdk awkward.json --language {language}")).success();
 }
 
 fn deploy(sandbox: &Sandbox) {
@@ -23,24 +32,23 @@ fn deploy(sandbox: &Sandbox) {
 }
 
 #[test]
-#[ignore = "long"]
 fn python() {
     let Some((mut sandbox, _)) = python_project() else { return };
     sandbox.write("requirements.txt", "pulumi\n");
     sandbox.write("__main__.py", include_str!("../../fixtures/terraform/sdk/__main__.py"));
     sandbox.run(ADD).success().says("Import it as pulumi_tls");
     assert_eq!(sandbox.read("requirements.txt"), "pulumi\nsdks/tls\n");
-    sandbox.env("PYTHONPATH", "sdks/tls").env("MYPYPATH", "sdks/tls");
+    sandbox.env("PYTHONPATH", "sdks/tls").env("MYPYPATH", "sdks/tls:sdk/python");
     deploy(&sandbox);
 
     let mypy = |files: &str| run(&sandbox, "mypy", &format!("--disallow-incomplete-defs {files}"));
-    mypy("-p pulumi_tls -m __main__").success();
+    generate_awkward(&sandbox, "python");
+    mypy("-p pulumi_tls -p pulumi_awk_ward -m __main__").success();
     edit(&sandbox, "__main__.py", "common_name\"", "commonName\"");
     mypy("-m __main__").failure().says("__main__.py:");
 }
 
 #[test]
-#[ignore = "long"]
 fn typescript() {
     let (Some(sandbox), Some(installed)) = (project("nodejs"), tools::node_sdk()) else { return };
     sandbox.write("package.json", r#"{"name": "shop", "main": "index.ts"}"#);
@@ -56,13 +64,15 @@ fn typescript() {
     std::os::unix::fs::symlink("../../sdks/tls", sandbox.path("node_modules/@pulumi/tls")).unwrap();
     deploy(&sandbox);
 
+    generate_awkward(&sandbox, "nodejs");
     edit(&sandbox, "index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
-    let flags = "--noEmit --strict --allowJs --checkJs --module node16 --target es2022 index.ts sdks/tls/support.js";
+    let flags = "--noEmit --strict --allowJs --checkJs --module node16 --target es2022 \
+                 index.ts sdks/tls/support.js sdk/nodejs/index.d.ts";
     let checked = run(&sandbox, installed.join("node_modules/.bin/tsc"), flags).failure();
     let ours = checked
         .stdout
         .lines()
-        .filter(|line| line.starts_with("index.ts") || line.starts_with("sdks"));
+        .filter(|line| line.starts_with("index.ts") || line.starts_with("sdk"));
     assert_eq!(
         Vec::from_iter(ours.map(|line| line.split(": ").next().unwrap())),
         ["index.ts(8,3)"],
@@ -73,10 +83,8 @@ fn typescript() {
 #[test]
 #[ignore = "long"]
 fn go() {
-    const MODULE: &str =
-        "module shop\n\ngo 1.25\n\nrequire github.com/pulumi/pulumi/sdk/v3 v3.260.0\n";
     let (Some(mut sandbox), Some(go)) = (project("go"), tools::require("go")) else { return };
-    sandbox.write("go.mod", MODULE);
+    sandbox.write("go.mod", include_str!("../../fixtures/go/go.mod"));
     sandbox.write("main.go", include_str!("../../fixtures/terraform/sdk/main.go"));
     for cache in ["GOMODCACHE", "GOCACHE"] {
         let folder = Command::new(&go).args(["env", cache]).output().unwrap().stdout;
@@ -85,8 +93,27 @@ fn go() {
     sandbox.env("GOPROXY", "off").run(ADD).success().says("go mod tidy");
     tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
     deploy(&sandbox);
-    run(&sandbox, &go, "vet . github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls")
+
+    generate_awkward(&sandbox, "go");
+    // Without a module of its own, it is part of the project's and needs no download.
+    fs::remove_file(sandbox.path("sdk/go/go.mod")).unwrap();
+    run(&sandbox, &go, "vet ./... github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls")
         .success();
+}
+
+#[test]
+fn an_sdk_that_pulumi_generated_stays_until_the_provider_changes() {
+    let Some(sandbox) = project("yaml") else { return };
+    sandbox.run(ADD).success();
+    let source = r#"{"remote":{"url":"registry.opentofu.org/hashicorp/tls","version":"4.3.0"}}"#;
+    let stays = |source: &str| {
+        let manifest = json!({"parameterization": {"value": BASE64_STANDARD.encode(source)}});
+        sandbox.write("sdks/tls/.gitattributes", "* linguist-generated\n");
+        sandbox.write("sdks/tls/pulumi_tls/pulumi-plugin.json", manifest.to_string());
+        sandbox.run("install").success();
+        sandbox.path("sdks/tls/pulumi_tls").exists()
+    };
+    assert!(stays(source) && !stays(&source.replace("4.3.0", "4.2.0")));
 }
 
 #[test]

@@ -172,6 +172,10 @@ impl Calls<'_> {
         }
         if response.legacy_type_system {
             ignore(&mut datum, true);
+            // Terraform reads before it plans, which is when such a provider fills in empty maps.
+            if datum.means_the_same_as(&prior.datum, ty) {
+                datum.clone_from(&prior.datum);
+            }
         }
         let mut forcing: Vec<_> = (response.requires_replace.iter())
             .filter(|path| is_changed(ty, path, &prior.datum, &datum))

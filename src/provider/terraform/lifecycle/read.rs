@@ -44,7 +44,7 @@ impl Calls<'_> {
         let found = inputs_of(object, &now.datum, &now.files);
         let input = |(key, input): (&String, &Value)| {
             let moved = |field: &&Field| {
-                moved(&field.ty, before.get(&field.name), now.datum.get(&field.name))
+                !before.get(&field.name).means_the_same_as(now.datum.get(&field.name), &field.ty)
             };
             let value = match object.property(key).filter(moved) {
                 Some(field) => trimmed_like(field.visible_type(), found.get(key)?, input),
@@ -115,21 +115,6 @@ impl Calls<'_> {
         keep_secrets(&mut values, arguments);
         Ok(Returned { values, ..Returned::default() })
     }
-}
-
-/// Whether two states differ in more than the spelling of nothing.
-fn moved(ty: &Type, before: &Datum, now: &Datum) -> bool {
-    fn filled(datum: &Datum) -> Datum {
-        match datum {
-            _ if datum.is_blank() => Datum::Null,
-            Datum::List(items) => Datum::List(items.iter().map(filled).collect()),
-            Datum::Map(map) => {
-                Datum::Map(map.iter().map(|(k, v)| (k.clone(), filled(v))).collect())
-            }
-            _ => datum.clone(),
-        }
-    }
-    !filled(before).same_as(&filled(now), ty)
 }
 
 /// Leaves out of an object what the program left out of it.

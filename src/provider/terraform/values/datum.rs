@@ -175,6 +175,22 @@ impl Datum {
         !self.contains_unknown() && (self == other || self.canonical(ty) == other.canonical(ty))
     }
 
+    /// Like [`Self::same_as`], but all ways to spell nothing are one.
+    pub fn means_the_same_as(&self, other: &Datum, ty: &Type) -> bool {
+        self.without_blanks().same_as(&other.without_blanks(), ty)
+    }
+
+    fn without_blanks(&self) -> Datum {
+        match self {
+            _ if self.is_blank() => Self::Null,
+            Self::List(items) => Self::List(items.iter().map(Self::without_blanks).collect()),
+            Self::Map(map) => Self::Map(
+                map.iter().map(|(key, item)| (key.clone(), item.without_blanks())).collect(),
+            ),
+            _ => self.clone(),
+        }
+    }
+
     /// What a field holds when nothing is said about it.
     pub fn absent(field: &Field) -> Datum {
         match (field.form, &field.ty) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::sdk_folder::{self, AddedPackage};
 use crate::codegen::{self, Language};
+use crate::input::{Limit, read_text};
 use crate::model::{Config, Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
 use crate::plugin::Launcher;
 use crate::project::{Home, PackageSource, Project, write_atomically};
@@ -51,9 +52,7 @@ impl Packages {
     /// The package's schema, as Pulumi's JSON. `source` may also be a file that holds one.
     pub async fn schema(&self, source: &str, parameters: &[String]) -> Result<Arc<str>> {
         if source.ends_with(".json") {
-            return Ok(std::fs::read_to_string(source)
-                .with_context(|| format!("cannot read {source}"))?
-                .into());
+            return Ok(read_text(Path::new(source), Limit::GENERATED)?.into());
         }
         let known = self.launcher.project().and_then(|project| project.packages.get(source));
         let entry = known.filter(|_| parameters.is_empty()).cloned();

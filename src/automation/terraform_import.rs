@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{ImportSpec, Packages, Stack};
+use crate::input::{Limit, read_text};
 use crate::model::{Context, Diagnostic, Error, Event, PackageSpec, Result, Scrubber, Severity};
 use crate::plugin::Launcher;
 use crate::provider::Provider;
@@ -18,7 +19,7 @@ impl Stack {
         events: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Vec<ImportSpec>> {
         let unreadable = format!("cannot import from {}", state_file.display());
-        let text = std::fs::read_to_string(state_file).context(&unreadable)?;
+        let text = read_text(state_file, Limit::GENERATED)?;
         let instances = terraform::read_state(&text).context(&unreadable)?;
 
         let workspace = self.workspace();

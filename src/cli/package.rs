@@ -114,9 +114,9 @@ impl PackageArgs {
             }
             Command::GetSchema(named) => {
                 let schema = packages.schema(&named.source, &named.parameters()).await?;
-                let schema = schema.trim_start_matches('\u{feff}');
                 output::json(
-                    &serde_json::from_str::<serde_json::Value>(schema).context("invalid schema")?,
+                    &serde_json::from_str::<serde_json::Value>(&schema)
+                        .context("invalid schema")?,
                 )
             }
             Command::GenSdk { package, language, out } => {

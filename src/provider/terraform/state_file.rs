@@ -55,8 +55,7 @@ struct Saved {
 /// The managed objects. Data sources are left out, since a program reads those anew.
 pub fn read_state(text: &str) -> Result<Vec<Instance>> {
     // A parser's message about a wrong type quotes the value, which may be a secret.
-    let mut state: Json =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not JSON")?;
+    let mut state: Json = serde_json::from_str(text).context("it is not JSON")?;
     let hint = "`terraform state pull` writes a state in format 4, unencrypted";
     match state["version"].as_u64() {
         Some(4) if state["resources"].is_array() => {}
@@ -180,7 +179,7 @@ mod tests {
             })
         };
         let state = json!({"version": 4, "resources": [group("data"), group("managed")]});
-        let found = read_state(&format!("\u{feff}{state}")).unwrap();
+        let found = read_state(&state.to_string()).unwrap();
         assert_eq!(found[0].address, r#"module.net.aws_subnet.private["a.b"]"#);
         assert_eq!(
             (found[0].provider.name.as_str(), found[0].alias.as_deref()),

@@ -1,5 +1,5 @@
 //! Benchmarks, which print the tables in docs/performance.md. They read `/proc`, so they need Linux.
 
-mod meter;
+pub mod meter;
 mod peer;
 mod scaling;

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::{assert_in_no_file, edit, files_below, planned, yaml_project};
+use super::{assert_in_no_file, edit, files_below, planned, python_project, yaml_project};
 
 const PROGRAM: &str = r"
 resources:
@@ -78,13 +78,17 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
 
 #[test]
 fn assets_and_archives_reach_the_provider_as_files() {
-    let program = "
-resources:
-  page: {type: local:File, properties: {filename: copy.txt, source: {fn::fileAsset: page.txt}}}
-  site:
-    type: local:File
-    properties: {filename: site.zip, source: {fn::assetArchive: {a/b.txt: {fn::stringAsset: inside}}}}";
-    let Some(sandbox) = yaml_project(&["local"], program) else { return };
+    let program = r#"
+import pulumi, pulumi_local as local
+local.File("page", filename="copy.txt", source=pulumi.FileAsset("page.txt"))
+local.File("site", filename="site.zip", source=pulumi.AssetArchive({"a/b.txt": pulumi.StringAsset("inside")}))
+"#;
+    let Some((mut sandbox, _)) = python_project() else { return };
+    sandbox
+        .env("PYTHONPATH", "sdks/local")
+        .run("package add terraform-provider hashicorp/local")
+        .success();
+    sandbox.write("__main__.py", program);
     sandbox.write("page.txt", "first");
     sandbox.up().success();
     let mut site =

@@ -20,10 +20,10 @@ output "password" {
 
 #[test]
 fn a_state_that_opentofu_wrote_is_adopted_without_changes() {
-    let (Some(sandbox), Some(tofu)) = (project("yaml"), OpenTofu::install()) else { return };
-    let tofu = OpenTofu::init(tofu, &sandbox, CONFIGURATION);
-    tofu.run("apply -auto-approve");
-    let password = tofu.run("output -raw password").stdout;
+    let (Some(mut sandbox), Some(tofu)) = (project("yaml"), OpenTofu::install()) else { return };
+    let tofu = OpenTofu::init(tofu, &mut sandbox, CONFIGURATION);
+    tofu.run(&sandbox, "apply -auto-approve");
+    let password = tofu.run(&sandbox, "output -raw password").stdout;
 
     let state = tofu.folder.path().join("terraform.tfstate");
     let import = format!("import --from terraform {}", state.display());
@@ -64,7 +64,9 @@ fn state_from_an_older_provider_is_upgraded() {
         "provider": "provider[\"registry.terraform.io/hashicorp/random\"]",
         "instances": [{"schema_version": 1, "attributes": attributes}],
     });
-    sandbox.write("old.tfstate", json!({"version": 4, "resources": [resource]}).to_string());
+    // As PowerShell saves the output of `terraform state pull`.
+    let text = format!("\u{feff}{}\r\n", json!({"version": 4, "resources": [resource]}));
+    sandbox.write("old.tfstate", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
     sandbox.run("import --from terraform old.tfstate --yes --skip-preview").success();
     let old = sandbox.resource("old");
     assert_eq!(

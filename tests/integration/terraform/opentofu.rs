@@ -1,7 +1,6 @@
 //! OpenTofu, as the maker of states to adopt and as a peer to time.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -16,35 +15,34 @@ terraform {
 "#;
 
 /// A configuration in a folder outside the sandbox, on the sandbox's providers.
-pub struct OpenTofu<'a> {
-    binary: PathBuf,
-    sandbox: &'a Sandbox,
+pub struct OpenTofu {
+    pub binary: PathBuf,
     pub folder: TempDir,
 }
 
-impl<'a> OpenTofu<'a> {
+impl OpenTofu {
     pub fn install() -> Option<PathBuf> {
         Some(tools::conda("opentofu", &["opentofu=1.11.5"])?.join("bin/tofu"))
     }
 
-    pub fn init(binary: PathBuf, sandbox: &'a Sandbox, resources: &str) -> Self {
-        let tofu = Self { binary, sandbox, folder: TempDir::new().unwrap() };
+    pub fn init(binary: PathBuf, sandbox: &mut Sandbox, resources: &str) -> Self {
+        let tofu = Self { binary, folder: TempDir::new().unwrap() };
         std::fs::write(tofu.folder.path().join("main.tf"), [PROVIDERS, resources].concat())
             .unwrap();
+        sandbox.env("CHECKPOINT_DISABLE", "1");
         let mirror = &sandbox.environment()["PLUMB_TERRAFORM_MIRROR"];
-        tofu.run(&format!("init '-plugin-dir={}'", mirror.display()));
+        tofu.run(sandbox, &format!("init '-plugin-dir={}'", mirror.display()));
         tofu
     }
 
-    pub fn command(&self, line: &str) -> Command {
-        let mut command = self.sandbox.tool(&self.binary);
-        command.current_dir(&self.folder).env("CHECKPOINT_DISABLE", "1");
-        command.args(shlex::split(line).unwrap());
-        command
+    /// The arguments of a command on this configuration.
+    pub fn line(&self, command: &str) -> String {
+        format!("'-chdir={}' {command}", self.folder.path().display())
     }
 
     #[track_caller]
-    pub fn run(&self, line: &str) -> Outcome {
-        Running::start(&mut self.command(line)).finish().success()
+    pub fn run(&self, sandbox: &Sandbox, command: &str) -> Outcome {
+        let arguments = shlex::split(&self.line(command)).unwrap();
+        Running::start(sandbox.tool(&self.binary).args(arguments)).finish().success()
     }
 }

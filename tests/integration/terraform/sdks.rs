@@ -81,7 +81,6 @@ fn typescript() {
 }
 
 #[test]
-#[ignore = "long"]
 fn go() {
     let (Some(mut sandbox), Some(go)) = (project("go"), tools::require("go")) else { return };
     sandbox.write("go.mod", include_str!("../../fixtures/go/go.mod"));

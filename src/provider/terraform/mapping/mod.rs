@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::generate::{Coverage, generate};
 pub use self::published::Published;
 use super::source::Location;
+use crate::input::{Limit, read_optional_text};
 use crate::model::{Context, Error, Result};
 
 const FORMAT: u32 = 1;
@@ -86,12 +87,8 @@ impl Mapping {
             version: u32,
         }
         let path = Self::path(root, package);
-        if !path.exists() {
-            return Ok(None);
-        }
+        let Some(text) = &read_optional_text(&path, Limit::GENERATED)? else { return Ok(None) };
         let unreadable = format!("cannot read {}", path.display());
-        let text = std::fs::read_to_string(&path).context(&unreadable)?;
-        let text = text.trim_start_matches('\u{feff}');
         let Versioned { version } = serde_json::from_str(text).context(&unreadable)?;
         if version != FORMAT {
             return Err(Error::other(format!("{unreadable}: its format is version {version}"))

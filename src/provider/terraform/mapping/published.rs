@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 
+use crate::input::{Limit, read_text};
 use crate::model::{Context, Error, Result};
 
 #[derive(Default)]
@@ -39,10 +40,8 @@ impl Published {
         let published = if path.is_dir() {
             super::python::read(path).context(&unreadable)?
         } else {
-            let text = std::fs::read_to_string(path).context(&unreadable)?;
-            Self::from_schema(
-                &serde_json::from_str(text.trim_start_matches('\u{feff}')).context(&unreadable)?,
-            )
+            let text = read_text(path, Limit::GENERATED)?;
+            Self::from_schema(&serde_json::from_str(&text).context(&unreadable)?)
         };
         if published.name.is_empty()
             || published.resources.is_empty() && published.functions.is_empty()

@@ -2,11 +2,13 @@ name: shop
 description: A small shop whose "cloud" is a folder of real files
 runtime: yaml
 
+config:
+  domain: { type: string, default: shop.example }
+  paymentsKey: { type: string, secret: true }
+
 variables:
   release: 2.3.0
   databaseZone: eu-1a
-  # Made up for the demo. A real one belongs in `plumb config set --secret`.
-  paymentsKey: { fn::secret: pay_demo_51Hq7uRk2 }
 
 resources:
   cloud:
@@ -159,7 +161,7 @@ resources:
     type: plumb:File
     properties:
       path: ${network.path}/certificate.json
-      content: { fn::toJSON: { domain: shop.example, serial: "${certificate-serial.result}" } }
+      content: { fn::toJSON: { domain: "${domain}", serial: "${certificate-serial.result}" } }
   load-balancer:
     type: plumb:File
     properties:
@@ -173,9 +175,9 @@ resources:
   dns:
     type: plumb:File
     properties:
-      path: ${network.path}/shop.example.zone
+      path: ${network.path}/${domain}.zone
       content: |
-        shop.example. 300 IN CNAME ${load-balancer.id}
+        ${domain}. 300 IN CNAME ${load-balancer.id}
   smoke-test:
     type: plumb:Command
     options: { dependsOn: ["${dns}"] }
@@ -184,7 +186,7 @@ resources:
       environment: { RELEASE: "${release}" }
 
 outputs:
-  url: https://shop.example
+  url: https://${domain}
   release: ${release}
   database: ${database.path}
   databasePassword: ${db-password.result}

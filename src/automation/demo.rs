@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind::NotFound};
 use std::path::{Path, PathBuf};
 
-use super::{NewStack, Request, Workspace, WorkspaceOptions};
+use super::{ConfigKey, NewStack, NewValue, Request, Stack, Workspace, WorkspaceOptions};
 use crate::model::{Context, Error, Operation, Result};
 
 const BEFORE: &str = include_str!("../../assets/demo/before.yaml");
@@ -61,9 +61,11 @@ impl Demo {
         let writing = || format!("cannot write to {}", self.directory.display());
         self.clear().and_then(|()| self.write_program(BEFORE)).with_context(writing)?;
         let stack = self.open(false).await?.create_stack(Self::STACK, NewStack::default()).await?;
+        set_payments_key(&stack, "pay_demo_51Hq7uRk2").await?;
         let mut request = Request::new(Operation::Update);
         request.message = Some("Release 2.3.0".to_owned());
         stack.run(request).await.context("cannot deploy the demo")?;
+        set_payments_key(&stack, "pay_demo_90Zx3mTb8").await?;
 
         let tampered = self.directory.join(TAMPERED);
         fs::read_to_string(&tampered)
@@ -110,4 +112,9 @@ impl Demo {
         let text = format!("{program}\nbackend:\n  url: {BACKEND}\n");
         fs::write(self.directory.join("Pulumi.yaml"), text)
     }
+}
+
+async fn set_payments_key(stack: &Stack, made_up: &str) -> Result<()> {
+    let key = ConfigKey::Name("paymentsKey".to_owned());
+    stack.set_config(vec![(key, NewValue::Secret(made_up.to_owned()))]).await
 }

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Options, Outcome, Request, Review, Stack};
 use crate::input::{self, Limit};
 use crate::model::{
-    Approval, Context, Error, ErrorKind, Operation, Plan, Result, SecretsProvider, StackIdentity,
+    Approval, Context, Error, ErrorKind, Finding, Operation, Plan, Result, Scrubber,
+    SecretsProvider, StackIdentity,
 };
 use crate::project::write_atomically;
-use crate::secrets;
+use crate::{policy, secrets};
 
 const VERSION: u64 = 1;
 
@@ -103,6 +104,17 @@ impl SavedPlan {
         Ok(Self { stack: file.stack, plan: Arc::new(file.steps), request, key: file.key })
     }
 
+    /// What its preview found. `scrubber` learns the plan's open secrets first.
+    pub(crate) fn findings(&self, scrubber: &Scrubber) -> Vec<Finding> {
+        let records = self.plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
+        let values =
+            records.flat_map(|record| record.inputs.values().chain(record.outputs.values()));
+        values.for_each(|value| scrubber.learn(value));
+        let applied = self.plan.steps().filter(|step| step.not_applied.is_none());
+        let records = applied.filter_map(|step| step.new.as_ref());
+        records.flat_map(|record| policy::findings(record, scrubber)).collect()
+    }
+
     /// `request`, narrowed as the plan was and allowed no other steps. The plan must be open.
     pub fn constrain(&self, request: &Request) -> Result<Request> {
         let (planned, asked) = (Scope::of(&self.request), Scope::of(request));
@@ -168,6 +180,11 @@ impl Stack {
         };
         let text = serde_json::to_vec_pretty(&file).context("cannot encode the plan")?;
         write_atomically(path, &text, 0o644)
+    }
+
+    /// Whether the state is still the one that the plan was made for.
+    pub(crate) async fn is_as_planned(&self, saved: &SavedPlan) -> Result<bool> {
+        Ok(saved.request.planned_for == Some(self.load().await?.hash))
     }
 
     /// Checks that the plan is this stack's, and decrypts it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::command::Command;
 use super::message::Effect;
 use super::state::Console;
-use crate::automation::{Decision, Edit, EditPreview};
+use crate::automation::{Decision, Edit, EditPreview, LockHolder};
 use crate::model::{Plan, StepKey, Urn};
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub enum Intent {
     ShowResource(Urn),
     PreviewEdit(Edit),
     ApplyEdit(Arc<EditPreview>),
-    Unlock,
+    Unlock(Vec<LockHolder>),
     Theme(usize),
     Copy(String),
     Quit,
@@ -48,7 +48,7 @@ impl Console {
             Intent::ShowResource(urn) => self.show_resource(&urn),
             Intent::PreviewEdit(edit) => self.ask(Effect::PreviewEdit(edit)),
             Intent::ApplyEdit(edit) => self.write(Effect::ApplyEdit(edit)),
-            Intent::Unlock => self.write(Effect::Unlock),
+            Intent::Unlock(holders) => self.write(Effect::Unlock(holders)),
             Intent::Theme(index) => self.use_theme(index),
             Intent::Copy(text) => self.copy(text, "Copied"),
             Intent::Quit => self.leave(),

@@ -21,6 +21,8 @@ pub struct Binding {
     pub scopes: Vec<Scope>,
     /// Its word in the footer, shown in the first of its scopes.
     pub hint: Option<String>,
+    /// Its hint comes after the others, and only if they all fit.
+    pub if_room: bool,
     pub about: String,
     patched: bool,
 }
@@ -32,6 +34,8 @@ struct Entry {
     keys: Vec<Key>,
     scopes: Vec<Scope>,
     hint: Option<String>,
+    #[serde(default)]
+    if_room: bool,
     about: String,
 }
 
@@ -42,12 +46,13 @@ impl Default for Keymap {
                 .expect("the bundled keymap is valid");
         let mut entries: Vec<_> = entries.into_iter().collect();
         entries.sort_by_key(|(name, _)| name.span().start);
-        let bindings = entries.into_iter().map(|(name, Entry { keys, scopes, hint, about })| {
+        let bindings = entries.into_iter().map(|(name, entry)| {
+            let Entry { keys, scopes, hint, if_room, about } = entry;
             let name = name.into_inner();
             let command = toml::Value::from(name.as_str())
                 .try_into()
                 .expect("the bundled keymap names only commands");
-            Binding { name, command, keys, scopes, hint, about, patched: false }
+            Binding { name, command, keys, scopes, hint, if_room, about, patched: false }
         });
         Self { bindings: bindings.collect() }
     }

@@ -8,15 +8,16 @@ use ratatui::layout::Position;
 
 use super::intent::Intent;
 use super::key::Key;
+use super::review::{Proposal, ReadPlan};
 use super::views::edits::ProposedEdit;
 use super::views::stored::Stored;
 use super::{diff_pane, graph};
 use crate::automation::{
-    Cancel, Confirm, Decision, Edit, EditPreview, Recovered, Request, SavedPlan, StackSummary,
-    Update,
+    Cancel, Confirm, Decision, Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan,
+    StackSummary, Update,
 };
 use crate::diff::Resting;
-use crate::model::{Error, Event, Plan, Resource, Result, Step, StepKey, Summary, Urn, Value};
+use crate::model::{Error, Event, Resource, Result, Step, StepKey, Summary, Urn, Value};
 
 pub enum Input {
     Key(Key),
@@ -42,7 +43,8 @@ pub struct Comparison {
 /// How a run ended. One that could not take the lock has no summary.
 pub struct Ending {
     pub summary: Option<Summary>,
-    pub plan: Arc<Plan>,
+    /// Empty unless the run was a preview.
+    pub proposal: Arc<Proposal>,
     pub error: Option<Error>,
 }
 
@@ -55,8 +57,10 @@ pub enum Message {
     Lock(bool),
     Stacks(Vec<StackSummary>),
     StackOpened,
-    PlanOpened(Box<SavedPlan>),
+    PlanRead(Box<ReadPlan>),
     Stored(Result<Arc<Stored>>),
+    /// Who else holds the lock, unless that could not be found out.
+    Holders(Option<Vec<LockHolder>>),
     /// The next page of the history.
     History(Result<Vec<Update>>),
     Compared(Comparison, Result<Vec<Step>>),
@@ -104,7 +108,10 @@ pub enum Effect {
     Trace(Value, Vec<Arc<Resource>>),
     PreviewEdit(Edit),
     ApplyEdit(Arc<EditPreview>),
-    Unlock,
+    /// Looks at the lock again in a moment.
+    WatchLock,
+    /// Breaks the locks of these holders, and of no others.
+    Unlock(Vec<LockHolder>),
     Copy(String),
     Diff(diff_pane::Job),
     Graph(graph::Job),

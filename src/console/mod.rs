@@ -4,6 +4,7 @@
 //! and a list of effects, [`view`] draws the state, and neither does any I/O: [`runner`] carries
 //! the effects out through `automation`, and [`driver`] ties the three to the [`terminal`].
 
+mod bars;
 mod command;
 mod diff_pane;
 mod driver;

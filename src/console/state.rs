@@ -57,8 +57,8 @@ impl Tab {
         match self {
             Self::Review => &[Pane::List, Pane::Detail, Pane::Upper],
             Self::History => &[Pane::Upper, Pane::List, Pane::Detail],
-            Self::State | Self::Drift | Self::Outputs => &[Pane::List, Pane::Detail],
-            Self::Log | Self::Recovery => &[Pane::List],
+            Self::Log => &[Pane::List],
+            _ => &[Pane::List, Pane::Detail],
         }
     }
 }
@@ -102,6 +102,8 @@ pub struct Console {
     pub values: DiffPane,
 
     pub holds_lock: bool,
+    /// Whether a look at someone else's lock is out.
+    pub watches_lock: bool,
     /// Quit once the run has ended.
     pub leaving: bool,
     last_run: RunId,
@@ -131,6 +133,7 @@ impl Console {
             values: DiffPane::new(scrubber.clone()),
             scrubber,
             holds_lock: false,
+            watches_lock: false,
             leaving: false,
             last_run: RunId::default(),
             effects: Vec::new(),
@@ -176,7 +179,9 @@ impl Console {
     pub fn next_change(&self) -> Option<SignedDuration> {
         let moving = self.review.is_running() || self.tab == Tab::Drift && self.drift.is_running();
         let fading = self.notice.as_ref().map(|notice| notice.until.duration_since(self.now));
-        moving.then_some(SignedDuration::from_millis(100)).or(fading)
+        // Only the clock moves while a run waits for the operator.
+        let tick = if self.review.is_waiting() { 1000 } else { 100 };
+        moving.then_some(SignedDuration::from_millis(tick)).or(fading)
     }
 
     /// The list that the keys move in, or that the focused pane describes.
@@ -208,7 +213,7 @@ impl Console {
             Tab::State => Some(Scope::State),
             Tab::Drift => Some(Scope::Drift),
             Tab::History => Some(Scope::History),
-            Tab::Recovery => self.selected_trouble().map(|trouble| trouble.scope()),
+            Tab::Recovery => self.trouble_scope(),
             Tab::Outputs | Tab::Log => None,
         });
         scopes.extend(self.tab.panes().contains(&Pane::Detail).then_some(Scope::Values));

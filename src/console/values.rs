@@ -17,11 +17,16 @@ impl Console {
         if self.decrypt_first() {
             return;
         }
-        let shown = self.values.copy_text();
-        self.values.toggle_reveal();
-        if self.values.copy_text() == shown {
+        if self.values.is_revealing() || self.values.is_on_secret(self.focus == Pane::Detail) {
+            self.values.toggle_reveal();
+        } else if self.values.seek_secret() {
             self.set_focus(Pane::Detail);
-            self.refuse("Put the cursor on a secret to reveal it");
+            self.tell(format!(
+                "{} again reveals this one",
+                self.settings.keymap.label(Command::Reveal)
+            ));
+        } else {
+            self.refuse("No secret is in sight here");
         }
     }
 

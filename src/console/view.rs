@@ -3,27 +3,16 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::{Layout, Margin, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
 use super::command::Command;
 use super::state::{Console, Pane, Regions, Tab};
-use super::theme::text;
 use super::widgets::{Canvas, Prose};
-use super::{review, views};
+use super::{bars, review, views};
 
 const SMALLEST: (u16, u16) = (40, 10);
 /// From here on, the detail pane is beside the lists rather than under them.
-const WIDE: u16 = 120;
-
-const TABS: [(Tab, &str, Command); 7] = [
-    (Tab::Review, "Review", Command::ShowReview),
-    (Tab::State, "State", Command::ShowState),
-    (Tab::Drift, "Drift", Command::ShowDrift),
-    (Tab::History, "History", Command::ShowHistory),
-    (Tab::Outputs, "Outputs", Command::ShowOutputs),
-    (Tab::Log, "Log", Command::ShowLog),
-    (Tab::Recovery, "Recovery", Command::ShowRecovery),
-];
+pub const WIDE: u16 = 120;
 
 /// Where a view draws. A pane that is not on the screen is empty.
 #[derive(Clone, Copy, Default)]
@@ -50,7 +39,7 @@ pub fn view(console: &Console, buffer: &mut Buffer) {
             (Pane::List, panes.list),
             (Pane::Detail, panes.detail),
         ];
-        header(console, canvas, top);
+        bars::header(console, canvas, top);
         match console.tab {
             Tab::Review => review::draw(console, canvas, panes),
             Tab::State => views::resources::draw(console, canvas, panes),
@@ -60,7 +49,7 @@ pub fn view(console: &Console, buffer: &mut Buffer) {
             Tab::Log => views::log::draw(console, canvas, panes),
             Tab::Recovery => views::recovery::draw(console, canvas, panes),
         }
-        footer(console, canvas, bottom);
+        bars::footer(console, canvas, bottom);
         console.layers.iter().for_each(|layer| layer.draw(console, canvas, screen));
     }
     canvas.theme.finish(canvas.buffer);
@@ -68,7 +57,14 @@ pub fn view(console: &Console, buffer: &mut Buffer) {
 
 fn arrange(console: &Console, body: Rect) -> Panes {
     let none = Panes::default();
-    if console.zoomed || console.tab == Tab::Log {
+    // With nothing to select, there is nothing to describe.
+    let listed = match console.tab {
+        Tab::Drift => Some(console.drift.list.items().len()),
+        Tab::Recovery => Some(console.recovery.items().len()),
+        _ => None,
+    };
+    if console.zoomed || console.tab == Tab::Log || listed == Some(0) && console.focus == Pane::List
+    {
         return match console.focus {
             Pane::Upper => Panes { upper: body, ..none },
             Pane::List => Panes { list: body, ..none },
@@ -80,9 +76,7 @@ fn arrange(console: &Console, body: Rect) -> Panes {
     let wide = body.width >= WIDE;
     let [lists, detail] = match (wide, console.focus) {
         (true, _) => columns(body, Percentage(50)),
-        (false, focus)
-            if focus == Pane::Detail || matches!(console.tab, Tab::Drift | Tab::Recovery) =>
-        {
+        (false, focus) if focus == Pane::Detail || listed.is_some_and(|rows| rows <= 4) => {
             rows(body, Percentage(30))
         }
         (false, _) => rows(body, Percentage(48)),
@@ -101,7 +95,8 @@ fn arrange(console: &Console, body: Rect) -> Panes {
             }
         }
         (Tab::History, true) => {
-            let [upper, list] = rows(lists, Percentage(52));
+            let versions = console.history.versions.items().len().min(body.height.into()) as u16;
+            let [upper, list] = rows(lists, Length((versions + 2).max(7).min(body.height / 2)));
             Panes { upper, list, detail, ..none }
         }
         // On a narrow screen, a graph that is being read takes the width and the diff's place.
@@ -119,86 +114,6 @@ fn arrange(console: &Console, body: Rect) -> Panes {
         }
         _ => Panes { list: lists, detail, ..none },
     }
-}
-
-fn header(console: &Console, canvas: &mut Canvas, area: Rect) {
-    canvas.fill(area, "bar");
-    let troubled = console.troubles() > 0;
-    let shown =
-        TABS.iter().filter(|(tab, ..)| *tab != Tab::Recovery || troubled || *tab == console.tab);
-    let stack = console.place.stack.as_ref();
-    let stack = stack.map_or("no stack".into(), |it| format!("{}/{}", it.project, it.stack));
-    let mode = match (console.place.read_only, console.holds_lock) {
-        (true, _) => canvas.span("  read-only", "warning"),
-        (false, true) if area.width >= WIDE => canvas.span("  holding the lock", "info"),
-        _ => Span::default(),
-    };
-    let names: usize = shown.clone().map(|(_, name, _)| name.len() + 4).sum();
-    let named = names + text::width(&stack) + mode.width() + 2 <= area.width.into();
-    let mut room = area;
-    for (tab, name, command) in shown.rev() {
-        let key = console.settings.keymap.label(*command);
-        let key = if key.starts_with(':') { "" } else { &key };
-        let label = match named || *tab == console.tab {
-            true => format!(" {key} {name} "),
-            false => format!(" {key} "),
-        };
-        let role = match tab {
-            _ if *tab == console.tab => "tab.active",
-            Tab::Recovery => "warning",
-            _ => "tab",
-        };
-        let left = canvas.line_right(room, canvas.span(label, role));
-        let place = Rect { x: left.right(), width: room.width - left.width, ..area };
-        console.regions.borrow_mut().tabs.push((*tab, place));
-        room = left;
-    }
-
-    // The stack's name is the one thing here that must never be cut off.
-    let mut spare = usize::from(room.width).saturating_sub(mode.width() + 2);
-    let stack = text::truncate_start(&stack, spare);
-    spare -= text::width(&stack);
-    let brand = if spare >= 7 { " plumb  " } else { " " };
-    let backend = match spare.saturating_sub(brand.len() + 2) {
-        ..16 => String::new(),
-        spare => format!("  {}", text::truncate_start(&console.place.backend, spare.min(48))),
-    };
-    let spans = [(brand, "key"), (&stack, "title"), (&backend, "muted")];
-    let spans = spans.map(|(content, role)| canvas.span(content, role));
-    canvas.line(room, Line::from_iter(spans.into_iter().chain([mode])));
-}
-
-fn footer(console: &Console, canvas: &mut Canvas, area: Rect) {
-    canvas.fill(area, "bar");
-    if let Some(notice) = &console.notice {
-        return canvas.line(area, canvas.span(format!(" {}", notice.text), notice.role));
-    }
-    if !console.layers.is_empty() {
-        return;
-    }
-    let (keymap, scopes) = (&console.settings.keymap, console.scopes());
-    let hint = |key: String, word: &str| {
-        [canvas.span(format!(" {key}"), "key"), canvas.span(format!(" {word}  "), "text")]
-    };
-    let always = [(Command::Help, "help"), (Command::Quit, "quit")];
-    let always =
-        Line::from_iter(always.iter().flat_map(|(it, word)| hint(keymap.label(*it), word)));
-    let mut spare = usize::from(area.width).saturating_sub(always.width());
-    let bindings = scopes.iter().flat_map(|scope| {
-        keymap.bindings().iter().filter(move |binding| binding.scopes[0] == *scope)
-    });
-    let hints = bindings
-        .filter(|binding| !(console.place.read_only && binding.command.writes()))
-        .filter(|binding| binding.command != Command::NextPane || console.tab.panes().len() > 1)
-        .filter_map(|binding| {
-            Some(hint(keymap.working_key(binding, &scopes)?.to_string(), binding.hint.as_ref()?))
-        })
-        .filter(|[key, word]| {
-            spare.checked_sub(key.width() + word.width()).inspect(|left| spare = *left).is_some()
-        });
-    let hints = Line::from_iter(hints.flatten());
-    let room = canvas.line_right(area, always);
-    canvas.line(room, hints);
 }
 
 /// The pane that describes the selection: a few lines about it, and under them its values.
@@ -219,7 +134,7 @@ pub fn detail(
     let needed = about.height(column.width, inside.height + 1);
     let height = needed.min(inside.height - for_values);
     about.draw(canvas, Rect { height, ..column }, 0);
-    if needed > height && console.tab == Tab::Review {
+    if needed > height && matches!(console.tab, Tab::Review | Tab::State) {
         let why = console.settings.keymap.label(Command::Why);
         canvas.footnote(inside, vec![canvas.span(why, "key"), canvas.span(" for more", "muted")]);
     }

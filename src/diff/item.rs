@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
 
-use crate::model::{Archive, ArchiveSource, Asset, AssetSource, PropertyMap, Secret, Value};
+use crate::model::{Archive, ArchiveSource, Asset, AssetSource, PropertyMap, Secret, Urn, Value};
 
 /// Cheap to clone and to compare. It may hold a secret's plain text, so it does not print.
 #[derive(Clone)]
@@ -140,6 +140,10 @@ impl Item {
         matches!(self.kind, Kind::Secret(_) | Kind::Sealed(_))
     }
 
+    pub fn to_secret(&self) -> Item {
+        if self.is_secret() { self.clone() } else { Self::new(Kind::Secret(self.clone().into())) }
+    }
+
     /// What is inside, if this is an open secret.
     pub fn opened(&self) -> &Item {
         if let Kind::Secret(inner) = &self.kind { inner } else { self }
@@ -165,6 +169,22 @@ impl Item {
             }
             _ => self.clone(),
         }
+    }
+
+    /// A copy that shows each URN as a name and a type, and still compares by the whole of it.
+    pub fn with_short_urns(&self) -> Item {
+        let shown = match &self.kind {
+            Kind::Text(text) => text.parse().ok().map(|urn: Urn| {
+                let kind = urn.type_token().rsplit(':').next().unwrap_or_default();
+                Self::literal(format!("{} ({kind})", urn.name()))
+            }),
+            Kind::List(items) => Some(Self::list(items.iter().map(Self::with_short_urns))),
+            Kind::Map(entries) => {
+                Some(Self::map(entries.iter().map(|(key, it)| (key.clone(), it.with_short_urns()))))
+            }
+            _ => None,
+        };
+        Self { hash: self.hash, ..shown.unwrap_or_else(|| self.clone()) }
     }
 
     pub fn to_value(&self) -> Value {

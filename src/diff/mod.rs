@@ -27,7 +27,7 @@ pub use summary::{changed_paths, headline, symbol};
 pub use trace::{Resting, trace, visit_text};
 pub use tree::Diff;
 pub use unfold::{Fold, Folding};
-pub use why::why;
+pub use why::Causes;
 
 #[cfg(test)]
 mod tests;

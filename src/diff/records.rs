@@ -85,7 +85,9 @@ impl Diff {
         let sections = [
             section(("inputs", false), &marks, |record| Item::of_map(&record.inputs)),
             section(("outputs", false), &marks, |record| Item::of_map(&record.outputs)),
-            section(("record", false), &none, |record| Item::of_map(&bookkeeping(record))),
+            section(("record", false), &none, |record| {
+                Item::of_map(&bookkeeping(record)).with_short_urns()
+            }),
         ];
         Self::new(sections.into_iter().flatten().collect())
     }

@@ -1,7 +1,8 @@
 //! Follows a step back through its inputs to the first change that caused it.
 
-use std::collections::HashSet;
 use std::fmt;
+
+use indexmap::IndexMap;
 
 use super::changed_paths;
 use super::records::same;
@@ -9,32 +10,70 @@ use crate::model::{
     Action, Plan, PropertyPath, Reason, Resource, Step, StepKey, Urn, Value, printable,
 };
 
+/// On one line, a longer chain keeps its start and its first cause.
+const LONGEST_ON_A_LINE: usize = 6;
+
+/// The cause of each change in a plan, worked out once for all of them.
+#[derive(Default)]
+pub struct Causes(IndexMap<StepKey, Link>);
+
 /// From the step that was asked about to the one where it all starts.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Why {
-    pub links: Vec<Link>,
+#[derive(Clone, Copy)]
+pub struct Why<'c> {
+    causes: &'c Causes,
+    start: &'c Link,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Link {
-    pub urn: Urn,
-    pub action: Action,
+struct Link {
+    urn: Urn,
+    action: Action,
     /// The input that changes, where that is the cause.
-    pub path: Option<PropertyPath>,
-    pub reason: Option<Reason>,
+    path: Option<PropertyPath>,
+    reason: Option<Reason>,
+    /// The link that this one follows from.
+    next: Option<usize>,
+    /// The last link of the chain, and how many there are from here to it.
+    origin: usize,
+    length: usize,
 }
 
-/// `None` for a step that changes nothing.
-pub fn why(plan: &Plan, key: &StepKey) -> Option<Why> {
-    let mut next = Some(plan.get(key).filter(|step| step.action.is_change())?.as_ref());
-    let (mut links, mut seen) = (Vec::new(), HashSet::new());
-    while let Some(step) = next.filter(|step| seen.insert(&step.key)) {
-        let (path, cause) = explain(plan, step);
-        let reason = step.reason.clone().filter(|_| path.is_none());
-        links.push(Link { urn: step.urn().clone(), action: step.action, path, reason });
-        next = cause;
+impl Causes {
+    pub fn of(plan: &Plan) -> Self {
+        let changes = plan.steps().filter(|step| step.action.is_change());
+        let steps: IndexMap<_, _> = changes.map(|step| (&step.key, step)).collect();
+        let link = |(origin, step): (usize, &&std::sync::Arc<Step>)| {
+            let (path, cause) = explain(plan, step);
+            let reason = step.reason.clone().filter(|_| path.is_none());
+            let next = cause.and_then(|cause| steps.get_index_of(&cause.key));
+            let (urn, action) = (step.urn().clone(), step.action);
+            (step.key.clone(), Link { urn, action, path, reason, next, origin, length: 0 })
+        };
+        let mut causes = Self(steps.values().enumerate().map(link).collect());
+        (0..steps.len()).for_each(|start| causes.measure(start));
+        causes
     }
-    Some(Why { links })
+
+    /// Follows a chain as far as it has not been measured, and cuts it where it would loop.
+    fn measure(&mut self, start: usize) {
+        const UNDER_WAY: usize = usize::MAX;
+        let (mut way, mut next) = (Vec::new(), Some(start));
+        while let Some(at) = next.filter(|at| self.0[*at].length == 0) {
+            (self.0[at].length, next) = (UNDER_WAY, self.0[at].next);
+            way.push(at);
+        }
+        for at in way.into_iter().rev() {
+            let next = self.0[at].next.filter(|next| self.0[*next].length != UNDER_WAY);
+            let (origin, length) =
+                next.map_or((at, 0), |it| (self.0[it].origin, self.0[it].length));
+            let link = &mut self.0[at];
+            (link.next, link.origin, link.length) = (next, origin, length + 1);
+        }
+    }
+
+    /// `None` for a step that changes nothing.
+    pub fn why(&self, key: &StepKey) -> Option<Why<'_>> {
+        Some(Why { causes: self, start: self.0.get(key)? })
+    }
 }
 
 /// The input that matters most, and the step that its new value comes from.
@@ -150,34 +189,52 @@ impl Link {
     }
 }
 
-impl Why {
+impl<'c> Why<'c> {
+    /// Whether the step follows from another.
+    pub fn is_chain(self) -> bool {
+        self.start.next.is_some()
+    }
+
+    fn after(self, link: &Link) -> Option<&'c Link> {
+        link.next.map(|next| &self.causes.0[next])
+    }
+
+    fn links(self) -> impl Iterator<Item = &'c Link> {
+        std::iter::successors(Some(self.start), move |link| self.after(link))
+    }
+
     /// A sentence for each link.
-    pub fn lines(&self) -> Vec<String> {
-        let sentence = |(at, link): (usize, &Link)| {
-            format!("{} {}: {}", link.name(), link.verb(), link.cause(self.links.get(at + 1)))
+    pub fn lines(self) -> Vec<String> {
+        let sentence = |link: &Link| {
+            format!("{} {}: {}", link.name(), link.verb(), link.cause(self.after(link)))
         };
-        self.links.iter().enumerate().map(sentence).collect()
+        self.links().map(sentence).collect()
+    }
+
+    fn write(self, link: &Link, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match (&link.path, self.after(link)) {
+            (Some(path), Some(_)) => printable(&path.to_string()).replace('\n', " "),
+            (_, next) => link.cause(next),
+        };
+        match (&link.path, &link.reason) {
+            _ if std::ptr::eq(link, self.start) => f.write_str(&cause),
+            (Some(_), _) => write!(f, " ← {}.{cause}", link.name()),
+            (None, None) => write!(f, " ← {} {}", link.name(), link.verb()),
+            (None, Some(_)) => write!(f, " ← {} ({cause})", link.name()),
+        }
     }
 }
 
 /// `subnetGroup ← subnet-a.cidrBlock changed`
-impl fmt::Display for Why {
+impl fmt::Display for Why<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (at, link) in self.links.iter().enumerate() {
-            let next = self.links.get(at + 1);
-            let cause = match (&link.path, next) {
-                (Some(path), Some(_)) => printable(&path.to_string()).replace('\n', " "),
-                _ => link.cause(next),
-            };
-            match (at, &link.path) {
-                (0, _) => f.write_str(&cause)?,
-                (_, Some(_)) => write!(f, " ← {}.{cause}", link.name())?,
-                (_, None) if link.reason.is_none() => {
-                    write!(f, " ← {} {}", link.name(), link.verb())?
-                }
-                (_, None) => write!(f, " ← {} ({cause})", link.name())?,
-            }
+        const KEPT: usize = 3;
+        let Link { origin, length, .. } = *self.start;
+        if length <= LONGEST_ON_A_LINE {
+            return self.links().try_for_each(|link| self.write(link, f));
         }
-        Ok(())
+        self.links().take(KEPT).try_for_each(|link| self.write(link, f))?;
+        write!(f, " ← {} more", length - KEPT - 1)?;
+        self.write(&self.causes.0[origin], f)
     }
 }

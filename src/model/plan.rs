@@ -1,12 +1,12 @@
 //! A preview's steps, and the operator's marks that turn them into an approval.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, HoldsSecrets, NotApplied, ReplaceOrder, Resource, Secret, Step, StepKey, Urn};
+use super::{HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties};
 
 /// Steps in the order they were decided, unchanged resources included.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,14 @@ impl Plan {
         self.steps.get(key)
     }
 
+    pub(crate) fn place_of(&self, key: &StepKey) -> Option<usize> {
+        self.steps.get_index_of(key)
+    }
+
+    pub(crate) fn at(&self, place: usize) -> &Arc<Step> {
+        &self.steps[place]
+    }
+
     pub fn steps(&self) -> impl ExactSizeIterator<Item = &Arc<Step>> + Clone {
         self.steps.values()
     }
@@ -39,61 +47,12 @@ impl Plan {
 
     /// Every step that is left out if those in `skipped` are, with the reason.
     pub fn knock_on(&self, skipped: &BTreeSet<StepKey>) -> BTreeMap<StepKey, NotApplied> {
-        let mut needed_by: HashMap<&Urn, Vec<&Step>> = HashMap::new();
-        let mut by_old_urn: HashMap<&Urn, Vec<&Step>> = HashMap::new();
-        for step in self.steps() {
-            for urn in step.new.iter().flat_map(|new| new.needs()) {
-                needed_by.entry(urn).or_default().push(step);
-            }
-            if let Some(old) = &step.old {
-                by_old_urn.entry(&old.urn).or_default().push(step);
-            }
+        if skipped.is_empty() {
+            return BTreeMap::new();
         }
-        fn listed<'s>(index: &HashMap<&Urn, Vec<&'s Step>>, urn: &Urn) -> Vec<&'s Step> {
-            index.get(urn).cloned().unwrap_or_default()
-        }
-
-        let marked = skipped.iter().filter_map(|key| self.get(key));
-        let mut open: Vec<&Step> = marked.map(Arc::as_ref).collect();
-        let mut left_out: BTreeMap<_, _> =
-            open.iter().map(|step| (step.key.clone(), NotApplied::Skipped)).collect();
-        while let Some(step) = open.pop() {
-            let urn = step.urn();
-            let mut follows: Vec<(&Step, NotApplied)> = Vec::new();
-            let root = step.cascade_root().and_then(|root| self.get(&root.clone().into()));
-            follows.extend(root.map(|root| (root.as_ref(), NotApplied::Cascade(urn.clone()))));
-            for member in step.condemns.iter().flat_map(|member| listed(&by_old_urn, member)) {
-                if member.cascade_root() == Some(urn) {
-                    follows.push((member, NotApplied::Cascade(urn.clone())));
-                }
-            }
-            let stays =
-                |old: &&Arc<Resource>| !old.pending_replacement && step.action != Action::Import;
-            match step.old.as_ref().filter(stays) {
-                None => {
-                    let users = listed(&needed_by, urn).into_iter();
-                    follows.extend(users.map(|user| (user, NotApplied::Needs(urn.clone()))));
-                }
-                Some(old) => {
-                    for used in old.needs().flat_map(|used| listed(&by_old_urn, used)) {
-                        if matches!(used.action, Action::Delete | Action::Discard) {
-                            follows.push((used, NotApplied::InUse(urn.clone())));
-                        } else if used.action == Action::Replace(ReplaceOrder::DeleteFirst)
-                            && used.condemns.contains(&old.urn)
-                        {
-                            follows.push((used, NotApplied::Cascade(urn.clone())));
-                        }
-                    }
-                }
-            }
-            for (follower, why) in follows {
-                if follower.not_applied.is_none() && !left_out.contains_key(&follower.key) {
-                    left_out.insert(follower.key.clone(), why);
-                    open.push(follower);
-                }
-            }
-        }
-        left_out
+        let skipped = skipped.iter().filter_map(|key| self.place_of(key)).collect();
+        let reasons = self.steps.keys().zip(Ties::of(self).knock_on(skipped));
+        reasons.filter_map(|(key, why)| Some((key.clone(), why?))).collect()
     }
 }
 
@@ -139,7 +98,7 @@ impl Approval {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Reason;
+    use super::super::{Action, Reason, ReplaceOrder, Resource, Urn};
     use super::*;
 
     fn urn(name: &str) -> Urn {
@@ -176,6 +135,18 @@ mod tests {
     fn skipping_a_delete_keeps_what_it_depends_on() {
         let steps = vec![step("a", Action::Delete, &[]), step("b", Action::Delete, &["a"])];
         assert_eq!(left_out(steps, "b"), ["a: still used by b", "b: skipped"]);
+    }
+
+    #[test]
+    fn a_target_needs_each_step_whose_absence_would_leave_it_out() {
+        let steps = [
+            step("adopted", Action::Import, &[]),
+            step("existing", Action::Update, &[]),
+            step("target", Action::Create, &["adopted", "existing"]),
+            step("user", Action::Create, &["target"]),
+        ];
+        let plan = Plan::from(steps.map(Arc::new).to_vec());
+        assert_eq!(Ties::of(&plan).prerequisites(vec![2]), [true, false, true, false]);
     }
 
     #[test]

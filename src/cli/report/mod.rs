@@ -100,7 +100,7 @@ impl View {
     fn listing(&self, run: &Run) -> Listing {
         let reveal = if self.args.show_secrets { Reveal::Everything } else { Reveal::Nothing };
         Listing {
-            masking: Masking { scrubber: run.scrubber().clone(), reveal },
+            masking: Masking { scrubber: run.scrubber().clone(), reveal, by_leaf: false },
             paint: self.paint,
             diff: self.diff,
             urns: self.args.urns,

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::words;
 use crate::cli::paint::{Ink, Paint};
-use crate::diff::{self, Diff, Folding, Masking, Sign};
+use crate::diff::{self, Causes, Diff, Folding, Masking, Sign};
 use crate::model::{Action, NotApplied, Plan, Step, Urn, printable};
 
 /// How many changed properties one line names.
@@ -54,6 +54,7 @@ impl Listing {
         let types = widest(&|step| step.urn().type_token().width());
         let padding = |text: &str, width: usize| " ".repeat(width.saturating_sub(text.width()) + 2);
 
+        let causes = if self.diff { Causes::of(plan) } else { Causes::default() };
         let mut text = String::new();
         for step in steps {
             let verb = words::verb(step.action.op());
@@ -70,7 +71,7 @@ impl Listing {
             ];
             text.extend([line.concat().trim_end(), "\n"]);
             if self.diff && step.not_applied.is_none() {
-                if let Some(why) = diff::why(plan, &step.key).filter(|why| why.links.len() > 1) {
+                if let Some(why) = causes.why(&step.key).filter(|why| why.is_chain()) {
                     let why = self.paint.with(Ink::Faint, &format!("        why: {why}"));
                     text.extend([why.as_str(), "\n"]);
                 }

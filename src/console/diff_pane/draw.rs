@@ -245,7 +245,7 @@ impl<'p> Painter<'p> {
     }
 }
 
-fn sign_role(sign: Sign) -> &'static str {
+pub fn sign_role(sign: Sign) -> &'static str {
     match sign {
         Sign::Same => "diff.context",
         Sign::Add => "diff.add",

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use ratatui::layout::{Position, Rect};
 
+pub use draw::sign_role;
 use job::{Build, Sheet, Task};
 pub use job::{Done, Job};
 pub use subject::Subject;
@@ -46,6 +47,8 @@ pub struct DiffPane {
 }
 
 enum Anchor {
+    /// In a short pane, the way to it could fill all the room.
+    FirstChange,
     Fold(Fold),
     Path(PropertyPath),
 }
@@ -54,7 +57,7 @@ impl DiffPane {
     pub fn new(scrubber: Scrubber) -> Self {
         Self {
             subject: Subject::Nothing,
-            masking: Masking { scrubber, reveal: Reveal::Nothing },
+            masking: Masking { scrubber, reveal: Reveal::Nothing, by_leaf: true },
             folding: Folding::default(),
             side_by_side: false,
             sheet: None,
@@ -76,11 +79,13 @@ impl DiffPane {
         if self.subject.is(&subject) {
             return;
         }
+        self.anchor = None;
         if !self.subject.has_topic_of(&subject) {
             (self.folding, self.cursor) = (Folding::default(), 0);
+            self.anchor = Some(Anchor::FirstChange);
             self.top.set(0);
         }
-        (self.subject, self.masking.reveal, self.anchor) = (subject, Reveal::Nothing, None);
+        (self.subject, self.masking.reveal) = (subject, Reveal::Nothing);
         self.compare_again();
     }
 
@@ -161,7 +166,7 @@ impl DiffPane {
 
     /// Shows the secret under the cursor, until the cursor leaves it.
     pub fn toggle_reveal(&mut self) {
-        if self.masking.reveal != Reveal::Nothing {
+        if self.is_revealing() {
             return self.conceal();
         }
         if let Some(path) = self.selected().filter(|row| row.is_masked).map(|row| row.path.clone())
@@ -170,6 +175,30 @@ impl DiffPane {
             self.masking.reveal = Reveal::Path(path);
             self.compare_again();
         }
+    }
+
+    pub fn is_revealing(&self) -> bool {
+        self.masking.reveal != Reveal::Nothing
+    }
+
+    /// Whether the cursor is on something masked: one value, or with `or_many` a map or list too.
+    pub fn is_on_secret(&self, or_many: bool) -> bool {
+        self.is_one_secret(self.cursor)
+            || or_many && self.selected().is_some_and(|row| row.is_masked)
+    }
+
+    /// Moves to the next masked value, going round the end. Returns whether there is one.
+    pub fn seek_secret(&mut self) -> bool {
+        let mut lines = (self.cursor..self.height()).chain(0..self.cursor);
+        lines.find(|line| self.is_one_secret(*line)).map(|line| self.move_to(line)).is_some()
+    }
+
+    fn is_one_secret(&self, line: usize) -> bool {
+        let holds_next = |row: &Row| {
+            self.row_at(line + 1)
+                .is_some_and(|next| next.path.0.len() > row.path.0.len() && next.depth > row.depth)
+        };
+        self.row_at(line).is_some_and(|row| row.is_masked && !holds_next(row))
     }
 
     pub fn conceal(&mut self) {
@@ -256,6 +285,7 @@ impl DiffPane {
         self.sheet = Some(sheet.clone());
         let anchor = self.anchor.take();
         let is_anchor = |row: &Row| match &anchor {
+            Some(Anchor::FirstChange) => row.is_change,
             Some(Anchor::Fold(fold)) => row.fold == Some(*fold),
             Some(Anchor::Path(path)) => row.path == *path,
             None => true,

@@ -62,6 +62,13 @@ fn the_sides_line_up() {
 }
 
 #[test]
+fn a_short_pane_opens_on_the_first_change() {
+    let side = |n: u8| map(json!({"a": {"b": {"c": {"d": n}}}}));
+    let pane = showing(Subject::Maps { old: side(1), new: side(2) });
+    assert_eq!(screen(&pane, 30, 2)[1].trim_end_matches([' ', '▐']), "▌~       d: 1 → 2");
+}
+
+#[test]
 fn a_fold_opens_under_the_cursor_and_by_a_second_click() {
     let mut pane = edited();
     pane.bottom();

@@ -59,18 +59,7 @@ pub(super) fn draw(mut outline: Outline, size: Size) -> Picture {
     let roomy = has_room.then(|| arrange(&routed, &mut nodes, typed, width));
     let roomy = roomy.filter(|(_, extent)| extent.y <= height);
     let (wires, extent) = roomy.unwrap_or_else(|| arrange(&routed, &mut nodes, plain, width));
-    let Outline { node_of, direct, caption, changes_only, is_partial, .. } = outline;
-    Picture {
-        nodes,
-        node_of,
-        direct,
-        wires,
-        extent,
-        caption,
-        changes_only,
-        is_partial,
-        ..Picture::default()
-    }
+    Outline { nodes, ..outline }.drawn_with(wires, extent)
 }
 
 /// Parts go side by side as far as the pane is wide. Lone nodes come last, in a grid.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::Wishes;
 use super::digraph::Digraph;
-use super::picture::Node;
+use super::picture::{Node, Picture, Point, Wire};
 use super::stack::Stack;
 use crate::console::theme::text;
 use crate::model::Urn;
@@ -113,6 +113,24 @@ pub(super) fn around(stack: &Stack, centre: usize, distance: usize) -> Outline {
 }
 
 impl Outline {
+    /// Once its nodes have their places.
+    pub fn drawn_with(self, wires: Vec<Wire>, extent: Point) -> Picture {
+        let Self { nodes, node_of, direct, caption, changes_only, is_partial, .. } = self;
+        let (is_focused, is_tree) = (false, false);
+        Picture {
+            nodes,
+            node_of,
+            direct,
+            wires,
+            extent,
+            caption,
+            changes_only,
+            is_partial,
+            is_focused,
+            is_tree,
+        }
+    }
+
     /// A node for each of the resources `shown`, or for what stands in for them.
     fn of_nodes(stack: &Stack, shown: &[usize], stand_ins: &[usize]) -> Self {
         let heads: BTreeSet<usize> = shown.iter().map(|resource| stand_ins[*resource]).collect();

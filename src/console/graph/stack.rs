@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::digraph::Digraph;
+use crate::console::widgets::words::natural_order;
 use crate::model::{Resource, Urn};
 
 #[derive(Clone)]
@@ -64,17 +65,4 @@ impl Stack {
         }
         stand_ins
     }
-}
-
-/// Puts `web-2` before `web-10`.
-fn natural_order(name: &str) -> Vec<u8> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-    let mut key = Vec::with_capacity(name.len() + 4);
-    for run in runs {
-        if run[0].is_ascii_digit() {
-            key.extend([b'0', run.len().min(255) as u8]);
-        }
-        key.extend(run);
-    }
-    key
 }

@@ -2,7 +2,7 @@
 
 use ratatui::layout::Size;
 
-use super::outline::{self, Outline};
+use super::outline;
 use super::picture::{Picture, Point, Wire};
 use super::stack::Stack;
 
@@ -11,8 +11,9 @@ const CENTRE: i32 = 4;
 const USERS: i32 = 8;
 
 pub(super) fn draw(stack: &Stack, centre: usize, size: Size) -> Picture {
-    let Outline { mut nodes, node_of, direct, caption, .. } = outline::around(stack, centre, 1);
-    let centre = node_of[stack.urn(centre)];
+    let mut outline = outline::around(stack, centre, 1);
+    let centre = outline.node_of[stack.urn(centre)];
+    let (nodes, direct) = (&mut outline.nodes, &outline.direct);
     let needs = &direct.before[centre];
     let users = direct.after[centre].iter().filter(|user| !needs.contains(user));
     let row = needs.len() as i32;
@@ -32,20 +33,11 @@ pub(super) fn draw(stack: &Stack, centre: usize, size: Size) -> Picture {
         let (start, end) = (point(CENTRE, row), point(USERS - 2, y));
         wire(centre, user, [start, start, point(CENTRE, y), end, end, end]);
     }
-    for node in &mut nodes {
+    for node in nodes.iter_mut() {
         node.undrawn = 0;
         node.fit((i32::from(size.width) - node.at.x - 4).max(8) as usize, false);
     }
     let right = nodes.iter().map(|node| node.at.x + node.width()).max().unwrap_or(0);
     let extent = point(right, nodes.len() as i32);
-    Picture {
-        nodes,
-        node_of,
-        direct,
-        wires,
-        extent,
-        caption,
-        is_partial: true,
-        ..Picture::default()
-    }
+    outline.drawn_with(wires, extent)
 }

@@ -10,7 +10,7 @@ use crate::console::state::Console;
 use crate::console::widgets::{Prose, words};
 
 const LEGEND: &str = "+ create   ~ update   ± replace   - delete   ⊘ left out   ◎ targeted\n\
-                      ✓ done   ✗ failed   ‖ held   ⚠ has findings";
+                      ✓ done   ✗ failed or blocked   ‖ held   ⚠ has findings";
 
 impl Console {
     /// Every key, with those that work here and now first.

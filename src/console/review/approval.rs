@@ -13,7 +13,9 @@ use crate::console::theme::text;
 use crate::console::views::drift;
 use crate::console::widgets::{Prose, words};
 use crate::diff;
-use crate::model::{Action, Approval, Drift, NotApplied, Operation, Plan, ReplaceOrder, Resource};
+use crate::model::{
+    Action, Approval, Drift, NotApplied, Op, Operation, Plan, ReplaceOrder, Resource,
+};
 
 impl Console {
     pub fn propose(&mut self) {
@@ -21,8 +23,14 @@ impl Console {
             return;
         }
         let review = &self.review;
-        if review.saved.as_ref().is_some_and(|(_, open)| !open) {
-            return self.open_plan();
+        match &review.saved {
+            Some(saved) if saved.is_outdated => {
+                let again = self.settings.keymap.label(Command::Reload);
+                return self
+                    .refuse(format!("The state has changed since; {again} previews afresh"));
+            }
+            Some(saved) if !saved.is_open => return self.open_plan(),
+            _ => {}
         }
         let tally = &review.tally;
         let counts = tally.changes.values().map(|(action, count)| {
@@ -41,8 +49,18 @@ impl Console {
             body.gap().item(("⚠ ", "error"), warning, "error");
         }
         if tally.findings > 0 {
+            let rows: Vec<_> = review.board.rows().filter(|row| row.alert.is_some()).collect();
+            let names = words::some_of(rows.iter().map(|row| row.step.urn().name()));
             let findings = words::count(tally.findings, "finding");
-            body.item(("⚠ ", "warning"), format!("The plan has {findings}"), "warning");
+            body.item(("⚠ ", "warning"), format!("{findings}, in {names}"), "warning");
+        }
+        let skips_create = review
+            .board
+            .rows()
+            .any(|row| row.action() == Action::Create && !row.will_run() && row.step.is_change());
+        if skips_create && tally.changes.contains_key(&(true, Op::Delete)) {
+            let held = "A create is left out, so each delete will be held for your word";
+            body.item(("‖ ", "status.held"), held, "status.held");
         }
 
         let running = review.board.rows().filter(|row| row.will_run());
@@ -86,19 +104,21 @@ impl Console {
         };
         body.gap().say(pace, "muted");
         let title = format!("Approve this {} of {}?", review.noun(), self.stack_name());
-        let question = Question::new(title, body, "approve", Intent::Apply(review.plan.clone()))
-            .proved_by((destructive || vanished.is_some()).then(|| self.stack_name()));
+        let question =
+            Question::new(title, body, "approve", Intent::Apply(review.proposal.plan.clone()))
+                .proved_by((destructive || vanished.is_some()).then(|| self.stack_name()));
         self.open(question);
     }
 
     pub fn apply(&mut self, shown: &Arc<Plan>) {
-        if !matches!(self.review.phase, Phase::Ready) || !Arc::ptr_eq(shown, &self.review.plan) {
+        let is_current = Arc::ptr_eq(shown, &self.review.proposal.plan);
+        if !is_current || !matches!(self.review.phase, Phase::Ready) {
             return self.refuse("The plan changed while the dialog was open; review it again");
         }
         let run = self.next_run();
         let review = &mut self.review;
-        let approval = Approval::new(shown.clone(), &review.marks.withheld(shown));
-        let request = review.saved.as_ref().map_or(&review.request, |(saved, _)| &saved.request);
+        let approval = Approval::new(shown.clone(), &review.marks.withheld(&review.proposal));
+        let request = review.saved.as_ref().map_or(&review.request, |it| &it.file.request);
         let request = Box::new(request.reviewed(Gate::Hold(approval)));
         let live = review.board.going_live();
         review.reviewed = Some(std::mem::replace(&mut review.board, live));
@@ -139,7 +159,7 @@ fn list(
         let urn = row.step.urn();
         let line = format!(
             "{}  {}  {}",
-            column(urn.name(), names),
+            column(&words::name(&row.step), names),
             column(&fate(row), fates),
             urn.type_token()
         );

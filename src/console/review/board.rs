@@ -6,11 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::{Proposal, Row, Status};
 use crate::console::theme::text;
-use crate::console::widgets::words;
 use crate::model::{
-    Action, Diagnostic, Enforcement, Event, FailureKind, HoldReason, NotApplied, Op, Plan,
-    PropertyMap, Reason, Resource, Severity, Step, StepKey, Urn, same_properties,
+    Action, Diagnostic, Enforcement, Event, FailureKind, Op, Resource, Severity, Step, StepKey,
+    Urn, Violation, same_properties,
 };
 
 #[derive(Clone, Default)]
@@ -25,45 +25,9 @@ pub struct Board {
     live: bool,
 }
 
-#[derive(Clone)]
-pub struct Row {
-    pub step: Arc<Step>,
-    pub status: Status,
-    /// Why it is left out, by a mark or by the engine.
-    pub left_out: Option<NotApplied>,
-    /// Whether it was a change at any time, so that it stays listed if it turns out not to be.
-    pub notable: bool,
-    /// A component's or the stack's outputs before and after, if they differ.
-    pub outputs: Option<(Arc<PropertyMap>, Arc<PropertyMap>)>,
-    /// When its first operation started and its last one ended.
-    pub span: Option<(Timestamp, Timestamp)>,
-    /// Worked out once from the URN, since lists go over every row.
-    pub words: Arc<str>,
-    pub name_width: usize,
-    is_default_provider: bool,
-    /// The two halves of a replace.
-    created: bool,
-    deleted: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Status {
-    Waiting,
-    Held {
-        approved: Option<Arc<Step>>,
-        why: HoldReason,
-    },
-    Running(Op),
-    /// One half of a replace is done.
-    Halfway,
-    Done,
-    Failed(FailureKind, String),
-    /// Another row took its place.
-    Withdrawn,
-}
-
 #[derive(Clone, Default)]
 pub struct Notes {
+    /// The built-in ones, and what policies say. A mandatory violation is an error.
     pub findings: Vec<(Severity, String)>,
     pub messages: Vec<Diagnostic>,
     /// The provider's latest status line.
@@ -81,70 +45,23 @@ pub struct Tally {
     pub failed: usize,
     pub running: usize,
     pub findings: usize,
+    pub violations: usize,
+    /// Steps that did not fail, because they were refused before they could run.
+    pub blocked: usize,
     pub total: usize,
+}
+
+impl Notes {
+    fn alert(&self) -> Option<Severity> {
+        let errors = self.messages.iter().map(|it| it.severity).filter(|it| *it == Severity::Error);
+        let findings = self.findings.iter().map(|(severity, _)| *severity);
+        findings.chain(errors).max().filter(|worst| *worst >= Severity::Warning)
+    }
 }
 
 impl Tally {
     pub fn changing(&self) -> usize {
         self.changes.values().map(|(_, count)| count).sum()
-    }
-}
-
-impl Row {
-    fn new(step: Arc<Step>) -> Self {
-        Self {
-            status: Status::Waiting,
-            left_out: None,
-            notable: false,
-            outputs: None,
-            span: None,
-            words: words::searchable(step.urn()).into(),
-            name_width: text::width(step.urn().name()),
-            is_default_provider: step.urn().is_default_provider(),
-            created: false,
-            deleted: false,
-            step,
-        }
-    }
-
-    /// Default providers come and go with their resources, and Pulumi does not count them.
-    pub fn is_change(&self) -> bool {
-        self.step.action.is_change()
-            && self.status != Status::Withdrawn
-            && !self.is_default_provider
-    }
-
-    pub fn will_run(&self) -> bool {
-        self.is_change() && self.left_out.is_none()
-    }
-
-    pub fn is_held(&self) -> bool {
-        matches!(self.status, Status::Held { .. })
-    }
-
-    pub fn needs_attention(&self) -> bool {
-        matches!(self.status, Status::Held { .. } | Status::Failed(..))
-    }
-
-    /// Whether steps that need its result still have to wait.
-    pub fn is_unfinished(&self) -> bool {
-        self.will_run() && self.status != Status::Done && !self.created
-    }
-
-    pub fn has_new_copy(&self) -> bool {
-        self.created
-    }
-
-    fn finish(&mut self, op: Op) {
-        self.created |= matches!(op, Op::CreateReplacement | Op::ImportReplacement | Op::Create);
-        self.deleted |= matches!(op, Op::DeleteReplaced | Op::DiscardReplaced)
-            || self.step.reason == Some(Reason::AlreadyDeleted);
-        let whole = !matches!(self.step.action, Action::Replace(_)) || self.created && self.deleted;
-        self.status = match whole {
-            true => Status::Done,
-            false if self.created || self.deleted => Status::Halfway,
-            false => return,
-        };
     }
 }
 
@@ -160,32 +77,29 @@ impl Board {
         self.live
     }
 
-    /// Takes a finished plan's steps, which also have the outputs that providers expect. They were
-    /// decided concurrently, so they are put in an order that the next preview will repeat.
-    pub fn adopt(&mut self, plan: &Plan) {
-        let mut depths: HashMap<&Urn, usize> = HashMap::new();
-        for step in plan.steps() {
-            self.plan(step.clone());
-            let needs = step.record().into_iter().flat_map(|record| record.needs());
-            let depth = needs.filter_map(|urn| depths.get(urn)).max().map_or(0, |depth| depth + 1);
-            depths.entry(step.urn()).or_insert(depth);
+    /// Takes a finished plan's steps, which also have the outputs that providers expect.
+    pub fn adopt(&mut self, Proposal { plan, ranks, .. }: &Proposal) {
+        for (place, step) in plan.steps().enumerate() {
+            let row = self.row_for(step.clone());
+            (row.place, row.left_out) = (Some(place), step.not_applied.clone());
         }
-        self.rows.sort_by_cached_key(|key, row| {
-            let depth = depths.get(&key.urn).copied();
-            (row.step.action == Action::Delete, depth, row.words.clone(), key.clone())
-        });
+        self.rows.sort_by_cached_key(|_, row| row.place.map(|place| ranks[place]));
     }
 
     fn row_for(&mut self, step: Arc<Step>) -> &mut Row {
-        let row = self.rows.entry(step.key.clone()).or_insert_with(|| Row::new(step.clone()));
-        row.step = step;
-        row.notable |= row.is_change();
+        let row = self.rows.entry(step.key.clone()).or_insert_with(|| {
+            // A policy speaks before the step is planned.
+            let (urn, notes) = (step.urn(), &self.notes);
+            let notes = notes.get(&Some(urn.clone())).filter(|_| step.key.leftover.is_none());
+            Row::new(step.clone(), notes.and_then(Notes::alert))
+        });
+        row.take(step);
         row
     }
 
     fn plan(&mut self, step: Arc<Step>) {
         let row = self.row_for(step);
-        row.status = if row.deleted { Status::Halfway } else { Status::Waiting };
+        row.status = if row.has_lost_old_copy() { Status::Halfway } else { Status::Waiting };
         row.left_out = row.step.not_applied.clone();
         row.notable |= row.is_change();
     }
@@ -244,11 +158,7 @@ impl Board {
                 self.find(Some(finding.urn), Severity::Warning, message);
             }
             Event::Violation(violation) => {
-                let severity = match violation.enforcement {
-                    Enforcement::Mandatory => Severity::Error,
-                    _ => Severity::Warning,
-                };
-                let message = format!("policy {}: {}", violation.policy, violation.message);
+                let (severity, message) = describe_violation(&violation);
                 self.find(violation.urn, severity, message);
             }
             Event::Progress(progress) => {
@@ -266,6 +176,9 @@ impl Board {
             return;
         }
         let urn = diagnostic.urn.clone().filter(|urn| !urn.is_root_stack());
+        if let (Some(urn), Severity::Error) = (&urn, diagnostic.severity) {
+            self.alert(Some(urn), Severity::Error);
+        }
         let notes = self.notes.entry(urn).or_default();
         notes.status = Some(text::prefix(diagnostic.message.trim(), 200).to_owned());
         if !diagnostic.ephemeral {
@@ -275,11 +188,22 @@ impl Board {
 
     fn find(&mut self, urn: Option<Urn>, severity: Severity, message: String) {
         let urn = urn.filter(|urn| !urn.is_root_stack());
+        if severity >= Severity::Warning {
+            self.alert(urn.as_ref(), severity);
+        }
         let (findings, finding) =
             (&mut self.notes.entry(urn).or_default().findings, (severity, message));
         if !findings.contains(&finding) {
             findings.push(finding);
         }
+    }
+
+    fn alert(&mut self, urn: Option<&Urn>, severity: Severity) {
+        let row = match urn {
+            Some(urn) => self.rows.get_mut(&StepKey::from(urn.clone())),
+            None => self.rows.values_mut().find(|row| row.is_stack()),
+        };
+        row.into_iter().for_each(|row| row.alert = row.alert.max(Some(severity)));
     }
 
     /// Nothing is running or held once the run is over, whatever the last event said.
@@ -330,8 +254,8 @@ impl Board {
     }
 
     /// The stack's own row stands for the run as a whole.
-    pub fn notes(&self, urn: &Urn) -> Option<&Notes> {
-        self.notes.get(&Some(urn.clone()).filter(|urn| !urn.is_root_stack()))
+    pub fn notes(&self, urn: Option<&Urn>) -> Option<&Notes> {
+        self.notes.get(&urn.filter(|urn| !urn.is_root_stack()).cloned())
     }
 
     pub fn all_notes(&self) -> impl Iterator<Item = (Option<&Urn>, &Notes)> {
@@ -339,25 +263,39 @@ impl Board {
     }
 
     pub fn tally(&self) -> Tally {
-        let findings = self.notes.values().map(|notes| notes.findings.len()).sum();
-        let mut tally = Tally { findings, total: self.rows.len(), ..Tally::default() };
-        for row in self.rows().filter(|row| row.notable) {
-            let action = row.step.action;
+        let mut tally = Tally::default();
+        for (severity, _) in self.notes.values().flat_map(|notes| &notes.findings) {
+            tally.findings += usize::from(*severity == Severity::Warning);
+            tally.violations += usize::from(*severity == Severity::Error);
+        }
+        for row in self.rows() {
+            tally.total += usize::from(row.is_counted());
+            tally.blocked += usize::from(row.is_blocked());
             if row.will_run() {
-                let op = action.op();
-                tally.changes.entry((op == Op::Delete, op)).or_insert((action, 0)).1 += 1;
-                tally.done += usize::from(row.status == Status::Done);
-                tally.halfway += usize::from(row.status == Status::Halfway);
+                let op = row.action().op();
+                tally.changes.entry((op == Op::Delete, op)).or_insert((row.action(), 0)).1 += 1;
+                tally.done += usize::from(matches!(row.status, Status::Done));
+                tally.halfway += usize::from(matches!(row.status, Status::Halfway));
             } else if row.is_change() {
                 tally.left_out += 1;
             }
             match row.status {
                 Status::Held { .. } => tally.held += 1,
                 Status::Failed(..) => tally.failed += 1,
-                Status::Running(_) => tally.running += 1,
+                Status::Running(_) if row.notable => tally.running += 1,
                 _ => {}
             }
         }
         tally
     }
+}
+
+pub fn describe_violation(violation: &Violation) -> (Severity, String) {
+    let (severity, level) = match violation.enforcement {
+        Enforcement::Mandatory => (Severity::Error, "mandatory"),
+        Enforcement::Advisory => (Severity::Warning, "advisory"),
+        Enforcement::Remediated => (Severity::Info, "remediated"),
+    };
+    let Violation { pack, policy, message, .. } = violation;
+    (severity, format!("policy {pack}/{policy}, {level}: {}", message.trim()))
 }

@@ -22,6 +22,7 @@ pub fn state_word(row: &Row) -> &'static str {
     match row.status {
         Status::Held { .. } => "held",
         Status::Failed(..) => "failed",
+        _ if row.is_blocked() => "blocked failed",
         _ if row.left_out.is_some() => "skipped",
         Status::Running(_) => "running",
         Status::Done => "done",
@@ -29,16 +30,16 @@ pub fn state_word(row: &Row) -> &'static str {
     }
 }
 
-pub fn hold_reason(row: &Row) -> String {
-    match &row.status {
-        Status::Held { why: HoldReason::NotReviewed, .. } => {
-            "it was not in the approved plan".into()
+/// `None` if the operator asked for the hold.
+pub fn hold_reason(row: &Row) -> Option<&str> {
+    let Status::Held { why, .. } = &row.status else { return None };
+    match why {
+        HoldReason::NotReviewed => Some("it was not in the approved plan"),
+        HoldReason::Differs(how) => Some(how),
+        HoldReason::MayBeUnregistered => {
+            Some("a create was skipped, so the program may not have got to declare it")
         }
-        Status::Held { why: HoldReason::Differs(how), .. } => how.clone(),
-        Status::Held { why: HoldReason::MayBeUnregistered, .. } => {
-            "a create was skipped, so the program may not have got to declare it".into()
-        }
-        _ => "it waits for your word".into(),
+        HoldReason::Requested => None,
     }
 }
 
@@ -77,16 +78,20 @@ fn waits_for(board: &Board, row: &Row) -> String {
     }
 }
 
+fn label(severity: Severity) -> (&'static str, &'static str) {
+    match severity {
+        Severity::Error => ("✗ ", "error"),
+        Severity::Warning => ("⚠ ", "warning"),
+        _ => ("› ", "text"),
+    }
+}
+
 pub fn say_message(
     prose: &mut Prose,
     Diagnostic { severity, message, .. }: &Diagnostic,
     limit: usize,
 ) {
-    let (label, role) = match severity {
-        Severity::Error => ("✗ ", "error"),
-        Severity::Warning => ("⚠ ", "warning"),
-        _ => ("› ", "text"),
-    };
+    let (label, role) = label(*severity);
     prose.item((label, role), &message[..message.floor_char_boundary(limit)], role);
 }
 
@@ -95,12 +100,12 @@ impl Console {
     pub(super) fn progress(&self, row: &Row) -> Option<(&'static str, &'static str)> {
         match row.status {
             Status::Held { .. } => Some(("‖", "status.held")),
-            Status::Failed(..) => Some(("✗", "status.failed")),
+            _ if row.has_failed() => Some(("✗", "status.failed")),
             _ if !row.notable || row.left_out.is_some() => None,
             Status::Running(_) => Some((words::spinner(self.now), "status.running")),
             Status::Halfway => Some(("◐", "status.running")),
             Status::Done => Some(("✓", "status.done")),
-            Status::Waiting | Status::Withdrawn => None,
+            _ => None,
         }
     }
 
@@ -108,18 +113,16 @@ impl Console {
     pub(super) fn standing(&self, row: &Row) -> Option<(String, &'static str)> {
         let board = &self.review.board;
         Some(match (&row.status, &row.left_out) {
-            (Status::Held { .. }, _) => (format!("held: {}", hold_reason(row)), "status.held"),
+            (Status::Held { .. }, _) => (
+                hold_reason(row).map_or("held for you".into(), |why| format!("held: {why}")),
+                "status.held",
+            ),
             (Status::Failed(_, message), _) => {
-                (format!("failed: {}", text::prefix(message.trim(), 200)), "status.failed")
+                (text::prefix(message.trim(), 200).to_owned(), "status.failed")
             }
+            _ if row.is_blocked() => ("blocked".into(), "status.failed"),
             (_, Some(why)) if row.has_new_copy() => {
                 (format!("the old copy stays: {why}"), "warning")
-            }
-            (_, Some(NotApplied::Skipped))
-                if !self.review.marks.targets.is_empty()
-                    && !self.review.marks.skipped.contains(&row.step.key) =>
-            {
-                ("not targeted".into(), "muted")
             }
             (_, Some(why @ (NotApplied::Skipped | NotApplied::Untargeted))) => {
                 (why.to_string(), "muted")
@@ -132,7 +135,8 @@ impl Console {
             _ if !row.is_change() => return None,
             (Status::Running(op), _) => {
                 let took = row.span.map(|(since, _)| words::elapsed(since, self.now));
-                let said = board.notes(row.step.urn()).and_then(|notes| notes.status.as_deref());
+                let said =
+                    board.notes(Some(row.step.urn())).and_then(|notes| notes.status.as_deref());
                 let text =
                     format!("{} {}  {}", doing(*op), took.unwrap_or_default(), said.unwrap_or(""));
                 (text, "status.running")
@@ -165,6 +169,7 @@ impl Console {
             (Status::Failed(kind, _), _) => {
                 _ = prose.item(("✗ ", "error"), aftermath(*kind), "error")
             }
+            _ if row.is_blocked() => {}
             (_, Some((standing, role))) => {
                 let glyph = self
                     .progress(row)
@@ -177,9 +182,9 @@ impl Console {
         {
             let (then, now) = (words::verb(approved.action), words::verb(step.action));
             prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
-        } else if let Some(why) = diff::why(&review.plan, &step.key) {
+        } else if let Some(why) = review.proposal.causes.why(&step.key) {
             match full {
-                true => prose.gap().item(("Why  ", "key"), why.lines().join("\n"), "text").gap(),
+                true => prose.gap().item(("Why  ", "key"), why.lines().join("\n"), "text"),
                 false => prose.item(("Why  ", "key"), why.to_string(), "text"),
             };
         }
@@ -188,10 +193,13 @@ impl Console {
             let names = if full { names.join(", ") } else { words::some_of(names.into_iter()) };
             prose.item(("± ", step.action), format!("Deletes {names} first"), "text");
         }
-        let Some(notes) = review.board.notes(step.urn()) else { return prose };
-        for (severity, finding) in &notes.findings {
-            let role = if *severity == Severity::Error { "error" } else { "warning" };
-            prose.item(("⚠ ", role), finding, role);
+        let Some(notes) = review.board.notes(Some(step.urn())) else { return prose };
+        if full {
+            prose.gap();
+        }
+        for (severity, finding) in notes.findings.iter().filter(|_| step.key.leftover.is_none()) {
+            let (label, role) = label(*severity);
+            prose.item((label, role), finding, role);
         }
         let (earlier, limit) =
             if full { (0, usize::MAX) } else { (notes.messages.len().saturating_sub(3), 600) };
@@ -199,7 +207,7 @@ impl Console {
         prose
     }
 
-    pub fn explain(&mut self) {
+    pub fn explain_step(&mut self) {
         let Some(row) = self.review.selected() else { return };
         let mut prose = self.about(row, true);
         prose.gap().field("urn", row.step.urn().as_str());

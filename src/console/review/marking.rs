@@ -1,6 +1,7 @@
 //! Skipping, targeting and forcing a replace.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::hash::Hash;
 
 use super::Phase;
 use crate::console::command::Command;
@@ -8,7 +9,7 @@ use crate::console::intent::Intent;
 use crate::console::layers::Reader;
 use crate::console::state::Console;
 use crate::console::widgets::{Prose, words};
-use crate::model::{Operation, StepKey};
+use crate::model::{NotApplied, Operation, StepKey};
 
 impl Console {
     /// Says why not, unless there is a plan to act on.
@@ -46,13 +47,14 @@ impl Console {
         let marks = &review.marks;
         let rows = review.board.rows().zip(before);
         let knocked_on = rows.filter(|(row, ran)| match command {
-            Command::Skip => *ran && !row.will_run() && !marks.skipped.contains(&row.step.key),
+            Command::Skip => *ran && !row.will_run() && row.left_out != Some(NotApplied::Skipped),
             _ => row.will_run() && !marks.targets.contains(&row.step.key),
         });
-        let names: Vec<_> = knocked_on.map(|(row, _)| row.step.urn().name()).collect();
-        if adding && !names.is_empty() {
+        let knocked_on: Vec<_> = knocked_on.map(|(row, _)| row).collect();
+        if adding && !knocked_on.is_empty() {
             let effect = if command == Command::Skip { "leaves out" } else { "needs" };
-            let notice = format!("That also {effect} {}", words::some_of(names.into_iter()));
+            let names = knocked_on.iter().map(|row| row.step.urn().name());
+            let notice = format!("That also {effect} {}", words::some_of(names));
             self.tell(notice);
         }
     }
@@ -76,9 +78,10 @@ impl Console {
             );
         }
         let mut request = review.request.clone();
-        let mut forced: BTreeSet<_> = request.options.replace.drain(..).collect();
+        let mut forced: HashSet<_> = request.options.replace.drain(..).collect();
         toggle(&mut forced, &urns);
         request.options.replace = forced.into_iter().collect();
+        request.options.replace.sort_unstable();
         self.preview(request);
     }
 
@@ -101,9 +104,15 @@ impl Console {
             return;
         }
         let review = &self.review;
-        let parts = review.marks.command_line(&review.plan, &review.request, self.stack_name());
-        let reader =
-            Reader::new("The same on a command line", Prose::of(parts.join(" \\\n  "), "text"));
+        let parts = review.marks.command_line(&review.proposal, &review.request, self.stack_name());
+        let mut lines = Prose::default();
+        for (index, part) in parts.iter().enumerate() {
+            let (word, rest) = part.split_once(' ').unwrap_or((part, ""));
+            let indent = if index == 0 { "" } else { "  " };
+            let goes_on = if index + 1 < parts.len() { " \\" } else { "" };
+            lines.item((format!("{indent}{word} "), "key"), format!("{rest}{goes_on}"), "text");
+        }
+        let reader = Reader::new("The same on a command line", lines);
         self.open(reader.offering(Command::Copy, "copy", Intent::Copy(parts.join(" "))));
     }
 
@@ -113,7 +122,7 @@ impl Console {
 }
 
 /// Adds them all, or removes them all if all are there. Returns whether it added.
-fn toggle<T: Ord + Clone>(set: &mut BTreeSet<T>, items: &[T]) -> bool {
+fn toggle<T: Eq + Hash + Clone>(set: &mut HashSet<T>, items: &[T]) -> bool {
     let adding = !items.iter().all(|item| set.contains(item));
     for item in items {
         if adding {

@@ -1,15 +1,16 @@
 //! The operator's skips and targets, and the flags that say the same on a command line.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
+use super::Proposal;
 use crate::automation::Request;
-use crate::model::{Action, NotApplied, Operation, Plan, Step, StepKey, Urn};
+use crate::model::{NotApplied, Operation, Plan, StepKey};
 
 #[derive(Clone, Default)]
 pub struct Marks {
-    pub skipped: BTreeSet<StepKey>,
+    pub skipped: HashSet<StepKey>,
     /// With any, every change but these and what they need is left out.
-    pub targets: BTreeSet<StepKey>,
+    pub targets: HashSet<StepKey>,
 }
 
 impl Marks {
@@ -25,79 +26,53 @@ impl Marks {
     }
 
     /// The steps to leave out of the approval.
-    pub fn withheld(&self, plan: &Plan) -> BTreeSet<StepKey> {
-        let mut withheld = self.skipped.clone();
-        if !self.targets.is_empty() {
-            let wanted = self.with_prerequisites(plan);
-            let others = plan.steps().filter(|it| it.is_change() && !wanted.contains(&it.key));
-            withheld.extend(others.map(|step| step.key.clone()));
-        }
-        withheld
+    pub fn withheld(&self, proposal: &Proposal) -> BTreeSet<StepKey> {
+        let untargeted = self.untargeted(proposal).into_iter();
+        let untargeted = untargeted.map(|place| &proposal.plan.at(place).key);
+        untargeted.chain(&self.skipped).cloned().collect()
     }
 
-    /// Every step that the marks leave out, with the reason.
-    pub fn left_out(&self, plan: &Plan) -> BTreeMap<StepKey, NotApplied> {
-        if self.is_empty() {
-            return BTreeMap::new();
-        }
-        let mut left_out = plan.knock_on(&self.withheld(plan));
-        for (key, why) in &mut left_out {
-            if *why == NotApplied::Skipped && !self.skipped.contains(key) {
-                *why = NotApplied::Untargeted;
-            }
-        }
+    /// For each step of the plan, why the marks leave it out.
+    pub fn left_out(&self, proposal: &Proposal) -> Vec<Option<NotApplied>> {
+        let (skipped, untargeted) = (places(&self.skipped, proposal), self.untargeted(proposal));
+        let mut left_out = proposal.ties.knock_on([&skipped[..], &untargeted].concat());
+        untargeted.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Untargeted));
+        skipped.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Skipped));
         left_out
     }
 
-    /// The targets, and each step whose absence would leave one of them out in turn.
-    fn with_prerequisites<'p>(&self, plan: &'p Plan) -> HashSet<&'p StepKey> {
-        let mut users: HashMap<&Urn, Vec<&Step>> = HashMap::new();
-        for step in plan.steps().filter(|step| step.is_change()) {
-            for used in step.old.iter().flat_map(|old| old.needs()) {
-                users.entry(used).or_default().push(step);
-            }
+    /// The changes that no target needs.
+    fn untargeted(&self, proposal: &Proposal) -> Vec<usize> {
+        if self.targets.is_empty() {
+            return Vec::new();
         }
-        let find = |urn: &Urn| plan.get(&urn.clone().into()).map(AsRef::as_ref);
-        let mut open: Vec<&Step> =
-            self.targets.iter().filter_map(|it| Some(&**plan.get(it)?)).collect();
-        let mut wanted = HashSet::new();
-        while let Some(step) = open.pop() {
-            if !wanted.insert(&step.key) {
-                continue;
-            }
-            let needed = step.new.iter().flat_map(|new| new.needs()).filter_map(find);
-            open.extend(
-                needed.filter(|it| it.old.as_ref().is_none_or(|old| old.pending_replacement)),
-            );
-            open.extend(step.condemns.iter().chain(step.cascade_root()).filter_map(find));
-            if matches!(step.action, Action::Delete | Action::Discard) {
-                open.extend(users.get(step.urn()).into_iter().flatten());
-            }
-        }
-        wanted
+        let needed = proposal.ties.prerequisites(places(&self.targets, proposal));
+        let steps = proposal.plan.steps().enumerate();
+        steps.filter(|(place, step)| !needed[*place] && step.is_change()).map(|it| it.0).collect()
     }
 
     /// The command that runs the same steps, in parts that each stand on a line.
-    pub fn command_line(&self, plan: &Plan, request: &Request, stack: &str) -> Vec<String> {
+    pub fn command_line(&self, proposal: &Proposal, request: &Request, stack: &str) -> Vec<String> {
         let verb = match request.operation {
             Operation::Refresh => "refresh",
             Operation::Destroy => "destroy",
             _ => "up",
         };
         let options = &request.options;
-        let left_out = self.left_out(plan);
-        let changes = plan.steps().filter(|it| it.is_change() && !it.urn().is_default_provider());
-        let (out, kept): (Vec<_>, Vec<_>) = changes.partition(|it| left_out.contains_key(&it.key));
-        let urns = |steps: Vec<&std::sync::Arc<Step>>| {
-            steps.iter().map(|it| it.urn().to_string()).collect()
-        };
+        let (mut out, mut kept) = (Vec::new(), Vec::new());
+        for (step, why) in proposal.plan.steps().zip(self.left_out(proposal)) {
+            if step.is_change() && !step.urn().is_default_provider() {
+                if why.is_some() { &mut out } else { &mut kept }.push(step.urn().to_string());
+            }
+        }
+        [&mut out, &mut kept].into_iter().for_each(|urns| urns.sort_unstable());
         // Pulumi takes targets or excludes, never both.
         let (targets, excludes, as_given): (Vec<String>, Vec<String>, bool) = if self.is_empty() {
             (options.targets.clone(), options.excludes.clone(), true)
         } else if kept.is_empty() || self.targets.is_empty() && options.targets.is_empty() {
-            (Vec::new(), [options.excludes.clone(), urns(out)].concat(), true)
+            (Vec::new(), [options.excludes.clone(), out].concat(), true)
         } else {
-            (urns(kept), Vec::new(), false)
+            (kept, Vec::new(), false)
         };
         let switches = [
             ("--target-dependents", as_given && options.target_dependents),
@@ -121,4 +96,10 @@ impl Marks {
         parts.extend(switches.iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_string()));
         parts
     }
+}
+
+fn places(keys: &HashSet<StepKey>, proposal: &Proposal) -> Vec<usize> {
+    let mut places: Vec<_> = keys.iter().filter_map(|key| proposal.plan.place_of(key)).collect();
+    places.sort_unstable();
+    places
 }

@@ -5,7 +5,10 @@ mod board;
 mod describe;
 mod marking;
 mod marks;
+mod proposal;
+mod row;
 mod running;
+mod saved;
 mod screen;
 mod summary;
 
@@ -13,19 +16,23 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use board::{Board, Row, Status};
+pub use board::{Board, describe_violation};
 pub use describe::changed_properties;
-pub use screen::draw;
+pub use proposal::Proposal;
+pub use row::{Row, Status};
+pub use saved::ReadPlan;
+pub use screen::{draw, from_elsewhere};
 
 use self::board::Tally;
 use self::marks::Marks;
-use super::command::Scope;
+use self::saved::Saved;
+use super::command::{Motion, Scope};
 use super::diff_pane::Subject;
 use super::graph::{Direction, GraphPane};
 use super::message::RunId;
 use super::widgets::{List, words};
-use crate::automation::{Cancel, Confirm, Request, SavedPlan};
-use crate::model::{Action, Error, HoldReason, Operation, Plan, Result, StepKey, Summary};
+use crate::automation::{Cancel, Confirm, Request};
+use crate::model::{Action, Error, HoldReason, Operation, Result, StepKey, Summary};
 
 pub enum Phase {
     /// There is no plan: the first preview has not begun, or the last one ended so.
@@ -40,11 +47,11 @@ pub struct Review {
     /// What the console was opened for. Drift and recovery lead to other requests for a while.
     home: Request,
     pub request: Request,
-    /// Set while the plan is one from a file, with whether its secrets are open.
-    saved: Option<(SavedPlan, bool)>,
+    /// Set while the plan is one from a file.
+    saved: Option<Saved>,
     pub phase: Phase,
     pub run: Option<RunId>,
-    plan: Arc<Plan>,
+    proposal: Arc<Proposal>,
     pub board: Board,
     /// The preview's board, kept until the run has changed something.
     reviewed: Option<Board>,
@@ -74,7 +81,7 @@ impl Review {
             saved: None,
             phase: Phase::Unplanned(None),
             run: None,
-            plan: Arc::default(),
+            proposal: Arc::default(),
             board: Board::default(),
             reviewed: None,
             marks: Marks::default(),
@@ -98,6 +105,11 @@ impl Review {
 
     pub fn is_applying(&self) -> bool {
         matches!(self.phase, Phase::Applying)
+    }
+
+    /// Whether the run is at a standstill until the operator acts.
+    pub fn is_waiting(&self) -> bool {
+        self.is_applying() && self.tally.running == 0 && (self.paused || self.tally.held > 0)
     }
 
     pub fn has_unapplied_marks(&self) -> bool {
@@ -135,7 +147,6 @@ impl Review {
             Phase::Previewing | Phase::Ready => vec![Scope::Plan],
             Phase::Applying if self.tally.held > 0 => vec![Scope::Held, Scope::Running],
             Phase::Applying => vec![Scope::Running],
-
             Phase::Unplanned(_) | Phase::Ended(..) => vec![Scope::Ended],
         }
     }
@@ -160,12 +171,12 @@ impl Review {
         }
     }
 
-    /// To a held or failed step if there is one, and otherwise to a change.
+    /// To a held or failed step if there is one, else to one with findings, else to a change.
     pub fn seek(&mut self, forward: bool) {
-        let board = &self.board;
-        if !self.list.seek(forward, |index| board.row(index).needs_attention()) {
-            self.list.seek(forward, |index| board.row(index).will_run());
-        }
+        let wanted: [fn(&Row) -> bool; 3] =
+            [|row| row.is_held() || row.has_failed(), |row| row.alert.is_some(), Row::will_run];
+        let (list, board) = (&mut self.list, &self.board);
+        wanted.iter().any(|wanted| list.seek(forward, |index| wanted(board.row(index))));
     }
 
     pub fn toggle_unchanged(&mut self) {
@@ -178,7 +189,12 @@ impl Review {
             self.list.invalidate();
         }
         if self.list.is_stale() {
+            // While rows arrive, a cursor that nobody has moved stays at the top.
+            let stays = matches!(self.phase, Phase::Previewing) && self.list.is_at_start();
             self.relist();
+            if stays {
+                self.list.go(Motion::Top);
+            }
             self.tally = self.board.tally();
         }
         let selected = self.selected().map(|row| row.step.urn().clone());
@@ -188,15 +204,20 @@ impl Review {
     fn relist(&mut self) {
         let filter = self.list.filter();
         let listed = self.board.rows().enumerate().filter(|(index, row)| {
-            let words = [&*row.words, words::verb(row.step.action), describe::state_word(row)];
+            let matches = || {
+                let alert = if row.alert.is_some() { "finding" } else { "" };
+                let words =
+                    [&*row.words, words::verb(row.action()), describe::state_word(row), alert];
+                filter.matches(&words, row.step.record().map(AsRef::as_ref))
+            };
             self.guest == Some(*index)
-                || row.status != Status::Withdrawn
-                    && (row.notable || self.show_unchanged)
-                    && filter.matches(&words, row.step.record().map(AsRef::as_ref))
+                || !row.is_withdrawn()
+                    && (row.notable || row.alert.is_some() || self.show_unchanged)
+                    && (filter.is_empty() || matches())
         });
-        // The stack's own outputs are settled last, although it is declared first.
+        // Until the plan has put it last, the stack's own row is the first.
         let mut listed: Vec<usize> = listed.map(|(index, _)| index).collect();
-        if listed.first().is_some_and(|first| self.board.row(*first).step.urn().is_root_stack()) {
+        if listed.first().is_some_and(|first| self.board.row(*first).is_stack()) {
             listed.rotate_left(1);
         }
         self.list.refill(listed);
@@ -210,9 +231,7 @@ impl Review {
             {
                 Subject::Held { approved: Some(approved.clone()), now: row.step.clone() }
             }
-            (_, Some((old, new)))
-                if row.step.action == Action::Same || row.step.urn().is_root_stack() =>
-            {
+            (_, Some((old, new))) if row.action() == Action::Same || row.is_stack() => {
                 Subject::Maps { old: old.clone(), new: new.clone() }
             }
             _ => Subject::Step(row.step.clone()),
@@ -222,22 +241,25 @@ impl Review {
     /// Forgets the steps, and keeps the marks and the place for the plan that follows.
     fn clear(&mut self) {
         self.awaited = self.selected().map(|row| row.step.key.clone()).or(self.awaited.take());
-        (self.board, self.plan) = Default::default();
+        (self.board, self.proposal) = Default::default();
         (self.saved, self.reviewed, self.guest) = (None, None, None);
         (self.paused, self.cancel) = (false, Cancel::No);
         self.list.reset();
         self.graph.clear();
     }
 
-    fn take_plan(&mut self, plan: Arc<Plan>) {
-        let moved = self.list.items().first().copied() != self.list.selected();
+    /// Lists a preview's steps, which can be read even if it failed.
+    fn take_plan(&mut self, proposal: Arc<Proposal>, phase: Phase) {
+        let moved = !self.list.is_at_start();
         let selected = self.selected().filter(|_| moved).map(|row| row.step.key.clone());
         let selected = selected.or(self.awaited.take());
-        self.board.adopt(&plan);
+        self.board.adopt(&proposal);
         self.list.reset();
         self.guest = None;
-        self.marks.keep_within(&plan);
-        (self.plan, self.phase) = (plan, Phase::Ready);
+        if matches!(phase, Phase::Ready) {
+            self.marks.keep_within(&proposal.plan);
+        }
+        (self.proposal, self.phase) = (proposal, phase);
         self.show_marks();
         self.refresh();
         if let Some(index) = selected.and_then(|key| self.board.index_of(&key)) {
@@ -247,9 +269,10 @@ impl Review {
 
     /// Writes the knock-on effect of the marks into the rows.
     fn show_marks(&mut self) {
-        let mut left_out = self.marks.left_out(&self.plan);
+        let mut left_out = self.marks.left_out(&self.proposal);
         for row in self.board.rows_mut() {
-            row.left_out = left_out.remove(&row.step.key).or(row.step.not_applied.clone());
+            let marked = row.place.and_then(|place| left_out[place].take());
+            row.left_out = marked.or_else(|| row.step.not_applied.clone());
         }
         self.list.invalidate();
     }

@@ -1,7 +1,8 @@
 //! Starting a preview, following a run, and steering it.
 
-use super::{Phase, Status, describe};
-use crate::automation::{Cancel, Confirm, Decision, Request, SavedPlan};
+use super::{Phase, Row, Status, describe};
+use crate::automation::{Cancel, Confirm, Decision, Request};
+use crate::console::command::Command;
 use crate::console::intent::Intent;
 use crate::console::layers::Question;
 use crate::console::message::{Effect, Ending, Steer};
@@ -68,35 +69,11 @@ impl Console {
         self.preview(if done { review.home.clone() } else { review.request.clone() });
     }
 
-    pub fn review_saved(&mut self, saved: SavedPlan) {
-        self.show_saved(saved, false);
-        self.open_plan();
-    }
-
-    pub fn open_plan(&mut self) {
-        if let Some((saved, false)) = &self.review.saved {
-            self.ask(Effect::OpenPlan(Box::new(saved.clone())));
-        }
-    }
-
-    pub fn plan_opened(&mut self, saved: SavedPlan) {
-        if matches!(self.review.saved, Some((_, false))) {
-            self.show_saved(saved, true);
-        }
-    }
-
-    fn show_saved(&mut self, saved: SavedPlan, open: bool) {
-        self.drop_plan();
-        saved.plan.steps().for_each(|step| self.graph_step(step));
-        self.review.request = saved.request.clone();
-        self.review.take_plan(saved.plan.clone());
-        self.review.saved = Some((saved, open));
-    }
-
-    fn graph_step(&mut self, step: &Step) {
+    pub(super) fn graph_step(&mut self, step: &Step) {
         if let (Some(record), None) = (step.record(), &step.key.leftover) {
-            let was_change = self.review.board.of(step.urn()).is_some_and(|row| row.notable);
-            self.review.graph.insert(record, was_change || step.action.is_change());
+            let was_change = || self.review.board.of(step.urn()).is_some_and(|row| row.notable);
+            let changes = step.action.is_change() || was_change();
+            self.review.graph.insert(record, changes);
         }
     }
 
@@ -113,13 +90,15 @@ impl Console {
         let review = &mut self.review;
         review.board.follow(event, self.now);
         review.list.invalidate();
-        // The cursor never leaves a held step by itself, so an answer goes to the step in sight.
-        if let Some(key) = held.filter(|_| !review.selected().is_some_and(|row| row.is_held())) {
+        // The cursor never leaves a held step or a range by itself, so an answer goes to what is
+        // in sight.
+        let is_free = !review.list.has_range() && !review.selected().is_some_and(Row::is_held);
+        if let Some(key) = held.filter(|_| is_free) {
             review.select(&key);
         }
     }
 
-    pub fn conclude(&mut self, Ending { summary, plan, error }: Ending) {
+    pub fn conclude(&mut self, Ending { summary, proposal, error }: Ending) {
         let error = error.or_else(|| match summary.as_ref()?.result {
             RunResult::Succeeded => None,
             RunResult::Failed => Some(Error::other(format!("the {} failed", self.review.noun()))),
@@ -131,19 +110,22 @@ impl Console {
         review.list.invalidate();
         match (review.is_applying(), error) {
             (false, None) => {
-                review.take_plan(plan);
-                if !review.plan.has_changes() {
+                review.take_plan(proposal, Phase::Ready);
+                if !review.proposal.plan.has_changes() {
                     self.ask(Effect::Release);
                 }
             }
-            (false, Some(error)) => self.preview_failed(error),
+            (false, Some(error)) => {
+                review.take_plan(proposal, Phase::Unplanned(Some(error.clone())));
+                self.preview_failed(&error);
+            }
             (true, Some(error))
                 if needs_passphrase(&error) && review.reviewed.is_some() && !self.leaving =>
             {
                 review.list.reset();
                 (review.board, review.guest) = (review.reviewed.take().unwrap_or_default(), None);
                 review.phase = Phase::Ready;
-                let retry = Intent::Apply(review.plan.clone());
+                let retry = Intent::Apply(review.proposal.plan.clone());
                 self.report(&error, Some(retry));
             }
             (true, error) => {
@@ -158,11 +140,10 @@ impl Console {
         }
     }
 
-    fn preview_failed(&mut self, error: Error) {
-        self.review.phase = Phase::Unplanned(Some(error.clone()));
+    fn preview_failed(&mut self, error: &Error) {
         self.ask(Effect::Release);
         match error.kind() {
-            _ if needs_passphrase(&error) => self.report(&error, Some(Intent::Preview)),
+            _ if needs_passphrase(error) => self.report(error, Some(Intent::Preview)),
             ErrorKind::Locked | ErrorKind::InvalidState => {
                 self.load_stored();
                 if self.tab == Tab::Review {
@@ -175,7 +156,8 @@ impl Console {
     }
 
     fn announce_end(&mut self) {
-        let failed = self.review.board.rows().find(|row| matches!(row.status, Status::Failed(..)));
+        self.review.refresh();
+        let failed = self.review.board.rows().find(|row| row.has_failed());
         if let Some(key) = failed.map(|row| row.step.key.clone()) {
             self.review.select(&key);
         }
@@ -201,6 +183,11 @@ impl Console {
         self.review.confirm = if self.review.confirm == confirm { Confirm::None } else { confirm };
         if self.review.is_applying() {
             self.steer(Steer::Confirm(self.review.confirm));
+        }
+        if self.review.confirm == Confirm::None && self.review.tally.held > 0 {
+            let [all, run] =
+                [Command::MarkAll, Command::RunHeld].map(|it| self.settings.keymap.label(it));
+            self.tell(format!("What is held stays held; {all} and then {run} runs it all"));
         }
     }
 
@@ -234,9 +221,10 @@ impl Console {
         for row in held {
             let asked_for = matches!(row.status, Status::Held { why: HoldReason::Requested, .. });
             doubted |= !asked_for || row.step.action.is_destructive();
-            let (action, name) = (row.step.action, row.step.urn().name());
-            let label = format!("{} {} ", crate::diff::symbol(action), words::verb(action));
-            doubts.item((label, action), format!("{name}: {}", describe::hold_reason(row)), "text");
+            let (action, name) = (row.action(), words::name(&row.step));
+            let label = format!("{} {:<8} ", crate::diff::symbol(action), words::verb(action));
+            let why = describe::hold_reason(row).map(|why| format!(": {why}")).unwrap_or_default();
+            doubts.item((label, action), format!("{name}{why}"), "text");
         }
         if keys.is_empty() {
             self.select_held();

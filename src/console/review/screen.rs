@@ -12,7 +12,7 @@ use crate::console::theme::text;
 use crate::console::view::{self, Panes};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::diff;
-use crate::model::Urn;
+use crate::model::{Severity, Urn};
 
 pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     banner(console, canvas, panes.banner);
@@ -29,9 +29,43 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             title.insert(0, canvas.span(format!("{glyph} ").trim_start(), ink));
             (title, console.about(row, false))
         }
+        None if console.review.is_running() => {
+            (canvas.title("Program", ""), last_words(console, panes.detail.height))
+        }
         None => (Vec::new(), console.review.failures()),
     };
     view::detail(console, canvas, panes.detail, title, &about);
+}
+
+/// What the program has printed, while there is no step to show.
+fn last_words(console: &Console, rows: u16) -> Prose {
+    let said = console.review.board.notes(None).map_or(&[][..], |notes| &notes.messages);
+    let mut prose = if said.is_empty() {
+        Prose::of("It has printed nothing.", "muted")
+    } else {
+        Prose::default()
+    };
+    let latest = &said[said.len().saturating_sub(rows.saturating_sub(2).into())..];
+    latest.iter().for_each(|message| describe::say_message(&mut prose, message, 600));
+    prose
+}
+
+/// How the run stands, for someone who is looking at another view.
+pub fn from_elsewhere(console: &Console, canvas: &Canvas) -> Option<Span<'static>> {
+    let (review, tally) = (&console.review, &console.review.tally);
+    let key = console.settings.keymap.label(Command::ShowReview);
+    let (text, role) = match review.phase {
+        Phase::Applying if tally.held > 0 => {
+            (format!("‖ {} held: press {key}", tally.held), "status.held")
+        }
+        Phase::Applying if review.paused => (format!("‖ Paused: press {key}"), "status.held"),
+        Phase::Applying => {
+            let spinner = words::spinner(console.now);
+            (format!("{spinner} {} of {}", tally.done, tally.changing()), "status.running")
+        }
+        _ => return None,
+    };
+    Some(canvas.span(format!(" {text}  "), role))
 }
 
 fn banner(console: &Console, canvas: &mut Canvas, area: Rect) {
@@ -44,14 +78,17 @@ fn banner(console: &Console, canvas: &mut Canvas, area: Rect) {
     let others = [
         ("⊘", tally.left_out, "op.skipped"),
         ("⚠", tally.findings, "warning"),
-        ("✗", tally.failed, "error"),
+        ("✗", tally.failed + tally.blocked, "error"),
     ];
     let others = others.into_iter().filter(|(_, count, _)| *count > 0);
     let others = others.map(|(glyph, count, role)| canvas.span(format!("  {glyph}{count}"), role));
     let counts: Vec<_> = changes.chain(others).collect();
     let area = canvas.line_right(area, counts);
 
-    let spinner = canvas.span(format!("{} ", words::spinner(console.now)), "status.running");
+    let spinner = match review.is_waiting() {
+        true => canvas.span("‖ ", "status.held"),
+        false => canvas.span(format!("{} ", words::spinner(console.now)), "status.running"),
+    };
     let elapsed = words::elapsed(review.span.0, console.now);
     let mut spans = match review.phase {
         Phase::Previewing => {
@@ -65,6 +102,9 @@ fn banner(console: &Console, canvas: &mut Canvas, area: Rect) {
             let mut spans =
                 vec![canvas.span(format!("Review the {source}{}", review.noun()), "title")];
             spans.push(canvas.span(narrowing(console), "accent"));
+            if review.saved.as_ref().is_some_and(|saved| saved.is_outdated) {
+                spans.push(canvas.span("  ✗ the state has changed since", "error"));
+            }
             if review.is_aside() {
                 let back = console.settings.keymap.label(Command::Back);
                 spans.push(canvas.span(format!("  {back} drops it"), "muted"));
@@ -127,10 +167,10 @@ fn steering(console: &Console, canvas: &Canvas) -> Option<Span<'static>> {
         Cancel::Interrupting => (format!("Interrupting; {again} abandons the calls"), "error"),
         Cancel::Abandoning => ("Abandoning the running calls".into(), "error"),
         Cancel::No if review.paused => {
-            (format!("‖ Paused; {} carries on", keymap.label(Command::Pause)), "status.held")
+            (format!("Paused; {} carries on", keymap.label(Command::Pause)), "status.held")
         }
         Cancel::No if review.tally.held > 0 => {
-            (format!("‖ {} held", review.tally.held), "status.held")
+            (format!("{} held", review.tally.held), "status.held")
         }
         Cancel::No => (review.board.activity.clone()?, "muted"),
     };
@@ -156,7 +196,7 @@ fn graph(console: &Console, canvas: &mut Canvas, area: Rect) {
 
 fn urgency(row: &Row) -> u8 {
     match row.status {
-        Status::Failed(..) => 7,
+        _ if row.has_failed() => 7,
         Status::Held { .. } => 6,
         _ if !row.is_change() => 0,
         _ if row.left_out.is_some() => 1,
@@ -175,8 +215,9 @@ fn steps(console: &Console, canvas: &mut Canvas, area: Rect) {
     let inside = canvas.panel(area, canvas.title("Steps", &count), focused);
     let widest = (usize::from(inside.width) * 2 / 5).min(40);
     let names = review.list.column((4, widest), |it| review.board.row(it).name_width);
+    let types = review.list.column((4, 30), |it| review.board.row(it).type_width);
     review.list.draw(canvas, inside, focused, |canvas, index| {
-        step(console, canvas, review.board.row(index), names, inside.width)
+        step(console, canvas, review.board.row(index), (names, types), inside.width)
     });
     if review.list.items().is_empty() {
         canvas.placeholder(inside, &nothing_listed(console));
@@ -187,16 +228,14 @@ fn step(
     console: &Console,
     canvas: &Canvas,
     row: &Row,
-    names: usize,
+    (names, types): (usize, usize),
     width: u16,
 ) -> Vec<Span<'static>> {
     let (step, (glyph, ink)) = (&row.step, describe::marker(row));
-    let has_findings =
-        || console.review.board.notes(step.urn()).is_some_and(|it| !it.findings.is_empty());
     let (flag, flag_role) = match console.progress(row) {
         Some(progress) => progress,
         None if console.is_targeted(&step.key) => ("◎", "marked"),
-        None if has_findings() => ("⚠", "warning"),
+        None if row.alert.is_some() => ("⚠", "warning"),
         None => (" ", "text"),
     };
     let verb = if row.outputs.is_some() && !row.is_change() {
@@ -204,15 +243,12 @@ fn step(
     } else {
         words::verb(step.action)
     };
-    let (note, note_role) = console.standing(row).unwrap_or_else(|| match &step.key.leftover {
-        Some(_) => ("an old copy".into(), "muted"),
-        None => (describe::changed_properties(step), "muted"),
-    });
+    let (note, note_role) = remark(console, row);
     let mut spans = vec![
         canvas.span(flag, flag_role),
         canvas.span(format!(" {glyph} "), ink),
         canvas.cell(
-            step.urn().name(),
+            &words::name(step),
             names,
             if row.notable && row.left_out.is_none() { "text" } else { "muted" },
         ),
@@ -222,11 +258,26 @@ fn step(
         spans.push(canvas.span(format!("  {verb:<7}"), ink));
     }
     if width >= 96 {
-        let kind = text::truncate_start(step.urn().type_token(), 30);
-        spans.extend(["  ".into(), canvas.cell(&kind, 30, "muted")]);
+        let kind = text::truncate_start(step.urn().type_token(), types);
+        spans.extend(["  ".into(), canvas.cell(&kind, types, "muted")]);
     }
     spans.push(canvas.span(format!("  {note}").trim_end(), note_role));
     spans
+}
+
+/// What a row says after its name.
+fn remark(console: &Console, row: &Row) -> (String, &'static str) {
+    let first_finding = |severity: Severity| {
+        let findings = &console.review.board.notes(Some(row.step.urn()))?.findings;
+        findings.iter().find(|(it, _)| *it == severity).map(|(_, text)| text.clone())
+    };
+    if let Some(violation) = row.is_blocked().then(|| first_finding(Severity::Error)).flatten() {
+        return (violation, "error");
+    }
+    console.standing(row).unwrap_or_else(|| match row.is_change() {
+        true => (describe::changed_properties(&row.step), "muted"),
+        false => (first_finding(Severity::Warning).unwrap_or_default(), "warning"),
+    })
 }
 
 fn nothing_listed(console: &Console) -> Prose {
@@ -238,6 +289,8 @@ fn nothing_listed(console: &Console) -> Prose {
         _ if console.place.stack.is_none() => {
             format!("No stack is open. {} picks one.", key(Command::Stacks))
         }
+        Phase::Unplanned(None) if review.saved.is_some() => String::new(),
+        Phase::Previewing if review.tally.total == 0 => "Starting the program…".into(),
         Phase::Previewing | Phase::Applying => "No changes so far.".into(),
         Phase::Unplanned(_) => format!("There is no plan. {} previews again.", key(Command::Retry)),
         Phase::Ready | Phase::Ended(..) => format!(

@@ -15,9 +15,15 @@ impl Review {
         let what = if matches!(self.phase, Phase::Ended(..)) { self.noun() } else { "preview" };
         let took = words::elapsed(self.span.0, self.span.1);
         match (&self.phase, self.error().map(Error::kind)) {
+            (Phase::Unplanned(None), _) if self.saved.is_some() => {
+                ("Opening the saved plan…".into(), "muted")
+            }
             (Phase::Unplanned(None), _) => ("There is no plan yet".into(), "muted"),
             (_, None) => (format!("✓ The {what} succeeded in {took}"), "success"),
             (_, Some(ErrorKind::Cancelled)) => (format!("⊘ The {what} was cancelled"), "warning"),
+            _ if self.tally.violations > 0 => {
+                (format!("✗ Policy blocks the {}", self.noun()), "error")
+            }
             _ => (format!("✗ The {what} failed"), "error"),
         }
     }
@@ -111,6 +117,10 @@ impl Console {
                 );
             }
         }
+        if review.tally.violations > 0 {
+            let advice = "No approval overrides a mandatory policy. Change the program, and retry.";
+            prose.gap().say(advice, "muted");
+        }
         let again = if review.error().is_some() { "retry" } else { "preview again" };
         let reader = Reader::new(review.verdict().0, prose)
             .offering(Command::Retry, again, Intent::Command(Command::Retry))
@@ -124,9 +134,9 @@ fn names<'r>(
     (label, ink): (String, impl Into<Ink>),
     rows: impl Iterator<Item = &'r Row>,
 ) {
-    let names: Vec<_> = rows.map(|row| row.step.urn().name()).collect();
+    let names: Vec<_> = rows.map(|row| words::name(&row.step)).collect();
     if !names.is_empty() {
         let label = format!("{label:<11} {:>4}  ", names.len());
-        prose.item((label, ink), words::some_of(names.into_iter()), "text");
+        prose.item((label, ink), words::some_of(names.iter().map(AsRef::as_ref)), "text");
     }
 }

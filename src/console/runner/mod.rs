@@ -13,6 +13,7 @@ use self::reading::Reader;
 use self::writing::Turn;
 use super::intent::Intent;
 use super::message::{Effect, Ending, Message, RunId, Steer};
+use super::review::Proposal;
 use crate::automation::{Cancel, Control, NewStack, Run, Stack, Workspace};
 use crate::model::{Error, Result, Scrubber};
 
@@ -35,7 +36,9 @@ impl Outbox {
             self.send(Message::Event(id, event));
         }
         let outcome = run.finish().await;
-        Ending { summary: Some(outcome.summary), plan: outcome.plan, error: outcome.error }
+        let plan = if outcome.summary.preview { outcome.plan } else { Arc::default() };
+        let proposal = Proposal::of(plan).into();
+        Ending { summary: Some(outcome.summary), proposal, error: outcome.error }
     }
 }
 
@@ -132,10 +135,11 @@ impl Runner {
             }
             Effect::Release => queue(Turn::Release),
             Effect::ApplyEdit(edit) => queue(Turn::Edit(edit)),
-            Effect::Unlock => queue(Turn::Unlock),
-            Effect::OpenPlan(saved) => self.fetch(Some(Intent::OpenPlan), async move {
-                Ok(Message::PlanOpened(reader.stack.open_plan(*saved).await?.into()))
-            }),
+            Effect::Unlock(holders) => queue(Turn::Unlock(holders)),
+            Effect::WatchLock => self.fetch(None, reader.watch_lock()),
+            Effect::OpenPlan(saved) => {
+                self.fetch(Some(Intent::OpenPlan), reader.plan(*saved, self.outbox.clone()));
+            }
             Effect::LoadStored { insist } => {
                 self.fetch(Some(Intent::Decrypt), reader.stored(insist))
             }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use crate::automation::{Access, Edit, Stack};
+use super::Outbox;
+use crate::automation::{Access, Edit, LockHolder, SavedPlan, Stack, StackConfig};
 use crate::console::message::{Comparison, Message};
+use crate::console::review::ReadPlan;
 use crate::console::update::needs_passphrase;
 use crate::console::views::edits::ProposedEdit;
 use crate::console::views::history::PAGE;
@@ -14,6 +17,9 @@ use crate::console::views::outputs::Entry;
 use crate::console::views::stored::Stored;
 use crate::diff;
 use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
+
+/// How often the lock is looked at while someone waits for it.
+const LOCK_WATCH: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Reader {
@@ -35,8 +41,7 @@ impl Reader {
             Ok(state) => state,
             Err(error) => return Ok(Message::Stored(Err(error))),
         };
-        let (state, config) =
-            tokio::join!(self.decrypt(sealed.clone()), self.stack.config(Access::EVERYTHING));
+        let (state, config) = tokio::join!(self.decrypt(sealed.clone()), self.config());
         let locked_out =
             state.as_ref().err().or(config.as_ref().err().filter(|it| needs_passphrase(it)));
         let open = match locked_out {
@@ -47,15 +52,45 @@ impl Reader {
             Err(_) => self.stack.config(Access::NOTHING).await,
             opened => opened,
         };
-        let mut holders = self.stack.lock_holders().await.unwrap_or_default();
-        let host = whoami::hostname().unwrap_or_default();
-        holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
+        let holders = self.other_holders().await.unwrap_or_default();
         let values = config.as_ref().map(|config| config.values()).map_err(Clone::clone);
-        values.iter().flatten().for_each(|(_, value)| self.scrubber.learn(&value.0));
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
         Entry::add_sources(&mut stored.entries, &config.unwrap_or_default());
         Ok(Message::Stored(Ok(stored.into())))
+    }
+
+    async fn config(&self) -> Result<StackConfig> {
+        let config = self.stack.config(Access::EVERYTHING).await?;
+        config.values().values().for_each(|value| self.scrubber.learn(&value.0));
+        Ok(config)
+    }
+
+    async fn other_holders(&self) -> Result<Vec<LockHolder>> {
+        let mut holders = self.stack.lock_holders().await?;
+        let host = whoami::hostname().unwrap_or_default();
+        holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
+        Ok(holders)
+    }
+
+    pub async fn watch_lock(self) -> Result<Message> {
+        tokio::time::sleep(LOCK_WATCH).await;
+        Ok(Message::Holders(self.other_holders().await.ok()))
+    }
+
+    /// A plan that cannot be decrypted is still sent to be read, before the reason why.
+    pub async fn plan(self, sealed: SavedPlan, outbox: Outbox) -> Result<Message> {
+        // The config is read only for the secrets that it teaches.
+        let (opened, as_planned, _) = tokio::join!(
+            self.stack.open_plan(sealed.clone()),
+            self.stack.is_as_planned(&sealed),
+            self.config(),
+        );
+        let read = |file: SavedPlan, is_open| {
+            let (findings, is_outdated) = (file.findings(&self.scrubber), as_planned == Ok(false));
+            Message::PlanRead(ReadPlan::new(file, is_open, is_outdated, findings).into())
+        };
+        opened.map(|file| read(file, true)).inspect_err(|_| outbox.send(read(sealed, false)))
     }
 
     pub async fn history(self, skip: usize) -> Result<Message> {
@@ -82,7 +117,9 @@ impl Reader {
     }
 
     async fn changes(&self, old: Snapshot, new: Snapshot) -> Vec<Step> {
-        diff::snapshots(&self.opened(old).await, &self.opened(new).await)
+        let mut steps = diff::snapshots(&self.opened(old).await, &self.opened(new).await);
+        steps.sort_by_key(|step| step.urn().is_root_stack() || step.urn().is_default_provider());
+        steps
     }
 
     pub async fn compare(self, versions: Comparison) -> Result<Message> {

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Outbox;
-use crate::automation::{Cancel, EditPreview, Request, Session, Stack};
+use crate::automation::{Cancel, EditPreview, LockHolder, Request, Session, Stack};
 use crate::console::intent::Intent;
 use crate::console::message::{Ending, Message, RunId};
+use crate::console::views::lock::are_alike;
 use crate::model::{Error, ErrorKind, Result};
 
 pub enum Turn {
     /// A preview keeps the lock for the run that applies it.
     Run(RunId, Box<Request>),
     Edit(Arc<EditPreview>),
-    Unlock,
+    Unlock(Vec<LockHolder>),
     Release,
 }
 
@@ -36,7 +37,7 @@ pub async fn take_turns(
             Turn::Run(id, request) => {
                 let ending = holder.run(id, *request).await.unwrap_or_else(|error| Ending {
                     summary: None,
-                    plan: Arc::default(),
+                    proposal: Arc::default(),
                     error: Some(error),
                 });
                 outbox.send(Message::Ended(id, ending));
@@ -44,7 +45,9 @@ pub async fn take_turns(
             Turn::Edit(edit) => {
                 outbox.answer(holder.edit(&edit).await, Some(Intent::ApplyEdit(edit)))
             }
-            Turn::Unlock => outbox.answer(holder.unlock().await, Some(Intent::Unlock)),
+            Turn::Unlock(shown) => {
+                outbox.answer(holder.unlock(&shown).await, Some(Intent::Unlock(shown)))
+            }
             Turn::Release => {
                 outbox.answer(holder.release().await.map(|()| Message::Lock(false)), None)
             }
@@ -82,8 +85,12 @@ impl Holder {
         Ok(Message::Edited(edit.description.clone()))
     }
 
-    async fn unlock(&mut self) -> Result<Message> {
+    async fn unlock(&mut self, shown: &[LockHolder]) -> Result<Message> {
         self.release().await?;
+        if !are_alike(shown, &self.stack.lock_holders().await?) {
+            return Err(Error::other("the lock changed while the dialog was open")
+                .with_hint("nothing was unlocked; look at it again"));
+        }
         Ok(Message::Unlocked(self.stack.recover().await?))
     }
 

@@ -94,6 +94,38 @@ fn steps_are_listed_alike_whichever_was_decided_first() {
 }
 
 #[test]
+fn a_change_is_listed_right_after_what_it_needs_and_replaces_come_first() {
+    let mut steps = shop::plan();
+    steps.extend([shop::create("alarm-10", "worker"), shop::create("alarm-2", "vpc")]);
+    let mut rig = Rig::new(false);
+    rig.finish_preview(steps).screen();
+    let review = &rig.console.review;
+    let names = review.list.items().iter().map(|it| review.board.row(*it).step.urn().name());
+    assert_eq!(
+        names.collect::<Vec<_>>(),
+        ["subnet", "app-db", "api", "alarm-2", "cache", "worker", "alarm-10", "old-queue"]
+    );
+}
+
+#[test]
+fn a_held_step_is_announced_in_every_view_and_the_screen_then_rests() {
+    let mut rig = Rig::applying();
+    rig.keys("2").shows("0 of 6").hold("api", HoldReason::NotReviewed).shows("‖ 1 held: press 1");
+    assert_eq!(rig.console.next_change(), Some(SignedDuration::from_secs(1)));
+}
+
+#[test]
+fn a_filter_marks_what_it_matched() {
+    let mut rig = Rig::reviewing();
+    rig.keys("/ Q u e");
+    let mut buffer = Buffer::empty(rig.size);
+    view(&rig.console, &mut buffer);
+    let mark = rig.console.settings.theme.style("match").bg;
+    let marked = buffer.content.iter().filter(|cell| Some(cell.bg) == mark);
+    assert_eq!(marked.map(|cell| cell.symbol()).collect::<String>(), "que");
+}
+
+#[test]
 fn an_answer_goes_to_the_held_step_in_sight() {
     let mut rig = Rig::applying();
     rig.hold("api", HoldReason::NotReviewed).hold("cache", HoldReason::Requested);
@@ -102,6 +134,23 @@ fn an_answer_goes_to_the_held_step_in_sight() {
     rig.keys("y a");
     let run = |name| Steer::Decide(urn(name).into(), Decision::Run);
     assert_eq!(rig.steering(), [run("api"), run("cache")]);
+}
+
+#[test]
+fn a_hold_that_arrives_leaves_a_marked_range_whole() {
+    let mut rig = Rig::applying();
+    rig.hold("api", HoldReason::Requested).keys("V").hold("worker", HoldReason::Requested);
+    assert_eq!(rig.keys("a").steering().len(), 2);
+}
+
+#[test]
+fn a_first_plan_opens_on_its_first_row_whenever_the_frames_fell() {
+    let mut rig = Rig::new(false);
+    let steps = [shop::create("shop-prod", "vpc"), step("cache")];
+    for step in &steps {
+        rig.event(Event::Planned(step.clone())).screen();
+    }
+    rig.end(Plan::from(steps.to_vec()), None).shows("▌  + cache");
 }
 
 #[test]
@@ -165,6 +214,13 @@ fn a_secret_is_shown_and_copied_only_while_revealed() {
 }
 
 #[test]
+fn reveal_first_goes_to_the_secret_inside_a_map() {
+    let mut rig = Rig::reviewing();
+    assert!(!rig.keys("5 x").shows("x again reveals this one").screen().contains(PASSWORD));
+    rig.keys("x").shows(PASSWORD);
+}
+
+#[test]
 fn the_mouse_picks_rows_and_views() {
     let mut rig = Rig::reviewing();
     for (target, then) in [("old-queue", "Delete"), ("2 State", "6 resources")] {
@@ -210,7 +266,7 @@ proptest! {
         }
         let writes = |effect: &Effect| match effect {
             Effect::Start { locked, request, .. } => *locked || !request.preview,
-            other => matches!(other, Effect::PreviewEdit(_) | Effect::ApplyEdit(_) | Effect::Unlock),
+            other => matches!(other, Effect::PreviewEdit(_) | Effect::ApplyEdit(_) | Effect::Unlock(_)),
         };
         prop_assert!(!read_only || !rig.effects.iter().any(writes));
     }

@@ -1,6 +1,7 @@
 //! Drives the console with messages, as the loop does, and reads its screen and its effects.
 
 mod behaviour;
+mod recovery;
 mod screens;
 mod shop;
 
@@ -11,6 +12,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::message::{Effect, Ending, Input, Message, RunId, Steer};
+use super::review::Proposal;
 use super::settings::Settings;
 use super::state::{Console, Place};
 use super::theme::text;
@@ -118,7 +120,8 @@ impl Rig {
             pending: 0,
             duration: Default::default(),
         };
-        let ending = Ending { summary: Some(summary), plan: plan.into(), error };
+        let ending =
+            Ending { summary: Some(summary), proposal: Proposal::of(plan.into()).into(), error };
         self.send(Message::Ended(self.run().0, ending))
     }
 

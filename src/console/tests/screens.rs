@@ -8,8 +8,8 @@ use crate::automation::{Edit, EditPreview, StackSummary};
 use crate::console::message::Comparison;
 use crate::console::views::edits::ProposedEdit;
 use crate::model::{
-    Action, Diagnostic, ErrorKind, FailureKind, Finding, HoldReason, Op, PendingKind,
-    PendingOperation, PropertyPath, Severity,
+    Action, Diagnostic, Enforcement, ErrorKind, FailureKind, Finding, HoldReason, Op, PendingKind,
+    PendingOperation, PropertyPath, Severity, Violation,
 };
 
 /// The subnet is half replaced, the database is being made, and the cache has failed.
@@ -45,6 +45,29 @@ fn review() {
     assert_snapshot!("flags", rig.keys("esc F").screen());
     assert_snapshot!("why", rig.keys("esc").find("api").keys("w").screen());
     assert_snapshot!("review_wide", rig.sized(160, 30).keys("esc").screen());
+}
+
+#[test]
+fn policy_violations() {
+    let mut rig = Rig::new(false).sized(100, 24);
+    let violation = |name, policy: &str, enforcement, message: &str| {
+        let (pack, pack_version) = ("guard".into(), "1.0.0".into());
+        let (urn, policy, message) = (Some(urn(name)), policy.into(), message.into());
+        Event::Violation(Violation { urn, pack, pack_version, policy, enforcement, message })
+    };
+    rig.event(violation("vpc", "flow-logs", Enforcement::Advisory, "has no flow logs"));
+    rig.event(violation("cache", "encrypted", Enforcement::Mandatory, "is not encrypted"));
+    shop::plan().into_iter().for_each(|step| _ = rig.event(Event::Planned(step)));
+    rig.end(shop::plan().into(), Some(Error::new(ErrorKind::Reported, "the preview failed")));
+    assert_snapshot!("blocked_summary", rig.screen());
+    assert_snapshot!("blocked", rig.keys("esc a").screen());
+}
+
+#[test]
+fn graph_modes_and_side_by_side() {
+    let mut rig = Rig::reviewing().sized(100, 16);
+    assert_snapshot!("graph_tree", rig.keys("shift-tab z m").screen());
+    assert_snapshot!("side_by_side", rig.keys("esc tab tab z |").screen());
 }
 
 #[test]
@@ -99,7 +122,11 @@ fn history() {
 
 #[test]
 fn outputs() {
-    assert_snapshot!("outputs", Rig::reviewing().keys("5").screen());
+    let mut rig = Rig::reviewing();
+    assert_snapshot!("outputs", rig.keys("5").screen());
+    let (state, secret) = (shop::state(), crate::model::Value::secret(shop::PASSWORD));
+    let places = crate::diff::trace(&secret, state.resources.iter().map(AsRef::as_ref));
+    assert_snapshot!("trace", rig.send(Message::Traced(places)).screen());
 }
 
 #[test]

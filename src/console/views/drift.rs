@@ -133,7 +133,7 @@ impl DriftView {
                 })
                 .map(|(index, _)| index)
                 .collect();
-            listed.sort_by_key(|index| self.findings[*index]);
+            listed.sort_by_key(|index| (self.findings[*index], &self.board.row(*index).words));
             self.list.refill(listed);
         }
         self.selected().map_or(Subject::Nothing, |row| Subject::Step(row.step.clone()))
@@ -230,7 +230,7 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
         let changed = drift.findings[index] != Finding::Gone;
         vec![
             canvas.span(format!(" {glyph} "), role),
-            canvas.cell(step.urn().name(), names, "text"),
+            canvas.cell(&words::name(step), names, "text"),
             canvas.span(format!("  {word:<7}  "), role),
             canvas.span(if changed { changed_properties(step) } else { String::new() }, "muted"),
         ]
@@ -241,7 +241,7 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             key(Command::Reload)
         );
         let mut prose = match &drift.checked {
-            _ if drift.is_running() => return draw_detail(console, canvas, panes),
+            _ if drift.is_running() => Prose::of("No drift so far.", "muted"),
             Some((_, Some(error))) => Prose::of_error(error),
             _ if !drift.list.filter().is_empty() => {
                 Prose::of("No drift matches the filter.", "muted")
@@ -249,7 +249,10 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             Some(_) => Prose::of("✓ The cloud is as the state records it.", "success"),
             None => Prose::default(),
         };
-        canvas.placeholder(inside, prose.gap().say(again, "muted"));
+        if !drift.is_running() {
+            prose.gap().say(again, "muted");
+        }
+        canvas.placeholder(inside, &prose);
     }
     draw_detail(console, canvas, panes);
 }

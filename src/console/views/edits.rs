@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use crate::automation::{Edit, EditPreview};
 use crate::console::command::Command;
+use crate::console::diff_pane::sign_role;
 use crate::console::intent::Intent;
 use crate::console::layers::{Ask, Question};
 use crate::console::message::Effect;
 use crate::console::state::Console;
 use crate::console::widgets::{Prose, words};
-use crate::diff::{self, Diff, Folding, Masking};
+use crate::diff::{self, Diff, Folding, Masking, Sign};
 use crate::model::{Action, Scrubber, Step};
 
 /// Beyond this many resources, a preview names them without their diffs.
@@ -31,26 +32,34 @@ impl ProposedEdit {
         let forgets = dropped > 0 && !matches!(edit, Edit::Rename { .. });
         if forgets {
             let count = words::count(dropped, "resource");
+            let with = match edit {
+                Edit::Delete { urns, .. } if urns.len() < dropped => ", counting dependents",
+                _ => "",
+            };
             let warning =
-                format!("The stack forgets {count}. What still exists is left unmanaged.");
+                format!("The stack forgets {count}{with}. What still exists is left unmanaged.");
             body.item(("⚠ ", "warning"), warning, "warning");
         }
+        let mut changes: Vec<&Step> = changes.iter().collect();
+        changes.sort_by_key(|step| step.action != Action::Delete);
         match edit {
             Edit::Restore { .. } => {
-                body.say(
-                    "Look for drift afterwards, to see where the cloud differs from it.",
-                    "text",
-                );
+                let advice = "Look for drift afterwards, to see where the cloud differs from it.";
+                body.say(advice, "text").gap();
             }
             Edit::Repair => {
                 body.gap();
                 for fault in preview.before.faults() {
                     body.item(("mends ", "success"), super::recovery::brief(&fault), "text");
                 }
+                body.gap();
             }
-            _ => {}
+            Edit::Rename { urn, name } => {
+                body.gap().item(("~ ", Action::Update), format!("{} → {name}", urn.name()), "text");
+                changes.retain(|step| step.action == Action::Update);
+            }
+            _ => _ = body.gap(),
         }
-        body.gap();
         let kept = &preview.after.pending_operations;
         for pending in preview.before.pending_operations.iter().filter(|it| !kept.contains(it)) {
             let line =
@@ -59,16 +68,17 @@ impl ProposedEdit {
         }
         let masking = Masking { scrubber, ..Masking::default() };
         for (index, step) in changes.iter().enumerate() {
-            let name = format!("{}  ({})", step.urn().name(), step.urn().type_token());
+            let name = format!("{}  ({})", words::name(step), step.urn().type_token());
             body.item((format!("{} ", diff::symbol(step.action)), step.action), name, "text");
             if let (Some(old), Some(new), ..DETAILED) = (&step.old, &step.new, index) {
                 let rows =
                     Diff::of_records(Some(old), Some(new), &masking).rows(&Folding::default());
-                for row in rows.iter().filter(|row| row.sign.symbol() != " ") {
+                for row in rows.iter().filter(|row| row.sign != Sign::Same) {
+                    let (label, role) = (format!("  {} ", row.sign.symbol()), sign_role(row.sign));
                     body.item(
-                        (format!("  {} ", row.sign.symbol()), "diff.change"),
+                        (label, role),
                         row.text(),
-                        "muted",
+                        if row.is_change { role } else { "muted" },
                     );
                 }
             }

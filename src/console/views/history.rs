@@ -311,7 +311,7 @@ fn changes(console: &Console, canvas: &mut Canvas, area: Rect) {
         Some(Ok(steps)) if !history.changes.items().is_empty() => {
             let widest = usize::from(inside.width).saturating_sub(4).min(40);
             let names =
-                history.changes.column((4, widest), |it| text::width(steps[it].urn().name()));
+                history.changes.column((4, widest), |it| text::width(&words::name(&steps[it])));
             return history.changes.draw(canvas, inside, focused, |canvas, index| {
                 let step = &steps[index];
                 let kind = if usize::from(inside.width) >= names + 24 {
@@ -321,7 +321,7 @@ fn changes(console: &Console, canvas: &mut Canvas, area: Rect) {
                 };
                 vec![
                     canvas.span(format!(" {} ", diff::symbol(step.action)), step.action),
-                    canvas.cell(step.urn().name(), names, "text"),
+                    canvas.cell(&words::name(step), names, "text"),
                     canvas.span(format!("  {kind}").trim_end(), "muted"),
                 ]
             });

@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use crate::console::command::{Command, Motion};
 use crate::console::intent::Intent;
 use crate::console::layers::Reader;
+use crate::console::review::describe_violation;
 use crate::console::state::Console;
 use crate::console::view::Panes;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{Event, Op, Severity, Urn};
+use crate::model::{Event, Finding, Op, Severity, Urn};
 
 /// Past this many lines, the older half is dropped.
 const KEPT: usize = 100_000;
@@ -17,6 +18,8 @@ const KEPT: usize = 100_000;
 pub struct Log {
     lines: Vec<Entry>,
     pub list: List,
+    /// How many of the lines the list has been offered.
+    offered: usize,
 }
 
 struct Entry {
@@ -26,6 +29,14 @@ struct Entry {
     text: String,
     /// What a filter looks in.
     words: String,
+}
+
+fn role(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        _ => "text",
+    }
 }
 
 impl Log {
@@ -45,7 +56,6 @@ impl Log {
                 words,
             });
         }
-        self.list.invalidate();
     }
 
     /// Steps are logged only when they are `live`, rather than previewed.
@@ -58,21 +68,16 @@ impl Log {
             Event::Ended(summary) => {
                 ("accent", None, format!("{:?}", summary.result).to_lowercase())
             }
-            Event::Diagnostic(said) if !said.ephemeral => {
-                let role = match said.severity {
-                    Severity::Debug => return,
-                    Severity::Info => "text",
-                    Severity::Warning => "warning",
-                    Severity::Error => "error",
-                };
-                (role, said.urn.as_ref(), said.message.clone())
+            Event::Diagnostic(said) if !said.ephemeral && said.severity > Severity::Debug => {
+                (role(said.severity), said.urn.as_ref(), said.message.clone())
             }
-            Event::Finding(finding) => ("warning", Some(&finding.urn), finding.message.clone()),
-            Event::Violation(violation) => (
-                "warning",
-                violation.urn.as_ref(),
-                format!("policy {}: {}", violation.policy, violation.message),
-            ),
+            Event::Finding(Finding { urn, path, message, .. }) => {
+                ("warning", Some(urn), format!("{path}: {message}"))
+            }
+            Event::Violation(violation) => {
+                let (severity, text) = describe_violation(violation);
+                (role(severity), violation.urn.as_ref(), text)
+            }
             _ if !live => return,
             Event::Held { step, .. } => ("status.held", Some(step.urn()), "held".into()),
             Event::NotApplied { step, why } if step.action.is_change() => {
@@ -91,14 +96,18 @@ impl Log {
 
     /// A cursor on the last line stays on the last line.
     pub fn refresh(&mut self) {
-        if self.list.is_stale() {
-            let following = self.list.is_at_end();
-            let listed = (0..self.lines.len())
-                .filter(|index| self.list.filter().matches(&[&self.lines[*index].words], None));
-            self.list.refill(listed.collect());
-            if following {
-                self.list.go(Motion::Bottom);
-            }
+        let (is_stale, following) = (self.list.is_stale(), self.list.is_at_end());
+        let first = std::mem::replace(&mut self.offered, self.lines.len());
+        let listed = (if is_stale { 0 } else { first }..self.lines.len())
+            .filter(|index| self.list.filter().matches(&[&self.lines[*index].words], None));
+        let listed: Vec<_> = listed.collect();
+        if is_stale {
+            self.list.refill(listed)
+        } else {
+            self.list.extend(listed)
+        }
+        if following {
+            self.list.go(Motion::Bottom);
         }
     }
 

@@ -3,6 +3,8 @@
 pub mod drift;
 pub mod edits;
 pub mod history;
+mod inventory;
+pub mod lock;
 pub mod log;
 pub mod outputs;
 pub mod recovery;

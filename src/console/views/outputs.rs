@@ -37,13 +37,13 @@ impl Entry {
             kind,
             source: None,
             name: name.clone(),
-            glimpse: match value {
-                Value::Secret(_) => MASK.to_owned(),
+            glimpse: match value.reveal() {
+                Value::Array(items) => format!("[{}]", words::count(items.len(), "item")),
+                Value::Object(map) => format!("{{{}}}", words::count(map.len(), "key")),
+                _ if value.is_secret() => MASK.to_owned(),
                 Value::String(content) => {
                     text::prefix(&diff::conceal(content, scrubber), 200).to_owned()
                 }
-                Value::Array(items) => format!("[{}]", words::count(items.len(), "item")),
-                Value::Object(map) => format!("{{{}}}", words::count(map.len(), "key")),
                 Value::Null | Value::Bool(_) | Value::Number(_) => {
                     value.to_masked_json().to_string()
                 }
@@ -59,7 +59,7 @@ impl Entry {
         let sources: HashMap<_, _> =
             config.entries.iter().map(|it| (&it.key, it.source())).collect();
         for entry in entries.iter_mut().filter(|entry| entry.kind == "config") {
-            entry.source = sources.get(&entry.name).map(|source| format!("from {source}"));
+            entry.source = sources.get(&entry.name).cloned();
         }
     }
 }
@@ -74,7 +74,8 @@ impl Console {
             let listed = self.stored.entries().iter().enumerate().filter(|(_, entry)| {
                 let secret = if entry.has_secret { "secret" } else { "" };
                 let (name, glimpse) = (entry.name.to_lowercase(), entry.glimpse.to_lowercase());
-                self.outputs.filter().matches(&[entry.kind, &name, &glimpse, secret], None)
+                let source = entry.source.as_deref().unwrap_or_default().to_lowercase();
+                self.outputs.filter().matches(&[entry.kind, &name, &glimpse, secret, &source], None)
             });
             self.outputs.refill(listed.map(|(index, _)| index).collect());
         }
@@ -98,18 +99,20 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let inside = canvas.panel(panes.list, canvas.title("Outputs and config", ""), focused);
     let names =
         list.column((4, usize::from(inside.width) * 2 / 5), |it| text::width(&entries[it].name));
+    let sources = |it: usize| entries[it].source.as_deref().map_or(0, text::width);
+    let sources = list.column((0, usize::from(inside.width) / 4), sources);
+    let room = usize::from(inside.width).saturating_sub(names + sources + 14);
+    let glimpses = list.column((0, room), |it| text::width(&entries[it].glimpse));
     list.draw(canvas, inside, focused, |canvas, index| {
         let entry = &entries[index];
+        let kind = if entry.kind == "output" { "info" } else { "muted" };
         vec![
-            canvas.span(
-                format!(" {}  ", entry.kind),
-                if entry.kind == "output" { "info" } else { "muted" },
-            ),
+            canvas.span(format!(" {}  ", entry.kind), kind),
             canvas.cell(&entry.name, names, "text"),
-            canvas.span(
-                format!("  {}", entry.glimpse),
-                if entry.has_secret { "secret" } else { "muted" },
-            ),
+            "  ".into(),
+            canvas.cell(&entry.glimpse, glimpses, if entry.has_secret { "secret" } else { "text" }),
+            canvas
+                .span(entry.source.as_ref().map_or(String::new(), |it| format!("  {it}")), "muted"),
         ]
     });
     if list.items().is_empty() {
@@ -117,8 +120,10 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             "The program exports nothing, and there is no config. `plumb config set` adds some.";
         canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), empty));
     }
-    let title = console
-        .selected_entry()
-        .map(|entry| canvas.title(&entry.name, entry.source.as_deref().unwrap_or(entry.kind)));
-    view::detail(console, canvas, panes.detail, title.unwrap_or_default(), &Prose::default());
+    let (title, about) = console.selected_entry().map_or_else(Default::default, |entry| {
+        let mut about = Prose::default();
+        entry.source.iter().for_each(|source| _ = about.field("from", source));
+        (canvas.title(&entry.name, entry.kind), about)
+    });
+    view::detail(console, canvas, panes.detail, title, &about);
 }

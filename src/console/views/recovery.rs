@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::automation::{Edit, Liveness, LockHolder, Recovered};
+use super::lock;
+use crate::automation::{Edit, Liveness, LockHolder};
 use crate::console::command::{Command, Scope};
 use crate::console::diff_pane::Subject;
-use crate::console::intent::Intent;
-use crate::console::layers::{Ask, Question, Reader};
+use crate::console::layers::Ask;
 use crate::console::message::Effect;
-use crate::console::state::Console;
+use crate::console::state::{Console, Pane};
 use crate::console::view::{self, Panes};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::model::{Fault, Operation, PendingKind, PendingOperation, PropertyMap, Snapshot, Urn};
@@ -31,41 +31,21 @@ impl Trouble {
         holders.into_iter().map(Self::Lock).chain(pending).chain(faults).collect()
     }
 
-    pub fn scope(&self) -> Scope {
-        match self {
-            Self::Lock(_) => Scope::Lock,
-            Self::Pending(..) => Scope::Pending,
-            Self::Fault(_) => Scope::Fault,
-        }
-    }
-
-    /// Its kind, and what it is in a line.
-    fn summary(&self, now: Timestamp) -> (&'static str, String) {
+    /// Its kind, that kind's role, and what it is in a line.
+    fn summary(&self, now: Timestamp, is_busy: bool) -> (&'static str, &'static str, String) {
         match self {
             Self::Lock(holder) => {
                 let since = holder.since.map(|since| format!(", taken {}", words::ago(since, now)));
-                ("lock", format!("held by {}{}", who(holder), since.unwrap_or_default()))
+                let (kind, role) = lock::standing(holder);
+                (kind, role, format!("{}{}", lock::who(holder), since.unwrap_or_default()))
             }
             Self::Pending(it, _) => {
-                ("pending", format!("{} {}", it.kind.as_str(), it.resource.urn.name()))
+                let (kind, role) =
+                    if is_busy { ("running", "muted") } else { ("pending", "warning") };
+                (kind, role, format!("{} {}", it.kind.as_str(), it.resource.urn.name()))
             }
-            Self::Fault(fault) => ("fault", brief(fault)),
+            Self::Fault(fault) => ("fault", "error", brief(fault)),
         }
-    }
-}
-
-fn who(holder: &LockHolder) -> String {
-    LockHolder { since: None, liveness: Liveness::Unknown, ..holder.clone() }.to_string()
-}
-
-fn sign_of_life(holder: &LockHolder) -> String {
-    match holder.liveness {
-        Liveness::Alive => "That run is still going. Wait for it to end.".into(),
-        Liveness::Gone => "That process has ended, and left its lock behind.".into(),
-        Liveness::Silent(time) => {
-            format!("That run has given no sign of life for {} s.", time.as_secs())
-        }
-        _ => "Either a run is under way, or one died and left its lock.".into(),
     }
 }
 
@@ -90,10 +70,26 @@ impl Console {
         self.stored.troubles().get(self.recovery.selected()?)
     }
 
+    /// Nothing but the lock can be settled while there is one.
+    pub fn trouble_scope(&self) -> Option<Scope> {
+        Some(match self.selected_trouble()? {
+            _ if self.holders().next().is_some() => Scope::Lock,
+            Trouble::Fault(_) => Scope::Fault,
+            _ => Scope::Pending,
+        })
+    }
+
+    /// Whether someone else's run is known to be under way.
+    fn is_busy(&self) -> bool {
+        self.holders().any(|holder| holder.liveness == Liveness::Alive)
+    }
+
     pub fn refresh_recovery(&mut self) -> Subject {
+        self.watch_lock();
+        let is_busy = self.is_busy();
         let listed =
             self.stored.troubles()[..self.troubles()].iter().enumerate().filter(|(_, it)| {
-                let (kind, summary) = it.summary(self.now);
+                let (kind, _, summary) = it.summary(self.now, is_busy);
                 self.recovery.filter().matches(&[kind, &summary.to_lowercase()], None)
             });
         self.recovery.refill(listed.map(|(index, _)| index).collect());
@@ -105,18 +101,7 @@ impl Console {
 
     pub fn recover(&mut self, command: Command) {
         match (command, self.selected_trouble()) {
-            (Command::Unlock, Some(Trouble::Lock(holder))) => {
-                let mut body = Prose::of(format!("The lock is held by {}.", who(holder)), "text");
-                let risk = "Go on only if that process is dead. If it is still running, two runs \
-                            could write the state at once, and resources would be lost.";
-                body.say(sign_of_life(holder), "text").gap().item(
-                    ("⚠ ", "warning"),
-                    risk,
-                    "warning",
-                );
-                let question = Question::new("Unlock the stack?", body, "unlock", Intent::Unlock);
-                self.open(question.proved_by(Some(self.stack_name())));
-            }
+            (Command::Unlock, _) => self.propose_unlock(),
             (Command::ImportPending, Some(Trouble::Pending(it, _)))
                 if it.kind == PendingKind::Creating =>
             {
@@ -146,48 +131,30 @@ impl Console {
         self.preview_aside(request);
     }
 
-    pub fn unlocked(&mut self, recovered: &Recovered) {
-        let mut body = Prose::of("✓ The stack is unlocked.", "success");
-        for note in &recovered.notes {
-            self.log.add(self.now, "warning", "", note);
-            body.gap().say(note, "text");
-        }
-        if recovered.folded {
-            body.say("What the interrupted run had finished is saved in the state.", "text");
-        }
-        for record in &recovered.unrecorded {
-            let id = self.masked(&record.id);
-            let lost =
-                format!("{} was created as {id}, and is not in the state: import it.", record.urn);
-            self.log.add(self.now, "warning", "", &lost);
-            body.gap().item(("⚠ ", "warning"), lost, "warning");
-        }
-        if !recovered.pending.is_empty() {
-            let count = words::count(recovered.pending.len(), "operation");
-            body.gap().say(format!("{count} had not finished. Settle each one here."), "warning");
-        }
-        self.open(Reader::new("Unlocked", body));
-        self.stack_changed();
-        self.preview_afresh();
-    }
-
     fn advice(&self, trouble: &Trouble) -> Prose {
         let key = |command| (format!("{:<3}", self.settings.keymap.label(command)), "key");
         let mut prose = Prose::default();
         match trouble {
             Trouble::Lock(holder) => {
-                prose.field("holder", who(holder));
-                holder
-                    .since
-                    .into_iter()
-                    .for_each(|since| _ = prose.field("since", words::moment(since)));
-                prose.gap().say(sign_of_life(holder), "text").gap();
-                prose.item(key(Command::Reload), "Look again", "text");
-                prose.item(
-                    key(Command::Unlock),
-                    "Save what a dead run had finished, and unlock",
-                    "text",
-                );
+                prose.field("holder", lock::who(holder));
+                if let Some(since) = holder.since {
+                    prose.field("since", words::moment(since));
+                }
+                prose.gap().say(lock::sign_of_life(holder), lock::standing(holder).1);
+                if holder.liveness != Liveness::Gone {
+                    prose.say("The preview starts by itself once the lock is released.", "muted");
+                }
+                if holder.liveness != Liveness::Alive {
+                    let unlock = "Save what that run had finished, and unlock";
+                    prose.gap().item(key(Command::Unlock), unlock, "text");
+                }
+            }
+            Trouble::Pending(pending, _) if self.is_busy() => {
+                let doing = pending.kind.as_str();
+                prose.say(format!("The run that holds the lock is {doing} it."), "text");
+            }
+            _ if self.holders().next().is_some() => {
+                prose.say("This can be settled once the stack is unlocked.", "text");
             }
             Trouble::Pending(pending, _) => {
                 let creating = pending.kind == PendingKind::Creating;
@@ -234,13 +201,15 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let (list, troubles) = (&console.recovery, console.stored.troubles());
     let banner = match console.troubles() {
         0 => canvas.span("Recovery", "title"),
+        _ if console.is_busy() => canvas.span("Another run holds the lock", "info"),
         count => canvas.span(format!("⚠ {} to settle", words::count(count, "thing")), "warning"),
     };
     canvas.line(panes.banner, banner);
-    let inside = canvas.panel(panes.list, canvas.title("Recovery", ""), true);
-    list.draw(canvas, inside, true, |canvas, index| {
-        let (kind, summary) = troubles[index].summary(console.now);
-        vec![canvas.span(format!(" {kind:<9}"), "warning"), canvas.span(summary, "text")]
+    let (focused, is_busy) = (console.focus == Pane::List, console.is_busy());
+    let inside = canvas.panel(panes.list, canvas.title("Recovery", ""), focused);
+    list.draw(canvas, inside, focused, |canvas, index| {
+        let (kind, role, summary) = troubles[index].summary(console.now, is_busy);
+        vec![canvas.span(format!(" {kind:<13}"), role), canvas.span(summary, "text")]
     });
     if list.items().is_empty() {
         let review = console.settings.keymap.label(Command::ShowReview);

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::inventory::flags;
 use crate::console::command::Command;
 use crate::console::diff_pane::Subject;
-use crate::console::layers::{Choice, Picker};
+use crate::console::layers::{Choice, Picker, Reader};
 use crate::console::state::{Console, Pane, Tab};
 use crate::console::theme::text;
 use crate::console::view::{self, Panes};
@@ -16,22 +17,8 @@ use crate::model::{PropertyMap, Resource, Urn};
 #[derive(Default)]
 pub struct StateView {
     pub list: List,
-    /// The selected record, its values as the pane takes them, and how many resources use it.
-    shown: Option<(Arc<Resource>, Arc<PropertyMap>, usize)>,
-}
-
-/// What sets a record apart, in words that a filter finds.
-pub fn flags(record: &Resource) -> String {
-    let flags = [
-        (record.protect, "protected"),
-        (record.taint, "tainted"),
-        (record.delete, "awaiting deletion"),
-        (record.pending_replacement, "awaiting replacement"),
-        (!record.init_errors.is_empty(), "unhealthy"),
-        (record.external, "external"),
-        (record.retain_on_delete, "retained"),
-    ];
-    flags.iter().filter(|(set, _)| *set).map(|(_, word)| *word).collect::<Vec<_>>().join(", ")
+    /// The selected record, and its values as the pane takes them.
+    shown: Option<(Arc<Resource>, Arc<PropertyMap>)>,
 }
 
 impl Console {
@@ -43,19 +30,18 @@ impl Console {
         let list = &mut self.resources.list;
         if let Some(stored) = self.stored.ready().filter(|_| list.is_stale()) {
             let matching = (0..stored.resources.len()).filter(|index| {
-                list.filter().matches(&[&stored.index[*index].0], Some(&stored.resources[*index]))
+                list.filter()
+                    .matches(&[&stored.listed[*index].words], Some(&stored.resources[*index]))
             });
             list.refill(matching.collect());
         }
         let Some(record) = self.selected_resource().cloned() else { return Subject::Nothing };
         self.resources.shown.take_if(|(shown, ..)| !Arc::ptr_eq(shown, &record));
-        let (_, values, _) = self.resources.shown.get_or_insert_with(|| {
+        let (_, values) = self.resources.shown.get_or_insert_with(|| {
             let sides = [("inputs", &record.inputs), ("outputs", &record.outputs)];
             let sides = sides.into_iter().filter(|(_, values)| !values.is_empty());
             let values = sides.map(|(side, values)| (side.to_owned(), values.clone().into()));
-            let all = self.stored.resources().iter();
-            let users = all.filter(|other| other.needs().any(|urn| *urn == record.urn)).count();
-            (record.clone(), Arc::new(values.collect()), users)
+            (record.clone(), Arc::new(values.collect()))
         });
         Subject::Values(values.clone())
     }
@@ -101,6 +87,25 @@ impl Console {
         });
         let picker = Picker::new(format!("Linked to {}", record.urn.name()), choices.collect());
         self.open(picker);
+    }
+
+    /// The selected resource's facts, with what uses it.
+    fn selected_facts(&self) -> Option<(&Resource, Prose)> {
+        let (stored, index) = (self.stored.ready()?, self.resources.list.selected()?);
+        let (record, users) = (&stored.resources[index], &stored.listed[index].users);
+        let mut facts = self.facts(record);
+        if !users.is_empty() {
+            let names = users.iter().map(|user| stored.resources[*user].urn.name());
+            facts.field("used by", words::some_of(names));
+        }
+        Some((record, facts))
+    }
+
+    pub fn explain_resource(&mut self) {
+        let Some((record, facts)) = self.selected_facts() else { return };
+        let mut prose = Prose::default();
+        prose.field("urn", record.urn.as_str()).field("type", &record.type_token).append(facts);
+        self.open(Reader::new(record.urn.name(), prose));
     }
 
     /// A record's identity and options.
@@ -184,17 +189,26 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
 
     let focused = console.focus == Pane::List;
     let inside = canvas.panel(panes.list, canvas.title("Resources", ""), focused);
-    let width = |index: usize| console.stored.ready().map_or(0, |stored| stored.index[index].1);
-    let names = list.column((4, usize::from(inside.width) * 2 / 5), width);
+    let listed = console.stored.ready().map_or(&[][..], |stored| &stored.listed);
+    // A filter's matches have no parents to stand under.
+    let indent =
+        |index: usize| if list.filter().is_empty() { 2 * listed[index].depth.min(6) } else { 0 };
+    let width = usize::from(inside.width);
+    let names = list.column((4, width * 2 / 5), |index| indent(index) + listed[index].name_width);
+    let kinds = list.column((4, width * 2 / 5), |index| records[index].type_token.len());
     list.draw(canvas, inside, focused, |canvas, index| {
-        let (record, flags) = (&records[index], flags(&records[index]));
-        let room = usize::from(inside.width).saturating_sub(names + flags.len() + 6);
+        let (record, flags, indent) =
+            (&records[index], flags(&records[index]), indent(index).min(names / 2));
+        let (last, role) = match flags.is_empty() {
+            true if width >= names + kinds + 24 => (console.masked(&record.id), "muted"),
+            _ => (flags, "warning"),
+        };
         vec![
-            " ".into(),
-            canvas.cell(record.urn.name(), names, "text"),
+            " ".repeat(1 + indent).into(),
+            canvas.cell(record.urn.name(), names - indent, "text"),
             "  ".into(),
-            canvas.cell(&text::truncate_start(&record.type_token, room), room, "muted"),
-            canvas.span(format!(" {flags}"), "warning"),
+            canvas.cell(&text::truncate_start(&record.type_token, kinds), kinds, "muted"),
+            canvas.span(format!("  {last}").trim_end(), role),
         ]
     });
     if list.items().is_empty() {
@@ -203,15 +217,9 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
         canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), &empty));
     }
 
-    let (title, about) = match (console.selected_resource(), &console.resources.shown) {
-        (Some(record), Some((.., users))) => {
-            let mut facts = console.facts(record);
-            if *users > 0 {
-                facts.field("used by", words::count(*users, "resource"));
-            }
+    let (title, about) =
+        console.selected_facts().map_or_else(Default::default, |(record, facts)| {
             (canvas.title(record.urn.name(), &record.type_token), facts)
-        }
-        _ => Default::default(),
-    };
+        });
     view::detail(console, canvas, panes.detail, title, &about);
 }

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
+use super::inventory::{self, Listed};
 use super::outputs::Entry;
 use super::recovery::Trouble;
 use crate::automation::LockHolder;
 use crate::console::command::Command;
 use crate::console::message::Effect;
 use crate::console::state::Console;
-use crate::console::theme::text;
-use crate::console::widgets::{Prose, words};
+use crate::console::widgets::Prose;
 use crate::model::{Config, Error, Resource, Result, Scrubber, Snapshot};
 
 /// Prepared off the drawing thread.
 pub struct Stored {
     pub resources: Vec<Arc<Resource>>,
-    /// For each resource, what a filter looks in and how wide its name is.
-    pub index: Vec<(String, usize)>,
+    /// One for each resource.
+    pub listed: Vec<Listed>,
     pub entries: Vec<Entry>,
     pub config_error: Option<Error>,
     pub troubles: Vec<Trouble>,
@@ -32,22 +32,10 @@ impl Stored {
         open: bool,
         scrubber: &Scrubber,
     ) -> Self {
-        let index = state.resources.iter().map(|record| {
-            let id = crate::diff::conceal(&record.id, scrubber).to_lowercase();
-            let flags = super::resources::flags(record);
-            (
-                format!("{} {id} {flags}", words::searchable(&record.urn)),
-                text::width(record.urn.name()),
-            )
-        });
-        Self {
-            index: index.collect(),
-            entries: Entry::all(state.stack_outputs(), config.as_ref().ok(), scrubber),
-            config_error: config.err(),
-            troubles: Trouble::all(&state, holders),
-            resources: state.resources,
-            open,
-        }
+        let entries = Entry::all(state.stack_outputs(), config.as_ref().ok(), scrubber);
+        let troubles = Trouble::all(&state, holders);
+        let (resources, listed) = inventory::list(state.resources, scrubber);
+        Self { resources, listed, entries, config_error: config.err(), troubles, open }
     }
 }
 
@@ -97,6 +85,7 @@ impl Console {
         self.stored = loaded.map_or_else(Load::Failed, Load::Ready);
         self.resources.list.reset();
         self.recovery.reset();
+        self.watches_lock = false;
         let entry = self.outputs.selected();
         self.outputs.reset();
         self.refresh_outputs();

@@ -77,6 +77,24 @@ impl Canvas<'_> {
         Rect { width: area.width - width, ..area }
     }
 
+    /// Marks the first place where a row that is drawn has `word`, which is in lower case.
+    pub fn highlight(&mut self, row: Rect, word: &str) {
+        let (mut drawn, mut starts, mut x) = (String::new(), Vec::new(), row.x);
+        while x < row.right() {
+            let symbol = self.buffer[(x, row.y)].symbol();
+            starts.push((drawn.len(), x));
+            drawn += &symbol.to_lowercase();
+            x += text::width(symbol).max(1) as u16;
+        }
+        let found = drawn.find(word).and_then(|at| starts.iter().find(|(start, _)| *start == at));
+        if let Some(&(_, x)) = found {
+            self.fill(
+                Rect { x, width: text::width(word) as u16, ..row }.intersection(row),
+                "match",
+            );
+        }
+    }
+
     /// Draws a titled border, and returns the room inside. The focus shows in its weight too.
     pub fn panel(&mut self, area: Rect, title: Vec<Span<'static>>, focused: bool) -> Rect {
         let (role, stroke) = match focused {

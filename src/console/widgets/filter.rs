@@ -38,6 +38,11 @@ impl Filter {
         self.terms.is_empty()
     }
 
+    /// Those that a listed row has, in lower case.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.terms.iter().filter(|term| term.wanted && !term.in_values).map(|term| &*term.word)
+    }
+
     /// `words` are in lower case.
     pub fn matches(&self, words: &[&str], record: Option<&Resource>) -> bool {
         self.terms.iter().all(|Term { word, wanted, in_values }| {

@@ -43,6 +43,10 @@ impl List {
         (self.items, self.fresh) = (items, true);
     }
 
+    pub fn extend(&mut self, items: Vec<usize>) {
+        self.items.extend(items);
+    }
+
     /// For when the indices mean other rows than before.
     pub fn reset(&mut self) {
         *self = Self { filter: std::mem::take(&mut self.filter), ..Self::default() };
@@ -63,6 +67,10 @@ impl List {
 
     pub fn selected(&self) -> Option<usize> {
         self.items.get(self.at).copied()
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.at == 0
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -100,6 +108,10 @@ impl List {
 
     pub fn mark_all(&mut self) {
         (self.anchor, self.at) = (self.items.len().checked_sub(1), 0);
+    }
+
+    pub fn has_range(&self) -> bool {
+        self.anchor.is_some()
     }
 
     /// Returns whether there was a range.
@@ -176,6 +188,7 @@ impl List {
             if gutter != " " {
                 canvas.fill(place, ground);
             }
+            self.filter.words().for_each(|word| canvas.highlight(place, word));
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Small phrases that several views share.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
-use crate::model::{Action, Drift, Urn};
+use crate::model::{Action, Drift, Step, Urn};
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -44,9 +46,30 @@ pub fn verb(action: Action) -> &'static str {
     }
 }
 
+/// Tells a copy that awaits deletion from the resource that took its place.
+pub fn name(step: &Step) -> Cow<'_, str> {
+    match step.key.leftover {
+        Some(_) => format!("{} (old copy)", step.urn().name()).into(),
+        None => step.urn().name().into(),
+    }
+}
+
 /// What a filter looks in for a resource.
 pub fn searchable(urn: &Urn) -> String {
     format!("{} {}", urn.name(), urn.type_token()).to_lowercase()
+}
+
+/// Puts `web-2` before `web-10`.
+pub fn natural_order(name: &str) -> Vec<u8> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let mut key = Vec::with_capacity(name.len() + 4);
+    for run in runs {
+        if run[0].is_ascii_digit() {
+            key.extend([b'0', run.len().min(255) as u8]);
+        }
+        key.extend(run);
+    }
+    key
 }
 
 /// The first few names, and how many more there are.

@@ -1,5 +1,6 @@
 //! Builds the diff tree from two items.
 
+mod secrets;
 mod strings;
 
 use std::borrow::Cow;
@@ -149,7 +150,8 @@ impl<'c> Comparer<'c> {
         }
         // What is shown masked is copied masked.
         let is_hidden = matches!(&node.body, Body::Both([_, new]) if *new == leaf::spans(MASK));
-        node.item = sides[1].or(sides[0]).map(if is_hidden { as_secret } else { Item::clone });
+        node.item =
+            sides[1].or(sides[0]).map(if is_hidden { Item::to_secret } else { Item::clone });
         Some(node)
     }
 
@@ -202,42 +204,6 @@ impl<'c> Comparer<'c> {
             element(i, j);
         }
         nodes
-    }
-
-    /// If either side is secret, both are masked.
-    fn secret(&self, label: Label, sides: Sides, place: &Place) -> Option<Node> {
-        let opened = sides.map(|side| side.map(Item::opened));
-        let sealed = opened.iter().flatten().any(|item| item.is_secret());
-        let marking = match sides {
-            [Some(old), Some(new)] if !old.is_secret() => Some(("now secret", new)),
-            [Some(_), Some(new)] if !new.is_secret() => Some(("no longer secret", new)),
-            _ => None,
-        };
-        let is_unknown = |item: &Item| matches!(item.opened().kind, Kind::Unknown);
-        let marking = marking.filter(|(_, new)| !is_unknown(new)).map(|(note, _)| note);
-        let mut node = if self.reveals(place) && !sealed {
-            self.node(label, opened, place)?
-        } else {
-            let mask = |item: &Item| match is_unknown(item) {
-                true => unknown(),
-                false => vec![Span::new(MASK, Tone::Secret)],
-            };
-            let node = match (sign(sides), opened) {
-                (Sign::Update, [Some(old), Some(new)]) => {
-                    Node::new(label, Sign::Update, Body::Both([mask(old), mask(new)]))
-                        .noting(secret_verdict(old, new))
-                }
-                (sign, [old, new]) => Node::new(label, sign, Body::One(mask(new.or(old)?))),
-            };
-            Node { masked: true, ..node }
-        };
-        if let Some(marking) = marking {
-            node.sign = Sign::Update;
-            node.notes.push(marking.into());
-        }
-        let item = sides[1].or(sides[0])?;
-        node.item = Some(if item.is_secret() { item.clone() } else { as_secret(item) });
-        Some(node)
     }
 
     fn scalars(&self, label: Label, sides: Sides, place: &Place) -> Node {
@@ -332,38 +298,10 @@ fn unknown() -> Vec<Span> {
     vec![Span::new(UNKNOWN, Tone::Unknown)]
 }
 
-fn as_secret(item: &Item) -> Item {
-    Item::new(Kind::Secret(item.clone().into()))
-}
-
 fn is_short_scalar(kind: &Kind) -> bool {
     match kind {
         Kind::Text(text) => strings::is_short(text),
         _ => matches!(kind, Kind::Literal(_) | Kind::Unknown),
-    }
-}
-
-/// All that can be said of two secrets without showing either.
-fn secret_verdict(old: &Item, new: &Item) -> String {
-    match (&old.kind, &new.kind) {
-        (_, Kind::Unknown) => "might change".into(),
-        // Equal values encrypt differently each time.
-        (Kind::Sealed(_), _) | (_, Kind::Sealed(_)) => "still encrypted, may be the same".into(),
-        _ if old.hash == new.hash => "same value".into(),
-        (Kind::Map(old), Kind::Map(new)) => {
-            let mut entries: HashMap<&str, [Option<u64>; 2]> = HashMap::new();
-            for (side, map) in [old, new].into_iter().enumerate() {
-                for (key, item) in map.iter() {
-                    entries.entry(key).or_default()[side] = Some(item.hash);
-                }
-            }
-            let changed = entries.values().filter(|[old, new]| old != new).count();
-            match entries.len() {
-                1 => "changed".into(),
-                all => format!("{changed} of {all} entries changed"),
-            }
-        }
-        _ => "changed".into(),
     }
 }
 

@@ -44,6 +44,43 @@ fn a_secret_says_whether_it_changed_and_no_more() {
 }
 
 #[test]
+fn by_leaf_a_secret_map_says_which_entries_changed_and_shows_no_value() {
+    let old = map(json!({
+        "a": {"$secret": {"kept": CANARY, "port": 5432, "gone": true, "hosts": ["one"]}},
+        "b": {"only-before": "was-plain"},
+    }));
+    let new = map(json!({
+        "a": {"$secret": {"kept": CANARY, "port": 6543, "hosts": ["zero", "one"]}},
+        "b": {"$secret": {"key": "?"}},
+    }));
+    let mut masking = Masking { by_leaf: true, ..Masking::default() };
+    let diff = Diff::of_maps(&old, &new, &masking);
+    assert_eq!(
+        lines(&diff),
+        [
+            "~ a:",
+            "-   gone: [secret]",
+            "~   hosts:",
+            "+     [0]: [secret]",
+            "      [1]: [secret]",
+            "~   port: [secret] → [secret]  (changed)",
+            "    … 1 unchanged",
+            "~ b:  (now secret)",
+            "+   key: (known after apply)",
+            "-   only-before: [secret]",
+        ]
+    );
+    let everything = all_of(&diff, &masking);
+    for value in [CANARY, "5432", "6543", "true", "zero", "was-plain"] {
+        assert!(!everything.contains(value), "{value} in {everything}");
+    }
+
+    masking.reveal = Reveal::Path("a.port".parse().unwrap());
+    let everything = all_of(&Diff::of_maps(&old, &new, &masking), &masking);
+    assert!(everything.contains("port: 5432 → 6543") && !everything.contains(CANARY));
+}
+
+#[test]
 fn different_ciphertexts_prove_nothing() {
     let sealed = |a, b| json!({"a": {"$sealed": a}, "b": {"$sealed": b}});
     assert_eq!(

@@ -1,5 +1,4 @@
 use super::*;
-use crate::diff::why::Why;
 use crate::model::{ChangeKind, Drift, Plan, PropertyChange, Reason, ReplaceOrder, Snapshot};
 
 const REPLACE: Action = Action::Replace(ReplaceOrder::CreateFirst);
@@ -114,6 +113,14 @@ fn two_snapshots_differ_by_their_resources() {
     assert_eq!(lines(&diff), ["~ record", "+   protect: true", "    … 3 unchanged"]);
 }
 
+#[test]
+fn a_record_names_the_resources_that_it_refers_to() {
+    let needing =
+        |name| Resource { dependencies: vec![urn(name)], ..record("a", json!({}), json!({})) };
+    let diff = Diff::of_records(Some(&needing("db")), Some(&needing("cache")), &Masking::default());
+    assert_eq!(lines(&diff)[1..3], ["~   dependencies:", "~     [0]: db (Z) → cache (Z)"]);
+}
+
 fn using(mut step: Step, property: &str, sources: &[&str]) -> Step {
     let new = Arc::make_mut(step.new.as_mut().unwrap());
     new.property_dependencies
@@ -121,9 +128,25 @@ fn using(mut step: Step, property: &str, sources: &[&str]) -> Step {
     step
 }
 
-fn explained(steps: Vec<Step>, name: &str) -> Why {
-    why(&Plan::from(steps.into_iter().map(Arc::new).collect::<Vec<_>>()), &urn(name).into())
-        .unwrap()
+/// In sentences, and on one line.
+fn explained(steps: Vec<Step>, name: &str) -> (Vec<String>, String) {
+    let causes = Causes::of(&Plan::from(steps.into_iter().map(Arc::new).collect::<Vec<_>>()));
+    let why = causes.why(&urn(name).into()).unwrap();
+    (why.lines(), why.to_string())
+}
+
+#[test]
+fn a_long_chain_keeps_its_first_cause_on_one_line_and_a_loop_ends() {
+    let follower = |n: usize, leader: usize| {
+        let step = edit(&format!("r{n}"), REPLACE, json!({"k": "a"}), json!({"k": "?"}), &[]);
+        using(step, "k", &[&format!("r{leader}")])
+    };
+    let first = edit("r0", REPLACE, json!({"zone": "a"}), json!({"zone": "b"}), &[]);
+    let steps = (1..20_000).rev().map(|n| follower(n, n - 1)).chain([first]);
+    let (sentences, line) = explained(steps.collect(), "r19999");
+    assert_eq!(line, "k ← r19998.k ← r19997.k ← 19996 more ← r0.zone changed");
+    assert_eq!(sentences.len(), 20_000);
+    assert_eq!(explained(vec![follower(1, 2), follower(2, 1)], "r1").1, "k ← r2.k changed");
 }
 
 #[test]
@@ -145,17 +168,14 @@ fn a_replace_is_followed_back_to_the_first_change() {
     };
     let why = explained(vec![subnet, tags, using(db, "group", &["vpc", "subnet"]), api], "api");
     assert_eq!(
-        why.lines(),
+        why.0,
         [
             "api is replaced: it uses db, which is deleted first",
             "db is replaced: group comes from subnet",
             "subnet is replaced: cidr changed",
         ]
     );
-    assert_eq!(
-        why.to_string(),
-        "it uses db, which is deleted first ← db.group ← subnet.cidr changed"
-    );
+    assert_eq!(why.1, "it uses db, which is deleted first ← db.group ← subnet.cidr changed");
 }
 
 #[test]
@@ -169,9 +189,6 @@ fn a_dependency_is_blamed_only_for_a_value_that_came_from_it() {
             &["db"],
         )
     };
-    assert_eq!(
-        explained(vec![source(), user("pg://new.db")], "api").to_string(),
-        "url ← db.host changed"
-    );
-    assert_eq!(explained(vec![source(), user("my://old.db")], "api").to_string(), "url changed");
+    assert_eq!(explained(vec![source(), user("pg://new.db")], "api").1, "url ← db.host changed");
+    assert_eq!(explained(vec![source(), user("my://old.db")], "api").1, "url changed");
 }

@@ -76,6 +76,21 @@ fn a_container_definition_is_searched_inside_its_json() {
 }
 
 #[test]
+fn structured_containers_and_lists_of_config_maps_are_searched_too() {
+    let container = json!({"environments": [{"name": "P", "value": PASSWORD}]});
+    let express = "aws:ecs/expressGatewayService:ExpressGatewayService";
+    assert_eq!(
+        found(express, json!({"primaryContainer": container}), &["primaryContainer"]),
+        ["exposed-secret primaryContainer.environments"]
+    );
+    let items = json!({"items": [{}, {"data": {"k": "v"}}]});
+    assert_eq!(
+        found("kubernetes:core/v1:ConfigMapList", items, &["items"]),
+        ["exposed-secret items[1].data"]
+    );
+}
+
+#[test]
 fn sizes_are_measured_as_the_cloud_measures_them() {
     let lambda =
         |size| found(LAMBDA, json!({"environment": {"variables": {"K": "v".repeat(size)}}}), &[]);

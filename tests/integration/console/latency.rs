@@ -81,6 +81,11 @@ fn ten_thousand_resources() {
         time(&mut console, " ", |frame| frame.contains("⊘ skipped") == (turn % 2 == 0))
     });
     report("skipping, with its knock-on", toggles.collect());
+    for (what, keys) in [("targeting", "t"), ("skipping all at once", "V ")] {
+        let toggles = (0..100)
+            .map(|turn| time(&mut console, keys, |frame| frame.contains("⊘") == (turn % 2 == 0)));
+        report(what, toggles.collect());
+    }
     console.press("2").sees("Resources");
     report("moving in the state", scroll(&mut console, 500, |_| true));
 

@@ -1,6 +1,8 @@
 //! Each job that an operator does in the console, done once on the real binary.
 
+mod findings;
 mod latency;
+mod recovery;
 mod review;
 mod running;
 mod screenshots;

@@ -1,6 +1,6 @@
 //! Reading a plan, marking it and approving it.
 
-use super::terminal::{ESC, Terminal};
+use super::terminal::{ESC, SHIFT_TAB, Terminal};
 use super::{declare, deployed, file, local, program};
 use crate::support::Sandbox;
 
@@ -54,6 +54,20 @@ fn the_flags_for_a_target_and_a_forced_replace_do_the_same() {
         (sandbox.names(), sandbox.read("two.txt")),
         (vec!["one".into(), "two".into()], "1".into())
     );
+}
+
+#[test]
+fn the_demo_is_read_as_a_graph_as_diffs_and_by_its_causes() {
+    let sandbox = Sandbox::new();
+    let mut console = Terminal::reviewing(&sandbox, "demo shop");
+    console.sees("changes only").find("migrations").sees("← private-subnet.path changed");
+    console.press("w").sees("db-suffix is replaced: keepers comes from private-subnet").press(ESC);
+    console.press("f").sees("around migrations").press("m").sees("by parent").press("mf");
+    console.press(SHIFT_TAB).sees("changes only").press("h").sees("╭ ± database");
+    console.press("\t").find("uploads-policy").sees("(JSON)").sees("\"s3:ListBucket\"");
+    console.press("\t|e").sees("OnlyOverTls").press(ESC).press("gvj ").sees("⊘ db-suffix");
+    console.press("u").loses("⊘");
+    assert_eq!(console.quit(), 0);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 
-use super::terminal::{CTRL_C, ENTER, ESC, Terminal};
-use super::{file, local, program};
+use super::terminal::{CTRL_C, ESC, Terminal};
+use super::{declare, file, local, program};
 use crate::support::{Sandbox, wait_until};
 
 /// A console whose run is inside the create of `first`, which `second` waits for.
@@ -37,6 +37,18 @@ fn step_mode_holds_each_step_and_a_pause_holds_all() {
     assert!(sandbox.path("one.txt").exists() && !sandbox.path("two.txt").exists());
     console.press("p").sees("The update succeeded");
     assert_eq!((console.quit(), sandbox.names().len()), (0, 2));
+}
+
+#[test]
+fn holding_destructive_steps_lets_the_others_through() {
+    let sandbox = local(&[file("kept", "1"), file("spared", "1")].concat());
+    sandbox.up().success();
+    declare(&sandbox, &file("kept", "2"));
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("Da").answer("dev").sees("‖ - spared").press("2").sees("1 held: press 1");
+    assert_eq!(sandbox.read("kept.txt"), "2");
+    console.press("1 ").sees("The update succeeded");
+    assert_eq!((console.quit(), sandbox.read("spared.txt")), (0, "1".into()));
 }
 
 #[test]
@@ -78,22 +90,4 @@ fn a_closed_terminal_waits_for_the_running_step() {
     console.hang_up();
     wait_until("it has noticed", || super::logs(&sandbox).contains("the console has closed"));
     assert_stopped_after_the_first(&sandbox, &mut console);
-}
-
-#[test]
-fn after_a_crash_recovery_unlocks_and_imports_what_was_in_flight() {
-    let Some(sandbox) = Sandbox::python(&program("Crate('first')")) else { return };
-    sandbox.yard().fault("create first", "die");
-    sandbox.up().failure();
-    sandbox.yard().fault("create first", "");
-    let id = sandbox.yard().objects().into_keys().next().unwrap();
-    drop(Terminal::reviewing(&sandbox, ""));
-
-    let mut console = Terminal::open(&sandbox, "");
-    console.sees("That process has ended").press("U").answer("dev").sees("is unlocked");
-    console.press(ENTER).sees("It may or may not exist").press("I").answer(&id);
-    console.sees("Review the refresh").press("ay").sees("The refresh succeeded");
-    assert_eq!(console.quit(), 0);
-    assert_eq!(sandbox.resource("first")["id"], id);
-    assert!(sandbox.state()["pending_operations"].is_null());
 }

@@ -75,3 +75,16 @@ fn the_passphrase_is_asked_for_when_it_is_needed_and_never_shown() {
     assert_eq!(console.quit(), 0);
     assert!(!console.transcript().contains("sesame"));
 }
+
+#[test]
+fn a_secret_map_is_masked_and_revealed_leaf_by_leaf() {
+    let outputs = format!("outputs:\n  db: {{fn::secret: {{host: db.hidden, key: {CANARY}}}}}\n");
+    let sandbox = local(&(file("one", "1") + &outputs));
+    sandbox.up().success().never_says("host");
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("5").sees("host: [secret]").sees("key: [secret]");
+    console.press("xx").sees("db.hidden").press("j").loses("db.hidden");
+    assert!(!console.transcript().contains(&CANARY[..8]));
+    console.press("x").sees(CANARY);
+    assert_eq!(console.quit(), 0);
+}

@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub const ENTER: &str = "\r";
 /// In the form that cannot be mistaken for Alt and the key that follows.
 pub const ESC: &str = "\x1b[27u";
+pub const SHIFT_TAB: &str = "\x1b[Z";
 pub const CTRL_C: &str = "\x03";
 /// What the console writes after each frame.
 const FRAME_END: &[u8] = b"\x1b[?2026l";

@@ -1,6 +1,6 @@
-//! State, Drift, History and a state that fails its checks.
+//! State, Drift, History and config.
 
-use super::terminal::{ENTER, ESC, Terminal};
+use super::terminal::{ESC, Terminal};
 use super::{declare, file, local};
 
 #[test]
@@ -12,7 +12,13 @@ fn state_is_browsed_and_edited_after_a_preview() {
     console.press("2").sees("spare").find("user").press("d").sees("feeds content").answer("base");
     console.sees("used by").press("P").sees("protect: true").press("y").sees("protected");
     console.find("user").press("!").sees("taint: true").press("y").sees("tainted");
-    console.press("M").answer("-2").sees("user-2  (").press("y").loses("state only").sees("user-2");
+    console
+        .press("M")
+        .answer("-2")
+        .sees("user → user-2")
+        .press("y")
+        .loses("state only")
+        .sees("user-2");
     console.find("spare").press("X").sees("forgets 1 resource").answer("dev").loses("spare");
     assert_eq!(console.quit(), 0);
 
@@ -86,24 +92,15 @@ fn history_compares_any_two_versions_and_restores_one() {
 }
 
 #[test]
-fn an_invalid_state_opens_for_reading_and_is_repaired() {
-    let sandbox = local(&[file("base", "1"), file("user", "${base.id}")].concat());
-    sandbox.up().success();
-    let mut export = sandbox.run("stack export").success().json();
-    let resources = export["deployment"]["resources"].as_array_mut().unwrap();
-    resources.retain(|resource| !resource["urn"].as_str().unwrap().ends_with("::base"));
-    sandbox.write("broken.json", export.to_string());
-    sandbox.run("stack import --force --file broken.json").success();
-
-    let mut console = Terminal::open(&sandbox, "");
-    console.sees("user refers to base").press("2").sees("3 resources").press("7R").sees("mends");
-    console
-        .press(ENTER)
-        .sees("dependencies")
-        .press("y")
-        .sees("No lock, pending")
-        .press("1")
-        .sees("+ base");
-    console.sees("Review the update");
+fn each_config_value_says_where_it_came_from() {
+    let sandbox = local(&(file("one", "1") + "config:\n  size: {type: string, default: small}\n"));
+    sandbox.write("team.yaml", "values:\n  pulumiConfig:\n    shop:zone: north\n");
+    for command in ["env init shop/team --file team.yaml", "config env add shop/team --yes"] {
+        sandbox.run(command).success();
+    }
+    sandbox.run("config set colour blue").success();
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("5").sees("blue   stack file").sees("small  project default");
+    console.sees("north  environment shop/team");
     assert_eq!(console.quit(), 0);
 }

@@ -5,7 +5,7 @@ mod svg;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::terminal::{ENTER, ESC, Terminal};
+use super::terminal::{ENTER, ESC, SHIFT_TAB, Terminal};
 use crate::support::Sandbox;
 use crate::terraform::cloud::Shop;
 
@@ -49,7 +49,7 @@ fn screenshots() {
 
     let console = &mut open_demo(&mut sandbox, "dark", (150, 36));
     save_at_rest("review", console.find("database replace").sees("forces replace"));
-    console.press("\x1b[Z").press("z").loses("forces replace");
+    console.press(SHIFT_TAB).press("z").loses("forces replace");
     save_at_rest("graph", console.resize(230, 28));
     console.resize(150, 36).press("z\t").find("uploads-policy").sees("Statement");
     save_at_rest("diff", console.press("\tz|").loses("Steps"));

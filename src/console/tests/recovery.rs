@@ -1,0 +1,63 @@
+//! Someone else's lock.
+
+use std::time::Duration;
+
+use super::shop::{self, step};
+use super::*;
+use crate::automation::Liveness;
+use crate::model::{ErrorKind, PendingKind, PendingOperation};
+
+fn holder(liveness: Liveness) -> LockHolder {
+    LockHolder { user: "deploy".into(), host: "ci-7".into(), liveness, ..Default::default() }
+}
+
+/// Refused by a run that was creating the cache.
+fn locked_out(liveness: Liveness) -> Rig {
+    let mut state = shop::state();
+    let resource = step("cache").new.clone().unwrap();
+    state.pending_operations.push(PendingOperation { resource, kind: PendingKind::Creating });
+    let mut rig = Rig::new(false);
+    rig.store(state, vec![holder(liveness)]);
+    rig.end(Plan::default(), Some(Error::new(ErrorKind::Locked, "locked"))).screen();
+    rig
+}
+
+impl Rig {
+    fn count(&self, wanted: fn(&Effect) -> bool) -> usize {
+        self.effects.iter().filter(|effect| wanted(effect)).count()
+    }
+}
+
+#[test]
+fn only_a_holder_that_is_known_to_be_dead_is_unlocked_by_a_plain_yes() {
+    let silent = Liveness::Silent(Duration::from_secs(300));
+    for (liveness, row, unlocks) in [
+        (Liveness::Alive, "live lock", 0),
+        (silent, "silent lock", 0),
+        (Liveness::Unknown, "has no heartbeat", 0),
+        (Liveness::Gone, "dead lock", 1),
+    ] {
+        let mut rig = locked_out(liveness);
+        rig.shows(row).keys("U y");
+        assert_eq!(rig.count(|effect| matches!(effect, Effect::Unlock(_))), unlocks, "{row}");
+    }
+}
+
+#[test]
+fn what_a_live_run_is_doing_is_not_offered_for_clearing() {
+    let mut rig = locked_out(Liveness::Alive);
+    rig.keys("j X I").shows("The run that holds the lock is creating it");
+    assert!(rig.console.layers.is_empty());
+    assert_eq!(rig.count(|effect| matches!(effect, Effect::PreviewEdit(_))), 0);
+}
+
+#[test]
+fn a_lock_is_watched_only_while_it_is_shown_and_its_release_starts_the_preview() {
+    let watches = |effect: &Effect| matches!(effect, Effect::WatchLock);
+    let mut rig = locked_out(Liveness::Alive);
+    let refused = rig.run().0;
+    rig.keys("2").send(Message::Holders(Some(vec![holder(Liveness::Alive)]))).screen();
+    assert_eq!((rig.count(watches), rig.run().0), (1, refused));
+    rig.keys("7").send(Message::Holders(Some(Vec::new()))).shows("Previewing");
+    assert_eq!(rig.count(watches), 2);
+}

@@ -1,0 +1,109 @@
+//! Which steps of a plan cannot run without which others.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Action, NotApplied, Plan, ReplaceOrder, Step, Urn};
+
+/// Worked out once for a plan. Steps are known by their places in it.
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// For each step, those that are left out if it is, and why.
+    followers: Vec<Vec<(usize, NotApplied)>>,
+    /// The same ties from their other end.
+    leaders: Vec<Vec<usize>>,
+}
+
+impl Ties {
+    pub fn of(plan: &Plan) -> Self {
+        let index = Index::of(plan);
+        let followers: Vec<_> = plan.steps().map(|step| index.followers(step)).collect();
+        let mut leaders = vec![Vec::new(); followers.len()];
+        for (leader, followers) in followers.iter().enumerate() {
+            followers.iter().for_each(|(follower, _)| leaders[*follower].push(leader));
+        }
+        Self { followers, leaders }
+    }
+
+    /// For each step, why it is left out if those in `skipped` are.
+    pub fn knock_on(&self, mut skipped: Vec<usize>) -> Vec<Option<NotApplied>> {
+        let mut left_out = vec![None; self.followers.len()];
+        skipped.iter().for_each(|step| left_out[*step] = Some(NotApplied::Skipped));
+        while let Some(step) = skipped.pop() {
+            for (follower, why) in &self.followers[step] {
+                if left_out[*follower].is_none() {
+                    left_out[*follower] = Some(why.clone());
+                    skipped.push(*follower);
+                }
+            }
+        }
+        left_out
+    }
+
+    /// For each step, whether it is a target or its absence would leave one out.
+    pub fn prerequisites(&self, mut targets: Vec<usize>) -> Vec<bool> {
+        let mut needed = vec![false; self.leaders.len()];
+        while let Some(step) = targets.pop() {
+            if !std::mem::replace(&mut needed[step], true) {
+                targets.extend(&self.leaders[step]);
+            }
+        }
+        needed
+    }
+}
+
+type Placed<'p> = (usize, &'p Step);
+
+/// The steps that are not left out already, by what they have to do with a resource.
+struct Index<'p> {
+    plan: &'p Plan,
+    needing: HashMap<&'p Urn, Vec<Placed<'p>>>,
+    by_old_urn: HashMap<&'p Urn, Vec<Placed<'p>>>,
+    /// A replace that deletes first, and a dependent that it deletes before that.
+    condemned: HashSet<(usize, &'p Urn)>,
+}
+
+impl<'p> Index<'p> {
+    fn of(plan: &'p Plan) -> Self {
+        let (needing, by_old_urn, condemned) = Default::default();
+        let mut index = Self { plan, needing, by_old_urn, condemned };
+        for (place, step) in plan.steps().enumerate().filter(|(_, it)| it.not_applied.is_none()) {
+            for urn in step.new.iter().flat_map(|new| new.needs()) {
+                index.needing.entry(urn).or_default().push((place, step));
+            }
+            if let Some(old) = &step.old {
+                index.by_old_urn.entry(&old.urn).or_default().push((place, step));
+            }
+            if step.action == Action::Replace(ReplaceOrder::DeleteFirst) {
+                index.condemned.extend(step.condemns.iter().map(|urn| (place, urn)));
+            }
+        }
+        index
+    }
+
+    fn followers(&self, step: &Step) -> Vec<(usize, NotApplied)> {
+        let urn = step.urn();
+        let on_record = |urn: &Urn| self.by_old_urn.get(urn).into_iter().flatten();
+        let root = step.cascade_root().and_then(|root| self.plan.place_of(&root.clone().into()));
+        let root = root.filter(|root| self.plan.at(*root).not_applied.is_none());
+        let members = step.condemns.iter().flat_map(on_record);
+        let members = members.filter(|(_, it)| it.cascade_root() == Some(urn)).map(|it| it.0);
+        let cascade = root.into_iter().chain(members);
+        let mut followers: Vec<_> =
+            cascade.map(|place| (place, NotApplied::Cascade(urn.clone()))).collect();
+
+        let stays = step.old.as_ref().filter(|old| !old.pending_replacement);
+        let Some(old) = stays.filter(|_| step.action != Action::Import) else {
+            let users = self.needing.get(urn).into_iter().flatten();
+            followers.extend(users.map(|(user, _)| (*user, NotApplied::Needs(urn.clone()))));
+            return followers;
+        };
+        for (place, used) in old.needs().flat_map(on_record) {
+            if matches!(used.action, Action::Delete | Action::Discard) {
+                followers.push((*place, NotApplied::InUse(urn.clone())));
+            } else if self.condemned.contains(&(*place, &old.urn)) {
+                followers.push((*place, NotApplied::Cascade(urn.clone())));
+            }
+        }
+        followers
+    }
+}

@@ -1,7 +1,6 @@
 //! The user's `console.toml`: a theme, a few switches, and patches to the keymap.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use super::key::Key;
 use super::keymap::Keymap;
 use super::theme::{Terminal, Theme};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, ErrorKind, Result};
 
 const VERSION: u32 = 1;
@@ -46,10 +46,7 @@ impl Settings {
         });
         let Some(folder) = folder else { return Self::parse("", None, Terminal::from_env()) };
         let path = folder.join("console.toml");
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            read => read.context(path.display())?,
-        };
+        let text = input::read_optional_text(&path, Limit::WRITTEN)?.unwrap_or_default();
         Self::parse(&text, Some(&folder.join("themes")), Terminal::from_env())
             .context(path.display())
     }

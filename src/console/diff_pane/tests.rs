@@ -139,7 +139,7 @@ fn documents_are_coloured_once_they_have_been_seen() {
 }
 
 #[test]
-#[ignore = "long"]
+#[ignore = "benchmark"]
 fn benchmark_a_five_megabyte_property() {
     let entries = |step: u64| {
         (0..110_000).map(move |n| json!({"name": format!("entry-{n}"), "weight": n * step % 1009}))

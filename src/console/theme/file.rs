@@ -1,7 +1,6 @@
 //! Theme files: a palette, roles, and perhaps a parent.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::ErrorKind;
 use std::path::Path;
 
 use ratatui::style::{Color, Modifier, Style};
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{DEFAULT, Theme};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, Result};
 
 const VERSION: u32 = 1;
@@ -67,9 +67,9 @@ fn lineage(name: &str, user_dir: Option<&Path>) -> Result<Vec<(String, File)>> {
     while let Some(name) = next {
         let repeated = seen.contains(&name);
         let path = user_dir.filter(|_| !repeated).map(|dir| dir.join(format!("{name}.toml")));
-        let own = match path.map(|path| (std::fs::read_to_string(&path), path)) {
-            Some((Err(error), _)) if error.kind() == ErrorKind::NotFound => None,
-            Some((text, path)) => Some((path.display().to_string(), text.context(path.display())?)),
+        let own = match path {
+            Some(path) => input::read_optional_text(&path, Limit::WRITTEN)?
+                .map(|text| (path.display().to_string(), text)),
             None => None,
         };
         let (origin, text) = match (own, BUNDLED.iter().find(|(bundled, _)| *bundled == name)) {

@@ -12,7 +12,7 @@ const ROUNDS: usize = 3;
 /// Both tools plan before they change anything, and neither refreshes. `PLUMB_PEER_TOFU` names
 /// another OpenTofu or Terraform.
 #[test]
-#[ignore = "long"]
+#[ignore = "benchmark"]
 fn a_thousand_ids_beside_opentofu() {
     const WORK: [[&str; 4]; 3] = [
         ["up --yes", "1001 created", "apply -auto-approve", "1000 added"],
@@ -47,7 +47,7 @@ fn a_thousand_ids_beside_opentofu() {
 }
 
 #[test]
-#[ignore = "long"]
+#[ignore = "benchmark"]
 fn a_warm_preview_with_the_whole_aws_package() {
     let (Some(mut sandbox), Some(aws), Some(moto)) =
         (project("yaml"), cloud::mirror(), Moto::start())

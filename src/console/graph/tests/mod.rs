@@ -167,7 +167,7 @@ fn a_graph_too_large_to_read_is_drawn_around_the_selection() {
 }
 
 #[test]
-#[ignore = "long"]
+#[ignore = "benchmark"]
 fn benchmark_ten_thousand_resources() {
     let mut scene = Scene::new(&services(1250, |_| true)).selecting("db600");
     type Choose = fn(&mut GraphPane);

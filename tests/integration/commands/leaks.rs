@@ -34,11 +34,16 @@ echo = pulumi.runtime.invoke_output("yard:index:echo", {"said": password})
 pulumi.export("echo", echo.apply(lambda answer: answer["said"]))
 password.apply(lambda text: print("the last line is", text.splitlines()[-1]))
 
+captured = pulumi.Config().require("password")
+
 class Capturing(ResourceProvider):
     def create(self, props):
-        return CreateResult(str(len(password.get())), {})
+        return CreateResult(str(len(captured)), {})
 
-Resource(Capturing(), "dynamic", {})
+class Dynamic(Resource):
+    pass
+
+Dynamic(Capturing(), "dynamic", {})
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     // This provider takes no secrets, and so hands every one back unmarked.

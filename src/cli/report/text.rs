@@ -161,7 +161,8 @@ impl<'a> Text<'a> {
                 self.running.remove(&step.key);
                 self.line(step, *op, "FAILED", "")
             }
-            Event::NotApplied { step, why } if live => {
+            // For a step that has started, it says only that the old copy stays, as a warning has.
+            Event::NotApplied { step, why } if live && !self.explained.contains(&step.key) => {
                 let step = Step { not_applied: Some(why.clone()), ..Step::clone(step) };
                 let shown = [&step].into_iter().filter(|step| self.listing.shows(step));
                 let shown = shown.filter(|step| step.action.is_change());

@@ -141,7 +141,8 @@ impl Board {
             }
             Event::NotApplied { step, why } => {
                 let row = self.row_for(step);
-                row.left_out = Some(why);
+                // After a replace's create, this says only that the old copy stays.
+                row.left_out = Some(why).filter(|_| !row.has_new_copy());
                 if row.is_held() {
                     row.status = Status::Waiting;
                 }

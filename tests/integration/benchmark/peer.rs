@@ -86,6 +86,9 @@ fn stack_of(binary: &Path) -> Option<Sandbox> {
     let mut sandbox = Sandbox::new().with_yard()?;
     // Python's start-up is part of the work, and users have its caches.
     sandbox.unset("PYTHONDONTWRITEBYTECODE").env("PULUMI_SKIP_UPDATE_CHECK", "true");
+    // Pulumi does not go by `HOME`.
+    let home = sandbox.root().join("home/.pulumi");
+    sandbox.env("PULUMI_HOME", home);
     sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
     measure(&sandbox, binary, "stack init dev");
     Some(sandbox)

@@ -20,6 +20,19 @@ fn the_provider_sees_every_step_but_the_skipped_one() {
 }
 
 #[test]
+fn a_replace_whose_old_copy_a_skip_keeps_is_not_called_left_out() {
+    let crates = |zone| format!("a = Crate('alpha', zone={zone})\nCrate('beta', note=a.label)");
+    let Some(sandbox) = deployed(&crates(1), &crates(2)) else { return };
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.find("beta").press(" ").sees("⊘ beta");
+    console.press("a").answer("dev").sees("The update succeeded");
+    let frame = console.frame();
+    assert!(frame.contains("✓ ± alpha") && !frame.contains("⊘ alpha"), "{frame}");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.yard().take_calls(), ["create alpha"]);
+}
+
+#[test]
 fn steps_that_appear_or_change_after_the_review_are_held() {
     let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else {
         return;
@@ -63,7 +76,12 @@ fn the_demo_is_read_as_a_graph_as_diffs_and_by_its_causes() {
     console.sees("changes only").find("migrations").sees("← private-subnet.path changed");
     console.press("w").sees("db-suffix is replaced: keepers comes from private-subnet").press(ESC);
     console.press("f").sees("around migrations").press("m").sees("by parent").press("mf");
-    console.press(SHIFT_TAB).sees("changes only").press("h").sees("╭ ± database");
+    console
+        .sees("around migrations")
+        .sees("▶▌± migrations")
+        .press(SHIFT_TAB)
+        .press("h")
+        .sees("╭ ± database");
     console.press("\t").find("uploads-policy").sees("(JSON)").sees("\"s3:ListBucket\"");
     console.press("\t|e").sees("OnlyOverTls").press(ESC).press("gvj ").sees("⊘ db-suffix");
     console.press("u").loses("⊘");

@@ -129,3 +129,12 @@ fn what_plumb_lacks_is_refused_by_name() {
     let lines = ["watch", "up --yes --remote", "stack migrate", "", "up --yes=maybe"];
     insta::assert_snapshot!("refusals", transcript(&crate::support::Sandbox::new(), &lines));
 }
+
+#[test]
+fn a_replace_whose_old_copy_stays_is_not_called_left_out() {
+    let sandbox = deployed(NOTES);
+    rewrite(&sandbox, &NOTES.replace("path: notes.txt", "path: moved.txt"));
+    let up = sandbox.run("up --yes --skip-preview --exclude **::index").success();
+    up.says("the old copy is not deleted yet: still used by index").never_says("left out");
+    assert!(sandbox.path("moved.txt").exists() && sandbox.path("notes.txt").exists());
+}

@@ -1,21 +1,11 @@
 //! The ways in which Pulumi has leaked a secret or lost a key.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{NOTES, deployed};
-use crate::support::Sandbox;
-
-fn files_that_hold(text: &str, folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let search = |path: PathBuf| match fs::read(&path) {
-        Ok(bytes) => Vec::from_iter(String::from_utf8_lossy(&bytes).contains(text).then_some(path)),
-        Err(_) => files_that_hold(text, &path),
-    };
-    paths.flat_map(search).collect()
-}
+use crate::support::{Sandbox, files_below};
 
 #[test]
 fn no_route_through_a_program_leaves_a_secret_in_plain_text() {
@@ -57,7 +47,9 @@ Dynamic(Capturing(), "dynamic", {})
     {
         sandbox.run(&format!("{command} {flags}")).success().never_says("hush-");
         for folder in ["project", "backend", "home", "tmp"] {
-            let leaks = files_that_hold("hush-", &sandbox.root().join(folder));
+            let mut leaks = files_below(&sandbox.root().join(folder));
+            leaks
+                .retain(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).contains("hush-"));
             assert!(leaks.is_empty(), "{command} left a secret in {leaks:?}");
         }
     }

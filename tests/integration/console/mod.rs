@@ -10,9 +10,9 @@ mod secrets;
 pub mod terminal;
 mod views;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, files_below};
 
 /// A Python program on the stock SDK.
 fn program(body: &str) -> String {
@@ -48,11 +48,9 @@ fn file(name: &str, content: &str) -> String {
 
 /// The text of every file under a folder.
 fn everything_in(folder: &Path) -> String {
-    let read = |path: PathBuf| match path.is_dir() {
-        true => everything_in(&path),
-        false => String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned(),
-    };
-    folder.read_dir().unwrap().map(|entry| read(entry.unwrap().path())).collect()
+    let read =
+        |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
+    files_below(folder).into_iter().map(read).collect()
 }
 
 fn logs(sandbox: &Sandbox) -> String {

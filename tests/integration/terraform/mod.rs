@@ -11,12 +11,12 @@ mod opentofu;
 mod sdks;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use self::opentofu::OpenTofu;
-use crate::support::{Sandbox, tools};
+use crate::support::{Sandbox, files_below, tools};
 
 /// Those of the small providers, which need no server.
 const SMALL: [&str; 4] = [
@@ -97,11 +97,6 @@ fn planned(sandbox: &Sandbox) -> Vec<String> {
     let mut lines: Vec<_> = preview["steps"].as_array().unwrap().iter().filter_map(line).collect();
     lines.sort();
     lines
-}
-
-fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
 /// In the project, the backend, the home and the temporary folder.

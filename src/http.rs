@@ -3,6 +3,9 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use bytes::Bytes;
+
+use crate::input::Limit;
 use crate::model::{Context, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,6 +29,16 @@ pub(crate) fn builder() -> reqwest::ClientBuilder {
         .read_timeout(READ_TIMEOUT)
 }
 
+/// The whole answer, unless it grows past `limit`, as a small compressed one can.
+pub(crate) async fn body(mut response: reqwest::Response, limit: Limit) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.context("the answer broke off")? {
+        limit.check((bytes.len() + chunk.len()) as u64)?;
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes.into())
+}
+
 /// The algorithms behind every TLS connection.
 #[expect(
     deprecated,
@@ -39,4 +52,19 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 pub(crate) fn install_crypto() {
     // An error only says that they are installed already.
     let _ = crypto().install_default();
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_endless_answer_is_refused() {
+        let chunks = futures::stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![0; 1 << 20])));
+        let answer = axum::http::Response::new(reqwest::Body::wrap_stream(chunks));
+        let error = body(answer.into(), Limit::WRITTEN).await.unwrap_err();
+        assert_eq!(error.message(), "it is larger than 64 MiB, the most that plumb reads");
+    }
 }

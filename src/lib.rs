@@ -17,6 +17,7 @@ mod plugin;
 mod policy;
 mod project;
 mod provider;
+mod retry;
 mod rpc;
 mod runtime;
 mod secrets;

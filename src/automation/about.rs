@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::account::current_directory;
 use super::{Workspace, log_directory};
 use crate::model::{Error, ErrorKind, PULUMI_VERSION, Result, Scrubber};
 use crate::plugin::{Kind, Launcher, Wanted};
@@ -123,7 +124,7 @@ impl About {
     }
 
     async fn look_at_project(&mut self) -> Result<()> {
-        let directory = std::env::current_dir().map_err(Error::other)?;
+        let directory = current_directory()?;
         let found = Project::find_optional(&directory).map(|project| project.map(Arc::new));
         let project = found.clone().unwrap_or_default();
         let launcher =

@@ -1,10 +1,10 @@
 //! Which backend is in use, and as whom. Logins are shared with the Pulumi CLI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Workspace;
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Error, Result};
 use crate::project::{Account, Home, Project};
 use crate::store::{self, Backend, Settings};
 
@@ -92,10 +92,7 @@ pub(super) async fn connect(
     let mut access_token = token.or_else(environment_token).filter(|_| is_service(url));
     if is_service(url) && access_token.is_none() {
         let saved = home.credentials()?.account(url).map(|account| account.access_token);
-        access_token = Some(saved.filter(|token| !token.is_empty()).ok_or_else(|| {
-            Error::new(ErrorKind::Authentication, format!("you are not logged in to {url}"))
-                .with_hint("run `plumb login`, or set PULUMI_ACCESS_TOKEN")
-        })?);
+        access_token = saved.filter(|token| !token.is_empty());
     }
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -134,6 +131,6 @@ fn environment_token() -> Option<String> {
     std::env::var("PULUMI_ACCESS_TOKEN").ok().filter(|token| !token.is_empty())
 }
 
-fn current_directory() -> Result<std::path::PathBuf> {
+pub(super) fn current_directory() -> Result<PathBuf> {
     std::env::current_dir().context("cannot find the current folder")
 }

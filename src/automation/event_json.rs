@@ -80,7 +80,7 @@ impl EventEncoder {
             }
             Event::Diagnostic(diagnostic) => message(diagnostic),
             Event::Finding(finding) => {
-                let text = format!("{}: {} [{}]", finding.path, finding.message, finding.rule);
+                let text = finding.describe();
                 message(&Diagnostic::new(Severity::Warning, Some(finding.urn.clone()), text))
             }
             Event::Violation(violation) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Stack;
-use super::deploy::Job;
+use super::job::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{EventSink, Operation, PackageSpec, Resource, Result, Snapshot};

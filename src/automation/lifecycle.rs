@@ -32,9 +32,7 @@ impl Workspace {
             stack.project()?;
         }
         if self.backend().exists(stack.identity()).await? {
-            // The Automation API's clients tell this error by its wording.
-            let message = format!("stack '{}' already exists", stack.identity());
-            return Err(Error::new(ErrorKind::StackExists, message)
+            return Err(store::already_exists(stack.identity())
                 .with_hint(format_args!("`plumb stack select {name}` switches to it")));
         }
         let wanted = options.secrets_provider.filter(|name| name != "default");

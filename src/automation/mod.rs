@@ -6,13 +6,13 @@ mod as_plugin;
 mod config;
 mod declarations;
 mod demo;
-mod deploy;
 mod edit;
 mod environments;
 mod event_json;
 mod event_stream;
 mod history;
 pub mod inline;
+mod job;
 mod launch;
 mod lifecycle;
 mod packages;
@@ -55,6 +55,7 @@ pub(crate) use environments::parse_yaml;
 pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
 pub(crate) use event_stream::EventStream;
 pub(crate) use templates::Template;
+pub(crate) use workspace::read_only;
 
 pub use crate::codegen::Language;
 pub use crate::engine::{

@@ -165,10 +165,10 @@ impl Packages {
     }
 
     fn project(&self) -> Result<&Project> {
-        self.launcher.project().map(Arc::as_ref).ok_or_else(|| {
-            Error::other("there is no Pulumi.yaml in this folder or above it")
-                .with_hint("go to a project's folder, or name it with --cwd")
-        })
+        self.launcher
+            .project()
+            .map(Arc::as_ref)
+            .ok_or_else(|| Project::missing(self.launcher.root()))
     }
 }
 

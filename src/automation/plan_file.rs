@@ -107,9 +107,7 @@ impl SavedPlan {
     /// What its preview found. `scrubber` learns the plan's open secrets first.
     pub(crate) fn findings(&self, scrubber: &Scrubber) -> Vec<Finding> {
         let records = self.plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
-        let values =
-            records.flat_map(|record| record.inputs.values().chain(record.outputs.values()));
-        values.for_each(|value| scrubber.learn(value));
+        records.for_each(|record| scrubber.learn_record(record));
         let applied = self.plan.steps().filter(|step| step.not_applied.is_none());
         let records = applied.filter_map(|step| step.new.as_ref());
         records.flat_map(|record| policy::findings(record, scrubber)).collect()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::deploy::Job;
+use super::job::Job;
 use crate::environment::{self, Access, Opened};
 use crate::model::{Operation, Result};
 use crate::plugin::Launcher;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
 
-use super::deploy::Job;
+use super::job::Job;
 use super::session::Slot;
 use super::{Cancel, Control, Request, Stack};
 use crate::model::{Error, ErrorKind, Event, Plan, Result, RunResult, Scrubber, Snapshot, Summary};

@@ -53,9 +53,9 @@ impl Stack {
         if let Some(provider) = declared.provider().or(inherited) {
             return self.workspace().keyring().cipher(&provider);
         }
-        let is_backend_s =
+        let backend_has_key =
             declared.url.is_none() && self.backend().cipher(self.identity()).is_some();
-        if has_file && !is_backend_s {
+        if has_file && !backend_has_key {
             self.stack_file()?.refuse_new_key()?;
         }
         let cipher = self.new_cipher(declared.url.as_deref()).await?;

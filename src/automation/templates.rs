@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::model::{Context, Error, ErrorKind, Result};
-use crate::project::Project;
+use crate::model::{Context, Error, ErrorKind, Result, check_name};
 
 pub(crate) struct Template {
     pub name: &'static str,
@@ -59,7 +58,7 @@ impl Template {
         description: &str,
         force: bool,
     ) -> Result<()> {
-        Project::check_name(name)?;
+        check_name("project", name)?;
         let writing = || format!("cannot write to {}", directory.display());
         fs::create_dir_all(directory).with_context(writing)?;
         let is_visible =

@@ -10,7 +10,7 @@ use super::{Stack, account};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
 use crate::project::{Home, Project};
 use crate::secrets::{Keyring, Question};
-use crate::store::Backend;
+use crate::store::{self, Backend};
 
 /// What is not set here comes from the environment and the Pulumi home, as it does for the command.
 #[derive(Clone, Default)]
@@ -146,11 +146,7 @@ impl Workspace {
     pub async fn stack(&self, name: Option<&str>) -> Result<Stack> {
         let identity = self.identity_of(name).await?;
         if !self.backend().exists(&identity).await? {
-            // The Automation API's clients tell this error by its wording.
-            let message = format!("no stack named '{}' found", name.unwrap_or(&identity.stack));
-            return Err(Error::new(ErrorKind::StackMissing, message).with_hint(
-                "`plumb stack ls` lists the stacks, and `plumb stack init` creates one",
-            ));
+            return Err(store::missing(name.unwrap_or(&identity.stack)));
         }
         Ok(Stack::new(self.clone(), identity))
     }
@@ -180,19 +176,11 @@ impl Workspace {
     }
 
     pub(super) fn project(&self) -> Result<&Arc<Project>> {
-        self.0.project.as_ref().ok_or_else(|| {
-            let directory = self.directory().display();
-            Error::other(format!("there is no Pulumi.yaml in {directory} or above it"))
-                .with_hint("go to a project's folder, or name it with --cwd")
-        })
+        self.0.project.as_ref().ok_or_else(|| Project::missing(self.directory()))
     }
 
     pub(super) fn check_writable(&self) -> Result<()> {
-        if !self.is_read_only() {
-            return Ok(());
-        }
-        Err(Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode")
-            .with_hint("run plumb without --read-only"))
+        if self.is_read_only() { Err(read_only()) } else { Ok(()) }
     }
 
     pub(super) fn backend(&self) -> &Arc<dyn Backend> {
@@ -218,6 +206,11 @@ impl Workspace {
     pub(crate) fn is_on_pulumi_cloud(&self) -> bool {
         account::is_service(&self.0.url)
     }
+}
+
+pub(crate) fn read_only() -> Error {
+    Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode")
+        .with_hint("run plumb without --read-only")
 }
 
 /// Where the command line keeps its logs.

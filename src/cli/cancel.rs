@@ -58,10 +58,7 @@ fn report(found: &Recovered) -> Result<()> {
     }
     for record in &found.unrecorded {
         let words = ["plumb", "import", "--", &record.type_token, record.urn.name(), &record.id];
-        output::line(format_args!(
-            "  {}",
-            shlex::try_join(words).unwrap_or(record.urn.to_string())
-        ))?;
+        output::line(format_args!("  {}", words.map(output::shell_word).join(" ")))?;
     }
     found.notes.iter().for_each(output::warn);
     match found.notes.is_empty() {

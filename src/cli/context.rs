@@ -8,10 +8,9 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::paint::Paint;
-use super::parse::truthy;
 use super::prompt;
-use crate::automation::{Stack, Workspace, WorkspaceOptions};
-use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts};
+use crate::automation::{self, Stack, Workspace, WorkspaceOptions};
+use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -79,8 +78,13 @@ impl Context {
 
     /// Whether someone is there to answer a question. Some CI systems have a terminal, and nobody.
     pub fn is_interactive(&self) -> bool {
-        let in_ci = env::var("CI").is_ok_and(|value| truthy(&value) == Ok(true));
+        let in_ci = env::var("CI").is_ok_and(|value| is_truthy(&value));
         !self.args.non_interactive && !in_ci && stdin().is_terminal() && stderr().is_terminal()
+    }
+
+    /// For a command that writes files without opening a workspace, which would refuse by itself.
+    pub fn check_writable(&self) -> Result<()> {
+        if self.args.read_only { Err(automation::read_only()) } else { Ok(()) }
     }
 
     /// Whether the console can be shown.
@@ -148,7 +152,7 @@ impl Context {
     }
 
     fn confirm_with(&self, yes: bool, question: &str, agrees: impl Fn(&str) -> bool) -> Result<()> {
-        if yes || env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| truthy(&it) == Ok(true)) {
+        if yes || env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| is_truthy(&it)) {
             return Ok(());
         }
         if !self.is_interactive() {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Context, deploy, output};
 use crate::automation::{Demo, Request};
 use crate::console::Launch;
-use crate::model::{Error, ErrorKind, Operation, Result};
+use crate::model::{Operation, Result};
 
 #[derive(Args)]
 pub(super) struct DemoArgs {
@@ -23,9 +23,7 @@ impl DemoArgs {
         let demo = Demo::at(self.dir)?;
         let directory = demo.directory().display().to_string();
         if self.reset || !demo.is_set_up() {
-            if context.args.read_only {
-                return Err(Error::new(ErrorKind::Usage, "the demo cannot be set up read-only"));
-            }
+            context.check_writable()?;
             output::note(format_args!("Deploying a small shop as files in {directory}"));
             demo.set_up().await?;
         }
@@ -39,7 +37,7 @@ impl DemoArgs {
             };
             outcome = deploy::show_console(launch).await;
         }
-        let folder = shlex::try_quote(&directory).unwrap_or_default();
+        let folder = output::shell_word(&directory);
         output::note(format_args!(
             "The demo stays in {directory}\n  \
              open it:     plumb demo {folder}\n  \

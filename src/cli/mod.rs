@@ -5,6 +5,7 @@
 mod about;
 mod account;
 mod as_plugin;
+mod as_pulumi;
 mod cancel;
 mod config;
 mod context;
@@ -90,7 +91,7 @@ enum Command {
     /// Print who you are to the backend
     Whoami(account::WhoamiArgs),
     /// Make `pulumi` run plumb, for the Automation API and for scripts
-    LinkPulumi(manual::LinkArgs),
+    LinkPulumi(as_pulumi::LinkArgs),
     /// Let Pulumi use plumb's built-in provider
     LinkProvider,
     /// Show the backend, runtimes and providers that plumb finds or misses
@@ -132,7 +133,7 @@ impl Command {
             Self::LinkPulumi(args) => args.run(),
             Self::Completion(args) => args.run(Cli::command()),
             Self::Man(args) => args.run(Cli::command()),
-            Self::Version => manual::version(),
+            Self::Version => as_pulumi::version(),
         }
     }
 }

@@ -57,9 +57,7 @@ impl NewArgs {
                 Err(unnamed.with_hint("try `plumb new yaml`"))
             };
         };
-        if context.args.read_only {
-            return Err(Error::new(ErrorKind::Usage, "no project can be made in read-only mode"));
-        }
+        context.check_writable()?;
         let key = if self.config_path { ConfigKey::Path } else { ConfigKey::Name };
         let setting = |(name, text): (&str, &str)| (key(name.into()), NewValue::Text(text.into()));
         let config = self.config.iter().map(|pair| split_pair(pair).map(setting));

@@ -1,11 +1,11 @@
 //! Data goes to stdout, and everything else to stderr.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::model::{Context, Error, ErrorKind, Result, printable};
+use crate::model::{Context, Error, ErrorKind, Result, printable, printable_json};
 
 /// Writes data exactly as it is. A reader that has gone away is no error, so that a run goes on
 /// to save its state.
@@ -24,17 +24,16 @@ pub(super) fn line(text: impl Display) -> Result<()> {
 
 /// Writes one value for a script to capture: as it is into a pipe, made safe on a terminal.
 pub(super) fn value(text: &str) -> Result<()> {
-    if io::IsTerminal::is_terminal(&io::stdout()) {
-        line(text)
-    } else {
-        raw(format!("{text}\n").as_bytes())
-    }
+    if io::stdout().is_terminal() { line(text) } else { raw(format!("{text}\n").as_bytes()) }
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<()> {
-    let mut text = serde_json::to_vec_pretty(value).context("cannot write JSON")?;
-    text.push(b'\n');
-    raw(&text)
+    json_text(&(serde_json::to_string_pretty(value).context("cannot write JSON")? + "\n"))
+}
+
+/// JSON escapes only some of the characters that steer a terminal, so there the rest are too.
+pub(super) fn json_text(json: &str) -> Result<()> {
+    raw(if io::stdout().is_terminal() { printable_json(json) } else { json.into() }.as_bytes())
 }
 
 /// Writes rows in aligned columns.
@@ -55,6 +54,12 @@ pub(super) fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> 
         text.extend([padded.collect::<String>().trim_end(), "\n"]);
     }
     raw(text.as_bytes())
+}
+
+/// For a command that the user is told to run.
+pub(super) fn shell_word(text: impl Display) -> String {
+    let text = text.to_string().replace('\0', "");
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
 }
 
 /// Tells the user something that is not the command's data.

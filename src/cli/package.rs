@@ -1,15 +1,13 @@
 //! `package`: schemas, SDKs, and Terraform providers as packages.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use clap::{Args, Subcommand};
 
 use super::context::Context;
-use super::output;
-use super::progress::Bars;
+use super::{output, progress};
 use crate::automation::{Coverage, Language, Packages};
-use crate::model::{Context as _, Error, ErrorKind, Event, Result, Severity};
+use crate::model::{Context as _, Result};
 
 #[derive(Args)]
 pub(super) struct PackageArgs {
@@ -82,24 +80,12 @@ impl Named {
     }
 }
 
-/// Shows downloads and warnings.
-pub(super) fn show_events() -> impl Fn(Event) + Send + Sync {
-    let bars = Mutex::new(Bars::default());
-    move |event| match event {
-        Event::Progress(progress) => {
-            bars.lock().unwrap_or_else(PoisonError::into_inner).show(&progress)
-        }
-        Event::Diagnostic(said) if said.severity == Severity::Warning => output::warn(said.message),
-        _ => {}
-    }
-}
-
 impl PackageArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        if context.args.read_only && matches!(self.command, Command::Add(_) | Command::Map { .. }) {
-            return Err(Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode"));
+        if matches!(self.command, Command::Add(_) | Command::Map { .. }) {
+            context.check_writable()?;
         }
-        let packages = Packages::open(".", show_events())?;
+        let packages = Packages::open(".", progress::show_warnings())?;
         match self.command {
             Command::Add(named) => {
                 let added = packages.add(&named.source, &named.parameters()).await?;

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use clap::Parser;
 use clap::error::{ContextKind, Error, ErrorKind};
 
+use crate::model::{go_bool, is_truthy, printable};
+
 const CLOUD_ONLY: &str = "it manages Pulumi Cloud itself; use the `pulumi` command or the website";
 
 /// Pulumi's commands and flags that plumb lacks, with what to do instead. `*` ends a prefix.
@@ -54,9 +56,9 @@ fn settle_switch(error: &Error, words: &mut Vec<OsString>) -> bool {
     };
     let written = OsString::from(format!("{flag}={value}"));
     let Some(position) = words.iter().position(|word| *word == written) else { return false };
-    match value.to_string().to_lowercase().as_str() {
-        "true" | "t" | "1" => words[position] = flag.to_string().into(),
-        "false" | "f" | "0" => {
+    match go_bool(&value.to_string()) {
+        Some(true) => words[position] = flag.to_string().into(),
+        Some(false) => {
             // The last mention wins, so `--yes --yes=false` is no.
             let mut index = 0;
             words.retain(|word| {
@@ -64,7 +66,7 @@ fn settle_switch(error: &Error, words: &mut Vec<OsString>) -> bool {
                 index > position + 1 || (index <= position && *word != *flag.to_string())
             });
         }
-        _ => return false,
+        None => return false,
     }
     true
 }
@@ -82,7 +84,7 @@ fn name_what_is_missing(error: Error) -> Error {
     };
     match MISSING.iter().find(|(names, _)| names.iter().any(matches)) {
         Some((_, instead)) => {
-            let word = crate::model::printable(&word);
+            let word = printable(&word);
             let message = format!("plumb does not have Pulumi's `{word}`\nhint: {instead}\n");
             Error::raw(error.kind(), message)
         }
@@ -90,9 +92,9 @@ fn name_what_is_missing(error: Error) -> Error {
     }
 }
 
-/// An environment variable that switches something on, as Pulumi reads it.
+/// Parses a switch that an environment variable can set.
 pub(super) fn truthy(text: &str) -> Result<bool, std::convert::Infallible> {
-    Ok(text == "1" || text.eq_ignore_ascii_case("true"))
+    Ok(is_truthy(text))
 }
 
 #[cfg(test)]

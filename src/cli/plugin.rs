@@ -1,7 +1,6 @@
 //! `plugin` and `install`.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
@@ -9,10 +8,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::context::{Context, JsonFlag};
-use super::progress::Bars;
-use super::{output, times};
+use super::{output, progress, times};
 use crate::automation::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
-use crate::model::{Event, Result};
+use crate::model::Result;
 
 #[derive(Args)]
 pub(super) struct PluginArgs {
@@ -93,12 +91,7 @@ pub(super) struct InstallArgs {
 }
 
 fn open() -> Result<Plugins> {
-    let bars = Mutex::new(Bars::default());
-    Plugins::open(".", move |event| match event {
-        Event::Progress(it) => bars.lock().unwrap_or_else(PoisonError::into_inner).show(&it),
-        Event::Diagnostic(diagnostic) => output::note(diagnostic.message),
-        _ => {}
-    })
+    Plugins::open(".", progress::show(|said| output::note(said.message)))
 }
 
 impl PluginArgs {

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::output;
-use crate::model::{Progress, printable};
+use crate::model::{Diagnostic, Event, Progress, Severity, printable};
 
 #[derive(Default)]
 pub(super) struct Bars {
@@ -31,4 +32,22 @@ impl Bars {
             self.running.remove(&progress.label);
         }
     }
+}
+
+/// A listener for work outside a run, which draws its downloads and passes its messages to `say`.
+pub(super) fn show(say: fn(Diagnostic)) -> impl Fn(Event) + Send + Sync {
+    let bars = Mutex::new(Bars::default());
+    move |event| match event {
+        Event::Progress(progress) => bars.lock().show(&progress),
+        Event::Diagnostic(said) => say(said),
+        _ => {}
+    }
+}
+
+pub(super) fn show_warnings() -> impl Fn(Event) + Send + Sync {
+    show(|said| {
+        if said.severity == Severity::Warning {
+            output::warn(said.message);
+        }
+    })
 }

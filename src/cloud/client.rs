@@ -12,8 +12,9 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::account::Capabilities;
-use super::{Retry, is_passing};
+use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
+use crate::retry::{Retry, is_passing};
 
 const MEDIA_TYPE: &str = "application/vnd.pulumi+9";
 
@@ -179,7 +180,8 @@ impl Call {
         let response = (sent.map_err(reqwest::Error::without_url).with_context(unreachable))
             .map_err(|error| Failure { status: None, error, unsent })?;
         let status = response.status();
-        let answer = response.bytes().await.with_context(unreachable)?;
+        let answer =
+            crate::http::body(response, Limit::GENERATED).await.with_context(unreachable)?;
         if status.is_success() {
             Ok(answer)
         } else {

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
 
 use crate::model::StepKey;
 
@@ -44,8 +45,7 @@ pub enum Cancel {
 #[derive(Clone, Debug, Default)]
 pub struct Control {
     pace: Arc<watch::Sender<Pace>>,
-    /// Apart from `pace`, so that a decision wakes held steps only.
-    held: Arc<watch::Sender<HashMap<StepKey, Option<Decision>>>>,
+    held: Arc<Mutex<HashMap<StepKey, oneshot::Sender<Decision>>>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,9 +58,9 @@ struct Pace {
 impl Control {
     /// Answers a held step. For a step that is not held, it does nothing.
     pub fn decide(&self, step: &StepKey, decision: Decision) {
-        self.held.send_if_modified(|held| {
-            held.get_mut(step).map(|answer| answer.get_or_insert(decision)).is_some()
-        });
+        if let Some(answer) = self.held.lock().remove(step) {
+            answer.send(decision).ok();
+        }
     }
 
     /// While paused, no step that changes something starts.
@@ -111,15 +111,9 @@ impl Control {
 
     /// Calls `announce` once a decision for `step` would be heard, and waits for it.
     pub(crate) async fn hold(&self, step: &StepKey, announce: impl FnOnce()) -> Decision {
-        self.held.send_modify(|held| _ = held.insert(step.clone(), None));
+        let (answer, decision) = oneshot::channel();
+        self.held.lock().insert(step.clone(), answer);
         announce();
-        let mut held = self.held.subscribe();
-        held.wait_for(|held| held.get(step) != Some(&None)).await.ok();
-        let mut decision = None;
-        self.held.send_if_modified(|held| {
-            decision = held.remove(step).flatten();
-            false
-        });
-        decision.unwrap_or(Decision::Skip)
+        decision.await.unwrap_or(Decision::Skip)
     }
 }

@@ -103,7 +103,7 @@ impl Run {
                 let error = Error::other(format!(
                     "it needs {need}, which does not exist and is not targeted"
                 ));
-                self.object(&urn, error.with_hint("add a --target for that resource"))?;
+                self.raise_objection(&urn, error.with_hint("add a --target for that resource"))?;
             }
             let left = self.leave_out_unplanned(goal, old, NotApplied::Needs(need));
             return Ok(match (standing, left) {

@@ -6,7 +6,7 @@ use super::hooks::Moment;
 use super::intent::Failure;
 use super::ledger::Ledger;
 use super::roster::Old;
-use super::run::{Run, is_cloud_object};
+use super::run::Run;
 use super::scheduler::stopped;
 use crate::model::{Op, PendingKind, Resource, Result, Step};
 use crate::provider::{CallError, DeleteRequest};
@@ -79,7 +79,7 @@ impl Run {
 }
 
 pub fn has_object_to_delete(record: &Resource) -> bool {
-    is_cloud_object(record)
+    record.is_cloud_object()
         && !record.external
         && !record.retain_on_delete
         && !record.pending_replacement

@@ -1,6 +1,6 @@
 //! Holds each step against what was approved. This is a pure judgement; `admission` acts on it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -127,7 +127,8 @@ fn difference(reviewed: &Step, now: &Step) -> Option<String> {
     if object(reviewed) != object(now) {
         return Some("it acts on another object than the one reviewed".into());
     }
-    if let Some(extra) = now.condemns.iter().find(|urn| !reviewed.condemns.contains(urn)) {
+    let condemned: HashSet<_> = reviewed.condemns.iter().collect();
+    if let Some(extra) = now.condemns.iter().find(|urn| !condemned.contains(urn)) {
         return Some(format!("it now deletes {} as well", extra.name()));
     }
     if let Some(path) = first_mismatch(&reviewed.provider_settings, &now.provider_settings, true) {

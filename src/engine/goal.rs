@@ -1,6 +1,6 @@
 //! From a registration to a goal: what it inherits, its transforms, its provider and its edges.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::providers::settings;
@@ -194,6 +194,7 @@ fn inherit(registration: &mut Registration, parent: &Heritage) {
 fn attach(input: &mut Value, mut dependencies: Vec<Urn>) {
     let mut named = Vec::new();
     _ = input.without_output_values(&mut named);
+    let named = HashSet::<Urn>::from_iter(named);
     if dependencies.iter().all(|urn| named.contains(urn)) {
         return;
     }

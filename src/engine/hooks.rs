@@ -1,7 +1,9 @@
 //! The program's callbacks, and the running of its resource and error hooks.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::run::Run;
 use super::scheduler::stopped;
@@ -25,7 +27,7 @@ pub struct Registry {
 
 impl Callbacks {
     pub fn lock(&self) -> MutexGuard<'_, Registry> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn has_hooks(&self) -> bool {

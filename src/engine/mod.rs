@@ -8,6 +8,7 @@ mod aliases;
 mod autonaming;
 mod calls;
 mod cascade;
+mod checks;
 mod control;
 mod declare;
 mod delete;

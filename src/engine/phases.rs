@@ -1,13 +1,14 @@
 //! A run from start to end: refresh, the program, the sweep of deletes, and the last write.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::autonaming::Autonamer;
-use super::gate::{Gate, OnDeviation};
+use super::gate::Gate;
 use super::ledger::Ledger;
 use super::monitor::ProgramLink;
 use super::providers::Providers;
@@ -19,8 +20,8 @@ use super::scheduler::{Scheduler, stopped};
 use super::selection::Selection;
 use super::{Cancel, Deployment, Report, Work};
 use crate::model::{
-    Action, Error, ErrorKind, Event, MASK, Operation, PendingKind, PendingOperation, Result,
-    RunResult, Snapshot, Summary, Urn,
+    Error, ErrorKind, Event, MASK, Operation, PendingKind, PendingOperation, Result, RunResult,
+    Snapshot, Summary,
 };
 use crate::runtime::{Monitor, Program};
 
@@ -45,8 +46,8 @@ impl Engine {
             Work::Import(_) => Operation::Import,
         };
         info.config.values().for_each(|value| scrubber.learn(&value.0));
+        state.records().for_each(|record| scrubber.learn_record(record));
         let reporter = Arc::new(Reporter::new(deployment.events, scrubber, operation));
-        learn_secrets(&reporter, &state);
 
         let (selection, autonamer) = (Selection::new(&options), Autonamer::new(&info));
         let refusal = selection.as_ref().err().or(autonamer.as_ref().err()).cloned();
@@ -144,13 +145,6 @@ impl Engine {
     }
 }
 
-fn learn_secrets(reporter: &Reporter, state: &Snapshot) {
-    for record in &state.resources {
-        reporter.learn_secrets(&record.inputs);
-        reporter.learn_secrets(&record.outputs);
-    }
-}
-
 type RunningProgram = tokio::task::JoinHandle<Result<()>>;
 
 impl ProgramLink {
@@ -231,60 +225,6 @@ impl Run {
                 kind.as_str()
             );
             self.reporter.warn(Some(&resource.urn), message);
-        }
-    }
-
-    fn check_before_start(&self, has_program: bool) -> Result<()> {
-        let books = self.books();
-        let in_state = |urn: &_| books.ledger.instances(urn).next().is_some();
-        self.selection.check_replaced(in_state)?;
-        if self.operation == Operation::Destroy && !has_program {
-            self.check_no_delete_hooks(books.ledger.graph())?;
-        }
-        match self.operation {
-            Operation::Update if !has_program => Err(Error::other("an update needs a program")),
-            Operation::Refresh | Operation::Destroy
-                if books.ledger.graph().iter().next().is_some() =>
-            {
-                let adopted = &self.options.pending_creates.import;
-                let known = |urn: &Urn| in_state(urn) || adopted.iter().any(|(it, _)| it == urn);
-                self.selection.check_named(known)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn check_targets_were_found(&self) -> Result<()> {
-        let books = self.books();
-        let found = self.selection.check_named(|urn| {
-            books.roster.get(urn).is_some()
-                || books.roster.was_in_state(urn)
-                || books.ledger.instances(urn).next().is_some()
-        });
-        match found {
-            Err(error) if self.selection.is_excluding() => {
-                self.reporter.warn(None, error.message())
-            }
-            _ if self.operation == Operation::Update => found?,
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// A saved plan promises each of its changes, unless what it would delete is gone already.
-    fn check_plan_was_followed(&self) {
-        if self.gate.on_deviation != OnDeviation::Fail || self.reporter.has_failed() {
-            return;
-        }
-        let is_owed =
-            |action| !matches!(action, Action::Delete | Action::Discard | Action::Refresh(_));
-        for step in self.gate.approved_changes().filter(|step| is_owed(step.action)) {
-            if self.books().roster.get(step.urn()).is_none() {
-                let error = Error::other(
-                    "the plan changes this resource, but the program no longer declares it",
-                );
-                self.reporter.error(Some(step.urn()), &error);
-            }
         }
     }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use ring::rand::SystemRandom;
-
 use super::autonaming::Naming;
 use super::goal::Goal;
 use super::handler::{Handler, invalid_inputs};
@@ -17,6 +15,7 @@ use crate::model::{
     Seed, Severity, Step, Urn, Value, Violation,
 };
 use crate::provider::DiffRequest;
+use crate::secrets::random_bytes;
 
 pub struct Planned {
     pub step: Step,
@@ -118,10 +117,7 @@ impl Run {
         if let Some(seed) = self.gate.reviewed(&urn.clone().into()).and_then(|step| step.seed) {
             return Ok(seed);
         }
-        let random = ring::rand::generate(&SystemRandom::new());
-        Ok(Seed(
-            random.map_err(|_| Error::other("the system has no source of randomness"))?.expose(),
-        ))
+        random_bytes().map(Seed)
     }
 
     pub fn check_replaceable(&self, urn: &Urn, old: Option<&Resource>) -> Result<()> {
@@ -129,7 +125,10 @@ impl Run {
             return Ok(());
         }
         let error = Error::other("it must be replaced, but it is protected");
-        self.object(urn, error.with_hint("remove `protect` from it in the program to allow that"))
+        self.raise_objection(
+            urn,
+            error.with_hint("remove `protect` from it in the program to allow that"),
+        )
     }
 }
 

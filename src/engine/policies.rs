@@ -30,7 +30,7 @@ impl Run {
     }
 
     pub fn report_violations(&self, urn: &Urn, violations: Vec<Violation>) -> Result<()> {
-        self.blocking(violations).map_or(Ok(()), |error| self.object(urn, error))
+        self.blocking(violations).map_or(Ok(()), |error| self.raise_objection(urn, error))
     }
 
     pub async fn review_stack(&self) -> Result<()> {

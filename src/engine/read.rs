@@ -96,8 +96,7 @@ impl Run {
         found.refresh_before_update = live.refresh_before_update;
         keep_secrecy(&mut found.inputs, &wanted.inputs);
         mark_secret_outputs(&mut found);
-        self.reporter.learn_secrets(&found.inputs);
-        self.reporter.learn_secrets(&found.outputs);
+        self.reporter.scrubber.learn_record(&found);
         Ok(found)
     }
 

@@ -9,7 +9,7 @@ use super::admission::Admission;
 use super::handler::Handler;
 use super::properties::{differences, keep_secrecy, mark_secret_outputs};
 use super::providers::Session;
-use super::run::{Run, is_cloud_object};
+use super::run::Run;
 use super::scheduler::stopped;
 use crate::model::{
     Action, ChangeKind, Drift, FailureKind, InstanceId, NotApplied, Op, Operation, PropertyChange,
@@ -26,7 +26,7 @@ impl Run {
     /// Under `--refresh` everything, and otherwise what its provider has asked for.
     pub async fn refresh_before_changes(&self) -> Result<()> {
         self.refresh_where(|_, record| {
-            is_cloud_object(record) && (self.options.refresh || record.refresh_before_update)
+            record.is_cloud_object() && (self.options.refresh || record.refresh_before_update)
         })
         .await?;
         if self.reporter.has_failed() { Err(stopped()) } else { Ok(()) }
@@ -67,7 +67,7 @@ impl Run {
             return Ok(self.leave_unrefreshed(&self.reporter.planned(step), why));
         }
         let mut views = Vec::new();
-        if is_cloud_object(&old) && !old.pending_replacement {
+        if old.is_cloud_object() && !old.pending_replacement {
             let worker = self.scheduler.worker().await?;
             let read = self.scheduler.unless_halted(self.read_back(id, &old, &mut step)).await?;
             drop(worker);
@@ -157,8 +157,7 @@ impl Run {
         keep_secrecy(&mut new.inputs, &old.inputs);
         keep_secrecy(&mut new.outputs, &old.outputs);
         mark_secret_outputs(&mut new);
-        self.reporter.learn_secrets(&new.inputs);
-        self.reporter.learn_secrets(&new.outputs);
+        self.reporter.scrubber.learn_record(&new);
         let is_as_recorded = same_properties(&new.inputs, &old.inputs)
             && same_properties(&new.outputs, &old.outputs);
         if !is_as_recorded {

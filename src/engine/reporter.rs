@@ -1,7 +1,9 @@
 //! Turns what happens into events, and keeps the plan and the counts that go with them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::model::{
     Action, Diagnostic, Error, ErrorKind, Event, EventSink, FailureKind, NotApplied, Op, Operation,
@@ -32,7 +34,7 @@ impl Reporter {
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        self.tally.lock()
     }
 
     pub fn send(&self, event: Event) {
@@ -158,13 +160,9 @@ impl Reporter {
 
     /// Makes the run a failed one, and says why unless that has been said.
     pub fn error(&self, urn: Option<&Urn>, error: &Error) {
-        let mut scrubbed = Error::new(error.kind(), self.scrubber.scrub(error.message()));
-        let mut message = scrubbed.to_string();
-        if let Some(hint) = error.hint().map(|hint| self.scrubber.scrub(hint)) {
-            message = format!("{message}\nhint: {hint}");
-            scrubbed = scrubbed.with_hint(hint);
-        }
+        let scrubbed = self.scrubber.scrub_error(error);
         if error.kind() != ErrorKind::Reported {
+            let message = scrubbed.message_and_hint();
             self.send(Event::Diagnostic(Diagnostic::new(Severity::Error, urn.cloned(), message)));
         }
         self.tally().first_error.get_or_insert(scrubbed);

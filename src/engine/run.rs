@@ -1,8 +1,9 @@
 //! What all the tasks of one run share.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::Options;
@@ -76,7 +77,7 @@ impl Books {
 
 impl Run {
     pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        self.books.lock()
     }
 
     /// Changes the state. The changes reach the journal as one transaction, in the order made.
@@ -101,7 +102,7 @@ impl Run {
     }
 
     /// Fails the run. A preview carries on, so that it shows every such objection at once.
-    pub fn object(&self, urn: &Urn, error: Error) -> Result<()> {
+    pub fn raise_objection(&self, urn: &Urn, error: Error) -> Result<()> {
         if !self.info.preview {
             return Err(error);
         }
@@ -127,9 +128,4 @@ impl Run {
         let slot = self.recorded_provider(id)?;
         self.providers.session(&slot).await
     }
-}
-
-/// Whether a provider keeps an object for this record, unlike a component or a provider itself.
-pub fn is_cloud_object(record: &Resource) -> bool {
-    record.custom && !record.is_provider()
 }

@@ -3,14 +3,14 @@
 
 use super::goal::Goal;
 use super::roster::{Old, Standing};
-use super::run::{Run, is_cloud_object};
+use super::run::Run;
 use crate::model::{Operation, Result};
 
 impl Run {
     pub async fn survey(&self, goal: Goal, old: Option<Old>, included: bool) -> Result<Standing> {
         let wanted = &goal.record;
-        let has_object =
-            is_cloud_object(wanted) || old.as_ref().is_some_and(|old| is_cloud_object(&old.record));
+        let has_object = wanted.is_cloud_object()
+            || old.as_ref().is_some_and(|old| old.record.is_cloud_object());
         if !has_object && included && self.missing_need(wanted).is_none() {
             return self.decide(goal, old, included).await;
         }

@@ -213,7 +213,10 @@ impl Run {
             "{} cannot be deleted while {user} uses it, which is not targeted",
             record.urn
         ));
-        self.object(&record.urn, error.with_hint("target that too, or pass --target-dependents"))
+        self.raise_objection(
+            &record.urn,
+            error.with_hint("target that too, or pass --target-dependents"),
+        )
     }
 
     /// Whether the record is out of the way.

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{functions, template};
-use crate::model::{Context, Error, Result, SecretsProvider, Segment};
+use crate::model::{Context, Error, Result, SecretsProvider, Segment, is_name};
 use crate::project::{ConfigPath, Setting};
 use crate::secrets::{Cipher, KeySettings, Keyring, expect_answers};
 use crate::yaml::{self, Document, Fault, Kind, Node, Position};
@@ -15,17 +15,13 @@ const RESERVED: [&str; 3] = ["imports", "context", "environments"];
 
 /// `<project>/<name>`. A bare name is in the project `default`.
 pub fn full_name(text: &str) -> Result<String> {
-    let is_name = |part: &str| {
-        (1..=100).contains(&part.len())
-            && !part.starts_with('.')
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
+    let is_visible_name = |part: &str| is_name(part) && !part.starts_with('.');
     let (project, name) = match text.split('/').collect::<Vec<_>>()[..] {
         [name] => ("default", name),
         [project, name] | ["organization", project, name] => (project, name),
         _ => ("", ""),
     };
-    if is_name(project) && is_name(name) {
+    if is_visible_name(project) && is_visible_name(name) {
         return Ok(format!("{project}/{name}"));
     }
     Err(Error::other(format!("{text:?} is not an environment's name")).with_hint(
@@ -86,7 +82,7 @@ impl Definition {
             _ => {
                 node.allow_only(&["description", "imports", "values", "encryption"])?;
                 node.text_at("description")?;
-                node.get("imports").map_or(Ok(&[][..]), Node::items)?
+                node.items_at("imports")?
             }
         };
         if let Some(values) = node.get("values") {

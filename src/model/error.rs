@@ -71,6 +71,12 @@ impl Error {
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
+
+    /// The message, with the hint on a line below it.
+    pub(crate) fn message_and_hint(&self) -> String {
+        let hint = self.hint().map(|hint| format!("\nhint: {hint}"));
+        format!("{self}{}", hint.unwrap_or_default())
+    }
 }
 
 /// Turns any error into an [`Error`] that says what was being done.

@@ -140,6 +140,13 @@ pub struct Finding {
     pub message: String,
 }
 
+impl Finding {
+    /// As a warning says it.
+    pub(crate) fn describe(&self) -> String {
+        format!("{}: {} [{}]", self.path, self.message, self.rule)
+    }
+}
+
 /// What a policy pack objects to, or has put right.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

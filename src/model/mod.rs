@@ -5,6 +5,7 @@
 mod config;
 mod error;
 mod event;
+mod go;
 mod instances;
 mod options;
 mod package;
@@ -45,15 +46,15 @@ pub use value::{
 
 pub(crate) use error::Context;
 pub(crate) use event::EventSink;
+pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
-pub(crate) use options::or_default;
 pub(crate) use scrub::Scrubber;
 pub(crate) use secret::{HoldsSecrets, MASK};
-pub(crate) use text::printable;
+pub(crate) use text::{printable, printable_json};
 pub(crate) use ties::Ties;
-pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE};
+pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE, check_name, is_name};
 pub(crate) use value::same_properties;
-pub(crate) use value_json::{UNKNOWN, go_json, tag};
+pub(crate) use value_json::{UNKNOWN, tag};
 
 /// The Pulumi release whose behaviour and formats plumb follows.
 pub const PULUMI_VERSION: &str = "3.260.0";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::value_json::serialize_number;
+use super::go::{or_default, serialize_number};
 use super::{Error, ProviderRef, Result, Urn, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -122,15 +122,6 @@ impl HookBindings {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
-}
-
-/// Go writes an empty list or map as `null` where it was never allocated.
-pub(crate) fn or_default<'de, D, T>(from: D) -> Result<T, D::Error>
-where
-    D: serde::Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::options::or_default;
+use super::go::or_default;
 use super::{
     Error, HoldsSecrets, HookBindings, PROVIDER_TYPE_PREFIX, PropertyMap, Secret, Timeouts, Urn,
     Value,
@@ -182,6 +182,11 @@ impl Resource {
         self.type_token.starts_with(PROVIDER_TYPE_PREFIX)
     }
 
+    /// Whether a provider keeps an object for this record, unlike a component or a provider itself.
+    pub(crate) fn is_cloud_object(&self) -> bool {
+        self.custom && !self.is_provider()
+    }
+
     /// How other resources name this one as their provider.
     pub fn as_provider_ref(&self) -> ProviderRef {
         ProviderRef { urn: self.urn.clone(), id: self.id.clone() }
@@ -221,9 +226,13 @@ impl Resource {
         }
     }
 
+    /// The inputs, the outputs and the replacement trigger.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
+        self.inputs.values().chain(self.outputs.values()).chain([&self.replacement_trigger])
+    }
+
     pub(crate) fn contains_secret(&self) -> bool {
-        let values = self.inputs.values().chain(self.outputs.values());
-        values.chain([&self.replacement_trigger]).any(Value::contains_secret)
+        self.values().any(Value::contains_secret)
     }
 }
 

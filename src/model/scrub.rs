@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
+use parking_lot::Mutex;
 
-use super::{MASK, Value, go_json};
+use super::{Error, MASK, Resource, Value, go_json};
 
 /// Shorter text matches by chance too often for masking it to hide anything.
 const SHORTEST: usize = 3;
@@ -41,11 +42,15 @@ impl Scrubber {
         });
     }
 
+    pub fn learn_record(&self, record: &Resource) {
+        record.values().for_each(|value| self.learn(value));
+    }
+
     pub fn learn_text(&self, text: &str) {
         if text.len() < SHORTEST || matches!(text, "true" | "false") {
             return;
         }
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         if known.texts.contains(text) {
             return;
         }
@@ -63,9 +68,14 @@ impl Scrubber {
         self.scrub_from(SHORTEST, text)
     }
 
+    pub fn scrub_error(&self, error: &Error) -> Error {
+        let scrubbed = Error::new(error.kind(), self.scrub(error.message()));
+        error.hint().map(|hint| self.scrub(hint)).into_iter().fold(scrubbed, Error::with_hint)
+    }
+
     /// Masks only secrets of at least `shortest` bytes.
     pub fn scrub_from<'t>(&self, shortest: usize, text: &'t str) -> Cow<'t, str> {
-        let mut found = self.0.lock().unwrap_or_else(PoisonError::into_inner).find(text);
+        let mut found = self.0.lock().find(text);
         found.retain(|range| range.len() >= shortest);
         if found.is_empty() {
             return Cow::Borrowed(text);
@@ -134,5 +144,15 @@ mod tests {
         assert_eq!(scrubber.scrub("<abcdefghi>"), "<[secret]>");
         (0..50).for_each(|n| scrubber.learn_text(&format!("secret-{n}")));
         assert_eq!(scrubber.scrub("<abcdefghi> secret-49"), "<[secret]> [secret]");
+    }
+
+    #[test]
+    fn a_trigger_is_learnt_and_a_hint_is_masked() {
+        let record = Resource::new(crate::model::Urn::new("dev", "shop", "x:y:Z", "a"));
+        let scrubber = Scrubber::default();
+        scrubber
+            .learn_record(&Resource { replacement_trigger: Value::secret("hunter2"), ..record });
+        let error = scrubber.scrub_error(&Error::other("bad hunter2").with_hint("not hunter2"));
+        assert_eq!((error.message(), error.hint()), ("bad [secret]", Some("not [secret]")));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::options::or_default;
+use super::go::or_default;
 use super::{
     Error, ErrorKind, HoldsSecrets, PULUMI_VERSION, PropertyMap, ProviderRef, Resource, Result,
     Secret, Urn,
@@ -130,6 +130,16 @@ impl Snapshot {
         self.resources.iter().find(|resource| resource.urn == *urn && !resource.delete)
     }
 
+    /// The resources, and those of the pending operations.
+    pub(crate) fn records(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources.iter().chain(self.pending_operations.iter().map(|it| &it.resource))
+    }
+
+    pub(crate) fn records_mut(&mut self) -> impl Iterator<Item = &mut Arc<Resource>> {
+        let intents = self.pending_operations.iter_mut().map(|it| &mut it.resource);
+        self.resources.iter_mut().chain(intents)
+    }
+
     pub fn stack_outputs(&self) -> Option<&PropertyMap> {
         let root = self.resources.iter().find(|r| r.urn.is_root_stack() && !r.delete)?;
         Some(&root.outputs)
@@ -186,10 +196,7 @@ impl Snapshot {
 
 impl HoldsSecrets for Snapshot {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
-        self.resources.for_each_secret(visit);
-        for operation in &mut self.pending_operations {
-            operation.resource.for_each_secret(visit);
-        }
+        self.records_mut().for_each(|record| record.for_each_secret(visit));
     }
 }
 

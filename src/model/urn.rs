@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::{Error, Result};
 
 pub(crate) const ROOT_STACK_TYPE: &str = "pulumi:pulumi:Stack";
 pub(crate) const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
@@ -150,6 +150,21 @@ impl fmt::Display for StackIdentity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.organization, self.project, self.stack)
     }
+}
+
+/// The names of stacks and projects become parts of paths and URLs, so nothing else may pass.
+pub(crate) fn is_name(name: &str) -> bool {
+    (1..=100).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+        && !matches!(name, "." | "..")
+}
+
+pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
+    if is_name(name) {
+        return Ok(());
+    }
+    Err(Error::other(format!("{name:?} is not a valid {kind} name"))
+        .with_hint("use 1 to 100 letters, digits, hyphens, underscores and periods"))
 }
 
 #[cfg(test)]

@@ -140,6 +140,11 @@ impl Value {
         self.any(&mut Value::is_secret)
     }
 
+    /// Whether a secret in it is still encrypted.
+    pub(crate) fn contains_sealed(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Secret(secret) if secret.reveal().is_none()))
+    }
+
     pub fn contains_unknown(&self) -> bool {
         self.any(&mut |value| matches!(value, Self::Unknown))
     }

@@ -7,6 +7,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::ser::{self, SerializeMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::go::serialize_number;
 use super::secret::Form;
 use super::{
     Archive, ArchiveSource, Asset, AssetSource, Error, MASK, PropertyMap, Reference, Result,
@@ -26,24 +27,6 @@ pub(crate) mod tag {
     pub const OUTPUT: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
     pub const BYTES: &str = "803fd3297a5875dc03ca845dda5d2a98";
     pub const FLOAT: &str = "8ad145fe-0d11-4827-bfd7-1abcbf086f5c";
-}
-
-/// Compact JSON as Go writes it, for text that must equal what Pulumi would have produced.
-pub(crate) fn go_json(value: &impl Serialize) -> Result<String> {
-    let text = serde_json::to_string(value).map_err(Error::other)?;
-    Ok(['<', '>', '&', '\u{2028}', '\u{2029}']
-        .into_iter()
-        .fold(text, |text, c| text.replace(c, &format!("\\u{:04x}", u32::from(c)))))
-}
-
-/// Go writes a whole float without a fraction, and its readers expect the same of integers.
-pub(super) fn serialize_number<S: Serializer>(number: &f64, to: S) -> Result<S::Ok, S::Error> {
-    const LARGEST_I64: f64 = 9.2e18;
-    if number.fract() == 0.0 && number.abs() < LARGEST_I64 {
-        to.serialize_i64(*number as i64)
-    } else {
-        to.serialize_f64(*number)
-    }
 }
 
 impl Serialize for Value {

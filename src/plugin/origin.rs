@@ -8,8 +8,8 @@ use semver::Version;
 use serde::Deserialize;
 
 use super::{Kind, Launcher, Wanted};
-use crate::cloud::{Retry, is_passing};
 use crate::model::{Context, Error, Result};
+use crate::retry::{Retry, is_passing};
 
 const PULUMI_ON_GITHUB: &str = "github://api.github.com/pulumi";
 const PULUMI_DOWNLOADS: &str = "https://get.pulumi.com/releases/plugins";

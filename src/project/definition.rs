@@ -10,7 +10,7 @@ use super::config::Declaration;
 use super::files::{self, cleaned};
 use super::{PackageSource, Plugins, check_pulumi_version};
 use crate::input::{self, Limit};
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Error, Result, check_name};
 use crate::yaml::{Document, Fault, Kind, Node};
 
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
@@ -50,7 +50,7 @@ impl Runtime {
         }
         node.allow_only(&["name", "options"])?;
         let name = node.text_at("name")?.ok_or_else(|| node.fault("the runtime has no `name`"))?;
-        let options = node.get("options").map_or(Ok(&[][..]), Node::entries)?;
+        let options = node.entries_at("options")?;
         let options = options.iter().map(|it| (it.key.clone(), it.value.to_json())).collect();
         Ok(Self { name, options })
     }
@@ -62,6 +62,12 @@ impl Project {
         let dir = absolute(dir)?;
         let mut candidates = dir.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name)));
         candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
+    }
+
+    /// For a command that needs a project, where [`Self::find_optional`] found none.
+    pub fn missing(dir: &Path) -> Error {
+        Error::other(format!("there is no Pulumi.yaml in {} or above it", dir.display()))
+            .with_hint("go to a project's folder, or name it with --cwd")
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -88,7 +94,7 @@ impl Project {
         let name = project_name(root)?;
         let (old_config_dir, declared) = match root.get("config") {
             Some(node) if node.as_scalar().is_some() => (Some(node), &[][..]),
-            other => (None, other.map_or(Ok(&[][..]), Node::entries)?),
+            _ => (None, root.entries_at("config")?),
         };
         if let (Some(old), Some(_)) = (old_config_dir, root.get("stackConfigDir")) {
             let fault = old.fault("both `config` and `stackConfigDir` name a folder");
@@ -124,15 +130,6 @@ impl Project {
     /// The folder of the project file.
     pub fn root(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
-    }
-
-    pub fn check_name(name: &str) -> Result<()> {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        if name.len() > 100 || !name.chars().all(is_allowed) || matches!(name, "" | "." | "..") {
-            return Err(Error::other(format!("{name:?} cannot be a project's name"))
-                .with_hint("use 1 to 100 letters, digits, hyphens, underscores and dots"));
-        }
-        Ok(())
     }
 
     /// The folder that the program runs in, and its entry point there: `.` or a file's name.
@@ -185,7 +182,7 @@ fn project_name(root: &Node) -> Result<String, Fault> {
         });
     };
     let name = node.text()?;
-    Project::check_name(name)
+    check_name("project", name)
         .map_err(|error| node.fault(&error).with_hint(error.hint().unwrap_or_default()))?;
     Ok(name.to_owned())
 }

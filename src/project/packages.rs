@@ -40,7 +40,7 @@ pub struct LocalPlugin {
 impl PackageSource {
     /// The `packages` of a project file or a `PulumiPlugin.yaml`, by name.
     pub fn all_in(root: &Node) -> Result<BTreeMap<String, Self>, Fault> {
-        let entries = root.get("packages").map_or(Ok(&[][..]), Node::entries)?;
+        let entries = root.entries_at("packages")?;
         entries
             .iter()
             .map(|entry| Ok((entry.key.clone(), Self::from_node(&entry.value)?)))
@@ -63,9 +63,9 @@ impl PackageSource {
             "extensions",
         ])?;
         let texts = |key| -> Result<Vec<_>, Fault> {
-            items(node, key)?.iter().map(|item| item.text().map(str::to_owned)).collect()
+            node.items_at(key)?.iter().map(|item| item.text().map(str::to_owned)).collect()
         };
-        let checksums = node.get("checksums").map_or(Ok(&[][..]), Node::entries)?.iter();
+        let checksums = node.entries_at("checksums")?.iter();
         Ok(Self {
             source: required(node, "source")?,
             version: node.text_at("version")?,
@@ -103,17 +103,13 @@ impl Plugins {
             let version = node.text_at("version")?;
             Ok(LocalPlugin { name, path: cleaned(&folder.join(path)), version })
         };
-        let list = |key| items(section, key)?.iter().map(plugin).collect::<Result<_, Fault>>();
+        let list = |key| section.items_at(key)?.iter().map(plugin).collect::<Result<_, Fault>>();
         Ok(Self {
             providers: list("providers")?,
             languages: list("languages")?,
             analyzers: list("analyzers")?,
         })
     }
-}
-
-fn items<'n>(map: &'n Node, key: &str) -> Result<&'n [Node], Fault> {
-    map.get(key).map_or(Ok(&[]), Node::items)
 }
 
 fn required(map: &Node, key: &str) -> Result<String, Fault> {

@@ -60,7 +60,7 @@ impl StackFile {
         let root = &document.root;
         refuse_strays(root)?;
         let (mut config, mut spellings) = (Settings::default(), BTreeMap::new());
-        for entry in root.get("config").map_or(Ok(&[][..]), Node::entries)? {
+        for entry in root.entries_at("config")? {
             let key =
                 parse_key(&entry.key, project).map_err(|it| Fault::new(entry.position, it))?;
             if let Some(other) = spellings.insert(key.clone(), entry.key.clone()) {

@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 
 use super::key_service::{Direction, Parameters};
 use super::{Variables, request};
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Error, ErrorKind, Result, go_bool};
 
 /// Credentials are renewed this long before they expire.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -211,7 +211,7 @@ impl KmsKey {
             parameters.remove(name);
         }
         let region_in_arn = id.strip_prefix("arn:").and_then(|rest| rest.split(':').nth(2));
-        let is_true = |text: String| matches!(text.to_lowercase().as_str(), "1" | "t" | "true");
+        let is_true = |text: String| go_bool(&text) == Some(true);
         let options = Options {
             profile: parameters.remove("profile"),
             region: parameters.remove("region").or(region_in_arn.map(str::to_owned)),

@@ -10,7 +10,7 @@ pub(super) const KEY_LEN: usize = 32;
 
 pub(super) struct DataKey(LessSafeKey);
 
-pub(super) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     SystemRandom::new()
         .fill(&mut bytes)

@@ -1,9 +1,10 @@
 //! Hands out ciphers, and gets each one's key once, when it is first needed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::data_key::DataKey;
 use super::key_service::KeyService;
@@ -64,24 +65,24 @@ impl Keyring {
 
     /// Adds a passphrase to try. Ciphers that were handed out earlier get it too.
     pub fn offer(&self, passphrase: impl Into<String>) {
-        locked(&self.0.offered).push(passphrase.into());
+        self.0.offered.lock().push(passphrase.into());
     }
 
     /// Sets a way to ask for a passphrase that the environment does not give. It may block.
     pub fn ask_with(&self, prompt: impl Fn(Question) -> Result<String> + Send + Sync + 'static) {
-        *locked(&self.0.prompt) = Some(Arc::new(prompt));
+        *self.0.prompt.lock() = Some(Arc::new(prompt));
     }
 
     /// Adds a cipher whose key a backend holds.
     pub fn adopt(&self, cipher: Arc<dyn Cipher>) {
-        let mut adopted = locked(&self.0.adopted);
+        let mut adopted = self.0.adopted.lock();
         adopted.retain(|known| !names_same_key(&known.provider(), &cipher.provider()));
         adopted.push(cipher);
     }
 
     /// Its key is not touched until it is used.
     pub fn cipher(&self, provider: &SecretsProvider) -> Result<Arc<dyn Cipher>> {
-        let adopted = locked(&self.0.adopted);
+        let adopted = self.0.adopted.lock();
         if let Some(cipher) = adopted.iter().find(|it| names_same_key(&it.provider(), provider)) {
             return Ok(cipher.clone());
         }
@@ -134,18 +135,18 @@ impl Keyring {
     }
 
     fn slot(&self, settings: &KeySettings) -> Arc<tokio::sync::Mutex<Slot>> {
-        locked(&self.0.slots).entry(settings.clone()).or_default().clone()
+        self.0.slots.lock().entry(settings.clone()).or_default().clone()
     }
 
     /// The oldest first.
     fn passphrases(&self) -> Result<Vec<String>> {
-        let offered = locked(&self.0.offered).clone();
+        let offered = self.0.offered.lock().clone();
         Ok(passphrase::from_variables(self.variables())?.into_iter().chain(offered).collect())
     }
 
     /// `None` if there is no prompt, or the environment has the say.
     async fn ask(&self, question: Question) -> Result<Option<String>> {
-        let Some(prompt) = locked(&self.0.prompt).clone() else { return Ok(None) };
+        let Some(prompt) = self.0.prompt.lock().clone() else { return Ok(None) };
         if passphrase::from_variables(self.variables())?.is_some() {
             return Ok(None);
         }
@@ -209,10 +210,6 @@ impl Keyring {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// A state may spell the service's address in another way than the login did.
 fn names_same_key(a: &SecretsProvider, b: &SecretsProvider) -> bool {
     a.kind == b.kind && ["owner", "project", "stack"].iter().all(|it| a.state[it] == b.state[it])
@@ -271,12 +268,12 @@ mod tests {
             (Keyring::with_variables(Variables::only([])), Arc::new(Mutex::new(vec![])));
         let log = asked.clone();
         keyring.ask_with(move |question| {
-            locked(&log).push(question);
+            log.lock().push(question);
             Ok(if question == Question::Passphrase { "typo" } else { "password" }.into())
         });
         let cipher = cipher(&keyring, SALT);
         assert_eq!(tokio::join!(cipher.prove(), cipher.prove()), (Ok(()), Ok(())));
-        assert_eq!(*locked(&asked), [Question::Passphrase, Question::PassphraseAgain]);
+        assert_eq!(*asked.lock(), [Question::Passphrase, Question::PassphraseAgain]);
     }
 
     #[tokio::test]

@@ -14,6 +14,7 @@ mod variables;
 pub mod vault;
 
 pub use cipher::{Cipher, expect_answers, open, seal};
+pub use data_key::random_bytes;
 pub use keyring::{Keyring, Question};
 pub use settings::KeySettings;
 pub use variables::Variables;

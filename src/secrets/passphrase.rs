@@ -7,8 +7,8 @@ use ring::pbkdf2;
 
 use super::Variables;
 use super::data_key::{self, DataKey, KEY_LEN, random_bytes};
+use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
-use crate::yaml;
 
 const ROUNDS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
 /// A salt string ends with this word, encrypted, so that a passphrase can be told to be right.
@@ -71,7 +71,7 @@ pub(super) fn from_variables(variables: &Variables) -> Result<Option<String>> {
     let file =
         std::fs::File::open(&path).context(format!("cannot read {FILE_VARIABLE}, {path}"))?;
     // Pulumi takes a byte order mark for part of the passphrase, so it has to stay.
-    let text = std::io::read_to_string(std::io::Read::take(file, yaml::MAX_BYTES as u64));
+    let text = std::io::read_to_string(std::io::Read::take(file, Limit::WRITTEN.bytes() as u64));
     Ok(Some(text.context(format!("cannot read {FILE_VARIABLE}, {path}"))?.trim().to_owned()))
 }
 

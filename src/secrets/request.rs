@@ -5,32 +5,27 @@ use std::time::Duration;
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value as Json;
 
+use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
+use crate::retry::{Retry, is_passing};
 
-const PAUSES: [Duration; 3] =
-    [Duration::from_millis(100), Duration::from_millis(500), Duration::from_secs(2)];
+const PATIENCE: Duration = Duration::from_secs(4);
 
 /// Sends the request to `service`, which answers it only to those who have `permission`.
 pub(super) async fn send(service: &str, permission: &str, request: RequestBuilder) -> Result<Json> {
-    let mut pauses = PAUSES.iter();
-    let (status, body) = loop {
-        let outcome = attempt(&request).await;
-        let may_pass = match &outcome {
-            Ok((status, body)) => {
-                status.is_server_error()
-                    || *status == StatusCode::TOO_MANY_REQUESTS
-                    || aws_error_code(body) == Some("ThrottlingException")
-            }
-            Err(_) => true,
-        };
-        match pauses.next() {
-            Some(pause) if may_pass => tokio::time::sleep(*pause).await,
-            _ => break outcome.context(format_args!("cannot reach {service}"))?,
+    let may_pass = |failure: &Failure| match failure {
+        Failure::Unanswered(_) => true,
+        Failure::Refused(status, body) => {
+            is_passing(*status) || aws_error_code(body) == Some("ThrottlingException")
         }
     };
-    if status.is_success() {
-        return Ok(body);
-    }
+    let (status, body) = match Retry::lasting(PATIENCE).run(|| attempt(&request), may_pass).await {
+        Ok(body) => return Ok(body),
+        Err(Failure::Unanswered(error)) => {
+            return Err(error.during(format_args!("cannot reach {service}")));
+        }
+        Err(Failure::Refused(status, body)) => (status, body),
+    };
     let reason = reason(&body).unwrap_or_else(|| status.to_string());
     Err(if status == StatusCode::UNAUTHORIZED {
         Error::new(
@@ -47,12 +42,24 @@ pub(super) async fn send(service: &str, permission: &str, request: RequestBuilde
     })
 }
 
-async fn attempt(request: &RequestBuilder) -> Result<(StatusCode, Json)> {
+enum Failure {
+    Unanswered(Error),
+    Refused(StatusCode, Json),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Unanswered(error)
+    }
+}
+
+async fn attempt(request: &RequestBuilder) -> Result<Json, Failure> {
     let request = request.try_clone().ok_or_else(|| Error::other("its address is not a URL"))?;
     let response = request.send().await.context("the request failed")?;
     let status = response.status();
-    let body = response.bytes().await.context("the answer broke off")?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    let body = crate::http::body(response, Limit::WRITTEN).await?;
+    let body = serde_json::from_slice(&body).unwrap_or_default();
+    if status.is_success() { Ok(body) } else { Err(Failure::Refused(status, body)) }
 }
 
 fn aws_error_code(body: &Json) -> Option<&str> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Error, Result, go_bool};
 
 pub struct Address {
     pub url: Url,
@@ -49,11 +49,8 @@ impl Address {
 
     pub fn take_flag(&mut self, name: &str) -> Result<Option<bool>> {
         let Some(value) = self.take(name) else { return Ok(None) };
-        match value.to_ascii_lowercase().as_str() {
-            "1" | "t" | "true" => Ok(Some(true)),
-            "0" | "f" | "false" => Ok(Some(false)),
-            _ => Err(Error::other(format!("{name} in the backend's URL is not true or false"))),
-        }
+        let invalid = || Error::other(format!("{name} in the backend's URL is not true or false"));
+        go_bool(&value).ok_or_else(invalid).map(Some)
     }
 
     pub fn take_rest(&mut self) -> BTreeMap<String, String> {

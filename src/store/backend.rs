@@ -127,12 +127,12 @@ pub struct Upgrade {
 
 // The stock Automation API clients tell these two errors by their wording.
 
-pub(super) fn missing(stack: &StackIdentity) -> Error {
-    Error::new(ErrorKind::StackMissing, format!("no stack named '{}' found", stack.stack))
+pub fn missing(name: &str) -> Error {
+    Error::new(ErrorKind::StackMissing, format!("no stack named '{name}' found"))
         .with_hint("`plumb stack ls` lists the stacks, and `plumb stack init` creates one")
 }
 
-pub(super) fn already_exists(stack: &StackIdentity) -> Error {
+pub fn already_exists(stack: &StackIdentity) -> Error {
     Error::new(ErrorKind::StackExists, format!("stack '{stack}' already exists"))
 }
 

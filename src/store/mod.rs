@@ -15,7 +15,9 @@ mod rescue;
 mod service;
 mod writer;
 
-pub use backend::{Backend, Removal, StackSummary, Stored, Tags, Upgrade, User};
+pub use backend::{
+    Backend, Removal, StackSummary, Stored, Tags, Upgrade, User, already_exists, missing,
+};
 #[cfg(test)]
 pub use blob::memory::{Memory, Verdict};
 pub use environments::{Definitions, Environments};

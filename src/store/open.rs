@@ -5,16 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-
 use super::Backend;
-use super::address::Address;
+use super::address::{Address, decoded};
 use super::blob::{Blobs, Bucket, Disk, Postgres};
 use super::format::Compression;
 use super::managed::{Managed, Options};
 use super::service::Service;
-use crate::cloud::Retry;
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Error, Result, is_truthy};
+use crate::retry::Retry;
 
 /// No `Debug`: the URL and the variables can hold credentials.
 #[derive(Clone, Default)]
@@ -26,7 +24,7 @@ pub struct Settings {
     pub variables: BTreeMap<String, String>,
     /// A folder on this machine for a run's outcomes when the backend cannot take them.
     pub rescue_directory: PathBuf,
-    /// The token saved for this URL by a login. `PULUMI_ACCESS_TOKEN` goes before it.
+    /// For Pulumi Cloud.
     pub access_token: Option<String>,
     /// The organization that a short stack name on Pulumi Cloud belongs to, if the user chose one.
     pub default_organization: Option<String>,
@@ -65,7 +63,7 @@ impl Settings {
 
     /// The first of `names` that is set decides.
     pub(super) fn flag(&self, names: &[&str]) -> bool {
-        names.iter().find_map(|name| self.variable(name)).is_some_and(is_true)
+        names.iter().find_map(|name| self.variable(name)).is_some_and(is_truthy)
     }
 
     pub(super) fn retry(&self) -> Result<Retry> {
@@ -108,7 +106,7 @@ impl Settings {
     /// The folder has to exist: a mistyped path must not look like a backend without stacks.
     fn folder(&self, after_scheme: &str) -> Result<PathBuf> {
         let (path, query) = after_scheme.split_once('?').unwrap_or((after_scheme, ""));
-        let path = percent_decode_str(path).decode_utf8_lossy();
+        let path = decoded(path);
         let folder = match path.strip_prefix('~') {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => {
                 let home = self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir);
@@ -116,7 +114,7 @@ impl Settings {
                     home.ok_or_else(|| Error::other("there is no home folder for file://~"))?;
                 home.join(rest.trim_start_matches('/'))
             }
-            _ => self.directory.join(&*path),
+            _ => self.directory.join(&path),
         };
         let cannot_open = || format!("cannot open the state folder {}", folder.display());
         if url::form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "create_dir") {
@@ -125,8 +123,4 @@ impl Settings {
         (std::fs::read_dir(&folder).and_then(|_| folder.canonicalize()).with_context(cannot_open))
             .map_err(|error| error.with_hint("create it, or choose another with `plumb login`"))
     }
-}
-
-fn is_true(text: &str) -> bool {
-    text == "1" || text.eq_ignore_ascii_case("true")
 }

@@ -1,8 +1,6 @@
 //! Stack references as people type them: `stack`, `organization/stack` or all three names.
 
-use crate::model::{Error, ErrorKind, Result};
-
-const LONGEST_NAME: usize = 100;
+use crate::model::{Error, Result, check_name};
 
 #[derive(Debug, PartialEq)]
 pub struct Reference<'a> {
@@ -30,26 +28,11 @@ impl<'a> Reference<'a> {
     pub fn project_or(&self, current: Option<&'a str>) -> Result<&'a str> {
         let project = self.project.or(current).ok_or_else(|| {
             let stack = self.stack;
-            Error::new(ErrorKind::Other, format!("no Pulumi.yaml says which project {stack} is in"))
+            Error::other(format!("no Pulumi.yaml says which project {stack} is in"))
                 .with_hint("run this in a project, or write <organization>/<project>/<stack>")
         })?;
         check_name("project", project).map(|()| project)
     }
-}
-
-/// Names become parts of paths and URLs, so nothing else may pass.
-pub fn is_name(name: &str) -> bool {
-    (1..=LONGEST_NAME).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-        && !matches!(name, "." | "..")
-}
-
-pub fn check_name(kind: &str, name: &str) -> Result<()> {
-    if is_name(name) {
-        return Ok(());
-    }
-    Err(Error::other(format!("{name:?} is not a valid {kind} name"))
-        .with_hint("use 1 to 100 letters, digits, hyphens, underscores and periods"))
 }
 
 #[cfg(test)]

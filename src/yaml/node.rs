@@ -116,6 +116,16 @@ impl Node {
         }
     }
 
+    /// The entries of the map under a key of this map, if there is one.
+    pub fn entries_at(&self, key: &str) -> Result<&[Entry], Fault> {
+        self.get(key).map_or(Ok(&[]), Node::entries)
+    }
+
+    /// The items of the list under a key of this map, if there is one.
+    pub fn items_at(&self, key: &str) -> Result<&[Node], Fault> {
+        self.get(key).map_or(Ok(&[]), Node::items)
+    }
+
     /// A scalar as it was written, so that `1.10` stays `1.10`.
     pub fn text(&self) -> Result<&str, Fault> {
         let scalar = self.as_scalar().filter(|_| !self.is_null());

@@ -20,8 +20,8 @@ pub(super) fn delete(
     let named = graph.iter().filter(|(_, instance)| urns.contains(&instance.record.urn));
     let named: HashSet<InstanceId> = named.map(|(id, _)| id).collect();
     let mut seen = HashSet::new();
-    let records = named.iter().map(|id| &state.resources[id.0]);
-    if let Some(twin) = records.into_iter().find(|record| !seen.insert(&record.urn)) {
+    let mut records = named.iter().map(|id| &state.resources[id.0]);
+    if let Some(twin) = records.find(|record| !seen.insert(&record.urn)) {
         return Err(ambiguous(state, &twin.urn));
     }
 
@@ -70,8 +70,8 @@ pub(super) fn rename(state: &mut Snapshot, urn: &Urn, name: &str) -> Result<()> 
         return Err(Error::other(format!("the state already has a resource {renamed}")));
     }
     let change = |other: &Urn| if other == urn { renamed.clone() } else { other.clone() };
-    let intents = state.pending_operations.iter_mut().map(|operation| &mut operation.resource);
-    for record in state.resources.iter_mut().chain(intents) {
+
+    for record in state.records_mut() {
         if record.urn == *urn || record.needs().chain(&record.view_of).any(|used| used == urn) {
             let record = Arc::make_mut(record);
             record.urn = change(&record.urn);

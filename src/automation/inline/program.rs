@@ -1,11 +1,12 @@
 //! Runs a Rust closure in the place of a project's program.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -114,7 +115,7 @@ impl Program {
     /// Makes a value an output of the stack.
     pub fn export(&self, name: &str, value: impl Into<Input>) {
         let export = (name.to_owned(), value.into());
-        self.exports.lock().unwrap_or_else(PoisonError::into_inner).push(export);
+        self.exports.lock().push(export);
     }
 
     /// A plain value as an output.
@@ -193,8 +194,7 @@ where
         }
         outcome?;
 
-        let exports =
-            std::mem::take(&mut *program.exports.lock().unwrap_or_else(PoisonError::into_inner));
+        let exports = std::mem::take(&mut *program.exports.lock());
         let mut outputs = settle_all(exports).await?;
         outputs.values_mut().for_each(|it| *it = it.without_output_values(&mut Vec::new()));
         program.monitor.register_outputs(stack, outputs).await.map_err(already_shown)

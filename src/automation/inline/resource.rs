@@ -1,7 +1,9 @@
 //! Declaring a resource, and reading what it comes to.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::input::settle_all;
 use super::{Input, Output, Program};
@@ -90,9 +92,7 @@ impl Declaration {
         while let Some(next) = pending.pop() {
             match &next.children {
                 Some(children) => {
-                    pending.extend_from_slice(
-                        &children.lock().unwrap_or_else(PoisonError::into_inner),
-                    );
+                    pending.extend_from_slice(&children.lock());
                 }
                 None => self.depends_on.push(next),
             }
@@ -127,7 +127,7 @@ impl Declaration {
         });
         let resource = Resource { state, children };
         if let Some(siblings) = siblings {
-            siblings.lock().unwrap_or_else(PoisonError::into_inner).push(resource.clone());
+            siblings.lock().push(resource.clone());
         }
         resource
     }

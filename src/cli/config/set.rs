@@ -10,7 +10,7 @@ use super::{KeyStyle, ValueJson};
 use crate::automation::{ConfigKey, NewValue, Stack};
 use crate::cli::context::Context;
 use crate::input::{self, Limit};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, go_bool};
 
 #[derive(Args)]
 pub(super) struct SetArgs {
@@ -80,14 +80,7 @@ impl Kind {
     fn parse(self, text: String) -> Result<Json> {
         let (parsed, expected) = match self {
             Self::String => return Ok(text.into()),
-            Self::Bool => {
-                let flag = match text.to_lowercase().as_str() {
-                    "true" | "t" | "1" => Some(true.into()),
-                    "false" | "f" | "0" => Some(false.into()),
-                    _ => None,
-                };
-                (flag, "true or false")
-            }
+            Self::Bool => (go_bool(&text).map(Json::from), "true or false"),
             Self::Int => (text.parse::<i64>().ok().map(Json::from), "an integer"),
             Self::Float => {
                 (text.parse().ok().and_then(Number::from_f64).map(Json::from), "a number")

@@ -10,7 +10,7 @@ use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, Format, ViewArgs};
 use crate::diff;
-use crate::model::{Action, Drift, Error, ErrorKind, Operation, Result, Step};
+use crate::model::{Action, Drift, Error, ErrorKind, Operation, Result, Scrubber, Step};
 
 #[derive(Args)]
 pub(in crate::cli) struct DriftArgs {
@@ -37,10 +37,11 @@ impl DriftArgs {
         if as_json {
             view.format = Format::Messages;
         }
+        let scrubber = request.scrubber.clone();
         let outcome = report::watch(&stack, request, &view, |run| stack.start(run)).await?;
         let survey = Survey::of(&outcome);
         if as_json {
-            output::json(&survey.to_json(&stack))?;
+            output::json(&survey.to_json(&stack, &scrubber))?;
         }
         if survey.looks_like_wrong_credentials() {
             output::warn(
@@ -68,7 +69,7 @@ const GONE: Action = Action::Refresh(Drift::Gone);
 impl<'a> Survey<'a> {
     fn of(outcome: &'a Outcome) -> Self {
         let read = outcome.plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
-            let in_cloud = step.record().is_some_and(|one| one.custom && !one.is_provider());
+            let in_cloud = step.record().is_some_and(|one| one.is_cloud_object());
             in_cloud && step.not_applied.is_none() && matches!(step.action, Action::Refresh(_))
         });
         let mut drifted: Vec<_> = read.clone().filter(|step| step.is_change()).collect();
@@ -82,13 +83,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Names properties and leaves out their values, so that the result can be posted anywhere.
-    fn to_json(&self, stack: &Stack) -> serde_json::Value {
+    fn to_json(&self, stack: &Stack, scrubber: &Scrubber) -> serde_json::Value {
         let entry = |step: &&Step| {
             let paths = if step.action == GONE { Vec::new() } else { diff::changed_paths(step) };
             json!({
                 "urn": step.urn(),
                 "type": step.urn().type_token(),
-                "id": step.old.as_ref().map(|old| &old.id),
+                "id": step.old.as_ref().map(|old| diff::conceal(&old.id, scrubber)),
                 "drift": if step.action == GONE { "gone" } else { "changed" },
                 "properties": paths.iter().map(ToString::to_string).collect::<Vec<_>>(),
             })

@@ -9,8 +9,8 @@ use super::flow::{Done, Flow};
 use super::import_file;
 use crate::automation::{self, ImportSpec};
 use crate::cli::context::Context;
-use crate::cli::output;
 use crate::cli::report::{Format, ViewArgs};
+use crate::cli::{output, progress};
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result, Urn};
 
 #[derive(Args)]
@@ -81,7 +81,7 @@ impl ImportArgs {
             Some(path) => import_file::read(path, &stack.urn_identity())?,
             None if self.from.is_some() => {
                 let path = PathBuf::from(self.type_token.unwrap_or_default());
-                stack.imports_from_terraform(&path, crate::cli::package::show_events()).await?
+                stack.imports_from_terraform(&path, progress::show_warnings()).await?
             }
             None => vec![ImportSpec {
                 type_token: self.type_token.unwrap_or_default(),

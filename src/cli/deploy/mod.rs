@@ -72,7 +72,7 @@ impl PreviewArgs {
         let Done::Plain(stack, outcome) = flow.run(context).await? else { return Ok(()) };
         if let Some(path) = &self.save_plan {
             stack.save_plan(&request, &outcome, path).await?;
-            let path = path.display();
+            let path = output::shell_word(path.display());
             output::note(format_args!("Saved the plan. `plumb up --plan {path}` applies it."));
         }
         if let Some(path) = &self.import_file {

@@ -25,7 +25,7 @@ impl Message {
                 (kind, diagnostic.urn.clone(), diagnostic.message.clone())
             }
             Event::Finding(finding) => {
-                let text = format!("{}: {} [{}]", finding.path, finding.message, finding.rule);
+                let text = finding.describe();
                 (("warning", Ink::Yellow), Some(finding.urn.clone()), text)
             }
             Event::Violation(violation) => {

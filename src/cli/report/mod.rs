@@ -145,7 +145,7 @@ pub(super) async fn watch(
         if streams || log.is_some() {
             for line in encoder.encode(&event).iter().map(|json| format!("{json}\n")) {
                 if streams {
-                    written = written.and(output::raw(line.as_bytes()));
+                    written = written.and(output::json_text(&line));
                 }
                 if let Some(log) = &mut log {
                     written = written.and(log.write(line));

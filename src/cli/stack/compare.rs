@@ -31,7 +31,10 @@ impl DiffArgs {
             Some(version) => version,
             None => {
                 let newest = stack.history(0, 1).await?.pop();
-                newest.ok_or_else(|| Error::other("the stack has no history"))?.version - 1
+                newest
+                    .ok_or_else(|| Error::other("the stack has no history"))?
+                    .version
+                    .saturating_sub(1)
             }
         };
         let old = if from == 0 { Snapshot::default() } else { stack.state_at(from).await? };

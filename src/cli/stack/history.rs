@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use crate::automation::{Stack, Update};
 use crate::cli::context::{Context, JsonFlag};
 use crate::cli::{output, times};
-use crate::model::{ConfigValue, HoldsSecrets, Result};
+use crate::model::{ConfigValue, Result};
 
 #[derive(Args)]
 pub(super) struct HistoryArgs {
@@ -85,11 +85,9 @@ async fn entry(stack: &Stack, update: &Update, show_secrets: bool) -> Result<Jso
     Ok(entry)
 }
 
-fn setting(mut value: ConfigValue) -> Json {
-    let mut is_sealed = false;
-    value.0.for_each_secret(&mut |secret| is_sealed |= secret.reveal().is_none());
+fn setting(value: ConfigValue) -> Json {
     let mut entry = json!({ "secret": value.is_secret() });
-    if !is_sealed {
+    if !value.0.contains_sealed() {
         entry["value"] = value.reveal_text().into();
         if value.is_structured() {
             entry["objectValue"] = value.0.reveal_deeply().to_masked_json();

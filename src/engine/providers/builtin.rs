@@ -33,10 +33,6 @@ fn sole_input(urn: &Urn) -> Result<&'static str> {
     }
 }
 
-fn is_sealed(value: &Value) -> bool {
-    value.any(&mut |value| matches!(value, Value::Secret(secret) if secret.reveal().is_none()))
-}
-
 impl Builtin {
     async fn open(&self, args: &PropertyMap, key: &str) -> Result<Option<(Value, Snapshot)>> {
         let name = args.get(key).cloned().unwrap_or_default();
@@ -49,7 +45,7 @@ impl Builtin {
 
     fn readable(&self, outputs: &PropertyMap) -> PropertyMap {
         let (sealed, open): (PropertyMap, _) =
-            outputs.clone().into_iter().partition(|(_, v)| is_sealed(v));
+            outputs.clone().into_iter().partition(|(_, v)| v.contains_sealed());
         if !sealed.is_empty() {
             let names = sealed.into_keys().collect::<Vec<_>>().join(", ");
             let message = format!(

@@ -7,9 +7,10 @@ mod unconfigured;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
 pub use self::builtin::{GET_RESOURCE, PACKAGE as BUILTIN_PACKAGE};
@@ -66,7 +67,7 @@ impl Providers {
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+        self.running.lock()
     }
 
     /// Fills in what the program left open from the project's packages.

@@ -6,6 +6,7 @@ mod dice;
 mod edits;
 mod histories;
 mod invariants;
+mod operator;
 mod program;
 mod scenarios;
 mod world;

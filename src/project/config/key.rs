@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Error, ErrorKind, PropertyPath, Result, Segment};
+use crate::model::{Error, PropertyPath, Result, Segment};
 
 /// Leaves room, within what a YAML file may nest, for the levels above a value.
 const MAX_DEPTH: usize = 64;
@@ -40,7 +40,7 @@ impl ConfigPath {
         let (head, _) = text.split_once('[').unwrap_or((text, ""));
         let (namespace, path) = text.split_at(head.rfind(':').map_or(0, |colon| colon + 1));
         let mut segments = path.parse::<PropertyPath>()?.0.into_iter();
-        let invalid = |why| Error::new(ErrorKind::Other, format!("the path {text:?} {why}"));
+        let invalid = |why| Error::other(format!("the path {text:?} {why}"));
         let Some(Segment::Key(name)) = segments.next() else {
             return Err(invalid("must start with a name"));
         };

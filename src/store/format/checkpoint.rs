@@ -1,7 +1,7 @@
 //! The two envelopes around a snapshot: the stored checkpoint, and the export.
 
 use jiff::Timestamp;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::migrate::migrate;
@@ -82,27 +82,31 @@ pub struct Checkpoint {
     pub extras: Extras,
 }
 
-fn open_envelope<Latest: for<'a> Deserialize<'a>>(stored: &[u8]) -> Result<Envelope<Latest>> {
-    let json = expand(stored)?;
-    match Header::read(&json)? {
+fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result<Envelope<Latest>> {
+    match header {
         Header { deployment: Some(_), checkpoint: None, .. } => {
             Err(Error::other("it is an export, not a checkpoint")
                 .with_hint("move it away, and load it with `plumb stack import --file`"))
         }
         // The oldest checkpoints have no envelope.
-        Header { version: 0, checkpoint: None, .. } => parse(&json).map(|checkpoint| Envelope {
+        Header { version: 0, checkpoint: None, .. } => parse(json).map(|checkpoint| Envelope {
             version: 0,
             features: Vec::new(),
             checkpoint,
             other: Fields::new(),
         }),
-        _ => parse(&json),
+        _ => parse(json),
     }
 }
 
 impl Checkpoint {
     pub fn decode(stored: &[u8]) -> Result<Self> {
-        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(stored)?;
+        let json = expand(stored)?;
+        Self::read(&json, Header::read(&json)?)
+    }
+
+    fn read(json: &str, header: Header) -> Result<Self> {
+        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(json, header)?;
         let marked = body.latest.as_mut().is_some_and(|snapshot| {
             migrate(snapshot, version);
             marker::remove(snapshot)
@@ -140,7 +144,8 @@ struct GlancedManifest {
 
 impl Glance {
     pub fn decode(stored: &[u8]) -> Result<Option<Self>> {
-        Ok(open_envelope(stored)?.checkpoint.latest)
+        let json = expand(stored)?;
+        Ok(open_envelope(&json, Header::read(&json)?)?.checkpoint.latest)
     }
 
     pub fn time(&self) -> Option<Timestamp> {
@@ -174,13 +179,16 @@ impl<'a> Export<'a> {
 
     /// Also takes the export of a stack that has no state yet.
     pub fn decode(stored: &[u8]) -> Result<Option<Snapshot>> {
+        let json = expand(stored)?;
+        Self::read(&json, Header::read(&json)?.version)
+    }
+
+    fn read(json: &str, version: i64) -> Result<Option<Snapshot>> {
         #[derive(Deserialize)]
         struct Exported {
             deployment: Option<Snapshot>,
         }
-        let json = expand(stored)?;
-        let version = Header::read(&json)?.version;
-        let mut deployment = parse::<Exported>(&json)?.deployment;
+        let mut deployment = parse::<Exported>(json)?.deployment;
         if let Some(snapshot) = &mut deployment {
             migrate(snapshot, version);
             marker::remove(snapshot);
@@ -206,11 +214,11 @@ pub fn import(bytes: &[u8]) -> Result<Snapshot> {
     let read = || {
         let json = expand(bytes)?;
         let snapshot = match Header::read(&json)? {
-            Header { checkpoint: Some(_), .. } => Checkpoint::decode(json.as_bytes())?.latest,
+            header @ Header { checkpoint: Some(_), .. } => Checkpoint::read(&json, header)?.latest,
             Header { version: 0, deployment: Some(_), .. } => {
                 return Err(Error::other("it has no \"version\""));
             }
-            _ => Export::decode(json.as_bytes())?,
+            Header { version, .. } => Export::read(&json, version)?,
         };
         snapshot.ok_or_else(|| {
             Error::other("it has no \"deployment\"")

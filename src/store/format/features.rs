@@ -19,11 +19,9 @@ const FEATURES: [(&str, Trigger); 8] = [
 ];
 
 pub fn used_by(snapshot: &Snapshot) -> Vec<&'static str> {
-    let intents = snapshot.pending_operations.iter().map(|operation| &operation.resource);
-    let resources = snapshot.resources.iter().chain(intents);
     let used = FEATURES.iter().filter(|(name, trigger)| {
         *name == SNIPPETS && is_set(snapshot.other.get("snippets"))
-            || resources.clone().any(|resource| trigger(resource))
+            || snapshot.records().any(|resource| trigger(resource))
     });
     used.map(|(name, _)| *name).collect()
 }
@@ -41,9 +39,7 @@ pub fn too_new(finding: String) -> Error {
 }
 
 fn holds_bytes(resource: &Resource) -> bool {
-    let values = resource.inputs.values().chain(resource.outputs.values());
-    (values.chain([&resource.replacement_trigger]))
-        .any(|value| value.any(&mut |part| matches!(part, Value::Bytes(_))))
+    resource.values().any(|value| value.any(&mut |part| matches!(part, Value::Bytes(_))))
 }
 
 fn is_set(field: Option<&serde_json::Value>) -> bool {

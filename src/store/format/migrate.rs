@@ -8,8 +8,8 @@ pub fn migrate(snapshot: &mut Snapshot, version: i64) {
     if version >= 3 {
         return;
     }
-    let intents = snapshot.pending_operations.iter_mut().map(|operation| &mut operation.resource);
-    for resource in snapshot.resources.iter_mut().chain(intents).map(Arc::make_mut) {
+
+    for resource in snapshot.records_mut().map(Arc::make_mut) {
         resource.other.shift_remove("defaults");
         // Which input needs which resource was not recorded, so each may need them all.
         let needs = |input: &String| (input.clone(), resource.dependencies.clone());

@@ -15,8 +15,8 @@ pub fn rename(snapshot: &mut Snapshot, from: &StackIdentity, to: &StackIdentity)
         let name = root_name.as_deref().unwrap_or(urn.name());
         Urn::new(&to.stack, project, urn.qualified_type(), name)
     };
-    let intents = snapshot.pending_operations.iter_mut().map(|operation| &mut operation.resource);
-    for resource in snapshot.resources.iter_mut().chain(intents).map(Arc::make_mut) {
+
+    for resource in snapshot.records_mut().map(Arc::make_mut) {
         resource.urn = renamed(&resource.urn);
         resource.rewrite_edges(|urn| Some(renamed(urn)));
         resource.aliases = resource.aliases.iter().map(renamed).collect();

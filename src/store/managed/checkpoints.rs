@@ -43,7 +43,7 @@ impl Site {
     }
 
     pub async fn require_checkpoint(&self) -> Result<Edition> {
-        self.find_checkpoint().await?.ok_or_else(|| missing(&self.keys.stack))
+        self.find_checkpoint().await?.ok_or_else(|| missing(&self.keys.stack.stack))
     }
 
     pub async fn read_checkpoint(&self) -> Result<(Edition, Encoded)> {
@@ -54,7 +54,7 @@ impl Site {
                 return Ok((Edition { form, version: blob.version }, Encoded::new(blob.bytes)));
             }
         }
-        Err(missing(&self.keys.stack))
+        Err(missing(&self.keys.stack.stack))
     }
 
     pub fn decode(&self, edition: &Edition, stored: &Encoded) -> Result<Checkpoint> {

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::keys::ENVIRONMENTS;
-use crate::model::{Context, Error, Result};
+use crate::input;
+use crate::model::{Context, Error, Result, check_name};
 use crate::store::Definitions;
-use crate::store::blob::{Blobs, Expect};
-use crate::store::reference::check_name;
+use crate::store::blob::{Blob, Blobs, Expect};
 
 const EXTENSION: &str = ".yaml";
 
@@ -18,6 +18,11 @@ pub struct StoredDefinitions(pub Arc<dyn Blobs>);
 fn key_of(name: &str) -> Result<String> {
     name.split('/').try_for_each(|part| check_name("environment", part))?;
     Ok(format!("{ENVIRONMENTS}/{name}{EXTENSION}"))
+}
+
+fn text_of(name: &str, blob: &Blob) -> Result<String> {
+    let text = input::decode(&blob.bytes).map(String::from);
+    text.with_context(|| format!("cannot read the environment {name}"))
 }
 
 #[async_trait]
@@ -31,15 +36,13 @@ impl Definitions for StoredDefinitions {
     }
 
     async fn read(&self, name: &str) -> Result<Option<String>> {
-        let text =
-            self.0.get(&key_of(name)?).await?.map(|blob| String::from_utf8(blob.bytes.into()));
-        text.transpose().with_context(|| format!("cannot read the environment {name}"))
+        self.0.get(&key_of(name)?).await?.map(|blob| text_of(name, &blob)).transpose()
     }
 
     async fn write(&self, name: &str, previous: Option<&str>, text: &str) -> Result<()> {
         let key = key_of(name)?;
         let stored = self.0.get(&key).await?;
-        if stored.as_ref().map(|blob| &blob.bytes[..]) == previous.map(str::as_bytes) {
+        if stored.as_ref().map(|blob| text_of(name, blob)).transpose()?.as_deref() == previous {
             let expect = stored.map_or(Expect::Absent, |blob| Expect::Version(blob.version));
             let bytes = Bytes::copy_from_slice(text.as_bytes());
             if self.0.put_if(&key, bytes, expect).await?.is_some()

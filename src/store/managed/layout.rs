@@ -7,12 +7,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::keys::{Keys, LOCKS, META, ORGANIZATION, STACKS};
 use super::{Managed, PARALLEL, Site};
-use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
+use crate::model::{Context, Error, ErrorKind, Result, StackIdentity, check_name, is_name};
 use crate::store::blob::Blobs;
 use crate::store::format::{Compression, Glance};
-use crate::store::reference::{check_name, is_name};
 use crate::store::{StackSummary, Upgrade};
-use crate::yaml;
+use crate::{input, yaml};
 
 pub fn identity(project: &str, stack: &str) -> StackIdentity {
     StackIdentity {
@@ -44,8 +43,7 @@ pub async fn is_legacy(blobs: &dyn Blobs, when_empty: bool) -> Result<bool> {
         return Ok(when_empty || stacks.iter().any(|stack| stack.project.is_empty()));
     };
     let read = || {
-        let text = str::from_utf8(&meta.bytes).map_err(Error::other)?;
-        let root = yaml::Document::parse("meta.yaml", text)?.root;
+        let root = yaml::Document::parse("meta.yaml", &input::decode(&meta.bytes)?)?.root;
         match root.get("version").and_then(|version| version.text().ok()) {
             Some("0") => Ok(true),
             Some("1") => Ok(false),

@@ -24,12 +24,12 @@ use self::keys::{Keys, ORGANIZATION};
 use self::lease::ManagedLease;
 use super::blob::Blobs;
 use super::format::Compression;
-use super::reference::{Reference, check_name};
+use super::reference::Reference;
 use super::{
     Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, StackSummary,
     Stored, Tags, Update, Upgrade, User,
 };
-use crate::model::{Error, Result, Snapshot, StackIdentity};
+use crate::model::{Error, Result, Snapshot, StackIdentity, check_name};
 
 /// How many blobs are read or copied at a time.
 const PARALLEL: usize = 10;

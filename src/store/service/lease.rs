@@ -246,11 +246,8 @@ impl StateWriter for ServiceLease {
         }
         let error = match holding.save(snapshot).await {
             Ok(()) if holding.trouble.take().is_some() => {
-                return holding
-                    .remote
-                    .local
-                    .delete_one(&holding.remote.rescue_key(&holding.run))
-                    .await;
+                let Holding { remote, run, .. } = &*holding;
+                return remote.local.delete_one(&remote.rescue_key(run)).await;
             }
             Ok(()) => return Ok(()),
             Err(error) => holding.trouble.insert(error.during("cannot save the state")).clone(),
@@ -293,19 +290,11 @@ impl Lease for ServiceLease {
             Some(RunResult::Failed) => "failed",
             Some(RunResult::Cancelled) | None => "cancelled",
         };
-        match session.complete(status).await {
-            // A first attempt whose answer was lost has ended the lease that the second needed.
-            Err(failure)
-                if holding
-                    .remote
-                    .details()
-                    .await
-                    .map_or(true, |it| it.current_operation.is_some()) =>
-            {
-                Err((failure.error.during("cannot end the update"))
-                    .with_hint("`plumb cancel` ends it"))
-            }
-            _ => Ok(()),
+        let Err(failure) = session.complete(status).await else { return Ok(()) };
+        // A first attempt whose answer was lost has ended the lease that the second needed.
+        if holding.remote.details().await.is_ok_and(|it| it.current_operation.is_none()) {
+            return Ok(());
         }
+        Err(failure.error.during("cannot end the update").with_hint("`plumb cancel` ends it"))
     }
 }

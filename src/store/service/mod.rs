@@ -17,13 +17,13 @@ use self::lease::{Announced, ServiceLease};
 use self::remote::{Remote, holder_in};
 use super::backend::{already_exists, no_version, still_has_resources};
 use super::blob::Blobs;
-use super::reference::{Reference, check_name};
+use super::reference::Reference;
 use super::{
     Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, Settings,
     StackSummary, Stored, Tags, Update, User,
 };
 use crate::cloud::{Client, RequiredPolicy};
-use crate::model::{Error, ErrorKind, Result, Snapshot, StackIdentity};
+use crate::model::{Error, ErrorKind, Result, Snapshot, StackIdentity, check_name};
 use crate::secrets::Cipher;
 
 pub struct Service {
@@ -35,10 +35,12 @@ pub struct Service {
 
 impl Service {
     pub fn open(settings: &Settings, local: Arc<dyn Blobs>) -> Result<Self> {
-        let saved = settings.access_token.as_deref().filter(|token| !token.is_empty());
-        let token = settings.variable("PULUMI_ACCESS_TOKEN").or(saved).ok_or_else(|| {
-            Error::new(ErrorKind::Authentication, format!("not logged in to {}", settings.url))
-                .with_hint("set PULUMI_ACCESS_TOKEN, or run `plumb login`")
+        let token = settings.access_token.as_deref().ok_or_else(|| {
+            Error::new(
+                ErrorKind::Authentication,
+                format!("you are not logged in to {}", settings.url),
+            )
+            .with_hint("run `plumb login`, or set PULUMI_ACCESS_TOKEN")
         })?;
         let chosen = settings.variable("PULUMI_DEFAULT_ORGANIZATION").map(String::from);
         // People know the address of the web site, which is not that of the API.

@@ -38,7 +38,7 @@ impl Remote {
     /// Gives the usual statuses their meaning for a call about this stack.
     pub fn explain(&self, failure: Failure) -> Error {
         if failure.is(404) {
-            missing(&self.stack)
+            missing(&self.stack.stack)
         } else if failure.is(409) {
             Error::new(ErrorKind::Locked, failure.error)
                 .with_hint("wait for the other update to end; if it is dead, run `plumb cancel`")
@@ -48,7 +48,7 @@ impl Remote {
     }
 
     pub async fn details(&self) -> Result<StackDetails> {
-        self.client.stack(&self.stack).await?.ok_or_else(|| missing(&self.stack))
+        self.client.stack(&self.stack).await?.ok_or_else(|| missing(&self.stack.stack))
     }
 
     pub async fn load(&self) -> Result<Stored> {

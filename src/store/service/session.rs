@@ -1,8 +1,9 @@
 //! An update that has started: keeps its lease renewed and its events flowing.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value as Json;
 use tokio::time::sleep;
@@ -19,12 +20,8 @@ pub struct Outbox(Arc<Mutex<Vec<Json>>>);
 
 impl Outbox {
     pub fn add(&self, event: Json) {
-        locked(&self.0).push(event);
+        self.0.lock().push(event);
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub struct Session {
@@ -69,7 +66,7 @@ impl Session {
 
 impl Shared {
     fn grant(&self) -> Grant {
-        locked(&self.grant).clone()
+        self.grant.lock().clone()
     }
 
     /// A lease that runs out shows at the next save, which stops the run.
@@ -77,7 +74,7 @@ impl Shared {
         loop {
             sleep(self.grant().half_life()).await;
             match self.client.renew(&self.update, &self.grant()).await {
-                Ok(grant) => *locked(&self.grant) = grant,
+                Ok(grant) => *self.grant.lock() = grant,
                 Err(failure) => tracing::warn!("cannot renew the lease: {}", failure.error),
             }
         }
@@ -86,7 +83,7 @@ impl Shared {
     /// Events are for display only, so losing some does not fail the update.
     async fn send_events(&self) {
         let _sending = self.sending.lock().await;
-        let events = std::mem::take(&mut *locked(&self.outbox.0));
+        let events = std::mem::take(&mut *self.outbox.0.lock());
         for batch in events.chunks(EVENT_BATCH) {
             if let Err(error) = self.client.add_events(&self.update, &self.grant(), batch).await {
                 return tracing::warn!("cannot send events: {error}");

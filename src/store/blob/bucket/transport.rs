@@ -16,9 +16,9 @@ use object_store::{ClientOptions, RetryConfig};
 use reqwest::{Method, StatusCode, header};
 use tokio::time::timeout;
 
-use crate::cloud::{Retry, is_passing};
 use crate::input::Limit;
 use crate::model::{Context, Error};
+use crate::retry::{Retry, is_passing};
 
 #[derive(Clone, Debug)]
 pub struct Transport {

@@ -17,8 +17,8 @@ use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{Blob, Blobs, Expect, Stamp, Version};
-use crate::cloud::Retry;
 use crate::model::{Context, Error, ErrorKind, Result};
+use crate::retry::Retry;
 use crate::store::Settings;
 use crate::store::address::Address;
 

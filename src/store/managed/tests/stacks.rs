@@ -134,3 +134,14 @@ async fn an_edit_of_an_environment_that_has_changed_is_refused() {
     assert_eq!(definitions.list().await.unwrap(), ["shop/dev"]);
     assert_eq!(definitions.read("shop/dev").await.unwrap().unwrap(), "two");
 }
+
+#[tokio::test]
+async fn files_that_an_editor_saved_with_a_byte_order_mark_are_read() {
+    let edited = World::on(Memory::default()).await;
+    edited.put(".pulumi/meta.yaml", "\u{feff}version: 1\r\n").await;
+    edited.put(".pulumi/plumb/environments/shop/dev.yaml", "\u{feff}one").await;
+    let world = World::on(edited.store).await;
+    let Environments::Stored(definitions) = world.backend.environments() else { panic!() };
+    assert_eq!(definitions.read("shop/dev").await.unwrap().unwrap(), "one");
+    definitions.write("shop/dev", Some("one"), "two").await.unwrap();
+}

@@ -1,8 +1,9 @@
 //! One run from end to end: the lock, the state, the events and the history.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::session::Slot;
@@ -39,7 +40,7 @@ impl Job {
         let attempt = self.deploy(locking, &events, &archive).await;
         let reached_engine = attempt.is_ok();
         let mut outcome =
-            attempt.unwrap_or_else(|error| Outcome::failed(preview, self.report(&events, error)));
+            attempt.unwrap_or_else(|error| Outcome::failed(preview, self.report(&events, &error)));
         outcome.summary.duration = started.elapsed();
 
         // A session keeps its lock through a false start, such as a missing passphrase.
@@ -50,8 +51,7 @@ impl Job {
             if let Err(error) = held.lease.release(record).await {
                 outcome.summary.result = RunResult::Failed;
                 // An earlier error may be the outcome's, and this hint says where the work is kept.
-                let hint = error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-                self.report(&events, Error::other(format!("{error}{hint}")));
+                self.report(&events, &Error::other(error.message_and_hint()));
                 outcome.error.get_or_insert(error);
             }
         }
@@ -120,12 +120,12 @@ impl Job {
         })
     }
 
-    fn report(&self, events: &EventSink, error: Error) -> Error {
-        let scrubbed = Error::new(error.kind(), self.scrubber.scrub(error.message()));
+    fn report(&self, events: &EventSink, error: &Error) -> Error {
+        let scrubbed = self.scrubber.scrub_error(error);
         if error.kind() != ErrorKind::Reported {
             events(Event::Diagnostic(Diagnostic::new(Severity::Error, None, scrubbed.message())));
         }
-        error.hint().into_iter().fold(scrubbed, Error::with_hint)
+        scrubbed
     }
 }
 
@@ -136,7 +136,7 @@ fn too_soon() -> Error {
 fn publish(archive: &Archive, event: &Event) {
     let is_debug = matches!(event, Event::Diagnostic(it) if it.severity == Severity::Debug);
     if let Some((lease, encoder)) = archive.get().filter(|_| !is_debug) {
-        let mut encoder = encoder.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut encoder = encoder.lock();
         encoder.encode(event).into_iter().for_each(|json| lease.publish(json));
     }
 }

@@ -1,4 +1,4 @@
-//! How long a remote backend is given to answer, and to come back after a failure.
+//! How long a server is given to answer, and to come back after a failure.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,0 +1,138 @@
+//! The edits of one state, each shown before it is made.
+
+use clap::{Args, Subcommand};
+
+use super::resolve;
+use crate::automation::{Edit, Stack};
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::cli::report::Listing;
+use crate::cli::stack::differences;
+use crate::model::{Error, ErrorKind, Resource, Result, Urn};
+
+#[derive(Subcommand)]
+pub(super) enum EditCommand {
+    /// Forget resources, and leave them in the cloud
+    #[command(aliases = ["remove", "rm"])]
+    Delete {
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Also forget what depends on them
+        #[arg(long)]
+        target_dependents: bool,
+        /// Forget them although they are protected
+        #[arg(long)]
+        force: bool,
+        /// Which copy, where a replace has left several under one URN
+        #[arg(long, conflicts_with_all = ["all", "target_dependents"])]
+        id: Option<String>,
+    },
+    /// Give a resource another name
+    Rename {
+        /// A URN, or a name that only one resource has
+        resource: String,
+        new_name: String,
+    },
+    /// Refuse to delete or replace resources
+    Protect(Chosen),
+    /// Allow resources to be deleted and replaced
+    Unprotect(Chosen),
+    /// Have the next update replace resources
+    Taint(Chosen),
+    /// Take back a taint
+    Untaint(Chosen),
+    /// Mend a state that fails its checks
+    Repair,
+    /// Go back to the state that an update left; this undoes any edit
+    Restore {
+        /// A number from `stack history`
+        version: u64,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Chosen {
+    /// URNs, or names that only one resource has
+    #[arg(required_unless_present = "all")]
+    resources: Vec<String>,
+    /// Every resource
+    #[arg(long, conflicts_with = "resources")]
+    all: bool,
+}
+
+impl EditCommand {
+    pub async fn run(self, context: &Context, yes: bool) -> Result<()> {
+        let stack = context.stack().await?;
+        let edit = self.edit(&stack).await?;
+        show_and_apply(context, &stack, edit, yes).await
+    }
+
+    async fn edit(self, stack: &Stack) -> Result<Edit> {
+        Ok(match self {
+            Self::Delete { chosen, id: Some(id), force, .. } => {
+                match <[Urn; 1]>::try_from(chosen.urns(stack, |_| true).await?) {
+                    Ok([urn]) => Edit::DeleteCopy { urn, id, force },
+                    Err(_) => return Err(Error::new(ErrorKind::Usage, "--id takes one resource")),
+                }
+            }
+            Self::Delete { chosen, target_dependents: dependents, force, .. } => {
+                Edit::Delete { urns: chosen.urns(stack, |_| true).await?, dependents, force }
+            }
+            Self::Rename { resource, new_name } => {
+                let urn = resolve(stack, vec![resource]).await?.swap_remove(0);
+                Edit::Rename { urn, name: new_name }
+            }
+            Self::Protect(chosen) => {
+                Edit::Protect { urns: chosen.urns(stack, |_| true).await?, protect: true }
+            }
+            Self::Unprotect(chosen) => {
+                Edit::Protect { urns: chosen.urns(stack, |it| it.protect).await?, protect: false }
+            }
+            Self::Taint(chosen) => Edit::Taint {
+                urns: chosen.urns(stack, Resource::is_cloud_object).await?,
+                taint: true,
+            },
+            Self::Untaint(chosen) => {
+                Edit::Taint { urns: chosen.urns(stack, |it| it.taint).await?, taint: false }
+            }
+            Self::Repair => Edit::Repair,
+            Self::Restore { version } => Edit::Restore { version },
+        })
+    }
+}
+
+async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool) -> Result<()> {
+    let preview = stack.preview_edit(edit).await?;
+    if preview.changes_nothing() {
+        return output::line("There is nothing to change.");
+    }
+    output::line(format_args!(
+        "{}. This changes the state only, not the cloud.\n",
+        preview.description
+    ))?;
+    for fault in preview.before.faults() {
+        output::line(format_args!("  mends: {fault}"))?;
+    }
+    let listing = Listing::new(context.paint());
+    output::raw(differences(&preview.before, &preview.after, &listing).as_bytes())?;
+    output::line("")?;
+    context.confirm(yes, "Write this state?")?;
+    stack.apply(preview).await?;
+    match stack.history(1, 1).await.unwrap_or_default().pop() {
+        Some(before) => {
+            output::line(format_args!("Done. `plumb state restore {}` undoes it.", before.version))
+        }
+        None => output::line("Done."),
+    }
+}
+
+impl Chosen {
+    /// `--all` takes those that the edit makes sense for.
+    async fn urns(self, stack: &Stack, fits: impl Fn(&Resource) -> bool) -> Result<Vec<Urn>> {
+        if !self.all {
+            return resolve(stack, self.resources).await;
+        }
+        let records = stack.state().await?.resources;
+        Ok(records.iter().filter(|record| fits(record)).map(|record| record.urn.clone()).collect())
+    }
+}

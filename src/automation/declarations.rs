@@ -1,4 +1,6 @@
-//! What an import adopted, written as Pulumi YAML.
+//! What an import adopted, written as Pulumi YAML. Nothing from the cloud reads as an expression.
+
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value as Json, json};
 
@@ -12,49 +14,162 @@ impl Stack {
 }
 
 pub(crate) fn declarations(plan: &Plan) -> String {
-    let imported =
-        plan.steps().filter(|step| step.is_change()).filter_map(|step| step.new.as_ref());
-    let mut resources = Map::new();
-    for record in imported.filter(|record| record.custom && !record.is_provider()) {
-        let mut declaration = declaration(record);
-        let mut key = record.urn.name().to_owned();
-        if resources.contains_key(&key) {
-            declaration["name"] = key.as_str().into();
-            key = format!("{key}-{}", resources.len());
-        }
-        resources.insert(key, declaration);
+    let imported = plan.steps().filter(|step| step.is_change()).filter_map(|it| it.new.as_deref());
+    let records: Vec<_> = imported.filter(|record| record.is_cloud_object()).collect();
+    let mut writer = Writer::default();
+    for record in &records {
+        let key = writer.free_name(record.urn.name());
+        writer.keys.insert(&record.urn, key);
     }
-    crate::yaml::emit(&json!({ "resources": resources }))
+    let resources: Map<_, _> = records.into_iter().map(|it| writer.declaration(it)).collect();
+    let program = without_empty([("variables", writer.variables), ("resources", resources)]);
+    let commands = writer.secrets.iter().map(|key| format!("# plumb config set --secret {key}\n"));
+    commands.chain([crate::yaml::emit(&program.into())]).collect()
 }
 
-fn declaration(record: &Resource) -> Json {
-    // Providers keep their own bookkeeping under such names.
-    let inputs =
-        record.inputs.iter().filter(|(key, value)| !key.starts_with("__") && !value.is_null());
-    let properties: Map<_, _> =
-        inputs.map(|(key, value)| (key.clone(), literal(value).to_masked_json())).collect();
-    let reference = |urn: &Urn| Json::from(format!("${{{}}}", urn.name()));
-    let provider = record.provider.as_ref().map(|provider| &provider.urn);
-    let options = [
-        ("protect", record.protect.then_some(true.into())),
-        ("parent", record.parent.as_ref().filter(|urn| !urn.is_root_stack()).map(reference)),
-        ("provider", provider.filter(|urn| !urn.is_default_provider()).map(reference)),
-    ];
-    let options: Map<_, _> =
-        options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-    let mut declaration = json!({ "type": record.type_token });
-    for (name, section) in [("properties", properties), ("options", options)] {
-        if !section.is_empty() {
-            declaration[name] = section.into();
-        }
-    }
-    declaration
+#[derive(Default)]
+struct Writer<'p> {
+    /// Resources, variables and config keys share one set of names.
+    names: HashSet<String>,
+    keys: HashMap<&'p Urn, String>,
+    variables: Map<String, Json>,
+    /// The config keys that stand for secrets. The program fails until they are set, where a mask
+    /// would be deployed as the new password.
+    secrets: Vec<String>,
 }
 
-/// Text from the cloud must not read as an interpolation.
-fn literal(value: &Value) -> Value {
-    match value {
-        Value::String(text) => text.replace('$', "$$").into(),
-        _ => value.map_children(&mut literal),
+impl Writer<'_> {
+    fn declaration(&mut self, record: &Resource) -> (String, Json) {
+        let (name, key) = (record.urn.name(), self.keys[&record.urn].clone());
+        // Providers keep their own bookkeeping under such names.
+        let inputs =
+            record.inputs.iter().filter(|(key, it)| !key.starts_with("__") && !it.is_null());
+        let properties = inputs.map(|(property, value)| {
+            (property.clone(), self.literal(value, &format!("{name}-{property}")))
+        });
+        let properties = properties.collect();
+
+        let named = |urn: &Urn| reference(self.keys.get(urn).map_or(urn.name(), |key| key)).into();
+        let provider = record.provider.as_ref().map(|provider| &provider.urn);
+        let options = [
+            ("protect", record.protect.then_some(true.into())),
+            ("parent", record.parent.as_ref().filter(|urn| !urn.is_root_stack()).map(named)),
+            ("provider", provider.filter(|urn| !urn.is_default_provider()).map(named)),
+        ];
+        let options = options.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?)));
+
+        let mut declaration = Map::from_iter([("type".into(), json!(record.type_token))]);
+        declaration.extend((key != name).then(|| ("name".into(), name.into())));
+        declaration
+            .extend(without_empty([("properties", properties), ("options", options.collect())]));
+        (key, declaration.into())
+    }
+
+    /// An expression for `value`. What it needs beside it is named after `place`.
+    fn literal(&mut self, value: &Value, place: &str) -> Json {
+        match value {
+            Value::String(text) => escape(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.literal(item, place)).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, item)| (self.literal_key(key, place), self.literal(item, place)))
+                .collect(),
+            Value::Secret(_) => {
+                let key = self.free_name(&plain(place));
+                self.secrets.push(key.clone());
+                reference(&key).into()
+            }
+            other => other.to_masked_json(),
+        }
+    }
+
+    /// A key that starts with `fn::` would be called, unless it comes from a variable.
+    fn literal_key(&mut self, key: &str, place: &str) -> String {
+        if !key.to_lowercase().starts_with("fn::") {
+            return escape(key);
+        }
+        let variable = self.free_name(&plain(place));
+        self.variables.insert(variable.clone(), escape(key).into());
+        reference(&variable)
+    }
+
+    fn free_name(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while !self.names.insert(name.clone()) {
+            name = format!("{name}-{}", self.names.len());
+        }
+        name
+    }
+}
+
+fn without_empty<const N: usize>(sections: [(&str, Map<String, Json>); N]) -> Map<String, Json> {
+    let filled = sections.into_iter().filter(|(_, section)| !section.is_empty());
+    filled.map(|(name, section)| (name.to_owned(), section.into())).collect()
+}
+
+/// A name that needs no quotes in a shell.
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-').to_owned()
+}
+
+fn reference(name: &str) -> String {
+    if name.contains(['.', '[', '}']) {
+        format!("${{[\"{}\"]}}", name.replace('"', "\\\""))
+    } else {
+        format!("${{{name}}}")
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::model::{Action, Step};
+
+    fn imported(type_token: &str, name: &str) -> Resource {
+        Resource { custom: true, ..Resource::new(Urn::new("dev", "shop", type_token, name)) }
+    }
+
+    fn program(records: Vec<Resource>) -> String {
+        let step = |new: Resource| {
+            let step = Step::new(new.urn.clone(), Action::Import);
+            Arc::new(Step { new: Some(Arc::new(new)), ..step })
+        };
+        declarations(&Vec::from_iter(records.into_iter().map(step)).into())
+    }
+
+    #[test]
+    fn values_stay_data_and_secrets_come_from_config() {
+        let tags = json!({"${a}": "$b", "inner": {"Fn::ReadFile": "key.pem"}}).into();
+        let inputs = [("tags".into(), tags), ("password".into(), Value::secret("hunter2"))].into();
+        let expected = "\
+# plumb config set --secret my-db-password
+variables:
+  my-db-tags: Fn::ReadFile
+resources:
+  my db:
+    type: a:b:C
+    properties:
+      password: ${my-db-password}
+      tags:
+        $${a}: $$b
+        inner:
+          ${my-db-tags}: key.pem
+";
+        assert_eq!(program(vec![Resource { inputs, ..imported("a:b:C", "my db") }]), expected);
+    }
+
+    #[test]
+    fn a_parent_is_found_although_its_name_is_taken_and_has_a_dot() {
+        let (zone, site) = (imported("a:b:Zone", "a.org"), imported("a:b:Site", "a.org"));
+        let page = Resource { parent: Some(site.urn.clone()), ..imported("a:b:Page", "page") };
+        let program = crate::yaml::parse(&program(vec![zone, site, page])).unwrap().to_json();
+        assert_eq!(program["resources"]["a.org-1"], json!({"type": "a:b:Site", "name": "a.org"}));
+        assert_eq!(program["resources"]["page"]["options"]["parent"], r#"${["a.org-1"]}"#);
     }
 }

@@ -77,6 +77,16 @@ fn what_an_import_declares_needs_no_change() {
 }
 
 #[test]
+fn imported_keys_are_neither_called_nor_interpolated() {
+    let Some(sandbox) = shop("").with_yard() else { return };
+    let object = json!({"note": {"Fn::ReadFile": "${a}"}, "tags": {"${b}": 1}});
+    sandbox.write("../yard/objects/old-1", object.to_string());
+    sandbox.run("import yard:index:Crate my.old old-1 --yes --out code.yaml").success();
+    rewrite(&sandbox, &sandbox.read("code.yaml"));
+    sandbox.run("preview --expect-no-changes").success();
+}
+
+#[test]
 fn a_preview_lists_its_creates_for_an_import() {
     let sandbox =
         shop("resources:\n  a: { type: plumb:File, properties: { path: a, content: x } }");

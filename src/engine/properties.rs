@@ -161,7 +161,7 @@ pub fn mark_secret_outputs(record: &mut Resource) {
 }
 
 /// Marks as secret whatever stands where `recorded` has a secret. A value does not stop being one
-/// because somebody changed it in the cloud.
+/// because somebody changed it in the cloud. Where the shapes differ, all of it becomes secret.
 pub fn keep_secrecy(fresh: &mut PropertyMap, recorded: &PropertyMap) {
     fn keep(fresh: &mut Value, recorded: &Value) {
         match (fresh, recorded) {
@@ -169,9 +169,7 @@ pub fn keep_secrecy(fresh: &mut PropertyMap, recorded: &PropertyMap) {
             (Value::Array(fresh), Value::Array(recorded)) if fresh.len() == recorded.len() => {
                 fresh.iter_mut().zip(recorded).for_each(|(fresh, recorded)| keep(fresh, recorded));
             }
-            (fresh, _)
-                if recorded.contains_secret() && !fresh.contains_secret() && !fresh.is_null() =>
-            {
+            (fresh, _) if recorded.contains_secret() && !fresh.is_secret() && !fresh.is_null() => {
                 *fresh = Value::secret(std::mem::take(fresh));
             }
             _ => {}
@@ -216,6 +214,18 @@ mod tests {
         let old = PropertyMap::from([("db".into(), Value::secret(json!({"key": "k"})))]);
         let (kept, _) = ignoring("db.key", &old, map(json!({"db": {"key": "other"}})));
         assert_eq!(kept["db"].as_object().unwrap()["key"], Value::secret("k"));
+    }
+
+    #[test]
+    fn a_secret_that_the_provider_marks_only_in_part_stays_whole() {
+        let list = |items: &[Value]| Value::Array(items.to_vec());
+        let (ours, theirs) = (Value::secret("ours"), Value::secret("theirs"));
+        let found = list(&["ours".into(), theirs.clone(), "added".into()]);
+        for recorded in [list(&[ours, theirs]), Value::secret(list(&["ours".into()]))] {
+            let mut fresh = PropertyMap::from([("env".into(), found.clone())]);
+            keep_secrecy(&mut fresh, &[("env".into(), recorded)].into());
+            assert_eq!(fresh["env"], Value::secret(found.clone()));
+        }
     }
 
     #[test]

@@ -134,7 +134,7 @@ impl EnvironmentValues {
     }
 
     pub fn text(&self, path: &PropertyPath) -> Result<String> {
-        Ok(self.item(path)?.to_text(self.reveal))
+        self.item(path)?.to_text(self.reveal)
     }
 
     /// `environmentVariables`, and `files` with a placeholder for each path.

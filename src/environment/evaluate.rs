@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::definition::{Call, Definition, full_name};
 use super::host::Host;
-use super::item::{Data, Item};
+use super::item::{Data, Item, join};
 use super::template::{self, Part};
 use super::{functions, sources};
 use crate::model::{Context, Error, PropertyPath, Result, Segment};
@@ -206,7 +206,8 @@ impl<'h> Evaluator<'h> {
         if items.len() == 1 {
             return Ok(items.remove(0));
         }
-        let text: String = items.iter().map(|item| item.to_text(true)).collect();
+        let text = join(items.iter().map(|item| item.to_text(true)), "");
+        let text = text.map_err(|error| scope.blame(node, error))?;
         functions::derive(&Data::List(items).into(), |_| Ok(text.into()))
     }
 

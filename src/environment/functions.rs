@@ -4,7 +4,7 @@ use base64::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::item::{Data, Item};
+use super::item::{Data, Item, join, too_large};
 use crate::json_schema::Validator;
 use crate::model::{Error, Result, go_json};
 use crate::yaml::{self, MAX_BYTES};
@@ -34,7 +34,7 @@ pub(super) fn apply(name: &str, mut argument: Item) -> Result<Item> {
         }
         "concat" => concat(argument),
         "validate" => validate(&argument),
-        "toString" => derive(&argument, |_| Ok(argument.to_text(true).into())),
+        "toString" => derive(&argument, |_| Ok(argument.to_text(true)?.into())),
         _ => derive(&argument, |json| convert(name, json)),
     }
 }
@@ -67,10 +67,7 @@ fn convert(name: &str, argument: Json) -> Result<Json> {
         })?,
         "join" => {
             let (glue, parts): (String, Vec<String>) = typed(argument, "[delimiter, [strings]]")?;
-            if glue.len().saturating_mul(parts.len()) > MAX_BYTES {
-                return Err(too_large());
-            }
-            parts.join(&glue).into()
+            join(parts.into_iter().map(Ok), &glue)?.into()
         }
         "split" => {
             let (gap, whole): (String, String) = typed(argument, "[delimiter, string]")?;
@@ -82,10 +79,6 @@ fn convert(name: &str, argument: Json) -> Result<Json> {
         }
         _ => return Err(Error::other("there is no such function")),
     })
-}
-
-fn too_large() -> Error {
-    Error::other(format!("the result is larger than {} MiB", MAX_BYTES >> 20))
 }
 
 fn typed<T: DeserializeOwned>(json: Json, shape: &str) -> Result<T> {

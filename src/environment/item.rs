@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use crate::model::{MASK, Secret, Segment, Value};
+use crate::model::{Error, MASK, Result, Secret, Segment, Value};
 use crate::project::Setting;
+use crate::yaml::MAX_BYTES;
 
 const UNKNOWN: &str = "[unknown]";
 
@@ -167,20 +168,21 @@ impl Item {
     }
 
     /// What interpolation gives: a list is `"a","b"`, and a map `"key"="value"`.
-    pub fn to_text(&self, reveal: bool) -> String {
-        let quoted = |item: &Self| Json::from(item.to_text(reveal)).to_string();
+    pub fn to_text(&self, reveal: bool) -> Result<String> {
+        let quoted = |item: &Self| Ok(Json::from(item.to_text(reveal)?).to_string());
         match &self.data {
-            Data::List(items) => items.iter().map(quoted).collect::<Vec<_>>().join(","),
+            Data::List(items) => join(items.iter().map(quoted), ","),
             Data::Map(map) => {
-                let pair =
-                    |(key, item): (&String, _)| format!("{}={}", Json::from(&**key), quoted(item));
-                map.iter().map(pair).collect::<Vec<_>>().join(",")
+                let pair = |(key, item): (&String, _)| {
+                    Ok(format!("{}={}", Json::from(&**key), quoted(item)?))
+                };
+                join(map.iter().map(pair), ",")
             }
-            _ => match self.to_json(reveal) {
+            _ => Ok(match self.to_json(reveal) {
                 Json::Null => String::new(),
                 Json::String(text) => text,
                 other => other.to_string(),
-            },
+            }),
         }
     }
 
@@ -211,4 +213,20 @@ impl Item {
         let source = json["trace"]["def"]["environment"].as_str().map(Arc::from);
         Self { data, source, ..Self::default() }.secret(json["secret"] == true)
     }
+}
+
+/// Stops at a limit, since each level of a nested value doubles the backslashes below it.
+pub(super) fn join(parts: impl Iterator<Item = Result<String>>, glue: &str) -> Result<String> {
+    let mut whole = String::new();
+    for (index, part) in parts.enumerate() {
+        whole.extend([if index == 0 { "" } else { glue }, &part?]);
+        if whole.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+    }
+    Ok(whole)
+}
+
+pub(super) fn too_large() -> Error {
+    Error::other(format!("the result is larger than {} MiB", MAX_BYTES >> 20))
 }

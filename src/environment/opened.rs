@@ -44,8 +44,8 @@ impl Opened {
     /// `environmentVariables` and `files` as text to show, with no file written.
     pub fn describe_variables(&self, reveal: bool) -> Result<BTreeMap<String, String>> {
         let variables = self.scalars("environmentVariables")?.into_iter();
-        let files = self.scalars("files")?.into_iter().map(|(name, _)| (name, "[file]".to_owned()));
-        Ok(variables.map(|(name, item)| (name, item.to_text(reveal))).chain(files).collect())
+        let files = self.scalars("files")?.into_iter().map(|(name, _)| Ok((name, "[file]".into())));
+        variables.map(|(name, item)| Ok((name, item.to_text(reveal)?))).chain(files).collect()
     }
 
     /// Writes each of `files` where only the user can read it.
@@ -58,7 +58,7 @@ impl Opened {
         for (name, content) in self.scalars("files")? {
             let activity = format!("cannot write the file for {name}");
             let mut file = tempfile::NamedTempFile::with_prefix("plumb-").context(&activity)?;
-            file.write_all(content.to_text(true).as_bytes()).context(&activity)?;
+            file.write_all(content.to_text(true)?.as_bytes()).context(&activity)?;
             exported.variables.insert(name, file.path().to_string_lossy().into_owned());
             exported.files.push(file.into_temp_path());
         }
@@ -69,9 +69,8 @@ impl Opened {
     pub fn teach(&self, scrubber: &Scrubber) {
         let sections = ["environmentVariables", "files", "policyConfig"].into_iter();
         let given = sections.flat_map(|name| self.section(name)).flat_map(|(_, item)| item.parts());
-        for item in given.filter(|item| item.is_secret) {
-            scrubber.learn_text(&item.to_text(true));
-        }
+        let secrets = given.filter(|item| item.is_secret && matches!(item.data, Data::Plain(_)));
+        secrets.flat_map(|item| item.to_text(true)).for_each(|text| scrubber.learn_text(&text));
     }
 
     fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Item)> {

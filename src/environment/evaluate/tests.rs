@@ -126,3 +126,10 @@ async fn references_cannot_grow_without_bound() {
     let wrapping = steps(|n| format!(", k{n}: ['${{k{}}}']", n - 1));
     assert!(refusal(&format!("{{k0: x{wrapping}}}")).await.ends_with("more than 50 deep"));
 }
+
+#[tokio::test]
+async fn a_deep_list_cannot_grow_without_bound_as_text() {
+    let deep = format!("{}x{}", "[".repeat(40), "]".repeat(40));
+    let refusal = refusal(&format!("{{a: {{fn::toString: {deep}}}}}")).await;
+    assert_eq!(refusal, "p/a:1:13: fn::toString: the result is larger than 64 MiB");
+}

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 
 use crate::codegen::{Language, NOTICE, Sdk};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launcher;
 use crate::project::{Project, write_atomically};
@@ -117,9 +118,8 @@ pub(super) async fn link(
 }
 
 fn add_line(path: &Path, line: &str) -> Result<()> {
-    let mut text =
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    if text.lines().any(|found| found.trim_start_matches(['\u{feff}', '.', '/']).trim() == line) {
+    let mut text = input::read_text(path, Limit::WRITTEN)?;
+    if text.lines().any(|found| found.trim_start_matches(['.', '/']).trim() == line) {
         return Ok(());
     }
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
@@ -139,5 +139,14 @@ mod tests {
         fs::write(&file, "# pinned\r\npulumi").unwrap();
         (0..2).for_each(|_| add_line(file.path(), "sdks/x").unwrap());
         assert_eq!(fs::read_to_string(&file).unwrap(), "# pinned\r\npulumi\r\nsdks/x\r\n");
+    }
+
+    #[test]
+    fn requirements_that_powershell_wrote_are_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let wide = "\u{feff}pulumi\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+        fs::write(&file, Vec::from_iter(wide)).unwrap();
+        add_line(file.path(), "sdks/x").unwrap();
+        assert_eq!(fs::read_to_string(&file).unwrap(), "pulumi\r\nsdks/x\r\n");
     }
 }

@@ -1,6 +1,7 @@
 //! Backends: one contract for all of them, and what happens when runs die or stores fail.
 
 mod aws;
+mod benchmark;
 mod cloud;
 mod contract;
 mod crashes;

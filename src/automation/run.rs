@@ -93,8 +93,9 @@ impl Outcome {
     pub(super) fn failed(preview: bool, error: Error) -> Self {
         let cancelled = error.kind() == ErrorKind::Cancelled;
         let result = if cancelled { RunResult::Cancelled } else { RunResult::Failed };
-        let (changes, not_applied, pending, duration) = Default::default();
-        let summary = Summary { result, preview, changes, not_applied, pending, duration };
+        let (changes, not_applied, untargeted, pending, duration) = Default::default();
+        let summary =
+            Summary { result, preview, changes, not_applied, untargeted, pending, duration };
         let (plan, state, base) = Default::default();
         Self { summary, plan, state, error: Some(error), base }
     }

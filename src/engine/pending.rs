@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::run::{Books, Run};
-use crate::model::{Error, OperationId, Resource, Result, Urn};
+use crate::model::{Error, OperationId, PendingOperation, Resource, Result, Urn};
 use crate::provider::ReadRequest;
 
 impl Run {
@@ -19,18 +19,24 @@ impl Run {
                 adopt(books, record);
                 books.ledger.end(operation);
             });
+            self.reporter.inform(urn, format!("adopting {id} for its pending create"));
         }
-        self.note(|books| {
-            for urn in &wishes.clear {
-                let (operation, _) = pending_create(books, urn)?;
-                books.ledger.end(operation);
-            }
-            let rest = books.ledger.graph().pending().map(|(operation, _)| operation);
-            for operation in rest.filter(|_| wishes.clear_all).collect::<Vec<_>>() {
-                books.ledger.end(operation);
-            }
-            Ok(())
-        })
+        for urn in &wishes.clear {
+            let (operation, _) = pending_create(&self.books(), urn)?;
+            self.forget(operation, urn);
+        }
+        if wishes.clear_all {
+            let urn_of = |(id, it): (_, &PendingOperation)| (id, it.resource.urn.clone());
+            let rest: Vec<_> = self.books().ledger.graph().pending().map(urn_of).collect();
+            rest.iter().for_each(|(operation, urn)| self.forget(*operation, urn));
+        }
+        Ok(())
+    }
+
+    /// It is no step, so without the message a preview would not show it.
+    fn forget(&self, operation: OperationId, urn: &Urn) {
+        self.note(|books| books.ledger.end(operation));
+        self.reporter.inform(urn, "forgetting its pending create");
     }
 
     /// The pending create is the only trace of the object, so a mistyped ID must not use it up.

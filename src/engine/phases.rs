@@ -253,6 +253,7 @@ impl Run {
             preview: self.info.preview,
             changes: tally.changes,
             not_applied: tally.not_applied,
+            untargeted: tally.untargeted,
             pending: tally.pending,
             duration: began.elapsed(),
         };

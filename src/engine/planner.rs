@@ -11,8 +11,8 @@ use super::providers::settings;
 use super::roster::{Old, Standing};
 use super::run::Run;
 use crate::model::{
-    Action, Diagnostic, Error, PropertyChange, PropertyMap, Reason, ReplaceOrder, Resource, Result,
-    Seed, Severity, Step, Urn, Value, Violation,
+    Action, Error, PropertyChange, PropertyMap, Reason, ReplaceOrder, Resource, Result, Seed, Step,
+    Urn, Value, Violation,
 };
 use crate::provider::DiffRequest;
 use crate::secrets::random_bytes;
@@ -203,11 +203,7 @@ impl Planner<'_> {
                 "cannot ignore changes where elements were added or removed: {}",
                 misfits.join(", ")
             );
-            self.run.reporter.log(Diagnostic::new(
-                Severity::Info,
-                Some(wanted.urn.clone()),
-                message,
-            ));
+            self.run.reporter.inform(&wanted.urn, message);
         }
         let inputs = self.check(&old.inputs, declared).await?;
         let diff = self.handler.diff(&wanted.urn, old, &inputs.checked, &wanted.ignore_changes);

@@ -24,6 +24,7 @@ pub struct Tally {
     pub plan: Plan,
     pub changes: BTreeMap<Op, usize>,
     pub not_applied: usize,
+    pub untargeted: usize,
     pub pending: usize,
     pub first_error: Option<Error>,
 }
@@ -122,7 +123,10 @@ impl Reporter {
     pub fn not_applied(&self, step: &Arc<Step>, why: NotApplied) {
         let mut tally = self.tally();
         if !step.urn().is_default_provider() && !step.urn().is_root_stack() {
-            tally.not_applied += usize::from(step.action.is_change());
+            if step.action.is_change() {
+                tally.not_applied += 1;
+                tally.untargeted += usize::from(why == NotApplied::Untargeted);
+            }
             if why == NotApplied::Untargeted || step.action == Action::Same {
                 *tally.changes.entry(Op::Same).or_default() += 1;
             }
@@ -152,6 +156,10 @@ impl Reporter {
     pub fn log(&self, mut diagnostic: Diagnostic) {
         diagnostic.message = self.scrubber.scrub(&diagnostic.message).into_owned();
         self.send(Event::Diagnostic(diagnostic));
+    }
+
+    pub fn inform(&self, urn: &Urn, message: impl Into<String>) {
+        self.log(Diagnostic::new(Severity::Info, Some(urn.clone()), message));
     }
 
     pub fn warn(&self, urn: Option<&Urn>, message: impl Into<String>) {

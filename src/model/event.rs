@@ -187,6 +187,8 @@ pub struct Summary {
     pub changes: BTreeMap<Op, usize>,
     /// Steps that would have changed something and were left out.
     pub not_applied: usize,
+    /// Those of them that are untargeted, which Pulumi's counts have as unchanged.
+    pub(crate) untargeted: usize,
     /// Provider calls whose outcome is unknown.
     pub pending: usize,
     pub duration: Duration,

@@ -110,6 +110,7 @@ pub(in crate::cli) fn tally(operation: Operation, summary: &Summary) -> String {
     if summary.not_applied > 0 {
         parts.push(format!("{} left out", summary.not_applied));
     }
-    parts.extend(summary.changes.get(&Op::Same).map(|count| format!("{count} unchanged")));
+    let unchanged = summary.changes.get(&Op::Same).map(|count| count - summary.untargeted);
+    parts.extend(unchanged.filter(|count| *count > 0).map(|count| format!("{count} unchanged")));
     parts.join(", ")
 }

@@ -117,6 +117,7 @@ impl Rig {
             preview: self.run().1.preview,
             changes: Default::default(),
             not_applied: 0,
+            untargeted: 0,
             pending: 0,
             duration: Default::default(),
         };

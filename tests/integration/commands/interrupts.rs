@@ -77,6 +77,8 @@ fn cancel_saves_a_killed_runs_work_and_says_what_was_in_flight() {
     let in_flight = "creating urn:pulumi:dev::shop::plumb:index:Command::slow";
     sandbox.run("cancel --yes").success().says(in_flight).says("--import-pending-creates");
     assert_eq!(sandbox.names(), ["first"]);
+    let preview = sandbox.run("refresh --preview-only --clear-pending-creates");
+    preview.success().says("slow: forgetting its pending create");
     sandbox.run("refresh --yes --clear-pending-creates").success();
     assert!(sandbox.state().get("pending_operations").is_none());
 }

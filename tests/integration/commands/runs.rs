@@ -148,3 +148,9 @@ fn a_replace_whose_old_copy_stays_is_not_called_left_out() {
     up.says("the old copy is not deleted yet: still used by index").never_says("left out");
     assert!(sandbox.path("moved.txt").exists() && sandbox.path("notes.txt").exists());
 }
+
+#[test]
+fn an_untargeted_delete_is_counted_once() {
+    let destroy = deployed(NOTES).run("destroy --preview-only --target **::index");
+    destroy.success().says("Resources: 1 to delete, 1 left out\n");
+}

@@ -163,7 +163,7 @@ async fn find(
                 return Err(Error::other(format!("there is no {POLICY_MANIFEST} there")));
             }
             let document = Document::read(&manifest)?;
-            let version = document.root.text_at("version").ok().flatten();
+            let version = document.root.text_at("version").map_err(|it| document.blame(it))?;
             let settings = config.as_deref().map(Settings::read).transpose()?;
             Ok((Sources::of_document(&manifest, &document)?, version, settings.unwrap_or_default()))
         }
@@ -214,11 +214,16 @@ fn adopt(inputs: &mut PropertyMap, remediated: Option<rpc::Struct>) -> Result<bo
         let (Some(original), Some(sent)) = (inputs.get(key), as_sent.get(key)) else { continue };
         if value == sent || *value == sent.reveal_deeply() {
             value.clone_from(original);
-        } else if original.contains_secret() && !value.contains_secret() {
+        } else if has_lost_a_secret(value, sent) {
             *value = Value::secret(std::mem::take(value));
         }
     }
     Ok(std::mem::replace(inputs, remediated) != *inputs)
+}
+
+/// The SDKs hand a policy plain values, so copying a map drops the marks directly inside it.
+fn has_lost_a_secret(remediated: &Value, sent: &Value) -> bool {
+    sent.any(&mut |part| part.is_secret() && !remediated.any(&mut |kept| kept == part))
 }
 
 #[cfg(test)]
@@ -235,5 +240,18 @@ mod tests {
         assert!(adopt(&mut inputs, Some(answer.clone())).unwrap());
         assert_eq!(inputs, map(Value::secret("a"), Value::secret("b!")));
         assert!(!adopt(&mut inputs, Some(answer)).unwrap());
+    }
+
+    #[test]
+    fn one_secret_that_keeps_its_mark_does_not_vouch_for_another() {
+        let adopted = |items: &[Value]| {
+            let map = |items: &[Value]| PropertyMap::from([("list".into(), items.to_vec().into())]);
+            let mut inputs = map(&[Value::secret("a"), Value::secret("b")]);
+            adopt(&mut inputs, Some(subject::DIALECT.encode(&map(items)).unwrap())).unwrap();
+            inputs["list"].to_masked_json()
+        };
+        let [a, b] = ["a", "b"].map(Value::secret);
+        assert_eq!(adopted(&["a".into(), b.clone(), 1.into()]), "[secret]");
+        assert_eq!(adopted(&[1.into(), a, b]), json!([1, "[secret]", "[secret]"]));
     }
 }

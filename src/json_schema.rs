@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::model::{Context, Error, Result};
 
-/// What becomes of a keyword that is not known here.
+/// What becomes of a keyword, or a form of one, that is not known here.
 #[derive(Clone, Copy)]
 pub(crate) enum Validator {
     /// It is an error.
@@ -26,7 +26,7 @@ impl Validator {
         let keywords = match schema {
             Json::Bool(admits) => return Ok((!admits).then(|| format!("{name} is not allowed"))),
             Json::Object(keywords) => keywords,
-            _ => return Err(Error::other("a schema is a map")),
+            _ => return self.pass_over(Error::other("a schema is a map")).map(|_| None),
         };
         for (keyword, rule) in keywords {
             if keyword == "required" {
@@ -35,16 +35,17 @@ impl Validator {
                 if let Some(missing) = names.find(is_missing) {
                     return Ok(Some(format!("{missing} is required")));
                 }
-            } else if !self.holds(keyword, rule, value)? {
+            } else if !self.holds(keyword, rule, value).or_else(|error| self.pass_over(error))? {
                 return Ok(Some(format!("{name} breaks the rule {keyword:?}: {rule}")));
             }
         }
         let items =
             listed(value).map(|item| (format!("an item of {name}"), schema.get("items"), item));
-        let entries = value.as_object().into_iter().flatten().map(|(key, item)| {
-            let rules = schema["properties"].get(key).or(schema.get("additionalProperties"));
-            (key.clone(), rules, item)
-        });
+        // Which properties are additional cannot be told without matching those patterns.
+        let has_patterns = keywords.contains_key("patternProperties");
+        let additional = schema.get("additionalProperties").filter(|_| !has_patterns);
+        let entries = (value.as_object().into_iter().flatten())
+            .map(|(key, item)| (key.clone(), schema["properties"].get(key).or(additional), item));
         for (name, rules, part) in items.chain(entries) {
             if let Some(fault) = rules.map_or(Ok(None), |rules| self.fault(rules, part, &name))? {
                 return Ok(Some(fault));
@@ -53,12 +54,19 @@ impl Validator {
         Ok(None)
     }
 
+    fn pass_over(self, unknown: Error) -> Result<bool> {
+        match self {
+            Self::Strict => Err(unknown),
+            Self::Lenient => Ok(true),
+        }
+    }
+
     /// A keyword that does not apply to the value holds.
     fn holds(self, keyword: &str, rule: &Json, value: &Json) -> Result<bool> {
         let bound = |measure: Option<f64>, allows: fn(Ordering) -> bool| {
             let not_a_number = || Error::other(format!("`{keyword}` takes a number"));
             let limit = rule.as_f64().ok_or_else(not_a_number)?;
-            Ok(measure.is_none_or(|measure| allows(measure.total_cmp(&limit))))
+            Ok(measure.is_none_or(|measure| measure.partial_cmp(&limit).is_some_and(allows)))
         };
         let length = value.as_str().map(|text| text.chars().count() as f64);
         let count = value.as_array().map(|items| items.len() as f64);
@@ -71,8 +79,8 @@ impl Validator {
             "properties" | "additionalProperties" | "items" => true,
             "title" | "description" | "default" | "examples" | "deprecated" => true,
             "type" => is_a(value, rule) || listed(rule).any(|kind| is_a(value, kind)),
-            "const" => rule == value,
-            "enum" => listed(rule).any(|allowed| allowed == value),
+            "const" => is_same(rule, value),
+            "enum" => listed(rule).any(|allowed| is_same(allowed, value)),
             "minimum" => return bound(value.as_f64(), Ordering::is_ge),
             "maximum" => return bound(value.as_f64(), Ordering::is_le),
             "exclusiveMinimum" => return bound(value.as_f64(), Ordering::is_gt),
@@ -87,8 +95,9 @@ impl Validator {
                 value.as_str().is_none_or(|text| pattern.is_match(text))
             }
             "anyOf" => fitting()? > 0,
+            // What is passed over may be all that tells the alternatives apart.
+            "oneOf" if matches!(self, Self::Lenient) => fitting()? > 0,
             "oneOf" => fitting()? == 1,
-            _ if matches!(self, Self::Lenient) => true,
             _ => return Err(Error::other(format!("plumb does not check the keyword {keyword:?}"))),
         })
     }
@@ -96,6 +105,11 @@ impl Validator {
 
 fn listed(list: &Json) -> impl Iterator<Item = &Json> {
     list.as_array().into_iter().flatten()
+}
+
+/// `1` and `1.0` are one number.
+fn is_same(a: &Json, b: &Json) -> bool {
+    a == b || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
 }
 
 fn is_a(value: &Json, kind: &Json) -> bool {
@@ -141,9 +155,26 @@ mod tests {
     }
 
     #[test]
-    fn only_a_strict_validator_minds_an_unknown_keyword() {
-        let (schema, value) = (json!({"format": "date"}), json!("soon"));
-        assert!(Validator::Strict.check(&schema, &value).is_err());
-        assert_eq!(Validator::Lenient.check(&schema, &value), Ok(()));
+    fn a_number_is_the_same_however_it_is_written() {
+        let schema = json!({"const": 0, "enum": [0, 1], "minimum": 0});
+        assert_eq!(Validator::Strict.check(&schema, &json!(-0.0)), Ok(()));
+        assert!(Validator::Strict.check(&json!({"const": "a"}), &json!(0.5)).is_err());
+    }
+
+    #[test]
+    fn only_a_strict_validator_minds_what_it_does_not_know() {
+        for (schema, value) in [
+            (json!({"format": "date"}), json!("soon")),
+            (json!({"oneOf": [{"format": "ipv4"}, {"format": "ipv6"}]}), json!("::1")),
+            (
+                json!({"patternProperties": {"^a": {}}, "additionalProperties": false}),
+                json!({"a": 1}),
+            ),
+            (json!({"items": [{"type": "number"}]}), json!([1])),
+            (json!({"minimum": 0, "exclusiveMinimum": true}), json!(1)),
+        ] {
+            assert!(Validator::Strict.check(&schema, &value).is_err(), "{schema}");
+            assert_eq!(Validator::Lenient.check(&schema, &value), Ok(()), "{schema}");
+        }
     }
 }

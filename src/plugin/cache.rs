@@ -122,7 +122,7 @@ impl Installed {
 
     /// Marks the plugin as unfinished first, so that half of it is never taken for the whole.
     pub fn remove(&self) -> Result<()> {
-        let marker = sibling(&self.folder, "partial");
+        let marker = partial_marker(&self.folder);
         fs::write(&marker, "")
             .and_then(|()| fs::remove_dir_all(&self.folder))
             .and_then(|()| fs::remove_file(&marker))
@@ -131,12 +131,12 @@ impl Installed {
 }
 
 pub(super) fn is_whole(folder: &Path) -> bool {
-    folder.is_dir() && !sibling(folder, "partial").exists()
+    folder.is_dir() && !partial_marker(folder).exists()
 }
 
-/// `<folder>.<extension>`
-pub(super) fn sibling(folder: &Path, extension: &str) -> PathBuf {
-    folder.with_added_extension(extension)
+/// The file that stands beside a folder for as long as that is being filled or emptied.
+pub(super) fn partial_marker(folder: &Path) -> PathBuf {
+    folder.with_added_extension("partial")
 }
 
 #[derive(Clone)]

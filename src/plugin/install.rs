@@ -8,7 +8,7 @@ use reqwest::Response;
 use semver::Version;
 use tokio::task::spawn_blocking;
 
-use super::cache::{is_whole, sibling};
+use super::cache::{is_whole, partial_marker};
 use super::origin::{Origin, get, platform, shown};
 use super::unpack::{LARGEST, unpack};
 use super::{Launcher, POLICY_MANIFEST, Plugin, Sources, Wanted};
@@ -44,7 +44,7 @@ impl Launcher {
         let wanted = Wanted { version: Some(version.clone()), ..wanted.clone() };
         let folder = self.cache().folder_for(&wanted, &version);
         let installed = async {
-            let _lock = lock(sibling(&folder, "lock")).await?;
+            let _lock = lock(&folder).await?;
             if again || !is_whole(&folder) {
                 let file = match archive {
                     Archive::Download => self.download(&wanted, &version, &folder).await?,
@@ -65,7 +65,7 @@ impl Launcher {
     pub async fn install_policy_pack(&self, label: &str, url: &str) -> Result<Sources> {
         let folder = self.cache().folder_for_policy_pack(label);
         let open = |at: &Path| Sources::of_manifest(&at.join("package").join(POLICY_MANIFEST));
-        let _lock = lock(sibling(&folder, "lock")).await?;
+        let _lock = lock(&folder).await?;
         if !is_whole(&folder) {
             let response = get(url, "*/*", None).await?;
             let file = self.receive(&format!("policy pack {label}"), response, &folder).await?;
@@ -75,8 +75,7 @@ impl Launcher {
     }
 
     async fn latest(&self, wanted: &Wanted) -> Result<Version> {
-        let origins = Origin::of(self, wanted)?;
-        let origin = origins.first().ok_or_else(|| Error::other("there is nowhere to ask"))?;
+        let (origin, _) = Origin::of(self, wanted)?;
         origin.latest(self).await.map_err(|error| {
             let folder = self.cache().folder_for(wanted, "<version>");
             error.during(format!("cannot find the latest version of the {wanted}")).with_hint(
@@ -86,18 +85,16 @@ impl Launcher {
     }
 
     async fn download(&self, wanted: &Wanted, version: &Version, folder: &Path) -> Result<File> {
-        let mut first_failure = None;
-        for origin in Origin::of(self, wanted)? {
-            match origin.download(self, wanted, version).await {
-                Ok(response) => return self.receive(&wanted.to_string(), response, folder).await,
-                Err(error) => {
-                    let url = shown(&origin.archive_url(wanted, version));
-                    let hint = format!("download {url} and unpack it into {}", folder.display());
-                    first_failure.get_or_insert(error.with_hint(hint));
-                }
-            }
+        let (origin, fallback) = Origin::of(self, wanted)?;
+        let mut response = origin.download(self, wanted, version).await;
+        if let (Err(_), Some(fallback)) = (&response, fallback) {
+            response = fallback.download(self, wanted, version).await.or(response);
         }
-        Err(first_failure.unwrap_or_else(|| Error::other("there is nowhere to download it from")))
+        let response = response.map_err(|error| {
+            let url = shown(&origin.archive_url(wanted, version));
+            error.with_hint(format!("download {url} and unpack it into {}", folder.display()))
+        })?;
+        self.receive(&wanted.to_string(), response, folder).await
     }
 
     /// Saves the body in a file without a name, which no crash can leave behind.
@@ -141,7 +138,7 @@ impl Launcher {
         folder: &Path,
         open: impl Fn(&Path) -> Result<Plugin>,
     ) -> Result<()> {
-        let staging = sibling(folder, "tmp0");
+        let staging = folder.with_added_extension("tmp0");
         remove(&staging)?;
         let into = staging.clone();
         let unpacked = spawn_blocking(move || {
@@ -156,7 +153,7 @@ impl Launcher {
         }
 
         // Dependencies are installed in place, since a virtual environment cannot be moved.
-        let marker = sibling(folder, "partial");
+        let marker = partial_marker(folder);
         fs::write(&marker, "").with_context(|| marker.display())?;
         remove(folder)?;
         fs::rename(&staging, folder).with_context(|| folder.display())?;
@@ -168,7 +165,8 @@ impl Launcher {
 }
 
 /// Waits for the lock that Pulumi takes too. It is released when the file is closed.
-async fn lock(path: PathBuf) -> Result<File> {
+async fn lock(folder: &Path) -> Result<File> {
+    let path = folder.with_added_extension("lock");
     let activity = format!("cannot lock {}", path.display());
     let locked = spawn_blocking(move || {
         fs::create_dir_all(path.parent().unwrap_or(&path))?;

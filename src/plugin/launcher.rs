@@ -12,6 +12,7 @@ use super::toolchain::Interpreters;
 use super::{Cache, Launch, Output, Process, Stream};
 use crate::model::{Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity};
 use crate::project::{Home, Project};
+use crate::rpc::{self, Listener, Serving};
 
 #[derive(Clone)]
 pub(crate) struct Launcher {
@@ -112,6 +113,13 @@ impl Launcher {
     pub fn output(&self) -> Output {
         let launcher = self.clone();
         Arc::new(move |_, line| launcher.log(Diagnostic::new(Severity::Info, None, line)))
+    }
+
+    /// An engine for children that have nothing to ask of it but to take their messages.
+    pub async fn serve_engine(&self) -> Result<Serving> {
+        let launcher = self.clone();
+        let routes = rpc::engine_routes(Arc::new(move |diagnostic| launcher.log(diagnostic)));
+        Ok(Listener::bind().await?.serve(routes))
     }
 
     /// Runs a tool to its end, showing its output as it comes.

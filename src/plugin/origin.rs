@@ -8,6 +8,8 @@ use semver::Version;
 use serde::Deserialize;
 
 use super::{Kind, Launcher, Wanted};
+use crate::http;
+use crate::input::Limit;
 use crate::model::{Context, Error, Result};
 use crate::retry::{Retry, is_passing};
 
@@ -49,22 +51,22 @@ struct Release {
 }
 
 impl Origin {
-    /// The places to try, in order.
-    pub fn all(wanted: &Wanted, overrides: Option<&str>) -> Result<Vec<Self>> {
+    /// The place to try, and perhaps a second one for when that fails.
+    pub fn of(launcher: &Launcher, wanted: &Wanted) -> Result<(Self, Option<Self>)> {
+        Self::under(launcher.variable(OVERRIDES).as_deref(), wanted)
+    }
+
+    fn under(overrides: Option<&str>, wanted: &Wanted) -> Result<(Self, Option<Self>)> {
         let rewrite = |url: &str| overrides.map_or(Ok(None), |rules| rewritten(rules, url));
         let first = Self::parse(wanted.server.as_deref().unwrap_or(PULUMI_ON_GITHUB), wanted)?;
         if let Some(url) = rewrite(&first.name())? {
-            return Ok(vec![Self::parse(&url, wanted)?]);
+            return Ok((Self::parse(&url, wanted)?, None));
         }
         if wanted.server.is_some() {
-            return Ok(vec![first]);
+            return Ok((first, None));
         }
         let second = rewrite(PULUMI_DOWNLOADS)?.unwrap_or_else(|| PULUMI_DOWNLOADS.to_owned());
-        Ok(vec![first, Self::parse(&second, wanted)?])
-    }
-
-    pub fn of(launcher: &Launcher, wanted: &Wanted) -> Result<Vec<Self>> {
-        Self::all(wanted, launcher.variable(OVERRIDES).as_deref())
+        Ok((first, Some(Self::parse(&second, wanted)?)))
     }
 
     fn parse(url: &str, wanted: &Wanted) -> Result<Self> {
@@ -84,12 +86,15 @@ impl Origin {
             ("gitlab", [host, project]) => {
                 Ok(Self::GitLab { host: (*host).to_owned(), project: (*project).to_owned() })
             }
-            ("git", _) => Err(Error::other(format!("plumb cannot fetch a plugin from {url}"))
-                .with_hint(format!(
+            ("git", _) => {
+                let hint = format!(
                     "clone the repository, and give its path in Pulumi.yaml under \
                      plugins.providers, with the name {}",
                     wanted.name
-                ))),
+                );
+                let message = format!("plumb cannot fetch a plugin from {}", shown(url));
+                Err(Error::other(message).with_hint(hint))
+            }
             _ => Err(Error::other(format!("{:?} is not a place to download from", shown(url)))
                 .with_hint(
                     "use https://..., github://<API host>/<owner>[/<repository>] or \
@@ -173,7 +178,9 @@ impl Origin {
 
     async fn release(&self, launcher: &Launcher, url: &str) -> Result<Release> {
         let response = get(url, "application/json", self.token(launcher)).await?;
-        response.json().await.with_context(|| format!("{url} did not answer with a release"))
+        let failure = || format!("{} did not answer with a release", shown(url));
+        let body = http::body(response, Limit::WRITTEN).await.with_context(failure)?;
+        serde_json::from_slice(&body).with_context(failure)
     }
 
     fn token(&self, launcher: &Launcher) -> Option<String> {
@@ -215,13 +222,13 @@ fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
 /// The URL without its user, password and query, any of which may be a credential.
 pub(super) fn shown(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
     let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
-    let client = crate::http::client()?;
+    let client = http::client()?;
     let attempt = || async {
         let request = client.get(url).header(ACCEPT, accept);
         let request = token.iter().fold(request, RequestBuilder::bearer_auth);
@@ -242,7 +249,8 @@ mod tests {
         let wanted = Wanted { server: server.map(Into::into), ..plugin };
         let (os, arch) = platform();
         let archive = format!("/pulumi-resource-aws-v6.0.0-{os}-{arch}.tar.gz");
-        let origins = Origin::all(&wanted, overrides).unwrap().into_iter();
+        let (first, second) = Origin::under(overrides, &wanted).unwrap();
+        let origins = [first].into_iter().chain(second);
         let urls = origins.map(|origin| origin.archive_url(&wanted, &Version::new(6, 0, 0)));
         urls.map(|url| url.strip_suffix(&archive).unwrap().to_owned()).collect()
     }
@@ -277,5 +285,10 @@ mod tests {
     #[test]
     fn credentials_in_a_url_are_not_shown() {
         assert_eq!(shown("https://me:p@ss@a.example/x@y?signature=1"), "https://a.example/x@y");
+        let wanted = Wanted::new(Kind::Resource, "aws", None).unwrap();
+        for server in ["git://me:hush@a.example/x", "me:hush@a.example/x"] {
+            let refusal = Origin::parse(server, &wanted).unwrap_err().to_string();
+            assert!(refusal.contains("a.example/x") && !refusal.contains("hush"), "{refusal}");
+        }
     }
 }

@@ -12,6 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::Command;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::ProcessGroup;
 use crate::model::{Error, Result};
@@ -52,6 +53,8 @@ impl From<Command> for Launch {
 pub(crate) struct Process {
     name: String,
     group: ProcessGroup,
+    /// Kills the process itself, which a wrapper such as `timeout` takes out of the group.
+    killer: DropGuard,
     /// Set once the process has ended and its output has been passed on.
     exit: watch::Receiver<Option<ExitStatus>>,
     last_words: Arc<Mutex<VecDeque<String>>>,
@@ -123,12 +126,17 @@ impl Process {
         let stderr = tokio::spawn(drain(child.stderr.take(), None, sink(Stream::Stderr)));
 
         let (ended, exit) = watch::channel(None);
+        let killed = CancellationToken::new();
+        let killer = killed.clone().drop_guard();
         tokio::spawn(async move {
+            if killed.run_until_cancelled(child.wait()).await.is_none() {
+                let _ = child.start_kill();
+            }
             let status = child.wait().await;
             let _ = timeout(LAST_OUTPUT, async { tokio::join!(stdout, stderr) }).await;
             ended.send_replace(status.ok());
         });
-        Ok(Self { name, group, exit, last_words, _scratch: scratch })
+        Ok(Self { name, group, killer, exit, last_words, _scratch: scratch })
     }
 
     pub fn name(&self) -> &str {
@@ -153,6 +161,7 @@ impl Process {
 
     pub async fn kill(&self) {
         self.group.signal(Signal::SIGKILL);
+        self.killer.token().cancel();
         self.wait().await;
     }
 
@@ -174,8 +183,8 @@ fn cannot_start(name: &str, command: &Command, error: &io::Error) -> Error {
     let failure = Error::other(format!("cannot start {name}: {program}: {error}"));
     match error.kind() {
         io::ErrorKind::ArgumentListTooLong => failure.with_hint(
-            "the stack's config is passed in one environment variable, which Linux caps at \
-             128 KiB; move large values into files",
+            "the stack's config is passed in one environment variable, and is too long for \
+             that; move large values into files",
         ),
         _ => failure,
     }
@@ -200,6 +209,8 @@ async fn drain(
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
     use super::*;
 
     fn shell(script: &str) -> Command {
@@ -218,6 +229,16 @@ mod tests {
         assert_eq!(process.wait().await.unwrap().code(), Some(3));
         assert_eq!(first, "1234");
         assert_eq!(*lines.lock().unwrap(), ["bad \u{fffd}", "last"]);
+    }
+
+    #[tokio::test]
+    async fn a_process_that_has_left_its_group_is_killed_too() {
+        let Ok(perl) = which::which("perl") else { return eprintln!("SKIPPED: there is no perl") };
+        let mut script = Command::new(perl);
+        script.args(["-e", r#"setpgrp; $| = 1; print "left\n"; sleep 600"#]);
+        let (process, _) = Process::spawn_server("it", script, Arc::new(|_, _| {})).await.unwrap();
+        process.kill().await;
+        assert_eq!(process.wait().await.unwrap().signal(), Some(Signal::SIGKILL as i32));
     }
 
     #[tokio::test]

@@ -5,18 +5,16 @@ use std::sync::{Arc, OnceLock};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
-use super::MESSAGE_LIMIT;
 use super::health::health_server::{Health, HealthServer};
 use super::health::{HealthCheckRequest, HealthCheckResponse, health_check_response};
 use super::pulumi::engine_server::{Engine, EngineServer};
 use super::pulumi::{LogRequest, RootResource, VersionRequirement, log_request};
+use super::{MESSAGE_LIMIT, Reply};
 use crate::model::{Diagnostic, Severity};
 use crate::project::check_pulumi_version;
 
 /// Takes a child's messages. It must return at once, because the child waits for it.
 pub(crate) type Log = Arc<dyn Fn(Diagnostic) + Send + Sync>;
-
-type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) fn engine_routes(log: Log) -> Routes {
     let service = Arc::new(EngineService { log, root: OnceLock::new() });

@@ -13,7 +13,7 @@ pub(crate) use options::{
     text_of, texts_of,
 };
 pub(crate) use status::{describe, detail, is_lost};
-pub(crate) use transport::{Listener, MESSAGE_LIMIT, Serving, connect};
+pub(crate) use transport::{Listener, MESSAGE_LIMIT, Reply, Serving, connect};
 pub(crate) use value::{Dialect, decode, decode_value};
 pub(crate) use wire::{Struct, WireValue};
 

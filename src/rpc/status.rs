@@ -44,7 +44,7 @@ pub(crate) fn describe(status: &Status) -> String {
     }
     let inputs = detail::<pulumi::InputPropertiesError>(status, "InputPropertiesError");
     for input in inputs.unwrap_or_default().errors {
-        text = format!("{text}\n  {}: {}", input.property_path, input.reason);
+        text.extend(["\n  ", &input.property_path, ": ", &input.reason]);
     }
     text
 }

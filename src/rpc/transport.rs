@@ -18,6 +18,9 @@ pub(crate) const MESSAGE_LIMIT: usize = 400 << 20;
 /// An error's details travel in a header, and those of a partial failure hold a whole resource.
 const HEADER_LIMIT: u32 = 16 << 20;
 
+/// What a service answers a call with.
+pub(crate) type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
+
 /// A channel to `host:port` or `unix:<path>`. It dials at its first call.
 pub(crate) fn connect(address: &str) -> Result<Channel> {
     let uri =
@@ -35,6 +38,7 @@ pub(crate) struct Listener {
 
 /// Stops accepting calls when dropped.
 pub(crate) struct Serving {
+    address: String,
     _stop: DropGuard,
 }
 
@@ -62,6 +66,13 @@ impl Listener {
                 tracing::error!(%error, "a gRPC server stopped");
             }
         });
-        Serving { _stop: stop.drop_guard() }
+        Serving { address: self.address, _stop: stop.drop_guard() }
+    }
+}
+
+impl Serving {
+    /// `host:port`
+    pub fn address(&self) -> &str {
+        &self.address
     }
 }

@@ -4,11 +4,12 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::server::{Attendance, ended_early};
-use super::{Monitor, Program};
+use super::{Monitor, Program, unless_stopped};
 use crate::model::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::plugin::{Language, Launch, Launcher, Output, Process, Role, Sources};
 use crate::provider::RunInfo;
@@ -26,10 +27,6 @@ pub(super) struct ChildProgram {
     pub attendance: Arc<Attendance>,
 }
 
-pub(super) fn interrupted() -> Error {
-    Error::new(ErrorKind::Cancelled, "the program was interrupted")
-}
-
 #[async_trait]
 impl Program for ChildProgram {
     async fn run(
@@ -39,21 +36,19 @@ impl Program for ChildProgram {
         stop: CancellationToken,
     ) -> Result<()> {
         let building = self.sources.launch(&self.launcher, Role::Program);
-        let mut launch = stop.run_until_cancelled(building).await.ok_or_else(interrupted)??;
+        let mut launch = unless_stopped(&stop, building).await?;
         self.brief(&mut launch, info);
         let output: Output =
             Arc::new(move |_, line| monitor.log(Diagnostic::new(Severity::Info, None, line)));
         let process = Process::spawn("the program", launch, output)?;
-        let Some(status) = stop.run_until_cancelled(process.wait()).await else {
+        let ended = unless_stopped(&stop, process.wait().map(Ok)).await;
+        if ended.is_err() {
             process.stop().await;
-            return Err(interrupted());
-        };
+        }
         // Anything that the program left running could keep its calls open.
         drop(process);
-        self.judge(status).map_err(|error| self.attendance.blame(error))?;
-        stop.run_until_cancelled(self.attendance.confirm_complete())
-            .await
-            .ok_or_else(interrupted)?
+        self.judge(ended?).map_err(|error| self.attendance.blame(error))?;
+        unless_stopped(&stop, self.attendance.confirm_complete()).await
     }
 }
 

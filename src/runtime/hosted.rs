@@ -4,17 +4,17 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::TryFutureExt;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 
-use super::child::interrupted;
 use super::server::Attendance;
-use super::{Monitor, Program};
+use super::{Monitor, Program, unless_stopped};
 use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, Result, Severity};
 use crate::plugin::{Kind, Launcher, Server, Sources, Wanted};
 use crate::provider::RunInfo;
 use crate::rpc::pulumi::language_runtime_client::LanguageRuntimeClient;
-use crate::rpc::{self, Dialect, Listener, MESSAGE_LIMIT, Serving, pulumi};
+use crate::rpc::{self, Dialect, MESSAGE_LIMIT, Serving, pulumi};
 
 pub(super) struct HostedProgram {
     pub launcher: Launcher,
@@ -40,15 +40,14 @@ impl Program for HostedProgram {
             }
             None => {
                 let starting = LanguageHost::start(&self.launcher, &self.sources, &info.address);
-                (stop.run_until_cancelled(starting).await.ok_or_else(interrupted)??, Vec::new())
+                (unless_stopped(&stop, starting).await?, Vec::new())
             }
         };
-        let ran = stop.run_until_cancelled(host.run(info, arguments)).await;
+        let running = host.run(info, arguments).map_err(|error| self.attendance.blame(error));
+        let ran = unless_stopped(&stop, running).await;
         host.server.stop().await;
-        ran.ok_or_else(interrupted)?.map_err(|error| self.attendance.blame(error))?;
-        stop.run_until_cancelled(self.attendance.confirm_complete())
-            .await
-            .ok_or_else(interrupted)?
+        ran?;
+        unless_stopped(&stop, self.attendance.confirm_complete()).await
     }
 }
 
@@ -97,12 +96,10 @@ impl LanguageHost {
         Ok(host)
     }
 
-    /// Starts the plugin outside a run, with an engine that only takes its messages.
+    /// Starts the plugin outside a run.
     pub async fn start_alone(launcher: &Launcher, sources: &Sources) -> Result<(Self, Serving)> {
-        let (listener, logger) = (Listener::bind().await?, launcher.clone());
-        let address = listener.address().to_owned();
-        let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
-        Ok((Self::start(launcher, sources, &address).await?, serving))
+        let serving = launcher.serve_engine().await?;
+        Ok((Self::start(launcher, sources, serving.address()).await?, serving))
     }
 
     fn client(&self) -> LanguageRuntimeClient<Channel> {

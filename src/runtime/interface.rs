@@ -25,6 +25,15 @@ pub trait Program: Send + Sync {
     ) -> Result<()>;
 }
 
+/// A part of a program's run, which ends as cancelled once `stop` fires.
+pub async fn unless_stopped<T>(
+    stop: &CancellationToken,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let interrupted = || Err(Error::new(ErrorKind::Cancelled, "the program was interrupted"));
+    stop.run_until_cancelled(work).await.unwrap_or_else(interrupted)
+}
+
 /// The engine, as a program sees it. A call completes even if its future is dropped. The engine
 /// reports the errors that it answers with, except those of `invoke` and `schema`, which a program
 /// may handle.

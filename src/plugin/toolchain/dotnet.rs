@@ -1,15 +1,15 @@
 //! .NET.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::process::Command;
 
-use super::Code;
 use super::requirement::Requirement;
+use super::{Code, read_json};
+use crate::input::{self, Limit};
 use crate::model::{PackageSpec, Result};
 use crate::plugin::Launch;
 
@@ -60,9 +60,8 @@ struct Restored {
 
 /// Finds none before the first build. A run does without, as the SDKs name their versions.
 pub(super) fn packages(code: Code<'_>) -> Vec<PackageSpec> {
-    let assets = fs::read(code.sources.directory.join("obj/project.assets.json"));
-    let restored: Restored =
-        serde_json::from_slice(&assets.unwrap_or_default()).unwrap_or_default();
+    let assets = code.sources.directory.join("obj/project.assets.json");
+    let restored: Restored = read_json(&assets).unwrap_or_default();
     let required = restored.libraries.keys().filter_map(|library| {
         let library = library.to_lowercase();
         restored.package_folders.keys().find_map(|folder| required_by(&library, folder))
@@ -73,10 +72,9 @@ pub(super) fn packages(code: Code<'_>) -> Vec<PackageSpec> {
 fn required_by(library: &str, folder: &Path) -> Option<PackageSpec> {
     let (name, version) = library.split_once('/')?;
     let content = folder.join(library).join("content");
-    let required = fs::read(content.join("pulumi-plugin.json")).ok()?;
+    let required: Requirement = read_json(&content.join("pulumi-plugin.json"))?;
     // Its last line is the provider's version, where that is not the library's.
-    let noted = fs::read_to_string(content.join("version.txt")).unwrap_or_default();
+    let noted = input::read_text(&content.join("version.txt"), Limit::WRITTEN).unwrap_or_default();
     let version = noted.split_whitespace().last().unwrap_or(version);
-    let required: Requirement = serde_json::from_slice(&required).ok()?;
     required.package(Some(name.trim_start_matches("pulumi.")), Some(version))
 }

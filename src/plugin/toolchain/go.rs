@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::requirement::Requirement;
-use super::{Code, scratch};
+use super::{Code, read_json, scratch};
 use crate::asset::sha256;
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
@@ -89,10 +89,10 @@ fn required_by(module: &Module, root: &Path) -> Option<PackageSpec> {
     let below = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let nested = below(&folder.join("go")).chain(below(&folder)).map(|entry| entry.path());
     let mut places = [folder.clone()].into_iter().chain(nested);
-    let text = places.find_map(|place| fs::read(place.join("pulumi-plugin.json")).ok())?;
+    let required: Requirement = places.find_map(|at| read_json(&at.join("pulumi-plugin.json")))?;
     let name = module.path.split('/').nth(2).and_then(|name| name.strip_prefix("pulumi-"));
     let version = module.version.as_deref().map(release_of);
-    serde_json::from_slice::<Requirement>(&text).ok()?.package(name, version.as_deref())
+    required.package(name, version.as_deref())
 }
 
 /// The release that a pseudo-version such as `v1.2.4-0.20260101000000-0123456789ab` follows.

@@ -68,17 +68,25 @@ pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
         };
         command
     };
-    let said = code.launcher.capture("the Java SDK", command).await.unwrap_or_default();
-    // Maven puts colour codes around it, even in batch mode.
-    let list = said.lines().find_map(|line| {
-        let text = line.trim_start_matches("\u{1b}[0m");
-        serde_json::Deserializer::from_str(text).into_iter::<Vec<Requirement>>().next()?.ok()
+    let said = code.launcher.capture("the Java build", command).await;
+    let listed = said.and_then(|said| {
+        said.lines()
+            .find_map(parse_list)
+            .ok_or_else(|| Error::other("the Java build printed no list"))
     });
-    if list.is_none() {
-        let message = "the Java build does not list its providers, so each is found on first use";
+    let listed = listed.unwrap_or_else(|why| {
+        let message =
+            format!("the providers cannot be listed, so each is found on first use: {why}");
         code.launcher.log(Diagnostic::new(Severity::Warning, None, message));
-    }
-    Ok(list.into_iter().flatten().filter_map(|required| required.package(None, None)).collect())
+        Vec::new()
+    });
+    Ok(listed.into_iter().filter_map(|required| required.package(None, None)).collect())
+}
+
+/// Maven puts colour codes around the list, even in batch mode.
+fn parse_list(line: &str) -> Option<Vec<Requirement>> {
+    let text = line.trim_start_matches("\u{1b}[0m");
+    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
 }
 
 fn java(code: Code<'_>) -> Result<Command> {
@@ -109,11 +117,9 @@ fn find_builder(code: Code<'_>) -> Result<(Builder, Command)> {
                     .with_hint(OTHER_BUILDS));
             }
         };
-        let local = Some(directory.join(named)).filter(|path| path.is_file());
-        return Ok((
-            builder,
-            local.map_or_else(|| code.tool(named, named), |it| Ok(code.command(it)))?,
-        ));
+        let local = directory.join(named);
+        let command = if local.is_file() { code.command(local) } else { code.tool(named, named)? };
+        return Ok((builder, command));
     }
     let gradle = ["settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"];
     let (builder, wrapper, tool, product) = if directory.join("pom.xml").exists() {

@@ -11,11 +11,13 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 use tokio::process::Command;
 
 pub(super) use self::python::Interpreters;
 use super::{Launch, Launcher};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::project::{Project, Runtime};
 use crate::yaml::{Document, Fault};
@@ -164,6 +166,16 @@ impl<'a> Code<'a> {
         }
     }
 
+    fn flag(self, name: &str) -> Result<Option<bool>> {
+        match self.sources.runtime.options.get(name) {
+            None | Some(serde_json::Value::Null) => Ok(None),
+            Some(serde_json::Value::Bool(flag)) => Ok(Some(*flag)),
+            Some(other) => Err(Error::other(format!(
+                "the runtime option {name} must be true or false, not {other}"
+            ))),
+        }
+    }
+
     fn choice(self, name: &str, choices: &[&str]) -> Result<Option<&'a str>> {
         match self.option(name)? {
             Some(other) if !choices.contains(&other) => {
@@ -205,6 +217,11 @@ impl<'a> Code<'a> {
     fn folder_with(self, file: &str) -> Option<&'a Path> {
         self.sources.directory.ancestors().find(|folder| folder.join(file).exists())
     }
+}
+
+/// `None` unless the file is there and has this shape, as with most libraries it is not.
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&input::read_text(path, Limit::WRITTEN).ok()?).ok()
 }
 
 fn scratch() -> Result<TempDir> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::requirement::Requirement;
-use super::{Code, Role, with_script};
+use super::{Code, Role, read_json, with_script};
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::Launch;
 
@@ -28,8 +28,7 @@ pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
         let unbalanced = || Error::other("the runtime option nodeargs has an unclosed quote");
         node.args(shlex::split(arguments).ok_or_else(unbalanced)?);
     }
-    let typescript = code.sources.runtime.options.get("typescript");
-    if typescript.and_then(serde_json::Value::as_bool).unwrap_or(true) {
+    if code.flag("typescript")?.unwrap_or(true) {
         node.env("PULUMI_NODEJS_TYPESCRIPT", "true");
     }
     if let Some(path) = code.option("tsconfig")? {
@@ -53,8 +52,10 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
         let mut folders = folder.ancestors();
         folders.find_map(|at| MANAGERS.iter().find(|(_, lock)| at.join(lock).exists()))
     };
-    let manager = code.choice("packagemanager", &["npm", "yarn", "pnpm", "bun"])?;
-    let manager = manager.or_else(|| locked().map(|(name, _)| *name)).unwrap_or("npm");
+    let manager = match code.choice("packagemanager", &["auto", "npm", "yarn", "pnpm", "bun"])? {
+        None | Some("auto") => locked().map_or("npm", |(name, _)| name),
+        Some(named) => named,
+    };
     let mut command = code.tool(manager, manager)?;
     command.arg("install").current_dir(folder);
     code.launcher.run(&format!("{manager} install"), command).await
@@ -93,7 +94,6 @@ fn scan(mut folders: Vec<PathBuf>) -> Vec<PackageSpec> {
 }
 
 fn required_by(package: &Path) -> Option<PackageSpec> {
-    let manifest: Manifest =
-        serde_json::from_slice(&fs::read(package.join("package.json")).ok()?).ok()?;
+    let manifest: Manifest = read_json(&package.join("package.json"))?;
     manifest.pulumi.package(manifest.name.strip_prefix("@pulumi/"), manifest.version.as_deref())
 }

@@ -1,15 +1,16 @@
 //! Python, with pip, uv or poetry.
 
 use std::collections::HashMap;
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
 
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::requirement::Requirement;
 use super::{Code, Role, with_script};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
 
@@ -196,7 +197,7 @@ async fn check_types(code: Code<'_>) -> Result<()> {
 /// The name of a plugin that is a Python package rather than a script.
 fn distribution_name(code: Code<'_>) -> Result<String> {
     let path = code.sources.directory.join("pyproject.toml");
-    let text = fs::read_to_string(&path).map_err(|_| {
+    let text = input::read_optional_text(&path, Limit::WRITTEN)?.ok_or_else(|| {
         let folder = code.sources.directory.display();
         Error::other(format!("{folder} has neither __main__.py nor pyproject.toml"))
     })?;

@@ -18,7 +18,7 @@ use crate::environment::Opened;
 use crate::model::{Context, PropertyMap, Result, Violation};
 use crate::plugin::Launcher;
 use crate::provider::RunInfo;
-use crate::rpc::{self, Listener, Serving};
+use crate::rpc::Serving;
 
 pub(crate) enum PackRequest {
     Local {
@@ -55,9 +55,8 @@ pub(crate) struct Packs {
 
 impl Packs {
     pub async fn start(scene: Scene<'_>, requests: &[PackRequest]) -> Result<Arc<Self>> {
-        let (listener, logger) = (Listener::bind().await?, scene.launcher.clone());
-        let engine = &listener.address().to_owned();
-        let serving = listener.serve(rpc::engine_routes(Arc::new(move |it| logger.log(it))));
+        let serving = scene.launcher.serve_engine().await?;
+        let engine = serving.address();
         let started = requests.iter().map(|request| async move {
             let pack = Pack::start(scene, request, engine).await;
             pack.with_context(|| match request {
@@ -65,7 +64,8 @@ impl Packs {
                 PackRequest::Required(required) => format!("policy pack {}", required.name),
             })
         });
-        Ok(Arc::new(Self { packs: try_join_all(started).await?, _serving: serving }))
+        let packs = try_join_all(started).await?;
+        Ok(Arc::new(Self { packs, _serving: serving }))
     }
 }
 

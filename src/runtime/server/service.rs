@@ -12,7 +12,7 @@ use crate::provider::{CheckFailure, RunInfo};
 use crate::rpc::pulumi::deployment_info::Feature;
 use crate::rpc::pulumi::resource_monitor_server::ResourceMonitor;
 use crate::rpc::pulumi::{self, StepResult};
-use crate::rpc::{self, Dialect};
+use crate::rpc::{self, Dialect, Reply};
 use crate::runtime::{Hook, Monitor, Outcome};
 
 /// What plumb supports, and the name under which older SDKs ask for it, if they do.
@@ -34,8 +34,6 @@ const FEATURES: [(Feature, Option<&str>); 16] = [
     (Feature::InvokeDependsOn, None),
     (Feature::InvokeParent, None),
 ];
-
-type Reply<T> = Result<Response<T>, Status>;
 
 pub(super) struct Service {
     monitor: Arc<dyn Monitor>,

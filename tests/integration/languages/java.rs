@@ -48,8 +48,14 @@ fn maven_builds_a_program() {
         .write(".mvn/maven.config", format!("-o\n-Dmaven.repo.local={}\n", repository.display()));
     sandbox.env("MAVEN_OPTS", QUICK_START);
     assert_asks_for_the_yard(&sandbox);
+    sandbox.script("mvnw", r#"echo "$@" >> builds; exec mvn "$@""#);
     deploy_break_and_edit(&sandbox, FILE, "Output.of(1)", "App.java:[14,40] cannot find symbol");
     destroy(&sandbox);
+    // One for each update, and none to list the providers.
+    assert_eq!(sandbox.read("builds"), "--batch-mode --quiet compile exec:java\n".repeat(3));
+
+    sandbox.script("mvnw", "echo no such goal; exit 1");
+    sandbox.run("plugin ls --project").success().says("cannot be listed").says("no such goal");
 }
 
 #[test]

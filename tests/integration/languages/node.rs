@@ -110,3 +110,30 @@ fn a_missing_sdk_is_named() {
     std::fs::remove_file(sandbox.path("node_modules")).unwrap();
     sandbox.up().failure().says("Add @pulumi/pulumi to the dependencies");
 }
+
+#[test]
+fn options_and_lock_files_choose_how_a_project_is_installed() {
+    let mut sandbox = Sandbox::new();
+    let tools = sandbox.path("../tools");
+    sandbox.add_to_path(tools);
+    for tool in ["yarn", "pnpm", "node"] {
+        sandbox.script(format!("../tools/{tool}"), &format!(r#"echo {tool} was told to "$@""#));
+    }
+    sandbox.write("package.json", "{}");
+    sandbox.write("pnpm-lock.yaml", "");
+    let under = |options: &str, command: &str| {
+        let runtime = format!("{{name: nodejs, options: {{{options}}}}}");
+        sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: {runtime}\n"));
+        sandbox.run(command)
+    };
+    under("packagemanager: auto", "install").success().says("pnpm was told to install");
+    under("packagemanager: yarn", "install").success().says("yarn was told to install");
+    sandbox.run("stack init dev").success();
+    under("typescript: 'false'", "preview").failure().says("must be true or false");
+
+    // As an editor on Windows saves it.
+    let manifest =
+        json!({"name": "@pulumi/dock", "version": "1.2.3", "pulumi": {"resource": true}});
+    sandbox.write("node_modules/@pulumi/dock/package.json", format!("\u{feff}{manifest}"));
+    assert_eq!(sandbox.run("about --json").success().json()["plugins"][0]["version"], "1.2.3");
+}

@@ -45,7 +45,7 @@ pub(crate) fn program(
     let (launcher, attendance) = (launcher.clone(), server.attendance.clone());
     Ok(match runner {
         Runner::Interpreter(project) => {
-            Arc::new(yaml::YamlProgram::new(project.clone(), launcher.environment().clone()))
+            Arc::new(yaml::YamlProgram { launcher, project: project.clone() })
         }
         Runner::Toolchain(sources) => Arc::new(ChildProgram { launcher, sources, attendance }),
         Runner::LanguagePlugin(sources) => {

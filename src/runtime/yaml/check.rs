@@ -1,6 +1,7 @@
 //! Holds a program against its providers' schemas, before any of it runs.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use super::expr::{Expr, Form, Function, Invoke};
@@ -116,9 +117,8 @@ impl Checker<'_> {
 
     fn access(&self, access: &Access, at: Position) -> Result<Type, Fault> {
         let root = self.graph.find(&access.root).map_or(Type::Any, |it| self.types[it].clone());
-        access.path.iter().try_fold(root, |found, segment| {
-            step(&found.widened(), segment, at, &access.to_string())
-        })
+        let mut path = access.path.iter();
+        path.try_fold(root, |found, segment| step(&found.widened(), segment, at, access))
     }
 
     fn invoke(&mut self, call: &Invoke) -> Result<Type, Fault> {
@@ -150,7 +150,7 @@ impl Checker<'_> {
     }
 }
 
-fn step(from: &Type, segment: &Segment, at: Position, whole: &str) -> Result<Type, Fault> {
+fn step(from: &Type, segment: &Segment, at: Position, whole: &dyn Display) -> Result<Type, Fault> {
     let missing = |key: &str, known: Vec<&str>| {
         misnamed(at, format!("`{whole}`: there is no property `{key}`"), key, known)
     };

@@ -90,7 +90,9 @@ fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> 
             }
             None => {
                 return Err(Fault::new(at, format!("`{type_name}` is not a type of config"))
-                    .with_hint("use string, number, integer, boolean, object or List<...>"));
+                    .with_hint(
+                        "use string, number, integer, boolean, object, array or List<...>",
+                    ));
             }
         }
     }

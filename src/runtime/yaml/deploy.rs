@@ -7,20 +7,19 @@ use super::expr::Expr;
 use super::packages::Member;
 use super::schema::ResourceSpec;
 use super::scope::{Deployed, Scope};
-use super::template::ResourceBody;
+use super::template::{Declaration, ResourceBody};
 use crate::model::{Alias, AliasSpec, Error, PropertyMap, ProviderRef, Reference, Result, Value};
 use crate::runtime::marks::{Marks, kind_of, make_secret, note_dependencies, without_nulls};
 use crate::runtime::{
     Outcome, ReadRegistration, Registered, Registration, ResourceKind, already_shown,
 };
-use crate::yaml::Position;
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
 impl Scope<'_> {
     /// Gives a reference to the resource.
-    pub async fn deploy(&self, resource: &ResourceBody, at: Position) -> Result<Value> {
-        let token = &resource.token;
+    pub async fn deploy(&self, declared: &Declaration, resource: &ResourceBody) -> Result<Value> {
+        let (token, at) = (&resource.token, declared.at);
         let member = self.packages.resource(token).map_err(|fault| self.document.blame(fault))?;
         let kind =
             if member.spec.is_component { ResourceKind::Remote } else { ResourceKind::Custom };
@@ -43,7 +42,7 @@ impl Scope<'_> {
             Some(expr) => Some((self.evaluate(expr).await?, expr.at)),
             None if member.token == STACK_REFERENCE => {
                 let name = request.inputs.entry("name".to_owned());
-                Some((name.or_insert_with(|| resource.name.as_str().into()).clone(), at))
+                Some((name.or_insert_with(|| declared.name.as_str().into()).clone(), at))
             }
             None => None,
         };
@@ -51,15 +50,7 @@ impl Scope<'_> {
         let answer = match existing_id {
             None => self.monitor.register(request).await,
             Some((id, at)) => {
-                let id = match id.without_output_values(&mut Vec::new()) {
-                    Value::String(id) => Some(id),
-                    Value::Unknown => None,
-                    other => {
-                        let message =
-                            format!("an ID must be a plain string, not {}", kind_of(&other));
-                        return Err(self.fault(at, message));
-                    }
-                };
+                let id = plain_id(&id).map_err(|why| self.fault(at, why))?;
                 self.monitor.read(ReadRegistration { id, resource: request }).await
             }
         };
@@ -140,6 +131,15 @@ impl Scope<'_> {
         deployed.outputs = outputs;
         self.known.resources.lock().await.insert(urn.clone(), Arc::new(deployed));
         Ok(Reference { urn, id, package_version: String::new() }.into())
+    }
+}
+
+/// `None` while it is unknown.
+fn plain_id(id: &Value) -> Result<Option<String>, String> {
+    match id.without_output_values(&mut Vec::new()) {
+        Value::String(id) => Ok(Some(id)),
+        Value::Unknown => Ok(None),
+        other => Err(format!("an ID must be a plain string, not {}", kind_of(&other))),
     }
 }
 

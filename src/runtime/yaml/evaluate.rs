@@ -8,6 +8,7 @@ use super::expr::{Expr, Form, Function, Invoke};
 use super::functions;
 use super::interpolation::{Access, Part, spell};
 use super::scope::{Deployed, Scope};
+use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, PropertyMap, Reference, Result, Segment, Value};
 use crate::provider::Returned;
 use crate::runtime::Invocation;
@@ -22,26 +23,8 @@ impl Scope<'_> {
             let value = match &expr.form {
                 Form::Literal(value) => return Ok(value.clone()),
                 Form::Access(access) => return self.access(access, expr.at).await,
-                Form::Text(parts) => {
-                    let mut text = String::new();
-                    for part in parts {
-                        match part {
-                            Part::Text(written) => text.push_str(written),
-                            Part::Access(access) => {
-                                let value = self.access(access, expr.at).await?;
-                                text.push_str(&spell(&marks.strip(&value)));
-                            }
-                        }
-                    }
-                    text.into()
-                }
-                Form::List(items) => {
-                    let mut values = Vec::with_capacity(items.len());
-                    for item in items {
-                        values.push(self.evaluate(item).await?);
-                    }
-                    values.into()
-                }
+                Form::Text(parts) => self.text(parts, expr.at, &mut marks).await?,
+                Form::List(items) => self.list(items).await?,
                 Form::Map(pairs) => self.map(pairs, &mut marks).await?,
                 Form::Call(function, argument) => {
                     Box::pin(self.call(*function, argument, &mut marks)).await?
@@ -52,11 +35,46 @@ impl Scope<'_> {
         })
     }
 
+    /// Evaluates what goes into a larger value.
+    async fn part(&self, expr: &Expr, scales: &mut Scales) -> Result<Value> {
+        let value = self.evaluate(expr).await?;
+        if scales.can_take(&value) { Ok(value) } else { Err(self.too_large(expr.at)) }
+    }
+
+    fn too_large(&self, at: Position) -> Error {
+        self.fault(at, format!("what is made here {}", beyond_limits()))
+    }
+
+    async fn text(&self, parts: &[Part], at: Position, marks: &mut Marks) -> Result<Value> {
+        let (mut text, mut scales) = (String::new(), Scales::default());
+        for part in parts {
+            match part {
+                Part::Text(written) => text.push_str(written),
+                Part::Access(access) => {
+                    let value = self.access(access, at).await?;
+                    if !scales.can_take(&value) {
+                        return Err(self.too_large(at));
+                    }
+                    text.push_str(&spell(&marks.strip(&value)));
+                }
+            }
+        }
+        Ok(text.into())
+    }
+
+    async fn list(&self, items: &[Expr]) -> Result<Value> {
+        let (mut values, mut scales) = (Vec::with_capacity(items.len()), Scales::default());
+        for item in items {
+            values.push(self.part(item, &mut scales).await?);
+        }
+        Ok(values.into())
+    }
+
     async fn map(&self, pairs: &[(Expr, Expr)], marks: &mut Marks) -> Result<Value> {
-        let mut map = PropertyMap::new();
+        let (mut map, mut scales) = (PropertyMap::new(), Scales::default());
         for (key, item) in pairs {
-            let value = self.evaluate(item).await?;
-            match marks.strip(&self.evaluate(key).await?) {
+            let value = self.part(item, &mut scales).await?;
+            match marks.strip(&self.part(key, &mut scales).await?) {
                 Value::String(name) => drop(map.insert(name, value)),
                 Value::Unknown => drop(marks.strip(&value)),
                 other => {
@@ -70,7 +88,7 @@ impl Scope<'_> {
     }
 
     async fn call(&self, function: Function, argument: &Expr, marks: &mut Marks) -> Result<Value> {
-        let value = marks.strip(&self.evaluate(argument).await?);
+        let value = marks.strip(&self.part(argument, &mut Scales::default()).await?);
         match function {
             Function::Secret => marks.secret = true,
             Function::Unsecret => marks.secret = false,

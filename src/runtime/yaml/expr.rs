@@ -6,6 +6,8 @@ use super::interpolation::{self, Access, Part};
 use crate::model::Value;
 use crate::yaml::{Entry, Fault, Kind, Meaning, Node, Position};
 
+const PREFIX: &str = "fn::";
+
 pub struct Expr {
     pub at: Position,
     pub form: Form,
@@ -115,19 +117,15 @@ pub struct Token {
 impl Token {
     pub fn parse(node: &Node, options: &Fields<'_>) -> Result<Self, Fault> {
         let text = node.text()?;
-        if !(2..=3).contains(&text.split(':').count()) {
+        if !is_token(text) {
             return Err(node
                 .fault(format!("{text:?} names nothing that a package could hold"))
                 .with_hint("write it as <package>:<name> or <package>:<module>:<name>"));
         }
-        let version = options.get("version").map(|node| {
-            let version = semver::Version::parse(node.text()?.trim_start_matches('v'));
-            version.map_err(|_| node.fault("expected a version such as 1.2.3"))
-        });
         Ok(Self {
             at: node.position,
             text: text.to_owned(),
-            version: version.transpose()?.map(|version| version.to_string()),
+            version: options.get("version").map_or(Ok(None), parse_version)?,
             download_url: options.text("pluginDownloadURL")?,
         })
     }
@@ -139,6 +137,23 @@ impl Token {
     /// For the type of a provider, the package that it provides.
     pub fn provided_package(&self) -> Option<&str> {
         self.text.strip_prefix(crate::model::PROVIDER_TYPE_PREFIX)
+    }
+}
+
+fn is_token(text: &str) -> bool {
+    (2..=3).contains(&text.split(':').count())
+}
+
+/// As in Pulumi, `4.18` stands for `4.18.0`.
+fn parse_version(node: &Node) -> Result<Option<String>, Fault> {
+    let text = node.text()?.trim_start_matches('v');
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let zeros = ".0".repeat(2_usize.saturating_sub(text.matches('.').count()));
+    match semver::Version::parse(&format!("{text}{zeros}")) {
+        Ok(version) => Ok(Some(version.to_string())),
+        Err(_) => Err(node.fault("expected a version such as 1.2.3")),
     }
 }
 
@@ -234,7 +249,7 @@ fn parse_text(text: &str, at: Position) -> Result<Form, Fault> {
 }
 
 fn is_reserved(key: &str) -> bool {
-    key.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("fn::"))
+    key.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
 }
 
 fn parse_map(entries: &[Entry], faults: &mut Faults) -> Form {
@@ -263,16 +278,9 @@ fn parse_call(entry: &Entry, faults: &mut Faults) -> Result<Form, Fault> {
     if key.eq_ignore_ascii_case("fn::invoke") {
         return parse_invoke(node, faults);
     }
-    if (2..=3).contains(&key[4..].split(':').count()) {
-        let text = key[4..].to_owned();
-        return Ok(Form::Invoke(Box::new(Invoke {
-            token: Token { at: entry.position, text, version: None, download_url: None },
-            arguments: matches!(node.kind, Kind::Map(_)).then(|| Expr::parse(node, faults)),
-            returned: None,
-            parent: None,
-            provider: None,
-            depends_on: None,
-        })));
+    let token = &key[PREFIX.len()..];
+    if is_token(token) {
+        return Ok(parse_short_invoke(token, entry, faults));
     }
     faults.warn_with(|| {
         let message = format!("`{key}` is not a function, and is passed on as a key");
@@ -280,6 +288,24 @@ fn parse_call(entry: &Entry, faults: &mut Faults) -> Result<Form, Fault> {
         misnamed(entry.position, message, key, known)
     });
     Ok(parse_map(std::slice::from_ref(entry), faults))
+}
+
+/// `fn::<token>: <arguments>`
+fn parse_short_invoke(token: &str, entry: &Entry, faults: &mut Faults) -> Form {
+    let (node, at) = (&entry.value, entry.position);
+    let has_arguments = matches!(node.kind, Kind::Map(_));
+    if !has_arguments && !node.is_null() {
+        let fault = node.fault(format!("`{}` takes only a map, so this is ignored", entry.key));
+        faults.warn_with(|| fault.with_hint("give it to `fn::invoke` as `arguments`"));
+    }
+    Form::Invoke(Box::new(Invoke {
+        token: Token { at, text: token.to_owned(), version: None, download_url: None },
+        arguments: has_arguments.then(|| Expr::parse(node, faults)),
+        returned: None,
+        parent: None,
+        provider: None,
+        depends_on: None,
+    }))
 }
 
 fn parse_invoke(node: &Node, faults: &mut Faults) -> Result<Form, Fault> {

@@ -11,8 +11,9 @@ impl<'a> Fields<'a> {
         node.map_or(Ok(&[][..]), Node::entries).map(Self)
     }
 
+    /// Of two spellings of one key, Pulumi takes the last.
     pub fn entry(&self, key: &str) -> Option<&'a Entry> {
-        self.0.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))
+        self.0.iter().rfind(|entry| entry.key.eq_ignore_ascii_case(key))
     }
 
     /// A null counts as absent.

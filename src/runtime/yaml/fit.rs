@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::faults::{Faults, misnamed};
+use super::faults::{Faults, misnamed, nearest};
 use super::schema::{Properties, Schema, TypeSpec};
 use super::types::{Type, Written};
 use crate::model::Value;
@@ -100,26 +100,23 @@ impl Shape<'_> {
             Type::Any | Type::Map(_) | Type::Described(..) => return,
             _ => return faults.add(mismatch(given, "a map", place)),
         };
+        let mut strangers = Vec::new();
         for (key, (at, item)) in entries.iter() {
-            match self.properties.get(key) {
-                Some(spec) => {
-                    check(
-                        item,
-                        &Type::from_spec(self.schema, spec),
-                        &format!("{place}.{key}"),
-                        faults,
-                    );
-                }
-                None => faults.add_with(|| {
+            if let Some(spec) = self.properties.get(key) {
+                check(item, &Type::from_spec(self.schema, spec), &format!("{place}.{key}"), faults);
+            } else {
+                strangers.push(key.as_str());
+                faults.add_with(|| {
                     let message = format!("`{place}` has no property `{key}`");
                     misnamed(*at, message, key, self.properties.keys().map(String::as_str))
-                }),
+                });
             }
         }
-        for name in self.required {
-            let is_filled_in =
-                |spec: &Arc<TypeSpec>| spec.constant.is_some() || spec.default.is_some();
-            if !self.properties.get(name).is_none_or(is_filled_in) && !entries.contains_key(name) {
+        let is_filled_in = |spec: &Arc<TypeSpec>| spec.constant.is_some() || spec.default.is_some();
+        for name in self.required.iter().filter(|name| !entries.contains_key(*name)) {
+            // One that is misspelt has just been reported.
+            let is_misspelt = nearest(name, &strangers).is_some();
+            if !is_misspelt && !self.properties.get(name).is_none_or(is_filled_in) {
                 faults.add(Fault::new(given.at, format!("`{place}` needs the property `{name}`")));
             }
         }

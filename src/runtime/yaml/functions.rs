@@ -1,12 +1,14 @@
 //! The built-in functions that compute a plain value from a plain value.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
 use ring::digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::expr::Function;
+use super::weight::{LARGEST, beyond_limits};
+use crate::input::{self, Limit};
 use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
 use crate::runtime::marks::kind_of;
 
@@ -21,18 +23,10 @@ pub async fn apply(
     use Function::*;
     let asset = |source| Asset { hash: None, source: Some(source) }.into();
     let archive = |source| Archive { hash: None, source: Some(source) }.into();
-    let read = async || {
-        let path = text(&argument)?;
-        let shown = if is_secret { "its file" } else { path };
-        let content = tokio::fs::read(directory.join(path)).await;
-        content.map_err(|error| format!("cannot read {shown}: {error}"))
-    };
+    let read = async |limit| read(directory.join(text(&argument)?), limit, is_secret).await;
     Ok(match (function, argument.as_array()) {
         (Secret | Unsecret | StackReference, _) => argument.clone(),
-        (Join, Some([separator, items])) => {
-            let separator = if separator.is_null() { "" } else { text(separator)? };
-            list(items)?.iter().map(text).collect::<Result<Vec<_>, _>>()?.join(separator).into()
-        }
+        (Join, Some([separator, items])) => join(separator, list(items)?)?.into(),
         (Split, Some([separator, whole])) => match (text(separator)?, text(whole)?) {
             ("", whole) => Vec::from_iter(whole.chars().map(|it| it.to_string().into())).into(),
             (separator, whole) => Vec::from_iter(whole.split(separator).map(Value::from)).into(),
@@ -66,11 +60,12 @@ pub async fn apply(
         (Sha1, _) => {
             hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes(&argument)?)).into()
         }
-        (ReadFile, _) => String::from_utf8(read().await?)
+        (ReadFile, _) => String::from_utf8(read(Limit::WRITTEN).await?)
             .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::String),
-        (FileBase64, _) => BASE64_STANDARD.encode(read().await?).into(),
+        (FileBase64, _) => BASE64_STANDARD.encode(read(Limit::WRITTEN).await?).into(),
         (FileBase64Sha256, _) => {
-            BASE64_STANDARD.encode(digest::digest(&digest::SHA256, &read().await?)).into()
+            let content = read(Limit::GENERATED).await?;
+            BASE64_STANDARD.encode(digest::digest(&digest::SHA256, &content)).into()
         }
         (StringAsset, _) => asset(AssetSource::Text(text(&argument)?.to_owned())),
         (FileAsset, _) => asset(AssetSource::Path(location(&argument)?)),
@@ -91,6 +86,22 @@ pub async fn apply(
             other => return Err(wrong("a resource", other)),
         },
     })
+}
+
+async fn read(path: PathBuf, limit: Limit, is_secret: bool) -> Result<Vec<u8>, String> {
+    let name = path.display().to_string();
+    let content = tokio::task::spawn_blocking(move || input::read(&path, limit));
+    content.await.map_err(|error| error.to_string())?.map_err(|error| {
+        if is_secret { error.message().replace(&name, "its file") } else { error.to_string() }
+    })
+}
+
+fn join(separator: &Value, items: &[Value]) -> Result<String, String> {
+    let separator = if separator.is_null() { "" } else { text(separator)? };
+    if separator.len().saturating_mul(items.len().saturating_sub(1)) > LARGEST {
+        return Err(format!("gives a string that {}", beyond_limits()));
+    }
+    Ok(items.iter().map(text).collect::<Result<Vec<_>, _>>()?.join(separator))
 }
 
 fn wrong(wanted: &str, found: &Value) -> String {

@@ -5,6 +5,7 @@
 //! [`packages`], and a [`scope`] evaluates them, as many at once as the graph allows.
 
 mod check;
+mod compiler;
 mod config;
 mod deploy;
 mod evaluate;
@@ -24,41 +25,29 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod types;
+mod weight;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use self::compiler::Compiler;
 use self::faults::Faults;
 use self::graph::Graph;
 use self::packages::Packages;
 use self::scope::{Known, Scope};
 use self::template::Template;
-use super::{Monitor, Program, Registration, ResourceKind, already_shown};
-use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, ROOT_STACK_TYPE, Result, Severity};
+use super::{Monitor, Program, Registration, ResourceKind, already_shown, unless_stopped};
+use crate::model::{Diagnostic, PackageSpec, ROOT_STACK_TYPE, Result, Severity};
+use crate::plugin::Launcher;
 use crate::project::Project;
 use crate::provider::RunInfo;
 use crate::yaml::Document;
 
 pub struct YamlProgram {
-    project: Arc<Project>,
-    /// What a compiler gets beside this process's own.
-    environment: BTreeMap<String, String>,
-}
-
-impl YamlProgram {
-    pub fn new(project: Arc<Project>, environment: BTreeMap<String, String>) -> Self {
-        Self { project, environment }
-    }
-
-    async fn load(&self, info: &RunInfo) -> Result<Document> {
-        match source::compiler(&self.project)?.as_deref().and_then(<[_]>::split_first) {
-            Some(command) => source::compile(command, &self.project, &self.environment, info).await,
-            None => source::read(&self.project),
-        }
-    }
+    pub launcher: Launcher,
+    pub project: Arc<Project>,
 }
 
 #[async_trait]
@@ -69,16 +58,20 @@ impl Program for YamlProgram {
         monitor: Arc<dyn Monitor>,
         stop: CancellationToken,
     ) -> Result<()> {
-        let running =
-            async { interpret(&self.load(info).await?, &self.project, info, &*monitor).await };
-        let interrupted = || Err(Error::new(ErrorKind::Cancelled, "the program was interrupted"));
-        stop.run_until_cancelled(running).await.unwrap_or_else(interrupted)
+        let running = async {
+            let document = match Compiler::of(&self.project)? {
+                Some(compiler) => compiler.run(&self.launcher, info).await?,
+                None => source::read(&self.project)?,
+            };
+            interpret(&document, &self.project, info, &*monitor).await
+        };
+        unless_stopped(&stop, running).await
     }
 }
 
 /// The packages that the program uses. Of a compiled one, none is known before it runs.
 pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
-    if source::compiler(project)?.is_some() {
+    if Compiler::of(project)?.is_some() {
         return Ok(Vec::new());
     }
     let (document, mut faults) = (source::read(project)?, Faults::default());

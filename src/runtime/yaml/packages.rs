@@ -10,6 +10,7 @@ use base64::prelude::*;
 use super::expr::Token;
 use super::faults::misnamed;
 use super::schema::{FunctionSpec, Members, ResourceSpec, Schema};
+use crate::input::{self, Limit};
 use crate::model::{Context, Error, PackageSpec, Parameterization, Result};
 use crate::project::Project;
 use crate::runtime::Monitor;
@@ -170,8 +171,7 @@ fn declared_below(directory: &Path) -> Result<Vec<PackageSpec>> {
     files.sort();
     let mut packages = Vec::new();
     for file in files {
-        let declares = |text: &[u8]| text.windows(MARK.len()).any(|at| at == MARK.as_bytes());
-        if fs::read(&file).is_ok_and(|text| declares(&text)) {
+        if input::read_text(&file, Limit::WRITTEN).is_ok_and(|text| text.contains(MARK)) {
             let document = Document::read(&file)?;
             if document.root.get(MARK).is_some() {
                 packages.push(declared(&document.root).map_err(|fault| document.blame(fault))?);

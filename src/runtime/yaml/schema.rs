@@ -74,7 +74,7 @@ type Member<T> = (Range<usize>, OnceLock<Option<Arc<T>>>);
 pub struct Members<T> {
     text: Arc<str>,
     members: HashMap<String, Member<T>>,
-    by_lowercase: HashMap<String, String>,
+    by_lowercase: HashMap<String, Vec<String>>,
 }
 
 impl Schema {
@@ -173,10 +173,10 @@ type Section<'a> = Option<HashMap<String, &'a RawValue>>;
 
 impl<T: DeserializeOwned> Members<T> {
     fn index(text: &Arc<str>, section: Section<'_>) -> Self {
-        let (mut members, mut by_lowercase) = (HashMap::new(), HashMap::new());
+        let (mut members, mut by_lowercase) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (token, raw) in section.unwrap_or_default() {
             let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
-            by_lowercase.insert(token.to_lowercase(), token.clone());
+            by_lowercase.entry(token.to_lowercase()).or_default().push(token.clone());
             members.insert(token, (start..start + raw.get().len(), OnceLock::new()));
         }
         Self { text: text.clone(), members, by_lowercase }
@@ -191,12 +191,13 @@ impl<T: DeserializeOwned> Members<T> {
     /// The full token for one that may be short, or in another case: `random:RandomId` is
     /// `random:index/randomId:RandomId`.
     pub fn resolve(&self, written: &str) -> Option<&str> {
-        let find = |token: &str| match self.members.get_key_value(token) {
-            Some((token, _)) => Some(token.as_str()),
-            None => self.by_lowercase.get(&token.to_lowercase()).map(String::as_str),
-        };
         let (package, rest) = written.split_once(':')?;
         let (module, name) = rest.split_once(':').unwrap_or(("index", rest));
+        // Tokens may differ in case alone, and a resource must get the same one in every run.
+        let find = |token: &str| {
+            let alike = self.by_lowercase.get(&token.to_lowercase())?.iter().map(String::as_str);
+            alike.min_by_key(|other| (*other != token, !other.ends_with(name), *other))
+        };
         find(written)
             .or_else(|| find(&format!("{package}:{module}:{name}")))
             .or_else(|| find(&format!("{package}:{module}/{name}:{name}")))

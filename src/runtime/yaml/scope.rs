@@ -14,16 +14,12 @@ use super::graph::Graph;
 use super::packages::Packages;
 use super::schema::ResourceSpec;
 use super::template::{Body, Template};
+use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, ErrorKind, PropertyMap, ProviderRef, Result, Urn, Value};
 use crate::project::check_pulumi_version;
 use crate::runtime::marks::{Marks, without_nulls};
 use crate::runtime::{Monitor, already_shown};
 use crate::yaml::{Document, Position};
-
-/// Variables can be built from each other, so a few lines could otherwise fill the memory or the
-/// call stack.
-const DEEPEST_VALUE: usize = 100;
-const LARGEST_VALUE: usize = 128 << 20;
 
 pub struct Scope<'a> {
     pub document: &'a Document,
@@ -83,8 +79,9 @@ impl Scope<'_> {
             let plain = marks.strip(&self.evaluate(expr).await?);
             let is_absent = plain.is_null() && !marks.secret && marks.dependencies.is_empty();
             marks.dependencies.clear();
-            outputs
-                .extend((!is_absent).then(|| (name.clone(), marks.put_on(without_nulls(&plain)))));
+            if !is_absent {
+                outputs.insert(name.clone(), marks.put_on(without_nulls(&plain)));
+            }
         }
         self.monitor.register_outputs(self.stack.clone(), outputs).await.map_err(already_shown)
     }
@@ -93,7 +90,9 @@ impl Scope<'_> {
     async fn require_version(&self, expr: &Expr) -> Result<()> {
         let mut is_needed = vec![false; self.graph.needs.len()];
         expr.for_each_name(&mut |name, _| {
-            self.graph.find(name).iter().for_each(|it| is_needed[*it] = true)
+            if let Some(index) = self.graph.find(name) {
+                is_needed[index] = true;
+            }
         });
         for &index in self.graph.order.iter().rev() {
             if is_needed[index] {
@@ -144,14 +143,12 @@ impl Scope<'_> {
         let declaration = &self.template.declarations[index];
         let value = match &declaration.body {
             Body::Variable(expr) => self.evaluate(expr).await?,
-            Body::Resource(resource) => Box::pin(self.deploy(resource, declaration.at)).await?,
+            Body::Resource(resource) => Box::pin(self.deploy(declaration, resource)).await?,
         };
         let mut marks = Marks::default();
         let plain = marks.strip(&value);
-        if weigh(&plain, DEEPEST_VALUE).is_none_or(|size| size > LARGEST_VALUE) {
-            let limits = format!("{DEEPEST_VALUE} levels and {} MiB", LARGEST_VALUE >> 20);
-            let message =
-                format!("`{}` is beyond the limits of a value: {limits}", declaration.name);
+        if !Scales::default().can_take(&plain) {
+            let message = format!("`{}` {}", declaration.name, beyond_limits());
             return Err(self.fault(declaration.at, message));
         }
         self.known.values[index].get_or_init(|| (plain, marks));
@@ -161,16 +158,4 @@ impl Scope<'_> {
     pub fn fault(&self, at: Position, message: impl Display) -> Error {
         self.document.error(at, message)
     }
-}
-
-/// Roughly the bytes that a value takes, or `None` if it is deeper than `levels`.
-fn weigh(value: &Value, levels: usize) -> Option<usize> {
-    let below = |item| weigh(item, levels.checked_sub(1)?);
-    let content: Option<usize> = match value {
-        Value::String(text) => Some(text.len()),
-        Value::Array(items) => items.iter().map(below).sum(),
-        Value::Object(map) => map.iter().map(|(key, item)| Some(key.len() + below(item)?)).sum(),
-        _ => Some(0),
-    };
-    Some(content? + size_of::<Value>())
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::model::{ConfigValue, PropertyMap, StackIdentity, Urn, Value};
+use crate::model::{ConfigValue, Error, ErrorKind, PropertyMap, StackIdentity, Urn, Value};
 use crate::provider::Returned;
 use crate::runtime::{
     ErrorCallback, Hook, Invocation, InvokeTransform, Outcome, ReadRegistration, Registered,

@@ -7,6 +7,7 @@ mod go;
 mod java;
 mod node;
 mod python;
+mod yaml;
 
 use serde_json::json;
 

@@ -37,6 +37,14 @@ async fn a_mistake_is_named_with_its_place_and_its_cure() {
             "2:50: `a.door` needs the property `side`",
         ),
         (
+            resource("farm:barn:Stable, properties: {door: {sied: north}}"),
+            "2:51: `a.door` has no property `sied`; did you mean `side`?",
+        ),
+        (
+            resource("farm:Crate, options: {version: latest}"),
+            "2:44: expected a version such as 1.2.3",
+        ),
+        (
             resource("farm:barn:Stable, properties: {door: {side: nort}}"),
             "2:57: `a.door.side` does not allow this value; did you mean `north`?",
         ),
@@ -113,9 +121,46 @@ async fn an_error_does_not_show_a_secret() {
 
 #[tokio::test]
 async fn variables_cannot_nest_without_end() {
-    let nested = (1..200).map(|level| format!("  v{level}: ['${{v{}}}']\n", level - 1));
-    let program = format!("variables:\n  v0: x\n{}", String::from_iter(nested));
-    assert!(refusal(&program).await.contains("`v101` is beyond the limits"));
+    for wrapped in ["[@]", "{fn::assetArchive: {a: @}}"] {
+        let level = |n: usize| wrapped.replace('@', &format!("'${{v{}}}'", n - 1));
+        let nested = String::from_iter((1..200).map(|n| format!("  v{n}: {}\n", level(n))));
+        let message = refusal(&format!("variables:\n  v0: {{fn::stringAsset: x}}\n{nested}")).await;
+        assert!(message.contains("is beyond the limits of a value"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_is_refused_before_it_fills_the_memory() {
+    let (large, many) = ("x".repeat(1 << 20), 1000);
+    for made in [
+        format!("'{}'", "${text}".repeat(many)),
+        format!("[{}]", "'${asset}',".repeat(many)),
+        format!("{{fn::join: ['${{text}}', [{}]]}}", "a,".repeat(many)),
+    ] {
+        let variables = format!("{{text: {large}, asset: {{fn::stringAsset: '${{text}}'}}}}");
+        let message = refusal(&format!("variables: {variables}\noutputs: {{a: {made}}}")).await;
+        assert!(message.ends_with("limits of a value: 100 levels and 128 MiB"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_huge_file_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(1 << 40).unwrap();
+    let path = file.path().display();
+    for (function, limit) in [("readFile", 64), ("filebase64", 64), ("filebase64sha256", 1024)] {
+        let message = refusal(&format!("outputs: {{a: {{fn::{function}: '{path}'}}}}")).await;
+        assert!(message.contains(&format!("{path}: it is larger than {limit} MiB")), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn arguments_that_pulumi_drops_are_warned_of() {
+    let recorder = run("variables: {given: {value: 1}, a: {fn::farm:getEcho: '${given}'}}").await;
+    assert!(recorder.invoked.lock().unwrap()[0].args.is_empty());
+    let expected = "Main.yaml:1:54: `fn::farm:getEcho` takes only a map, so this is ignored; \
+                    give it to `fn::invoke` as `arguments`";
+    assert_eq!(recorder.warnings.into_inner().unwrap(), [expected]);
 }
 
 #[tokio::test]

@@ -37,6 +37,28 @@ async fn the_schema_adds_secrets_constants_aliases_and_replacing_paths() {
     assert_eq!(stable.options.aliases, [Alias::Spec(former)]);
 }
 
+#[test]
+fn types_that_differ_only_in_case_are_told_apart() {
+    let tokens = ["a:net/iPSet:IPSet", "a:net/ipSet:IpSet"];
+    let resources = serde_json::Map::from_iter(tokens.map(|token| (token.to_owned(), json!({}))));
+    let text = json!({"resources": resources}).to_string();
+    let types = schema::Schema::parse(&text.into()).unwrap().resources;
+    let found = ["a:net:IPSet", "a:net:IpSet", "a:net:ipset"].map(|it| types.resolve(it).unwrap());
+    assert_eq!(found, [tokens[0], tokens[1], tokens[0]]);
+}
+
+#[tokio::test]
+async fn a_stack_reference_without_properties_reads_the_stack_that_its_key_names() {
+    let recorder = run("resources: {net: {type: 'pulumi:pulumi:StackReference', name: other}}");
+    assert_eq!(recorder.await.resource("other").inputs["name"], "net".into());
+}
+
+#[tokio::test]
+async fn of_two_spellings_of_a_key_the_last_counts() {
+    let recorder = run("resources: {a: {type: 'farm:Crate', name: first, Name: last}}").await;
+    assert_eq!(recorder.registered.lock().unwrap()[1].name, "last");
+}
+
 #[tokio::test]
 async fn options_reach_the_engine() {
     let recorder = run(r#"
@@ -54,7 +76,7 @@ async fn options_reach_the_engine() {
               protect: true
               import: crate-9
               replacementTrigger: ${a.id}
-              version: v1.2.3
+              version: v1.10
     "#)
     .await;
     let Registration { parent, options, .. } = recorder.resource("other");
@@ -69,7 +91,7 @@ async fn options_reach_the_engine() {
         protect: Some(true),
         import: Some("crate-9".into()),
         replacement_trigger: "a-1".into(),
-        version: Some("1.2.3".into()),
+        version: Some("1.10.0".into()),
         ..Default::default()
     };
     assert_eq!(options, expected);

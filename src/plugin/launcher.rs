@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
 use super::{Cache, Launch, Output, Process, Stream};
-use crate::model::{Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity};
+use crate::model::{
+    Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
+};
 use crate::project::{Home, Project};
 use crate::rpc::{self, Listener, Serving};
 
@@ -85,8 +88,7 @@ impl Launcher {
     }
 
     pub(super) fn is_enabled(&self, switch: &str) -> bool {
-        self.variable(switch)
-            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.variable(switch).is_some_and(|value| is_truthy(&value))
     }
 
     /// Looks for an executable on the `PATH`.
@@ -137,11 +139,11 @@ impl Launcher {
         let lines = Arc::<Mutex<Vec<(Stream, String)>>>::default();
         let written = lines.clone();
         let output: Output = Arc::new(move |stream, line| {
-            written.lock().unwrap_or_else(PoisonError::into_inner).push((stream, line));
+            written.lock().push((stream, line));
         });
         let status = Process::spawn(name, launch, output)?.wait().await;
         let succeeded = status.is_some_and(|status| status.success());
-        let lines = lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let lines = lines.lock();
         let wanted = lines.iter().filter(|(stream, _)| !succeeded || *stream == Stream::Stdout);
         let text = wanted.map(|(_, line)| line.as_str()).collect::<Vec<_>>().join("\n");
         if succeeded {

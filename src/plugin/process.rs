@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::io;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
@@ -113,7 +114,7 @@ impl Process {
         let sink = |stream| {
             let (output, last_words) = (output.clone(), last_words.clone());
             move |line: String| {
-                let mut kept = last_words.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = last_words.lock();
                 if kept.len() == LAST_LINES {
                     kept.pop_front();
                 }
@@ -169,7 +170,7 @@ impl Process {
     pub async fn obituary(&self) -> Option<String> {
         let status = timeout(LAST_OUTPUT * 3, self.wait()).await.ok()??;
         let mut text = format!("{} ended ({status})", self.name);
-        let last_words = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        let last_words = self.last_words.lock();
         if !last_words.is_empty() {
             text.push_str(". Its last output:");
             text.extend(last_words.iter().flat_map(|line| ["\n  ", line]));
@@ -223,12 +224,12 @@ mod tests {
     async fn all_output_is_passed_on_before_the_exit_is() {
         let lines = Arc::<Mutex<Vec<String>>>::default();
         let seen = lines.clone();
-        let output: Output = Arc::new(move |_, line| seen.lock().unwrap().push(line));
+        let output: Output = Arc::new(move |_, line| seen.lock().push(line));
         let script = shell(r"printf ' 1234\r\nbad \377\nlast'; exit 3");
         let (process, first) = Process::spawn_server("it", script, output).await.unwrap();
         assert_eq!(process.wait().await.unwrap().code(), Some(3));
         assert_eq!(first, "1234");
-        assert_eq!(*lines.lock().unwrap(), ["bad \u{fffd}", "last"]);
+        assert_eq!(*lines.lock(), ["bad \u{fffd}", "last"]);
     }
 
     #[tokio::test]

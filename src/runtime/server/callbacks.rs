@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use prost::Message;
 use tonic::transport::Channel;
 
@@ -30,7 +31,7 @@ pub(super) struct Function {
 impl Callbacks {
     pub fn function(&self, callback: Option<pulumi::Callback>) -> Result<Arc<Function>> {
         let callback = callback.ok_or_else(|| Error::other("a hook came without its function"))?;
-        let mut channels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut channels = self.0.lock();
         let channel = match channels.entry(callback.target) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use url::Url;
 
 use super::callbacks::Callbacks;
@@ -40,7 +40,7 @@ impl Translator {
             parameterization: request.parameterization.map(Into::into),
             ..versioned(&request.version, request.download_url, request.checksums)
         };
-        let mut packages = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut packages = self.packages.lock();
         let index = packages.iter().position(|known| *known == package).unwrap_or_else(|| {
             packages.push(package);
             packages.len() - 1
@@ -52,7 +52,7 @@ impl Translator {
         if reference.is_empty() {
             return Ok(None);
         }
-        let packages = self.packages.lock().unwrap_or_else(PoisonError::into_inner);
+        let packages = self.packages.lock();
         let found = reference.parse().ok().and_then(|index: usize| packages.get(index).cloned());
         found.map(Some).ok_or_else(|| Error::other(format!("unknown package {reference:?}")))
     }

@@ -53,7 +53,7 @@ fn neither_demo_nor_new_writes_into_somebodys_folder() {
     sandbox
         .run("new yaml --dir next --name 'no good'")
         .failure()
-        .says("cannot be a project's name");
+        .says("is not a valid project name");
     assert_eq!(
         sandbox.run("new aws-python --dir next").says("yaml, python, typescript, go").code,
         2

@@ -6,14 +6,12 @@ use std::sync::Arc;
 use super::compare::Comparer;
 use super::item::Item;
 use super::marks::{Mark, Marks};
-use super::tree::Node;
+use super::tree::{Node, Section};
 use super::{Diff, Masking, Sign};
 use crate::model::{
     Action, ChangeKind, PropertyMap, PropertyPath, ReplaceOrder, Resource, Segment, Snapshot, Step,
-    StepKey, Value, same_properties,
+    StepKey, Urn, Value, same_properties,
 };
-
-const OPTIONS: (&str, bool) = ("(options)", false);
 
 impl Diff {
     pub fn of_maps(old: &PropertyMap, new: &PropertyMap, masking: &Masking) -> Self {
@@ -66,7 +64,7 @@ impl Diff {
         let mut nodes =
             comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
         let settings = [approved, now].map(|step| Item::of_map(&step.provider_settings));
-        let section = ("(provider settings)", false);
+        let section = Section::open("(provider settings)");
         let settings = comparer.section(section, settings.each_ref().map(Some), &Marks::default());
         nodes.extend(settings.filter(|node| node.sign != Sign::Same));
         nodes.extend(changed_options(&comparer, [old, new]));
@@ -80,14 +78,12 @@ impl Diff {
             (Comparer::new(masking), hidden([old, new]), Marks::default());
         let section = |name, marks, part: fn(&Resource) -> Item| {
             let sides = [old, new].map(|record| record.map(part));
-            comparer.section(name, sides.each_ref().map(Option::as_ref), marks)
+            comparer.section(Section::open(name), sides.each_ref().map(Option::as_ref), marks)
         };
         let sections = [
-            section(("inputs", false), &marks, |record| Item::of_map(&record.inputs)),
-            section(("outputs", false), &marks, |record| Item::of_map(&record.outputs)),
-            section(("record", false), &none, |record| {
-                Item::of_map(&bookkeeping(record)).with_short_urns()
-            }),
+            section("inputs", &marks, |record| Item::of_map(&record.inputs)),
+            section("outputs", &marks, |record| Item::of_map(&record.outputs)),
+            section("record", &none, |record| Item::of_map(&bookkeeping(record)).with_short_urns()),
         ];
         Self::new(sections.into_iter().flatten().collect())
     }
@@ -221,14 +217,18 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
     }
     let [set, rest] = [set, rest].map(|sides| sides.map(|side| shown(&side, step)));
     let mut nodes = comparer.properties(set.each_ref().map(Some), marks);
-    nodes.extend(comparer.section(("(outputs only)", true), rest.each_ref().map(Some), marks));
+    nodes.extend(comparer.section(
+        Section::closed("(outputs only)"),
+        rest.each_ref().map(Some),
+        marks,
+    ));
     nodes
 }
 
 /// The options that decide what can happen to a resource.
 fn changed_options(comparer: &Comparer, records: [&Resource; 2]) -> Option<Node> {
     let options = records.map(|record| {
-        let name = |urn: &crate::model::Urn| Value::from(urn.name());
+        let name = |urn: &Urn| Value::from(urn.name());
         let options = [
             ("name", name(&record.urn)),
             ("type", record.urn.qualified_type().into()),
@@ -244,7 +244,7 @@ fn changed_options(comparer: &Comparer, records: [&Resource; 2]) -> Option<Node>
     let (old, new): (PropertyMap, PropertyMap) =
         differing.map(|(a, b)| (a.clone(), b.clone())).unzip();
     let sides = [Item::of_map(&old), Item::of_map(&new)];
-    comparer.section(OPTIONS, sides.each_ref().map(Some), &Marks::default())
+    comparer.section(Section::open("(options)"), sides.each_ref().map(Some), &Marks::default())
 }
 
 /// A record's fields as they are stored, less its properties and what every edit moves.

@@ -1,7 +1,9 @@
 //! A step in a symbol, a sentence and a list of paths. All are cheap enough for every row of a list.
 
+use indexmap::IndexSet;
+
 use super::records::same;
-use crate::model::{Action, Drift, PropertyPath, ReplaceOrder, Step};
+use crate::model::{Action, Drift, PropertyMap, PropertyPath, ReplaceOrder, Step};
 
 pub fn symbol(action: Action) -> &'static str {
     match action {
@@ -17,10 +19,10 @@ pub fn symbol(action: Action) -> &'static str {
 }
 
 /// What the step does to the real thing.
-pub fn headline(step: &Step) -> String {
+pub fn headline(step: &Step) -> &'static str {
     let old = step.old.as_deref();
     let retained = old.is_some_and(|old| old.retain_on_delete);
-    let text = match step.action {
+    match step.action {
         Action::Same if old.is_some_and(|old| old.urn != *step.urn()) => {
             "Rename: in the state only"
         }
@@ -49,8 +51,7 @@ pub fn headline(step: &Step) -> String {
         Action::Refresh(Drift::None) => "No drift",
         Action::Refresh(Drift::Changed) => "Drifted: recorded → live",
         Action::Refresh(Drift::Gone) => "Gone from the cloud",
-    };
-    text.to_owned()
+    }
 }
 
 /// The paths that the provider reported, those that force a replace first. If it reported none,
@@ -69,14 +70,13 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
             };
             starts.find(is_secret).unwrap_or_else(|| path.clone())
         };
-        let mut paths: Vec<_> = changes.into_iter().map(|c| outside_secrets(&c.path)).collect();
-        paths.dedup();
-        return paths;
+        let paths: IndexSet<_> = changes.into_iter().map(|c| outside_secrets(&c.path)).collect();
+        return paths.into_iter().collect();
     }
     if !step.action.is_change() {
         return Vec::new();
     }
-    let differing = |[old, new]: [&crate::model::PropertyMap; 2]| -> Vec<PropertyPath> {
+    let differing = |[old, new]: [&PropertyMap; 2]| -> Vec<PropertyPath> {
         let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
         let keys = keys.filter(|key| !key.starts_with("__") && !same(old.get(*key), new.get(*key)));
         keys.map(PropertyPath::key).collect()

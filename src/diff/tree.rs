@@ -35,11 +35,24 @@ pub(super) enum Label {
     Key(String),
     Index(usize),
     Line,
-    /// A heading of plumb's own. A closed one is folded until someone opens it.
-    Section {
-        name: &'static str,
-        closed: bool,
-    },
+    Section(Section),
+}
+
+/// A heading of plumb's own. A closed one is folded until someone opens it.
+#[derive(Clone, Copy)]
+pub(super) struct Section {
+    pub name: &'static str,
+    pub closed: bool,
+}
+
+impl Section {
+    pub fn open(name: &'static str) -> Self {
+        Self { name, closed: false }
+    }
+
+    pub fn closed(name: &'static str) -> Self {
+        Self { name, closed: true }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

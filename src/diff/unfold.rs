@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::item::hash_of;
 use super::leaf::quoted;
-use super::tree::{Body, Diff, Forces, Label, Node, Shape};
+use super::tree::{Body, Diff, Forces, Label, Node, Section, Shape};
 use super::{Language, Row, Sign, Span, Tone};
 use crate::model::{PropertyPath, Segment};
 
@@ -88,7 +88,7 @@ impl Writer<'_> {
             // Properties have no order of their own, so the changes go first, the weightiest on top.
             order.sort_by_key(|at| {
                 let node = &nodes[*at];
-                let is_section = matches!(node.label, Label::Section { .. });
+                let is_section = matches!(node.label, Label::Section(_));
                 (!node.stands_out(), is_section, node.forces == Forces::No)
             });
         }
@@ -137,7 +137,7 @@ impl Writer<'_> {
         let segment = match &node.label {
             Label::Key(key) => Some(Segment::Key(key.clone())),
             Label::Index(index) => Some(Segment::Index(*index)),
-            Label::Section { name, .. } => Some(Segment::Key((*name).into())),
+            Label::Section(Section { name, .. }) => Some(Segment::Key((*name).into())),
             Label::Line => None,
         };
         let depth = self.path.0.len();
@@ -207,7 +207,7 @@ impl Writer<'_> {
     fn branch(&mut self, node: &Node, children: &[Node], level: Level, mut inner: Level) {
         let starts_document = matches!(node.body, Body::Branch { language: Some(_), .. });
         let [opening, closing] = if inner.shape == Shape::Map { ["{", "}"] } else { ["[", "]"] };
-        let closed = matches!(node.label, Label::Section { closed: true, .. });
+        let closed = matches!(node.label, Label::Section(Section { closed: true, .. }));
         let at_first = !closed && (node.stands_out() || level.in_full);
         let open = !children.is_empty() && self.folding.is_open(inner.fold, at_first);
         let braces = open && inner.language == Some(Language::Json) && inner.shape != Shape::Lines;
@@ -282,7 +282,9 @@ fn label(node: &Node, level: Level) -> Vec<Span> {
         (Label::Key(name), Some(Language::Json)) => key(&quoted(name, None)),
         (Label::Key(name), _) if name.trim() != name || name.is_empty() => key(&quoted(name, None)),
         (Label::Key(name), _) => key(name),
-        (Label::Section { name, .. }, _) => vec![Span::new(name, Tone::Key), punctuation(" ")],
+        (Label::Section(Section { name, .. }), _) => {
+            vec![Span::new(name, Tone::Key), punctuation(" ")]
+        }
         (Label::Index(_), _) if level.shape == Shape::Documents => vec![punctuation("--- ")],
         (Label::Index(_), Some(Language::Yaml)) => vec![punctuation("- ")],
         (Label::Index(index), None) => key(&format!("[{index}]")),

@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 
 use super::changed_paths;
 use super::records::same;
-use crate::model::{
-    Action, Plan, PropertyPath, Reason, Resource, Step, StepKey, Urn, Value, printable,
-};
+use crate::model::{Action, Plan, PropertyPath, Reason, Step, StepKey, Urn, Value, printable};
 
 /// On one line, a longer chain keeps its start and its first cause.
 const LONGEST_ON_A_LINE: usize = 6;
+/// For one step, no more paths than this are followed, and a known value is searched for what no
+/// more sources than this hold. Each search reads the whole value.
+const MOST_SEARCHED: usize = 64;
 
 /// The cause of each change in a plan, worked out once for all of them.
 #[derive(Default)]
@@ -76,7 +77,8 @@ impl Causes {
     }
 }
 
-/// The input that matters most, and the step that its new value comes from.
+/// The input that matters most, and the step that its new value comes from. A property names the
+/// resources that it was computed from, but not which of them changed it.
 fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p Step>) {
     let changing = |urn: &Urn| {
         plan.get(&urn.clone().into()).map(AsRef::as_ref).filter(|step: &&Step| step.is_change())
@@ -101,48 +103,50 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
         if same(was, value) {
             return None;
         }
-        let whole = new.inputs.get(path.root_key()?);
+        let value = value.or(new.inputs.get(path.root_key()?))?;
         let sources = new.property_dependencies.get(path.root_key()?)?;
-        let sources = sources.iter().filter_map(changing);
-        let rated = sources.map(|source| (evidence(source, was, value.or(whole)), source));
-        let best = rated.rev().max_by_key(|(evidence, _)| *evidence)?;
-        (best.0 > 0).then_some(best.1)
+        let sources = sources.iter().filter_map(changing).filter(|source| source.new.is_some());
+        match value.contains_unknown() {
+            true => sources.rev().max_by_key(|source| uncertainty(source)),
+            false => sources.take(MOST_SEARCHED).find(|source| arrives_from(source, was, value)),
+        }
     };
-    match paths.iter().find_map(|path| Some((path, source(path)?))) {
+    match paths.iter().take(MOST_SEARCHED).find_map(|path| Some((path, source(path)?))) {
         Some((path, source)) => (Some(path.clone()), Some(source)),
         None => (paths.into_iter().next(), None),
     }
 }
 
-/// A property names the resources that it was computed from, but not which of them changed it.
-/// An unknown points at a source with unknown outputs; a known value, at one whose own changes
-/// can be found in it.
-fn evidence(source: &Step, was: Option<&Value>, value: Option<&Value>) -> u8 {
-    let Some(new) = &source.new else { return 0 };
-    let is_new = !matches!(source.action, Action::Update);
-    let has = |value: Option<&Value>, text: &str| {
-        value.is_some_and(|v| v.any(&mut |leaf| leaf.as_str().is_some_and(|s| s.contains(text))))
+/// How likely a step is to be where an unknown value comes from.
+fn uncertainty(source: &Step) -> u8 {
+    let mut outputs = source.new.iter().flat_map(|new| new.outputs.values());
+    u8::from(source.action != Action::Update) + u8::from(outputs.any(Value::contains_unknown))
+}
+
+/// Whether `value` holds something of the source's that it did not hold before.
+fn arrives_from(source: &Step, was: Option<&Value>, value: &Value) -> bool {
+    let has = |value: &Value, text: &str| {
+        value.any(&mut |leaf| leaf.as_str().is_some_and(|whole| whole.contains(text)))
     };
-    let arrives = |record: &Resource| {
-        let mut properties = record.outputs.values().chain(record.inputs.values());
-        properties.any(|property| {
-            property.any(&mut |leaf| match leaf {
-                Value::String(text) => text.len() > 2 && has(value, text) && !has(was, text),
-                Value::Number(_) | Value::Bool(_) => value.map(Value::reveal) == Some(leaf),
-                _ => false,
-            })
-        })
+    let mut arrives = |leaf: &Value| match leaf {
+        Value::String(text) => {
+            text.len() > 2 && has(value, text) && !was.is_some_and(|was| has(was, text))
+        }
+        Value::Number(_) | Value::Bool(_) => value.reveal() == leaf,
+        _ => false,
     };
-    if value.is_some_and(Value::contains_unknown) {
-        1 + u8::from(is_new) + u8::from(new.outputs.values().any(Value::contains_unknown))
-    } else {
-        u8::from(arrives(new))
-    }
+    let records = source.new.iter();
+    let mut properties = records.flat_map(|new| new.outputs.values().chain(new.inputs.values()));
+    properties.any(|property| property.any(&mut arrives))
+}
+
+fn one_line(text: impl ToString) -> String {
+    printable(&text.to_string()).replace('\n', " ")
 }
 
 impl Link {
     fn name(&self) -> String {
-        printable(self.urn.name()).replace('\n', " ")
+        one_line(self.urn.name())
     }
 
     fn verb(&self) -> &'static str {
@@ -159,8 +163,8 @@ impl Link {
 
     /// Why this link's step happens, in words. `next` is the link that it follows from.
     fn cause(&self, next: Option<&Link>) -> String {
-        let name = |urn: &Urn| printable(urn.name()).replace('\n', " ");
-        let path = self.path.as_ref().map(|path| printable(&path.to_string()).replace('\n', " "));
+        let name = |urn: &Urn| one_line(urn.name());
+        let path = self.path.as_ref().map(one_line);
         let words = match (&self.reason, path, next) {
             (None, Some(path), Some(next)) => return format!("{path} comes from {}", next.name()),
             (None, Some(path), None) => return format!("{path} changed"),
@@ -213,7 +217,7 @@ impl<'c> Why<'c> {
 
     fn write(self, link: &Link, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = match (&link.path, self.after(link)) {
-            (Some(path), Some(_)) => printable(&path.to_string()).replace('\n', " "),
+            (Some(path), Some(_)) => one_line(path),
             (_, next) => link.cause(next),
         };
         match (&link.path, &link.reason) {

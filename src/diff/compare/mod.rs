@@ -11,7 +11,7 @@ use super::align::{align, text_likeness};
 use super::item::{Item, Kind};
 use super::leaf::{self, UNKNOWN};
 use super::marks::{Mark, Marked, Marks};
-use super::tree::{Body, Forces, Label, Node, Shape};
+use super::tree::{Body, Forces, Label, Node, Section, Shape};
 use super::{Language, Masking, Reveal, Sign, Span, Tone, conceal};
 use crate::model::{MASK, Segment};
 
@@ -60,17 +60,12 @@ impl<'c> Comparer<'c> {
     }
 
     /// Compares two maps under a heading, unless both are empty.
-    pub fn section(
-        &self,
-        (name, closed): (&'static str, bool),
-        sides: Sides,
-        marks: &Marks,
-    ) -> Option<Node> {
+    pub fn section(&self, section: Section, sides: Sides, marks: &Marks) -> Option<Node> {
         let place = self.top(marks);
-        let segment = Segment::Key(name.into());
+        let segment = Segment::Key(section.name.into());
         let place = Place { marked: place.marked.clone(), ..place.child(&segment, &segment) };
         let children = self.entries(sides, &place);
-        let label = Label::Section { name, closed };
+        let label = Label::Section(section);
         (!children.is_empty()).then(|| branch(label, sides, Shape::Map, None, children))
     }
 

@@ -1,5 +1,7 @@
 use super::*;
-use crate::model::{ChangeKind, Drift, Plan, PropertyChange, Reason, ReplaceOrder, Snapshot};
+use crate::model::{
+    ChangeKind, Drift, Plan, PropertyChange, PropertyPath, Reason, ReplaceOrder, Snapshot,
+};
 
 const REPLACE: Action = Action::Replace(ReplaceOrder::CreateFirst);
 
@@ -62,9 +64,10 @@ fn hidden_diffs_and_changed_options_are_named() {
 #[test]
 fn a_path_into_a_secret_ends_at_the_secret() {
     let side = |n| json!({"data": {"$secret": {"hidden": n}}});
-    let step = edit("s", REPLACE, side(1), side(2), &[("data.hidden", true)]);
-    assert_eq!(changed_paths(&step), ["data".parse().unwrap()]);
-    assert_eq!(shown(&step), ["± data: [secret] → [secret]  (changed)  ← forces replace"]);
+    let changes = [("data.hidden", true), ("a", false), ("data.other", false)];
+    let step = edit("s", REPLACE, side(1), side(2), &changes);
+    assert_eq!(changed_paths(&step), ["data", "a"].map(PropertyPath::key));
+    assert_eq!(shown(&step)[0], "± data: [secret] → [secret]  (changed)  ← forces replace");
 }
 
 #[test]
@@ -191,4 +194,21 @@ fn a_dependency_is_blamed_only_for_a_value_that_came_from_it() {
     };
     assert_eq!(explained(vec![source(), user("pg://new.db")], "api").1, "url ← db.host changed");
     assert_eq!(explained(vec![source(), user("my://old.db")], "api").1, "url changed");
+}
+
+#[test]
+fn a_value_that_is_made_of_thousands_of_resources_is_explained() {
+    let names: Vec<String> = (0..5000).map(|n| format!("source-{n}")).collect();
+    let explain = |last: Action, list: Json| {
+        let actions = std::iter::repeat_n(Action::Update, names.len() - 1).chain([last]);
+        let source = |(name, action): (&String, _)| {
+            edit(name, action, json!({"name": name, "n": 1}), json!({"name": name, "n": 2}), &[])
+        };
+        let user = edit("all", Action::Update, json!({"list": names}), json!({"list": list}), &[]);
+        let user = using(user, "list", &Vec::from_iter(names.iter().map(String::as_str)));
+        explained(names.iter().zip(actions).map(source).chain([user]).collect(), "all").1
+    };
+    let ending_in = |last: &str| json!([&names[..], &[last.to_owned()]].concat());
+    assert_eq!(explain(REPLACE, ending_in("?")), "list ← source-4999.n changed");
+    assert_eq!(explain(Action::Update, ending_in("by hand")), "list changed");
 }

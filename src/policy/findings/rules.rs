@@ -13,6 +13,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
 });
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Rules {
     exposed: Vec<Exposed>,
     limit: Vec<Limit>,

@@ -21,11 +21,12 @@ fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) ->
 /// The long test run takes the pictures too, but leaves the repository's as they are.
 fn save(name: &str, console: &mut Terminal) {
     let image = svg::draw(&console.screen());
-    assert!(image.contains("shop/de") && !image.contains("pay_demo"), "{}", console.frame());
+    let frame = console.frame();
+    assert!(image.contains("shop/de"), "{frame}");
+    assert!(!image.contains("pay_demo") && !image.contains("file:///"), "{frame}");
     if std::env::args().any(|argument| argument == "screenshots") {
         let folder =
             PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("screenshots");
-        std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join(format!("{name}.svg")), image).unwrap();
     }
 }
@@ -70,7 +71,9 @@ fn aws() {
     let Some(mut shop) = Shop::new(true) else { return };
     shop.sandbox.env("COLORTERM", "truecolor").up().success();
     shop.revise();
-    let console = &mut Terminal::reviewing(&shop.sandbox, "");
+    // The header names the backend, so it gets a path that is the same on every machine.
+    shop.sandbox.env("PULUMI_BACKEND_URL", "file://../backend");
+    let console = &mut Terminal::reviewing(&shop.sandbox, "--stack dev");
     save_at_rest("aws", console.resize(150, 36).find("api-task replace").sees("forces replace"));
     assert_eq!(console.quit(), 0);
 }

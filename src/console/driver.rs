@@ -75,6 +75,7 @@ pub async fn drive(
     let (sender, inputs) = mpsc::unbounded_channel();
     let screen = Screen::enter(settings.mouse, sender).context("cannot use the terminal")?;
     let mut driver = Driver { screen: Some(screen), inputs, signals };
+    let mut applied = None;
     loop {
         let place = Place {
             stack: stack.as_ref().map(|stack| stack.identity().clone()),
@@ -82,6 +83,7 @@ pub async fn drive(
             read_only: workspace.is_read_only(),
         };
         let mut console = Console::new(place, settings, Default::default(), request.clone());
+        console.review.applied = applied;
         let (outbox, mut messages) = mpsc::unbounded_channel();
         let had_stack = stack.is_some();
         let mut runner =
@@ -110,7 +112,7 @@ pub async fn drive(
             request.operation = Operation::Update;
             request.options = Default::default();
         }
-        settings = console.settings;
+        (settings, applied) = (console.settings, console.review.applied);
     }
 }
 

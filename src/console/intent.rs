@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::command::Command;
+use super::layers::Ask;
 use super::message::Effect;
 use super::state::Console;
 use crate::automation::{Decision, Edit, EditPreview, LockHolder};
@@ -41,9 +42,9 @@ impl Console {
             Intent::CheckDrift => self.check_drift(),
             Intent::OpenPlan => self.open_plan(),
             Intent::Decrypt => self.ask(Effect::LoadStored { insist: true }),
-            Intent::OpenStack(name) => self.ask(Effect::OpenStack { name, create: false }),
-            Intent::NameStack => self.name_stack(),
-            Intent::CreateStack(name) => self.ask(Effect::OpenStack { name, create: true }),
+            Intent::OpenStack(name) => self.open_stack(name, false),
+            Intent::NameStack => self.open(Ask::stack_name()),
+            Intent::CreateStack(name) => self.open_stack(name, true),
             Intent::ShowStep(urn) => self.review.select(&urn.into()),
             Intent::ShowResource(urn) => self.show_resource(&urn),
             Intent::PreviewEdit(edit) => self.ask(Effect::PreviewEdit(edit)),

@@ -51,7 +51,7 @@ pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
     let saved = saved_plan.as_deref().map(SavedPlan::read).transpose()?;
     let name = stack.as_deref().or(saved.as_ref().map(|saved| saved.stack.stack.as_str()));
     let opened = match workspace.stack(name).await {
-        Err(error) if stack.is_none() && error.kind() == ErrorKind::StackMissing => None,
+        Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => None,
         opened => Some(opened?),
     };
     driver::drive(workspace, opened, request, saved).await

@@ -5,7 +5,7 @@ use ratatui::layout::Position;
 use super::command::{Command, Motion};
 use super::graph::Direction;
 use super::intent::Intent;
-use super::layers::{Ask, Layer, Question};
+use super::layers::{Layer, Question};
 use super::message::Effect;
 use super::state::{Console, Pane, Tab};
 use super::widgets::{Field, Prose};
@@ -17,8 +17,8 @@ impl Console {
         if command.writes() && self.place.read_only {
             return self.refuse("The console is read-only");
         }
-        if command.writes() && self.review.is_applying() {
-            return self.refuse("Wait for the run to end");
+        if (command.writes() || command == Stacks) && self.must_wait() {
+            return;
         }
         match command {
             Down | Up | PageDown | PageUp | Top | Bottom => {
@@ -51,7 +51,6 @@ impl Console {
             ShowOutputs => self.show(Tab::Outputs),
             ShowLog => self.show(Tab::Log),
             ShowRecovery => self.show(Tab::Recovery),
-            Stacks if self.review.is_applying() => self.refuse("Wait for the run to end"),
             Stacks => self.ask(Effect::ListStacks),
             Theme => self.pick_theme(),
             Palette => self.open_palette(),
@@ -118,16 +117,14 @@ impl Console {
         }
     }
 
-    fn in_graph(&self) -> bool {
+    pub fn in_graph(&self) -> bool {
         self.tab == Tab::Review && self.focus == Pane::Upper
     }
 
     fn go(&mut self, pane: Pane, motion: Motion) {
         match (pane, motion) {
-            (Pane::Detail, Motion::Rows(rows)) => self.values.move_by(rows),
-            (Pane::Detail, Motion::HalfPages(halves)) => self.values.page(halves),
-            (Pane::Detail, Motion::Top) => self.values.top(),
-            (Pane::Detail, Motion::Bottom) => self.values.bottom(),
+            (Pane::Detail, Motion::HalfPages(_)) => self.values.scroll(motion),
+            (Pane::Detail, _) => self.values.go(motion),
             (Pane::Upper, Motion::Rows(rows)) if self.tab == Tab::Review => {
                 self.review.walk(if rows < 0 { Direction::Up } else { Direction::Down });
             }
@@ -211,8 +208,10 @@ impl Console {
     }
 
     pub fn wheel(&mut self, at: Position, rows: isize) {
-        if let Some(pane) = self.pane_at(at) {
-            self.go(pane, Motion::Rows(rows));
+        match self.pane_at(at) {
+            Some(Pane::Detail) => self.values.scroll(Motion::Rows(rows)),
+            Some(pane) => self.go(pane, Motion::Rows(rows)),
+            None => {}
         }
     }
 
@@ -236,7 +235,10 @@ impl Console {
         }
     }
 
-    pub fn name_stack(&mut self) {
-        self.open(Ask::stack_name());
+    /// A slow backend may bring the picker up only after an approval.
+    pub fn open_stack(&mut self, name: String, create: bool) {
+        if !self.must_wait() {
+            self.ask(Effect::OpenStack { name, create });
+        }
     }
 }

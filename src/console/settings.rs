@@ -41,7 +41,8 @@ enum Keys {
 
 impl Settings {
     pub fn load() -> Result<Self> {
-        let folder = std::env::var_os("PLUMB_CONFIG_DIR").map(PathBuf::from).or_else(|| {
+        let chosen = std::env::var_os("PLUMB_CONFIG_DIR").filter(|folder| !folder.is_empty());
+        let folder = chosen.map(PathBuf::from).or_else(|| {
             directories::ProjectDirs::from("", "", "plumb").map(|it| it.config_dir().to_owned())
         });
         let Some(folder) = folder else { return Self::parse("", None, Terminal::from_env()) };

@@ -161,6 +161,15 @@ impl Console {
         self.notify(text.into(), "warning");
     }
 
+    /// Says so, if a run that changes the stack is under way.
+    pub fn must_wait(&mut self) -> bool {
+        let is_applying = self.review.is_applying();
+        if is_applying {
+            self.refuse("Wait for the run to end");
+        }
+        is_applying
+    }
+
     fn notify(&mut self, text: String, role: &'static str) {
         let until = self.now.checked_add(NOTICE_TIME).unwrap_or(self.now);
         self.notice = Some(Notice { text, role, until });
@@ -170,7 +179,7 @@ impl Console {
         self.place.stack.as_ref().map_or("", |stack| &stack.stack)
     }
 
-    /// Text from the state, without any known secret that it holds unmarked.
+    /// Text from a state or a plan, without any known secret that it holds unmarked.
     pub fn masked(&self, text: &str) -> String {
         crate::diff::conceal(text, &self.scrubber).into_owned()
     }

@@ -25,7 +25,13 @@ pub fn update(console: &mut Console, message: Message) -> Vec<Effect> {
         Message::Input(input) => {
             // A key acts on the lists as they are now, even between two frames.
             console.refresh();
+            let is_typed = matches!(input, Input::Key(_) | Input::Paste(_));
+            let stays_seen = is_typed && !console.in_graph() && console.review.is_selection_seen();
             console.input(input);
+            if stays_seen {
+                console.review.refresh();
+                console.review.note_selection_seen();
+            }
         }
         Message::Clock(now) => {
             console.now = now;

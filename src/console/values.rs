@@ -91,7 +91,7 @@ impl Console {
 
     pub fn show_trace(&mut self, places: Vec<Resting>) {
         if places.is_empty() {
-            return self.tell("This secret is in no resource and no output");
+            return self.tell("No resource and no output holds this value of the secret");
         }
         let title = format!("The secret rests in {}", words::count(places.len(), "place"));
         let choices = places.into_iter().map(|place| {
@@ -99,7 +99,7 @@ impl Console {
                 if place.marked { ("", "muted") } else { ("  ⚠ not marked secret", "warning") };
             Choice {
                 name: place.urn.name().to_owned(),
-                detail: format!("{} {}{warning}", place.side, place.path),
+                detail: self.masked(&format!("{} {}{warning}", place.side, place.path)),
                 ink: ink.into(),
                 key: String::new(),
                 intent: self.jump_to(place.urn),

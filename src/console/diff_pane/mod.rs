@@ -18,6 +18,7 @@ use job::{Build, Sheet, Task};
 pub use job::{Done, Job};
 pub use subject::Subject;
 
+use crate::console::command::Motion;
 use crate::diff::{Fold, Folding, Masking, Reveal, Row};
 use crate::model::{PropertyPath, Scrubber, Value};
 
@@ -94,23 +95,15 @@ impl DiffPane {
         self.sheet.as_ref().map_or(0, |sheet| sheet.len(self.side_by_side))
     }
 
-    pub fn move_by(&mut self, lines: isize) {
-        self.move_to(self.cursor.saturating_add_signed(lines));
+    pub fn go(&mut self, motion: Motion) {
+        let (last, page) = (self.height().saturating_sub(1), self.area.get().height.into());
+        self.move_to(motion.from(self.cursor, last, page));
     }
 
-    /// Scrolls by half of the pane's height at a time.
-    pub fn page(&mut self, pages: isize) {
-        let lines = pages * (self.area.get().height as isize / 2).max(1);
-        self.top.set(self.top.get().saturating_add_signed(lines));
-        self.move_by(lines);
-    }
-
-    pub fn top(&mut self) {
-        self.move_to(0);
-    }
-
-    pub fn bottom(&mut self) {
-        self.move_to(usize::MAX);
+    /// Takes the view along with the cursor.
+    pub fn scroll(&mut self, motion: Motion) {
+        self.top.set(motion.from(self.top.get(), self.height(), self.area.get().height.into()));
+        self.go(motion);
     }
 
     /// Moves to the start of the next or the previous run of changed lines.

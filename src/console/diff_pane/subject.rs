@@ -13,7 +13,7 @@ pub enum Subject {
     Nothing,
     Step(Arc<Step>),
     Held {
-        approved: Option<Arc<Step>>,
+        approved: Arc<Step>,
         now: Arc<Step>,
     },
     Records {
@@ -38,7 +38,7 @@ impl Subject {
             (Self::Nothing, Self::Nothing) => true,
             (Self::Step(a), Self::Step(b)) => Arc::ptr_eq(a, b),
             (Self::Held { approved: a, now: b }, Self::Held { approved: c, now: d }) => {
-                same(a, c) && Arc::ptr_eq(b, d)
+                Arc::ptr_eq(a, c) && Arc::ptr_eq(b, d)
             }
             (Self::Records { old: a, new: b }, Self::Records { old: c, new: d }) => {
                 same(a, c) && same(b, d)
@@ -55,27 +55,21 @@ impl Subject {
     pub(super) fn has_topic_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Step(a), Self::Step(b)) => a.key == b.key,
+            // The same listing, after its secrets were decrypted.
             (Self::Values(a), Self::Values(b)) => {
-                a.keys().eq(b.keys()) && self.is_same_but_opened(b)
+                a.keys().eq(b.keys())
+                    && self.is_small()
+                    && a.values().zip(b.values()).all(|(a, b)| a.contains_secret() || a == b)
             }
             _ => false,
         }
     }
 
-    /// The same listing after its secrets were decrypted.
-    fn is_same_but_opened(&self, other: &PropertyMap) -> bool {
-        let Self::Values(values) = self else { return false };
-        self.is_small()
-            && values.values().zip(other.values()).all(|(a, b)| a.contains_secret() || a == b)
-    }
-
     pub(super) fn diff(&self, masking: &Masking) -> Diff {
         match self {
             Self::Nothing => Diff::of_values(&PropertyMap::new(), masking),
-            Self::Step(step) | Self::Held { approved: None, now: step } => {
-                Diff::of_step(step, masking)
-            }
-            Self::Held { approved: Some(approved), now } => Diff::of_held(approved, now, masking),
+            Self::Step(step) => Diff::of_step(step, masking),
+            Self::Held { approved, now } => Diff::of_held(approved, now, masking),
             Self::Records { old, new } => Diff::of_records(old.as_deref(), new.as_deref(), masking),
             Self::Maps { old, new } => Diff::of_maps(old, new, masking),
             Self::Values(values) => Diff::of_values(values, masking),
@@ -89,10 +83,8 @@ impl Subject {
         }
         let maps = match self {
             Self::Nothing => Vec::new(),
-            Self::Step(step) | Self::Held { approved: None, now: step } => {
-                of_records([&step.old, &step.new])
-            }
-            Self::Held { approved: Some(approved), now } => of_records([&approved.new, &now.new]),
+            Self::Step(step) => of_records([&step.old, &step.new]),
+            Self::Held { approved, now } => of_records([&approved.new, &now.new]),
             Self::Records { old, new } => of_records([old, new]),
             Self::Maps { old, new } => vec![&**old, &**new],
             Self::Values(values) => vec![&**values],

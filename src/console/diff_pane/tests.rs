@@ -71,7 +71,7 @@ fn a_short_pane_opens_on_the_first_change() {
 #[test]
 fn a_fold_opens_under_the_cursor_and_by_a_second_click() {
     let mut pane = edited();
-    pane.bottom();
+    pane.go(Motion::Bottom);
     pane.toggle_fold();
     assert_eq!(screen(&pane, 30, 9)[7], r#"▌  zone: "z""#);
     pane.click(Position::new(5, 1));
@@ -84,12 +84,19 @@ fn long_rows_wrap_and_the_cursor_stays_in_view() {
     let mut pane =
         showing(Subject::Values(map(json!({"a": "0123456789 0123456789", "b": [1, 2, 3, 4]}))));
     assert_eq!(screen(&pane, 20, 4)[..2], [r#"▌  a: "0123456789 0▐"#, r#"▌    123456789"    ▐"#]);
-    pane.bottom();
+    pane.go(Motion::Bottom);
     assert_eq!(screen(&pane, 20, 4)[3], "▌    [3]: 4        ▐");
     for (width, height) in [(0, 0), (8, 1), (9, 2), (12, 1)] {
         pane.toggle_side_by_side();
         assert_eq!(draw(&pane, width, height).area.width, width);
     }
+}
+
+#[test]
+fn the_wheel_moves_the_view_at_its_first_notch() {
+    let mut pane = showing(Subject::Values(map(json!({"a": Vec::from_iter(0..40)}))));
+    pane.scroll(Motion::Rows(3));
+    assert!(screen(&pane, 20, 12)[0].contains("[0]: 0"));
 }
 
 #[test]
@@ -106,7 +113,7 @@ fn a_secret_is_hidden_again_on_moving_away_even_before_any_job_runs() {
         settle(&mut pane);
         assert_eq!(screen(&pane, 30, 3)[0].trim_end_matches([' ', '▐']), r#"▌  key: "hunter2!""#);
         assert_eq!(pane.copy_text().as_deref(), Some("hunter2!"));
-        pane.move_by(1);
+        pane.go(Motion::Rows(1));
         assert!(!screen(&pane, 30, 3).concat().contains("hunter2"));
         settle(&mut pane);
         assert_eq!(pane.selected_path(), Some(PropertyPath::key("other")));
@@ -162,7 +169,7 @@ fn benchmark_a_five_megabyte_property() {
         let first_frame = started.elapsed();
         settle(&mut pane);
         let (compared, started) = (started.elapsed(), std::time::Instant::now());
-        pane.bottom();
+        pane.go(Motion::Bottom);
         draw(&pane, 120, 50);
         println!(
             "{name}, {size} bytes: first frame {first_frame:?}, job {compared:?}, frame {:?}",

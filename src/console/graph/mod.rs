@@ -121,6 +121,11 @@ impl GraphPane {
         Some(urn)
     }
 
+    /// Whether the resource has a node of its own, rather than none or a share in a folded one.
+    pub fn shows(&self, urn: &Urn) -> bool {
+        self.picture.node_of.get(urn).is_some_and(|node| self.picture.nodes[*node].urn == *urn)
+    }
+
     pub fn hit(&self, at: Position) -> Option<Urn> {
         let (area, origin) = (self.area.get(), self.origin.get());
         let point = area.contains(at).then(|| Point {

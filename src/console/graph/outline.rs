@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::Wishes;
 use super::digraph::Digraph;
-use super::picture::{Node, Picture, Point, Wire};
+use super::picture::{Node, Picture, Point, Wire, gather};
 use super::stack::Stack;
 use crate::console::theme::text;
 use crate::model::Urn;
@@ -137,16 +137,7 @@ impl Outline {
         let heads: Vec<usize> = heads.into_iter().collect();
         let node = |resource: usize| heads.binary_search(&stand_ins[resource]).ok();
         let mut nodes: Vec<Node> = heads.iter().map(|head| Node::new(stack, *head)).collect();
-        let mut node_of = HashMap::new();
-        for (resource, entry) in stack.entries.iter().enumerate() {
-            let Some(at) = node(resource) else { continue };
-            node_of.insert(entry.record.urn.clone(), at);
-            if stand_ins[resource] != resource {
-                nodes[at].hold(entry);
-            }
-        }
-        let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
-        let direct = Digraph::new(nodes.len(), edges);
+        let (node_of, direct) = gather(stack, &mut nodes, node);
         let (parts, caption) = (Vec::new(), String::new());
         Self { nodes, node_of, direct, parts, caption, changes_only: false, is_partial: false }
     }

@@ -83,7 +83,7 @@ impl Node {
         }
     }
 
-    pub fn hold(&mut self, member: &Entry) {
+    fn hold(&mut self, member: &Entry) {
         self.members += 1;
         self.changing.extend(member.changes.then(|| member.record.urn.clone()));
     }
@@ -125,6 +125,25 @@ impl Node {
         let (name, kind) = self.texts(longest_name, typed);
         BADGE + (text::width(&name) + text::width(&self.suffix())).max(text::width(&kind)) as i32
     }
+}
+
+/// Folds each resource into the node that stands for it. Returns the node of every resource that has
+/// one, and the dependencies between the nodes.
+pub(super) fn gather(
+    stack: &Stack,
+    nodes: &mut [Node],
+    node: impl Fn(usize) -> Option<usize>,
+) -> (HashMap<Urn, usize>, Digraph) {
+    let mut node_of = HashMap::new();
+    for (resource, entry) in stack.entries.iter().enumerate() {
+        let Some(at) = node(resource) else { continue };
+        node_of.insert(entry.record.urn.clone(), at);
+        if nodes[at].urn != entry.record.urn {
+            nodes[at].hold(entry);
+        }
+    }
+    let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
+    (node_of, Digraph::new(nodes.len(), edges))
 }
 
 /// Cuts the middle out, since names tend to share their start and differ at the end.

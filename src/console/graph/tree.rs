@@ -1,12 +1,9 @@
 //! The other picture: one row for each resource, below its parent.
 
-use std::collections::HashMap;
-
 use ratatui::layout::Size;
 
 use super::Wishes;
-use super::digraph::Digraph;
-use super::picture::{Node, Picture, Point, Wire};
+use super::picture::{Node, Picture, Point, Wire, gather};
 use super::stack::Stack;
 
 const INDENT: i32 = 3;
@@ -46,21 +43,12 @@ pub(super) fn draw(stack: &Stack, wishes: &Wishes, changes_only: bool, size: Siz
         open.extend(stack.family.after[resource].iter().rev().copied().filter(is_shown));
     }
 
-    let node = |resource: usize| node_at[stand_ins[resource]];
-    let mut node_of = HashMap::new();
-    for (resource, entry) in stack.entries.iter().enumerate() {
-        let Some(at) = node(resource) else { continue };
-        node_of.insert(entry.record.urn.clone(), at);
-        if stand_ins[resource] != resource {
-            nodes[at].hold(entry);
-        }
-    }
+    let (node_of, direct) = gather(stack, &mut nodes, |resource| node_at[stand_ins[resource]]);
     let longest_name = usize::from(size.width).saturating_sub(12).max(16);
     nodes.iter_mut().for_each(|node| node.fit(longest_name, false));
-    let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
     let right = nodes.iter().map(|node| node.at.x + node.width()).max().unwrap_or(0);
     Picture {
-        direct: Digraph::new(nodes.len(), edges),
+        direct,
         extent: Point { x: right, y: nodes.len() as i32 },
         caption: if changes_only { "by parent, changes only" } else { "by parent" }.into(),
         nodes,

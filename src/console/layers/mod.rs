@@ -181,7 +181,7 @@ fn dialog(
     let area = screen.centered(Constraint::Length(width + 4), Constraint::Length(height + 4));
     // What is behind fades, all but the header, which names the stack.
     let behind = Rect { y: screen.y + 1, height: screen.height - 1, ..screen };
-    canvas.buffer.set_style(behind, Style::reset().patch(canvas.style("border.backdrop")));
+    canvas.buffer.set_style(behind, Style::reset().patch(canvas.style("border")));
     // The margin also keeps a wide character beside the dialog off its border.
     Clear.render(area.outer(Margin::new(2, 0)).intersection(screen), canvas.buffer);
     canvas.fill(area, "dialog");

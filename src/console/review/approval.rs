@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::losses::{Fates, Losses};
 use super::{Phase, Row, describe};
 use crate::automation::{Confirm, Review as Gate};
 use crate::console::command::Command;
@@ -13,17 +14,14 @@ use crate::console::theme::text;
 use crate::console::views::drift;
 use crate::console::widgets::{Prose, words};
 use crate::diff;
-use crate::model::{
-    Action, Approval, Drift, NotApplied, Op, Operation, Plan, ReplaceOrder, Resource,
-};
+use crate::model::{Action, Approval, NotApplied, Op, Operation, Plan, Urn};
 
 impl Console {
     pub fn propose(&mut self) {
         if !self.has_plan() {
             return;
         }
-        let review = &self.review;
-        match &review.saved {
+        match &self.review.saved {
             Some(saved) if saved.is_outdated => {
                 let again = self.settings.keymap.label(Command::Reload);
                 return self
@@ -32,67 +30,90 @@ impl Console {
             Some(saved) if !saved.is_open => return self.open_plan(),
             _ => {}
         }
-        let tally = &review.tally;
+        self.open(self.approval_question());
+    }
+
+    fn approval_question(&self) -> Question {
+        let (review, mut body) = (&self.review, self.overview());
+        let vanished = drift::vanished(&review.board);
+        if let Some(warning) = &vanished {
+            body.gap().item(("⚠ ", "error"), warning, "error");
+        }
+        self.warn_before_approval(&mut body);
+
+        let rows = review.board.rows();
+        let adopted = rows.clone().filter(|row| row.is_adopted);
+        let adopted = adopted.filter_map(|row| Some((row, self.masked(&row.step.record()?.id))));
+        let left_out = rows.clone().filter(|row| row.is_change()).filter_map(|row| {
+            let why = row.left_out.as_ref().filter(|why| **why != NotApplied::Untargeted)?;
+            Some((row, why.to_string()))
+        });
+        let Losses { destroyed, kept, dropped } = Losses::of(&review.board);
+        list(&mut body, ("Destroys", "error"), "resource", destroyed);
+        list(&mut body, ("Cannot yet delete", "warning"), "old object", kept);
+        list(&mut body, ("Only drops from the state", "title"), "resource", dropped);
+        list(&mut body, ("Adopts", "title"), "resource", adopted.collect());
+        list(&mut body, ("Leaves out", "title"), "resource", left_out.collect());
+        body.gap().say(self.pace(), "muted");
+
+        let destructive = rows.clone().any(|row| row.will_run() && row.action().is_destructive());
+        let title = format!("Approve this {} of {}?", review.noun(), self.stack_name());
+        Question::new(title, body, "approve", Intent::Apply(review.proposal.plan.clone()))
+            .proved_by((destructive || vanished.is_some()).then(|| self.stack_name()))
+    }
+
+    fn overview(&self) -> Prose {
+        let (review, tally) = (&self.review, &self.review.tally);
         let counts = tally.changes.values().map(|(action, count)| {
             format!("{} {count} {}", diff::symbol(*action), words::verb(*action))
         });
         let left_out = (tally.left_out > 0).then(|| format!("⊘ {} left out", tally.left_out));
-        let mut body = Prose::of(counts.chain(left_out).collect::<Vec<_>>().join("   "), "title");
-        if tally.changing() == 0 {
-            body = Prose::of("No resource changes. Outputs and options are saved.", "text");
+        let mut prose = Prose::default();
+        if tally.changing() > 0 {
+            prose.say(counts.chain(left_out).collect::<Vec<_>>().join("   "), "title");
+        } else if !review.board.rows().any(|row| row.is_adopted) {
+            prose.say("No resource changes. Outputs and options are saved.", "text");
         }
-        let vanished = drift::vanished(&review.board);
         if review.request.operation == Operation::Refresh {
-            body.say("This writes to the state only. Nothing in the cloud changes.", "muted");
+            prose.say("This writes to the state only. Nothing in the cloud changes.", "muted");
         }
-        if let Some(warning) = &vanished {
-            body.gap().item(("⚠ ", "error"), warning, "error");
-        }
+        prose
+    }
+
+    fn warn_before_approval(&self, body: &mut Prose) {
+        let (board, tally) = (&self.review.board, &self.review.tally);
         if tally.findings > 0 {
-            let rows: Vec<_> = review.board.rows().filter(|row| row.alert.is_some()).collect();
+            let rows: Vec<_> = board.rows().filter(|row| row.alert.is_some()).collect();
             let names = words::some_of(rows.iter().map(|row| row.step.urn().name()));
             let findings = words::count(tally.findings, "finding");
             body.item(("⚠ ", "warning"), format!("{findings}, in {names}"), "warning");
         }
-        let skips_create = review
-            .board
+        let creates = |row: &Row| {
+            row.will_run() && matches!(row.action(), Action::Create | Action::Replace(_))
+        };
+        let again = self.pending_creates().filter(|urn| board.of(urn).is_some_and(creates));
+        let again: Vec<_> = again.map(Urn::name).collect();
+        if !again.is_empty() {
+            let names = words::some_of(again.into_iter());
+            let key = self.settings.keymap.label(Command::ShowRecovery);
+            let doubt = format!(
+                "An interrupted run may have created {names} already. To settle that first, go \
+                 back and press {key}."
+            );
+            body.item(("⚠ ", "warning"), doubt, "warning");
+        }
+        let skips_create = board
             .rows()
             .any(|row| row.action() == Action::Create && !row.will_run() && row.step.is_change());
         if skips_create && tally.changes.contains_key(&(true, Op::Delete)) {
             let held = "A create is left out, so each delete will be held for your word";
             body.item(("‖ ", "status.held"), held, "status.held");
         }
+    }
 
-        let running = review.board.rows().filter(|row| row.will_run());
-        let destructive = running.clone().any(|row| row.step.action.is_destructive());
-        let (destroyed, dropped) = running
-            .filter(|row| {
-                row.step.action.is_destructive() || row.step.action == Action::Refresh(Drift::Gone)
-            })
-            .partition(|row| destroys(row));
-        list(&mut body, "Destroys", "error", destroyed, |row| match row.step.action {
-            Action::Replace(ReplaceOrder::DeleteFirst) => "replace, deleting first".into(),
-            Action::Replace(_) => "replace".into(),
-            _ => "delete".into(),
-        });
-        list(&mut body, "Only drops from the state", "title", dropped, |row| {
-            match row.step.old.as_ref() {
-                _ if row.step.action == Action::Refresh(Drift::Gone) => "gone",
-                Some(old) if old.retain_on_delete => "retained in the cloud",
-                _ => "not a cloud object",
-            }
-            .into()
-        });
-        let left_out = review.board.rows().filter(|row| {
-            row.is_change()
-                && row.left_out.as_ref().is_some_and(|why| *why != NotApplied::Untargeted)
-        });
-        list(&mut body, "Leaves out", "title", left_out.collect(), |row| {
-            row.left_out.as_ref().map(ToString::to_string).unwrap_or_default()
-        });
-
+    fn pace(&self) -> String {
         let keymap = &self.settings.keymap;
-        let pace = match review.confirm {
+        match self.review.confirm {
             Confirm::Every => "Step mode is on: each step waits for you.".to_owned(),
             Confirm::Destructive => "Each delete and replace waits for you.".to_owned(),
             _ => format!(
@@ -101,13 +122,7 @@ impl Console {
                 keymap.label(Command::StepMode),
                 keymap.label(Command::HoldDestructive),
             ),
-        };
-        body.gap().say(pace, "muted");
-        let title = format!("Approve this {} of {}?", review.noun(), self.stack_name());
-        let question =
-            Question::new(title, body, "approve", Intent::Apply(review.proposal.plan.clone()))
-                .proved_by((destructive || vanished.is_some()).then(|| self.stack_name()));
-        self.open(question);
+        }
     }
 
     pub fn apply(&mut self, shown: &Arc<Plan>) {
@@ -131,38 +146,19 @@ impl Console {
     }
 }
 
-/// Whether a provider is asked to delete something.
-fn destroys(row: &Row) -> bool {
-    let owned = |old: &Arc<Resource>| {
-        old.custom && !old.retain_on_delete && !old.external && !old.is_provider()
-    };
-    row.step.action.is_destructive() && row.step.old.as_ref().is_some_and(owned)
-}
-
-fn list(
-    body: &mut Prose,
-    heading: &str,
-    role: &'static str,
-    rows: Vec<&Row>,
-    fate: impl Fn(&Row) -> String,
-) {
+fn list(body: &mut Prose, (heading, role): (&str, &'static str), noun: &str, rows: Fates) {
     if rows.is_empty() {
         return;
     }
-    body.gap().say(format!("{heading} {}", words::count(rows.len(), "resource")), role);
-    let names = rows.iter().map(|row| row.name_width).max().unwrap_or(0).min(28);
-    let fates = rows.iter().map(|row| text::width(&fate(row))).max().unwrap_or(0).min(28);
+    body.gap().say(format!("{heading} {}", words::count(rows.len(), noun)), role);
+    let names = rows.iter().map(|(row, _)| row.name_width).max().unwrap_or(0).min(28);
+    let fates = rows.iter().map(|(_, fate)| text::width(fate)).max().unwrap_or(0).min(36);
     // Nothing is cut: a long name pushes its line along.
     let column = |content: &str, width: usize| text::pad(content, width.max(text::width(content)));
-    for row in rows {
+    for (row, fate) in rows {
         let (glyph, ink) = describe::marker(row);
-        let urn = row.step.urn();
-        let line = format!(
-            "{}  {}  {}",
-            column(&words::name(&row.step), names),
-            column(&fate(row), fates),
-            urn.type_token()
-        );
+        let (name, fate) = (column(&words::name(&row.step), names), column(&fate, fates));
+        let line = format!("{name}  {fate}  {}", row.step.urn().type_token());
         body.item((format!("  {glyph} "), ink), line, "text");
     }
 }

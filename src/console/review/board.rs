@@ -86,6 +86,13 @@ impl Board {
         self.rows.sort_by_cached_key(|_, row| row.place.map(|place| ranks[place]));
     }
 
+    /// To the engine, an object that is just as it was meant to be created is no change.
+    pub fn note_adopted(&mut self, urn: &Urn) {
+        if let Some(row) = self.rows.get_mut(&StepKey::from(urn.clone())) {
+            (row.is_adopted, row.notable) = (true, true);
+        }
+    }
+
     fn row_for(&mut self, step: Arc<Step>) -> &mut Row {
         let row = self.rows.entry(step.key.clone()).or_insert_with(|| {
             // A policy speaks before the step is planned.
@@ -141,8 +148,11 @@ impl Board {
             }
             Event::NotApplied { step, why } => {
                 let row = self.row_for(step);
-                // After a replace's create, this says only that the old copy stays.
-                row.left_out = Some(why).filter(|_| !row.has_new_copy());
+                if row.has_new_copy() {
+                    (row.old_copy_stays, row.status) = (Some(why), Status::Done);
+                } else {
+                    row.left_out = Some(why);
+                }
                 if row.is_held() {
                     row.status = Status::Waiting;
                 }

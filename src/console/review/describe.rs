@@ -6,14 +6,25 @@ use crate::console::state::Console;
 use crate::console::theme::text;
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Diagnostic, FailureKind, HoldReason, NotApplied, Op, Severity, Step};
+use crate::model::{
+    Action, Diagnostic, FailureKind, HoldReason, NotApplied, Op, Operation, Severity, Step,
+};
 
 /// The plan's glyph for a row.
 pub fn marker(row: &Row) -> (&'static str, Ink) {
     match &row.left_out {
         Some(_) if row.is_change() => ("⊘", "op.skipped".into()),
+        _ if row.is_adopted => (diff::symbol(Action::Import), Action::Import.into()),
         _ if row.outputs.is_some() && !row.is_change() => ("~", Action::Update.into()),
-        _ => (diff::symbol(row.step.action), row.step.action.into()),
+        _ => (diff::symbol(row.action()), row.action().into()),
+    }
+}
+
+pub fn verb(row: &Row) -> &'static str {
+    match row.outputs {
+        _ if row.is_adopted => words::verb(Action::Import),
+        Some(_) if !row.is_change() => "outputs",
+        _ => words::verb(row.action()),
     }
 }
 
@@ -28,27 +39,6 @@ pub fn state_word(row: &Row) -> &'static str {
         Status::Done => "done",
         _ => "",
     }
-}
-
-/// `None` if the operator asked for the hold.
-pub fn hold_reason(row: &Row) -> Option<&str> {
-    let Status::Held { why, .. } = &row.status else { return None };
-    match why {
-        HoldReason::NotReviewed => Some("it was not in the approved plan"),
-        HoldReason::Differs(how) => Some(how),
-        HoldReason::MayBeUnregistered => {
-            Some("a create was skipped, so the program may not have got to declare it")
-        }
-        HoldReason::Requested => None,
-    }
-}
-
-pub fn changed_properties(step: &Step) -> String {
-    if matches!(step.action, Action::Create | Action::Delete | Action::Same) {
-        return String::new();
-    }
-    let paths: Vec<_> = diff::changed_paths(step).iter().map(ToString::to_string).collect();
-    words::some_of(paths.iter().map(String::as_str))
 }
 
 fn doing(op: Op) -> &'static str {
@@ -96,6 +86,27 @@ pub fn say_message(
 }
 
 impl Console {
+    /// `None` if the operator asked for the hold.
+    pub(super) fn hold_reason(&self, row: &Row) -> Option<String> {
+        let Status::Held { why, .. } = &row.status else { return None };
+        Some(self.masked(match why {
+            HoldReason::NotReviewed => "it was not in the approved plan",
+            HoldReason::Differs(how) => how,
+            HoldReason::MayBeUnregistered => {
+                "a create was skipped, so the program may not have got to declare it"
+            }
+            HoldReason::Requested => return None,
+        }))
+    }
+
+    pub fn changed_properties(&self, step: &Step) -> String {
+        if matches!(step.action, Action::Create | Action::Delete | Action::Same) {
+            return String::new();
+        }
+        let paths: Vec<_> = diff::changed_paths(step).iter().map(ToString::to_string).collect();
+        self.masked(&words::some_of(paths.iter().map(String::as_str)))
+    }
+
     /// How far a run has got with the row, as a glyph.
     pub(super) fn progress(&self, row: &Row) -> Option<(&'static str, &'static str)> {
         match row.status {
@@ -114,21 +125,21 @@ impl Console {
         let board = &self.review.board;
         Some(match (&row.status, &row.left_out) {
             (Status::Held { .. }, _) => (
-                hold_reason(row).map_or("held for you".into(), |why| format!("held: {why}")),
+                self.hold_reason(row).map_or("held for you".into(), |why| format!("held: {why}")),
                 "status.held",
             ),
             (Status::Failed(_, message), _) => {
                 (text::prefix(message.trim(), 200).to_owned(), "status.failed")
             }
             _ if row.is_blocked() => ("blocked".into(), "status.failed"),
-            (_, Some(why)) if row.has_new_copy() => {
+            _ if let Some(why) = &row.old_copy_stays => {
                 (format!("the old copy stays: {why}"), "warning")
             }
             (_, Some(why @ (NotApplied::Skipped | NotApplied::Untargeted))) => {
                 (why.to_string(), "muted")
             }
             (_, Some(why)) => (format!("left out: {why}"), "warning"),
-            _ if !board.is_live() || !row.notable => return None,
+            _ if !board.is_live() || !row.notable || row.is_adopted => return None,
             _ if !row.is_change() && row.outputs.is_none() => {
                 ("no change was needed".into(), "muted")
             }
@@ -162,6 +173,9 @@ impl Console {
     pub(super) fn about(&self, row: &Row, full: bool) -> Prose {
         let (step, review) = (&row.step, &self.review);
         let mut prose = match &row.outputs {
+            _ if row.is_adopted => {
+                Prose::of("Import: record the object that was found", Action::Import)
+            }
             Some(_) if !row.is_change() => Prose::of("Its outputs change", Action::Update),
             _ => Prose::of(diff::headline(step), step.action),
         };
@@ -182,11 +196,15 @@ impl Console {
         {
             let (then, now) = (words::verb(approved.action), words::verb(step.action));
             prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
-        } else if let Some(why) = review.proposal.causes.why(&step.key) {
-            match full {
-                true => prose.gap().item(("Why  ", "key"), why.lines().join("\n"), "text"),
-                false => prose.item(("Why  ", "key"), why.to_string(), "text"),
-            };
+        } else if let Some(why) = review.proposal.causes.why(&step.key)
+            // A destroy deletes whatever the program says.
+            && review.request.operation != Operation::Destroy
+        {
+            if full {
+                prose.gap();
+            }
+            let why = if full { why.lines().join("\n") } else { why.to_string() };
+            prose.item(("Why  ", "key"), self.masked(&why), "text");
         }
         if !step.condemns.is_empty() {
             let names: Vec<_> = step.condemns.iter().map(|urn| urn.name()).collect();

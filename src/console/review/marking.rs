@@ -5,10 +5,8 @@ use std::hash::Hash;
 
 use super::Phase;
 use crate::console::command::Command;
-use crate::console::intent::Intent;
-use crate::console::layers::Reader;
 use crate::console::state::Console;
-use crate::console::widgets::{Prose, words};
+use crate::console::widgets::words;
 use crate::model::{NotApplied, Operation, StepKey};
 
 impl Console {
@@ -25,11 +23,11 @@ impl Console {
         if !self.has_plan() {
             return;
         }
-        let review = &mut self.review;
-        let chosen = review.list.take_chosen();
+        let Some(chosen) = self.take_seen_choice() else { return };
         if command == Command::ForceReplace {
             return self.force_replace(&chosen);
         }
+        let review = &mut self.review;
         let steps = chosen.iter().map(|index| &review.board.row(*index).step);
         let keys: Vec<_> = steps.filter(|it| it.is_change()).map(|it| it.key.clone()).collect();
         if keys.is_empty() {
@@ -97,23 +95,6 @@ impl Console {
             request.options.replace = review.request_for(request.operation).options.replace;
             self.preview(request);
         }
-    }
-
-    pub fn show_flags(&mut self) {
-        if !self.has_plan() {
-            return;
-        }
-        let review = &self.review;
-        let parts = review.marks.command_line(&review.proposal, &review.request, self.stack_name());
-        let mut lines = Prose::default();
-        for (index, part) in parts.iter().enumerate() {
-            let (word, rest) = part.split_once(' ').unwrap_or((part, ""));
-            let indent = if index == 0 { "" } else { "  " };
-            let goes_on = if index + 1 < parts.len() { " \\" } else { "" };
-            lines.item((format!("{indent}{word} "), "key"), format!("{rest}{goes_on}"), "text");
-        }
-        let reader = Reader::new("The same on a command line", lines);
-        self.open(reader.offering(Command::Copy, "copy", Intent::Copy(parts.join(" "))));
     }
 
     pub(super) fn is_targeted(&self, key: &StepKey) -> bool {

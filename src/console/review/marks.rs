@@ -1,10 +1,9 @@
-//! The operator's skips and targets, and the flags that say the same on a command line.
+//! The operator's skips and targets.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::Proposal;
-use crate::automation::Request;
-use crate::model::{NotApplied, Operation, Plan, StepKey};
+use crate::model::{NotApplied, Plan, StepKey};
 
 #[derive(Clone, Default)]
 pub struct Marks {
@@ -49,52 +48,6 @@ impl Marks {
         let needed = proposal.ties.prerequisites(places(&self.targets, proposal));
         let steps = proposal.plan.steps().enumerate();
         steps.filter(|(place, step)| !needed[*place] && step.is_change()).map(|it| it.0).collect()
-    }
-
-    /// The command that runs the same steps, in parts that each stand on a line.
-    pub fn command_line(&self, proposal: &Proposal, request: &Request, stack: &str) -> Vec<String> {
-        let verb = match request.operation {
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
-            _ => "up",
-        };
-        let options = &request.options;
-        let (mut out, mut kept) = (Vec::new(), Vec::new());
-        for (step, why) in proposal.plan.steps().zip(self.left_out(proposal)) {
-            if step.is_change() && !step.urn().is_default_provider() {
-                if why.is_some() { &mut out } else { &mut kept }.push(step.urn().to_string());
-            }
-        }
-        [&mut out, &mut kept].into_iter().for_each(|urns| urns.sort_unstable());
-        // Pulumi takes targets or excludes, never both.
-        let (targets, excludes, as_given): (Vec<String>, Vec<String>, bool) = if self.is_empty() {
-            (options.targets.clone(), options.excludes.clone(), true)
-        } else if kept.is_empty() || self.targets.is_empty() && options.targets.is_empty() {
-            (Vec::new(), [options.excludes.clone(), out].concat(), true)
-        } else {
-            (kept, Vec::new(), false)
-        };
-        let switches = [
-            ("--target-dependents", as_given && options.target_dependents),
-            ("--exclude-dependents", as_given && options.exclude_dependents),
-            ("--exclude-protected", options.exclude_protected),
-            ("--refresh", options.refresh),
-            ("--run-program", options.run_program),
-            ("--continue-on-error", options.continue_on_error),
-        ];
-        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let mut parts = vec![format!("plumb {verb} --stack {}", quote(stack))];
-        let lists =
-            [("--target", &targets), ("--exclude", &excludes), ("--replace", &options.replace)];
-        for (flag, values) in lists {
-            parts.extend(values.iter().map(|value| format!("{flag} {}", quote(value))));
-        }
-        for (urn, id) in &options.pending_creates.import {
-            let flag = "--import-pending-creates";
-            parts.push(format!("{flag} {} {flag} {}", quote(urn.as_str()), quote(id)));
-        }
-        parts.extend(switches.iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_string()));
-        parts
     }
 }
 

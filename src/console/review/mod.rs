@@ -3,6 +3,8 @@
 mod approval;
 mod board;
 mod describe;
+mod flags;
+mod losses;
 mod marking;
 mod marks;
 mod proposal;
@@ -10,14 +12,15 @@ mod row;
 mod running;
 mod saved;
 mod screen;
+mod sight;
 mod summary;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 pub use board::{Board, describe_violation};
-pub use describe::changed_properties;
 pub use proposal::Proposal;
 pub use row::{Row, Status};
 pub use saved::ReadPlan;
@@ -30,7 +33,7 @@ use super::command::{Motion, Scope};
 use super::diff_pane::Subject;
 use super::graph::{Direction, GraphPane};
 use super::message::RunId;
-use super::widgets::{List, words};
+use super::widgets::List;
 use crate::automation::{Cancel, Confirm, Request};
 use crate::model::{Action, Error, HoldReason, Operation, Result, StepKey, Summary};
 
@@ -62,7 +65,8 @@ pub struct Review {
     cancel: Cancel,
     /// When the latest run started and ended.
     span: (Timestamp, Timestamp),
-    applied: Option<Summary>,
+    /// The last run that was applied, on this stack or on one that was open before it.
+    pub applied: Option<Summary>,
 
     pub list: List,
     pub graph: GraphPane,
@@ -71,6 +75,8 @@ pub struct Review {
     guest: Option<usize>,
     /// The step to select again once the next plan is there.
     awaited: Option<StepKey>,
+    /// The step that the operator knows to be selected. See [`sight`].
+    seen: RefCell<Option<StepKey>>,
 }
 
 impl Review {
@@ -96,6 +102,7 @@ impl Review {
             show_unchanged: false,
             guest: None,
             awaited: None,
+            seen: RefCell::default(),
         }
     }
 
@@ -126,10 +133,17 @@ impl Review {
 
     /// Another operation on the same stack. Targets on the command line were meant for one only.
     pub fn request_for(&self, operation: Operation) -> Request {
-        let mut request = self.home.clone();
-        if request.operation != operation {
-            (request.operation, request.options) = (operation, Default::default());
+        if self.home.operation == operation {
+            self.home.clone()
+        } else {
+            self.bare_request(operation)
         }
+    }
+
+    /// Without the command line's targets and other options.
+    pub fn bare_request(&self, operation: Operation) -> Request {
+        let mut request = self.home.clone();
+        (request.operation, request.options) = (operation, Default::default());
         request
     }
 
@@ -206,8 +220,7 @@ impl Review {
         let listed = self.board.rows().enumerate().filter(|(index, row)| {
             let matches = || {
                 let alert = if row.alert.is_some() { "finding" } else { "" };
-                let words =
-                    [&*row.words, words::verb(row.action()), describe::state_word(row), alert];
+                let words = [&*row.words, describe::verb(row), describe::state_word(row), alert];
                 filter.matches(&words, row.step.record().map(AsRef::as_ref))
             };
             self.guest == Some(*index)
@@ -229,11 +242,12 @@ impl Review {
             (Status::Held { approved: Some(approved), why }, _)
                 if *why != HoldReason::Requested =>
             {
-                Subject::Held { approved: Some(approved.clone()), now: row.step.clone() }
+                Subject::Held { approved: approved.clone(), now: row.step.clone() }
             }
             (_, Some((old, new))) if row.action() == Action::Same || row.is_stack() => {
                 Subject::Maps { old: old.clone(), new: new.clone() }
             }
+            _ if row.is_adopted => Subject::Records { old: None, new: row.step.new.clone() },
             _ => Subject::Step(row.step.clone()),
         }
     }
@@ -254,7 +268,11 @@ impl Review {
         let selected = self.selected().filter(|_| moved).map(|row| row.step.key.clone());
         let selected = selected.or(self.awaited.take());
         self.board.adopt(&proposal);
+        for (urn, _) in &self.request.options.pending_creates.import {
+            self.board.note_adopted(urn);
+        }
         self.list.reset();
+        self.seen.take();
         self.guest = None;
         if matches!(phase, Phase::Ready) {
             self.marks.keep_within(&proposal.plan);

@@ -24,6 +24,10 @@ pub struct Row {
     pub notable: bool,
     /// A component's or the stack's outputs before and after, if they differ.
     pub outputs: Option<(Arc<PropertyMap>, Arc<PropertyMap>)>,
+    /// Whether this refresh is of an object that the operator adopts by its ID.
+    pub is_adopted: bool,
+    /// Why a replace has left its old copy in place.
+    pub old_copy_stays: Option<NotApplied>,
     /// When its first operation started and its last one ended.
     pub span: Option<(Timestamp, Timestamp)>,
     /// Kept beside the step, since lists go over every row.
@@ -65,6 +69,8 @@ impl Row {
             left_out: None,
             notable: false,
             outputs: None,
+            is_adopted: false,
+            old_copy_stays: None,
             span: None,
             words: words::searchable(step.urn()).into(),
             name_width: text::width(&words::name(&step)),

@@ -1,6 +1,6 @@
 //! Starting a preview, following a run, and steering it.
 
-use super::{Phase, Row, Status, describe};
+use super::{Phase, Row, Status};
 use crate::automation::{Cancel, Confirm, Decision, Request};
 use crate::console::command::Command;
 use crate::console::intent::Intent;
@@ -14,8 +14,8 @@ use crate::model::{Error, ErrorKind, Event, HoldReason, RunResult, Step, StepKey
 impl Console {
     /// Previews `request`, in the place of any plan or preview so far.
     pub fn preview(&mut self, request: Request) {
-        if self.review.is_applying() {
-            return self.refuse("Wait for the run to end");
+        if self.must_wait() {
+            return;
         }
         if self.place.stack.is_none() {
             return self.ask(Effect::ListStacks);
@@ -211,8 +211,8 @@ impl Console {
     }
 
     pub fn answer_held(&mut self, run: bool) {
-        let review = &mut self.review;
-        let chosen = review.list.take_chosen();
+        let Some(chosen) = self.take_seen_choice() else { return };
+        let review = &self.review;
         let held: Vec<_> =
             chosen.iter().map(|it| review.board.row(*it)).filter(|row| row.is_held()).collect();
         let keys: Vec<_> = held.iter().map(|row| row.step.key.clone()).collect();
@@ -223,7 +223,7 @@ impl Console {
             doubted |= !asked_for || row.step.action.is_destructive();
             let (action, name) = (row.action(), words::name(&row.step));
             let label = format!("{} {:<8} ", crate::diff::symbol(action), words::verb(action));
-            let why = describe::hold_reason(row).map(|why| format!(": {why}")).unwrap_or_default();
+            let why = self.hold_reason(row).map(|why| format!(": {why}")).unwrap_or_default();
             doubts.item((label, action), format!("{name}{why}"), "text");
         }
         if keys.is_empty() {

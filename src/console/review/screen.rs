@@ -35,6 +35,7 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
         None => (Vec::new(), console.review.failures()),
     };
     view::detail(console, canvas, panes.detail, title, &about);
+    console.note_selection_drawn();
 }
 
 /// What the program has printed, while there is no step to show.
@@ -238,11 +239,6 @@ fn step(
         None if row.alert.is_some() => ("⚠", "warning"),
         None => (" ", "text"),
     };
-    let verb = if row.outputs.is_some() && !row.is_change() {
-        "outputs"
-    } else {
-        words::verb(step.action)
-    };
     let (note, note_role) = remark(console, row);
     let mut spans = vec![
         canvas.span(flag, flag_role),
@@ -255,7 +251,7 @@ fn step(
     ];
     // Where there is no room for both, the glyph already says what the verb would.
     if width >= 56 || note.is_empty() {
-        spans.push(canvas.span(format!("  {verb:<7}"), ink));
+        spans.push(canvas.span(format!("  {:<7}", describe::verb(row)), ink));
     }
     if width >= 96 {
         let kind = text::truncate_start(step.urn().type_token(), types);
@@ -275,7 +271,7 @@ fn remark(console: &Console, row: &Row) -> (String, &'static str) {
         return (violation, "error");
     }
     console.standing(row).unwrap_or_else(|| match row.is_change() {
-        true => (describe::changed_properties(&row.step), "muted"),
+        true => (console.changed_properties(&row.step), "muted"),
         false => (first_finding(Severity::Warning).unwrap_or_default(), "warning"),
     })
 }

@@ -1,5 +1,6 @@
 //! How a run ended, with the failures first.
 
+use super::board::Notes;
 use super::{Phase, Review, Row, Status, describe};
 use crate::console::command::Command;
 use crate::console::intent::Intent;
@@ -7,7 +8,7 @@ use crate::console::layers::Reader;
 use crate::console::state::Console;
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Error, ErrorKind, Severity};
+use crate::model::{Action, Diagnostic, Error, ErrorKind, Severity, Urn};
 
 impl Review {
     /// The end of the latest run in a sentence, and its role.
@@ -42,27 +43,15 @@ impl Review {
         notes.sort_by_key(|(urn, _)| (urn.is_none(), *urn));
         let mut said = false;
         for (urn, notes) in notes {
-            let errors = notes.messages.iter().filter(|it| it.severity == Severity::Error);
-            let violations =
-                notes.findings.iter().filter(|(severity, _)| *severity == Severity::Error);
-            // A program that dies writes its last words as ordinary output.
-            let output = notes.messages.iter().filter(|_| urn.is_none() && self.tally.failed == 0);
-            let errors: Vec<_> = match errors.clone().next() {
-                Some(_) if urn.is_none() && self.tally.failed == 0 => output.collect(),
-                _ => errors.collect(),
-            };
-            let texts = errors.iter().map(|it| &it.message).chain(violations.map(|(_, it)| it));
-            for (index, text) in texts.enumerate() {
-                if index == 0 {
-                    prose.gap();
-                    if let Some(urn) = urn {
-                        prose.item(
-                            ("✗ ", "error"),
-                            format!("{}  ({})", urn.name(), urn.type_token()),
-                            "title",
-                        );
-                    }
-                }
+            let texts = self.complaints(urn, notes);
+            if !texts.is_empty() {
+                prose.gap();
+            }
+            if let Some(urn) = urn.filter(|_| !texts.is_empty()) {
+                let heading = format!("{}  ({})", urn.name(), urn.type_token());
+                prose.item(("✗ ", "error"), heading, "title");
+            }
+            for text in texts {
                 prose.item((if urn.is_some() { "  " } else { "" }, "text"), text, "text");
                 said |= self.error().is_some_and(|error| text.contains(error.message()));
             }
@@ -80,6 +69,52 @@ impl Review {
         }
         prose
     }
+
+    /// The errors and mandatory violations of one resource, or of the run as a whole.
+    fn complaints<'n>(&self, urn: Option<&Urn>, notes: &'n Notes) -> Vec<&'n str> {
+        let is_error = |message: &Diagnostic| message.severity == Severity::Error;
+        // A program that dies writes its last words as ordinary output.
+        let died = urn.is_none() && self.tally.failed == 0 && notes.messages.iter().any(is_error);
+        let messages = notes.messages.iter().filter(|it| died || is_error(it));
+        let violations = notes.findings.iter().filter(|(severity, _)| *severity == Severity::Error);
+        messages
+            .map(|it| it.message.as_str())
+            .chain(violations.map(|(_, it)| it.as_str()))
+            .collect()
+    }
+
+    /// What became of each change of the run that was applied.
+    fn results(&self) -> Prose {
+        let mut prose = Prose::default();
+        let changes = self.board.rows().filter(|row| row.is_change());
+        let with = |status: Status| {
+            changes.clone().filter(move |row| row.will_run() && row.status == status)
+        };
+        for (action, _) in self.tally.changes.values() {
+            let rows = with(Status::Done).filter(|row| row.action().op() == action.op());
+            let label = format!("{} {}", diff::symbol(*action), words::verb(*action));
+            names(&mut prose, (&label, *action), rows);
+        }
+        let adopted = self.board.rows().filter(|row| row.is_adopted && self.error().is_none());
+        names(&mut prose, ("= import", Action::Import), adopted.clone());
+        let left_out = changes.clone().filter(|row| row.left_out.is_some());
+        names(&mut prose, ("⊘ left out", "op.skipped"), left_out);
+        names(&mut prose, ("◐ half done", "warning"), with(Status::Halfway));
+        names(&mut prose, ("· not run", "warning"), with(Status::Waiting));
+        if changes.clone().chain(adopted).next().is_none() {
+            prose.say("No resource changed.", "text");
+        }
+        let stayed: Vec<_> = changes.filter(|row| row.old_copy_stays.is_some()).collect();
+        if !stayed.is_empty() {
+            let names = words::some_of(stayed.iter().map(|row| row.step.urn().name()));
+            let warning = format!(
+                "Replaced, but the old copy stays: {names}. A later update deletes it once nothing \
+                 uses it."
+            );
+            prose.gap().item(("⚠ ", "warning"), warning, "warning");
+        }
+        prose
+    }
 }
 
 impl Console {
@@ -88,33 +123,12 @@ impl Console {
         let review = &self.review;
         let mut prose = review.failures();
         if let Phase::Ended(summary, _) = &review.phase {
-            prose.gap();
-            for (action, _) in review.tally.changes.values() {
-                let rows =
-                    review.board.rows().filter(|row| row.will_run() && row.status == Status::Done);
-                let rows = rows.filter(|row| row.step.action.op() == action.op());
-                let label = format!("{} {}", diff::symbol(*action), words::verb(*action));
-                names(&mut prose, (label, *action), rows);
-            }
-            let changes = review.board.rows().filter(|row| row.is_change());
-            let left_out = changes.clone().filter(|row| row.left_out.is_some());
-            names(&mut prose, ("⊘ left out".into(), "op.skipped"), left_out);
-            for (label, status) in
-                [("◐ half done", Status::Halfway), ("· not run", Status::Waiting)]
-            {
-                let rows = changes.clone().filter(|row| row.will_run() && row.status == status);
-                names(&mut prose, (label.into(), "warning"), rows);
-            }
-            if changes.count() == 0 {
-                prose.say("No resource changed.", "text");
-            }
+            prose.gap().append(review.results());
             if let Some(pending) = summary.as_ref().map(|it| it.pending).filter(|it| *it > 0) {
                 let key = self.settings.keymap.label(Command::ShowRecovery);
                 let calls = words::count(pending, "provider call");
-                prose.gap().say(
-                    format!("{calls} went unanswered. Press {key} to settle that."),
-                    "warning",
-                );
+                let advice = format!("{calls} went unanswered. Press {key} to settle that.");
+                prose.gap().say(advice, "warning");
             }
         }
         if review.tally.violations > 0 {
@@ -131,7 +145,7 @@ impl Console {
 
 fn names<'r>(
     prose: &mut Prose,
-    (label, ink): (String, impl Into<Ink>),
+    (label, ink): (&str, impl Into<Ink>),
     rows: impl Iterator<Item = &'r Row>,
 ) {
     let names: Vec<_> = rows.map(|row| words::name(&row.step)).collect();

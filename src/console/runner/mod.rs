@@ -1,6 +1,6 @@
 //! Carries out effects through `automation`, off the drawing thread, and answers with messages.
 
-mod reading;
+mod loading;
 mod writing;
 
 use std::collections::HashMap;
@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
-use self::reading::Reader;
+use self::loading::Loader;
 use self::writing::Turn;
 use super::intent::Intent;
 use super::message::{Effect, Ending, Message, RunId, Steer};
@@ -46,7 +46,7 @@ pub struct Runner {
     workspace: Workspace,
     outbox: Outbox,
     /// Absent while no stack is open.
-    open: Option<(Reader, UnboundedSender<Turn>)>,
+    open: Option<(Loader, UnboundedSender<Turn>)>,
     /// With whether the run changes anything.
     controls: HashMap<RunId, (Control, bool)>,
     /// What has to end before the process may: runs, and the holder of the lock.
@@ -66,7 +66,7 @@ impl Runner {
         let open = stack.map(|stack| {
             let (turns, queue) = mpsc::unbounded_channel();
             duties.spawn(writing::take_turns(stack.clone(), queue, outbox.clone()));
-            (Reader::new(stack, scrubber), turns)
+            (Loader::new(stack, scrubber), turns)
         });
         Self { workspace, outbox, open, controls: HashMap::new(), duties, next: Arc::default() }
     }
@@ -108,27 +108,27 @@ impl Runner {
                 }
             }
             effect => match self.open.clone() {
-                Some((reader, turns)) => self.perform_on_stack(effect, reader, &turns),
+                Some((loader, turns)) => self.perform_on_stack(effect, loader, &turns),
                 None => outbox.answer(Err(Error::other("no stack is open")), None),
             },
         }
     }
 
-    fn perform_on_stack(&mut self, effect: Effect, reader: Reader, turns: &UnboundedSender<Turn>) {
+    fn perform_on_stack(&mut self, effect: Effect, loader: Loader, turns: &UnboundedSender<Turn>) {
         let queue = |turn| drop(turns.send(turn));
         match effect {
             Effect::Start { run, mut request, locked, confirm } => {
                 let control = Control::default();
                 control.confirm(confirm);
                 request.control = Some(control.clone());
-                request.scrubber = reader.scrubber.clone();
+                request.scrubber = loader.scrubber.clone();
                 self.controls.insert(run, (control, !request.preview));
                 if locked {
                     return queue(Turn::Run(run, request));
                 }
                 let outbox = self.outbox.clone();
                 self.duties.spawn(async move {
-                    let ending = outbox.relay(run, reader.stack.start(*request)).await;
+                    let ending = outbox.relay(run, loader.stack.start(*request)).await;
                     outbox.send(Message::Ended(run, ending));
                     Ok(())
                 });
@@ -136,18 +136,18 @@ impl Runner {
             Effect::Release => queue(Turn::Release),
             Effect::ApplyEdit(edit) => queue(Turn::Edit(edit)),
             Effect::Unlock(holders) => queue(Turn::Unlock(holders)),
-            Effect::WatchLock => self.fetch(None, reader.watch_lock()),
+            Effect::WatchLock => self.fetch(None, loader.watch_lock()),
             Effect::OpenPlan(saved) => {
-                self.fetch(Some(Intent::OpenPlan), reader.plan(*saved, self.outbox.clone()));
+                self.fetch(Some(Intent::OpenPlan), loader.plan(*saved, self.outbox.clone()));
             }
             Effect::LoadStored { insist } => {
-                self.fetch(Some(Intent::Decrypt), reader.stored(insist))
+                self.fetch(Some(Intent::Decrypt), loader.stored(insist))
             }
-            Effect::LoadHistory { skip } => self.fetch(None, reader.history(skip)),
-            Effect::Compare(versions) => self.fetch(None, reader.compare(versions)),
-            Effect::Timeline(urn) => self.fetch(None, reader.timeline(urn)),
+            Effect::LoadHistory { skip } => self.fetch(None, loader.history(skip)),
+            Effect::Compare(versions) => self.fetch(None, loader.compare(versions)),
+            Effect::Timeline(urn) => self.fetch(None, loader.timeline(urn)),
             Effect::PreviewEdit(edit) => {
-                self.fetch(Some(Intent::PreviewEdit(edit.clone())), reader.preview_edit(edit));
+                self.fetch(Some(Intent::PreviewEdit(edit.clone())), loader.preview_edit(edit));
             }
             _ => {}
         }

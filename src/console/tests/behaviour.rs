@@ -214,6 +214,21 @@ fn a_secret_is_shown_and_copied_only_while_revealed() {
 }
 
 #[test]
+fn a_secret_that_is_a_key_is_masked_in_the_paths_that_name_it() {
+    let mut rig = Rig::new(false).sized(160, 30);
+    rig.finish_preview(vec![shop::change("api", Action::Update, Some((PASSWORD, 1.into())))]);
+    assert!(!rig.shows("[\"[secret]\"] changed").screen().contains(&PASSWORD[..8]));
+    assert!(!rig.keys("w").screen().contains(&PASSWORD[..8]));
+}
+
+#[test]
+fn a_picker_that_comes_after_the_approval_does_not_end_the_run() {
+    let mut rig = Rig::applying();
+    rig.send(Message::Stacks(Vec::new())).keys("enter d e v enter").shows("Wait for the run");
+    assert!(!rig.effects.iter().any(|effect| matches!(effect, Effect::OpenStack { .. })));
+}
+
+#[test]
 fn reveal_first_goes_to_the_secret_inside_a_map() {
     let mut rig = Rig::reviewing();
     assert!(!rig.keys("5 x").shows("x again reveals this one").screen().contains(PASSWORD));

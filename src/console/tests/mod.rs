@@ -1,9 +1,11 @@
 //! Drives the console with messages, as the loop does, and reads its screen and its effects.
 
+mod approval;
 mod behaviour;
 mod recovery;
 mod screens;
 mod shop;
+mod sight;
 
 use std::sync::Arc;
 
@@ -69,7 +71,9 @@ impl Rig {
         self
     }
 
+    /// Presses them one by one, and looks at the screen before and after each.
     fn keys(&mut self, keys: &str) -> &mut Self {
+        self.screen();
         for key in keys.split(' ') {
             self.send(Message::Input(Input::Key(key.parse().unwrap()))).screen();
         }

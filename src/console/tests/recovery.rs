@@ -56,6 +56,7 @@ fn a_lock_is_watched_only_while_it_is_shown_and_its_release_starts_the_preview()
     let watches = |effect: &Effect| matches!(effect, Effect::WatchLock);
     let mut rig = locked_out(Liveness::Alive);
     let refused = rig.run().0;
+    rig.keys("r").store(shop::state(), vec![holder(Liveness::Alive)]).screen();
     rig.keys("2").send(Message::Holders(Some(vec![holder(Liveness::Alive)]))).screen();
     assert_eq!((rig.count(watches), rig.run().0), (1, refused));
     rig.keys("7").send(Message::Holders(Some(Vec::new()))).shows("Previewing");

@@ -13,7 +13,6 @@ use ratatui::style::{Color, Style};
 
 pub use terminal::{Colors, Terminal};
 
-use crate::diff;
 use crate::model::{Action, Op, Result};
 
 const DEFAULT: &str = "dark";
@@ -87,9 +86,8 @@ impl Theme {
             .unwrap_or_default()
     }
 
-    /// An action's marker, which tells it from the others without its colour.
-    pub fn action(&self, action: Action) -> (&'static str, Style) {
-        let role = match action.op() {
+    pub fn action(&self, action: Action) -> Style {
+        self.style(match action.op() {
             Op::Create => "op.create",
             Op::Update => "op.update",
             Op::Replace => "op.replace",
@@ -97,8 +95,7 @@ impl Theme {
             Op::Import => "op.import",
             Op::Read | Op::Discard => "op.read",
             _ => "op.same",
-        };
-        (diff::symbol(action), self.style(role))
+        })
     }
 
     /// The last thing done to a frame: fills in the base colours, and in ASCII mode swaps the

@@ -105,7 +105,7 @@ fn the_environment_limits_colours_and_symbols() {
 
 #[test]
 fn ascii_mode_keeps_markers_apart_and_names_whole() {
-    let mut frame = Buffer::with_lines(["╭─▶ + ~ ± - ⊘ ✓ ✗ é"]);
+    let mut frame = Buffer::with_lines(["╭─▶ + ~ ± - ⊘ ✓ ✗ é “a–b”"]);
     Theme::bundled("mono").with_ascii(true).finish(&mut frame);
-    assert_eq!(frame, Buffer::with_lines(["+-> + ~ % - / v x é"]));
+    assert_eq!(frame, Buffer::with_lines(["+-> + ~ % - / v x é “a–b”"]));
 }

@@ -5,7 +5,7 @@ use crate::console::command::{Command, Motion};
 use crate::console::diff_pane::Subject;
 use crate::console::intent::Intent;
 use crate::console::message::{Effect, Ending, RunId, Steer};
-use crate::console::review::{Board, Row, Status, changed_properties};
+use crate::console::review::{Board, Row, Status};
 use crate::console::state::{Console, Pane};
 use crate::console::update::needs_passphrase;
 use crate::console::view::{self, Panes};
@@ -142,13 +142,12 @@ impl DriftView {
 
 impl Console {
     pub fn check_drift(&mut self) {
-        if self.review.is_applying() {
-            return self.refuse("Wait for the run to end");
+        if self.must_wait() {
+            return;
         }
         self.forget_drift();
         let run = self.next_run();
-        let mut request = self.review.request_for(Operation::Refresh).previewed();
-        request.options = Default::default();
+        let mut request = self.review.bare_request(Operation::Refresh).previewed();
         request.options.continue_on_error = true;
         self.drift.run = Some(run);
         self.ask(Effect::Start {
@@ -203,8 +202,7 @@ impl Console {
             return self.refuse("There is no drift here");
         }
         let mut request =
-            self.review.request_for(if adopt { Operation::Refresh } else { Operation::Update });
-        request.options = Default::default();
+            self.review.bare_request(if adopt { Operation::Refresh } else { Operation::Update });
         (request.options.targets, request.options.refresh) = (targets, !adopt);
         self.preview_aside(request);
     }
@@ -232,7 +230,10 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             canvas.span(format!(" {glyph} "), role),
             canvas.cell(&words::name(step), names, "text"),
             canvas.span(format!("  {word:<7}  "), role),
-            canvas.span(if changed { changed_properties(step) } else { String::new() }, "muted"),
+            canvas.span(
+                if changed { console.changed_properties(step) } else { String::new() },
+                "muted",
+            ),
         ]
     });
     if drift.list.items().is_empty() {

@@ -120,8 +120,8 @@ impl Console {
 
     /// Changes the state, which no plan made before outlives.
     pub fn write(&mut self, effect: Effect) {
-        if self.review.is_applying() {
-            return self.refuse("Wait for the run to end");
+        if self.must_wait() {
+            return;
         }
         self.drop_plan();
         self.ask(effect);

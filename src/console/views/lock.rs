@@ -62,15 +62,17 @@ impl Console {
     }
 
     pub fn lock_watched(&mut self, holders: Option<Vec<LockHolder>>) {
+        self.watches_lock = false;
         let shown: Vec<_> = self.holders().cloned().collect();
         let Some(holders) = holders.filter(|now| !shown.is_empty() && !are_alike(&shown, now))
         else {
-            return self.watches_lock = false;
+            return;
         };
-        // The watch is taken up again once the state is in.
         self.stack_changed();
-        let was_refused = matches!(&self.review.phase, Phase::Unplanned(Some(error)) if error.kind() == ErrorKind::Locked);
-        if holders.is_empty() && was_refused {
+        if holders.is_empty()
+            && let Phase::Unplanned(Some(error)) = &self.review.phase
+            && error.kind() == ErrorKind::Locked
+        {
             self.tell("The lock was released");
             self.preview(self.review.request.clone());
         }

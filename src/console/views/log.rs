@@ -9,7 +9,7 @@ use crate::console::review::describe_violation;
 use crate::console::state::Console;
 use crate::console::view::Panes;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{Event, Finding, Op, Severity, Urn};
+use crate::model::{Event, Finding, NotApplied, Op, Severity, Urn};
 
 /// Past this many lines, the older half is dropped.
 const KEPT: usize = 100_000;
@@ -80,6 +80,8 @@ impl Log {
             }
             _ if !live => return,
             Event::Held { step, .. } => ("status.held", Some(step.urn()), "held".into()),
+            // Only its old copy stays, as a warning has said.
+            Event::NotApplied { step, why: NotApplied::InUse(_) } if step.new.is_some() => return,
             Event::NotApplied { step, why } if step.action.is_change() => {
                 ("muted", Some(step.urn()), format!("left out: {why}"))
             }

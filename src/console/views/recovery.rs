@@ -79,6 +79,13 @@ impl Console {
         })
     }
 
+    pub fn pending_creates(&self) -> impl Iterator<Item = &Urn> {
+        self.stored.troubles().iter().filter_map(|trouble| match trouble {
+            Trouble::Pending(it, _) if it.kind == PendingKind::Creating => Some(&it.resource.urn),
+            _ => None,
+        })
+    }
+
     /// Whether someone else's run is known to be under way.
     fn is_busy(&self) -> bool {
         self.holders().any(|holder| holder.liveness == Liveness::Alive)
@@ -124,8 +131,7 @@ impl Console {
     }
 
     pub fn import_pending(&mut self, urn: Urn, id: String) {
-        let mut request = self.review.request_for(Operation::Refresh);
-        request.options = Default::default();
+        let mut request = self.review.bare_request(Operation::Refresh);
         request.options.targets = vec![urn.to_string()];
         request.options.pending_creates.import = vec![(urn, id)];
         self.preview_aside(request);

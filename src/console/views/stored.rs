@@ -85,7 +85,6 @@ impl Console {
         self.stored = loaded.map_or_else(Load::Failed, Load::Ready);
         self.resources.list.reset();
         self.recovery.reset();
-        self.watches_lock = false;
         let entry = self.outputs.selected();
         self.outputs.reset();
         self.refresh_outputs();

@@ -21,7 +21,7 @@ impl Ink {
     pub fn in_theme(self, theme: &Theme) -> Style {
         match self {
             Self::Role(role) => theme.style(role),
-            Self::Action(action) => theme.action(action).1,
+            Self::Action(action) => theme.action(action),
         }
     }
 }

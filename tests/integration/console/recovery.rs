@@ -33,7 +33,8 @@ fn after_a_crash_recovery_unlocks_and_imports_what_was_in_flight() {
     let mut console = Terminal::open(&sandbox, "");
     console.sees("That process has ended").press("Uy").sees("is unlocked");
     console.press(ENTER).sees("It may or may not exist").press("I").answer(&id);
-    console.sees("Review the refresh").press("ay").sees("The refresh succeeded");
+    console.sees("Review the refresh").sees("= first").press("a").sees("Adopts 1 resource");
+    console.press("y").sees("The refresh succeeded");
     assert_eq!(console.quit(), 0);
     assert_eq!(sandbox.resource("first")["id"], id);
     assert!(sandbox.state()["pending_operations"].is_null());

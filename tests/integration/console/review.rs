@@ -20,14 +20,20 @@ fn the_provider_sees_every_step_but_the_skipped_one() {
 }
 
 #[test]
-fn a_replace_whose_old_copy_a_skip_keeps_is_not_called_left_out() {
-    let crates = |zone| format!("a = Crate('alpha', zone={zone})\nCrate('beta', note=a.label)");
-    let Some(sandbox) = deployed(&crates(1), &crates(2)) else { return };
+fn the_old_copies_that_a_skip_keeps_are_foretold_and_reported() {
+    let crates = |zone, more| {
+        format!(
+            "a = Crate('alpha', zone={zone}, opts=pulumi.ResourceOptions(depends_on=[{more}]))\n\
+             Crate('beta', note=a.label)"
+        )
+    };
+    let Some(sandbox) = deployed(&crates(1, "Crate('base')"), &crates(2, "")) else { return };
     let mut console = Terminal::reviewing(&sandbox, "");
-    console.find("beta").press(" ").sees("⊘ beta");
-    console.press("a").answer("dev").sees("The update succeeded");
-    let frame = console.frame();
-    assert!(frame.contains("✓ ± alpha") && !frame.contains("⊘ alpha"), "{frame}");
+    console.find("beta").press(" ").sees("⊘ beta").press("a").sees("delete 2 old objects");
+    console.sees("± alpha  still used by beta").sees("- base   still used by alpha");
+    assert!(!console.frame().contains("Destroys"));
+    console.answer("dev").sees("The update succeeded").sees("old copy stays: alpha.");
+    console.press(ESC).sees("✓ ± alpha").sees("⊘ base");
     assert_eq!(console.quit(), 0);
     assert_eq!(sandbox.yard().take_calls(), ["create alpha"]);
 }
@@ -161,4 +167,13 @@ fn settings_the_mouse_and_resizing() {
     console.press(&format!("\x1b[<0;{column};1M")).sees("times in UTC");
     assert_eq!(console.quit(), 0);
     assert!(console.transcript().is_ascii() && !console.transcript().contains("38;5;"));
+}
+
+#[test]
+fn a_saved_plan_for_a_stack_that_is_gone_says_so() {
+    let sandbox = local(&file("one", "1"));
+    sandbox.run("preview --save-plan plan.json").success();
+    sandbox.run("stack rm dev --yes").success();
+    let mut console = Terminal::open(&sandbox, "review plan.json");
+    assert!(console.exit_code() != 0 && console.transcript().contains("dev"));
 }

@@ -47,7 +47,7 @@ fn holding_destructive_steps_lets_the_others_through() {
     let mut console = Terminal::reviewing(&sandbox, "");
     console.press("Da").answer("dev").sees("‖ - spared").press("2").sees("1 held: press 1");
     assert_eq!(sandbox.read("kept.txt"), "2");
-    console.press("1 ").sees("The update succeeded");
+    console.press("1").sees("▌‖ - spared").press(" ").sees("The update succeeded");
     assert_eq!((console.quit(), sandbox.read("spared.txt")), (0, "1".into()));
 }
 
@@ -90,4 +90,14 @@ fn a_closed_terminal_waits_for_the_running_step() {
     console.hang_up();
     wait_until("it has noticed", || super::logs(&sandbox).contains("the console has closed"));
     assert_stopped_after_the_first(&sandbox, &mut console);
+}
+
+#[test]
+fn a_failed_run_sets_the_exit_code_even_after_another_stack_was_opened() {
+    let sandbox = local("  bad: {type: plumb:Command, properties: {create: exit 1}}\n");
+    sandbox.run("stack init other").success();
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("ay").sees("The update failed").press(ESC).press("S").sees("open now");
+    console.answer("dev").sees("shop/dev").sees("Review the update");
+    assert_ne!(console.quit(), 0);
 }

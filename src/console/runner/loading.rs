@@ -22,7 +22,7 @@ use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
 const LOCK_WATCH: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Reader {
+pub struct Loader {
     pub stack: Stack,
     /// Learns each secret that is decrypted, so that it is masked where it appears unmarked.
     pub scrubber: Scrubber,
@@ -30,7 +30,7 @@ pub struct Reader {
     loading: Arc<Mutex<()>>,
 }
 
-impl Reader {
+impl Loader {
     pub fn new(stack: Stack, scrubber: Scrubber) -> Self {
         Self { stack, scrubber, loading: Arc::default() }
     }

@@ -166,7 +166,7 @@ impl Console {
         if self.focus != self.tab.panes()[0] {
             self.step_out();
         } else if !self.list().filter().is_empty() {
-            self.list().set_filter("");
+            self.list().clear_filter();
         } else if self.tab == Tab::History {
             self.history.drop_marks();
         } else if self.tab == Tab::Review && self.review.is_aside() {

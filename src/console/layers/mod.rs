@@ -19,7 +19,7 @@ use super::intent::Intent;
 use super::key::Key;
 use super::message::Input;
 use super::state::Console;
-use super::widgets::{Canvas, Field};
+use super::widgets::{Canvas, Field, Filter};
 
 pub enum Layer {
     /// Typed in the footer, and applied to the list at each key.
@@ -129,7 +129,10 @@ impl Console {
             _ => {}
         }
         match &mut layer {
-            Layer::Filter(field) => self.list().set_filter(field.text()),
+            Layer::Filter(field) => {
+                let filter = Filter::new(field.text()).blind_to(self.scrubber.clone());
+                self.list().set_filter(filter);
+            }
             Layer::Picker(picker) => picker.narrow(),
             _ => {}
         }

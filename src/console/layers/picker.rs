@@ -44,8 +44,8 @@ impl Picker {
         if self.list.filter().text() == self.field.text() {
             return;
         }
-        self.list.set_filter(self.field.text());
         let (typed, filter) = (self.field.text().trim(), Filter::new(self.field.text()));
+        self.list.set_filter(filter.clone());
         let mut ranked: Vec<_> = (self.choices.iter().enumerate())
             .filter_map(|(index, choice)| {
                 let (name, detail) = (choice.name.to_lowercase(), choice.detail.to_lowercase());

@@ -61,7 +61,7 @@ impl<'b> Losses<'b> {
 fn why_not_deleted(old: &Resource) -> Option<&'static str> {
     if old.retain_on_delete {
         Some("retained in the cloud")
-    } else if !old.custom || old.external || old.is_provider() {
+    } else if !old.is_cloud_object() || old.external {
         Some("not a cloud object")
     } else {
         old.pending_replacement.then_some("already deleted")

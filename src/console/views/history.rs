@@ -162,7 +162,7 @@ impl Console {
     pub fn show_timeline(&mut self) {
         let Some(urn) = self.selected_resource().map(|record| record.urn.clone()) else { return };
         (self.history.timeline, self.history.base) = (Some((urn.clone(), None)), None);
-        self.history.versions.set_filter("");
+        self.history.versions.clear_filter();
         self.history.changes.invalidate();
         self.ask(Effect::Timeline(urn));
         self.show(Tab::History);

@@ -57,7 +57,7 @@ impl Console {
     pub fn show_resource(&mut self, urn: &Urn) {
         self.show(Tab::State);
         if !self.select_resource(urn) {
-            self.resources.list.set_filter("");
+            self.resources.list.clear_filter();
             if !self.select_resource(urn) {
                 self.refuse(format!("{} is not in the state", urn.name()));
             }

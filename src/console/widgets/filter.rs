@@ -1,11 +1,13 @@
 //! Narrows a list to the rows that have every word typed.
 
-use crate::model::{Resource, Value};
+use crate::diff::conceal;
+use crate::model::{Resource, Scrubber, Value};
 
 #[derive(Clone, Default)]
 pub struct Filter {
     text: String,
     terms: Vec<Term>,
+    secrets: Scrubber,
 }
 
 #[derive(Clone)]
@@ -27,7 +29,12 @@ impl Filter {
             };
             (!word.is_empty()).then_some(Term { word, wanted, in_values })
         });
-        Self { text: text.to_owned(), terms: terms.collect() }
+        Self { text: text.to_owned(), terms: terms.collect(), secrets: Scrubber::default() }
+    }
+
+    /// Also passes over these secrets where a value holds them unmarked.
+    pub fn blind_to(self, secrets: Scrubber) -> Self {
+        Self { secrets, ..self }
     }
 
     pub fn text(&self) -> &str {
@@ -47,24 +54,25 @@ impl Filter {
     pub fn matches(&self, words: &[&str], record: Option<&Resource>) -> bool {
         self.terms.iter().all(|Term { word, wanted, in_values }| {
             let found = match in_values {
-                true => record.is_some_and(|record| {
-                    record.inputs.values().chain(record.outputs.values()).any(|it| holds(it, word))
-                }),
+                true => record
+                    .is_some_and(|record| record.values().any(|value| self.finds(word, value))),
                 false => words.iter().any(|words| words.contains(word)),
             };
             found == *wanted
         })
     }
-}
 
-/// Secrets are not searched: a filter would otherwise spell one out, a letter at a time.
-fn holds(value: &Value, word: &str) -> bool {
-    match value {
-        Value::String(text) => text.contains(word),
-        Value::Number(number) => word.parse() == Ok(*number),
-        Value::Array(items) => items.iter().any(|item| holds(item, word)),
-        Value::Object(map) => map.values().any(|item| holds(item, word)),
-        _ => false,
+    /// Secrets are not searched: a filter would otherwise spell one out, a letter at a time.
+    fn finds(&self, word: &str, value: &Value) -> bool {
+        match value {
+            Value::String(text) => {
+                text.contains(word) && conceal(text, &self.secrets).contains(word)
+            }
+            Value::Number(number) => word.parse() == Ok(*number),
+            Value::Array(items) => items.iter().any(|item| self.finds(word, item)),
+            Value::Object(map) => map.values().any(|item| self.finds(word, item)),
+            _ => false,
+        }
     }
 }
 
@@ -79,8 +87,18 @@ mod tests {
         record.inputs.insert("host".into(), "10.0.0.7".into());
         record.inputs.insert("port".into(), 5432.into());
         record.inputs.insert("password".into(), Value::secret("hunter2"));
-        let matches = |text| Filter::new(text).matches(&["app-db", "replace"], Some(&record));
-        assert_eq!(["DB repl", "db !update", "=10.0", "=5432", "!"].map(matches), [true; 5]);
-        assert_eq!(["db update", "!db", "=hunter"].map(matches), [false; 3]);
+        record.outputs.insert("url".into(), "pg://op:open-sesame@10.0.0.7".into());
+        let secrets = Scrubber::default();
+        secrets.learn(&Value::secret("open-sesame"));
+        let matches = |text| {
+            Filter::new(text)
+                .blind_to(secrets.clone())
+                .matches(&["app-db", "replace"], Some(&record))
+        };
+        assert_eq!(
+            ["DB repl", "db !update", "=10.0", "=5432", "=pg:", "!"].map(matches),
+            [true; 6]
+        );
+        assert_eq!(["db update", "!db", "=hunter", "=op:o"].map(matches), [false; 4]);
     }
 }

@@ -56,9 +56,13 @@ impl List {
         &self.filter
     }
 
-    pub fn set_filter(&mut self, text: &str) {
-        self.filter = Filter::new(text);
+    pub fn set_filter(&mut self, filter: Filter) {
+        self.filter = filter;
         self.invalidate();
+    }
+
+    pub fn clear_filter(&mut self) {
+        self.set_filter(Filter::default());
     }
 
     pub fn items(&self) -> &[usize] {

@@ -15,6 +15,8 @@ pub(crate) struct Limit(usize);
 impl Limit {
     /// Projects, programs and settings.
     pub const WRITTEN: Self = Self(64);
+    /// One value in a YAML program, and so a file that it reads.
+    pub const VALUE: Self = Self(128);
     /// States, plans and schemas, before and after decompression.
     pub const GENERATED: Self = Self(1024);
 

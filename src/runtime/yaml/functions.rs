@@ -60,9 +60,9 @@ pub async fn apply(
         (Sha1, _) => {
             hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes(&argument)?)).into()
         }
-        (ReadFile, _) => String::from_utf8(read(Limit::WRITTEN).await?)
+        (ReadFile, _) => String::from_utf8(read(Limit::VALUE).await?)
             .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::String),
-        (FileBase64, _) => BASE64_STANDARD.encode(read(Limit::WRITTEN).await?).into(),
+        (FileBase64, _) => BASE64_STANDARD.encode(read(Limit::VALUE).await?).into(),
         (FileBase64Sha256, _) => {
             let content = read(Limit::GENERATED).await?;
             BASE64_STANDARD.encode(digest::digest(&digest::SHA256, &content)).into()

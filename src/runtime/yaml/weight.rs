@@ -1,10 +1,11 @@
 //! Variables can be built from each other, so without limits on a value a few lines could fill the
 //! memory or the call stack.
 
+use crate::input::Limit;
 use crate::model::{ArchiveSource, AssetSource, PropertyMap, Value};
 
 const DEEPEST: usize = 100;
-pub const LARGEST: usize = 128 << 20;
+pub const LARGEST: usize = Limit::VALUE.bytes();
 
 /// Adds up the parts of a value while it is being made.
 #[derive(Default)]

@@ -148,7 +148,7 @@ async fn a_huge_file_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(1 << 40).unwrap();
     let path = file.path().display();
-    for (function, limit) in [("readFile", 64), ("filebase64", 64), ("filebase64sha256", 1024)] {
+    for (function, limit) in [("readFile", 128), ("filebase64", 128), ("filebase64sha256", 1024)] {
         let message = refusal(&format!("outputs: {{a: {{fn::{function}: '{path}'}}}}")).await;
         assert!(message.contains(&format!("{path}: it is larger than {limit} MiB")), "{message}");
     }

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use clap::Parser;
 use clap::error::{ContextKind, Error, ErrorKind};
+use clap::{Arg, Command, Parser};
 
 use crate::model::{go_bool, is_truthy, printable};
 
@@ -41,14 +41,14 @@ pub(super) fn parse<T: Parser>(mut words: Vec<OsString>) -> Result<T, Error> {
     loop {
         match T::try_parse_from(&words) {
             Ok(parsed) => return Ok(parsed),
-            Err(error) if settle_switch(&error, &mut words) => {}
+            Err(error) if settle_switch(&T::command(), &error, &mut words) => {}
             Err(error) => return Err(name_what_is_missing(error)),
         }
     }
 }
 
 /// Pulumi takes `--switch=true` and `--switch=false`. Rewrites the one that `error` is about.
-fn settle_switch(error: &Error, words: &mut Vec<OsString>) -> bool {
+fn settle_switch(root: &Command, error: &Error, words: &mut Vec<OsString>) -> bool {
     let (ErrorKind::TooManyValues, Some(flag), Some(value)) =
         (error.kind(), error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue))
     else {
@@ -60,15 +60,35 @@ fn settle_switch(error: &Error, words: &mut Vec<OsString>) -> bool {
         Some(true) => words[position] = flag.to_string().into(),
         Some(false) => {
             // The last mention wins, so `--yes --yes=false` is no.
-            let mut index = 0;
-            words.retain(|word| {
-                index += 1;
-                index > position + 1 || (index <= position && *word != *flag.to_string())
-            });
+            let earlier = without_switch(root, &words[..position], &flag.to_string());
+            words.splice(..=position, earlier);
         }
         None => return false,
     }
     true
+}
+
+/// Takes out each mention of a switch: by its name, by its letter, and as one letter of several.
+fn without_switch(root: &Command, words: &[OsString], flag: &str) -> Vec<OsString> {
+    let command = words.iter().fold(root, |at, word| at.find_subcommand(word).unwrap_or(at));
+    let switches = || {
+        let all = command.get_arguments().chain(root.get_arguments());
+        all.filter(|argument| !argument.get_action().takes_values())
+    };
+    let name = flag.strip_prefix("--");
+    let letter = switches().find(|switch| switch.get_long() == name).and_then(Arg::get_short);
+    let rest_of = |word: &OsString| {
+        let letters = word.to_str()?.strip_prefix('-')?;
+        // The first other letter takes what follows as its value.
+        let value = letters.trim_start_matches(|it| switches().any(|s| s.get_short() == Some(it)));
+        let (before, after) = letters[..letters.len() - value.len()].split_once(letter?)?;
+        Some(format!("-{before}{}{value}", after.replace(letter?, "")))
+    };
+    let kept = words.iter().filter(|word| *word != flag).filter_map(|word| match rest_of(word) {
+        Some(rest) => (rest != "-").then(|| rest.into()),
+        None => Some(word.clone()),
+    });
+    kept.collect()
 }
 
 fn name_what_is_missing(error: Error) -> Error {
@@ -106,7 +126,9 @@ mod tests {
     struct Flags {
         #[arg(short, long)]
         yes: bool,
-        #[arg(long)]
+        #[arg(short, long)]
+        force: bool,
+        #[arg(short, long)]
         message: Option<String>,
     }
 
@@ -120,6 +142,12 @@ mod tests {
         assert_eq!(lines.map(|line| flags(line).unwrap().yes), [true, false, false, true]);
         assert_eq!(flags("x --message=false").unwrap().message.as_deref(), Some("false"));
         assert!(flags("x --yes=perhaps").is_err());
+    }
+
+    #[test]
+    fn false_also_overrules_the_letter() {
+        let Flags { yes, force, message } = flags("x -y -fymy --yes=false").unwrap();
+        assert_eq!((yes, force, message.as_deref()), (false, true, Some("y")));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use clap::Args;
 use crate::automation::{NewStack, Question, Removal, Stack, Workspace};
 use crate::cli::context::Context;
 use crate::cli::{output, prompt};
-use crate::model::{Context as _, Error, ErrorKind, Result};
+use crate::model::{Context as _, Error, ErrorKind, PendingKind, Result};
 
 #[derive(Args)]
 pub(super) struct InitArgs {
@@ -105,6 +105,12 @@ impl RemoveArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
         let stack = context.workspace().await?.stack(name).await?;
+        // A state that cannot be read can still be removed by force.
+        let pending = stack.state().await.unwrap_or_default().pending_operations;
+        for operation in pending.iter().filter(|it| it.kind == PendingKind::Creating) {
+            let urn = &operation.resource.urn;
+            output::warn(format_args!("{urn} may exist, and only this stack records that"));
+        }
         let warning = format!("This removes the stack {} and its history.", stack.identity());
         context.confirm_by_name(self.yes, &warning, stack.name())?;
         let Self { force, preserve_config: keep_config, remove_backups, .. } = self;

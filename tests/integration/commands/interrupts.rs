@@ -50,6 +50,7 @@ fn the_third_ctrl_c_gives_up_on_a_provider_that_ignores_the_second() {
     assert_eq!(update.finish().says("nobody saw the outcome of 1 provider call").code, 8);
     assert_eq!(sandbox.state()["pending_operations"][0]["type"], "creating");
     sandbox.run("cancel --yes").success().says("The stack was not locked.");
+    sandbox.run("stack rm --force --yes").success().says("Crate::a may exist");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::client::{Client, Method};
 use super::convert::{encode_settings, mark_sensitive};
-use super::lifecycle::Calls;
+use super::lifecycle::{Calls, would_keep_its_name};
 use super::schema::{Catalog, Kind, Naming, RawSchemas, SchemaCache, package_schema};
 use super::source::Location;
 use super::wire;
@@ -157,6 +157,11 @@ impl Provider for Bridge {
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let kind = self.catalog.resource(request.urn.type_token())?;
         self.calls(&kind, Some(request.urn)).await?.diff(request).await
+    }
+
+    fn deletes_first(&self, urn: &Urn, olds: &PropertyMap, news: &PropertyMap) -> bool {
+        let kind = self.catalog.resource(urn.type_token());
+        kind.is_ok_and(|kind| would_keep_its_name(&kind, urn, olds, news))
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {

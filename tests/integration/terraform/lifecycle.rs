@@ -77,6 +77,35 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
 }
 
 #[test]
+fn a_file_survives_a_replacement_that_its_provider_did_not_ask_for() {
+    let program = "resources: {note: {type: local:File, properties: {filename: note, content: x}}}";
+    let Some(sandbox) = yaml_project(&["local"], program) else { return };
+    sandbox.up().success();
+    let urn = "urn:pulumi:dev::shop::local:index/file:File::note";
+    sandbox.run(&format!("up --yes --skip-preview --replace {urn}")).success().says("1 replaced");
+    assert_eq!(sandbox.read("note"), "x");
+
+    // To the provider, a value that only becomes secret is no change.
+    let secret = "content: {fn::secret: x}}, options: {replaceOnChanges: [content]}";
+    edit(&sandbox, "Main.yaml", "content: x}", secret);
+    sandbox.up().success().says("1 replaced");
+    assert_eq!(sandbox.read("note"), "x");
+}
+
+#[test]
+fn a_second_entry_of_a_map_that_becomes_secret_is_encrypted() {
+    let keepers = "{a: {fn::secret: first-text}, b: second-text}";
+    let program =
+        format!("resources: {{pet: {{type: random:Pet, properties: {{keepers: {keepers}}}}}}}");
+    let Some(sandbox) = yaml_project(&["random"], &program) else { return };
+    sandbox.up().success();
+    edit(&sandbox, "Main.yaml", "second-text", "{fn::secret: second-text}");
+    sandbox.up().success().says("1 updated");
+    assert!(!sandbox.state().to_string().contains("second-text"));
+    assert_eq!(planned(&sandbox), [""; 0]);
+}
+
+#[test]
 fn assets_and_archives_reach_the_provider_as_files() {
     let program = r#"
 import pulumi, pulumi_local as local

@@ -201,11 +201,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::provider::terraform::values::samples::{firewall, state};
-
-    fn properties(json: serde_json::Value) -> PropertyMap {
-        Value::from(json).as_object().unwrap().clone()
-    }
+    use crate::provider::terraform::values::samples::{firewall, properties, state};
 
     fn encoded(json: serde_json::Value) -> Encoded {
         encode(firewall().object().unwrap(), &properties(json), Path::new("/"))

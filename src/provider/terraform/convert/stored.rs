@@ -153,16 +153,10 @@ fn drop_removed_attributes(json: &mut Json, ty: &Type) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::provider::terraform::values::samples::{firewall, state};
-
-    fn kind(version: i64) -> Kind {
-        let (name, description) = ("x_firewall".into(), String::new());
-        Kind { name, version, ty: firewall(), auto_name: None, description, deprecated: false }
-    }
+    use crate::provider::terraform::values::samples::{firewall, kind, properties, state};
 
     fn read(version: i64, outputs: Json) -> Result<Stored> {
-        let outputs = Value::from(outputs).as_object().unwrap().clone();
-        Stored::read(&kind(version), "fw-1", &outputs, Path::new("/"))
+        Stored::read(&kind(version), "fw-1", &properties(outputs), Path::new("/"))
     }
 
     #[test]

@@ -3,9 +3,12 @@
 mod calls;
 mod changes;
 mod check;
+mod diff;
+mod naming;
 mod paths;
 mod propose;
 mod read;
 mod write;
 
 pub use calls::Calls;
+pub use naming::would_keep_its_name;

@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use serde_json::Value as Json;
 
 use super::{Datum, Field, Form, Number, Object, Type};
-use crate::provider::terraform::schema::name_fields;
+use crate::model::{PropertyMap, Value};
+use crate::provider::terraform::schema::{Kind, name_fields};
 
 pub fn any_type(dynamic: bool) -> BoxedStrategy<Type> {
     let mut leaves = vec![Type::String, Type::Number, Type::Bool];
@@ -80,6 +81,16 @@ pub fn firewall() -> Type {
     ]);
     name_fields(&mut firewall, None);
     Type::Object(firewall)
+}
+
+/// [`firewall`] at a version of its schema.
+pub fn kind(version: i64) -> Kind {
+    let (name, description) = ("x_firewall".into(), String::new());
+    Kind { name, version, ty: firewall(), auto_name: None, description, deprecated: false }
+}
+
+pub fn properties(json: Json) -> PropertyMap {
+    Value::from(json).as_object().unwrap().clone()
 }
 
 /// A value of [`firewall`] from Terraform's JSON, in which `"?"` stands for an unknown string.

@@ -14,14 +14,14 @@ use crate::model::{Archive, ArchiveSource, Context, Error, Result, Value};
 type Visit<'v> = &'v mut dyn FnMut(&[u8], Content<'_>) -> Result<()>;
 
 /// Visits each file with its `/`-separated name. Of files with one name, only the first counts.
-pub fn for_each_file(archive: &Archive, base: &Path, visit: Visit<'_>) -> Result<()> {
+pub(super) fn for_each_file(archive: &Archive, base: &Path, visit: Visit<'_>) -> Result<()> {
     let mut seen = HashSet::new();
     walk(archive, base, &mut |name, content| {
         if seen.insert(name.to_vec()) { visit(name, content) } else { Ok(()) }
     })
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Packing {
     Tar,
     TarGzip,
@@ -29,6 +29,15 @@ pub(super) enum Packing {
 }
 
 impl Packing {
+    /// By its name, without opening it.
+    pub fn of_archive(archive: &Archive) -> Option<Self> {
+        match archive.source.as_ref()? {
+            ArchiveSource::Path(path) => Self::of(path),
+            ArchiveSource::Uri(uri) => Self::of(parse_url(uri).ok()?.path()),
+            ArchiveSource::Members(_) => None,
+        }
+    }
+
     fn of(path: &str) -> Option<Self> {
         let endings = [
             (".tar", Self::Tar),

@@ -6,7 +6,8 @@ mod content;
 mod hash;
 mod members;
 mod tar;
+mod zip;
 
-pub use content::Content;
-pub use hash::{hash_all, sha256};
-pub use members::for_each_file;
+pub use self::content::Content;
+pub use self::hash::{hash_all, sha256};
+pub use self::zip::write_zip;

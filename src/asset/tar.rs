@@ -38,7 +38,7 @@ pub(super) fn append(to: &mut impl Write, name: &[u8], content: Content<'_>) -> 
             to.write_all(&header(&[], &shorten(only_ascii(name)), kind, size))?;
         }
     }
-    if io::copy(&mut content.take(size + 1), to)? != size {
+    if io::copy(&mut content.take(size.saturating_add(1)), to)? != size {
         return Err(io::Error::other("its size changed while it was being read"));
     }
     pad(to, size)
@@ -119,6 +119,12 @@ fn only_ascii(name: &[u8]) -> Vec<u8> {
 mod tests {
     use super::*;
     use crate::asset::sha256;
+
+    #[test]
+    fn a_member_that_claims_the_largest_size_is_refused() {
+        let error = append(&mut io::sink(), b"a", Content::new(u64::MAX, &b"x"[..])).unwrap_err();
+        assert_eq!(error.to_string(), "its size changed while it was being read");
+    }
 
     /// Each hash begins as that of the tar which Go writes for one such file.
     #[test]

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use zip::write::SimpleFileOptions;
-
-use crate::asset::{Content, for_each_file};
+use crate::asset::{Content, write_zip};
 use crate::model::{Context, Error, Result, Value};
 
 /// The assets and archives that one call has met. Each has a path made from its hash, so that the
@@ -61,15 +59,7 @@ impl Files {
         if let Value::Asset(asset) = value {
             io::copy(&mut Content::of(asset, base)?, &mut file).context(failed)?;
         } else if let Value::Archive(archive) = value {
-            let mut zip = zip::ZipWriter::new(file.as_file_mut());
-            // An archive does not record modes, and a function's code may have to be run.
-            let options = SimpleFileOptions::default().unix_permissions(0o755);
-            for_each_file(archive, base, &mut |name, mut content| {
-                let options = options.large_file(content.size > u64::from(u32::MAX));
-                zip.start_file(String::from_utf8_lossy(name), options).context(failed)?;
-                io::copy(&mut content, &mut zip).map(drop).context(failed)
-            })?;
-            zip.finish().context(failed)?;
+            write_zip(archive, base, file.as_file_mut())?;
         }
         file.persist(path).map(drop).context(failed)
     }

@@ -71,6 +71,21 @@ fn a_file_that_exists_is_refused_until_it_is_imported() {
 }
 
 #[test]
+fn an_update_that_runs_and_draws_nothing_leaves_dependents_alone_in_its_preview() {
+    let sandbox = project(
+        "resources:
+  id: {type: plumb:RandomId, properties: {byteLength: 2, keepers: one}}
+  word: {type: plumb:Command, properties: {create: echo a, delete: 'true'}}
+  file: {type: plumb:File, properties: {path: '${id.result}-${word.stdout}', content: x}}
+",
+    );
+    sandbox.up().success();
+    let program = sandbox.read("Pulumi.yaml").replace("'true'", "'exit 0'");
+    sandbox.write("Pulumi.yaml", program.replace("one", "{fn::secret: one}"));
+    sandbox.run("preview").success().says("2 to update, 2 unchanged");
+}
+
+#[test]
 fn the_program_may_be_in_another_folder_or_come_from_a_compiler() {
     let sandbox = project("main: infra\n");
     sandbox.write("infra/word", "nearby");

@@ -32,6 +32,10 @@ impl Kind for Command {
         olds.0.contains_key("delete")
     }
 
+    fn predict_update(&self, request: &UpdateRequest<'_>) -> PropertyMap {
+        kept_outputs(request).unwrap_or_default()
+    }
+
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.inputs);
         let printed = run(host, inputs, "create", request.timeout).await?;
@@ -43,20 +47,11 @@ impl Kind for Command {
     }
 
     async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
-        let (inputs, olds) = (Inputs(request.news), request.old_inputs);
-        let is_same = |name: &&str| {
-            olds.get(*name).map(Value::reveal_deeply)
-                == inputs.0.get(*name).map(Value::reveal_deeply)
-        };
-        let needs_no_run =
-            ["create", "update", "dir", "environment", "stdin", "interpreter"].iter().all(is_same);
-        let printed = if needs_no_run {
-            let old = |name| Inputs(request.old_outputs).text(name).unwrap_or_default();
-            let was_secret = Inputs(request.old_outputs).is_secret("stdout");
-            outputs(was_secret || has_secret(inputs), old("stdout"), old("stderr"))
-        } else {
-            let script = if inputs.0.contains_key("update") { "update" } else { "create" };
-            run(host, inputs, script, request.timeout).await?
+        let inputs = Inputs(request.news);
+        let script = if inputs.0.contains_key("update") { "update" } else { "create" };
+        let printed = match kept_outputs(&request) {
+            Some(kept) => kept,
+            None => run(host, inputs, script, request.timeout).await?,
         };
         Ok(inputs.live(request.id, printed))
     }
@@ -64,6 +59,19 @@ impl Kind for Command {
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
         run(host, Inputs(request.outputs), "delete", request.timeout).await.map(drop)
     }
+}
+
+/// What was printed last time, if the update changes nothing that a run depends on.
+fn kept_outputs(request: &UpdateRequest<'_>) -> Option<PropertyMap> {
+    let is_same = |name: &&str| {
+        let plain = |inputs: &PropertyMap| inputs.get(*name).map(Value::reveal_deeply);
+        plain(request.old_inputs) == plain(request.news)
+    };
+    let old = Inputs(request.old_outputs);
+    let printed = |name| old.text(name).unwrap_or_default();
+    let is_secret = old.is_secret("stdout") || has_secret(Inputs(request.news));
+    let decisive = ["create", "update", "dir", "environment", "stdin", "interpreter"];
+    decisive.iter().all(is_same).then(|| outputs(is_secret, printed("stdout"), printed("stderr")))
 }
 
 fn has_secret(inputs: Inputs<'_>) -> bool {

@@ -1,8 +1,8 @@
 //! A folder. It owns nothing inside it, so it is removed only when it is empty.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
 use async_trait::async_trait;
 
@@ -62,16 +62,7 @@ impl Kind for Directory {
     }
 
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
-        let work = |place: Place| match inspect(&place)?.map(|_| fs::remove_dir(&place.path)) {
-            Some(Err(error)) if error.kind() == ErrorKind::DirectoryNotEmpty => {
-                Err(Error::other(format!("{} is not empty, so it is left alone", place.id))
-                    .with_hint("empty it, or keep it with the option `retainOnDelete`"))
-            }
-            outcome => {
-                outcome.unwrap_or(Ok(())).with_context(|| format!("cannot remove {}", place.id))
-            }
-        };
-        Place::new(host, request.id)?.visit(work).await
+        Place::new(host, request.id)?.visit(|place| remove(&place)).await
     }
 }
 
@@ -89,7 +80,20 @@ fn make(place: &Place, mode: u32) -> Result<()> {
     }
 }
 
+fn remove(place: &Place) -> Result<()> {
+    if inspect(place)?.is_none() {
+        return Ok(());
+    }
+    match fs::remove_dir(&place.path) {
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
+            Err(Error::other(format!("{} is not empty, so it is left alone", place.id))
+                .with_hint("empty it, or keep it with the option `retainOnDelete`"))
+        }
+        outcome => outcome.with_context(|| format!("cannot remove {}", place.id)),
+    }
+}
+
 fn set_mode(place: &Place, mode: u32) -> Result<()> {
-    fs::set_permissions(&place.path, disk::permissions(mode))
+    fs::set_permissions(&place.path, Permissions::from_mode(mode))
         .with_context(|| format!("cannot set the mode of {}", place.id))
 }

@@ -1,6 +1,6 @@
 //! What files and folders have in common: a path that is their ID, and permissions.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use crate::model::{Context, Error, PropertyMap, Result};
 use crate::provider::CheckFailure;
 
 /// A path on disk, with the ID that messages call it by.
-#[derive(Clone)]
 pub struct Place {
     pub id: String,
     pub path: PathBuf,
@@ -82,10 +81,6 @@ pub fn mode(inputs: Inputs<'_>) -> Option<u32> {
 
 pub fn mode_of(metadata: &Metadata) -> u32 {
     metadata.permissions().mode() & 0o7777
-}
-
-pub fn permissions(mode: u32) -> Permissions {
-    Permissions::from_mode(mode)
 }
 
 pub fn mode_property(mode: u32) -> PropertyMap {

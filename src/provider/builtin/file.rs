@@ -1,7 +1,8 @@
 //! A file. It is written whole or not at all, and never over one that it did not create.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Seek};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -122,7 +123,7 @@ fn write(place: &Place, inputs: Inputs<'_>, base: &Path, existing: Existing) -> 
     if source.hash.as_ref().is_some_and(|planned| *planned != hash) {
         return Err(Error::other(format!("the source of {} changed during the run", place.id)));
     }
-    draft.as_file().set_permissions(disk::permissions(mode)).with_context(writing)?;
+    draft.as_file().set_permissions(Permissions::from_mode(mode)).with_context(writing)?;
     let placed = match existing {
         Existing::Keep => draft.persist_noclobber(&place.path),
         Existing::Replace => draft.persist(&place.path),

@@ -21,7 +21,7 @@ use self::inputs::Inputs;
 use self::random::Random;
 use super::{
     CallError, Capabilities, CheckFailure, CheckRequest, Checked, CreateRequest, DeleteRequest,
-    Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest,
+    Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
 };
 use crate::model::{Error, PropertyMap, Result, Urn};
 
@@ -50,6 +50,11 @@ trait Kind: Sync {
     /// The outputs that can be told in a preview, beside the inputs. Inputs may be unknown.
     fn predict(&self, _inputs: Inputs<'_>) -> PropertyMap {
         PropertyMap::new()
+    }
+
+    /// The same for an update, which may leave outputs as they are.
+    fn predict_update(&self, request: &UpdateRequest<'_>) -> PropertyMap {
+        self.predict(Inputs(request.news))
     }
 
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live>;
@@ -91,11 +96,11 @@ impl Builtin {
     }
 }
 
-fn preview(urn: &Urn, inputs: &PropertyMap) -> Result<Live> {
+fn preview(urn: &Urn, inputs: &PropertyMap, predicted: PropertyMap) -> Live {
     let mut outputs = schema::unknown_outputs(urn);
     outputs.extend(inputs.clone());
-    outputs.extend(kind(urn)?.predict(Inputs(inputs)));
-    Ok(Live { outputs, ..Live::default() })
+    outputs.extend(predicted);
+    Live { outputs, ..Live::default() }
 }
 
 #[async_trait]
@@ -130,11 +135,12 @@ impl Provider for Builtin {
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
+        let (kind, inputs) = (kind(request.urn)?, Inputs(request.inputs));
         if request.preview {
-            return Ok(preview(request.urn, request.inputs)?);
+            return Ok(preview(request.urn, request.inputs, kind.predict(inputs)));
         }
-        Inputs(request.inputs).require_known()?;
-        Ok(kind(request.urn)?.create(self, request).await?)
+        inputs.require_known()?;
+        Ok(kind.create(self, request).await?)
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
@@ -142,14 +148,15 @@ impl Provider for Builtin {
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
+        let kind = kind(request.urn)?;
         if request.preview {
-            return Ok(preview(request.urn, request.news)?);
+            return Ok(preview(request.urn, request.news, kind.predict_update(&request)));
         }
         Inputs(request.news).require_known()?;
-        Ok(kind(request.urn)?.update(self, request).await?)
+        Ok(kind.update(self, request).await?)
     }
 
-    async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<super::ViewStep>, CallError> {
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<ViewStep>, CallError> {
         kind(request.urn)?.delete(self, request).await?;
         Ok(Vec::new())
     }

@@ -47,6 +47,11 @@ impl Kind for Random {
         (!CLASSES.iter().any(may_be_on)).then(|| failure("", "every class of characters is off"))
     }
 
+    /// Only the secrecy of an input has changed, since any other change replaces.
+    fn predict_update(&self, request: &UpdateRequest<'_>) -> PropertyMap {
+        with_result(request.old_outputs.get("result").cloned().unwrap_or_default())
+    }
+
     async fn create(&self, _: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.inputs);
         let number = |name| inputs.integer(name).unwrap_or_default();
@@ -88,10 +93,8 @@ impl Kind for Random {
         Ok(Some(Live { inputs: Some(inputs), ..live }))
     }
 
-    /// Only the secrecy of an input has changed.
     async fn update(&self, _: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
-        let result = request.old_outputs.get("result").cloned().unwrap_or_default();
-        Ok(Inputs(request.news).live(request.id, with_result(result)))
+        Ok(Inputs(request.news).live(request.id, self.predict_update(&request)))
     }
 
     async fn delete(&self, _: &Builtin, _: DeleteRequest<'_>) -> Result<()> {

@@ -1,5 +1,5 @@
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -111,7 +111,7 @@ async fn an_edited_file_has_drifted_until_it_is_updated() {
     assert_eq!((&found.outputs, found.inputs.as_ref()), (&made.outputs, Some(&wanted)));
 
     fs::write(bench.path("etc/motd"), "edited").unwrap();
-    fs::set_permissions(bench.path("etc/motd"), disk::permissions(0o666)).unwrap();
+    fs::set_permissions(bench.path("etc/motd"), Permissions::from_mode(0o666)).unwrap();
     let drifted = bench.read(&made.id, Some((&wanted, &made))).await.unwrap().inputs.unwrap();
     assert_eq!(drifted, inputs(json!({"path": "etc/motd", "content": "edited", "mode": "0666"})));
     assert_eq!(

@@ -6,21 +6,12 @@ use crate::model::{Error, Result};
 use crate::provider::{CallRequest, ConstructRequest, Constructed, Returned};
 use crate::rpc::{self, Dialect, pulumi};
 
-impl RemoteProvider {
-    pub(super) async fn construct_component(
-        &self,
-        request: ConstructRequest<'_>,
-    ) -> Result<Constructed> {
-        let (run, dialect) = (request.run, self.abilities().dialect);
-        if !dialect.secrets {
-            let name = self.server.name();
-            return Err(Error::other(format!(
-                "{name} cannot make components: it takes no secrets"
-            )));
-        }
+/// A message with only the fields that describe the run, which both calls name alike.
+macro_rules! about_run {
+    ($message:ident, $run:expr) => {{
+        let run = $run;
         let (config, config_secret_keys) = rpc::config_texts(&run.config);
-        let options = pulumi::ResourceOptions::from_model(request.options, Dialect::FULL)?;
-        let message = pulumi::ConstructRequest {
+        pulumi::$message {
             organization: run.stack.organization.clone(),
             project: run.stack.project.clone(),
             stack: run.stack.stack.clone(),
@@ -29,12 +20,31 @@ impl RemoteProvider {
             dry_run: run.preview,
             parallel: run.parallel.try_into().unwrap_or(i32::MAX),
             monitor_endpoint: run.address.clone(),
+            accepts_output_values: true,
+            ..Default::default()
+        }
+    }};
+}
+
+impl RemoteProvider {
+    pub(super) async fn construct_component(
+        &self,
+        request: ConstructRequest<'_>,
+    ) -> Result<Constructed> {
+        let dialect = self.abilities().dialect;
+        if !dialect.secrets {
+            let name = self.server.name();
+            return Err(Error::other(format!(
+                "{name} cannot make components: it takes no secrets"
+            )));
+        }
+        let options = pulumi::ResourceOptions::from_model(request.options, Dialect::FULL)?;
+        let message = pulumi::ConstructRequest {
             r#type: request.type_token.to_owned(),
             name: request.name.to_owned(),
             parent: rpc::text_of(request.parent),
             inputs: Some(dialect.encode(request.inputs)?),
             input_dependencies: rpc::encode_dependencies(request.input_dependencies),
-            accepts_output_values: true,
             protect: options.protect,
             providers: options.providers,
             dependencies: options.depends_on,
@@ -49,6 +59,7 @@ impl RemoteProvider {
             replace_with: options.replace_with,
             aliases: options.aliases,
             replacement_trigger: options.replacement_trigger,
+            ..about_run!(ConstructRequest, request.run)
         };
         let answer = self.server.ask(self.client().construct(message)).await?;
         Ok(Constructed {
@@ -61,21 +72,11 @@ impl RemoteProvider {
     pub(super) async fn call_method(&self, request: CallRequest<'_>) -> Result<Returned> {
         // `__self__` is a reference, so any provider with methods takes those, and secrets too.
         let dialect = Dialect { secrets: true, references: true, ..self.abilities().dialect };
-        let run = request.run;
-        let (config, config_secret_keys) = rpc::config_texts(&run.config);
         let message = pulumi::CallRequest {
             tok: request.token.to_owned(),
             args: Some(dialect.encode(request.args)?),
             arg_dependencies: rpc::encode_dependencies(request.arg_dependencies),
-            organization: run.stack.organization.clone(),
-            project: run.stack.project.clone(),
-            stack: run.stack.stack.clone(),
-            config,
-            config_secret_keys,
-            dry_run: run.preview,
-            parallel: run.parallel.try_into().unwrap_or(i32::MAX),
-            monitor_endpoint: run.address.clone(),
-            accepts_output_values: true,
+            ..about_run!(CallRequest, request.run)
         };
         let answer = self.server.ask(self.client().call(message)).await?;
         Ok(Returned {

@@ -14,7 +14,7 @@ use crate::rpc::pulumi::resource_status_server::{ResourceStatus, ResourceStatusS
 use crate::rpc::pulumi::view_step::Op as WireOp;
 use crate::rpc::{self, Dialect, MESSAGE_LIMIT, pulumi};
 
-pub(crate) struct Views {
+pub(super) struct Views {
     address: String,
     /// By the token of each running call.
     published: Mutex<HashMap<String, Vec<ViewStep>>>,

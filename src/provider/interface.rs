@@ -1,6 +1,7 @@
 //! The calls that the engine makes to a provider.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -109,6 +110,15 @@ pub struct CheckFailure {
     /// Empty if the failure is about the resource as a whole.
     pub property: String,
     pub reason: String,
+}
+
+impl fmt::Display for CheckFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.property.as_str() {
+            "" => f.write_str(&self.reason),
+            property => write!(f, "{property}: {}", self.reason),
+        }
+    }
 }
 
 pub struct DiffRequest<'a> {
@@ -225,11 +235,7 @@ pub struct Returned {
 impl Returned {
     /// An error if the provider found fault with the arguments.
     pub fn accepted(self) -> Result<Self> {
-        let reasons =
-            Vec::from_iter(self.failures.iter().map(|failure| match &*failure.property {
-                "" => failure.reason.clone(),
-                property => format!("{property}: {}", failure.reason),
-            }));
+        let reasons = Vec::from_iter(self.failures.iter().map(CheckFailure::to_string));
         if reasons.is_empty() { Ok(self) } else { Err(Error::other(reasons.join("; "))) }
     }
 }

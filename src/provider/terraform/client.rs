@@ -104,7 +104,7 @@ impl Client {
             Error::other(format!("{name} answered {greeting:?}, which is no handshake plumb knows"))
                 .with_hint("it must be a Terraform provider that speaks protocol 5 or 6")
         })?;
-        let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(usize::MAX);
+        let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(rpc::MESSAGE_LIMIT);
         tokio::spawn(drain_prints(grpc.clone()));
         Ok(Self { protocol, grpc, process, last_words, stopped: AtomicBool::new(false) })
     }

@@ -149,7 +149,10 @@ impl Source {
             match flag {
                 "include" => selection.includes.extend(names),
                 "exclude" => selection.excludes.extend(names),
-                "provider-name" => provider_name = Some(value.parse::<Address>()?.name),
+                "provider-name" => {
+                    let refused = |_| usage(format!("{value:?} cannot be a package's name"));
+                    provider_name = Some(value.parse::<Address>().map_err(refused)?.name);
+                }
                 _ => return Err(usage(format!("plumb does not support --{flag}"))),
             }
         }

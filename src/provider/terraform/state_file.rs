@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::convert::{Files, MISSING_ID, Stored};
-use super::schema::Kind;
+use super::schema::{Kind, first_free};
 use super::source::Address;
 use crate::model::{Context, Error, PropertyMap, Result, Value};
 
@@ -28,6 +28,7 @@ pub struct Instance {
     saved: Saved,
 }
 
+/// A `resource` or `data` block.
 #[derive(Deserialize)]
 struct Group {
     module: Option<String>,
@@ -54,6 +55,21 @@ struct Saved {
 
 /// The managed objects. Data sources are left out, since a program reads those anew.
 pub fn read_state(text: &str) -> Result<Vec<Instance>> {
+    let (mut instances, mut taken) = (Vec::new(), BTreeSet::new());
+    for mut group in read_groups(text)?.into_iter().filter(|group| group.mode == "managed") {
+        for saved in std::mem::take(&mut group.instances) {
+            let mut instance = group.instance(saved)?;
+            if !instance.deposed {
+                let claim = |name: &str| taken.insert((group.type_name.clone(), name.to_owned()));
+                instance.name = first_free(&instance.name, "-", claim);
+            }
+            instances.push(instance);
+        }
+    }
+    Ok(instances)
+}
+
+fn read_groups(text: &str) -> Result<Vec<Group>> {
     // A parser's message about a wrong type quotes the value, which may be a secret.
     let mut state: Json = serde_json::from_str(text).context("it is not JSON")?;
     let hint = "`terraform state pull` writes a state in format 4, unencrypted";
@@ -64,46 +80,40 @@ pub fn read_state(text: &str) -> Result<Vec<Instance>> {
         }
         _ => return Err(Error::other("it is not a Terraform state").with_hint(hint)),
     }
-    let groups: Vec<Group> = serde_json::from_value(state["resources"].take())
-        .map_err(|_| Error::other("its list of resources is damaged"))?;
+    serde_json::from_value(state["resources"].take())
+        .map_err(|_| Error::other("its list of resources is damaged"))
+}
 
-    let (mut instances, mut taken) = (Vec::new(), BTreeSet::new());
-    for group in groups.into_iter().filter(|group| group.mode == "managed") {
-        let (provider, alias) = provider_of(&group.provider)?;
-        let module = group.module.map(|module| module + ".").unwrap_or_default();
-        for saved in group.instances {
-            let key = if saved.index_key.is_null() {
-                String::new()
-            } else {
-                format!("[{}]", saved.index_key)
-            };
-            let address = format!("{module}{}.{}{key}", group.type_name, group.name);
-            if !saved.attributes.is_object() {
-                return Err(Error::other(format!(
-                    "{address} is saved in the form of Terraform 0.11"
-                ))
+impl Group {
+    fn instance(&self, saved: Saved) -> Result<Instance> {
+        let (provider, alias) = provider_of(&self.provider)?;
+        let Self { module, type_name, name, .. } = self;
+        let key = match &saved.index_key {
+            Json::Null => String::new(),
+            key => format!("[{key}]"),
+        };
+        let (address, name) = match module {
+            None => (format!("{type_name}.{name}{key}"), format!("{name}{key}")),
+            Some(module) => {
+                let modules = format!(".{module}").replace(".module.", ".");
+                (format!("{module}.{type_name}.{name}{key}"), format!("{modules}.{name}{key}"))
+            }
+        };
+        if !saved.attributes.is_object() {
+            return Err(Error::other(format!("{address} is saved in the form of Terraform 0.11"))
                 .with_hint("run `terraform apply -refresh-only` to bring it up to date"));
-            }
-            let base = name_for(&format!("{}{}{key}", module.replace("module.", ""), group.name));
-            let (mut name, mut copies) = (base.clone(), 1);
-            while saved.deposed.is_none() && !taken.insert((group.type_name.clone(), name.clone()))
-            {
-                copies += 1;
-                name = format!("{base}-{copies}");
-            }
-            instances.push(Instance {
-                address,
-                name,
-                type_name: group.type_name.clone(),
-                provider: provider.clone(),
-                alias: alias.clone(),
-                tainted: saved.status.as_deref() == Some("tainted"),
-                deposed: saved.deposed.is_some(),
-                saved,
-            });
         }
+        Ok(Instance {
+            address,
+            name: name_for(&name),
+            type_name: type_name.clone(),
+            provider,
+            alias,
+            tainted: saved.status.as_deref() == Some("tainted"),
+            deposed: saved.deposed.is_some(),
+            saved,
+        })
     }
-    Ok(instances)
 }
 
 /// Reads `module.a.provider["registry.terraform.io/hashicorp/aws"].west`.
@@ -189,6 +199,17 @@ mod tests {
             Vec::from_iter(found.iter().map(|i| &i.name)),
             ["net-private-a-b", "net-private-a-b-2"]
         );
+    }
+
+    #[test]
+    fn a_module_keeps_its_name_even_if_that_ends_in_module() {
+        let group = json!({
+            "module": "module.vpc_module[0].module.net", "mode": "managed", "type": "aws_vpc",
+            "name": "main", "provider": r#"provider["hashicorp/aws"]"#,
+            "instances": [{"attributes": {}}],
+        });
+        let found = read_state(&json!({"version": 4, "resources": [group]}).to_string()).unwrap();
+        assert_eq!(found[0].name, "vpc_module-0-net-main");
     }
 
     #[test]

@@ -139,6 +139,7 @@ fn stock_sdks_run_on_terraform_binaries_only_when_mapped_and_no_plugin_is_instal
     let Some((mut sandbox, packages)) = python_project() else { return };
     sandbox.write("__main__.py", STOCK_PROGRAM);
     sandbox.run("preview").failure().says("is not installed");
+    sandbox.run("package map . hashicorp/random").failure().says("describes no Pulumi package");
     for name in ["random", "tls"] {
         let map = format!("package map {}/pulumi_{name} hashicorp/{name}", packages.display());
         sandbox.run(&map).success().says("matched\n  0 only in the SDK\n  0 only in the provider");

@@ -227,7 +227,7 @@ mod tests {
     #[test]
     fn each_mistake_is_reported_at_its_path_without_its_value() {
         let made = encoded(json!({"id": "x", "rules": [{"prot": 1}, {"port": "hunter2"}]}));
-        let said = made.failures.iter().map(|f| format!("{}: {}", f.property, f.reason));
+        let said = made.failures.iter().map(CheckFailure::to_string);
         assert_eq!(
             Vec::from_iter(said),
             [

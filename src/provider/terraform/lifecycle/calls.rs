@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::paths::{failure, is_changed, property_path, sentence};
+use super::paths::{failure, is_changed, property_path};
 use super::propose::{ignore_changes, propose};
 use crate::model::{Context, Diagnostic, Error, PropertyMap, PropertyPath, Result, Severity, Urn};
 use crate::plugin::Launcher;
@@ -60,12 +60,16 @@ impl Calls<'_> {
         let is_warning =
             |d: &&wire::Diagnostic| d.severity() == wire::diagnostic::Severity::Warning;
         let (warnings, errors): (Vec<_>, Vec<_>) = diagnostics.iter().partition(is_warning);
-        warnings.into_iter().for_each(|d| self.warn(sentence(&failure(&self.kind.ty, d))));
+        warnings.into_iter().for_each(|d| self.warn(failure(&self.kind.ty, d).to_string()));
         errors.into_iter().map(|d| failure(&self.kind.ty, d)).collect()
     }
 
+    fn reasons(&self, diagnostics: &[wire::Diagnostic]) -> Vec<String> {
+        self.failures(diagnostics).iter().map(CheckFailure::to_string).collect()
+    }
+
     fn succeed(&self, diagnostics: &[wire::Diagnostic]) -> Result<()> {
-        let reasons: Vec<_> = self.failures(diagnostics).iter().map(sentence).collect();
+        let reasons = self.reasons(diagnostics);
         if reasons.is_empty() { Ok(()) } else { Err(Error::other(reasons.join("\n"))) }
     }
 
@@ -177,8 +181,20 @@ impl Calls<'_> {
                 datum.clone_from(&prior.datum);
             }
         }
-        let mut forcing: Vec<_> = (response.requires_replace.iter())
-            .filter(|path| is_changed(ty, path, &prior.datum, &datum))
+        let forcing = self.forcing(&response.requires_replace, &prior.datum, &datum);
+        let (private, identity) = (response.private, response.identity);
+        Ok(Plan {
+            planned: State { datum, private, identity, files: prior.files.clone() },
+            config,
+            forcing,
+        })
+    }
+
+    /// Those of the paths that the provider lists which the plan does change.
+    fn forcing(&self, listed: &[wire::Path], prior: &Datum, planned: &Datum) -> Vec<PropertyPath> {
+        let ty = &self.kind.ty;
+        let mut forcing: Vec<_> = (listed.iter())
+            .filter(|path| is_changed(ty, path, prior, planned))
             .map(|path| property_path(ty, path))
             .collect();
         // Older providers list the ID whenever anything else forces a replacement.
@@ -186,12 +202,7 @@ impl Calls<'_> {
         if forcing.iter().any(|path| Some(path) != id.as_ref()) {
             forcing.retain(|path| Some(path) != id.as_ref());
         }
-        let (private, identity) = (response.private, response.identity);
-        Ok(Plan {
-            planned: State { datum, private, identity, files: prior.files.clone() },
-            config,
-            forcing,
-        })
+        forcing
     }
 
     /// The state that the provider left, and its errors. It may well give both.
@@ -211,8 +222,7 @@ impl Calls<'_> {
             identity,
         };
         let response: wire::ApplyResponse = self.client.try_call(Method::Apply, request).await?;
-        let mut reasons: Vec<_> =
-            self.failures(&response.diagnostics).iter().map(sentence).collect();
+        let mut reasons = self.reasons(&response.diagnostics);
         let mut datum = self.unpack(response.state).map_err(CallError::Lost)?;
         if datum.contains_unknown() {
             datum.forget_unknowns();
@@ -275,20 +285,8 @@ impl Calls<'_> {
 
 /// A config has no null list of blocks, so one that a provider read would be a change for ever.
 fn fill_blocks(ty: &Type, datum: &mut Datum) {
-    match (ty, datum) {
-        (Type::Object(object), Datum::Map(map)) => {
-            for field in &object.fields {
-                match map.get_mut(&field.name) {
-                    Some(value) if value.is_null() => *value = Datum::absent(field),
-                    Some(value) => fill_blocks(&field.ty, value),
-                    None => {}
-                }
-            }
-        }
-        (Type::Map(item), Datum::Map(map)) => map.values_mut().for_each(|v| fill_blocks(item, v)),
-        (Type::List(item) | Type::Set(item), Datum::List(items)) => {
-            items.iter_mut().for_each(|value| fill_blocks(item, value));
-        }
-        _ => {}
-    }
+    datum.for_each_field(ty, &mut |field, value| match value {
+        Datum::Null => *value = Datum::absent(field),
+        _ => fill_blocks(&field.ty, value),
+    });
 }

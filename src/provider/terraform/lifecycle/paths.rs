@@ -81,13 +81,6 @@ pub fn failure(ty: &Type, diagnostic: &Diagnostic) -> CheckFailure {
     CheckFailure { property: path.to_string(), reason }
 }
 
-pub fn sentence(failure: &CheckFailure) -> String {
-    match failure.property.as_str() {
-        "" => failure.reason.clone(),
-        property => format!("{property}: {}", failure.reason),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -144,22 +144,13 @@ pub fn ignore_changes(
 
 /// A config may not hold what only the provider sets.
 fn drop_computed(ty: &Type, datum: &mut Datum) {
-    match (ty, datum) {
-        (Type::Object(object), Datum::Map(map)) => {
-            for field in &object.fields {
-                match map.get_mut(&field.name) {
-                    Some(value) if !field.is_input() => *value = Datum::Null,
-                    Some(value) if field.form != Form::Attribute => drop_computed(&field.ty, value),
-                    _ => {}
-                }
-            }
+    datum.for_each_field(ty, &mut |field, value| {
+        if !field.is_input() {
+            *value = Datum::Null;
+        } else if field.form != Form::Attribute {
+            drop_computed(&field.ty, value);
         }
-        (Type::Map(item), Datum::Map(map)) => map.values_mut().for_each(|v| drop_computed(item, v)),
-        (Type::List(item) | Type::Set(item), Datum::List(items)) => {
-            items.iter_mut().for_each(|value| drop_computed(item, value));
-        }
-        _ => {}
-    }
+    });
 }
 
 #[cfg(test)]

@@ -15,41 +15,49 @@ const PRIVATE_TIMEOUTS: &str = "e2bfb730-ecaa-11e6-8f88-34363bc7c4c0";
 
 impl Calls<'_> {
     pub async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
-        let timeout = ("create", request.timeout);
-        let mut live =
-            self.write(&State::default(), request.inputs, &[], timeout, request.preview).await;
-        if let Some(live) = live_in(&mut live).filter(|live| live.id.is_empty() && !request.preview)
-        {
+        let (prior, inputs) = (&State::default(), request.inputs);
+        if request.preview {
+            return Ok(self.predict(prior, inputs, &[]).await?);
+        }
+        let mut outcome = self.write(prior, inputs, &[], ("create", request.timeout)).await;
+        if let Some(live) = live_in(&mut outcome).filter(|live| live.id.is_empty()) {
             live.id = MISSING_ID.into();
         }
-        live
+        outcome
     }
 
     pub async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
-        let prior = self.upgrade(request.id, request.old_outputs).await?;
-        let timeout = ("update", request.timeout);
-        let mut live = self
-            .write(&prior, request.news, request.ignore_changes, timeout, request.preview)
-            .await;
-        match &mut live {
+        let prior = &self.upgrade(request.id, request.old_outputs).await?;
+        let (inputs, ignored) = (request.news, request.ignore_changes);
+        let mut outcome = match request.preview {
+            true => Ok(self.predict(prior, inputs, ignored).await?),
+            false => self.write(prior, inputs, ignored, ("update", request.timeout)).await,
+        };
+        match &mut outcome {
+            Ok(live) => {
+                let unchanged = unchanged_outputs(&request, &live.outputs);
+                keep_secrets(&mut live.outputs, &unchanged);
+            }
             // The state may still hold what the old inputs said.
             Err(CallError::Partial { live, .. }) => {
-                keep_secrets(&mut live.outputs, request.old_outputs)
-            }
-            Ok(live) => {
-                let unchanged = request.old_outputs.iter().filter(|(key, old)| {
-                    !request.old_inputs.contains_key(*key)
-                        && live
-                            .outputs
-                            .get(*key)
-                            .is_some_and(|new| new.reveal_deeply() == old.reveal_deeply())
-                });
-                let unchanged = unchanged.map(|(key, old)| (key.clone(), old.clone())).collect();
-                keep_secrets(&mut live.outputs, &unchanged);
+                keep_secrets(&mut live.outputs, request.old_outputs);
             }
             Err(_) => {}
         }
-        live
+        outcome
+    }
+
+    async fn predict(
+        &self,
+        prior: &State,
+        inputs: &PropertyMap,
+        ignored: &[String],
+    ) -> Result<Live> {
+        let config = self.encode(inputs);
+        config.files.write(self.launcher.directory()).await?;
+        let State { datum, mut files, .. } = self.plan(prior, config.datum, ignored).await?.planned;
+        files.extend(&config.files);
+        Ok(self.live(&datum, decode(self.kind.object(), &datum, &files), inputs))
     }
 
     async fn write(
@@ -58,33 +66,13 @@ impl Calls<'_> {
         inputs: &PropertyMap,
         ignored: &[String],
         (operation, seconds): (&str, f64),
-        preview: bool,
     ) -> Result<Live, CallError> {
         let mut config = self.encode(inputs);
-        let own_timeouts = config.datum.get(TIMEOUTS).clone();
         config.files.write(self.launcher.directory()).await?;
-        if !preview {
-            self.set_timeout(&mut config.datum, operation, seconds);
-        }
-        let mut plan = self.plan(prior, config.datum.clone(), ignored).await?;
-        if !preview && !prior.datum.is_null() && plan.planned.identity.is_some() {
-            // Pulumi's state has no place for an identity. Without the one that the object has,
-            // a provider makes the change and then fails, since the identity seems to have changed.
-            let identity = self.refresh(prior).await?.and_then(|now| now.identity);
-            plan = self.plan(&State { identity, ..prior.clone() }, config.datum, ignored).await?;
-        }
+        let own_timeouts = config.datum.get(TIMEOUTS).clone();
+        let has_timeout = self.set_timeout(&mut config.datum, operation, seconds);
+        let mut plan = self.plan_in_place(prior, config.datum, ignored).await?;
         plan.planned.files.extend(&config.files);
-        if preview {
-            let State { datum, files, .. } = &plan.planned;
-            return Ok(self.live(datum, decode(self.kind.object(), datum, files), inputs));
-        }
-        if let Some(path) = plan.forcing.first().filter(|_| !prior.datum.is_null()) {
-            return Err(Error::other(format!(
-                "the provider now needs a replacement to change {path}"
-            ))
-            .with_hint("run the update again to review it")
-            .into());
-        }
 
         let (mut state, reasons) = if plan.planned.datum.same_as(&prior.datum, &self.kind.ty) {
             (State { private: prior.private.clone(), ..plan.planned }, Vec::new())
@@ -99,20 +87,39 @@ impl Calls<'_> {
                 false => Error::other(reasons.join("\n")).into(),
             });
         }
-        if seconds > 0.0 && self.kind.object().field(TIMEOUTS).is_some() {
+        if has_timeout {
             // A diff is not told the option, and would see the timeout as removed.
             state.datum.set(TIMEOUTS, own_timeouts);
         }
-        let live = self.live(
-            &state.datum,
-            record(self.kind, &state.datum, &state.private, &state.files),
-            inputs,
-        );
+        let outputs = record(self.kind, &state.datum, &state.private, &state.files);
+        let live = self.live(&state.datum, outputs, inputs);
         if reasons.is_empty() {
             Ok(live)
         } else {
             Err(CallError::Partial { live: Box::new(live), reasons })
         }
+    }
+
+    /// A plan that can be applied to the object, if there is one, without replacing it.
+    async fn plan_in_place(
+        &self,
+        prior: &State,
+        config: Datum,
+        ignored: &[String],
+    ) -> Result<Plan> {
+        let mut plan = self.plan(prior, config.clone(), ignored).await?;
+        if prior.datum.is_null() {
+            return Ok(plan);
+        }
+        if plan.planned.identity.is_some() {
+            // Pulumi's state has no place for an identity. Without the one that the object has,
+            // a provider makes the change and then fails, since the identity seems to have changed.
+            let identity = self.refresh(prior).await?.and_then(|now| now.identity);
+            plan = self.plan(&State { identity, ..prior.clone() }, config, ignored).await?;
+        }
+        let Some(path) = plan.forcing.first() else { return Ok(plan) };
+        Err(Error::other(format!("the provider now needs a replacement to change {path}"))
+            .with_hint("run the update again to review it"))
     }
 
     fn live(&self, state: &Datum, mut outputs: PropertyMap, inputs: &PropertyMap) -> Live {
@@ -173,6 +180,16 @@ impl Calls<'_> {
         datum.set(TIMEOUTS, timeouts);
         true
     }
+}
+
+/// The old outputs that no input set and that have kept their values, and so keep their secrecy.
+fn unchanged_outputs(request: &UpdateRequest<'_>, outputs: &PropertyMap) -> PropertyMap {
+    let mut unchanged = request.old_outputs.clone();
+    unchanged.retain(|key, old| {
+        !request.old_inputs.contains_key(key)
+            && outputs.get(key).is_some_and(|new| new.reveal_deeply() == old.reveal_deeply())
+    });
+    unchanged
 }
 
 fn live_in(outcome: &mut Result<Live, CallError>) -> Option<&mut Live> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
 use crate::input::{Limit, read_text};
@@ -92,7 +93,9 @@ fn property(spec: &Json) -> Property {
     let reference = inner.unwrap_or(spec)["$ref"].as_str().unwrap_or_default();
     Property {
         list: spec["type"] == "array",
-        object: reference.strip_prefix("#/types/").map(|token| token.replace("%2F", "/")),
+        object: reference
+            .strip_prefix("#/types/")
+            .map(|token| percent_decode_str(token).decode_utf8_lossy().into_owned()),
         asset: matches!(reference, "pulumi.json#/Asset" | "pulumi.json#/Archive"),
         document: spec["oneOf"].as_array().into_iter().flatten().any(|choice| {
             choice["$ref"]

@@ -5,12 +5,16 @@ use std::fs;
 use std::path::Path;
 
 use super::published::{Properties, Property, Published};
+use crate::input::{Limit, read_optional_text, read_text};
 use crate::model::{Context, Result};
 
+const MANIFEST: &str = "pulumi-plugin.json";
+
 pub fn read(folder: &Path) -> Result<Published> {
-    let manifest = fs::read(folder.join("pulumi-plugin.json")).context("pulumi-plugin.json")?;
-    let manifest: serde_json::Value =
-        serde_json::from_slice(&manifest).context("pulumi-plugin.json")?;
+    // A folder without a manifest is no SDK, and is not searched.
+    let manifest = read_optional_text(&folder.join(MANIFEST), Limit::WRITTEN)?;
+    let Some(manifest) = manifest else { return Ok(Published::default()) };
+    let manifest: serde_json::Value = serde_json::from_str(&manifest).context(MANIFEST)?;
     let name = manifest["name"].as_str().unwrap_or_default().to_owned();
     let mut published = Published { name, ..Published::default() };
     read_module(folder, "", &mut published)?;
@@ -20,17 +24,13 @@ pub fn read(folder: &Path) -> Result<Published> {
 fn read_module(folder: &Path, module: &str, published: &mut Published) -> Result<()> {
     for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())?.flatten() {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        // Output types have everything that input types have. Only a provider's settings have none.
+        let is_needed = name.ends_with(".py") && (name != "_inputs.py" || module.is_empty());
         if path.is_dir() {
             read_module(&path, &format!("{module}{name}."), published)?;
-        // Output types have everything that input types have. Only a provider's settings have none.
-        } else if name.ends_with(".py") && (name != "_inputs.py" || module.is_empty()) {
-            let text = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-            read_file(
-                &text,
-                module,
-                matches!(name.as_str(), "outputs.py" | "_inputs.py"),
-                published,
-            );
+        } else if is_needed {
+            let holds_types = matches!(name.as_str(), "outputs.py" | "_inputs.py");
+            read_file(&read_text(&path, Limit::GENERATED)?, module, holds_types, published);
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ mod package;
 pub use cache::{RawSchemas, SchemaCache};
 pub use catalog::{Catalog, Kind, Naming};
 pub use inflect::singular;
-pub use names::{default_property, nearest, snake, without_prefix};
+pub use names::{default_property, first_free, nearest, snake, without_prefix};
 pub use package::package_schema;
 
 #[cfg(test)]

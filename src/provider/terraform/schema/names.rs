@@ -7,7 +7,7 @@ use crate::provider::terraform::mapping::Fields;
 use crate::provider::terraform::values::{Field, Object, Type};
 
 /// `b64_url` becomes `b64Url`. Underscores at either end stay.
-pub fn camel(name: &str) -> String {
+fn camel(name: &str) -> String {
     let body = name.trim_start_matches('_');
     let mut words = body.split('_');
     let mut camel = format!("{}{}", &name[..name.len() - body.len()], words.next().unwrap_or(""));
@@ -115,17 +115,23 @@ pub fn tokens<'a>(
             (None, None) if base == "Provider" => base.insert_str(0, &pascal(package)),
             (None, None) => {}
         }
-        let (mut member, mut copies) = (base.clone(), 1);
-        while !taken.insert(member.to_lowercase()) {
-            copies += 1;
-            member = format!("{base}V{copies}");
-        }
+        let member = first_free(&base, "V", |member| taken.insert(member.to_lowercase()));
         (format!("{package}:index/{}:{member}", decapitalise(&member)), name.to_owned())
     };
     names.map(token).collect()
 }
 
-pub fn decapitalise(word: &str) -> String {
+/// `name` if it is free, and else the first of `<name><infix>2`, `<name><infix>3`... that is.
+pub fn first_free(name: &str, infix: &str, mut is_free: impl FnMut(&str) -> bool) -> String {
+    let (mut candidate, mut copies) = (name.to_owned(), 1);
+    while !is_free(&candidate) {
+        copies += 1;
+        candidate = format!("{name}{infix}{copies}");
+    }
+    candidate
+}
+
+fn decapitalise(word: &str) -> String {
     let mut letters = word.chars();
     letters.next().map(|first| first.to_ascii_lowercase()).into_iter().chain(letters).collect()
 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value as Json, json};
 
 use super::inflect::singular;
-use super::names::capitalise;
+use super::names::{capitalise, first_free};
 use super::{Catalog, Kind};
 use crate::model::{PackageSpec, Result};
 use crate::provider::terraform::values::{Field, Form, Object, Type};
@@ -196,11 +196,8 @@ impl<'a> Owner<'a> {
             return token.clone();
         }
         let token_for = |name: &str| format!("{}/{name}:{name}", self.module);
-        let (mut token, mut copies) = (token_for(name), 1);
-        while self.types.contains_key(&token) {
-            copies += 1;
-            token = token_for(&format!("{name}{copies}"));
-        }
+        let is_free = |name: &str| !self.types.contains_key(&token_for(name));
+        let token = token_for(&first_free(name, "", is_free));
         self.types.insert(token.clone(), Json::Null);
         let properties = self.properties(object, name, depth, |_| true, |field| field.required);
         self.types.insert(token.clone(), object_type(properties));

@@ -148,6 +148,26 @@ impl Datum {
         }
     }
 
+    /// Visits the fields of the object that this is, or of each that it is a collection of.
+    pub fn for_each_field(&mut self, ty: &Type, visit: &mut impl FnMut(&Field, &mut Datum)) {
+        match (ty, self) {
+            (Type::Object(object), Self::Map(map)) => {
+                for (name, value) in map {
+                    if let Some(field) = object.field(name) {
+                        visit(field, value);
+                    }
+                }
+            }
+            (Type::Map(item), Self::Map(map)) => {
+                map.values_mut().for_each(|value| value.for_each_field(item, visit));
+            }
+            (Type::List(item) | Type::Set(item), Self::List(items)) => {
+                items.iter_mut().for_each(|value| value.for_each_field(item, visit));
+            }
+            _ => {}
+        }
+    }
+
     /// A copy with its sets sorted, so that equal values compare as equal.
     pub fn canonical(&self, ty: &Type) -> Datum {
         let child = |item: &Datum, ty: Option<&Type>| item.canonical(ty.unwrap_or(&Type::Dynamic));

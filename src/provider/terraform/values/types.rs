@@ -107,7 +107,9 @@ impl Object {
     }
 
     pub fn property(&self, property: &str) -> Option<&Field> {
-        self.fields.iter().find(|field| field.property == property)
+        // A dynamic value may have thousands of keys, and each is its own name.
+        let same_name = self.field(property).filter(|field| field.property == property);
+        same_name.or_else(|| self.fields.iter().find(|field| field.property == property))
     }
 }
 

@@ -50,10 +50,13 @@ def arguments(
     return inputs, given
 
 
-def properties(shape: type[Any], inputs: Mapping[str, Any], outputs: Iterable[str]) -> Any:
+def properties(
+    shape: type[Any], inputs: Mapping[str, Any], secrets: Iterable[str], outputs: Iterable[str]
+) -> Any:
     """Inputs in the form whose types tell Pulumi how to rename keys, with room for the outputs."""
     made = object.__new__(shape)
     made.__dict__.update(dict.fromkeys(outputs), **inputs)
+    made.__dict__.update({key: pulumi.Output.secret(inputs[key]) for key in secrets if key in inputs})
     return made
 
 

@@ -32,21 +32,29 @@ async function reference() {
 }
 
 /**
+ * The names of a resource's properties.
+ * @typedef {{ outputs: string[], secretInputs: string[], secretOutputs: string[] }} Shape
+ */
+
+/**
  * Pulumi makes an output for each key that a resource is given, so the outputs' keys are added.
  * @param {pulumi.Inputs | undefined} args
- * @param {string[]} outputs
+ * @param {Shape} shape
  * @returns {pulumi.Inputs}
  */
-function properties(args, outputs) {
-  return { ...Object.fromEntries(outputs.map((key) => [key, undefined])), ...args };
+function properties(args, shape) {
+  const made = { ...Object.fromEntries(shape.outputs.map((key) => [key, undefined])), ...args };
+  for (const key of shape.secretInputs.filter((key) => made[key] !== undefined)) {
+    made[key] = pulumi.secret(made[key]);
+  }
+  return made;
 }
 
 /**
  * @param {string} token
- * @param {string[]} outputs
- * @param {string[]} secrets
+ * @param {Shape} shape
  */
-exports.resource = (token, outputs, secrets) =>
+exports.resource = (token, shape) =>
   class extends pulumi.CustomResource {
     /**
      * @param {string} name
@@ -54,8 +62,8 @@ exports.resource = (token, outputs, secrets) =>
      * @param {pulumi.CustomResourceOptions} [opts]
      */
     constructor(name, args, opts) {
-      const options = pulumi.mergeOptions({ ...DEFAULTS, additionalSecretOutputs: secrets }, opts);
-      super(token, name, properties(args, outputs), options, false, reference());
+      const ours = { ...DEFAULTS, additionalSecretOutputs: shape.secretOutputs };
+      super(token, name, properties(args, shape), pulumi.mergeOptions(ours, opts), false, reference());
     }
 
     /**
@@ -71,9 +79,9 @@ exports.resource = (token, outputs, secrets) =>
 
 /**
  * @param {string} token
- * @param {string[]} outputs
+ * @param {Shape} shape
  */
-exports.component = (token, outputs) =>
+exports.component = (token, shape) =>
   class extends pulumi.ComponentResource {
     /**
      * @param {string} name
@@ -81,12 +89,12 @@ exports.component = (token, outputs) =>
      * @param {pulumi.ComponentResourceOptions} [opts]
      */
     constructor(name, args, opts) {
-      super(token, name, properties(args, outputs), { ...DEFAULTS, ...opts }, true, reference());
+      super(token, name, properties(args, shape), { ...DEFAULTS, ...opts }, true, reference());
     }
   };
 
-/** @param {string[]} outputs */
-exports.provider = (outputs) =>
+/** @param {Shape} shape */
+exports.provider = (shape) =>
   class extends pulumi.ProviderResource {
     /**
      * @param {string} name
@@ -94,7 +102,7 @@ exports.provider = (outputs) =>
      * @param {pulumi.ResourceOptions} [opts]
      */
     constructor(name, args, opts) {
-      super(NAME, name, properties(args, outputs), { ...DEFAULTS, ...opts }, false, reference());
+      super(NAME, name, properties(args, shape), { ...DEFAULTS, ...opts }, false, reference());
     }
   };
 

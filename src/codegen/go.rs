@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::names::{Scope, comment_lines, pascal, quoted, snake};
-use super::package::{Member, Object, Package, Property, Role, Type};
+use super::package::{Member, Object, Package, Property, Role, Type, secret_names};
 use super::{Files, NOTICE, PULUMI_SDK, emit, fill, plugin_manifest};
 
 const SUPPORT: &str = include_str!("../../assets/codegen/support.go.in");
@@ -73,6 +73,15 @@ struct Writer<'a> {
     outputs: Vec<String>,
 }
 
+/// Go has three types for each of a schema's.
+#[derive(Clone, Copy)]
+enum Use {
+    /// A value that is known.
+    Plain,
+    Input,
+    Output,
+}
+
 /// Properties with their Go names.
 fn named(properties: &[Property]) -> Vec<(String, &Property)> {
     let mut scope = Scope::reserving(RESERVED);
@@ -90,9 +99,9 @@ impl Writer<'_> {
     fn finish(mut self) -> String {
         if !self.outputs.is_empty() {
             emit!(self.code, "\nfunc init() {{");
-            self.outputs
-                .iter()
-                .for_each(|output| emit!(self.code, "\tpulumi.RegisterOutputType({output}{{}})"));
+            for output in &self.outputs {
+                emit!(self.code, "\tpulumi.RegisterOutputType({output}{{}})");
+            }
             emit!(self.code, "}}");
         }
         format!(
@@ -119,7 +128,7 @@ impl Writer<'_> {
             Type::List(item) => (item, "[]", "Array"),
             Type::Map(item) => (item, "map[string]", "Map"),
         };
-        let depth = |ty: &Type| std::iter::successors(Some(ty), |ty| inner(ty)).count();
+        let depth = |ty: &Type| std::iter::successors(Some(ty), |ty| ty.item()).count();
         let spelt = self
             .spelling(item)
             .filter(|_| depth(item) <= if item.object().is_some() { 1 } else { 2 });
@@ -127,42 +136,42 @@ impl Writer<'_> {
         Some((format!("{prefix}{plain}"), format!("{stem}{suffix}")))
     }
 
-    /// The property's plain, input and output types.
-    fn types(&self, property: &Property) -> [String; 3] {
-        let Some((plain, stem)) = self.spelling(&property.ty) else {
-            return ["any", "pulumi.Input", "pulumi.AnyOutput"].map(String::from);
-        };
-        let can_be_nil =
-            inner(&property.ty).is_some() || matches!(property.ty, Type::Asset | Type::Archive);
+    fn annotation(&self, property: &Property, used: Use) -> String {
+        let ty = &property.ty;
+        let can_be_nil = ty.item().is_some() || matches!(ty, Type::Asset | Type::Archive);
         let (star, pointer) = if property.required || can_be_nil { ("", "") } else { ("*", "Ptr") };
-        [
-            format!("{star}{plain}"),
-            format!("{stem}{pointer}Input"),
-            format!("{stem}{pointer}Output"),
-        ]
+        match (self.spelling(ty), used) {
+            (Some((plain, _)), Use::Plain) => format!("{star}{plain}"),
+            (Some((_, stem)), Use::Input) => format!("{stem}{pointer}Input"),
+            (Some((_, stem)), Use::Output) => format!("{stem}{pointer}Output"),
+            (None, Use::Plain) => "any".into(),
+            (None, Use::Input) => "pulumi.Input".into(),
+            (None, Use::Output) => "pulumi.AnyOutput".into(),
+        }
     }
 
     fn comment(&mut self, indent: &str, text: &str) {
-        comment_lines(text)
-            .iter()
-            .for_each(|line| emit!(self.code, "{indent}{}", format!("// {line}").trim_end()));
+        for line in comment_lines(text) {
+            emit!(self.code, "{indent}{}", format!("// {line}").trim_end());
+        }
     }
 
-    /// `column` picks one of [`Self::types`].
     fn structure(
         &mut self,
         name: &str,
         embedded: Option<&str>,
         properties: &[Property],
-        column: usize,
+        used: Use,
     ) {
         emit!(self.code, "type {name} struct {{");
-        embedded.inspect(|embedded| emit!(self.code, "\t{embedded}\n"));
+        if let Some(embedded) = embedded {
+            emit!(self.code, "\t{embedded}\n");
+        }
         for (field, property) in named(properties) {
             self.comment("\t", &property.description);
             let tag = format!("pulumi:{}", quoted(&property.name));
             let tag = if tag.contains('`') { quoted(&tag) } else { format!("`{tag}`") };
-            emit!(self.code, "\t{field} {} {tag}", self.types(property)[column]);
+            emit!(self.code, "\t{field} {} {tag}", self.annotation(property, used));
         }
         emit!(self.code, "}}");
     }
@@ -176,9 +185,9 @@ impl Writer<'_> {
 
     /// A struct of known values, and its twin that takes outputs.
     fn arguments(&mut self, plain: &str, inputs: &str, properties: &[Property]) {
-        for (name, column) in [(plain, 0), (inputs, 1)] {
+        for (name, used) in [(plain, Use::Plain), (inputs, Use::Input)] {
             self.code.push('\n');
-            self.structure(name, None, properties, column);
+            self.structure(name, None, properties, used);
         }
         self.element_type(inputs, plain);
     }
@@ -206,7 +215,8 @@ impl Writer<'_> {
 
     fn accessors(&mut self, receiver: (&str, &str), value: &str, properties: &[Property]) {
         for (field, property) in named(properties) {
-            let [plain, _, output] = self.types(property);
+            let [plain, output] =
+                [Use::Plain, Use::Output].map(|used| self.annotation(property, used));
             self.derived(receiver, &field, [&plain, &output], &format!("{value}.{field}"));
         }
     }
@@ -214,6 +224,18 @@ impl Writer<'_> {
     fn object(&mut self, object: &Object) {
         let (name, properties) = (&object.name, &object.properties);
         self.arguments(name, &format!("{name}Args"), properties);
+        self.inputs_and_outputs(name);
+        let [output, pointer, pointed] =
+            [format!("{name}Output"), format!("{name}PtrOutput"), format!("*{name}")];
+        self.derived((&output, name), &format!("To{pointer}"), [&pointed, &pointer], "&v");
+        self.derived((&pointer, &pointed), "Elem", [name, &output], "orZero(v)");
+        self.accessors((&output, name), "v", properties);
+        self.accessors((&pointer, &pointed), "orZero(v)", properties);
+        self.indexers(name);
+    }
+
+    /// The `Input` and `Output` types of an object, a pointer to one, a list and a map of them.
+    fn inputs_and_outputs(&mut self, name: &str) {
         for (shape, element) in [("", ""), ("Ptr", "*"), ("Array", "[]"), ("Map", "map[string]")] {
             let (stem, element) = (format!("{name}{shape}"), format!("{element}{name}"));
             let own =
@@ -240,12 +262,11 @@ impl Writer<'_> {
                 "\nfunc (o {stem}Output) To{stem}Output() {stem}Output {{ return o }}"
             );
         }
-        let [output, pointer, pointed] =
-            [format!("{name}Output"), format!("{name}PtrOutput"), format!("*{name}")];
-        self.derived((&output, name), &format!("To{pointer}"), [&pointed, &pointer], "&v");
-        self.derived((&pointer, &pointed), "Elem", [name, &output], "orZero(v)");
-        self.accessors((&output, name), "v", properties);
-        self.accessors((&pointer, &pointed), "orZero(v)", properties);
+    }
+
+    /// The methods that pick one object from the output of a list or a map.
+    fn indexers(&mut self, name: &str) {
+        let output = format!("{name}Output");
         for (shape, method, key, plain_key, container) in [
             ("Array", "Index", "Int", "int", "[]"),
             ("Map", "MapIndex", "String", "string", "map[string]"),
@@ -262,6 +283,19 @@ impl Writer<'_> {
         }
     }
 
+    /// Gives a resource's arguments the method `marked`, if some are secret, and returns its call.
+    fn secret_marker(&mut self, member: &Member) -> &'static str {
+        if !member.inputs.iter().any(|input| input.secret) {
+            return "";
+        }
+        emit!(self.code, "\nfunc (args {0}Args) marked() {0}Args {{", member.name);
+        for (field, _) in named(&member.inputs).iter().filter(|(_, input)| input.secret) {
+            emit!(self.code, "\targs.{field} = secret(args.{field})");
+        }
+        emit!(self.code, "\treturn args\n}}");
+        ".marked()"
+    }
+
     fn resource(&mut self, member: &Member) {
         let (name, token) = (&member.name, quoted(&member.token));
         let (state, register) = match member.role {
@@ -269,16 +303,14 @@ impl Writer<'_> {
             Role::Component => ("pulumi.ResourceState", "RegisterPackageRemoteComponentResource"),
             _ => ("pulumi.CustomResourceState", "RegisterPackageResource"),
         };
-        let secrets =
-            member.outputs.iter().filter(|output| output.secret && member.role == Role::Resource);
-        let options = format!(
-            "resourceOptions(opts{})...",
-            String::from_iter(secrets.map(|p| format!(", {}", quoted(&p.name))))
-        );
+        let outputs = if member.role == Role::Resource { &member.outputs[..] } else { &[] };
+        let secrets = secret_names(outputs).into_iter().map(|name| format!(", {}", quoted(name)));
+        let options = format!("resourceOptions(opts{})...", String::from_iter(secrets));
         self.code.push('\n');
         self.comment("", &member.description);
-        self.structure(name, Some(state), &member.outputs, 2);
+        self.structure(name, Some(state), &member.outputs, Use::Output);
         self.arguments(&format!("plain{name}Args"), &format!("{name}Args"), &member.inputs);
+        let marked = self.secret_marker(member);
 
         let mut constructor = |function: &str, parameters: &str, call: String| {
             emit!(
@@ -292,14 +324,14 @@ impl Writer<'_> {
         constructor(
             "New",
             &format!("args *{name}Args"),
-            format!("{register}({token}, name, orZero(args)"),
+            format!("{register}({token}, name, orZero(args){marked}"),
         );
         if member.role == Role::Resource {
             let parameters = format!("id pulumi.IDInput, state *{name}Args");
             constructor(
                 "Get",
                 &parameters,
-                format!("ReadPackageResource({token}, name, id, orZero(state)"),
+                format!("ReadPackageResource({token}, name, id, orZero(state){marked}"),
             );
         }
     }
@@ -323,12 +355,8 @@ impl Writer<'_> {
         );
         self.arguments(&format!("{name}Args"), &format!("{name}OutputArgs"), &member.inputs);
         self.code.push('\n');
-        self.structure(&result, None, &member.outputs, 0);
+        self.structure(&result, None, &member.outputs, Use::Plain);
         self.output(format!("{result}Output"), &result);
         self.accessors((&format!("{result}Output"), &result), "v", &member.outputs);
     }
-}
-
-fn inner(ty: &Type) -> Option<&Type> {
-    if let Type::List(item) | Type::Map(item) = ty { Some(item) } else { None }
 }

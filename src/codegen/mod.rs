@@ -165,6 +165,20 @@ mod tests {
     }
 
     #[test]
+    fn python_tells_apart_names_that_are_its_own_or_one_in_snake_case() {
+        let schema = json!({
+            "name": "x",
+            "resources": {"x:index:None": {}},
+            "functions": {"x:index:getURL": {}, "x:index:getUrl": {}},
+        });
+        let sdk = generate(&schema.to_string(), Language::Python).unwrap();
+        let index = &sdk.files["pulumi_x/__init__.py"];
+        for name in ["NoneResource", "get_url", "get_url_"] {
+            assert_eq!(index.matches(&format!(" as {name}\n")).count(), 1, "{index}");
+        }
+    }
+
+    #[test]
     fn a_name_that_is_no_folder_name_is_refused() {
         for schema in [json!({"name": "../x"}), json!({"name": "x", "version": "1/../.."})] {
             assert!(generate(&schema.to_string(), Language::Yaml).is_err());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::names::{Scope, comment_lines, quoted};
-use super::package::{Member, Package, Property, Role, Type};
+use super::package::{Member, Package, Property, Role, Type, secret_names};
 use super::{Files, NOTICE, emit, fill, plugin_manifest};
 
 const SUPPORT: &str = include_str!("../../assets/codegen/support.js");
@@ -106,9 +106,9 @@ impl Writer<'_> {
         let lines = comment_lines(text);
         if !lines.is_empty() {
             emit!(self.types, "{indent}/**");
-            lines
-                .iter()
-                .for_each(|line| emit!(self.types, "{indent} * {}", line.replace("*/", "*\\/")));
+            for line in lines {
+                emit!(self.types, "{indent} * {}", line.replace("*/", "*\\/"));
+            }
             emit!(self.types, "{indent} */");
         }
     }
@@ -126,13 +126,16 @@ impl Writer<'_> {
 
     fn resource(&mut self, member: &Member) {
         let Member { name, inputs, outputs, .. } = member;
-        let (token, keys) =
-            (quoted(&member.token), json!(Vec::from_iter(outputs.iter().map(|p| &p.name))));
-        let secrets = json!(Vec::from_iter(outputs.iter().filter(|p| p.secret).map(|p| &p.name)));
+        let shape = json!({
+            "outputs": Vec::from_iter(outputs.iter().map(|output| &output.name)),
+            "secretInputs": secret_names(inputs),
+            "secretOutputs": secret_names(outputs),
+        });
+        let token = quoted(&member.token);
         let (base, options, made) = match member.role {
-            Role::Provider => ("Provider", "", format!("provider({keys})")),
-            Role::Component => ("Component", "Component", format!("component({token}, {keys})")),
-            _ => ("Custom", "Custom", format!("resource({token}, {keys}, {secrets})")),
+            Role::Provider => ("Provider", "", format!("provider({shape})")),
+            Role::Component => ("Component", "Component", format!("component({token}, {shape})")),
+            _ => ("Custom", "Custom", format!("resource({token}, {shape})")),
         };
         emit!(self.code, "exports.{name} = class {name} extends support.{made} {{}};");
 

@@ -61,7 +61,11 @@ pub struct Property {
     pub description: String,
 }
 
-#[derive(Clone, PartialEq)]
+/// The names of those that are secret.
+pub fn secret_names(properties: &[Property]) -> Vec<&str> {
+    properties.iter().filter(|it| it.secret).map(|it| it.name.as_str()).collect()
+}
+
 pub enum Type {
     Bool,
     Integer,
@@ -77,14 +81,19 @@ pub enum Type {
 }
 
 impl Type {
+    /// What a list or a map holds.
+    pub fn item(&self) -> Option<&Type> {
+        if let Self::List(item) | Self::Map(item) = self { Some(item) } else { None }
+    }
+
+    /// The object that this is, or is a collection of.
     pub fn object(&self) -> Option<usize> {
-        match self {
-            Self::Object(index) => Some(*index),
-            Self::List(item) | Self::Map(item) => item.object(),
-            _ => None,
-        }
+        if let Self::Object(index) = self { Some(*index) } else { self.item()?.object() }
     }
 }
+
+/// What Python and TypeScript, or the code that is generated for them, mean by these names.
+const RESERVED: &str = "Any False Mapping None Optional Sequence True Union Partial Promise Record";
 
 /// What the languages add to a name to make the names of its companions.
 const SUFFIXES: [&str; 14] = [
@@ -106,6 +115,7 @@ const SUFFIXES: [&str; 14] = [
 
 impl Package {
     pub fn parse(text: &str) -> Result<Self> {
+        // `Packages::write_sdk` takes text that its caller read, perhaps with a byte order mark.
         let schema: Json =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).context("invalid schema")?;
         let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
@@ -126,9 +136,7 @@ impl Package {
         });
 
         let reader = Reader::new(&schema);
-        let mut scope = Scope::reserving([
-            "Any", "Mapping", "Optional", "Sequence", "Union", "Promise", "Record",
-        ]);
+        let mut scope = Scope::reserving(RESERVED.split_whitespace());
         let members = reader.members(&name, &mut scope);
         let objects = reader.objects(&mut scope);
         let download_url = text(&schema["pluginDownloadURL"]);
@@ -140,18 +148,13 @@ impl Package {
 
     fn trace_use(&mut self) {
         for (user, member) in self.members.iter().enumerate() {
-            for (properties, as_input) in [(&member.inputs, true), (&member.outputs, false)] {
-                let mut waiting: Vec<_> = properties.iter().filter_map(|p| p.ty.object()).collect();
-                let mut seen = BTreeSet::new();
-                while let Some(index) = waiting.pop() {
-                    let object = &mut self.objects[index];
-                    if seen.insert(index) {
-                        object.users.insert(user);
-                        *(if as_input { &mut object.is_input } else { &mut object.is_output }) =
-                            true;
-                        waiting.extend(object.properties.iter().filter_map(|p| p.ty.object()));
-                    }
-                }
+            for index in reachable(&self.objects, &member.inputs) {
+                self.objects[index].users.insert(user);
+                self.objects[index].is_input = true;
+            }
+            for index in reachable(&self.objects, &member.outputs) {
+                self.objects[index].users.insert(user);
+                self.objects[index].is_output = true;
             }
         }
     }
@@ -170,6 +173,19 @@ impl Package {
     }
 }
 
+/// The objects that these properties hold, at any depth.
+fn reachable(objects: &[Object], properties: &[Property]) -> BTreeSet<usize> {
+    let (mut found, mut waiting) = (BTreeSet::new(), vec![properties]);
+    while let Some(properties) = waiting.pop() {
+        for index in properties.iter().filter_map(|property| property.ty.object()) {
+            if found.insert(index) {
+                waiting.push(&objects[index].properties);
+            }
+        }
+    }
+    found
+}
+
 struct Reader<'a> {
     schema: &'a Json,
     /// Object types' indexes by token.
@@ -184,64 +200,47 @@ impl<'a> Reader<'a> {
 
     fn members(&self, package: &str, scope: &mut Scope) -> Vec<Member> {
         let provider = format!("pulumi:providers:{package}");
-        let resources = section(self.schema, "resources").map(|(token, spec)| {
-            (
-                if spec["isComponent"] == true { Role::Component } else { Role::Resource },
-                token,
-                spec,
-            )
-        });
-        let functions = (section(self.schema, "functions"))
-            // Methods, and functions that return a single value, have calls of their own.
-            .filter(|(_, spec)| spec["inputs"]["properties"]["__self__"].is_null())
-            .filter(|(_, spec)| {
-                spec["returnType"].is_null() || !spec["returnType"]["properties"].is_null()
-            })
-            .map(|(token, spec)| (Role::Function, token, spec));
-        let all = [(Role::Provider, &provider, &self.schema["provider"])]
-            .into_iter()
-            .chain(resources)
-            .chain(functions);
-        let member = |(role, token, spec): (Role, &String, &Json)| {
-            let (inputs, mut outputs) = match role {
-                Role::Function => {
-                    let outputs = spec.get("outputs").unwrap_or(&spec["returnType"]);
-                    (
-                        self.properties(&spec["inputs"], "properties", "required"),
-                        self.properties(outputs, "properties", "required"),
-                    )
-                }
-                _ => (
-                    self.properties(spec, "inputProperties", "requiredInputs"),
-                    self.properties(spec, "properties", "required"),
-                ),
-            };
-            outputs.retain(|output| {
-                role == Role::Function || !matches!(output.name.as_str(), "id" | "urn")
-            });
-            let name = if role == Role::Provider { "Provider".into() } else { name_of(token) };
-            let (padding, extra) = match role {
-                Role::Function => ("Function", ["{}Result", "{}ResultOutput"]),
-                _ => ("Resource", ["New{}", "{}State"]),
-            };
-            let name = scope.claim(name, padding, |name| {
-                forms(name).into_iter().chain(extra.map(|form| form.replace("{}", name))).collect()
-            });
-            Member {
-                role,
-                token: token.clone(),
-                name,
-                description: description(spec),
-                inputs,
-                outputs,
+        let mut members =
+            vec![self.member(Role::Provider, &provider, &self.schema["provider"], scope)];
+        for (token, spec) in section(self.schema, "resources") {
+            let role = if spec["isComponent"] == true { Role::Component } else { Role::Resource };
+            members.push(self.member(role, token, spec, scope));
+        }
+        for (token, spec) in section(self.schema, "functions") {
+            // These two have calls of their own, which no generated SDK makes.
+            let is_method = !spec["inputs"]["properties"]["__self__"].is_null();
+            let returns_one_value =
+                !spec["returnType"].is_null() && spec["returnType"]["properties"].is_null();
+            if !is_method && !returns_one_value {
+                members.push(self.member(Role::Function, token, spec, scope));
             }
-        };
-        let members: Vec<_> = all.map(member).collect();
+        }
         // In Go, `GetThing` reads a resource, and a function of that name is called `LookupThing`.
         for member in members.iter().filter(|member| member.role == Role::Resource) {
             scope.claim_one(format!("Get{}", member.name));
         }
         members
+    }
+
+    fn member(&self, role: Role, token: &str, spec: &Json, scope: &mut Scope) -> Member {
+        let fields = |spec| self.properties(spec, "properties", "required");
+        let (inputs, outputs) = if role == Role::Function {
+            (fields(&spec["inputs"]), fields(spec.get("outputs").unwrap_or(&spec["returnType"])))
+        } else {
+            let mut outputs = fields(spec);
+            outputs.retain(|output| !matches!(output.name.as_str(), "id" | "urn"));
+            (self.properties(spec, "inputProperties", "requiredInputs"), outputs)
+        };
+        let name = if role == Role::Provider { "Provider".into() } else { name_of(token) };
+        let (padding, extra) = match role {
+            Role::Function => ("Function", ["{}Result", "{}ResultOutput"]),
+            _ => ("Resource", ["New{}", "{}State"]),
+        };
+        let name = scope.claim(name, padding, |name| {
+            forms(name).into_iter().chain(extra.map(|form| form.replace("{}", name))).collect()
+        });
+        let (token, description) = (token.to_owned(), description(spec));
+        Member { role, token, name, description, inputs, outputs }
     }
 
     fn objects(&self, scope: &mut Scope) -> Vec<Object> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::names::{Scope, comment_lines, quoted, snake};
-use super::package::{Member, Object, Package, Property, Role, Type};
+use super::package::{Member, Object, Package, Property, Role, Type, secret_names};
 use super::{Files, NOTICE, PULUMI_SDK, emit};
 
 const SUPPORT: &str = include_str!("../../assets/codegen/_support.py");
@@ -52,21 +52,23 @@ const LAZY_LOADING: &str = r#"else:
 pub fn generate(package: &Package) -> (String, Files) {
     let module = format!("pulumi_{}", package.name.replace('-', "_"));
     let (own, shared) = package.objects_by_user();
-    let mut written = vec![("_types".to_owned(), Writer::new(package))];
-    shared.iter().for_each(|object| written[0].1.object(object));
+    let mut types = Writer::new(package);
+    shared.iter().for_each(|object| types.object(object));
+    let mut written = vec![("_types".to_owned(), types)];
     let mut stems = Scope::reserving(["_types", "_support"]);
+    let mut functions = Scope::reserving(RESERVED.split_whitespace());
     for (member, objects) in package.members.iter().zip(own) {
-        let mut writer = Writer::new(package);
+        let (mut writer, name) = (Writer::new(package), snake(&member.name));
         if !shared.is_empty() {
             emit!(writer.code, "from ._types import *");
         }
         objects.iter().for_each(|object| writer.object(object));
-        if member.role == Role::Function {
-            writer.function(member)
-        } else {
-            writer.resource(member)
+        let stem = stems.claim_one(format!("_{name}"));
+        match member.role {
+            Role::Function => writer.function(member, &functions.claim_one(name)),
+            _ => writer.resource(member),
         }
-        written.push((stems.claim_one(format!("_{}", snake(&member.name))), writer));
+        written.push((stem, writer));
     }
 
     let mut files = Files::new();
@@ -97,10 +99,19 @@ fn project_file(module: &str, version: &str) -> String {
     // Python has its own notation for pre-releases, and the plugin's version is kept elsewhere.
     let version = version.split(['-', '+']).next().unwrap_or(version);
     format!(
-        "# {NOTICE}\n[project]\nname = \"{module}\"\nversion = \"{version}\"\n\
-         dependencies = [\"pulumi>={PULUMI_SDK},<4\", \"typing-extensions>=4.11\"]\n\n\
-         [build-system]\nrequires = [\"setuptools>=61\"]\nbuild-backend = \"setuptools.build_meta\"\n\n\
-         [tool.setuptools.package-data]\n{module} = [\"py.typed\", \"pulumi-plugin.json\"]\n"
+        r#"# {NOTICE}
+[project]
+name = "{module}"
+version = "{version}"
+dependencies = ["pulumi>={PULUMI_SDK},<4", "typing-extensions>=4.11"]
+
+[build-system]
+requires = ["setuptools>=61"]
+build-backend = "setuptools.build_meta"
+
+[tool.setuptools.package-data]
+{module} = ["py.typed", "pulumi-plugin.json"]
+"#
     )
 }
 
@@ -246,66 +257,107 @@ impl<'a> Writer<'a> {
     }
 
     fn resource(&mut self, member: &Member) {
-        let (name, inputs, outputs) = (&member.name, named(&member.inputs), named(&member.outputs));
+        let name = &member.name;
         self.class(format!("{name}Args"), &member.inputs, true);
-        let (base, token, remote) = match member.role {
-            Role::Provider => ("Provider", &self.package.name, ""),
-            Role::Component => ("Component", &member.token, "remote=True, "),
-            _ => ("Custom", &member.token, ""),
+        let base = match member.role {
+            Role::Provider => "Provider",
+            Role::Component => "Component",
+            _ => "Custom",
         };
-        let secrets =
-            json!(Vec::from_iter(member.outputs.iter().filter(|p| p.secret).map(|p| &p.name)));
-        let register = |given: &str| {
-            format!(
-                "{},\n            resource_name,\n            _support.properties({name}Args, {given}, {}),\n            \
-                 _support.options(opts, {secrets}),\n            {remote}package_ref=_support.package(),\n        )",
-                quoted(token),
-                json!(Vec::from_iter(outputs.iter().map(|(name, _)| name))),
-            )
-        };
-
         emit!(self.code, "\n\nclass {name}(pulumi.{base}Resource):");
         self.docstring("    ", &member.description);
-        let overload = "\n    @_typing.overload\n    def __init__(\n        self,\n        resource_name: _builtins.str,";
-        let options = "        opts: Optional[pulumi.ResourceOptions] = None,";
-        emit!(self.code, "{overload}\n{options}");
-        self.parameters("        ", &inputs, Use::Given);
-        emit!(
-            self.code,
-            "    ) -> None: ...\n{overload}\n        args: {name}Args,\n{options}\n    ) -> None: ...\n\n    \
-             def __init__(self, resource_name: _builtins.str, *placed: Any, **named: Any) -> None:\n        \
-             inputs, opts = _support.arguments({name}Args, placed, named)\n        \
-             super().__init__(\n            {}",
-            register("vars(inputs)")
-        );
+        self.constructor(member);
         if member.role == Role::Resource {
-            emit!(
-                self.code,
-                "\n    @_builtins.staticmethod\n    def get(\n        resource_name: _builtins.str,\n        \
-                 id: pulumi.Input[_builtins.str],\n        opts: Optional[pulumi.ResourceOptions] = None,\n    \
-                 ) -> {name}:\n        \"\"\"Reads one that exists, without managing it.\"\"\"\n        \
-                 opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(id=id))\n        \
-                 found = {name}.__new__({name})\n        pulumi.CustomResource.__init__(\n            \
-                 found,\n            {}\n        return found",
-                register("{}")
-            );
+            self.lookup(member);
         }
-        for (name, property) in &outputs {
-            self.getter(
-                name,
-                property,
-                &format!("pulumi.Output[{}]", self.property_annotation(property, Use::Output)),
-            );
+        for (name, property) in named(&member.outputs) {
+            let annotation = self.property_annotation(property, Use::Output);
+            self.getter(&name, property, &format!("pulumi.Output[{annotation}]"));
         }
         self.exports.push(name.clone());
     }
 
-    fn function(&mut self, member: &Member) {
+    fn constructor(&mut self, member: &Member) {
+        let (name, registration) = (&member.name, self.registration(member, "vars(inputs)"));
+        emit!(
+            self.code,
+            "
+    @_typing.overload
+    def __init__(
+        self,
+        resource_name: _builtins.str,
+        opts: Optional[pulumi.ResourceOptions] = None,"
+        );
+        self.parameters("        ", &named(&member.inputs), Use::Given);
+        emit!(
+            self.code,
+            "    ) -> None: ...
+
+    @_typing.overload
+    def __init__(
+        self,
+        resource_name: _builtins.str,
+        args: {name}Args,
+        opts: Optional[pulumi.ResourceOptions] = None,
+    ) -> None: ...
+
+    def __init__(self, resource_name: _builtins.str, *placed: Any, **named: Any) -> None:
+        inputs, opts = _support.arguments({name}Args, placed, named)
+        super().__init__(
+            {registration}
+        )"
+        );
+    }
+
+    fn lookup(&mut self, member: &Member) {
+        let (name, registration) = (&member.name, self.registration(member, "{}"));
+        emit!(
+            self.code,
+            r#"
+    @_builtins.staticmethod
+    def get(
+        resource_name: _builtins.str,
+        id: pulumi.Input[_builtins.str],
+        opts: Optional[pulumi.ResourceOptions] = None,
+    ) -> {name}:
+        """Reads one that exists, without managing it."""
+        opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(id=id))
+        found = {name}.__new__({name})
+        pulumi.CustomResource.__init__(
+            found,
+            {registration}
+        )
+        return found"#
+        );
+    }
+
+    /// The arguments of the base class's constructor. `inputs` is an expression for a dictionary.
+    fn registration(&self, member: &Member, inputs: &str) -> String {
+        let names = |properties, wanted: fn(&Property) -> bool| {
+            let named = named(properties).into_iter().filter(|(_, property)| wanted(property));
+            json!(Vec::from_iter(named.map(|(name, _)| name)))
+        };
+        let secret_inputs = names(&member.inputs, |input| input.secret);
+        let outputs = names(&member.outputs, |_| true);
+        let secret_outputs = json!(secret_names(&member.outputs));
+        let is_provider = member.role == Role::Provider;
+        let token = quoted(if is_provider { &self.package.name } else { &member.token });
+        let remote = if member.role == Role::Component { "remote=True, " } else { "" };
+        let name = &member.name;
+        format!(
+            "{token},
+            resource_name,
+            _support.properties({name}Args, {inputs}, {secret_inputs}, {outputs}),
+            _support.options(opts, {secret_outputs}),
+            {remote}package_ref=_support.package(),"
+        )
+    }
+
+    fn function(&mut self, member: &Member, function: &str) {
         let (result, inputs) = (format!("{}Result", member.name), named(&member.inputs));
         self.class(result.clone(), &member.outputs, false);
         let given: Vec<_> =
             inputs.iter().map(|(name, p)| format!("{}: {name}", quoted(&p.name))).collect();
-        let function = Scope::reserving(RESERVED.split_whitespace()).claim_one(snake(&member.name));
         for (suffix, used, returned) in [
             ("", Use::Plain, result.clone()),
             ("_output", Use::Declared, format!("pulumi.Output[{result}]")),

@@ -22,6 +22,14 @@ fn generate_awkward(sandbox: &Sandbox, language: &str) {
     sandbox.run(&format!("package gen-sdk awkward.json --language {language}")).success();
 }
 
+/// Writes `marked/<language>` for a schema with secret inputs, of which its provider knows nothing.
+fn generate_marked(sandbox: &Sandbox, language: &str) {
+    sandbox.write("marked.json", include_str!("../../fixtures/terraform/sdk/marked.json"));
+    sandbox
+        .run(&format!("package gen-sdk marked.json --language {language} --out marked"))
+        .success();
+}
+
 fn deploy(sandbox: &Sandbox) {
     sandbox.up().success();
     let outputs = sandbox.outputs();
@@ -29,6 +37,16 @@ fn deploy(sandbox: &Sandbox) {
     assert!(outputs["key"].as_str().unwrap().starts_with("-----BEGIN"));
     assert_eq!(sandbox.run("stack output --json").success().json()["key"], "[secret]");
     assert!(sandbox.resource("key")["provider"].as_str().unwrap().contains("providers:tls::own::"));
+
+    assert!(!sandbox.state().to_string().contains("hush"));
+    let state = sandbox.run("stack export --show-secrets").success().json();
+    let resources = state["deployment"]["resources"].as_array().unwrap();
+    let command = resources.iter().find(|it| it["type"] == "plumb:index:Command").unwrap();
+    let inputs = command["inputs"].as_object().unwrap().values();
+    assert_eq!(
+        Vec::from_iter(inputs.map(|input| &input["plaintext"])),
+        [r#"{"A":"hush"}"#, r#""hush""#, r#"{"apiKey":"hush"}"#]
+    );
 }
 
 #[test]
@@ -38,7 +56,9 @@ fn python() {
     sandbox.write("__main__.py", include_str!("../../fixtures/terraform/sdk/__main__.py"));
     sandbox.run(ADD).success().says("Import it as pulumi_tls");
     assert_eq!(sandbox.read("requirements.txt"), "pulumi\nsdks/tls\n");
-    sandbox.env("PYTHONPATH", "sdks/tls").env("MYPYPATH", "sdks/tls:sdk/python");
+    generate_marked(&sandbox, "python");
+    sandbox.env("PYTHONPATH", "sdks/tls:marked/python");
+    sandbox.env("MYPYPATH", "sdks/tls:marked/python:sdk/python");
     deploy(&sandbox);
 
     let mypy = |files: &str| run(&sandbox, "mypy", &format!("--disallow-incomplete-defs {files}"));
@@ -62,6 +82,7 @@ fn typescript() {
         std::os::unix::fs::symlink(installed.join("node_modules").join(name), link).unwrap();
     }
     std::os::unix::fs::symlink("../../sdks/tls", sandbox.path("node_modules/@pulumi/tls")).unwrap();
+    generate_marked(&sandbox, "nodejs");
     deploy(&sandbox);
 
     generate_awkward(&sandbox, "nodejs");
@@ -75,7 +96,7 @@ fn typescript() {
         .filter(|line| line.starts_with("index.ts") || line.starts_with("sdk"));
     assert_eq!(
         Vec::from_iter(ours.map(|line| line.split(": ").next().unwrap())),
-        ["index.ts(8,3)"],
+        ["index.ts(9,3)"],
         "{checked}"
     );
 }
@@ -90,11 +111,13 @@ fn go() {
         sandbox.env(cache, String::from_utf8(folder).unwrap().trim());
     }
     sandbox.env("GOPROXY", "off").run(ADD).success().says("go mod tidy");
+    // Without a module of its own, an SDK is part of the project's and needs no download.
+    generate_marked(&sandbox, "go");
+    fs::remove_file(sandbox.path("marked/go/go.mod")).unwrap();
     tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
     deploy(&sandbox);
 
     generate_awkward(&sandbox, "go");
-    // Without a module of its own, it is part of the project's and needs no download.
     fs::remove_file(sandbox.path("sdk/go/go.mod")).unwrap();
     run(&sandbox, &go, "vet ./... github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls")
         .success();

@@ -39,6 +39,14 @@ pub(crate) async fn body(mut response: reqwest::Response, limit: Limit) -> Resul
     Ok(bytes.into())
 }
 
+/// The URL without its user, password and query, any of which may be a credential.
+pub(crate) fn shown(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let authority = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
 /// The algorithms behind every TLS connection.
 #[expect(
     deprecated,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use url::Url;
 
+use crate::http;
 use crate::model::{Asset, AssetSource, Context, Error, Result};
 
 /// A stream of bytes whose length is known beforehand.
@@ -66,8 +67,6 @@ pub(super) fn parse_url(uri: &str) -> Result<Url> {
 
 /// A download goes to a temporary file, which gives it a size and lets a ZIP reader seek.
 pub(super) fn open_url(url: &Url) -> Result<File> {
-    // Credentials and signatures stay out of messages.
-    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
     match url.scheme() {
         "file" => match url.to_file_path() {
             Ok(path) => open_file(&path),
@@ -75,14 +74,14 @@ pub(super) fn open_url(url: &Url) -> Result<File> {
         },
         "http" | "https" => tokio::runtime::Handle::current()
             .block_on(download(url))
-            .with_context(|| format!("cannot download {shown}")),
+            .with_context(|| format!("cannot download {}", http::shown(url.as_str()))),
         scheme => Err(Error::other(format!("cannot read an asset or archive from {scheme}://"))
             .with_hint("use a file://, http:// or https:// URI")),
     }
 }
 
 async fn download(url: &Url) -> Result<File> {
-    let answer = crate::http::client()?.get(url.clone()).send().await;
+    let answer = http::client()?.get(url.clone()).send().await;
     let mut response = answer
         .and_then(reqwest::Response::error_for_status)
         .map_err(reqwest::Error::without_url)

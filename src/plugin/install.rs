@@ -9,10 +9,11 @@ use semver::Version;
 use tokio::task::spawn_blocking;
 
 use super::cache::{is_whole, partial_marker};
-use super::origin::{Origin, get, platform, shown};
+use super::origin::{Origin, get, platform};
 use super::unpack::{LARGEST, unpack};
 use super::{Launcher, POLICY_MANIFEST, Plugin, Sources, Wanted};
 use crate::asset::sha256;
+use crate::http::shown;
 use crate::model::{Context, Error, ErrorKind, Progress, Result};
 
 /// How many bytes pass between two reports of progress.

@@ -8,7 +8,7 @@ use semver::Version;
 use serde::Deserialize;
 
 use super::{Kind, Launcher, Wanted};
-use crate::http;
+use crate::http::{self, shown};
 use crate::input::Limit;
 use crate::model::{Context, Error, Result};
 use crate::retry::{Retry, is_passing};
@@ -217,14 +217,6 @@ fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
         return Ok(Some(result));
     }
     Ok(None)
-}
-
-/// The URL without its user, password and query, any of which may be a credential.
-pub(super) fn shown(url: &str) -> String {
-    let url = url.split('?').next().unwrap_or(url);
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {

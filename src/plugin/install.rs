@@ -99,7 +99,7 @@ impl Launcher {
     }
 
     /// Saves the body in a file without a name, which no crash can leave behind.
-    async fn receive(&self, what: &str, mut response: Response, near: &Path) -> Result<File> {
+    pub async fn receive(&self, what: &str, mut response: Response, near: &Path) -> Result<File> {
         let total = response.content_length();
         let label = format!("Downloading {what}");
         let report = |received, done| {

@@ -20,6 +20,7 @@ pub(crate) use origin::platform;
 pub(crate) use process::{Launch, Output, Process, Stream};
 pub(crate) use server::Server;
 pub(crate) use toolchain::{Language, Role, Sources};
+pub(crate) use unpack::check_unpacked_size;
 
 pub(crate) const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
 pub(crate) const POLICY_MANIFEST: &str = "PulumiPolicy.yaml";

@@ -21,10 +21,7 @@ pub(super) fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     for (index, entry) in archive.entries().context(damaged)?.enumerate() {
         let mut entry = entry.context(damaged)?;
         size = size.saturating_add(entry.size());
-        if size > LARGEST || index == MOST_ENTRIES {
-            let limit = format!("{} GiB or {MOST_ENTRIES} files", LARGEST >> 30);
-            return Err(Error::other(format!("its archive holds more than {limit}")));
-        }
+        check_unpacked_size(size, index + 1)?;
         let path = entry.path().context(damaged)?.into_owned();
         let target = entry.link_name().context(damaged)?;
         let stays_inside = match (entry.header().entry_type(), target) {
@@ -40,6 +37,14 @@ pub(super) fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     }
     // Only the end of the gzip stream holds its checksum.
     io::copy(&mut archive.into_inner().take(LARGEST), &mut io::sink()).context(damaged)?;
+    Ok(())
+}
+
+pub(crate) fn check_unpacked_size(bytes: u64, entries: usize) -> Result<()> {
+    if bytes > LARGEST || entries > MOST_ENTRIES {
+        let limit = format!("{} GiB or {MOST_ENTRIES} files", LARGEST >> 30);
+        return Err(Error::other(format!("its archive holds more than {limit}")));
+    }
     Ok(())
 }
 

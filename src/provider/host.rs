@@ -1,10 +1,11 @@
 //! Decides what serves a package, starts it, and stops it again.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::builtin::{self, Builtin};
@@ -47,13 +48,13 @@ impl Host {
         if needs_plugin(&package, launcher) && matches!(found(), Ok(Some(Plugin::Executable(_)))) {
             let (starter, wanted) = (self.starter.clone(), package.clone());
             let task = tokio::spawn(async move { starter.start(&wanted, &BTreeMap::new()).await });
-            self.running().early.insert(package, EarlyStart(task));
+            self.running.lock().early.insert(package, EarlyStart(task));
         }
     }
 
     /// Stops every plugin that is still running.
     pub async fn close(&self) {
-        let Running { handed_out, .. } = std::mem::take(&mut *self.running());
+        let Running { handed_out, .. } = std::mem::take(&mut *self.running.lock());
         let providers: Vec<_> = handed_out.iter().filter_map(Weak::upgrade).collect();
         join_all(providers.iter().map(|provider| provider.close())).await;
     }
@@ -63,15 +64,11 @@ impl Host {
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
     ) -> Result<Arc<RemoteProvider>> {
-        let early = renamed.is_empty().then(|| self.running().early.remove(package)).flatten();
+        let early = renamed.is_empty().then(|| self.running.lock().early.remove(package)).flatten();
         match early {
             Some(mut early) => (&mut early.0).await.map_err(Error::other)?,
             None => self.starter.start(package, renamed).await,
         }
-    }
-
-    fn running(&self) -> MutexGuard<'_, Running> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -92,7 +89,7 @@ impl ProviderHost for Host {
             Some(bridge) => Arc::new(bridge),
             None => self.start_plugin(package, environment).await?,
         };
-        self.running().handed_out.push(Arc::downgrade(&provider));
+        self.running.lock().handed_out.push(Arc::downgrade(&provider));
         Ok(provider)
     }
 }

@@ -1,8 +1,9 @@
 //! Collects what providers publish about views, for the call during which they publish it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
@@ -42,12 +43,8 @@ impl Views {
 
     pub(super) fn open(self: &Arc<Self>) -> Inbox {
         let token = Uuid::new_v4().to_string();
-        self.published().insert(token.clone(), Vec::new());
+        self.published.lock().insert(token.clone(), Vec::new());
         Inbox { views: self.clone(), token }
-    }
-
-    fn published(&self) -> MutexGuard<'_, HashMap<String, Vec<ViewStep>>> {
-        self.published.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -57,7 +54,7 @@ impl Inbox {
     }
 
     pub fn take(&self) -> Vec<ViewStep> {
-        self.views.published().remove(&self.token).unwrap_or_default()
+        self.views.published.lock().remove(&self.token).unwrap_or_default()
     }
 }
 
@@ -76,7 +73,7 @@ impl ResourceStatus for Views {
         let request = request.into_inner();
         let steps: Result<Vec<_>> = request.steps.into_iter().map(view_step).collect();
         let steps = steps.map_err(|error| Status::invalid_argument(error.message()))?;
-        let mut published = self.published();
+        let mut published = self.published.lock();
         let inbox = published.get_mut(&request.token);
         inbox.ok_or_else(|| Status::not_found("no running call has this token"))?.extend(steps);
         Ok(Response::new(()))

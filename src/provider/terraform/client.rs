@@ -1,10 +1,11 @@
 //! A Terraform provider's process, and calls to it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -91,9 +92,7 @@ impl Client {
             .envs([("TF_LOG_SDK", "off"), (&own_log, "off")]);
         let last_words = Arc::<Mutex<LastWords>>::default();
         let heard = last_words.clone();
-        let output: Output = Arc::new(move |_, line| {
-            heard.lock().unwrap_or_else(PoisonError::into_inner).hear(line)
-        });
+        let output: Output = Arc::new(move |_, line| heard.lock().hear(line));
 
         let name = format!("the Terraform provider {name}");
         let (process, greeting) = timeout(STARTING, Process::spawn_server(&name, command, output))
@@ -155,7 +154,7 @@ impl Client {
             Ok(Some(exit)) => format!("{name} ended ({exit})"),
             _ => format!("the connection to {name} broke: {}", status.message()),
         };
-        let last_words = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
+        let last_words = self.last_words.lock();
         if !last_words.lines.is_empty() {
             text.push_str(". Its last output:");
             text.extend(last_words.lines.iter().flat_map(|line| ["\n  ", line]));

@@ -1,15 +1,17 @@
 //! Where providers come from, and what is said when they cannot.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Cursor, Write};
-use std::net::TcpListener;
+use std::fs;
+use std::io::{Cursor, Write};
 use std::sync::{Arc, Mutex};
-use std::{fs, thread};
 
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
 use super::{binary, files_below, project};
+use crate::support::servers::StandIn;
 
 /// A release whose binary hands over to the real provider, which keeps the archive small.
 fn archive() -> Option<Vec<u8>> {
@@ -20,10 +22,25 @@ fn archive() -> Option<Vec<u8>> {
     Some(zip.finish().unwrap().into_inner())
 }
 
+/// Its directory says that each of its two files has nearly 4 GiB.
+fn oversized_archive() -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for name in ["a", "b"] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+    }
+    let mut bytes = zip.finish().unwrap().into_inner();
+    for at in 0..bytes.len() {
+        if bytes[at..].starts_with(b"PK\x01\x02") {
+            bytes[at + 24..at + 28].copy_from_slice(&(u32::MAX - 1).to_le_bytes());
+        }
+    }
+    bytes
+}
+
 type Pages = Arc<Mutex<HashMap<String, Vec<u8>>>>;
 
-/// A registry with `acme/dice`. Gives its host, and what it serves by path.
-fn registry(archive: &[u8]) -> (String, Pages) {
+/// A private registry with `acme/dice`, and what it serves by path. Its files take no token.
+fn registry(archive: &[u8]) -> (StandIn, Pages) {
     let checksum = hex::encode(digest(&SHA256, archive));
     let versions = ["1.1.0", "1.2.0", "2.0.0"].map(|version| json!({"version": version}));
     let release = json!({
@@ -38,48 +55,37 @@ fn registry(archive: &[u8]) -> (String, Pages) {
     ];
     let pages: Pages =
         Arc::new(Mutex::new(pages.map(|(path, page)| (path.to_owned(), page)).into()));
-    let (listener, served) = (TcpListener::bind("127.0.0.1:0").unwrap(), pages.clone());
-    let host = listener.local_addr().unwrap().to_string();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let path = head[0].split(' ').nth(1).unwrap();
-            let page = served
-                .lock()
-                .unwrap()
-                .iter()
-                .find(|(at, _)| path.starts_with(*at))
-                .map(|it| it.1.clone());
-            let (status, page) = page.map_or((404, Vec::new()), |page| (200, page));
-            let head = format!(
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
-                page.len()
-            );
-            stream.write_all(&[head.into_bytes(), page].concat()).unwrap();
+    let served = pages.clone();
+    let answer = move |uri: Uri, headers: HeaderMap| async move {
+        let token = headers.get("authorization").map(|token| token.to_str().unwrap());
+        if token != (!uri.path().starts_with("/files/")).then_some("Bearer sesame") {
+            return Err(StatusCode::UNAUTHORIZED);
         }
-    });
-    (host, pages)
+        let pages = served.lock().unwrap();
+        let found = pages.iter().find(|(path, _)| uri.path().starts_with(*path));
+        found.map(|(_, page)| page.clone()).ok_or(StatusCode::NOT_FOUND)
+    };
+    (StandIn::serve(Router::new().fallback(answer)), pages)
 }
 
 #[test]
 fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
-    let (Some(sandbox), Some(archive)) = (project("yaml # plain"), archive()) else { return };
-    let (host, pages) = registry(&archive);
+    let (Some(mut sandbox), Some(archive)) = (project("yaml # plain"), archive()) else { return };
+    let (server, pages) = registry(&archive);
+    let host = format!("127.0.0.1:{}", server.port);
     let add =
         format!("package add terraform-provider {host}/acme/dice '~> 1.0' --include random_pet");
     let serve =
         |path: &str, page: &[u8]| pages.lock().unwrap().insert(path.into(), page.to_vec()).unwrap();
 
+    sandbox.run(&add).failure().says("put the registry's token in TF_TOKEN_");
+    sandbox.env(&format!("TF_TOKEN_127_0_0_1_{}", server.port), "sesame");
     serve("/files/dice.zip", b"tampered with");
     sandbox.run(&add).failure().says("dice.zip has the checksum");
     serve("/files/dice.zip", &archive);
     let checksums = serve("/files/SUMS", b"00  dice.zip\n");
     sandbox.run(&add).failure().says("is not among the release's own");
-    assert_eq!(
-        files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")),
-        [""; 0].map(std::path::PathBuf::from)
-    );
+    assert_eq!(files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")).len(), 0);
     assert!(!sandbox.read("Pulumi.yaml").contains("packages"));
 
     serve("/files/SUMS", &checksums);
@@ -115,15 +121,17 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
 #[test]
 fn a_mirror_may_hold_archives() {
     let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive()) else { return };
-    for platform in ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"] {
-        sandbox.write(format!("mirror/registry.opentofu.org/acme/dice/terraform-provider-dice_1.2.0_{platform}.zip"), &archive);
-    }
     let mirror = sandbox.path("mirror");
-    sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror);
-    assert_eq!(
-        sandbox.run("package get-schema terraform-provider acme/dice").success().json()["version"],
-        "1.2.0"
-    );
+    sandbox.env("PLUMB_TERRAFORM_MIRROR", &mirror);
+    let get_schema = |archive: &[u8]| {
+        for platform in ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"] {
+            let name = format!("terraform-provider-dice_1.2.0_{platform}.zip");
+            sandbox.write(mirror.join("registry.opentofu.org/acme/dice").join(name), archive);
+        }
+        sandbox.run("package get-schema terraform-provider acme/dice")
+    };
+    get_schema(&oversized_archive()).failure().says("holds more than 4 GiB");
+    assert_eq!(get_schema(&archive).success().json()["version"], "1.2.0");
 }
 
 #[test]

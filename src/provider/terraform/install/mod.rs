@@ -14,7 +14,7 @@ use self::constraint::Constraint;
 use self::registry::Registry;
 use super::source::{Address, BINARY_PREFIX, DEFAULT_REGISTRY, Location};
 use crate::model::{Context, Error, Result};
-use crate::plugin::Launcher;
+use crate::plugin::{Launcher, check_unpacked_size, platform};
 
 /// The two public registries list the same providers, and a mirror may be filed under either.
 const PUBLIC_REGISTRIES: [&str; 2] = [DEFAULT_REGISTRY, "registry.terraform.io"];
@@ -30,16 +30,6 @@ pub struct Installer<'a> {
 enum Found {
     Binary(PathBuf),
     Archive(PathBuf),
-}
-
-/// Go's names for this system and processor.
-fn platform() -> (&'static str, &'static str) {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
-    match env::consts::ARCH {
-        "x86_64" => (os, "amd64"),
-        "aarch64" => (os, "arm64"),
-        other => (os, other),
-    }
 }
 
 fn platform_name() -> String {
@@ -72,9 +62,11 @@ impl<'a> Installer<'a> {
         let here = || newest(self.releases(url).into_iter().map(|(version, _)| version).collect());
         let version = match constraint.exact().cloned().or_else(here) {
             Some(version) => version,
-            None => newest(Registry::discover(url).await?.versions().await?).ok_or_else(|| {
-                Error::other(format!("{url} has no version that fits {wanted:?}"))
-            })?,
+            None => {
+                let offered = Registry::discover(url, self.launcher).await?.versions().await?;
+                let none_fits = || format!("{url} has no version that fits {wanted:?}");
+                newest(offered).ok_or_else(|| Error::other(none_fits()))?
+            }
         };
         Ok(Location::Remote { url: url.clone(), version: version.to_string() })
     }
@@ -108,25 +100,23 @@ impl<'a> Installer<'a> {
 
     async fn install_release(&self, address: &Address, version: &str) -> Result<PathBuf> {
         let version: Version = version.parse().context("invalid version")?;
-        let found = self.releases(address).into_iter().filter(|(found, _)| *found == version);
-        let found =
-            found.map(|(_, found)| found).min_by_key(|found| matches!(found, Found::Archive(_)));
-        if let Some(Found::Binary(binary)) = found {
-            return Ok(binary);
+        let mut packed = None;
+        for (_, found) in self.releases(address).into_iter().filter(|(it, _)| *it == version) {
+            match found {
+                Found::Binary(binary) => return Ok(binary),
+                Found::Archive(path) => packed = packed.or(Some(path)),
+            }
         }
+        let parent = self.cache.join(address.to_string()).join(version.to_string());
         fs::create_dir_all(&self.cache)
             .with_context(|| format!("cannot make {}", self.cache.display()))?;
-        let archive = match found {
-            Some(Found::Archive(path)) => {
-                File::open(&path).with_context(|| path.display().to_string())?
+        let archive = match packed {
+            Some(path) => File::open(&path).with_context(|| path.display())?,
+            None => {
+                let registry = Registry::discover(address, self.launcher).await?;
+                registry.download(&version, &self.cache.join(&address.registry)).await?
             }
-            _ => Registry::discover(address)
-                .await?
-                .download(&version, &self.cache, self.launcher)
-                .await?
-                .into_file(),
         };
-        let parent = self.cache.join(address.to_string()).join(version.to_string());
         tokio::task::spawn_blocking(move || unpack(archive, &parent)).await.map_err(Error::other)?
     }
 
@@ -173,6 +163,11 @@ fn binary_in(folder: &Path) -> Option<PathBuf> {
 fn unpack(archive: File, parent: &Path) -> Result<PathBuf> {
     let failed = "cannot unpack the archive";
     let mut archive = zip::ZipArchive::new(archive).context(failed)?;
+    let mut size = 0u64;
+    for index in 0..archive.len() {
+        size = size.saturating_add(archive.by_index_raw(index).context(failed)?.size());
+    }
+    check_unpacked_size(size, archive.len())?;
     fs::create_dir_all(parent).context(failed)?;
     let staging = tempfile::tempdir_in(parent).context(failed)?;
     archive.extract(staging.path()).context(failed)?;

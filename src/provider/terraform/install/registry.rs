@@ -1,23 +1,25 @@
 //! Terraform's provider registry protocol.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::Seek;
 use std::path::Path;
 
 use reqwest::{Response, StatusCode};
-use ring::digest;
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
 use url::Url;
 
-use super::platform;
-use crate::model::{Context, Error, Progress, Result};
-use crate::plugin::Launcher;
+use crate::asset::sha256;
+use crate::http;
+use crate::input::Limit;
+use crate::model::{Context, Error, Result};
+use crate::plugin::{Launcher, platform};
 use crate::provider::terraform::source::Address;
 
 pub struct Registry<'a> {
     address: &'a Address,
+    launcher: &'a Launcher,
     /// Of this provider's versions, with a final slash.
     base: Url,
 }
@@ -31,7 +33,7 @@ struct Release {
 }
 
 impl<'a> Registry<'a> {
-    pub async fn discover(address: &'a Address) -> Result<Self> {
+    pub async fn discover(address: &'a Address, launcher: &'a Launcher) -> Result<Self> {
         #[derive(Deserialize)]
         struct Services {
             #[serde(rename = "providers.v1")]
@@ -42,12 +44,10 @@ impl<'a> Registry<'a> {
         let scheme = if is_local { "http" } else { "https" };
         let url = Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
             .with_context(|| format!("{host:?} is not a host"))?;
-        let (services, url): (Services, _) = get_json(address, url).await?;
-        let base = services.providers.trim_end_matches('/');
-        Ok(Self {
-            address,
-            base: join(&url, &format!("{base}/{}/{}/", address.namespace, address.name))?,
-        })
+        let (services, url): (Services, _) = get_json(url, address, launcher).await?;
+        let (base, Address { namespace, name, .. }) =
+            (services.providers.trim_end_matches('/'), address);
+        Ok(Self { address, launcher, base: join(&url, &format!("{base}/{namespace}/{name}/"))? })
     }
 
     pub async fn versions(&self) -> Result<Vec<Version>> {
@@ -59,68 +59,44 @@ impl<'a> Registry<'a> {
         struct Listed {
             version: String,
         }
-        let (listing, _): (Listing, _) =
-            get_json(self.address, join(&self.base, "versions")?).await?;
+        let (listing, _): (Listing, _) = self.ask("versions").await?;
         Ok(listing.versions.iter().filter_map(|listed| listed.version.parse().ok()).collect())
     }
 
-    /// The release's archive, in `folder`, once its checksum is known to be right.
-    pub async fn download(
-        &self,
-        version: &Version,
-        folder: &Path,
-        launcher: &Launcher,
-    ) -> Result<NamedTempFile> {
+    /// The release's archive, in a file beside `near`, once its checksum is known to be right.
+    pub async fn download(&self, version: &Version, near: &Path) -> Result<File> {
         let (os, arch) = platform();
-        let url = join(&self.base, &format!("{version}/download/{os}/{arch}"))?;
-        let (release, url): (Release, _) = get_json(self.address, url).await?;
-        let expected = release.shasum.to_lowercase();
+        let (release, url): (Release, _) =
+            self.ask(&format!("{version}/download/{os}/{arch}")).await?;
+        let (filename, expected) = (release.filename, release.shasum.to_lowercase());
         if let Some(list) = &release.shasums_url {
-            let list = get(join(&url, list)?, None)
-                .await?
-                .text()
-                .await
-                .context("cannot read the checksums")?;
-            if !list.lines().any(|line| line.split_whitespace().eq([&expected, &release.filename]))
-            {
+            let list = http::body(get(join(&url, list)?, None).await?, Limit::WRITTEN).await;
+            let list = list.context("cannot read the checksums")?;
+            let is_ours = |line: &str| line.split_whitespace().eq([&expected, &filename]);
+            if !String::from_utf8_lossy(&list).lines().any(is_ours) {
                 return Err(Error::other(format!(
-                    "the registry's checksum for {} is not among the release's own",
-                    release.filename
+                    "the registry's checksum for {filename} is not among the release's own"
                 )));
             }
         }
 
-        let mut response = get(join(&url, &release.download_url)?, None).await?;
-        let label = format!("Downloading the Terraform provider {} {version}", self.address.name);
-        let mut progress =
-            Progress { label, received: 0, total: response.content_length(), done: false };
-        let mut file = NamedTempFile::new_in(folder).context("cannot save the download")?;
-        let mut hash = digest::Context::new(&digest::SHA256);
-        let received: Result<()> = async {
-            while let Some(chunk) = response.chunk().await.context("the download broke off")? {
-                hash.update(&chunk);
-                file.write_all(&chunk).context("cannot save the download")?;
-                let megabytes = progress.received >> 20;
-                progress.received += chunk.len() as u64;
-                if progress.received >> 20 != megabytes {
-                    launcher.progress(progress.clone());
-                }
-            }
-            Ok(())
-        }
-        .await;
-        launcher.progress(Progress { done: true, ..progress });
-        received?;
-
-        let actual = hex::encode(hash.finish());
+        let response = get(join(&url, &release.download_url)?, None).await?;
+        let what = format!("the Terraform provider {} {version}", self.address.name);
+        let mut file = self.launcher.receive(&what, response, near).await?;
+        let hash = move || file.rewind().and_then(|()| sha256(&file)).map(|hash| (file, hash));
+        let hashed = tokio::task::spawn_blocking(hash).await.map_err(Error::other)?;
+        let (file, actual) = hashed.context("cannot read the download")?;
         if actual != expected {
             return Err(Error::other(format!(
-                "{} has the checksum {actual}, but the registry says {expected}",
-                release.filename
+                "{filename} has the checksum {actual}, but the registry says {expected}"
             ))
             .with_hint("nothing was installed; try again, and distrust this source if it recurs"));
         }
         Ok(file)
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, path: &str) -> Result<(T, Url)> {
+        get_json(join(&self.base, path)?, self.address, self.launcher).await
     }
 }
 
@@ -129,18 +105,22 @@ fn join(base: &Url, reference: &str) -> Result<Url> {
 }
 
 /// The answer, and the URL that references in it are relative to.
-async fn get_json<T: DeserializeOwned>(address: &Address, url: Url) -> Result<(T, Url)> {
-    let variable =
-        format!("TF_TOKEN_{}", address.registry.replace('-', "__").replace(['.', ':'], "_"));
-    let response = get(url, std::env::var(variable).ok()).await?;
+async fn get_json<T: DeserializeOwned>(
+    url: Url,
+    address: &Address,
+    launcher: &Launcher,
+) -> Result<(T, Url)> {
+    let host = address.registry.replace('-', "__").replace(['.', ':'], "_");
+    let response = get(url, launcher.variable(&format!("TF_TOKEN_{host}"))).await?;
     let url = response.url().clone();
-    Ok((response.json().await.with_context(|| format!("{url} is not a provider registry"))?, url))
+    let foreign = || format!("{} is not a provider registry", http::shown(url.as_str()));
+    let body = http::body(response, Limit::WRITTEN).await.with_context(foreign)?;
+    Ok((serde_json::from_slice(&body).with_context(foreign)?, url))
 }
 
 async fn get(url: Url, token: Option<String>) -> Result<Response> {
-    // A download's query may be a signature.
-    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let mut request = crate::http::client()?.get(url);
+    let shown = http::shown(url.as_str());
+    let mut request = http::client()?.get(url);
     if let Some(token) = token {
         request = request.bearer_auth(token);
     }
@@ -152,9 +132,8 @@ async fn get(url: Url, token: Option<String>) -> Result<Response> {
     match response.status() {
         status if status.is_success() => Ok(response),
         StatusCode::NOT_FOUND => Err(error.with_hint("check the provider's name and version")),
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            Err(error.with_hint("put the registry's token in TF_TOKEN_<host>, with _ for each dot"))
-        }
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(error
+            .with_hint("put the registry's token in TF_TOKEN_<host>, with _ for . and __ for -")),
         _ => Err(error),
     }
 }

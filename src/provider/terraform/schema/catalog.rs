@@ -1,7 +1,9 @@
 //! Finds a resource or a data source by its token, and decodes its schema on first use.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::RawSchemas;
 use super::decode::Decoded;
@@ -106,7 +108,7 @@ impl Catalog {
 
     /// Like [`Self::decode_resource`], but remembered.
     pub fn resource(&self, token: &str) -> Result<Arc<Kind>> {
-        let mut decoded = self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut decoded = self.decoded.lock();
         if let Some(kind) = decoded.get(token) {
             return Ok(kind.clone());
         }

@@ -58,6 +58,10 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
     };
     let mut command = code.tool(manager, manager)?;
     command.arg("install").current_dir(folder);
+    // Pulumi leaves the flag out for bun too.
+    if code.flag("production")?.unwrap_or(false) && manager != "bun" {
+        command.arg("--production");
+    }
     code.launcher.run(&format!("{manager} install"), command).await
 }
 

@@ -128,6 +128,7 @@ fn options_and_lock_files_choose_how_a_project_is_installed() {
     };
     under("packagemanager: auto", "install").success().says("pnpm was told to install");
     under("packagemanager: yarn", "install").success().says("yarn was told to install");
+    under("production: true", "install").success().says("pnpm was told to install --production");
     sandbox.run("stack init dev").success();
     under("typescript: 'false'", "preview").failure().says("must be true or false");
 

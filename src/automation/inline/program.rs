@@ -18,7 +18,7 @@ use crate::model::{
     Diagnostic, Error, ErrorKind, ROOT_STACK_TYPE, Result, Severity, StackIdentity, Value,
 };
 use crate::provider::{Returned, RunInfo};
-use crate::runtime::marks::{Marks, kind_of};
+use crate::runtime::marks::Marks;
 use crate::runtime::{self, Invocation, Monitor, Registration, ResourceKind, already_shown};
 
 /// What an inline program declares its resources to. Cloning one is cheap.
@@ -95,10 +95,7 @@ impl Program {
                 _ if marks.unknown => return Ok((None, marks)),
                 Value::Object(arguments) => arguments,
                 other => {
-                    return Err(Error::other(format!(
-                        "{token} takes a map, not {}",
-                        kind_of(&other)
-                    )));
+                    return Err(Error::other(format!("{token} takes a map, not {}", other.kind())));
                 }
             };
             call.depends_on.extend(marks.dependencies.iter().cloned());
@@ -159,11 +156,8 @@ where
         stop: CancellationToken,
     ) -> Result<()> {
         let running = AssertUnwindSafe(self.drive(info, monitor)).catch_unwind();
-        match stop.run_until_cancelled(running).await {
-            Some(Ok(outcome)) => outcome,
-            Some(Err(_)) => Err(Error::other("the program panicked")),
-            None => Err(Error::new(ErrorKind::Cancelled, "the program was interrupted")),
-        }
+        let ended = async { running.await.map_err(|_| Error::other("the program panicked"))? };
+        runtime::unless_stopped(&stop, ended).await
     }
 }
 

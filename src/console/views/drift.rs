@@ -80,8 +80,7 @@ fn all_ignored(step: &Step) -> bool {
 
 /// A warning, if a refresh finds most of the stack gone.
 pub fn vanished(board: &Board) -> Option<String> {
-    let in_cloud =
-        |row: &&Row| row.step.old.as_ref().is_some_and(|it| it.custom && !it.is_provider());
+    let in_cloud = |row: &&Row| row.step.old.as_ref().is_some_and(|it| it.is_cloud_object());
     let rows = board.rows().filter(in_cloud);
     let gone = rows.clone().filter(|row| row.step.action == Action::Refresh(Drift::Gone)).count();
     let total = rows.count();

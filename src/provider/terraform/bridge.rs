@@ -128,6 +128,7 @@ impl Provider for Bridge {
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let kind = self.catalog.settings()?;
         let config = encode_settings(kind.object(), request.news, self.scratch.path());
+        config.files.write(self.launcher.directory()).await?;
         let failures = match config.failures.is_empty() {
             true => {
                 self.calls(&kind, Some(request.urn)).await?.validate_settings(&config.datum).await?
@@ -145,6 +146,7 @@ impl Provider for Bridge {
     ) -> Result<Capabilities> {
         let kind = self.catalog.settings()?;
         let config = encode_settings(kind.object(), settings, self.scratch.path());
+        config.files.write(self.launcher.directory()).await?;
         self.calls(&kind, Some(urn)).await?.configure(&config.datum).await?;
         Ok(Capabilities { autonaming: true })
     }

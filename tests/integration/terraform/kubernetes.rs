@@ -8,7 +8,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{edit, planned, project};
+use super::{edit, planned, project, python_project};
 use crate::support::servers::free_port_pair;
 use crate::support::{Running, Sandbox, tools};
 
@@ -178,4 +178,35 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
 
     sandbox.run("destroy --yes --skip-preview").success();
     assert!(cluster.get("configmaps/free").is_null() && sandbox.names().is_empty());
+}
+
+#[test]
+fn an_asset_in_the_providers_settings_reaches_it_as_a_file() {
+    let program = r#"
+import pulumi, pulumi_kubernetes as k8s
+cluster = k8s.Provider("cluster", config_path=pulumi.FileAsset("kubeconfig"))
+k8s.ConfigMapV1("a", metadata={"name": "a"}, opts=pulumi.ResourceOptions(provider=cluster))
+"#;
+    let (Some((mut sandbox, _)), Some(mirror), Some(cluster)) =
+        (python_project(), mirror(), Cluster::start())
+    else {
+        return;
+    };
+    sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror).env("PYTHONPATH", "sdks/kubernetes");
+    let add =
+        "package add terraform-provider hashicorp/kubernetes --include kubernetes_config_map_v1";
+    sandbox.run(add).success();
+    let authority = cluster.folder.path().join("certs/apiserver.crt");
+    let kubeconfig = json!({
+        "clusters": [{"name": "c", "cluster": {"server": cluster.url, "certificate-authority": authority}}],
+        "users": [{"name": "u", "user": {"token": TOKEN}}],
+        "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        "current-context": "x",
+    });
+    sandbox.write("kubeconfig", kubeconfig.to_string());
+    sandbox.write("__main__.py", program);
+    sandbox.up().success();
+    assert_eq!(cluster.get("configmaps/a")["metadata"]["name"], "a");
+    sandbox.run("destroy --yes --skip-preview").success();
+    assert!(cluster.get("configmaps/a").is_null());
 }

@@ -90,6 +90,25 @@ impl Value {
         matches!(self, Self::Secret(_))
     }
 
+    /// For messages, which never show a value: it may be a secret.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Null => "nothing",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::String(_) => "a string",
+            Self::Bytes(_) => "bytes that are not UTF-8",
+            Self::Array(_) => "a list",
+            Self::Object(_) => "a map",
+            Self::Secret(_) => "a secret",
+            Self::Unknown => "a value that is not known yet",
+            Self::Asset(_) => "an asset",
+            Self::Archive(_) => "an archive",
+            Self::Reference(_) => "a resource",
+            Self::Output(output) => output.value.kind(),
+        }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         if let Self::String(text) = self { Some(text) } else { None }
     }

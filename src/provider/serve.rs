@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::{ChangeKind, Error, PropertyChange, PropertyMap, Seed, Urn};
 use crate::rpc::pulumi::resource_provider_server::{ResourceProvider, ResourceProviderServer};
-use crate::rpc::{self, Dialect, MESSAGE_LIMIT, Struct, pulumi as wire};
+use crate::rpc::{self, Dialect, MESSAGE_LIMIT, Reply, Struct, pulumi as wire};
 
 /// For a provider without settings, functions or components.
 pub fn routes(provider: Arc<dyn Provider>, version: &'static str) -> Routes {
@@ -23,8 +23,6 @@ struct Service {
     provider: Arc<dyn Provider>,
     version: &'static str,
 }
-
-type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl ResourceProvider for Service {

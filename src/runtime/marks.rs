@@ -98,22 +98,3 @@ pub fn note_dependencies(request: &mut Registration) {
     }
     request.options.depends_on.extend(all);
 }
-
-/// The kind of a value, for messages. They never show a value, which may be a secret.
-pub fn kind_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "nothing",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Bytes(_) => "bytes that are not UTF-8",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "a map",
-        Value::Secret(_) => "a secret",
-        Value::Unknown => "a value that is not known yet",
-        Value::Asset(_) => "an asset",
-        Value::Archive(_) => "an archive",
-        Value::Reference(_) => "a resource",
-        Value::Output(output) => kind_of(&output.value),
-    }
-}

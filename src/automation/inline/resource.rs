@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::input::settle_all;
 use super::{Input, Output, Program};
 use crate::model::{Error, PropertyMap, ProviderRef, ResourceOptions, Result, UNKNOWN, Urn, Value};
-use crate::runtime::marks::{Marks, kind_of, note_dependencies};
+use crate::runtime::marks::{Marks, note_dependencies};
 use crate::runtime::{Outcome, ReadRegistration, Registration, ResourceKind, already_shown};
 
 /// A resource that is being described. Nothing happens until [`Self::register`].
@@ -249,5 +249,5 @@ impl Resource {
 }
 
 fn not_text(what: &str, found: &Value) -> Error {
-    Error::other(format!("{what} is {}, not a plain string", kind_of(found)))
+    Error::other(format!("{what} is {}, not a plain string", found.kind()))
 }

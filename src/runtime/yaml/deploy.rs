@@ -9,7 +9,7 @@ use super::schema::ResourceSpec;
 use super::scope::{Deployed, Scope};
 use super::template::{Declaration, ResourceBody};
 use crate::model::{Alias, AliasSpec, Error, PropertyMap, ProviderRef, Reference, Result, Value};
-use crate::runtime::marks::{Marks, kind_of, make_secret, note_dependencies, without_nulls};
+use crate::runtime::marks::{Marks, make_secret, note_dependencies, without_nulls};
 use crate::runtime::{
     Outcome, ReadRegistration, Registered, Registration, ResourceKind, already_shown,
 };
@@ -86,7 +86,7 @@ impl Scope<'_> {
                 spec.input_properties.keys().map(marked).collect()
             }
             (_, other) => {
-                let message = format!("`properties` takes a map, not {}", kind_of(other));
+                let message = format!("`properties` takes a map, not {}", other.kind());
                 return Err(self.fault(expr.at, message));
             }
         };
@@ -139,7 +139,7 @@ fn plain_id(id: &Value) -> Result<Option<String>, String> {
     match id.without_output_values(&mut Vec::new()) {
         Value::String(id) => Ok(Some(id)),
         Value::Unknown => Ok(None),
-        other => Err(format!("an ID must be a plain string, not {}", kind_of(&other))),
+        other => Err(format!("an ID must be a plain string, not {}", other.kind())),
     }
 }
 

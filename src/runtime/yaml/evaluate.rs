@@ -12,7 +12,7 @@ use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, PropertyMap, Reference, Result, Segment, Value};
 use crate::provider::Returned;
 use crate::runtime::Invocation;
-use crate::runtime::marks::{Marks, kind_of, without_nulls};
+use crate::runtime::marks::{Marks, without_nulls};
 use crate::yaml::Position;
 
 impl Scope<'_> {
@@ -78,7 +78,7 @@ impl Scope<'_> {
                 Value::String(name) => drop(map.insert(name, value)),
                 Value::Unknown => drop(marks.strip(&value)),
                 other => {
-                    let message = format!("a key must be a string, not {}", kind_of(&other));
+                    let message = format!("a key must be a string, not {}", other.kind());
                     return Err(self.fault(key.at, message));
                 }
             }
@@ -222,10 +222,10 @@ fn descend<'p>(
                 Error::other(format!("index {index} is beyond a list of {}", items.len()))
             })?,
             (_, Segment::Key(key)) => {
-                return Err(Error::other(format!("cannot take `{key}` from {}", kind_of(value))));
+                return Err(Error::other(format!("cannot take `{key}` from {}", value.kind())));
             }
             (_, Segment::Index(_)) => {
-                return Err(Error::other(format!("cannot index {}", kind_of(value))));
+                return Err(Error::other(format!("cannot index {}", value.kind())));
             }
         };
         path = rest;

@@ -10,7 +10,6 @@ use super::expr::Function;
 use super::weight::{LARGEST, beyond_limits};
 use crate::input::{self, Limit};
 use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
-use crate::runtime::marks::kind_of;
 
 /// An error continues a sentence that starts with the function's name. `is_secret` keeps a path
 /// out of it.
@@ -105,7 +104,7 @@ fn join(separator: &Value, items: &[Value]) -> Result<String, String> {
 }
 
 fn wrong(wanted: &str, found: &Value) -> String {
-    format!("takes {wanted}, not {}", kind_of(found))
+    format!("takes {wanted}, not {}", found.kind())
 }
 
 fn text(value: &Value) -> Result<&str, String> {

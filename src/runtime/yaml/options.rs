@@ -9,7 +9,7 @@ use crate::model::{
     UNKNOWN, Urn, Value,
 };
 use crate::runtime::Registration;
-use crate::runtime::marks::{Marks, kind_of, without_nulls};
+use crate::runtime::marks::{Marks, without_nulls};
 use crate::yaml::{Document, Position};
 
 /// The value of an option, or a part of it. It is recorded in plain text, so it is never secret.
@@ -167,7 +167,7 @@ impl OptionValue<'_> {
     }
 
     fn wrong(&self, wanted: &str) -> Error {
-        self.fault(format!("takes {wanted}, not {}", kind_of(&self.value)))
+        self.fault(format!("takes {wanted}, not {}", self.value.kind()))
     }
 
     fn fault(&self, message: impl std::fmt::Display) -> Error {

@@ -147,7 +147,7 @@ impl Encoder {
             _ => None,
         };
         datum.unwrap_or_else(|| {
-            self.fail(format!("expected {}, not {}", ty.describe(), describe(value)))
+            self.fail(format!("expected {}, not {}", ty.describe(), value.kind()))
         })
     }
 
@@ -178,21 +178,6 @@ fn infer(value: &Value) -> Type {
             map.iter().map(|(key, item)| Field::new(key, infer(item))).collect(),
         )),
         _ => Type::String,
-    }
-}
-
-/// Never the value itself, which may be secret.
-fn describe(value: &Value) -> &'static str {
-    match value {
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Bytes(_) => "bytes that are not UTF-8",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "an object",
-        Value::Asset(_) => "an asset",
-        Value::Archive(_) => "an archive",
-        _ => "this kind of value",
     }
 }
 

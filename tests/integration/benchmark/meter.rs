@@ -20,15 +20,22 @@ pub struct Cost {
 impl Cost {
     /// Each figure is the middle one of its kind.
     pub fn median(runs: &[Self]) -> Self {
-        let middle = |figure: fn(&Self) -> f64| {
-            let mut all: Vec<_> = runs.iter().map(figure).collect();
+        Self::combine(runs, |mut all| {
             all.sort_by(f64::total_cmp);
             all[all.len() / 2]
-        };
+        })
+    }
+
+    pub fn mean(runs: &[Self]) -> Self {
+        Self::combine(runs, |all| all.iter().sum::<f64>() / all.len() as f64)
+    }
+
+    fn combine(runs: &[Self], how: fn(Vec<f64>) -> f64) -> Self {
+        let of = |figure: fn(&Self) -> f64| how(runs.iter().map(figure).collect());
         Self {
-            seconds: middle(|run| run.seconds),
-            cpu_seconds: middle(|run| run.cpu_seconds),
-            peak_mib: middle(|run| run.peak_mib),
+            seconds: of(|run| run.seconds),
+            cpu_seconds: of(|run| run.cpu_seconds),
+            peak_mib: of(|run| run.peak_mib),
         }
     }
 }

@@ -2,9 +2,14 @@
 //! random values, so all the work is plumb's own. `PLUMB_RESOURCES` sets the larger count.
 
 use std::env;
+use std::process::Command;
 
 use super::meter::{self, Cost, measure};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, tools};
+
+/// A command is repeated until it has used this much on the large stack. One short run varies by
+/// more than the margin to the aim.
+const ENOUGH_CPU_SECONDS: f64 = 15.0;
 
 /// Each with the revision of the program that it meets. Revision 1 changes the first resource, and
 /// so replaces all that follows from it.
@@ -56,14 +61,33 @@ fn scale(shape: Shape) {
         measure(sandbox, &meter::plumb(), "stack init dev");
     }
     for (revision, line) in COMMANDS {
-        let [few, many]: [Cost; 2] = stacks.each_ref().map(|(count, sandbox)| {
+        for (count, sandbox) in &stacks {
             sandbox.write("Pulumi.yaml", program(shape, *count, *revision));
-            measure(sandbox, &meter::plumb(), line).0
-        });
+        }
+        let [few, many] = by_turns(stacks.each_ref().map(|(_, sandbox)| sandbox), line);
         let (cpu, memory) = (many.cpu_seconds / few.cpu_seconds, many.peak_mib / few.peak_mib);
         println!("| `{line}` | {few} | {many} | {cpu:.1}, {memory:.1} |");
     }
     assert!(stacks.iter().all(|(_, sandbox)| sandbox.names().is_empty()));
+}
+
+/// The mean cost on the small stack and on the large one, with each run from the same state.
+fn by_turns(stacks: [&Sandbox; 2], line: &str) -> [Cost; 2] {
+    stacks.iter().for_each(|sandbox| copy(sandbox, "backend", "before"));
+    let mut runs = [Vec::<Cost>::new(), Vec::new()];
+    while runs[1].iter().map(|run| run.cpu_seconds).sum::<f64>() < ENOUGH_CPU_SECONDS {
+        for (sandbox, runs) in stacks.iter().zip(&mut runs) {
+            copy(sandbox, "before", "backend");
+            runs.push(measure(sandbox, &meter::plumb(), line).0);
+        }
+    }
+    runs.map(|runs| Cost::mean(&runs))
+}
+
+/// Hard links will do, since a backend never changes a file in place.
+fn copy(sandbox: &Sandbox, from: &str, to: &str) {
+    tools::run(Command::new("rm").args(["-rf", to]).current_dir(sandbox.root()));
+    tools::run(Command::new("cp").args(["-al", from, to]).current_dir(sandbox.root()));
 }
 
 fn program(shape: Shape, count: usize, revision: usize) -> String {

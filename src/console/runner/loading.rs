@@ -52,7 +52,7 @@ impl Loader {
             Err(_) => self.stack.config(Access::NOTHING).await,
             opened => opened,
         };
-        let holders = self.other_holders().await.unwrap_or_default();
+        let holders = self.other_holders().await;
         let values = config.as_ref().map(|config| config.values()).map_err(Clone::clone);
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);

@@ -91,7 +91,8 @@ impl Rig {
     }
 
     fn store(&mut self, state: Snapshot, holders: Vec<LockHolder>) -> &mut Self {
-        let stored = Stored::new(state, Ok(shop::config()), holders, true, &self.console.scrubber);
+        let stored =
+            Stored::new(state, Ok(shop::config()), Ok(holders), true, &self.console.scrubber);
         self.send(Message::Stored(Ok(stored.into())))
     }
 

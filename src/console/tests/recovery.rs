@@ -44,6 +44,16 @@ fn only_a_holder_that_is_known_to_be_dead_is_unlocked_by_a_plain_yes() {
 }
 
 #[test]
+fn a_lock_that_cannot_be_read_is_not_said_to_be_absent() {
+    let mut rig = Rig::reviewing();
+    rig.keys("7").shows("No lock");
+    let denied = Err(Error::other("access denied"));
+    let stored = Stored::new(shop::state(), Ok(shop::config()), denied, true, &Scrubber::default());
+    rig.send(Message::Stored(Ok(stored.into()))).shows("Cannot read the lock: access denied");
+    assert!(!rig.screen().contains("No lock"));
+}
+
+#[test]
 fn what_a_live_run_is_doing_is_not_offered_for_clearing() {
     let mut rig = locked_out(Liveness::Alive);
     rig.keys("j X I").shows("The run that holds the lock is creating it");

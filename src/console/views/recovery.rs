@@ -205,10 +205,14 @@ impl Console {
 
 pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let (list, troubles) = (&console.recovery, console.stored.troubles());
-    let banner = match console.troubles() {
-        0 => canvas.span("Recovery", "title"),
+    let lock_error = console.stored.ready().and_then(|stored| stored.lock_error.as_ref());
+    let banner = match (console.troubles(), lock_error) {
+        (_, Some(error)) => canvas.span(format!("⚠ Cannot read the lock: {error}"), "warning"),
+        (0, _) => canvas.span("Recovery", "title"),
         _ if console.is_busy() => canvas.span("Another run holds the lock", "info"),
-        count => canvas.span(format!("⚠ {} to settle", words::count(count, "thing")), "warning"),
+        (count, _) => {
+            canvas.span(format!("⚠ {} to settle", words::count(count, "thing")), "warning")
+        }
     };
     canvas.line(panes.banner, banner);
     let (focused, is_busy) = (console.focus == Pane::List, console.is_busy());
@@ -218,8 +222,12 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
         vec![canvas.span(format!(" {kind:<13}"), role), canvas.span(summary, "text")]
     });
     if list.items().is_empty() {
-        let review = console.settings.keymap.label(Command::ShowReview);
-        let fine = format!("✓ No lock, pending operation or fault. {review} goes back to Review.");
+        let [review, reload] =
+            [Command::ShowReview, Command::Reload].map(|it| console.settings.keymap.label(it));
+        let fine = match lock_error {
+            None => format!("✓ No lock, pending operation or fault. {review} goes back to Review."),
+            Some(_) => format!("No pending operation or fault. {reload} looks for a lock again."),
+        };
         canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), &fine));
     }
     let (title, about) = console.selected_trouble().map_or_else(Default::default, |trouble| {

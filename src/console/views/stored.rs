@@ -20,6 +20,8 @@ pub struct Stored {
     pub entries: Vec<Entry>,
     pub config_error: Option<Error>,
     pub troubles: Vec<Trouble>,
+    /// Why it is not known whether the stack is locked.
+    pub lock_error: Option<Error>,
     /// Whether the secrets are decrypted.
     pub open: bool,
 }
@@ -28,14 +30,15 @@ impl Stored {
     pub fn new(
         state: Snapshot,
         config: Result<Config>,
-        holders: Vec<LockHolder>,
+        holders: Result<Vec<LockHolder>>,
         open: bool,
         scrubber: &Scrubber,
     ) -> Self {
         let entries = Entry::all(state.stack_outputs(), config.as_ref().ok(), scrubber);
-        let troubles = Trouble::all(&state, holders);
+        let lock_error = holders.as_ref().err().cloned();
+        let troubles = Trouble::all(&state, holders.unwrap_or_default());
         let (resources, listed) = inventory::list(state.resources, scrubber);
-        Self { resources, listed, entries, config_error: config.err(), troubles, open }
+        Self { resources, listed, entries, config_error: config.err(), troubles, lock_error, open }
     }
 }
 

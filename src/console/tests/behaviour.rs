@@ -115,6 +115,14 @@ fn a_held_step_is_announced_in_every_view_and_the_screen_then_rests() {
 }
 
 #[test]
+fn a_secret_that_is_a_key_is_masked_in_the_reason_for_a_hold() {
+    let mut rig = Rig::applying().sized(160, 40);
+    rig.hold("api", HoldReason::Differs(format!("users.{PASSWORD} is not the value reviewed")));
+    assert!(!rig.shows("users.[secret] is not").screen().contains(PASSWORD));
+    assert!(!rig.keys("a").shows("users.[secret] is not").screen().contains(PASSWORD));
+}
+
+#[test]
 fn a_filter_marks_what_it_matched() {
     let mut rig = Rig::reviewing();
     rig.keys("/ Q u e");

@@ -138,6 +138,9 @@ fn releases_come_from_github_and_gitlab_with_a_token_where_one_is_needed() {
                     json!({"tag_name": "v2.0.0", "assets": [{"name": wanted_name, "url": url}]}),
                 )
             }
+            (["repos", "acme", "huge", "releases", "latest"], _) => {
+                Answer::Whole(vec![b' '; (64 << 20) + 1])
+            }
             _ => Answer::Status(404),
         }
     });
@@ -145,6 +148,7 @@ fn releases_come_from_github_and_gitlab_with_a_token_where_one_is_needed() {
     let public = format!("plugin install resource dock --server github://{host}/acme");
     sandbox.env("SSL_CERT_FILE", "stranger.crt").run(&public).failure().says("UnknownIssuer");
     sandbox.env("SSL_CERT_FILE", "authority.crt").run(&public).success();
+    sandbox.run(&format!("{public}/huge").replace("dock", "quay")).failure().says("than 64 MiB");
 
     let private =
         format!("plugin install resource dock 2.0.0 --server github://{host}/acme/private");

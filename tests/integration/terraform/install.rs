@@ -85,6 +85,12 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
     serve("/files/dice.zip", &archive);
     let checksums = serve("/files/SUMS", b"00  dice.zip\n");
     sandbox.run(&add).failure().says("is not among the release's own");
+    let huge = vec![b' '; (64 << 20) + 1];
+    for path in ["/files/SUMS", "/v1/acme/dice/versions"] {
+        let page = serve(path, &huge);
+        sandbox.run(&add).failure().says("larger than 64 MiB");
+        serve(path, &page);
+    }
     assert_eq!(files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")).len(), 0);
     assert!(!sandbox.read("Pulumi.yaml").contains("packages"));
 

@@ -115,6 +115,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_file_past_the_limit_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(MANIFEST), "{}").unwrap();
+        fs::File::create(folder.path().join("box.py")).unwrap().set_len(1 << 31).unwrap();
+        let refusal = read(folder.path()).err().unwrap().to_string();
+        assert!(refusal.contains("box.py: it is larger than 1024 MiB"), "{refusal}");
+    }
+
+    #[test]
     fn a_resource_has_its_inputs_and_outputs_under_their_wire_names() {
         let text = "\
 class BoxArgs:

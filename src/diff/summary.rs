@@ -61,16 +61,8 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
     if !step.changes.is_empty() {
         let mut changes: Vec<_> = step.changes.iter().collect();
         changes.sort_by_key(|change| (!change.forces_replace, &change.path));
-        let outside_secrets = |path: &PropertyPath| {
-            let mut starts =
-                (1..path.0.len()).map(|length| PropertyPath(path.0[..length].to_vec()));
-            let is_secret = |start: &PropertyPath| {
-                let maps = [&old.inputs, &new.inputs, &old.outputs];
-                maps.into_iter().filter_map(|map| start.get(map)).any(|value| value.is_secret())
-            };
-            starts.find(is_secret).unwrap_or_else(|| path.clone())
-        };
-        let paths: IndexSet<_> = changes.into_iter().map(|c| outside_secrets(&c.path)).collect();
+        let maps = [&old.inputs, &new.inputs, &old.outputs];
+        let paths: IndexSet<_> = changes.iter().map(|it| it.path.outside_secrets(&maps)).collect();
         return paths.into_iter().collect();
     }
     if !step.action.is_change() {

@@ -59,6 +59,14 @@ impl PropertyPath {
             _ => None,
         })
     }
+
+    /// Stops at a value that is secret in any of `maps`, since the keys inside it are secret too.
+    pub(crate) fn outside_secrets(&self, maps: &[&PropertyMap]) -> Self {
+        let is_secret =
+            |start: &Self| maps.iter().any(|map| start.get(map).is_some_and(Value::is_secret));
+        let mut starts = (1..self.0.len()).map(|length| Self(self.0[..length].to_vec()));
+        starts.find(is_secret).unwrap_or_else(|| self.clone())
+    }
 }
 
 impl FromStr for PropertyPath {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::model::{
-    Config, Error, Op, PackageSpec, PropertyChange, PropertyMap, Resource, ResourceOptions, Result,
-    Seed, StackIdentity, Urn,
+    Config, Error, Op, PackageSpec, PropertyChange, PropertyMap, PropertyPath, Resource,
+    ResourceOptions, Result, Seed, StackIdentity, Urn,
 };
 
 /// Starts providers.
@@ -110,6 +110,20 @@ pub struct CheckFailure {
     /// Empty if the failure is about the resource as a whole.
     pub property: String,
     pub reason: String,
+}
+
+impl CheckFailure {
+    /// Blames a secret in `given` as a whole, rather than name a key inside it.
+    pub fn outside_secrets(self, given: &PropertyMap) -> Self {
+        let Ok(path) = self.property.parse::<PropertyPath>() else { return self };
+        match path.outside_secrets(&[given]) {
+            shown if shown == path => self,
+            shown => {
+                let reason = format!("inside this secret: {}", self.reason);
+                Self { property: shown.to_string(), reason }
+            }
+        }
+    }
 }
 
 impl fmt::Display for CheckFailure {

@@ -39,7 +39,7 @@ impl Provider for RemoteProvider {
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let message = check_message(&request, Dialect::PLAIN)?;
         match self.server.ask_optional(self.client().check_config(message)).await? {
-            Some(answer) => checked(answer, Some(request.news)),
+            Some(answer) => checked(answer, request.news, Dialect::PLAIN),
             None => Ok(Checked { inputs: request.news.clone(), failures: Vec::new() }),
         }
     }
@@ -88,7 +88,7 @@ impl Provider for RemoteProvider {
         let mut message = check_message(&request, dialect)?;
         message.autonaming = request.autonaming.filter(|_| self.abilities().autonaming).map(naming);
         let answer = self.server.ask(self.client().check(message)).await?;
-        checked(answer, (!dialect.secrets).then_some(request.news))
+        checked(answer, request.news, dialect)
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
@@ -121,7 +121,7 @@ impl Provider for RemoteProvider {
         if !dialect.secrets && args.values().any(Value::contains_secret) {
             conceal_all(&mut values);
         }
-        Ok(Returned { values, failures: failures(answer.failures), ..Returned::default() })
+        Ok(Returned { values, failures: failures(answer.failures, args), ..Returned::default() })
     }
 
     async fn construct(&self, request: ConstructRequest<'_>) -> Result<Constructed> {
@@ -167,18 +167,21 @@ fn naming(autonaming: &Autonaming) -> check_request::Autonaming {
     check_request::Autonaming { proposed_name: name.to_owned(), mode: mode.into() }
 }
 
-/// `unmarked` is what was sent, if its secrets went in plain text.
-fn checked(answer: pulumi::CheckResponse, unmarked: Option<&PropertyMap>) -> Result<Checked> {
+fn checked(answer: pulumi::CheckResponse, sent: &PropertyMap, dialect: Dialect) -> Result<Checked> {
     let mut inputs = rpc::decode(answer.inputs)?;
-    if let Some(sent) = unmarked {
+    if !dialect.secrets {
         restore_secrets(&mut inputs, sent);
     }
-    Ok(Checked { inputs, failures: failures(answer.failures) })
+    Ok(Checked { inputs, failures: failures(answer.failures, sent) })
 }
 
-pub(super) fn failures(failures: Vec<pulumi::CheckFailure>) -> Vec<CheckFailure> {
-    let failures = failures.into_iter();
-    failures.map(|it| CheckFailure { property: it.property, reason: it.reason }).collect()
+pub(super) fn failures(
+    failures: Vec<pulumi::CheckFailure>,
+    sent: &PropertyMap,
+) -> Vec<CheckFailure> {
+    (failures.into_iter())
+        .map(|it| CheckFailure { property: it.property, reason: it.reason }.outside_secrets(sent))
+        .collect()
 }
 
 fn diff_message(request: &DiffRequest<'_>, dialect: Dialect) -> Result<pulumi::DiffRequest> {

@@ -82,7 +82,7 @@ impl RemoteProvider {
         Ok(Returned {
             values: rpc::decode(answer.r#return)?,
             dependencies: rpc::decode_dependencies(answer.return_dependencies)?,
-            failures: failures(answer.failures),
+            failures: failures(answer.failures, request.args),
             unknown: false,
         })
     }

@@ -76,7 +76,12 @@ impl Bridge {
         self.catalog.raw.schemas.capabilities.unwrap_or_default()
     }
 
-    async fn calls<'a>(&'a self, kind: &'a Kind, urn: Option<&'a Urn>) -> Result<Calls<'a>> {
+    async fn calls<'a>(
+        &'a self,
+        kind: &'a Kind,
+        urn: Option<&'a Urn>,
+        given: &'a PropertyMap,
+    ) -> Result<Calls<'a>> {
         let (launcher, folder) = (&self.launcher, self.scratch.path());
         let start = || async {
             let client =
@@ -86,7 +91,8 @@ impl Bridge {
             }
             Ok::<_, Error>(client)
         };
-        Ok(Calls { client: self.client.get_or_try_init(start).await?, kind, launcher, urn, folder })
+        let client = self.client.get_or_try_init(start).await?;
+        Ok(Calls { client, kind, launcher, urn, given, folder })
     }
 }
 
@@ -131,7 +137,8 @@ impl Provider for Bridge {
         config.files.write(self.launcher.directory()).await?;
         let failures = match config.failures.is_empty() {
             true => {
-                self.calls(&kind, Some(request.urn)).await?.validate_settings(&config.datum).await?
+                let calls = self.calls(&kind, Some(request.urn), request.news).await?;
+                calls.validate_settings(&config.datum).await?
             }
             false => config.failures,
         };
@@ -147,18 +154,18 @@ impl Provider for Bridge {
         let kind = self.catalog.settings()?;
         let config = encode_settings(kind.object(), settings, self.scratch.path());
         config.files.write(self.launcher.directory()).await?;
-        self.calls(&kind, Some(urn)).await?.configure(&config.datum).await?;
+        self.calls(&kind, Some(urn), settings).await?.configure(&config.datum).await?;
         Ok(Capabilities { autonaming: true })
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn)).await?.check(request).await
+        self.calls(&kind, Some(request.urn), request.news).await?.check(request).await
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn)).await?.diff(request).await
+        self.calls(&kind, Some(request.urn), request.news).await?.diff(request).await
     }
 
     fn deletes_first(&self, urn: &Urn, olds: &PropertyMap, news: &PropertyMap) -> bool {
@@ -168,28 +175,30 @@ impl Provider for Bridge {
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn)).await?.create(request).await
+        self.calls(&kind, Some(request.urn), request.inputs).await?.create(request).await
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        Ok(self.calls(&kind, Some(request.urn)).await?.read(request).await?)
+        let nothing = PropertyMap::new();
+        let given = request.outputs.or(request.inputs).unwrap_or(&nothing);
+        Ok(self.calls(&kind, Some(request.urn), given).await?.read(request).await?)
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn)).await?.update(request).await
+        self.calls(&kind, Some(request.urn), request.news).await?.update(request).await
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<ViewStep>, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        let calls = self.calls(&kind, Some(request.urn)).await?;
+        let calls = self.calls(&kind, Some(request.urn), request.outputs).await?;
         calls.delete(request, self.capabilities().plan_destroy).await.map(|()| Vec::new())
     }
 
     async fn invoke(&self, token: &str, args: &PropertyMap, _preview: bool) -> Result<Returned> {
         let kind = self.catalog.data_source(token)?;
-        self.calls(&kind, None).await?.invoke(args).await
+        self.calls(&kind, None, args).await?.invoke(args).await
     }
 
     async fn cancel(&self) {

@@ -43,6 +43,18 @@ fn a_provider_without_secrets_gets_them_plain_and_they_come_back_marked() {
 }
 
 #[test]
+fn a_refused_input_is_named_only_as_far_as_it_is_not_secret() {
+    let Some(sandbox) = crates("a: {tags: {open: 1, keys: {'fn::secret': {hush: 1}}}}") else {
+        return;
+    };
+    sandbox.yard().fault("check a", "tags.open");
+    sandbox.run("preview").failure().says("tags.open is not valid: it does not fit");
+    sandbox.yard().fault("check a", "tags.keys.hush");
+    let refusal = "tags.keys is not valid: inside this secret: it does not fit";
+    sandbox.run("preview").failure().says(refusal).never_says("hush");
+}
+
+#[test]
 fn missing_settings_are_named_with_the_command_that_sets_them() {
     let Some(sandbox) = crates("a: {}") else { return };
     sandbox.yard().fault("configure", "strict");

@@ -161,6 +161,10 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
             "length is not valid: Invalid Attribute Value",
         ),
         (
+            "type: tls:SelfSignedCert, properties: {privateKeyPem: x, validityPeriodHours: 1, allowedUses: {'fn::secret': [x]}}",
+            "allowedUses is not valid: inside this secret: Invalid Attribute Value",
+        ),
+        (
             "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subjects: [{comonName: a}]}",
             "commonName",
         ),

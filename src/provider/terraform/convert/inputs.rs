@@ -1,9 +1,10 @@
 //! From a program's properties to a Terraform value.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Files;
+use super::{Files, mark_sensitive};
 use crate::model::{PropertyMap, PropertyPath, Segment, Value};
 use crate::provider::CheckFailure;
 use crate::provider::terraform::schema::nearest;
@@ -28,7 +29,18 @@ pub fn encode(object: &Object, properties: &PropertyMap, folder: &Path) -> Encod
     let mut encoder =
         Encoder { files: Files::new(folder), failures: Vec::new(), path: PropertyPath::default() };
     let datum = encoder.object(object, properties);
-    Encoded { datum, files: encoder.files, failures: encoder.failures }
+    let failures = outside_secrets(encoder.failures, object, properties);
+    Encoded { datum, files: encoder.files, failures }
+}
+
+/// So that no failure names a key inside a value that the program or the schema calls secret.
+pub fn outside_secrets(
+    failures: Vec<CheckFailure>,
+    object: &Object,
+    given: &PropertyMap,
+) -> Vec<CheckFailure> {
+    let marked = LazyCell::new(|| mark_sensitive(object, given));
+    failures.into_iter().map(|failure| failure.outside_secrets(&marked)).collect()
 }
 
 /// Stack config and the SDKs give a provider's structured settings as JSON text.
@@ -36,7 +48,8 @@ pub fn encode_settings(object: &Object, settings: &PropertyMap, folder: &Path) -
     let parsed = |(key, value): (&String, &Value)| {
         let structured = object.property(key).is_some_and(|field| field.ty != Type::String);
         let text = value.reveal().as_str().filter(|_| structured);
-        let json = text.and_then(|text| serde_json::from_str(text).ok());
+        let json = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let json = json.map(|json| if value.is_secret() { Value::secret(json) } else { json });
         (key.clone(), json.unwrap_or_else(|| value.clone()))
     };
     let settings = settings.iter().filter(|(key, _)| !ENGINE_SETTINGS.contains(&key.as_str()));
@@ -222,6 +235,20 @@ mod tests {
                 "rules[1].port: expected a number, not a string",
             ]
         );
+    }
+
+    #[test]
+    fn a_mistake_inside_a_secret_does_not_name_its_key() {
+        let refusal = "tags: inside this secret: expected a string, not a list";
+        let ty = firewall();
+        let given =
+            |tags| [("name".into(), "n".into()), ("tags".into(), Value::secret(tags))].into();
+        let map = Value::Object(properties(json!({"hunter2": []})));
+        let made = encode(ty.object().unwrap(), &given(map), Path::new("/"));
+        assert_eq!(made.failures[0].to_string(), refusal);
+        let text = r#"{"hunter2": []}"#.into();
+        let made = encode_settings(ty.object().unwrap(), &given(text), Path::new("/"));
+        assert_eq!(made.failures[0].to_string(), refusal);
     }
 
     #[test]

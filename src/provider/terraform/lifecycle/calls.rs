@@ -7,7 +7,7 @@ use super::propose::{ignore_changes, propose};
 use crate::model::{Context, Diagnostic, Error, PropertyMap, PropertyPath, Result, Severity, Urn};
 use crate::plugin::Launcher;
 use crate::provider::terraform::client::{Client, Method};
-use crate::provider::terraform::convert::{Encoded, Files, Stored, encode};
+use crate::provider::terraform::convert::{Encoded, Files, Stored, encode, outside_secrets};
 use crate::provider::terraform::schema::Kind;
 use crate::provider::terraform::values::{Datum, Type};
 use crate::provider::terraform::wire;
@@ -22,6 +22,8 @@ pub struct Calls<'a> {
     pub kind: &'a Kind,
     pub launcher: &'a Launcher,
     pub urn: Option<&'a Urn>,
+    /// The inputs, settings or arguments in question, which say what is secret.
+    pub given: &'a PropertyMap,
     /// Where assets are put.
     pub folder: &'a Path,
 }
@@ -60,8 +62,12 @@ impl Calls<'_> {
         let is_warning =
             |d: &&wire::Diagnostic| d.severity() == wire::diagnostic::Severity::Warning;
         let (warnings, errors): (Vec<_>, Vec<_>) = diagnostics.iter().partition(is_warning);
-        warnings.into_iter().for_each(|d| self.warn(failure(&self.kind.ty, d).to_string()));
-        errors.into_iter().map(|d| failure(&self.kind.ty, d)).collect()
+        let [warnings, errors] = [warnings, errors].map(|found| {
+            let found = found.into_iter().map(|it| failure(&self.kind.ty, it)).collect();
+            outside_secrets(found, self.kind.object(), self.given)
+        });
+        warnings.iter().for_each(|warning| self.warn(warning.to_string()));
+        errors
     }
 
     fn reasons(&self, diagnostics: &[wire::Diagnostic]) -> Vec<String> {

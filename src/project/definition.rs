@@ -10,7 +10,7 @@ use super::config::Declaration;
 use super::files::{self, cleaned};
 use super::{PackageSource, Plugins, check_pulumi_version};
 use crate::input::{self, Limit};
-use crate::model::{Context, Error, Result, check_name};
+use crate::model::{Context, Error, Result};
 use crate::yaml::{Document, Fault, Kind, Node};
 
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
@@ -103,7 +103,7 @@ impl Project {
         let folder_key = if old_config_dir.is_some() { "config" } else { "stackConfigDir" };
         let declarations = declared.iter().map(|entry| Declaration::from_entry(entry, &name));
         Ok(Self {
-            runtime: root.get("runtime").map(Runtime::from_node).transpose()?,
+            runtime: runtime_of(root)?,
             main: root.text_at("main")?,
             description: root.text_at("description")?,
             backend_url: only_setting(root, "backend", "url")?
@@ -182,9 +182,21 @@ fn project_name(root: &Node) -> Result<String, Fault> {
         });
     };
     let name = node.text()?;
-    check_name("project", name)
-        .map_err(|error| node.fault(&error).with_hint(error.hint().unwrap_or_default()))?;
+    // As in Pulumi, it is the backend that restricts a name, once a stack is asked for.
+    if name.is_empty() || name.contains(char::is_control) {
+        return Err(node.fault("the project's `name` must be one line of text"));
+    }
     Ok(name.to_owned())
+}
+
+/// A runtime without a name is as good as none: only running the program needs one.
+fn runtime_of(root: &Node) -> Result<Option<Runtime>, Fault> {
+    match root.get("runtime") {
+        Some(node) if matches!(node.kind, Kind::Map(_)) && node.get("name").is_none() => {
+            node.allow_only(&["name", "options"]).map(|()| None)
+        }
+        node => node.map(Runtime::from_node).transpose(),
+    }
 }
 
 /// The value in a section that has just one key.
@@ -251,7 +263,15 @@ mod tests {
             assert_eq!(error.message(), format!("Pulumi.yaml:{message}"));
             assert_eq!(error.hint().unwrap_or_default(), hint);
         }
-        assert!(Project::from_text("name: ../up").is_err());
+        assert!(Project::from_text("name: ''").is_err());
+    }
+
+    #[test]
+    fn what_pulumi_opens_is_opened() {
+        assert_eq!(Project::from_text("name: my shop/é").unwrap().name, "my shop/é");
+        assert_eq!(Project::from_text("name: a\nruntime: {options: {}}").unwrap().runtime, None);
+        let project = Project::from_text("name: a\nplugins: {providers: [{name: b, path: ''}]}");
+        assert_eq!(project.unwrap().plugins.providers[0].path, Path::new("/shop"));
     }
 
     #[test]

@@ -114,7 +114,9 @@ impl Home {
 
     fn workspace_path(&self, project: &Project) -> PathBuf {
         let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, project.path.as_os_str().as_encoded_bytes());
-        let name = format!("{}-{}-workspace.json", project.name, hex::encode(hash));
+        // A slash in the project's name must not lead out of the folder.
+        let name =
+            format!("{}-{}-workspace.json", project.name.replace('/', "-"), hex::encode(hash));
         self.dir.join("workspaces").join(name)
     }
 }

@@ -113,5 +113,6 @@ impl Plugins {
 }
 
 fn required(map: &Node, key: &str) -> Result<String, Fault> {
-    map.text_at(key)?.ok_or_else(|| map.fault(format!("`{key}` is missing here")))
+    let node = map.get(key).ok_or_else(|| map.fault(format!("`{key}` is missing here")))?;
+    node.text().map(str::to_owned)
 }

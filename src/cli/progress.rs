@@ -39,7 +39,7 @@ pub(super) fn show(say: fn(Diagnostic)) -> impl Fn(Event) + Send + Sync {
     let bars = Mutex::new(Bars::default());
     move |event| match event {
         Event::Progress(progress) => bars.lock().show(&progress),
-        Event::Diagnostic(said) => say(said),
+        Event::Diagnostic(said) if said.severity > Severity::Debug => say(said),
         _ => {}
     }
 }

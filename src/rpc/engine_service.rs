@@ -9,6 +9,7 @@ use super::health::health_server::{Health, HealthServer};
 use super::health::{HealthCheckRequest, HealthCheckResponse, health_check_response};
 use super::pulumi::engine_server::{Engine, EngineServer};
 use super::pulumi::{LogRequest, RootResource, VersionRequirement, log_request};
+use super::sdk_trace::is_sdk_trace;
 use super::{MESSAGE_LIMIT, Reply};
 use crate::model::{Diagnostic, Severity};
 use crate::project::check_pulumi_version;
@@ -33,8 +34,10 @@ impl Engine for EngineService {
     async fn log(self: Arc<Self>, request: Request<LogRequest>) -> Reply<()> {
         let request = request.into_inner();
         let severity = match request.severity() {
-            // SDKs send several of these for each resource, some with its inputs in plain text.
-            log_request::Severity::Debug => return Ok(Response::new(())),
+            log_request::Severity::Debug if is_sdk_trace(&request.message) => {
+                return Ok(Response::new(()));
+            }
+            log_request::Severity::Debug => Severity::Debug,
             log_request::Severity::Info => Severity::Info,
             log_request::Severity::Warning => Severity::Warning,
             log_request::Severity::Error => Severity::Error,

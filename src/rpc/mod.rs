@@ -2,6 +2,7 @@
 
 mod engine_service;
 mod options;
+mod sdk_trace;
 mod status;
 mod transport;
 mod value;

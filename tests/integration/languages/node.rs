@@ -138,3 +138,14 @@ fn options_and_lock_files_choose_how_a_project_is_installed() {
     sandbox.write("node_modules/@pulumi/dock/package.json", format!("\u{feff}{manifest}"));
     assert_eq!(sandbox.run("about --json").success().json()["plugins"][0]["version"], "1.2.3");
 }
+
+#[test]
+fn debug_messages_are_shown_on_request_but_not_the_secrets_in_the_sdks_own() {
+    let program = r#"
+const pulumi = require("@pulumi/pulumi");
+pulumi.log.debug("so far so good");
+const crate = new (require("./yard").Crate)("a", { note: pulumi.secret("hush" + "-hush") });
+"#;
+    let Some(sandbox) = Sandbox::node("index.js", program) else { return };
+    sandbox.run("preview --debug").success().says("debug: so far so good").never_says("hush-");
+}

@@ -1,9 +1,9 @@
 //! Python, with pip, uv or poetry.
 
 use std::collections::HashMap;
-use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, fs};
 
 use tokio::process::Command;
 use tokio::sync::Mutex;
@@ -11,11 +11,13 @@ use tokio::sync::Mutex;
 use super::requirement::Requirement;
 use super::{Code, Role, with_script};
 use crate::input::{self, Limit};
-use crate::model::{Context, Error, PackageSpec, Result};
+use crate::model::{Context, Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::Launch;
 
 const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run_program.py");
 const LIST_PACKAGES: &str = include_str!("../../../assets/bootstrap/list_packages.py");
+/// Lies in a new virtual environment until that has been filled.
+const UNFINISHED: &str = ".plumb-unfinished";
 
 /// The virtual environment of each folder of code, or `None` for the system's Python. Finding one
 /// runs uv or poetry, which is done once.
@@ -52,23 +54,38 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
     match manager(code)? {
         Manager::Uv => code.launcher.run("uv sync", uv(code, &["sync"])?).await,
         Manager::Poetry => code.launcher.run("poetry install", poetry(code, &["install"])?).await,
-        Manager::Pip => {
-            if let Some(folder) = named_environment(code)?.filter(|it| !is_environment(it)) {
-                let mut create = system_python(code)?;
-                create.args(["-m", "venv"]).arg(folder);
-                code.launcher.run("python -m venv", create).await?;
-            }
-            let mut pip = python(code).await?;
-            pip.args(["-m", "pip", "install"]);
-            let folders = [&code.sources.directory, &code.sources.root];
-            match folders.into_iter().find(|folder| folder.join("requirements.txt").exists()) {
-                Some(folder) => pip.args(["-r", "requirements.txt"]).current_dir(folder),
-                None if code.sources.directory.join("pyproject.toml").exists() => pip.arg("."),
-                None => return Ok(()),
-            };
-            code.launcher.run("pip install", pip).await
-        }
+        Manager::Pip => install_with_pip(code).await,
     }
+}
+
+async fn install_with_pip(code: Code<'_>) -> Result<()> {
+    let Some(folder) = named_environment(code)? else { return pip_install(code, None).await };
+    let marker = folder.join(UNFINISHED);
+    if is_environment(&folder) && !marker.exists() {
+        return pip_install(code, Some(&folder)).await;
+    }
+    let activity = format!("creating the virtual environment {}", folder.display());
+    code.launcher.log(Diagnostic::new(Severity::Info, None, &activity));
+    fs::create_dir_all(&folder).and_then(|()| fs::write(&marker, "")).context(&activity)?;
+    let mut create = system_python(code)?;
+    create.args(["-m", "venv"]).arg(&folder);
+    code.launcher.capture("python -m venv", create).await?;
+    pip_install(code, Some(&folder)).await?;
+    // Another run may have finished first.
+    fs::remove_file(marker).ok();
+    Ok(())
+}
+
+async fn pip_install(code: Code<'_>, environment: Option<&Path>) -> Result<()> {
+    let mut pip = python_in(code, environment)?;
+    pip.args(["-m", "pip", "install"]);
+    let folders = [&code.sources.directory, &code.sources.root];
+    match folders.into_iter().find(|folder| folder.join("requirements.txt").exists()) {
+        Some(folder) => pip.args(["-r", "requirements.txt"]).current_dir(folder),
+        None if code.sources.directory.join("pyproject.toml").exists() => pip.arg("."),
+        None => return Ok(()),
+    };
+    code.launcher.run("pip install", pip).await
 }
 
 pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
@@ -95,7 +112,11 @@ fn manager(code: Code<'_>) -> Result<Manager> {
 
 /// The interpreter, with its virtual environment activated.
 async fn python(code: Code<'_>) -> Result<Command> {
-    let Some(folder) = environment(code).await? else { return system_python(code) };
+    python_in(code, environment(code).await?.as_deref())
+}
+
+fn python_in(code: Code<'_>, environment: Option<&Path>) -> Result<Command> {
+    let Some(folder) = environment else { return system_python(code) };
     let bin = folder.join("bin");
     let inherited = code.launcher.variable("PATH").unwrap_or_default();
     let path = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&inherited)));
@@ -117,13 +138,20 @@ fn system_python(code: Code<'_>) -> Result<Command> {
     }
 }
 
+/// Makes and fills the environment if it is missing.
 async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
     let mut known = code.launcher.interpreters.0.lock().await;
     if let Some(folder) = known.get(&code.sources.directory) {
         return Ok(folder.clone());
     }
     let folder = match manager(code)? {
-        Manager::Pip => named_environment(code)?,
+        Manager::Pip => {
+            let folder = named_environment(code)?;
+            if folder.as_deref().is_some_and(is_yet_to_be_made) {
+                install_with_pip(code).await?;
+            }
+            folder
+        }
         Manager::Uv => {
             if code.folder_with("pyproject.toml").is_some() {
                 code.launcher.capture("uv sync", uv(code, &["sync", "--inexact"])?).await?;
@@ -131,11 +159,12 @@ async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
             Some(uv_environment(code)?)
         }
         Manager::Poetry => {
-            let ask = poetry(code, &["env", "info", "--path"])?;
-            let path = code.launcher.capture("poetry env info", ask).await.map_err(|error| {
-                error.with_hint("run `plumb install` if poetry has not made its environment yet")
-            })?;
-            Some(PathBuf::from(path.trim()))
+            if let Ok(folder) = poetry_environment(code).await {
+                Some(folder)
+            } else {
+                code.launcher.run("poetry install", poetry(code, &["install"])?).await?;
+                Some(poetry_environment(code).await?)
+            }
         }
     };
     if let Some(missing) = folder.as_ref().filter(|folder| !is_environment(folder)) {
@@ -151,6 +180,17 @@ async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
 
 fn is_environment(folder: &Path) -> bool {
     folder.join("bin/python").exists()
+}
+
+/// A folder with anything else in it is someone's, and is not written to unasked.
+fn is_yet_to_be_made(folder: &Path) -> bool {
+    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    !folder.exists() || is_empty || folder.join(UNFINISHED).exists()
+}
+
+async fn poetry_environment(code: Code<'_>) -> Result<PathBuf> {
+    let ask = poetry(code, &["env", "info", "--path"])?;
+    Ok(code.launcher.capture("poetry env info", ask).await?.trim().into())
 }
 
 fn named_environment(code: Code<'_>) -> Result<Option<PathBuf>> {

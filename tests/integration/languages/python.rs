@@ -52,12 +52,21 @@ pulumi.export("environment", sys.prefix)
 }
 
 #[test]
-fn a_pip_project_gets_its_environment_from_install() {
+fn a_pip_project_gets_its_environment_from_its_first_run() {
     let Some(sandbox) = Sandbox::project("{name: python, options: {virtualenv: venv}}") else {
         return;
     };
     sandbox.write("requirements.txt", format!("--no-index\n./{WHEEL}\n"));
+    sandbox.write("venv/notes.txt", "");
     sandbox.up().failure().says("no virtual environment").says("plumb install");
+    std::fs::remove_file(sandbox.path("venv/notes.txt")).unwrap();
+
+    // The wheel is missing at first, and what the failed install leaves must not pass for done.
+    sandbox.write("__main__.py", "import pulumi");
+    sandbox.up().failure().says("creating the virtual environment").says("pip install failed");
+    write_wheel(&sandbox).unwrap();
+    sandbox.up().success().says("Successfully installed");
+    sandbox.up().success().never_says("virtual environment");
     assert_eq!(install_and_deploy(&sandbox), sandbox.path("venv").to_str().unwrap());
 }
 
@@ -97,6 +106,9 @@ fn a_poetry_project_runs_in_its_environment() {
              [tool.poetry.dependencies]\npython = '^3.10'\npulumi-yard = {{ path = '{WHEEL}' }}\n"
         ),
     );
+    write_wheel(&sandbox).unwrap();
+    sandbox.write("__main__.py", "import pulumi");
+    sandbox.run("preview").success().says("Installing pulumi-yard");
     assert!(install_and_deploy(&sandbox).contains("pypoetry/virtualenvs"));
 }
 
@@ -269,4 +281,13 @@ except grpc.RpcError:
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     sandbox.up().failure().says("plumb does not support asking whether a resource exists");
+}
+
+#[test]
+fn debug_messages_are_shown_on_request_but_not_the_secrets_in_the_sdks_own() {
+    let program = "import pulumi\npulumi.log.debug('so far so good')\n\
+                   pulumi.export('key', pulumi.Output.secret('hush' + '-hush'))\n";
+    let Some(sandbox) = Sandbox::python(program) else { return };
+    sandbox.run("preview --json").success().never_says("so far");
+    sandbox.run("preview --debug").success().says("debug: so far so good").never_says("hush-");
 }

@@ -6,8 +6,8 @@ use super::Stack;
 use super::job::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
-use crate::model::{EventSink, Operation, PackageSpec, Resource, Result, Snapshot};
-use crate::plugin::Launcher;
+use crate::model::{EventSink, Operation, PackageSpec, Resource, Result, RunResult, Snapshot};
+use crate::plugin::{BackgroundJobs, Launcher};
 use crate::provider::{Host, RunInfo, builtin};
 use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
@@ -58,9 +58,11 @@ impl Job {
             address: server.address(),
         };
         let host = Host::start(launcher.clone(), &info.config).await?;
-        recorded_plugins(&state).into_iter().for_each(|plugin| host.start_early(plugin));
+        let recorded = Vec::from_iter(recorded_plugins(&state));
+        recorded.iter().for_each(|plugin| host.start_early(plugin.clone()));
         // A missing key ends the search at once, but nothing cuts short a question for it.
-        let search = async { Ok(self.find_program(runs_program, &launcher, &server).await) };
+        let search =
+            async { Ok(self.find_program(runs_program, &launcher, &server, recorded).await) };
         let ((state, storage), found) = tokio::try_join!(unlock(stack, state, lease), search)?;
         let (program, packages) = found?;
         let policies = self.start_policy_packs(&launcher, &info).await?;
@@ -88,7 +90,13 @@ impl Job {
             control: self.control.clone(),
         });
         let serving = server.serve(engine.monitor(), &info, launcher.root());
-        Ok(Prepared { engine, host, _serving: serving, _files: resolved.exported })
+        Ok(Prepared {
+            engine,
+            host,
+            jobs: launcher.jobs,
+            _serving: serving,
+            _files: resolved.exported,
+        })
     }
 
     /// The program, if the run has one, and the packages that are known before it starts.
@@ -97,6 +105,7 @@ impl Job {
         runs_program: bool,
         launcher: &Launcher,
         server: &runtime::Server,
+        recorded: Vec<PackageSpec>,
     ) -> Result<(Option<Arc<dyn Program>>, Vec<PackageSpec>)> {
         let request = &self.request;
         Ok(match (&request.program, &request.client) {
@@ -110,7 +119,7 @@ impl Job {
             }
             (None, None) => (
                 Some(runtime::program(launcher, server, None)?),
-                runtime::required_packages(launcher).await?,
+                runtime::required_packages(launcher, recorded).await?,
             ),
         })
     }
@@ -137,6 +146,7 @@ async fn unlock(
 pub(super) struct Prepared {
     engine: Engine,
     host: Arc<Host>,
+    jobs: BackgroundJobs,
     _serving: crate::rpc::Serving,
     _files: crate::environment::Exported,
 }
@@ -145,6 +155,10 @@ impl Prepared {
     pub async fn run(self) -> Report {
         let report = self.engine.run().await;
         self.host.close().await;
+        match report.summary.result {
+            RunResult::Cancelled => self.jobs.kill(),
+            RunResult::Succeeded | RunResult::Failed => self.jobs.release(),
+        }
         report
     }
 }

@@ -149,6 +149,10 @@ impl Monitor for ProgramLink {
         self.run.abort(None, error);
     }
 
+    fn doubt_end(&self, refusal: Error) {
+        self.run.books().roster.doubted_end = Some(refusal);
+    }
+
     async fn finish(&self) {
         // Without hooks to serve, the program is let go, and its exit status decides about deletes.
         if self.run.callbacks.has_hooks() {

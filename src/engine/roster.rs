@@ -31,6 +31,8 @@ pub struct Roster {
     pub has_failures: bool,
     /// The program ended without waiting for its answers, so it may not have declared everything.
     pub ended_early: bool,
+    /// The program cannot prove that it declared everything, and this says so.
+    pub doubted_end: Option<Error>,
 }
 
 pub struct Declaration {

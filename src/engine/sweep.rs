@@ -39,6 +39,14 @@ impl Run {
             )
             .with_hint("look for a call that exits the process"));
         }
+        let is_undeclared = |old: &Old| !old.record.delete && !old.record.is_provider();
+        let doubt = self.books().roster.doubted_end.clone();
+        if let Some(refusal) = doubt
+            && self.operation == Operation::Update
+            && unwanted.iter().any(is_undeclared)
+        {
+            return Err(refusal);
+        }
         let order = self.deletion_order(&unwanted, &untargeted);
         let doomed = self.announce_deletes(&unwanted);
         // A user that stays pins what it uses, directly here and further on as that stays in turn.

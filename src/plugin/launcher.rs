@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
-use super::{Cache, Launch, Output, Process, Stream};
+use super::{BackgroundJobs, Cache, Launch, Output, Process, Stream};
 use crate::model::{
     Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
 };
@@ -27,6 +27,7 @@ pub(crate) struct Launcher {
     events: EventSink,
     scrubber: Scrubber,
     pub(super) interpreters: Interpreters,
+    pub jobs: BackgroundJobs,
 }
 
 impl Launcher {
@@ -49,6 +50,7 @@ impl Launcher {
             events,
             scrubber,
             interpreters: Interpreters::default(),
+            jobs: BackgroundJobs::default(),
         }
     }
 
@@ -111,10 +113,10 @@ impl Launcher {
         (self.events)(Event::Progress(progress));
     }
 
-    /// Shows each line to the operator.
-    pub fn output(&self) -> Output {
+    /// Passes each line on as a message.
+    pub fn output(&self, severity: Severity) -> Output {
         let launcher = self.clone();
-        Arc::new(move |_, line| launcher.log(Diagnostic::new(Severity::Info, None, line)))
+        Arc::new(move |_, line| launcher.log(Diagnostic::new(severity, None, line)))
     }
 
     /// An engine for children that have nothing to ask of it but to take their messages.
@@ -126,7 +128,7 @@ impl Launcher {
 
     /// Runs a tool to its end, showing its output as it comes.
     pub async fn run(&self, name: &str, launch: impl Into<Launch>) -> Result<()> {
-        match Process::spawn(name, launch, self.output())?.wait().await {
+        match Process::spawn(name, launch, self.output(Severity::Info))?.wait().await {
             Some(status) if status.success() => Ok(()),
             Some(status) => Err(Error::other(format!("{name} failed ({status})"))),
             None => Err(Error::other(format!("{name} failed"))),

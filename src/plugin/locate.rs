@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
 use crate::model::{Error, Result};
 
+const NO_AMBIENT: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
 const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
 
 pub(crate) enum Plugin {
@@ -50,15 +51,19 @@ impl Plugin {
 impl Launcher {
     /// Looks in the project file, on the `PATH` and in the cache, in that order.
     pub fn locate(&self, wanted: &Wanted) -> Result<Option<Plugin>> {
-        let ambient = || {
-            let ignored = self.is_enabled("PULUMI_IGNORE_AMBIENT_PLUGINS");
-            self.which(&wanted.executable()).filter(|_| !ignored)
-        };
-        let path = match self.named_by_project(wanted).or_else(ambient) {
+        let path = match self.named_by_project(wanted).or_else(|| self.ambient(wanted)) {
             Some(path) => Some(path),
             None => self.cache().find(wanted)?.map(|installed| installed.folder),
         };
         path.map(|path| Plugin::at(&path, wanted)).transpose()
+    }
+
+    /// The executable on the `PATH`, if that is what [`Self::locate`] takes, whatever its version.
+    pub fn ambient(&self, wanted: &Wanted) -> Option<PathBuf> {
+        if self.is_enabled(NO_AMBIENT) || self.named_by_project(wanted).is_some() {
+            return None;
+        }
+        self.which(&wanted.executable())
     }
 
     /// Locates a plugin, downloading it if need be.

@@ -3,6 +3,7 @@
 mod cache;
 mod group;
 mod install;
+mod last_words;
 mod launcher;
 mod locate;
 mod origin;
@@ -12,7 +13,7 @@ mod toolchain;
 mod unpack;
 
 pub(crate) use cache::{Cache, Installed, Kind, Wanted};
-pub(crate) use group::ProcessGroup;
+pub(crate) use group::{BackgroundJobs, ProcessGroup};
 pub(crate) use install::Archive;
 pub(crate) use launcher::Launcher;
 pub(crate) use locate::Plugin;

@@ -1,6 +1,5 @@
 //! A child process whose output is read line by line.
 
-use std::collections::VecDeque;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
@@ -12,17 +11,16 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::{oneshot, watch};
+use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::ProcessGroup;
+use super::group::{LAST_OUTPUT, ProcessGroup};
+use super::last_words::LastWords;
 use crate::model::{Error, Result};
 
 /// How long an interrupted process has to end before it is killed.
 const GRACE: Duration = Duration::from_secs(5);
-/// How long to wait for the pipes to close after the exit. A descendant may hold them open.
-const LAST_OUTPUT: Duration = Duration::from_secs(1);
-const LAST_LINES: usize = 20;
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 4 << 20;
 
@@ -53,12 +51,14 @@ impl From<Command> for Launch {
 /// Killed, with its descendants, when dropped.
 pub(crate) struct Process {
     name: String,
-    group: ProcessGroup,
+    group: Arc<ProcessGroup>,
     /// Kills the process itself, which a wrapper such as `timeout` takes out of the group.
     killer: DropGuard,
     /// Set once the process has ended and its output has been passed on.
     exit: watch::Receiver<Option<ExitStatus>>,
-    last_words: Arc<Mutex<VecDeque<String>>>,
+    /// Each ends when its pipe closes.
+    readers: [AbortHandle; 2],
+    last_words: Arc<Mutex<LastWords>>,
     _scratch: Option<TempDir>,
 }
 
@@ -88,7 +88,7 @@ impl Process {
         match line {
             Some(line) => Ok((process, line.trim().to_owned())),
             None => {
-                let closed = || format!("{} closed its output", process.name);
+                let closed = || process.quote(format!("{} closed its output", process.name));
                 let how = process.obituary().await.unwrap_or_else(closed);
                 Err(Error::other(how).during("cannot start a plugin"))
             }
@@ -102,7 +102,7 @@ impl Process {
         first_line: Option<oneshot::Sender<String>>,
     ) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let group = ProcessGroup::new()?;
+        let group = Arc::new(ProcessGroup::new()?);
         let mut child =
             group.spawn(&mut command).map_err(|error| cannot_start(&name, &command, &error))?;
         if let Some(mut stdin) = child.stdin.take() {
@@ -110,21 +110,17 @@ impl Process {
             tokio::spawn(async move { stdin.write_all(&input).await.ok() });
         }
 
-        let last_words = Arc::<Mutex<VecDeque<String>>>::default();
+        let last_words = Arc::<Mutex<LastWords>>::default();
         let sink = |stream| {
             let (output, last_words) = (output.clone(), last_words.clone());
             move |line: String| {
-                let mut kept = last_words.lock();
-                if kept.len() == LAST_LINES {
-                    kept.pop_front();
-                }
-                kept.push_back(line.clone());
-                drop(kept);
+                last_words.lock().hear(&line);
                 output(stream, line);
             }
         };
         let stdout = tokio::spawn(drain(child.stdout.take(), first_line, sink(Stream::Stdout)));
         let stderr = tokio::spawn(drain(child.stderr.take(), None, sink(Stream::Stderr)));
+        let readers = [stdout.abort_handle(), stderr.abort_handle()];
 
         let (ended, exit) = watch::channel(None);
         let killed = CancellationToken::new();
@@ -137,7 +133,7 @@ impl Process {
             let _ = timeout(LAST_OUTPUT, async { tokio::join!(stdout, stderr) }).await;
             ended.send_replace(status.ok());
         });
-        Ok(Self { name, group, killer, exit, last_words, _scratch: scratch })
+        Ok(Self { name, group, killer, exit, readers, last_words, _scratch: scratch })
     }
 
     pub fn name(&self) -> &str {
@@ -153,13 +149,22 @@ impl Process {
         *self.exit.clone().wait_for(Option::is_some).await.ok()?
     }
 
-    /// Interrupts the process, and kills it if that is not enough.
-    pub async fn stop(&self) {
+    /// Interrupts the process, and tells whether that ended it in time.
+    pub async fn interrupt(&self) -> bool {
         self.group.signal(Signal::SIGINT);
-        let _ = timeout(GRACE, self.wait()).await;
-        self.kill().await;
+        timeout(GRACE, self.wait()).await.is_ok()
     }
 
+    /// What a process that has ended leaves running. Whatever still holds its output is hung up
+    /// on, which `nohup` ignores.
+    pub fn background_jobs(&self) -> Arc<ProcessGroup> {
+        if !self.readers.iter().all(AbortHandle::is_finished) {
+            self.group.signal(Signal::SIGHUP);
+        }
+        self.group.clone()
+    }
+
+    /// Kills the process and its descendants.
     pub async fn kill(&self) {
         self.group.signal(Signal::SIGKILL);
         self.killer.token().cancel();
@@ -169,13 +174,12 @@ impl Process {
     /// How the process ended and the last that it wrote, if it has ended or is about to.
     pub async fn obituary(&self) -> Option<String> {
         let status = timeout(LAST_OUTPUT * 3, self.wait()).await.ok()??;
-        let mut text = format!("{} ended ({status})", self.name);
-        let last_words = self.last_words.lock();
-        if !last_words.is_empty() {
-            text.push_str(". Its last output:");
-            text.extend(last_words.iter().flat_map(|line| ["\n  ", line]));
-        }
-        Some(text)
+        Some(self.quote(format!("{} ended ({status})", self.name)))
+    }
+
+    /// `text`, followed by the last that the process wrote.
+    pub fn quote(&self, text: String) -> String {
+        self.last_words.lock().after(text)
     }
 }
 

@@ -3,8 +3,8 @@
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
-use super::{Launch, Launcher, Process};
-use crate::model::{Error, Result};
+use super::{BackgroundJobs, Launch, Launcher, Process};
+use crate::model::{Error, Result, Severity};
 use crate::rpc;
 
 pub(crate) struct Server {
@@ -12,21 +12,46 @@ pub(crate) struct Server {
     channel: Channel,
     /// Absent if someone else started the plugin.
     process: Option<Process>,
+    jobs: BackgroundJobs,
 }
 
 impl Server {
-    /// Starts a plugin, which prints its port.
+    /// Starts a plugin that runs the user's own code, and shows what it prints.
     pub async fn start(launcher: &Launcher, name: String, launch: Launch) -> Result<Self> {
-        let (process, line) = Process::spawn_server(&name, launch, launcher.output()).await?;
-        let port: u16 = line.parse().map_err(|_| {
-            Error::other(format!("{name} printed {line:?} where its port was expected"))
-                .with_hint("a plugin must print nothing to standard output before its port")
-        })?;
-        Ok(Self { process: Some(process), ..Self::attach(name, &format!("127.0.0.1:{port}"))? })
+        Self::spawn(launcher, name, launch, Severity::Info).await
+    }
+
+    /// Starts a plugin whose output may hold secrets that plumb does not know, such as its
+    /// credentials. It is passed on as debug messages, and quoted if the plugin fails.
+    pub async fn start_quietly(launcher: &Launcher, name: String, launch: Launch) -> Result<Self> {
+        Self::spawn(launcher, name, launch, Severity::Debug).await
+    }
+
+    async fn spawn(
+        launcher: &Launcher,
+        name: String,
+        launch: Launch,
+        severity: Severity,
+    ) -> Result<Self> {
+        let output = launcher.output(severity);
+        let (process, line) = Process::spawn_server(&name, launch, output).await?;
+        let Ok(port) = line.parse::<u16>() else {
+            process.kill().await;
+            let problem = format!("{name} printed {line:?} where its port was expected");
+            return Err(Error::other(process.quote(problem))
+                .with_hint("a plugin must print nothing to standard output before its port"));
+        };
+        let channel = rpc::connect(&format!("127.0.0.1:{port}"))?;
+        Ok(Self { name, channel, process: Some(process), jobs: launcher.jobs.clone() })
     }
 
     pub fn attach(name: String, address: &str) -> Result<Self> {
-        Ok(Self { name, channel: rpc::connect(address)?, process: None })
+        Ok(Self {
+            name,
+            channel: rpc::connect(address)?,
+            process: None,
+            jobs: BackgroundJobs::default(),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -85,17 +110,18 @@ impl Server {
         if !rpc::is_lost(status) {
             return Error::other(rpc::describe(status));
         }
-        let obituary = match &self.process {
-            Some(process) => process.obituary().await,
-            None => None,
-        };
-        let silence = || format!("no answer from {}: {}", self.name, status.message());
-        Error::other(obituary.unwrap_or_else(silence))
+        let silence = format!("no answer from {}: {}", self.name, status.message());
+        let Some(process) = &self.process else { return Error::other(silence) };
+        Error::other(process.obituary().await.unwrap_or_else(|| process.quote(silence)))
     }
 
+    /// A plugin that has crashed, or that does not end when asked, takes its descendants along.
     pub async fn stop(&self) {
-        if let Some(process) = &self.process {
-            process.stop().await;
+        let Some(process) = &self.process else { return };
+        if !process.has_ended() && process.interrupt().await {
+            self.jobs.keep(process.background_jobs());
+        } else {
+            process.kill().await;
         }
     }
 }

@@ -8,7 +8,8 @@ use futures::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::server::{Attendance, ended_early};
+use super::class_log::{ClassLog, Reached};
+use super::server::{Attendance, ended_early, unproven_end};
 use super::{Monitor, Program, unless_stopped};
 use crate::model::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::plugin::{Language, Launch, Launcher, Output, Process, Role, Sources};
@@ -20,11 +21,20 @@ const REPORTED: i32 = 32;
 /// The exit codes of plumb's bootstraps, under which zero means that the program quit half-way.
 const CUT_OFF: i32 = 98;
 const FINISHED: i32 = 99;
+/// The first .NET SDK that signals a program's end.
+const SIGNALLING_DOTNET_SDK: semver::Version = semver::Version::new(3, 85, 0);
 
 pub(super) struct ChildProgram {
     pub launcher: Launcher,
     pub sources: Sources,
     pub attendance: Arc<Attendance>,
+}
+
+/// How a program ended that did not fail.
+enum End {
+    Proven,
+    /// Nothing tells it from an early exit. This is the error for an update that would delete.
+    Unproven(Error),
 }
 
 #[async_trait]
@@ -38,16 +48,30 @@ impl Program for ChildProgram {
         let building = self.sources.launch(&self.launcher, Role::Program);
         let mut launch = unless_stopped(&stop, building).await?;
         self.brief(&mut launch, info);
-        let output: Output =
-            Arc::new(move |_, line| monitor.log(Diagnostic::new(Severity::Info, None, line)));
-        let process = Process::spawn("the program", launch, output)?;
-        let ended = unless_stopped(&stop, process.wait().map(Ok)).await;
-        if ended.is_err() {
-            process.stop().await;
+        let mut class_log = None;
+        if self.sources.language() == Some(Language::Java) {
+            class_log = Some(ClassLog::ask_for(&mut launch, &self.launcher)?);
         }
-        // Anything that the program left running could keep its calls open.
-        drop(process);
-        self.judge(ended?).map_err(|error| self.attendance.blame(error))?;
+        let logger = monitor.clone();
+        let output: Output = Arc::new(move |_, line| {
+            if !ClassLog::is_echo(&line) {
+                logger.log(Diagnostic::new(Severity::Info, None, line));
+            }
+        });
+        let process = Process::spawn("the program", launch, output)?;
+        let status = match unless_stopped(&stop, process.wait().map(Ok)).await {
+            Ok(status) => status,
+            Err(stopped) => {
+                process.interrupt().await;
+                process.kill().await;
+                return Err(stopped);
+            }
+        };
+        self.launcher.jobs.keep(process.background_jobs());
+        let end = self.judge(status, class_log.as_ref());
+        if let End::Unproven(refusal) = end.map_err(|error| self.attendance.blame(error))? {
+            monitor.doubt_end(refusal);
+        }
         unless_stopped(&stop, self.attendance.confirm_complete()).await
     }
 }
@@ -89,20 +113,47 @@ impl ChildProgram {
             .env("PULUMI_QUERY_MODE", "false");
     }
 
-    fn judge(&self, status: Option<ExitStatus>) -> Result<()> {
+    fn judge(&self, status: Option<ExitStatus>, class_log: Option<&ClassLog>) -> Result<End> {
         let status = status.ok_or_else(|| Error::other("the program has vanished"))?;
-        let quit = if self.has_bootstrap() {
-            !self.attendance.has_signalled()
-        } else {
-            self.sources.language() == Some(Language::Go) && self.attendance.owes_signal()
-        };
         match (status.code(), self.has_bootstrap()) {
-            (Some(0), _) if quit => Err(ended_early("it exited with code 0 before its end")),
-            (Some(0), _) | (Some(FINISHED), true) => Ok(()),
+            (Some(0), _) if self.attendance.has_signalled() => Ok(End::Proven),
+            (Some(0), _) => self.judge_silent_exit(class_log),
+            (Some(FINISHED), true) => Ok(End::Proven),
             (Some(CUT_OFF), true) => Err(ended_early("one of its calls to plumb broke off")),
             (Some(REPORTED), _) => Err(Error::new(ErrorKind::Reported, "the program failed")),
             (Some(code), _) => Err(Error::other(format!("the program exited with code {code}"))),
             (None, _) => Err(Error::other(format!("the program was killed ({status})"))),
+        }
+    }
+
+    /// For a program that exited with code 0, and did not signal its end.
+    fn judge_silent_exit(&self, class_log: Option<&ClassLog>) -> Result<End> {
+        let quit = Err(ended_early("it exited with code 0 before its end"));
+        let unproven = |why, remedy| Ok(End::Unproven(unproven_end(why, remedy)));
+        if self.has_bootstrap() || self.attendance.owes_signal() {
+            return quit;
+        }
+        let language = self.sources.language();
+        if language == Some(Language::Go) {
+            let remedy = "upgrade github.com/pulumi/pulumi/sdk/v3 to 3.182.0 or newer";
+            return unproven("its SDK is too old to signal its end", remedy);
+        }
+        // In Java and .NET any logged error is a failure, whose code `main` can discard.
+        if self.attendance.has_logged_error() {
+            return Err(Error::other("the program failed, although it exited with code 0"));
+        }
+        match class_log.map(ClassLog::reached) {
+            Some(Reached::End) => Ok(End::Proven),
+            Some(Reached::Start) => quit,
+            Some(Reached::Unknown) => unproven(
+                "its JVM did not log which classes it used",
+                "run it on a HotSpot JVM, and let JDK_JAVA_OPTIONS reach that",
+            ),
+            None if self.sources.dotnet_sdk(&self.launcher) >= Some(SIGNALLING_DOTNET_SDK) => quit,
+            None => unproven(
+                "it did not signal its end",
+                "use version 3.85.0 or newer of the package Pulumi, and let it run to its end",
+            ),
         }
     }
 }

@@ -8,7 +8,7 @@ use futures::TryFutureExt;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 
-use super::server::Attendance;
+use super::server::{Attendance, unproven_end};
 use super::{Monitor, Program, unless_stopped};
 use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, Result, Severity};
 use crate::plugin::{Kind, Launcher, Server, Sources, Wanted};
@@ -29,7 +29,7 @@ impl Program for HostedProgram {
     async fn run(
         &self,
         info: &RunInfo,
-        _: Arc<dyn Monitor>,
+        monitor: Arc<dyn Monitor>,
         stop: CancellationToken,
     ) -> Result<()> {
         let (host, arguments) = match &self.client {
@@ -47,6 +47,12 @@ impl Program for HostedProgram {
         let ran = unless_stopped(&stop, running).await;
         host.server.stop().await;
         ran?;
+        // A plugin reports success for a program that exits with code 0 half-way. An inline program
+        // that exits takes its client along, which then reports nothing.
+        if self.client.is_none() && self.attendance.owes_signal() {
+            let why = "its SDK did not signal its end";
+            monitor.doubt_end(unproven_end(why, "let it run to its end rather than exit"));
+        }
         unless_stopped(&stop, self.attendance.confirm_complete()).await
     }
 }

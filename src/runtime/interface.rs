@@ -15,8 +15,9 @@ use crate::provider::{Returned, RunInfo};
 #[async_trait]
 pub trait Program: Send + Sync {
     /// Runs to the program's end. `Ok` must mean that everything it declares reached the monitor,
-    /// because whatever did not is then deleted. A failure that was already logged is an error of
-    /// kind `Reported`. Once `stop` fires the program is interrupted, and killed soon after.
+    /// because whatever did not is then deleted, unless it has called [`Monitor::doubt_end`]. A
+    /// failure that was already logged is an error of kind `Reported`. Once `stop` fires the
+    /// program is interrupted, and killed soon after.
     async fn run(
         &self,
         info: &RunInfo,
@@ -67,6 +68,10 @@ pub trait Monitor: Send + Sync {
 
     /// Fails the run, for a request that could not even be passed on.
     fn reject(&self, error: &Error);
+
+    /// Says that the program's end proves nothing. An update then fails with `refusal` rather than
+    /// delete a resource that was not declared.
+    fn doubt_end(&self, refusal: Error);
 
     /// Says that the program has declared everything, and waits until it is no longer needed for
     /// delete hooks.

@@ -1,6 +1,7 @@
 //! Starts programs, and carries what they declare to a [`Monitor`].
 
 mod child;
+mod class_log;
 mod hosted;
 mod interface;
 pub mod marks;

@@ -56,16 +56,30 @@ pub(crate) fn program(
 }
 
 /// What a run needs to know: the newest version of each provider that the program asks for.
-pub(crate) async fn required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {
-    // Java's SDKs name a version with every resource, and asking would cost a second build.
-    if matches!(runner(launcher)?, Runner::Toolchain(it) if it.language() == Some(Language::Java)) {
-        return Ok(Vec::new());
+/// `recorded` are the plugins of the stack's state.
+pub(crate) async fn required_packages(
+    launcher: &Launcher,
+    recorded: Vec<PackageSpec>,
+) -> Result<Vec<PackageSpec>> {
+    let mut packages = BTreeMap::new();
+    if let Runner::Toolchain(sources) = runner(launcher)? {
+        // Java's SDKs name a version with every resource, and asking would cost a second build.
+        if sources.language() == Some(Language::Java) {
+            return Ok(Vec::new());
+        }
+        // Where nothing tells a binary's version of a provider, the stack keeps the one it has.
+        if let Some(linked) = sources.linked_packages(launcher).await? {
+            packages.extend(newest(recorded));
+            packages.extend(newest(linked));
+        }
     }
-    let mut packages = all_required_packages(launcher).await?;
+    packages.extend(newest(all_required_packages(launcher).await?));
+    Ok(packages.into_values().collect())
+}
+
+fn newest(mut packages: Vec<PackageSpec>) -> BTreeMap<String, PackageSpec> {
     packages.sort_by_cached_key(|it| semver::Version::parse(it.package_version()?).ok());
-    let newest: BTreeMap<_, _> =
-        packages.into_iter().map(|package| (package.package().to_owned(), package)).collect();
-    Ok(newest.into_values().collect())
+    packages.into_iter().map(|package| (package.package().to_owned(), package)).collect()
 }
 
 pub(crate) async fn all_required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {

@@ -49,19 +49,34 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
     code.launcher.capture("dotnet build", build).await.map(drop)
 }
 
-/// What a restore has found, in `obj/project.assets.json`.
+/// What a restore has found, in `obj/project.assets.json`. A binary's `.deps.json` has a part of it.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 struct Restored {
     /// By `<name>/<version>`, which in lower case is also a library's folder.
     libraries: BTreeMap<String, IgnoredAny>,
     package_folders: BTreeMap<PathBuf, IgnoredAny>,
 }
 
+fn assets(code: Code<'_>) -> PathBuf {
+    code.sources.directory.join("obj/project.assets.json")
+}
+
+pub(super) fn sdk_version(code: Code<'_>) -> Option<semver::Version> {
+    let listing = match code.prebuilt().ok()? {
+        Some(library) if library.extension().is_some_and(|extension| extension == "dll") => {
+            library.with_extension("deps.json")
+        }
+        Some(executable) => executable.with_added_extension("deps.json"),
+        None => assets(code),
+    };
+    let restored: Restored = read_json(&listing)?;
+    restored.libraries.keys().find_map(|library| library.strip_prefix("Pulumi/")?.parse().ok())
+}
+
 /// Finds none before the first build. A run does without, as the SDKs name their versions.
 pub(super) fn packages(code: Code<'_>) -> Vec<PackageSpec> {
-    let assets = code.sources.directory.join("obj/project.assets.json");
-    let restored: Restored = read_json(&assets).unwrap_or_default();
+    let restored: Restored = read_json(&assets(code)).unwrap_or_default();
     let required = restored.libraries.keys().filter_map(|library| {
         let library = library.to_lowercase();
         restored.package_folders.keys().find_map(|folder| required_by(&library, folder))

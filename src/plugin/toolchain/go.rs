@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::requirement::Requirement;
-use super::{Code, read_json, scratch};
+use super::{Code, go_binary, read_json, scratch};
 use crate::asset::sha256;
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
@@ -69,6 +69,20 @@ struct Module {
 
 /// Go SDKs do not know their own version, so this is what picks the version of a default provider.
 pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
+    let mut packages = packages_of_sources(code).await?;
+    // A binary that is missing is reported when it is to run.
+    if let Ok(Some(binary)) = code.prebuilt() {
+        for sdk in go_binary::provider_sdks(binary).await? {
+            // A binary does not say where anyone else's provider is downloaded from.
+            if sdk.is_pulumis && !packages.iter().any(|it| it.plugin == sdk.package.plugin) {
+                packages.push(sdk.package);
+            }
+        }
+    }
+    Ok(packages)
+}
+
+async fn packages_of_sources(code: Code<'_>) -> Result<Vec<PackageSpec>> {
     let Some(root) = code.folder_with("go.mod") else { return Ok(Vec::new()) };
     if code.option("binary")?.is_some() && code.launcher.which("go").is_none() {
         return Ok(Vec::new());
@@ -96,7 +110,7 @@ fn required_by(module: &Module, root: &Path) -> Option<PackageSpec> {
 }
 
 /// The release that a pseudo-version such as `v1.2.4-0.20260101000000-0123456789ab` follows.
-fn release_of(version: &str) -> String {
+pub(super) fn release_of(version: &str) -> String {
     let version = version.trim_start_matches('v').trim_end_matches("+incompatible");
     match semver::Version::parse(version) {
         Ok(next) if next.pre.starts_with("0.") && next.patch > 0 => {

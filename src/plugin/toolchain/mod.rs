@@ -2,6 +2,7 @@
 
 mod dotnet;
 mod go;
+mod go_binary;
 mod java;
 mod node;
 mod python;
@@ -135,6 +136,21 @@ impl Sources {
             Language::Java => java::packages(code).await,
             Language::Dotnet => Ok(dotnet::packages(code)),
         }
+    }
+
+    /// For a Go program that was built elsewhere, the providers whose SDKs are linked into it.
+    pub async fn linked_packages(&self, launcher: &Launcher) -> Result<Option<Vec<PackageSpec>>> {
+        if self.language() != Some(Language::Go) {
+            return Ok(None);
+        }
+        let Some(binary) = (Code { sources: self, launcher }).prebuilt()? else { return Ok(None) };
+        let sdks = go_binary::provider_sdks(binary).await?;
+        Ok(Some(sdks.into_iter().map(|sdk| sdk.package).collect()))
+    }
+
+    /// The version of Pulumi's SDK that a .NET program was built with, if the build has noted it.
+    pub fn dotnet_sdk(&self, launcher: &Launcher) -> Option<semver::Version> {
+        dotnet::sdk_version(Code { sources: self, launcher })
     }
 
     fn known_language(&self) -> Result<Language> {

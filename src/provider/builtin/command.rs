@@ -132,7 +132,8 @@ fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::pr
     Ok(command)
 }
 
-/// Dropping this kills the command and all that it started.
+/// Dropping this kills the command and all that it started. Only a command that succeeds leaves
+/// its background jobs running.
 async fn execute(
     mut command: tokio::process::Command,
     input: Option<&str>,
@@ -146,27 +147,29 @@ async fn execute(
         let _ = stdin?.write_all(input?.as_bytes()).await;
         Some(())
     };
-    let waiting = async {
-        let status = child.wait().await;
-        // What it left in the background would hold the pipes open.
-        drop(group);
-        status
+    let (mut printed, mut complained) = (Vec::new(), Vec::new());
+    let piping = async {
+        let (stdout, stderr, _) =
+            tokio::join!(collect(stdout, &mut printed), collect(stderr, &mut complained), feeding);
+        stdout.and(stderr)
     };
-    let (status, stdout, stderr, _) =
-        tokio::join!(waiting, collect(stdout), collect(stderr), feeding);
-    let status = status.context("cannot wait for it")?;
-    let (stdout, stderr) = (stdout.context("cannot read it")?, stderr.context("cannot read it")?);
+    let status = group.wait(&mut child, piping).await.context("cannot wait for it")?;
+    let (stdout, stderr) = (text_of(&printed), text_of(&complained));
     if status.success() {
+        group.release();
         return Ok((stdout, stderr));
     }
     Err(Error::other(format!("{status}\n{}", if stderr.is_empty() { stdout } else { stderr })))
 }
 
-async fn collect(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut kept = Vec::new();
+async fn collect(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) -> io::Result<()> {
     if let Some(mut stream) = stream {
-        (&mut stream).take(MOST_KEPT).read_to_end(&mut kept).await?;
+        (&mut stream).take(MOST_KEPT).read_to_end(kept).await?;
         io::copy(&mut stream, &mut io::sink()).await?;
     }
-    Ok(String::from_utf8_lossy(kept.strip_suffix(b"\n").unwrap_or(&kept)).into_owned())
+    Ok(())
+}
+
+fn text_of(output: &[u8]) -> String {
+    String::from_utf8_lossy(output.strip_suffix(b"\n").unwrap_or(output)).into_owned()
 }

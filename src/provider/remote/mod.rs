@@ -19,7 +19,7 @@ use self::views::Views;
 use crate::model::{Context, PackageSpec, Parameterization, Result};
 use crate::plugin::Server;
 use crate::rpc::pulumi::resource_provider_client::ResourceProviderClient;
-use crate::rpc::{Dialect, MESSAGE_LIMIT, pulumi};
+use crate::rpc::{self, Dialect, MESSAGE_LIMIT, pulumi};
 
 pub(super) struct RemoteProvider {
     server: Server,
@@ -96,6 +96,12 @@ impl RemoteProvider {
                 .await?;
         }
         Ok(())
+    }
+
+    /// The version that the plugin says it is.
+    async fn version(&self) -> Option<String> {
+        let info = self.server.answer(self.client().get_plugin_info(())).await.ok()?;
+        rpc::non_empty(info.version.trim_start_matches('v').to_owned())
     }
 
     fn client(&self) -> ResourceProviderClient<Channel> {

@@ -1,10 +1,13 @@
 //! Starts provider plugins, and listens to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{RemoteProvider, Views};
-use crate::model::{Config, Context, Error, PackageSpec, Result};
+use crate::model::{Config, Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::{Launch, Launcher, Role, Server, Sources, Wanted};
 use crate::project::Runtime;
 use crate::rpc::{self, Listener, Serving};
@@ -14,8 +17,9 @@ const LONGEST_VARIABLE: usize = 120 << 10;
 
 pub(in crate::provider) struct Starter {
     pub launcher: Launcher,
-    /// What every plugin finds in its environment.
-    variables: BTreeMap<String, String>,
+    config: Config,
+    /// The warnings that have been given, since one plugin may be started many times.
+    warned: Mutex<HashSet<String>>,
     /// Where plugins send their messages and their views.
     address: String,
     views: Arc<Views>,
@@ -30,7 +34,8 @@ impl Starter {
         let logger = launcher.clone();
         let routes = rpc::engine_routes(Arc::new(move |diagnostic| logger.log(diagnostic)));
         Ok(Self {
-            variables: variables(&launcher, config)?,
+            config: config.clone(),
+            warned: Mutex::default(),
             _serving: listener.serve(views.clone().add_to(routes)),
             launcher,
             address,
@@ -45,15 +50,66 @@ impl Starter {
     ) -> Result<Arc<RemoteProvider>> {
         let name = format!("the {} provider", package.package());
         let debugged = self.launcher.debug_port("PULUMI_DEBUG_PROVIDERS", &package.plugin)?;
-        let (server, folder) = if let Some(port) = debugged {
-            (Server::attach(name, &format!("127.0.0.1:{port}"))?, None)
+        if let Some(port) = debugged {
+            let server = Server::attach(name, &format!("127.0.0.1:{port}"))?;
+            let greeted = RemoteProvider::greet(server, package, None, self.views.clone()).await;
+            return greeted.map(Arc::new);
+        }
+        let (mut launch, folder) = self.prepare(package).await?;
+        launch.command.envs(self.variables(package)).envs(self.renamed_variables(renamed));
+        let server = if is_dynamic(package) {
+            Server::start(&self.launcher, name, launch).await?
         } else {
-            let (mut launch, folder) = self.prepare(package).await?;
-            launch.command.envs(&self.variables).envs(self.renamed_variables(renamed));
-            (Server::start(&self.launcher, name, launch).await?, Some(folder))
+            Server::start_quietly(&self.launcher, name, launch).await?
         };
-        let provider = RemoteProvider::greet(server, package, folder, self.views.clone()).await?;
+        let provider =
+            RemoteProvider::greet(server, package, Some(folder), self.views.clone()).await?;
+        if !is_dynamic(package)
+            && let Some(path) = self.launcher.ambient(&Wanted::provider(package)?)
+        {
+            self.warn_of_ambient(package, &path, provider.version().await);
+        }
         Ok(Arc::new(provider))
+    }
+
+    fn warn_of_ambient(&self, package: &PackageSpec, path: &Path, version: Option<String>) {
+        let found = version.map_or("an unknown version".into(), |it| format!("version {it}"));
+        let wanted = match &package.version {
+            Some(version) => format!("version {version} is asked for"),
+            None => "no version is asked for".into(),
+        };
+        let (plugin, path) = (&package.plugin, path.display());
+        let warning = format!(
+            "using pulumi-resource-{plugin} from $PATH at {path}: it is {found}, and {wanted}"
+        );
+        if self.warned.lock().insert(warning.clone()) {
+            self.launcher.log(Diagnostic::new(Severity::Warning, None, warning));
+        }
+    }
+
+    /// What a plugin finds in its environment. Of the config, that is only its own settings: a
+    /// dynamic provider is sent the rest with Configure, and a component with Construct.
+    fn variables(&self, package: &PackageSpec) -> BTreeMap<String, String> {
+        let namespace = format!("{}:", package.plugin);
+        let own = self
+            .config
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix(&namespace)?, value.reveal_text())));
+        let mut settings = own.collect::<serde_json::Value>().to_string();
+        if settings.len() >= LONGEST_VARIABLE {
+            settings = "{}".into();
+        }
+        let mut variables = BTreeMap::from([("PULUMI_CONFIG".to_owned(), settings)]);
+        if let Some(project) = self.launcher.project() {
+            for name in ["PULUMI_PROJECT", "PULUMI_NODEJS_PROJECT"] {
+                variables.insert(name.to_owned(), project.name.clone());
+            }
+            for (option, value) in project.runtime.iter().flat_map(|runtime| &runtime.options) {
+                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                variables.insert(format!("PULUMI_RUNTIME_{}", option.to_uppercase()), text);
+            }
+        }
+        variables
     }
 
     pub fn renamed_variables(&self, names: &BTreeMap<String, String>) -> Vec<(String, String)> {
@@ -66,7 +122,7 @@ impl Starter {
     /// The plugin's command, and its folder.
     async fn prepare(&self, package: &PackageSpec) -> Result<(Launch, String)> {
         let launcher = &self.launcher;
-        if let "pulumi-python" | "pulumi-nodejs" = package.plugin.as_str() {
+        if is_dynamic(package) {
             let sources = self.dynamic_sources(package.plugin.trim_start_matches("pulumi-"))?;
             let mut launch = sources.launch(launcher, Role::DynamicProvider).await?;
             launch.command.arg(&self.address);
@@ -89,20 +145,7 @@ impl Starter {
     }
 }
 
-fn variables(launcher: &Launcher, config: &Config) -> Result<BTreeMap<String, String>> {
-    let mut variables = BTreeMap::new();
-    let config = serde_json::to_string(&rpc::config_texts(config).0).context("config")?;
-    if config.len() < LONGEST_VARIABLE {
-        variables.insert("PULUMI_CONFIG".to_owned(), config);
-    }
-    if let Some(project) = launcher.project() {
-        for name in ["PULUMI_PROJECT", "PULUMI_NODEJS_PROJECT"] {
-            variables.insert(name.to_owned(), project.name.clone());
-        }
-        for (option, value) in project.runtime.iter().flat_map(|runtime| &runtime.options) {
-            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            variables.insert(format!("PULUMI_RUNTIME_{}", option.to_uppercase()), text);
-        }
-    }
-    Ok(variables)
+/// Whether the provider runs the program's own code.
+fn is_dynamic(package: &PackageSpec) -> bool {
+    matches!(package.plugin.as_str(), "pulumi-python" | "pulumi-nodejs")
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use prost::Message;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -24,7 +23,6 @@ use crate::rpc;
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const STARTING: Duration = Duration::from_secs(120);
 const ENDING: Duration = Duration::from_secs(3);
-const LAST_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
@@ -75,7 +73,6 @@ pub struct Client {
     pub protocol: Protocol,
     grpc: Grpc<Channel>,
     process: Process,
-    last_words: Arc<Mutex<LastWords>>,
     stopped: AtomicBool,
 }
 
@@ -90,9 +87,7 @@ impl Client {
             .env_remove("PLUGIN_CLIENT_CERT")
             // Providers trace every call by default, secrets included, at 40% of their time.
             .envs([("TF_LOG_SDK", "off"), (&own_log, "off")]);
-        let last_words = Arc::<Mutex<LastWords>>::default();
-        let heard = last_words.clone();
-        let output: Output = Arc::new(move |_, line| heard.lock().hear(line));
+        let output: Output = Arc::new(|_, _| {});
 
         let name = format!("the Terraform provider {name}");
         let (process, greeting) = timeout(STARTING, Process::spawn_server(&name, command, output))
@@ -105,7 +100,7 @@ impl Client {
         })?;
         let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(rpc::MESSAGE_LIMIT);
         tokio::spawn(drain_prints(grpc.clone()));
-        Ok(Self { protocol, grpc, process, last_words, stopped: AtomicBool::new(false) })
+        Ok(Self { protocol, grpc, process, stopped: AtomicBool::new(false) })
     }
 
     /// Fails with [`CallError::Lost`] if no answer came.
@@ -150,16 +145,11 @@ impl Client {
 
     async fn obituary(&self, status: &Status) -> Error {
         let name = self.process.name();
-        let mut text = match timeout(ENDING, self.process.wait()).await {
+        let text = match timeout(ENDING, self.process.wait()).await {
             Ok(Some(exit)) => format!("{name} ended ({exit})"),
             _ => format!("the connection to {name} broke: {}", status.message()),
         };
-        let last_words = self.last_words.lock();
-        if !last_words.lines.is_empty() {
-            text.push_str(". Its last output:");
-            text.extend(last_words.lines.iter().flat_map(|line| ["\n  ", line]));
-        }
-        Error::other(text)
+        Error::other(self.process.quote(text))
     }
 
     /// Providers ignore an interrupt, and end instead of answering this call.
@@ -169,7 +159,10 @@ impl Client {
                 .await;
             self.process.wait().await
         };
-        let _ = timeout(ENDING, ended).await;
+        let is_orderly = !self.process.has_ended() && !self.stopped.load(Ordering::SeqCst);
+        if timeout(ENDING, ended).await.is_ok() && is_orderly {
+            self.process.background_jobs().release();
+        }
         self.process.kill().await;
     }
 }
@@ -215,31 +208,6 @@ fn handshake(line: &str) -> Option<(Protocol, String)> {
     }
 }
 
-/// The last lines of output, or the first of a Go panic, whose cause stands above a long trace.
-#[derive(Default)]
-struct LastWords {
-    lines: Vec<String>,
-    panicked: bool,
-}
-
-impl LastWords {
-    fn hear(&mut self, line: String) {
-        // Logs quote requests and responses, and with them secrets that plumb has not met yet.
-        let is_log = line.starts_with("{\"@")
-            || ["[TRACE]", "[DEBUG]", "[INFO]"].iter().any(|level| line.contains(level));
-        if !self.panicked && (line.starts_with("panic: ") || line.starts_with("fatal error: ")) {
-            *self = Self { lines: Vec::new(), panicked: true };
-        }
-        if is_log || line.trim().is_empty() || self.panicked && self.lines.len() == LAST_LINES {
-            return;
-        }
-        if self.lines.len() == LAST_LINES {
-            self.lines.remove(0);
-        }
-        self.lines.push(line);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -250,14 +218,5 @@ mod tests {
         for other in ["1|4|unix|/tmp/p|grpc|", "1|5|unix|/tmp/p|netrpc|", "50051", ""] {
             assert_eq!(handshake(other), None);
         }
-    }
-
-    #[test]
-    fn a_panic_is_quoted_from_its_first_line_and_logs_never_are() {
-        let mut words = LastWords::default();
-        let lines = ["earlier", "panic: nil map", r#"{"@level":"debug","body":"hunter2"}"#];
-        lines.into_iter().chain(["\tframe"; 100]).for_each(|line| words.hear(line.into()));
-        assert_eq!(words.lines[..2], ["panic: nil map", "\tframe"]);
-        assert_eq!(words.lines.len(), LAST_LINES);
     }
 }

@@ -26,7 +26,10 @@ struct Record {
     signalled: bool,
     /// The connections whose SDK is recent enough to ask for the deployment's info.
     recent_peers: HashSet<Option<SocketAddr>>,
+    /// The connections whose SDK knows resource hooks, which came with the signal.
+    signalling_peers: HashSet<Option<SocketAddr>>,
     program_peer: Option<SocketAddr>,
+    logged_error: bool,
     /// Errors that were answered to a call, and that the engine has reported.
     failures: HashSet<String>,
 }
@@ -62,6 +65,18 @@ impl Attendance {
         self.0.send_modify(|record| record.recent_peers.extend([peer]));
     }
 
+    pub(super) fn note_signalling(&self, peer: Option<SocketAddr>) {
+        self.0.send_modify(|record| record.signalling_peers.extend([peer]));
+    }
+
+    pub(super) fn note_logged_error(&self) {
+        self.0.send_modify(|record| record.logged_error = true);
+    }
+
+    pub fn has_logged_error(&self) -> bool {
+        self.0.borrow().logged_error
+    }
+
     pub(super) fn is_recent(&self, peer: Option<SocketAddr>) -> bool {
         self.0.borrow().recent_peers.contains(&peer)
     }
@@ -91,7 +106,7 @@ impl Attendance {
     /// Whether the program's SDK is known to signal the end of a program, and has not.
     pub fn owes_signal(&self) -> bool {
         let record = self.0.borrow();
-        !record.signalled && record.recent_peers.contains(&record.program_peer)
+        !record.signalled && record.signalling_peers.contains(&record.program_peer)
     }
 
     pub fn has_signalled(&self) -> bool {
@@ -129,6 +144,12 @@ pub(crate) fn ended_early(why: &str) -> Error {
         "nothing was deleted, since the program may have had more to declare; let it run to its \
          end rather than exit",
     )
+}
+
+/// For an update that would delete, after a program whose end cannot be told from an early exit.
+pub(crate) fn unproven_end(why: &str, remedy: &str) -> Error {
+    Error::other(format!("nothing is deleted, since the program may have ended early: {why}"))
+        .with_hint(format!("{remedy}, or delete with `plumb destroy --target URN`"))
 }
 
 #[cfg(test)]

@@ -8,10 +8,10 @@ mod service;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use self::attendance::{Attendance, ended_early};
+pub(super) use self::attendance::{Attendance, ended_early, unproven_end};
 use self::service::Service;
 use super::Monitor;
-use crate::model::{Diagnostic, Result};
+use crate::model::{Diagnostic, Result, Severity};
 use crate::provider::RunInfo;
 use crate::rpc::pulumi::resource_monitor_server::ResourceMonitorServer;
 use crate::rpc::{self, Listener, MESSAGE_LIMIT, Serving};
@@ -36,6 +36,9 @@ impl Server {
     pub fn serve(self, monitor: Arc<dyn Monitor>, info: &RunInfo, root: &Path) -> Serving {
         let (logger, attendance) = (monitor.clone(), self.attendance.clone());
         let routes = rpc::engine_routes(Arc::new(move |diagnostic: Diagnostic| {
+            if diagnostic.severity == Severity::Error {
+                attendance.note_logged_error();
+            }
             if !attendance.is_echo(&diagnostic) {
                 logger.log(diagnostic);
             }

@@ -98,6 +98,7 @@ impl ResourceMonitor for Service {
         request: Request<()>,
     ) -> Reply<pulumi::DeploymentInfo> {
         self.attendance.note_recent(request.remote_addr());
+        self.attendance.note_signalling(request.remote_addr());
         let (config, config_secret_keys) = rpc::config_texts(&self.info.config);
         Ok(Response::new(pulumi::DeploymentInfo {
             organization: self.info.stack.organization.clone(),
@@ -115,6 +116,9 @@ impl ResourceMonitor for Service {
         self: Arc<Self>,
         request: Request<pulumi::SupportsFeatureRequest>,
     ) -> Reply<pulumi::SupportsFeatureResponse> {
+        if request.get_ref().id == "resourceHooks" {
+            self.attendance.note_signalling(request.remote_addr());
+        }
         let has_support = FEATURES.iter().any(|(_, id)| *id == Some(&request.get_ref().id));
         Ok(Response::new(pulumi::SupportsFeatureResponse { has_support }))
     }

@@ -86,6 +86,7 @@ impl Monitor for Recorder {
         unreachable!("YAML has no hooks")
     }
 
+    fn doubt_end(&self, _: Error) {}
     fn add_transform(&self, _: Arc<dyn Transform>) {}
     fn add_invoke_transform(&self, _: Arc<dyn InvokeTransform>) {}
     fn reject(&self, _: &Error) {}

@@ -20,5 +20,11 @@ fn a_language_plugin_runs_the_program() {
 
     sandbox.write("crates.txt", "a\n!\nb\n");
     sandbox.up().failure().says("! is not a name");
+    sandbox.write("crates.txt", "a\nexit\nb\n");
+    sandbox.up().failure().says("may have ended early");
     assert_eq!(sandbox.names(), ["a", "b"]);
+
+    sandbox.write("crates.txt", "a\n");
+    sandbox.up().success();
+    assert_eq!(sandbox.names(), ["a"]);
 }

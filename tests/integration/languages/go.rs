@@ -52,3 +52,35 @@ fn a_go_program_is_built_and_deployed() {
     sandbox.up().failure().says("ended early");
     destroy(&sandbox);
 }
+
+#[test]
+fn a_binary_without_its_sources_keeps_the_versions_of_its_providers() {
+    let Some(go) = tools::require("go") else { return };
+    let Some(sandbox) = Sandbox::project("{name: go, options: {binary: shop}}") else { return };
+    let sdk = "github.com/pulumi/pulumi-yard/sdk";
+    sandbox.write("../source/sdk/go.mod", format!("module {sdk}\n"));
+    sandbox.write("../source/sdk/yard.go", "package yard\n");
+    sandbox.write(
+        "../source/go.mod",
+        format!("module shop\nrequire {sdk} v1.0.0\nreplace {sdk} => ./sdk\n"),
+    );
+    let main =
+        r#"func main() { if exec.Command("python3", "program.py").Run() != nil { panic(1) } }"#;
+    sandbox.write(
+        "../source/main.go",
+        format!("package main\nimport (\"os/exec\"; _ \"{sdk}\")\n{main}"),
+    );
+    let mut build = Command::new(go);
+    build.args(["build", "-buildvcs=false", "-o"]).arg(sandbox.path("shop"));
+    tools::run(build.current_dir(sandbox.path("../source")));
+    sandbox.write("program.py", include_str!("../../fixtures/plugins/bare_program.py"));
+    sandbox.write("script", "a signal");
+    sandbox.script("../home/.pulumi/plugins/resource-yard-v2.0.0/pulumi-resource-yard", "exit 1");
+
+    sandbox.up().success();
+    assert!(sandbox.resource("a")["provider"].as_str().unwrap().contains("::default_1_0_0::"));
+    assert_eq!(sandbox.run("plugin ls --project --json").success().json()[0]["version"], "1.0.0");
+    // A script names no modules, so the state's version stays.
+    sandbox.script("shop", "exec python3 program.py");
+    sandbox.run("preview --expect-no-changes").success();
+}

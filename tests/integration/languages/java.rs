@@ -1,7 +1,7 @@
 //! Java on its stock SDK: built by Maven, built by Gradle, and as a jar.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{deploy_break_and_edit, destroy};
@@ -34,6 +34,13 @@ fn project() -> Option<(Sandbox, PathBuf)> {
     Some((sandbox, fetched.join("repository")))
 }
 
+fn use_maven(sandbox: &mut Sandbox, repository: &Path) {
+    sandbox.write("pom.xml", POM);
+    sandbox
+        .write(".mvn/maven.config", format!("-o\n-Dmaven.repo.local={}\n", repository.display()));
+    sandbox.env("MAVEN_OPTS", QUICK_START);
+}
+
 #[track_caller]
 fn assert_asks_for_the_yard(sandbox: &Sandbox) {
     assert_eq!(sandbox.run("plugin ls --project --json").success().json()[0]["name"], "yard");
@@ -43,10 +50,7 @@ fn assert_asks_for_the_yard(sandbox: &Sandbox) {
 fn maven_builds_a_program() {
     let Some((mut sandbox, repository)) = project() else { return };
     sandbox.up().failure().says("has no Java build file");
-    sandbox.write("pom.xml", POM);
-    sandbox
-        .write(".mvn/maven.config", format!("-o\n-Dmaven.repo.local={}\n", repository.display()));
-    sandbox.env("MAVEN_OPTS", QUICK_START);
+    use_maven(&mut sandbox, &repository);
     assert_asks_for_the_yard(&sandbox);
     sandbox.script("mvnw", r#"echo "$@" >> builds; exec mvn "$@""#);
     deploy_break_and_edit(&sandbox, FILE, "Output.of(1)", "App.java:[14,40] cannot find symbol");
@@ -56,6 +60,25 @@ fn maven_builds_a_program() {
 
     sandbox.script("mvnw", "echo no such goal; exit 1");
     sandbox.run("plugin ls --project").success().says("cannot be listed").says("no such goal");
+}
+
+#[test]
+fn a_program_that_ends_inside_an_apply_deletes_nothing() {
+    let Some((mut sandbox, repository)) = project() else { return };
+    use_maven(&mut sandbox, &repository);
+    sandbox.write("pom.xml", POM.replace("shop.App", "shop.Late"));
+    sandbox.write("src/main/java/shop/Late.java", include_str!("../../fixtures/java/Late.java"));
+    sandbox.up().success().never_says("JDK_JAVA_OPTIONS");
+    for (ending, complaint) in
+        [("exit", "ended early"), ("throw", "although it exited with code 0")]
+    {
+        sandbox.run(&format!("config set ending {ending}")).success();
+        sandbox.up().failure().says(complaint);
+        assert_eq!(sandbox.names(), ["late"]);
+    }
+    sandbox.run("config set ending proper").success();
+    sandbox.run("up --yes --skip-preview --debug").success().says("debug: nothing to declare");
+    assert!(sandbox.names().is_empty());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bursts;
 mod dotnet;
+mod endings;
 mod external;
 mod go;
 mod java;

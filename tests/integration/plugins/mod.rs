@@ -5,6 +5,7 @@ mod policies;
 mod processes;
 mod providers;
 mod site;
+mod surroundings;
 
 use crate::support::{Running, Sandbox, tools};
 

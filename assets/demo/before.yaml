@@ -83,7 +83,7 @@ resources:
       content: { fn::toJSON: { schedule: 0 3 * * *, keepDays: 30 } }
   uploads:
     type: plumb:Directory
-    options: { parent: "${data}" }
+    options: { parent: "${data}", protect: true }
     properties: { path: "${data.path}/uploads" }
   uploads-policy:
     type: plumb:File

@@ -6,19 +6,24 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+use super::remarks::Remarks;
 use super::session::Slot;
 use super::{Cancel, Confirm, Control, Decision, EventEncoder, Outcome, Request, Stack, Verdict};
 use crate::engine::Report;
 use crate::model::{
-    Diagnostic, Error, ErrorKind, Event, EventSink, Result, RunResult, Scrubber, Severity,
+    Diagnostic, Error, ErrorKind, Event, EventSink, HoldReason, PinnedPack, Result, RunResult,
+    Scrubber, Severity,
 };
 use crate::store::{self, Lease, Stored};
 
+#[derive(Clone)]
 pub(super) struct Job {
     pub stack: Stack,
     pub request: Request,
     pub control: Control,
     pub scrubber: Scrubber,
+    /// The request's policy packs, as a plan records them.
+    pub packs: Vec<PinnedPack>,
 }
 
 /// A lease whose backend keeps the run's events.
@@ -27,7 +32,7 @@ type Archive = OnceLock<(Arc<dyn Lease>, Mutex<EventEncoder>)>;
 impl Job {
     /// Writes the history and releases the lock before it sends `Ended`.
     pub async fn run(
-        self,
+        mut self,
         session: Option<Arc<tokio::sync::Mutex<Slot>>>,
         sender: mpsc::UnboundedSender<Event>,
     ) -> Outcome {
@@ -37,7 +42,10 @@ impl Job {
         let in_session = session.is_some();
         let mut slot = session.unwrap_or_default().lock_owned().await;
         let locking = (in_session || !preview).then_some(&mut *slot);
-        let attempt = self.deploy(locking, &events, &archive).await;
+        let attempt = match self.follow_plan().await {
+            Ok(()) => self.deploy(locking, &events, &archive).await,
+            Err(error) => Err(error),
+        };
         let reached_engine = attempt.is_ok();
         let mut outcome =
             attempt.unwrap_or_else(|error| Outcome::failed(preview, self.report(&events, &error)));
@@ -68,6 +76,8 @@ impl Job {
         archive: &Archive,
     ) -> Result<Outcome> {
         let (stack, request) = (&self.stack, &self.request);
+        let remarks = Remarks::default();
+        let events = &remarks.noting(events.clone());
         // Deriving a key takes a while, and the lock and the state need none.
         if let Some(provider) = stack.declared_key()? {
             stack.workspace().keyring().start_unlocking(&provider);
@@ -86,18 +96,26 @@ impl Job {
         for warning in warnings {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
-        if request.planned_for.as_ref().is_some_and(|planned| *planned != hash) {
-            return Err(Error::other("the state has changed since the plan was made")
-                .with_hint("make a new plan with `plumb preview --save-plan`"));
+        if let Some(basis) = request.basis() {
+            basis.check_state(&hash)?;
         }
 
+        let preparing = async {
+            self.check_added_packs(&snapshot, events).await?;
+            self.prepare(snapshot, lease, events).await
+        };
         let prepared = tokio::select! {
             biased;
             () = self.control.reaches(Cancel::Finishing) => return Err(too_soon()),
-            prepared = self.prepare(snapshot, lease, events) => prepared?,
+            prepared = preparing => prepared?,
         };
-        let Report { summary, plan, state, error } = prepared.run().await;
-        Ok(Outcome { summary, plan: Arc::new(plan), state, error, base: hash })
+        let basis = self.basis(hash, prepared.settings.clone());
+        let Report { summary, mut plan, state, error } = prepared.run().await;
+        if request.preview {
+            plan.basis = Some(basis);
+            remarks.add_to(&mut plan, &self.scrubber);
+        }
+        Ok(Outcome { summary, plan: Arc::new(plan), state, error })
     }
 
     /// The channel is held weakly, so that it closes with the run whatever still holds the sink.
@@ -107,8 +125,10 @@ impl Job {
             control.confirm(Confirm::Every);
         }
         Arc::new(move |event| {
-            if let (Some(gate), Event::Held { step, .. }) = (&gate, &event) {
+            if let (Some(gate), Event::Held { step, why, .. }) = (&gate, &event) {
                 match gate(step) {
+                    // The callback cannot see that a step strays from the plan.
+                    Verdict::Approve if *why != HoldReason::Requested => {}
                     Verdict::Approve => return control.decide(&step.key, Decision::Run),
                     Verdict::Skip => return control.decide(&step.key, Decision::Skip),
                     Verdict::Hold => {}

@@ -6,7 +6,9 @@ use super::Stack;
 use super::job::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
-use crate::model::{EventSink, Operation, PackageSpec, Resource, Result, RunResult, Snapshot};
+use crate::model::{
+    EventSink, Operation, PackageSpec, Resource, Result, RunResult, Settings, Snapshot,
+};
 use crate::plugin::{BackgroundJobs, Launcher};
 use crate::provider::{Host, RunInfo, builtin};
 use crate::runtime::{self, Program};
@@ -44,6 +46,15 @@ impl Job {
             Some(_) => stack.config_for_run(runs_program, &self.scrubber).await?,
             None => Default::default(),
         };
+
+        let has_plan = request.preview || request.basis().is_some();
+        let settings = match project {
+            Some(_) if has_plan => stack.settings_for_plan(&resolved.config).await?,
+            _ => Settings::default(),
+        };
+        if let Some(basis) = request.basis() {
+            basis.check_settings(&settings)?;
+        }
 
         let home = stack.workspace().home();
         let launcher = Launcher::new(home, project.cloned(), events.clone(), self.scrubber.clone())
@@ -91,6 +102,7 @@ impl Job {
         });
         let serving = server.serve(engine.monitor(), &info, launcher.root());
         Ok(Prepared {
+            settings,
             engine,
             host,
             jobs: launcher.jobs,
@@ -144,6 +156,7 @@ async fn unlock(
 }
 
 pub(super) struct Prepared {
+    pub settings: Settings,
     engine: Engine,
     host: Arc<Host>,
     jobs: BackgroundJobs,

@@ -2,6 +2,7 @@
 
 mod about;
 mod account;
+mod approval;
 mod as_plugin;
 mod config;
 mod declarations;
@@ -15,12 +16,14 @@ pub mod inline;
 mod job;
 mod launch;
 mod lifecycle;
+mod pack_hash;
 mod packages;
 mod plan_file;
 mod plugins;
 mod policies;
 mod provenance;
 mod references;
+mod remarks;
 mod request;
 mod run;
 mod sdk_folder;
@@ -40,7 +43,7 @@ pub use lifecycle::{NewStack, Removal};
 pub use packages::{MappedPackage, Packages};
 pub use plan_file::SavedPlan;
 pub use plugins::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
-pub use request::{PolicyPack, Request, Verdict};
+pub use request::{Request, Verdict};
 pub use run::{Outcome, Run};
 pub use sdk_folder::AddedPackage;
 pub use session::Session;
@@ -58,10 +61,9 @@ pub(crate) use templates::Template;
 pub(crate) use workspace::read_only;
 
 pub use crate::codegen::Language;
-pub use crate::engine::{
-    Cancel, Confirm, Control, Decision, ImportSpec, Options, PendingCreates, Review,
-};
+pub use crate::engine::{Cancel, Confirm, Control, Decision, Review};
 pub use crate::environment::Access;
+pub use crate::model::{ImportSpec, Options, PendingCreates, PolicyPack};
 pub use crate::project::Origin;
 pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;

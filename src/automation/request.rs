@@ -1,10 +1,9 @@
 //! What to run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Control, ImportSpec, Options, Review};
+use super::{Control, ImportSpec, Options, PolicyPack, Review};
 use crate::model::{Operation, Scrubber, Step};
 use crate::runtime::Program;
 
@@ -39,15 +38,6 @@ pub struct Request {
     /// Learns the run's secrets. Copies of a request share it.
     pub(crate) scrubber: Scrubber,
     pub(super) gate: Option<Gate>,
-    /// The hash of the state that a saved plan was made for.
-    pub(crate) planned_for: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PolicyPack {
-    pub directory: PathBuf,
-    /// A JSON file of settings for its policies.
-    pub config: Option<PathBuf>,
 }
 
 /// What a callback says about a step that is about to run.
@@ -82,12 +72,12 @@ impl Request {
             client: None,
             scrubber: Scrubber::default(),
             gate: None,
-            planned_for: None,
         }
     }
 
     /// Asks `callback` about each step that changes something, before its provider is called.
-    /// It must return at once: to take longer, answer [`Verdict::Hold`].
+    /// It must return at once: to take longer, answer [`Verdict::Hold`]. It cannot approve a step
+    /// that [`Review::Hold`] holds: only [`Control::decide`] can.
     #[must_use]
     pub fn on_step(mut self, callback: impl Fn(&Step) -> Verdict + Send + Sync + 'static) -> Self {
         self.gate = Some(Arc::new(callback));
@@ -100,7 +90,9 @@ impl Request {
         Self { preview: true, ..self.clone() }
     }
 
-    /// The same request for real, held against what was reviewed.
+    /// The same request for real, held against what was reviewed. The run takes its targets and
+    /// policy packs from the plan, and fails before any step if the state, the config or one of
+    /// those packs has changed since the preview.
     #[must_use]
     pub fn reviewed(&self, review: Review) -> Self {
         Self { preview: false, review, ..self.clone() }

@@ -32,8 +32,6 @@ pub struct Outcome {
     pub state: Snapshot,
     /// Why the run failed. Its message has been sent as a diagnostic.
     pub error: Option<Error>,
-    /// The hash of the state that the run started from.
-    pub(super) base: String,
 }
 
 impl Run {
@@ -45,7 +43,13 @@ impl Run {
         let (control, preview) = (request.control.get_or_insert_default().clone(), request.preview);
         let (sender, events) = mpsc::unbounded_channel();
         let scrubber = request.scrubber.clone();
-        let job = Job { stack, request, control: control.clone(), scrubber: scrubber.clone() };
+        let job = Job {
+            stack,
+            request,
+            control: control.clone(),
+            scrubber: scrubber.clone(),
+            packs: Vec::new(),
+        };
         let task = tokio::spawn(job.run(session, sender));
         Self { control, scrubber, events, task, preview, has_ended: false }
     }
@@ -93,11 +97,17 @@ impl Outcome {
     pub(super) fn failed(preview: bool, error: Error) -> Self {
         let cancelled = error.kind() == ErrorKind::Cancelled;
         let result = if cancelled { RunResult::Cancelled } else { RunResult::Failed };
-        let (changes, not_applied, untargeted, pending, duration) = Default::default();
-        let summary =
-            Summary { result, preview, changes, not_applied, untargeted, pending, duration };
-        let (plan, state, base) = Default::default();
-        Self { summary, plan, state, error: Some(error), base }
+        let summary = Summary {
+            result,
+            preview,
+            changes: Default::default(),
+            amended: 0,
+            not_applied: 0,
+            untargeted: 0,
+            pending: 0,
+            duration: Default::default(),
+        };
+        Self { summary, plan: Arc::default(), state: Snapshot::default(), error: Some(error) }
     }
 
     /// An error unless the run succeeded.

@@ -49,6 +49,9 @@ pub(crate) struct Launch {
 pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
     let Launch { workspace, stack, request, saved_plan } = launch;
     let saved = saved_plan.as_deref().map(SavedPlan::read).transpose()?;
+    if let Some(saved) = &saved {
+        saved.constrain(&request)?;
+    }
     let name = stack.as_deref().or(saved.as_ref().map(|saved| saved.stack.stack.as_str()));
     let opened = match workspace.stack(name).await {
         Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => None,

@@ -23,7 +23,7 @@ pub use document::Language;
 pub use mask::{Masking, Reveal, conceal, decode_base64};
 pub use records::snapshots;
 pub use row::{Row, Sign, Span, Tone};
-pub use summary::{changed_paths, headline, symbol};
+pub use summary::{amendments, changed_paths, headline, symbol};
 pub use trace::{Resting, trace, visit_text};
 pub use tree::Diff;
 pub use unfold::{Fold, Folding};

@@ -9,8 +9,8 @@ use super::marks::{Mark, Marks};
 use super::tree::{Node, Section};
 use super::{Diff, Masking, Sign};
 use crate::model::{
-    Action, ChangeKind, PropertyMap, PropertyPath, ReplaceOrder, Resource, Segment, Snapshot, Step,
-    StepKey, Urn, Value, same_properties,
+    Action, Amendment, ChangeKind, PropertyMap, PropertyPath, ReplaceOrder, Resource, Segment,
+    Snapshot, Step, StepKey, Value, same_properties,
 };
 
 impl Diff {
@@ -30,6 +30,9 @@ impl Diff {
         let (old, new) = (step.old.as_deref(), step.new.as_deref());
         learn_records([old, new], masking);
         let comparer = Comparer::new(masking);
+        if step.urn().is_root_stack() && new.is_some() {
+            return Self::of_stack_outputs(&comparer, [old, new]);
+        }
         let mut marks = hidden([old, new]);
         for change in &step.changes {
             marks.add(&change.path, Mark::Reported);
@@ -60,6 +63,9 @@ impl Diff {
         learn([&approved.provider_settings, &now.provider_settings], masking);
         let mut comparer = Comparer::new(masking);
         comparer.settles_unknowns = true;
+        if now.urn().is_root_stack() {
+            return Self::of_stack_outputs(&comparer, [Some(old), Some(new)]);
+        }
         let [before, after] = [old, new].map(|record| shown(&record.inputs, now));
         let mut nodes =
             comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
@@ -86,6 +92,11 @@ impl Diff {
             section("record", &none, |record| Item::of_map(&bookkeeping(record)).with_short_urns()),
         ];
         Self::new(sections.into_iter().flatten().collect())
+    }
+
+    fn of_stack_outputs(comparer: &Comparer, records: [Option<&Resource>; 2]) -> Self {
+        let sides = records.map(|record| record.map(|record| Item::of_map(&record.outputs)));
+        Self::new(comparer.properties(sides.each_ref().map(Option::as_ref), &Marks::default()))
     }
 
     fn new(nodes: Vec<Node>) -> Self {
@@ -225,25 +236,15 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
     nodes
 }
 
-/// The options that decide what can happen to a resource.
-fn changed_options(comparer: &Comparer, records: [&Resource; 2]) -> Option<Node> {
-    let options = records.map(|record| {
-        let name = |urn: &Urn| Value::from(urn.name());
-        let options = [
-            ("name", name(&record.urn)),
-            ("type", record.urn.qualified_type().into()),
-            ("provider", record.provider.as_ref().map(|p| name(&p.urn)).unwrap_or_default()),
-            ("protect", record.protect.into()),
-            ("retainOnDelete", record.retain_on_delete.into()),
-            ("deletedWith", record.deleted_with.as_ref().map(name).unwrap_or_default()),
-            ("replacementTrigger", record.replacement_trigger.clone()),
-        ];
-        options.map(|(key, value)| (key.to_owned(), value))
-    });
-    let differing = options[0].iter().zip(&options[1]).filter(|(old, new)| !old.1.same_as(&new.1));
-    let (old, new): (PropertyMap, PropertyMap) =
-        differing.map(|(a, b)| (a.clone(), b.clone())).unzip();
-    let sides = [Item::of_map(&old), Item::of_map(&new)];
+fn changed_options(comparer: &Comparer, [old, new]: [&Resource; 2]) -> Option<Node> {
+    let mut sides = [PropertyMap::new(), PropertyMap::new()];
+    for amendment in Amendment::of_options(old, new) {
+        if let Amendment::Option { name, old, new } = amendment {
+            sides[0].insert(name.to_owned(), old);
+            sides[1].insert(name.to_owned(), new);
+        }
+    }
+    let sides = sides.map(|side| Item::of_map(&side).with_short_urns());
     comparer.section(Section::open("(options)"), sides.each_ref().map(Some), &Marks::default())
 }
 

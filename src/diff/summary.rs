@@ -3,11 +3,14 @@
 use indexmap::IndexSet;
 
 use super::records::same;
-use crate::model::{Action, Drift, PropertyMap, PropertyPath, ReplaceOrder, Step};
+use crate::model::{
+    Action, Amendment, Drift, PropertyMap, PropertyPath, Reason, ReplaceOrder, Step,
+};
 
 pub fn symbol(action: Action) -> &'static str {
     match action {
         Action::Same | Action::Refresh(Drift::None) => " ",
+        Action::Amend => "≈",
         Action::Create => "+",
         Action::Update | Action::Refresh(Drift::Changed) => "~",
         Action::Replace(_) => "±",
@@ -23,9 +26,9 @@ pub fn headline(step: &Step) -> &'static str {
     let old = step.old.as_deref();
     let retained = old.is_some_and(|old| old.retain_on_delete);
     match step.action {
-        Action::Same if old.is_some_and(|old| old.urn != *step.urn()) => {
-            "Rename: in the state only"
-        }
+        Action::Amend if step.urn().is_root_stack() => "Amend: the stack's outputs change",
+        Action::Amend if step.is_rename() => "Amend: a rename, in the state only",
+        Action::Amend => "Amend: in the state only; no provider is called",
         Action::Same => "No change",
         Action::Create => "Create",
         Action::Update => "Update in place",
@@ -54,6 +57,22 @@ pub fn headline(step: &Step) -> &'static str {
     }
 }
 
+/// What the step changes in the state alone, in a few words each.
+pub fn amendments(step: &Step) -> Vec<String> {
+    const MOST_OUTPUTS: usize = 4;
+    let is_the_reason = |amendment: &Amendment| {
+        matches!(amendment, Amendment::Option { name: "replacementTrigger", .. })
+            && step.reason == Some(Reason::Trigger)
+    };
+    let amendments = step.amendments().into_iter().filter(|it| !is_the_reason(it));
+    let mut words: Vec<_> = amendments.map(|amendment| amendment.to_string()).collect();
+    if step.urn().is_root_stack() && words.len() > MOST_OUTPUTS {
+        let more = words.split_off(MOST_OUTPUTS).len();
+        words.push(format!("{more} more"));
+    }
+    words
+}
+
 /// The paths that the provider reported, those that force a replace first. If it reported none,
 /// the top-level properties that differ. A path stops where it would lead into a secret.
 pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
@@ -65,7 +84,7 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
         let paths: IndexSet<_> = changes.iter().map(|it| it.path.outside_secrets(&maps)).collect();
         return paths.into_iter().collect();
     }
-    if !step.action.is_change() {
+    if !step.action.is_change() || step.action == Action::Amend {
         return Vec::new();
     }
     let differing = |[old, new]: [&PropertyMap; 2]| -> Vec<PropertyPath> {

@@ -154,6 +154,7 @@ impl Link {
             Action::Create => "is created",
             Action::Replace(_) => "is replaced",
             Action::Delete | Action::Discard => "is deleted",
+            Action::Amend => "is amended",
             Action::Import => "is imported",
             Action::Release => "is released",
             Action::Refresh(_) => "has drifted",
@@ -186,6 +187,7 @@ impl Link {
                 Action::Create | Action::Import => "it is new in the program",
                 Action::Delete | Action::Discard => "it is no longer wanted by the program",
                 Action::Release => "the program now only reads it",
+                Action::Amend => "the program now declares it otherwise",
                 _ => "its provider says so",
             },
         };

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::gate::OnDeviation;
 use super::run::Run;
-use super::scheduler::Worker;
+use super::scheduler::{Worker, stopped};
 use super::{Confirm, Decision};
-use crate::model::{Error, Event, HoldReason, NotApplied, Operation, Result, Step};
+use crate::model::{Action, Error, Event, HoldReason, NotApplied, Operation, Result, Step};
 
 pub enum Admission<'r> {
     /// With a worker, unless the step changes nothing.
@@ -28,12 +28,58 @@ impl Run {
         if self.operation == Operation::Destroy && step.new.is_some() {
             return Ok(Admission::Run(None));
         }
-        let mut question = match (doubt, self.gate.deviation(step), self.gate.on_deviation) {
-            (Some(doubt), _, OnDeviation::Hold) => Some(doubt),
-            (Some(_), _, _) => return Ok(Admission::LeftOut(NotApplied::MayBeUnregistered)),
-            (None, Some(deviation), OnDeviation::Fail) => return Err(violation(&deviation)),
-            (None, deviation, _) => deviation,
+        let question = match doubt {
+            Some(doubt) if self.gate.on_deviation == OnDeviation::Hold => Some(doubt),
+            Some(_) => return Ok(Admission::LeftOut(NotApplied::MayBeUnregistered)),
+            None => self.question(step, self.gate.deviation(step))?,
         };
+        self.take_turn(step, question).await
+    }
+
+    /// The stack's outputs are saved after a failure too, when nobody can be asked any more.
+    pub async fn admit_outputs(
+        &self,
+        step: &Arc<Step>,
+        deviation: Option<HoldReason>,
+    ) -> Result<Admission<'_>> {
+        if let Some(why) = self.gate.left_out_by_key(&step.key) {
+            return Ok(Admission::LeftOut(why));
+        }
+        if !self.scheduler.is_halted() {
+            return self.take_turn(step, self.question(step, deviation)?).await;
+        }
+        if deviation.is_some() || self.wants_confirmation(step) {
+            return Err(stopped());
+        }
+        Ok(Admission::Run(None))
+    }
+
+    /// What the operator is asked about a deviation, unless that fails the step.
+    fn question(&self, step: &Step, deviation: Option<HoldReason>) -> Result<Option<HoldReason>> {
+        let Some(deviation) = deviation else { return Ok(None) };
+        let how = match &deviation {
+            HoldReason::Differs(how) => how,
+            _ => "the plan has no step for this resource",
+        };
+        let hint = match self.gate.on_deviation {
+            OnDeviation::Run | OnDeviation::Hold => return Ok(Some(deviation)),
+            OnDeviation::FailDestruction => {
+                "nothing is deleted or replaced unless the preview showed it: run again for a \
+                 new preview, or pass --skip-preview to allow any step"
+            }
+            OnDeviation::Fail if step.urn().is_root_stack() && !self.info.preview => {
+                "the other steps ran; preview again, and review the outputs"
+            }
+            OnDeviation::Fail => "preview again, and review the new plan",
+        };
+        Err(Error::other(format!("this step violates the plan: {how}")).with_hint(hint))
+    }
+
+    async fn take_turn(
+        &self,
+        step: &Arc<Step>,
+        mut question: Option<HoldReason>,
+    ) -> Result<Admission<'_>> {
         let mut confirmed = false;
         loop {
             if let Some(why) = question.take() {
@@ -67,7 +113,8 @@ impl Run {
     }
 
     fn wants_confirmation(&self, step: &Step) -> bool {
-        let is_shown = !step.urn().is_default_provider() && !step.urn().is_root_stack();
+        let is_implied = step.urn().is_default_provider() || step.urn().is_root_stack();
+        let is_shown = !is_implied || step.action == Action::Amend;
         let wanted = match self.scheduler.control.confirming() {
             Confirm::None => false,
             Confirm::Destructive => step.action.is_destructive(),
@@ -81,13 +128,4 @@ impl Run {
         let announce = || self.reporter.send(Event::Held { step: step.clone(), approved, why });
         self.scheduler.unless_halted(self.scheduler.control.hold(&step.key, announce)).await
     }
-}
-
-fn violation(deviation: &HoldReason) -> Error {
-    let how = match deviation {
-        HoldReason::Differs(how) => how,
-        _ => "the plan has no step for this resource",
-    };
-    Error::other(format!("this step violates the plan: {how}"))
-        .with_hint("preview again, and review the new plan")
 }

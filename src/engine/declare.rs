@@ -128,6 +128,9 @@ impl Run {
         {
             return Ok(Standing::Kept);
         }
+        if self.amends(&planned.step, &links) {
+            planned.step.action = Action::Amend;
+        }
         let deletes_first = planned.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
         let cascade = match &old {
             Some(old) if deletes_first && !old.record.pending_replacement => {
@@ -137,6 +140,7 @@ impl Run {
         };
         let step = self.show(planned.step, old.as_ref());
         let obstacle = cascade.as_ref().and_then(|cascade| cascade.obstacle.clone());
+        let obstacle = obstacle.or_else(|| self.amendment_obstacle(&step));
         let admission = match obstacle.or_else(|| self.cycle(&step, old.as_ref(), &links)) {
             Some(why) => Admission::LeftOut(why),
             None => self.admit(&step, None).await?,

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 
 use super::Control;
 use crate::model::{
-    Approval, Error, EventSink, PackageSpec, Plan, Result, Scrubber, Snapshot, Summary, Urn,
+    Approval, Error, EventSink, ImportSpec, Options, PackageSpec, Plan, Result, Scrubber, Snapshot,
+    Summary,
 };
 use crate::policy::Policies;
 use crate::provider::{ProviderHost, RunInfo};
@@ -47,39 +48,6 @@ pub enum Work {
     Import(Vec<ImportSpec>),
 }
 
-/// Narrows and tunes a run. Targets are URNs, or globs in which `*` stops at a colon and `**` does not.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    pub targets: Vec<String>,
-    pub target_dependents: bool,
-    pub excludes: Vec<String>,
-    pub exclude_dependents: bool,
-    pub replace: Vec<String>,
-    /// Destroy everything but protected resources and what they need.
-    pub exclude_protected: bool,
-    pub ignore_protect: bool,
-    pub continue_on_error: bool,
-    /// Refresh before an update or a destroy.
-    pub refresh: bool,
-    /// Run the program for a refresh or a destroy, so that providers get current settings and
-    /// delete hooks can run.
-    pub run_program: bool,
-    pub pending_creates: PendingCreates,
-}
-
-/// What a refresh does about creates whose outcome nobody saw.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct PendingCreates {
-    /// Adopts each of these under the given ID.
-    pub import: Vec<(Urn, String)>,
-    /// Forgets these.
-    pub clear: Vec<Urn>,
-    /// Forgets all that are not imported.
-    pub clear_all: bool,
-}
-
 /// What the gate holds steps against.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -87,7 +55,8 @@ pub enum Review {
     /// Every step runs.
     #[default]
     None,
-    /// Skipped steps are left out, and one that was not reviewed runs anyway, as in Pulumi.
+    /// A delete or replace that was not reviewed fails before its provider is called. Other steps
+    /// run, unless they were skipped.
     Lenient(Approval),
     /// A step that was not reviewed waits for a decision.
     Hold(Approval),
@@ -95,24 +64,15 @@ pub enum Review {
     Strict(Approval),
 }
 
-/// An existing cloud object to adopt without running the program.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ImportSpec {
-    pub type_token: String,
-    pub name: String,
-    /// Empty for a component.
-    pub id: String,
-    /// A resource in the state, or one imported earlier in the same run.
-    pub parent: Option<Urn>,
-    pub provider: Option<Urn>,
-    /// An empty `plugin` stands for the package that the type names.
-    pub package: PackageSpec,
-    pub protect: bool,
-    /// The inputs to keep. Empty keeps all that the provider reports.
-    pub properties: Vec<String>,
-    /// Outputs known from elsewhere, such as a Terraform state, that the provider reads from.
-    pub known_outputs: Option<crate::model::PropertyMap>,
+impl Review {
+    pub(crate) fn approval(&self) -> Option<&Approval> {
+        match self {
+            Self::None => None,
+            Self::Lenient(approval) | Self::Hold(approval) | Self::Strict(approval) => {
+                Some(approval)
+            }
+        }
+    }
 }
 
 /// Opens other stacks for stack references.

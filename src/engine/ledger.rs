@@ -279,7 +279,7 @@ impl Ledger {
     }
 
     /// A resource that was left out keeps its old name, whatever the program calls it.
-    fn with_current_names(&self, mut record: Arc<Resource>, links: &Links) -> Arc<Resource> {
+    pub fn with_current_names(&self, mut record: Arc<Resource>, links: &Links) -> Arc<Resource> {
         let current = |urn: &Urn| self.record(*links.get(urn)?).map(|target| &target.urn);
         if record.needs().any(|urn| current(urn) != Some(urn)) {
             Arc::make_mut(&mut record).rewrite_edges(|urn| current(urn).cloned());

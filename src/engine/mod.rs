@@ -5,6 +5,7 @@
 
 mod admission;
 mod aliases;
+mod amend;
 mod autonaming;
 mod calls;
 mod cascade;
@@ -39,13 +40,14 @@ mod scheduler;
 mod selection;
 #[cfg(test)]
 mod simulation;
+mod stack_outputs;
 mod survey;
 mod sweep;
 mod views;
 
 pub use control::{Cancel, Confirm, Control, Decision};
-pub use deployment::{
-    Deployment, ImportSpec, Options, PendingCreates, Report, Review, StackReader, Work,
-};
+pub use deployment::{Deployment, Report, Review, StackReader, Work};
 pub use phases::Engine;
 pub use providers::settings::recorded_plugins;
+
+pub use crate::model::{ImportSpec, Options};

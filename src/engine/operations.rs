@@ -43,7 +43,7 @@ impl Job<'_> {
             };
         }
         match (step.action, &self.old) {
-            (Action::Same, Some(old)) => self.keep(old, new),
+            (Action::Same | Action::Amend, Some(old)) => self.keep(old, new),
             (Action::Update, _) => self.change(Op::Update, new, self.old.clone()).await?,
             (Action::Replace(ReplaceOrder::CreateFirst), _) => {
                 self.change(Op::CreateReplacement, new, None).await?;

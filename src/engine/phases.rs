@@ -108,7 +108,10 @@ impl Engine {
                 run.abort(None, &error);
             }
             run.scheduler.idle().await;
-            run.apply_stack_outputs().await;
+            if let Err(error) = run.apply_stack_outputs().await {
+                cancelled = run.scheduler.control.cancellation() > Cancel::No;
+                run.abort(None, &error);
+            }
             run.recorder.close();
             link.dismiss();
             if run.scheduler.is_halted() {
@@ -253,6 +256,7 @@ impl Run {
             preview: self.info.preview,
             changes: tally.changes,
             not_applied: tally.not_applied,
+            amended: tally.amended,
             untargeted: tally.untargeted,
             pending: tally.pending,
             duration: began.elapsed(),

@@ -24,6 +24,7 @@ pub struct Tally {
     pub plan: Plan,
     pub changes: BTreeMap<Op, usize>,
     pub not_applied: usize,
+    pub amended: usize,
     pub untargeted: usize,
     pub pending: usize,
     pub first_error: Option<Error>,
@@ -67,6 +68,7 @@ impl Reporter {
         if let Some(counted) = self.counted_as(step, op, state.as_deref()) {
             *tally.changes.entry(counted).or_default() += 1;
         }
+        tally.amended += usize::from(step.action == Action::Amend);
         // A plan's step carries the outputs that the provider expects. An import that goes on to
         // update is not there yet.
         let is_final = !matches!(op, Op::Import | Op::ImportReplacement) || step.changes.is_empty();
@@ -100,6 +102,7 @@ impl Reporter {
             return None;
         }
         match op {
+            _ if step.action == Action::Amend => Some(Op::Same),
             Op::Same | Op::Create | Op::Update | Op::Delete | Op::Replace => Some(op),
             Op::Import | Op::Discard => Some(op),
             Op::DeleteReplaced | Op::DiscardReplaced => step.key.leftover.is_some().then_some(op),
@@ -122,7 +125,11 @@ impl Reporter {
 
     pub fn not_applied(&self, step: &Arc<Step>, why: NotApplied) {
         let mut tally = self.tally();
-        if !step.urn().is_default_provider() && !step.urn().is_root_stack() {
+        if step.urn().is_root_stack() && step.action == Action::Amend {
+            // The stack was counted as unchanged when it was declared.
+            tally.not_applied += 1;
+            tally.untargeted += 1;
+        } else if !step.urn().is_default_provider() && !step.urn().is_root_stack() {
             if step.action.is_change() {
                 tally.not_applied += 1;
                 tally.untargeted += usize::from(why == NotApplied::Untargeted);

@@ -16,6 +16,10 @@ impl Run {
         }
         let Some(old) = old else { return Ok(Standing::NotCreated { untargeted: false }) };
         if self.operation == Operation::Destroy && included {
+            // A record whose delete is left out keeps its protection too.
+            if self.gate.left_out(&wanted.urn.clone().into(), Some(&old.record)).is_some() {
+                return Ok(Standing::Kept);
+            }
             self.note(|books| {
                 books.ledger.edit(old.id, |record| {
                     record.protect = wanted.protect;

@@ -148,7 +148,8 @@ impl Finding {
 }
 
 /// What a policy pack objects to, or has put right.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Violation {
     pub urn: Option<Urn>,
@@ -159,7 +160,8 @@ pub struct Violation {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Enforcement {
     Advisory,
@@ -185,9 +187,11 @@ pub struct Summary {
     pub preview: bool,
     /// Finished steps as Pulumi counts them: a replace once, and default providers not at all.
     pub changes: BTreeMap<Op, usize>,
+    /// Steps that changed only the state. `changes` has them as unchanged.
+    pub amended: usize,
     /// Steps that would have changed something and were left out.
     pub not_applied: usize,
-    /// Those of them that are untargeted, which Pulumi's counts have as unchanged.
+    /// Those of them that `changes` has as unchanged, such as the untargeted.
     pub(crate) untargeted: usize,
     /// Provider calls whose outcome is unknown.
     pub pending: usize,
@@ -196,7 +200,8 @@ pub struct Summary {
 
 impl Summary {
     pub fn has_changes(&self) -> bool {
-        self.changes.keys().any(|op| !matches!(op, Op::Same | Op::Read | Op::Discard))
+        self.amended > 0
+            || self.changes.keys().any(|op| !matches!(op, Op::Same | Op::Read | Op::Discard))
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Nothing here does I/O.
 
+mod amendment;
+mod basis;
 mod config;
 mod error;
 mod event;
@@ -12,6 +14,7 @@ mod package;
 mod path;
 mod plan;
 mod resource;
+mod run_spec;
 mod scrub;
 mod secret;
 mod snapshot;
@@ -22,6 +25,7 @@ mod urn;
 mod value;
 mod value_json;
 
+pub use amendment::Amendment;
 pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
@@ -33,6 +37,7 @@ pub use package::{PackageSpec, Parameterization};
 pub use path::{PropertyPath, Segment};
 pub use plan::{Approval, Plan};
 pub use resource::{ProviderRef, Resource, StackFrame};
+pub use run_spec::{ImportSpec, Options, PendingCreates, PolicyPack};
 pub use secret::Secret;
 pub use snapshot::{Fault, Manifest, PendingKind, PendingOperation, SecretsProvider, Snapshot};
 pub use step::{
@@ -44,6 +49,8 @@ pub use value::{
     Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,
 };
 
+pub(crate) use amendment::{changed_keys, drops_a_dependency};
+pub(crate) use basis::{Basis, PinnedPack, Settings, outdated};
 pub(crate) use error::Context;
 pub(crate) use event::EventSink;
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};

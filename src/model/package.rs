@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PackageSpec {
     /// The plugin's name, as in `pulumi-resource-<plugin>`.
@@ -16,7 +19,7 @@ pub struct PackageSpec {
 }
 
 /// What turns a generic plugin, such as the Terraform bridge, into one package.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Parameterization {
     pub name: String,
     pub version: String,

@@ -1,18 +1,35 @@
-//! A preview's steps, and the operator's marks that turn them into an approval.
+//! A preview's steps with all that they depend on, and the operator's marks that turn them into an
+//! approval.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties};
+use super::{Basis, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Violation};
 
-/// Steps in the order they were decided, unchanged resources included.
+/// Everything that a run changes, and everything that it depends on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<Arc<Step>>", into = "Vec<Arc<Step>>")]
 pub struct Plan {
-    steps: IndexMap<StepKey, Arc<Step>>,
+    /// Set for the plan of a preview.
+    pub(crate) basis: Option<Basis>,
+    /// In the order they were decided, unchanged resources included.
+    #[serde(serialize_with = "as_list", deserialize_with = "from_list")]
+    steps: Steps,
+    /// What the preview's policies said and what it warned of, for whoever reviews it later.
+    pub(crate) violations: Vec<Violation>,
+    pub(crate) warnings: Vec<(Option<Urn>, String)>,
+}
+
+type Steps = IndexMap<StepKey, Arc<Step>>;
+
+fn as_list<S: Serializer>(steps: &Steps, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(steps.values())
+}
+
+fn from_list<'de, D: Deserializer<'de>>(from: D) -> Result<Steps, D::Error> {
+    Vec::deserialize(from).map(|steps: Vec<Arc<Step>>| Plan::from(steps).steps)
 }
 
 impl Plan {
@@ -45,6 +62,11 @@ impl Plan {
         self.steps().any(|step| step.is_change())
     }
 
+    /// Whether the stack's step says what becomes of its outputs.
+    pub(crate) fn has_stack_outputs(&self) -> bool {
+        self.basis.as_ref().is_none_or(|basis| basis.settings.is_some())
+    }
+
     /// Every step that is left out if those in `skipped` are, with the reason.
     pub fn knock_on(&self, skipped: &BTreeSet<StepKey>) -> BTreeMap<StepKey, NotApplied> {
         if skipped.is_empty() {
@@ -58,7 +80,8 @@ impl Plan {
 
 impl From<Vec<Arc<Step>>> for Plan {
     fn from(steps: Vec<Arc<Step>>) -> Self {
-        Self { steps: steps.into_iter().map(|step| (step.key.clone(), step)).collect() }
+        let steps = steps.into_iter().map(|step| (step.key.clone(), step)).collect();
+        Self { steps, ..Self::default() }
     }
 }
 
@@ -70,15 +93,28 @@ impl From<Plan> for Vec<Arc<Step>> {
 
 impl HoldsSecrets for Plan {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        self.basis.for_each_secret(visit);
         self.steps.values_mut().for_each(|step| Arc::make_mut(step).for_each_secret(visit));
     }
 }
 
 /// A plan that someone agreed to, less the steps they skipped.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Approval {
     plan: Arc<Plan>,
-    left_out: BTreeMap<StepKey, NotApplied>,
+    #[serde(serialize_with = "as_pairs", deserialize_with = "from_pairs")]
+    left_out: LeftOut,
+}
+
+type LeftOut = BTreeMap<StepKey, NotApplied>;
+
+fn as_pairs<S: Serializer>(left_out: &LeftOut, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(left_out)
+}
+
+fn from_pairs<'de, D: Deserializer<'de>>(from: D) -> Result<LeftOut, D::Error> {
+    Vec::deserialize(from).map(LeftOut::from_iter)
 }
 
 impl Approval {

@@ -34,6 +34,8 @@ impl From<Urn> for StepKey {
 #[non_exhaustive]
 pub enum Action {
     Same,
+    /// Changes only the state, and calls no provider: see [`Step::amendments`].
+    Amend,
     Create,
     Update,
     /// One step, although its delete may come much later than its create.
@@ -81,7 +83,7 @@ impl Action {
     /// The operation that Pulumi counts this action as.
     pub fn op(self) -> Op {
         match self {
-            Self::Same | Self::Refresh(Drift::None) => Op::Same,
+            Self::Same | Self::Amend | Self::Refresh(Drift::None) => Op::Same,
             Self::Create => Op::Create,
             Self::Update | Self::Refresh(Drift::Changed) => Op::Update,
             Self::Replace(_) => Op::Replace,
@@ -298,6 +300,11 @@ impl Step {
     /// Whether the step changes something and is not left out.
     pub fn is_change(&self) -> bool {
         self.action.is_change() && self.not_applied.is_none()
+    }
+
+    /// Whether an alias gives the resource another URN.
+    pub fn is_rename(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| old.urn != self.key.urn)
     }
 
     /// The resource whose delete-before-replace this step is part of.

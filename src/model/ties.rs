@@ -97,6 +97,16 @@ impl<'p> Index<'p> {
             followers.extend(users.map(|(user, _)| (*user, NotApplied::Needs(urn.clone()))));
             return followers;
         };
+        if step.is_rename() {
+            // A child's URN is made from its parent's.
+            let users = self.needing.get(urn).into_iter().flatten();
+            let renamed =
+                users.filter(|(_, user)| user.action == Action::Amend && user.is_rename());
+            let children = renamed.filter(|(_, user)| {
+                user.new.as_ref().is_some_and(|new| new.parent.as_ref() == Some(urn))
+            });
+            followers.extend(children.map(|(child, _)| (*child, NotApplied::Needs(urn.clone()))));
+        }
         for (place, used) in old.needs().flat_map(on_record) {
             if matches!(used.action, Action::Delete | Action::Discard) {
                 followers.push((*place, NotApplied::InUse(urn.clone())));

@@ -1,5 +1,6 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
+mod approval;
 mod benchmark;
 mod builtin;
 mod commands;

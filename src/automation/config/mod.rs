@@ -2,6 +2,7 @@
 
 mod change;
 mod imports;
+mod pinned;
 
 use std::collections::BTreeMap;
 

@@ -121,8 +121,10 @@ pub(super) struct ReviewArgs {
 
 impl ReviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        SavedPlan::read(&self.plan)?;
-        open_console(context, UpdateArgs::default().request()?, Some(self.plan)).await.map(drop)
+        let operation = SavedPlan::read(&self.plan)?.request.operation;
+        open_console(context, RunArgs::default().request(operation), Some(self.plan))
+            .await
+            .map(drop)
     }
 }
 

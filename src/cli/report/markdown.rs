@@ -56,7 +56,7 @@ pub(super) fn comment(
         let cells = cells.map(|text| span(&text).replace('|', "\\|")).join(" | ");
         page.add(format!("| {} | {cells} |\n", words::action(step)));
     }
-    for step in steps.iter().filter(|step| step.is_change()) {
+    for step in steps.iter().filter(|step| step.is_change() && listing.has_diff(step)) {
         let rows = Diff::of_step(step, &listing.masking).rows(&Folding::default());
         let rows: String = rows.iter().map(|row| highlighted(&row.to_string())).collect();
         if !rows.is_empty() {

@@ -106,6 +106,8 @@ impl View {
             urns: self.args.urns,
             sames: self.args.show_sames,
             reads: self.args.show_reads,
+            // Text has a section for them.
+            outputs: self.format == Format::Markdown && !self.args.suppress_outputs,
         }
     }
 }

@@ -20,12 +20,14 @@ pub(in crate::cli) struct Listing {
     pub urns: bool,
     pub sames: bool,
     pub reads: bool,
+    /// Whether the stack's outputs are shown as the diff of its step.
+    pub outputs: bool,
 }
 
 impl Listing {
     pub fn new(paint: Paint) -> Self {
         let (masking, diff, urns, sames, reads) = Default::default();
-        Self { masking, paint, diff, urns, sames, reads }
+        Self { masking, paint, diff, urns, sames, reads, outputs: true }
     }
 
     pub fn shows(&self, step: &Step) -> bool {
@@ -57,7 +59,7 @@ impl Listing {
         let causes = if self.diff { Causes::of(plan) } else { Causes::default() };
         let mut text = String::new();
         for step in steps {
-            let verb = words::verb(step.action.op());
+            let verb = words::verb_of(step, step.action.op());
             let (sign, ink) =
                 if step.not_applied.is_some() { ("/", Ink::Faint) } else { (verb.sign, verb.ink) };
             let (name, kind) = (self.name(step.urn()), step.urn().type_token());
@@ -91,17 +93,18 @@ impl Listing {
         let remarks = words::remarks(step).join(", ");
         let detail = match (named.join(", "), remarks) {
             (paths, remarks) if remarks.is_empty() => paths,
+            (_, remarks) if step.action == Action::Amend && step.is_change() => remarks,
             (paths, remarks) => format!("{paths} ({remarks})").trim_start().to_owned(),
         };
         diff::conceal(&detail, &self.masking.scrubber).replace('\n', "\\n")
     }
 
+    pub fn has_diff(&self, step: &Step) -> bool {
+        step.action.is_change() && (self.outputs || !step.urn().is_root_stack())
+    }
+
     pub fn changes(&self, step: &Step) -> String {
-        if step.action.is_change() {
-            self.rows(&Diff::of_step(step, &self.masking))
-        } else {
-            "".into()
-        }
+        if self.has_diff(step) { self.rows(&Diff::of_step(step, &self.masking)) } else { "".into() }
     }
 
     pub fn rows(&self, diff: &Diff) -> String {

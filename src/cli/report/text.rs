@@ -153,7 +153,9 @@ impl<'a> Text<'a> {
                 Some((_, since)) => {
                     let seconds = since.elapsed().as_secs();
                     let took = if seconds == 0 { String::new() } else { duration(seconds) };
-                    self.line(step, *op, words::verb(*op).done, &took)
+                    let is_amendment = step.action == Action::Amend;
+                    let detail = if is_amendment { self.listing.detail(step) } else { took };
+                    self.line(step, *op, words::verb_of(step, *op).done, &detail)
                 }
                 None => Ok(()),
             },
@@ -173,7 +175,7 @@ impl<'a> Text<'a> {
     }
 
     fn line(&mut self, step: &Step, op: Op, state: &str, detail: &str) -> Result<()> {
-        let verb = words::verb(op);
+        let verb = words::verb_of(step, op);
         let copy = match op {
             Op::CreateReplacement | Op::ImportReplacement => " (new copy)",
             Op::DeleteReplaced | Op::DiscardReplaced => " (old copy)",
@@ -220,6 +222,8 @@ impl<'a> Text<'a> {
                 steps.sort_by_key(|step| (step.action.op() != Op::Delete, step.urn()));
             } else {
                 steps.retain(|step| !matches!(step.action, Action::Refresh(_)));
+                // The stack is declared first, but its outputs change last.
+                steps.sort_by_key(|step| step.urn().is_root_stack() && step.old.is_some());
             }
             sections.push(self.listing.table(steps.into_iter(), &outcome.plan));
         }

@@ -1,6 +1,7 @@
 //! What operations and steps are called.
 
 use crate::cli::paint::Ink;
+use crate::diff;
 use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, Resource, Step, Summary};
 
 pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
@@ -42,13 +43,21 @@ pub(super) fn verb(op: Op) -> Verb {
     Verb { sign, ink, planned, running, done }
 }
 
+const AMEND: Verb =
+    Verb { sign: "≈", ink: Ink::Yellow, planned: "amend", running: "amending", done: "amended" };
+
+/// Pulumi has no operation for an amendment.
+pub(super) fn verb_of(step: &Step, op: Op) -> Verb {
+    if step.action == Action::Amend { AMEND } else { verb(op) }
+}
+
 pub(super) fn action(step: &Step) -> &'static str {
     match step.action {
         _ if step.not_applied.is_some() => "left out",
         Action::Refresh(Drift::Changed) => "drifted",
         Action::Refresh(Drift::Gone) => "gone",
         Action::Release => "release",
-        action => verb(action.op()).planned,
+        action => verb_of(step, action.op()).planned,
     }
 }
 
@@ -71,24 +80,17 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
         Reason::Leftover => "an old copy".into(),
     });
     let old = step.old.as_ref();
-    let renamed = old.filter(|old| old.urn.name() != step.urn().name());
     let is_destroyed = |and: fn(&Resource) -> bool| {
         step.action.is_destructive() && old.is_some_and(|old| and(old))
-    };
-    let protection = match (old.map(|old| old.protect), step.new.as_ref().map(|new| new.protect)) {
-        (Some(false), Some(true)) => Some("now protected"),
-        (Some(true), Some(false)) => Some("no longer protected"),
-        _ => None,
     };
     let deletes_first = step.action == Action::Replace(ReplaceOrder::DeleteFirst);
     let fixed = [
         deletes_first.then_some("deletes first"),
         is_destroyed(|old| old.retain_on_delete).then_some("stays in the cloud"),
         is_destroyed(|old| old.protect).then_some("protected"),
-        protection,
     ];
     (reason.into_iter())
-        .chain(renamed.map(|old| format!("was {}", old.urn.name())))
+        .chain(diff::amendments(step))
         .chain(fixed.into_iter().flatten().map(str::to_owned))
         .collect()
 }
@@ -104,13 +106,20 @@ pub(in crate::cli) fn tally(operation: Operation, summary: &Summary) -> String {
             _ => format!("{count} {}", verb(*op).done),
         })
         .collect();
+    if summary.amended > 0 {
+        let amend = if summary.preview { "to amend" } else { "amended" };
+        parts.push(format!("{} {amend}", summary.amended));
+    }
     if parts.is_empty() {
         parts.push("no changes".into());
     }
     if summary.not_applied > 0 {
         parts.push(format!("{} left out", summary.not_applied));
     }
-    let unchanged = summary.changes.get(&Op::Same).map(|count| count - summary.untargeted);
-    parts.extend(unchanged.filter(|count| *count > 0).map(|count| format!("{count} unchanged")));
+    let same = summary.changes.get(&Op::Same).copied().unwrap_or_default();
+    let unchanged = same.saturating_sub(summary.untargeted + summary.amended);
+    if unchanged > 0 {
+        parts.push(format!("{unchanged} unchanged"));
+    }
     parts.join(", ")
 }

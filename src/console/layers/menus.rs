@@ -9,7 +9,8 @@ use crate::console::intent::Intent;
 use crate::console::state::Console;
 use crate::console::widgets::{Prose, words};
 
-const LEGEND: &str = "+ create   ~ update   ± replace   - delete   ⊘ left out   ◎ targeted\n\
+const LEGEND: &str = "+ create   ~ update   ± replace   - delete   ≈ amend, in the state only\n\
+                      ⊘ left out   ◎ targeted\n\
                       ✓ done   ✗ failed or blocked   ‖ held   ⚠ has findings";
 
 impl Console {

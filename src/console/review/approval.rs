@@ -52,6 +52,11 @@ impl Console {
         list(&mut body, ("Destroys", "error"), "resource", destroyed);
         list(&mut body, ("Cannot yet delete", "warning"), "old object", kept);
         list(&mut body, ("Only drops from the state", "title"), "resource", dropped);
+        let amended = rows.clone().filter(|row| row.will_run()).filter_map(|row| {
+            let amendments = diff::amendments(&row.step);
+            (!amendments.is_empty()).then(|| (row, self.masked(&amendments.join(", "))))
+        });
+        list(&mut body, ("Amends", "title"), "record", amended.collect());
         list(&mut body, ("Adopts", "title"), "resource", adopted.collect());
         list(&mut body, ("Leaves out", "title"), "resource", left_out.collect());
         body.gap().say(self.pace(), "muted");
@@ -72,7 +77,7 @@ impl Console {
         if tally.changing() > 0 {
             prose.say(counts.chain(left_out).collect::<Vec<_>>().join("   "), "title");
         } else if !review.board.rows().any(|row| row.is_adopted) {
-            prose.say("No resource changes. Outputs and options are saved.", "text");
+            prose.say("No step changes anything.", "text");
         }
         if review.request.operation == Operation::Refresh {
             prose.say("This writes to the state only. Nothing in the cloud changes.", "muted");
@@ -133,8 +138,7 @@ impl Console {
         let run = self.next_run();
         let review = &mut self.review;
         let approval = Approval::new(shown.clone(), &review.marks.withheld(&review.proposal));
-        let request = review.saved.as_ref().map_or(&review.request, |it| &it.file.request);
-        let request = Box::new(request.reviewed(Gate::Hold(approval)));
+        let request = Box::new(review.request.reviewed(Gate::Hold(approval)));
         let live = review.board.going_live();
         review.reviewed = Some(std::mem::replace(&mut review.board, live));
         (review.phase, review.run, review.span) =

@@ -111,10 +111,15 @@ impl Board {
         row.notable |= row.is_change();
     }
 
-    /// Whether this is the refresh that comes before a step, which must not take that step's row.
+    /// Whether this only comes before a step, and must not take that step's row: a refresh, or the
+    /// declaration of the stack whose outputs change.
     fn only_precedes(&self, step: &Step) -> bool {
-        let refreshes = |step: &Step| matches!(step.action, Action::Refresh(_));
-        refreshes(step) && self.rows.get(&step.key).is_some_and(|row| !refreshes(&row.step))
+        let Some(row) = self.rows.get(&step.key) else { return false };
+        match step.action {
+            Action::Refresh(_) => !matches!(row.action(), Action::Refresh(_)),
+            Action::Same => row.is_stack() && row.action() == Action::Amend,
+            _ => false,
+        }
     }
 
     pub fn follow(&mut self, event: Event, now: Timestamp) {
@@ -158,9 +163,12 @@ impl Board {
                 }
             }
             Event::Outputs { urn, old, new } => {
-                if let Some(row) = self.rows.get_mut(&StepKey::from(urn)) {
-                    row.outputs = (!same_properties(&old, &new)).then(|| (old.into(), new.into()));
-                    row.notable |= row.outputs.is_some() && row.step.urn().is_root_stack();
+                let Some(row) = self.rows.get_mut(&StepKey::from(urn)) else { return };
+                let differ = !same_properties(&old, &new);
+                if !row.is_stack() {
+                    row.outputs = differ.then(|| (old.into(), new.into()));
+                } else if self.live && row.will_run() {
+                    row.finish_outputs(differ);
                 }
             }
             Event::Diagnostic(diagnostic) => self.hear(diagnostic),

@@ -104,7 +104,12 @@ impl Console {
             return String::new();
         }
         let paths: Vec<_> = diff::changed_paths(step).iter().map(ToString::to_string).collect();
-        self.masked(&words::some_of(paths.iter().map(String::as_str)))
+        let paths = words::some_of(paths.iter().map(String::as_str));
+        let mut parts = diff::amendments(step);
+        if !paths.is_empty() {
+            parts.insert(0, paths);
+        }
+        self.masked(&parts.join(", "))
     }
 
     /// How far a run has got with the row, as a glyph.
@@ -197,6 +202,7 @@ impl Console {
             let (then, now) = (words::verb(approved.action), words::verb(step.action));
             prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
         } else if let Some(why) = review.proposal.causes.why(&step.key)
+            && step.action != Action::Amend
             // A destroy deletes whatever the program says.
             && review.request.operation != Operation::Destroy
         {
@@ -205,6 +211,10 @@ impl Console {
             }
             let why = if full { why.lines().join("\n") } else { why.to_string() };
             prose.item(("Why  ", "key"), self.masked(&why), "text");
+        }
+        let amendments = diff::amendments(step);
+        if !amendments.is_empty() && !row.is_stack() {
+            prose.item(("≈ ", Action::Amend), self.masked(&amendments.join(", ")), "text");
         }
         if !step.condemns.is_empty() {
             let names: Vec<_> = step.condemns.iter().map(|urn| urn.name()).collect();

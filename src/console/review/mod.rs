@@ -244,7 +244,7 @@ impl Review {
             {
                 Subject::Held { approved: approved.clone(), now: row.step.clone() }
             }
-            (_, Some((old, new))) if row.action() == Action::Same || row.is_stack() => {
+            (_, Some((old, new))) if row.action() == Action::Same => {
                 Subject::Maps { old: old.clone(), new: new.clone() }
             }
             _ if row.is_adopted => Subject::Records { old: None, new: row.step.new.clone() },

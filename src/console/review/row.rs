@@ -22,7 +22,7 @@ pub struct Row {
     pub left_out: Option<NotApplied>,
     /// Whether it was a change at any time, so that it stays listed if it turns out not to be.
     pub notable: bool,
-    /// A component's or the stack's outputs before and after, if they differ.
+    /// A component's outputs before and after, if they differ.
     pub outputs: Option<(Arc<PropertyMap>, Arc<PropertyMap>)>,
     /// Whether this refresh is of an object that the operator adopts by its ID.
     pub is_adopted: bool,
@@ -138,6 +138,14 @@ impl Row {
 
     pub fn has_lost_old_copy(&self) -> bool {
         self.deleted
+    }
+
+    /// The stack's step ends when its outputs are saved.
+    pub(super) fn finish_outputs(&mut self, changed: bool) {
+        if !changed && self.action == Action::Amend {
+            self.take(Arc::new(Step { action: Action::Same, ..Step::clone(&self.step) }));
+        }
+        self.status = Status::Done;
     }
 
     pub(super) fn finish(&mut self, op: Op) {

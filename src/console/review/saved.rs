@@ -6,7 +6,7 @@ use super::{Phase, Proposal};
 use crate::automation::SavedPlan;
 use crate::console::message::Effect;
 use crate::console::state::Console;
-use crate::model::{Event, Finding};
+use crate::model::Event;
 
 #[derive(Clone)]
 pub struct Saved {
@@ -21,13 +21,14 @@ pub struct Saved {
 pub struct ReadPlan {
     saved: Saved,
     proposal: Arc<Proposal>,
-    findings: Vec<Finding>,
+    /// What its preview warned of and found.
+    remarks: Vec<Event>,
 }
 
 impl ReadPlan {
-    pub fn new(file: SavedPlan, is_open: bool, is_outdated: bool, findings: Vec<Finding>) -> Self {
+    pub fn new(file: SavedPlan, is_open: bool, is_outdated: bool, remarks: Vec<Event>) -> Self {
         let proposal = Proposal::of(file.plan.clone()).into();
-        Self { saved: Saved { file, is_open, is_outdated }, proposal, findings }
+        Self { saved: Saved { file, is_open, is_outdated }, proposal, remarks }
     }
 }
 
@@ -45,15 +46,20 @@ impl Console {
         }
     }
 
-    pub fn plan_read(&mut self, ReadPlan { saved, proposal, findings }: ReadPlan) {
+    pub fn plan_read(&mut self, ReadPlan { saved, proposal, remarks }: ReadPlan) {
         if self.review.saved.as_ref().is_none_or(|saved| saved.is_open) {
             return;
         }
+        // What the command line adds, such as a policy pack or a message, goes with the plan.
+        let request = match saved.file.constrain(&self.review.home) {
+            Ok(request) => request,
+            Err(error) => return self.report(&error, None),
+        };
         self.drop_plan();
         proposal.plan.steps().for_each(|step| self.graph_step(step));
-        self.review.request = saved.file.request.clone();
+        self.review.request = request;
         self.review.take_plan(proposal, Phase::Ready);
         self.review.saved = Some(saved);
-        findings.into_iter().for_each(|finding| self.follow(Event::Finding(finding)));
+        remarks.into_iter().for_each(|remark| self.follow(remark));
     }
 }

@@ -87,8 +87,8 @@ impl Loader {
             self.config(),
         );
         let read = |file: SavedPlan, is_open| {
-            let (findings, is_outdated) = (file.findings(&self.scrubber), as_planned == Ok(false));
-            Message::PlanRead(ReadPlan::new(file, is_open, is_outdated, findings).into())
+            let (remarks, is_outdated) = (file.remarks(&self.scrubber), as_planned == Ok(false));
+            Message::PlanRead(ReadPlan::new(file, is_open, is_outdated, remarks).into())
         };
         opened.map(|file| read(file, true)).inspect_err(|_| outbox.send(read(sealed, false)))
     }

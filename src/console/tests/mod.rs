@@ -121,6 +121,7 @@ impl Rig {
             result: if error.is_some() { RunResult::Failed } else { RunResult::Succeeded },
             preview: self.run().1.preview,
             changes: Default::default(),
+            amended: 0,
             not_applied: 0,
             untargeted: 0,
             pending: 0,

@@ -88,6 +88,7 @@ impl Theme {
 
     pub fn action(&self, action: Action) -> Style {
         self.style(match action.op() {
+            _ if action == Action::Amend => "op.update",
             Op::Create => "op.create",
             Op::Update => "op.update",
             Op::Replace => "op.replace",

@@ -9,7 +9,7 @@ use crate::console::review::describe_violation;
 use crate::console::state::Console;
 use crate::console::view::Panes;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{Event, Finding, NotApplied, Op, Severity, Urn};
+use crate::model::{Action, Event, Finding, NotApplied, Op, Severity, Urn};
 
 /// Past this many lines, the older half is dropped.
 const KEPT: usize = 100_000;
@@ -84,6 +84,9 @@ impl Log {
             Event::NotApplied { step, why: NotApplied::InUse(_) } if step.new.is_some() => return,
             Event::NotApplied { step, why } if step.action.is_change() => {
                 ("muted", Some(step.urn()), format!("left out: {why}"))
+            }
+            Event::Finished { step, .. } if step.action == Action::Amend => {
+                ("success", Some(step.urn()), "amended".into())
             }
             Event::Started { op: Op::Same | Op::Replace, .. }
             | Event::Finished { op: Op::Same | Op::Replace, .. } => return,

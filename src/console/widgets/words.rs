@@ -41,6 +41,7 @@ pub fn verb(action: Action) -> &'static str {
         Action::Same | Action::Refresh(Drift::None) => "same",
         Action::Refresh(Drift::Changed) => "changed",
         Action::Refresh(Drift::Gone) => "gone",
+        Action::Amend => "amend",
         Action::Release => "release",
         other => other.op().as_str(),
     }

@@ -57,7 +57,13 @@ fn hidden_diffs_and_changed_options_are_named() {
     };
     assert_eq!(
         shown(&step(Action::Update, old, new)),
-        ["~ big: (hidden by hideDiffs)", "~ (options)", "~   protect: false → true"]
+        [
+            "~ big: (hidden by hideDiffs)",
+            "~ (options)",
+            "+   hideDiffs:",
+            "+     [0]: \"big\"",
+            "~   protect: false → true"
+        ]
     );
 }
 

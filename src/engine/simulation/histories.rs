@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::approvals::{NoThrees, unapproved_options, unapproved_outputs, unshown_deletes};
 use super::cloud::Call;
 use super::invariants::{pulled_away, unapproved};
 use super::program::EarlyEnd;
@@ -83,6 +84,18 @@ async fn history(seed: u64, verbose: bool) -> BTreeMap<String, u64> {
     std::mem::take(&mut world.dice.hits.lock().unwrap())
 }
 
+fn is_left_out(approval: &Approval, step: &Step) -> bool {
+    approval.left_out(&step.key).is_some() || step.not_applied.is_some()
+}
+
+/// The steps that were approved, before the run or when they were held.
+fn allowed_steps(approval: Option<&Approval>, played: &Played) -> Vec<Arc<Step>> {
+    let approved = approval.into_iter().flat_map(|approval| {
+        approval.plan().steps().filter(|step| !is_left_out(approval, step)).cloned()
+    });
+    approved.chain(played.answered(Decision::Run)).collect()
+}
+
 impl World {
     async fn troubled_run(&mut self) {
         let dice = self.dice.clone();
@@ -91,6 +104,8 @@ impl World {
         let operation = dice.pick(&operations.collect::<Vec<_>>()).copied();
         let mut play = Play { operation, options: self.random_options().await, ..Play::default() };
         dice.hit(format!("run: {:?}", operation.unwrap()));
+
+        play.policed = dice.one_in(5);
 
         let mut approved = None;
         if !dice.one_in(3) {
@@ -105,7 +120,8 @@ impl World {
             secrets::open(&mut plan, &Hex).await.unwrap();
 
             let skippable = plan.steps().filter(|step| {
-                step.is_change() && !step.urn().is_default_provider() && !step.urn().is_root_stack()
+                let is_implied = step.urn().is_default_provider() || step.urn().is_root_stack();
+                step.is_change() && (!is_implied || step.action == Action::Amend)
             });
             let skipped: BTreeSet<_> =
                 skippable.filter(|_| dice.one_in(5)).map(|step| step.key.clone()).collect();
@@ -122,9 +138,17 @@ impl World {
             }
         }
         self.add_trouble(&mut play);
+        let before = self.open_state().await;
         let played = self.play(play.clone()).await;
         self.cloud.lock().fault_odds = None;
         self.check_calls(&play, approved.as_ref(), &played);
+        let allowed = allowed_steps(approved.as_ref(), &played);
+        if play.is_binding() && operation == Some(Operation::Update) {
+            let after = self.open_state().await;
+            let unapproved = [unapproved_options, unapproved_outputs];
+            let strays = unapproved.map(|find| find(&before, &after, &allowed)).concat();
+            assert!(strays.is_empty(), "{strays:?} reached the state without approval");
+        }
     }
 
     async fn random_options(&self) -> Options {
@@ -195,25 +219,11 @@ impl World {
     /// Nothing ran that was skipped or, where the review binds, that was not approved.
     fn check_calls(&self, play: &Play, approval: Option<&Approval>, played: &Played) {
         let calls = self.cloud.lock().calls.clone();
-        let answered = |wanted| {
-            played
-                .held
-                .iter()
-                .filter(move |(_, answer)| *answer == wanted)
-                .map(|(step, _)| step.clone())
-        };
-        let steps = approval.iter().flat_map(|approval| {
-            approval
-                .plan()
-                .steps()
-                .map(|step| (step.clone(), approval.left_out(&step.key).is_some()))
+        let allowed = allowed_steps(approval, played);
+        let skipped = approval.iter().flat_map(|approval| {
+            approval.plan().steps().filter(|step| is_left_out(approval, step)).cloned()
         });
-        let (skipped, kept): (Vec<_>, Vec<_>) =
-            steps.partition(|(step, left_out)| *left_out || step.not_applied.is_some());
-        let allowed: Vec<_> =
-            kept.into_iter().map(|(step, _)| step).chain(answered(Decision::Run)).collect();
-
-        let refused = skipped.into_iter().map(|(step, _)| step).chain(answered(Decision::Skip));
+        let refused = skipped.chain(played.answered(Decision::Skip));
         let still_has_its_object = |step: &Step| {
             let id = |step: &Step| step.old.as_ref().map(|old| old.id.clone());
             played.report.plan.get(&step.key).is_some_and(|now| id(now) == id(step))
@@ -234,9 +244,16 @@ impl World {
                 .find(|call| call.verb != "delete" || !was_condemned(&step));
             assert!(stray.is_none(), "{stray:?} ran although its step was left out");
         }
-        if matches!(play.review, Review::Hold(_) | Review::Strict(_)) {
+        if play.is_binding() {
             let stray = unapproved(&calls, &allowed);
             assert!(stray.is_empty(), "{stray:?} ran without approval");
+        } else if approval.is_some() {
+            let stray = unshown_deletes(&calls, &allowed);
+            assert!(stray.is_empty(), "{stray:?} ran although the preview did not show it");
+        }
+        if play.policed {
+            let stray = NoThrees::broken_by(&calls);
+            assert!(stray.is_none(), "{stray:?} ran against a mandatory policy");
         }
         let stray = pulled_away(&calls, &played.report.plan);
         assert!(stray.is_none(), "{stray:?} ran although a resource that stays uses the object");

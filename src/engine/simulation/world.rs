@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::FutureExt;
 
+use super::approvals::NoThrees;
 use super::cloud::Cloud;
 use super::dice::Dice;
 use super::invariants::CANARY;
@@ -46,6 +47,8 @@ pub struct Play {
     pub options: Options,
     pub review: Review,
     pub confirm: Confirm,
+    /// Under the policy [`NoThrees`].
+    pub policed: bool,
     pub early_end: Option<EarlyEnd>,
     /// After so many events.
     pub cancel: Option<(usize, Cancel)>,
@@ -68,6 +71,20 @@ pub type Answers = Vec<(Arc<Step>, Decision)>;
 pub struct Played {
     pub report: Report,
     pub held: Answers,
+}
+
+impl Play {
+    /// Whether nothing may happen that was not approved.
+    pub fn is_binding(&self) -> bool {
+        matches!(self.review, Review::Hold(_) | Review::Strict(_))
+    }
+}
+
+impl Played {
+    pub fn answered(&self, wanted: Decision) -> impl Iterator<Item = Arc<Step>> {
+        let held = self.held.iter().filter(move |(_, answer)| *answer == wanted);
+        held.map(|(step, _)| step.clone())
+    }
 }
 
 impl World {
@@ -99,6 +116,12 @@ impl World {
     /// With its secrets sealed.
     pub async fn state(&self) -> Snapshot {
         self.backend().await.load(&self.stack).await.unwrap().snapshot
+    }
+
+    pub async fn open_state(&self) -> Snapshot {
+        let mut state = self.state().await;
+        secrets::open(&mut state, &Hex).await.unwrap();
+        state
     }
 
     pub async fn urn(&self, name: &str) -> Urn {
@@ -180,7 +203,7 @@ impl World {
             providers: Arc::new(self.cloud.clone()),
             packages: Vec::new(),
             stacks: Arc::new(OtherStack),
-            policies: None,
+            policies: play.policed.then(|| Arc::new(NoThrees) as _),
             scrubber: Default::default(),
             control,
         });

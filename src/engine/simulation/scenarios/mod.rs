@@ -56,7 +56,7 @@ impl World {
         for word in command.split(' ') {
             let options = &mut play.options;
             match word.split_once('=').unwrap_or((word, "")) {
-                ("up" | "review" | "--strict", _) => {}
+                ("up" | "review" | "--strict" | "--yes", _) => {}
                 ("refresh", _) => play.operation = Some(Operation::Refresh),
                 ("destroy", _) => play.operation = Some(Operation::Destroy),
                 ("preview", _) => play.preview = true,
@@ -95,6 +95,8 @@ impl World {
             let approval = Approval::new(Arc::new(plan), &skipped);
             play.review = if command.contains("--strict") {
                 Review::Strict(approval)
+            } else if command.contains("--yes") {
+                Review::Lenient(approval)
             } else {
                 Review::Hold(approval)
             };

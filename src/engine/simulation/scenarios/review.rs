@@ -41,6 +41,26 @@ scenarios! {
         "review held=run" "a size=2; b -> a size=2 zone=1; b" => "ok, held a [create a, delete a-1] a-2 b-1";
     a_resource_inside_an_apply_is_held_when_it_appears:
         "review held=run" "a; b inside=$a" => "ok, held b [create a, create b] a-1 b-1";
+    protection_is_lifted_only_as_approved:
+        "up" "a protect; b" => "ok [create a, create b] a-1 b-1",
+        "review skip=a" "a; b size=2" => "ok [update b-1] a-1 b-1",
+        "review" "a protect; b size=2 -> a; b size=2" => "ok, held a [] a-1 b-1",
+        "up" "b size=2" => "failed [] a-1 b-1",
+        "review" "a; b size=2" => "ok [] a-1 b-1",
+        "up" "b size=2" => "ok [delete a-1] b-1";
+    a_skipped_delete_keeps_its_protection_in_a_destroy_that_runs_the_program:
+        "up" "a protect; b" => "ok [create a, create b] a-1 b-1",
+        "review destroy --run-program skip=a" "a; b" => "ok [delete b-1] a-1",
+        "destroy" "" => "failed [] a-1";
+    a_stack_output_that_was_not_reviewed_is_held:
+        "up" "a" => "ok [create a] a-1",
+        "review held=run" "a -> a password=one" => "ok, held a, held sim-dev [update a-1] a-1";
+    yes_destroys_only_what_its_preview_showed:
+        "up" "a; b" => "ok [create a, create b] a-1 b-1",
+        "review --yes" "a; b -> a size=2; b; c" => "ok [create c, update a-1] a-1 b-1 c-1",
+        "review --yes" "a size=3; b; c -> a zone=1; b; c" => "failed [] a-1 b-1 c-1",
+        "review --yes" "a size=2; b; c -> a size=2; b" => "failed [] a-1 b-1 c-1",
+        "review --yes" "a zone=1; b -> a zone=2; b" => "ok [create a, delete a-1, delete c-1] a-2 b-1";
     a_saved_plan_fails_before_the_provider_is_called:
         "up" "a" => "ok [create a] a-1",
         "review --strict" "a size=2 -> a size=3" => "failed [] a-1",

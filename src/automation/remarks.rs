@@ -1,0 +1,57 @@
+//! Keeps a preview's warnings and policy results with its plan, for whoever reviews that later.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::model::{Diagnostic, Event, EventSink, Plan, Scrubber, Severity, Urn, Violation};
+
+/// A program that warns in a loop must not swell the plan.
+const MOST_WARNINGS: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Remarks {
+    violations: Arc<Mutex<Vec<Violation>>>,
+    warnings: Arc<Mutex<Vec<Warning>>>,
+}
+
+type Warning = (Option<Urn>, String);
+
+impl Remarks {
+    pub fn noting(&self, events: EventSink) -> EventSink {
+        let (violations, warnings) = (self.violations.clone(), self.warnings.clone());
+        Arc::new(move |event| {
+            match &event {
+                Event::Violation(violation) => violations.lock().push(violation.clone()),
+                Event::Diagnostic(said)
+                    if said.severity == Severity::Warning && !said.ephemeral =>
+                {
+                    let mut warnings = warnings.lock();
+                    if warnings.len() < MOST_WARNINGS {
+                        warnings.push((said.urn.clone(), said.message.clone()));
+                    }
+                }
+                _ => {}
+            }
+            events(event);
+        })
+    }
+
+    /// Scrubs them again, since the run may have met a secret only after it was mentioned.
+    pub fn add_to(self, plan: &mut Plan, scrubber: &Scrubber) {
+        plan.violations = std::mem::take(&mut self.violations.lock());
+        plan.warnings = std::mem::take(&mut self.warnings.lock());
+        let violations = plan.violations.iter_mut().map(|violation| &mut violation.message);
+        for message in violations.chain(plan.warnings.iter_mut().map(|(_, message)| message)) {
+            *message = scrubber.scrub(message).into_owned();
+        }
+    }
+
+    /// As the preview sent them.
+    pub fn replay(plan: &Plan) -> impl Iterator<Item = Event> {
+        let warnings = plan.warnings.iter().map(|(urn, message)| {
+            Event::Diagnostic(Diagnostic::new(Severity::Warning, urn.clone(), message))
+        });
+        warnings.chain(plan.violations.iter().cloned().map(Event::Violation))
+    }
+}

@@ -1,0 +1,47 @@
+//! Holds values against those that were known at review.
+
+use crate::model::{PropertyMap, PropertyPath, Segment, Value};
+
+/// Where `now` differs from a value that was known at review.
+pub fn first_mismatch(
+    then: &PropertyMap,
+    now: &PropertyMap,
+    additions_count: bool,
+) -> Option<PropertyPath> {
+    let added = now.keys().filter(|key| additions_count && !then.contains_key(*key));
+    then.keys().chain(added).find_map(|key| {
+        let [then, now] = [then, now].map(|map| map.get(key).unwrap_or(&Value::Null));
+        let mut path = mismatch(then, now, additions_count)?;
+        path.0.insert(0, Segment::Key(key.clone()));
+        Some(path)
+    })
+}
+
+pub fn mismatch(then: &Value, now: &Value, additions_count: bool) -> Option<PropertyPath> {
+    let here = || Some(PropertyPath::default());
+    if then.is_secret() || now.is_secret() {
+        // The keys inside a secret are secret too, so the path ends here.
+        let exposed =
+            !now.is_secret() && *then.reveal() != Value::Unknown && !now.contains_secret();
+        let sealed = then.reveal().is_secret() || now.reveal().is_secret();
+        let differs =
+            exposed || sealed || mismatch(then.reveal(), now.reveal(), additions_count).is_some();
+        return if differs { here() } else { None };
+    }
+    match (then, now) {
+        (Value::Unknown, _) => None,
+        (Value::Object(then), Value::Object(now)) => first_mismatch(then, now, additions_count),
+        (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
+            then.iter().zip(now).enumerate().find_map(|(index, (then, now))| {
+                let mut path = mismatch(then, now, additions_count)?;
+                path.0.insert(0, Segment::Index(index));
+                Some(path)
+            })
+        }
+        (Value::Reference(then), Value::Reference(now)) if then.id.as_deref() == Some("") => {
+            if then.urn == now.urn { None } else { here() }
+        }
+        _ if then.same_as(now) => None,
+        _ => here(),
+    }
+}

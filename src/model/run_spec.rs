@@ -1,0 +1,83 @@
+//! What a run is asked to do, as data.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{PackageSpec, PropertyMap, Urn};
+
+/// Narrows and tunes a run. Targets are URNs, or globs in which `*` stops at a colon and `**` does not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Options {
+    pub targets: Vec<String>,
+    pub target_dependents: bool,
+    pub excludes: Vec<String>,
+    pub exclude_dependents: bool,
+    pub replace: Vec<String>,
+    /// Destroy everything but protected resources and what they need.
+    pub exclude_protected: bool,
+    pub ignore_protect: bool,
+    pub continue_on_error: bool,
+    /// Refresh before an update or a destroy.
+    pub refresh: bool,
+    /// Run the program for a refresh or a destroy, so that providers get current settings and
+    /// delete hooks can run.
+    pub run_program: bool,
+    pub pending_creates: PendingCreates,
+}
+
+/// What a refresh does about creates whose outcome nobody saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PendingCreates {
+    /// Adopts each of these under the given ID.
+    pub import: Vec<(Urn, String)>,
+    /// Forgets these.
+    pub clear: Vec<Urn>,
+    /// Forgets all that are not imported.
+    pub clear_all: bool,
+}
+
+/// An existing cloud object to adopt without running the program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ImportSpec {
+    pub type_token: String,
+    pub name: String,
+    /// Empty for a component.
+    pub id: String,
+    /// A resource in the state, or one imported earlier in the same run.
+    pub parent: Option<Urn>,
+    pub provider: Option<Urn>,
+    /// An empty `plugin` stands for the package that the type names.
+    pub package: PackageSpec,
+    pub protect: bool,
+    /// The inputs to keep. Empty keeps all that the provider reports.
+    pub properties: Vec<String>,
+    /// Outputs known from elsewhere, such as a Terraform state, that the provider reads from.
+    pub known_outputs: Option<PropertyMap>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PolicyPack {
+    pub directory: PathBuf,
+    /// A JSON file of settings for its policies.
+    pub config: Option<PathBuf>,
+}
+
+impl Options {
+    /// Without the options that only say what to put up with, and so choose no step.
+    pub(crate) fn scope(&self) -> Self {
+        Self { continue_on_error: false, ..self.clone() }
+    }
+
+    /// These options, putting up with whatever `other` does too.
+    pub(crate) fn tolerating(&self, other: &Self) -> Self {
+        let continue_on_error = self.continue_on_error || other.continue_on_error;
+        Self { continue_on_error, ..self.clone() }
+    }
+}

@@ -77,6 +77,12 @@ impl Session {
         &self.stack
     }
 
+    /// Whether the stack is locked already. Pulumi Cloud locks it with the first write, unless the
+    /// workspace has a lock timeout.
+    pub async fn keeps_others_out(&self) -> bool {
+        self.slot.lock().await.0.as_ref().is_some_and(|held| held.lease.locks_at_once())
+    }
+
     /// Runs of one session take turns.
     pub fn start(&self, request: Request) -> Run {
         Run::start(self.stack.clone(), Some(self.slot.clone()), request)

@@ -161,7 +161,7 @@ impl Context {
         }
         match agrees(self.ask(question, false)?.trim()) {
             true => Ok(()),
-            false => Err(Error::new(ErrorKind::Cancelled, "declined; nothing was changed")),
+            false => Err(Error::new(ErrorKind::Cancelled, "declined")),
         }
     }
 

@@ -16,8 +16,9 @@ use super::state::{Console, Place};
 use super::terminal::Screen;
 use super::update::{begin, settle, update};
 use super::view::view;
+use super::visits::Visits;
 use crate::automation::{Request, SavedPlan, Stack, Workspace};
-use crate::model::{Context, Error, ErrorKind, Operation, Result, Summary};
+use crate::model::{Context, Error, ErrorKind, Result, Summary};
 
 /// Events alone draw no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
@@ -67,14 +68,15 @@ impl Signals {
 pub async fn drive(
     workspace: Workspace,
     mut stack: Option<Stack>,
-    mut request: Request,
-    mut saved_plan: Option<SavedPlan>,
+    request: Request,
+    saved_plan: Option<SavedPlan>,
 ) -> Result<Option<Summary>> {
     let mut settings = Settings::load()?;
     let signals = Signals::catch().context("cannot catch signals")?;
     let (sender, inputs) = mpsc::unbounded_channel();
     let screen = Screen::enter(settings.mouse, sender).context("cannot use the terminal")?;
     let mut driver = Driver { screen: Some(screen), inputs, signals };
+    let mut visits = Visits::new(request, saved_plan);
     let mut applied = None;
     loop {
         let place = Place {
@@ -82,14 +84,17 @@ pub async fn drive(
             backend: workspace.backend_url().to_owned(),
             read_only: workspace.is_read_only(),
         };
-        let mut console = Console::new(place, settings, Default::default(), request.clone());
+        let visit = visits.begin(place.stack.as_ref());
+        let mut console = Console::new(place, settings, Default::default(), visit.request.clone());
+        console.review.marks = visit.marks.clone();
+        console.has_marks_elsewhere = visits.have_unapplied_marks();
         console.review.applied = applied;
         let (outbox, mut messages) = mpsc::unbounded_channel();
-        let had_stack = stack.is_some();
         let mut runner =
             Runner::new(workspace.clone(), stack, console.scrubber.clone(), Outbox(outbox));
 
-        let showing = driver.show(&mut console, &mut runner, &mut messages, saved_plan.take());
+        let showing =
+            driver.show(&mut console, &mut runner, &mut messages, visit.saved_plan.clone());
         let exit = match AssertUnwindSafe(showing).catch_unwind().await {
             Ok(exit) => {
                 exit.unwrap_or_else(|error| Exit::Forced(Error::other(error).during("cannot draw")))
@@ -107,10 +112,8 @@ pub async fn drive(
         if stack.is_none() || signalled {
             return console.review.outcome();
         }
-        if had_stack {
-            // Neither the operation nor the targets on the command line were meant for this stack.
-            request.operation = Operation::Update;
-            request.options = Default::default();
+        if let Some(left) = console.place.stack {
+            visits.end(left, visit, &console.review);
         }
         (settings, applied) = (console.settings, console.review.applied);
     }
@@ -167,6 +170,9 @@ impl Driver {
             let (began, waiting) =
                 (Instant::now(), std::iter::from_fn(|| messages.try_recv().ok()));
             for message in first.into_iter().chain(waiting) {
+                if let Message::Ended(run, _) = &message {
+                    runner.forget(*run);
+                }
                 effects.extend(update(console, message));
                 if urgent || began.elapsed() >= BURST {
                     break;

@@ -99,6 +99,8 @@ pub enum Effect {
     LoadStored {
         insist: bool,
     },
+    /// Loads it again, with what the stack's environments fetch from other services.
+    OpenEnvironments,
     LoadHistory {
         skip: usize,
     },

@@ -27,6 +27,7 @@ mod update;
 mod values;
 mod view;
 mod views;
+mod visits;
 mod widgets;
 
 use std::path::PathBuf;

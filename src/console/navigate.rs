@@ -179,7 +179,8 @@ impl Console {
             Tab::Review => self.retry(),
             Tab::Drift => self.check_drift(),
             Tab::History => self.history.invalidate(),
-            Tab::State | Tab::Outputs | Tab::Recovery => self.load_stored(),
+            Tab::Outputs => self.ask(Effect::OpenEnvironments),
+            Tab::State | Tab::Recovery => self.load_stored(),
             Tab::Log => {}
         }
     }
@@ -218,8 +219,10 @@ impl Console {
     fn quit(&mut self) {
         let loss = if self.review.is_applying() {
             "No further step will start. The console closes once the running ones have finished."
-        } else if self.review.has_unapplied_marks() {
-            "Nothing has been applied, and your skips and targets will be forgotten."
+        } else if self.review.marks.are_unapplied() {
+            "Your skips and targets have not been applied, and will be forgotten."
+        } else if self.has_marks_elsewhere {
+            "Your skips and targets on another stack have not been applied, and will be forgotten."
         } else {
             return self.leave();
         };

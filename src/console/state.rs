@@ -101,6 +101,8 @@ pub struct Console {
     /// Shows the values of whatever is selected, in every view.
     pub values: DiffPane,
 
+    /// Whether a stack that was open before has marks that served no run.
+    pub has_marks_elsewhere: bool,
     pub holds_lock: bool,
     /// Whether a look at someone else's lock is out.
     pub watches_lock: bool,
@@ -132,6 +134,7 @@ impl Console {
             recovery: List::default(),
             values: DiffPane::new(scrubber.clone()),
             scrubber,
+            has_marks_elsewhere: false,
             holds_lock: false,
             watches_lock: false,
             leaving: false,

@@ -29,17 +29,26 @@ struct Patterns {
     globs: RegexSet,
 }
 
+/// A `*` that is part of a name, as [`Urn::to_pattern`] writes it.
+const PLAIN_STAR: &str = r"\*";
+
+fn glob_as_regex(glob: &str) -> String {
+    regex::escape(glob).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
+}
+
 impl Patterns {
     fn new(patterns: &[String]) -> Result<Self> {
-        let (globs, literals): (Vec<_>, Vec<_>) = patterns.iter().partition(|p| p.contains('*'));
-        let globs = globs.into_iter().map(|glob| {
-            let escaped = regex::escape(glob).replace(r"\*\*", ".*").replace(r"\*", "[^:]*");
-            format!("(?s)^{escaped}$")
-        });
-        Ok(Self {
-            literals: literals.into_iter().map(|urn| urn.parse()).collect::<Result<_>>()?,
-            globs: RegexSet::new(globs).context("cannot use the targets")?,
-        })
+        let (mut literals, mut globs) = (BTreeSet::new(), Vec::new());
+        for pattern in patterns {
+            let parts = pattern.split(PLAIN_STAR);
+            if parts.clone().any(|part| part.contains('*')) {
+                let parts: Vec<_> = parts.map(glob_as_regex).collect();
+                globs.push(format!("(?s)^{}$", parts.join(&regex::escape("*"))));
+            } else {
+                literals.insert(pattern.replace(PLAIN_STAR, "*").parse()?);
+            }
+        }
+        Ok(Self { literals, globs: RegexSet::new(globs).context("cannot use the targets")? })
     }
 
     fn contains(&self, urn: &Urn) -> bool {
@@ -126,5 +135,19 @@ mod tests {
         let matches = |glob: &str| Patterns::new(&[glob.into()]).unwrap().contains(&urn);
         assert!(matches("**::web.*") && matches("urn:pulumi:*::*::a:b:C$d:*:F::web.1"));
         assert!(!matches("*::web.1") && !matches("**::web-*") && !matches("**::web"));
+    }
+
+    #[test]
+    fn a_urn_as_a_pattern_names_that_resource_alone() {
+        let urns = ["*.shop", "www.shop", "**", r"\*.shop", r"a\b", "*"]
+            .map(|name| Urn::new("dev", "shop", "a:b:C", name));
+        let matching = |pattern: String| {
+            let patterns = Patterns::new(&[pattern]).unwrap();
+            urns.iter().filter(|urn| patterns.contains(urn)).collect::<Vec<_>>()
+        };
+        for urn in &urns {
+            assert_eq!(matching(urn.to_pattern()), [urn]);
+        }
+        assert_eq!(matching(r"**::\*.*".into()), [&urns[0]]);
     }
 }

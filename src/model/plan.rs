@@ -1,6 +1,8 @@
 //! A preview's steps with all that they depend on, and the operator's marks that turn them into an
 //! approval.
 
+mod softening;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -118,8 +120,14 @@ fn from_pairs<'de, D: Deserializer<'de>>(from: D) -> Result<LeftOut, D::Error> {
 }
 
 impl Approval {
-    pub fn new(plan: Arc<Plan>, skipped: &BTreeSet<StepKey>) -> Self {
-        Self { left_out: plan.knock_on(skipped), plan }
+    /// A step that only follows from a skipped one is approved as the milder step that it becomes.
+    pub fn new(mut plan: Arc<Plan>, skipped: &BTreeSet<StepKey>) -> Self {
+        let left_out = plan.knock_on(skipped);
+        let softened = plan.softened(|place| left_out.contains_key(&plan.at(place).key));
+        for (step, _) in softened.into_values() {
+            Arc::make_mut(&mut plan).insert(step);
+        }
+        Self { plan, left_out }
     }
 
     pub fn plan(&self) -> &Arc<Plan> {

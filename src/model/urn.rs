@@ -27,6 +27,11 @@ impl Urn {
         &self.0
     }
 
+    /// Names this resource and no other where a `*` is a wildcard, as in a target.
+    pub fn to_pattern(&self) -> String {
+        self.0.replace('*', r"\*")
+    }
+
     fn part(&self, index: usize) -> &str {
         let rest = (0..index).fold(&self.0[PREFIX.len()..], |rest, _| split_part(rest).1);
         if index < 3 { split_part(rest).0 } else { rest }

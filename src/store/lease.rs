@@ -26,6 +26,11 @@ pub trait Lease: StateWriter {
         false
     }
 
+    /// Whether taking the lease locked the stack. Otherwise the first write does.
+    fn locks_at_once(&self) -> bool {
+        true
+    }
+
     /// Adds `outcome` to the history, and unlocks. Call it on every path; `None` is for a run that
     /// was never approved. If recorded work could not be committed, the stack stays locked.
     async fn release(&self, outcome: Option<Outcome>) -> Result<()>;

@@ -95,7 +95,7 @@ impl Consent {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Choosing resources")]
 pub(super) struct TargetArgs {
-    /// Touch only this resource. In a URN, `*` stops at a colon and `**` does not
+    /// Touch only this resource. In a URN, `*` stops at a colon, `**` does not, and `\*` is a plain star
     #[arg(short, long, value_name = "URN", conflicts_with = "exclude")]
     target: Vec<String>,
     /// Also touch what depends on the targets

@@ -2,7 +2,9 @@
 
 use crate::cli::paint::Ink;
 use crate::diff;
-use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, Resource, Step, Summary};
+use crate::model::{
+    Action, Drift, Op, Operation, Reason, ReplaceOrder, Resource, RunResult, Step, Summary,
+};
 
 pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
     match operation {
@@ -111,7 +113,9 @@ pub(in crate::cli) fn tally(operation: Operation, summary: &Summary) -> String {
         parts.push(format!("{} {amend}", summary.amended));
     }
     if parts.is_empty() {
-        parts.push("no changes".into());
+        // A step that failed may have done part of its work, and one never reached may change.
+        let is_known = summary.result == RunResult::Succeeded;
+        parts.push(if is_known { "no changes" } else { "no finished changes" }.into());
     }
     if summary.not_applied > 0 {
         parts.push(format!("{} left out", summary.not_applied));

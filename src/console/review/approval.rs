@@ -34,7 +34,9 @@ impl Console {
     }
 
     fn approval_question(&self) -> Question {
-        let (review, mut body) = (&self.review, self.overview());
+        let review = &self.review;
+        let losses = Losses::of(&review.board);
+        let mut body = self.overview(losses.kept_deletes());
         let vanished = drift::vanished(&review.board);
         if let Some(warning) = &vanished {
             body.gap().item(("⚠ ", "error"), warning, "error");
@@ -48,7 +50,7 @@ impl Console {
             let why = row.left_out.as_ref().filter(|why| **why != NotApplied::Untargeted)?;
             Some((row, why.to_string()))
         });
-        let Losses { destroyed, kept, dropped } = Losses::of(&review.board);
+        let Losses { destroyed, kept, dropped } = losses;
         list(&mut body, ("Destroys", "error"), "resource", destroyed);
         list(&mut body, ("Cannot yet delete", "warning"), "old object", kept);
         list(&mut body, ("Only drops from the state", "title"), "resource", dropped);
@@ -59,6 +61,11 @@ impl Console {
         list(&mut body, ("Amends", "title"), "record", amended.collect());
         list(&mut body, ("Adopts", "title"), "resource", adopted.collect());
         list(&mut body, ("Leaves out", "title"), "resource", left_out.collect());
+        let softened = rows.clone().filter_map(|row| {
+            let now = describe::what_is_left(row);
+            Some((row, format!("{now} without {}", row.softened_by.as_ref()?.name())))
+        });
+        list(&mut body, ("That spares", "title"), "resource", softened.collect());
         body.gap().say(self.pace(), "muted");
 
         let destructive = rows.clone().any(|row| row.will_run() && row.action().is_destructive());
@@ -67,12 +74,14 @@ impl Console {
             .proved_by((destructive || vanished.is_some()).then(|| self.stack_name()))
     }
 
-    fn overview(&self) -> Prose {
+    fn overview(&self, kept_deletes: usize) -> Prose {
         let (review, tally) = (&self.review, &self.review.tally);
-        let counts = tally.changes.values().map(|(action, count)| {
-            format!("{} {count} {}", diff::symbol(*action), words::verb(*action))
+        let counts = tally.changes.values().filter_map(|&(action, count)| {
+            let count = if action.op() == Op::Delete { count - kept_deletes } else { count };
+            (count > 0).then(|| format!("{} {count} {}", diff::symbol(action), words::verb(action)))
         });
-        let left_out = (tally.left_out > 0).then(|| format!("⊘ {} left out", tally.left_out));
+        let left_out = tally.left_out + kept_deletes;
+        let left_out = (left_out > 0).then(|| format!("⊘ {left_out} left out"));
         let mut prose = Prose::default();
         if tally.changing() > 0 {
             prose.say(counts.chain(left_out).collect::<Vec<_>>().join("   "), "title");

@@ -41,6 +41,15 @@ pub fn state_word(row: &Row) -> &'static str {
     }
 }
 
+/// What a step comes to once the one that it follows from is left out.
+pub fn what_is_left(row: &Row) -> &'static str {
+    match row.action() {
+        Action::Update => "only an update",
+        Action::Amend => "only the record",
+        _ => "no change",
+    }
+}
+
 fn doing(op: Op) -> &'static str {
     match op {
         Op::Create | Op::CreateReplacement => "creating",
@@ -144,6 +153,9 @@ impl Console {
                 (why.to_string(), "muted")
             }
             (_, Some(why)) => (format!("left out: {why}"), "warning"),
+            _ if let (Some(cause), false) = (&row.softened_by, board.is_live()) => {
+                (format!("{} while {} is left out", what_is_left(row), cause.name()), "muted")
+            }
             _ if !board.is_live() || !row.notable || row.is_adopted => return None,
             _ if !row.is_change() && row.outputs.is_none() => {
                 ("no change was needed".into(), "muted")
@@ -186,7 +198,7 @@ impl Console {
         };
         match (&row.status, self.standing(row)) {
             (Status::Failed(kind, _), _) => {
-                _ = prose.item(("✗ ", "error"), aftermath(*kind), "error")
+                _ = prose.item(("✗ ", "error"), aftermath(row, *kind), "error")
             }
             _ if row.is_blocked() => {}
             (_, Some((standing, role))) => {
@@ -203,6 +215,7 @@ impl Console {
             prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
         } else if let Some(why) = review.proposal.causes.why(&step.key)
             && step.action != Action::Amend
+            && row.softened_by.is_none()
             // A destroy deletes whatever the program says.
             && review.request.operation != Operation::Destroy
         {
@@ -247,9 +260,14 @@ impl Console {
     }
 }
 
-pub fn aftermath(kind: FailureKind) -> &'static str {
+/// An error from a provider does not say how far it got, so this speaks only of the state.
+pub fn aftermath(row: &Row, kind: FailureKind) -> &'static str {
     match kind {
-        FailureKind::Clean => "Failed, and nothing changed",
+        FailureKind::Clean if row.has_lost_old_copy() => "Failed after the old one was deleted",
+        FailureKind::Clean if row.has_new_copy() => "Failed after the new one was created",
+        // An import records the object before it updates it.
+        FailureKind::Clean if row.action() == Action::Import => "Failed",
+        FailureKind::Clean => "Failed, and its state is unchanged",
         FailureKind::Partial => {
             "Failed part-way: it exists and is recorded, but is not as it should be"
         }

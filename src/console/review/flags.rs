@@ -77,7 +77,7 @@ impl Review {
         let (mut out, mut kept) = (Vec::new(), Vec::new());
         for (step, why) in self.proposal.plan.steps().zip(self.marks.left_out(&self.proposal)) {
             if step.is_change() && !step.urn().is_default_provider() {
-                if why.is_some() { &mut out } else { &mut kept }.push(step.urn().as_str());
+                if why.is_some() { &mut out } else { &mut kept }.push(step.urn().to_pattern());
             }
         }
         out.sort_unstable();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Board, Row};
 use crate::model::{
-    Action, Drift, NotApplied, Reason, ReplaceOrder, Resource, StepKey, Urn, Value,
+    Action, Drift, NotApplied, Reason, ReplaceOrder, Resource, Step, StepKey, Urn, Value,
 };
 
 /// Rows, each with a few words on its fate.
@@ -41,7 +41,7 @@ impl<'b> Losses<'b> {
                 _ => continue,
             };
             let Some(old) = &row.step.old else { continue };
-            let (list, fate) = match (why_not_deleted(old), keepers.get(&row.step.key)) {
+            let (list, fate) = match (why_not_deleted(&row.step, old), keepers.get(&row.step.key)) {
                 (Some(why), _) => (&mut losses.dropped, why.into()),
                 (None, Some(Keeper { user, is_certain: true })) => {
                     (&mut losses.kept, NotApplied::InUse((*user).clone()).to_string())
@@ -55,16 +55,22 @@ impl<'b> Losses<'b> {
         }
         losses
     }
+
+    /// How many deletes of the plan will not be made.
+    pub fn kept_deletes(&self) -> usize {
+        self.kept.iter().filter(|(row, _)| row.action() == Action::Delete).count()
+    }
 }
 
 /// Why no provider is asked to delete the record's object.
-fn why_not_deleted(old: &Resource) -> Option<&'static str> {
+fn why_not_deleted(step: &Step, old: &Resource) -> Option<&'static str> {
     if old.retain_on_delete {
         Some("retained in the cloud")
     } else if !old.is_cloud_object() || old.external {
         Some("not a cloud object")
     } else {
-        old.pending_replacement.then_some("already deleted")
+        // A cascade marks its members as deleted in the preview too.
+        (old.pending_replacement && step.cascade_root().is_none()).then_some("already deleted")
     }
 }
 

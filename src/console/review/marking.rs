@@ -1,13 +1,13 @@
 //! Skipping, targeting and forcing a replace.
 
 use std::collections::HashSet;
-use std::hash::Hash;
+use std::sync::Arc;
 
 use super::Phase;
 use crate::console::command::Command;
 use crate::console::state::Console;
 use crate::console::widgets::words;
-use crate::model::{NotApplied, Operation, StepKey};
+use crate::model::{NotApplied, Operation, Step, StepKey};
 
 impl Console {
     /// Says why not, unless there is a plan to act on.
@@ -28,17 +28,16 @@ impl Console {
             return self.force_replace(&chosen);
         }
         let review = &mut self.review;
-        let steps = chosen.iter().map(|index| &review.board.row(*index).step);
-        let keys: Vec<_> = steps.filter(|it| it.is_change()).map(|it| it.key.clone()).collect();
-        if keys.is_empty() {
+        let places = chosen.iter().filter_map(|index| review.board.row(*index).place);
+        let steps = places.map(|place| review.proposal.plan.at(place));
+        let steps: Vec<_> = steps.filter(|step| step.is_change()).cloned().collect();
+        if steps.is_empty() {
             return self.refuse("There is no change here to mark");
         }
-        let (marked, other) = match command {
-            Command::Skip => (&mut review.marks.skipped, &mut review.marks.targets),
-            _ => (&mut review.marks.targets, &mut review.marks.skipped),
+        let adding = match command {
+            Command::Skip => review.marks.toggle_skips(&steps),
+            _ => review.marks.toggle_targets(&steps),
         };
-        let adding = toggle(marked, &keys);
-        keys.iter().for_each(|key| _ = other.remove(key));
         let before: Vec<bool> = review.board.rows().map(|row| row.will_run()).collect();
         review.show_marks();
 
@@ -68,7 +67,7 @@ impl Console {
             .filter(|step| {
                 step.old.is_some() && step.new.as_ref().is_some_and(|it| it.custom && !it.external)
             })
-            .map(|step| step.urn().to_string())
+            .map(|step| step.urn().to_pattern())
             .collect();
         if urns.is_empty() {
             return self.refuse(
@@ -77,7 +76,11 @@ impl Console {
         }
         let mut request = review.request.clone();
         let mut forced: HashSet<_> = request.options.replace.drain(..).collect();
-        toggle(&mut forced, &urns);
+        if urns.iter().all(|urn| forced.contains(urn)) {
+            urns.iter().for_each(|urn| _ = forced.remove(urn));
+        } else {
+            forced.extend(urns);
+        }
         request.options.replace = forced.into_iter().collect();
         request.options.replace.sort_unstable();
         self.preview(request);
@@ -88,7 +91,14 @@ impl Console {
             return;
         }
         let review = &mut self.review;
-        review.marks = Default::default();
+        review.marks.targets.clear();
+        if review.is_aside() {
+            // The other skips are for the plan that the operator will go back to.
+            let plan = &review.proposal.plan;
+            review.marks.skipped.retain(|key, _| !plan.get(key).is_some_and(|it| it.is_change()));
+        } else {
+            review.marks.skipped.clear();
+        }
         review.show_marks();
         if review.saved.is_none() && review.request.options.replace != review.home.options.replace {
             let mut request = review.request.clone();
@@ -97,20 +107,37 @@ impl Console {
         }
     }
 
+    /// Says what has become of the skips in a new plan.
+    pub(super) fn account_for_skips(&mut self, altered: &[Arc<Step>]) {
+        let review = &self.review;
+        let mut idle: Vec<_> = review.marks.idle_skips(&review.proposal.plan).collect();
+        idle.sort_unstable();
+        let mut remarks = Vec::new();
+        if !altered.is_empty() {
+            let now = |step: &Arc<Step>| {
+                format!("{} (now: {})", step.urn().name(), words::verb(step.action))
+            };
+            let mut steps: Vec<_> = altered.iter().map(now).collect();
+            steps.sort_unstable();
+            let steps = words::some_of(steps.iter().map(String::as_str));
+            remarks.push(format!("Still skipped: {steps}"));
+        }
+        if !idle.is_empty() {
+            let names = words::some_of(idle.iter().map(|key| key.urn.name()));
+            remarks.push(format!("Not in this plan, and skipped if back: {names}"));
+        }
+        if review.marks.has_other_skips() {
+            let noun = review.noun();
+            remarks.push(format!("Your earlier skips are kept, but are not for this {noun}"));
+        }
+        if !remarks.is_empty() {
+            let notice = remarks.join(". ");
+            self.log.add(self.now, "accent", "", &notice);
+            self.tell(notice);
+        }
+    }
+
     pub(super) fn is_targeted(&self, key: &StepKey) -> bool {
         self.review.marks.targets.contains(key)
     }
-}
-
-/// Adds them all, or removes them all if all are there. Returns whether it added.
-fn toggle<T: Eq + Hash + Clone>(set: &mut HashSet<T>, items: &[T]) -> bool {
-    let adding = !items.iter().all(|item| set.contains(item));
-    for item in items {
-        if adding {
-            set.insert(item.clone());
-        } else {
-            set.remove(item);
-        }
-    }
-    adding
 }

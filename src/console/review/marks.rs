@@ -1,39 +1,135 @@
-//! The operator's skips and targets.
+//! The operator's skips and targets, which outlive the plan that they were made on.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::Proposal;
-use crate::model::{NotApplied, Plan, StepKey};
+use crate::automation::Request;
+use crate::model::{NotApplied, Operation, Plan, Resource, Step, StepKey};
 
+/// Each with the change that it last stood on.
+type Skips = HashMap<StepKey, Arc<Step>>;
+
+/// A skip holds for every plan of its operation, and a target for those of one request.
 #[derive(Clone, Default)]
 pub struct Marks {
-    pub skipped: HashSet<StepKey>,
+    pub skipped: Skips,
     /// With any, every change but these and what they need is left out.
     pub targets: HashSet<StepKey>,
+    /// Whether no run has been started with them as they are.
+    pub is_fresh: bool,
+    purpose: Option<Purpose>,
+    other_skips: Vec<(Operation, Skips)>,
+    other_targets: Vec<(Purpose, HashSet<StepKey>)>,
 }
+
+/// An operation, and the targets of its request.
+type Purpose = (Operation, Vec<String>);
 
 impl Marks {
     pub fn is_empty(&self) -> bool {
         self.skipped.is_empty() && self.targets.is_empty()
     }
 
-    /// Forgets the marks on steps that a new plan does not change.
-    pub fn keep_within(&mut self, plan: &Plan) {
-        for marks in [&mut self.skipped, &mut self.targets] {
-            marks.retain(|key| plan.get(key).is_some_and(|step| step.is_change()));
+    /// Whether leaving would lose marks that have served no run.
+    pub fn are_unapplied(&self) -> bool {
+        let has_others = self.other_targets.iter().any(|(_, targets)| !targets.is_empty());
+        self.is_fresh && (!self.is_empty() || self.has_other_skips() || has_others)
+    }
+
+    pub fn has_other_skips(&self) -> bool {
+        self.other_skips.iter().any(|(_, skips)| !skips.is_empty())
+    }
+
+    /// Skips them all, or brings them all back if all are skipped. Returns whether it skipped.
+    pub fn toggle_skips(&mut self, steps: &[Arc<Step>]) -> bool {
+        let adding = !steps.iter().all(|step| self.skipped.contains_key(&step.key));
+        self.unmark(steps);
+        if adding {
+            self.skipped.extend(steps.iter().map(|step| (step.key.clone(), step.clone())));
         }
+        adding
+    }
+
+    /// The same for targets.
+    pub fn toggle_targets(&mut self, steps: &[Arc<Step>]) -> bool {
+        let adding = !steps.iter().all(|step| self.targets.contains(&step.key));
+        self.unmark(steps);
+        if adding {
+            self.targets.extend(steps.iter().map(|step| step.key.clone()));
+        }
+        adding
+    }
+
+    fn unmark(&mut self, steps: &[Arc<Step>]) {
+        self.is_fresh = true;
+        for step in steps {
+            self.skipped.remove(&step.key);
+            self.targets.remove(&step.key);
+        }
+    }
+
+    /// Puts away the marks that are not for `request`, and takes out those that are.
+    pub fn turn_to(&mut self, request: &Request) {
+        let purpose = (request.operation, request.options.targets.clone());
+        let Some(former) = self.purpose.replace(purpose.clone()) else { return };
+        self.other_skips.push((former.0, std::mem::take(&mut self.skipped)));
+        self.other_targets.push((former, std::mem::take(&mut self.targets)));
+        self.skipped = take_out(&mut self.other_skips, &purpose.0);
+        self.targets = take_out(&mut self.other_targets, &purpose);
+    }
+
+    /// Moves the skips onto a new plan's steps. One whose step is missing waits for it to return.
+    /// Returns the skipped steps that have another action or another name than before.
+    pub fn follow(&mut self, plan: &Plan) -> Vec<Arc<Step>> {
+        let mut renamed = HashMap::new();
+        let mut altered = Vec::new();
+        for (key, earlier) in self.skipped.clone() {
+            let now = plan.get(&key);
+            let object = object_of(&earlier);
+            if object != now.and_then(|now| object_of(now)) {
+                renamed.extend(object.map(|object| (object, key.clone())));
+            }
+            if let Some(now) = now.filter(|now| now.is_change()) {
+                if now.action != earlier.action {
+                    altered.push(now.clone());
+                }
+                self.skipped.insert(key, now.clone());
+            }
+        }
+        if renamed.is_empty() {
+            return altered;
+        }
+        for step in plan.steps() {
+            let Some(former) = object_of(step).and_then(|it| renamed.get(&it)) else { continue };
+            if plan.get(former).is_none() {
+                self.skipped.remove(former);
+            }
+            if self.skipped.insert(step.key.clone(), step.clone()).is_none() && step.is_change() {
+                altered.push(step.clone());
+            }
+        }
+        altered
+    }
+
+    /// The skips on steps that the plan does not change.
+    pub fn idle_skips(&self, plan: &Plan) -> impl Iterator<Item = &StepKey> {
+        self.skipped.keys().filter(|key| !plan.get(key).is_some_and(|step| step.is_change()))
     }
 
     /// The steps to leave out of the approval.
     pub fn withheld(&self, proposal: &Proposal) -> BTreeSet<StepKey> {
-        let untargeted = self.untargeted(proposal).into_iter();
-        let untargeted = untargeted.map(|place| &proposal.plan.at(place).key);
-        untargeted.chain(&self.skipped).cloned().collect()
+        let skipped = places(self.skipped.keys(), proposal);
+        let places = self.untargeted(proposal).into_iter().chain(skipped);
+        places.map(|place| proposal.plan.at(place).key.clone()).collect()
     }
 
     /// For each step of the plan, why the marks leave it out.
     pub fn left_out(&self, proposal: &Proposal) -> Vec<Option<NotApplied>> {
-        let (skipped, untargeted) = (places(&self.skipped, proposal), self.untargeted(proposal));
+        let skipped = places(self.skipped.keys(), proposal);
+        let untargeted = self.untargeted(proposal);
         let mut left_out = proposal.ties.knock_on([&skipped[..], &untargeted].concat());
         untargeted.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Untargeted));
         skipped.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Skipped));
@@ -45,14 +141,29 @@ impl Marks {
         if self.targets.is_empty() {
             return Vec::new();
         }
-        let needed = proposal.ties.prerequisites(places(&self.targets, proposal));
+        let needed = proposal.ties.prerequisites(places(self.targets.iter(), proposal));
         let steps = proposal.plan.steps().enumerate();
         steps.filter(|(place, step)| !needed[*place] && step.is_change()).map(|it| it.0).collect()
     }
 }
 
-fn places(keys: &HashSet<StepKey>, proposal: &Proposal) -> Vec<usize> {
-    let mut places: Vec<_> = keys.iter().filter_map(|key| proposal.plan.place_of(key)).collect();
+fn take_out<K: PartialEq, V: Default>(entries: &mut Vec<(K, V)>, key: &K) -> V {
+    let found = entries.iter().position(|(other, _)| other == key);
+    found.map(|index| entries.swap_remove(index).1).unwrap_or_default()
+}
+
+/// Where the plan has a change for one of the keys.
+fn places<'k>(keys: impl Iterator<Item = &'k StepKey>, proposal: &Proposal) -> Vec<usize> {
+    let plan = &proposal.plan;
+    let mut places: Vec<_> = keys.filter_map(|key| plan.place_of(key)).collect();
+    places.retain(|place| plan.at(*place).is_change());
     places.sort_unstable();
     places
+}
+
+/// What a rename leaves as it is: the type, the ID and the time of creation.
+fn object_of(step: &Step) -> Option<(String, String, Option<Timestamp>)> {
+    let Resource { urn, type_token, id, created, .. } = step.old.as_deref()?;
+    let id = if id.is_empty() { urn.as_str() } else { id };
+    Some((type_token.clone(), id.to_owned(), *created))
 }

@@ -21,13 +21,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use board::{Board, describe_violation};
+pub use marks::Marks;
 pub use proposal::Proposal;
 pub use row::{Row, Status};
 pub use saved::ReadPlan;
 pub use screen::{draw, from_elsewhere};
 
 use self::board::Tally;
-use self::marks::Marks;
 use self::saved::Saved;
 use super::command::{Motion, Scope};
 use super::diff_pane::Subject;
@@ -35,7 +35,7 @@ use super::graph::{Direction, GraphPane};
 use super::message::RunId;
 use super::widgets::List;
 use crate::automation::{Cancel, Confirm, Request};
-use crate::model::{Action, Error, HoldReason, Operation, Result, StepKey, Summary};
+use crate::model::{Action, Error, HoldReason, Operation, Result, Step, StepKey, Summary};
 
 pub enum Phase {
     /// There is no plan: the first preview has not begun, or the last one ended so.
@@ -58,7 +58,9 @@ pub struct Review {
     pub board: Board,
     /// The preview's board, kept until the run has changed something.
     reviewed: Option<Board>,
-    marks: Marks,
+    pub marks: Marks,
+    /// Whether the run that has just succeeded had targets, which the next plan does not.
+    spent_targets: bool,
     tally: Tally,
     paused: bool,
     confirm: Confirm,
@@ -91,6 +93,7 @@ impl Review {
             board: Board::default(),
             reviewed: None,
             marks: Marks::default(),
+            spent_targets: false,
             tally: Tally::default(),
             paused: false,
             confirm: Confirm::None,
@@ -119,8 +122,8 @@ impl Review {
         self.is_applying() && self.tally.running == 0 && (self.paused || self.tally.held > 0)
     }
 
-    pub fn has_unapplied_marks(&self) -> bool {
-        matches!(self.phase, Phase::Ready) && !self.marks.is_empty()
+    pub fn has_saved_plan_to_apply(&self) -> bool {
+        self.saved.is_some() && !matches!(self.phase, Phase::Ended(..))
     }
 
     /// What the process reports once the console has closed.
@@ -262,8 +265,9 @@ impl Review {
         self.graph.clear();
     }
 
-    /// Lists a preview's steps, which can be read even if it failed.
-    fn take_plan(&mut self, proposal: Arc<Proposal>, phase: Phase) {
+    /// Lists a preview's steps, which can be read even if it failed. Returns the skipped steps that
+    /// are not what they were.
+    fn take_plan(&mut self, proposal: Arc<Proposal>, phase: Phase) -> Vec<Arc<Step>> {
         let moved = !self.list.is_at_start();
         let selected = self.selected().filter(|_| moved).map(|row| row.step.key.clone());
         let selected = selected.or(self.awaited.take());
@@ -274,21 +278,30 @@ impl Review {
         self.list.reset();
         self.seen.take();
         self.guest = None;
-        if matches!(phase, Phase::Ready) {
-            self.marks.keep_within(&proposal.plan);
-        }
+        self.spent_targets = false;
+        self.marks.turn_to(&self.request);
+        let altered = match phase {
+            Phase::Ready => self.marks.follow(&proposal.plan),
+            _ => Vec::new(),
+        };
         (self.proposal, self.phase) = (proposal, phase);
         self.show_marks();
         self.refresh();
         if let Some(index) = selected.and_then(|key| self.board.index_of(&key)) {
             self.list.select(index);
         }
+        altered
     }
 
     /// Writes the knock-on effect of the marks into the rows.
     fn show_marks(&mut self) {
         let mut left_out = self.marks.left_out(&self.proposal);
+        let plan = &self.proposal.plan;
+        let mut softened = plan.softened(|place| left_out[place].is_some());
         for row in self.board.rows_mut() {
+            if let Some(place) = row.place {
+                row.soften(plan.at(place), softened.remove(&place));
+            }
             let marked = row.place.and_then(|place| left_out[place].take());
             row.left_out = marked.or_else(|| row.step.not_applied.clone());
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::console::theme::text;
 use crate::console::widgets::words;
 use crate::model::{
-    Action, FailureKind, HoldReason, NotApplied, Op, PropertyMap, Reason, Severity, Step,
+    Action, FailureKind, HoldReason, NotApplied, Op, PropertyMap, Reason, Severity, Step, Urn,
 };
 
 #[derive(Clone)]
@@ -20,6 +20,8 @@ pub struct Row {
     pub alert: Option<Severity>,
     /// Why it is left out, by a mark or by the engine.
     pub left_out: Option<NotApplied>,
+    /// The step that is left out, if this one does less than planned for that.
+    pub softened_by: Option<Urn>,
     /// Whether it was a change at any time, so that it stays listed if it turns out not to be.
     pub notable: bool,
     /// A component's outputs before and after, if they differ.
@@ -67,6 +69,7 @@ impl Row {
             is_stack: step.urn().is_root_stack(),
             status: Status::Waiting,
             left_out: None,
+            softened_by: None,
             notable: false,
             outputs: None,
             is_adopted: false,
@@ -86,6 +89,18 @@ impl Row {
     pub(super) fn take(&mut self, step: Arc<Step>) {
         (self.action, self.step) = (step.action, step);
         self.notable |= self.is_change();
+    }
+
+    /// Takes the milder step that the marks make of the planned one, or goes back to that.
+    pub(super) fn soften(&mut self, planned: &Arc<Step>, softened: Option<(Arc<Step>, Urn)>) {
+        match softened {
+            Some((step, cause)) => {
+                self.softened_by = Some(cause);
+                self.take(step);
+            }
+            None if self.softened_by.take().is_some() => self.take(planned.clone()),
+            None => {}
+        }
     }
 
     pub fn action(&self) -> Action {

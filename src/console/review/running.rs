@@ -26,21 +26,10 @@ impl Console {
         self.start_preview(request);
     }
 
-    /// Previews a run that settles drift or a pending create. Marks made so far are not its own.
-    pub fn preview_aside(&mut self, request: Request) {
-        if !self.review.is_applying() {
-            self.review.marks = Default::default();
-        }
-        self.preview(request);
-    }
-
     fn start_preview(&mut self, request: Request) {
         self.drop_plan();
         let run = self.next_run();
         let review = &mut self.review;
-        if request.operation != review.request.operation {
-            review.marks = Default::default();
-        }
         let previewed = Box::new(request.previewed());
         (review.request, review.phase) = (request, Phase::Previewing);
         (review.run, review.span) = (Some(run), (self.now, self.now));
@@ -110,10 +99,11 @@ impl Console {
         review.list.invalidate();
         match (review.is_applying(), error) {
             (false, None) => {
-                review.take_plan(proposal, Phase::Ready);
+                let altered = review.take_plan(proposal, Phase::Ready);
                 if !review.proposal.plan.has_changes() {
                     self.ask(Effect::Release);
                 }
+                self.account_for_skips(&altered);
             }
             (false, Some(error)) => {
                 review.take_plan(proposal, Phase::Unplanned(Some(error.clone())));
@@ -131,8 +121,9 @@ impl Console {
             (true, error) => {
                 review.applied.clone_from(&summary);
                 (review.phase, review.reviewed) = (Phase::Ended(summary, error), None);
+                review.marks.is_fresh = false;
                 if matches!(review.phase, Phase::Ended(_, None)) {
-                    review.marks = Default::default();
+                    review.spent_targets = !std::mem::take(&mut review.marks.targets).is_empty();
                 }
                 self.stack_changed();
                 if self.leaving { self.ask(Effect::Quit) } else { self.announce_end() }
@@ -243,6 +234,9 @@ impl Console {
             let row = self.review.board.row_mut(index);
             if row.is_held() {
                 row.status = Status::Waiting;
+                if decision == Decision::Skip {
+                    self.review.marks.skipped.insert(key.clone(), row.step.clone());
+                }
                 self.steer(Steer::Decide(key, decision));
             }
         }

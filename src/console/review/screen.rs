@@ -289,6 +289,9 @@ fn nothing_listed(console: &Console) -> Prose {
         Phase::Previewing if review.tally.total == 0 => "Starting the program…".into(),
         Phase::Previewing | Phase::Applying => "No changes so far.".into(),
         Phase::Unplanned(_) => format!("There is no plan. {} previews again.", key(Command::Retry)),
+        Phase::Ended(_, Some(_)) => {
+            format!("The run did not finish. {} says why.", key(Command::Summary))
+        }
         Phase::Ready | Phase::Ended(..) => format!(
             "✓ Nothing changes.\n\n{} lists every resource.\n{} looks for drift.\n{} previews again.",
             key(Command::ShowUnchanged),

@@ -55,10 +55,10 @@ impl Review {
                 prose.item((if urn.is_some() { "  " } else { "" }, "text"), text, "text");
                 said |= self.error().is_some_and(|error| text.contains(error.message()));
             }
-            if let Some(Status::Failed(kind, _)) =
-                urn.and_then(|it| self.board.of(it)).map(|it| &it.status)
+            if let Some(row) = urn.and_then(|urn| self.board.of(urn))
+                && let Status::Failed(kind, _) = row.status
             {
-                prose.item(("  ", "text"), describe::aftermath(*kind), "muted");
+                prose.item(("  ", "text"), describe::aftermath(row, kind), "muted");
             }
         }
         let unsaid = |error: &&Error| {
@@ -101,7 +101,7 @@ impl Review {
         names(&mut prose, ("⊘ left out", "op.skipped"), left_out);
         names(&mut prose, ("◐ half done", "warning"), with(Status::Halfway));
         names(&mut prose, ("· not run", "warning"), with(Status::Waiting));
-        if changes.clone().chain(adopted).next().is_none() {
+        if changes.clone().chain(adopted).next().is_none() && self.error().is_none() {
             prose.say("No resource changed.", "text");
         }
         let stayed: Vec<_> = changes.filter(|row| row.old_copy_stays.is_some()).collect();
@@ -112,6 +112,12 @@ impl Review {
                  uses it."
             );
             prose.gap().item(("⚠ ", "warning"), warning, "warning");
+        }
+        if self.spent_targets {
+            prose.gap().say("The targets are done, so the next preview has none.", "muted");
+        }
+        if !self.marks.skipped.is_empty() {
+            prose.gap().say("What you skipped is still skipped in the next preview.", "muted");
         }
         prose
     }
@@ -138,7 +144,7 @@ impl Console {
         let again = if review.error().is_some() { "retry" } else { "preview again" };
         let reader = Reader::new(review.verdict().0, prose)
             .offering(Command::Retry, again, Intent::Command(Command::Retry))
-            .offering(Command::Quit, "quit", Intent::Quit);
+            .offering(Command::Quit, "quit", Intent::Command(Command::Quit));
         self.open(reader);
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 
 use super::Outbox;
-use crate::automation::{Access, Edit, LockHolder, SavedPlan, Stack, StackConfig};
+use crate::automation::{Access, Edit, LockHolder, Origin, SavedPlan, Stack, StackConfig};
 use crate::console::message::{Comparison, Message};
 use crate::console::review::ReadPlan;
 use crate::console::update::needs_passphrase;
@@ -20,6 +20,8 @@ use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
 
 /// How often the lock is looked at while someone waits for it.
 const LOCK_WATCH: Duration = Duration::from_secs(2);
+/// Opening an environment calls other services and may issue credentials, so looking does not.
+pub const UNOPENED: Access = Access { decrypt: true, open: false };
 
 #[derive(Clone)]
 pub struct Loader {
@@ -35,19 +37,20 @@ impl Loader {
         Self { stack, scrubber, loading: Arc::default() }
     }
 
-    pub async fn stored(self, insist: bool) -> Result<Message> {
+    pub async fn stored(self, insist: bool, access: Access) -> Result<Message> {
         let _turn = self.loading.lock().await;
         let sealed = match self.stack.state().await {
             Ok(state) => state,
             Err(error) => return Ok(Message::Stored(Err(error))),
         };
-        let (state, config) = tokio::join!(self.decrypt(sealed.clone()), self.config());
+        let (state, config) = tokio::join!(self.decrypt(sealed.clone()), self.config(access));
         let locked_out =
             state.as_ref().err().or(config.as_ref().err().filter(|it| needs_passphrase(it)));
         let open = match locked_out {
             Some(error) if insist => return Err(error.clone()),
             locked_out => locked_out.is_none(),
         };
+        let failure = config.as_ref().err().filter(|_| access.open).cloned();
         let config = match config {
             Err(_) => self.stack.config(Access::NOTHING).await,
             opened => opened,
@@ -56,12 +59,17 @@ impl Loader {
         let values = config.as_ref().map(|config| config.values()).map_err(Clone::clone);
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
-        Entry::add_sources(&mut stored.entries, &config.unwrap_or_default());
+        let config = config.unwrap_or_default();
+        Entry::add_sources(&mut stored.entries, &config);
+        let mut origins = config.entries.iter().flat_map(|entry| &entry.origins);
+        stored.has_unopened_environments =
+            !access.open && origins.any(|origin| matches!(origin, Origin::Environment(_)));
+        stored.config_error = stored.config_error.or(failure);
         Ok(Message::Stored(Ok(stored.into())))
     }
 
-    async fn config(&self) -> Result<StackConfig> {
-        let config = self.stack.config(Access::EVERYTHING).await?;
+    async fn config(&self, access: Access) -> Result<StackConfig> {
+        let config = self.stack.config(access).await?;
         config.values().values().for_each(|value| self.scrubber.learn(&value.0));
         Ok(config)
     }
@@ -84,7 +92,7 @@ impl Loader {
         let (opened, as_planned, _) = tokio::join!(
             self.stack.open_plan(sealed.clone()),
             self.stack.is_as_planned(&sealed),
-            self.config(),
+            self.config(UNOPENED),
         );
         let read = |file: SavedPlan, is_open| {
             let (remarks, is_outdated) = (file.remarks(&self.scrubber), as_planned == Ok(false));

@@ -9,12 +9,12 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
-use self::loading::Loader;
+use self::loading::{Loader, UNOPENED};
 use self::writing::Turn;
 use super::intent::Intent;
 use super::message::{Effect, Ending, Message, RunId, Steer};
 use super::review::Proposal;
-use crate::automation::{Cancel, Control, NewStack, Run, Stack, Workspace};
+use crate::automation::{Access, Cancel, Control, NewStack, Run, Stack, Workspace};
 use crate::model::{Error, Result, Scrubber};
 
 /// Nobody listens once the console has closed, and nothing needs to know.
@@ -141,8 +141,9 @@ impl Runner {
                 self.fetch(Some(Intent::OpenPlan), loader.plan(*saved, self.outbox.clone()));
             }
             Effect::LoadStored { insist } => {
-                self.fetch(Some(Intent::Decrypt), loader.stored(insist))
+                self.fetch(Some(Intent::Decrypt), loader.stored(insist, UNOPENED))
             }
+            Effect::OpenEnvironments => self.fetch(None, loader.stored(false, Access::EVERYTHING)),
             Effect::LoadHistory { skip } => self.fetch(None, loader.history(skip)),
             Effect::Compare(versions) => self.fetch(None, loader.compare(versions)),
             Effect::Timeline(urn) => self.fetch(None, loader.timeline(urn)),
@@ -165,6 +166,11 @@ impl Runner {
     ) {
         let outbox = self.outbox.clone();
         tokio::spawn(async move { outbox.answer(work.await, retry) });
+    }
+
+    /// For a run that has ended.
+    pub fn forget(&mut self, run: RunId) {
+        self.controls.remove(&run);
     }
 
     /// Gives up previews, and lets a run that changes things finish the steps it has started.

@@ -66,7 +66,7 @@ impl Holder {
             None => {
                 let session = self.stack.lock(&request).await?;
                 self.session = Some(session.clone());
-                self.outbox.send(Message::Lock(true));
+                self.outbox.send(Message::Lock(session.keeps_others_out().await));
                 session
             }
         };

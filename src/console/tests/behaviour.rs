@@ -38,7 +38,8 @@ fn a_filter_marks_all_that_it_matches_and_what_is_left_needs_only_a_yes() {
     let mut rig = Rig::reviewing();
     rig.keys("/").send(Message::Input(Input::Paste("!create !update".into())));
     rig.keys("enter V space esc a y");
-    assert_eq!(rig.approved(), ["api", "cache", "worker"]);
+    // The API's update only passed the new database on.
+    assert_eq!(rig.approved(), ["cache", "worker"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod recovery;
 mod screens;
 mod shop;
 mod sight;
+mod skips;
 
 use std::sync::Arc;
 
@@ -145,6 +146,11 @@ impl Rig {
             Effect::Copy(text) => Some(text.as_str()),
             _ => None,
         })
+    }
+
+    fn left_out(&self) -> Vec<&str> {
+        let rows = self.console.review.board.rows().filter(|row| row.left_out.is_some());
+        rows.map(|row| row.step.urn().name()).collect()
     }
 
     fn has_quit(&self) -> bool {

@@ -12,11 +12,6 @@ impl Rig {
         }
         self
     }
-
-    fn left_out(&self) -> Vec<&str> {
-        let rows = self.console.review.board.rows().filter(|row| row.left_out.is_some());
-        rows.map(|row| row.step.urn().name()).collect()
-    }
 }
 
 #[test]

@@ -196,14 +196,14 @@ impl Console {
         let drifted =
             chosen.into_iter().filter(|index| self.drift.findings[*index] != Finding::None);
         let targets: Vec<_> =
-            drifted.map(|it| self.drift.board.row(it).step.urn().to_string()).collect();
+            drifted.map(|it| self.drift.board.row(it).step.urn().to_pattern()).collect();
         if targets.is_empty() {
             return self.refuse("There is no drift here");
         }
         let mut request =
             self.review.bare_request(if adopt { Operation::Refresh } else { Operation::Update });
         (request.options.targets, request.options.refresh) = (targets, !adopt);
-        self.preview_aside(request);
+        self.preview(request);
     }
 }
 
@@ -245,6 +245,9 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             Some((_, Some(error))) => Prose::of_error(error),
             _ if !drift.list.filter().is_empty() => {
                 Prose::of("No drift matches the filter.", "muted")
+            }
+            Some(_) if drift.findings.iter().any(|finding| *finding != Finding::None) => {
+                Prose::of("✓ Only ignored properties and outputs differ.", "success")
             }
             Some(_) => Prose::of("✓ The cloud is as the state records it.", "success"),
             None => Prose::default(),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::automation::StackConfig;
+use crate::console::command::Command;
 use crate::console::diff_pane::Subject;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::text;
@@ -92,6 +93,10 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let mut banner = vec![canvas.span(counts.join(", "), "title")];
     if let Some(error) = console.stored.ready().and_then(|stored| stored.config_error.as_ref()) {
         banner.push(canvas.span(format!("  ⚠ {error}"), "warning"));
+    }
+    if console.stored.ready().is_some_and(|stored| stored.has_unopened_environments) {
+        let key = console.settings.keymap.label(Command::Reload);
+        banner.push(canvas.span(format!("  {key} opens the environments"), "muted"));
     }
     canvas.line(panes.banner, banner);
 

@@ -132,9 +132,9 @@ impl Console {
 
     pub fn import_pending(&mut self, urn: Urn, id: String) {
         let mut request = self.review.bare_request(Operation::Refresh);
-        request.options.targets = vec![urn.to_string()];
+        request.options.targets = vec![urn.to_pattern()];
         request.options.pending_creates.import = vec![(urn, id)];
-        self.preview_aside(request);
+        self.preview(request);
     }
 
     fn advice(&self, trouble: &Trouble) -> Prose {

@@ -19,6 +19,8 @@ pub struct Stored {
     pub listed: Vec<Listed>,
     pub entries: Vec<Entry>,
     pub config_error: Option<Error>,
+    /// Whether the config lacks what its environments fetch from other services.
+    pub has_unopened_environments: bool,
     pub troubles: Vec<Trouble>,
     /// Why it is not known whether the stack is locked.
     pub lock_error: Option<Error>,
@@ -38,7 +40,16 @@ impl Stored {
         let lock_error = holders.as_ref().err().cloned();
         let troubles = Trouble::all(&state, holders.unwrap_or_default());
         let (resources, listed) = inventory::list(state.resources, scrubber);
-        Self { resources, listed, entries, config_error: config.err(), troubles, lock_error, open }
+        Self {
+            resources,
+            listed,
+            entries,
+            config_error: config.err(),
+            has_unopened_environments: false,
+            troubles,
+            lock_error,
+            open,
+        }
     }
 }
 

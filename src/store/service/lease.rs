@@ -23,6 +23,7 @@ pub type Announced = std::sync::Arc<Mutex<Vec<RequiredPolicy>>>;
 pub struct ServiceLease {
     holding: Mutex<Holding>,
     outbox: Outbox,
+    started_at_once: bool,
 }
 
 struct Holding {
@@ -78,7 +79,8 @@ impl ServiceLease {
             }
         };
         holding.hash.clone_from(&stored.hash);
-        Ok((Self { holding: Mutex::new(holding), outbox }, stored))
+        let started_at_once = holding.session.is_some();
+        Ok((Self { holding: Mutex::new(holding), outbox, started_at_once }, stored))
     }
 }
 
@@ -276,6 +278,10 @@ impl Lease for ServiceLease {
 
     fn keeps_events(&self) -> bool {
         true
+    }
+
+    fn locks_at_once(&self) -> bool {
+        self.started_at_once
     }
 
     async fn release(&self, outcome: Option<Outcome>) -> Result<()> {

@@ -1,13 +1,26 @@
 //! Reads an answer from the terminal.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use crossterm::terminal;
+use nix::sys::termios::{FlushArg, tcflush};
 
 use super::output;
 use crate::automation::Question;
 use crate::model::{Context, Error, ErrorKind, Result, printable};
+
+/// Input that follows within this time is part of one paste.
+const TOGETHER: Duration = Duration::from_millis(40);
+/// Once there has been no input for this long, the typing or the paste is over.
+const PAUSE: Duration = Duration::from_millis(350);
+
+enum Reply {
+    Line(String),
+    SeveralLines,
+    Cancelled,
+}
 
 pub(super) fn passphrase(question: Question) -> Result<String> {
     match question {
@@ -25,16 +38,51 @@ pub(super) fn passphrase(question: Question) -> Result<String> {
 }
 
 /// Reads in raw mode, so that Ctrl-C is an answer rather than a signal, and echo always comes back.
+/// Only what is typed after the question is printed answers it.
 pub(super) fn ask(question: &str, hidden: bool) -> Result<String> {
     terminal::enable_raw_mode().context("cannot read from the terminal")?;
-    let answer = read_line(question, hidden);
+    let reply = discard_type_ahead().and_then(|()| read_line(question, hidden));
     terminal::disable_raw_mode().ok();
     writeln!(io::stderr()).ok();
-    let answer = answer.context("cannot read from the terminal")?;
-    answer.ok_or_else(|| Error::new(ErrorKind::Cancelled, "cancelled"))
+    match reply.context("cannot read from the terminal")? {
+        Reply::Line(answer) => Ok(answer),
+        Reply::SeveralLines => {
+            Err(Error::new(ErrorKind::Cancelled, "several lines were pasted, and none was taken")
+                .with_hint("answer with one line; pipe in a value that has more"))
+        }
+        Reply::Cancelled => Err(Error::new(ErrorKind::Cancelled, "cancelled")),
+    }
 }
 
-fn read_line(question: &str, hidden: bool) -> io::Result<Option<String>> {
+/// Drops what waits in the terminal, and the rest of it if more is on its way.
+fn discard_type_ahead() -> io::Result<()> {
+    let mut patience = TOGETHER;
+    while event::poll(patience)? {
+        while event::poll(Duration::ZERO)? {
+            event::read()?;
+        }
+        // crossterm leaves the rest of a long paste in the terminal until another key comes.
+        tcflush(io::stdin(), FlushArg::TCIFLUSH)?;
+        patience = PAUSE;
+    }
+    Ok(tcflush(io::stdin(), FlushArg::TCIFLUSH)?)
+}
+
+/// A line is the answer only if no more text comes with it.
+fn end_line(answer: String) -> io::Result<Reply> {
+    while event::poll(TOGETHER)? {
+        if let Event::Key(KeyEvent { code: KeyCode::Char(_), modifiers, .. }) = event::read()?
+            && !modifiers.contains(KeyModifiers::CONTROL)
+        {
+            // Or else the shell would run the other lines.
+            discard_type_ahead()?;
+            return Ok(Reply::SeveralLines);
+        }
+    }
+    Ok(Reply::Line(answer))
+}
+
+fn read_line(question: &str, hidden: bool) -> io::Result<Reply> {
     let mut screen = io::stderr();
     write!(screen, "{} ", printable(question).trim_end().replace('\n', "\r\n"))?;
     let mut answer = String::new();
@@ -45,8 +93,8 @@ fn read_line(question: &str, hidden: bool) -> io::Result<Option<String>> {
             continue;
         };
         let echo = match (code, modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return Ok(Some(answer)),
-            (KeyCode::Char('c' | 'd'), true) => return Ok(None),
+            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return end_line(answer),
+            (KeyCode::Char('c' | 'd'), true) => return Ok(Reply::Cancelled),
             (KeyCode::Char('u'), true) => erase(&std::mem::take(&mut answer)),
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
                 erase(&String::from_iter(answer.pop()))

@@ -81,6 +81,7 @@ pub async fn drive(
     loop {
         let place = Place {
             stack: stack.as_ref().map(|stack| stack.identity().clone()),
+            config_file: None,
             backend: workspace.backend_url().to_owned(),
             read_only: workspace.is_read_only(),
         };
@@ -135,7 +136,9 @@ impl Driver {
         loop {
             if dirty && (urgent || drawn.elapsed() >= FRAME) {
                 effects.extend(settle(console));
-                screen.draw(|frame| view(console, frame.buffer_mut()))?;
+                let is_asking = console.is_asking();
+                let frame = screen.draw(is_asking, |frame| view(console, frame.buffer_mut()))?;
+                console.drawn(frame);
                 // A pane learns its size by being drawn.
                 effects.extend(settle(console));
                 (drawn, dirty) = (Instant::now(), false);

@@ -34,6 +34,18 @@ const NAMES: [(&str, KeyCode); 16] = [
 ];
 
 impl Key {
+    pub const ENTER: Self = Self { code: KeyCode::Enter, control: false, alt: false };
+
+    /// A line feed arrives as Ctrl-J.
+    pub fn ends_line(self) -> bool {
+        self.code == KeyCode::Enter || self.control && self.code == KeyCode::Char('j')
+    }
+
+    /// Whether pasted text could hold it.
+    pub fn is_text(self) -> bool {
+        self.typed().is_some() || self.ends_line() || self.code == KeyCode::Tab
+    }
+
     /// The character that it types, if it types one.
     pub fn typed(self) -> Option<char> {
         self.code.as_char().filter(|_| !self.control && !self.alt)

@@ -20,13 +20,35 @@ use crate::diff::Resting;
 use crate::model::{Error, Event, Resource, Result, Step, StepKey, Summary, Urn, Value};
 
 pub enum Input {
-    Key(Key),
+    Key(Key, Moment),
+    /// Keys that came faster than anyone types, as a paste does that the terminal does not bracket.
+    Burst(Vec<Key>, Moment),
     Paste(String),
     Click(Position),
     Wheel(Position, isize),
     Resize,
     /// The terminal cannot be used any more.
     Lost,
+}
+
+/// When a key was pressed, in frames that had been drawn by then.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    pub frame: u64,
+    /// The last frame that the operator has surely seen. It stays behind while they type on.
+    pub attended: u64,
+}
+
+impl Moment {
+    /// `drawn` is the first frame that showed something, if one has.
+    pub fn is_after(self, drawn: Option<u64>) -> bool {
+        drawn.is_some_and(|drawn| drawn <= self.frame)
+    }
+
+    /// Whether the key may be a response to that, rather than more of what was being typed.
+    pub fn responds_to(self, drawn: Option<u64>) -> bool {
+        drawn.is_some_and(|drawn| drawn <= self.attended)
+    }
 }
 
 /// Tells a run's events from those of one that it superseded.

@@ -1,6 +1,7 @@
 //! Everything that the console knows.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
@@ -8,7 +9,7 @@ use ratatui::layout::Rect;
 use super::command::Scope;
 use super::diff_pane::DiffPane;
 use super::layers::Layer;
-use super::message::{Effect, RunId};
+use super::message::{Effect, Moment, RunId};
 use super::review::Review;
 use super::settings::Settings;
 use super::views::drift::DriftView;
@@ -28,6 +29,8 @@ const NOTICE_TIME: SignedDuration = SignedDuration::from_secs(5);
 pub struct Place {
     /// Absent until one is picked.
     pub stack: Option<StackIdentity>,
+    /// The file that the command line gave for this stack.
+    pub config_file: Option<PathBuf>,
     pub backend: String,
     pub read_only: bool,
 }
@@ -87,6 +90,10 @@ pub struct Console {
     pub zoomed: bool,
     /// The last one is in front, and gets the keys.
     pub layers: Vec<Layer>,
+    /// The first frame that had the front layer in front.
+    pub front_since: Option<u64>,
+    /// When the key that is being handled was pressed.
+    pub pressed: Moment,
     pub notice: Option<Notice>,
     pub regions: RefCell<Regions>,
 
@@ -122,6 +129,8 @@ impl Console {
             focus: Pane::List,
             zoomed: false,
             layers: Vec::new(),
+            front_since: None,
+            pressed: Moment::default(),
             notice: None,
             regions: RefCell::default(),
             review: Review::new(request),

@@ -1,12 +1,14 @@
 //! Borrows the terminal, and gives it back however the console ends.
 
+mod keyboard;
+
 use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
-    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
-    Event, KeyEventKind, MouseButton, MouseEventKind,
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
 };
 use crossterm::terminal::{
     BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
@@ -14,10 +16,10 @@ use crossterm::terminal::{
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
-use ratatui::layout::Position;
 use ratatui::{Frame, Terminal};
 use tokio::sync::mpsc;
 
+use self::keyboard::{Keyboard, Shown};
 use super::message::Input;
 
 /// Shared with the panic hook, which may run on any thread.
@@ -25,6 +27,7 @@ static BORROWED: AtomicBool = AtomicBool::new(false);
 
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    shown: Arc<Shown>,
 }
 
 impl Screen {
@@ -40,24 +43,30 @@ impl Screen {
         }));
 
         let output = BufWriter::with_capacity(1 << 16, io::stdout());
-        let screen = Self { terminal: Terminal::new(CrosstermBackend::new(output))? };
+        let terminal = Terminal::new(CrosstermBackend::new(output))?;
+        let screen = Self { terminal, shown: Arc::default() };
         enable_raw_mode()?;
         BORROWED.store(true, Ordering::SeqCst);
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
         if mouse {
             execute!(io::stdout(), EnableMouseCapture)?;
         }
-        std::thread::spawn(move || read_inputs(&inputs));
+        let keyboard = Keyboard::new(inputs, screen.shown.clone());
+        std::thread::spawn(move || keyboard.read());
         Ok(screen)
     }
 
-    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> io::Result<()> {
+    /// Returns the frame's number. With `is_asking`, one key could answer what it shows.
+    pub fn draw(&mut self, is_asking: bool, view: impl FnOnce(&mut Frame)) -> io::Result<u64> {
         if !BORROWED.load(Ordering::SeqCst) {
-            return Ok(());
+            return Ok(u64::MAX);
         }
+        self.shown.is_asking.store(is_asking, Ordering::SeqCst);
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.draw(view)?;
-        execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)
+        let number = self.shown.frames.fetch_add(1, Ordering::SeqCst) + 1;
+        execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)?;
+        Ok(number)
     }
 
     /// Through the terminal itself (OSC 52), so that it works over SSH.
@@ -93,30 +102,6 @@ fn abandon() -> io::Result<()> {
     let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
     nix::unistd::dup2_stdout(&nowhere)?;
     Ok(nix::unistd::dup2_stderr(&nowhere)?)
-}
-
-fn read_inputs(inputs: &mpsc::UnboundedSender<Input>) {
-    loop {
-        let input = match event::read() {
-            Ok(Event::Key(key)) if key.kind != KeyEventKind::Release => Input::Key(key.into()),
-            Ok(Event::Paste(text)) => Input::Paste(text),
-            Ok(Event::Resize(..)) => Input::Resize,
-            Ok(Event::Mouse(mouse)) => {
-                let at = Position::new(mouse.column, mouse.row);
-                match mouse.kind {
-                    MouseEventKind::Down(MouseButton::Left) => Input::Click(at),
-                    MouseEventKind::ScrollDown => Input::Wheel(at, 3),
-                    MouseEventKind::ScrollUp => Input::Wheel(at, -3),
-                    _ => continue,
-                }
-            }
-            Ok(_) => continue,
-            Err(_) => return drop(inputs.send(Input::Lost)),
-        };
-        if inputs.send(input).is_err() {
-            return;
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Turns messages into the next state and the effects to run. Nothing here does I/O.
 
+mod typing;
+
 use super::diff_pane::Subject;
 use super::intent::Intent;
 use super::layers::{Ask, Layer, Reader};
@@ -25,7 +27,7 @@ pub fn update(console: &mut Console, message: Message) -> Vec<Effect> {
         Message::Input(input) => {
             // A key acts on the lists as they are now, even between two frames.
             console.refresh();
-            let is_typed = matches!(input, Input::Key(_) | Input::Paste(_));
+            let is_typed = matches!(input, Input::Key(..) | Input::Burst(..) | Input::Paste(_));
             let stays_seen = is_typed && !console.in_graph() && console.review.is_selection_seen();
             console.input(input);
             if stays_seen {
@@ -99,22 +101,22 @@ impl Console {
     }
 
     fn input(&mut self, input: Input) {
-        if matches!(input, Input::Key(_)) {
+        if let Input::Key(_, moment) | Input::Burst(_, moment) = input {
+            self.pressed = moment;
             self.notice = None;
         }
-        if !self.layers.is_empty() {
-            return self.layer_input(input);
-        }
         match input {
-            Input::Key(key) => {
+            Input::Burst(keys, _) => self.burst(&keys),
+            _ if !self.layers.is_empty() => self.layer_input(input),
+            Input::Key(key, _) => {
                 if let Some(command) = self.settings.keymap.command(key, &self.scopes()) {
                     self.command(command);
                 }
             }
             Input::Click(at) => self.click(at),
             Input::Wheel(at, rows) => self.wheel(at, rows),
-            // Pasted text is never taken for commands.
-            Input::Paste(_) | Input::Resize | Input::Lost => {}
+            Input::Paste(_) => self.refuse_paste(),
+            Input::Resize | Input::Lost => {}
         }
     }
 

@@ -65,7 +65,7 @@ impl Layer {
         if let Self::Ask(ask) = self { ask.retries() } else { None }
     }
 
-    fn field(&mut self) -> Option<&mut Field> {
+    pub fn field(&mut self) -> Option<&mut Field> {
         match self {
             Self::Filter(field) => Some(field),
             Self::Reader(_) => None,
@@ -109,16 +109,22 @@ impl Layer {
 impl Console {
     pub fn open(&mut self, layer: impl Into<Layer>) {
         self.values.conceal();
-        // What a finished job opens must not take the keys from someone who is typing.
-        let typing = self.layers.last_mut().is_some_and(|front| front.field().is_some());
-        self.layers.insert(self.layers.len() - usize::from(typing), layer.into());
+        // What a finished job opens must not take the keys from someone who is typing or answering.
+        let is_busy =
+            |front: &mut Layer| matches!(front, Layer::Question(_)) || front.field().is_some();
+        if self.layers.last_mut().is_some_and(is_busy) {
+            self.layers.insert(self.layers.len() - 1, layer.into());
+        } else {
+            self.layers.push(layer.into());
+            self.front_since = None;
+        }
     }
 
     pub fn layer_input(&mut self, input: Input) {
         let Some(mut layer) = self.layers.pop() else { return };
         let mut reply = Reply::Stay;
         match (input, &mut layer) {
-            (Input::Key(key), layer) => {
+            (Input::Key(key, _), layer) => {
                 let scopes = [Scope::Dialog, Scope::Moving];
                 let press = Press { key, command: self.settings.keymap.command(key, &scopes) };
                 reply = self.press_in(layer, press);
@@ -136,10 +142,29 @@ impl Console {
             Layer::Picker(picker) => picker.narrow(),
             _ => {}
         }
+        if !matches!(reply, Reply::Stay) {
+            self.front_since = None;
+        }
         match reply {
             Reply::Stay => self.layers.push(layer),
             Reply::Close => {}
             Reply::Answer(intent) => self.carry_out(intent),
+        }
+    }
+
+    /// Whether the key would answer the layer, and was pressed before that could be read.
+    fn is_early(&self, layer: &mut Layer, press: Press) -> bool {
+        let has_field = layer.field().is_some();
+        let is_unseen = !self.pressed.is_after(self.front_since);
+        match layer {
+            Layer::Filter(_) | Layer::Reader(_) => false,
+            Layer::Picker(_) | Layer::Ask(_) => is_unseen && press.is(KeyCode::Enter),
+            Layer::Question(_) if has_field => is_unseen,
+            // One letter is all that it takes, and any text may hold that.
+            Layer::Question(_) => {
+                press.command == Some(Command::Confirm)
+                    && !self.pressed.responds_to(self.front_since)
+            }
         }
     }
 
@@ -149,6 +174,10 @@ impl Console {
                 *field = Field::default();
             }
             return Reply::Close;
+        }
+        if self.is_early(layer, press) {
+            self.refuse_early_key();
+            return Reply::Stay;
         }
         if layer.field().is_some_and(|field| field.press(press.key)) {
             return Reply::Stay;

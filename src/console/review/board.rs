@@ -136,6 +136,7 @@ impl Board {
             Event::Held { step, approved, why } => {
                 let row = self.row_for(step);
                 (row.status, row.notable) = (Status::Held { approved, why }, true);
+                row.held_since = None;
             }
             Event::Started { step, op } if self.live => {
                 let row = self.row_for(step);

@@ -1,5 +1,7 @@
 //! The command line that does what a plan and its marks would.
 
+use std::path::Path;
+
 use super::Review;
 use crate::console::command::Command;
 use crate::console::intent::Intent;
@@ -13,7 +15,9 @@ impl Console {
         if !self.has_plan() {
             return;
         }
-        let Some(parts) = self.review.command_line(self.stack_name()) else {
+        let Some(parts) =
+            self.review.command_line(self.stack_name(), self.place.config_file.as_deref())
+        else {
             return self.refuse("Every step is left out, so there is nothing to run");
         };
         let mut lines = Prose::default();
@@ -30,7 +34,7 @@ impl Console {
 
 impl Review {
     /// In parts that each stand on a line. `None` if the marks leave nothing to target.
-    fn command_line(&self, stack: &str) -> Option<Vec<String>> {
+    fn command_line(&self, stack: &str, config_file: Option<&Path>) -> Option<Vec<String>> {
         let (request, options) = (&self.request, &self.request.options);
         let verb = match request.operation {
             Operation::Refresh => "refresh",
@@ -38,6 +42,7 @@ impl Review {
             _ => "up",
         };
         let mut parts = vec![format!("plumb {verb} {}", flag("--stack", stack))];
+        parts.extend(flags("--config-file", config_file.map(Path::to_string_lossy)));
         parts.extend(self.selection()?);
         parts.extend(flags("--replace", &options.replace));
         for (urn, id) in &options.pending_creates.import {

@@ -79,6 +79,8 @@ pub struct Review {
     awaited: Option<StepKey>,
     /// The step that the operator knows to be selected. See [`sight`].
     seen: RefCell<Option<StepKey>>,
+    /// The step that was last drawn as selected, and the first frame that had it so.
+    selected_since: Option<(StepKey, u64)>,
 }
 
 impl Review {
@@ -106,6 +108,7 @@ impl Review {
             guest: None,
             awaited: None,
             seen: RefCell::default(),
+            selected_since: None,
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Row {
     /// Its place in the plan that is under review.
     pub place: Option<usize>,
     pub status: Status,
+    /// The first frame that showed it as held.
+    pub held_since: Option<u64>,
     /// The gravest of its findings and errors.
     pub alert: Option<Severity>,
     /// Why it is left out, by a mark or by the engine.
@@ -68,6 +70,7 @@ impl Row {
             action: step.action,
             is_stack: step.urn().is_root_stack(),
             status: Status::Waiting,
+            held_since: None,
             left_out: None,
             softened_by: None,
             notable: false,

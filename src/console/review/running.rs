@@ -206,6 +206,9 @@ impl Console {
         let review = &self.review;
         let held: Vec<_> =
             chosen.iter().map(|it| review.board.row(*it)).filter(|row| row.is_held()).collect();
+        if !held.is_empty() && !review.were_in_sight(&held, self.pressed) {
+            return self.refuse_early_key();
+        }
         let keys: Vec<_> = held.iter().map(|row| row.step.key.clone()).collect();
         let mut doubts = Prose::default();
         let mut doubted = false;

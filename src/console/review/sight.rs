@@ -4,8 +4,9 @@
 //! only once it has been drawn, or where the operator's own keys have led from there in the list.
 //! Where a click or a key in the graph leads depends on a picture that may have just changed.
 
-use super::Review;
+use super::{Review, Row};
 use crate::console::command::Command;
+use crate::console::message::Moment;
 use crate::console::state::{Console, Pane};
 use crate::model::StepKey;
 
@@ -20,6 +21,25 @@ impl Review {
 
     pub fn note_selection_seen(&self) {
         self.seen.replace(self.selected_key().cloned());
+    }
+
+    pub fn drawn(&mut self, frame: u64) {
+        if self.selected_since.as_ref().map(|(key, _)| key) != self.selected_key() {
+            self.selected_since = self.selected_key().map(|key| (key.clone(), frame));
+        }
+        if self.tally.held > 0 {
+            for row in self.board.rows_mut().filter(|row| row.is_held()) {
+                row.held_since.get_or_insert(frame);
+            }
+        }
+    }
+
+    /// Whether a key can be meant for these held steps: they were on screen, and selected, by then.
+    pub(super) fn were_in_sight(&self, held: &[&Row], pressed: Moment) -> bool {
+        let selected =
+            self.selected_since.as_ref().filter(|(key, _)| Some(key) == self.selected_key());
+        pressed.is_after(selected.map(|(_, frame)| *frame))
+            && held.iter().all(|row| pressed.responds_to(row.held_since))
     }
 }
 

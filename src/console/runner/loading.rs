@@ -56,7 +56,7 @@ impl Loader {
             opened => opened,
         };
         let holders = self.other_holders().await;
-        let values = config.as_ref().map(|config| config.values()).map_err(Clone::clone);
+        let values = config.as_ref().map(Entry::config_of).map_err(Clone::clone);
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
         let config = config.unwrap_or_default();

@@ -7,6 +7,7 @@ mod screens;
 mod shop;
 mod sight;
 mod skips;
+mod typing;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::message::{Effect, Ending, Input, Message, RunId, Steer};
+use super::message::{Effect, Ending, Input, Message, Moment, RunId, Steer};
 use super::review::Proposal;
 use super::settings::Settings;
 use super::state::{Console, Place};
@@ -30,6 +31,7 @@ use crate::model::{
 struct Rig {
     console: Console,
     size: Rect,
+    frames: u64,
     /// Asked for and not yet looked at. The panes' jobs are run at once instead.
     effects: Vec<Effect>,
 }
@@ -38,13 +40,14 @@ impl Rig {
     fn new(read_only: bool) -> Self {
         let [organization, project, stack] = ["acme", "shop", "prod"].map(String::from);
         let stack = Some(StackIdentity { organization, project, stack });
-        let place = Place { stack, backend: "s3://acme-state".into(), read_only };
+        let place =
+            Place { stack, config_file: None, backend: "s3://acme-state".into(), read_only };
         let request = Request::new(Operation::Update);
         let mut console = Console::new(place, Settings::default(), Scrubber::default(), request);
         console.now = shop::now();
         console.scrubber.learn_text(shop::PASSWORD);
         let effects = begin(&mut console, None);
-        Self { console, size: Rect::new(0, 0, 80, 24), effects }
+        Self { console, size: Rect::new(0, 0, 80, 24), frames: 0, effects }
     }
 
     /// With the shop's state loaded and its plan ready.
@@ -72,11 +75,16 @@ impl Rig {
         self
     }
 
+    /// Now, for someone who has looked at the latest frame.
+    fn moment(&self) -> Moment {
+        Moment { frame: self.frames, attended: self.frames }
+    }
+
     /// Presses them one by one, and looks at the screen before and after each.
     fn keys(&mut self, keys: &str) -> &mut Self {
         self.screen();
         for key in keys.split(' ') {
-            self.send(Message::Input(Input::Key(key.parse().unwrap()))).screen();
+            self.send(Message::Input(Input::Key(key.parse().unwrap(), self.moment()))).screen();
         }
         self
     }
@@ -163,6 +171,8 @@ impl Rig {
             let mut buffer = Buffer::empty(self.size);
             let mut effects = settle(&mut self.console);
             view(&self.console, &mut buffer);
+            self.frames += 1;
+            self.console.drawn(self.frames);
             effects.extend(settle(&mut self.console));
             let mut settled = true;
             for effect in effects {

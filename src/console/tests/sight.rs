@@ -8,7 +8,7 @@ impl Rig {
     /// As keys come when they are typed ahead: with no frame and no layout between them.
     fn type_ahead(&mut self, keys: &str) -> &mut Self {
         for key in keys.split(' ') {
-            self.send(Message::Input(Input::Key(key.parse().unwrap())));
+            self.send(Message::Input(Input::Key(key.parse().unwrap(), self.moment())));
         }
         self
     }

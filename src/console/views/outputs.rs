@@ -1,9 +1,9 @@
-//! The Outputs view: the stack's outputs and its config, with secrets masked leaf by leaf.
+//! The Outputs view: the stack's outputs and its config, with secrets masked.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::automation::StackConfig;
+use crate::automation::{Origin, StackConfig};
 use crate::console::command::Command;
 use crate::console::diff_pane::Subject;
 use crate::console::state::{Console, Pane};
@@ -38,10 +38,10 @@ impl Entry {
             kind,
             source: None,
             name: name.clone(),
-            glimpse: match value.reveal() {
+            glimpse: match value {
+                Value::Secret(_) => MASK.to_owned(),
                 Value::Array(items) => format!("[{}]", words::count(items.len(), "item")),
                 Value::Object(map) => format!("{{{}}}", words::count(map.len(), "key")),
-                _ if value.is_secret() => MASK.to_owned(),
                 Value::String(content) => {
                     text::prefix(&diff::conceal(content, scrubber), 200).to_owned()
                 }
@@ -56,12 +56,43 @@ impl Entry {
         outputs.chain(config).map(entry).collect()
     }
 
+    /// The config as it is listed. An environment marks a secret map at its leaves only.
+    pub fn config_of(config: &StackConfig) -> Config {
+        let mut values = Config::new();
+        for entry in &config.entries {
+            let mut value = entry.value();
+            if entry.origins.iter().any(|origin| matches!(origin, Origin::Environment(_))) {
+                value.0 = with_whole_secrets(&value.0);
+            }
+            values.insert(entry.key.clone(), value);
+        }
+        values
+    }
+
     pub fn add_sources(entries: &mut [Self], config: &StackConfig) {
         let sources: HashMap<_, _> =
             config.entries.iter().map(|it| (&it.key, it.source())).collect();
         for entry in entries.iter_mut().filter(|entry| entry.kind == "config") {
             entry.source = sources.get(&entry.name).cloned();
         }
+    }
+}
+
+/// Makes one secret of each map that holds nothing but secrets, so that its keys are masked too.
+fn with_whole_secrets(value: &Value) -> Value {
+    fn is_all_secret(value: &Value) -> bool {
+        match value {
+            Value::Object(map) => map.values().all(is_all_secret),
+            Value::Array(items) => items.iter().all(is_all_secret),
+            _ => value.is_secret(),
+        }
+    }
+    match value {
+        Value::Object(_) if value.contains_secret() && is_all_secret(value) => {
+            Value::secret(value.reveal_deeply())
+        }
+        Value::Object(_) | Value::Array(_) => value.map_children(&mut with_whole_secrets),
+        _ => value.clone(),
     }
 }
 

@@ -28,9 +28,9 @@ fn stack(generation: usize) -> String {
 
 /// From writing the key to having read the whole frame that answers it.
 fn time(console: &mut Terminal, key: &str, answered: impl Fn(&str) -> bool) -> Duration {
-    std::thread::sleep(Duration::from_millis(5));
+    std::thread::sleep(Duration::from_millis(50));
     let pressed = Instant::now();
-    console.press(key).until(&format!("the answer to {key:?}"), answered);
+    console.send(key).until(&format!("the answer to {key:?}"), answered);
     pressed.elapsed()
 }
 

@@ -2,6 +2,7 @@
 
 mod findings;
 mod latency;
+mod pastes;
 mod recovery;
 mod review;
 mod running;

@@ -38,6 +38,33 @@ fn the_old_copies_that_a_skip_keeps_are_foretold_and_reported() {
     assert_eq!(sandbox.yard().take_calls(), ["create alpha"]);
 }
 
+fn cascade(zone: usize, size: usize, more: &str) -> String {
+    format!(
+        "a = Crate('alpha', zone={zone})\n\
+         first = pulumi.ResourceOptions(delete_before_replace=True)\n\
+         b = Crate('beta', zone=a.id{more}, size={size}, opts=first)\n\
+         Crate('gamma', zone=b.id)"
+    )
+}
+
+#[test]
+fn the_dialog_counts_what_runs_once_the_cause_of_a_cascade_is_skipped() {
+    let Some(sandbox) = deployed(&cascade(1, 1, ""), &cascade(2, 2, "")) else { return };
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.press("a").sees("Destroys 3 resources").press(ESC);
+    console.find("alpha").press(" a").sees("~ 1 update   ⊘ 1 left out").sees("y approve");
+    assert!(!console.frame().contains("Destroys"));
+    console.press("y").sees("The update succeeded");
+    assert_eq!(sandbox.yard().take_calls(), ["update beta"]);
+
+    // The unknown zone hides an edit, which nobody has approved.
+    sandbox.write("__main__.py", program(&cascade(2, 2, ".apply(str.upper)")));
+    console.press("r").sees("Review the update").sees("⊘ alpha").press("ay").sees("1 held");
+    console.press(" ").sees("The update succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!(sandbox.yard().take_calls(), [""; 0]);
+}
+
 #[test]
 fn steps_that_appear_or_change_after_the_review_are_held() {
     let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else {

@@ -77,14 +77,14 @@ fn the_passphrase_is_asked_for_when_it_is_needed_and_never_shown() {
 }
 
 #[test]
-fn a_secret_map_is_masked_and_revealed_leaf_by_leaf() {
+fn a_secret_map_shows_no_key_until_it_is_revealed() {
     let outputs = format!("outputs:\n  db: {{fn::secret: {{host: db.hidden, key: {CANARY}}}}}\n");
     let sandbox = local(&(file("one", "1") + &outputs));
     sandbox.up().success().never_says("host");
     let mut console = Terminal::reviewing(&sandbox, "");
-    console.press("5").sees("host: [secret]").sees("key: [secret]");
-    console.press("xx").sees("db.hidden").press("j").loses("db.hidden");
-    assert!(!console.transcript().contains(&CANARY[..8]));
-    console.press("x").sees(CANARY);
+    console.press("5").sees("db: [secret]").press("ey").sees("Copied");
+    assert!(!console.transcript().contains("host"));
+    console.press("x").sees("host: \"db.hidden\"").sees(CANARY).press("1").loses("host");
+    assert_eq!(console.clipboard(), ["[secret]"]);
     assert_eq!(console.quit(), 0);
 }

@@ -15,6 +15,9 @@ use crate::support::{PLUMB, Sandbox, wait_until};
 
 /// Only a test that hangs ever waits it out.
 const PATIENCE: Duration = Duration::from_secs(180);
+/// The console takes keys that come faster for a paste, and for more of what was being typed.
+const BETWEEN_KEYS: Duration = Duration::from_millis(50);
+const BEFORE_AN_ANSWER: Duration = Duration::from_millis(360);
 
 pub const ENTER: &str = "\r";
 /// In the form that cannot be mistaken for Alt and the key that follows.
@@ -29,6 +32,8 @@ pub struct Terminal {
     /// Absent once the terminal is closed.
     link: Option<Link>,
     seen: Arc<(Mutex<Seen>, Condvar)>,
+    /// How many frames had been drawn when something was last sent.
+    sent_at: Option<usize>,
 }
 
 struct Link {
@@ -41,6 +46,7 @@ struct Seen {
     parser: vt100::Parser,
     /// The latest whole frame.
     frame: String,
+    frames: usize,
     bytes: Vec<u8>,
     ended: bool,
 }
@@ -58,13 +64,14 @@ impl Terminal {
         let child = pair.slave.spawn_command(command).unwrap();
 
         let parser = vt100::Parser::new(cells(size.rows), cells(size.cols), 0);
-        let seen = Seen { parser, frame: String::new(), bytes: Vec::new(), ended: false };
+        let seen =
+            Seen { parser, frame: String::new(), frames: 0, bytes: Vec::new(), ended: false };
         let seen = Arc::new((Mutex::new(seen), Condvar::new()));
         let (output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
         let reader = std::thread::spawn(move || watch(output, &shared));
         let link =
             Link { keyboard: pair.master.take_writer().unwrap(), master: pair.master, reader };
-        Self { child, link: Some(link), seen }
+        Self { child, link: Some(link), seen, sent_at: None }
     }
 
     /// Opens the console and waits for its plan.
@@ -75,9 +82,43 @@ impl Terminal {
         terminal
     }
 
+    /// One key after another, as fingers do. An escape sequence is one key.
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.link.as_mut().unwrap().keyboard.write_all(keys.as_bytes()).unwrap();
+        let mut rest = keys;
+        while let Some(first) = rest.chars().next() {
+            let length = match first {
+                '\x1b' => rest.find(char::is_alphabetic).map_or(rest.len(), |end| end + 1),
+                _ => first.len_utf8(),
+            };
+            let is_answer = first == 'y' || "a ".contains(first) && self.frame().contains("held");
+            self.rest(if is_answer { BEFORE_AN_ANSWER } else { BETWEEN_KEYS });
+            self.send(&rest[..length]);
+            rest = &rest[length..];
+        }
         self
+    }
+
+    /// All in one write.
+    pub fn paste(&mut self, text: &str) -> &mut Self {
+        self.rest(BETWEEN_KEYS);
+        self.send(text)
+    }
+
+    pub fn send(&mut self, bytes: &str) -> &mut Self {
+        self.sent_at = Some(self.seen.0.lock().unwrap().frames);
+        self.link.as_mut().unwrap().keyboard.write_all(bytes.as_bytes()).unwrap();
+        self
+    }
+
+    /// Counts from when the console has taken the last key, which on a busy machine may be late.
+    fn rest(&self, time: Duration) {
+        let Some(sent_at) = self.sent_at else { return };
+        let (seen, changed) = &*self.seen;
+        let is_behind = |seen: &mut Seen| {
+            seen.frames == sent_at && seen.parser.screen().alternate_screen() && !seen.ended
+        };
+        drop(changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, is_behind));
+        std::thread::sleep(time);
     }
 
     /// Types a line into a prompt.
@@ -206,6 +247,7 @@ fn watch(mut output: impl Read, (seen, changed): &(Mutex<Seen>, Condvar)) {
             seen.bytes.extend(part);
             if seen.bytes.ends_with(FRAME_END) {
                 seen.frame = seen.parser.screen().contents();
+                seen.frames += 1;
             }
         }
         seen.ended |= length == 0;

@@ -101,6 +101,7 @@ impl Launcher {
     pub fn command(&self, executable: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(executable);
         command.current_dir(&self.directory).envs(self.environment.iter());
+        command.envs(crate::http::loopback_exemptions(|name| self.variable(name)));
         command
     }
 

@@ -66,6 +66,7 @@ impl Key {
 async fn access_token(variables: &Variables) -> Result<String> {
     const FAILURE: &str = "no Google credentials";
     let mut builder = GoogleCloudStorageBuilder::new().with_bucket_name("none");
+    builder = builder.with_http_connector(crate::http::StorageConnector);
     if let Some(key) = variables.get("GOOGLE_CREDENTIALS") {
         builder = builder.with_service_account_key(key);
     } else if let Some(token) = variables.get("GOOGLE_OAUTH_ACCESS_TOKEN") {

@@ -10,7 +10,6 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-    ReqwestConnector,
 };
 use object_store::{ClientOptions, RetryConfig};
 use reqwest::{Method, StatusCode, header};
@@ -28,7 +27,6 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(retry: Retry) -> Self {
-        crate::http::install_crypto();
         Self { retry, lacks_conditions: Arc::default() }
     }
 
@@ -51,7 +49,7 @@ impl Transport {
 
 impl HttpConnector for Transport {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let client = ReqwestConnector::default().connect(options)?;
+        let client = crate::http::StorageConnector.connect(options)?;
         Ok(HttpClient::new(Connection { client, transport: self.clone() }))
     }
 }

@@ -1,10 +1,15 @@
 //! The one HTTP client.
 
+mod proxy;
+mod storage;
+
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::Bytes;
 
+pub(crate) use self::proxy::loopback_exemptions;
+pub(crate) use self::storage::StorageConnector;
 use crate::input::Limit;
 use crate::model::{Context, Result};
 
@@ -12,8 +17,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// For a connection that has gone silent. A slow download may take as long as it needs.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// A client that trusts the system's certificates and follows its proxy settings. Every caller
-/// shares its connections.
+/// A client that trusts the system's certificates and follows its proxy settings, except to
+/// reach this machine. Every caller shares its connections.
 pub(crate) fn client() -> Result<reqwest::Client> {
     static CLIENT: LazyLock<Result<reqwest::Client>> =
         LazyLock::new(|| builder().build().context("cannot set up HTTPS"));
@@ -22,11 +27,14 @@ pub(crate) fn client() -> Result<reqwest::Client> {
 
 /// The settings of [`client`], for the few callers that need to change one.
 pub(crate) fn builder() -> reqwest::ClientBuilder {
+    untimed_builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT)
+}
+
+fn untimed_builder() -> reqwest::ClientBuilder {
     install_crypto();
     reqwest::Client::builder()
         .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(READ_TIMEOUT)
+        .proxy(proxy::of_system())
 }
 
 /// The whole answer, unless it grows past `limit`, as a small compressed one can.
@@ -57,7 +65,7 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 }
 
 /// For libraries that take their algorithms from the process's default.
-pub(crate) fn install_crypto() {
+fn install_crypto() {
     // An error only says that they are installed already.
     let _ = crypto().install_default();
 }

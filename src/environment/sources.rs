@@ -53,6 +53,9 @@ fn aws_variables(login: &Json, ambient: &Variables) -> Result<Variables> {
         ("AWS_ACCESS_KEY_ID", text(login, "accessKeyId")?),
         ("AWS_SECRET_ACCESS_KEY", text(login, "secretAccessKey")?),
         ("AWS_SESSION_TOKEN", login["sessionToken"].as_str().unwrap_or_default()),
+        // A login owes nothing to the profile of whoever opens the environment.
+        ("AWS_PROFILE", ""),
+        ("AWS_DEFAULT_PROFILE", ""),
     ]))
 }
 
@@ -60,7 +63,7 @@ async fn aws_secrets(inputs: &Json, ambient: &Variables) -> Result<Item> {
     let variables =
         inputs.get("login").map_or(Ok(ambient.clone()), |it| aws_variables(it, ambient))?;
     let region = inputs["region"].as_str().map(str::to_owned);
-    let aws = &Aws::load(aws::Options { region, ..aws::Options::default() }, &variables).await;
+    let aws = &Aws::load(aws::Options { region, ..aws::Options::default() }, &variables).await?;
     each(inputs, "get", |entry| async move {
         let mut request = json!({"SecretId": text(entry, "secretId")?});
         for (ours, theirs) in [("versionId", "VersionId"), ("versionStage", "VersionStage")] {

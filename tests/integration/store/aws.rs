@@ -78,6 +78,8 @@ fn keys_and_the_endpoint_come_from_where_the_aws_cli_takes_them() {
         ("plain", "aws_access_key_id = plain\naws_secret_access_key = hush".into()),
         ("process", "credential_process = ./keys".into()),
         ("role", format!("{role}\nsource_profile = plain")),
+        ("orphan", format!("{role}\nsource_profile = absent")),
+        ("settings", String::new()),
         ("web", format!("{role}\nweb_identity_token_file = token")),
         ("sso", "sso_session = acme\nsso_account_id = 123456789012\nsso_role_name = ops".into()),
     ];
@@ -96,7 +98,24 @@ fn keys_and_the_endpoint_come_from_where_the_aws_cli_takes_them() {
     machine.run("stack ls --all").failure().says("no AWS credentials");
     machine.env("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{stand_in}/container"));
     assert_eq!(key_used_by(&machine), "container");
-    machine.unset("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    assert_eq!(key_used_by(machine.env("AWS_PROFILE", "settings")), "container");
+
+    // What was named and cannot be used does not give way to the container's role.
+    let refuses = |machine: &Sandbox, reason: &str| {
+        assert_eq!(machine.run("stack ls --all").says(reason).code, 3);
+        assert_eq!(used.lock().unwrap().len(), 0);
+    };
+    refuses(machine.env("AWS_PROFILE", "plian"), r#"AWS_PROFILE names the AWS profile "plian""#);
+    refuses(machine.env("AWS_PROFILE", "orphan"), "absent");
+    machine.unset("AWS_PROFILE");
+    refuses(machine.env("AWS_DEFAULT_PROFILE", "plian"), "which does not exist");
+    machine.unset("AWS_DEFAULT_PROFILE");
+    refuses(machine.env("AWS_WEB_IDENTITY_TOKEN_FILE", "token"), "AWS_ROLE_ARN is not");
+
+    // A web identity in variables goes before a profile there.
+    machine.env("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/deployer");
+    assert!(key_used_by(machine.env("AWS_PROFILE", "plain")).starts_with("asia"));
+    machine.unset("AWS_WEB_IDENTITY_TOKEN_FILE").unset("AWS_CONTAINER_CREDENTIALS_FULL_URI");
     for name in ["plain", "process"] {
         assert_eq!(key_used_by(machine.env("AWS_PROFILE", name)), name);
     }

@@ -93,7 +93,7 @@ pub async fn connect(
         endpoint: address.take("endpoint"),
         ..Options::default()
     };
-    let aws = Aws::load(options, &Variables::default().with(settings.variables.clone())).await;
+    let aws = Aws::load(options, &Variables::default().with(settings.variables.clone())).await?;
     route.endpoint = aws.endpoint("S3");
     let region = aws.region().or(route.endpoint.as_ref().map(|_| "us-east-1"));
     route.region = region.map(String::from).ok_or_else(|| {

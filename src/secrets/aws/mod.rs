@@ -1,8 +1,11 @@
 //! AWS credentials from the usual places, and the calls to KMS and Secrets Manager.
 
+mod chain;
+
 use std::time::{Duration, SystemTime};
 
-use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::default_provider::{use_dual_stack, use_fips};
+use aws_config::profile::ProfileFileRegionProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
@@ -14,6 +17,7 @@ use aws_types::service_config::ServiceConfigKey;
 use base64::prelude::*;
 use serde_json::{Value as Json, json};
 
+use self::chain::Profile;
 use super::key_service::{Direction, Parameters};
 use super::{Variables, request};
 use crate::model::{Context, Error, ErrorKind, Result, go_bool};
@@ -22,7 +26,6 @@ use crate::model::{Context, Error, ErrorKind, Result, go_bool};
 const MARGIN: Duration = Duration::from_secs(300);
 /// Where STS is asked for credentials when no region is set.
 const GLOBAL_REGION: &str = "us-east-1";
-const PROFILE_VARIABLES: [&str; 2] = ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"];
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -45,34 +48,37 @@ pub struct Aws {
 
 impl Aws {
     /// Reads the AWS config files. Nothing is asked of the network until [`Self::credentials`].
-    pub async fn load(mut options: Options, variables: &Variables) -> Self {
+    pub async fn load(mut options: Options, variables: &Variables) -> Result<Self> {
         let http = aws_smithy_http_client::Builder::new()
             .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
             .build_https();
         let settings = ProviderConfig::without_region().with_http_client(http.clone());
-        let profile = options.profile.clone().or_else(|| variables.first_of(&PROFILE_VARIABLES));
-        let profile = profile.unwrap_or_else(|| "default".to_owned());
+        let profile = Profile::select(options.profile.as_deref(), variables).await?;
 
         options.region =
             options.region.or_else(|| variables.first_of(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
         if options.region.is_none() {
             use aws_config::meta::region::ProvideRegion;
             let files = ProfileFileRegionProvider::builder().configure(&settings);
-            let region = ProvideRegion::region(&files.profile_name(&profile).build()).await;
+            let region = ProvideRegion::region(&files.profile_name(&profile.name).build()).await;
             options.region = region.map(|region| region.to_string());
         }
         let region = Region::new(options.region.clone().unwrap_or(GLOBAL_REGION.into()));
 
+        let (fips, dualstack) = (
+            use_fips::use_fips_provider(&settings).await,
+            use_dual_stack::use_dual_stack_provider(&settings).await,
+        );
+        let settings = (settings.with_region(Some(region.clone())))
+            .with_behavior_version(Some(BehaviorVersion::latest()))
+            .with_use_fips(fips)
+            .with_use_dual_stack(dualstack);
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http)
-            .region(region.clone())
-            .profile_name(&profile);
-        if options.profile.is_some() {
-            let files = ProfileFileCredentialsProvider::builder();
-            let files = files.configure(&settings.with_region(Some(region))).profile_name(&profile);
-            loader = loader.credentials_provider(files.build());
-        } else if let Some(keys) = keys_in(variables) {
-            loader = loader.credentials_provider(keys);
+            .region(region)
+            .profile_name(&profile.name);
+        if let Some(provider) = profile.credentials(variables, &settings)? {
+            loader = loader.credentials_provider(provider);
         }
         let config = loader.load().await;
         options.fips |= config.use_fips() == Some(true);
@@ -87,7 +93,7 @@ impl Aws {
                 )
             }
         };
-        Self { options, config, provider, cached: Default::default() }
+        Ok(Self { options, config, provider, cached: Default::default() })
     }
 
     pub fn region(&self) -> Option<&str> {
@@ -173,11 +179,6 @@ impl Aws {
     }
 }
 
-fn keys_in(variables: &Variables) -> Option<Credentials> {
-    let (id, key) = (variables.get("AWS_ACCESS_KEY_ID")?, variables.get("AWS_SECRET_ACCESS_KEY")?);
-    Some(Credentials::new(id, key, variables.get("AWS_SESSION_TOKEN"), None, "environment"))
-}
-
 struct Service {
     title: &'static str,
     /// In host names, signatures and permissions.
@@ -240,7 +241,7 @@ impl KmsKey {
         if !self.context.is_empty() {
             input["EncryptionContext"] = json!(self.context);
         }
-        let aws = Aws::load(self.options.clone(), variables).await;
+        let aws = Aws::load(self.options.clone(), variables).await?;
         request::bytes_field(&aws.call(&KMS, action, &input).await?, answer, &BASE64_STANDARD)
     }
 }

@@ -1,7 +1,7 @@
 //! Ciphers for a stack's secrets: a passphrase, or a key service.
 
 pub mod aws;
-mod azure;
+pub mod azure;
 mod cipher;
 mod data_key;
 mod gcp;

@@ -13,38 +13,44 @@ const PATIENCE: Duration = Duration::from_secs(4);
 
 /// Sends the request to `service`, which answers it only to those who have `permission`.
 pub(super) async fn send(service: &str, permission: &str, request: RequestBuilder) -> Result<Json> {
+    exchange(&request).await.map_err(|failure| failure.explain(service, permission))
+}
+
+/// For a caller to whom a refusal means something. An answer that is not JSON reads as null.
+pub(super) async fn exchange(request: &RequestBuilder) -> Result<Json, Failure> {
     let may_pass = |failure: &Failure| match failure {
         Failure::Unanswered(_) => true,
         Failure::Refused(status, body) => {
             is_passing(*status) || aws_error_code(body) == Some("ThrottlingException")
         }
     };
-    let (status, body) = match Retry::lasting(PATIENCE).run(|| attempt(&request), may_pass).await {
-        Ok(body) => return Ok(body),
-        Err(Failure::Unanswered(error)) => {
-            return Err(error.during(format_args!("cannot reach {service}")));
-        }
-        Err(Failure::Refused(status, body)) => (status, body),
-    };
-    let reason = reason(&body).unwrap_or_else(|| status.to_string());
-    Err(if status == StatusCode::UNAUTHORIZED {
-        Error::new(
-            ErrorKind::Authentication,
-            format!("{service} refused the credentials: {reason}"),
-        )
-    } else if status == StatusCode::FORBIDDEN
-        || aws_error_code(&body).is_some_and(|code| code.starts_with("AccessDenied"))
-    {
-        Error::other(format!("{service} refused a call that needs {permission}: {reason}"))
-            .with_hint("use credentials that are still valid and have this permission")
-    } else {
-        Error::other(format!("{service} answered: {reason}"))
-    })
+    Retry::lasting(PATIENCE).run(|| attempt(request), may_pass).await
 }
 
-enum Failure {
+pub(super) enum Failure {
     Unanswered(Error),
     Refused(StatusCode, Json),
+}
+
+impl Failure {
+    pub fn explain(self, service: &str, permission: &str) -> Error {
+        let (status, body) = match self {
+            Self::Unanswered(error) => return error.during(format_args!("cannot reach {service}")),
+            Self::Refused(status, body) => (status, body),
+        };
+        let reason = reason(&body).unwrap_or_else(|| status.to_string());
+        if status == StatusCode::UNAUTHORIZED {
+            let message = format!("{service} refused the credentials: {reason}");
+            Error::new(ErrorKind::Authentication, message)
+        } else if status == StatusCode::FORBIDDEN
+            || aws_error_code(&body).is_some_and(|code| code.starts_with("AccessDenied"))
+        {
+            Error::other(format!("{service} refused a call that needs {permission}: {reason}"))
+                .with_hint("use credentials that are still valid and have this permission")
+        } else {
+            Error::other(format!("{service} answered: {reason}"))
+        }
+    }
 }
 
 impl From<Error> for Failure {

@@ -1,5 +1,6 @@
 //! Secrets under a key service: moto and Vault are real servers, the other two are stand-ins.
 
+mod azure;
 mod stand_in;
 
 use base64::prelude::*;
@@ -109,6 +110,7 @@ fn azure_key_vault() {
     assert_eq!(sandbox.run("config get key --config-file once.yaml").success().stdout, "hunter2\n");
 
     sandbox.write("token", "owner\n");
+    sandbox.env("AZURE_TOKEN_CREDENTIALS", "WorkloadIdentityCredential");
     sandbox.unset("AZURE_CLIENT_SECRET").env("AZURE_FEDERATED_TOKEN_FILE", "token");
     assert_eq!(sandbox.run("config get key").success().stdout, "hunter2\n");
     sandbox.write("token", "reader");
@@ -116,7 +118,7 @@ fn azure_key_vault() {
 
     sandbox.script("bin/az", r#"echo '{"accessToken": "owner"}'"#);
     let bin = sandbox.path("bin");
-    sandbox.unset("AZURE_TENANT_ID").add_to_path(bin);
+    sandbox.env("AZURE_TOKEN_CREDENTIALS", "dev").add_to_path(bin);
     assert_eq!(sandbox.run("config get key").success().stdout, "hunter2\n");
 }
 

@@ -38,7 +38,9 @@ impl Sandbox {
             ("PULUMI_BACKEND_URL", format!("file://{}/backend", root.display()).into()),
             ("PULUMI_CONFIG_PASSPHRASE", PASSPHRASE.into()),
             ("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true".into()),
+            // No test may ask the machine that it runs on for its identity.
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            ("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential".into()),
             ("PYTHONDONTWRITEBYTECODE", "1".into()),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();

@@ -1,25 +1,22 @@
 //! `azblob://container/prefix`, with the parameters and variables that Pulumi takes.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 
-use object_store::ObjectStore;
-use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use async_trait::async_trait;
+use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
+use object_store::{CredentialProvider, ObjectStore};
 
 use super::Transport;
 use crate::model::{Error, Result};
+use crate::secrets::Variables;
+use crate::secrets::azure::Identity;
 use crate::store::Settings;
 use crate::store::address::Address;
 
-/// Those of Azure's default credential that the client has a setting for.
-const IDENTITY: [(&str, AzureConfigKey); 6] = [
-    ("AZURE_CLIENT_ID", AzureConfigKey::ClientId),
-    ("AZURE_CLIENT_SECRET", AzureConfigKey::ClientSecret),
-    ("AZURE_TENANT_ID", AzureConfigKey::AuthorityId),
-    ("AZURE_AUTHORITY_HOST", AzureConfigKey::AuthorityHost),
-    ("AZURE_FEDERATED_TOKEN_FILE", AzureConfigKey::FederatedTokenFile),
-    ("IDENTITY_ENDPOINT", AzureConfigKey::MsiEndpoint),
-];
+/// The same in every Azure cloud.
+const AUDIENCE: &str = "https://storage.azure.com";
 
 #[derive(Debug, PartialEq)]
 struct Account {
@@ -94,16 +91,32 @@ pub fn connect(
     if let Some((kind, secret)) = secret {
         builder = builder.with_config(kind, secret);
     } else {
-        for (variable, key) in IDENTITY {
-            if let Some(value) = settings.variable(variable) {
-                builder = builder.with_config(key, value);
-            }
-        }
-        // The client tries an application's own credentials first, and a managed identity last.
-        let has_identity = settings.variable("IDENTITY_ENDPOINT").is_some();
-        builder = builder.with_use_azure_cli(!has_identity && which::which("az").is_ok());
+        let variables = Variables::default().with(settings.variables.clone());
+        builder = builder.with_credentials(Arc::new(Tokens(Identity::new(AUDIENCE, variables))));
     }
     Ok(Arc::new(builder.build().map_err(Error::other)?))
+}
+
+struct Tokens(Identity);
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Tokens")
+    }
+}
+
+#[async_trait]
+impl CredentialProvider for Tokens {
+    type Credential = AzureCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AzureCredential>> {
+        match self.0.token().await {
+            Ok(token) => Ok(Arc::new(AzureCredential::BearerToken(token))),
+            Err(error) => {
+                Err(object_store::Error::Generic { store: "Azure", source: error.into() })
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,6 @@ mod engine;
 mod environment;
 mod http;
 mod input;
-mod json_schema;
 mod plugin;
 mod policy;
 mod project;

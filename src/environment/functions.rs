@@ -1,11 +1,12 @@
 //! The `fn::` functions that need nothing but their argument.
 
+use std::fmt::Display;
+
 use base64::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::item::{Data, Item, join, too_large};
-use crate::json_schema::Validator;
 use crate::model::{Error, Result, go_json};
 use crate::yaml::{self, MAX_BYTES};
 
@@ -103,8 +104,42 @@ fn validate(argument: &Item) -> Result<Item> {
     let (Some(rules), Some(value)) = (part("schema"), part("value")) else {
         return Err(Error::other("expected a `schema` and a `value`"));
     };
-    if !argument.has_unknowns() {
-        Validator::Strict.check(&rules.to_json(true), &value.to_json(true))?;
+    if argument.has_unknowns() {
+        return Ok(value.clone());
     }
+    // The library's messages quote the schema and the keys of maps, and either can be a secret.
+    let explain = |what: String, why: &dyn Display| {
+        if argument.has_secrets() { Error::other(what) } else { Error::other(why).during(what) }
+    };
+    let options = jsonschema::options().offline().should_validate_formats(true);
+    let validator = (options.build(&rules.to_json(true)))
+        .map_err(|fault| explain("the schema is not valid".into(), &fault))?;
+    validator.validate(&value.to_json(true)).map_err(|fault| {
+        let what = format!("the value breaks the rule {:?}", fault.kind().keyword());
+        let place = fault.instance_path().as_str().strip_prefix('/').unwrap_or("it");
+        explain(what, &fault.masked_with(place))
+    })?;
     Ok(value.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fault(schema: &Json, value: &Json, is_secret: bool) -> String {
+        let value = Item::from(value.clone()).secret(is_secret);
+        let argument = [("schema".to_owned(), schema.clone().into()), ("value".to_owned(), value)];
+        validate(&Item::from_iter(argument)).err().unwrap().message().to_owned()
+    }
+
+    #[test]
+    fn a_broken_rule_is_named_with_its_place_unless_that_is_secret() {
+        let schema = json!({"additionalProperties": {"multipleOf": 2}});
+        let rule = r#"the value breaks the rule "multipleOf""#;
+        let value = json!({"port": 3});
+        assert_eq!(fault(&schema, &value, false), format!("{rule}: port is not a multiple of 2"));
+        assert_eq!(fault(&schema, &value, true), rule);
+    }
 }

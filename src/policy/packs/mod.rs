@@ -1,6 +1,7 @@
 //! Runs stock policy packs, each in a process of its own.
 
 mod pack;
+mod schema;
 mod settings;
 mod subject;
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
+use super::schema;
 use crate::cloud::RequiredPolicy;
-use crate::json_schema::Validator;
 use crate::model::{Context, Error, PropertyMap, Result, Value};
 use crate::rpc::pulumi::{AnalyzerInfo, EnforcementLevel, PolicyConfig};
 use crate::rpc::{self, Dialect};
@@ -123,8 +123,7 @@ impl Settings {
             }
             let [schemas, value] =
                 [schemas, properties.clone()].map(|map| Value::Object(map).to_masked_json());
-            let schema = json!({"properties": schemas, "required": declared.required});
-            (Validator::Lenient.check(&schema, &value))
+            schema::check(&schemas, &declared.required, &value)
                 .with_context(|| format!("the configuration of {}", policy.name))?;
             let properties = Some(Dialect::PLAIN.encode(&properties)?);
             reconciled.insert(policy.name.clone(), PolicyConfig { enforcement_level, properties });

@@ -43,21 +43,29 @@ impl Workspace {
 }
 
 /// Checks that the backend answers, and makes it the current one. Only Pulumi Cloud needs a token.
-/// Without a URL, logs in to the backend that is in use already.
+/// Without a URL, logs in to the backend that is named already, or else to Pulumi Cloud.
 pub async fn log_in(url: Option<&str>, token: Option<String>) -> Result<User> {
     let (home, directory) = (Home::from_env()?, current_directory()?);
     let url = match url {
         Some(url) => api_url(url),
-        None => current_backend(&home, Project::find_optional(&directory)?.as_ref())?,
+        // The local fallback is never stored: it would send Pulumi there too.
+        None => named_backend(&home, Project::find_optional(&directory)?.as_ref())?
+            .unwrap_or_else(|| PULUMI_CLOUD.to_owned()),
     };
     let token = token.or_else(environment_token).filter(|_| is_service(&url));
     let backend = connect(&home, &url, &directory, token.clone()).await?;
     let user = User::of(backend.as_ref()).await?;
     let mut account = home.credentials()?.account(&url).unwrap_or_default();
+    if let Some(token) = token.as_deref().map(str::trim)
+        && token != account.access_token
+    {
+        // The old token's expiry and refresh token would bring its owner back.
+        let (access_token, insecure) = (token.to_owned(), account.insecure);
+        account = Account { access_token, insecure, ..Account::default() };
+    }
     if is_service(&url) {
-        let (username, organizations) = (user.name.clone(), user.organizations.clone());
-        let access_token = token.unwrap_or_else(|| account.access_token.clone());
-        account = Account { access_token, username, organizations, ..account };
+        account.username.clone_from(&user.name);
+        account.organizations.clone_from(&user.organizations);
     }
     home.log_in(&url, account)?;
     Ok(user)
@@ -80,7 +88,27 @@ pub fn log_out_everywhere() -> Result<()> {
 /// With nothing configured: Pulumi Cloud if there is a token for it, as in Pulumi, and else local.
 pub(super) fn current_backend(home: &Home, project: Option<&Project>) -> Result<String> {
     let fallback = if environment_token().is_some() { PULUMI_CLOUD } else { LOCAL_BACKEND };
-    Ok(api_url(home.backend_url(project)?.as_deref().unwrap_or(fallback)))
+    Ok(named_backend(home, project)?.unwrap_or_else(|| fallback.to_owned()))
+}
+
+/// `PULUMI_BACKEND_URL`, else the project's, else the last login's, else `PULUMI_API`.
+fn named_backend(home: &Home, project: Option<&Project>) -> Result<Option<String>> {
+    let configured = home.backend_url(project)?.map(|url| api_url(&url));
+    let Some(api) = variable("PULUMI_API") else { return Ok(configured) };
+    if let Some(url) = configured {
+        let is_last_login = variable("PULUMI_BACKEND_URL").is_none()
+            && project.is_none_or(|project| project.backend_url.is_none());
+        // A token that is given beside PULUMI_API is not for the service of an earlier login.
+        let would_get_token = is_service(&url) && environment_token().is_some();
+        if !(is_last_login && would_get_token) {
+            return Ok(Some(url));
+        }
+    }
+    if !is_service(&api) {
+        return Err(Error::other("PULUMI_API is not the URL of a service")
+            .with_hint("start it with https://, or unset it"));
+    }
+    Ok(Some(api_url(&api)))
 }
 
 pub(super) async fn connect(
@@ -128,7 +156,12 @@ fn api_url(url: &str) -> String {
 }
 
 fn environment_token() -> Option<String> {
-    std::env::var("PULUMI_ACCESS_TOKEN").ok().filter(|token| !token.is_empty())
+    variable("PULUMI_ACCESS_TOKEN")
+}
+
+/// One that is empty counts as not set.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub(super) fn current_directory() -> Result<PathBuf> {

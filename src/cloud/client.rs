@@ -1,10 +1,12 @@
 //! Sends a request to the API, and says what went wrong with it.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{HeaderMap, HeaderName};
 use reqwest::{Method, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -69,10 +71,13 @@ impl Client {
     pub(super) fn call(&self, method: Method, path: impl AsRef<str>) -> Call {
         Call {
             url: format!("{}/api/{}", self.url, path.as_ref()),
-            authorization: format!("token {}", self.token),
+            headers: HashMap::from([
+                (header::ACCEPT, MEDIA_TYPE.to_owned()),
+                (header::AUTHORIZATION, format!("token {}", self.token)),
+                (header::CONTENT_TYPE, "application/json".to_owned()),
+            ]),
             query: Vec::new(),
             body: Ok(Bytes::new()),
-            gzipped: false,
             repeatable: method == Method::GET,
             method,
             retry: self.retry.clone(),
@@ -91,10 +96,9 @@ impl Client {
 pub(super) struct Call {
     method: Method,
     url: String,
-    authorization: String,
+    headers: HashMap<HeaderName, String>,
     query: Vec<(&'static str, String)>,
     body: Result<Bytes>,
-    gzipped: bool,
     repeatable: bool,
     retry: Retry,
 }
@@ -102,6 +106,11 @@ pub(super) struct Call {
 impl Call {
     pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
         self.query.extend(value.map(|value| (name, value.to_string())));
+        self
+    }
+
+    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
+        self.headers.insert(name, value.to_owned());
         self
     }
 
@@ -121,7 +130,7 @@ impl Call {
             let packed = encoder.write_all(&plain).and_then(|()| encoder.finish());
             packed.map(Bytes::from).context("cannot compress a request")
         });
-        Self { body, gzipped: true, ..self }
+        Self { body, ..self }.header(header::CONTENT_ENCODING, "gzip")
     }
 
     /// Marks a call that does no harm if it arrives twice.
@@ -130,10 +139,15 @@ impl Call {
     }
 
     pub fn under_lease(self, token: &str) -> Self {
-        Self { authorization: format!("update-token {token}"), ..self.repeatable() }
+        self.header(header::AUTHORIZATION, &format!("update-token {token}")).repeatable()
     }
 
     pub async fn send(self) -> Result<Bytes, Failure> {
+        self.exchange().await.map(|(_, body)| body)
+    }
+
+    /// The answer's headers and its body.
+    pub async fn exchange(self) -> Result<(HeaderMap, Bytes), Failure> {
         let (http, body) = (crate::http::client()?, self.body.clone()?);
         let may_pass = |failure: &Failure| failure.unsent || self.repeatable && failure.may_pass();
         self.retry.run(|| self.attempt(&http, body.clone()), may_pass).await
@@ -161,14 +175,15 @@ impl Call {
         }
     }
 
-    async fn attempt(&self, http: &reqwest::Client, body: Bytes) -> Result<Bytes, Failure> {
+    async fn attempt(
+        &self,
+        http: &reqwest::Client,
+        body: Bytes,
+    ) -> Result<(HeaderMap, Bytes), Failure> {
         let waiting = self.retry.silence(body.len());
-        let mut request = (http.request(self.method.clone(), &self.url).query(&self.query))
-            .header(header::ACCEPT, MEDIA_TYPE)
-            .header(header::AUTHORIZATION, &self.authorization)
-            .header(header::CONTENT_TYPE, "application/json");
-        if self.gzipped {
-            request = request.header(header::CONTENT_ENCODING, "gzip");
+        let mut request = http.request(self.method.clone(), &self.url).query(&self.query);
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
         }
         let request =
             request.body(body).build().context("the URL or the access token is not valid");
@@ -179,11 +194,11 @@ impl Call {
         let unsent = sent.as_ref().is_err_and(reqwest::Error::is_connect);
         let response = (sent.map_err(reqwest::Error::without_url).with_context(unreachable))
             .map_err(|error| Failure { status: None, error, unsent })?;
-        let status = response.status();
+        let (status, headers) = (response.status(), response.headers().clone());
         let answer =
             crate::http::body(response, Limit::GENERATED).await.with_context(unreachable)?;
         if status.is_success() {
-            Ok(answer)
+            Ok((headers, answer))
         } else {
             Err(refusal(status, explain(status, &answer)))
         }

@@ -8,5 +8,6 @@ mod stacks;
 mod updates;
 
 pub use client::{Client, Failure};
+pub use environments::EnvironmentRef;
 pub use stacks::{ConfigEntry, RequiredPolicy, StackDetails};
 pub use updates::{Grant, Program, UpdateRef};

@@ -166,7 +166,9 @@ impl Client {
             required_policies: Vec<RequiredPolicy>,
         }
         if self.capability("stack-policy-packs").await?.is_some() {
-            let answer: Answer = self.get(format!("stacks/{stack}/policypacks")).read().await?;
+            // The packs of an audit group only report, after the update, and must not stop it.
+            let call = self.get(format!("stacks/{stack}/policypacks"));
+            let answer: Answer = call.query("mode", Some("preventative")).read().await?;
             return Ok(answer.required_policies);
         }
         // An older service tells them only to an update. One that is never started holds nothing.

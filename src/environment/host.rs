@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::evaluate::Evaluator;
 use super::{Access, Definition, Item, Opened, full_name};
-use crate::cloud::Client;
+use crate::cloud::{Client, EnvironmentRef};
 use crate::model::{Context, Error, PropertyMap, Result};
 use crate::secrets::{self, Keyring};
 use crate::store::{Backend, Definitions, Environments};
@@ -47,7 +47,12 @@ pub async fn evaluate_named(
                 // The backend completes a stack's name with the default organization.
                 _ => (backend.parse_reference("any", Some("any")).await?.organization, name),
             };
-            ask_service(&client, &organization, json!({"imports": [name]}), access).await
+            let environment = EnvironmentRef::parse(&organization, name)?;
+            if access.open {
+                return Ok(opened_from(&client.open_environment(&environment).await?));
+            }
+            let importer = json!({"imports": [environment.as_import()]});
+            ask_service(&client, &organization, importer, access).await
         }
     }
 }
@@ -100,12 +105,16 @@ async fn ask_service(
 ) -> Result<Opened> {
     let text = yaml::emit(&definition);
     let answer = if access.open {
-        client.open_environment(organization, &text).await?
+        client.open_definition(organization, &text).await?
     } else {
-        client.check_environment(organization, &text).await?
+        client.check_definition(organization, &text, access.decrypt).await?
     };
+    Ok(opened_from(&answer))
+}
+
+fn opened_from(answer: &Json) -> Opened {
     let properties = answer["properties"].as_object().into_iter().flatten();
-    Ok(Opened(properties.map(|(key, value)| (key.clone(), Item::from_service(value))).collect()))
+    Opened(properties.map(|(key, value)| (key.clone(), Item::from_service(value))).collect())
 }
 
 struct BackendHost<'b> {

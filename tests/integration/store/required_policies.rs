@@ -82,3 +82,15 @@ fn a_pack_that_cannot_be_run_stops_the_update() {
         assert_eq!(shop.files().len(), 0);
     }
 }
+
+#[test]
+fn a_pack_that_only_audits_stops_nothing() {
+    let site = Site::start(Kind::Cloud).unwrap();
+    let cloud = site.server::<Cloud>();
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    let location = format!("http://127.0.0.1:{}/packs/absent.tgz", cloud.server.port);
+    let pack = json!({"name": "audit", "version": 1, "packLocation": location});
+    cloud.service().audited_policies.push(pack);
+    shop.run("up --yes").success();
+    assert_eq!(Vec::from_iter(shop.files()), ["a"]);
+}

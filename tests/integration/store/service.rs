@@ -98,6 +98,27 @@ fn the_service_opens_environments() {
 }
 
 #[test]
+fn an_environment_is_opened_under_its_own_name_and_shows_secrets_when_asked() {
+    let site = start();
+    let (cloud, machine) = (site.server::<Cloud>(), site.machine());
+    for (name, key) in [("shop/base", "hush-new"), ("shop/base@3", "hush-old")] {
+        cloud
+            .service()
+            .environments
+            .values
+            .insert(name.into(), json!({"key": {"fn::secret": key}}));
+    }
+    machine.run("env get shop/base key --value json").success().never_says("hush");
+    machine.run("env get shop/base key --value json --show-secrets").success().says("hush-new");
+    assert!(cloud.service().environments.subjects.is_empty());
+
+    assert_eq!(machine.run("env open shop/base key").success().json(), "hush-new");
+    assert_eq!(machine.run("env open acme/shop/base@3 key").success().json(), "hush-old");
+    machine.run("env run shop/base -- true").success();
+    assert_eq!(cloud.service().environments.subjects, ["shop/base"; 3]);
+}
+
+#[test]
 fn a_long_update_renews_its_lease() {
     let site = start();
     let cloud = site.server::<Cloud>();

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::IntoResponse;
 use axum::{Json, Router};
 use base64::prelude::*;
 use jiff::Timestamp;
@@ -31,6 +32,8 @@ pub struct Service {
     /// Makes it one that has no capabilities.
     pub is_old: bool,
     pub required_policies: Vec<Value>,
+    /// Those of audit groups, which an update is not told of.
+    pub audited_policies: Vec<Value>,
     pub environments: Environments,
     pub lease_seconds: Option<i64>,
     /// The last part of the path of each call.
@@ -79,6 +82,7 @@ impl Cloud {
 struct Call {
     query: HashMap<String, String>,
     authorization: String,
+    etag: String,
     text: String,
     body: Value,
 }
@@ -88,28 +92,31 @@ async fn handle(
     (method, uri, headers): (Method, Uri, HeaderMap),
     Query(query): Query<HashMap<String, String>>,
     bytes: Bytes,
-) -> (StatusCode, Json<Value>) {
+) -> impl IntoResponse {
     let mut plain = bytes.to_vec();
     if headers.get("content-encoding").is_some_and(|encoding| encoding == "gzip") {
         plain.clear();
         flate2::read::GzDecoder::new(&bytes[..]).read_to_end(&mut plain).unwrap();
     }
-    let authorization = headers.get("authorization").map_or("", |it| it.to_str().unwrap()).into();
+    let header = |name| headers.get(name).map_or("", |it| it.to_str().unwrap()).to_owned();
     let text = String::from_utf8(plain).unwrap();
     let body = serde_json::from_str(&text).unwrap_or_default();
-    let call = Call { query, authorization, text, body };
+    let call =
+        Call { query, authorization: header("authorization"), etag: header("etag"), text, body };
     let path: Vec<_> = uri.path().split('/').skip(2).collect();
-    match service.lock().unwrap().answer(method.as_str(), &path, &call) {
-        Ok(answer) => (StatusCode::OK, Json(answer)),
+    let mut service = service.lock().unwrap();
+    let (status, answer) = match service.answer(method.as_str(), &path, &call) {
+        Ok(answer) => (StatusCode::OK, answer),
         Err((code, message)) => {
             let mut complaint = json!({"code": code, "message": message});
             if (code, message) == UNKNOWN_IMPORT {
                 complaint["message"] = "invalid environment".into();
                 complaint["diagnostics"] = json!([{"summary": message}]);
             }
-            (StatusCode::from_u16(code).unwrap(), Json(complaint))
+            (StatusCode::from_u16(code).unwrap(), complaint)
         }
-    }
+    };
+    (status, [("etag", service.environments.revision.to_string())], Json(answer))
 }
 
 fn text(value: &Value) -> &str {
@@ -144,8 +151,8 @@ impl Service {
                 {"capability": "stack-policy-packs", "version": 1},
                 {"capability": "deployment-schema-version", "version": 1, "configuration": {"version": 4}},
             ]})),
-            (_, ["esc", "environments", "acme", "yaml", rest @ ..]) => {
-                self.environments.answer(method, rest, &call.text)
+            (_, ["esc", "environments", "acme", rest @ ..]) => {
+                self.environments.answer(method, rest, call)
             }
             ("GET", ["user", "stacks"]) => Ok(self.page(call)),
             ("POST", ["stacks", organization, project]) => {
@@ -236,7 +243,11 @@ impl Service {
                 json!({"updates": entries.collect::<Vec<_>>()})
             }
             ("GET", ["policypacks"]) if !self.is_old => {
-                json!({"requiredPolicies": self.required_policies})
+                let mut packs = self.required_policies.clone();
+                if call.query.get("mode").is_none_or(|mode| mode != "preventative") {
+                    packs.extend(self.audited_policies.clone());
+                }
+                json!({"requiredPolicies": packs})
             }
             ("POST", ["encrypt"]) => json!({"ciphertext": scramble(&body["plaintext"])}),
             ("POST", ["decrypt"]) => json!({"plaintext": scramble(&body["ciphertext"])}),

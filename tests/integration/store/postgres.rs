@@ -38,6 +38,19 @@ fn state_is_in_pulumis_table_and_the_server_is_checked_as_sslmode_says() {
     list("127.0.0.1", "sslmode=verify-ca&sslrootcert=authority.crt").success();
     list("127.0.0.1", "sslmode=verify-ca&sslrootcert=stranger.crt").failure().says("UnknownIssuer");
 
+    // This address reaches the same server, and is not one of loopback.
+    list("0.0.0.0", "").failure().says("UnknownIssuer").says("sslrootcert=FILE");
+    list("0.0.0.0", "sslrootcert=authority.crt").failure().says("not valid for name");
+    list("0.0.0.0", "sslmode=require").success();
+    list("localhost", "sslrootcert=system").failure().says("UnknownIssuer");
+    list("localhost", "sslrootcert=system&sslmode=require").failure().says("verify-full");
+    for (authority, is_trusted) in [("stranger.crt", false), ("authority.crt", true)] {
+        shop.write("../home/.postgresql/root.crt", shop.read(authority));
+        let url = format!("postgres://operator:{password}@127.0.0.1:{}/postgres", server.port);
+        let listed = shop.env("PULUMI_BACKEND_URL", url + "?sslmode=require").run("stack ls");
+        assert_eq!(listed.code == 0, is_trusted, "{authority}: {}", listed.stderr);
+    }
+
     let sql = "SELECT data->>'data' FROM team_state WHERE key = 'postgres/.pulumi/meta.yaml'";
     let stored = Running::start(server.tool("psql").args(["-Atc", sql])).finish().success().stdout;
     assert_eq!(BASE64_STANDARD.decode(stored.trim()).unwrap(), b"version: 1\n");

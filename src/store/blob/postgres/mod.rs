@@ -75,6 +75,12 @@ impl Failure {
             }
             Some(refusal) => Error::other(refusal.message()),
             None => match std::error::Error::source(&error) {
+                Some(cause) if tls::is_refused_certificate(cause) => {
+                    Error::other(format!("{error}: {cause}")).with_hint(
+                        "name the server's authority with sslrootcert=FILE, and use the host name \
+                         that its certificate has; sslmode=require without a file checks nothing",
+                    )
+                }
                 Some(cause) => Error::other(format!("{error}: {cause}")),
                 None => Error::other(error),
             },

@@ -1,5 +1,7 @@
 //! Connection settings from a `postgres://` URL and the `PG` variables, as Pulumi reads them.
 
+use std::net::IpAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use tokio_postgres::Config;
@@ -51,17 +53,10 @@ pub fn read(
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
     }
 
-    let roots = setting("sslrootcert", "PGSSLROOTCERT", None);
+    let roots = setting("sslrootcert", "PGSSLROOTCERT", None).or_else(|| default_roots(settings));
     let identity = setting("sslcert", "PGSSLCERT", None).zip(setting("sslkey", "PGSSLKEY", None));
-    let (mode, checks) = match setting("sslmode", "PGSSLMODE", None).as_deref() {
-        _ if host.starts_with('/') => (SslMode::Disable, Checks::Nothing),
-        Some("disable") => (SslMode::Disable, Checks::Nothing),
-        Some("allow" | "prefer") => (SslMode::Prefer, Checks::Nothing),
-        Some("require") | None if roots.is_none() => (SslMode::Require, Checks::Nothing),
-        Some("require" | "verify-ca") | None => (SslMode::Require, Checks::Issuer),
-        Some("verify-full") => (SslMode::Require, Checks::IssuerAndName),
-        Some(_) => return Err(invalid("sslmode")),
-    };
+    let mode = setting("sslmode", "PGSSLMODE", None);
+    let (mode, checks) = protection(&host, mode.as_deref(), roots.as_deref())?;
     config.ssl_mode(mode);
     let tls = Tls { checks, roots: roots.filter(|path| path != "system"), identity }.connector()?;
 
@@ -77,4 +72,39 @@ pub fn read(
         config.options(options.join(" "));
     }
     Ok((config, tls, format!("{host}:{port}")))
+}
+
+/// The file of authorities that PostgreSQL's own clients look for.
+fn default_roots(settings: &Settings) -> Option<String> {
+    let path = format!("{}/.postgresql/root.crt", settings.variable("HOME")?);
+    Path::new(&path).exists().then_some(path)
+}
+
+/// Without an `sslmode`, a server on another machine has to prove who it is: it is about to be
+/// given the password and the state.
+fn protection(host: &str, mode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Checks)> {
+    if host.starts_with('/') {
+        return Ok((SslMode::Disable, Checks::Nothing));
+    }
+    let trusts_system = roots == Some("system");
+    if trusts_system && mode.is_some_and(|mode| mode != "verify-full") {
+        return Err(Error::other("sslrootcert=system needs sslmode=verify-full").with_hint(
+            "anyone can get a certificate from those authorities, so its name must match",
+        ));
+    }
+    let given_issuer = if roots.is_some() { Checks::Issuer } else { Checks::Nothing };
+    Ok(match mode {
+        None if is_loopback(host) && !trusts_system => (SslMode::Require, given_issuer),
+        None | Some("verify-full") => (SslMode::Require, Checks::IssuerAndName),
+        Some("verify-ca") => (SslMode::Require, Checks::Issuer),
+        Some("require") => (SslMode::Require, given_issuer),
+        Some("allow" | "prefer") => (SslMode::Prefer, given_issuer),
+        Some("disable") => (SslMode::Disable, Checks::Nothing),
+        Some(_) => return Err(Error::other("the sslmode of the database is not valid")),
+    })
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

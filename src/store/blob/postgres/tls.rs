@@ -64,6 +64,12 @@ impl Tls {
     }
 }
 
+pub fn is_refused_certificate(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let inner = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+    let refusal = inner.and_then(|inner| inner.downcast_ref::<rustls::Error>());
+    matches!(refusal, Some(rustls::Error::InvalidCertificate(_)))
+}
+
 fn certificates_in(path: &str) -> Result<Vec<CertificateDer<'static>>> {
     (CertificateDer::pem_file_iter(path).and_then(Iterator::collect))
         .with_context(|| format!("cannot read {path}"))

@@ -13,6 +13,7 @@ mod marks;
 mod mask;
 mod records;
 mod row;
+mod snapshots;
 mod summary;
 mod trace;
 mod tree;
@@ -21,8 +22,8 @@ mod why;
 
 pub use document::Language;
 pub use mask::{Masking, Reveal, conceal, decode_base64};
-pub use records::snapshots;
 pub use row::{Row, Sign, Span, Tone};
+pub use snapshots::{rename_of, snapshots};
 pub use summary::{amendments, changed_paths, headline, symbol};
 pub use trace::{Resting, trace, visit_text};
 pub use tree::Diff;

@@ -1,7 +1,4 @@
-//! Chooses what to compare for a step, for two records, and for two snapshots.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Chooses what to compare for a step and for two records.
 
 use super::compare::Comparer;
 use super::item::Item;
@@ -9,8 +6,8 @@ use super::marks::{Mark, Marks};
 use super::tree::{Node, Section};
 use super::{Diff, Masking, Sign};
 use crate::model::{
-    Action, Amendment, ChangeKind, PropertyMap, PropertyPath, ReplaceOrder, Resource, Segment,
-    Snapshot, Step, StepKey, Value, same_properties,
+    Action, Amendment, ChangeKind, PropertyMap, PropertyPath, Resource, Segment, Step, Value,
+    same_properties,
 };
 
 impl Diff {
@@ -104,31 +101,7 @@ impl Diff {
     }
 }
 
-/// The steps that lead from one state to another, for the resources that differ.
-pub fn snapshots(old: &Snapshot, new: &Snapshot) -> Vec<Step> {
-    let mut unmatched: HashMap<StepKey, &Arc<Resource>> =
-        old.resources.iter().map(|record| (StepKey::of(record), record)).collect();
-    let step = |action, old: Option<&Arc<Resource>>, new: Option<&Arc<Resource>>, key: StepKey| {
-        Step { old: old.cloned(), new: new.cloned(), ..Step::new(key, action) }
-    };
-    let mut steps = Vec::new();
-    for after in &new.resources {
-        let key = StepKey::of(after);
-        let before = unmatched.remove(&key);
-        let action = match before {
-            None => Action::Create,
-            Some(before) if before.id != after.id => Action::Replace(ReplaceOrder::CreateFirst),
-            Some(before) if same_record(before, after) => continue,
-            Some(_) => Action::Update,
-        };
-        steps.push(step(action, before, Some(after), key));
-    }
-    let gone = old.resources.iter().filter(|record| unmatched.contains_key(&StepKey::of(record)));
-    steps.extend(gone.map(|record| step(Action::Delete, Some(record), None, StepKey::of(record))));
-    steps
-}
-
-fn same_record(a: &Resource, b: &Resource) -> bool {
+pub(super) fn same_record(a: &Resource, b: &Resource) -> bool {
     a == b
         || same_properties(&a.inputs, &b.inputs)
             && same_properties(&a.outputs, &b.outputs)

@@ -8,7 +8,7 @@ use crate::cli::output;
 use crate::cli::paint::Ink;
 use crate::cli::report::Listing;
 use crate::diff::{self, Diff, Reveal};
-use crate::model::{Action, Error, ErrorKind, Result, Snapshot};
+use crate::model::{Action, Error, ErrorKind, Result, Snapshot, printable};
 
 #[derive(Args)]
 pub(super) struct DiffArgs {
@@ -70,15 +70,21 @@ impl DiffArgs {
 pub(in crate::cli) fn differences(old: &Snapshot, new: &Snapshot, listing: &Listing) -> String {
     let mut text = String::new();
     for step in diff::snapshots(old, new) {
+        let rename = diff::rename_of(&step);
         let (ink, word) = match step.action {
+            _ if rename.is_some() => (Ink::Yellow, "~ renamed"),
             Action::Create => (Ink::Green, "+ added  "),
             Action::Delete => (Ink::Red, "- removed"),
             _ => (Ink::Yellow, "~ changed"),
         };
+        let name = match rename {
+            Some(rename) => printable(&rename).replace('\n', "\\n"),
+            None => listing.name(step.urn()),
+        };
         text += &format!(
             "  {}  {}  {}\n",
             listing.paint.with(ink, word),
-            listing.paint.with(Ink::Bold, &listing.name(step.urn())),
+            listing.paint.with(Ink::Bold, &name),
             listing.paint.with(Ink::Faint, step.urn().type_token()),
         );
         if let (Some(old), Some(new)) = (&step.old, &step.new) {

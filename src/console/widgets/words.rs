@@ -55,6 +55,11 @@ pub fn name(step: &Step) -> Cow<'_, str> {
     }
 }
 
+/// For a step between two stored states.
+pub fn name_or_rename(step: &Step) -> Cow<'_, str> {
+    crate::diff::rename_of(step).map_or_else(|| name(step), Cow::Owned)
+}
+
 /// What a filter looks in for a resource.
 pub fn searchable(urn: &Urn) -> String {
     format!("{} {}", urn.name(), urn.type_token()).to_lowercase()

@@ -39,6 +39,11 @@ impl Update {
     pub fn commit(&self) -> Option<&str> {
         self.environment.get("git.head").map(String::as_str)
     }
+
+    /// Whether the Git work tree had uncommitted changes, so that what ran is not just the commit.
+    pub fn is_dirty(&self) -> bool {
+        self.environment.get("git.dirty").is_some_and(|dirty| dirty == "true")
+    }
 }
 
 impl From<store::Update> for Update {
@@ -77,7 +82,8 @@ impl Stack {
     /// the stack has been renamed since.
     pub async fn state_at(&self, version: u64) -> Result<Snapshot> {
         let mut state = self.backend().snapshot_at(self.identity(), version).await?;
-        if let Some(urn) = state.resources.first().map(|first| first.urn.clone()) {
+        let first = state.records().next().map(|first| first.urn.clone());
+        if let Some(urn) = first {
             let (stack, project) = (urn.stack().to_owned(), urn.project().to_owned());
             let then = StackIdentity { stack, project, ..self.identity().clone() };
             if then != *self.identity() {

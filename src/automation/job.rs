@@ -96,6 +96,7 @@ impl Job {
         for warning in warnings {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
+        stack.refuse_foreign(&snapshot)?;
         if let Some(basis) = request.basis() {
             basis.check_state(&hash)?;
         }

@@ -17,7 +17,7 @@ pub struct NewStack {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Removal {
-    /// Removes a stack that still has resources, which stay in the cloud.
+    /// Removes a stack that still has resources or pending creates, which stay in the cloud.
     pub force: bool,
     pub keep_config: bool,
     pub remove_backups: bool,
@@ -34,6 +34,10 @@ impl Workspace {
         if self.backend().exists(stack.identity()).await? {
             return Err(store::already_exists(stack.identity())
                 .with_hint(format_args!("`plumb stack select {name}` switches to it")));
+        }
+        if let Some(hint) = self.may_be_in_passwd_home(stack.identity()).await {
+            let message = format!("the stack {name} may exist already, below another home folder");
+            return Err(Error::other(message).with_hint(hint));
         }
         let wanted = options.secrets_provider.filter(|name| name != "default");
         let cipher = match stack.declared_key()? {

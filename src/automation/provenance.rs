@@ -40,10 +40,12 @@ pub(super) async fn gather(directory: &Path) -> (BTreeMap<String, String>, Optio
     if directory.ancestors().any(|folder| folder.join(".git").exists()) {
         let format = "--format=%H%n%an%n%ae%n%cn%n%ce%n%s";
         let log = ["log", "-1", "--no-show-signature", format];
+        // The user's Git settings could hide a new file, which the program may well read.
+        let status = ["--no-optional-locks", "status", "--porcelain", "--untracked-files=normal"];
         let (commit, branch, changes) = tokio::join!(
             git(directory, &log),
             git(directory, &["symbolic-ref", "HEAD"]),
-            git(directory, &["--no-optional-locks", "status", "--porcelain"]),
+            git(directory, &status),
         );
         let mut lines = commit.as_deref().unwrap_or_default().lines();
         for key in ["head", "author", "author.email", "committer", "committer.email"] {

@@ -26,8 +26,7 @@ pub(super) struct Slot(pub Option<Held>);
 pub(super) struct Held {
     pub lease: Arc<dyn Lease>,
     pub stored: Stored,
-    /// The operation and message that the history will show.
-    purpose: (Operation, Option<String>),
+    operation: Operation,
 }
 
 impl Stack {
@@ -104,21 +103,25 @@ impl Session {
 impl Slot {
     /// A lease names its operation, so a changing run that is not the expected one takes its own.
     pub async fn hold(&mut self, stack: &Stack, request: &Request) -> Result<&Held> {
-        let purpose = (request.operation, request.message.clone());
-        if !request.preview && self.0.as_ref().is_some_and(|held| held.purpose != purpose) {
+        let operation = request.operation;
+        if !request.preview && self.0.as_ref().is_some_and(|held| held.operation != operation) {
             self.release().await?;
         }
+        let may_be_outdated = self.0.is_some() || !stack.workspace().lock_timeout().is_zero();
         let held = match self.0.take() {
             Some(held) => held,
             None => {
-                let mut wanted = stack.lease_request(request.message.as_deref()).await?;
-                wanted.operation = Some(request.operation);
-                wanted.environment.extend(request.metadata.clone());
+                let wanted = lease_request_for(stack, request).await?;
                 let (lease, stored) = wait_for_lease(stack, wanted, request).await?;
-                Held { lease, stored, purpose }
+                Held { lease, stored, operation }
             }
         };
-        Ok(self.0.insert(held))
+        let held = self.0.insert(held);
+        // The history is to have the time, config and commit of this run, not those of the lock.
+        if may_be_outdated && !request.preview {
+            held.lease.describe(lease_request_for(stack, request).await?).await;
+        }
+        Ok(held)
     }
 
     async fn release(&mut self) -> Result<()> {
@@ -127,6 +130,13 @@ impl Slot {
             None => Ok(()),
         }
     }
+}
+
+async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
+    let mut wanted = stack.lease_request(request.message.as_deref()).await?;
+    wanted.operation = Some(request.operation);
+    wanted.environment.extend(request.metadata.clone());
+    Ok(wanted)
 }
 
 /// Waits a second at a time: to drop a lease that is half taken could leave its lock behind.

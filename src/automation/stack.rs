@@ -110,6 +110,12 @@ impl Stack {
         })
     }
 
+    /// The version whose state was overwritten by a run that had lost its lock, which a store
+    /// without conditional writes lets happen. Nothing runs until a restore or an import.
+    pub async fn overwritten_version(&self) -> Result<Option<u64>> {
+        self.backend().overwritten_version(&self.identity).await
+    }
+
     pub(super) fn backend(&self) -> &Arc<dyn Backend> {
         self.workspace.backend()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::passwd_home::PasswdHome;
 use super::{Stack, account};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
 use crate::project::{Home, Project};
@@ -71,7 +72,13 @@ impl Workspace {
             Some(url) => url,
             None => account::current_backend(&home, project.as_deref())?,
         };
-        let backend = account::connect(&home, &url, &directory, None).await?;
+        let connected = account::connect(&home, &url, &directory, None).await;
+        let backend = connected.map_err(|error| match PasswdHome::find() {
+            Some(other) if error.kind() == ErrorKind::Authentication => {
+                other.explain_login(&home, &url, error)
+            }
+            _ => error,
+        })?;
         let keyring = Keyring::from_env();
         options.passphrase.into_iter().for_each(|passphrase| keyring.offer(passphrase));
         let config_file = options.config_file.map(std::path::absolute).transpose();
@@ -146,9 +153,19 @@ impl Workspace {
     pub async fn stack(&self, name: Option<&str>) -> Result<Stack> {
         let identity = self.identity_of(name).await?;
         if !self.backend().exists(&identity).await? {
-            return Err(store::missing(name.unwrap_or(&identity.stack)));
+            let missing = store::missing(name.unwrap_or(&identity.stack));
+            return Err(match self.may_be_in_passwd_home(&identity).await {
+                Some(hint) => missing.with_hint(hint),
+                None => missing,
+            });
         }
         Ok(Stack::new(self.clone(), identity))
+    }
+
+    /// Why Pulumi may find a stack that this workspace's backend lacks.
+    pub(super) async fn may_be_in_passwd_home(&self, stack: &StackIdentity) -> Option<String> {
+        let project = self.0.project.as_deref();
+        PasswdHome::find()?.may_have_stack(self.home(), project, &self.0.url, stack).await
     }
 
     /// Forgets which stack is selected.

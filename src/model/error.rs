@@ -22,6 +22,10 @@ pub enum ErrorKind {
     PassphraseWrong,
     /// The state fails Pulumi's load-time checks.
     InvalidState,
+    /// The stored state was fetched and does not parse. An import or a restore replaces it.
+    CorruptState,
+    /// The stored state has a version or a feature that this plumb does not know.
+    NewerFormat,
     /// Changes were found where none were expected.
     UnexpectedChanges,
     Cancelled,
@@ -50,6 +54,12 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: impl fmt::Display) -> Self {
         self.hint = Some(hint.to_string());
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.kind = kind;
         self
     }
 

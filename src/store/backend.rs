@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Environments, Holder, Lease, LeaseRequest, Page, Recovery, Update};
 use crate::cloud::RequiredPolicy;
-use crate::model::{Error, ErrorKind, Result, Snapshot, StackIdentity};
+use crate::model::{Error, ErrorKind, PendingKind, Result, Snapshot, StackIdentity};
 use crate::secrets::Cipher;
 
 pub type Tags = BTreeMap<String, String>;
@@ -66,6 +66,12 @@ pub trait Backend: Send + Sync {
 
     /// Breaks every lock, and saves what an interrupted run left behind.
     async fn recover(&self, stack: &StackIdentity) -> Result<Recovery>;
+
+    /// The version whose state was overwritten by a run that had lost its lock. Until the state is
+    /// replaced as a whole, no other lease is granted.
+    async fn overwritten_version(&self, _stack: &StackIdentity) -> Result<Option<u64>> {
+        Ok(None)
+    }
 
     fn environments(&self) -> Environments;
 
@@ -140,6 +146,20 @@ pub(super) fn still_has_resources(stack: &StackIdentity) -> Error {
     Error::other(format!("'{}' still has resources; removal rejected", stack.stack)).with_hint(
         "`plumb destroy` deletes them; `plumb stack rm --force` forgets them and leaves them running",
     )
+}
+
+/// A pending create may have made an object, of which the state is the only trace.
+pub(super) fn refuse_removal_while_creating(stack: &StackIdentity, state: &Snapshot) -> Result<()> {
+    let creates = state.pending_operations.iter().filter(|it| it.kind == PendingKind::Creating);
+    let list: String = creates.map(|it| format!("\n  {}", it.resource.urn)).collect();
+    if list.is_empty() {
+        return Ok(());
+    }
+    let message = format!("'{}' has pending creates, whose objects may exist:{list}", stack.stack);
+    Err(Error::other(message).with_hint(
+        "look for them in the cloud, then run `plumb refresh` with --import-pending-creates or \
+         --clear-pending-creates; `plumb stack rm --force` forgets them",
+    ))
 }
 
 pub(super) fn no_version(version: u64) -> Error {

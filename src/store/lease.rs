@@ -17,6 +17,10 @@ const CANCEL: &str = "run `plumb cancel` to save what that run did and unlock th
 
 #[async_trait]
 pub trait Lease: StateWriter {
+    /// Says anew what the history will show, for a run that starts some time after the lease was
+    /// taken. Call it before the first write, with the same operation.
+    async fn describe(&self, request: LeaseRequest);
+
     /// Passes on an event of the run, in Pulumi's JSON form with secrets masked, to a backend that
     /// keeps events. Returns at once.
     fn publish(&self, _event: serde_json::Value) {}
@@ -40,7 +44,7 @@ pub trait Lease: StateWriter {
 pub struct LeaseRequest {
     /// `None` for an edit of the state, which history shows as an `import`.
     pub operation: Option<Operation>,
-    /// The state is going to be replaced as a whole, so it need not be readable.
+    /// The state is going to be replaced as a whole, so it may be corrupt or overwritten.
     pub overwrites: bool,
     /// How long to wait for another holder.
     pub patience: Duration,

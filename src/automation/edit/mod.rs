@@ -2,7 +2,9 @@
 
 #[cfg(test)]
 mod fixtures;
+mod losses;
 mod moving;
+mod relative;
 mod repair;
 mod resources;
 mod transfer;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 pub use moving::MovePreview;
 
 use super::Stack;
-use crate::model::{Error, Manifest, Result, RunResult, Snapshot, Urn};
+use crate::model::{Error, ErrorKind, Manifest, Resource, Result, RunResult, Snapshot, Urn};
 use crate::store::{Lease, LeaseRequest, Outcome, Stored};
 
 /// None of these touches the cloud.
@@ -49,7 +51,8 @@ pub enum Edit {
     ClearPending {
         urns: Vec<Urn>,
     },
-    /// Sorts the resources and drops references to those that are missing.
+    /// Sorts the resources, drops references to those that are missing, and rewrites the URNs of
+    /// another stack or project to this one's.
     Repair,
     /// Goes back to the state that an update left.
     Restore {
@@ -65,14 +68,36 @@ pub struct EditPreview {
     pub description: String,
     pub before: Snapshot,
     pub after: Snapshot,
-    /// The hash of `before`. `None` replaces whatever is there.
+    /// The hash of `before`. `None` if the stored state is corrupt, and `before` is the history's.
     pub(crate) base: Option<String>,
+    /// Whether `after` owes nothing to `before`, as in a restore or an import.
+    pub(crate) overwrites: bool,
+    /// What the two states do not show.
+    pub(crate) notes: Vec<String>,
 }
 
 impl EditPreview {
+    /// An edit that changes nothing yet.
+    fn of(description: String, stored: Stored) -> Self {
+        let (before, base) = (stored.snapshot, Some(stored.hash));
+        Self {
+            description,
+            after: before.clone(),
+            before,
+            base,
+            overwrites: false,
+            notes: Vec::new(),
+        }
+    }
+
     pub(super) fn checked(description: String, before: Stored, after: Snapshot) -> Result<Self> {
+        Self::of(description, before).leading_to(after)
+    }
+
+    /// Refuses an `after` that is invalid.
+    fn leading_to(self, after: Snapshot) -> Result<Self> {
         if let Some(fault) = after.faults().first() {
-            let hint = if before.snapshot.faults().is_empty() {
+            let hint = if self.before.faults().is_empty() {
                 "nothing was written"
             } else {
                 "try `plumb state repair`, or mend what `plumb stack export` writes and import it"
@@ -81,11 +106,34 @@ impl EditPreview {
                 Error::other(format!("the state would be invalid: {fault}")).with_hint(hint)
             );
         }
-        Ok(Self { description, before: before.snapshot, after, base: Some(before.hash) })
+        Ok(Self { after, ..self })
     }
 
     pub fn changes_nothing(&self) -> bool {
-        self.before == self.after
+        self.base.is_some() && self.before == self.after
+    }
+
+    /// The records whose objects the stack stops managing. They stay in the cloud.
+    pub fn unmanaged(&self) -> Vec<&Arc<Resource>> {
+        losses::unmanaged(&self.before, &self.after)
+    }
+
+    /// What to know before applying it, such as each object and pending create that is forgotten.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.notes.clone();
+        for record in self.unmanaged() {
+            let (name, kind, id) = (record.urn.name(), &record.type_token, &record.id);
+            warnings.push(format!(
+                "{name} ({kind}) with the ID {id} stays in the cloud, and is no longer managed"
+            ));
+        }
+        for urn in losses::dropped_creates(&self.before, &self.after) {
+            warnings.push(format!(
+                "the pending create of {urn} is dropped. If it made an object, that stays in the \
+                 cloud unmanaged"
+            ));
+        }
+        warnings
     }
 }
 
@@ -113,16 +161,11 @@ impl Edit {
 impl Stack {
     /// Works out an edit and checks its result. Writes nothing.
     pub async fn preview_edit(&self, edit: Edit) -> Result<EditPreview> {
-        let stored = match (self.load().await, &edit) {
-            // A restore is how a state that cannot be read gets replaced.
-            (Err(_), Edit::Restore { version }) => {
-                let after = self.state_at(*version).await?;
-                let preview = EditPreview::checked(edit.describe(), Stored::default(), after)?;
-                return Ok(EditPreview { base: None, ..preview });
-            }
-            (loaded, _) => loaded?,
+        let mut preview = match edit {
+            Edit::Restore { .. } => self.start_replacement(edit.describe()).await?,
+            _ => EditPreview::of(edit.describe(), self.load().await?),
         };
-        let mut state = stored.snapshot.clone();
+        let mut state = preview.before.clone();
         match &edit {
             Edit::Delete { urns, dependents, force } => {
                 resources::delete(&mut state, urns, *dependents, *force)?;
@@ -140,12 +183,49 @@ impl Stack {
                 })?;
             }
             Edit::ClearPending { urns } => resources::clear_pending(&mut state, urns)?,
-            Edit::Repair if state.faults().is_empty() => {}
-            Edit::Repair => repair::repair(&mut state),
+            Edit::Repair => {
+                preview.notes = self.adopt(&mut state);
+                if !state.faults().is_empty() {
+                    repair::repair(&mut state);
+                }
+            }
             // An old state names its own key, and the next run moves it under today's.
             Edit::Restore { version } => state = self.state_at(*version).await?,
         }
-        EditPreview::checked(edit.describe(), stored, state)
+        preview.leading_to(state)
+    }
+
+    /// Starts an edit that replaces the whole state, which is how a corrupt one is mended. Any
+    /// other failure to load may hide a state that is sound.
+    async fn start_replacement(&self, description: String) -> Result<EditPreview> {
+        match self.load().await {
+            Err(error) if error.kind() == ErrorKind::CorruptState => {}
+            loaded => {
+                return Ok(EditPreview {
+                    overwrites: true,
+                    ..EditPreview::of(description, loaded?)
+                });
+            }
+        }
+        let (before, consequence) = match self.newest_in_history().await? {
+            Some((version, state)) => (state, format!("this is compared with version {version}")),
+            None => (Snapshot::default(), "what it managed is not known".into()),
+        };
+        let notes = vec![format!("the stored state is corrupt, so {consequence}")];
+        Ok(EditPreview {
+            description,
+            after: before.clone(),
+            before,
+            base: None,
+            overwrites: true,
+            notes,
+        })
+    }
+
+    /// The newest version and its state, if the history has one that can be read.
+    async fn newest_in_history(&self) -> Result<Option<(u64, Snapshot)>> {
+        let Some(newest) = self.history(0, 1).await?.pop() else { return Ok(None) };
+        Ok(self.state_at(newest.version).await.ok().map(|state| (newest.version, state)))
     }
 
     /// Takes the lock and makes the edit, unless the state has changed since its preview. The
@@ -156,13 +236,18 @@ impl Stack {
     }
 
     async fn lease_for(&self, edit: &EditPreview) -> Result<Arc<dyn Lease>> {
-        if !self.is_in_history(&edit.before).await? {
+        if edit.base.is_some() && !self.is_in_history(&edit.before).await? {
             let (lease, _) =
-                self.lease_to_edit("Keep the state from before an edit", false).await?;
+                self.lease_to_edit("Keep the state from before an edit", edit.overwrites).await?;
             lease.release(Some(succeeded())).await?;
         }
-        let (lease, stored) = self.lease_to_edit(&edit.description, edit.base.is_none()).await?;
-        if edit.base.as_ref().is_some_and(|base| *base != stored.hash) {
+        let (lease, stored) = self.lease_to_edit(&edit.description, edit.overwrites).await?;
+        let is_as_previewed = match &edit.base {
+            Some(hash) => *hash == stored.hash,
+            // A corrupt state is leased as an empty one.
+            None => stored.snapshot == Snapshot::default(),
+        };
+        if !is_as_previewed {
             lease.release(None).await?;
             return Err(Error::other("the state has changed since the edit was worked out")
                 .with_hint("nothing was written; try again"));
@@ -181,11 +266,10 @@ impl Stack {
 
     /// Pulumi's own edits leave no history, so the newest version may not be today's state.
     async fn is_in_history(&self, state: &Snapshot) -> Result<bool> {
-        if state.resources.is_empty() || self.workspace().is_on_pulumi_cloud() {
+        if state.records().next().is_none() || self.workspace().is_on_pulumi_cloud() {
             return Ok(true);
         }
-        let Some(newest) = self.history(0, 1).await?.pop() else { return Ok(false) };
-        Ok(self.state_at(newest.version).await.is_ok_and(|kept| {
+        Ok(self.newest_in_history().await?.is_some_and(|(_, kept)| {
             kept.resources == state.resources && kept.pending_operations == state.pending_operations
         }))
     }

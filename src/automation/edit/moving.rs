@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{EditPreview, commit, resources};
+use super::{EditPreview, commit, relative, resources};
 use crate::automation::Stack;
 use crate::model::{
     Error, ProviderRef, Resource, Result, Snapshot, StackIdentity, Urn, same_properties,
@@ -40,6 +40,9 @@ impl Stack {
         let (leaving, mut arrived) =
             tokio::try_join!(self.decrypt(leaving), destination.decrypt(to.snapshot.clone()))?;
         settle(&leaving, &mut arrived, &destination.urn_identity())?;
+        if self.has_other_folder(&leaving, destination, &arrived) {
+            leaving.resources.iter().try_for_each(|record| relative::refuse_move(record))?;
+        }
         let cipher = destination.key_for(&to.snapshot).await?;
         let arrived = destination.reseal(arrived, cipher.as_ref()).await?;
 
@@ -60,6 +63,13 @@ impl Stack {
             source: (self.clone(), EditPreview::checked(description.clone(), from, staying)?),
             destination: (destination.clone(), EditPreview::checked(description, to, arrived)?),
         })
+    }
+
+    /// The URNs tell the projects, since in the legacy layout a stack's name does not.
+    fn has_other_folder(&self, state: &Snapshot, other: &Self, other_state: &Snapshot) -> bool {
+        let project = |state: &Snapshot| Some(state.resources.first()?.urn.project().to_owned());
+        project(state) != project(other_state)
+            || self.workspace().directory() != other.workspace().directory()
     }
 }
 

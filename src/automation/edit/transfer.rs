@@ -19,24 +19,30 @@ impl Stack {
 
     /// Replaces the state with an exported one, and returns what the operator should know.
     ///
-    /// A state that is invalid or another stack's is refused without `force`. As in Pulumi, pending
-    /// operations are dropped.
+    /// A state that is invalid or another stack's is refused without `force`. With it, another
+    /// stack's URNs become this one's. As in Pulumi, pending operations are dropped.
     pub async fn import(&self, exported: &[u8], force: bool) -> Result<Vec<String>> {
         let mut after = store::import(exported)?;
-        let foreign = after.resources.iter().find(|record| record.urn.stack() != self.name());
-        let foreign = foreign.map(|record| format!("{} is from a different stack", record.urn));
-        let invalid = after.faults().first().map(|fault| format!("the state is invalid: {fault}"));
-        let mut warnings: Vec<_> = foreign.into_iter().chain(invalid).collect();
-        if !force && !warnings.is_empty() {
-            return Err(Error::other(warnings.join("; ")).with_hint(MEND_OR_FORCE));
+        if !force && let Some(origin) = self.foreign_origin(&after) {
+            return Err(Error::other(origin).with_hint(
+                "if it was renamed or is moving here, pass --force to have the URNs rewritten",
+            ));
+        }
+        let mut warnings = self.adopt(&mut after);
+        if let Some(fault) = after.faults().first() {
+            let invalid = format!("the state is invalid: {fault}");
+            if !force {
+                return Err(Error::other(invalid).with_hint(MEND_OR_FORCE));
+            }
+            warnings.push(invalid);
         }
         for operation in std::mem::take(&mut after.pending_operations) {
             let (kind, urn) = (operation.kind.as_str(), &operation.resource.urn);
             warnings.push(format!("dropped the pending operation '{kind}' on {urn}"));
         }
 
-        // An import is how a state that cannot be read gets replaced.
-        let before = self.state().await.unwrap_or_default();
+        let edit = self.start_replacement("Import a state".into()).await?;
+        let before = &edit.before;
         let (mut has_plain, mut has_sealed) = (false, false);
         after.for_each_secret(&mut |secret| match secret.reveal() {
             Some(_) => has_plain = true,
@@ -45,8 +51,7 @@ impl Stack {
         // Pulumi Cloud's key belongs to the stack that the state came from.
         let is_tied = after.secrets_providers.as_ref().is_some_and(|key| key.kind == "service");
         if has_plain || is_tied || has_sealed && after.secrets_providers.is_none() {
-            let known =
-                if before.secrets_providers.is_some() || is_tied { &before } else { &after };
+            let known = if before.secrets_providers.is_some() || is_tied { before } else { &after };
             let cipher = self.key_for(known).await?;
             after = self.reseal(after, cipher.as_ref()).await?;
         } else if let Some(key) = after.secrets_providers.as_ref().filter(|_| has_sealed && !force)
@@ -55,8 +60,9 @@ impl Stack {
                 error.during("nobody could open this state's secrets").with_hint(MEND_OR_FORCE)
             })?;
         }
-        let description = "Import a state".into();
-        self.apply(EditPreview { description, before, after, base: None }).await?;
+        let edit = EditPreview { after, ..edit };
+        warnings.extend(edit.warnings());
+        self.apply(edit).await?;
         Ok(warnings)
     }
 }

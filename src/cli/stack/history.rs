@@ -59,10 +59,15 @@ impl HistoryArgs {
             update.kind.clone(),
             update.result.clone(),
             Vec::from_iter(changes.map(|(op, count)| format!("{count} {op}"))).join(", "),
-            update.commit().unwrap_or_default().chars().take(8).collect(),
+            commit(update),
             update.message.lines().next().unwrap_or_default().to_owned(),
         ]
     }
+}
+
+fn commit(update: &Update) -> String {
+    let short: String = update.commit().unwrap_or_default().chars().take(8).collect();
+    if update.is_dirty() { format!("{short} (dirty)").trim_start().to_owned() } else { short }
 }
 
 async fn entry(stack: &Stack, update: &Update, show_secrets: bool) -> Result<Json> {

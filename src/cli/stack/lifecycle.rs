@@ -87,7 +87,7 @@ impl SelectArgs {
 pub(super) struct RemoveArgs {
     /// The stack [default: the selected one]
     name: Option<String>,
-    /// Remove it although it has resources, which stay in the cloud
+    /// Remove it although it has resources or pending creates, which stay in the cloud
     #[arg(short, long)]
     force: bool,
     /// Keep its config file
@@ -105,11 +105,8 @@ impl RemoveArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
         let stack = context.workspace().await?.stack(name).await?;
-        // A state that cannot be read can still be removed by force.
-        let pending = stack.state().await.unwrap_or_default().pending_operations;
-        for operation in pending.iter().filter(|it| it.kind == PendingKind::Creating) {
-            let urn = &operation.resource.urn;
-            output::warn(format_args!("{urn} may exist, and only this stack records that"));
+        if self.force {
+            warn_of_pending_creates(&stack).await?;
         }
         let warning = format!("This removes the stack {} and its history.", stack.identity());
         context.confirm_by_name(self.yes, &warning, stack.name())?;
@@ -118,6 +115,21 @@ impl RemoveArgs {
         output::note(format_args!("Removed stack '{}'", stack.name()));
         Ok(())
     }
+}
+
+async fn warn_of_pending_creates(stack: &Stack) -> Result<()> {
+    let state = match stack.state().await {
+        Err(error) if matches!(error.kind(), ErrorKind::CorruptState | ErrorKind::NewerFormat) => {
+            output::warn(format_args!("what this stack manages is not known: {error}"));
+            return Ok(());
+        }
+        loaded => loaded?,
+    };
+    for operation in state.pending_operations.iter().filter(|it| it.kind == PendingKind::Creating) {
+        let urn = &operation.resource.urn;
+        output::warn(format_args!("{urn} may exist, and only this stack records that"));
+    }
+    Ok(())
 }
 
 #[derive(Args)]

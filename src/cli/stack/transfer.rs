@@ -55,7 +55,7 @@ pub(super) struct ImportArgs {
     /// Read this file instead of stdin
     #[arg(long)]
     file: Option<PathBuf>,
-    /// Import a state that is invalid, or another stack's
+    /// Import a state that is invalid, or another stack's, whose URNs are then rewritten
     #[arg(short, long)]
     force: bool,
 }

@@ -41,7 +41,7 @@ pub(super) enum EditCommand {
     Taint(Chosen),
     /// Take back a taint
     Untaint(Chosen),
-    /// Mend a state that fails its checks
+    /// Mend a state that fails its checks, or that has another stack's or project's URNs
     Repair,
     /// Go back to the state that an update left; this undoes any edit
     Restore {
@@ -116,6 +116,7 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     let listing = Listing::new(context.paint());
     output::raw(differences(&preview.before, &preview.after, &listing).as_bytes())?;
     output::line("")?;
+    preview.warnings().iter().for_each(output::warn);
     context.confirm(yes, "Write this state?")?;
     stack.apply(preview).await?;
     match stack.history(1, 1).await.unwrap_or_default().pop() {

@@ -96,7 +96,14 @@ fn state_and_an_edit() {
     let (before, mut after) = (shop::state(), shop::state());
     Arc::make_mut(&mut after.resources[3]).protect = true;
     let changes = crate::diff::snapshots(&before, &after);
-    let preview = EditPreview { description: "protect app-db".into(), before, after, base: None };
+    let preview = EditPreview {
+        description: "protect app-db".into(),
+        before,
+        after,
+        base: None,
+        overwrites: false,
+        notes: Vec::new(),
+    };
     let edit = Edit::Protect { urns: vec![urn("app-db")], protect: true };
     let proposed = ProposedEdit::new(&edit, preview, &changes, Scrubber::default());
     assert_snapshot!(

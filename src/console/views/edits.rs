@@ -29,8 +29,13 @@ impl ProposedEdit {
         let mut body =
             Prose::of("This changes the state only. Nothing in the cloud changes.", "title");
         let dropped = changes.iter().filter(|step| step.action == Action::Delete).count();
-        let forgets = dropped > 0 && !matches!(edit, Edit::Rename { .. });
-        if forgets {
+        // The other edits are about resources that the operator has picked.
+        let warnings = match edit {
+            Edit::Restore { .. } | Edit::Repair => preview.warnings(),
+            _ => Vec::new(),
+        };
+        let forgets = dropped > 0 || !warnings.is_empty();
+        if dropped > 0 {
             let count = words::count(dropped, "resource");
             let with = match edit {
                 Edit::Delete { urns, .. } if urns.len() < dropped => ", counting dependents",
@@ -39,6 +44,9 @@ impl ProposedEdit {
             let warning =
                 format!("The stack forgets {count}{with}. What still exists is left unmanaged.");
             body.item(("⚠ ", "warning"), warning, "warning");
+        }
+        for warning in &warnings {
+            body.item(("⚠ ", "warning"), scrubber.scrub(warning), "warning");
         }
         let mut changes: Vec<&Step> = changes.iter().collect();
         changes.sort_by_key(|step| step.action != Action::Delete);
@@ -54,10 +62,6 @@ impl ProposedEdit {
                 }
                 body.gap();
             }
-            Edit::Rename { urn, name } => {
-                body.gap().item(("~ ", Action::Update), format!("{} → {name}", urn.name()), "text");
-                changes.retain(|step| step.action == Action::Update);
-            }
             _ => _ = body.gap(),
         }
         let kept = &preview.after.pending_operations;
@@ -68,7 +72,7 @@ impl ProposedEdit {
         }
         let masking = Masking { scrubber, ..Masking::default() };
         for (index, step) in changes.iter().enumerate() {
-            let name = format!("{}  ({})", words::name(step), step.urn().type_token());
+            let name = format!("{}  ({})", words::name_or_rename(step), step.urn().type_token());
             body.item((format!("{} ", diff::symbol(step.action)), step.action), name, "text");
             if let (Some(old), Some(new), ..DETAILED) = (&step.old, &step.new, index) {
                 let rows =

@@ -116,8 +116,9 @@ impl HistoryView {
             let listed = self.updates.iter().enumerate().filter(|(_, update)| {
                 let (author, commit) =
                     (update.author().unwrap_or(""), update.commit().unwrap_or(""));
-                let words =
-                    [&update.kind, &update.result, &update.message, author, commit].join(" ");
+                let dirty = if update.is_dirty() { "dirty" } else { "" };
+                let words = [&update.kind, &update.result, &update.message, author, commit, dirty]
+                    .join(" ");
                 let in_timeline = |(_, versions): &(Urn, Option<BTreeSet<u64>>)| {
                     versions.as_ref().is_some_and(|it| it.contains(&update.version))
                 };
@@ -128,7 +129,8 @@ impl HistoryView {
         }
         if let (true, Some((_, Ok(steps)))) = (self.changes.is_stale(), &self.compared) {
             let listed = steps.iter().enumerate().filter(|(_, step)| {
-                let words = [&words::searchable(step.urn()), words::verb(step.action)];
+                let rename = diff::rename_of(step).unwrap_or_default().to_lowercase();
+                let words = [&words::searchable(step.urn()), words::verb(step.action), &rename];
                 self.timeline.as_ref().is_none_or(|(urn, _)| urn == step.urn())
                     && self.changes.filter().matches(&words, step.record().map(AsRef::as_ref))
             });
@@ -227,6 +229,9 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
                 about.field(name, value);
             }
         }
+        if update.is_dirty() {
+            about.field("tree", "dirty: it had uncommitted changes");
+        }
     }
     let urn = history.selected_change().map(Step::urn);
     let title = urn.map(|urn| canvas.title(urn.name(), urn.type_token())).unwrap_or_default();
@@ -290,6 +295,9 @@ fn version(
                 .span(format!(" {:<7} ", text::prefix(update.commit().unwrap_or(""), 7)), "muted"),
         );
     }
+    if update.is_dirty() {
+        spans.push(canvas.span("dirty ", "warning"));
+    }
     let ops = [
         ("create", "+", "op.create"),
         ("update", "~", "op.update"),
@@ -310,8 +318,9 @@ fn changes(console: &Console, canvas: &mut Canvas, area: Rect) {
     let prose = match history.outcome() {
         Some(Ok(steps)) if !history.changes.items().is_empty() => {
             let widest = usize::from(inside.width).saturating_sub(4).min(40);
-            let names =
-                history.changes.column((4, widest), |it| text::width(&words::name(&steps[it])));
+            let names = history
+                .changes
+                .column((4, widest), |it| text::width(&words::name_or_rename(&steps[it])));
             return history.changes.draw(canvas, inside, focused, |canvas, index| {
                 let step = &steps[index];
                 let kind = if usize::from(inside.width) >= names + 24 {
@@ -321,7 +330,7 @@ fn changes(console: &Console, canvas: &mut Canvas, area: Rect) {
                 };
                 vec![
                     canvas.span(format!(" {} ", diff::symbol(step.action)), step.action),
-                    canvas.cell(&words::name(step), names, "text"),
+                    canvas.cell(&words::name_or_rename(step), names, "text"),
                     canvas.span(format!("  {kind}").trim_end(), "muted"),
                 ]
             });

@@ -49,12 +49,17 @@ pub struct Memory {
     contents: Arc<Mutex<Contents>>,
     hook: Arc<Mutex<Option<Hook>>>,
     appends: bool,
+    ignores_conditions: bool,
 }
 
 impl Memory {
     /// One that can append, as a disk can. The default is like a bucket.
     pub fn like_a_disk() -> Self {
         Self { appends: true, ..Self::default() }
+    }
+
+    pub fn without_conditions() -> Self {
+        Self { ignores_conditions: true, ..Self::default() }
     }
 
     pub fn on_write(&self, hook: impl FnMut(&str, Memory) -> Verdict + Send + 'static) {
@@ -64,7 +69,7 @@ impl Memory {
     /// A separate store with the same contents and no hook: what a crash would leave now.
     pub fn fork(&self) -> Self {
         let contents = Arc::new(Mutex::new(self.contents.lock().unwrap().clone()));
-        Self { contents, hook: Arc::default(), appends: self.appends }
+        Self { contents, hook: Arc::default(), ..self.clone() }
     }
 
     pub fn contents(&self) -> BTreeMap<String, Bytes> {
@@ -121,7 +126,7 @@ impl Blobs for Memory {
     }
 
     async fn put_if(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>> {
-        if !expect.allows(self.version(key).as_ref()) {
+        if !self.ignores_conditions && !expect.allows(self.version(key).as_ref()) {
             return Ok(None);
         }
         self.write(key, Some(bytes), None)?;
@@ -141,6 +146,10 @@ impl Blobs for Memory {
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
         let (prefix, contents) = (format!("{folder}/"), self.contents.lock().unwrap());
         Ok(contents.blobs.keys().filter(|key| key.starts_with(&prefix)).cloned().collect())
+    }
+
+    fn may_ignore_conditions(&self) -> bool {
+        self.ignores_conditions
     }
 
     fn as_files(&self) -> Option<&dyn Files> {

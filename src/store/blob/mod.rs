@@ -39,6 +39,11 @@ pub trait Blobs: Send + Sync {
     /// Every key below `folder`, at any depth, sorted.
     async fn list(&self, folder: &str) -> Result<Vec<String>>;
 
+    /// Whether [`Self::put_if`] might write although the blob is no longer as expected.
+    fn may_ignore_conditions(&self) -> bool {
+        false
+    }
+
     /// Set if blobs are files on a disk.
     fn as_files(&self) -> Option<&dyn Files> {
         None

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::migrate::migrate;
 use super::{expand, features, marker};
-use crate::model::{Context, Error, Result, Snapshot, or_default};
+use crate::model::{Context, Error, ErrorKind, Result, Snapshot, or_default};
 
 type Fields = serde_json::Map<String, serde_json::Value>;
 
@@ -101,8 +101,11 @@ fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result
 
 impl Checkpoint {
     pub fn decode(stored: &[u8]) -> Result<Self> {
-        let json = expand(stored)?;
-        Self::read(&json, Header::read(&json)?)
+        let decoded = expand(stored).and_then(|json| Self::read(&json, Header::read(&json)?));
+        decoded.map_err(|error| match error.kind() {
+            ErrorKind::NewerFormat => error,
+            _ => error.with_kind(ErrorKind::CorruptState),
+        })
     }
 
     fn read(json: &str, header: Header) -> Result<Self> {
@@ -301,6 +304,9 @@ mod tests {
         ] {
             let error = Checkpoint::decode(stored.as_bytes()).unwrap_err();
             assert!(error.message().contains(complaint), "{stored}: {error}");
+            let is_newer = error.message().contains("does not know");
+            let kind = if is_newer { ErrorKind::NewerFormat } else { ErrorKind::CorruptState };
+            assert_eq!(error.kind(), kind, "{stored}");
         }
     }
 

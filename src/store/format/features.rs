@@ -1,6 +1,6 @@
 //! The list by which a version 4 state warns off a reader that would misunderstand it.
 
-use crate::model::{Error, Resource, Result, Snapshot, Value};
+use crate::model::{Error, ErrorKind, Resource, Result, Snapshot, Value};
 
 const SNIPPETS: &str = "snippets-prototype";
 
@@ -34,7 +34,7 @@ pub fn check(features: &[String]) -> Result<()> {
 }
 
 pub fn too_new(finding: String) -> Error {
-    Error::other(format!("{finding}, which this plumb does not know"))
+    Error::new(ErrorKind::NewerFormat, format!("{finding}, which this plumb does not know"))
         .with_hint("a newer Pulumi wrote it; upgrade plumb")
 }
 

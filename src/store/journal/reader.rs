@@ -92,6 +92,14 @@ impl Journal {
         })
     }
 
+    /// The hash of the last checkpoint that the run wrote, or meant to write.
+    pub fn last_mention(&self) -> Option<&str> {
+        self.records.iter().rev().find_map(|record| match &record.entry {
+            Entry::Checkpoint { hash, .. } | Entry::End { hash } => Some(hash.as_str()),
+            Entry::Start(_) | Entry::Steps(_) => None,
+        })
+    }
+
     pub fn damage(&self) -> Option<&str> {
         self.damage.as_deref()
     }

@@ -41,6 +41,17 @@ impl Site {
         self.blobs.list_flat(&self.keys.history()).await
     }
 
+    /// How many updates there are, or had been filed `until` then.
+    pub async fn count_updates(&self, until: Option<Timestamp>) -> Result<u64> {
+        let keys = self.blobs.list_flat(&self.keys.history()).await?;
+        let is_later = |stem: &str| {
+            let filed = stem.rsplit('-').next().and_then(|nanos| nanos.parse::<i128>().ok());
+            filed.zip(until).is_some_and(|(filed, until)| filed > until.as_nanosecond())
+        };
+        let records = keys.iter().filter_map(|key| stem(key, RECORD));
+        Ok(records.filter(|stem| !is_later(stem)).count() as u64)
+    }
+
     pub async fn history(&self, page: Option<Page>) -> Result<Vec<Update>> {
         let keys = self.history_keys().await?;
         let records = keys.into_iter().filter(|key| stem(key, RECORD).is_some());

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Site;
 use super::checkpoints::{Edition, Encoded};
 use super::lock::Lock;
-use crate::model::{Context, Error, Instances, Result, Snapshot};
+use super::overwritten::overwritten;
+use crate::model::{Context, Error, ErrorKind, Instances, Result, Snapshot};
 use crate::store::format::{Checkpoint, Extras, marker};
 use crate::store::journal::{Entry, Start, Writer};
 use crate::store::rescue::{self, Note};
@@ -27,6 +29,7 @@ pub struct ManagedLease(Mutex<Holding>);
 struct Holding {
     site: Site,
     lock: Lock,
+    locked_at: Timestamp,
     update: Update,
     /// The stored checkpoint, as last seen.
     edition: Edition,
@@ -61,14 +64,7 @@ impl ManagedLease {
     pub async fn take(site: Site, request: &LeaseRequest) -> Result<(Self, Stored)> {
         site.require_checkpoint().await?;
         let lock = site.lock_settled(request.kind(), request.patience).await?;
-        let read = site.read_checkpoint().await.and_then(|(edition, stored)| {
-            let checkpoint = match site.decode(&edition, &stored) {
-                Err(_) if request.overwrites => Checkpoint::default(),
-                decoded => decoded?,
-            };
-            Ok((edition, stored.hash, checkpoint))
-        });
-        let (edition, hash, Checkpoint { latest, extras, .. }) = match read {
+        let (edition, hash, Checkpoint { latest, extras, .. }) = match read(&site, request).await {
             Ok(read) => read,
             Err(error) => return lock.release_after(Err(error)).await,
         };
@@ -79,6 +75,7 @@ impl ManagedLease {
             update: Update::begun(request),
             site,
             lock,
+            locked_at: Timestamp::now(),
             edition,
             hash,
             extras,
@@ -90,6 +87,21 @@ impl ManagedLease {
         };
         Ok((Self(Mutex::new(holding)), stored))
     }
+}
+
+/// The checkpoint that a lease starts from, with its hash.
+async fn read(site: &Site, request: &LeaseRequest) -> Result<(Edition, String, Checkpoint)> {
+    let (edition, stored) = site.read_checkpoint().await?;
+    let checkpoint = match site.decode(&edition, &stored) {
+        Err(error) if request.overwrites && error.kind() == ErrorKind::CorruptState => {
+            Checkpoint::default()
+        }
+        decoded => decoded?,
+    };
+    if !request.overwrites {
+        site.refuse_if_overwritten(&stored).await?;
+    }
+    Ok((edition, stored.hash, checkpoint))
 }
 
 #[async_trait]
@@ -107,13 +119,14 @@ impl StateWriter for ManagedLease {
         let mut holding = self.0.lock().await;
         let mut run = holding.run.take();
         match (holding.commit(run.as_mut(), snapshot).await, run) {
-            (Ok(()), None) => Ok(()),
+            (Ok(()), None) => holding.check_fence(),
             (Ok(()), Some(run)) => {
                 holding.journalling = false;
                 holding.clear_away(&run).await.map_err(|error| {
                     (error.during("the state is saved, but its journal is still there"))
                         .with_hint("`plumb cancel` removes it")
-                })
+                })?;
+                holding.check_fence()
             }
             (Err(error), Some(run)) if run.acted => {
                 let error = holding.explain_unsaved(&run, snapshot, error).await;
@@ -130,6 +143,10 @@ impl StateWriter for ManagedLease {
 
 #[async_trait]
 impl Lease for ManagedLease {
+    async fn describe(&self, request: LeaseRequest) {
+        self.0.lock().await.update = Update::begun(&request);
+    }
+
     async fn release(&self, outcome: Option<Outcome>) -> Result<()> {
         let mut holding = self.0.lock().await;
         if std::mem::replace(&mut holding.released, true) {
@@ -216,13 +233,15 @@ impl Holding {
         let new = self.site.encode(Some(&snapshot), &self.extras)?;
         run.journal.push(&Entry::Checkpoint { hash: new.hash.clone(), layout })?;
         self.flush(&mut run.journal).await?;
-        self.replace_checkpoint(&new).await?;
+        self.replace_checkpoint(&new, &run.name).await?;
+        self.check_fence()?;
         (run.allowance, run.rewritten) = (REWRITE_RATIO * new.bytes.len(), Instant::now());
         Ok(())
     }
 
     async fn commit(&mut self, run: Option<&mut Run>, snapshot: &Snapshot) -> Result<()> {
         let new = self.site.encode(Some(snapshot), &self.extras)?;
+        let name = run.as_ref().map(|run| run.name.clone()).unwrap_or_default();
         match run.filter(|run| run.journal.last_number() > 0) {
             Some(run) => {
                 run.journal.push(&Entry::End { hash: new.hash.clone() })?;
@@ -230,14 +249,12 @@ impl Holding {
             }
             None => self.check_lock().await?,
         }
-        self.replace_checkpoint(&new).await
+        self.replace_checkpoint(&new, &name).await
     }
 
     /// The lock is looked at after the write: whoever breaks it later is then sure to see that.
     async fn flush(&mut self, journal: &mut Writer) -> Result<()> {
-        if let Some(fenced) = &self.fenced {
-            return Err(fenced.clone());
-        }
+        self.check_fence()?;
         let flushed = journal.flush().await;
         // On a disk, a journal that has been folded in and removed makes the write itself fail.
         if flushed.is_ok() || self.site.blobs.as_files().is_some() {
@@ -254,11 +271,16 @@ impl Holding {
         }
     }
 
+    fn check_fence(&self) -> Result<()> {
+        self.fenced.clone().map_or(Ok(()), Err)
+    }
+
     fn fence(&mut self, why: &str) -> Error {
         self.fenced.insert(Error::other(why)).clone()
     }
 
-    async fn replace_checkpoint(&mut self, new: &Encoded) -> Result<()> {
+    /// Succeeds, and fences the lease, if the write turns out to have gone over another run's.
+    async fn replace_checkpoint(&mut self, new: &Encoded, run: &str) -> Result<()> {
         if !self.backed_up {
             self.site.back_up(&self.edition).await?;
             self.backed_up = true;
@@ -275,6 +297,10 @@ impl Holding {
         self.edition =
             written.ok_or_else(|| self.fence("someone has changed the state during this run"))?;
         self.hash.clone_from(&new.hash);
+        if self.site.blobs.may_ignore_conditions() && !self.lock.is_held().await? {
+            self.site.note_late_write(&new.hash, run, Some(self.locked_at)).await?;
+            self.fenced = self.site.overwritten_by(new).await?.map(overwritten);
+        }
         Ok(())
     }
 

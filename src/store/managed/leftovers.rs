@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Site;
+use super::overwritten::overwritten;
 use crate::model::{Context, Result};
 use crate::store::Stored;
 use crate::store::blob::{Blobs, file_name};
@@ -73,9 +74,11 @@ impl Site {
         loop {
             let (edition, stored) = self.read_checkpoint().await?;
             let checkpoint = self.decode(&edition, &stored)?;
-            let leftovers = self.leftovers().await?;
+            let (leftovers, lost) =
+                tokio::try_join!(self.leftovers(), self.overwritten_by(&stored))?;
             let snapshot = checkpoint.latest.unwrap_or_default();
             let mut state = Stored { snapshot, hash: stored.hash, warnings: self.warnings() };
+            state.warnings.extend(lost.map(|version| overwritten(version).message_and_hint()));
             if leftovers.is_empty() && !checkpoint.marked {
                 return Ok(state);
             }

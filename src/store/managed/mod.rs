@@ -8,6 +8,7 @@ mod layout;
 mod lease;
 mod leftovers;
 mod lock;
+mod overwritten;
 mod recover;
 mod stacks;
 #[cfg(test)]
@@ -205,6 +206,10 @@ impl Backend for Managed {
 
     async fn recover(&self, stack: &StackIdentity) -> Result<Recovery> {
         self.site(stack).recover().await
+    }
+
+    async fn overwritten_version(&self, stack: &StackIdentity) -> Result<Option<u64>> {
+        self.site(stack).overwritten_version().await
     }
 
     fn environments(&self) -> Environments {

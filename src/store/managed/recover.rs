@@ -8,6 +8,7 @@ use super::checkpoints::{Edition, Encoded};
 use super::lease::RESERVE;
 use super::leftovers::Leftover;
 use super::lock::HEARTBEAT;
+use super::overwritten::overwritten;
 use crate::model::{Context, Error, PendingKind, PendingOperation, Result, RunResult, Snapshot};
 use crate::store::blob::file_name;
 use crate::store::format::Checkpoint;
@@ -48,10 +49,20 @@ impl Site {
         let mut recovery =
             Recovery { holders: self.describe(&locks).await?, ..Recovery::default() };
         self.blobs.delete(&locks).await?;
+        let lost = self.overwritten_version().await?;
         for (run, files) in self.leftovers().await? {
-            self.settle(self.open_case(run, files).await?, &mut recovery).await?;
+            let case = self.open_case(run, files).await?;
+            self.expect_late_write(&case).await?;
+            match lost {
+                None => self.settle(case, &mut recovery).await?,
+                Some(_) => self.set_aside(case, &mut recovery).await?,
+            }
         }
-        self.remove_marker().await?;
+        // Any write would hide that the checkpoint is the late one.
+        match lost {
+            None => self.remove_marker().await?,
+            Some(version) => recovery.warnings.push(overwritten(version).message_and_hint()),
+        }
         self.remove_run_files(HEARTBEAT).await?;
         if let Some(files) = self.blobs.as_files() {
             let checkpoint = self.keys.checkpoint(self.options.compression);
@@ -61,6 +72,24 @@ impl Site {
             }
         }
         lock.release_after(Ok(recovery)).await
+    }
+
+    /// A checkpoint that the journal announces and the store lacks may still be on its way.
+    async fn expect_late_write(&self, case: &Case) -> Result<()> {
+        match (case.journal.last_mention(), &case.stored) {
+            (Some(hash), Some((_, stored))) if hash != stored.hash => {
+                self.note_late_write(hash, &case.run, None).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Reports a run's work, and adds none of it to the state.
+    async fn set_aside(&self, case: Case, recovery: &mut Recovery) -> Result<()> {
+        let current = case.checkpoint.latest.clone().unwrap_or_default();
+        self.report_unrelated(&case, &current, case.journal.damage(), recovery).await?;
+        let writer = Writer::resume(self.blobs.clone(), self.run_key(&case.run, ""), &case.journal);
+        discard(&case.files, &writer).await
     }
 
     async fn remove_run_files(&self, suffix: &str) -> Result<()> {
@@ -252,6 +281,11 @@ impl Site {
         }
         Ok(self.blobs.locate(&self.keys.kept()))
     }
+}
+
+pub fn is_recovery_of(update: &Update, run: &str) -> bool {
+    let signature = update.environment.get(RECOVERED);
+    signature.is_some_and(|signature| signature.split(' ').next() == Some(run))
 }
 
 fn signature(run: &str, checkpoint: &Encoded) -> String {

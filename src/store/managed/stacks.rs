@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Site;
 use super::lock::Lock;
 use crate::model::{Context, Error, HoldsSecrets, Result, Snapshot, or_default};
-use crate::store::backend::{already_exists, still_has_resources};
+use crate::store::backend::{already_exists, refuse_removal_while_creating, still_has_resources};
 use crate::store::format::{self, Checkpoint, Compression, Extras, expand};
 use crate::store::{Removal, Tags};
 
@@ -58,10 +58,12 @@ impl Site {
     async fn remove_locked(&self, removal: Removal) -> Result<()> {
         let (edition, stored) = self.read_checkpoint().await?;
         if !removal.force {
+            self.refuse_if_overwritten(&stored).await?;
             let snapshot = self.decode(&edition, &stored)?.latest.unwrap_or_default();
             if snapshot.resources.iter().any(|resource| !resource.urn.is_root_stack()) {
                 return Err(still_has_resources(&self.keys.stack));
             }
+            refuse_removal_while_creating(&self.keys.stack, &snapshot)?;
         }
         let mut rest = self.blobs.list_flat(&self.keys.history()).await?;
         rest.push(self.keys.tags());
@@ -90,6 +92,7 @@ impl Site {
     /// The old checkpoint goes only once the new one is there.
     async fn rename_locked(&self, to: &Site) -> Result<()> {
         let (edition, stored) = self.read_checkpoint().await?;
+        self.refuse_if_overwritten(&stored).await?;
         let Checkpoint { mut latest, extras, .. } = self.decode(&edition, &stored)?;
         let tags = self.tags().await?;
         if let Some(snapshot) = &mut latest {

@@ -272,6 +272,19 @@ impl StateWriter for ServiceLease {
 
 #[async_trait]
 impl Lease for ServiceLease {
+    async fn describe(&self, request: LeaseRequest) {
+        let mut holding = self.holding.lock().await;
+        let told = &holding.request;
+        let is_as_told = told.config == request.config
+            && told.environment == request.environment
+            && told.message == request.message;
+        // An update cannot be amended once it has started, so the first write starts another.
+        if !is_as_told {
+            holding.abort().await;
+        }
+        holding.request = request;
+    }
+
     fn publish(&self, event: serde_json::Value) {
         self.outbox.add(event);
     }

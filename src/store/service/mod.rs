@@ -15,8 +15,11 @@ use tokio::sync::OnceCell;
 use self::cipher::ServiceCipher;
 use self::lease::{Announced, ServiceLease};
 use self::remote::{Remote, holder_in};
-use super::backend::{already_exists, no_version, still_has_resources};
+use super::backend::{
+    already_exists, no_version, refuse_removal_while_creating, still_has_resources,
+};
 use super::blob::Blobs;
+use super::lease::unsettled;
 use super::reference::Reference;
 use super::{
     Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, Settings,
@@ -140,6 +143,13 @@ impl Backend for Service {
     }
 
     async fn remove(&self, stack: &StackIdentity, removal: Removal) -> Result<()> {
+        if !removal.force {
+            let remote = self.remote(stack);
+            if !remote.rescues().await.is_empty() {
+                return Err(unsettled());
+            }
+            refuse_removal_while_creating(stack, &remote.load().await?.snapshot)?;
+        }
         self.client.delete_stack(stack, removal.force).await.map_err(|failure| {
             match failure.is(400) && failure.error.message().contains("still contains resources") {
                 true => still_has_resources(stack),

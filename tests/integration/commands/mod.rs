@@ -1,6 +1,8 @@
 //! The command line, on YAML programs whose resources are files.
 
 mod clients;
+mod foreign;
+mod history;
 mod interrupts;
 mod leaks;
 mod plans;

@@ -12,6 +12,9 @@ use crate::support::Sandbox;
 fn with_nothing_configured_stacks_live_in_the_home_folder() {
     let mut sandbox = Sandbox::new();
     sandbox.unset("PULUMI_BACKEND_URL");
+    // Or a login of whoever runs the tests would stop `stack init`.
+    let home = sandbox.root().join("home/.pulumi");
+    sandbox.env("PULUMI_HOME", home);
     rewrite(&sandbox, "");
     let lines = [
         "stack output",

@@ -2,7 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::{NOTES, deployed, transcript};
+use serde_json::json;
+
+use super::{NOTES, deployed, rewrite, shop, transcript, urn};
+use crate::support::Sandbox;
 
 const CHECKPOINT: &str = "../backend/.pulumi/stacks/shop/dev.json";
 
@@ -69,4 +72,80 @@ fn moved_secrets_go_under_the_destinations_key() {
     assert_eq!(sandbox.names(), ["index"]);
     sandbox.run("state get notes --stack prod").success().never_says("hush-");
     sandbox.run("state get notes --stack prod --show-secrets").success().says("hush-moved");
+}
+
+fn leave_a_pending_create(sandbox: &Sandbox) {
+    let mut checkpoint: serde_json::Value = sandbox.read(CHECKPOINT).parse().unwrap();
+    let resource = json!({"urn": urn("lost"), "type": "plumb:index:File", "custom": true});
+    checkpoint["checkpoint"]["latest"]["pending_operations"] =
+        json!([{"resource": resource, "type": "creating"}]);
+    sandbox.write(CHECKPOINT, checkpoint.to_string());
+}
+
+#[test]
+fn a_stack_with_a_pending_create_is_removed_only_by_force() {
+    let sandbox = shop(NOTES);
+    leave_a_pending_create(&sandbox);
+    for line in ["stack rm --yes", "destroy --remove --yes"] {
+        sandbox.run(line).failure().says("has pending creates").says(&urn("lost"));
+    }
+    sandbox.run("stack rm --force --yes").success().says(&urn("lost"));
+}
+
+#[test]
+fn a_restore_and_an_import_name_what_they_forget() {
+    let sandbox = deployed(NOTES);
+    sandbox.run("stack export --file old.json").success();
+    let later = "resources:\n  later: { type: plumb:Directory, properties: { path: new-folder } }";
+    rewrite(&sandbox, &NOTES.replace("index.txt", "moved.txt").replace("resources:", later));
+    sandbox.up().success();
+    for line in ["state restore 1 --yes", "stack import --file old.json"] {
+        sandbox.run("state restore 2 --yes").success();
+        leave_a_pending_create(&sandbox);
+        (sandbox.run(line).success())
+            .says("later (plumb:index:Directory) with the ID new-folder stays in the cloud")
+            .says("index (plumb:index:File) with the ID moved.txt stays in the cloud")
+            .says(&format!("the pending create of {} is dropped", urn("lost")))
+            .never_says("ID notes.txt");
+    }
+
+    sandbox.run("state restore 2 --yes").success();
+    sandbox.write(CHECKPOINT, "{ torn");
+    sandbox.run("state restore 1 --yes").success().says("is corrupt").says("ID new-folder stays");
+}
+
+#[test]
+fn a_state_in_a_newer_format_is_never_overwritten() {
+    let sandbox = deployed(NOTES);
+    sandbox.run("stack export --file old.json").success();
+    let newer = r#"{"version": 5, "checkpoint": {}}"#;
+    sandbox.write(CHECKPOINT, newer);
+    for line in ["state restore 1 --yes", "stack import --force --file old.json"] {
+        sandbox.run(line).failure().says("upgrade plumb");
+        assert_eq!(sandbox.read(CHECKPOINT), newer);
+    }
+}
+
+#[test]
+fn what_starts_from_the_projects_folder_does_not_move_to_another_project() {
+    let sandbox = shop("");
+    let fixed = sandbox.path("fixed.txt");
+    let resources = json!({
+        "file": {"type": "plumb:File", "properties": {"path": "a.txt", "content": "a"}},
+        "folder": {"type": "plumb:Directory", "properties": {"path": "out"}},
+        "inside": {"type": "plumb:Command", "properties": {"create": "true", "dir": "."}},
+        "tidy": {"type": "plumb:Command", "properties": {"create": "true", "delete": "rm a.txt"}},
+        "fixed": {"type": "plumb:File", "properties": {"path": fixed, "content": "a"}},
+    });
+    rewrite(&sandbox, &format!("resources: {resources}"));
+    sandbox.up().success();
+    sandbox.write("../other/Pulumi.yaml", "name: other\nruntime: yaml\n");
+    sandbox.run("stack init dev --cwd ../other").success();
+    let moving =
+        |name| sandbox.run(&format!("state move --dest organization/other/dev {name} --yes"));
+    for name in ["file", "folder", "inside", "tidy"] {
+        moving(name).failure().says("is relative to the project's folder");
+    }
+    moving("fixed").success();
+    assert_eq!(sandbox.names(), ["file", "folder", "inside", "tidy"]);
 }

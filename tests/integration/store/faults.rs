@@ -1,13 +1,14 @@
 //! Stores that throttle, fail, lose answers, go silent, go down, or lack conditional writes.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 
 use serde_json::json;
 
 use super::proxy::Fault;
 use super::site::{Kind, Site, file, gated};
+use crate::support::servers::Moto;
 
 fn is_write(request: &str) -> bool {
     ["put ", "patch ", "post ", "delete "].iter().any(|method| request.starts_with(method))
@@ -100,4 +101,94 @@ fn s3_without_conditional_writes_works_and_a_run_without_changes_writes_no_segme
     typo.run("stack ls --all").failure().says("s3://staet/team/").says("NoSuchBucket");
     typo.env("PULUMI_BACKEND_URL", url + "&profiel=prod");
     typo.run("stack ls --all").failure().says("\"profiel\"");
+}
+
+#[test]
+fn s3_that_refuses_a_quoted_entity_tag_is_sent_a_bare_one() {
+    let Some(site) = Site::start(Kind::S3) else { return };
+    let (quoted, bare) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let counts = (quoted.clone(), bare.clone());
+    site.proxy().spoil(move |request| {
+        let (_, tag) = request.split_once("\nif-match: ")?;
+        if tag.starts_with('"') {
+            counts.0.fetch_add(1, Ordering::Relaxed);
+            return Some(Fault::Status(412));
+        }
+        counts.1.fetch_add(1, Ordering::Relaxed);
+        None
+    });
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    shop.up().success();
+    assert_eq!(shop.names(), ["a"]);
+    assert_eq!((quoted.load(Ordering::Relaxed), bare.load(Ordering::Relaxed)), (1, 2));
+}
+
+#[test]
+fn azure_is_never_asked_for_a_copy_that_it_could_make_later() {
+    let Some(site) = Site::start(Kind::Azure) else { return };
+    // Accepted, and never made.
+    let pending = Fault::Status(202);
+    site.proxy().spoil(move |request| request.contains("\nx-ms-copy-source:").then_some(pending));
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    shop.up().success();
+    shop.run("stack rename prod").success();
+    shop.run("stack export --version 1").success().says("File::a");
+}
+
+#[test]
+fn a_state_that_cannot_be_fetched_is_not_taken_for_a_corrupt_one() {
+    let Some(site) = Site::start(Kind::Gcs) else { return };
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    shop.up().success();
+    shop.run("stack export --file old.json").success();
+    shop.run("state protect a --yes").success();
+    for line in ["state restore 1 --yes", "stack import --file old.json", "stack rm --force --yes"]
+    {
+        let mut once = Some(Fault::Status(400));
+        site.proxy().spoil(move |request| {
+            let line = request.lines().next().unwrap_or_default();
+            once.take_if(|_| line.starts_with("get /state/") && line.contains("stacks"))
+        });
+        shop.run(line).failure().says("cannot read");
+        assert_eq!(shop.resource("a")["protect"], true, "{line}");
+    }
+}
+
+#[test]
+fn a_run_that_overwrites_another_on_s3_without_conditions_says_so_and_it_is_restored() {
+    let Some(site) = Site::start(Kind::S3) else { return };
+    let mut slow = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    slow.up().success();
+    // The proxy is going to stall, so the colleague goes round it.
+    let mut other = site.colleague(&slow);
+    let endpoint = &site.server::<Moto>().url;
+    other
+        .env("PULUMI_BACKEND_URL", format!("s3://state/team?endpoint={endpoint}&region=us-east-1"));
+    other.run("stack select dev").success();
+    other.program("shop", json!({"resources": {"a": file("a", &[]), "b": file("b", &[])}}));
+
+    let ((stalled, has_stalled), (resume, resumed)) = (mpsc::channel(), mpsc::channel::<()>());
+    site.proxy().spoil(move |request| {
+        if request.contains("\nif-match:") {
+            return Some(Fault::Status(501));
+        }
+        let line = request.lines().next().unwrap_or_default();
+        if line.starts_with("put ") && line.ends_with("/shop/dev.json http/1.1") {
+            stalled.send(()).ok();
+            resumed.recv().ok();
+        }
+        None
+    });
+    let mut edit = slow.env("PLUMB_BACKEND_TIMEOUT", "900").start("state protect a --yes");
+    edit.until("its write is on the way", || has_stalled.try_recv().is_ok());
+    other.run("cancel --yes").success();
+    other.up().success();
+    drop(resume);
+
+    let offer = "`plumb state restore 2`";
+    edit.finish().failure().says("has overwritten the state that version 2 left").says(offer);
+    other.up().failure().says(offer);
+    other.run("cancel --yes").failure().says(offer);
+    other.run("state restore 2 --yes").success();
+    other.run("preview --expect-no-changes").success();
 }

@@ -6,6 +6,7 @@ mod s3;
 mod transport;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -26,8 +27,16 @@ pub struct Bucket {
     /// The scheme and the bucket's name.
     root: String,
     prefix: String,
-    /// Google compares generations where the others compare entity tags.
-    by_generation: bool,
+    api: Api,
+    /// Whether the store has shown that it matches an entity tag only without its quotes.
+    wants_bare_tags: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Api {
+    S3,
+    Azure,
+    Google,
 }
 
 impl Bucket {
@@ -45,15 +54,21 @@ impl Bucket {
         let store = store.with_context(|| format!("cannot open {root}"))?;
         let prefix = address.take("prefix").unwrap_or_default() + &address.prefix();
         address.refuse_rest()?;
-        Ok(Self { store, transport, root, prefix, by_generation: scheme == "gs" })
+        let api = match scheme.as_str() {
+            "s3" => Api::S3,
+            "azblob" => Api::Azure,
+            _ => Api::Google,
+        };
+        Ok(Self { store, transport, root, prefix, api, wants_bare_tags: false.into() })
     }
 
     fn path(&self, key: &str) -> Result<Path> {
         Path::parse(format!("{}{key}", self.prefix)).context("the backend's path is not valid")
     }
 
+    /// Google compares generations where the others compare entity tags.
     fn version(&self, e_tag: Option<String>, generation: Option<String>) -> Version {
-        Version(if self.by_generation { generation } else { e_tag }.unwrap_or_default())
+        Version(if self.api == Api::Google { generation } else { e_tag }.unwrap_or_default())
     }
 
     fn explain<T>(&self, verb: &str, key: &str, outcome: Result<T, StoreError>) -> Result<T> {
@@ -76,6 +91,35 @@ impl Bucket {
         })
     }
 
+    async fn put_once(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>> {
+        let mode = match &expect {
+            Expect::Anything => PutMode::Overwrite,
+            _ if self.transport.lacks_conditions() => {
+                return self.compare_and_put(key, bytes, expect).await;
+            }
+            Expect::Absent => PutMode::Create,
+            Expect::Version(Version(version)) => PutMode::Update(UpdateVersion {
+                e_tag: Some(version.clone()),
+                version: (self.api == Api::Google).then(|| version.clone()),
+            }),
+        };
+        let is_conditional = expect != Expect::Anything;
+        match self.store.put_opts(&self.path(key)?, bytes.clone().into(), mode.into()).await {
+            Err(_) if is_conditional && self.transport.lacks_conditions() => {
+                self.compare_and_put(key, bytes, expect).await
+            }
+            Err(StoreError::Precondition { .. } | StoreError::AlreadyExists { .. })
+                if is_conditional =>
+            {
+                Ok(None)
+            }
+            outcome => {
+                let written = self.explain("write", key, outcome)?;
+                Ok(Some(self.version(written.e_tag, written.version)))
+            }
+        }
+    }
+
     /// For a store without conditional writes. Another write can slip between the two calls.
     async fn compare_and_put(
         &self,
@@ -83,11 +127,15 @@ impl Bucket {
         bytes: Bytes,
         expect: Expect,
     ) -> Result<Option<Version>> {
-        let current = self.head(key).await?.map(|stamp| stamp.version);
-        if !expect.allows(current.as_ref()) {
+        if !self.is_as_expected(key, &expect).await? {
             return Ok(None);
         }
         self.put_if(key, bytes, Expect::Anything).await
+    }
+
+    async fn is_as_expected(&self, key: &str, expect: &Expect) -> Result<bool> {
+        let current = self.head(key).await?.map(|stamp| stamp.version);
+        Ok(expect.allows(current.as_ref()))
     }
 }
 
@@ -120,36 +168,37 @@ impl Blobs for Bucket {
     }
 
     async fn put_if(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>> {
-        let mode = match &expect {
-            Expect::Anything => PutMode::Overwrite,
-            _ if self.transport.lacks_conditions() => {
-                return self.compare_and_put(key, bytes, expect).await;
-            }
-            Expect::Absent => PutMode::Create,
-            Expect::Version(Version(version)) => PutMode::Update(UpdateVersion {
-                e_tag: Some(version.clone()),
-                version: self.by_generation.then(|| version.clone()),
-            }),
+        let tag = match &expect {
+            Expect::Version(Version(tag)) if self.api == Api::S3 && tag.starts_with('"') => tag,
+            _ => return self.put_once(key, bytes, expect).await,
         };
-        let is_conditional = expect != Expect::Anything;
-        match self.store.put_opts(&self.path(key)?, bytes.clone().into(), mode.into()).await {
-            Err(_) if is_conditional && self.transport.lacks_conditions() => {
-                self.compare_and_put(key, bytes, expect).await
-            }
-            Err(StoreError::Precondition { .. } | StoreError::AlreadyExists { .. })
-                if is_conditional =>
-            {
-                Ok(None)
-            }
-            outcome => {
-                let written = self.explain("write", key, outcome)?;
-                Ok(Some(self.version(written.e_tag, written.version)))
+        if !self.wants_bare_tags.load(Ordering::Relaxed) {
+            let written = self.put_once(key, bytes.clone(), expect.clone()).await?;
+            if written.is_some() || !self.is_as_expected(key, &expect).await? {
+                return Ok(written);
             }
         }
+        // Ceph and DigitalOcean Spaces give the tag in quotes, and refuse it in quotes.
+        let bare = Expect::Version(Version(tag.trim_matches('"').into()));
+        let written = self.put_once(key, bytes, bare).await?;
+        self.wants_bare_tags.fetch_or(written.is_some(), Ordering::Relaxed);
+        Ok(written)
+    }
+
+    /// Many stores speak S3, and one that passes over a condition does not say so.
+    fn may_ignore_conditions(&self) -> bool {
+        self.api == Api::S3 || self.transport.lacks_conditions()
     }
 
     async fn copy(&self, from: &str, to: &str) -> Result<()> {
-        self.explain("write", to, self.store.copy(&self.path(from)?, &self.path(to)?).await)
+        if self.api != Api::Azure {
+            let copied = self.store.copy(&self.path(from)?, &self.path(to)?).await;
+            return self.explain("write", to, copied);
+        }
+        // Azure may answer a copy before it is made, and the source is often changed next.
+        let gone = || Error::other(format!("cannot copy {}: it is gone", self.locate(from)));
+        let source = self.get(from).await?.ok_or_else(gone)?;
+        self.put(to, source.bytes).await
     }
 
     async fn delete(&self, keys: &[String]) -> Result<()> {

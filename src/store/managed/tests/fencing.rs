@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::model::ErrorKind;
-use crate::store::Liveness;
+use crate::store::{Liveness, Verdict};
 
 const PULUMI_LOCK: &str = ".pulumi/locks/organization/shop/dev/0.json";
 
@@ -133,4 +133,54 @@ async fn a_dropped_lease_unlocks() {
     drop(world.run().await.unwrap());
     tokio::task::yield_now().await;
     assert_eq!(world.keys("/locks/"), [""; 0]);
+}
+
+/// A run that created `a`, and died with its last checkpoint on the way to the store.
+async fn checkpoint_in_flight(world: &World) -> String {
+    let mut run = world.run().await.unwrap();
+    run.create("a").await;
+    let (sender, in_flight) = std::sync::mpsc::channel();
+    world.store.on_write(move |key, after| {
+        if key != CHECKPOINT {
+            return Verdict::Succeed;
+        }
+        sender.send(after.contents()[key].to_vec()).unwrap();
+        Verdict::Fail
+    });
+    run.finish().await.unwrap_err();
+    world.store.on_write(|_, _| Verdict::Succeed);
+    String::from_utf8(in_flight.recv().unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn a_late_write_over_another_runs_state_stops_all_but_a_restore() {
+    let world = World::new(Memory::without_conditions()).await;
+    let late = checkpoint_in_flight(&world).await;
+    world.backend.recover(&dev()).await.unwrap();
+    let mut other = world.run().await.unwrap();
+    other.create("b").await;
+    other.finish().await.unwrap();
+    world.put(CHECKPOINT, &late).await;
+
+    let offer = "`plumb state restore 2`";
+    assert!(world.backend.load(&dev()).await.unwrap().warnings[0].contains(offer));
+    assert!(world.backend.recover(&dev()).await.unwrap().warnings[0].contains(offer));
+    assert!(world.run().await.err().unwrap().hint().unwrap().contains(offer));
+
+    let request = LeaseRequest { overwrites: true, ..LeaseRequest::default() };
+    let (lease, _) = world.backend.lease(&dev(), request).await.unwrap();
+    lease.commit(&world.backend.snapshot_at(&dev(), 2).await.unwrap()).await.unwrap();
+    lease.release(None).await.unwrap();
+    assert_eq!(names(&world.state().await.resources), ["a", "b"]);
+    assert_eq!(world.backend.overwritten_version(&dev()).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_late_write_over_its_own_recovery_is_harmless() {
+    let world = World::new(Memory::without_conditions()).await;
+    let late = checkpoint_in_flight(&world).await;
+    world.backend.recover(&dev()).await.unwrap();
+    world.put(CHECKPOINT, &late).await;
+    assert_eq!(world.backend.load(&dev()).await.unwrap().warnings, [""; 0]);
+    world.run().await.unwrap().finish().await.unwrap();
 }

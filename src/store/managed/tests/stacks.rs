@@ -86,6 +86,29 @@ async fn removal_needs_force_and_leaves_backups() {
 }
 
 #[tokio::test]
+async fn a_create_that_only_the_journal_has_stops_a_removal_before_and_after_recovery() {
+    let world = World::new(Memory::default()).await;
+    let mut run = world.run().await.unwrap();
+    run.intend("a").await.unwrap();
+    drop(run);
+    world.delete_locks().await;
+    let refused = world.backend.remove(&dev(), Removal::default()).await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::Locked);
+    world.backend.recover(&dev()).await.unwrap();
+    let refused = world.backend.remove(&dev(), Removal::default()).await.unwrap_err();
+    assert!(refused.message().contains("has pending creates"), "{refused}");
+}
+
+#[tokio::test]
+async fn a_newer_format_is_not_leased_for_overwriting() {
+    let world = World::new(Memory::default()).await;
+    world.put(CHECKPOINT, r#"{"version": 5}"#).await;
+    let request = LeaseRequest { overwrites: true, ..LeaseRequest::default() };
+    let refused = world.backend.lease(&dev(), request).await.err().unwrap();
+    assert_eq!(refused.kind(), ErrorKind::NewerFormat);
+}
+
+#[tokio::test]
 async fn a_broken_checkpoint_is_listed_and_can_only_be_overwritten() {
     let world = World::new(Memory::default()).await;
     world.put(CHECKPOINT, "{\"version\": 3, \"check").await;

@@ -1,0 +1,32 @@
+//! Records that mean something else in another project's folder.
+
+use crate::model::{Error, Resource, Result, Value};
+
+/// Refuses a record that starts from its project's folder. Its secrets must be open.
+pub(super) fn refuse_move(record: &Resource) -> Result<()> {
+    let Some(input) = relative_input(record) else { return Ok(()) };
+    Err(Error::other(format!(
+        "{} cannot move to another project: its `{input}` is relative to the project's folder, so \
+         there it would name other files",
+        record.urn
+    ))
+    .with_hint(format_args!(
+        "give it an absolute `{input}` and update first; or forget it here with `plumb state \
+         delete`, and import or declare it in the other project"
+    )))
+}
+
+fn relative_input(record: &Resource) -> Option<&'static str> {
+    let input = match record.type_token.as_str() {
+        "plumb:index:File" | "plumb:index:Directory" => "path",
+        "plumb:index:Command" | "command:local:Command" => "dir",
+        token if token.starts_with("local:") => "filename",
+        _ => return None,
+    };
+    let is_relative = match record.inputs.get(input).map(Value::reveal_deeply) {
+        Some(Value::String(path)) => !path.starts_with('/'),
+        // A command runs in the project's folder by default, and `delete` runs as it was recorded.
+        _ => record.inputs.contains_key("delete"),
+    };
+    is_relative.then_some(input)
+}

@@ -128,8 +128,11 @@ impl Backend for Managed {
 
     async fn parse_reference(&self, text: &str, project: Option<&str>) -> Result<StackIdentity> {
         if self.is_legacy() {
-            check_name("stack", text)?;
-            return Ok(layout::identity(project.unwrap_or_default(), text));
+            // A selected stack is stored by its full name.
+            let project = project.unwrap_or_default();
+            let name = text.strip_prefix(&format!("{ORGANIZATION}/{project}/")).unwrap_or(text);
+            check_name("stack", name)?;
+            return Ok(layout::identity(project, name));
         }
         let reference = Reference::parse(text)?;
         if let Some(other) = reference.organization.filter(|name| *name != ORGANIZATION) {

@@ -79,6 +79,8 @@ impl Writer<'_> {
                 self.secrets.push(key.clone());
                 reference(&key).into()
             }
+            // As digits it would be taken for an integer that has been rounded.
+            Value::Number(number) if number.abs() >= Value::FIRST_ROUNDED => json!(number),
             other => other.to_masked_json(),
         }
     }

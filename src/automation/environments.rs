@@ -146,8 +146,3 @@ impl EnvironmentValues {
         self.opened.0.get(&path.0).ok_or_else(|| Error::other(format!("there is no value {path}")))
     }
 }
-
-/// The data in a YAML text, which errors call `name`.
-pub(crate) fn parse_yaml(name: &str, text: &str) -> Result<Json> {
-    Ok(crate::yaml::Document::parse(name, text)?.root.to_json())
-}

@@ -52,11 +52,11 @@ pub use session::Session;
 pub use stack::{Recovered, Stack};
 pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
 
+pub(crate) use crate::environment::parse_given;
 pub(crate) use about::{About, Part};
 pub(crate) use as_plugin::{PLUGIN_NAME, link_plugin, serve_plugin};
 pub(crate) use declarations::declarations;
 pub(crate) use demo::Demo;
-pub(crate) use environments::parse_yaml;
 pub(crate) use event_json::{EventEncoder, change_kind, changed_keys};
 pub(crate) use event_stream::EventStream;
 pub(crate) use templates::Template;

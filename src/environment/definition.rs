@@ -273,6 +273,7 @@ fn literal(value: &Setting) -> Json {
     match value {
         Setting::Plain(Json::String(text)) => template::escape(text).into(),
         Setting::Plain(json) => json.clone(),
+        Setting::Ambiguous(text) => text.as_str().into(),
         Setting::List(items) => items.iter().map(literal).collect(),
         Setting::Map(map) => map.iter().map(|(key, item)| (key.clone(), literal(item))).collect(),
         Setting::Secret(_) | Setting::Encrypted(_) => json!({SECRET: value.reveal_text()}),

@@ -144,7 +144,7 @@ impl<'h> Evaluator<'h> {
             (Kind::Scalar(scalar), _) if scalar.meaning() == Meaning::Text => {
                 self.interpolate(scope, node, &scalar.text).await?
             }
-            (Kind::Scalar(scalar), _) => scalar.to_json().into(),
+            (Kind::Scalar(scalar), _) => scalar.into(),
             (Kind::List(nodes), _) => {
                 let mut items = Vec::new();
                 for (index, node) in nodes.iter().enumerate() {

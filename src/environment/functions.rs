@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::item::{Data, Item, join, too_large};
 use crate::model::{Error, Result, go_json};
-use crate::yaml::{self, MAX_BYTES};
+use crate::yaml::{self, MAX_BYTES, QUOTE_OR_SIMPLIFY};
 
 /// Without `fn::`. `open` and `secret` are the evaluator's own.
 pub(super) const NAMES: [&str; 13] = [
@@ -35,6 +35,10 @@ pub(super) fn apply(name: &str, mut argument: Item) -> Result<Item> {
         }
         "concat" => concat(argument),
         "validate" => validate(&argument),
+        "toJSON" | "toYAML" if argument.has_ambiguous_numbers() => {
+            Err(Error::other("a number in it would not stay as it is written")
+                .with_hint(QUOTE_OR_SIMPLIFY))
+        }
         "toString" => derive(&argument, |_| Ok(argument.to_text(true)?.into())),
         _ => derive(&argument, |json| convert(name, json)),
     }
@@ -62,7 +66,7 @@ fn convert(name: &str, argument: Json) -> Result<Json> {
             let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
             decoded.ok_or_else(|| Error::other("expected base64 of UTF-8 text"))?.into()
         }
-        "fromJSON" => serde_json::from_str(&text(argument)?).map_err(|error| {
+        "fromJSON" => yaml::parse_json(&text(argument)?).map_err(|error| {
             let (line, column) = (error.line(), error.column());
             Error::other(format!("the text is not JSON, from line {line}, column {column}"))
         })?,

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::model::{Error, MASK, Result, Secret, Segment, Value};
 use crate::project::Setting;
-use crate::yaml::MAX_BYTES;
+use crate::yaml::{MAX_BYTES, Scalar};
 
 const UNKNOWN: &str = "[unknown]";
 
@@ -20,6 +20,8 @@ pub struct Item {
     /// An environment that imports it cannot set it again.
     pub(super) is_final: bool,
     pub(super) source: Option<Arc<str>>,
+    /// A number as the definition has it, which is what it reads in text.
+    pub(super) written: Option<Scalar>,
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +47,13 @@ impl From<Json> for Item {
             Json::Object(map) => map.into_iter().map(|(key, item)| (key, item.into())).collect(),
             scalar => Data::Plain(scalar).into(),
         }
+    }
+}
+
+impl From<&Scalar> for Item {
+    fn from(scalar: &Scalar) -> Self {
+        let written = scalar.number().map(|_| scalar.clone());
+        Self { written, ..scalar.to_lossless_json().into() }
     }
 }
 
@@ -125,6 +134,10 @@ impl Item {
         self.parts().any(|item| matches!(item.data, Data::Unknown))
     }
 
+    pub(super) fn has_ambiguous_numbers(&self) -> bool {
+        self.parts().any(|item| item.written.as_ref().is_some_and(Scalar::is_ambiguous))
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
         (if let Data::Map(map) = &self.data { Some(map) } else { None }).into_iter().flatten()
     }
@@ -178,25 +191,32 @@ impl Item {
                 };
                 join(map.iter().map(pair), ",")
             }
-            _ => Ok(match self.to_json(reveal) {
-                Json::Null => String::new(),
-                Json::String(text) => text,
-                other => other.to_string(),
+            _ => Ok(match (self.to_json(reveal), &self.written) {
+                (Json::Null, _) => String::new(),
+                (Json::String(text), _) => text,
+                (_, Some(number)) => number.text.to_string(),
+                (other, None) => other.to_string(),
             }),
         }
     }
 
+    /// As the value of a config key.
     pub(super) fn to_setting(&self) -> Setting {
+        self.to_setting_with(Setting::from_scalar)
+    }
+
+    fn to_setting_with(&self, number: fn(&Scalar) -> Setting) -> Setting {
+        let inner = |item: &Self| item.to_setting_with(Setting::from_inner_scalar);
         match &self.data {
-            Data::List(items) => Setting::List(items.iter().map(Self::to_setting).collect()),
+            Data::List(items) => Setting::List(items.iter().map(inner).collect()),
             Data::Map(map) => {
-                Setting::Map(map.iter().map(|(key, it)| (key.clone(), it.to_setting())).collect())
+                Setting::Map(map.iter().map(|(key, it)| (key.clone(), inner(it))).collect())
             }
             Data::Plain(json) if self.is_secret => {
                 Setting::Secret(Secret::new(json.clone().into()))
             }
             _ if self.is_secret => Setting::Secret(Secret::sealed(MASK)),
-            _ => Setting::Plain(self.to_json(false)),
+            _ => self.written.as_ref().map_or_else(|| Setting::Plain(self.to_json(false)), number),
         }
     }
 

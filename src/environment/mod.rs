@@ -3,6 +3,7 @@
 mod definition;
 mod evaluate;
 mod functions;
+mod given;
 mod host;
 mod item;
 mod opened;
@@ -11,6 +12,7 @@ mod template;
 
 pub use definition::{Definition, full_name};
 pub use evaluate::Access;
+pub use given::parse_given;
 pub use host::{check, evaluate_inline, evaluate_named, missing};
 pub use item::Item;
 pub use opened::{Exported, Opened};

@@ -74,6 +74,9 @@ pub struct OutputValue {
 }
 
 impl Value {
+    /// From 2^53 on, one float stands for several whole numbers.
+    pub(crate) const FIRST_ROUNDED: f64 = (1_u64 << 53) as f64;
+
     /// Marks a value as secret. One that is secret already stays as it is.
     pub fn secret(value: impl Into<Value>) -> Self {
         match value.into() {

@@ -237,14 +237,18 @@ impl Value {
     }
 }
 
-/// Ordinary JSON: no map or string has a special meaning.
+/// Ordinary JSON: no map or string has a special meaning. An integer that a float would round
+/// becomes its digits, as a string.
 impl From<serde_json::Value> for Value {
     fn from(json: serde_json::Value) -> Self {
         use serde_json::Value as Json;
         match json {
             Json::Null => Self::Null,
             Json::Bool(flag) => Self::Bool(flag),
-            Json::Number(number) => number.as_f64().map_or(Self::Null, Self::Number),
+            Json::Number(number) => match number.as_f64() {
+                Some(float) if number.is_f64() || float.abs() < Self::FIRST_ROUNDED => float.into(),
+                _ => number.to_string().into(),
+            },
             Json::String(text) => Self::String(text),
             Json::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
             Json::Object(map) => {

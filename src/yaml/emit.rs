@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde_json::Value as Json;
 
-use super::Meaning;
-use super::scalar::{plain_meaning, plain_timestamp};
+use super::scalar::{looks_like_a_date, plain_meaning};
+use super::{Kind, Meaning, Node};
 
 /// A whole document in block style, ending in a newline.
 pub fn emit(data: &Json) -> String {
@@ -64,7 +64,7 @@ impl Emitter {
 }
 
 /// On one line.
-pub(super) fn flow(data: &Json) -> String {
+fn flow(data: &Json) -> String {
     match data {
         Json::String(text) => string(text, true),
         Json::Array(items) => {
@@ -76,6 +76,32 @@ pub(super) fn flow(data: &Json) -> String {
             format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
         }
         _ => data.to_string(),
+    }
+}
+
+/// Like [`flow`], but a number that `old` has at the same place keeps its spelling.
+pub(super) fn flow_over(old: &Node, data: &Json) -> String {
+    let over = |old: Option<&Node>, data| old.map_or_else(|| flow(data), |it| flow_over(it, data));
+    match (&old.kind, data) {
+        (Kind::Scalar(scalar), Json::Number(_)) if scalar.to_json() == *data => {
+            scalar.text.to_string()
+        }
+        (Kind::List(olds), Json::Array(items)) => {
+            // The items after a removed one have moved up.
+            let removed = olds.len().saturating_sub(items.len());
+            let alike =
+                olds.iter().zip(items).take_while(|(old, it)| old.to_json() == **it).count();
+            let before = |at| olds.get(if at < alike { at } else { at + removed });
+            let items = items.iter().enumerate().map(|(at, item)| over(before(at), item));
+            format!("[{}]", items.collect::<Vec<_>>().join(", "))
+        }
+        (Kind::Map(_), Json::Object(map)) => {
+            let entries = map
+                .iter()
+                .map(|(key, item)| format!("{}: {}", string(key, true), over(old.get(key), item)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+        _ => flow(data),
     }
 }
 
@@ -109,7 +135,7 @@ fn suits_plain(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphanumeric() || "_/.$(+^".contains(c))
         && !looks_like_syntax
         && plain_meaning(text) == Meaning::Text
-        && plain_timestamp(text).is_none()
+        && !looks_like_a_date(text)
         && !is_base_60
         && !OLD_BOOLEANS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }

@@ -4,6 +4,7 @@
 mod document;
 mod emit;
 mod node;
+mod numbers;
 mod parse;
 mod patch;
 mod scalar;
@@ -11,6 +12,7 @@ mod scalar;
 pub use document::Document;
 pub use emit::emit;
 pub use node::{Entry, Fault, Kind, Node, Position};
+pub use numbers::{QUOTE_OR_SIMPLIFY, parse_json};
 pub use parse::{MAX_BYTES, parse, parse_all};
 pub use patch::patch;
 pub use scalar::{Meaning, Scalar, Style};

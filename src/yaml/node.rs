@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::{Meaning, Scalar};
-use crate::model::Value;
+use crate::model::{PropertyPath, Segment, Value};
 
 /// Both count from 1; a column counts characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -193,6 +193,25 @@ impl Node {
 
     pub fn to_value(&self) -> Value {
         self.to_json().into()
+    }
+
+    /// The way to the scalar at a position, by which a message can name it.
+    pub fn path_to(&self, position: Position) -> PropertyPath {
+        self.find(&|node| node.position == position).unwrap_or_default()
+    }
+
+    /// The way to the first scalar that passes `test`.
+    pub fn find(&self, test: &impl Fn(&Node) -> bool) -> Option<PropertyPath> {
+        let (segment, mut path) = match &self.kind {
+            Kind::Scalar(_) => return test(self).then(PropertyPath::default),
+            Kind::List(items) => (items.iter().enumerate())
+                .find_map(|(at, item)| item.find(test).map(|path| (Segment::Index(at), path)))?,
+            Kind::Map(entries) => entries.iter().find_map(|entry| {
+                entry.value.find(test).map(|path| (Segment::Key(entry.key.clone()), path))
+            })?,
+        };
+        path.0.insert(0, segment);
+        Some(path)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value as Json};
 
-use super::emit::{Emitter, flow};
+use super::emit::{Emitter, flow_over};
 use super::node::{End, Written};
 use super::{Entry, Kind, Node, Position, emit, parse};
 use crate::model::{Error, Result};
@@ -152,7 +152,7 @@ impl<'t> Patcher<'t> {
             }
             Slot::Document => (self.offset(old.position), emit(wanted).trim_end().to_owned()),
             Slot::Key { after, .. } | Slot::Dash { after, .. } if stays_flow => {
-                (after, format!(" {}", flow(wanted)))
+                (after, format!(" {}", flow_over(old, wanted)))
             }
             Slot::Key { after, indent } => (after, self.emitter.after_key(wanted, indent)),
             Slot::Dash { after, indent } => (after, self.emitter.after_dash(wanted, indent)),
@@ -307,6 +307,16 @@ mod tests {
     fn brackets_stay_brackets() {
         let text = "a: [x, 'y'] # two\n";
         assert_eq!(edited(text, |data| data["a"][1] = "p,q".into()), "a: [x, \"p,q\"] # two\n");
+    }
+
+    #[test]
+    fn numbers_beside_a_change_keep_their_spelling() {
+        let text = "a: {id: 012345678901, in: [0x1F, 2, 1.10], x: 1}\n";
+        let result = edited(text, |data| {
+            data["a"]["x"] = 2.into();
+            data["a"]["in"].as_array_mut().unwrap().remove(1);
+        });
+        assert_eq!(result, "a: {id: 012345678901, in: [0x1F, 1.10], x: 2}\n");
     }
 
     fn data() -> impl Strategy<Value = Json> {

@@ -2,9 +2,6 @@
 
 use std::sync::{Arc, LazyLock};
 
-use jiff::ZonedDateTime;
-use jiff::civil::DateTime;
-use jiff::tz::{Offset, TimeZone};
 use regex::Regex;
 use serde_json::{Number, Value as Json};
 
@@ -38,11 +35,6 @@ pub enum Meaning {
 impl Scalar {
     pub fn meaning(&self) -> Meaning {
         if self.style == Style::Plain { plain_meaning(&self.text) } else { Meaning::Text }
-    }
-
-    /// The time that Go reads here when it expects no type in particular.
-    pub fn timestamp(&self) -> Option<ZonedDateTime> {
-        (self.style == Style::Plain).then(|| plain_timestamp(&self.text))?
     }
 
     /// JSON has no infinity or NaN, so those stay text.
@@ -91,27 +83,12 @@ fn integer(text: &str) -> Option<i128> {
     (signed >= i64::MIN.into()).then_some(signed)
 }
 
-pub(super) fn plain_timestamp(text: &str) -> Option<ZonedDateTime> {
+/// Whether Go, or another reader of YAML 1.1, could take this for a time.
+pub(super) fn looks_like_a_date(text: &str) -> bool {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        let time = r"(?:([Tt ])(\d\d?):(\d\d?):(\d\d?)(?:\.(\d+))?(Z|([+-])(\d\d):(\d\d))?)?";
-        Regex::new(&format!(r"(?-u)^(\d{{4}})-(\d\d?)-(\d\d?){time}$")).expect("a valid pattern")
+        Regex::new(r"(?-u)^\d{4}-\d\d?-\d\d?([Tt ]\d|$)").expect("a valid pattern")
     });
-    if text.as_bytes().get(4) != Some(&b'-') || !text.starts_with(|c: char| c.is_ascii_digit()) {
-        return None;
-    }
-    let parts = FORM.captures(text)?;
-    let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let small = |index| part(index).parse::<i8>().unwrap_or(0);
-    // A time after `T` needs a zone, and one after a space must have none.
-    if matches!(part(4), "T" | "t") == part(9).is_empty() {
-        return None;
-    }
-    let (year, nanos) = (part(1).parse().ok()?, format!("{:0<9.9}", part(8)).parse().ok()?);
-    let local =
-        DateTime::new(year, small(2), small(3), small(5), small(6), small(7), nanos).ok()?;
-    let east = i32::from(small(11)) * 3600 + i32::from(small(12)) * 60;
-    let offset = Offset::from_seconds(if part(10) == "-" { -east } else { east }).ok()?;
-    local.to_zoned_datetime(TimeZone::fixed(offset)).ok()
+    FORM.is_match(text)
 }
 
 #[cfg(test)]
@@ -141,12 +118,9 @@ mod tests {
 
     #[test]
     fn dates_are_recognised_in_the_forms_that_go_knows() {
-        let instant = |text| plain_timestamp(text).map(|time| time.timestamp().to_string());
-        assert_eq!(instant("2024-1-02").unwrap(), "2024-01-02T00:00:00Z");
-        assert_eq!(instant("2024-01-02T03:04:05.5+02:00").unwrap(), "2024-01-02T01:04:05.5Z");
-        assert_eq!(instant("2024-01-02 03:04:05").unwrap(), "2024-01-02T03:04:05Z");
-        for text in ["2024-13-01", "2024-01-02T03:04:05", "2024-01-02-preview"] {
-            assert_eq!(instant(text), None, "{text}");
+        for text in ["2024-1-02", "2024-01-02T03:04:05.5+02:00", "2024-01-02 03:04:05"] {
+            assert!(looks_like_a_date(text), "{text}");
         }
+        assert!(!looks_like_a_date("2024-01-02-preview"));
     }
 }

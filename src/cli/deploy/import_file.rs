@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use base64::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
 
 use crate::automation::ImportSpec;
 use crate::input::{self, Limit};
@@ -33,7 +34,7 @@ struct Entry {
     type_token: String,
     /// What other entries call it, and the resource's name unless it has a logical one.
     name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "id_as_written", skip_serializing_if = "Option::is_none")]
     id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     logical_name: Option<String>,
@@ -62,6 +63,15 @@ struct Base {
     plugin_name: String,
     plugin_version: String,
     value: String,
+}
+
+/// An ID of digits is easily left without its quotes, and must not be rounded.
+fn id_as_written<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let written = Box::<RawValue>::deserialize(from)?;
+    if written.get().bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(Some(written.get().to_owned()));
+    }
+    serde_json::from_str(written.get()).map_err(|_| de::Error::custom("an `id` must be a string"))
 }
 
 pub(super) fn read(path: &Path, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
@@ -228,5 +238,11 @@ mod tests {
         );
         assert!(refusal(r#""id": "1", "parent": "c""#).contains("its parent c is missing"));
         assert!(refusal(r#""id": "1", "inputs": {}"#).starts_with("unknown field `inputs`"));
+    }
+
+    #[test]
+    fn an_id_without_quotes_keeps_every_digit() {
+        let specs = specs(r#"{"type": "a:b:C", "name": "c", "id": 123456789012345678901}"#);
+        assert_eq!(specs.unwrap()[0].id, "123456789012345678901");
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::automation::{Workspace, parse_yaml};
+use crate::automation::{Workspace, parse_given};
 use crate::cli::config::{looks_like_a_secret, read_value};
 use crate::cli::context::Context;
 use crate::cli::output;
@@ -30,7 +30,7 @@ pub(in crate::cli) struct SetArgs {
     environment: String,
     /// A place under `values`, such as pulumiConfig.size; or imports[0]
     path: PropertyPath,
-    /// YAML; if it is left out, it comes from stdin or a prompt
+    /// Text, or one line of YAML; if it is left out, it comes from stdin or a prompt
     #[arg(allow_negative_numbers = true)]
     value: Option<String>,
     /// Read the value from this file, or from stdin for `-`
@@ -45,6 +45,9 @@ pub(in crate::cli) struct SetArgs {
     /// Take the value for a string instead of YAML
     #[arg(long)]
     string: bool,
+    /// Take the value for YAML, as that of a .yaml, .yml or .json file is
+    #[arg(long, conflicts_with_all = ["secret", "string"])]
+    yaml: bool,
 }
 
 #[derive(Args)]
@@ -82,8 +85,12 @@ impl SetArgs {
         } else if self.string || text.is_empty() {
             text.into()
         } else {
-            parse_yaml("the value", &text)
-                .map_err(|it| it.with_hint("add --string if it is not YAML"))?
+            let ending = self.file.as_deref().and_then(Path::extension).unwrap_or_default();
+            let is_yaml = self.yaml || ["yaml", "yml", "json"].iter().any(|it| ending == *it);
+            // The newline that ends a file of one line is no part of the value.
+            let is_one_line_file = self.file.is_some() && text.lines().count() == 1;
+            let text = if is_one_line_file { text.trim_end_matches(['\r', '\n']) } else { &text };
+            parse_given(text, is_yaml).context(format_args!("cannot set {}", self.path))?
         };
         let is_suspect = |text| looks_like_a_secret(&self.path.to_string(), text);
         if !self.plaintext && value.as_str().is_some_and(is_suspect) {

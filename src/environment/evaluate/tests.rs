@@ -133,3 +133,21 @@ async fn a_deep_list_cannot_grow_without_bound_as_text() {
     let refusal = refusal(&format!("{{a: {{fn::toString: {deep}}}}}")).await;
     assert_eq!(refusal, "p/a:1:13: fn::toString: the result is larger than 64 MiB");
 }
+
+#[tokio::test]
+async fn a_number_reads_in_text_and_in_config_as_it_was_written() {
+    let definition = "
+      account: 012345678901
+      environmentVariables: {A: '${account}', B: 1.10, C: 0x1F, D: 'v${pulumiConfig.release}'}
+      pulumiConfig:
+        release: 1e3
+        hidden: {fn::fromJSON: {fn::secret: '[9007199254740993, 123456789012345678901]'}}";
+    let opened = Opened(values(definition).await.unwrap());
+    let variables = json!({"A": "012345678901", "B": "1.10", "C": "0x1F", "D": "v1e3"});
+    assert_eq!(json!(opened.describe_variables(true).unwrap()), variables);
+    let config = opened.config("p").unwrap().into_iter().map(|(_, it, _)| it.reveal_text());
+    assert_eq!(Vec::from_iter(config), [r#"["9007199254740993","123456789012345678901"]"#, "1e3"]);
+
+    let error = values("{a: {fn::toJSON: [0123]}}").await.err().unwrap().to_string();
+    assert!(error.ends_with("a number in it would not stay as it is written"), "{error}");
+}

@@ -34,9 +34,9 @@ impl Declaration {
         if node.is_null() {
             return Err(refuse("has neither a value nor a type"));
         }
-        let data = |node: &Node| Setting::from_data(&node.to_json());
         if !matches!(node.kind, Kind::Map(_)) {
-            return Ok(Self { path, kind: None, fallback: Some(data(node)), is_secret: false });
+            let fallback = Some(Setting::from_yaml(node));
+            return Ok(Self { path, kind: None, fallback, is_secret: false });
         }
         node.allow_only(&["type", "items", "description", "default", "value", "secret"]).map_err(
             |fault| match &fault.hint {
@@ -60,7 +60,11 @@ impl Declaration {
             return Err(default.expected(&format!("a default of type {kind}")));
         }
         let is_secret = node.get("secret").map_or(Ok(false), Node::flag)?;
-        Ok(Self { path, kind, fallback: default.or(value).map(data), is_secret })
+        let fallback = default.or(value).map(|node| match (&kind, node.as_scalar()) {
+            (Some(Type::Integer), Some(scalar)) => Setting::from_inner_scalar(scalar),
+            _ => Setting::from_yaml(node),
+        });
+        Ok(Self { path, kind, fallback, is_secret })
     }
 }
 

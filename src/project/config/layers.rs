@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Setting, Settings};
+use super::declaration::Type;
+use super::{ConfigPath, Setting, Settings};
 use crate::model::{Error, Result};
 use crate::project::Project;
+use crate::yaml::QUOTE_OR_SIMPLIFY;
 
 /// Where a config value, or a part of it, was set.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +69,7 @@ impl Layers {
 
     /// Holds decrypted values against the project's declarations.
     pub fn validate(&self, project: &Project, stack: &str) -> Result<()> {
+        self.refuse_ambiguous_numbers(project)?;
         let declared = project.declarations.iter().map(|it| (it, self.settings.get(&it.path)));
         let missing: Vec<_> = declared.clone().filter(|(_, value)| value.is_none()).collect();
         if let Some((first, _)) = missing.first() {
@@ -100,6 +103,28 @@ impl Layers {
             }
         }
         Ok(())
+    }
+
+    fn refuse_ambiguous_numbers(&self, project: &Project) -> Result<()> {
+        let strings = [Type::String, Type::Array(Box::new(Type::String))].map(Some);
+        let is_declared_text = |place: &ConfigPath| {
+            project.declarations.iter().any(|it| {
+                it.path.key == place.key
+                    && place.below.starts_with(&it.path.below)
+                    && strings.contains(&it.kind)
+            })
+        };
+        let mut places = Vec::new();
+        for (key, value) in &self.settings.0 {
+            places.extend(value.ambiguous_places(&ConfigPath::whole(key.clone())));
+        }
+        places.retain(|place| !is_declared_text(place));
+        if places.is_empty() {
+            return Ok(());
+        }
+        let places = Vec::from_iter(places.iter().map(ConfigPath::to_string)).join(", ");
+        Err(Error::other(format!("config could be a number or text, and they differ: {places}"))
+            .with_hint(QUOTE_OR_SIMPLIFY))
     }
 }
 
@@ -153,5 +178,22 @@ mod tests {
             check("{type: string, secret: true}", json!({"p:k": "x"})).unwrap_err(),
             "p:k must be encrypted, as it is secret"
         );
+    }
+
+    #[test]
+    fn an_ambiguous_number_is_refused_by_name_unless_it_is_declared_a_string() {
+        let check = |declarations: &str, value: &str| {
+            let project = Project::from_text(&format!("name: p\nconfig: {declarations}")).unwrap();
+            let value = Setting::from_stack_file(&crate::yaml::parse(value).unwrap());
+            let mut layers = Layers::of_stack_file(Settings([("p:k".into(), value)].into()));
+            layers.add_defaults(&project).unwrap();
+            let refusal = layers.validate(&project, "dev").err()?.to_string();
+            refusal.rsplit_once(": ").map(|(_, places)| places.to_owned())
+        };
+        assert_eq!(check("{}", "0644").unwrap(), "p:k");
+        assert_eq!(check("{}", "{ids: [1, 089], v: 1.10}").unwrap(), "p:k.ids[1], p:k.v");
+        assert_eq!(check("{zip: 01234}", "1").unwrap(), "p:zip");
+        assert_eq!(check("{k: {type: string}}", "0644"), None);
+        assert_eq!(check("{k: {type: array, items: {type: string}}}", "[089]"), None);
     }
 }

@@ -5,15 +5,17 @@ use serde_json::{Value as Json, json};
 
 use super::ConfigPath;
 use crate::model::{ConfigValue, Error, MASK, Result, Secret, Segment, Value, go_json};
-use crate::yaml::{Node, Scalar};
+use crate::yaml::{Kind, Node, Scalar};
 
 const LONGEST_GAP: usize = 10_000;
-const LARGEST_EXACT_FLOAT: u64 = 1 << 53;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
     /// Null, a boolean, a number or a string.
     Plain(Json),
+    /// A number without quotes that may be meant as text, as it was written. It is shown and
+    /// copied as that text, and no program gets it unless the project declares it a string.
+    Ambiguous(String),
     /// The ciphertext of a string. A state encrypts JSON instead, so the two do not mix.
     Encrypted(String),
     Secret(Secret),
@@ -31,14 +33,88 @@ impl Setting {
     /// What `--path` makes of a typed value: a boolean or an integer where that loses nothing.
     pub fn guess(text: &str) -> Self {
         let exact = text.parse::<Json>().ok().filter(|json| {
-            (json.is_boolean() || json.is_i64() || json.is_u64())
+            (json.is_boolean() || json.is_i64())
+                && !would_be_rounded(json)
                 && json.to_string().as_str() == text
         });
         Self::Plain(exact.unwrap_or_else(|| text.into()))
     }
 
+    /// Reads a key's value in a stack file, where `{secure: <ciphertext>}` is a secret.
     pub fn from_stack_file(node: &Node) -> Self {
-        Self::from_stored(&node.to_json_with(&scalar_as_pulumi_reads_it))
+        let mut value = Self::from_yaml(node);
+        value.find_ciphertexts();
+        value
+    }
+
+    /// Reads a key's value, in which no shape has a special meaning.
+    pub fn from_yaml(node: &Node) -> Self {
+        fn part(node: &Node) -> Setting {
+            match &node.kind {
+                Kind::Scalar(scalar) => Setting::from_inner_scalar(scalar),
+                Kind::List(items) => Setting::List(items.iter().map(part).collect()),
+                Kind::Map(entries) => Setting::Map(
+                    entries.iter().map(|it| (it.key.clone(), part(&it.value))).collect(),
+                ),
+            }
+        }
+        node.as_scalar().map_or_else(|| part(node), Self::from_scalar)
+    }
+
+    /// A program gets this as text. As written, that serves whether a number was meant or not,
+    /// unless the program would parse it to another number than YAML does.
+    pub fn from_scalar(scalar: &Scalar) -> Self {
+        let json = scalar.to_json();
+        if !json.is_number() || json.to_string().as_str() == &*scalar.text {
+            Self::Plain(json)
+        } else if scalar.is_decimal_number() {
+            Self::Plain(Json::from(&*scalar.text))
+        } else {
+            Self::Ambiguous(scalar.text.to_string())
+        }
+    }
+
+    /// A program gets this inside JSON, where Go writes `1.0` as `1`.
+    pub fn from_inner_scalar(scalar: &Scalar) -> Self {
+        match scalar.number() {
+            _ if scalar.is_ambiguous() => Self::Ambiguous(scalar.text.to_string()),
+            Some(number) if number.fract() == 0.0 && number.abs() < Value::FIRST_ROUNDED => {
+                Self::Plain(json!(number as i64))
+            }
+            _ => Self::Plain(scalar.to_json()),
+        }
+    }
+
+    fn find_ciphertexts(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::find_ciphertexts),
+            Self::Map(map) => match map.get("secure") {
+                Some(Self::Plain(Json::String(text))) if map.len() == 1 => {
+                    *self = Self::Encrypted(text.clone());
+                }
+                _ => map.values_mut().for_each(Self::find_ciphertexts),
+            },
+            _ => {}
+        }
+    }
+
+    /// The places of the ambiguous numbers in this value, which is at `path`.
+    pub(super) fn ambiguous_places(&self, path: &ConfigPath) -> Vec<ConfigPath> {
+        let below = |segment, item: &Self| {
+            let mut path = path.clone();
+            path.below.push(segment);
+            item.ambiguous_places(&path)
+        };
+        match self {
+            Self::Ambiguous(_) => vec![path.clone()],
+            Self::List(items) => {
+                (0..).zip(items).flat_map(|(at, item)| below(Segment::Index(at), item)).collect()
+            }
+            Self::Map(map) => {
+                map.iter().flat_map(|(key, item)| below(Segment::Key(key.clone()), item)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Reads the shape of a stack file, where `{secure: <ciphertext>}` is a secret.
@@ -70,6 +146,7 @@ impl Setting {
     pub fn to_stored(&self) -> Result<Json> {
         match self {
             Self::Plain(json) => Ok(json.clone()),
+            Self::Ambiguous(text) => Ok(text.as_str().into()),
             Self::Encrypted(text) => Ok(json!({"secure": text})),
             Self::Secret(_) => Err(Error::other("a secret was about to be written unencrypted")),
             Self::List(items) => items.iter().map(Self::to_stored).collect(),
@@ -120,6 +197,7 @@ impl Setting {
     pub fn reveal_data(&self) -> Json {
         match self {
             Self::Plain(json) => json.clone(),
+            Self::Ambiguous(text) => text.as_str().into(),
             Self::Encrypted(_) => MASK.into(),
             Self::Secret(secret) => secret.reveal().map_or(MASK.into(), Value::to_masked_json),
             Self::List(items) => items.iter().map(Self::reveal_data).collect(),
@@ -147,6 +225,7 @@ impl Setting {
     pub fn to_value(&self) -> Value {
         match self {
             Self::Plain(json) => json.clone().into(),
+            Self::Ambiguous(text) => text.as_str().into(),
             Self::Encrypted(_) => Value::Secret(Secret::sealed(MASK)),
             Self::Secret(secret) => Value::Secret(secret.clone()),
             Self::List(items) => Value::Array(items.iter().map(Self::to_value).collect()),
@@ -158,17 +237,12 @@ impl Setting {
 
     /// A list or map with an integer that a float would round goes as its JSON text.
     pub fn to_config_value(&self) -> ConfigValue {
-        let would_be_rounded = |it: &Self| match it {
-            Self::Plain(Json::Number(number)) => {
-                number.as_i128().is_some_and(|it| it.unsigned_abs() > LARGEST_EXACT_FLOAT.into())
-            }
-            _ => false,
-        };
+        let is_large = |it: &Self| matches!(it, Self::Plain(json) if would_be_rounded(json));
         let is_closed = self.any(&|it| match it {
             Self::Secret(secret) => secret.reveal().is_none(),
             _ => matches!(it, Self::Encrypted(_)),
         });
-        ConfigValue(if is_closed || self.is_structured() && !self.any(&would_be_rounded) {
+        ConfigValue(if is_closed || self.is_structured() && !self.any(&is_large) {
             self.to_value()
         } else if self.is_secret() {
             Value::secret(self.reveal_text())
@@ -246,17 +320,8 @@ impl Setting {
     }
 }
 
-/// Pulumi decodes a scalar and prints it again: `1.0` reaches the program as `1`, and an unquoted
-/// date as Go prints a time.
-fn scalar_as_pulumi_reads_it(scalar: &Scalar) -> Json {
-    if let Some(time) = scalar.timestamp() {
-        let zone = if time.offset().seconds() == 0 { "UTC" } else { "%z" };
-        return time.strftime(&format!("%Y-%m-%d %H:%M:%S%.f %z {zone}")).to_string().into();
-    }
-    let json = scalar.to_json();
-    let whole = json.as_f64().filter(|float| json.is_f64() && float.fract() == 0.0);
-    let digits = whole.map(|float| float.to_string()).and_then(|text| text.parse().ok());
-    digits.filter(|it: &Json| !it.is_f64()).unwrap_or(json)
+fn would_be_rounded(json: &Json) -> bool {
+    !json.is_f64() && json.as_f64().is_some_and(|number| number.abs() >= Value::FIRST_ROUNDED)
 }
 
 #[cfg(test)]
@@ -268,23 +333,23 @@ mod tests {
         Setting::from_stack_file(&yaml::parse(text).unwrap())
     }
 
-    /// The right column is what Pulumi 3.260 prints.
     #[test]
-    fn scalars_reach_the_program_as_from_pulumi() {
+    fn scalars_reach_the_program_as_written() {
+        let long = "123456789012345678901";
+        for text in ["yes", "1.10", "1.0", "007", "012345678901", "1e3", "+49", "2024-01-02", long]
+        {
+            assert!(matches!(read(text), Setting::Plain(_)), "{text}");
+            assert_eq!(read(text).reveal_text(), text);
+        }
+        for text in ["010", "0x1F", "0o17", "1_000"] {
+            assert_eq!(read(text), Setting::Ambiguous(text.into()));
+        }
         for (written, text) in [
-            ("yes", "yes"),
             ("True", "true"),
             ("", ""),
-            ("1.10", "1.1"),
-            ("'1.10'", "1.10"),
-            ("010", "8"),
-            ("089", "89"),
-            ("1e3", "1000"),
-            ("1e21", "1e+21"),
-            ("0.0000001", "1e-7"),
+            ("'010'", "010"),
             ("12345678901234567890", "12345678901234567890"),
-            ("2024-01-02", "2024-01-02 00:00:00 +0000 UTC"),
-            ("2024-01-02T03:04:05.5+02:00", "2024-01-02 03:04:05.5 +0200 +0200"),
+            ("[0x1F, 1e3, 2024-01-02]", r#"[31,1000,"2024-01-02"]"#),
             ("{y: 1.0, w: null, q: <}", r#"{"q":"\u003c","w":null,"y":1}"#),
             ("[9007199254740993]", "[9007199254740993]"),
         ] {
@@ -296,7 +361,7 @@ mod tests {
     fn only_exact_booleans_and_integers_are_guessed() {
         assert_eq!(Setting::guess("true"), Setting::Plain(json!(true)));
         assert_eq!(Setting::guess("-12"), Setting::Plain(json!(-12)));
-        for text in ["True", "007", "+49", "1.5", " 1", "null", "99999999999999999999"] {
+        for text in ["True", "007", "+49", "1.5", " 1", "null", "9007199254740993"] {
             assert_eq!(Setting::guess(text), Setting::Plain(text.into()));
         }
     }

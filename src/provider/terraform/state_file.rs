@@ -71,7 +71,7 @@ pub fn read_state(text: &str) -> Result<Vec<Instance>> {
 
 fn read_groups(text: &str) -> Result<Vec<Group>> {
     // A parser's message about a wrong type quotes the value, which may be a secret.
-    let mut state: Json = serde_json::from_str(text).context("it is not JSON")?;
+    let mut state = crate::yaml::parse_json(text).context("it is not JSON")?;
     let hint = "`terraform state pull` writes a state in format 4, unencrypted";
     match state["version"].as_u64() {
         Some(4) if state["resources"].is_array() => {}
@@ -143,8 +143,7 @@ impl Instance {
         let Saved { schema_version, attributes, sensitive_attributes, private, .. } = &self.saved;
         let private =
             STANDARD.decode(private).with_context(|| format!("{} is damaged", self.address))?;
-        let mut json = attributes.clone();
-        keep_digits(&mut json);
+        let json = attributes.clone();
         let mut outputs =
             Stored { version: *schema_version, private, json, files: Files::default() }
                 .into_outputs();
@@ -157,18 +156,6 @@ impl Instance {
             );
         }
         Ok(outputs)
-    }
-}
-
-/// A property's number is a float. Providers also read numbers from text, which loses nothing.
-fn keep_digits(json: &mut Json) {
-    match json {
-        Json::Number(number) if number.as_i128().is_some_and(|whole| whole.abs() > 1 << 53) => {
-            *json = Json::String(number.to_string());
-        }
-        Json::Array(items) => items.iter_mut().for_each(keep_digits),
-        Json::Object(map) => map.values_mut().for_each(keep_digits),
-        _ => {}
     }
 }
 
@@ -221,5 +208,17 @@ mod tests {
         ] {
             assert_eq!(read_state(text).err().unwrap().message(), cause);
         }
+    }
+
+    #[test]
+    fn large_numbers_keep_every_digit() {
+        let state = r#"{"version": 4, "resources": [{"mode": "managed", "type": "x_firewall",
+            "name": "a", "provider": "provider[\"a/x\"]", "instances": [{"attributes":
+            {"rule": [{"port": 9007199254740993}, {"port": 123456789012345678901}]}}]}]}"#;
+        let kind = crate::provider::terraform::values::samples::kind(0);
+        let outputs = read_state(state).unwrap()[0].outputs(&kind).unwrap();
+        let stored = Stored::read(&kind, MISSING_ID, &outputs, "/".as_ref()).unwrap();
+        let rules = json!([{"port": "9007199254740993"}, {"port": "123456789012345678901"}]);
+        assert_eq!(stored.json["rule"], rules);
     }
 }

@@ -9,6 +9,7 @@ use crate::model::{PropertyMap, PropertyPath, Segment, Value};
 use crate::provider::CheckFailure;
 use crate::provider::terraform::schema::nearest;
 use crate::provider::terraform::values::{Datum, Field, Number, Object, Type};
+use crate::yaml::parse_json;
 
 /// The input that lists the inputs which the program did not give.
 pub const DEFAULTS: &str = "__defaults";
@@ -18,7 +19,7 @@ const ENGINE_SETTINGS: [&str; 2] = ["version", "pluginDownloadURL"];
 const DEEPEST_INPUT: usize = 60;
 
 pub struct Encoded {
-    /// Whatever did not fit is left out.
+    /// Whatever is of the wrong type is left out.
     pub datum: Datum,
     pub files: Files,
     pub failures: Vec<CheckFailure>,
@@ -26,11 +27,15 @@ pub struct Encoded {
 
 /// `folder` is where assets will be put.
 pub fn encode(object: &Object, properties: &PropertyMap, folder: &Path) -> Encoded {
-    let mut encoder =
-        Encoder { files: Files::new(folder), failures: Vec::new(), path: PropertyPath::default() };
+    let mut encoder = Encoder { files: Files::new(folder), ..Encoder::default() };
     let datum = encoder.object(object, properties);
     let failures = outside_secrets(encoder.failures, object, properties);
     Encoded { datum, files: encoder.files, failures }
+}
+
+/// A part of the properties, only to be compared with others.
+pub fn encode_value(ty: &Type, value: &Value) -> Datum {
+    Encoder::default().value(ty, value)
 }
 
 /// So that no failure names a key inside a value that the program or the schema calls secret.
@@ -48,7 +53,7 @@ pub fn encode_settings(object: &Object, settings: &PropertyMap, folder: &Path) -
     let parsed = |(key, value): (&String, &Value)| {
         let structured = object.property(key).is_some_and(|field| field.ty != Type::String);
         let text = value.reveal().as_str().filter(|_| structured);
-        let json = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let json = text.and_then(|text| parse_json(text).ok()).map(Value::from);
         let json = json.map(|json| if value.is_secret() { Value::secret(json) } else { json });
         (key.clone(), json.unwrap_or_else(|| value.clone()))
     };
@@ -56,6 +61,7 @@ pub fn encode_settings(object: &Object, settings: &PropertyMap, folder: &Path) -
     encode(object, &settings.map(parsed).collect(), folder)
 }
 
+#[derive(Default)]
 struct Encoder {
     files: Files,
     failures: Vec<CheckFailure>,
@@ -120,6 +126,11 @@ impl Encoder {
 
     fn value(&mut self, ty: &Type, value: &Value) -> Datum {
         let value = value.reveal();
+        let is_large = |number: f64| number.is_finite() && number.abs() >= Value::FIRST_ROUNDED;
+        if value.as_number().is_some_and(is_large) && *ty != Type::Dynamic {
+            // It is encoded all the same, since a record may hold it.
+            self.fail("a number from 2^53 on may have been rounded; give it as a string");
+        }
         let datum = match (value, ty) {
             (Value::Null, _) => Some(Datum::Null),
             (Value::Unknown, _) => Some(Datum::Unknown),
@@ -275,5 +286,14 @@ mod tests {
             encode_settings(firewall().object().unwrap(), &properties(settings), Path::new("/"));
         assert_eq!(made.failures, []);
         assert_eq!(made.datum, state(json!({"name": "[1]", "address": ["a"]})));
+    }
+
+    #[test]
+    fn a_large_number_is_taken_as_text_only() {
+        let made = encoded(json!({"name": "n", "rules": [{"port": "9007199254740993"}]}));
+        assert_eq!(made.failures, []);
+        assert_eq!(made.datum.to_json()["rule"][0]["port"], "9007199254740993");
+        let made = encoded(json!({"name": "n", "rules": [{"port": 9007199254740992.0}]}));
+        assert_eq!(made.failures[0].property, "rules[0].port");
     }
 }

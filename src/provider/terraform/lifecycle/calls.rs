@@ -86,7 +86,8 @@ impl Calls<'_> {
                 Datum::from_msgpack(&msgpack, ty)
             }
             wire::Packed { json, .. } if json.is_empty() => Ok(Datum::Null),
-            wire::Packed { json, .. } => (serde_json::from_slice(&json).context("invalid JSON"))
+            wire::Packed { json, .. } => crate::yaml::parse_json(&String::from_utf8_lossy(&json))
+                .context("invalid JSON")
                 .and_then(|json| Datum::from_json(&json, ty)),
         };
         datum.with_context(|| format!("cannot read the provider's answer about {}", self.kind.name))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Field, Form, Object, Type};
+use crate::model::Value;
 
 /// Holds secrets unmarked, so only tests may print one.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +34,8 @@ impl Number {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let (sign, digits) = text.strip_prefix('-').map_or(("", text), |digits| ("-", digits));
+        let sign = if text.starts_with('-') { "-" } else { "" };
+        let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         if whole.is_empty() || !whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit()) {
             return Self::from_f64(text.parse().ok()?);
@@ -54,10 +56,9 @@ impl Number {
         self.0.parse().ok().filter(|_| self.0.ends_with("inf"))
     }
 
-    /// The nearest finite float, unless that would turn one whole number into another.
+    /// The nearest float, unless that would stand for several whole numbers.
     pub fn to_f64(&self) -> Option<f64> {
-        let float = self.0.parse().ok().filter(|float: &f64| float.is_finite())?;
-        (self.0.contains('.') || float.to_string() == self.0).then_some(float)
+        self.0.parse().ok().filter(|float: &f64| float.abs() < Value::FIRST_ROUNDED)
     }
 }
 
@@ -243,8 +244,10 @@ mod tests {
 
     #[test]
     fn a_whole_number_is_never_rounded() {
-        assert_eq!(Number::parse("9007199254740992").unwrap().to_f64(), Some(9007199254740992.0));
-        assert_eq!(Number::parse("9007199254740993").unwrap().to_f64(), None);
+        assert_eq!(Number::parse("9007199254740991").unwrap().to_f64(), Some(9007199254740991.0));
+        for text in ["9007199254740993", "1152921504606847000", "-9007199254740993.5"] {
+            assert_eq!(Number::parse(text).unwrap().to_f64(), None);
+        }
         assert_eq!(Number::from_f64(f64::INFINITY).unwrap().to_f64(), None);
     }
 

@@ -62,6 +62,8 @@ fn unpack(pack: Pack, ty: &Type) -> Result<Datum> {
             let number = match &pack {
                 Pack::Integer(whole) => Number::parse(&whole.to_string()),
                 Pack::String(text) => text.as_str().and_then(Number::parse),
+                // All of its digits: the shortest form of 2^63 is another whole number.
+                Pack::F64(whole) if whole.fract() == 0.0 => Number::parse(&format!("{whole:.0}")),
                 _ => pack.as_f64().and_then(Number::from_f64),
             };
             Datum::Number(number.ok_or_else(misfit)?)
@@ -111,6 +113,8 @@ mod tests {
         for bytes in [&b"\x05"[..], b"\xcb\x40\x14\0\0\0\0\0\0", b"\xa35.0"] {
             assert_eq!(Datum::from_msgpack(bytes, &Type::Number).unwrap(), five);
         }
+        let large = Datum::from_msgpack(b"\xcb\x43\xe0\0\0\0\0\0\0", &Type::Number).unwrap();
+        assert_eq!(large, Datum::Number(Number::parse("9223372036854775808").unwrap()));
     }
 
     proptest! {

@@ -4,19 +4,16 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 
 use super::inputs::{Inputs, failure, secret_if};
+use super::printed::Printed;
 use super::{Builtin, Kind, as_recorded};
 use crate::model::{Context, Error, PropertyMap, Result, Scrubber, Value};
 use crate::plugin::ProcessGroup;
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
 };
-
-/// Of each stream. The rest is read and dropped.
-const MOST_KEPT: u64 = 1 << 20;
-const LINES_IN_ERRORS: usize = 20;
 
 pub struct Command;
 
@@ -93,23 +90,24 @@ async fn run(
 ) -> Result<PropertyMap> {
     let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
     let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
+    let (mut stdout, mut stderr) = (Printed::default(), Printed::default());
+    let command = prepare(host, inputs, text)?;
     let outcome = tokio::select! {
-        outcome = execute(prepare(host, inputs, text)?, inputs.text("stdin")) => outcome,
+        outcome = execute(command, inputs.text("stdin"), &mut stdout, &mut stderr) => outcome,
         () = host.cancelled.cancelled() => Err(Error::other("it was cancelled")),
         () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => {
             Err(Error::other(format!("it did not end within {timeout} seconds")))
         }
     };
-    let (stdout, stderr) = outcome.map_err(|error| {
-        // Masked before it is cut, which could leave the end of a secret of several lines.
-        let scrubber = Scrubber::default();
-        inputs.0.values().for_each(|value| scrubber.learn(value));
-        let message = scrubber.scrub(error.message());
-        let mut lines = Vec::from_iter(message.lines());
-        lines.drain(1..lines.len().saturating_sub(LINES_IN_ERRORS).max(1));
-        Error::other(format!("`{script}` failed: {}", lines.join("\n")))
-    })?;
-    Ok(outputs(has_secret(inputs), &stdout, &stderr))
+    let Err(error) = outcome else {
+        return Ok(outputs(has_secret(inputs), &stdout.output(), &stderr.output()));
+    };
+    let scrubber = Scrubber::default();
+    inputs.0.values().for_each(|value| scrubber.learn(value));
+    let mut lines = vec![format!("`{script}` failed: {}", scrubber.scrub(error.message()))];
+    lines.extend(stdout.excerpt(&scrubber));
+    lines.extend(stderr.excerpt(&scrubber));
+    Err(Error::other(lines.join("\n")))
 }
 
 fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::process::Command> {
@@ -137,39 +135,27 @@ fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::pr
 async fn execute(
     mut command: tokio::process::Command,
     input: Option<&str>,
-) -> Result<(String, String)> {
+    stdout: &mut Printed,
+    stderr: &mut Printed,
+) -> Result<()> {
     let group = ProcessGroup::new()?;
     let mut child =
         group.spawn(&mut command).context("cannot start it; check `dir` and `interpreter`")?;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let stdin = child.stdin.take();
+    let reading = futures::future::try_join(
+        stdout.read(child.stdout.take()),
+        stderr.read(child.stderr.take()),
+    );
     let feeding = async {
         // A command is free not to read its input.
         let _ = stdin?.write_all(input?.as_bytes()).await;
         Some(())
     };
-    let (mut printed, mut complained) = (Vec::new(), Vec::new());
-    let piping = async {
-        let (stdout, stderr, _) =
-            tokio::join!(collect(stdout, &mut printed), collect(stderr, &mut complained), feeding);
-        stdout.and(stderr)
-    };
+    let piping = async { tokio::join!(reading, feeding).0.map(drop) };
     let status = group.wait(&mut child, piping).await.context("cannot wait for it")?;
-    let (stdout, stderr) = (text_of(&printed), text_of(&complained));
-    if status.success() {
-        group.release();
-        return Ok((stdout, stderr));
+    if !status.success() {
+        return Err(Error::other(status));
     }
-    Err(Error::other(format!("{status}\n{}", if stderr.is_empty() { stdout } else { stderr })))
-}
-
-async fn collect(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) -> io::Result<()> {
-    if let Some(mut stream) = stream {
-        (&mut stream).take(MOST_KEPT).read_to_end(kept).await?;
-        io::copy(&mut stream, &mut io::sink()).await?;
-    }
+    group.release();
     Ok(())
-}
-
-fn text_of(output: &[u8]) -> String {
-    String::from_utf8_lossy(output.strip_suffix(b"\n").unwrap_or(output)).into_owned()
 }

@@ -5,6 +5,7 @@ mod directory;
 mod disk;
 mod file;
 mod inputs;
+mod printed;
 mod random;
 mod schema;
 #[cfg(test)]

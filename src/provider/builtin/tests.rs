@@ -274,10 +274,34 @@ async fn a_command_runs_for_each_operation_but_not_for_a_new_delete_script() {
 
 #[tokio::test]
 async fn a_failed_command_says_why_without_its_secrets() {
-    let failing =
-        json!({"create": "echo bad $KEY >&2; exit 3", "environment": {"KEY": "hush-key"}});
+    let failing = json!({"create": "echo use $KEY; echo bad $KEY >&2; exit 3", "environment": {"KEY": "hush-key"}});
     let error = Bench::new("Command").create(&inputs(failing)).await.unwrap_err();
-    assert_eq!(error, "`create` failed: exit status: 3\nbad [secret]");
+    assert_eq!(error, "`create` failed: exit status: 3\nuse [secret]\nbad [secret]");
+}
+
+#[tokio::test]
+async fn a_failed_command_keeps_both_ends_of_a_long_output() {
+    let failing = json!({"create": "seq 400000; exit 1"});
+    let error = Bench::new("Command").create(&inputs(failing)).await.unwrap_err();
+    assert!(error.starts_with("`create` failed: exit status: 1\n1\n2\n"), "{error}");
+    assert!(error.contains("\n50\n[lines left out]\n399851\n") && error.ends_with("\n400000"));
+}
+
+#[tokio::test]
+async fn a_cancelled_command_keeps_its_output() {
+    let bench = Bench::new("Command");
+    let endless = inputs(json!({"create": "echo waiting; touch started; sleep 600"}));
+    let cancelling = async {
+        let mut is_started = false;
+        // One round more, in which the output is read.
+        while !is_started {
+            is_started = bench.path("started").exists();
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        bench.provider.cancel().await;
+    };
+    let (outcome, ()) = tokio::join!(bench.create(&endless), cancelling);
+    assert_eq!(outcome.unwrap_err(), "`create` failed: it was cancelled\nwaiting");
 }
 
 #[tokio::test]

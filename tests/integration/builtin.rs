@@ -113,3 +113,38 @@ fn the_linked_binary_starts_as_a_plugin() {
     plugin.kill().and_then(|()| plugin.wait()).unwrap();
     assert!(port.parse::<u16>().is_ok(), "{port}");
 }
+
+#[test]
+fn an_output_in_a_command_stays_one_word_and_config_stays_code() {
+    let sandbox = project(
+        r#"variables:
+  print: printf '<%s>' ${name.content}
+resources:
+  name: {type: plumb:File, properties: {path: name, content: "it's $(touch ran) \"a\"; b"}}
+  quoted:
+    type: plumb:Command
+    properties:
+      create: printf '<%s>' "${name.content}" '${name.content}' ${pipe}
+  joined:
+    type: plumb:Command
+    properties:
+      create: {fn::join: [" ", ["${print}", "${name.content}", "${pipe}"]]}
+  plain: {type: plumb:Command, properties: {create: "wc -c ${name.path}"}}
+"#,
+    );
+    sandbox.run("config set pipe '| tr b B'").success();
+    sandbox.up().success();
+    for name in ["quoted", "joined"] {
+        assert_eq!(
+            sandbox.resource(name)["outputs"]["stdout"],
+            "<it's $(touch ran) \"a\"; B>".repeat(2)
+        );
+    }
+    assert_eq!(sandbox.resource("plain")["inputs"]["create"], "wc -c name");
+
+    let other = "  other:\n    type: plumb:Command\n    \
+                 properties: {interpreter: [perl, -e], create: 'print \"${name.content}\"'}\n";
+    sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + other);
+    sandbox.up().failure().says("`create` has an output that could become code");
+    assert!(!sandbox.path("ran").exists());
+}

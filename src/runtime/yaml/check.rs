@@ -77,13 +77,14 @@ impl Checker<'_> {
     fn infer(&mut self, expr: &Expr, is_direct: bool) -> Type {
         match &expr.form {
             Form::Literal(value) => Type::of_value(value),
+            Form::Untyped(untyped) => untyped.static_type(),
             Form::Access(access) => {
                 let found = self.access(access, expr.at);
                 self.faults.keep(found).unwrap_or(Type::Any)
             }
             Form::Text(parts) => {
                 for part in parts {
-                    // Pulumi does not check these, and writes `<nil>` for what is missing.
+                    // A resource may have outputs that its schema lacks. The run tells.
                     if let Part::Access(access) = part
                         && let Err(fault) = self.access(access, expr.at)
                     {

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::expr::{Expr, Form, Function};
 use super::faults::Faults;
-use super::interpolation::spell;
 use super::template::{Body, Declaration, Setting, Template};
+use super::types::is_large_integer;
+use super::untyped::Untyped;
 use crate::model::{ConfigValue, Value};
 use crate::provider::RunInfo;
 use crate::yaml::{Fault, Position};
@@ -38,14 +39,14 @@ pub fn bind(
         if let (Body::Variable(expr), Some(value)) =
             (&mut declaration.body, given.get(&declaration.name))
         {
-            expr.form = Form::Literal(guess(value));
+            *expr = secret_if(value.is_secret(), expression(value, expr.at));
         }
         taken.insert(declaration.name.clone());
     }
     let undeclared = given.into_iter().filter(|(key, _)| !taken.contains(key) && key != "pulumi");
-    added.extend(
-        undeclared.map(|(key, it)| variable(key, Expr::literal(Position::START, guess(it)))),
-    );
+    for (key, value) in undeclared {
+        added.push(variable(key, secret_if(value.is_secret(), expression(value, Position::START))));
+    }
 
     let text = |text: &str| Expr::literal(Position::START, text);
     let about_the_run = Form::Map(vec![
@@ -62,15 +63,8 @@ pub fn bind(
 fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> {
     let Setting { name, at, key, type_name, default, secret } = setting;
     let type_name = type_name.map(|name| name.to_lowercase().replace(' ', ""));
-    let expr = match (given, default) {
-        (Some(given), _) => {
-            let guessed = guess(given);
-            // Pulumi guesses even where a string is declared. That is followed as far as it
-            // leaves the text as it was: `8080`, but not `1.10` or an account number.
-            let keeps_text = key.is_none() && spell(guessed.reveal()) == given.reveal_text();
-            let is_text = type_name.as_deref() == Some("string") && !keeps_text;
-            Expr::literal(at, if is_text { given.to_text_value() } else { guessed })
-        }
+    let mut expr = match (given, default) {
+        (Some(given), _) => expression(given, at),
         (None, Some(default)) => default,
         (None, None) => {
             let key = key.unwrap_or(name);
@@ -79,7 +73,10 @@ fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> 
                 .with_hint(format!("run `plumb config set{flag} {key}`, or give it a `default`")));
         }
     };
-    if let (Some(type_name), Form::Literal(value)) = (&type_name, &expr.form) {
+    if let (Some(type_name), Form::Untyped(untyped)) = (&type_name, &mut expr.form) {
+        untyped.declare(type_name == "string");
+    }
+    if let (Some(type_name), Some(value)) = (&type_name, expr.as_constant()) {
         match fits(type_name, value.reveal()) {
             Some(true) => {}
             Some(false) => {
@@ -96,13 +93,14 @@ fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> 
             }
         }
     }
-    Ok(if secret { Expr { at, form: Form::Call(Function::Secret, Box::new(expr)) } } else { expr })
+    Ok(secret_if(secret || given.is_some_and(ConfigValue::is_secret), expr))
 }
 
 /// `None` if there is no such type.
 fn fits(type_name: &str, value: &Value) -> Option<bool> {
     Some(match type_name {
         "string" => !matches!(value, Value::Array(_) | Value::Object(_)),
+        "number" | "int" | "integer" if value.as_str().is_some_and(is_large_integer) => true,
         "number" => value.as_number().is_some(),
         "int" | "integer" => value.as_number().is_some_and(|number| number.fract() == 0.0),
         "bool" | "boolean" => value.as_bool().is_some(),
@@ -116,20 +114,21 @@ fn fits(type_name: &str, value: &Value) -> Option<bool> {
     })
 }
 
-/// Config is text, and Pulumi gives it the type that it looks like.
-fn guess(config: &ConfigValue) -> Value {
+/// A config value without its secret marks.
+fn expression(config: &ConfigValue, at: Position) -> Expr {
+    if config.is_structured() {
+        return Expr::literal(at, config.0.reveal_deeply());
+    }
     let text = config.reveal_text();
-    let value = match &*text {
-        // A leading zero marks a code, not a quantity.
-        _ if text.len() > 1 && text.starts_with('0') && !text.starts_with("0.") => text.into(),
-        "t" | "T" | "true" | "True" | "TRUE" => true.into(),
-        "f" | "F" | "false" | "False" | "FALSE" => false.into(),
-        _ => match text.parse::<f64>().ok().filter(|number| number.is_finite()) {
-            Some(number) => number.into(),
-            None => {
-                serde_json::from_str::<serde_json::Value>(&text).map_or(text.into(), Into::into)
-            }
-        },
-    };
-    if config.is_secret() { Value::secret(value) } else { value }
+    match Untyped::of_config(&text) {
+        Some(untyped) => Expr { at, form: Form::Untyped(Box::new(untyped)) },
+        None => Expr::literal(at, text),
+    }
+}
+
+fn secret_if(is_secret: bool, expr: Expr) -> Expr {
+    if !is_secret {
+        return expr;
+    }
+    Expr { at: expr.at, form: Form::Call(Function::Secret, Box::new(expr)) }
 }

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::commands::COMMAND;
 use super::expr::Expr;
 use super::packages::Member;
 use super::schema::ResourceSpec;
 use super::scope::{Deployed, Scope};
 use super::template::{Declaration, ResourceBody};
-use crate::model::{Alias, AliasSpec, Error, PropertyMap, ProviderRef, Reference, Result, Value};
+use super::types::Type;
+use crate::model::{
+    Alias, AliasSpec, Error, PropertyMap, ProviderRef, Reference, Result, Segment, Value,
+};
 use crate::runtime::marks::{Marks, make_secret, note_dependencies, without_nulls};
 use crate::runtime::{
     Outcome, ReadRegistration, Registered, Registration, ResourceKind, already_shown,
@@ -34,12 +38,20 @@ impl Scope<'_> {
         }
         if let Some(expr) = &resource.properties {
             request.inputs = self.inputs(expr, &member.spec).await?;
+            for (name, value) in &mut request.inputs {
+                let source = self.trace(expr, &[Segment::Key(name.clone())]).exact();
+                let wanted = Type::of_property(&member.schema, &member.spec.input_properties, name);
+                *value = self.give_types(source, value, &wanted)?;
+            }
+            if member.token == COMMAND {
+                self.quote_outputs(expr, &mut request.inputs).await?;
+            }
         }
         apply_schema(&member, &mut request);
         let providers = self.inherit_providers(&mut request, token.package()).await;
 
         let existing_id = match &resource.existing_id {
-            Some(expr) => Some((self.evaluate(expr).await?, expr.at)),
+            Some(expr) => Some((self.evaluate_as(expr, &Type::String).await?, expr.at)),
             None if member.token == STACK_REFERENCE => {
                 let name = request.inputs.entry("name".to_owned());
                 Some((name.or_insert_with(|| declared.name.as_str().into()).clone(), at))

@@ -8,6 +8,8 @@ use super::expr::{Expr, Form, Function, Invoke};
 use super::functions;
 use super::interpolation::{Access, Part, spell};
 use super::scope::{Deployed, Scope};
+use super::trace::Source;
+use super::types::Type;
 use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, PropertyMap, Reference, Result, Segment, Value};
 use crate::provider::Returned;
@@ -22,6 +24,7 @@ impl Scope<'_> {
             let mut marks = Marks::default();
             let value = match &expr.form {
                 Form::Literal(value) => return Ok(value.clone()),
+                Form::Untyped(untyped) => return Ok(untyped.value.clone()),
                 Form::Access(access) => return self.access(access, expr.at).await,
                 Form::Text(parts) => self.text(parts, expr.at, &mut marks).await?,
                 Form::List(items) => self.list(items).await?,
@@ -29,10 +32,15 @@ impl Scope<'_> {
                 Form::Call(function, argument) => {
                     Box::pin(self.call(*function, argument, &mut marks)).await?
                 }
-                Form::Invoke(call) => Box::pin(self.invoke(call, &mut marks)).await?,
+                Form::Invoke(call) => return Box::pin(self.invoke_once(call)).await,
             };
             Ok(marks.put_on(value))
         })
+    }
+
+    /// Evaluates what goes to a place of a known type, or leaves the program.
+    pub async fn evaluate_as(&self, expr: &Expr, wanted: &Type) -> Result<Value> {
+        self.give_types(Some(expr), &self.evaluate(expr).await?, wanted)
     }
 
     /// Evaluates what goes into a larger value.
@@ -51,15 +59,57 @@ impl Scope<'_> {
             match part {
                 Part::Text(written) => text.push_str(written),
                 Part::Access(access) => {
-                    let value = self.access(access, at).await?;
-                    if !scales.can_take(&value) {
+                    let spelt = self.spell_access(access, at, marks).await?;
+                    if !scales.can_take(&spelt.as_str().into()) {
                         return Err(self.too_large(at));
                     }
-                    text.push_str(&spell(&marks.strip(&value)));
+                    text.push_str(&spelt);
                 }
             }
         }
         Ok(text.into())
+    }
+
+    /// How a reference reads inside a string. It is empty while it is unknown.
+    pub async fn spell_access(
+        &self,
+        access: &Access,
+        at: Position,
+        marks: &mut Marks,
+    ) -> Result<String> {
+        let value = marks.strip(&self.access(access, at).await?);
+        let source = self.trace_access(access).and_then(Source::exact);
+        match (&value, source.map(|source| &source.form)) {
+            (Value::Unknown, _) => Ok(String::new()),
+            (_, Some(Form::Untyped(untyped))) => Ok(untyped.text.clone()),
+            (Value::Null, _) => Err(self.missing(access, at)),
+            _ => spell(&value).ok_or_else(|| {
+                let (name, kind) = (self.name_of(access), value.kind());
+                self.fault(at, format!("{name} is {kind}, which cannot be part of a string"))
+                    .with_hint("make text of it with fn::toJSON, fn::join or fn::toBase64")
+            }),
+        }
+    }
+
+    fn missing(&self, access: &Access, at: Position) -> Error {
+        self.fault(at, format!("{} has no value", self.name_of(access)))
+            .with_hint("check its name, and that whatever should give it has been deployed")
+    }
+
+    /// The error for a reference in a function's argument that has no value, if there is one.
+    async fn missing_in(&self, argument: &Expr) -> Option<Error> {
+        let mut accesses = Vec::new();
+        argument.walk(&mut |part| {
+            if let Form::Access(access) = &part.form {
+                accesses.push((access, part.at));
+            }
+        });
+        for (access, at) in accesses {
+            if Marks::default().look_through(&self.access(access, at).await.ok()?).is_null() {
+                return Some(self.missing(access, at));
+            }
+        }
+        None
     }
 
     async fn list(&self, items: &[Expr]) -> Result<Value> {
@@ -74,7 +124,9 @@ impl Scope<'_> {
         let (mut map, mut scales) = (PropertyMap::new(), Scales::default());
         for (key, item) in pairs {
             let value = self.part(item, &mut scales).await?;
-            match marks.strip(&self.part(key, &mut scales).await?) {
+            let name =
+                self.give_types(Some(key), &self.part(key, &mut scales).await?, &Type::String);
+            match marks.strip(&name?) {
                 Value::String(name) => drop(map.insert(name, value)),
                 Value::Unknown => drop(marks.strip(&value)),
                 other => {
@@ -88,7 +140,10 @@ impl Scope<'_> {
     }
 
     async fn call(&self, function: Function, argument: &Expr, marks: &mut Marks) -> Result<Value> {
-        let value = marks.strip(&self.part(argument, &mut Scales::default()).await?);
+        let mut value = marks.strip(&self.part(argument, &mut Scales::default()).await?);
+        if let Some(wanted) = functions::argument_type(function, argument.at) {
+            value = self.give_types(Some(argument), &value, &wanted)?;
+        }
         match function {
             Function::Secret => marks.secret = true,
             Function::Unsecret => marks.secret = false,
@@ -105,9 +160,10 @@ impl Scope<'_> {
                 self.follow(&reference, &path, marks).await.with_context(|| wrong("failed"))
             }
             (Function::StackReference, _) => Err(wrong("takes two strings")),
-            _ => functions::apply(function, value, self.directory, marks.secret)
-                .await
-                .map_err(|why| wrong(&why)),
+            _ => match functions::apply(function, value, self.directory, marks.secret).await {
+                Ok(result) => Ok(result),
+                Err(why) => Err(self.missing_in(argument).await.unwrap_or_else(|| wrong(&why))),
+            },
         }
     }
 
@@ -154,6 +210,18 @@ impl Scope<'_> {
         Ok(Arc::new(Deployed { outputs, is_incomplete, ..Deployed::default() }))
     }
 
+    async fn invoke_once(&self, call: &Invoke) -> Result<Value> {
+        let address = std::ptr::from_ref(call).addr();
+        if let Some(known) = self.known.invoked.lock().await.get(&address) {
+            return Ok(known.clone());
+        }
+        let mut marks = Marks::default();
+        let value = self.invoke(call, &mut marks).await?;
+        let value = marks.put_on(value);
+        self.known.invoked.lock().await.insert(address, value.clone());
+        Ok(value)
+    }
+
     async fn invoke(&self, call: &Invoke, marks: &mut Marks) -> Result<Value> {
         let blame = |fault| self.document.blame(fault);
         let function = self.packages.function(&call.token).map_err(blame)?;
@@ -163,7 +231,8 @@ impl Scope<'_> {
             ..Invocation::default()
         };
         if let Some(expr) = &call.arguments {
-            match without_nulls(&marks.strip(&self.evaluate(expr).await?)) {
+            let wanted = Type::from_spec(&function.schema, &function.spec.inputs);
+            match without_nulls(&marks.strip(&self.evaluate_as(expr, &wanted).await?)) {
                 Value::Object(arguments) => invocation.args = arguments,
                 Value::Unknown => {}
                 _ => return Err(self.fault(expr.at, "`arguments` takes a map")),

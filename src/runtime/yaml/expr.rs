@@ -3,6 +3,7 @@
 use super::faults::{Faults, misnamed};
 use super::fields::Fields;
 use super::interpolation::{self, Access, Part};
+use super::untyped::Untyped;
 use crate::model::Value;
 use crate::yaml::{Entry, Fault, Kind, Meaning, Node, Position};
 
@@ -15,6 +16,7 @@ pub struct Expr {
 
 pub enum Form {
     Literal(Value),
+    Untyped(Box<Untyped>),
     /// A string that is one reference and nothing else, and so keeps its type.
     Access(Access),
     Text(Vec<Part>),
@@ -173,10 +175,11 @@ impl Expr {
             Kind::Scalar(scalar) if scalar.meaning() == Meaning::Text => {
                 parse_text(&scalar.text, node.position)
             }
-            Kind::Scalar(scalar) => Ok(Form::Literal(match scalar.meaning() {
-                Meaning::Float(number) => number.into(),
-                _ => node.to_value(),
-            })),
+            Kind::Scalar(scalar) => Ok(match (Untyped::of_number(scalar), scalar.meaning()) {
+                (Some(number), _) => Form::Untyped(Box::new(number)),
+                (None, Meaning::Float(number)) => Form::Literal(number.into()),
+                (None, _) => Form::Literal(node.to_value()),
+            }),
             Kind::List(items) => {
                 Ok(Form::List(items.iter().map(|item| Self::parse(item, faults)).collect()))
             }
@@ -201,10 +204,24 @@ impl Expr {
         if let Form::Literal(value) = &self.form { value.as_str() } else { None }
     }
 
+    /// Its value, if that takes no evaluation.
+    pub fn as_constant(&self) -> Option<&Value> {
+        match &self.form {
+            Form::Literal(value) => Some(value),
+            Form::Untyped(untyped) => Some(&untyped.value),
+            _ => None,
+        }
+    }
+
+    /// The two values of a function that takes two.
+    pub fn as_pair(&self) -> Option<&[Expr; 2]> {
+        if let Form::List(items) = &self.form { items[..].try_into().ok() } else { None }
+    }
+
     /// Visits everything inside this expression, and then the expression.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         match &self.form {
-            Form::Literal(_) | Form::Access(_) | Form::Text(_) => {}
+            Form::Literal(_) | Form::Untyped(_) | Form::Access(_) | Form::Text(_) => {}
             Form::List(items) => items.iter().for_each(|item| item.walk(visit)),
             Form::Map(pairs) => {
                 pairs.iter().flat_map(|(key, item)| [key, item]).for_each(|part| part.walk(visit));

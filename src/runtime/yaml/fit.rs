@@ -86,7 +86,7 @@ fn check_choice(given: &Written, spec: &TypeSpec, place: &str, faults: &mut Faul
     let choices = Vec::from_iter(spec.choices.iter().map(|it| Value::from(it.value.clone())));
     let alike = |choice: &Value| std::mem::discriminant(choice) == std::mem::discriminant(constant);
     if choices.iter().any(alike) && !choices.contains(constant) {
-        let spelt = Vec::from_iter(choices.iter().map(super::interpolation::spell));
+        let spelt = Vec::from_iter(choices.iter().filter_map(super::interpolation::spell));
         let message = format!("`{place}` does not allow this value");
         let name = constant.as_str().unwrap_or_default();
         faults.add_with(|| misnamed(given.at, message, name, spelt.iter().map(String::as_str)));

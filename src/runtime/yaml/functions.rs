@@ -7,9 +7,26 @@ use ring::digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::expr::Function;
+use super::types::{Type, Written};
 use super::weight::{LARGEST, beyond_limits};
 use crate::input::{self, Limit};
 use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
+use crate::yaml::Position;
+
+/// `None` for a function that hands its argument, or a part of it, on as it is.
+pub fn argument_type(function: Function, at: Position) -> Option<Type> {
+    use Function::*;
+    let pair = |types: [Type; 2]| {
+        Type::Items(types.map(|found| Written { at, found, constant: None }).into())
+    };
+    match function {
+        Secret | Unsecret | Select | SingleOrNone | Length => None,
+        ToJson | AssetArchive | ResourceName | ResourceType => Some(Type::Any),
+        Join => Some(pair([Type::String, Type::List(Type::String.into())])),
+        Split | StackReference => Some(pair([Type::String, Type::String])),
+        _ => Some(Type::String),
+    }
+}
 
 /// An error continues a sentence that starts with the function's name. `is_secret` keeps a path
 /// out of it.

@@ -89,30 +89,14 @@ impl fmt::Display for Access {
     }
 }
 
-/// A plain value as Pulumi puts it into a string, which is Go's `%v`. Anything friendlier would
-/// change the inputs of resources that Pulumi has deployed.
-pub fn spell(value: &Value) -> String {
+/// How a plain value reads inside a string. `None` if it has no text of its own.
+pub fn spell(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => text.clone(),
-        Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-        Value::Bool(flag) => flag.to_string(),
-        Value::Number(number) => spell_number(*number),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(spell)).join(" ")),
-        Value::Object(map) => {
-            let entries = map.iter().map(|(key, item)| format!("{key}:{}", spell(item)));
-            format!("map[{}]", Vec::from_iter(entries).join(" "))
-        }
-        Value::Reference(resource) => resource.urn.to_string(),
-        _ => "<nil>".to_owned(),
-    }
-}
-
-fn spell_number(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    match scientific.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
-        Some((digits, Ok(power))) if !(-4..6).contains(&power) => format!("{digits}e{power:+03}"),
-        _ if number.is_infinite() => format!("{}Inf", if number > 0.0 { '+' } else { '-' }),
-        _ => number.to_string(),
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(flag) => Some(flag.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Reference(resource) => Some(resource.urn.to_string()),
+        _ => None,
     }
 }
 
@@ -169,11 +153,5 @@ mod tests {
         for text in ["${", "${a", "${}", "${[0]}", "${a[x]}", "${a[-1]}", "${a[\"b}", "${a[1}"] {
             assert!(parse(text).is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn values_are_spelt_as_pulumi_spells_them() {
-        let value = serde_json::json!([8080, 1234567, 0.5, 0.00001, null, {"b": true, "a": ["x"]}]);
-        assert_eq!(spell(&value.into()), "[8080 1.234567e+06 0.5 1e-05 <nil> map[a:[x] b:true]]");
     }
 }

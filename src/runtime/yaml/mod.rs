@@ -5,6 +5,7 @@
 //! [`packages`], and a [`scope`] evaluates them, as many at once as the graph allows.
 
 mod check;
+mod commands;
 mod compiler;
 mod config;
 mod deploy;
@@ -20,11 +21,14 @@ mod options;
 mod packages;
 mod schema;
 mod scope;
+mod shell;
 mod source;
 mod template;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod types;
+mod untyped;
 mod weight;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::expr::Expr;
 use super::scope::Scope;
+use super::types::Type;
 use crate::model::{
     Alias, AliasParent, AliasSpec, Context, Error, ProviderRef, Reference, Result, Timeouts,
     UNKNOWN, Urn, Value,
@@ -24,7 +25,12 @@ pub struct OptionValue<'a> {
 impl Scope<'_> {
     pub async fn option<'a>(&'a self, name: &'a str, expr: &'a Expr) -> Result<OptionValue<'a>> {
         let mut marks = Marks::default();
-        let value = marks.strip(&self.evaluate(expr).await?);
+        let wanted = match name {
+            "import" | "requiredVersion" => Type::String,
+            "deleteBeforeReplace" | "protect" | "retainOnDelete" => Type::Bool,
+            _ => Type::Any,
+        };
+        let value = marks.strip(&self.evaluate_as(expr, &wanted).await?);
         if marks.secret {
             return Err(self.fault(expr.at, format!("`{name}` cannot hold a secret")));
         }

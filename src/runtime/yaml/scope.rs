@@ -14,6 +14,7 @@ use super::graph::Graph;
 use super::packages::Packages;
 use super::schema::ResourceSpec;
 use super::template::{Body, Template};
+use super::types::Type;
 use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, ErrorKind, PropertyMap, ProviderRef, Result, Urn, Value};
 use crate::project::check_pulumi_version;
@@ -34,12 +35,17 @@ pub struct Scope<'a> {
 }
 
 /// What the run has found out so far.
+#[derive(Default)]
 pub struct Known {
     /// By declaration, with all marks lifted to the top. A resource is a [`Value::Reference`].
     pub values: Vec<OnceLock<(Value, Marks)>>,
     pub resources: Mutex<HashMap<Urn, Arc<Deployed>>>,
     /// Those that `fn::stackReference` has read, by name.
     pub stacks: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
+    /// What each `fn::invoke` gave, by its address, since a command is evaluated twice.
+    pub invoked: Mutex<HashMap<usize, Value>>,
+    /// By declaration, once a command has asked.
+    pub uses_outputs: OnceLock<Vec<bool>>,
 }
 
 /// A resource, as expressions and its children see it.
@@ -63,7 +69,7 @@ impl Deployed {
 impl Known {
     pub fn new(template: &Template) -> Self {
         let values = template.declarations.iter().map(|_| OnceLock::new()).collect();
-        Self { values, resources: Mutex::default(), stacks: Mutex::default() }
+        Self { values, ..Self::default() }
     }
 }
 
@@ -76,7 +82,7 @@ impl Scope<'_> {
         let mut outputs = PropertyMap::new();
         for (name, expr) in &self.template.outputs {
             let mut marks = Marks::default();
-            let plain = marks.strip(&self.evaluate(expr).await?);
+            let plain = marks.strip(&self.evaluate_as(expr, &Type::Any).await?);
             let is_absent = plain.is_null() && !marks.secret && marks.dependencies.is_empty();
             marks.dependencies.clear();
             if !is_absent {

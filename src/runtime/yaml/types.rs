@@ -68,6 +68,8 @@ impl Type {
         match value.reveal() {
             Value::Bool(_) => Self::Bool,
             Value::Number(_) => Self::Number,
+            // Only text carries such a number exactly, so it may stand for one.
+            Value::String(text) if is_large_integer(text) => Self::Any,
             Value::String(_) => Self::String,
             Value::Array(_) => Self::List(Arc::new(Self::Any)),
             Value::Object(_) => Self::Map(Arc::new(Self::Any)),
@@ -82,6 +84,39 @@ impl Type {
             Self::Described(_, spec) if spec.properties.is_none() => Self::scalar(&spec.kind),
             _ => self.clone(),
         }
+    }
+
+    /// Whether it is a string, or a choice between kinds of string.
+    pub fn takes_only_text(&self) -> bool {
+        match self {
+            Self::Described(schema, spec) if !spec.one_of.is_empty() => {
+                let mut choices = spec.one_of.iter().map(|spec| Self::from_spec(schema, spec));
+                choices.all(|choice| matches!(choice.widened(), Self::String))
+            }
+            _ => matches!(self.widened(), Self::String),
+        }
+    }
+
+    /// What a list of this type has at an index.
+    pub fn item(&self, index: usize) -> Self {
+        match self {
+            Self::List(item) => Self::clone(item),
+            Self::Items(items) => items.get(index).map_or(Self::Any, |item| item.found.clone()),
+            _ => Self::Any,
+        }
+    }
+
+    /// What a map or an object of this type has under a key.
+    pub fn entry(&self, key: &str) -> Self {
+        match (self, self.properties()) {
+            (Self::Map(item), _) => Self::clone(item),
+            (_, Some((schema, properties))) => Self::of_property(schema, properties, key),
+            _ => Self::Any,
+        }
+    }
+
+    pub fn of_property(schema: &Arc<Schema>, properties: &Properties, name: &str) -> Self {
+        properties.get(name).map_or(Self::Any, |spec| Self::from_spec(schema, spec))
     }
 
     /// The named properties of an object, or the outputs of a resource.
@@ -115,4 +150,9 @@ impl Type {
         }
         .to_owned()
     }
+}
+
+pub fn is_large_integer(text: &str) -> bool {
+    text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+        && text.parse::<f64>().is_ok_and(|number| number.abs() >= Value::FIRST_ROUNDED)
 }

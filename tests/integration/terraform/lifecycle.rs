@@ -217,3 +217,19 @@ resources:
     assert_eq!(sandbox.names(), ["mark"]);
     assert!(sandbox.state()["pending_operations"].is_null());
 }
+
+#[test]
+fn a_64_bit_number_survives_the_state_a_refresh_and_the_next_update() {
+    let program = "resources:
+  first: {type: random:Integer, properties: {min: 9007199254740993, max: '9007199254740993'}}
+  second: {type: random:Integer, properties: {min: '${first.result}', max: '${exact}'}}
+outputs: {result: '${second.result}', id: '${second.id}'}";
+    let Some(sandbox) = yaml_project(&["random"], program) else { return };
+    sandbox.run("config set exact 9007199254740993").success();
+    sandbox.up().failure().says("`resources.first.properties.min` would not stay");
+    edit(&sandbox, "Main.yaml", "min: 9007199254740993", "min: '9007199254740993'");
+    sandbox.up().success();
+    sandbox.run("refresh --yes --expect-no-changes").success();
+    assert_eq!(planned(&sandbox), [""; 0]);
+    assert_eq!(sandbox.outputs(), json!({"result": "9007199254740993", "id": "9007199254740993"}));
+}

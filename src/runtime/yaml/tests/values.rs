@@ -68,7 +68,7 @@ async fn a_preview_knows_inputs_and_calls_no_function_with_unknowns() {
 }
 
 #[tokio::test]
-async fn config_has_the_type_it_looks_like_unless_that_would_change_a_string() {
+async fn config_has_its_declared_type_or_else_the_one_it_looks_like() {
     let program = r#"
         config:
           port: {type: string}
@@ -95,7 +95,7 @@ async fn config_has_the_type_it_looks_like_unless_that_would_change_a_string() {
     ];
     let recorder = Recorder::default();
     recorder.play(program, &config).await.unwrap();
-    let all = json!([8080, "123456789012", "1.10", ["a"], "dev-8080", true]);
+    let all = json!(["8080", "123456789012", "1.10", ["a"], "dev-8080", true]);
     assert_eq!(
         recorder.outputs(),
         json!({"all": all, "undeclared": ["007", 2], "token": "[secret]"})
@@ -114,4 +114,81 @@ async fn a_stack_is_read_once_and_its_secrets_stay_apart() {
     .await;
     assert_eq!(recorder.outputs(), json!({"host": "db", "old": "db", "key": "[secret]"}));
     assert_eq!(recorder.registered.lock().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn config_stays_as_it_is_wherever_text_is_wanted() {
+    let program = r#"
+        variables: {inner: {list: ["${given}"]}}
+        resources: {a: {type: "farm:Crate", properties: {label: "${inner.list[0]}"}}}
+        outputs:
+          whole: ${a.label}
+          inside: <${given}>
+          joined: {fn::join: ["", [<, "${given}", ">"]]}
+    "#;
+    let numbers = ["8080", "314159265358", "9007199254740993", "007", "1.10", "1e3", "0x1F", "+49"];
+    let others = ["t", "True", "null", "\"a\"", "{\"b\": 1.10}", " a: b\r\n# c\n\n"];
+    for text in numbers.into_iter().chain(others) {
+        let recorder = Recorder::default();
+        recorder.play(program, &[("given", text.into())]).await.unwrap();
+        let inside = format!("<{text}>");
+        assert_eq!(recorder.outputs(), json!({"whole": text, "inside": inside, "joined": inside}));
+    }
+}
+
+#[tokio::test]
+async fn a_number_is_taken_as_its_place_asks() {
+    let program = r#"
+        variables: {release: 1.10, large: {fn::farm:getEcho: {value: 123456789012}}}
+        resources:
+          a: {type: "farm:Crate", properties: {label: 012345678901, size: 0644, data: [0x1F, 1e3]}}
+          b: {type: "farm:Crate", properties: {label: 9007199254740993, size: "9007199254740993"}}
+          c: {type: "farm:Crate", properties: {label: "${large.value}", size: "${count}"}}
+        outputs:
+          text: v${release} ${large.value}
+          json: {fn::toJSON: "${ids}"}
+    "#;
+    let recorder = Recorder::default();
+    let config = [("count", "1e3".into()), ("ids", "[1, 9007199254740993]".into())];
+    recorder.play(program, &config).await.unwrap();
+    let inputs = |name| Value::from(recorder.resource(name).inputs).to_masked_json();
+    assert_eq!(inputs("a"), json!({"label": "012345678901", "size": 420, "data": [31, 1000]}));
+    assert_eq!(inputs("b"), json!({"label": "9007199254740993", "size": "9007199254740993"}));
+    assert_eq!(inputs("c"), json!({"label": "123456789012", "size": 1000}));
+    let expected = json!({"text": "v1.10 123456789012", "json": r#"[1,"9007199254740993"]"#});
+    assert_eq!(recorder.outputs(), expected);
+}
+
+#[tokio::test]
+async fn a_number_that_would_change_is_refused_by_name() {
+    for (properties, name) in [
+        ("size: 9007199254740993", "size"),
+        ("size: 010", "size"),
+        ("data: {account: 012345678901}", "data.account"),
+        ("data: [1.10]", "data[0]"),
+    ] {
+        let program =
+            format!("resources: {{a: {{type: 'farm:Crate', properties: {{{properties}}}}}}}");
+        let said = refusal(&program).await;
+        assert!(said.contains(&format!("`resources.a.properties.{name}` would not")), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn what_has_no_text_is_not_put_into_a_string() {
+    for (output, expected) in [
+        (r#"'db://${net.outputs["hots"]}'"#, "`${net.outputs.hots}` has no value"),
+        ("'db://${host}'", "`${host}`, which is `${net.outputs.hots}`, has no value"),
+        ("'db://${old}'", "`${old}`, the output `hots` of a stack, has no value"),
+        ("{fn::join: ['', [a, '${net.outputs.hots}']]}", "`${net.outputs.hots}` has no value"),
+        ("'all ${net.outputs}'", "`${net.outputs}` is a map, which cannot be part of a string"),
+    ] {
+        let said = refusal(&format!(
+            "resources: {{net: {{type: 'pulumi:pulumi:StackReference'}}}}\n\
+             variables: {{host: '${{net.outputs.hots}}', old: {{fn::stackReference: [db, hots]}}}}\n\
+             outputs: {{a: {output}}}"
+        ))
+        .await;
+        assert!(said.contains(expected), "{said}");
+    }
 }

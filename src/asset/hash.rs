@@ -6,7 +6,7 @@ use std::path::Path;
 use ring::digest;
 
 use super::members::{for_each_file, open_packed};
-use super::{Content, tar};
+use super::{Content, links, tar};
 use crate::model::{Archive, ArchiveSource, Context, Error, PropertyMap, Result, Value};
 
 /// Fills in each missing hash, at any depth. Relative paths start at `base`.
@@ -56,14 +56,28 @@ fn fill(value: &mut Value, base: &Path) -> Result<()> {
             asset.hash = Some(hash);
         }
         Value::Archive(archive) => {
-            if let Some(ArchiveSource::Members(members)) = &mut archive.source {
-                members.values_mut().try_for_each(|member| fill(member, base))?;
-            }
             if archive.hash.is_none() {
-                archive.hash = Some(hash_archive(archive, base)?);
+                links::resolve_folder_links(archive, base)?;
             }
+            fill_archive(archive, base)?;
         }
         _ => {}
+    }
+    Ok(())
+}
+
+fn fill_archive(archive: &mut Archive, base: &Path) -> Result<()> {
+    if let Some(ArchiveSource::Members(members)) = &mut archive.source {
+        for member in members.values_mut() {
+            match member {
+                // Its links were judged as a part of the whole.
+                Value::Archive(inner) => fill_archive(inner, base)?,
+                other => fill(other, base)?,
+            }
+        }
+    }
+    if archive.hash.is_none() {
+        archive.hash = Some(hash_archive(archive, base)?);
     }
     Ok(())
 }
@@ -170,6 +184,41 @@ mod tests {
             hash(archive(ArchiveSource::Path("site".into())), base.path()).await.unwrap(),
             hash(listed, base.path()).await.unwrap()
         );
+    }
+
+    #[tokio::test]
+    async fn a_link_to_a_folder_outside_is_refused_unless_the_archive_has_that_folder() {
+        let base = tempfile::tempdir().unwrap();
+        for folder in ["app/src", "common"] {
+            fs::create_dir_all(base.path().join(folder)).unwrap();
+        }
+        fs::write(base.path().join("common/lib.py"), "1").unwrap();
+        symlink("../../common", base.path().join("app/src/lib")).unwrap();
+        let folder = |path: &str| archive(ArchiveSource::Path(path.into()));
+        for lacking in [folder("app"), members([("in", folder("app")), ("lib", text(""))])] {
+            let error = hash(lacking, base.path()).await.unwrap_err().to_string();
+            assert!(error.contains("app/src/lib is a link to a folder outside"), "{error}");
+        }
+        let whole = members([(".", folder("app")), ("src/lib", folder("common"))]);
+        assert_eq!(
+            hash(whole, base.path()).await.unwrap(),
+            hash(members([("src/lib/lib.py", text("1"))]), base.path()).await.unwrap()
+        );
+
+        symlink("nowhere", base.path().join("common/broken")).unwrap();
+        let error = hash(folder("common"), base.path()).await.unwrap_err().to_string();
+        assert!(error.contains("common/broken"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_folder_named_by_a_link_is_handed_on_by_its_own_path() {
+        let base = tempfile::tempdir().unwrap();
+        fs::create_dir_all(base.path().join("builds/7")).unwrap();
+        symlink("builds/7", base.path().join("latest")).unwrap();
+        let code = archive(ArchiveSource::Path("./latest/".into()));
+        let mut properties = PropertyMap::from([("code".into(), code)]);
+        hash_all(&mut properties, base.path()).await.unwrap();
+        assert_eq!(properties["code"].to_masked_json()["path"], "builds/7");
     }
 
     #[tokio::test]

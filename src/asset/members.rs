@@ -111,7 +111,7 @@ fn walk_folder(folder: &Path, prefix: &[u8], visit: Visit<'_>) -> Result<()> {
         if entry.file_type().with_context(reading)?.is_dir() {
             walk_folder(&path, &name, visit)?;
         } else if !path.is_dir() {
-            // Links to files are followed, and links to folders left out.
+            // As in a provider, links to files are followed and links to folders left out.
             visit(&name, Content::of_file(open_file(&path)?)?)?;
         }
     }

@@ -4,6 +4,7 @@
 
 mod content;
 mod hash;
+mod links;
 mod members;
 mod tar;
 mod zip;

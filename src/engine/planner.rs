@@ -197,7 +197,9 @@ impl Planner<'_> {
     async fn compare(&self, old: &Resource, is_unhealthy: bool) -> Result<Verdict> {
         let wanted = &self.goal.record;
         let mut declared = wanted.inputs.clone();
-        let misfits = ignore_changes(&mut declared, &old.inputs, &wanted.ignore_changes);
+        let aligned = self.align_sets(old)?;
+        let kept = aligned.as_ref().unwrap_or(&old.inputs);
+        let misfits = ignore_changes(&mut declared, kept, &wanted.ignore_changes);
         if !misfits.is_empty() {
             let message = format!(
                 "cannot ignore changes where elements were added or removed: {}",
@@ -231,6 +233,17 @@ impl Planner<'_> {
             Action::Same
         };
         Ok(Verdict { action, inputs, changes: diff.changes, reason })
+    }
+
+    /// The old inputs as `ignoreChanges` has to see them, if the provider knows of sets in them.
+    fn align_sets(&self, old: &Resource) -> Result<Option<PropertyMap>> {
+        let Resource { urn, inputs, ignore_changes, .. } = &self.goal.record;
+        match self.handler.session() {
+            Some(session) if !ignore_changes.is_empty() => {
+                session.provider.align_sets(urn, &old.inputs, inputs, ignore_changes)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// A step that makes a new object. Generated names are new, and no change is ignored.

@@ -45,6 +45,18 @@ pub trait Provider: Send + Sync {
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff>;
 
+    /// The old inputs, with each set that an `ignored` path leads into in the order of the new, so
+    /// that the path finds the same item in both. `None` if the provider knows of no sets.
+    fn align_sets(
+        &self,
+        _urn: &Urn,
+        _olds: &PropertyMap,
+        _news: &PropertyMap,
+        _ignored: &[String],
+    ) -> Result<Option<PropertyMap>> {
+        Ok(None)
+    }
+
     /// Whether an object must go before its replacement comes. Asked in the place of a diff, for a
     /// replacement that the provider has no say in.
     fn deletes_first(&self, _urn: &Urn, _olds: &PropertyMap, _news: &PropertyMap) -> bool {

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::client::{Client, Method};
 use super::convert::{encode_settings, mark_sensitive};
-use super::lifecycle::{Calls, would_keep_its_name};
+use super::lifecycle::{Calls, align_sets, would_keep_its_name};
 use super::schema::{Catalog, Kind, Naming, RawSchemas, SchemaCache, package_schema};
 use super::source::Location;
 use super::wire;
@@ -166,6 +166,17 @@ impl Provider for Bridge {
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let kind = self.catalog.resource(request.urn.type_token())?;
         self.calls(&kind, Some(request.urn), request.news).await?.diff(request).await
+    }
+
+    fn align_sets(
+        &self,
+        urn: &Urn,
+        olds: &PropertyMap,
+        news: &PropertyMap,
+        ignored: &[String],
+    ) -> Result<Option<PropertyMap>> {
+        let kind = self.catalog.resource(urn.type_token())?;
+        align_sets(&kind, olds, news, ignored).map(Some)
     }
 
     fn deletes_first(&self, urn: &Urn, olds: &PropertyMap, news: &PropertyMap) -> bool {

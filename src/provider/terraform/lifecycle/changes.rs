@@ -189,7 +189,7 @@ fn missing(ty: &Type, set: &Datum, other: &Datum, config: &Datum) -> Vec<(usize,
 }
 
 /// How many of a config's values a state has, if it has them all.
-fn fit(config: &Datum, state: &Datum) -> Option<usize> {
+pub(super) fn fit(config: &Datum, state: &Datum) -> Option<usize> {
     match config {
         _ if config.is_blank() => Some(0),
         Datum::Map(map) => map.iter().map(|(key, item)| fit(item, state.get(key))).sum(),

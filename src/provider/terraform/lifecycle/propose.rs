@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::sets::pair;
 use crate::model::Segment;
 use crate::provider::terraform::values::{Datum, Field, Form, Object, Type};
 
@@ -137,7 +138,19 @@ pub fn ignore_changes(
                 }
             }
         }
-        // A set's items have no place of their own. The engine has already kept the old inputs.
+        // An index means something in the program's order only, which a plan has not kept.
+        (Type::Set(item), Datum::List(items))
+            if !rest.is_empty() && (segment.is_wildcard() || !is_plan) =>
+        {
+            let partners = pair(item, prior.items(), items, &[path]).partners;
+            for (at, (target, partner)) in items.iter_mut().zip(partners).enumerate() {
+                if let Some(partner) = partner
+                    && (segment.is_wildcard() || *segment == Segment::Index(at))
+                {
+                    ignore_changes(item, target, prior.at(partner), rest, is_plan);
+                }
+            }
+        }
         _ => {}
     }
 }
@@ -200,5 +213,18 @@ mod tests {
             "tags": {"owner": "ops", "tier": "2"}, "login": [{"user_name": "old"}], "rule": [{"port": 22}],
         });
         assert_eq!(config, state(expected));
+    }
+
+    #[test]
+    fn an_ignored_path_into_a_set_follows_the_item() {
+        let prior = state(json!({"rule": [
+            {"port": 22, "note": "ssh", "rule_id": "a"}, {"port": 80, "note": "web", "rule_id": "b"},
+        ]}));
+        let mut config = state(json!({"rule": [{"port": 443}, {"port": 80}, {"port": 22}]}));
+        let path: PropertyPath = "rules[*].note".parse().unwrap();
+        ignore_changes(&firewall(), &mut config, &prior, &path.0, false);
+        let rules =
+            json!([{"port": 443}, {"port": 80, "note": "web"}, {"port": 22, "note": "ssh"}]);
+        assert_eq!(config, state(json!({"rule": rules})));
     }
 }

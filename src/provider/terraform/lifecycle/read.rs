@@ -1,7 +1,7 @@
 //! Refresh, import and data sources.
 
-use super::Calls;
 use super::calls::State;
+use super::{Calls, sets};
 use crate::model::{PropertyMap, PropertyPath, Result, Value};
 use crate::provider::terraform::client::Method;
 use crate::provider::terraform::convert::{Stored, decode, id_of, inputs_of, keep_secrets, record};
@@ -42,12 +42,15 @@ impl Calls<'_> {
     fn refreshed_inputs(&self, inputs: &PropertyMap, before: &Datum, now: &State) -> PropertyMap {
         let object = self.kind.object();
         let found = inputs_of(object, &now.datum, &now.files);
+        let earlier = inputs_of(object, before, &now.files);
         let input = |(key, input): (&String, &Value)| {
             let moved = |field: &&Field| {
                 !before.get(&field.name).means_the_same_as(now.datum.get(&field.name), &field.ty)
             };
             let value = match object.property(key).filter(moved) {
-                Some(field) => trimmed_like(field.visible_type(), found.get(key)?, input),
+                Some(field) => {
+                    trimmed_like(field.visible_type(), earlier.get(key), found.get(key)?, input)
+                }
                 None => input.clone(),
             };
             Some((key.clone(), value))
@@ -117,18 +120,21 @@ impl Calls<'_> {
     }
 }
 
-/// Leaves out of an object what the program left out of it.
-fn trimmed_like(ty: &Type, found: &Value, input: &Value) -> Value {
-    let (Type::Object(object), Value::Object(found), Value::Object(input)) =
-        (ty, found, input.reveal())
-    else {
-        return found.clone();
-    };
-    let member = |(key, input): (&String, &Value)| {
-        Some((
-            key.clone(),
-            trimmed_like(object.property(key)?.visible_type(), found.get(key)?, input),
-        ))
-    };
-    Value::Object(input.iter().filter_map(member).collect())
+/// Leaves out of an object what the program left out of it, and keeps the order of its sets.
+fn trimmed_like(ty: &Type, before: Option<&Value>, found: &Value, input: &Value) -> Value {
+    match (ty, found, input.reveal()) {
+        (Type::Object(object), Value::Object(found), Value::Object(input)) => {
+            let member = |(key, input): (&String, &Value)| {
+                let ty = object.property(key)?.visible_type();
+                let before = before.and_then(Value::as_object).and_then(|map| map.get(key));
+                Some((key.clone(), trimmed_like(ty, before, found.get(key)?, input)))
+            };
+            Value::Object(input.iter().filter_map(member).collect())
+        }
+        (Type::Set(item), Value::Array(found), Value::Array(inputs)) => {
+            let before = before.and_then(Value::as_array).unwrap_or_default();
+            sets::refreshed(item, inputs, before, found).into()
+        }
+        _ => found.clone(),
+    }
 }

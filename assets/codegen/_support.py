@@ -1,5 +1,6 @@
 """What the generated classes and functions share."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ DOWNLOAD_URL = "@download_url@"
 BASE_NAME = "@base_name@"
 BASE_VERSION = "@base_version@"
 PARAMETER = "@parameter@"
+
+FLAGS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
 
 
 async def package() -> str | None:
@@ -31,6 +34,21 @@ async def package() -> str | None:
 def keep(target: Any, name: str, value: Any) -> None:
     if value is not None:
         pulumi.set(target, name, value)
+
+
+def default(given: Any, value: Any, kind: type[Any], variables: Iterable[str]) -> Any:
+    """What the program gives, else the first of the variables that is set, else the value."""
+    if given is not None:
+        return given
+    for variable in variables:
+        if text := os.environ.get(variable):
+            try:
+                return FLAGS[text.lower()] if kind is bool else kind(text)
+            except (KeyError, ValueError):
+                # The cause would quote the text, which may be a secret.
+                message = f"the environment variable {variable} is not a valid {kind.__name__}"
+                raise ValueError(message) from None
+    return value
 
 
 def arguments(
@@ -60,11 +78,18 @@ def properties(
     return made
 
 
-def options(given: pulumi.ResourceOptions | None, secrets: list[str]) -> pulumi.ResourceOptions:
+def options(
+    given: pulumi.ResourceOptions | None,
+    secrets: list[str],
+    aliases: Iterable[str],
+    replacing: list[str],
+) -> pulumi.ResourceOptions:
     ours = pulumi.ResourceOptions(
         version=VERSION,
         plugin_download_url=DOWNLOAD_URL or None,
         additional_secret_outputs=secrets,
+        aliases=[pulumi.Alias(type_=token) for token in aliases] or None,
+        replace_on_changes=replacing or None,
     )
     return pulumi.ResourceOptions.merge(ours, given)
 

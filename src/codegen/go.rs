@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::names::{Scope, comment_lines, pascal, quoted, snake};
 use super::package::{Member, Object, Package, Property, Role, Type, secret_names};
-use super::{Files, NOTICE, PULUMI_SDK, emit, fill, plugin_manifest};
+use super::{Files, NOTICE, PULUMI_SDK, emit, fill, go_defaults, plugin_manifest};
 
 const SUPPORT: &str = include_str!("../../assets/codegen/support.go.in");
 
@@ -93,6 +93,24 @@ fn named(properties: &[Property]) -> Vec<(String, &Property)> {
         scope.claim_one(if is_method { name + "_" } else { name })
     };
     properties.iter().map(|property| (field(property), property)).collect()
+}
+
+/// An expression for the options that the schema asks for, followed by the program's.
+fn resource_options(member: &Member) -> String {
+    let outputs = if member.role == Role::Resource { &member.outputs[..] } else { &[] };
+    let secrets: Vec<_> = secret_names(outputs).into_iter().map(String::from).collect();
+    let mut options = String::new();
+    for (option, texts) in [
+        ("pulumi.AdditionalSecretOutputs", &secrets),
+        ("formerTypes", &member.aliases),
+        ("pulumi.ReplaceOnChanges", &member.replace_on_changes),
+    ] {
+        if !texts.is_empty() {
+            let texts: Vec<_> = texts.iter().map(|text| quoted(text)).collect();
+            options.push_str(&format!(", {option}([]string{{{}}})", texts.join(", ")));
+        }
+    }
+    format!("resourceOptions(opts{options})...")
 }
 
 impl Writer<'_> {
@@ -190,6 +208,15 @@ impl Writer<'_> {
             self.structure(name, None, properties, used);
         }
         self.element_type(inputs, plain);
+        if self.package.has_defaults(properties) {
+            let methods = go_defaults::methods(self.package, [plain, inputs], &named(properties));
+            self.code.push_str(&methods);
+        }
+    }
+
+    /// The call that fills in the defaults of these arguments, if they have any.
+    fn defaults_call(&self, inputs: &[Property]) -> &'static str {
+        if self.package.has_defaults(inputs) { ".withDefaults()" } else { "" }
     }
 
     fn output(&mut self, name: String, element: &str) {
@@ -303,9 +330,7 @@ impl Writer<'_> {
             Role::Component => ("pulumi.ResourceState", "RegisterPackageRemoteComponentResource"),
             _ => ("pulumi.CustomResourceState", "RegisterPackageResource"),
         };
-        let outputs = if member.role == Role::Resource { &member.outputs[..] } else { &[] };
-        let secrets = secret_names(outputs).into_iter().map(|name| format!(", {}", quoted(name)));
-        let options = format!("resourceOptions(opts{})...", String::from_iter(secrets));
+        let (options, defaults) = (resource_options(member), self.defaults_call(&member.inputs));
         self.code.push('\n');
         self.comment("", &member.description);
         self.structure(name, Some(state), &member.outputs, Use::Output);
@@ -324,7 +349,7 @@ impl Writer<'_> {
         constructor(
             "New",
             &format!("args *{name}Args"),
-            format!("{register}({token}, name, orZero(args){marked}"),
+            format!("{register}({token}, name, orZero(args){defaults}{marked}"),
         );
         if member.role == Role::Resource {
             let parameters = format!("id pulumi.IDInput, state *{name}Args");
@@ -342,16 +367,17 @@ impl Writer<'_> {
             false => member.name.clone(),
         };
         let (token, result) = (quoted(&member.token), format!("{name}Result"));
+        let defaults = self.defaults_call(&member.inputs);
         self.code.push('\n');
         self.comment("", &member.description);
         emit!(
             self.code,
             "func {name}(ctx *pulumi.Context, args *{name}Args, opts ...pulumi.InvokeOption) (*{result}, error) {{\n\
              \treturn withPackage(ctx, func(made *{result}, ref string) error {{\n\
-             \t\treturn ctx.InvokePackage({token}, orZero(args), made, ref, invokeOptions(opts)...)\n\t}})\n}}\n\n\
+             \t\treturn ctx.InvokePackage({token}, orZero(args){defaults}, made, ref, invokeOptions(opts)...)\n\t}})\n}}\n\n\
              func {name}Output(ctx *pulumi.Context, args {name}OutputArgs, opts ...pulumi.InvokeOption) {result}Output {{\n\
              \toptions := pulumi.InvokeOutputOptions{{InvokeOptions: invokeOptions(opts), PackageRefF: packageRef}}\n\
-             \treturn ctx.InvokeOutput({token}, args, {result}Output{{}}, options).({result}Output)\n}}"
+             \treturn ctx.InvokeOutput({token}, args{defaults}, {result}Output{{}}, options).({result}Output)\n}}"
         );
         self.arguments(&format!("{name}Args"), &format!("{name}OutputArgs"), &member.inputs);
         self.code.push('\n');

@@ -1,7 +1,8 @@
 //! A Node.js package: a table of resources in JavaScript, and their types for TypeScript.
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
+use super::defaults::Primitive;
 use super::names::{Scope, comment_lines, quoted};
 use super::package::{Member, Package, Property, Role, Type, secret_names};
 use super::{Files, NOTICE, emit, fill, plugin_manifest};
@@ -31,6 +32,10 @@ pub fn generate(package: &Package) -> (String, Files) {
         }
     }
     for object in &package.objects {
+        if object.is_input && object.has_defaults {
+            let defaults = writer.defaults(&object.properties);
+            emit!(writer.code, "support.define({}, {defaults});", quoted(&object.name));
+        }
         if object.is_input {
             writer.interface(&format!("{}Args", object.name), &object.properties, Use::Input);
         }
@@ -77,7 +82,7 @@ fn key(name: &str) -> String {
 
 /// `?` if the arguments as a whole may be left out.
 fn optional_mark(inputs: &[Property]) -> &'static str {
-    if inputs.iter().any(|input| input.required) { "" } else { "?" }
+    if inputs.iter().any(Property::must_be_given) { "" } else { "?" }
 }
 
 impl Writer<'_> {
@@ -117,11 +122,37 @@ impl Writer<'_> {
         emit!(self.types, "\nexport interface {name} {{");
         for property in properties {
             self.comment("  ", &property.description);
+            let is_required =
+                if used == Use::Output { property.required } else { property.must_be_given() };
             let (mark, ty) =
-                (if property.required { "" } else { "?" }, self.annotation(&property.ty, used));
+                (if is_required { "" } else { "?" }, self.annotation(&property.ty, used));
             emit!(self.types, "  {}{mark}: {ty};", key(&property.name));
         }
         emit!(self.types, "}}");
+    }
+
+    /// The `Defaults` of the support file.
+    fn defaults(&self, properties: &[Property]) -> Json {
+        let entry = |property: &Property| {
+            let Some(default) = &property.default else {
+                let object = self.package.object_with_defaults(property)?;
+                return Some(json!({"key": property.name, "object": object.name}));
+            };
+            let kind = match default.kind {
+                Primitive::Bool => "boolean",
+                Primitive::Integer => "integer",
+                Primitive::Number => "number",
+                Primitive::String => "string",
+            };
+            Some(json!({
+                "key": property.name,
+                "kind": kind,
+                "value": default.value,
+                "variables": default.variables,
+                "isConstant": default.is_constant,
+            }))
+        };
+        properties.iter().filter_map(entry).collect()
     }
 
     fn resource(&mut self, member: &Member) {
@@ -130,6 +161,9 @@ impl Writer<'_> {
             "outputs": Vec::from_iter(outputs.iter().map(|output| &output.name)),
             "secretInputs": secret_names(inputs),
             "secretOutputs": secret_names(outputs),
+            "defaults": self.defaults(inputs),
+            "aliases": member.aliases,
+            "replaceOnChanges": member.replace_on_changes,
         });
         let token = quoted(&member.token);
         let (base, options, made) = match member.role {
@@ -169,11 +203,15 @@ impl Writer<'_> {
             (&member.name, quoted(&member.token), optional_mark(&member.inputs));
         let function = name[..1].to_ascii_lowercase() + &name[1..];
         let function = Scope::reserving(KEYWORDS.split_whitespace()).claim_one(function);
+        let defaults = self.defaults(&member.inputs);
         self.interface(&format!("{name}Result"), &member.outputs, Use::Output);
         for (suffix, used, wrapper) in
             [("", Use::Plain, "Promise"), ("Output", Use::Input, "pulumi.Output")]
         {
-            emit!(self.code, "exports.{function}{suffix} = support.invoke{suffix}({token});");
+            emit!(
+                self.code,
+                "exports.{function}{suffix} = support.invoke{suffix}({token}, {defaults});"
+            );
             self.interface(&format!("{name}{suffix}Args"), &member.inputs, used);
             self.types.push('\n');
             self.comment("", &member.description);

@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
+use super::defaults::DefaultValue;
 use super::names::{Scope, pascal};
+use super::replacing;
 use crate::model::{Context, Error, Result};
 
 pub struct Package {
@@ -42,6 +44,10 @@ pub struct Member {
     pub description: String,
     pub inputs: Vec<Property>,
     pub outputs: Vec<Property>,
+    /// The tokens that this type had before.
+    pub aliases: Vec<String>,
+    /// The paths at which a change replaces the resource.
+    pub replace_on_changes: Vec<String>,
 }
 
 pub struct Object {
@@ -49,6 +55,8 @@ pub struct Object {
     pub properties: Vec<Property>,
     pub is_input: bool,
     pub is_output: bool,
+    /// Of its own, or in an object that one of its properties is.
+    pub has_defaults: bool,
     /// The members that use it, by index.
     pub users: BTreeSet<usize>,
 }
@@ -58,7 +66,16 @@ pub struct Property {
     pub ty: Type,
     pub required: bool,
     pub secret: bool,
+    pub default: Option<DefaultValue>,
+    pub replace_on_changes: bool,
     pub description: String,
+}
+
+impl Property {
+    /// Whether a program has to give this input.
+    pub fn must_be_given(&self) -> bool {
+        self.required && self.default.is_none()
+    }
 }
 
 /// The names of those that are secret.
@@ -143,7 +160,33 @@ impl Package {
         let mut package =
             Self { name, version: version.to_string(), download_url, base, members, objects };
         package.trace_use();
+        package.trace_defaults();
+        replacing::find_paths(&mut package);
         Ok(package)
+    }
+
+    fn trace_defaults(&mut self) {
+        let mut has_spread = true;
+        while has_spread {
+            has_spread = false;
+            for index in 0..self.objects.len() {
+                let object = &self.objects[index];
+                if !object.has_defaults && self.has_defaults(&object.properties) {
+                    self.objects[index].has_defaults = true;
+                    has_spread = true;
+                }
+            }
+        }
+    }
+
+    pub fn has_defaults(&self, properties: &[Property]) -> bool {
+        properties.iter().any(|it| it.default.is_some() || self.object_with_defaults(it).is_some())
+    }
+
+    /// As in Pulumi's SDKs, defaults do not reach into a list or a map of objects.
+    pub fn object_with_defaults(&self, property: &Property) -> Option<&Object> {
+        let Type::Object(index) = property.ty else { return None };
+        Some(&self.objects[index]).filter(|object| object.has_defaults)
     }
 
     fn trace_use(&mut self) {
@@ -240,7 +283,8 @@ impl<'a> Reader<'a> {
             forms(name).into_iter().chain(extra.map(|form| form.replace("{}", name))).collect()
         });
         let (token, description) = (token.to_owned(), description(spec));
-        Member { role, token, name, description, inputs, outputs }
+        let (aliases, replace_on_changes) = (aliases(spec), Vec::new());
+        Member { role, token, name, description, inputs, outputs, aliases, replace_on_changes }
     }
 
     fn objects(&self, scope: &mut Scope) -> Vec<Object> {
@@ -249,6 +293,7 @@ impl<'a> Reader<'a> {
             properties: self.properties(spec, "properties", "required"),
             is_input: false,
             is_output: false,
+            has_defaults: false,
             users: BTreeSet::new(),
         };
         object_specs(self.schema).map(object).collect()
@@ -256,12 +301,17 @@ impl<'a> Reader<'a> {
 
     fn properties(&self, spec: &Json, listed: &str, required: &str) -> Vec<Property> {
         let required = spec[required].as_array().map(Vec::as_slice).unwrap_or_default();
-        let property = |(name, spec): (&String, &Json)| Property {
-            name: name.clone(),
-            ty: self.type_of(spec),
-            required: required.iter().any(|listed| listed == name),
-            secret: spec["secret"] == true,
-            description: description(spec),
+        let property = |(name, spec): (&String, &Json)| {
+            let ty = self.type_of(spec);
+            Property {
+                name: name.clone(),
+                default: DefaultValue::of(spec, &ty),
+                ty,
+                required: required.iter().any(|listed| listed == name),
+                secret: spec["secret"] == true,
+                replace_on_changes: spec["replaceOnChanges"] == true,
+                description: description(spec),
+            }
         };
         section(spec, listed).map(property).collect()
     }
@@ -309,6 +359,13 @@ fn object_specs(schema: &Json) -> impl Iterator<Item = (&String, &Json)> {
 
 fn description(spec: &Json) -> String {
     spec["description"].as_str().unwrap_or_default().to_owned()
+}
+
+/// Each is a token, or an object with one as its `type`.
+fn aliases(spec: &Json) -> Vec<String> {
+    let listed = spec["aliases"].as_array().into_iter().flatten();
+    let tokens = listed.filter_map(|alias| alias.get("type").unwrap_or(alias).as_str());
+    tokens.filter(|token| !token.is_empty()).map(String::from).collect()
 }
 
 fn forms(name: &str) -> Vec<String> {

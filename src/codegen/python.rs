@@ -1,7 +1,8 @@
 //! A Python package, with a file for each resource and function that is loaded on first use.
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
+use super::defaults::Primitive;
 use super::names::{Scope, comment_lines, quoted, snake};
 use super::package::{Member, Object, Package, Property, Role, Type, secret_names};
 use super::{Files, NOTICE, PULUMI_SDK, emit};
@@ -139,6 +140,33 @@ fn named(properties: &[Property]) -> Vec<(String, &Property)> {
     properties.iter().map(|property| (scope.claim_one(snake(&property.name)), property)).collect()
 }
 
+/// An expression for the input that is in the parameter `name`, or else for its default.
+fn with_default(name: &str, property: &Property) -> String {
+    let Some(default) = &property.default else { return name.to_owned() };
+    let value = match &default.value {
+        None => "None".to_owned(),
+        Some(Json::Bool(true)) => "True".to_owned(),
+        Some(Json::Bool(false)) => "False".to_owned(),
+        Some(Json::String(text)) => quoted(text),
+        Some(number) => number.to_string(),
+    };
+    if default.is_constant {
+        return value;
+    }
+    let kind = match default.kind {
+        Primitive::Bool => "bool",
+        Primitive::Integer => "int",
+        Primitive::Number => "float",
+        Primitive::String => "str",
+    };
+    format!("_support.default({name}, {value}, _builtins.{kind}, {})", json!(default.variables))
+}
+
+/// Whether the property is always there, in this use.
+fn is_required(property: &Property, used: Use) -> bool {
+    if used == Use::Output { property.required } else { property.must_be_given() }
+}
+
 impl<'a> Writer<'a> {
     fn new(package: &'a Package) -> Self {
         Self { package, code: format!("# {NOTICE}\n{PRELUDE}"), exports: Vec::new() }
@@ -170,7 +198,7 @@ impl<'a> Writer<'a> {
 
     fn property_annotation(&self, property: &Property, used: Use) -> String {
         let annotation = self.annotation(&property.ty, used);
-        if property.required { annotation } else { format!("Optional[{annotation}]") }
+        if is_required(property, used) { annotation } else { format!("Optional[{annotation}]") }
     }
 
     fn docstring(&mut self, indent: &str, text: &str) {
@@ -189,7 +217,7 @@ impl<'a> Writer<'a> {
             emit!(self.code, "{indent}*,");
         }
         for (name, property) in properties {
-            let default = if property.required { "" } else { " = None" };
+            let default = if is_required(property, used) { "" } else { " = None" };
             emit!(
                 self.code,
                 "{indent}{name}: {}{default},",
@@ -228,8 +256,9 @@ impl<'a> Writer<'a> {
         );
         self.parameters("        ", &properties, given);
         emit!(self.code, "    ) -> None:{}", if properties.is_empty() { " ..." } else { "" });
-        for (name, _) in &properties {
-            emit!(self.code, "        _support.keep(self, \"{name}\", {name})");
+        for (name, property) in &properties {
+            let value = if is_input { with_default(name, property) } else { name.clone() };
+            emit!(self.code, "        _support.keep(self, \"{name}\", {value})");
         }
         for (name, property) in &properties {
             self.getter(name, property, &self.property_annotation(property, declared));
@@ -244,9 +273,10 @@ impl<'a> Writer<'a> {
             emit!(self.code, "\n\nclass {}ArgsDict(_typing.TypedDict):{body}", object.name);
             for (name, property) in named(&object.properties) {
                 let annotation = self.property_annotation(property, Use::Given);
-                match property.required {
-                    true => emit!(self.code, "    {name}: {annotation}"),
-                    false => emit!(self.code, "    {name}: _typing.NotRequired[{annotation}]"),
+                if property.must_be_given() {
+                    emit!(self.code, "    {name}: {annotation}");
+                } else {
+                    emit!(self.code, "    {name}: _typing.NotRequired[{annotation}]");
                 }
             }
             self.exports.push(format!("{}ArgsDict", object.name));
@@ -340,6 +370,7 @@ impl<'a> Writer<'a> {
         let secret_inputs = names(&member.inputs, |input| input.secret);
         let outputs = names(&member.outputs, |_| true);
         let secret_outputs = json!(secret_names(&member.outputs));
+        let (aliases, replacing) = (json!(member.aliases), json!(member.replace_on_changes));
         let is_provider = member.role == Role::Provider;
         let token = quoted(if is_provider { &self.package.name } else { &member.token });
         let remote = if member.role == Role::Component { "remote=True, " } else { "" };
@@ -348,7 +379,7 @@ impl<'a> Writer<'a> {
             "{token},
             resource_name,
             _support.properties({name}Args, {inputs}, {secret_inputs}, {outputs}),
-            _support.options(opts, {secret_outputs}),
+            _support.options(opts, {secret_outputs}, {aliases}, {replacing}),
             {remote}package_ref=_support.package(),"
         )
     }
@@ -356,8 +387,10 @@ impl<'a> Writer<'a> {
     fn function(&mut self, member: &Member, function: &str) {
         let (result, inputs) = (format!("{}Result", member.name), named(&member.inputs));
         self.class(result.clone(), &member.outputs, false);
-        let given: Vec<_> =
-            inputs.iter().map(|(name, p)| format!("{}: {name}", quoted(&p.name))).collect();
+        let entry = |(name, input): &(String, &Property)| {
+            format!("{}: {}", quoted(&input.name), with_default(name, input))
+        };
+        let given: Vec<_> = inputs.iter().map(entry).collect();
         for (suffix, used, returned) in [
             ("", Use::Plain, result.clone()),
             ("_output", Use::Declared, format!("pulumi.Output[{result}]")),

@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::*;
 use serde_json::json;
 
-use super::{edit, project, python_project};
+use super::{edit, planned, project, python_project};
 use crate::support::{Outcome, Running, Sandbox, tools};
 
 const ADD: &str = "package add terraform-provider hashicorp/tls 4.3.0";
@@ -30,7 +30,8 @@ fn generate_marked(sandbox: &Sandbox, language: &str) {
         .success();
 }
 
-fn deploy(sandbox: &Sandbox) {
+fn deploy(sandbox: &mut Sandbox) {
+    sandbox.env("TUNING_FAST", "false").env("TUNING_LEVEL", "0").env("TUNING_RATIO", "9");
     sandbox.up().success();
     let outputs = sandbox.outputs();
     assert_eq!([&outputs["name"], &outputs["algorithm"]], ["shop", "ED25519"]);
@@ -47,6 +48,25 @@ fn deploy(sandbox: &Sandbox) {
         Vec::from_iter(inputs.map(|input| &input["plaintext"])),
         [r#"{"A":"hush"}"#, r#""hush""#, r#"{"apiKey":"hush"}"#]
     );
+    follow_the_schema(sandbox);
+}
+
+/// Its defaults, its aliases and what it says to replace on.
+fn follow_the_schema(sandbox: &mut Sandbox) {
+    assert_eq!(sandbox.resource("note")["inputs"], json!({"path": "note.txt", "content": "hello"}));
+    assert_eq!(
+        sandbox.resource("tuned")["inputs"]["keepers"],
+        json!({"fast": false, "level": 0, "ratio": 0, "limits": {"most": 7}})
+    );
+
+    let state = sandbox.run("stack export").success().stdout;
+    sandbox.write("former.json", state.replace("plumb:index:File", "plumb:disk:Note"));
+    sandbox.run("stack import --file former.json").success();
+    let changes = planned(sandbox.env("NOTE", "bye"));
+    assert!(changes.len() == 1 && changes[0].starts_with("replace note"), "{changes:?}");
+
+    let refused = sandbox.env("TUNING_LEVEL", "hush").run("preview").failure();
+    refused.says("the environment variable TUNING_LEVEL is not a valid int");
 }
 
 #[test]
@@ -59,7 +79,7 @@ fn python() {
     generate_marked(&sandbox, "python");
     sandbox.env("PYTHONPATH", "sdks/tls:marked/python");
     sandbox.env("MYPYPATH", "sdks/tls:marked/python:sdk/python");
-    deploy(&sandbox);
+    deploy(&mut sandbox);
 
     let mypy = |files: &str| run(&sandbox, "mypy", &format!("--disallow-incomplete-defs {files}"));
     generate_awkward(&sandbox, "python");
@@ -70,7 +90,9 @@ fn python() {
 
 #[test]
 fn typescript() {
-    let (Some(sandbox), Some(installed)) = (project("nodejs"), tools::node_sdk()) else { return };
+    let (Some(mut sandbox), Some(installed)) = (project("nodejs"), tools::node_sdk()) else {
+        return;
+    };
     sandbox.write("package.json", r#"{"name": "shop", "main": "index.ts"}"#);
     sandbox.write("index.ts", include_str!("../../fixtures/terraform/sdk/index.ts"));
     sandbox.run(ADD).success();
@@ -83,7 +105,7 @@ fn typescript() {
     }
     std::os::unix::fs::symlink("../../sdks/tls", sandbox.path("node_modules/@pulumi/tls")).unwrap();
     generate_marked(&sandbox, "nodejs");
-    deploy(&sandbox);
+    deploy(&mut sandbox);
 
     generate_awkward(&sandbox, "nodejs");
     edit(&sandbox, "index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
@@ -115,7 +137,7 @@ fn go() {
     generate_marked(&sandbox, "go");
     fs::remove_file(sandbox.path("marked/go/go.mod")).unwrap();
     tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
-    deploy(&sandbox);
+    deploy(&mut sandbox);
 
     generate_awkward(&sandbox, "go");
     fs::remove_file(sandbox.path("sdk/go/go.mod")).unwrap();
@@ -129,6 +151,10 @@ fn an_sdk_that_pulumi_generated_stays_until_the_provider_changes() {
     sandbox.run(ADD).success();
     let source = r#"{"remote":{"url":"registry.opentofu.org/hashicorp/tls","version":"4.3.0"}}"#;
     let stays = |source: &str| {
+        fs::remove_dir_all(sandbox.path("sdks/tls")).unwrap();
+        let notice =
+            "# *** Do not edit by hand unless you're certain you know what you are doing! ***";
+        sandbox.write("sdks/tls/pulumi_tls/__init__.py", notice);
         let manifest = json!({"parameterization": {"value": BASE64_STANDARD.encode(source)}});
         sandbox.write("sdks/tls/.gitattributes", "* linguist-generated\n");
         sandbox.write("sdks/tls/pulumi_tls/pulumi-plugin.json", manifest.to_string());
@@ -146,11 +172,14 @@ fn only_a_generated_folder_is_overwritten() {
     };
     generate("").success();
     assert!(sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
+    sandbox.write("sdk/python/pulumi_random/mine.py", "keep me");
     generate("--include random_id").success();
+    assert_eq!(sandbox.read("sdk/python/pulumi_random/mine.py"), "keep me");
     assert!(!sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
     assert!(!sandbox.read("sdk/nodejs/index.d.ts").contains("class Pet"));
 
     sandbox.write("mine/go/notes.txt", "keep me");
+    sandbox.write("mine/go/.gitattributes", "* linguist-generated\n");
     generate("--language go --out mine").failure().says("it holds other files");
     assert_eq!(sandbox.read("mine/go/notes.txt"), "keep me");
     generate("--language java").failure().says("cannot generate an SDK for java");

@@ -148,8 +148,11 @@ impl About {
         packages.dedup();
         for package in packages {
             let built_in = !needs_plugin(&package, &launcher);
-            let plugin =
-                if built_in { None } else { launcher.locate(&Wanted::provider(&package)?)? };
+            let plugin = if built_in {
+                None
+            } else {
+                launcher.locate(&Wanted::provider(&launcher.as_declared(&package)?)?)?
+            };
             self.plugins.push(Part {
                 name: package.package().to_owned(),
                 version: package.package_version().map(str::to_owned),

@@ -10,7 +10,7 @@ use crate::input::{Limit, read_text};
 use crate::model::{Config, Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
 use crate::plugin::Launcher;
 use crate::project::{Home, PackageSource, Project, write_atomically};
-use crate::provider::terraform::{self, Coverage, Mapping, Published};
+use crate::provider::terraform::{self, Coverage, Mapping, PinSource, Published};
 use crate::provider::{Host, Provider, ProviderHost};
 
 /// Needs no backend, and for schemas and SDKs no project either.
@@ -54,44 +54,93 @@ impl Packages {
         if source.ends_with(".json") {
             return Ok(read_text(Path::new(source), Limit::GENERATED)?.into());
         }
-        let known = self.launcher.project().and_then(|project| project.packages.get(source));
-        let entry = known.filter(|_| parameters.is_empty()).cloned();
-        self.schema_of(
-            &self.resolve(source, &entry.unwrap_or_else(|| typed(source, parameters))).await?,
-        )
-        .await
+        let package = match self.declared(source, parameters) {
+            Some(entry) => self.resolve_declared(source, entry).await?,
+            None => self.resolve_typed(&typed(source, parameters)).await?,
+        };
+        self.schema_of(&package).await
     }
 
-    /// Writes an SDK into `folder`, in the place of any that was generated there before.
+    /// Writes an SDK into `folder`, in the place of any that was generated there before. Files that
+    /// were added or changed by hand stay.
     pub fn write_sdk(schema: &str, language: Language, folder: &Path) -> Result<()> {
         sdk_folder::replace(folder, &codegen::generate(schema, language)?)
     }
 
     /// Records a package in the project file, generates its SDK under `sdks/`, and makes that a
-    /// dependency of the program.
+    /// dependency of the program. A Terraform provider is pinned, to one version and its hashes.
     pub async fn add(&self, source: &str, parameters: &[String]) -> Result<AddedPackage> {
-        let (project, mut entry) = (self.project()?, typed(source, parameters));
+        let project = self.project()?;
         let language = language_of(project)?;
-        let package = self.resolve(&entry.source, &entry).await?;
+        let declared = self.declared(source, parameters);
+        let mut entry = declared.cloned().unwrap_or_else(|| typed(source, parameters));
+        let package = match declared {
+            Some(entry) => self.resolve_declared(source, entry).await?,
+            None => self.resolve_typed(&entry).await?,
+        };
         let sdk = codegen::generate(&self.schema_of(&package).await?, language)?;
         let folder = sdk_folder::of(project, &sdk.package);
         sdk_folder::replace(&folder, &sdk)?;
-        entry.version = package.version;
+        if let Some(parameters) = &package.parameterization {
+            entry.version.clone_from(&package.version);
+            entry.parameters = terraform::with_version(&entry.parameters, &parameters.version);
+            terraform::pin(&package, None, PinSource::Installed, &self.launcher).await?;
+        } else if let Some(earlier) = project.packages.get(&sdk.package)
+            && earlier.source == entry.source
+        {
+            entry.download_url.clone_from(&earlier.download_url);
+            if earlier.plugin(&sdk.package).version == package.version {
+                entry.checksums.clone_from(&earlier.checksums);
+            }
+        }
         project.record_package(&sdk.package, &entry)?;
         sdk_folder::link(&self.launcher, language, sdk, folder).await
     }
 
     /// Generates the SDK of each Terraform package in the project file anew, and returns their names.
     /// One that Pulumi generated for the same provider stays, since the program may use all of it.
+    /// So does one in a language that plumb generates none for.
     pub async fn regenerate(&self) -> Result<Vec<String>> {
         let (project, mut names) = (self.project()?, Vec::new());
-        for package in self.terraform_packages().await? {
-            let sdk = codegen::generate(&self.schema_of(&package).await?, language_of(project)?)?;
-            let folder = sdk_folder::of(project, &sdk.package);
-            if !sdk_folder::is_pulumis(&folder, &package) {
+        for (entry, package) in self.terraform_entries().await? {
+            let declared = Some(&entry.parameters[..]);
+            terraform::pin(&package, declared, PinSource::Installed, &self.launcher).await?;
+            let (folder, language) =
+                (sdk_folder::of(project, package.package()), language_of(project));
+            let stays =
+                sdk_folder::is_pulumis(&folder, &package) || language.is_err() && folder.exists();
+            if !stays {
+                let sdk = codegen::generate(&self.schema_of(&package).await?, language?)?;
                 sdk_folder::replace(&folder, &sdk)?;
             }
-            names.push(sdk.package);
+            names.push(package.package().to_owned());
+        }
+        Ok(names)
+    }
+
+    /// Pins the project's Terraform providers for every platform, by their registries' signed
+    /// checksums, and returns the names of their packages.
+    pub async fn lock(&self) -> Result<Vec<String>> {
+        self.pin(PinSource::Registry).await
+    }
+
+    /// Like [`Self::lock`], for the platforms that the cache and the mirrors have.
+    pub async fn lock_from_mirrors(&self) -> Result<Vec<String>> {
+        self.pin(PinSource::Mirrors).await
+    }
+
+    pub(super) async fn pin(&self, source: PinSource) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for (entry, package) in self.terraform_entries().await? {
+            terraform::pin(&package, Some(&entry.parameters), source, &self.launcher).await?;
+            names.push(package.package().to_owned());
+        }
+        for name in Mapping::packages(self.launcher.root()) {
+            let package = PackageSpec::named(&name);
+            if terraform::serves(&package, &self.launcher) {
+                terraform::pin(&package, None, source, &self.launcher).await?;
+                names.push(name);
+            }
         }
         Ok(names)
     }
@@ -111,48 +160,57 @@ impl Packages {
                 "the package {ours} has nothing in common with the provider {theirs}"
             )));
         }
+        terraform::pin(&package, None, PinSource::Installed, &self.launcher).await?;
         let path = Mapping::path(root, &mapping.package);
         write_atomically(&path, mapping.to_json().as_bytes(), 0o666)?;
         Ok(MappedPackage { path, resources, functions })
     }
 
     pub(super) async fn terraform_packages(&self) -> Result<Vec<PackageSpec>> {
-        let mut packages = Vec::new();
-        for (name, entry) in &self.project()?.packages {
-            if entry.source == terraform::PLUGIN {
-                let package = self.resolve(name, entry).await;
-                packages.push(package.with_context(|| format!("the package {name}"))?);
-            }
-        }
-        Ok(packages)
+        Ok(self.terraform_entries().await?.into_iter().map(|(_, package)| package).collect())
     }
 
-    async fn resolve(&self, name: &str, entry: &PackageSource) -> Result<PackageSpec> {
-        if entry.source == terraform::PLUGIN {
-            return terraform::resolve(&entry.parameters, entry.version.as_deref(), &self.launcher)
-                .await;
-        }
-        let is_recorded =
-            self.launcher.project().is_some_and(|project| project.packages.contains_key(name));
-        let plugin = match entry.source.contains('/') {
-            true if is_recorded => name,
-            true => {
-                let problem = "plumb takes a plugin's name here, not a path or a repository";
-                let hint = format!("for a Terraform provider, write `terraform-provider {name}`");
-                return Err(Error::new(ErrorKind::Usage, problem).with_hint(hint));
+    async fn terraform_entries(&self) -> Result<Vec<(&PackageSource, PackageSpec)>> {
+        let mut entries = Vec::new();
+        for (name, entry) in &self.project()?.packages {
+            if entry.source == terraform::PLUGIN {
+                let package = self.resolve_declared(name, entry).await;
+                entries.push((entry, package.with_context(|| format!("the package {name}"))?));
             }
-            false => &entry.source,
-        };
-        if !entry.parameters.is_empty() {
-            let problem = "plumb passes parameters to terraform-provider only";
-            return Err(Error::new(ErrorKind::Usage, problem));
         }
-        let (version, download_url) = (entry.version.clone(), entry.download_url.clone());
-        Ok(PackageSpec { version, download_url, ..PackageSpec::named(plugin) })
+        Ok(entries)
+    }
+
+    /// The project's entry, if the command line gives nothing but its name.
+    fn declared(&self, source: &str, parameters: &[String]) -> Option<&PackageSource> {
+        if parameters.is_empty() { self.launcher.project()?.packages.get(source) } else { None }
+    }
+
+    async fn resolve_declared(&self, name: &str, entry: &PackageSource) -> Result<PackageSpec> {
+        if entry.source != terraform::PLUGIN {
+            return plugin_of(name, entry);
+        }
+        let project = self.project()?;
+        let in_use =
+            |package: &str| sdk_folder::provider_version(&sdk_folder::of(project, package));
+        terraform::resolve_declared(entry, in_use, &self.launcher).await
+    }
+
+    async fn resolve_typed(&self, entry: &PackageSource) -> Result<PackageSpec> {
+        let PackageSource { source, parameters, version, .. } = entry;
+        if source == terraform::PLUGIN {
+            return terraform::resolve(parameters, version.as_deref(), &self.launcher).await;
+        } else if source.contains('/') {
+            let problem = "plumb takes a plugin's name here, not a path or a repository";
+            let hint = format!("for a Terraform provider, write `terraform-provider {source}`");
+            return Err(Error::new(ErrorKind::Usage, problem).with_hint(hint));
+        }
+        plugin_of(source, entry)
     }
 
     async fn schema_of(&self, package: &PackageSpec) -> Result<Arc<str>> {
-        if let Some(bridge) = terraform::launch(package, &self.launcher).await? {
+        if terraform::serves(package, &self.launcher) {
+            let bridge = terraform::open(package, &self.launcher).await?;
             bridge.close().await;
             bridge.check_selection()?;
             return bridge.schema().await;
@@ -170,6 +228,15 @@ impl Packages {
             .map(Arc::as_ref)
             .ok_or_else(|| Project::missing(self.launcher.root()))
     }
+}
+
+fn plugin_of(name: &str, entry: &PackageSource) -> Result<PackageSpec> {
+    if !entry.parameters.is_empty() {
+        let problem = "plumb passes parameters to terraform-provider only";
+        return Err(Error::new(ErrorKind::Usage, problem));
+    }
+    // Under its key, the launcher finds the entry again, with its source and its checksums.
+    Ok(PackageSpec { plugin: name.to_owned(), ..entry.plugin(name) })
 }
 
 /// Reads `name@version`.

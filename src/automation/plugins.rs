@@ -14,6 +14,7 @@ use crate::plugin::{
 };
 use crate::project::{Home, Project, is_in_range};
 use crate::provider::needs_plugin;
+use crate::provider::terraform::PinSource;
 use crate::runtime;
 use crate::yaml::Document;
 
@@ -107,16 +108,26 @@ impl Plugins {
 
     /// Returns the plugin's folder.
     pub async fn install(&self, request: &PluginRequest) -> Result<PathBuf> {
-        let mut wanted =
-            Wanted::new(request.kind.parse()?, &request.name, request.version.as_deref())?;
-        wanted.server.clone_from(&request.server);
+        let kind = request.kind.parse()?;
+        let mut package = PackageSpec::named(&request.name);
+        package.version.clone_from(&request.version);
+        package.download_url.clone_from(&request.server);
         if let Some(checksum) = &request.checksum {
             let (os, arch) = platform();
             let checksum = hex::decode(checksum).context("the checksum is not in hex")?;
-            wanted.checksums.insert(format!("{os}-{arch}"), checksum);
+            package.checksums.insert(format!("{os}-{arch}"), checksum);
         }
+        if kind == Kind::Resource {
+            package = self.launcher.as_declared(&package)?;
+        }
+        let mut wanted = Wanted::new(kind, &package.plugin, package.version.as_deref())?;
+        wanted.server = package.download_url;
+        wanted.checksums = package.checksums;
         match (self.launcher.cache().find(&wanted)?, &request.file) {
-            (Some(present), None) if !request.reinstall => Ok(present.folder),
+            (Some(present), None) if !request.reinstall => {
+                self.launcher.verify(&wanted, &present.folder, Archive::Download).await?;
+                Ok(present.folder)
+            }
             (_, file) => {
                 let archive = file.as_deref().map_or(Archive::Download, Archive::File);
                 self.launcher.install(&wanted, archive, request.reinstall).await
@@ -124,7 +135,8 @@ impl Plugins {
         }
     }
 
-    /// Downloads each provider that the project's program asks for and that is nowhere to be found.
+    /// Downloads each provider that the project asks for and that is nowhere to be found, verifies
+    /// those that have checksums, and pins the Terraform providers that are not pinned.
     pub async fn install_required(&self, reinstall: bool) -> Result<()> {
         if self.own_sources()?.is_some() {
             return Ok(());
@@ -134,8 +146,9 @@ impl Plugins {
             if reinstall && is_cached || self.launcher.locate(&wanted)?.is_none() {
                 self.launcher.install(&wanted, Archive::Download, reinstall).await?;
             }
+            self.launcher.verify_located(&wanted, Archive::Download).await?;
         }
-        Ok(())
+        Packages::using(self.launcher.clone()).pin(PinSource::Installed).await.map(drop)
     }
 
     /// Generates the project's Terraform SDKs, and runs its package manager and those of the source
@@ -149,7 +162,10 @@ impl Plugins {
         let listed = project.plugins.providers.iter().map(|plugin| &plugin.name);
         for name in listed.chain(project.packages.keys()) {
             let wanted = Wanted::new(Kind::Resource, name, None)?;
-            if let Some(Plugin::Source(sources)) = self.launcher.locate(&wanted)? {
+            // One in the cache got its libraries when it was installed.
+            if project.gives_path_of(name)
+                && let Some(Plugin::Source(sources)) = self.launcher.locate(&wanted)?
+            {
                 sources.install(&self.launcher).await?;
             }
         }
@@ -174,7 +190,8 @@ impl Plugins {
         self.project()?;
         let packages = runtime::all_required_packages(&self.launcher).await?;
         let external = |package: &&PackageSpec| needs_plugin(package, &self.launcher);
-        packages.iter().filter(external).map(Wanted::provider).collect()
+        let wanted = |package| Wanted::provider(&self.launcher.as_declared(package)?);
+        packages.iter().filter(external).map(wanted).collect()
     }
 }
 

@@ -32,6 +32,12 @@ enum Command {
         #[arg(short, long, value_name = "DIR", default_value = "sdk")]
         out: PathBuf,
     },
+    /// Pin the project's Terraform providers for every platform, by their signed checksums
+    Lock {
+        /// Ask no registry: add the platforms that the cache and the mirrors have
+        #[arg(long)]
+        from_mirrors: bool,
+    },
     /// Run a published SDK, such as pulumi_aws, on a Terraform provider
     Map {
         /// The package's schema.json, or the folder of its installed Python SDK
@@ -82,7 +88,7 @@ impl Named {
 
 impl PackageArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        if matches!(self.command, Command::Add(_) | Command::Map { .. }) {
+        if matches!(self.command, Command::Add(_) | Command::Lock { .. } | Command::Map { .. }) {
             context.check_writable()?;
         }
         let packages = Packages::open(".", progress::show_warnings())?;
@@ -115,6 +121,19 @@ impl PackageArgs {
                     let folder = out.join(language.as_str());
                     Packages::write_sdk(&schema, language, &folder)?;
                     output::note(format_args!("Wrote {}", folder.display()));
+                }
+                Ok(())
+            }
+            Command::Lock { from_mirrors } => {
+                let names = if from_mirrors {
+                    packages.lock_from_mirrors().await?
+                } else {
+                    packages.lock().await?
+                };
+                if names.is_empty() {
+                    output::note("The project has no Terraform provider.");
+                } else {
+                    output::note(format_args!("Pinned {}", names.join(", ")));
                 }
                 Ok(())
             }

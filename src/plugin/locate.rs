@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::install::NO_DOWNLOADS;
 use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
 use crate::model::{Error, Result};
 
 const NO_AMBIENT: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
-const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
 
 pub(crate) enum Plugin {
     Executable(PathBuf),
@@ -53,7 +53,7 @@ impl Launcher {
     pub fn locate(&self, wanted: &Wanted) -> Result<Option<Plugin>> {
         let path = match self.named_by_project(wanted).or_else(|| self.ambient(wanted)) {
             Some(path) => Some(path),
-            None => self.cache().find(wanted)?.map(|installed| installed.folder),
+            None => self.cache().find(wanted)?.map(|installed| wanted.within(&installed.folder)),
         };
         path.map(|path| Plugin::at(&path, wanted)).transpose()
     }

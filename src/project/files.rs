@@ -42,7 +42,7 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 
 /// Keeps other plumb processes from changing the files beside `path` until it is dropped.
 /// Where the file system has no locks, or the folder is yet to be made, the change goes ahead.
-pub(super) fn lock_folder_of(path: &Path) -> Option<File> {
+pub fn lock_folder_of(path: &Path) -> Option<File> {
     File::open(folder_of(path)).ok().filter(|folder| folder.lock().is_ok())
 }
 

@@ -12,7 +12,7 @@ mod version;
 pub use config::{ConfigPath, Layers, Origin, Setting, Settings, parse_key};
 pub use credentials::{Account, Credentials};
 pub use definition::{Project, Runtime};
-pub use files::write_atomically;
+pub use files::{lock_folder_of, write_atomically};
 pub use home::Home;
 pub use packages::{PackageSource, Plugins};
 pub use stack_file::StackFile;

@@ -12,7 +12,7 @@ use super::builtin::{self, Builtin};
 use super::remote::{RemoteProvider, Starter};
 use super::{Provider, ProviderHost, terraform};
 use crate::model::{Config, Error, PackageSpec, Result};
-use crate::plugin::{Launcher, Plugin, Wanted};
+use crate::plugin::{Archive, Launcher, Plugin, Wanted};
 
 pub(crate) struct Host {
     starter: Arc<Starter>,
@@ -44,10 +44,16 @@ impl Host {
     /// downloaded or built on a guess, and a failure shows only if the plugin is asked for.
     pub fn start_early(&self, package: PackageSpec) {
         let launcher = &self.starter.launcher;
-        let found = || Wanted::provider(&package).and_then(|wanted| launcher.locate(&wanted));
-        if needs_plugin(&package, launcher) && matches!(found(), Ok(Some(Plugin::Executable(_)))) {
-            let (starter, wanted) = (self.starter.clone(), package.clone());
-            let task = tokio::spawn(async move { starter.start(&wanted, &BTreeMap::new()).await });
+        let Ok(declared) = launcher.as_declared(&package) else { return };
+        let found = || Wanted::provider(&declared).and_then(|wanted| launcher.locate(&wanted));
+        // Checking a checksum may take a download.
+        if needs_plugin(&package, launcher)
+            && declared.checksums.is_empty()
+            && matches!(found(), Ok(Some(Plugin::Executable(_))))
+        {
+            let starter = self.starter.clone();
+            let task =
+                tokio::spawn(async move { starter.start(&declared, &BTreeMap::new()).await });
             self.running.lock().early.insert(package, EarlyStart(task));
         }
     }
@@ -65,10 +71,13 @@ impl Host {
         renamed: &BTreeMap<String, String>,
     ) -> Result<Arc<RemoteProvider>> {
         let early = renamed.is_empty().then(|| self.running.lock().early.remove(package)).flatten();
-        match early {
-            Some(mut early) => (&mut early.0).await.map_err(Error::other)?,
-            None => self.starter.start(package, renamed).await,
+        if let Some(mut early) = early {
+            return (&mut early.0).await.map_err(Error::other)?;
         }
+        let launcher = &self.starter.launcher;
+        let package = launcher.as_declared(package)?;
+        launcher.verify_located(&Wanted::provider(&package)?, Archive::Automatic).await?;
+        self.starter.start(&package, renamed).await
     }
 }
 
@@ -96,6 +105,6 @@ impl ProviderHost for Host {
 
 /// Whether a Pulumi plugin serves the package, rather than plumb itself.
 pub(crate) fn needs_plugin(package: &PackageSpec, launcher: &Launcher) -> bool {
-    !["pulumi", builtin::PACKAGE, terraform::PLUGIN].contains(&package.plugin.as_str())
-        && !terraform::Mapping::path(launcher.root(), &package.plugin).exists()
+    !["pulumi", builtin::PACKAGE].contains(&package.plugin.as_str())
+        && !terraform::serves(package, launcher)
 }

@@ -20,47 +20,62 @@ use std::sync::Arc;
 
 pub(crate) use self::bridge::Bridge;
 use self::install::Installer;
+pub(crate) use self::install::PinSource;
 pub use self::mapping::Coverage;
 pub(crate) use self::mapping::{Mapping, Published};
 use self::schema::{Naming, nearest};
+pub(crate) use self::source::with_version;
 use self::source::{Location, Source};
 pub(crate) use self::state_file::{Instance, read_state};
 use crate::model::{Error, PackageSpec, Parameterization, PropertyMap, Result};
-use crate::plugin::{Launcher, Wanted};
+use crate::plugin::Launcher;
+use crate::project::PackageSource;
 
 /// The Pulumi plugin that plumb stands in for.
 pub(crate) const PLUGIN: &str = "terraform-provider";
 /// The release of that plugin which Pulumi is told to use for a package that plumb added.
 const PLUGIN_VERSION: &str = "1.1.1";
 
-/// `None` if a Pulumi plugin is to serve the package.
-pub(crate) async fn launch(package: &PackageSpec, launcher: &Launcher) -> Result<Option<Bridge>> {
-    let is_installed = || Ok::<_, Error>(launcher.locate(&Wanted::provider(package)?)?.is_some());
-    let is_mapped = package.parameterization.is_none()
-        && Mapping::path(launcher.root(), &package.plugin).exists();
-    if package.plugin == PLUGIN || is_mapped && !is_installed()? {
-        return open(package, launcher).await.map(Some);
-    }
-    Ok(None)
+/// Whether a Terraform provider serves the package. What is installed has no say in that: a mapping
+/// yields only to a plugin whose path or repository the project file gives.
+pub(crate) fn serves(package: &PackageSpec, launcher: &Launcher) -> bool {
+    let name = &package.plugin;
+    let is_named = launcher.project().is_some_and(|project| {
+        project.gives_path_of(name)
+            || project.packages.get(name).is_some_and(PackageSource::is_in_git)
+    });
+    let is_mapped =
+        package.parameterization.is_none() && Mapping::path(launcher.root(), name).exists();
+    name == PLUGIN || is_mapped && !is_named
 }
 
-/// Like [`launch`], but a mapping is used even where the plugin is installed.
+/// `None` if a Pulumi plugin is to serve the package.
+pub(crate) async fn launch(package: &PackageSpec, launcher: &Launcher) -> Result<Option<Bridge>> {
+    if !serves(package, launcher) {
+        return Ok(None);
+    }
+    let bridge = open(package, launcher).await?;
+    Installer::new(launcher).warn_unless_pinned(bridge.location())?;
+    Ok(Some(bridge))
+}
+
+/// Like [`launch`], but a mapping is used even where the project names a plugin.
 pub(crate) async fn open(package: &PackageSpec, launcher: &Launcher) -> Result<Bridge> {
-    let (location, naming) = match &package.parameterization {
-        Some(parameters) => {
-            let source = Source::from_bytes(&parameters.value)?;
-            (source.location, Naming::Derived(source.selection))
-        }
-        None => {
-            let mapping = Mapping::load(launcher.root(), &package.plugin)?.ok_or_else(|| {
-                Error::other(format!("{PLUGIN} needs to be told which provider it stands for"))
-                    .with_hint("run `plumb package add terraform-provider NAMESPACE/NAME`")
-            })?;
-            (mapping.provider.clone(), Naming::Mapped(Arc::new(mapping)))
-        }
-    };
+    let (location, naming) = provider_of(package, launcher)?;
     let binary = Installer::new(launcher).install(&location).await?;
     Bridge::open(package, location, binary, naming, launcher).await
+}
+
+fn provider_of(package: &PackageSpec, launcher: &Launcher) -> Result<(Location, Naming)> {
+    if let Some(parameters) = &package.parameterization {
+        let source = Source::from_bytes(&parameters.value)?;
+        return Ok((source.location, Naming::Derived(source.selection)));
+    }
+    let mapping = Mapping::load(launcher.root(), &package.plugin)?.ok_or_else(|| {
+        Error::other(format!("{PLUGIN} needs to be told which provider it stands for"))
+            .with_hint("run `plumb package add terraform-provider NAMESPACE/NAME`")
+    })?;
+    Ok((mapping.provider.clone(), Naming::Mapped(Arc::new(mapping))))
 }
 
 /// The package for parameters as a user types them, such as `hashicorp/random 3.9.0`.
@@ -70,14 +85,45 @@ pub(crate) async fn resolve(
     launcher: &Launcher,
 ) -> Result<PackageSpec> {
     let mut source = Source::from_words(words)?;
-    source.location = Installer::new(launcher).pin(&source.location).await?;
+    source.location = Installer::new(launcher).choose(&source.location).await?;
+    Ok(package_of(&source, plugin_version))
+}
+
+/// The package for an entry of the project file. A constraint stays on the version that is pinned
+/// for it, or else on the one that `in_use` gives for the package's name.
+pub(crate) async fn resolve_declared(
+    entry: &PackageSource,
+    in_use: impl FnOnce(&str) -> Option<String>,
+    launcher: &Launcher,
+) -> Result<PackageSpec> {
+    let mut source = Source::from_words(&entry.parameters)?;
+    let in_use = in_use(source.package_name());
+    source.location = Installer::new(launcher).recall(&source.location, in_use).await?;
+    Ok(package_of(&source, entry.version.as_deref()))
+}
+
+fn package_of(source: &Source, plugin_version: Option<&str>) -> PackageSpec {
     let parameterization = Some(Parameterization {
         name: source.package_name().to_owned(),
         version: source.location.version().to_owned(),
         value: source.to_bytes(),
     });
     let version = Some(plugin_version.unwrap_or(PLUGIN_VERSION).trim_start_matches('v').to_owned());
-    Ok(PackageSpec { version, parameterization, ..PackageSpec::named(PLUGIN) })
+    PackageSpec { version, parameterization, ..PackageSpec::named(PLUGIN) }
+}
+
+/// Writes the package's provider into the project's lock file. `declared` are the parameters that
+/// the project file has for it, if any.
+pub(crate) async fn pin(
+    package: &PackageSpec,
+    declared: Option<&[String]>,
+    source: PinSource,
+    launcher: &Launcher,
+) -> Result<()> {
+    let (location, _) = provider_of(package, launcher)?;
+    let declared = declared.map(Source::from_words).transpose()?;
+    let asked = declared.as_ref().map_or(&location, |source| &source.location);
+    Installer::new(launcher).pin(&location, asked.version(), source).await
 }
 
 impl Bridge {

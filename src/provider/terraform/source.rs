@@ -187,6 +187,28 @@ impl Source {
     }
 }
 
+/// Valid parameters, with `version` in the place of the constraint that they may have.
+pub fn with_version(words: &[String], version: &str) -> Vec<String> {
+    let (mut plain, mut is_value) = (Vec::new(), false);
+    for (at, word) in words.iter().enumerate() {
+        if std::mem::take(&mut is_value) {
+            continue;
+        }
+        match word.strip_prefix("--") {
+            Some(flag) => is_value = !flag.is_empty() && !flag.contains('='),
+            None => plain.push(at),
+        }
+    }
+    let mut words = words.to_vec();
+    match plain[..] {
+        [path] if words[path].starts_with(['.', '/']) => {}
+        [address] => words.insert(address + 1, version.to_owned()),
+        [_, constraint] => words[constraint] = version.to_owned(),
+        _ => {}
+    }
+    words
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -215,6 +237,18 @@ mod tests {
             source("./bin/terraform-provider-my-cloud_v1.2").unwrap().package_name(),
             "my-cloud"
         );
+    }
+
+    #[test]
+    fn a_version_takes_the_place_of_a_constraint() {
+        for (typed, recorded) in [
+            ("--include a x/y --exclude=b", "--include a x/y 1.2.0 --exclude=b"),
+            ("x/y -- --include a ~>1", "x/y -- --include a 1.2.0"),
+            ("./terraform-provider-x", "./terraform-provider-x"),
+        ] {
+            let words = Vec::from_iter(typed.split(' ').map(String::from));
+            assert_eq!(with_version(&words, "1.2.0").join(" "), recorded);
+        }
     }
 
     #[test]

@@ -40,11 +40,10 @@ impl Packages {
         let (mut pinned, mut uninstalled) = (HashMap::new(), HashSet::new());
         for (name, source) in &project.packages {
             if source.parameters.is_empty() {
-                let mut package = PackageSpec::named(name);
-                package.version = (source.version.as_deref())
-                    .and_then(|text| semver::Version::parse(text.trim_start_matches('v')).ok())
-                    .map(|version| version.to_string());
-                package.download_url.clone_from(&source.download_url);
+                // Types start with the key, whatever the plugin is called.
+                let mut package = source.plugin(name);
+                package.plugin.clone_from(name);
+                package.version.take_if(|version| semver::Version::parse(version).is_err());
                 pinned.insert(name.clone(), package);
             } else {
                 uninstalled.insert(name.clone());

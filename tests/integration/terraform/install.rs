@@ -1,26 +1,12 @@
 //! Where providers come from, and what is said when they cannot.
 
-use std::collections::HashMap;
 use std::fs;
-use std::io::{Cursor, Write};
-use std::sync::{Arc, Mutex};
+use std::io::Cursor;
 
-use axum::Router;
-use axum::http::{HeaderMap, StatusCode, Uri};
-use ring::digest::{SHA256, digest};
 use serde_json::json;
 
+use super::registry::{PLATFORMS, Registry, Signer, archive};
 use super::{binary, files_below, project};
-use crate::support::servers::StandIn;
-
-/// A release whose binary hands over to the real provider, which keeps the archive small.
-fn archive() -> Option<Vec<u8>> {
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file("terraform-provider-dice_v1.2.0", zip::write::SimpleFileOptions::default())
-        .unwrap();
-    write!(zip, "#!/bin/sh\nexec '{}'\n", binary("random")?.display()).unwrap();
-    Some(zip.finish().unwrap().into_inner())
-}
 
 /// Its directory says that each of its two files has nearly 4 GiB.
 fn oversized_archive() -> Vec<u8> {
@@ -37,54 +23,20 @@ fn oversized_archive() -> Vec<u8> {
     bytes
 }
 
-type Pages = Arc<Mutex<HashMap<String, Vec<u8>>>>;
-
-/// A private registry with `acme/dice`, and what it serves by path. Its files take no token.
-fn registry(archive: &[u8]) -> (StandIn, Pages) {
-    let checksum = hex::encode(digest(&SHA256, archive));
-    let versions = ["1.1.0", "1.2.0", "2.0.0"].map(|version| json!({"version": version}));
-    let release = json!({
-        "filename": "dice.zip", "download_url": "/files/dice.zip", "shasums_url": "/files/SUMS", "shasum": checksum,
-    });
-    let pages = [
-        ("/.well-known/terraform.json", json!({"providers.v1": "/v1/"}).to_string().into_bytes()),
-        ("/v1/acme/dice/versions", json!({"versions": versions}).to_string().into_bytes()),
-        ("/v1/acme/dice/1.2.0/download", release.to_string().into_bytes()),
-        ("/files/SUMS", format!("{checksum}  dice.zip\n").into_bytes()),
-        ("/files/dice.zip", archive.to_vec()),
-    ];
-    let pages: Pages =
-        Arc::new(Mutex::new(pages.map(|(path, page)| (path.to_owned(), page)).into()));
-    let served = pages.clone();
-    let answer = move |uri: Uri, headers: HeaderMap| async move {
-        let token = headers.get("authorization").map(|token| token.to_str().unwrap());
-        if token != (!uri.path().starts_with("/files/")).then_some("Bearer sesame") {
-            return Err(StatusCode::UNAUTHORIZED);
-        }
-        let pages = served.lock().unwrap();
-        let found = pages.iter().find(|(path, _)| uri.path().starts_with(*path));
-        found.map(|(_, page)| page.clone()).ok_or(StatusCode::NOT_FOUND)
-    };
-    (StandIn::serve(Router::new().fallback(answer)), pages)
-}
-
 #[test]
 fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
-    let (Some(mut sandbox), Some(archive)) = (project("yaml # plain"), archive()) else { return };
-    let (server, pages) = registry(&archive);
-    let host = format!("127.0.0.1:{}", server.port);
-    let add =
-        format!("package add terraform-provider {host}/acme/dice '~> 1.0' --include random_pet");
-    let serve =
-        |path: &str, page: &[u8]| pages.lock().unwrap().insert(path.into(), page.to_vec()).unwrap();
+    let (Some(mut sandbox), Some(archive)) = (project("yaml # plain"), archive("")) else { return };
+    let Some(signer) = Signer::new("ed25519 sign never") else { return };
+    let registry = Registry::start(&archive, &signer);
+    let dice = registry.dice();
+    let add = format!("package add terraform-provider {dice} '~> 1.0' --include random_pet");
+    let serve = |path: &str, page: &[u8]| registry.serve(path, page);
 
     sandbox.run(&add).failure().says("put the registry's token in TF_TOKEN_");
-    sandbox.env(&format!("TF_TOKEN_127_0_0_1_{}", server.port), "sesame");
+    registry.log_in(&mut sandbox);
     serve("/files/dice.zip", b"tampered with");
-    sandbox.run(&add).failure().says("dice.zip has the checksum");
+    sandbox.run(&add).failure().says(".zip has the checksum");
     serve("/files/dice.zip", &archive);
-    let checksums = serve("/files/SUMS", b"00  dice.zip\n");
-    sandbox.run(&add).failure().says("is not among the release's own");
     let huge = vec![b' '; (64 << 20) + 1];
     for path in ["/files/SUMS", "/v1/acme/dice/versions"] {
         let page = serve(path, &huge);
@@ -94,21 +46,17 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
     assert_eq!(files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")).len(), 0);
     assert!(!sandbox.read("Pulumi.yaml").contains("packages"));
 
-    serve("/files/SUMS", &checksums);
     sandbox.run(&add).success().says("Downloading the Terraform provider dice 1.2.0");
     let project = sandbox.read("Pulumi.yaml");
     let recorded = "# plain\npackages:\n  dice:\n    source: terraform-provider\n    version: 1.1.1\n    parameters:\n";
     assert!(project.contains(recorded) && project.ends_with("- random_pet\n"), "{project}");
 
+    sandbox.run(&format!("package add terraform-provider {dice} 2.0.0")).failure().says("404");
     sandbox
-        .run(&format!("package add terraform-provider {host}/acme/dice 2.0.0"))
-        .failure()
-        .says("404");
-    sandbox
-        .run(&format!("package add terraform-provider {host}/acme/dice '> 2'"))
+        .run(&format!("package add terraform-provider {dice} '> 2'"))
         .failure()
         .says("no version that fits");
-    pages.lock().unwrap().clear();
+    registry.clear();
     let schema = sandbox.run("package get-schema dice").success().json();
     assert_eq!(
         Vec::from_iter(schema["resources"].as_object().unwrap().keys()),
@@ -126,11 +74,11 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
 
 #[test]
 fn a_mirror_may_hold_archives() {
-    let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive()) else { return };
+    let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive("")) else { return };
     let mirror = sandbox.path("mirror");
     sandbox.env("PLUMB_TERRAFORM_MIRROR", &mirror);
     let get_schema = |archive: &[u8]| {
-        for platform in ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"] {
+        for platform in PLATFORMS {
             let name = format!("terraform-provider-dice_1.2.0_{platform}.zip");
             sandbox.write(mirror.join("registry.opentofu.org/acme/dice").join(name), archive);
         }

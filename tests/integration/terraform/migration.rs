@@ -135,7 +135,7 @@ pulumi.export("subject", request.subject.common_name)
 "#;
 
 #[test]
-fn stock_sdks_run_on_terraform_binaries_only_when_mapped_and_no_plugin_is_installed() {
+fn stock_sdks_run_on_terraform_binaries_when_mapped_unless_the_project_names_a_plugin() {
     let Some((mut sandbox, packages)) = python_project() else { return };
     sandbox.write("__main__.py", STOCK_PROGRAM);
     sandbox.run("preview").failure().says("is not installed");
@@ -152,10 +152,18 @@ fn stock_sdks_run_on_terraform_binaries_only_when_mapped_and_no_plugin_is_instal
     );
     assert_eq!(sandbox.resource("pet")["type"], "random:index/randomPet:RandomPet");
     assert_eq!(planned(&sandbox), [""; 0]);
+    assert!(sandbox.read("terraform-lock.json").contains("hashicorp/tls"));
+
+    let installed = "../home/.pulumi/plugins/resource-random-v4.21.4/pulumi-resource-random";
+    for plugin in [installed, "bin/pulumi-resource-tls"] {
+        sandbox.script(plugin, "echo 'the installed plugin' >&2; exit 1");
+    }
+    let folder = sandbox.path("bin");
+    assert_eq!(planned(sandbox.add_to_path(folder)), [""; 0]);
 
     edit(&sandbox, "terraform-mappings/tls.json", "\"version\": 1", "\"version\": 2");
     sandbox.run("preview").failure().says("its format is version 2");
-    sandbox.script("bin/pulumi-resource-tls", "echo 'the installed plugin' >&2; exit 1");
-    let folder = sandbox.path("bin");
-    sandbox.add_to_path(folder).run("preview").failure().says("the installed plugin");
+    let named = "plugins: {providers: [{name: tls, path: bin}]}\n";
+    sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + named);
+    sandbox.run("preview").failure().says("the installed plugin");
 }

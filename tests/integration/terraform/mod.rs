@@ -8,6 +8,8 @@ mod kubernetes;
 mod lifecycle;
 mod migration;
 mod opentofu;
+mod pins;
+mod registry;
 mod sdks;
 
 use std::fs;

@@ -1,35 +1,43 @@
-//! Finds a provider's binary in a cache or a mirror, or downloads it.
+//! Chooses a provider's version, installs it, and pins both in the project.
 
 mod constraint;
+mod folders;
+mod hashes;
+mod lock;
 mod registry;
+mod release;
+mod signature;
 
-use std::env;
-use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use semver::Version;
 
 use self::constraint::Constraint;
+use self::folders::{Folders, binary_in};
+use self::hashes::Hashes;
+use self::lock::{Lock, Pins};
 use self::registry::Registry;
-use super::source::{Address, BINARY_PREFIX, DEFAULT_REGISTRY, Location};
-use crate::model::{Context, Error, Result};
-use crate::plugin::{Launcher, check_unpacked_size, platform};
+use self::release::Release;
+use super::source::{Address, Location};
+use crate::model::{Context, Diagnostic, Error, Result, Severity};
+use crate::plugin::{Launcher, platform};
 
-/// The two public registries list the same providers, and a mirror may be filed under either.
-const PUBLIC_REGISTRIES: [&str; 2] = [DEFAULT_REGISTRY, "registry.terraform.io"];
-
-pub struct Installer<'a> {
-    /// Shared with Pulumi. Downloads go here.
-    cache: PathBuf,
-    mirrors: Vec<PathBuf>,
-    launcher: &'a Launcher,
+/// Where the hashes that are pinned come from. One that is pinned already is never changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PinSource {
+    /// Whatever a run would use: the cache, a mirror or else the registry. A release that is
+    /// pinned gains no platform.
+    Installed,
+    /// The signed checksums of every platform.
+    Registry,
+    /// Each platform that the cache and the mirrors have.
+    Mirrors,
 }
 
-/// A release that is on this machine.
-enum Found {
-    Binary(PathBuf),
-    Archive(PathBuf),
+pub struct Installer<'a> {
+    folders: Folders,
+    launcher: &'a Launcher,
 }
 
 fn platform_name() -> String {
@@ -37,29 +45,28 @@ fn platform_name() -> String {
     format!("{os}_{arch}")
 }
 
+fn warn(launcher: &Launcher, message: String) {
+    launcher.log(Diagnostic::new(Severity::Warning, None, message));
+}
+
 impl<'a> Installer<'a> {
     pub fn new(launcher: &'a Launcher) -> Self {
-        let path = |variable| launcher.variable(variable);
-        let cache = path("PULUMI_DYNAMIC_TF_PLUGIN_CACHE_DIR").map_or_else(
-            || launcher.cache().folder().with_file_name("dynamic_tf_plugins"),
-            PathBuf::from,
-        );
-        let mut mirrors: Vec<_> =
-            path("PLUMB_TERRAFORM_MIRROR").iter().flat_map(env::split_paths).collect();
-        mirrors.extend(path("TF_PLUGIN_CACHE_DIR").map(PathBuf::from));
-        mirrors.extend(env::home_dir().map(|home| home.join(".terraform.d/plugins")));
-        Self { cache, mirrors, launcher }
+        Self { folders: Folders::new(launcher), launcher }
     }
 
     /// Turns a constraint into one version. One that is on this machine beats a newer download.
-    pub async fn pin(&self, location: &Location) -> Result<Location> {
+    pub async fn choose(&self, location: &Location) -> Result<Location> {
         let Location::Remote { url, version: wanted } = location else {
             return Ok(location.clone());
         };
         let constraint = Constraint::parse(wanted)?;
         let newest =
             |versions: Vec<Version>| versions.into_iter().filter(|v| constraint.admits(v)).max();
-        let here = || newest(self.releases(url).into_iter().map(|(version, _)| version).collect());
+        let here = || {
+            let releases = self.folders.releases(url).into_iter();
+            let runnable = releases.filter(|found| found.platform == platform_name());
+            newest(runnable.map(|found| found.version).collect())
+        };
         let version = match constraint.exact().cloned().or_else(here) {
             Some(version) => version,
             None => {
@@ -71,12 +78,25 @@ impl<'a> Installer<'a> {
         Ok(Location::Remote { url: url.clone(), version: version.to_string() })
     }
 
-    /// The absolute path of the binary, for a pinned location.
+    /// The version that the project has pinned for a constraint, else the one `in_use` if it fits.
+    pub async fn recall(&self, location: &Location, in_use: Option<String>) -> Result<Location> {
+        if let Location::Remote { url, version: wanted } = location {
+            let constraint = Constraint::parse(wanted)?;
+            let fits = |text: &String| text.parse().is_ok_and(|it| constraint.admits(&it));
+            let pinned = self.pins(url)?.constraints.remove(wanted);
+            if let Some(version) = pinned.into_iter().chain(in_use).find(fits) {
+                return Ok(Location::Remote { url: url.clone(), version });
+            }
+        }
+        self.choose(location).await
+    }
+
+    /// The absolute path of the binary, for a location with one version.
     pub async fn install(&self, location: &Location) -> Result<PathBuf> {
         let binary = match location {
             Location::Local { path } => self.launcher.root().join(path),
             Location::Remote { url, version } => {
-                let installed = self.install_release(url, version).await;
+                let installed = self.release(url, version)?.install().await;
                 installed.with_context(|| format!("cannot install {url} {version}"))?
             }
         };
@@ -98,86 +118,79 @@ impl<'a> Installer<'a> {
         Ok(found)
     }
 
-    async fn install_release(&self, address: &Address, version: &str) -> Result<PathBuf> {
-        let version: Version = version.parse().context("invalid version")?;
-        let mut packed = None;
-        for (_, found) in self.releases(address).into_iter().filter(|(it, _)| *it == version) {
-            match found {
-                Found::Binary(binary) => return Ok(binary),
-                Found::Archive(path) => packed = packed.or(Some(path)),
-            }
+    pub fn warn_unless_pinned(&self, location: &Location) -> Result<()> {
+        if let Location::Remote { url, version } = location
+            && self.launcher.project().is_some()
+            && !self.pins(url)?.releases.contains_key(version)
+        {
+            let advice = "`plumb install` pins the providers that the project declares";
+            warn(self.launcher, format!("{url} {version} is not in {}; {advice}", lock::NAME));
         }
-        let parent = self.cache.join(address.to_string()).join(version.to_string());
-        fs::create_dir_all(&self.cache)
-            .with_context(|| format!("cannot make {}", self.cache.display()))?;
-        let archive = match packed {
-            Some(path) => File::open(&path).with_context(|| path.display())?,
-            None => {
-                let registry = Registry::discover(address, self.launcher).await?;
-                registry.download(&version, &self.cache.join(&address.registry)).await?
-            }
-        };
-        tokio::task::spawn_blocking(move || unpack(archive, &parent)).await.map_err(Error::other)?
+        Ok(())
     }
 
-    /// Both of Terraform's mirror layouts: `<version>/<platform>/<binary>`, and archives.
-    fn releases(&self, address: &Address) -> Vec<(Version, Found)> {
-        let own = [address.registry.as_str()];
-        let registries =
-            if PUBLIC_REGISTRIES.contains(&own[0]) { &PUBLIC_REGISTRIES[..] } else { &own };
-        let (prefix, suffix) =
-            (format!("{BINARY_PREFIX}{}_", address.name), format!("_{}.zip", platform_name()));
-        let release = |path: PathBuf| {
-            let name = path.file_name()?.to_str()?;
-            match name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix)) {
-                Some(version) => Some((version.parse().ok()?, Found::Archive(path.clone()))),
-                None => Some((
-                    name.parse().ok()?,
-                    Found::Binary(binary_in(&path.join(platform_name()))?),
-                )),
+    /// Writes a release into the lock file. `declared` is how the project asks for it.
+    pub async fn pin(&self, location: &Location, declared: &str, source: PinSource) -> Result<()> {
+        let Location::Remote { url, version } = location else { return Ok(()) };
+        let release = self.release(url, version)?;
+        let was_pinned = release.pinned.is_some();
+        let hashes = hashes_to_pin(release, source).await;
+        let hashes = hashes.with_context(|| format!("cannot pin {url} {version}"))?;
+        if !was_pinned && hashes.archives.is_empty() {
+            let platforms = Vec::from_iter(hashes.contents.keys().cloned()).join(", ");
+            let pinned =
+                format!("{url} {version} is pinned as this machine has it, for {platforms}");
+            let advice =
+                "`plumb package lock` checks it against the registry and adds all platforms";
+            warn(self.launcher, format!("{pinned}; {advice}"));
+        }
+        let is_constraint = Constraint::parse(declared)?.exact().is_none();
+        Lock::edit(self.launcher.root(), url, |pins| {
+            pins.releases.entry(version.clone()).or_default().extend(hashes);
+            if is_constraint {
+                pins.constraints.insert(declared.to_owned(), version.clone());
             }
-        };
-        let roots = [&self.cache].into_iter().chain(&self.mirrors);
-        (roots.flat_map(|root| registries.iter().map(|registry| root.join(registry))))
-            .flat_map(|registry| entries(&registry.join(&address.namespace).join(&address.name)))
-            .filter_map(release)
-            .collect()
+        })
+    }
+
+    fn release<'r>(&'r self, address: &'r Address, version: &str) -> Result<Release<'r>> {
+        Ok(Release {
+            address,
+            version: version.parse().with_context(|| format!("the version of {address}"))?,
+            pinned: self.pins(address)?.releases.remove(version),
+            folders: &self.folders,
+            launcher: self.launcher,
+        })
+    }
+
+    fn pins(&self, address: &Address) -> Result<Pins> {
+        match self.launcher.project() {
+            Some(project) => Lock::pins(project.root(), address),
+            None => Ok(Pins::default()),
+        }
     }
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-}
-
-fn binary_in(folder: &Path) -> Option<PathBuf> {
-    let is_binary = |path: &PathBuf| {
-        path.is_file()
-            && path
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(BINARY_PREFIX))
+async fn hashes_to_pin(mut release: Release<'_>, source: PinSource) -> Result<Hashes> {
+    if source == PinSource::Mirrors
+        && let Some(mut pinned) = release.pinned.take()
+    {
+        release.add_other_platforms(&mut pinned).await?;
+        release.pinned = Some(pinned);
+    }
+    let folder = match source {
+        PinSource::Registry => release.download().await?,
+        PinSource::Installed | PinSource::Mirrors => release.install().await?,
     };
-    entries(folder).into_iter().filter(is_binary).min()
-}
-
-/// The release appears whole or not at all, also when two runs install it at once.
-fn unpack(archive: File, parent: &Path) -> Result<PathBuf> {
-    let failed = "cannot unpack the archive";
-    let mut archive = zip::ZipArchive::new(archive).context(failed)?;
-    let mut size = 0u64;
-    for index in 0..archive.len() {
-        size = size.saturating_add(archive.by_index_raw(index).context(failed)?.size());
+    let mut found = release.hashes_at(&folder).await?;
+    match release.pinned.take() {
+        None => release.add_other_platforms(&mut found).await?,
+        Some(pinned) => {
+            if source != PinSource::Registry {
+                found.archives.retain(|platform, _| *platform == platform_name());
+            }
+            found.extend(pinned);
+        }
     }
-    check_unpacked_size(size, archive.len())?;
-    fs::create_dir_all(parent).context(failed)?;
-    let staging = tempfile::tempdir_in(parent).context(failed)?;
-    archive.extract(staging.path()).context(failed)?;
-    let binary = binary_in(staging.path())
-        .ok_or_else(|| Error::other(format!("the archive holds no {BINARY_PREFIX}* file")))?;
-    fs::set_permissions(binary, fs::Permissions::from_mode(0o755)).context(failed)?;
-    let folder = parent.join(platform_name());
-    let moved = fs::rename(staging.path(), &folder);
-    binary_in(&folder).ok_or_else(|| match moved {
-        Err(error) => Error::other(format!("cannot fill {}: {error}", folder.display())),
-        Ok(()) => Error::other(failed),
-    })
+    Ok(found)
 }

@@ -1,5 +1,9 @@
 //! Puts a plugin into the cache, whole or not at all.
 
+mod declared;
+mod receipt;
+mod verify;
+
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -8,14 +12,16 @@ use reqwest::Response;
 use semver::Version;
 use tokio::task::spawn_blocking;
 
+use self::receipt::Receipt;
 use super::cache::{is_whole, partial_marker};
 use super::origin::{Origin, get, platform};
 use super::unpack::{LARGEST, unpack};
 use super::{Launcher, POLICY_MANIFEST, Plugin, Sources, Wanted};
 use crate::asset::sha256;
 use crate::http::shown;
-use crate::model::{Context, Error, ErrorKind, Progress, Result};
+use crate::model::{Context, Diagnostic, Error, ErrorKind, Progress, Result, Severity};
 
+pub(super) const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
 /// How many bytes pass between two reports of progress.
 const REPORT_EVERY: u64 = 256 << 10;
 
@@ -23,11 +29,13 @@ const REPORT_EVERY: u64 = 256 << 10;
 #[derive(Clone, Copy)]
 pub(crate) enum Archive<'a> {
     Download,
+    /// A download that the user has not asked for, and may have forbidden.
+    Automatic,
     File(&'a Path),
 }
 
 impl Launcher {
-    /// Returns the plugin's folder. One that is there already stays, unless `again` is set.
+    /// Returns the plugin's folder. One that is there already is verified, unless `again` is set.
     pub async fn install(
         &self,
         wanted: &Wanted,
@@ -36,7 +44,7 @@ impl Launcher {
     ) -> Result<PathBuf> {
         let version = match (&wanted.version, archive) {
             (Some(version), _) => version.clone(),
-            (None, Archive::Download) => self.latest(wanted).await?,
+            (None, Archive::Download | Archive::Automatic) => self.latest(wanted).await?,
             (None, Archive::File(_)) => {
                 let message = "a plugin that is installed from a file needs a version";
                 return Err(Error::new(ErrorKind::Usage, message));
@@ -45,20 +53,34 @@ impl Launcher {
         let wanted = Wanted { version: Some(version.clone()), ..wanted.clone() };
         let folder = self.cache().folder_for(&wanted, &version);
         let installed = async {
-            let _lock = lock(&folder).await?;
-            if again || !is_whole(&folder) {
-                let file = match archive {
-                    Archive::Download => self.download(&wanted, &version, &folder).await?,
-                    Archive::File(path) => File::open(path).with_context(|| path.display())?,
-                };
-                let (os, arch) = platform();
-                let checksum = wanted.checksums.get(&format!("{os}-{arch}")).cloned();
-                self.place(file, checksum, &folder, |at| Plugin::at(at, &wanted)).await?;
+            let lock = lock(&folder).await?;
+            if !again && is_whole(&folder) {
+                drop(lock);
+                return self.verify(&wanted, &folder, archive).await;
             }
-            Ok::<_, Error>(())
+            let file = self.fetch(&wanted, &version, &folder, archive).await?;
+            let open = |at: &Path| Plugin::at(&wanted.within(at), &wanted);
+            self.place(file, wanted.checksum(), &folder, open).await
         };
         installed.await.with_context(|| format!("cannot install the {wanted}"))?;
-        Ok(folder)
+        Ok(wanted.within(&folder))
+    }
+
+    async fn fetch(
+        &self,
+        wanted: &Wanted,
+        version: &Version,
+        folder: &Path,
+        archive: Archive<'_>,
+    ) -> Result<File> {
+        match archive {
+            Archive::File(path) => File::open(path).with_context(|| path.display()),
+            Archive::Automatic if self.is_enabled(NO_DOWNLOADS) => {
+                Err(Error::other(format!("that takes its archive, and {NO_DOWNLOADS} is set"))
+                    .with_hint("run `plumb install`, or `plumb plugin install` with --file"))
+            }
+            Archive::Download | Archive::Automatic => self.download(wanted, version, folder).await,
+        }
     }
 
     /// Fetches a pack that an organization demands, unless it is there already. `label` tells it
@@ -87,6 +109,18 @@ impl Launcher {
 
     async fn download(&self, wanted: &Wanted, version: &Version, folder: &Path) -> Result<File> {
         let (origin, fallback) = Origin::of(self, wanted)?;
+        if let Origin::Git(repository) = origin {
+            if wanted.checksum().is_some() {
+                return Err(Error::other("a repository has no archive to hold a checksum against")
+                    .with_hint("remove the checksum, and give a commit as the version"));
+            }
+            return repository.archive(self, version, folder).await;
+        }
+        if wanted.checksum().is_none() && !wanted.checksums.is_empty() {
+            let (os, arch) = platform();
+            let message = format!("the {wanted} has checksums, but none for {os}-{arch}");
+            self.log(Diagnostic::new(Severity::Warning, None, message));
+        }
         let mut response = origin.download(self, wanted, version).await;
         if let (Err(_), Some(fallback)) = (&response, fallback) {
             response = fallback.download(self, wanted, version).await.or(response);
@@ -131,27 +165,41 @@ impl Launcher {
         saved
     }
 
+    /// Unpacks an archive, unless it has another checksum than is expected.
+    async fn stage(
+        &self,
+        mut file: File,
+        expected: Option<String>,
+        into: &Path,
+    ) -> Result<Receipt> {
+        remove(into)?;
+        let (into, cache) = (into.to_owned(), self.cache().clone());
+        let unpacked = spawn_blocking(move || {
+            let checksum = hash(&mut file, expected.as_deref())?;
+            file.rewind().context("cannot read its archive")?;
+            unpack(file, &into)?;
+            Receipt::of(checksum, &into, &cache)
+        });
+        unpacked.await.map_err(Error::other)?
+    }
+
     /// The caller holds the lock. `open` says what an unpacked folder holds.
     async fn place(
         &self,
-        mut file: File,
-        checksum: Option<Vec<u8>>,
+        file: File,
+        checksum: Option<String>,
         folder: &Path,
         open: impl Fn(&Path) -> Result<Plugin>,
     ) -> Result<()> {
         let staging = folder.with_added_extension("tmp0");
-        remove(&staging)?;
-        let into = staging.clone();
-        let unpacked = spawn_blocking(move || {
-            checksum.map_or(Ok(()), |expected| verify(&mut file, &expected))?;
-            file.rewind().context("cannot read its archive")?;
-            unpack(file, &into)
-        });
-        let unpacked = unpacked.await.map_err(Error::other)?;
-        if let Err(error) = unpacked.and_then(|()| open(&staging)) {
-            remove(&staging)?;
-            return Err(error);
-        }
+        let staged = self.stage(file, checksum, &staging).await;
+        let mut receipt = match staged.and_then(|receipt| open(&staging).map(|_| receipt)) {
+            Ok(receipt) => receipt,
+            Err(error) => {
+                remove(&staging)?;
+                return Err(error);
+            }
+        };
 
         // Dependencies are installed in place, since a virtual environment cannot be moved.
         let marker = partial_marker(folder);
@@ -160,7 +208,9 @@ impl Launcher {
         fs::rename(&staging, folder).with_context(|| folder.display())?;
         if let Plugin::Source(sources) = open(folder)? {
             sources.install(self).await?;
+            receipt.refresh(folder, self.cache());
         }
+        receipt.write(folder)?;
         fs::remove_file(&marker).with_context(|| marker.display())
     }
 }
@@ -184,11 +234,13 @@ fn remove(folder: &Path) -> Result<()> {
     }
 }
 
-fn verify(file: &mut File, expected: &[u8]) -> Result<()> {
+/// The archive's SHA-256, unless another is expected.
+fn hash(file: &mut File, expected: Option<&str>) -> Result<String> {
     let found = file.rewind().and_then(|()| sha256(file)).context("cannot read its archive")?;
-    let expected = hex::encode(expected);
-    if found == expected {
-        return Ok(());
+    match expected {
+        Some(expected) if found != expected => {
+            Err(Error::other(format!("its archive has the checksum {found}, not {expected}")))
+        }
+        _ => Ok(found),
     }
-    Err(Error::other(format!("its archive has the checksum {found}, not {expected}")))
 }

@@ -1,5 +1,7 @@
 //! Pulumi's plugin cache: `<home>/plugins/<kind>-<name>-v<version>/`.
 
+mod hashes;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -7,6 +9,7 @@ use std::{fmt, fs, io};
 
 use semver::Version;
 
+use super::origin::{Repository, platform};
 use crate::model::{Context, Error, ErrorKind, PackageSpec, Result};
 use crate::project::Home;
 
@@ -85,6 +88,34 @@ impl Wanted {
         Ok(Self { server, checksums, ..plugin })
     }
 
+    /// That of this platform's archive, in hex.
+    pub(super) fn checksum(&self) -> Option<String> {
+        let (os, arch) = platform();
+        self.checksums.get(&format!("{os}-{arch}")).map(hex::encode)
+    }
+
+    fn is_in_git(&self) -> bool {
+        self.server.as_deref().is_some_and(|server| server.starts_with("git://"))
+    }
+
+    /// A plugin from git is known by its repository, so that it is never taken for its namesake.
+    fn cache_name(&self) -> String {
+        match &self.server {
+            Some(server) if self.is_in_git() => {
+                Repository::parse(server).map_or_else(|_| "git".into(), |it| it.cache_name())
+            }
+            _ => self.name.clone(),
+        }
+    }
+
+    /// Where the plugin is in its folder of the cache, which may hold a whole repository.
+    pub(super) fn within(&self, folder: &Path) -> PathBuf {
+        match self.server.as_deref().map(Repository::parse) {
+            Some(Ok(repository)) if !repository.folder.is_empty() => folder.join(repository.folder),
+            _ => folder.to_owned(),
+        }
+    }
+
     pub(super) fn executable(&self) -> String {
         format!("pulumi-{}-{}", self.kind, self.name)
     }
@@ -106,7 +137,7 @@ pub(crate) struct Installed {
 }
 
 impl Installed {
-    fn at(folder: PathBuf) -> Option<Self> {
+    pub(super) fn at(folder: PathBuf) -> Option<Self> {
         let label = folder.file_name()?.to_str()?;
         // Pulumi and plumb both unpack into `<folder>.tmp<digits>`.
         let staging = label.rsplit_once(".tmp").is_some_and(|(_, n)| n.parse::<u64>().is_ok());
@@ -146,7 +177,10 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new(home: &Home) -> Self {
-        let folder = home.dir().join("plugins");
+        Self::at(home.dir().join("plugins"))
+    }
+
+    fn at(folder: PathBuf) -> Self {
         // Plugins run in the program's folder, not in ours.
         Self { folder: std::path::absolute(&folder).unwrap_or(folder) }
     }
@@ -169,8 +203,9 @@ impl Cache {
 
     /// The version that is asked for, or else the newest, preferring releases.
     pub fn find(&self, wanted: &Wanted) -> Result<Option<Installed>> {
+        let name = wanted.cache_name();
         let fits = |plugin: &Installed| {
-            (plugin.kind, &plugin.name) == (wanted.kind, &wanted.name)
+            (plugin.kind, &plugin.name) == (wanted.kind, &name)
                 && wanted.version.as_ref().is_none_or(|v| v.cmp_precedence(&plugin.version).is_eq())
         };
         let fitting = self.list()?.into_iter().filter(fits);
@@ -184,11 +219,16 @@ impl Cache {
 
     /// Where the last build of each Go program is kept.
     pub(super) fn folder_for_builds(&self) -> PathBuf {
-        self.folder.with_file_name("plumb").join("builds")
+        self.own_folder().join("builds")
+    }
+
+    /// For what plumb keeps and Pulumi does not read. All of it can be made again.
+    pub fn own_folder(&self) -> PathBuf {
+        self.folder.with_file_name("plumb")
     }
 
     pub(super) fn folder_for(&self, wanted: &Wanted, version: impl fmt::Display) -> PathBuf {
-        self.folder.join(format!("{}-{}-v{version}", wanted.kind, wanted.name))
+        self.folder.join(format!("{}-{}-v{version}", wanted.kind, wanted.cache_name()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Downloads from a server on loopback.
 
+mod sources;
+
 use std::fs;
 
 use ring::digest::{SHA256, digest};

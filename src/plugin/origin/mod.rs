@@ -1,5 +1,7 @@
 //! Where a plugin is published, and the requests that fetch it from there.
 
+mod git;
+
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
 use reqwest::header::ACCEPT;
@@ -7,6 +9,7 @@ use reqwest::{RequestBuilder, Response};
 use semver::Version;
 use serde::Deserialize;
 
+pub(super) use self::git::Repository;
 use super::{Kind, Launcher, Wanted};
 use crate::http::{self, shown};
 use crate::input::Limit;
@@ -39,6 +42,7 @@ pub(super) enum Origin {
         host: String,
         project: String,
     },
+    Git(Repository),
     /// A folder on a web server. The URL may hold `${NAME}`, `${VERSION}`, `${OS}` and `${ARCH}`.
     Web(String),
 }
@@ -86,14 +90,10 @@ impl Origin {
             ("gitlab", [host, project]) => {
                 Ok(Self::GitLab { host: (*host).to_owned(), project: (*project).to_owned() })
             }
-            ("git", _) => {
-                let hint = format!(
-                    "clone the repository, and give its path in Pulumi.yaml under \
-                     plugins.providers, with the name {}",
-                    wanted.name
-                );
-                let message = format!("plumb cannot fetch a plugin from {}", shown(url));
-                Err(Error::other(message).with_hint(hint))
+            ("git", _) => Repository::parse(url).map(Self::Git),
+            ("registry", _) => {
+                Err(Error::other(format!("plumb cannot look {rest} up in Pulumi's registry"))
+                    .with_hint("give the package's `pluginDownloadURL` in the project file"))
             }
             _ => Err(Error::other(format!("{:?} is not a place to download from", shown(url)))
                 .with_hint(
@@ -108,6 +108,7 @@ impl Origin {
         match self {
             Self::GitHub { api, repository } => format!("github://{api}/{repository}"),
             Self::GitLab { host, project } => format!("gitlab://{host}/{project}"),
+            Self::Git(repository) => repository.url.clone(),
             Self::Web(url) => url.clone(),
         }
     }
@@ -124,6 +125,7 @@ impl Origin {
             Self::GitLab { host, project } => format!(
                 "https://{host}/api/v4/projects/{project}/releases/v{version}/downloads/{archive}"
             ),
+            Self::Git(repository) => repository.url.clone(),
             Self::Web(url) => {
                 let (os, arch) = platform();
                 let folder = (url.replace("${NAME}", &wanted.name))
@@ -143,6 +145,7 @@ impl Origin {
             Self::GitLab { host, project } => {
                 format!("https://{host}/api/v4/projects/{project}/releases/permalink/latest")
             }
+            Self::Git(repository) => return repository.latest(launcher).await,
             Self::Web(url) => {
                 return Err(Error::other(format!("{} has no list of versions", shown(url))));
             }
@@ -187,7 +190,7 @@ impl Origin {
         match self {
             Self::GitHub { .. } => launcher.variable("GITHUB_TOKEN"),
             Self::GitLab { .. } => launcher.variable("GITLAB_TOKEN"),
-            Self::Web(_) => None,
+            Self::Git(_) | Self::Web(_) => None,
         }
     }
 }

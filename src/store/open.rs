@@ -42,11 +42,17 @@ pub async fn open(settings: &Settings) -> Result<Arc<dyn Backend>> {
             let address = Address::parse(&settings.url)?;
             (address.shown(), Arc::new(Postgres::open(address, settings)?))
         }
+        // Messages show a service's URL as it is.
+        Some(("https" | "http", rest)) if rest.contains('@') => {
+            return Err(Error::other("the backend's URL has a user or a password in it")
+                .with_hint("leave them out; the token goes in PULUMI_ACCESS_TOKEN"));
+        }
         Some(("https" | "http", _)) => return Ok(Arc::new(Service::open(settings, local)?)),
         other => {
+            // What was given in its place may be an access token.
             let problem = match other {
                 Some((scheme, _)) => format!("plumb has no backend for {scheme}:// URLs"),
-                None => format!("{:?} is not the URL of a backend", settings.url),
+                None => "that is not the URL of a backend".to_owned(),
             };
             return Err(Error::other(problem)
                 .with_hint("use file://, s3://, azblob://, gs://, postgres:// or https://"));

@@ -69,7 +69,7 @@ impl SetArgs {
         }
         let value = match self.kind {
             _ if self.secret => NewValue::Secret(text),
-            Some(kind) => NewValue::Data(kind.parse(text)?),
+            Some(kind) => NewValue::Data(kind.parse(&self.key, text)?),
             None => NewValue::Text(text),
         };
         stack.set_config(vec![(self.style.key(self.key), value)]).await
@@ -77,7 +77,7 @@ impl SetArgs {
 }
 
 impl Kind {
-    fn parse(self, text: String) -> Result<Json> {
+    fn parse(self, key: &str, text: String) -> Result<Json> {
         let (parsed, expected) = match self {
             Self::String => return Ok(text.into()),
             Self::Bool => (go_bool(&text).map(Json::from), "true or false"),
@@ -86,7 +86,7 @@ impl Kind {
                 (text.parse().ok().and_then(Number::from_f64).map(Json::from), "a number")
             }
         };
-        parsed.ok_or_else(|| Error::other(format!("{text:?} is not {expected}")))
+        parsed.ok_or_else(|| Error::other(format!("the value for '{key}' is not {expected}")))
     }
 }
 

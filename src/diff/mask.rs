@@ -44,7 +44,7 @@ fn conceal_within<'t>(layers: usize, text: &'t str, scrubber: &Scrubber) -> Cow<
         Regex::new(pattern).expect("the pattern is valid")
     });
     if text.len() < SHORTEST_SECRET {
-        return text.into();
+        return if scrubber.is_distinctive_secret(text) { MASK } else { text }.into();
     }
     let scrubbed = scrub(text, scrubber);
     let Some(deeper) = layers.checked_sub(1) else { return scrubbed };

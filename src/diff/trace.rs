@@ -38,7 +38,7 @@ impl fmt::Display for Side {
 /// than 8 bytes counts only as the whole of a marked value. Secrets must be open to be searched.
 pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>) -> Vec<Resting> {
     let (scrubber, mut short) = (Scrubber::default(), Vec::new());
-    scrubber.learn(&Value::secret(secret.clone()));
+    scrubber.learn(&Value::secret(secret.reveal().clone()));
     secret.any(&mut |leaf| {
         short.extend(leaf.as_str().filter(|text| text.len() < SHORTEST_SECRET).map(str::to_owned));
         false

@@ -46,6 +46,9 @@ pub struct Naming {
 impl Autonamer {
     pub fn new(run: &RunInfo) -> Result<Self> {
         let Some(value) = run.config.get(KEY) else { return Ok(Self::default()) };
+        if value.is_secret() {
+            return Err(secret_in_names(KEY));
+        }
         let mut root: Self = serde_json::from_str(&value.reveal_text()).context(KEY)?;
         root.expand_stack_expressions(run).map_err(|error| error.during(KEY))?;
         Ok(root)
@@ -55,7 +58,7 @@ impl Autonamer {
         if self.mode.is_some() && self.pattern.is_some() {
             return Err(Error::other("a mode and a pattern cannot be combined"));
         }
-        let mut missing = None;
+        let mut refusal = None;
         if let Some(pattern) = &mut self.pattern {
             let expanded = EXPRESSION.replace_all(pattern, |found: &Captures| {
                 let name = found.get(3).map_or("", |name| name.as_str());
@@ -63,23 +66,17 @@ impl Autonamer {
                     ("organization", _) => run.stack.organization.clone(),
                     ("project", _) => run.stack.project.clone(),
                     ("stack", _) => run.stack.stack.clone(),
-                    (_, Some(key)) => {
-                        let own = format!("{}:{key}", run.stack.project);
-                        let value = run.config.get(&own).or_else(|| run.config.get(key));
-                        value.map(|value| value.reveal_text()).unwrap_or_else(|| {
-                            missing = Some(key.to_owned());
-                            String::new()
-                        })
-                    }
+                    (_, Some(key)) => config_text(run, key).unwrap_or_else(|error| {
+                        refusal = Some(error);
+                        String::new()
+                    }),
                     _ => found[0].to_owned(),
                 }
             });
             *pattern = expanded.into_owned();
         }
-        if let Some(key) = missing {
-            return Err(Error::other(format!(
-                "the pattern uses the config key {key}, which is not set"
-            )));
+        if let Some(error) = refusal {
+            return Err(error);
         }
         let mut below = self.providers.values_mut().chain(self.resources.values_mut());
         below.try_for_each(|level| level.expand_stack_expressions(run))
@@ -102,6 +99,24 @@ impl Autonamer {
         };
         Some(Naming { request, collides })
     }
+}
+
+fn config_text(run: &RunInfo, key: &str) -> Result<String> {
+    let own = format!("{}:{key}", run.stack.project);
+    match run.config.get(&own).or_else(|| run.config.get(key)) {
+        Some(value) if value.is_secret() => Err(secret_in_names(key)),
+        Some(value) => Ok(value.reveal_text()),
+        None => {
+            Err(Error::other(format!("the pattern uses the config key {key}, which is not set")))
+        }
+    }
+}
+
+fn secret_in_names(key: &str) -> Error {
+    Error::other(format!(
+        "the config key {key} is secret, and names are stored and shown as they are"
+    ))
+    .with_hint("name resources from a plain value, or set this one again with --plaintext")
 }
 
 /// The name, and whether any of it is random. The same seed gives the same name.

@@ -1,7 +1,7 @@
 //! Rules on property values: `ignoreChanges`, `replaceOnChanges`, secret outputs, and the
 //! comparison that stands in where a provider cannot diff.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::model::{
     ChangeKind, Context, PropertyChange, PropertyMap, PropertyPath, Resource, Result, Segment,
@@ -163,21 +163,47 @@ pub fn mark_secret_outputs(record: &mut Resource) {
 /// Marks as secret whatever stands where `recorded` has a secret. A value does not stop being one
 /// because somebody changed it in the cloud. Where the shapes differ, all of it becomes secret.
 pub fn keep_secrecy(fresh: &mut PropertyMap, recorded: &PropertyMap) {
-    fn keep(fresh: &mut Value, recorded: &Value) {
-        match (fresh, recorded) {
-            (Value::Object(fresh), Value::Object(recorded)) => keep_secrecy(fresh, recorded),
-            (Value::Array(fresh), Value::Array(recorded)) if fresh.len() == recorded.len() => {
-                fresh.iter_mut().zip(recorded).for_each(|(fresh, recorded)| keep(fresh, recorded));
-            }
-            (fresh, _) if recorded.contains_secret() && !fresh.is_secret() && !fresh.is_null() => {
-                *fresh = Value::secret(std::mem::take(fresh));
-            }
-            _ => {}
-        }
-    }
     for (key, value) in fresh {
         if let Some(recorded) = recorded.get(key) {
-            keep(value, recorded);
+            keep_secret(value, recorded);
+        }
+    }
+}
+
+fn keep_secret(fresh: &mut Value, recorded: &Value) {
+    if !recorded.contains_secret() || fresh.is_secret() || fresh.is_null() {
+        return;
+    }
+    match (fresh, recorded) {
+        (Value::Object(fresh), Value::Object(recorded)) => keep_secrecy(fresh, recorded),
+        (Value::Array(fresh), Value::Array(recorded)) if fresh.len() == recorded.len() => {
+            keep_secret_items(fresh, recorded);
+        }
+        (fresh, _) => *fresh = Value::secret(std::mem::take(fresh)),
+    }
+}
+
+/// A cloud may return a list in any order, so an item is followed by its value.
+fn keep_secret_items(fresh: &mut [Value], recorded: &[Value]) {
+    let identity = |item: &Value| item.reveal_deeply().to_masked_json().to_string();
+    let mut unmatched: HashMap<String, VecDeque<&Value>> = HashMap::new();
+    for item in recorded {
+        unmatched.entry(identity(item)).or_default().push_back(item);
+    }
+    let mut changed = Vec::new();
+    for item in fresh {
+        match unmatched.get_mut(&identity(item)).and_then(VecDeque::pop_front) {
+            Some(same) => keep_secret(item, same),
+            None => changed.push(item),
+        }
+    }
+    let missing: Vec<&Value> = unmatched.into_values().flatten().collect();
+    if let ([item], [before]) = (&mut changed[..], &missing[..]) {
+        keep_secret(item, before);
+    } else if missing.iter().any(|item| item.contains_secret()) {
+        // Any of them may be what a secret has become.
+        for item in changed {
+            *item = Value::secret(std::mem::take(item));
         }
     }
 }
@@ -225,6 +251,24 @@ mod tests {
             let mut fresh = PropertyMap::from([("env".into(), found.clone())]);
             keep_secrecy(&mut fresh, &[("env".into(), recorded)].into());
             assert_eq!(fresh["env"], Value::secret(found.clone()));
+        }
+    }
+
+    #[test]
+    fn a_secret_in_a_list_is_followed_when_it_moves_or_changes() {
+        let item = |text: &str| match text.strip_prefix('*') {
+            Some(secret) => Value::secret(secret),
+            None => text.into(),
+        };
+        let list = |items: &str| {
+            PropertyMap::from([("list".into(), Value::Array(items.split(' ').map(item).collect()))])
+        };
+        for (found, expected) in
+            [("b c a", "b c *a"), ("b x c", "b *x c"), ("y x c", "*y *x c"), ("x y a", "x y *a")]
+        {
+            let mut fresh = list(found);
+            keep_secrecy(&mut fresh, &list("*a b c"));
+            assert_eq!(fresh, list(expected), "{found}");
         }
     }
 

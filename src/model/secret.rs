@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::{Error, Result, Value, go_json};
 
 pub(crate) const MASK: &str = "[secret]";
+/// Ends the JSON of an inferred secret. White space means nothing to other readers of the state.
+const INFERRED: char = '\t';
 
 #[derive(Clone, PartialEq)]
 pub struct Secret(pub(super) Form);
@@ -14,6 +16,8 @@ pub struct Secret(pub(super) Form);
 #[derive(Clone, PartialEq)]
 pub(super) enum Form {
     Open(Arc<Value>),
+    /// Open too. Nobody marked it, and it is encrypted because it holds a known secret.
+    Inferred(Arc<Value>),
     /// Ciphertext, as stored.
     Sealed(Arc<str>),
     /// JSON text on its way into an export that was asked to show secrets.
@@ -27,7 +31,18 @@ impl Secret {
 
     /// The plain value, unless the secret is still encrypted.
     pub fn reveal(&self) -> Option<&Value> {
-        if let Form::Open(value) = &self.0 { Some(value) } else { None }
+        match &self.0 {
+            Form::Open(value) | Form::Inferred(value) => Some(value),
+            Form::Sealed(_) | Form::Exported(_) => None,
+        }
+    }
+
+    pub(crate) fn inferred(value: Value) -> Self {
+        Self(Form::Inferred(Arc::new(value)))
+    }
+
+    pub(crate) fn is_inferred(&self) -> bool {
+        matches!(self.0, Form::Inferred(_))
     }
 
     pub(crate) fn sealed(ciphertext: &str) -> Self {
@@ -47,7 +62,11 @@ impl Secret {
                 *inner = Self::sealed(&json);
             }
         });
-        go_json(&value).ok()
+        let mut json = go_json(&value).ok()?;
+        if self.is_inferred() {
+            json.push(INFERRED);
+        }
+        Some(json)
     }
 
     /// The inverse of [`Self::reveal_json`].
@@ -61,7 +80,8 @@ impl Secret {
             Some(Err(error)) => outcome = Err(error),
             None => {}
         });
-        outcome.map(|()| Self::new(value))
+        outcome?;
+        Ok(if text.ends_with(INFERRED) { Self::inferred(value) } else { Self::new(value) })
     }
 }
 

@@ -3,7 +3,7 @@
 mod rules;
 
 use crate::diff::{conceal, decode_base64, visit_text};
-use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment};
+use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment, Value};
 
 const MOST_PER_RULE: usize = 20;
 
@@ -14,6 +14,11 @@ const STRINGIFIED: [&str; 4] = [
     "Calling [toJSON] on an [Output<T>]",
     "Calling [ToString] on an [Output<T>]",
 ];
+
+const UNMARKED: &str = "holds a secret but is not marked as one, so only the state's copy is \
+                        protected; mark it, or list it in additionalSecretOutputs";
+const UNMARKED_STACK_OUTPUT: &str = "holds a secret but is not marked as one, so whoever reads \
+                                     the stack's outputs gets it in plain text; mark it";
 
 /// Takes time in proportion to the record's size. No finding holds a secret.
 pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
@@ -31,6 +36,8 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
             found.push(Finding { urn, rule, path, message });
         }
     };
+    let is_stack = record.urn.is_root_stack();
+    let unmarked = if is_stack { UNMARKED_STACK_OUTPUT } else { UNMARKED };
     for properties in [&record.inputs, &record.outputs] {
         visit_text(properties, &mut |path, text, marked| {
             // A dynamic provider's serialised code may quote the SDK's.
@@ -39,12 +46,21 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
                                not the output's value; use apply or an interpolation";
                 report("stringified-output", path, message);
             }
-            if !marked && conceal(text, scrubber) != text {
-                let message = "holds a secret but is not marked as one, so the state keeps it in \
-                               plain text; mark it, or list it in additionalSecretOutputs";
-                report("unmarked-secret", path, message);
+            // What is only remembered was reported by the run that knew the secret in it.
+            let is_reported = !is_stack && scrubber.remembers(text);
+            if !marked && !is_reported && conceal(text, scrubber) != text {
+                report("unmarked-secret", path, unmarked);
             }
         });
+        for (key, value) in properties {
+            let path = PropertyPath::key(key);
+            if conceal(key, scrubber) != *key {
+                let message = "the name holds a secret, and the state keeps names in plain text";
+                report("unmarked-secret", &path, message);
+            } else if is_stack && has_secret_key(value, scrubber) {
+                report("unmarked-secret", &path, unmarked);
+            }
+        }
     }
     if conceal(&record.id, scrubber) != record.id {
         let message = "the ID holds a secret, and the state keeps IDs in plain text";
@@ -52,6 +68,16 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
     }
     rules::check(record, scrubber, &mut report);
     found
+}
+
+fn has_secret_key(value: &Value, scrubber: &Scrubber) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_secret_key(item, scrubber)),
+        Value::Object(map) => map
+            .iter()
+            .any(|(key, item)| conceal(key, scrubber) != *key || has_secret_key(item, scrubber)),
+        _ => false,
+    }
 }
 
 fn is_stringified(text: &str) -> bool {

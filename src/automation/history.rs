@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::Stack;
-use crate::model::{Config, Result, Snapshot, StackIdentity};
+use crate::model::{Config, ErrorKind, Result, Snapshot, StackIdentity};
 use crate::project::{Setting, Settings};
 use crate::store::{self, Page};
 
@@ -93,8 +93,8 @@ impl Stack {
         Ok(state)
     }
 
-    /// The config that an update ran with. With `decrypt`, secure values are opened if today's key
-    /// opens them; the others stay encrypted.
+    /// The config that an update ran with. With `decrypt`, secure values are opened, unless they
+    /// are under a former key that is out of reach.
     pub async fn config_at(&self, update: &Update, decrypt: bool) -> Result<Config> {
         let stored = update.config.iter();
         let stored = stored.map(|(key, json)| (key.clone(), Setting::from_stored(json)));
@@ -102,9 +102,12 @@ impl Stack {
         if decrypt && settings.has_encrypted_values() {
             let cipher = self.key_for(&self.state().await?).await?;
             cipher.prove().await?;
-            let mut opened = settings.clone();
-            if opened.decrypt(cipher.as_ref()).await.is_ok() {
-                settings = opened;
+            if settings.decrypt(cipher.as_ref()).await.is_err()
+                && let Err(error) =
+                    self.decrypt_recorded_config(update.version, &mut settings).await
+                && error.kind() == ErrorKind::Cancelled
+            {
+                return Err(error);
             }
         }
         Ok(settings.to_config())

@@ -116,7 +116,7 @@ impl Job {
             plan.basis = Some(basis);
             remarks.add_to(&mut plan, &self.scrubber);
         }
-        Ok(Outcome { summary, plan: Arc::new(plan), state, error })
+        Ok(Outcome { summary, plan: Arc::new(plan), state, error, scrubber: self.scrubber.clone() })
     }
 
     /// The channel is held weakly, so that it closes with the run whatever still holds the sink.

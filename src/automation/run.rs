@@ -32,6 +32,8 @@ pub struct Outcome {
     pub state: Snapshot,
     /// Why the run failed. Its message has been sent as a diagnostic.
     pub error: Option<Error>,
+    /// The secrets that the run met.
+    pub(crate) scrubber: Scrubber,
 }
 
 impl Run {
@@ -107,7 +109,13 @@ impl Outcome {
             pending: 0,
             duration: Default::default(),
         };
-        Self { summary, plan: Arc::default(), state: Snapshot::default(), error: Some(error) }
+        Self {
+            summary,
+            plan: Arc::default(),
+            state: Snapshot::default(),
+            error: Some(error),
+            scrubber: Scrubber::default(),
+        }
     }
 
     /// An error unless the run succeeded.

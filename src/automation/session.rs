@@ -60,7 +60,9 @@ impl Stack {
             ..LeaseRequest::default()
         };
         if let Ok(project) = self.project() {
-            request.config = self.stack_file()?.config().to_stored()?;
+            let file = self.stack_file()?;
+            request.config = file.config().to_stored()?;
+            request.environment.extend([super::config::environments_entry(&file)]);
             request.runtime = project.runtime.iter().map(|runtime| runtime.name.clone()).collect();
             request.main = project.main.clone().unwrap_or_default();
             request.description = project.description.clone().unwrap_or_default();

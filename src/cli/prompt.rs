@@ -26,6 +26,9 @@ pub(super) fn passphrase(question: Question) -> Result<String> {
     match question {
         Question::Passphrase => ask("Passphrase for the stack's secrets:", true),
         Question::PassphraseAgain => ask("That is not it. Passphrase:", true),
+        Question::FormerPassphrase => {
+            ask("These secrets are not under the stack's present key. Their passphrase:", true)
+        }
         // Twice, because a mistyped one would lock everyone out.
         Question::NewPassphrase => loop {
             let passphrase = ask("New passphrase for the stack's secrets:", true)?;

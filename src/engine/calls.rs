@@ -31,6 +31,7 @@ impl Run {
                 .await
                 .map_err(|error| error.during("a transform failed"))?;
         }
+        self.providers.undecrypted.check(&invocation.args)?;
         self.reporter.learn_secrets(&invocation.args);
         asset::hash_all(&mut invocation.args, &self.program_directory).await?;
 
@@ -66,6 +67,7 @@ impl Run {
         }
         let Some(session) = self.session_for(&invocation).await? else { return Ok(not_called()) };
         let Invocation { token, args, mut arg_dependencies, .. } = invocation;
+        self.providers.undecrypted.check(&args)?;
         self.reporter.learn_secrets(&plain_inputs(&args, &mut arg_dependencies));
         let request = CallRequest {
             run: &self.info,

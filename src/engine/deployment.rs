@@ -78,8 +78,8 @@ impl Review {
 /// Opens other stacks for stack references.
 #[async_trait]
 pub trait StackReader: Send + Sync {
-    /// The named stack's state, with its secrets open where the key can be had.
-    async fn read(&self, name: &str) -> Result<Snapshot>;
+    /// The named stack's state, with its secrets open, or else with the reason why they are not.
+    async fn read(&self, name: &str) -> Result<(Snapshot, Option<Error>)>;
 }
 
 pub struct Report {

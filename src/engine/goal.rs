@@ -101,6 +101,7 @@ impl Run {
             return Err(Error::other("a resource cannot be read without an ID"));
         }
         self.prepare_values(&mut registration).await?;
+        self.providers.undecrypted.check(&registration.inputs)?;
         let package = requested_package(&registration);
         let Registration { parent, inputs, options, source_position, .. } = registration;
         let provider = match options.provider {

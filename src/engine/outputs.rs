@@ -19,6 +19,9 @@ impl Run {
 
     pub async fn register_outputs(&self, urn: &Urn, outputs: PropertyMap) -> Result<()> {
         let mut outputs = plain_inputs(&outputs, &mut Default::default());
+        if self.operation != Operation::Destroy {
+            self.providers.undecrypted.check(&outputs)?;
+        }
         self.reporter.learn_secrets(&outputs);
         asset::hash_all(&mut outputs, &self.program_directory).await?;
         if urn.is_root_stack() {

@@ -24,6 +24,7 @@ use crate::model::{
     Snapshot, Summary,
 };
 use crate::runtime::{Monitor, Program};
+use crate::secrets;
 
 /// One run. Its monitor can be served before it starts.
 pub struct Engine {
@@ -38,7 +39,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(deployment: Deployment) -> Self {
-        let Deployment { work, info, options, state, scrubber, .. } = deployment;
+        let Deployment { work, info, options, mut state, scrubber, .. } = deployment;
         let operation = match work {
             Work::Update => Operation::Update,
             Work::Refresh => Operation::Refresh,
@@ -47,6 +48,7 @@ impl Engine {
         };
         info.config.values().for_each(|value| scrubber.learn(&value.0));
         state.records().for_each(|record| scrubber.learn_record(record));
+        secrets::forget_inferred_marks(&mut state, &scrubber);
         let reporter = Arc::new(Reporter::new(deployment.events, scrubber, operation));
 
         let (selection, autonamer) = (Selection::new(&options), Autonamer::new(&info));
@@ -55,8 +57,11 @@ impl Engine {
         let interrupted = state.pending_operations.clone();
         let ledger = Ledger::new(state);
         let storage = deployment.storage.filter(|_| !info.preview);
-        let (recorder, scribe) =
-            storage.map(|(writer, cipher)| Recorder::new(writer, cipher, ledger.graph())).unzip();
+        let (recorder, scribe) = storage
+            .map(|(writer, cipher)| {
+                Recorder::new(writer, cipher, ledger.graph(), reporter.scrubber.clone())
+            })
+            .unzip();
         let runs_program = operation == Operation::Update || options.run_program;
         let run = Run {
             operation,

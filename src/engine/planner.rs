@@ -52,6 +52,7 @@ struct Verdict {
 impl Run {
     pub async fn plan(&self, goal: &Goal, old: Option<&Old>, links: &Links) -> Result<Planned> {
         let (wanted, urn) = (&goal.record, &goal.record.urn);
+        self.check_decrypted(wanted)?;
         let handler = self.handler(wanted, links).await?;
         let seed = self.seed(urn)?;
         let naming = handler.session().and_then(|_| self.autonamer.naming(urn, &seed));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::model::{Error, Instances, Manifest, Result, Snapshot};
+use crate::model::{Change, Error, Instances, Manifest, Result, Scrubber, Snapshot};
 use crate::secrets::{self, Cipher};
 use crate::store::{StateWriter, Transaction};
 
@@ -40,6 +40,7 @@ impl Recorder {
         writer: Arc<dyn StateWriter>,
         cipher: Arc<dyn Cipher>,
         state: &Instances,
+        scrubber: Scrubber,
     ) -> (Self, Scribe) {
         let (sender, inbox) = mpsc::unbounded_channel();
         let mut replica = state.clone();
@@ -47,7 +48,16 @@ impl Recorder {
         let (open, sealed) = Default::default();
         (
             Self(Some(sender)),
-            Scribe { inbox, writer, cipher, replica, replica_sealed: false, open, sealed },
+            Scribe {
+                inbox,
+                writer,
+                cipher,
+                scrubber,
+                replica,
+                replica_sealed: false,
+                open,
+                sealed,
+            },
         )
     }
 
@@ -73,6 +83,7 @@ pub struct Scribe {
     inbox: mpsc::UnboundedReceiver<Message>,
     writer: Arc<dyn StateWriter>,
     cipher: Arc<dyn Cipher>,
+    scrubber: Scrubber,
     /// The state as of the last flush, so that the store can checkpoint without stopping the run.
     replica: Instances,
     replica_sealed: bool,
@@ -110,10 +121,10 @@ impl Scribe {
 
     async fn flush(&mut self) -> Result<()> {
         if !self.replica_sealed {
-            secrets::seal(&mut self.replica, self.cipher.as_ref()).await?;
+            self.seal_replica().await?;
             self.replica_sealed = true;
         }
-        secrets::seal(&mut self.open, self.cipher.as_ref()).await?;
+        secrets::seal_known(&mut self.open, &self.scrubber, self.cipher.as_ref()).await?;
         self.open.iter().flatten().for_each(|change| self.replica.apply(change.clone()));
         self.sealed.append(&mut self.open);
         self.writer.record(&self.sealed, &self.replica).await?;
@@ -121,10 +132,20 @@ impl Scribe {
         Ok(())
     }
 
+    async fn seal_replica(&mut self) -> Result<()> {
+        let records = self.replica.iter().map(|(id, instance)| Change::Put(id, instance.clone()));
+        let intents = self.replica.pending().map(|(id, intent)| Change::Begin(id, intent.clone()));
+        let mut everything: Vec<_> = records.chain(intents).collect();
+        secrets::seal_known(&mut everything, &self.scrubber, self.cipher.as_ref()).await?;
+        everything.into_iter().for_each(|change| self.replica.apply(change));
+        Ok(())
+    }
+
+    /// Every record is searched again: a secret may have become known after a copy was recorded.
     pub async fn commit(self, mut snapshot: Snapshot) -> Result<()> {
-        let Self { writer, cipher, .. } = self;
+        let Self { writer, cipher, scrubber, .. } = self;
         stamp(&mut snapshot, cipher.as_ref());
-        secrets::seal(&mut snapshot, cipher.as_ref()).await?;
+        secrets::seal_known(&mut snapshot, &scrubber, cipher.as_ref()).await?;
         writer.commit(&snapshot).await
     }
 }

@@ -16,6 +16,7 @@ use crate::model::{
     Resource, Result, Step, StepKey, same_properties,
 };
 use crate::provider::{CallError, Live, ReadRequest, ViewStep};
+use crate::secrets::follow_drift;
 
 impl Run {
     /// Everything that the targets include and the program has not declared.
@@ -156,6 +157,8 @@ impl Run {
         };
         keep_secrecy(&mut new.inputs, &old.inputs);
         keep_secrecy(&mut new.outputs, &old.outputs);
+        follow_drift(&old.inputs, &new.inputs, &self.reporter.scrubber);
+        follow_drift(&old.outputs, &new.outputs, &self.reporter.scrubber);
         mark_secret_outputs(&mut new);
         self.reporter.scrubber.learn_record(&new);
         let is_as_recorded = same_properties(&new.inputs, &old.inputs)

@@ -8,7 +8,10 @@ use crate::model::{Error, Result};
 
 pub(super) const KEY_LEN: usize = 32;
 
-pub(super) struct DataKey(LessSafeKey);
+pub(super) struct DataKey {
+    key: LessSafeKey,
+    bytes: Vec<u8>,
+}
 
 pub fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -22,12 +25,16 @@ impl DataKey {
     pub fn new(bytes: &[u8]) -> Result<Self> {
         let key = UnboundKey::new(&AES_256_GCM, bytes)
             .map_err(|_| Error::other(format!("the data key is not {KEY_LEN} bytes long")))?;
-        Ok(Self(LessSafeKey::new(key)))
+        Ok(Self { key: LessSafeKey::new(key), bytes: bytes.to_vec() })
+    }
+
+    pub fn reveal_bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn encrypt(&self, plaintext: String) -> Result<String> {
         let (nonce, mut bytes) = (random_bytes::<NONCE_LEN>()?, plaintext.into_bytes());
-        self.0
+        self.key
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| Error::other("a secret is too large to encrypt"))?;
         Ok(format!("v1:{}:{}", BASE64_STANDARD.encode(nonce), BASE64_STANDARD.encode(bytes)))
@@ -37,7 +44,7 @@ impl DataKey {
         let (nonce, mut bytes) = split(ciphertext).ok_or_else(|| {
             Error::other("an encrypted value is damaged, or belongs to another secrets provider")
         })?;
-        let plaintext = self.0.open_in_place(nonce, Aad::empty(), &mut bytes).map_err(|_| {
+        let plaintext = self.key.open_in_place(nonce, Aad::empty(), &mut bytes).map_err(|_| {
             Error::other("an encrypted value does not open with this stack's key")
                 .with_hint("a value copied from another stack must be set again, or copied with `plumb config cp`")
         })?;

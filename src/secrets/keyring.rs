@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::data_key::DataKey;
 use super::key_service::KeyService;
-use super::passphrase::{self, Salt};
+use super::passphrase::{self, Salt, lacks_passphrase};
 use super::settings::{KEY_SERVICE, PASSPHRASE};
 use super::{Cipher, KeySettings, Variables};
-use crate::model::{Context, Error, ErrorKind, Result, SecretsProvider};
+use crate::model::{Context, Error, Result, SecretsProvider};
 
 /// Clones share their keys and passphrases.
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub struct Keyring(Arc<Shared>);
 struct Shared {
     variables: Variables,
     offered: Mutex<Vec<String>>,
+    /// Tried last, and never used for a new key.
+    former: Mutex<Vec<String>>,
     slots: Mutex<HashMap<KeySettings, Arc<tokio::sync::Mutex<Slot>>>>,
     adopted: Mutex<Vec<Arc<dyn Cipher>>>,
     prompt: Mutex<Option<Arc<Prompt>>>,
@@ -39,6 +41,8 @@ pub enum Question {
     PassphraseAgain,
     /// For a key that is about to be made.
     NewPassphrase,
+    /// For secrets that are under another key than the stack's.
+    FormerPassphrase,
 }
 
 #[derive(Default)]
@@ -104,6 +108,53 @@ impl Keyring {
         }
     }
 
+    /// Gets the key, asking nobody. A key that a backend holds is taken to be at hand.
+    pub async fn unlock(&self, provider: &SecretsProvider) -> Result<()> {
+        if KeySettings::of(provider).provider().is_some() {
+            self.key(provider).await?;
+        }
+        Ok(())
+    }
+
+    /// Asks once for the passphrase of a key that is not the stack's, whatever the environment has.
+    pub async fn ask_for_former(&self, provider: &SecretsProvider) -> Result<()> {
+        let _turn = self.0.asking.lock().await;
+        let prompt = self.0.prompt.lock().clone();
+        if let Some(prompt) = prompt
+            && self.key(provider).await.is_err()
+        {
+            let answer = tokio::task::spawn_blocking(move || prompt(Question::FormerPassphrase));
+            let answer = answer.await.context("cannot ask for the passphrase")??;
+            self.0.former.lock().push(answer);
+        }
+        match self.unlock(provider).await {
+            Err(error) if lacks_passphrase(&error) => Err(passphrase::former_missing()),
+            outcome => outcome,
+        }
+    }
+
+    /// The key itself, encrypted by `cipher`.
+    pub async fn encrypt_key(
+        &self,
+        provider: &SecretsProvider,
+        cipher: &dyn Cipher,
+    ) -> Result<String> {
+        let key = hex::encode(self.key(provider).await?.reveal_bytes());
+        Ok(cipher.encrypt(vec![key]).await?.concat())
+    }
+
+    /// Takes in a key that [`Self::encrypt_key`] gave.
+    pub async fn decrypt_key(
+        &self,
+        provider: &SecretsProvider,
+        ciphertext: String,
+        cipher: &dyn Cipher,
+    ) -> Result<()> {
+        let text = cipher.decrypt(vec![ciphertext]).await?.concat();
+        let bytes = hex::decode(text).map_err(|_| Error::other("a former key is damaged"))?;
+        self.keep(KeySettings::of(provider), DataKey::new(&bytes)?).await.map(drop)
+    }
+
     /// A new key, for `passphrase` (or `default`) or a key service's URL.
     pub async fn create(&self, url: &str) -> Result<Arc<dyn Cipher>> {
         let mut settings = KeySettings { url: Some(url.to_owned()), ..KeySettings::default() };
@@ -157,9 +208,6 @@ impl Keyring {
     }
 
     async fn key_or_ask(&self, provider: &SecretsProvider) -> Result<Arc<DataKey>> {
-        let lacks_passphrase = |error: &Error| {
-            matches!(error.kind(), ErrorKind::PassphraseMissing | ErrorKind::PassphraseWrong)
-        };
         let (mut turn, mut question) = (None, Question::Passphrase);
         loop {
             let error = match self.key(provider).await {
@@ -194,7 +242,10 @@ impl Keyring {
 
     async fn try_passphrases(&self, salt: &str, wrong: &mut Vec<String>) -> Result<DataKey> {
         let salt = Salt::parse(salt)?;
-        for passphrase in self.passphrases()?.into_iter().rev() {
+        let current = self.passphrases()?;
+        let mut former = self.0.former.lock().clone();
+        former.extend(self.variables().get_even_if_empty(passphrase::FORMER_VARIABLE));
+        for passphrase in current.iter().rev().cloned().chain(former) {
             if !wrong.contains(&passphrase) {
                 match salt.unlock(passphrase.clone()).await? {
                     Some(key) => return Ok(key),
@@ -202,7 +253,7 @@ impl Keyring {
                 }
             }
         }
-        Err(if wrong.is_empty() {
+        Err(if current.is_empty() {
             passphrase::missing()
         } else {
             passphrase::wrong(self.variables())
@@ -241,6 +292,7 @@ impl Cipher for LocalCipher {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ErrorKind;
 
     /// Made by Pulumi for the passphrase `password`.
     const SALT: &str = "v1:fozI5u6B030=:v1:F+6ZduKKd8G0/V7L:PGMFeIzwobWRKmEAzUdaQHqC5mMRIQ==";

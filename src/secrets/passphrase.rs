@@ -15,6 +15,8 @@ const ROUNDS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
 const PROOF: &str = "pulumi";
 const VARIABLE: &str = "PULUMI_CONFIG_PASSPHRASE";
 const FILE_VARIABLE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
+/// For secrets from before a change of key.
+pub(super) const FORMER_VARIABLE: &str = "PLUMB_FORMER_PASSPHRASE";
 
 /// `v1:<salt>:<proof>`, read.
 pub(super) struct Salt {
@@ -73,6 +75,17 @@ pub(super) fn from_variables(variables: &Variables) -> Result<Option<String>> {
     // Pulumi takes a byte order mark for part of the passphrase, so it has to stay.
     let text = std::io::read_to_string(std::io::Read::take(file, Limit::WRITTEN.bytes() as u64));
     Ok(Some(text.context(format!("cannot read {FILE_VARIABLE}, {path}"))?.trim().to_owned()))
+}
+
+pub fn lacks_passphrase(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::PassphraseMissing | ErrorKind::PassphraseWrong)
+}
+
+pub(super) fn former_missing() -> Error {
+    let message = "these secrets are from before a change of key, or from another stack, and need \
+                   the passphrase that they were encrypted with";
+    Error::new(ErrorKind::PassphraseWrong, message)
+        .with_hint(format!("give it in {FORMER_VARIABLE}"))
 }
 
 pub(super) fn missing() -> Error {

@@ -83,3 +83,8 @@ impl KeySettings {
         Some(SecretsProvider { kind: kind.to_owned(), state })
     }
 }
+
+/// A backend's own keys all count as one.
+pub fn is_same_key(a: &SecretsProvider, b: &SecretsProvider) -> bool {
+    a.kind == b.kind && KeySettings::of(a).is_same_key(&KeySettings::of(b))
+}

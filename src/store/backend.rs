@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{Environments, Holder, Lease, LeaseRequest, Page, Recovery, Update};
+use super::{Environments, FormerKeys, Holder, Lease, LeaseRequest, Page, Recovery, Update};
 use crate::cloud::RequiredPolicy;
 use crate::model::{Error, ErrorKind, PendingKind, Result, Snapshot, StackIdentity};
 use crate::secrets::Cipher;
@@ -82,6 +82,11 @@ pub trait Backend: Send + Sync {
 
     /// The backend's own encryption, where it has one. It is then a stack's default.
     fn cipher(&self, _stack: &StackIdentity) -> Option<Arc<dyn Cipher>> {
+        None
+    }
+
+    /// `None` if the backend has no place for them.
+    fn former_keys(&self) -> Option<FormerKeys> {
         None
     }
 

@@ -5,6 +5,7 @@ mod backend;
 mod blob;
 mod environments;
 mod format;
+mod former_keys;
 mod history;
 mod journal;
 mod lease;
@@ -22,6 +23,7 @@ pub use backend::{
 pub use blob::memory::{Memory, Verdict};
 pub use environments::{Definitions, Environments};
 pub use format::{export, import, rename};
+pub use former_keys::FormerKeys;
 pub use history::{Page, StoredConfig, Update};
 pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery};
 pub use open::{Settings, open};

@@ -11,6 +11,7 @@ mod inline;
 mod key_services;
 mod languages;
 mod plugins;
+mod secrets;
 mod starting;
 mod store;
 mod support;

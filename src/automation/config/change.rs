@@ -1,6 +1,5 @@
 //! Changes to the config in a stack file.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value as Json;
@@ -8,7 +7,7 @@ use serde_json::Value as Json;
 use super::ConfigKey;
 use crate::automation::Stack;
 use crate::model::{Error, Result};
-use crate::project::{ConfigPath, Setting, Settings, StackFile, write_atomically};
+use crate::project::{ConfigPath, Setting, Settings, StackFile};
 use crate::secrets::{Cipher, KeySettings};
 
 /// Has no `Debug`, since it may hold a secret.
@@ -72,43 +71,6 @@ impl Stack {
             None => Ok(()),
         })
         .await
-    }
-
-    /// Puts the config of the latest update, and the state's key, into the stack file. With
-    /// `back_up`, a file that exists is first copied, and the copy's path is returned.
-    pub async fn refresh_config(&self, back_up: bool) -> Result<Option<PathBuf>> {
-        // An edit of the state is in the history too, but has no config of its own.
-        let is_run =
-            |kind: &str| ["update", "refresh", "destroy", "resource-import"].contains(&kind);
-        let history = self.backend().history(self.identity(), None).await?;
-        let latest = history.into_iter().find(|update| is_run(&update.kind)).ok_or_else(|| {
-            Error::other(format!("stack {} has not been deployed yet", self.name()))
-        })?;
-        let project = &self.project()?.name;
-        let mut values = Vec::new();
-        for (key, value) in &latest.config {
-            values.push((ConfigPath::parse(key, project, false)?, Setting::from_stored(value)));
-        }
-        let provider = self.state().await?.secrets_providers;
-        let path = self.config_path()?;
-        self.update_stack_file(|file| {
-            let mut backup = None;
-            if back_up && path.exists() {
-                let names =
-                    std::iter::successors(Some(path), |it| Some(it.with_added_extension("bak")));
-                backup = names.skip(1).find(|name| !name.exists());
-            }
-            if let Some(backup) = &backup {
-                write_atomically(backup, file.document().text.as_bytes(), 0o666)?;
-            }
-            let mut stale: Vec<_> =
-                file.config().0.keys().cloned().map(ConfigPath::whole).collect();
-            stale.retain(|path| !latest.config.contains_key(&path.key));
-            file.set_config(&values)?;
-            file.remove_config(&stale)?;
-            provider.iter().try_for_each(|provider| file.set_secrets(provider))?;
-            Ok(backup)
-        })
     }
 
     /// Encrypts the secrets among `changes`, and writes those together with whatever `also` does.

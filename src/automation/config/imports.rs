@@ -53,13 +53,13 @@ impl Stack {
     }
 }
 
-fn imports(file: &StackFile) -> Vec<Json> {
+pub(super) fn imports(file: &StackFile) -> Vec<Json> {
     let list = file.environment().map(|node| node.get("imports").unwrap_or(node).to_json());
     list.and_then(|list| list.as_array().cloned()).unwrap_or_default()
 }
 
 /// An import is a name, or a map from one to its options.
-fn name_of(import: &Json) -> Option<&str> {
+pub(super) fn name_of(import: &Json) -> Option<&str> {
     import.as_str().or_else(|| import.as_object()?.keys().next().map(String::as_str))
 }
 
@@ -73,12 +73,14 @@ fn add_imports(file: &mut StackFile, names: &[String]) -> Result<()> {
     set_imports(file, imports)
 }
 
-fn set_imports(file: &mut StackFile, imports: Vec<Json>) -> Result<()> {
+pub(super) fn set_imports(file: &mut StackFile, imports: Vec<Json>) -> Result<()> {
     let environment = match file.environment().map(|node| node.to_json()) {
         Some(mut inline @ Json::Object(_)) => {
             inline["imports"] = imports.into();
             Some(inline)
         }
+        // The short form is a list of bare names.
+        _ if imports.iter().any(Json::is_object) => Some(json!({"imports": imports})),
         _ => (!imports.is_empty()).then(|| imports.into()),
     };
     file.set_environment(environment)

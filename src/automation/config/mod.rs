@@ -3,12 +3,14 @@
 mod change;
 mod imports;
 mod pinned;
+mod refresh;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
 pub use self::change::NewValue;
+pub(super) use self::refresh::environments_entry;
 use super::Stack;
 use crate::environment::{self, Access, Exported, Opened};
 use crate::model::{Config, ConfigValue, Context, Result, Scrubber};

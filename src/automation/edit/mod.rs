@@ -189,8 +189,9 @@ impl Stack {
                     repair::repair(&mut state);
                 }
             }
-            // An old state names its own key, and the next run moves it under today's.
-            Edit::Restore { version } => state = self.state_at(*version).await?,
+            Edit::Restore { version } => {
+                state = self.under_current_key(self.state_at(*version).await?, &state).await?;
+            }
         }
         preview.leading_to(state)
     }

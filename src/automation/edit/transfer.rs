@@ -60,6 +60,12 @@ impl Stack {
                 error.during("nobody could open this state's secrets").with_hint(MEND_OR_FORCE)
             })?;
         }
+        match self.under_current_key(after.clone(), before).await {
+            Ok(moved) => after = moved,
+            // No state that opens is lost by it.
+            Err(error) if force && before.resources.is_empty() => warnings.push(error.to_string()),
+            Err(error) => return Err(error),
+        }
         let edit = EditPreview { after, ..edit };
         warnings.extend(edit.warnings());
         self.apply(edit).await?;

@@ -55,8 +55,7 @@ impl SavedPlan {
 
     /// What its preview warned of and found. `scrubber` learns the plan's open secrets first.
     pub(crate) fn remarks(&self, scrubber: &Scrubber) -> Vec<Event> {
-        let records = self.plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
-        records.for_each(|record| scrubber.learn_record(record));
+        scrubber.learn_from(&self.request.scrubber);
         let applied = self.plan.steps().filter(|step| step.not_applied.is_none());
         let records = applied.filter_map(|step| step.new.as_ref());
         let findings = records.flat_map(|record| policy::findings(record, scrubber));
@@ -67,6 +66,7 @@ impl SavedPlan {
     pub fn constrain(&self, request: &Request) -> Result<Request> {
         let mut request = request.clone();
         request.adopt(basis_of(&self.plan)?)?;
+        request.scrubber.learn_from(&self.request.scrubber);
         request.review = Review::Strict(Approval::new(self.plan.clone(), &BTreeSet::new()));
         Ok(request)
     }
@@ -115,7 +115,7 @@ impl Stack {
         request.clone().adopt(basis)?;
         let cipher = self.key_for(&preview.state).await?;
         let mut plan = Plan::clone(&preview.plan);
-        secrets::seal(&mut plan, cipher.as_ref()).await?;
+        secrets::seal_known(&mut plan, &preview.scrubber, cipher.as_ref()).await?;
         let file = File { plumb_plan: VERSION, key: Some(cipher.provider()), plan };
         let text = serde_json::to_vec_pretty(&file).context("cannot encode the plan")?;
         write_atomically(path, &text, 0o644)
@@ -129,7 +129,14 @@ impl Stack {
     /// Checks that the plan is this stack's, and decrypts it.
     pub async fn open_plan(&self, mut saved: SavedPlan) -> Result<SavedPlan> {
         basis_of(&saved.plan)?.check_stack(self.identity())?;
-        self.open(Arc::make_mut(&mut saved.plan), saved.key.as_ref()).await?;
+        let (plan, scrubber) = (Arc::make_mut(&mut saved.plan), &saved.request.scrubber);
+        self.open(plan, saved.key.as_ref()).await?;
+        let records = plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
+        records.for_each(|record| scrubber.learn_record(record));
+        if let Some(settings) = &basis_of(plan)?.settings {
+            settings.config.values().for_each(|value| scrubber.learn(value));
+        }
+        secrets::forget_inferred_marks(plan, scrubber);
         Ok(saved)
     }
 }

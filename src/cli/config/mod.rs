@@ -81,7 +81,7 @@ enum Command {
         #[command(flatten)]
         style: KeyStyle,
     },
-    /// Restore the config that the latest update ran with
+    /// Restore the config and the environments that the latest update ran with
     Refresh {
         /// Keep no copy of the file as it was
         #[arg(short, long)]
@@ -145,8 +145,15 @@ impl ConfigArgs {
                 destination.copy_config_from(&stack, key.map(|key| style.key(key)).as_ref()).await
             }
             Command::Refresh { force } => {
-                if let Some(backup) = stack.refresh_config(!force).await? {
+                let restored = stack.restore_config(!force).await?;
+                if let Some(backup) = restored.backup {
                     output::note(format_args!("The file as it was is now {}", backup.display()));
+                }
+                if restored.lacks_inline_values {
+                    output::warn(
+                        "that update also had `values` under `environment`, which the history does \
+                         not keep; restore them from version control",
+                    );
                 }
                 output::note(format_args!("Refreshed the config of {}", stack.name()));
                 Ok(())

@@ -48,7 +48,9 @@ impl<'c> Line<'c> {
                     rest.next_if(|(_, next)| !is_flag(next) || flag.is_allow_hyphen_values_set());
                 }
                 line.words.push(Word { position, text, role });
-            } else if let Some(below) = command.find_subcommand(&text) {
+            } else if let Some(below) = command.find_subcommand(&text)
+                && line.positionals().next().is_none()
+            {
                 command = below;
                 line.path.push(below.get_name());
                 line.arguments.retain(|argument| argument.is_global_set());

@@ -71,8 +71,14 @@ fn commit(update: &Update) -> String {
 }
 
 async fn entry(stack: &Stack, update: &Update, show_secrets: bool) -> Result<Json> {
-    let config = stack.config_at(update, show_secrets).await?.into_iter();
-    let config: Map<_, _> = config.map(|(key, value)| (key, setting(value))).collect();
+    let config = stack.config_at(update, show_secrets).await?;
+    if show_secrets && config.values().any(|value| value.0.contains_sealed()) {
+        output::warn(format_args!(
+            "the secrets of version {} need a former key; a passphrase goes in PLUMB_FORMER_PASSPHRASE",
+            update.version
+        ));
+    }
+    let config: Map<_, _> = config.into_iter().map(|(key, value)| (key, setting(value))).collect();
     let mut entry = json!({
         // Pulumi numbers updates only on Pulumi Cloud.
         "version": if stack.workspace().is_on_pulumi_cloud() { update.version } else { 0 },

@@ -174,8 +174,15 @@ impl RekeyArgs {
             (true, true) => Some(passphrase_from_stdin()?),
             _ => None,
         };
-        stack.change_secrets_provider(&self.provider, new_passphrase).await?;
-        output::note("The state and the config are under the new key. History keeps the old one.");
+        let opens_history = stack.change_key(&self.provider, new_passphrase).await?;
+        output::note("The state and the config are under the new key.");
+        if !opens_history {
+            output::note(
+                "The history still needs the old key: its service, or its passphrase in \
+                 PLUMB_FORMER_PASSPHRASE.",
+            );
+        }
+        output::note("The old key opens what it did before. If it leaked, change the secrets too.");
         Ok(())
     }
 }

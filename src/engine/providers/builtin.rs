@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 
+use super::undecrypted::{Undecrypted, with_placeholders};
 use crate::engine::StackReader;
 use crate::engine::properties::differences;
 use crate::engine::reporter::Reporter;
@@ -17,12 +18,13 @@ use crate::provider::{
 pub const PACKAGE: &str = "pulumi";
 /// Answered by the run itself, which knows what has been declared.
 pub const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
-const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
+pub(super) const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 
 pub struct Builtin {
     pub stacks: Arc<dyn StackReader>,
     pub reporter: Arc<Reporter>,
+    pub undecrypted: Arc<Undecrypted>,
 }
 
 fn sole_input(urn: &Urn) -> Result<&'static str> {
@@ -37,28 +39,25 @@ impl Builtin {
     async fn open(&self, args: &PropertyMap, key: &str) -> Result<Option<(Value, Snapshot)>> {
         let name = args.get(key).cloned().unwrap_or_default();
         match name.reveal() {
-            Value::String(text) => Ok(Some((name.clone(), self.stacks.read(text).await?))),
+            Value::String(text) => Ok(Some((name.clone(), self.read_stack(text).await?))),
             Value::Unknown => Ok(None),
             _ => Err(Error::other(format!("a stack reference needs the text property {key}"))),
         }
     }
 
-    fn readable(&self, outputs: &PropertyMap) -> PropertyMap {
-        let (sealed, open): (PropertyMap, _) =
-            outputs.clone().into_iter().partition(|(_, v)| v.contains_sealed());
-        if !sealed.is_empty() {
-            let names = sealed.into_keys().collect::<Vec<_>>().join(", ");
-            let message = format!(
-                "the referenced stack's secrets cannot be decrypted, and are left out: {names}"
-            );
-            self.reporter.warn(None, message);
+    async fn read_stack(&self, name: &str) -> Result<Snapshot> {
+        let (state, failure) = self.stacks.read(name).await?;
+        if let Some(error) = failure {
+            let cause = error.during(format_args!("cannot decrypt the secrets of {name}"));
+            self.reporter.warn(None, format!("{cause}; only its plain outputs can be used"));
+            self.undecrypted.add(cause);
         }
-        open
+        Ok(state)
     }
 
     async fn stack_outputs(&self, args: &PropertyMap) -> Result<PropertyMap> {
         let Some((name, state)) = self.open(args, "name").await? else { return Ok(args.clone()) };
-        let outputs = state.stack_outputs().map(|all| self.readable(all)).unwrap_or_default();
+        let outputs = state.stack_outputs().map(with_placeholders).unwrap_or_default();
         let secret = outputs.iter().filter(|(_, value)| value.contains_secret());
         let secret_names = Value::Array(secret.map(|(key, _)| key.as_str().into()).collect());
         let entries =
@@ -74,7 +73,7 @@ impl Builtin {
             state.resources.iter().filter(|resource| !resource.delete).map(|resource| {
                 let entry = [
                     ("type".to_owned(), resource.type_token.as_str().into()),
-                    ("outputs".to_owned(), self.readable(&resource.outputs).into()),
+                    ("outputs".to_owned(), with_placeholders(&resource.outputs).into()),
                 ];
                 (resource.urn.to_string(), Value::Object(entry.into()))
             });

@@ -4,6 +4,7 @@ mod builtin;
 mod defaults;
 pub mod settings;
 mod unconfigured;
+mod undecrypted;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -33,6 +34,7 @@ pub struct Session {
 pub struct Providers {
     host: Arc<dyn ProviderHost>,
     builtin: Arc<dyn Provider>,
+    pub undecrypted: Arc<undecrypted::Undecrypted>,
     packages: Vec<PackageSpec>,
     running: Mutex<Running>,
 }
@@ -62,8 +64,10 @@ impl Providers {
         stacks: Arc<dyn StackReader>,
         reporter: Arc<Reporter>,
     ) -> Self {
-        let builtin = Arc::new(builtin::Builtin { stacks, reporter });
-        Self { host, builtin, packages, running: Mutex::default() }
+        let undecrypted = Arc::new(undecrypted::Undecrypted::default());
+        let builtin =
+            Arc::new(builtin::Builtin { stacks, reporter, undecrypted: undecrypted.clone() });
+        Self { host, builtin, undecrypted, packages, running: Mutex::default() }
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {

@@ -17,8 +17,8 @@ use crate::engine::{
     Work,
 };
 use crate::model::{
-    Config, Operation, ROOT_STACK_TYPE, Resource, Result, SecretsProvider, Snapshot, StackIdentity,
-    Step, Urn, Value,
+    Config, Error, Operation, ROOT_STACK_TYPE, Resource, Result, SecretsProvider, Snapshot,
+    StackIdentity, Step, Urn, Value,
 };
 use crate::provider::RunInfo;
 use crate::secrets::{self, Cipher};
@@ -310,11 +310,11 @@ struct OtherStack;
 
 #[async_trait]
 impl StackReader for OtherStack {
-    async fn read(&self, name: &str) -> Result<Snapshot> {
+    async fn read(&self, name: &str) -> Result<(Snapshot, Option<Error>)> {
         let root = Resource {
             outputs: [("password".into(), Value::secret(format!("{CANARY}of-{name}")))].into(),
             ..Resource::new(Urn::new(name, "sim", ROOT_STACK_TYPE, name))
         };
-        Ok(Snapshot { resources: vec![Arc::new(root)], ..Snapshot::default() })
+        Ok((Snapshot { resources: vec![Arc::new(root)], ..Snapshot::default() }, None))
     }
 }

@@ -81,6 +81,19 @@ impl Scrubber {
         known.add(text, kind);
     }
 
+    pub fn learn_from(&self, other: &Self) {
+        // Copied first, since the two may be one.
+        let texts = other.0.lock().texts.clone();
+        let remembered = other.0.lock().remembered.clone();
+        for (text, kind) in texts {
+            if remembered.contains(&text) {
+                self.remember(&text);
+            } else {
+                self.0.lock().add(&text, kind);
+            }
+        }
+    }
+
     /// Learns a text that an earlier run found a secret in. Which part that was is no longer known,
     /// so only all of it counts.
     pub fn remember(&self, text: &str) {

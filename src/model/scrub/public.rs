@@ -45,7 +45,7 @@ fn starts_as_public(block: &str) -> bool {
         return false;
     };
     match head[..] {
-        [SEQUENCE, 0..0x80, first, ..]
+        [SEQUENCE, 0..=0x7f, first, ..]
         | [SEQUENCE, 0x81, _, first, ..]
         | [SEQUENCE, 0x82, _, _, first, ..] => first == SEQUENCE,
         [0, 0, 0, _, ref name @ ..] => name.starts_with(b"ssh-") || name.starts_with(b"ecdsa"),

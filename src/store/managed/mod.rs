@@ -27,8 +27,8 @@ use super::blob::Blobs;
 use super::format::Compression;
 use super::reference::Reference;
 use super::{
-    Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, StackSummary,
-    Stored, Tags, Update, Upgrade, User,
+    Backend, Environments, FormerKeys, Holder, Lease, LeaseRequest, Page, Recovery, Removal,
+    StackSummary, Stored, Tags, Update, Upgrade, User,
 };
 use crate::model::{Error, Result, Snapshot, StackIdentity, check_name};
 
@@ -217,6 +217,10 @@ impl Backend for Managed {
 
     fn environments(&self) -> Environments {
         Environments::Stored(Arc::new(StoredDefinitions(self.blobs.clone())))
+    }
+
+    fn former_keys(&self) -> Option<FormerKeys> {
+        Some(FormerKeys(self.blobs.clone()))
     }
 
     async fn upgrade(&self, project: Option<&str>) -> Result<Upgrade> {

@@ -28,24 +28,18 @@ fn no_screen_log_or_clipboard_write_holds_a_secret_until_it_is_revealed() {
         .press(ESC);
     console.press("w").sees("urn:pulumi").press(ESC).find("vault").sees("token: [secret]");
     console.press("ay").sees("The update succeeded").press(ESC);
-    console
-        .press("2")
-        .sees("leaky")
-        .find("leaky")
-        .sees("https://[secret]@")
-        .press("\teyy")
-        .press(ESC);
+    console.press("2").sees("leaky").find("leaky").sees("url: [secret]").press("\teyy").press(ESC);
     console.press("3").sees("Checked").press("c").find("leaky").press("\tey").press(ESC);
-    console.press("4").sees("+ leaky").press(ENTER).press("/").answer("leaky").sees("[secret]@");
-    console.press("6").sees("connecting with [secret]").press("V").press(ENTER).press("y");
     console
-        .press("5")
-        .sees("shop:token")
-        .press("y")
-        .sees("masked")
-        .press("T")
-        .sees("not marked secret");
-    console.press(ESC).loses("not marked secret");
+        .press("4")
+        .sees("+ leaky")
+        .press(ENTER)
+        .press("/")
+        .answer("leaky")
+        .sees("url: [secret]");
+    console.press("6").sees("connecting with [secret]").press("V").press(ENTER).press("y");
+    console.press("5").sees("shop:token").press("y").sees("masked").press("T").sees("input url");
+    console.press(ESC).loses("input url");
     let copied = console.clipboard().concat();
     // A frame may redraw only a part of a word, so each half is looked for.
     for half in [&CANARY[..8], &CANARY[8..]] {

@@ -83,6 +83,15 @@ fn vault_transit() {
     vault.write("keys/keys/shop/rotate", &json!({}));
     assert_eq!(sandbox.run("config get key").success().stdout, "hunter2\n");
 
+    // The history opens although the key service is gone.
+    sandbox.run("stack change-secrets-provider passphrase").success();
+    sandbox.unset("VAULT_TOKEN");
+    sandbox.run("stack export --version 1 --show-secrets").success().says("hunter2");
+    vault.configure(&mut sandbox);
+    sandbox.run("stack change-secrets-provider hashivault://shop?engine=keys").success();
+    sandbox.unset("PULUMI_CONFIG_PASSPHRASE");
+    sandbox.run("stack export --version 2 --show-secrets").success().says("hunter2");
+
     let policy = r#"path "keys/encrypt/shop" { capabilities = ["update"] }"#;
     vault.write("sys/policies/acl/writer", &json!({"policy": policy}));
     let login = vault.write("auth/token/create", &json!({"policies": ["writer"]}));

@@ -9,6 +9,7 @@ mod lifecycle;
 mod migration;
 mod opentofu;
 mod pins;
+mod public_keys;
 mod registry;
 mod sdks;
 

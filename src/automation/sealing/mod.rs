@@ -1,5 +1,7 @@
 //! Which key opens a state, and which one seals it.
 
+mod former;
+
 use std::sync::Arc;
 
 use super::{EditPreview, Stack};
@@ -28,7 +30,7 @@ impl Stack {
         let provider = provider.ok_or_else(|| {
             Error::other("the state has secrets, but does not say how they are encrypted")
         })?;
-        secrets::open(holder, self.workspace().keyring().cipher(provider)?.as_ref()).await
+        secrets::open(holder, self.cipher_for(provider).await?.as_ref()).await
     }
 
     /// What the stack file says about the key, if there is a project and a file that does.
@@ -96,6 +98,15 @@ impl Stack {
         provider: &str,
         new_passphrase: Option<String>,
     ) -> Result<()> {
+        self.change_key(provider, new_passphrase).await.map(drop)
+    }
+
+    /// Returns whether the new key opens the history too.
+    pub(crate) async fn change_key(
+        &self,
+        provider: &str,
+        new_passphrase: Option<String>,
+    ) -> Result<bool> {
         self.workspace().check_writable()?;
         // Everything is opened first, so that a key that is missing changes nothing.
         let stored = self.load().await?;
@@ -113,6 +124,14 @@ impl Stack {
         let after = self.reseal(opened, cipher.as_ref()).await?;
         config.encrypt(cipher.as_ref()).await?;
 
+        let mut old_keys = Vec::from_iter(stored.snapshot.secrets_providers.clone());
+        old_keys.extend(self.declared_key()?);
+        old_keys.dedup_by(|a, b| secrets::is_same_key(a, b));
+        let mut opens_history = true;
+        for key in &old_keys {
+            opens_history &= self.keep_former_key(key, cipher.as_ref()).await?;
+        }
+
         // The state and the file each name their own key, so either can be read if only one changes.
         let description = format!("Change the secrets provider to {}", cipher.provider().kind);
         self.apply(EditPreview::checked(description, stored, after)?).await?;
@@ -121,6 +140,7 @@ impl Stack {
         StackFile::update(&self.config_path()?, &self.project()?.name, |file| {
             file.set_secrets(&cipher.provider())?;
             file.set_config(&values)
-        })
+        })?;
+        Ok(opens_history)
     }
 }

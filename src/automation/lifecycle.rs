@@ -27,7 +27,7 @@ impl Workspace {
     /// A stack file that is there already keeps its key, so that its secrets stay readable.
     pub async fn create_stack(&self, name: &str, options: NewStack) -> Result<Stack> {
         self.check_writable()?;
-        let stack = Stack::new(self.clone(), self.identity_of(Some(name)).await?);
+        let stack = self.stack_of(self.identity_of(Some(name)).await?);
         if self.project_name().is_some() {
             stack.project()?;
         }
@@ -58,6 +58,7 @@ impl Workspace {
             ..Snapshot::default()
         };
         self.backend().create(stack.identity(), Some(&state)).await?;
+        self.note_opened(stack.identity());
         stack.declare_key(cipher.as_ref())?;
         Ok(stack)
     }
@@ -94,6 +95,7 @@ impl Stack {
 
         let was_selected = self.is_selected().await;
         self.backend().rename(self.identity(), renamed.identity()).await?;
+        workspace.note_renamed(self.identity(), renamed.identity());
         if let Some((old, new)) = files {
             fs::rename(&old, new).with_context(|| format!("cannot rename {}", old.display()))?;
         }

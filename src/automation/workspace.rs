@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::passwd_home::PasswdHome;
 use super::{Stack, account};
@@ -23,7 +24,7 @@ pub struct WorkspaceOptions {
     pub passphrase: Option<String>,
     /// Takes the place of `PULUMI_HOME`, which holds logins, plugins and the selected stack.
     pub home: Option<PathBuf>,
-    /// Takes the place of `Pulumi.<stack>.yaml`.
+    /// Takes the place of `Pulumi.<stack>.yaml` for one stack: the first that is opened or created.
     pub config_file: Option<PathBuf>,
     /// Refuses everything that would write to the backend or change the cloud.
     pub read_only: bool,
@@ -45,6 +46,10 @@ struct Inner {
     backend: Arc<dyn Backend>,
     keyring: Keyring,
     config_file: Option<PathBuf>,
+    /// The stack that `config_file` is for, once there is one.
+    config_owner: Arc<Mutex<Option<StackIdentity>>>,
+    /// Set in the workspace of every other stack.
+    withholds_config_file: bool,
     read_only: bool,
     lock_timeout: Duration,
 }
@@ -84,6 +89,8 @@ impl Workspace {
         let config_file = options.config_file.map(std::path::absolute).transpose();
         Ok(Self(Arc::new(Inner {
             config_file: config_file.context("cannot find the config file")?,
+            config_owner: Arc::default(),
+            withholds_config_file: false,
             read_only: options.read_only,
             lock_timeout: options.lock_timeout,
             directory,
@@ -151,6 +158,38 @@ impl Workspace {
 
     /// The named stack, or else the selected one. Fails with [`ErrorKind::StackMissing`].
     pub async fn stack(&self, name: Option<&str>) -> Result<Stack> {
+        let identity = self.existing(name).await?;
+        self.note_opened(&identity);
+        Ok(self.stack_of(identity))
+    }
+
+    /// A stack that the config file is not for, although it may be the first to be opened.
+    pub async fn other_stack(&self, name: &str) -> Result<Stack> {
+        let identity = self.existing(Some(name)).await?;
+        Ok(Stack::new(self.withholding_config_file(true), identity))
+    }
+
+    pub(super) fn stack_of(&self, identity: StackIdentity) -> Stack {
+        let is_other = self.0.config_owner.lock().as_ref().is_some_and(|owner| *owner != identity);
+        Stack::new(self.withholding_config_file(is_other), identity)
+    }
+
+    fn withholding_config_file(&self, withholds_config_file: bool) -> Self {
+        Self(Arc::new(Inner { withholds_config_file, ..Inner::clone(&self.0) }))
+    }
+
+    pub(super) fn note_opened(&self, stack: &StackIdentity) {
+        self.0.config_owner.lock().get_or_insert_with(|| stack.clone());
+    }
+
+    pub(super) fn note_renamed(&self, stack: &StackIdentity, renamed: &StackIdentity) {
+        let mut owner = self.0.config_owner.lock();
+        if owner.as_ref() == Some(stack) {
+            *owner = Some(renamed.clone());
+        }
+    }
+
+    async fn existing(&self, name: Option<&str>) -> Result<StackIdentity> {
         let identity = self.identity_of(name).await?;
         if !self.backend().exists(&identity).await? {
             let missing = store::missing(name.unwrap_or(&identity.stack));
@@ -159,7 +198,7 @@ impl Workspace {
                 None => missing,
             });
         }
-        Ok(Stack::new(self.clone(), identity))
+        Ok(identity)
     }
 
     /// Why Pulumi may find a stack that this workspace's backend lacks.
@@ -212,8 +251,9 @@ impl Workspace {
         &self.0.keyring
     }
 
-    pub(super) fn config_file(&self) -> Option<&Path> {
-        self.0.config_file.as_deref()
+    /// Ask it of a stack's own workspace.
+    pub(crate) fn config_file(&self) -> Option<&Path> {
+        if self.0.withholds_config_file { None } else { self.0.config_file.as_deref() }
     }
 
     pub(super) fn lock_timeout(&self) -> Duration {

@@ -1,20 +1,28 @@
 //! Reads an answer from the terminal.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::os::fd::AsFd;
 
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use crossterm::terminal;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 
 use super::output;
 use crate::automation::Question;
 use crate::model::{Context, Error, ErrorKind, Result, printable};
 
-/// Input that follows within this time is part of one paste.
-const TOGETHER: Duration = Duration::from_millis(40);
+/// Input that follows within this many milliseconds is part of one paste.
+const TOGETHER: u16 = 40;
 /// Once there has been no input for this long, the typing or the paste is over.
-const PAUSE: Duration = Duration::from_millis(350);
+const PAUSE: u16 = 350;
+
+const CTRL_C: u8 = 0x03;
+const CTRL_D: u8 = 0x04;
+const CTRL_H: u8 = 0x08;
+const CTRL_U: u8 = 0x15;
+const ESCAPE: u8 = 0x1b;
+const DELETE: u8 = 0x7f;
 
 enum Reply {
     Line(String),
@@ -60,60 +68,81 @@ pub(super) fn ask(question: &str, hidden: bool) -> Result<String> {
 /// Drops what waits in the terminal, and the rest of it if more is on its way.
 fn discard_type_ahead() -> io::Result<()> {
     let mut patience = TOGETHER;
-    while event::poll(patience)? {
-        while event::poll(Duration::ZERO)? {
-            event::read()?;
-        }
-        // crossterm leaves the rest of a long paste in the terminal until another key comes.
+    while byte_within(patience)?.is_some() {
         tcflush(io::stdin(), FlushArg::TCIFLUSH)?;
         patience = PAUSE;
     }
-    Ok(tcflush(io::stdin(), FlushArg::TCIFLUSH)?)
+    Ok(())
 }
 
 /// A line is the answer only if no more text comes with it.
-fn end_line(answer: String) -> io::Result<Reply> {
-    while event::poll(TOGETHER)? {
-        if let Event::Key(KeyEvent { code: KeyCode::Char(_), modifiers, .. }) = event::read()?
-            && !modifiers.contains(KeyModifiers::CONTROL)
-        {
+fn end_line(line: &[u8]) -> io::Result<Reply> {
+    while let Some(byte) = byte_within(TOGETHER)? {
+        if !byte.is_ascii_whitespace() {
             // Or else the shell would run the other lines.
             discard_type_ahead()?;
             return Ok(Reply::SeveralLines);
         }
     }
-    Ok(Reply::Line(answer))
+    str::from_utf8(line).map(|line| Reply::Line(line.to_owned())).map_err(io::Error::other)
 }
 
+/// Reads bytes, since crossterm's events stall after the first 1,024 bytes of a paste.
 fn read_line(question: &str, hidden: bool) -> io::Result<Reply> {
     let mut screen = io::stderr();
     write!(screen, "{} ", printable(question).trim_end().replace('\n', "\r\n"))?;
-    let mut answer = String::new();
+    let mut line = Vec::new();
     loop {
-        let Event::Key(KeyEvent { code, modifiers, kind: KeyEventKind::Press, .. }) =
-            event::read()?
-        else {
-            continue;
-        };
-        let echo = match (code, modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return end_line(answer),
-            (KeyCode::Char('c' | 'd'), true) => return Ok(Reply::Cancelled),
-            (KeyCode::Char('u'), true) => erase(&std::mem::take(&mut answer)),
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
-                erase(&String::from_iter(answer.pop()))
+        let echo = match byte_within(PollTimeout::NONE)? {
+            None | Some(CTRL_C | CTRL_D) => return Ok(Reply::Cancelled),
+            Some(b'\r' | b'\n') => return end_line(&line),
+            Some(CTRL_U) => erase(&std::mem::take(&mut line)),
+            Some(CTRL_H | DELETE) => {
+                let starts_character = |byte: &u8| byte & 0xc0 != 0x80;
+                let last = line.iter().rposition(starts_character).unwrap_or(0);
+                erase(&line.split_off(last))
             }
-            (KeyCode::Char(typed), false) => {
-                answer.push(typed);
-                typed.to_string()
+            Some(ESCAPE) => {
+                skip_escape_sequence()?;
+                continue;
             }
-            _ => continue,
+            Some(byte) if byte.is_ascii_control() && byte != b'\t' => continue,
+            Some(byte) => {
+                line.push(byte);
+                vec![byte]
+            }
         };
         if !hidden {
-            screen.write_all(echo.as_bytes())?;
+            screen.write_all(&echo)?;
         }
     }
 }
 
-fn erase(text: &str) -> String {
-    "\u{8} \u{8}".repeat(unicode_width::UnicodeWidthStr::width(text))
+/// As an arrow key sends, or a terminal around a paste.
+fn skip_escape_sequence() -> io::Result<()> {
+    if matches!(byte_within(TOGETHER)?, Some(b'[' | b'O')) {
+        while byte_within(TOGETHER)?.is_some_and(|byte| !(b'@'..=b'~').contains(&byte)) {}
+    }
+    Ok(())
+}
+
+/// `None` if nothing comes in time, or the terminal has closed.
+fn byte_within(patience: impl Into<PollTimeout>) -> io::Result<Option<u8>> {
+    let (input, patience) = (io::stdin(), patience.into());
+    loop {
+        match poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], patience) {
+            Ok(0) => return Ok(None),
+            Ok(_) => break,
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    let mut byte = [0];
+    let length = nix::unistd::read(&input, &mut byte)?;
+    Ok((length == 1).then_some(byte[0]))
+}
+
+fn erase(text: &[u8]) -> Vec<u8> {
+    let width = unicode_width::UnicodeWidthStr::width(&*String::from_utf8_lossy(text));
+    b"\x08 \x08".repeat(width)
 }

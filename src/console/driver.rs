@@ -81,7 +81,7 @@ pub async fn drive(
     loop {
         let place = Place {
             stack: stack.as_ref().map(|stack| stack.identity().clone()),
-            config_file: None,
+            config_file: stack.as_ref().and_then(|it| Some(it.workspace().config_file()?.into())),
             backend: workspace.backend_url().to_owned(),
             read_only: workspace.is_read_only(),
         };

@@ -30,7 +30,7 @@ impl InitArgs {
         let name = required(context.stack_name(self.name.as_deref())?)?;
         let workspace = context.workspace().await?;
         let model = match &self.copy_config_from {
-            Some(other) => Some(workspace.stack(Some(other)).await?),
+            Some(other) => Some(workspace.other_stack(other).await?),
             None => None,
         };
         let stack = create(&workspace, name, self.secrets_provider).await?;

@@ -27,6 +27,10 @@ impl MoveArgs {
     pub async fn run(self, context: &Context, yes: bool) -> Result<()> {
         let workspace = context.workspace().await?;
         let selected = context.args.stack.as_deref();
+        if self.dest.is_none() || self.dest.as_deref() == selected {
+            // `--config-file` is for the selected stack, so that is opened first.
+            workspace.stack(selected).await?;
+        }
         let source = workspace.stack(self.source.as_deref().or(selected)).await?;
         let destination = workspace.stack(self.dest.as_deref().or(selected)).await?;
         let urns = resolve(&source, self.resources).await?;

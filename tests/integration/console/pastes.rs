@@ -36,3 +36,14 @@ fn a_prompt_is_not_answered_by_type_ahead_or_by_several_lines() {
     }
     assert_eq!(sandbox.names(), ["one"]);
 }
+
+#[test]
+fn a_prompt_takes_a_long_paste_and_its_corrections() {
+    let sandbox = local(&file("one", "1"));
+    let mut terminal = Terminal::open(&sandbox, "config set note");
+    wait_until("the prompt", || terminal.transcript().contains("value:"));
+    let long = "é".repeat(3000);
+    terminal.paste(&format!("typo\x15{long}\x1b[Dü\x7f!\r\n"));
+    assert_eq!(terminal.exit_code(), 0);
+    assert_eq!(sandbox.run("config get note").success().stdout.trim(), long + "!");
+}

@@ -66,6 +66,27 @@ fn the_dialog_counts_what_runs_once_the_cause_of_a_cascade_is_skipped() {
 }
 
 #[test]
+fn a_config_file_and_a_skip_stay_with_their_stack() {
+    let sandbox = local(&(file("one", "${tier}") + "config: {tier: {type: string}}\n"));
+    sandbox.run("config set tier small --config-file mine.yaml").success();
+    sandbox.run("stack init prod").success();
+    sandbox.run("config set tier large").success();
+    let mut console = Terminal::reviewing(&sandbox, "--stack dev --config-file mine.yaml");
+    console.find("one").sees("\"small\"").press(" ").sees("⊘ one");
+    console.press("S").sees("open now").answer("prod").sees("shop/prod").sees("Review the update");
+    console.find("one").sees("\"large\"").sees("+ one");
+    console.press("S").sees("open now").answer("dev").sees("shop/dev").sees("⊘ one");
+    console.find("one").sees("\"small\"").press("F").sees("--config-file").press(ESC);
+    console.press("q").sees("Leave?").press("y");
+    assert_eq!(console.exit_code(), 0);
+
+    sandbox.run("stack init copy --copy-config-from prod --config-file copy.yaml").success();
+    assert!(sandbox.read("copy.yaml").contains("large"));
+    sandbox.run("config cp --stack dev --config-file mine.yaml --dest prod").success();
+    assert!(sandbox.read("Pulumi.prod.yaml").contains("small"));
+}
+
+#[test]
 fn steps_that_appear_or_change_after_the_review_are_held() {
     let Some(sandbox) = Sandbox::python(&program("Crate('alpha')\nCrate('beta', size=1)")) else {
         return;

@@ -18,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 /// The console takes keys that come faster for a paste, and for more of what was being typed.
 const BETWEEN_KEYS: Duration = Duration::from_millis(50);
 const BEFORE_AN_ANSWER: Duration = Duration::from_millis(360);
+const APPROVE_HINT: &str = " a approve  ";
 
 pub const ENTER: &str = "\r";
 /// In the form that cannot be mistaken for Alt and the key that follows.
@@ -92,7 +93,12 @@ impl Terminal {
             };
             let is_answer = first == 'y' || "a ".contains(first) && self.frame().contains("held");
             self.rest(if is_answer { BEFORE_AN_ANSWER } else { BETWEEN_KEYS });
+            let asks_to_approve = first == 'a' && self.frame().contains(APPROVE_HINT);
             self.send(&rest[..length]);
+            if asks_to_approve {
+                // The dialog takes the footer's hints away, and no key counts until it is there.
+                self.loses(APPROVE_HINT);
+            }
             rest = &rest[length..];
         }
         self

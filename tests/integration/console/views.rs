@@ -104,3 +104,21 @@ fn each_config_value_says_where_it_came_from() {
     console.sees("north  environment shop/team");
     assert_eq!(console.quit(), 0);
 }
+
+#[test]
+fn looking_at_a_stack_opens_no_environment() {
+    let sandbox = local(&file("one", "1"));
+    sandbox.run("preview --save-plan plan.json").success();
+    let definition = "values:\n  other: {fn::open::pulumi-stacks: {stacks: {x: {stack: shop/nowhere}}}}\n  \
+                      pulumiConfig:\n    fetched: ${other.x.url}\n    \
+                      users: {fn::fromJSON: {fn::secret: '{\"hush-name\": \"admin\"}'}}\n";
+    sandbox.write("env.yaml", definition);
+    sandbox.run("env init shop/base --file env.yaml").success();
+    sandbox
+        .write("Pulumi.dev.yaml", sandbox.read("Pulumi.dev.yaml") + "environment: [shop/base]\n");
+    let mut console = Terminal::reviewing(&sandbox, "review plan.json");
+    console.press("5").sees("r opens the environments").find("users").sees("users: [secret]");
+    assert!(!console.transcript().contains("hush-") && !console.frame().contains("no stack named"));
+    console.press("x").sees("hush-name").press("r").sees("no stack named");
+    assert_eq!(console.quit(), 0);
+}

@@ -11,6 +11,8 @@ pub(super) enum Mark {
     Forces,
     Hidden,
     Ignored,
+    /// A set.
+    Unordered,
 }
 
 #[derive(Default)]

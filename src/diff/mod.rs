@@ -13,6 +13,7 @@ mod marks;
 mod mask;
 mod records;
 mod row;
+mod sets;
 mod snapshots;
 mod summary;
 mod trace;

@@ -4,7 +4,7 @@ use super::compare::Comparer;
 use super::item::Item;
 use super::marks::{Mark, Marks};
 use super::tree::{Node, Section};
-use super::{Diff, Masking, Sign};
+use super::{Diff, Masking, Sign, sets};
 use crate::model::{
     Action, Amendment, ChangeKind, PropertyMap, PropertyPath, Resource, Segment, Step, Value,
     same_properties,
@@ -30,7 +30,7 @@ impl Diff {
         if step.urn().is_root_stack() && new.is_some() {
             return Self::of_stack_outputs(&comparer, [old, new]);
         }
-        let mut marks = hidden([old, new]);
+        let mut marks = marks_of([old, new]);
         for change in &step.changes {
             marks.add(&change.path, Mark::Reported);
             if change.forces_replace {
@@ -41,6 +41,7 @@ impl Diff {
             let sides = [old, new].map(|record| record.map(|r| shown(&r.inputs, step)));
             return Self::new(comparer.properties(sides.each_ref().map(Option::as_ref), &marks));
         };
+        sets::mark_reported(&mut marks, [old, new], &step.changes);
         if matches!(step.action, Action::Refresh(_)) {
             marks.add_listed(&PropertyPath::default(), &old.ignore_changes, Mark::Ignored);
             return Self::new(drift(&comparer, step, [old, new], &marks));
@@ -65,7 +66,7 @@ impl Diff {
         }
         let [before, after] = [old, new].map(|record| shown(&record.inputs, now));
         let mut nodes =
-            comparer.properties([Some(&before), Some(&after)], &hidden([Some(old), Some(new)]));
+            comparer.properties([Some(&before), Some(&after)], &marks_of([Some(old), Some(new)]));
         let settings = [approved, now].map(|step| Item::of_map(&step.provider_settings));
         let section = Section::open("(provider settings)");
         let settings = comparer.section(section, settings.each_ref().map(Some), &Marks::default());
@@ -78,7 +79,7 @@ impl Diff {
     pub fn of_records(old: Option<&Resource>, new: Option<&Resource>, masking: &Masking) -> Self {
         learn_records([old, new], masking);
         let (comparer, marks, none) =
-            (Comparer::new(masking), hidden([old, new]), Marks::default());
+            (Comparer::new(masking), marks_of([old, new]), Marks::default());
         let section = |name, marks, part: fn(&Resource) -> Item| {
             let sides = [old, new].map(|record| record.map(part));
             comparer.section(Section::open(name), sides.each_ref().map(Option::as_ref), marks)
@@ -116,10 +117,14 @@ fn learn_records(records: [Option<&Resource>; 2], masking: &Masking) {
     learn(records.into_iter().flatten().flat_map(|r| [&r.inputs, &r.outputs]), masking);
 }
 
-fn hidden(records: [Option<&Resource>; 2]) -> Marks {
+/// What the records themselves say about paths: which are hidden, and which are sets.
+fn marks_of(records: [Option<&Resource>; 2]) -> Marks {
     let mut marks = Marks::default();
     if let Some(record) = records[1].or(records[0]) {
         marks.add_listed(&PropertyPath::default(), &record.hide_diff, Mark::Hidden);
+    }
+    for record in records.into_iter().flatten() {
+        sets::mark_recorded(&mut marks, record);
     }
     marks
 }

@@ -12,7 +12,7 @@ use super::item::{Item, Kind};
 use super::leaf::{self, UNKNOWN};
 use super::marks::{Mark, Marked, Marks};
 use super::tree::{Body, Forces, Label, Node, Section, Shape};
-use super::{Language, Masking, Reveal, Sign, Span, Tone, conceal};
+use super::{Language, Masking, Reveal, Sign, Span, Tone, conceal, sets};
 use crate::model::{MASK, Segment};
 
 /// How long one diff may search for the shortest way to say what changed.
@@ -181,7 +181,13 @@ impl<'c> Comparer<'c> {
     }
 
     fn elements(&self, [old, new]: [&[Item]; 2], place: &Place) -> Vec<Node> {
-        let hashes = |items: &[Item]| items.iter().map(|item| item.hash).collect::<Vec<_>>();
+        let [before, after] = [old, new].map(|items| sets::identities(items, &place.marked));
+        let order = if place.marked.is(Mark::Unordered) {
+            sets::order_like(&before, &after)
+        } else {
+            (0..old.len()).collect()
+        };
+        let before = Vec::from_iter(order.iter().map(|at| before[*at]));
         let mut nodes = Vec::new();
         let mut element = |i: Option<usize>, j: Option<usize>| {
             let index = j.or(i).unwrap_or_default();
@@ -194,9 +200,9 @@ impl<'c> Comparer<'c> {
                 node.notes.extend(name.map(|name| format!("{:.80}", self.masked(&name, &place))));
             }
         };
-        let rate = |i, j| likeness(&old[i], &new[j]);
-        for (i, j) in align(&hashes(old), &hashes(new), self.deadline, rate) {
-            element(i, j);
+        let rate = |i: usize, j: usize| likeness(&old[order[i]], &new[j]);
+        for (i, j) in align(&before, &after, self.deadline, rate) {
+            element(i.map(|i| order[i]), j);
         }
         nodes
     }

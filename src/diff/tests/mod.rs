@@ -1,5 +1,6 @@
 mod documents;
 mod secrets;
+mod sets;
 mod steps;
 mod values;
 

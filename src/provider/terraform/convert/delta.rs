@@ -39,7 +39,13 @@ pub fn describe(ty: &Type, datum: &Datum, files: &Files) -> Option<Value> {
         (Datum::List(items), _) => {
             let children = items.iter().enumerate();
             let children = children.filter_map(|(at, item)| child(at.to_string(), ty.at(at), item));
-            node("arr", [("el", PropertyMap::from_iter(children).into())])
+            let children = ("el", PropertyMap::from_iter(children).into());
+            if matches!(ty, Type::Set(_)) && items.len() > 1 {
+                // plumb's own, for diffs. Pulumi passes over a member that it does not know.
+                node("arr", [children, ("set", true.into())])
+            } else {
+                node("arr", [children])
+            }
         }
         (Datum::Map(_), Type::Object(object)) => describe_object(object, datum, files),
         (Datum::Map(map), _) => {

@@ -61,6 +61,7 @@ impl Run {
         let intent = Some(self.begin(PendingKind::Deleting, record).await?);
         let request = DeleteRequest {
             urn: &record.urn,
+            secret_outputs: &record.additional_secret_outputs,
             id: &record.id,
             inputs: &record.inputs,
             outputs: &record.outputs,

@@ -206,7 +206,13 @@ impl Job<'_> {
                 let timeout = new.custom_timeouts.create;
                 let live = session
                     .provider
-                    .create(CreateRequest { urn, inputs: &new.inputs, timeout, preview })
+                    .create(CreateRequest {
+                        urn,
+                        secret_outputs: &new.additional_secret_outputs,
+                        inputs: &new.inputs,
+                        timeout,
+                        preview,
+                    })
                     .await?;
                 if live.id.is_empty() && !preview {
                     return Err(CallError::Lost(Error::other("the provider did not return an ID")));
@@ -216,6 +222,7 @@ impl Job<'_> {
             (Handler::Managed(session), Some(old)) => {
                 let request = UpdateRequest {
                     urn,
+                    secret_outputs: &new.additional_secret_outputs,
                     id: &old.record.id,
                     old_inputs: &old.record.inputs,
                     old_outputs: &old.record.outputs,

@@ -167,6 +167,8 @@ pub struct Diff {
 
 pub struct CreateRequest<'a> {
     pub urn: &'a Urn,
+    /// The option `additionalSecretOutputs`.
+    pub secret_outputs: &'a [String],
     pub inputs: &'a PropertyMap,
     /// Seconds; zero leaves it to the provider.
     pub timeout: f64,
@@ -185,6 +187,8 @@ pub struct ReadRequest<'a> {
 
 pub struct UpdateRequest<'a> {
     pub urn: &'a Urn,
+    /// The option `additionalSecretOutputs`.
+    pub secret_outputs: &'a [String],
     pub id: &'a str,
     pub old_inputs: &'a PropertyMap,
     pub old_outputs: &'a PropertyMap,
@@ -197,6 +201,8 @@ pub struct UpdateRequest<'a> {
 
 pub struct DeleteRequest<'a> {
     pub urn: &'a Urn,
+    /// The option `additionalSecretOutputs`.
+    pub secret_outputs: &'a [String],
     pub id: &'a str,
     pub inputs: &'a PropertyMap,
     pub outputs: &'a PropertyMap,

@@ -105,6 +105,7 @@ impl ResourceProvider for Service {
         let call = call.into_inner();
         let request = CreateRequest {
             urn: &urn(&call.urn)?,
+            secret_outputs: &[],
             inputs: &decode(call.properties)?,
             timeout: call.timeout,
             preview: call.preview,
@@ -142,6 +143,7 @@ impl ResourceProvider for Service {
         let call = call.into_inner();
         let request = UpdateRequest {
             urn: &urn(&call.urn)?,
+            secret_outputs: &[],
             id: &call.id,
             old_inputs: &decode(call.old_inputs)?,
             old_outputs: &decode(call.olds)?,
@@ -160,6 +162,7 @@ impl ResourceProvider for Service {
         let call = call.into_inner();
         let request = DeleteRequest {
             urn: &urn(&call.urn)?,
+            secret_outputs: &[],
             id: &call.id,
             inputs: &decode(call.old_inputs)?,
             outputs: &decode(call.properties)?,

@@ -148,3 +148,16 @@ resources:
     sandbox.up().failure().says("`create` has an output that could become code");
     assert!(!sandbox.path("ran").exists());
 }
+
+#[test]
+fn a_failed_command_does_not_show_a_stream_that_is_secret() {
+    let sandbox = project(
+        "resources:
+  token:
+    type: plumb:Command
+    properties: {create: 'printf hush-%s one; printf no-%s disk >&2; exit 1'}
+    options: {additionalSecretOutputs: [stdout]}
+",
+    );
+    sandbox.up().failure().says("no-disk").never_says("hush-one");
+}

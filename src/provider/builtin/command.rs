@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use super::inputs::{Inputs, failure, secret_if};
 use super::printed::Printed;
 use super::{Builtin, Kind, as_recorded};
-use crate::model::{Context, Error, PropertyMap, Result, Scrubber, Value};
+use crate::model::{Context, Error, MASK, PropertyMap, Result, Scrubber, Value};
 use crate::plugin::ProcessGroup;
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
@@ -35,7 +35,7 @@ impl Kind for Command {
 
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.inputs);
-        let printed = run(host, inputs, "create", request.timeout).await?;
+        let printed = run(host, inputs, "create", request.timeout, request.secret_outputs).await?;
         Ok(inputs.live(uuid::Uuid::new_v4(), printed))
     }
 
@@ -48,13 +48,15 @@ impl Kind for Command {
         let script = if inputs.0.contains_key("update") { "update" } else { "create" };
         let printed = match kept_outputs(&request) {
             Some(kept) => kept,
-            None => run(host, inputs, script, request.timeout).await?,
+            None => run(host, inputs, script, request.timeout, request.secret_outputs).await?,
         };
         Ok(inputs.live(request.id, printed))
     }
 
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
-        run(host, Inputs(request.outputs), "delete", request.timeout).await.map(drop)
+        run(host, Inputs(request.outputs), "delete", request.timeout, request.secret_outputs)
+            .await
+            .map(drop)
     }
 }
 
@@ -87,6 +89,7 @@ async fn run(
     inputs: Inputs<'_>,
     script: &str,
     timeout: f64,
+    secret_outputs: &[String],
 ) -> Result<PropertyMap> {
     let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
     let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
@@ -105,8 +108,13 @@ async fn run(
     let scrubber = Scrubber::default();
     inputs.0.values().for_each(|value| scrubber.learn(value));
     let mut lines = vec![format!("`{script}` failed: {}", scrubber.scrub(error.message()))];
-    lines.extend(stdout.excerpt(&scrubber));
-    lines.extend(stderr.excerpt(&scrubber));
+    for (name, printed) in [("stdout", stdout), ("stderr", stderr)] {
+        if secret_outputs.iter().any(|secret| secret == name) {
+            lines.push(format!("{name}: {MASK}"));
+        } else {
+            lines.extend(printed.excerpt(&scrubber));
+        }
+    }
     Err(Error::other(lines.join("\n")))
 }
 

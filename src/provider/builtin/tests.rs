@@ -52,7 +52,13 @@ impl Bench {
     }
 
     async fn create(&self, inputs: &PropertyMap) -> Result<Live, String> {
-        let request = CreateRequest { urn: &self.urn, inputs, timeout: 0.0, preview: false };
+        let request = CreateRequest {
+            urn: &self.urn,
+            secret_outputs: &[],
+            inputs,
+            timeout: 0.0,
+            preview: false,
+        };
         self.provider.create(request).await.map_err(message)
     }
 
@@ -71,6 +77,7 @@ impl Bench {
     ) -> Result<Live, String> {
         let request = UpdateRequest {
             urn: &self.urn,
+            secret_outputs: &[],
             id: &old.id,
             old_inputs,
             old_outputs: &old.outputs,
@@ -87,6 +94,7 @@ impl Bench {
         let Live { id, outputs, .. } = live;
         let request = DeleteRequest {
             urn: &self.urn,
+            secret_outputs: &[],
             id,
             inputs: outputs,
             outputs,
@@ -307,8 +315,13 @@ async fn a_cancelled_command_keeps_its_output() {
 #[tokio::test]
 async fn a_command_ends_when_it_is_cancelled_or_out_of_time() {
     let (bench, endless) = (Bench::new("Command"), inputs(json!({"create": "sleep 600"})));
-    let request =
-        CreateRequest { urn: &bench.urn, inputs: &endless, timeout: 0.01, preview: false };
+    let request = CreateRequest {
+        urn: &bench.urn,
+        secret_outputs: &[],
+        inputs: &endless,
+        timeout: 0.01,
+        preview: false,
+    };
     let error = message(bench.provider.create(request).await.unwrap_err());
     assert_eq!(error, "`create` failed: it did not end within 0.01 seconds");
     let (outcome, ()) = tokio::join!(bench.create(&endless), bench.provider.cancel());

@@ -314,6 +314,8 @@ impl Lease for ServiceLease {
         if holding.remote.details().await.is_ok_and(|it| it.current_operation.is_none()) {
             return Ok(());
         }
-        Err(failure.error.during("cannot end the update").with_hint("`plumb cancel` ends it"))
+        let error = failure.error.during("cannot end the update");
+        session.correct_summary(&error).await;
+        Err(error.with_hint("`plumb cancel` ends it"))
     }
 }

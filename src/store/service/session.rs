@@ -3,24 +3,44 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde_json::Value as Json;
-use tokio::time::sleep;
+use serde_json::{Value as Json, json};
+use tokio::time::{sleep, timeout};
 
 use crate::cloud::{Client, Failure, Grant, UpdateRef};
+use crate::model::Error;
 use crate::store::lease::Background;
 
 const EVENT_INTERVAL: Duration = Duration::from_secs(1);
 const EVENT_BATCH: usize = 50;
+const LAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Events that the service does not have yet.
 #[derive(Clone, Default)]
-pub struct Outbox(Arc<Mutex<Vec<Json>>>);
+pub struct Outbox(Arc<Mutex<Events>>);
+
+#[derive(Default)]
+struct Events {
+    unsent: Vec<Json>,
+    next_sequence: u64,
+    summary: Option<Json>,
+}
 
 impl Outbox {
     pub fn add(&self, event: Json) {
-        self.0.lock().push(event);
+        let mut events = self.0.lock();
+        events.next_sequence = event["sequence"].as_u64().map_or(0, |number| number + 1);
+        if let Some(summary) = event.get("summaryEvent") {
+            events.summary = Some(summary.clone());
+        }
+        events.unsent.push(event);
+    }
+
+    fn add_own(&self, kind: &str, body: &Json) {
+        let (sequence, now) = (self.0.lock().next_sequence, Timestamp::now().as_second());
+        self.add(json!({"sequence": sequence, "timestamp": now, kind: body}));
     }
 }
 
@@ -58,9 +78,23 @@ impl Session {
         self.shared.client.save(&self.shared.update, &self.shared.grant(), export).await
     }
 
-    pub async fn complete(self, status: &str) -> Result<(), Failure> {
+    pub async fn complete(&self, status: &str) -> Result<(), Failure> {
         self.shared.send_events().await;
         self.shared.client.complete(&self.shared.update, &self.shared.grant(), status).await
+    }
+
+    /// Events are taken only until the update is complete, so the summary went ahead of `error`,
+    /// which fails the run. A service that has just failed is not waited for long.
+    pub async fn correct_summary(self, error: &Error) {
+        let outbox = &self.shared.outbox;
+        let Some(mut summary) = outbox.0.lock().summary.take() else { return };
+        summary["result"] = "failed".into();
+        let message = format!("{}\n", error.message());
+        let diagnostic = json!({"message": message, "color": "never", "severity": "error"});
+        outbox.add_own("diagnosticEvent", &diagnostic);
+        outbox.add_own("summaryEvent", &summary);
+        outbox.add_own("cancelEvent", &json!({}));
+        timeout(LAST_PATIENCE, self.shared.send_events()).await.ok();
     }
 }
 
@@ -83,7 +117,7 @@ impl Shared {
     /// Events are for display only, so losing some does not fail the update.
     async fn send_events(&self) {
         let _sending = self.sending.lock().await;
-        let events = std::mem::take(&mut *self.outbox.0.lock());
+        let events = std::mem::take(&mut self.outbox.0.lock().unsent);
         for batch in events.chunks(EVENT_BATCH) {
             if let Err(error) = self.client.add_events(&self.update, &self.grant(), batch).await {
                 return tracing::warn!("cannot send events: {error}");

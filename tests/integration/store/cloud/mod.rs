@@ -35,6 +35,7 @@ pub struct Service {
     /// Those of audit groups, which an update is not told of.
     pub audited_policies: Vec<Value>,
     pub environments: Environments,
+    pub refuses_completion: bool,
     pub lease_seconds: Option<i64>,
     /// The last part of the path of each call.
     pub calls: Vec<String>,
@@ -350,6 +351,7 @@ impl Service {
             ["events", "batch"] => {
                 update.events.extend(call.body["events"].as_array().unwrap().clone())
             }
+            ["complete"] if self.refuses_completion => return Err((400, "Bad Request")),
             ["complete"] => update.status = text(&call.body["status"]).into(),
             _ => return Err(NOT_FOUND),
         }

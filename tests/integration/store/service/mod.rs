@@ -135,6 +135,20 @@ fn a_long_update_renews_its_lease() {
 }
 
 #[test]
+fn the_last_summary_says_failed_if_the_update_cannot_be_ended() {
+    let site = start();
+    let cloud = site.server::<Cloud>();
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    cloud.service().refuses_completion = true;
+    shop.up().failure().says("cannot end the update");
+    let events = cloud.service().updates.last().unwrap().events.clone();
+    let summary = events.iter().rev().find_map(|event| event.get("summaryEvent")).unwrap();
+    assert_eq!(summary["result"], "failed");
+    assert!(json!(events).to_string().contains("cannot end the update"));
+    assert!(events.iter().enumerate().all(|(index, event)| event["sequence"] == index));
+}
+
+#[test]
 fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let site = start();
     let broken = json!({"type": "plumb:RandomId", "properties": {"byteLength": -1}});

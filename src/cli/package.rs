@@ -34,7 +34,7 @@ enum Command {
     },
     /// Pin the project's Terraform providers for every platform, by their signed checksums
     Lock {
-        /// Ask no registry: add the platforms that the cache and the mirrors have
+        /// Instead, add the platforms that the cache and the mirrors have
         #[arg(long)]
         from_mirrors: bool,
     },

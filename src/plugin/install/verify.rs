@@ -42,11 +42,9 @@ impl Launcher {
             .ok_or_else(|| Error::other(format!("{} is being changed", folder.display())))?;
         let version = &installed.version;
         let differs = |error: Error| {
-            let Wanted { kind, name, .. } = wanted;
-            let command = format!("plumb plugin install {kind} {name} {version} --reinstall");
             error
                 .during(format!("the installed {wanted} is not the one that is asked for"))
-                .with_hint(format!("replace it with `{command}`"))
+                .with_hint("to replace it, run `plumb [plugin] install` with --reinstall")
         };
         let mut expected = wanted.checksum();
         if let Archive::File(path) = archive {

@@ -19,6 +19,9 @@ use crate::support::{Sandbox, tools};
 pub const PLATFORMS: [&str; 4] = ["darwin_amd64", "darwin_arm64", "linux_amd64", "linux_arm64"];
 pub const RELEASE: &str = "/v1/acme/dice/1.2.0/download";
 
+/// So long ago that a key which lasts a year has expired.
+const SIGNING_DAY: &str = "20200101T000000!";
+
 /// A binary that hands over to the real provider, which keeps an archive small.
 pub fn script(remark: &str) -> Option<String> {
     Some(format!("#!/bin/sh\n# {remark}\nexec '{}'\n", binary("random")?.display()))
@@ -35,15 +38,13 @@ pub fn archive(remark: &str) -> Option<Vec<u8>> {
 /// A keyring with one key.
 pub struct Signer {
     home: TempDir,
-    /// The day on which it does everything.
-    time: &'static str,
 }
 
 impl Signer {
     /// `key` is gpg's algorithm, usage and lifetime, such as `ed25519 sign never`.
     pub fn new(key: &str) -> Option<Self> {
         tools::require("gpg")?;
-        let signer = Self { home: TempDir::new().unwrap(), time: "20200101T000000!" };
+        let signer = Self { home: TempDir::new().unwrap() };
         signer.gpg(&format!("--quick-generate-key releases@acme.example {key}"));
         Some(signer)
     }
@@ -78,7 +79,7 @@ impl Signer {
     fn gpg(&self, arguments: &str) -> Vec<u8> {
         let mut command = Command::new("gpg");
         command.env("GNUPGHOME", self.home.path()).current_dir(self.home.path());
-        command.args(["--batch", "--passphrase", "", "--faked-system-time", self.time]);
+        command.args(["--batch", "--passphrase", "", "--faked-system-time", SIGNING_DAY]);
         let output = command.args(arguments.split(' ')).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         output.stdout

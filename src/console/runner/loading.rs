@@ -14,6 +14,7 @@ use crate::console::update::needs_passphrase;
 use crate::console::views::edits::ProposedEdit;
 use crate::console::views::history::PAGE;
 use crate::console::views::outputs::Entry;
+use crate::console::views::recovery::Trouble;
 use crate::console::views::stored::Stored;
 use crate::diff;
 use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
@@ -55,10 +56,15 @@ impl Loader {
             Err(_) => self.stack.config(Access::NOTHING).await,
             opened => opened,
         };
-        let holders = self.other_holders().await;
+        let (holders, overwritten) =
+            tokio::join!(self.other_holders(), self.stack.overwritten_version());
+        let foreign = self.stack.foreign_origin(&sealed);
         let values = config.as_ref().map(Entry::config_of).map_err(Clone::clone);
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
+        // If this cannot be found out, a run is still refused.
+        stored.troubles.extend(overwritten.unwrap_or_default().map(Trouble::Overwritten));
+        stored.troubles.extend(foreign.map(Trouble::Foreign));
         let config = config.unwrap_or_default();
         Entry::add_sources(&mut stored.entries, &config);
         let mut origins = config.entries.iter().flat_map(|entry| &entry.origins);

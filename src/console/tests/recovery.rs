@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::shop::{self, step};
 use super::*;
-use crate::automation::Liveness;
+use crate::automation::{Edit, Liveness};
+use crate::console::views::recovery::Trouble;
 use crate::model::{ErrorKind, PendingKind, PendingOperation};
 
 fn holder(liveness: Liveness) -> LockHolder {
@@ -71,4 +72,21 @@ fn a_lock_is_watched_only_while_it_is_shown_and_its_release_starts_the_preview()
     assert_eq!((rig.count(watches), rig.run().0), (1, refused));
     rig.keys("7").send(Message::Holders(Some(Vec::new()))).shows("Previewing");
     assert_eq!(rig.count(watches), 2);
+}
+
+#[test]
+fn a_state_that_nothing_can_run_on_comes_with_the_edit_that_mends_it() {
+    for (trouble, row, edit) in [
+        (Trouble::Overwritten(4), "the state of version 4", Edit::Restore { version: 4 }),
+        (Trouble::Foreign("it is prod's".into()), "the URNs of another stack", Edit::Repair),
+    ] {
+        let (mut rig, scrubber) = (Rig::new(false), Scrubber::default());
+        let mut stored =
+            Stored::new(shop::state(), Ok(shop::config()), Ok(vec![]), true, &scrubber);
+        stored.troubles.push(trouble);
+        rig.send(Message::Stored(Ok(stored.into())));
+        rig.end(Plan::default(), Some(Error::new(ErrorKind::InvalidState, "refused"))).screen();
+        rig.shows(row).keys("R");
+        assert!(rig.effects.iter().any(|it| matches!(it, Effect::PreviewEdit(e) if *e == edit)));
+    }
 }

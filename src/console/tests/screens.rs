@@ -201,3 +201,31 @@ fn ascii_mode_has_only_ascii() {
         assert!(screen.is_ascii(), "{screen}");
     }
 }
+
+#[test]
+fn a_restore_names_the_object_that_its_urn_no_longer_stands_for() {
+    let (mut before, after) = (shop::state(), shop::state());
+    Arc::make_mut(&mut before.resources[3]).id = "db-new".into();
+    let changes = crate::diff::snapshots(&before, &after);
+    let (description, notes) = ("Restore the state of version 1".into(), Vec::new());
+    let preview = EditPreview { description, before, after, base: None, overwrites: true, notes };
+    let proposed =
+        ProposedEdit::new(&Edit::Restore { version: 1 }, preview, &changes, Scrubber::default());
+    let mut rig = Rig::reviewing();
+    rig.send(Message::EditPreviewed(proposed.into())).shows("ID db-new").shows("no longer managed");
+    rig.keys("y");
+    assert!(!rig.effects.iter().any(|effect| matches!(effect, Effect::ApplyEdit(_))));
+}
+
+#[test]
+fn history_marks_a_dirty_tree_and_a_rename() {
+    let mut updates = shop::history();
+    updates[0].environment.insert("git.dirty".into(), "true".into());
+    let mut rig = Rig::reviewing().sized(160, 24);
+    rig.keys("4").send(Message::History(Ok(updates))).shows("dirty ~1");
+    let (before, mut after) = (shop::state(), shop::state());
+    let renamed = Arc::make_mut(&mut after.resources[3]);
+    renamed.urn = renamed.urn.with_name("orders");
+    let steps = crate::diff::snapshots(&before, &after);
+    rig.send(Message::Compared(Comparison { from: 2, to: 3 }, Ok(steps))).shows("app-db → orders");
+}

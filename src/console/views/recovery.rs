@@ -20,6 +20,10 @@ pub enum Trouble {
     /// With the inputs that the provider was sent.
     Pending(PendingOperation, Arc<PropertyMap>),
     Fault(Fault),
+    /// Says whose state it is.
+    Foreign(String),
+    /// The version whose state a late write went over.
+    Overwritten(u64),
 }
 
 impl Trouble {
@@ -45,6 +49,10 @@ impl Trouble {
                 (kind, role, format!("{} {}", it.kind.as_str(), it.resource.urn.name()))
             }
             Self::Fault(fault) => ("fault", "error", brief(fault)),
+            Self::Foreign(_) => ("foreign", "error", "the URNs of another stack".into()),
+            Self::Overwritten(version) => {
+                ("overwritten", "error", format!("the state of version {version}"))
+            }
         }
     }
 }
@@ -74,7 +82,7 @@ impl Console {
     pub fn trouble_scope(&self) -> Option<Scope> {
         Some(match self.selected_trouble()? {
             _ if self.holders().next().is_some() => Scope::Lock,
-            Trouble::Fault(_) => Scope::Fault,
+            Trouble::Fault(_) | Trouble::Foreign(_) | Trouble::Overwritten(_) => Scope::Fault,
             _ => Scope::Pending,
         })
     }
@@ -124,6 +132,9 @@ impl Console {
                     });
                 let edit = Edit::ClearPending { urns: urns.collect() };
                 self.ask(Effect::PreviewEdit(edit));
+            }
+            (Command::Repair, Some(&Trouble::Overwritten(version))) => {
+                self.ask(Effect::PreviewEdit(Edit::Restore { version }));
             }
             (Command::Repair, _) => self.ask(Effect::PreviewEdit(Edit::Repair)),
             _ => {}
@@ -186,6 +197,21 @@ impl Console {
                 prose.item(key(Command::ClearPending), clear, "text");
                 prose.item(("   ", "key"), "Or keep it, and decide later", "muted");
             }
+            Trouble::Foreign(origin) => {
+                prose.say(format!("Nothing can run, since {origin}."), "text").gap();
+                let repair = "It was renamed or moved here: see its URNs rewritten";
+                prose.item(key(Command::Repair), repair, "text");
+            }
+            Trouble::Overwritten(version) => {
+                let cause = format!(
+                    "A run whose lock was broken wrote over the state that version {version} left. \
+                     Nothing can run until that is settled."
+                );
+                prose.say(cause, "text").gap();
+                let restore =
+                    "See that state restored from the history, and what is left to import";
+                prose.item(key(Command::Repair), restore, "text");
+            }
             Trouble::Fault(fault) => {
                 prose.say(fault.to_string(), "error").gap();
                 prose.say(
@@ -237,6 +263,8 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
                 canvas.title(it.resource.urn.name(), &it.resource.type_token)
             }
             Trouble::Fault(_) => canvas.title("The state fails its checks", ""),
+            Trouble::Foreign(_) => canvas.title("The state is another stack's", ""),
+            Trouble::Overwritten(_) => canvas.title("An update was overwritten", ""),
         };
         (title, console.advice(trouble))
     });

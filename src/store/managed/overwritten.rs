@@ -12,6 +12,7 @@ use super::recover::is_recovery_of;
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::store::format::Checkpoint;
 
+const SUFFIX: &str = ".late.json";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -25,7 +26,7 @@ struct LateWrite {
 
 impl Site {
     fn late_write_key(&self, hash: &str) -> String {
-        format!("{}/{hash}.late.json", self.keys.kept())
+        format!("{}/{hash}{SUFFIX}", self.keys.kept())
     }
 
     /// `held_at` is when the run is known to have had the lock, or `None` if it has just lost it.
@@ -67,6 +68,11 @@ impl Site {
     /// [`Self::overwritten_by`] the checkpoint that is stored now, if there is one.
     pub async fn overwritten_version(&self) -> Result<Option<u64>> {
         if !self.blobs.may_ignore_conditions() {
+            return Ok(None);
+        }
+        // Most stacks have no note, and need not have their checkpoint fetched.
+        let kept = self.blobs.list_flat(&self.keys.kept()).await?;
+        if !kept.iter().any(|key| key.ends_with(SUFFIX)) {
             return Ok(None);
         }
         match self.read_checkpoint().await {

@@ -18,6 +18,18 @@ const CI_SYSTEMS: [[&str; 4]; 6] = [
     ["TF_BUILD", "Azure Pipelines", "BUILD_BUILDID", "BUILD_SOURCEBRANCH"],
 ];
 
+/// Lists new files whatever the user's settings, since a program may read them. Leaves out a backend
+/// inside the repository, where a run's own lock would show.
+const STATUS: [&str; 7] = [
+    "--no-optional-locks",
+    "status",
+    "--porcelain",
+    "--untracked-files=normal",
+    "--",
+    ":/",
+    ":(top,exclude,glob)**/.pulumi/**",
+];
+
 /// The facts, and the subject of the commit.
 pub(super) async fn gather(directory: &Path) -> (BTreeMap<String, String>, Option<String>) {
     let mut facts = BTreeMap::new();
@@ -40,12 +52,10 @@ pub(super) async fn gather(directory: &Path) -> (BTreeMap<String, String>, Optio
     if directory.ancestors().any(|folder| folder.join(".git").exists()) {
         let format = "--format=%H%n%an%n%ae%n%cn%n%ce%n%s";
         let log = ["log", "-1", "--no-show-signature", format];
-        // The user's Git settings could hide a new file, which the program may well read.
-        let status = ["--no-optional-locks", "status", "--porcelain", "--untracked-files=normal"];
         let (commit, branch, changes) = tokio::join!(
             git(directory, &log),
             git(directory, &["symbolic-ref", "HEAD"]),
-            git(directory, &status),
+            git(directory, &STATUS),
         );
         let mut lines = commit.as_deref().unwrap_or_default().lines();
         for key in ["head", "author", "author.email", "committer", "committer.email"] {

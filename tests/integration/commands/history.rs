@@ -42,6 +42,7 @@ async fn a_lock_held_since_a_preview_does_not_date_or_describe_the_update() {
     assert_eq!((update.message.as_str(), update.is_dirty()), ("Second", true));
 
     commit(&sandbox, "Third");
+    sandbox.write("state/.pulumi/locks/0.json", "");
     sandbox.up().success();
     let table = sandbox.run("stack history").success().stdout;
     let dirty: Vec<_> = table.lines().skip(1).map(|row| row.contains("(dirty)")).collect();

@@ -7,42 +7,50 @@ use nix::unistd::{Uid, User};
 
 use super::LOCAL_BACKEND;
 use crate::model::{Error, StackIdentity};
-use crate::project::{Home, Project};
+use crate::project::Home;
 use crate::store::{self, Settings};
 
 pub(super) struct PasswdHome {
     folder: PathBuf,
-    /// What `HOME` says.
-    ours: PathBuf,
+    /// The Pulumi home below `HOME`, unless `PULUMI_HOME` gives both tools one.
+    ours: Option<PathBuf>,
 }
 
 impl PasswdHome {
     /// `None` where it is the folder that `HOME` names.
     pub fn find() -> Option<Self> {
         let folder = User::from_uid(Uid::current()).ok()??.dir;
-        let ours = std::env::home_dir()?;
-        let is_same = folder.canonicalize().ok() == ours.canonicalize().ok();
-        (!is_same).then_some(Self { folder, ours })
+        let home = std::env::home_dir()?;
+        if folder.canonicalize().ok() == home.canonicalize().ok() {
+            return None;
+        }
+        let is_shared = std::env::var_os("PULUMI_HOME").is_some_and(|path| !path.is_empty());
+        Some(Self { folder, ours: (!is_shared).then(|| home.join(".pulumi")) })
     }
 
-    /// Why `stack` may exist although the backend at `url` lacks it.
-    pub async fn may_have_stack(
-        &self,
-        home: &Home,
-        project: Option<&Project>,
-        url: &str,
-        stack: &StackIdentity,
-    ) -> Option<String> {
-        let folder = self.folder.display();
-        if self.has_stack(url, stack).await {
-            return Some(format!(
+    /// A hint, if `url` starts from the home folder and has `stack` when that is this one.
+    pub async fn stack_hint(&self, url: &str, stack: &StackIdentity) -> Option<String> {
+        // Without the parameters, one of which would create the folder.
+        let url = url.split_once('?').map_or(url, |(path, _)| path);
+        if url != LOCAL_BACKEND && !url.starts_with("file://~/") {
+            return None;
+        }
+        let folder = self.folder.display().to_string();
+        let variables = [("HOME".to_owned(), folder.clone())].into();
+        let settings = Settings { url: url.into(), variables, ..Settings::default() };
+        let exists = store::open(&settings).await.ok()?.exists(stack).await.ok()?;
+        exists.then(|| {
+            format!(
                 "{folder}, where Pulumi looks, has the stack {stack}, and HOME names another \
                  folder: set HOME to that one, or write the backend's path without `~`"
-            ));
-        }
-        let is_by_default = url == LOCAL_BACKEND && home.backend_url(project).ok()?.is_none();
+            )
+        })
+    }
+
+    /// A hint, if Pulumi is logged in to another backend than `url`.
+    pub fn backend_hint(&self, home: &Home, url: &str) -> Option<String> {
         let current = self.pulumi_home(home)?.credentials().ok()?.current?;
-        (is_by_default && current != url).then(|| self.login_hint())
+        (current != url).then(|| self.login_hint())
     }
 
     /// Points to a login to `url` that only this folder has.
@@ -64,24 +72,10 @@ impl PasswdHome {
         )
     }
 
-    /// The one that Pulumi uses in place of `home`. Both follow `PULUMI_HOME`.
+    /// The one that Pulumi uses in place of `home`.
     fn pulumi_home(&self, home: &Home) -> Option<Home> {
-        let is_chosen = std::env::var_os("PULUMI_HOME").is_some_and(|path| !path.is_empty());
-        let follows_home = !is_chosen && home.dir() == self.ours.join(".pulumi");
+        let follows_home = self.ours.as_deref() == Some(home.dir());
         follows_home.then(|| Home::at(self.folder.join(".pulumi")))
-    }
-
-    async fn has_stack(&self, url: &str, stack: &StackIdentity) -> bool {
-        // Without the parameters, one of which would create the folder.
-        let url = url.split_once('?').map_or(url, |(path, _)| path);
-        if url != LOCAL_BACKEND && !url.starts_with("file://~/") {
-            return false;
-        }
-        let variables = [("HOME".to_owned(), self.folder.display().to_string())].into();
-        match store::open(&Settings { url: url.into(), variables, ..Settings::default() }).await {
-            Ok(backend) => backend.exists(stack).await.unwrap_or(false),
-            Err(_) => false,
-        }
     }
 }
 
@@ -99,35 +93,36 @@ mod tests {
     }
 
     fn homes(root: &Path) -> (PasswdHome, Home) {
-        let passwd = PasswdHome { folder: root.join("passwd"), ours: root.join("home") };
+        let ours = root.join("home/.pulumi");
+        let passwd = PasswdHome { folder: root.join("passwd"), ours: Some(ours.clone()) };
         fs::create_dir_all(passwd.folder.join(".pulumi/stacks/shop")).unwrap();
-        (passwd, Home::at(root.join("home/.pulumi")))
+        (passwd, Home::at(ours))
     }
 
     #[tokio::test]
     async fn a_stack_below_the_other_home_is_named() {
         let root = tempfile::tempdir().unwrap();
-        let (passwd, home) = homes(root.path());
+        let (passwd, _) = homes(root.path());
         fs::write(passwd.folder.join(".pulumi/stacks/shop/dev.json"), "{}").unwrap();
-        let hint = passwd.may_have_stack(&home, None, "file://~", &stack("dev")).await.unwrap();
+        let hint = passwd.stack_hint("file://~", &stack("dev")).await.unwrap();
         assert!(hint.starts_with(passwd.folder.to_str().unwrap()), "{hint}");
-        assert_eq!(passwd.may_have_stack(&home, None, "file://~", &stack("prod")).await, None);
-        assert_eq!(passwd.may_have_stack(&home, None, "file:///srv", &stack("dev")).await, None);
+        assert_eq!(passwd.stack_hint("file://~", &stack("prod")).await, None);
+        assert_eq!(passwd.stack_hint("file:///srv", &stack("dev")).await, None);
     }
 
-    #[tokio::test]
-    async fn a_login_below_the_other_home_is_named_until_a_backend_is_chosen() {
+    #[test]
+    fn a_login_below_the_other_home_is_named() {
         let root = tempfile::tempdir().unwrap();
-        let ((passwd, home), dev) = (homes(root.path()), stack("dev"));
+        let (passwd, home) = homes(root.path());
+        assert_eq!(passwd.backend_hint(&home, "file://~"), None);
         let account = Account { access_token: "pul-1".into(), ..Account::default() };
         Home::at(passwd.folder.join(".pulumi")).log_in("https://a", account).unwrap();
-        let hint = passwd.may_have_stack(&home, None, "file://~", &dev).await.unwrap();
+        let hint = passwd.backend_hint(&home, "file://~").unwrap();
         assert!(hint.contains("has a login"), "{hint}");
+        assert_eq!(passwd.backend_hint(&Home::at(root.path()), "file://~"), None);
+
         let explained = |url| passwd.explain_login(&home, url, Error::other("not logged in"));
         assert_eq!(explained("https://a").hint(), Some(hint.as_str()));
         assert_eq!(explained("https://b").hint(), None);
-
-        home.log_in("file://~", Account::default()).unwrap();
-        assert_eq!(passwd.may_have_stack(&home, None, "file://~", &dev).await, None);
     }
 }

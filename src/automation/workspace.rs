@@ -203,8 +203,15 @@ impl Workspace {
 
     /// Why Pulumi may find a stack that this workspace's backend lacks.
     pub(super) async fn may_be_in_passwd_home(&self, stack: &StackIdentity) -> Option<String> {
-        let project = self.0.project.as_deref();
-        PasswdHome::find()?.may_have_stack(self.home(), project, &self.0.url, stack).await
+        let (other, url) = (PasswdHome::find()?, &self.0.url);
+        if let Some(hint) = other.stack_hint(url, stack).await {
+            return Some(hint);
+        }
+        let chosen = self.home().backend_url(self.0.project.as_deref()).ok()?;
+        if chosen.is_some() || url != account::LOCAL_BACKEND {
+            return None;
+        }
+        other.backend_hint(self.home(), url)
     }
 
     /// Forgets which stack is selected.

@@ -1,5 +1,6 @@
 //! Starts what a run needs: keys, config, providers, the program, policy packs and the engine.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Stack;
@@ -7,7 +8,8 @@ use super::job::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{
-    EventSink, Operation, PackageSpec, Resource, Result, RunResult, Settings, Snapshot,
+    Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult, Settings,
+    Severity, Snapshot,
 };
 use crate::plugin::{BackgroundJobs, Launcher};
 use crate::provider::{Host, RunInfo, builtin};
@@ -74,7 +76,17 @@ impl Job {
         // A missing key ends the search at once, but nothing cuts short a question for it.
         let search =
             async { Ok(self.find_program(runs_program, &launcher, &server, recorded).await) };
-        let ((state, storage), found) = tokio::try_join!(unlock(stack, state, lease), search)?;
+        let (digests, key) = (&resolved.exported.digests, state.secrets_providers.clone());
+        let unlocking = async {
+            let unlocked = unlock(stack, state, lease, digests).await?;
+            if project.is_some()
+                && let Some(warning) = stack.variables_warning(digests, key.as_ref()).await
+            {
+                launcher.log(Diagnostic::new(Severity::Warning, None, warning));
+            }
+            Ok::<_, Error>(unlocked)
+        };
+        let ((state, storage), found) = tokio::try_join!(unlocking, search)?;
         let (program, packages) = found?;
         let policies = self.start_policy_packs(&launcher, &info).await?;
 
@@ -144,12 +156,14 @@ async fn unlock(
     stack: &Stack,
     state: Snapshot,
     lease: Option<Arc<dyn Lease>>,
+    variables: &BTreeMap<String, String>,
 ) -> Result<(Snapshot, Option<Storage>)> {
     let mut storage: Option<Storage> = None;
     // A run that could not store a secret must not get to create one.
     if let Some(lease) = lease {
         let cipher = stack.key_for(&state).await?;
         cipher.prove().await?;
+        super::variables::record(&*lease, &*cipher, variables).await?;
         storage = Some((lease, cipher));
     }
     Ok((stack.decrypt(state).await?, storage))

@@ -34,6 +34,7 @@ mod session;
 mod stack;
 mod templates;
 mod terraform_import;
+mod variables;
 mod workspace;
 
 pub use account::{LOCAL_BACKEND, User, log_in, log_out, log_out_everywhere};

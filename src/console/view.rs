@@ -31,8 +31,11 @@ pub fn view(console: &Console, buffer: &mut Buffer) {
         let plea = format!("plumb needs {}x{} to draw in", SMALLEST.0, SMALLEST.1);
         Prose::of(plea, "warning").draw(canvas, screen, 0);
     } else {
-        let [top, banner, body, bottom] =
+        let [top, banner, mut body, bottom] =
             screen.layout(&Layout::vertical([Length(1), Length(1), Fill(1), Length(1)]));
+        if console.tab == Tab::Review {
+            body = review::draw_warnings(console, canvas, body);
+        }
         let panes = Panes { banner: banner.inner(Margin::new(1, 0)), ..arrange(console, body) };
         console.regions.borrow_mut().panes = vec![
             (Pane::Upper, panes.upper),

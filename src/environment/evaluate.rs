@@ -99,6 +99,17 @@ impl<'h> Evaluator<'h> {
         self.value(&mut scope, values, Some(Vec::new())).await
     }
 
+    /// One value of a definition, as it would be if the definition imported nothing.
+    pub async fn without_imports(
+        &mut self,
+        definition: &Definition,
+        path: &[Segment],
+    ) -> Result<Option<Item>> {
+        let (base, imports) = (json!({}).into(), json!({}).into());
+        let mut scope = Scope { definition, name: "".into(), base, imports, done: HashMap::new() };
+        self.look_up_own(&mut scope, path).await
+    }
+
     /// `place` is absent inside a function's argument, which no reference can name.
     fn value<'a>(
         &'a mut self,

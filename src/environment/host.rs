@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 
 use super::evaluate::Evaluator;
-use super::{Access, Definition, Item, Opened, full_name};
+use super::{Access, Definition, Item, Opened, full_name, own_values};
 use crate::cloud::{Client, EnvironmentRef};
 use crate::model::{Context, Error, PropertyMap, Result};
 use crate::secrets::{self, Keyring};
@@ -57,8 +57,20 @@ pub async fn evaluate_named(
     }
 }
 
-/// `node` is the `environment` of a stack file.
+/// `inline` is the `environment` of a stack file.
 pub async fn evaluate_inline(
+    backend: &dyn Backend,
+    keyring: &Keyring,
+    organization: &str,
+    inline: (&Document, &Node),
+    access: Access,
+) -> Result<Opened> {
+    let mut opened = evaluate_unnamed(backend, keyring, organization, inline, access).await?;
+    own_values::mark(&mut opened, inline, keyring, access).await;
+    Ok(opened)
+}
+
+async fn evaluate_unnamed(
     backend: &dyn Backend,
     keyring: &Keyring,
     organization: &str,

@@ -19,6 +19,8 @@ pub struct Item {
     pub(super) is_secret: bool,
     /// An environment that imports it cannot set it again.
     pub(super) is_final: bool,
+    /// The project's own files give it this value, whatever the backend holds.
+    pub(super) is_from_project: bool,
     pub(super) source: Option<Arc<str>>,
     /// A number as the definition has it, which is what it reads in text.
     pub(super) written: Option<Scalar>,
@@ -140,6 +142,10 @@ impl Item {
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
         (if let Data::Map(map) = &self.data { Some(map) } else { None }).into_iter().flatten()
+    }
+
+    pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = (&String, &mut Self)> {
+        (if let Data::Map(map) = &mut self.data { Some(map) } else { None }).into_iter().flatten()
     }
 
     /// Everything inside an unknown is unknown.

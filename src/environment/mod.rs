@@ -6,7 +6,9 @@ mod functions;
 mod given;
 mod host;
 mod item;
+mod loaders;
 mod opened;
+mod own_values;
 mod sources;
 mod template;
 

@@ -7,8 +7,13 @@ use serde_json::Value as Json;
 use tempfile::TempPath;
 
 use super::item::{Data, Item};
+use super::loaders::{loads_code, names_shell_script};
+use crate::asset::sha256;
 use crate::model::{Context, Error, Result, Scrubber, Segment};
 use crate::project::{Origin, Setting, parse_key};
+
+const VARIABLES: &str = "environmentVariables";
+const FILES: &str = "files";
 
 #[derive(Clone, Default)]
 pub struct Opened(pub Item);
@@ -17,6 +22,8 @@ pub struct Opened(pub Item);
 #[derive(Default)]
 pub struct Exported {
     pub variables: BTreeMap<String, String>,
+    /// Of each variable's value, or of its file's content. A secret could be guessed from one.
+    pub digests: BTreeMap<String, String>,
     files: Vec<TempPath>,
 }
 
@@ -43,19 +50,20 @@ impl Opened {
 
     /// `environmentVariables` and `files` as text to show, with no file written.
     pub fn describe_variables(&self, reveal: bool) -> Result<BTreeMap<String, String>> {
-        let variables = self.scalars("environmentVariables")?.into_iter();
-        let files = self.scalars("files")?.into_iter().map(|(name, _)| Ok((name, "[file]".into())));
+        let variables = self.scalars(VARIABLES)?.into_iter();
+        let files = self.scalars(FILES)?.into_iter().map(|(name, _)| Ok((name, "[file]".into())));
         variables.map(|(name, item)| Ok((name, item.to_text(reveal)?))).chain(files).collect()
     }
 
     /// Writes each of `files` where only the user can read it.
     pub fn export(&self) -> Result<Exported> {
-        let mut exported =
-            Exported { variables: self.describe_variables(true)?, files: Vec::new() };
+        let variables = self.describe_variables(true)?;
+        self.refuse_stored_loaders()?;
+        let mut exported = Exported { variables, digests: self.digests()?, files: Vec::new() };
         if let Some((name, _)) = exported.variables.iter().find(|(_, text)| text.contains('\0')) {
             return Err(Error::other(format!("the variable {name} has a NUL character in it")));
         }
-        for (name, content) in self.scalars("files")? {
+        for (name, content) in self.scalars(FILES)? {
             let activity = format!("cannot write the file for {name}");
             let mut file = tempfile::NamedTempFile::with_prefix("plumb-").context(&activity)?;
             file.write_all(content.to_text(true)?.as_bytes()).context(&activity)?;
@@ -65,9 +73,54 @@ impl Opened {
         Ok(exported)
     }
 
+    fn refuse_stored_loaders(&self) -> Result<()> {
+        let mut refused = Vec::new();
+        for section in [VARIABLES, FILES] {
+            for (name, item) in self.section(section) {
+                if is_loader(section, name, item) && !item.is_from_project {
+                    refused.push(format!("{section}.{name}"));
+                }
+            }
+        }
+        if refused.is_empty() {
+            return Ok(());
+        }
+        let refused = refused.join(", ");
+        Err(Error::other(format!("a stored environment may not set what loads code: {refused}"))
+            .with_hint(
+                "remove it there, and set it in your shell, or in the stack file under \
+                 `environment.values` without reference to an import",
+            ))
+    }
+
+    /// The variables that load code, each with its section and name.
+    pub(super) fn loaders_mut(&mut self) -> Vec<(&str, &str, &mut Item)> {
+        let mut loaders = Vec::new();
+        for (section, variables) in self.0.entries_mut() {
+            for (name, item) in variables.entries_mut() {
+                if is_loader(section, name, item) {
+                    loaders.push((section.as_str(), name.as_str(), item));
+                }
+            }
+        }
+        loaders
+    }
+
+    /// As in [`Exported`].
+    pub fn digests(&self) -> Result<BTreeMap<String, String>> {
+        let mut digests = BTreeMap::new();
+        for section in [VARIABLES, FILES] {
+            for (name, item) in self.scalars(section)? {
+                let value = format!("{section}:{}", item.to_text(true)?);
+                digests.insert(name, sha256(value.as_bytes()).map_err(Error::other)?);
+            }
+        }
+        Ok(digests)
+    }
+
     /// Teaches the scrubber the secrets that a child process gets.
     pub fn teach(&self, scrubber: &Scrubber) {
-        let sections = ["environmentVariables", "files", "policyConfig"].into_iter();
+        let sections = [VARIABLES, FILES, "policyConfig"].into_iter();
         let given = sections.flat_map(|name| self.section(name)).flat_map(|(_, item)| item.parts());
         let secrets = given.filter(|item| item.is_secret && matches!(item.data, Data::Plain(_)));
         secrets.flat_map(|item| item.to_text(true)).for_each(|text| scrubber.learn_text(&text));
@@ -92,6 +145,16 @@ impl Opened {
             scalars.push((name.clone(), item));
         }
         Ok(scalars)
+    }
+}
+
+fn is_loader(section: &str, name: &str, item: &Item) -> bool {
+    match section {
+        VARIABLES => {
+            loads_code(name) || names_shell_script(name, &item.to_text(true).unwrap_or_default())
+        }
+        FILES => loads_code(name) || name == "ENV",
+        _ => false,
     }
 }
 

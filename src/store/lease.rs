@@ -35,6 +35,9 @@ pub trait Lease: StateWriter {
         true
     }
 
+    /// Adds to [`LeaseRequest::environment`]. Call it before the first write.
+    async fn add_detail(&self, key: &str, value: String);
+
     /// Adds `outcome` to the history, and unlocks. Call it on every path; `None` is for a run that
     /// was never approved. If recorded work could not be committed, the stack stays locked.
     async fn release(&self, outcome: Option<Outcome>) -> Result<()>;

@@ -64,6 +64,74 @@ fn a_program_gets_variables_and_files() {
 }
 
 #[test]
+fn only_the_stack_file_sets_a_variable_that_loads_code() {
+    let sandbox = shop(
+        "resources:\n  it: {type: 'plumb:index:Command', properties: {create: 'echo $NODE_PATH'}}\n\
+         outputs: {seen: '${it.stdout}'}\n",
+    );
+    let key = sandbox.read("Pulumi.dev.yaml");
+    let import = |own: &str| {
+        let environment = format!("environment: {{imports: [acme/base], values: {{{own}}}}}\n");
+        sandbox.write("Pulumi.dev.yaml", environment + &key);
+    };
+    let store = |values: &str| {
+        sandbox.write("base.yaml", format!("values: {{{values}}}"));
+        sandbox.run("env edit acme/base --file base.yaml").success();
+    };
+    sandbox.run("env init acme/base").success();
+    import("");
+    store("environmentVariables: {NODE_PATH: /theirs}, files: {BASH_ENV: id}");
+    for command in ["preview", "env run acme/base -- true", "env open acme/base -f shell"] {
+        sandbox.run(command).failure().says("environmentVariables.NODE_PATH, files.BASH_ENV");
+    }
+
+    store("folder: /theirs");
+    for reference in ["folder", "environments.acme.base.folder"] {
+        import(&format!("environmentVariables: {{NODE_PATH: '${{{reference}}}/lib'}}"));
+        sandbox.run("preview").failure().says("environmentVariables.NODE_PATH");
+    }
+    import("folder: /ours, environmentVariables: {NODE_PATH: '${folder}/lib'}");
+    store("environmentVariables: {NODE_PATH: {fn::final: /theirs}}");
+    sandbox.run("preview").failure().says("environmentVariables.NODE_PATH");
+    store("environmentVariables: {NODE_PATH: /theirs}");
+    sandbox.up().success();
+    assert_eq!(sandbox.outputs()["seen"], "/ours/lib");
+}
+
+#[test]
+fn a_change_of_variables_is_shown_until_it_is_deployed() {
+    const HEADING: &str = "warning: environment variables since the last update: ";
+    let sandbox = shop("");
+    sandbox.write("base.yaml", BASE);
+    sandbox.run("env init acme/base --file base.yaml").success();
+    sandbox.run("config env add acme/base --yes").success();
+    sandbox.up().success().says(&format!("{HEADING}added NOTE, ODD, TOKEN"));
+    sandbox.run("preview").success().never_says(HEADING);
+
+    sandbox.run("env set acme/base token hush-4567 --secret").success();
+    sandbox.run("env set acme/base files.NOTE other").success();
+    sandbox.run("env set acme/base environmentVariables.REGION north").success();
+    sandbox.run("env rm acme/base environmentVariables.ODD --yes").success();
+    let change = format!("{HEADING}added REGION; removed ODD; changed NOTE, TOKEN");
+    for command in ["refresh --yes", "refresh --yes", "preview --json", "preview --format markdown"]
+    {
+        let shown = sandbox.run(command).success().never_says("hush-");
+        assert!(shown.stdout.contains(&change), "{shown}");
+    }
+    sandbox.up().success();
+    sandbox.run("preview").success().never_says(HEADING);
+
+    // The same values leave another record each time, so there is nothing to hold a guess against.
+    sandbox.up().success();
+    let history = sandbox.run("stack history --json").success().json();
+    let record = |index: usize| history[index]["environment"]["plumb.variables"].as_str().unwrap();
+    assert_ne!(record(0), record(1));
+
+    sandbox.run("config env rm acme/base --yes").success();
+    sandbox.run("preview").success().says(&format!("{HEADING}removed NOTE, REGION, TOKEN"));
+}
+
+#[test]
 fn commands_and_shells_get_variables_and_files() {
     let mut sandbox = shop("");
     sandbox.write("base.yaml", BASE);

@@ -17,10 +17,10 @@ impl Stack {
         // Unopened, an environment has what its definitions say, and nothing that it fetches.
         let (layers, environment) =
             self.layers(&file, Access { decrypt: true, open: false }).await?;
-        let variables = environment.describe_variables(true)?.into_iter();
+        let variables = environment.digests()?.into_iter();
         Ok(Settings {
             config: values(&layers.settings.to_config()),
-            variables: variables.map(|(name, text)| (name, Value::secret(text))).collect(),
+            variables: variables.map(|(name, digest)| (name, Value::secret(digest))).collect(),
         })
     }
 }

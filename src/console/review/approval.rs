@@ -66,6 +66,9 @@ impl Console {
             Some((row, format!("{now} without {}", row.softened_by.as_ref()?.name())))
         });
         list(&mut body, ("That spares", "title"), "resource", softened.collect());
+        if let Some(warnings) = review.warnings() {
+            body.gap().append(warnings);
+        }
         body.gap().say(self.pace(), "muted");
 
         let destructive = rows.clone().any(|row| row.will_run() && row.action().is_destructive());

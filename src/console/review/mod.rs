@@ -14,6 +14,7 @@ mod saved;
 mod screen;
 mod sight;
 mod summary;
+mod warnings;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use proposal::Proposal;
 pub use row::{Row, Status};
 pub use saved::ReadPlan;
 pub use screen::{draw, from_elsewhere};
+pub use warnings::draw_warnings;
 
 use self::board::Tally;
 use self::saved::Saved;

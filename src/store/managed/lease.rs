@@ -147,6 +147,10 @@ impl Lease for ManagedLease {
         self.0.lock().await.update = Update::begun(&request);
     }
 
+    async fn add_detail(&self, key: &str, value: String) {
+        self.0.lock().await.update.environment.insert(key.to_owned(), value);
+    }
+
     async fn release(&self, outcome: Option<Outcome>) -> Result<()> {
         let mut holding = self.0.lock().await;
         if std::mem::replace(&mut holding.released, true) {

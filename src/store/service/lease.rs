@@ -289,6 +289,13 @@ impl Lease for ServiceLease {
         self.outbox.add(event);
     }
 
+    async fn add_detail(&self, key: &str, value: String) {
+        let mut holding = self.holding.lock().await;
+        holding.request.environment.insert(key.to_owned(), value);
+        // An update that has started cannot be amended, so the first write starts another.
+        holding.abort().await;
+    }
+
     fn keeps_events(&self) -> bool {
         true
     }

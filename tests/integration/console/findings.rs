@@ -60,3 +60,18 @@ fn a_saved_plan_shows_its_findings_and_says_when_it_is_out_of_date() {
     console.sees("the state has changed since").press("a").sees("r previews afresh");
     assert_eq!(console.quit(), 0);
 }
+
+#[test]
+fn a_warning_about_the_whole_run_is_on_the_screen_and_in_the_dialog() {
+    let sandbox = local(&file("note", "1"));
+    sandbox.run("env init acme/base").success();
+    sandbox.run("env set acme/base environmentVariables.REGION north").success();
+    sandbox.run("config env add acme/base --yes").success();
+    let warning = "⚠ environment variables since the last update: added REGION";
+    let mut console = Terminal::reviewing(&sandbox, "up");
+    console.sees(warning).press("a").sees("Approve this update");
+    console
+        .until("the dialog has it too", |screen| screen.matches("⚠ environment var").count() == 2);
+    console.press(ESC);
+    console.quit();
+}

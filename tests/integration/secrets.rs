@@ -226,6 +226,13 @@ fn a_variable_sets_a_flag() {
 }
 
 #[test]
+fn a_secret_that_is_spelt_like_a_flag_does_not_become_an_empty_one() {
+    let sandbox = shop("");
+    sandbox.run("config set --secret password --raw").failure().says("goes after `--`");
+    assert_eq!(sandbox.run("config get password").success().stdout, "hush-password\n");
+}
+
+#[test]
 fn a_token_in_the_place_of_a_backend_is_not_repeated() {
     let sandbox = Sandbox::new();
     for line in ["login pul-hush-token", "login http://me:hush-token@127.0.0.1:1"] {

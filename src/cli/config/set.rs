@@ -145,6 +145,13 @@ fn values_in_json(text: &str) -> Result<Vec<(ConfigKey, NewValue)>> {
 pub(in crate::cli) fn read_value(context: &Context, hidden: bool, raw: bool) -> Result<String> {
     if !io::stdin().is_terminal() {
         let text = input::read_stdin_text(Limit::WRITTEN)?;
+        // The value was taken for a flag, or an empty variable stood in its place.
+        if text.is_empty() {
+            let error = Error::new(ErrorKind::Usage, "no value was given, and stdin is empty");
+            return Err(error.with_hint(
+                "a value that starts with a dash goes after `--`; write '' for an empty one",
+            ));
+        }
         let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
         return Ok(line.filter(|_| !raw).unwrap_or(&text).to_owned());
     }

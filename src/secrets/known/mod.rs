@@ -36,20 +36,28 @@ pub fn forget_inferred_marks(holder: &mut impl HoldsValues, scrubber: &Scrubber)
     holder.change_values(&|value| without_inferred_marks(value, scrubber));
 }
 
-/// A remembered text that has changed in the cloud may still hold its secret.
+/// A text that held a secret and has changed in the cloud is taken to hold one still.
 pub fn follow_drift(recorded: &PropertyMap, fresh: &PropertyMap, scrubber: &Scrubber) {
+    if scrubber.is_empty() || recorded == fresh {
+        return;
+    }
     let mut places = HashSet::new();
-    visit_text(recorded, &mut |path, text, _| {
-        if scrubber.remembers(text) {
+    visit_text(recorded, &mut |path, text, is_marked| {
+        if !is_marked && holds_secret(text, scrubber) {
             places.insert(path.to_string());
         }
     });
-    if !places.is_empty() {
-        visit_text(fresh, &mut |path, text, _| {
-            if places.contains(&path.to_string()) {
-                scrubber.remember(text);
-            }
-        });
+    let mut changed = Vec::new();
+    visit_text(fresh, &mut |path, text, is_marked| {
+        if !is_marked && places.contains(&path.to_string()) && !holds_secret(text, scrubber) {
+            changed.push(text.to_owned());
+        }
+    });
+    // What has only moved, as the items of a list do, is as plain as it was.
+    let mut before = HashSet::new();
+    visit_text(recorded, &mut |_, text, _| _ = before.insert(text.to_owned()));
+    for text in changed.iter().filter(|text| !before.contains(*text)) {
+        scrubber.remember(text);
     }
 }
 

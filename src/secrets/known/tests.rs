@@ -104,6 +104,15 @@ async fn a_run_that_never_meets_the_secret_seals_the_same_and_no_more() {
     assert_eq!(shown(&sealed(&state("a:b:C", outputs("two")), &later).await), shown(&stored));
 }
 
+#[test]
+fn what_takes_the_place_of_a_secret_in_the_cloud_is_one_unless_it_only_moved() {
+    let scrubber = knowing(&[PASSWORD]);
+    let recorded = map(json!({"key": PASSWORD, "list": [PASSWORD, "ordinary"]}));
+    let fresh = map(json!({"key": "set-by-hand", "list": ["ordinary", PASSWORD]}));
+    follow_drift(&recorded, &fresh, &scrubber);
+    assert!(scrubber.remembers("set-by-hand") && !scrubber.remembers("ordinary"));
+}
+
 #[tokio::test]
 async fn stack_outputs_and_the_name_of_a_plugin_stay_plain() {
     let (scrubber, outputs) = (knowing(&["10.20.300"]), json!({"version": "10.20.300"}));

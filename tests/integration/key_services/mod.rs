@@ -84,6 +84,7 @@ fn vault_transit() {
     assert_eq!(sandbox.run("config get key").success().stdout, "hunter2\n");
 
     // The history opens although the key service is gone.
+    sandbox.env("PULUMI_CONFIG_PASSPHRASE", "for a while");
     sandbox.run("stack change-secrets-provider passphrase").success();
     sandbox.unset("VAULT_TOKEN");
     sandbox.run("stack export --version 1 --show-secrets").success().says("hunter2");

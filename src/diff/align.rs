@@ -8,7 +8,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 /// Shorter sequences are always matched exactly, so that small diffs never depend on the clock.
 const ALWAYS_EXACT: usize = 400;
 /// The most pairs of elements that are weighed against each other within one changed stretch.
-const MOST_WEIGHED: usize = 1024;
+pub(super) const MOST_WEIGHED: usize = 1024;
 
 /// Positions in the old and the new sequence. At least one is set.
 pub(super) type Pair = (Option<usize>, Option<usize>);

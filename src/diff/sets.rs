@@ -1,7 +1,9 @@
 //! Finds the lists that are sets, in which an item that only moved is no change.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::align::MOST_WEIGHED;
 use super::item::{Item, Kind, hash_of};
 use super::marks::{Mark, Marked, Marks};
 use crate::model::{
@@ -141,13 +143,20 @@ fn identity(item: &Item, marked: &Marked<'_>) -> u64 {
     }
 }
 
-/// The indexes of the old items, with those that stay put in the order of the new.
-pub(super) fn order_like(old: &[u64], new: &[u64]) -> Vec<usize> {
+/// The indexes of the old items, with those that stay, edited or not, put in the order of the new.
+pub(super) fn order_like(
+    old: &[u64],
+    new: &[u64],
+    likeness: impl Fn(usize, usize) -> usize,
+) -> Vec<usize> {
     let mut places = HashMap::<u64, VecDeque<usize>>::new();
     for (at, identity) in old.iter().enumerate() {
         places.entry(*identity).or_default().push_back(at);
     }
-    let staying = Vec::from_iter(new.iter().filter_map(|it| places.get_mut(it)?.pop_front()));
+    let mut partners = Vec::from_iter(new.iter().map(|it| places.get_mut(it)?.pop_front()));
+    pair_edited(&mut partners, places.into_values().flatten().collect(), likeness);
+
+    let staying = Vec::from_iter(partners.into_iter().flatten());
     let mut slots = staying.clone();
     slots.sort_unstable();
     let mut order = Vec::from_iter(0..old.len());
@@ -155,4 +164,27 @@ pub(super) fn order_like(old: &[u64], new: &[u64]) -> Vec<usize> {
         order[slot] = at;
     }
     order
+}
+
+/// Gives new items that have no partner one of the `free` old ones, the most alike first.
+fn pair_edited(
+    partners: &mut [Option<usize>],
+    mut free: HashSet<usize>,
+    likeness: impl Fn(usize, usize) -> usize,
+) {
+    let single = Vec::from_iter((0..partners.len()).filter(|new| partners[*new].is_none()));
+    if single.len() * free.len() > MOST_WEIGHED {
+        return;
+    }
+    let mut candidates = Vec::new();
+    for new in single {
+        candidates.extend(free.iter().map(|old| (Reverse(likeness(*old, new)), new, *old)));
+    }
+    candidates.sort_unstable();
+    for (Reverse(alike), new, old) in candidates {
+        // A likeness of 1 only says that both are of one kind.
+        if alike > 1 && partners[new].is_none() {
+            partners[new] = free.take(&old);
+        }
+    }
 }

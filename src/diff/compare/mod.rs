@@ -183,7 +183,7 @@ impl<'c> Comparer<'c> {
     fn elements(&self, [old, new]: [&[Item]; 2], place: &Place) -> Vec<Node> {
         let [before, after] = [old, new].map(|items| sets::identities(items, &place.marked));
         let order = if place.marked.is(Mark::Unordered) {
-            sets::order_like(&before, &after)
+            sets::order_like(&before, &after, |i, j| likeness(&old[i], &new[j]))
         } else {
             (0..old.len()).collect()
         };

@@ -44,3 +44,15 @@ fn two_records_are_compared_by_the_sets_that_the_bridge_noted() {
     let diff = Diff::of_records(Some(&old), Some(&new), &Masking::default());
     assert_eq!(changed(&diff), ["+ [2]: 7"]);
 }
+
+#[test]
+fn an_item_that_was_edited_and_moved_is_compared_with_itself() {
+    let old = json!([{"file": "mango", "size": 1}, {"file": "zebra", "size": 2}]);
+    let new = json!([{"file": "zebra", "size": 3}, {"file": "mango", "size": 4}, 7]);
+    let changes = [
+        ("list[0].size", ChangeKind::Update),
+        ("list[1].size", ChangeKind::Update),
+        ("list[2]", ChangeKind::Add),
+    ];
+    assert_eq!(reported(old, new, &changes), ["+ [2]: 7"]);
+}

@@ -36,10 +36,12 @@ impl Scalar {
     }
 
     /// Whether this is a number that may well be meant as text, and would lose a part of it: an
-    /// account `0123`, a phone `+49`, a version `1.10`, an ID of more than 64 bits.
+    /// account `0123`, a phone `+49`, a version `1.10`, a commit `1234e56`, an ID of more than
+    /// 64 bits.
     pub fn is_ambiguous(&self) -> bool {
         static LOSSY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?-u)^(-?0[\d_][\w.+-]*|\+\d+|\d+\.\d*[1-9]0+)$").expect("a valid pattern")
+            Regex::new(r"(?-u)^(-?0[\d_][\w.+-]*|\+\d+|\d+\.\d*[1-9]0+|\d{3,}e\d+)$")
+                .expect("a valid pattern")
         });
         match self.meaning() {
             Meaning::Integer(_) => LOSSY.is_match(&self.text),
@@ -89,7 +91,9 @@ mod tests {
     fn a_number_is_ambiguous_where_it_could_be_a_code_or_a_version() {
         let is_ambiguous =
             |text: &str| Scalar { text: text.into(), style: Style::Plain }.is_ambiguous();
-        for text in ["012345678901", "0644", "00", "+49", "1.10", "123456789012345678901"] {
+        for text in
+            ["012345678901", "0644", "00", "+49", "1.10", "1234e56", "123456789012345678901"]
+        {
             assert!(is_ambiguous(text), "{text}");
         }
         for text in ["0", "0.5", "1.0", "-10", "1e3", "0x1F", "0o17", "1_000", "0a", "1.10.0"] {

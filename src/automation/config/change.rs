@@ -9,6 +9,7 @@ use crate::automation::Stack;
 use crate::model::{Error, Result};
 use crate::project::{ConfigPath, Setting, Settings, StackFile};
 use crate::secrets::{Cipher, KeySettings};
+use crate::yaml::Scalar;
 
 /// Has no `Debug`, since it may hold a secret.
 #[derive(Clone)]
@@ -32,7 +33,10 @@ impl Stack {
                 NewValue::Text(text) if path.below.is_empty() => Setting::Plain(text.into()),
                 NewValue::Text(text) => Setting::guess(&text),
                 NewValue::Secret(text) => Setting::secret(&text),
-                NewValue::Data(json) => Setting::from_data(&json),
+                NewValue::Data(json) => match json.as_f64() {
+                    Some(float) if json.is_f64() => Setting::from_float(float, &path)?,
+                    _ => Setting::from_data(&json),
+                },
             };
             changes.push((path, setting));
         }
@@ -63,7 +67,8 @@ impl Stack {
             }
         };
         source.decrypt_settings(&mut settings, &file).await?;
-        let environment = file.environment().filter(|_| path.is_none()).map(|node| node.to_json());
+        let environment = file.environment().filter(|_| path.is_none());
+        let environment = environment.map(|node| node.to_json_with(&Scalar::to_lossless_json));
         let place = |key| path.clone().unwrap_or(ConfigPath::whole(key));
         let changes = settings.0.into_iter().map(|(key, value)| (place(key), value)).collect();
         self.store_config(changes, |file| match environment {

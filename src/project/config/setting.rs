@@ -40,6 +40,15 @@ impl Setting {
         Self::Plain(exact.unwrap_or_else(|| text.into()))
     }
 
+    /// A whole number goes without a fraction, which would reach the program as text.
+    pub fn from_float(float: f64, path: &ConfigPath) -> Result<Self> {
+        if float.abs() >= Value::FIRST_ROUNDED {
+            return Err(Error::other(format!("{path} is too large for a float to hold exactly"))
+                .with_hint("store it as an integer or a string"));
+        }
+        Ok(Self::Plain(if float.fract() == 0.0 { json!(float as i64) } else { json!(float) }))
+    }
+
     /// Reads a key's value in a stack file, where `{secure: <ciphertext>}` is a secret.
     pub fn from_stack_file(node: &Node) -> Self {
         let mut value = Self::from_yaml(node);
@@ -355,6 +364,14 @@ mod tests {
         ] {
             assert_eq!(read(written).to_config_value().reveal_text(), text, "{written}");
         }
+    }
+
+    #[test]
+    fn a_float_is_stored_as_it_reads_or_refused() {
+        let path = ConfigPath::whole("p:k".into());
+        let stored = |float| Setting::from_float(float, &path).map(|it| it.reveal_text());
+        assert_eq!([stored(1e3).unwrap(), stored(0.5).unwrap()], ["1000", "0.5"]);
+        assert!(stored(9007199254740992.0).unwrap_err().message().starts_with("p:k is too large"));
     }
 
     #[test]

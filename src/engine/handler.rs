@@ -6,7 +6,7 @@ use super::ledger::Links;
 use super::properties::{differences, ignore_changes};
 use super::providers::{Session, settings};
 use super::run::Run;
-use crate::model::{Error, PropertyMap, Resource, Result, Seed, Urn};
+use crate::model::{Error, PropertyChange, PropertyMap, Resource, Result, Seed, Urn};
 use crate::provider::{
     Autonaming, CheckFailure, CheckRequest, Checked, Diff, DiffRequest, Provider,
 };
@@ -119,16 +119,28 @@ impl Handler {
                 let mut after = after.clone();
                 ignore_changes(&mut after, before, ignored);
                 let mut changes = differences(before, &after, self.session().is_none());
-                // A provider may name what replaces without saying whether anything changed.
-                for change in &mut changes {
-                    change.forces_replace = diff
-                        .changes
-                        .iter()
-                        .any(|c| c.forces_replace && c.path.contains(&change.path));
+                if changes.is_empty() {
+                    return Ok(Diff { changed: Some(false), changes, ..diff });
                 }
-                Ok(Diff { changed: Some(!changes.is_empty()), changes, ..diff })
+                // A provider may name what replaces without saying whether anything changed.
+                for forcing in diff.changes.iter().filter(|change| change.forces_replace) {
+                    force_replace(&mut changes, forcing);
+                }
+                Ok(Diff { changed: Some(true), changes, ..diff })
             }
         }
+    }
+}
+
+/// The provider's word counts even for a property that is not among the inputs that differ.
+fn force_replace(changes: &mut Vec<PropertyChange>, forcing: &PropertyChange) {
+    let mut is_listed = false;
+    for change in changes.iter_mut().filter(|change| forcing.path.contains(&change.path)) {
+        change.forces_replace = true;
+        is_listed = true;
+    }
+    if !is_listed {
+        changes.push(forcing.clone());
     }
 }
 

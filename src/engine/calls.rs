@@ -43,8 +43,10 @@ impl Run {
             return Ok(not_called());
         };
         let call = session.provider.invoke(&invocation.token, &invocation.args, self.info.preview);
-        let returned = call
-            .await
+        let returned = self
+            .scheduler
+            .invoke(call)
+            .await?
             .map_err(|error| error.during(format_args!("invoking {}", invocation.token)))?;
         self.reporter.learn_secrets(&returned.values);
         Ok(returned)

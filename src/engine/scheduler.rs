@@ -17,6 +17,8 @@ pub type Worker<'a> = SemaphorePermit<'a>;
 pub struct Scheduler {
     pub control: Control,
     workers: Semaphore,
+    /// Apart from the workers, since a hook may call a function while its step holds the last one.
+    invokers: Semaphore,
     halted: CancellationToken,
     busy: Arc<watch::Sender<usize>>,
 }
@@ -28,8 +30,14 @@ pub fn stopped() -> Error {
 
 impl Scheduler {
     pub fn new(control: Control, parallel: usize) -> Self {
-        let workers = Semaphore::new(parallel.clamp(1, Semaphore::MAX_PERMITS));
-        Self { control, workers, halted: CancellationToken::new(), busy: Arc::default() }
+        let limit = parallel.clamp(1, Semaphore::MAX_PERMITS);
+        Self {
+            control,
+            workers: Semaphore::new(limit),
+            invokers: Semaphore::new(limit),
+            halted: CancellationToken::new(),
+            busy: Arc::default(),
+        }
     }
 
     /// No step starts from now on. Running ones finish.
@@ -70,6 +78,12 @@ impl Scheduler {
         self.unless_halted(question).await?
     }
 
+    /// Calls a provider's function when its turn comes.
+    pub async fn invoke<T>(&self, call: impl Future<Output = T>) -> Result<T> {
+        let _turn = self.unless_halted(self.invokers.acquire()).await?.map_err(|_| stopped())?;
+        self.unless_halted(call).await
+    }
+
     /// Counts as work in progress until it is dropped.
     pub fn busy(&self) -> Busy {
         self.busy.send_if_modified(|count| {
@@ -92,5 +106,32 @@ impl Drop for Busy {
             *count -= 1;
             *count == 0
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn functions_take_turns_even_while_every_worker_is_busy() {
+        let scheduler = Scheduler::new(Control::default(), 2);
+        let _busy = [scheduler.worker().await.unwrap(), scheduler.worker().await.unwrap()];
+        let began = Instant::now();
+        let calls = (0..6).map(|_| scheduler.invoke(async { sleep(Duration::from_secs(1)).await }));
+        futures::future::try_join_all(calls).await.unwrap();
+        assert_eq!(began.elapsed().as_secs(), 3);
+    }
+
+    #[tokio::test]
+    async fn a_halt_ends_a_function_that_never_answers() {
+        let scheduler = Scheduler::new(Control::default(), 1);
+        let call = scheduler.invoke(std::future::pending::<()>());
+        let (answer, ()) = tokio::join!(biased; call, async { scheduler.halt() });
+        assert_eq!(answer, Err(stopped()));
     }
 }

@@ -82,12 +82,12 @@ impl Job {
         if let Some(provider) = stack.declared_key()? {
             stack.workspace().keyring().start_unlocking(&provider);
         }
-        let (lease, Stored { snapshot, hash, warnings }) = match slot {
+        let (lease, Stored { snapshot, hash, warnings, .. }) = match slot {
             Some(slot) => {
                 let held = slot.hold(stack, request).await?;
                 (Some(held.lease.clone()).filter(|_| !request.preview), held.stored.clone())
             }
-            None => (None, stack.load().await?),
+            None => (None, stack.load_beside_runs().await?),
         };
         if let Some(lease) = lease.as_ref().filter(|lease| lease.keeps_events()) {
             let encoder = EventEncoder::new(self.scrubber.clone(), false);

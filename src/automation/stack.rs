@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{LockHolder, Workspace};
+use super::{Liveness, LockHolder, Workspace};
 use crate::model::{
     Error, PendingOperation, PropertyMap, Resource, Result, Snapshot, StackIdentity,
 };
@@ -68,6 +68,27 @@ impl Stack {
     /// The state, and what the user should know about it.
     pub(crate) async fn load(&self) -> Result<Stored> {
         self.backend().load(&self.identity).await
+    }
+
+    /// The state without what a run that is under way is working on, which is not interrupted.
+    pub(crate) async fn load_beside_runs(&self) -> Result<Stored> {
+        let mut stored = self.load().await?;
+        stored.drop_running();
+        if stored.snapshot.pending_operations.is_empty() {
+            return Ok(stored);
+        }
+        // A run of Pulumi's, or one on Pulumi Cloud, has no journal and no heartbeat to go by.
+        let holders = self.lock_holders().await?;
+        if let Some(holder) = holders.iter().find(|it| it.liveness == Liveness::Unknown) {
+            let pending = std::mem::take(&mut stored.snapshot.pending_operations);
+            let doing =
+                pending.iter().map(|it| format!("{} {}", it.kind.as_str(), it.resource.urn));
+            let doing = doing.collect::<Vec<_>>().join(", ");
+            stored
+                .warnings
+                .push(format!("the stack is locked by {holder}; that run may still be {doing}"));
+        }
+        Ok(stored)
     }
 
     /// The stack's outputs, with secrets decrypted but still marked.

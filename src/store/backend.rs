@@ -1,6 +1,6 @@
 //! What every place that keeps stacks can do. Every secret that passes through here is sealed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,7 +8,9 @@ use jiff::Timestamp;
 
 use super::{Environments, FormerKeys, Holder, Lease, LeaseRequest, Page, Recovery, Update};
 use crate::cloud::RequiredPolicy;
-use crate::model::{Error, ErrorKind, PendingKind, Result, Snapshot, StackIdentity};
+use crate::model::{
+    Error, ErrorKind, PendingKind, PendingOperation, Result, Snapshot, StackIdentity,
+};
 use crate::secrets::Cipher;
 
 pub type Tags = BTreeMap<String, String>;
@@ -127,6 +129,16 @@ pub struct Stored {
     pub hash: String,
     /// What the user should know about this state, such as that its last run never finished.
     pub warnings: Vec<String>,
+    /// Those of its pending operations that a run which is under way may be working on.
+    pub running: Vec<PendingOperation>,
+}
+
+impl Stored {
+    /// Leaves only the pending operations whose runs have ended.
+    pub fn drop_running(&mut self) {
+        let running: HashSet<_> = self.running.iter().map(|it| &it.resource.urn).collect();
+        self.snapshot.pending_operations.retain(|it| !running.contains(&it.resource.urn));
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{outputs, state_of};
+use super::outputs;
 use crate::cli::context::Context;
 use crate::cli::{output, times};
 use crate::model::{Resource, Result, Snapshot, Urn};
@@ -37,7 +37,9 @@ impl OverviewArgs {
             (true, false) => return output::line(stack.name()),
             _ => {}
         }
-        let state = state_of(&stack).await?;
+        let stored = stack.load_beside_runs().await?;
+        stored.warnings.iter().for_each(output::warn);
+        let state = stored.snapshot;
         output::line(format_args!("{} in {}", stack.identity(), stack.workspace().backend_url()))?;
         if state.resources.is_empty() {
             return output::line("It has no resources. `plumb up` deploys the program.");

@@ -69,7 +69,8 @@ impl ManagedLease {
             Err(error) => return lock.release_after(Err(error)).await,
         };
         let snapshot = latest.unwrap_or_default();
-        let stored = Stored { snapshot, hash: hash.clone(), warnings: site.warnings() };
+        let stored =
+            Stored { snapshot, hash: hash.clone(), warnings: site.warnings(), running: Vec::new() };
         let holding = Holding {
             note: Note { extends: [hash.clone()].into(), ..Note::default() },
             update: Update::begun(request),

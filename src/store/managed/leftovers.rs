@@ -77,7 +77,12 @@ impl Site {
             let (leftovers, lost) =
                 tokio::try_join!(self.leftovers(), self.overwritten_by(&stored))?;
             let snapshot = checkpoint.latest.unwrap_or_default();
-            let mut state = Stored { snapshot, hash: stored.hash, warnings: self.warnings() };
+            let mut state = Stored {
+                snapshot,
+                hash: stored.hash,
+                warnings: self.warnings(),
+                running: Vec::new(),
+            };
             state.warnings.extend(lost.map(|version| overwritten(version).message_and_hint()));
             if leftovers.is_empty() && !checkpoint.marked {
                 return Ok(state);
@@ -108,6 +113,9 @@ impl Site {
             }
             let holders = self.describe(&self.lock_keys().await?).await?;
             let running = holders.iter().any(|holder| holder.liveness == Liveness::Alive);
+            if running {
+                state.running.extend(journal.in_flight());
+            }
             state.warnings.push(match journal.damage() {
                 Some(damage) => format!(
                     "this state may be incomplete: in the journal of an interrupted run, {damage}; \

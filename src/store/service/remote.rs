@@ -57,7 +57,7 @@ impl Remote {
         let unsettled = !self.rescues().await.is_empty();
         let warning = "this state lacks the work of an interrupted run; run `plumb cancel`";
         let warnings = Vec::from_iter(unsettled.then(|| warning.into()));
-        Ok(Stored { hash: hash_of(&snapshot)?, snapshot, warnings })
+        Ok(Stored { hash: hash_of(&snapshot)?, snapshot, warnings, running: Vec::new() })
     }
 
     pub fn decode(&self, export: &[u8]) -> Result<Snapshot> {

@@ -67,6 +67,18 @@ fn a_run_that_waits_for_the_lock_can_be_cancelled() {
 }
 
 #[test]
+fn a_run_that_is_under_way_is_not_called_interrupted() {
+    let sandbox = shop(SLOW);
+    let update = under_way(&sandbox);
+    for line in ["preview", "drift", "stack", "stack export", "destroy --preview-only"] {
+        let said = sandbox.run(line).success().says("an update is in progress");
+        said.never_says("interrupted").never_says("a run ended").never_says("pending-creates");
+    }
+    sandbox.write("go", "");
+    update.finish().success();
+}
+
+#[test]
 fn cancel_saves_a_killed_runs_work_and_says_what_was_in_flight() {
     let sandbox = shop(SLOW);
     let update = under_way(&sandbox);

@@ -32,6 +32,12 @@ pub fn headline(step: &Step) -> &'static str {
         Action::Same => "No change",
         Action::Create => "Create",
         Action::Update => "Update in place",
+        Action::Replace(_) if step.shared_with.is_some() => {
+            "Replace: the old object stays, since another record has it"
+        }
+        Action::Delete if step.shared_with.is_some() => {
+            "Delete: from the state only; another record has the same object"
+        }
         Action::Replace(_) if retained => "Replace: create the new one; the old one is retained",
         Action::Replace(_) if old.is_some_and(|old| old.pending_replacement) => {
             "Replace: create the new one; the old one is already gone"

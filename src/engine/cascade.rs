@@ -10,9 +10,10 @@ use super::properties::replace_on_changes;
 use super::roster::{Old, Standing};
 use super::run::{Books, Run};
 use super::scheduler::stopped;
+use super::sharing::{Inquiry, Objection, Ownership, cannot_tell, no_longer_shared};
 use crate::model::{
-    Action, Error, InstanceId, NotApplied, Op, PropertyChange, Reason, Resource, Result, Step,
-    StepKey, Urn, Value,
+    Action, Error, HoldReason, InstanceId, NotApplied, Op, PropertyChange, Reason, Resource,
+    Result, Step, StepKey, Urn, Value,
 };
 
 /// Keeps the root's dependents from being declared until it is dropped.
@@ -24,6 +25,8 @@ pub struct Cascade<'r> {
     condemned: Vec<(Old, Step)>,
     /// Why the replace cannot go ahead.
     pub obstacle: Option<NotApplied>,
+    /// Why the operator has to be asked first.
+    pub doubt: Option<HoldReason>,
 }
 
 impl Cascade<'_> {
@@ -38,6 +41,10 @@ impl Cascade<'_> {
 
 impl Drop for Cascade<'_> {
     fn drop(&mut self) {
+        // These instances live on, in their replacements or because their deletes failed.
+        for id in self.reserved.iter().chain([&self.root.id]) {
+            self.run.books().roster.let_go.remove(id);
+        }
         self.release(|_| false);
     }
 }
@@ -76,6 +83,12 @@ impl Run {
                 cascade.obstacle = Some(NotApplied::InUse(record.urn.clone()));
                 break;
             }
+            if !record.delete
+                && let Some(pending) = self.pending_create_of(&record.urn)
+            {
+                cascade.obstacle = Some(NotApplied::PendingCreate(pending));
+                break;
+            }
             if record.protect && !record.delete && !self.options.ignore_protect {
                 let message =
                     format!("replacing it would delete {} first, which is protected", record.urn);
@@ -94,7 +107,65 @@ impl Run {
             cascade.condemned.push((dependent, own));
         }
         cascade.release(|id| doomed.contains(id));
+        if cascade.obstacle.is_none() {
+            self.check_owners(&mut cascade, step, &doomed).await?;
+        }
         Ok(cascade)
+    }
+
+    /// Marks the steps whose objects other records keep, and objects where that cannot be told.
+    async fn check_owners(
+        &self,
+        cascade: &mut Cascade<'_>,
+        root_step: &mut Step,
+        members: &HashSet<InstanceId>,
+    ) -> Result<()> {
+        let inquiry = Inquiry::new(self);
+        let condemned = cascade.condemned.iter_mut().map(|(old, step)| (&*old, step));
+        let mut all = vec![(&cascade.root, root_step)];
+        all.extend(condemned);
+        for (old, step) in all {
+            let rivals = self.rivals_outside(old, members);
+            let ownership = self.ownership(&inquiry, old, rivals).await?;
+            step.shared_with = ownership.shared_with();
+            match self.objection(step, &ownership) {
+                Some(Objection::Hold(why)) => cascade.doubt = Some(why),
+                Some(Objection::Refuse(why)) => cascade.obstacle = Some(why),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A replace makes the object again, so neither a read of it nor an old copy stands in its way.
+    fn rivals_outside(&self, old: &Old, members: &HashSet<InstanceId>) -> Vec<Old> {
+        self.rivals(old, |Old { id, record }| {
+            !members.contains(id) && !record.external && !record.delete
+        })
+    }
+
+    /// The members whose objects stay, and for whom. Other steps have run since they were gathered.
+    async fn shared_members(
+        &self,
+        order: &[(Old, Arc<Step>)],
+        is_confirmed: bool,
+    ) -> Result<HashMap<InstanceId, Urn>> {
+        let members: HashSet<_> = order.iter().map(|(old, _)| old.id).collect();
+        let (inquiry, mut shared) = (Inquiry::new(self), HashMap::new());
+        for (old, step) in order {
+            let rivals = self.rivals_outside(old, &members);
+            let ownership = self.scheduler.unless_halted(inquiry.let_go(old, &rivals)).await?;
+            match (ownership, &step.shared_with) {
+                (Ownership::Shared(other), _) => _ = shared.insert(old.id, other),
+                _ if is_confirmed || self.info.preview => {}
+                (Ownership::Doubtful(other), _) => return Err(cannot_tell(&old.record, &other)),
+                (Ownership::Sole, Some(other)) if self.gate.has_approval() => {
+                    return Err(no_longer_shared(other));
+                }
+                (Ownership::Sole, _) => {}
+            }
+        }
+        Ok(shared)
     }
 
     /// Claims all the dependents at once, when none of them is being planned, run or deleted. Those
@@ -126,6 +197,7 @@ impl Run {
                             reserved: dependents,
                             condemned,
                             obstacle: None,
+                            doubt: None,
                         },
                         olds,
                     );
@@ -193,12 +265,13 @@ impl Run {
         let condemned = std::mem::take(&mut cascade.condemned).into_iter();
         let mut order = vec![(cascade.root.clone(), root_step.clone())];
         order.extend(condemned.map(|(old, step)| (old, self.reporter.planned(step))));
+        let shared = self.shared_members(&order, cascade.doubt.is_some()).await?;
 
         // An object that is deleted with another is on record until that other is really gone.
         let mut carriers: HashMap<&Urn, InstanceId> = HashMap::new();
         let mut riders: HashMap<InstanceId, Vec<InstanceId>> = HashMap::new();
         let mut riding = HashSet::new();
-        for (old, _) in &order {
+        for (old, _) in order.iter().filter(|(old, _)| !shared.contains_key(&old.id)) {
             let carrier =
                 old.record.deleted_with.as_ref().and_then(|urn| carriers.get(urn)).copied();
             if let Some(carrier) = carrier {
@@ -216,8 +289,12 @@ impl Run {
                 let gone = riders.get(&old.id).into_iter().flatten().chain([&old.id]);
                 gone.filter(|_| !rides).for_each(|id| ledger.mark_deleted(*id));
             };
-            let deleted = self.delete(step, Op::DeleteReplaced, old, rides, outcome).await;
-            deleted.inspect_err(|_| _ = self.books().roster.undeletable.insert(old.id))?;
+            if let Some(other) = shared.get(&old.id) {
+                self.leave_object_to(other, step, Op::DeleteReplaced, old, outcome);
+            } else {
+                let deleted = self.delete(step, Op::DeleteReplaced, old, rides, outcome).await;
+                deleted.inspect_err(|_| _ = self.books().roster.undeletable.insert(old.id))?;
+            }
             if old.id != cascade.root.id {
                 self.books().roster.superseded.insert(old.id, step.clone());
             }

@@ -132,18 +132,19 @@ impl Run {
             planned.step.action = Action::Amend;
         }
         let deletes_first = planned.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
+        let pending = self.pending_obstacle(&planned.step);
         let cascade = match &old {
-            Some(old) if deletes_first && !old.record.pending_replacement => {
+            Some(old) if deletes_first && !old.record.pending_replacement && pending.is_none() => {
                 Some(self.gather_cascade(old, &mut planned.step).await?)
             }
             _ => None,
         };
         let step = self.show(planned.step, old.as_ref());
-        let obstacle = cascade.as_ref().and_then(|cascade| cascade.obstacle.clone());
+        let obstacle = pending.or_else(|| cascade.as_ref()?.obstacle.clone());
         let obstacle = obstacle.or_else(|| self.amendment_obstacle(&step));
         let admission = match obstacle.or_else(|| self.cycle(&step, old.as_ref(), &links)) {
             Some(why) => Admission::LeftOut(why),
-            None => self.admit(&step, None).await?,
+            None => self.admit(&step, cascade.as_ref().and_then(|it| it.doubt.clone())).await?,
         };
         let _worker = match admission {
             Admission::Run(worker) => worker,
@@ -231,6 +232,9 @@ impl Run {
         let exists = old.is_some_and(|old| untargeted || !old.record.pending_replacement);
         if !exists && !untargeted && !matches!(why, NotApplied::Needs(_)) {
             self.books().roster.skipped_a_create = true;
+        }
+        if let NotApplied::PendingCreate(pending) = &why {
+            self.report_pending_create(step.urn(), pending);
         }
         self.reporter.not_applied(step, why);
         if exists { Standing::Kept } else { Standing::NotCreated { untargeted } }

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::roster::Old;
 use super::run::Run;
 use super::scheduler::stopped;
-use crate::model::{Op, PendingKind, Resource, Result, Step};
+use crate::model::{Op, PendingKind, Resource, Result, Step, Urn};
 use crate::provider::{CallError, DeleteRequest};
 use crate::runtime::HookSubject;
 
@@ -45,6 +45,25 @@ impl Run {
         self.reporter.finished(step, op, None);
         self.after_hooks(Moment::Delete, record, &subject).await;
         Ok(())
+    }
+
+    /// Drops an old record whose object `other` has too. Nothing is deleted, so no hook runs.
+    pub fn leave_object_to(
+        &self,
+        other: &Urn,
+        step: &Arc<Step>,
+        op: Op,
+        old: &Old,
+        outcome: impl Fn(&mut Ledger),
+    ) {
+        let name = if other == step.urn() { "its replacement" } else { other.name() };
+        let message = format!("only the old record is dropped: {name} has the same object");
+        self.reporter.inform(step.urn(), message);
+        self.reporter.started(step, op);
+        let views = self.views_of(old.id);
+        self.note(|books| outcome(&mut books.ledger));
+        self.report_deleted_views(views, op);
+        self.reporter.finished(step, op, None);
     }
 
     async fn attempt_delete(

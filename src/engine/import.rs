@@ -9,8 +9,9 @@ use super::ImportSpec;
 use super::admission::Admission;
 use super::goal::{Goal, package_of};
 use super::handler::{Handler, invalid_inputs};
+use super::providers::InUse;
 use super::run::Run;
-use crate::model::{Action, Error, Op, Resource, Result, Step, Urn};
+use crate::model::{Action, Error, NotApplied, Op, Resource, Result, Step, Urn};
 
 impl Run {
     pub async fn import_all(&self, specs: &[ImportSpec]) -> Result<()> {
@@ -35,6 +36,7 @@ impl Run {
                     .with_hint("import it under another name"));
             }
         }
+        let providers = InUse::of(&self.books().ledger);
         // In waves, so that a parent is there before its children.
         let mut waiting: Vec<_> = specs.iter().collect();
         while let Some(&first) = waiting.first() {
@@ -50,7 +52,7 @@ impl Run {
             }
             let imports = ready.into_iter().map(|spec| async {
                 let urn = urn_of(spec);
-                self.import_one(urn.clone(), spec, &root)
+                self.import_one(urn.clone(), spec, &root, &providers)
                     .await
                     .map_err(|error| self.abort(Some(&urn), &error))
             });
@@ -59,7 +61,13 @@ impl Run {
         Ok(())
     }
 
-    async fn import_one(&self, urn: Urn, spec: &ImportSpec, root: &Urn) -> Result<()> {
+    async fn import_one(
+        &self,
+        urn: Urn,
+        spec: &ImportSpec,
+        root: &Urn,
+        providers: &InUse,
+    ) -> Result<()> {
         let parent = Some(spec.parent.as_ref().unwrap_or(root).clone());
         let mut record = Resource {
             custom: !spec.id.is_empty(),
@@ -82,7 +90,14 @@ impl Run {
             if package.plugin.is_empty() {
                 package.plugin = package_of(&spec.type_token).to_owned();
             }
-            record.provider = Some(self.default_provider(package).await?);
+            let package = providers.complete(&spec.type_token, package);
+            record.provider = Some(match providers.default_for(&package) {
+                Some(known) => {
+                    self.check_default_is_allowed(package.package())?;
+                    known
+                }
+                None => self.default_provider(package).await?,
+            });
         }
         let links = self.link(&mut record);
         let handler = self.handler(&record, &links).await?;
@@ -97,7 +112,14 @@ impl Run {
             provider_settings: handler.provider_settings(),
             ..Step::new(urn, Action::Import)
         });
-        match self.admit(&step, None).await? {
+        let admission = match self.pending_create_of(step.urn()) {
+            Some(pending) => {
+                self.report_pending_create(step.urn(), &pending);
+                Admission::LeftOut(NotApplied::PendingCreate(pending))
+            }
+            None => self.admit(&step, None).await?,
+        };
+        match admission {
             Admission::LeftOut(why) => self.reporter.not_applied(&step, why),
             Admission::Run(_) => {
                 self.note(|books| books.add(None, record.clone(), &links));

@@ -5,8 +5,10 @@
 //! by then. After every method the state passes Pulumi's load-time checks.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::sharing::Addresses;
 use crate::model::{
     Change, Instance, InstanceId, Instances, OperationId, PendingKind, PendingOperation, Resource,
     Snapshot, Urn,
@@ -23,6 +25,7 @@ pub type Spoken<'a> = &'a dyn Fn(InstanceId, &Urn) -> bool;
 pub struct Ledger {
     graph: Instances,
     by_urn: HashMap<Urn, BTreeSet<InstanceId>>,
+    addresses: Addresses,
     unsaved: Transaction,
     next_id: usize,
     /// The edges that admitted steps are going to add.
@@ -34,22 +37,29 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(mut snapshot: Snapshot) -> Self {
+    /// `directory` is what the paths of files are relative to.
+    pub fn new(mut snapshot: Snapshot, directory: &Path) -> Self {
         // Only a create can have left an object that no record names.
         snapshot.pending_operations.retain(|operation| operation.kind == PendingKind::Creating);
         snapshot.metadata.remove("integrity_error");
         let next_id = snapshot.resources.len().max(snapshot.pending_operations.len());
         let graph = Instances::from_snapshot(snapshot);
         let mut by_urn: HashMap<_, BTreeSet<_>> = HashMap::new();
+        let mut addresses = Addresses::new(directory);
         for (id, instance) in graph.iter() {
+            addresses.insert(id, &instance.record);
             by_urn.entry(instance.record.urn.clone()).or_default().insert(id);
         }
         let (unsaved, promised, riders, released) = Default::default();
-        Self { graph, by_urn, unsaved, next_id, promised, riders, released }
+        Self { graph, by_urn, addresses, unsaved, next_id, promised, riders, released }
     }
 
     pub fn graph(&self) -> &Instances {
         &self.graph
+    }
+
+    pub fn addresses(&self) -> &Addresses {
+        &self.addresses
     }
 
     pub fn record(&self, id: InstanceId) -> Option<&Arc<Resource>> {
@@ -299,9 +309,11 @@ impl Ledger {
             && let Some(ids) = self.by_urn.get_mut(&before.record.urn)
         {
             ids.remove(id);
+            self.addresses.remove(*id, &before.record);
         }
         if let Change::Put(id, instance) = &change {
             self.by_urn.entry(instance.record.urn.clone()).or_default().insert(*id);
+            self.addresses.insert(*id, &instance.record);
         }
         self.graph.apply(change.clone());
         self.unsaved.push(change);

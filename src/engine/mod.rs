@@ -38,6 +38,7 @@ mod roster;
 mod run;
 mod scheduler;
 mod selection;
+mod sharing;
 #[cfg(test)]
 mod simulation;
 mod stack_outputs;

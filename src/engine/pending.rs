@@ -1,12 +1,54 @@
-//! Settles creates whose outcome nobody saw, as the operator says.
+//! Creates whose outcome nobody saw. None is made again until the operator has settled it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::aliases;
 use super::run::{Books, Run};
-use crate::model::{Error, OperationId, PendingOperation, Resource, Result, Urn};
+use crate::model::{
+    Action, Error, NotApplied, OperationId, PendingOperation, Resource, Result, Step, Urn,
+};
 use crate::provider::ReadRequest;
 
 impl Run {
+    /// The create that an earlier run left pending for this resource, under the URN it had then.
+    pub fn pending_create_of(&self, urn: &Urn) -> Option<Urn> {
+        let books = self.books();
+        books.roster.pending_creates.get(urn).cloned()
+    }
+
+    /// Keeps a declared resource from getting a second object beside one that may exist.
+    pub fn pending_obstacle(&self, step: &Step) -> Option<NotApplied> {
+        let new = step.new.as_ref()?;
+        let adds_object =
+            matches!(step.action, Action::Create | Action::Replace(_) | Action::Import);
+        let books = self.books();
+        let pending = &books.roster.pending_creates;
+        if !adds_object || new.external || pending.is_empty() {
+            return None;
+        }
+        let names = names_of(&books, step.urn(), new.parent.as_ref());
+        names.intersection(pending).next().cloned().map(NotApplied::PendingCreate)
+    }
+
+    /// Fails the run without halting it. A preview only warns, or the other steps would never run.
+    pub fn report_pending_create(&self, urn: &Urn, pending: &Urn) {
+        let whose = if pending == urn { "it" } else { pending.as_str() };
+        let error = Error::other(format!(
+            "left out, because a create of {whose} is pending and its object may exist"
+        ))
+        .with_hint(format!(
+            "look in the cloud. If it exists, adopt it with `plumb refresh \
+             --import-pending-creates URN --import-pending-creates ID`, where URN is {pending}; \
+             if not, run `plumb refresh --clear-pending-creates`"
+        ));
+        if self.info.preview {
+            self.reporter.warn(Some(urn), error.message_and_hint());
+        } else {
+            self.reporter.error(Some(urn), &error);
+        }
+    }
+
     /// An adopted object gets its outputs from the refresh that follows.
     pub async fn resolve_pending_creates(&self) -> Result<()> {
         let wishes = &self.options.pending_creates;
@@ -66,6 +108,36 @@ impl Run {
                 .with_hint("check the ID; if nothing was created, pass --clear-pending-creates")),
         }
     }
+}
+
+/// Every URN that a declared resource may have had. A pending create keeps its name when its
+/// parent is renamed, so the aliases of all its ancestors count, whether or not this run used them.
+fn names_of(books: &Books, urn: &Urn, parent: Option<&Urn>) -> BTreeSet<Urn> {
+    let mut line = vec![urn];
+    let mut next = parent;
+    // A record that was left out keeps its old parent, which may by now be its child.
+    while let Some(ancestor) = next
+        && !line.contains(&ancestor)
+    {
+        line.push(ancestor);
+        let instance = books.roster.get(ancestor).and_then(|declared| declared.instance);
+        next = instance.and_then(|id| books.ledger.record(id)?.parent.as_ref());
+    }
+    let mut names = BTreeSet::<Urn>::new();
+    let mut above: Option<&Urn> = None;
+    for urn in line.into_iter().rev() {
+        let aliases = books.roster.get(urn).into_iter().flat_map(|declared| &declared.aliases);
+        let own: Vec<&Urn> = aliases.chain([urn]).collect();
+        let parent_names = std::mem::take(&mut names);
+        names.extend(own.iter().copied().cloned());
+        if let Some(parent) = above {
+            for former in parent_names.iter().filter(|former| *former != parent) {
+                names.extend(own.iter().map(|name| aliases::inherited(name, parent, former)));
+            }
+        }
+        above = Some(urn);
+    }
+    names
 }
 
 fn pending_create(books: &Books, urn: &Urn) -> Result<(OperationId, Arc<Resource>)> {

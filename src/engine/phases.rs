@@ -55,7 +55,7 @@ impl Engine {
         let refusal = selection.as_ref().err().or(autonamer.as_ref().err()).cloned();
         let ready = state.verify().and(refusal.map_or(Ok(()), Err));
         let interrupted = state.pending_operations.clone();
-        let ledger = Ledger::new(state);
+        let ledger = Ledger::new(state, &deployment.program_directory);
         let storage = deployment.storage.filter(|_| !info.preview);
         let (recorder, scribe) = storage
             .map(|(writer, cipher)| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::stream::{self, StreamExt};
+use futures::stream::{FuturesUnordered, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
 use super::admission::Admission;
@@ -12,11 +12,24 @@ use super::providers::Session;
 use super::run::Run;
 use super::scheduler::stopped;
 use crate::model::{
-    Action, ChangeKind, Drift, FailureKind, InstanceId, NotApplied, Op, Operation, PropertyChange,
-    Resource, Result, Step, StepKey, same_properties,
+    Action, ChangeKind, Drift, Error, FailureKind, InstanceId, Op, Operation, PropertyChange,
+    Resource, Result, Step, StepKey, Vanished, same_properties,
 };
 use crate::provider::{CallError, Live, ReadRequest, ViewStep};
 use crate::secrets::follow_drift;
+
+/// What a provider found for a record, and the state does not have yet.
+pub struct Found {
+    id: InstanceId,
+    step: Arc<Step>,
+    views: Vec<ViewStep>,
+}
+
+impl Found {
+    fn is_gone(&self) -> bool {
+        self.step.new.is_none()
+    }
+}
 
 impl Run {
     /// Everything that the targets include and the program has not declared.
@@ -43,19 +56,60 @@ impl Run {
         let chosen = records.into_iter().filter(|(id, record)| {
             record.view_of.is_none() && !left_out.contains(id) && wanted(*id, record)
         });
-        let ids: Vec<_> = chosen.map(|(id, _)| id).collect();
-        let read = |id| async move { self.refresh_one(id).await.map(|exists| (id, exists)) };
-        let reads: Vec<_> =
-            stream::iter(ids).map(read).buffer_unordered(usize::MAX).collect().await;
-        let gone = reads.iter().flatten().filter(|(_, exists)| !exists).map(|(id, _)| *id);
-        self.note(|books| books.ledger.remove_all(gone.collect()));
-        reads.into_iter().try_for_each(|read| read.map(drop))
+        let reads: FuturesUnordered<_> = chosen.map(|(id, _)| self.look_again(id)).collect();
+        let reads: Vec<_> = reads.try_collect().await?;
+        let mut found = std::mem::take(&mut self.books().roster.found_gone);
+        found.extend(reads.into_iter().flatten());
+        self.check_not_vanished(found.iter().filter(|found| found.is_gone()).count())?;
+
+        let stores: FuturesUnordered<_> =
+            found.into_iter().map(|it| self.store_found(it)).collect();
+        let stored: Vec<_> = stores.collect().await;
+        let gone = stored.iter().flatten().flatten().copied().collect();
+        self.note(|books| books.ledger.remove_all(gone));
+        stored.into_iter().try_for_each(|stored| stored.map(drop))
     }
 
-    /// Whether the resource still exists; if not, the caller removes its record. One that cannot be
-    /// read fails the run, but not the others.
-    pub async fn refresh_one(&self, id: InstanceId) -> Result<bool> {
-        let Some(old) = self.books().ledger.record(id).cloned() else { return Ok(false) };
+    /// For a resource whose program waits for the answer: whether it still exists. If not, its
+    /// record stays until it is known how much else is gone.
+    pub async fn refresh_declared(&self, id: InstanceId) -> Result<bool> {
+        match self.look_again(id).await? {
+            Some(found) if found.is_gone() => {
+                self.books().roster.found_gone.push(found);
+                Ok(false)
+            }
+            Some(found) => self.store_found(found).await.map(|_| true),
+            None => Ok(true),
+        }
+    }
+
+    /// A preview only warns, so that it can show what is gone to whoever has to judge.
+    fn check_not_vanished(&self, gone: usize) -> Result<()> {
+        let total = {
+            let books = self.books();
+            let records = books.ledger.graph().iter().map(|(_, instance)| &instance.record);
+            let objects = records.filter(|record| {
+                record.is_cloud_object() && !record.pending_replacement && record.view_of.is_none()
+            });
+            objects.count()
+        };
+        let Some(vanished) = Vanished::of(gone, total) else { return Ok(()) };
+        self.reporter.tally().plan.vanished = Some(vanished);
+        if self.options.expect_gone {
+            return Ok(());
+        }
+        let hint = "check them; if the resources really are gone, pass --expect-gone";
+        if self.info.preview {
+            self.reporter.warn(None, format!("{vanished}: {hint}"));
+            return Ok(());
+        }
+        Err(Error::other(format!("the refresh stopped, and keeps their records: {vanished}"))
+            .with_hint(hint))
+    }
+
+    /// `None` if it is left out or cannot be read. The latter fails the run, but not the others.
+    async fn look_again(&self, id: InstanceId) -> Result<Option<Found>> {
+        let Some(old) = self.books().ledger.record(id).cloned() else { return Ok(None) };
         let mut step = Step {
             old: Some(old.clone()),
             new: Some(old.clone()),
@@ -65,7 +119,8 @@ impl Run {
         let is_reviewed = self.operation == Operation::Refresh;
         if let Some(why) = self.gate.left_out(&step.key, Some(&old)).filter(|_| is_reviewed) {
             let step = self.gate.reviewed(&step.key).map_or(step, |reviewed| Step::clone(reviewed));
-            return Ok(self.leave_unrefreshed(&self.reporter.planned(step), why));
+            self.reporter.not_applied(&self.reporter.planned(step), why);
+            return Ok(None);
         }
         let mut views = Vec::new();
         if old.is_cloud_object() && !old.pending_replacement {
@@ -83,23 +138,30 @@ impl Run {
                         FailureKind::Clean,
                         &error.during("refresh failed"),
                     );
-                    return Ok(true);
+                    return Ok(None);
                 }
             }
         }
-        let step = self.reporter.planned(step);
-        if is_reviewed {
+        Ok(Some(Found { id, step: self.reporter.planned(step), views }))
+    }
+
+    /// Returns the instance if it is gone, for the caller to remove.
+    async fn store_found(&self, Found { id, step, views }: Found) -> Result<Option<InstanceId>> {
+        if self.operation == Operation::Refresh {
             let admission = self
                 .admit(&step, None)
                 .await
                 .map_err(|error| self.abort(Some(step.urn()), &error))?;
             if let Admission::LeftOut(why) = admission {
-                return Ok(self.leave_unrefreshed(&step, why));
+                self.reporter.not_applied(&step, why);
+                return Ok(None);
             }
         }
         let views = self.note(|books| {
             // Field by field, since the edges may have changed meanwhile.
-            if let Some(new) = step.new.as_ref().filter(|new| !Arc::ptr_eq(new, &old)) {
+            if let (Some(old), Some(new)) = (&step.old, &step.new)
+                && !Arc::ptr_eq(old, new)
+            {
                 books.ledger.edit(id, |record| {
                     record.id.clone_from(&new.id);
                     record.inputs.clone_from(&new.inputs);
@@ -113,12 +175,7 @@ impl Run {
         });
         self.reporter.passed(&step, Op::Refresh, step.new.clone());
         self.report_views(views);
-        Ok(step.new.is_some())
-    }
-
-    fn leave_unrefreshed(&self, step: &Arc<Step>, why: NotApplied) -> bool {
-        self.reporter.not_applied(step, why);
-        true
+        Ok(step.new.is_none().then_some(id))
     }
 
     /// Fills in `step` with what the provider finds.

@@ -1,11 +1,12 @@
 //! What the program has declared so far, and who has a claim on each old instance.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::aliases;
 use super::goal::{Goal, Heritage};
 use super::ledger::{Ledger, Links};
+use super::refresh::Found;
 use crate::model::{Action, Error, InstanceId, ProviderRef, Resource, Result, Step, Urn};
 
 #[derive(Default)]
@@ -21,8 +22,12 @@ pub struct Roster {
     pub superseded: HashMap<InstanceId, Arc<Step>>,
     /// Instances that a cascade failed to delete. The same run does not try again.
     pub undeletable: HashSet<InstanceId>,
-    /// Declared instances that have the `import` option, by the ID of their object.
-    pub adopters: HashMap<String, Vec<InstanceId>>,
+    /// Instances whose deletes have been decided on, and that so no longer keep an object.
+    pub let_go: HashSet<InstanceId>,
+    /// What a refresh that runs the program has found gone so far.
+    pub found_gone: Vec<Found>,
+    /// What earlier runs were creating when they stopped.
+    pub pending_creates: BTreeSet<Urn>,
     /// Whether a declared record may lead to one that keeps its old edges. Until then the order of
     /// declaration rules out cycles.
     pub reaches_old_edges: bool,
@@ -79,7 +84,8 @@ impl Roster {
     pub fn new(ledger: &Ledger) -> Self {
         let live = ledger.graph().iter().filter(|(_, instance)| !instance.record.delete);
         let olds = live.map(|(id, instance)| (instance.record.urn.clone(), id)).collect();
-        Self { olds, ..Self::default() }
+        let pending = ledger.graph().pending().map(|(_, operation)| operation.resource.urn.clone());
+        Self { olds, pending_creates: pending.collect(), ..Self::default() }
     }
 
     pub fn get(&self, urn: &Urn) -> Option<&Declaration> {

@@ -53,9 +53,6 @@ impl Books {
     pub fn set(&mut self, id: InstanceId, record: Arc<Resource>, links: &Links) {
         let Self { ledger, roster } = self;
         roster.bind(&record.urn, id);
-        if record.import_id.is_some() {
-            roster.adopters.entry(record.id.clone()).or_default().push(id);
-        }
         ledger.set(id, record, links, &|id, urn| roster.speaks_for(id, urn));
     }
 

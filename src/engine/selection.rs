@@ -1,4 +1,4 @@
-//! `--target`, `--exclude` and `--replace`.
+//! The flags that name resources, such as `--target`, `--exclude` and `--replace`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,6 +13,8 @@ pub struct Selection {
     named: Patterns,
     with_dependents: bool,
     replace: Patterns,
+    assume_same: Patterns,
+    assume_distinct: Patterns,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -76,7 +78,9 @@ impl Selection {
             }
         };
         let (named, replace) = (Patterns::new(named)?, Patterns::new(&options.replace)?);
-        Ok(Self { mode, named, with_dependents, replace })
+        let assume_same = Patterns::new(&options.assume_same)?;
+        let assume_distinct = Patterns::new(&options.assume_distinct)?;
+        Ok(Self { mode, named, with_dependents, replace, assume_same, assume_distinct })
     }
 
     pub fn is_targeting(&self) -> bool {
@@ -113,6 +117,15 @@ impl Selection {
 
     pub fn replaces(&self, urn: &Urn) -> bool {
         self.replace.contains(urn) && !urn.is_root_stack()
+    }
+
+    pub fn assumes_same(&self, urn: &Urn) -> bool {
+        self.assume_same.contains(urn)
+    }
+
+    /// Where both flags name a resource, its object is kept.
+    pub fn assumes_distinct(&self, urn: &Urn) -> bool {
+        self.assume_distinct.contains(urn) && !self.assumes_same(urn)
     }
 
     /// A mistyped URN would otherwise do nothing or, as an exclusion, far too much.

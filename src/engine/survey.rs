@@ -28,8 +28,7 @@ impl Run {
                     record.resource_hooks = wanted.resource_hooks.clone();
                 });
             });
-        } else if included && !self.refresh_one(old.id).await? {
-            self.note(|books| books.ledger.remove(old.id));
+        } else if included && !self.refresh_declared(old.id).await? {
             return Ok(Standing::NotCreated { untargeted: false });
         }
         Ok(Standing::Kept)

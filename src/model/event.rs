@@ -91,6 +91,8 @@ pub enum HoldReason {
     Differs(String),
     /// A create was skipped, so the program may not have got to declare this resource.
     MayBeUnregistered,
+    /// The object to be deleted may be this resource's too.
+    MayBeShared(Urn),
     /// The operator asked to confirm each step, or each destructive one.
     Requested,
 }

@@ -24,6 +24,7 @@ mod ties;
 mod urn;
 mod value;
 mod value_json;
+mod vanished;
 
 pub use amendment::Amendment;
 pub use config::{Config, ConfigValue};
@@ -62,6 +63,7 @@ pub(crate) use ties::Ties;
 pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE, check_name, is_name};
 pub(crate) use value::same_properties;
 pub(crate) use value_json::{UNKNOWN, tag};
+pub(crate) use vanished::Vanished;
 
 /// The Pulumi release whose behaviour and formats plumb follows.
 pub const PULUMI_VERSION: &str = "3.260.0";

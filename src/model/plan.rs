@@ -9,7 +9,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Basis, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Violation};
+use super::{
+    Basis, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Vanished, Violation,
+};
 
 /// Everything that a run changes, and everything that it depends on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,9 @@ pub struct Plan {
     /// What the preview's policies said and what it warned of, for whoever reviews it later.
     pub(crate) violations: Vec<Violation>,
     pub(crate) warnings: Vec<(Option<Urn>, String)>,
+    /// Set if its refresh found most of the stack gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) vanished: Option<Vanished>,
 }
 
 type Steps = IndexMap<StepKey, Arc<Step>>;

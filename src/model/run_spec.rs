@@ -26,6 +26,12 @@ pub struct Options {
     /// delete hooks can run.
     pub run_program: bool,
     pub pending_creates: PendingCreates,
+    /// Let a refresh forget most of the stack.
+    pub expect_gone: bool,
+    /// Old records whose objects are those of the other records with their IDs, and so stay.
+    pub assume_same: Vec<String>,
+    /// Old records whose objects are deleted although other records have their IDs.
+    pub assume_distinct: Vec<String>,
 }
 
 /// What a refresh does about creates whose outcome nobody saw.
@@ -72,12 +78,13 @@ pub struct PolicyPack {
 impl Options {
     /// Without the options that only say what to put up with, and so choose no step.
     pub(crate) fn scope(&self) -> Self {
-        Self { continue_on_error: false, ..self.clone() }
+        Self { continue_on_error: false, expect_gone: false, ..self.clone() }
     }
 
     /// These options, putting up with whatever `other` does too.
     pub(crate) fn tolerating(&self, other: &Self) -> Self {
         let continue_on_error = self.continue_on_error || other.continue_on_error;
-        Self { continue_on_error, ..self.clone() }
+        let expect_gone = self.expect_gone || other.expect_gone;
+        Self { continue_on_error, expect_gone, ..self.clone() }
     }
 }

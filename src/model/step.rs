@@ -212,6 +212,10 @@ pub enum NotApplied {
     Cycle,
     /// It may be declared inside an `apply` on a resource that was not created.
     MayBeUnregistered,
+    /// An earlier run was creating this resource when it stopped, so the object may exist.
+    PendingCreate(Urn),
+    /// Its object may be this resource's too.
+    MayBeShared(Urn),
 }
 
 impl fmt::Display for NotApplied {
@@ -224,6 +228,8 @@ impl fmt::Display for NotApplied {
             Self::InUse(urn) => write!(f, "still used by {}", urn.name()),
             Self::Cycle => f.write_str("would form a cycle with a resource that is left as it is"),
             Self::MayBeUnregistered => f.write_str("may depend on a create that was left out"),
+            Self::PendingCreate(urn) => write!(f, "a create of {} is pending", urn.name()),
+            Self::MayBeShared(urn) => write!(f, "{} may have the same object", urn.name()),
         }
     }
 }
@@ -264,6 +270,9 @@ pub struct Step {
     pub reason: Option<Reason>,
     /// For a replace that deletes first: the dependents that are deleted before it.
     pub condemns: Vec<Urn>,
+    /// For a delete or a replace: a resource that has the old object too, so that it is not deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_with: Option<Urn>,
     pub seed: Option<Seed>,
     /// The inputs of the provider that carries the step out.
     pub provider_settings: PropertyMap,
@@ -282,6 +291,7 @@ impl Step {
             changes: Vec::new(),
             reason: None,
             condemns: Vec::new(),
+            shared_with: None,
             seed: None,
             provider_settings: PropertyMap::new(),
             not_applied: None,

@@ -135,6 +135,15 @@ pub(super) struct ChangeArgs {
     /// Allow protected resources to be deleted and replaced
     #[arg(long)]
     ignore_protect: bool,
+    /// Let the refresh forget most of the stack
+    #[arg(long)]
+    expect_gone: bool,
+    /// Drop this old record and keep its object, which another record with its ID has too
+    #[arg(long, value_name = "URN")]
+    assume_same: Vec<String>,
+    /// Delete this old record's object, although another record has its ID
+    #[arg(long, value_name = "URN")]
+    assume_distinct: Vec<String>,
 }
 
 impl ChangeArgs {
@@ -143,6 +152,9 @@ impl ChangeArgs {
         request.never_refresh = self.refresh == Some(false);
         request.options.continue_on_error = self.continue_on_error;
         request.options.ignore_protect = self.ignore_protect;
+        request.options.expect_gone = self.expect_gone;
+        request.options.assume_same = self.assume_same;
+        request.options.assume_distinct = self.assume_distinct;
     }
 }
 

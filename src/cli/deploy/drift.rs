@@ -27,6 +27,8 @@ impl DriftArgs {
         let stack = context.stack().await?;
         let mut request = self.run.request(Operation::Refresh).previewed();
         self.targets.apply(&mut request);
+        // This command has a warning of its own, and no use for the flag.
+        request.options.expect_gone = true;
         let control = Control::default();
         cancel_on_signals(control.clone())?;
         request.control = Some(control);
@@ -43,11 +45,8 @@ impl DriftArgs {
         if as_json {
             output::json(&survey.to_json(&stack, &scrubber))?;
         }
-        if survey.looks_like_wrong_credentials() {
-            output::warn(
-                "most resources seem to be gone, which usually means that the credentials are \
-                 for another account or region. Check them before running `plumb refresh`.",
-            );
+        if let Some(vanished) = outcome.plan.vanished {
+            output::warn(format_args!("{vanished}. Check them before running `plumb refresh`."));
         }
         if survey.drifted.is_empty() {
             return Ok(());
@@ -75,11 +74,6 @@ impl<'a> Survey<'a> {
         let mut drifted: Vec<_> = read.clone().filter(|step| step.is_change()).collect();
         drifted.sort_by_key(|step| (step.action != GONE, step.urn()));
         Self { checked: read.count(), drifted }
-    }
-
-    fn looks_like_wrong_credentials(&self) -> bool {
-        let gone = self.drifted.iter().filter(|step| step.action == GONE).count();
-        gone >= 3 && gone * 2 > self.checked
     }
 
     /// Names properties and leaves out their values, so that the result can be posted anywhere.

@@ -135,6 +135,9 @@ pub(super) struct RefreshArgs {
     /// Exit with code 7 if anything has drifted
     #[arg(long)]
     expect_no_changes: bool,
+    /// Go on although most of the stack is gone
+    #[arg(long)]
+    expect_gone: bool,
     /// Forget every create whose outcome nobody saw
     #[arg(long, conflicts_with = "skip_pending_creates")]
     clear_pending_creates: bool,
@@ -160,6 +163,7 @@ impl RefreshArgs {
         self.config.save(context).await?;
         let mut request = self.run.request(Operation::Refresh);
         self.targets.apply(&mut request);
+        request.options.expect_gone = self.expect_gone;
         let (pairs, []) = self.import_pending_creates.as_chunks() else {
             let message = "--import-pending-creates needs an ID after each URN";
             return Err(Error::new(ErrorKind::Usage, message)
@@ -181,7 +185,7 @@ pub(super) struct DestroyArgs {
     #[command(flatten)]
     consent: Consent,
     /// Keep protected resources and what they need
-    #[arg(long, conflicts_with_all = ["target", "exclude"])]
+    #[arg(long, conflicts_with = "target")]
     exclude_protected: bool,
     /// Afterwards remove the stack and its config file
     #[arg(long)]

@@ -91,7 +91,9 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
         is_destroyed(|old| old.retain_on_delete).then_some("stays in the cloud"),
         is_destroyed(|old| old.protect).then_some("protected"),
     ];
+    let keeper = step.shared_with.as_ref();
     (reason.into_iter())
+        .chain(keeper.map(|other| format!("the object stays for {}", other.name())))
         .chain(diff::amendments(step))
         .chain(fixed.into_iter().flatten().map(str::to_owned))
         .collect()

@@ -11,10 +11,9 @@ use crate::console::layers::Question;
 use crate::console::message::Effect;
 use crate::console::state::Console;
 use crate::console::theme::text;
-use crate::console::views::drift;
 use crate::console::widgets::{Prose, words};
 use crate::diff;
-use crate::model::{Action, Approval, NotApplied, Op, Operation, Plan, Urn};
+use crate::model::{Action, Approval, NotApplied, Op, Operation, Plan};
 
 impl Console {
     pub fn propose(&mut self) {
@@ -37,9 +36,9 @@ impl Console {
         let review = &self.review;
         let losses = Losses::of(&review.board);
         let mut body = self.overview(losses.kept_deletes());
-        let vanished = drift::vanished(&review.board);
-        if let Some(warning) = &vanished {
-            body.gap().item(("⚠ ", "error"), warning, "error");
+        let vanished = review.proposal.plan.vanished;
+        if let Some(warning) = vanished {
+            body.gap().item(("⚠ ", "error"), warning.to_string(), "error");
         }
         self.warn_before_approval(&mut body);
 
@@ -105,19 +104,16 @@ impl Console {
             let findings = words::count(tally.findings, "finding");
             body.item(("⚠ ", "warning"), format!("{findings}, in {names}"), "warning");
         }
-        let creates = |row: &Row| {
-            row.will_run() && matches!(row.action(), Action::Create | Action::Replace(_))
-        };
-        let again = self.pending_creates().filter(|urn| board.of(urn).is_some_and(creates));
-        let again: Vec<_> = again.map(Urn::name).collect();
-        if !again.is_empty() {
-            let names = words::some_of(again.into_iter());
+        let is_pending = |row: &Row| matches!(row.left_out, Some(NotApplied::PendingCreate(_)));
+        let pending: Vec<_> = board.rows().filter(|row| is_pending(row)).collect();
+        if !pending.is_empty() {
+            let names = words::some_of(pending.iter().map(|row| row.step.urn().name()));
             let key = self.settings.keymap.label(Command::ShowRecovery);
-            let doubt = format!(
-                "An interrupted run may have created {names} already. To settle that first, go \
-                 back and press {key}."
+            let refusal = format!(
+                "A pending create leaves out {names}, so the run will end as failed. To settle \
+                 that first, go back and press {key}."
             );
-            body.item(("⚠ ", "warning"), doubt, "warning");
+            body.item(("⚠ ", "warning"), refusal, "warning");
         }
         let skips_create = board
             .rows()
@@ -150,7 +146,9 @@ impl Console {
         let run = self.next_run();
         let review = &mut self.review;
         let approval = Approval::new(shown.clone(), &review.marks.withheld(&review.proposal));
-        let request = Box::new(review.request.reviewed(Gate::Hold(approval)));
+        let mut request = Box::new(review.request.reviewed(Gate::Hold(approval)));
+        // The dialog has warned of it, and has had the stack's name typed.
+        request.options.expect_gone |= shown.vanished.is_some();
         let live = review.board.going_live();
         review.reviewed = Some(std::mem::replace(&mut review.board, live));
         (review.phase, review.run, review.span) =

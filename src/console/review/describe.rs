@@ -104,6 +104,10 @@ impl Console {
             HoldReason::MayBeUnregistered => {
                 "a create was skipped, so the program may not have got to declare it"
             }
+            HoldReason::MayBeShared(other) => {
+                let other = other.name();
+                return Some(self.masked(&format!("running it may delete the object of {other}")));
+            }
             HoldReason::Requested => return None,
         }))
     }

@@ -45,6 +45,8 @@ impl Review {
         parts.extend(flags("--config-file", config_file.map(Path::to_string_lossy)));
         parts.extend(self.selection()?);
         parts.extend(flags("--replace", &options.replace));
+        parts.extend(flags("--assume-same", &options.assume_same));
+        parts.extend(flags("--assume-distinct", &options.assume_distinct));
         for (urn, id) in &options.pending_creates.import {
             parts.extend(flags("--import-pending-creates", [urn.as_str(), id]));
         }
@@ -61,6 +63,7 @@ impl Review {
             ("--run-program", options.run_program),
             ("--continue-on-error", options.continue_on_error),
             ("--ignore-protect", options.ignore_protect),
+            ("--expect-gone", options.expect_gone || self.proposal.plan.vanished.is_some()),
             ("--clear-pending-creates", options.pending_creates.clear_all),
         ]));
         Some(parts)

@@ -40,6 +40,10 @@ impl<'b> Losses<'b> {
                 }
                 _ => continue,
             };
+            if let Some(other) = &row.step.shared_with {
+                losses.dropped.push((row, format!("the object stays for {}", other.name())));
+                continue;
+            }
             let Some(old) = &row.step.old else { continue };
             let (list, fate) = match (why_not_deleted(&row.step, old), keepers.get(&row.step.key)) {
                 (Some(why), _) => (&mut losses.dropped, why.into()),

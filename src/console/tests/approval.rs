@@ -43,8 +43,10 @@ fn a_pending_create_is_warned_of_and_its_import_is_shown_as_one() {
     let (mut state, resource) = (shop::state(), step("cache").new.clone().unwrap());
     state.pending_operations.push(PendingOperation { resource, kind: PendingKind::Creating });
     let mut rig = Rig::new(false).sized(100, 30);
-    rig.store(state, Vec::new()).finish_preview(shop::plan());
-    rig.keys("a").shows("may have created cache already").keys("esc 7 I c 7 enter");
+    let not_applied = Some(NotApplied::PendingCreate(urn("cache")));
+    let refused = Step { not_applied, ..Step::clone(&step("cache")) };
+    rig.store(state, Vec::new()).finish_preview(vec![refused.into(), step("api")]);
+    rig.keys("a").shows("A pending create leaves out cache").keys("esc 7 I c 7 enter");
 
     let mut found = step("cache").new.clone();
     Arc::make_mut(found.as_mut().unwrap()).id = "c7".into();

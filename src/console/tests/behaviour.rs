@@ -203,12 +203,21 @@ fn drift_is_settled_by_a_targeted_run_that_is_reviewed_like_any_other() {
 }
 
 #[test]
-fn a_stack_that_seems_to_have_vanished_is_warned_of_twice() {
-    let gone =
-        || ["vpc", "api"].map(|it| shop::change(it, Action::Refresh(Drift::Gone), None)).into();
+fn a_stack_that_seems_to_have_vanished_is_warned_of_twice_and_typing_its_name_expects_that() {
+    let gone = || {
+        let step = shop::change("vpc", Action::Refresh(Drift::Gone), None);
+        let mut plan = crate::model::Plan::from(vec![step]);
+        plan.vanished = crate::model::Vanished::of(3, 4);
+        plan
+    };
+    let planned = || Event::Planned(gone().at(0).clone());
     let mut rig = Rig::reviewing();
-    rig.keys("3").finish_preview(gone()).shows("2 of 2 resources seem gone");
-    rig.keys("V A").finish_preview(gone()).keys("a").shows("seem gone").shows("Type prod");
+    rig.keys("3").event(planned()).end(gone(), None).shows("3 of 4 resources seem gone");
+    rig.keys("V A").event(planned()).end(gone(), None);
+    assert!(!rig.run().1.options.expect_gone);
+    rig.keys("a").shows("seem gone").shows("Type prod").keys("p r o d enter");
+    let (_, request, _) = rig.run();
+    assert!(request.options.expect_gone && !request.preview);
 }
 
 #[test]

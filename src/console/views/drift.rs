@@ -11,7 +11,7 @@ use crate::console::update::needs_passphrase;
 use crate::console::view::{self, Panes};
 use crate::console::widgets::{Canvas, List, Prose, words};
 use crate::model::{
-    Action, Drift, Error, Event, Operation, PropertyPath, Step, StepKey, same_properties,
+    Action, Drift, Error, Event, Operation, PropertyPath, Step, StepKey, Vanished, same_properties,
 };
 
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub struct DriftView {
     findings: Vec<Finding>,
     /// When the last check ended, and why if it failed.
     checked: Option<(jiff::Timestamp, Option<Error>)>,
+    vanished: Option<Vanished>,
     show_folded: bool,
 }
 
@@ -76,19 +77,6 @@ fn all_ignored(step: &Step) -> bool {
     let ignored: Vec<PropertyPath> = ignored.filter_map(|path| path.parse().ok()).collect();
     !step.changes.is_empty()
         && step.changes.iter().all(|change| ignored.iter().any(|path| path.contains(&change.path)))
-}
-
-/// A warning, if a refresh finds most of the stack gone.
-pub fn vanished(board: &Board) -> Option<String> {
-    let in_cloud = |row: &&Row| row.step.old.as_ref().is_some_and(|it| it.is_cloud_object());
-    let rows = board.rows().filter(in_cloud);
-    let gone = rows.clone().filter(|row| row.step.action == Action::Refresh(Drift::Gone)).count();
-    let total = rows.count();
-    (gone >= 2 && gone * 2 > total).then(|| {
-        format!(
-            "{gone} of {total} resources seem gone. Check the credentials and the region first."
-        )
-    })
 }
 
 impl DriftView {
@@ -148,6 +136,8 @@ impl Console {
         let run = self.next_run();
         let mut request = self.review.bare_request(Operation::Refresh).previewed();
         request.options.continue_on_error = true;
+        // The view has its own warning.
+        request.options.expect_gone = true;
         self.drift.run = Some(run);
         self.ask(Effect::Start {
             run,
@@ -181,7 +171,8 @@ impl Console {
         key.iter().for_each(|key| self.drift.classify(key));
     }
 
-    pub fn conclude_drift(&mut self, Ending { error, .. }: Ending) {
+    pub fn conclude_drift(&mut self, Ending { error, proposal, .. }: Ending) {
+        self.drift.vanished = proposal.plan.vanished;
         if let Some(error) = error.as_ref().filter(|error| needs_passphrase(error)) {
             self.report(error, Some(Intent::CheckDrift));
         }
@@ -262,7 +253,7 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
 
 fn banner(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let drift = &console.drift;
-    if let Some(warning) = vanished(&drift.board).filter(|_| !drift.is_running()) {
+    if let Some(warning) = drift.vanished {
         return canvas.line(panes.banner, canvas.span(format!("⚠ {warning}"), "error"));
     }
     let counts = [Finding::Gone, Finding::Changed, Finding::Unreadable]

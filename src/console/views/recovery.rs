@@ -87,13 +87,6 @@ impl Console {
         })
     }
 
-    pub fn pending_creates(&self) -> impl Iterator<Item = &Urn> {
-        self.stored.troubles().iter().filter_map(|trouble| match trouble {
-            Trouble::Pending(it, _) if it.kind == PendingKind::Creating => Some(&it.resource.urn),
-            _ => None,
-        })
-    }
-
     /// Whether someone else's run is known to be under way.
     fn is_busy(&self) -> bool {
         self.holders().any(|holder| holder.liveness == Liveness::Alive)

@@ -39,7 +39,7 @@ impl Run {
         declared.map(drop).map_err(|error| self.abort(None, &error))
     }
 
-    fn check_default_is_allowed(&self, package: &str) -> Result<()> {
+    pub fn check_default_is_allowed(&self, package: &str) -> Result<()> {
         let list = self.info.config.get(DISABLED).map(|value| value.reveal_text());
         let Some(list) = list.filter(|list| !list.is_empty() && package != BUILTIN_PACKAGE) else {
             return Ok(());

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod defaults;
+mod in_use;
 pub mod settings;
 mod unconfigured;
 mod undecrypted;
@@ -15,6 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
 pub use self::builtin::{GET_RESOURCE, PACKAGE as BUILTIN_PACKAGE};
+pub use self::in_use::InUse;
 use super::StackReader;
 use super::reporter::Reporter;
 use crate::model::{InstanceId, PackageSpec, Resource, Result, Urn, Value};

@@ -22,6 +22,17 @@ pub fn without_internal(inputs: &PropertyMap) -> PropertyMap {
     settings.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
+/// What decides which account, region or host a provider reaches: all but the choice of plugin.
+pub fn of_place(provider: &Resource) -> PropertyMap {
+    let mut settings = without_internal(&provider.inputs);
+    settings.retain(|key, _| key != VERSION && key != URL);
+    let internal = provider.inputs.get(INTERNAL).and_then(Value::as_object);
+    if let Some(mappings) = internal.and_then(|internal| internal.get(ENVIRONMENT)) {
+        settings.insert(ENVIRONMENT.into(), mappings.clone());
+    }
+    settings
+}
+
 /// The config in a package's namespace, which is what its default provider gets.
 pub fn from_config(config: &Config, package: &str) -> PropertyMap {
     // A dynamic provider is part of the program, and reads config as the program does.

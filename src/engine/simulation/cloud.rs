@@ -2,6 +2,7 @@
 //!
 //! A changed `zone` or `name` replaces an object, and a changed `fixed` replaces it deleting first.
 //! A provider sees only the objects in its own `region`, and a changed region replaces it.
+//! A `key` is the ID, and a create overwrites what has it. A `blind` object is never really read.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -247,9 +248,14 @@ impl Provider for Sim {
         let call =
             Call { verb: "create", urn: urn.clone(), id: String::new(), inputs: inputs.clone() };
         let create = |contents: &mut Contents| {
-            let count = contents.issued.entry(urn.name().into()).or_default();
-            *count += 1;
-            let id = format!("{}-{count}", urn.name());
+            let id = match inputs.get("key").and_then(Value::as_str) {
+                Some(key) => key.to_owned(),
+                None => {
+                    let count = contents.issued.entry(urn.name().into()).or_default();
+                    *count += 1;
+                    format!("{}-{count}", urn.name())
+                }
+            };
             let object = Object {
                 inputs: plain(inputs),
                 region: Some(self.region().into()),
@@ -265,6 +271,9 @@ impl Provider for Sim {
         self.cloud.dice.dawdle().await;
         if self.cloud.fault("read", request.urn).is_some() {
             return Err(Error::other("sim cannot read").into());
+        }
+        if let Some(inputs) = request.inputs.filter(|inputs| inputs.contains_key("blind")) {
+            return Ok(Some(live(request.id, inputs)));
         }
         let mut contents = self.cloud.lock();
         Ok(self.visible(&mut contents, request.id).map(|object| {

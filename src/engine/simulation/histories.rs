@@ -288,6 +288,7 @@ impl World {
         }
         let mut options = Options::default();
         options.pending_creates.clear_all = true;
+        options.expect_gone = true;
         let refresh = self
             .play(Play { operation: Some(Operation::Refresh), options, ..Play::default() })
             .await;

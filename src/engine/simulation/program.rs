@@ -225,6 +225,10 @@ fn registration(wish: &Wish, known: &HashMap<String, Registered>, root: Urn) -> 
         made.property_dependencies
             .insert(key.into(), source.map(|s| s.urn.clone()).into_iter().collect());
     }
+    // Random edits leave these two alone.
+    for key in ["key", "blind"] {
+        made.inputs.extend(wish.get(key).map(|text| (key.into(), text.into())));
+    }
     if let Some(text) = wish.get("password") {
         let source = known.get(text);
         let literal = || Value::secret(format!("hush-{text}\nsecond-line"));

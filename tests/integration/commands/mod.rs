@@ -5,6 +5,7 @@ mod foreign;
 mod history;
 mod interrupts;
 mod leaks;
+mod objects;
 mod plans;
 mod questions;
 mod runs;

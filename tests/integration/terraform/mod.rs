@@ -12,6 +12,7 @@ mod pins;
 mod public_keys;
 mod registry;
 mod sdks;
+mod sharing;
 
 use std::fs;
 use std::path::PathBuf;

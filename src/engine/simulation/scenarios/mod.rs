@@ -26,6 +26,8 @@ macro_rules! scenarios {
 
 mod corruption;
 mod review;
+mod sharing;
+mod unsettled;
 
 /// Plays the rows under several schedules.
 fn play(rows: &[(&str, &str, &str)]) {
@@ -67,6 +69,10 @@ impl World {
                 ("--target-dependents", _) => options.target_dependents = true,
                 ("--continue-on-error", _) => options.continue_on_error = true,
                 ("--refresh", _) => options.refresh = true,
+                ("--clear-pending-creates", _) => options.pending_creates.clear_all = true,
+                ("--expect-gone", _) => options.expect_gone = true,
+                ("--assume-same", name) => options.assume_same.push(format!("**::{name}")),
+                ("--assume-distinct", name) => options.assume_distinct.push(format!("**::{name}")),
                 ("--run-program", _) => options.run_program = true,
                 ("--import-pending-creates", id) => {
                     let name = id.split('-').next().unwrap();

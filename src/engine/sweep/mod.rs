@@ -1,21 +1,21 @@
 //! The deletes that end a run: old copies, and whatever the program no longer declares. Each starts
 //! as soon as everything that uses it has gone.
 
+mod removal;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::stream::{FuturesUnordered, StreamExt};
 
-use super::admission::Admission;
 use super::delete::has_object_to_delete;
-use super::ledger::Ledger;
 use super::providers::settings;
 use super::roster::{Old, Standing};
 use super::run::{Books, Run};
 use super::scheduler::stopped;
+use super::sharing::{Inquiry, Ownership};
 use crate::model::{
-    Action, Error, FailureKind, HoldReason, InstanceId, Instances, NotApplied, Op, Operation,
-    Reason, Result, StackFrame, Step, StepKey, Urn,
+    Action, Error, InstanceId, Instances, NotApplied, Operation, Reason, Result, Step, StepKey, Urn,
 };
 
 struct Doomed {
@@ -25,6 +25,9 @@ struct Doomed {
     is_approved: bool,
     /// The record whose deletion takes this object along.
     carrier: Option<InstanceId>,
+    ownership: Ownership,
+    /// It uses a resource whose step failed, directly or not.
+    needs_failed: bool,
 }
 
 impl Run {
@@ -48,7 +51,9 @@ impl Run {
             return Err(refusal);
         }
         let order = self.deletion_order(&unwanted, &untargeted);
-        let doomed = self.announce_deletes(&unwanted);
+        let inquiry = &Inquiry::new(self);
+        let ownerships = self.ownerships(inquiry, &unwanted, &order).await?;
+        let doomed = self.announce_deletes(&unwanted, ownerships);
         // A user that stays pins what it uses, directly here and further on as that stays in turn.
         let (mut waiting, mut pinned) = (HashMap::new(), HashMap::new());
         for &id in doomed.keys() {
@@ -65,7 +70,7 @@ impl Run {
 
         let start = |id: InstanceId, pinned_by: Option<Urn>| {
             let doomed = &doomed[&id];
-            async move { (id, self.sweep_one(doomed, pinned_by).await) }
+            async move { (id, self.sweep_one(doomed, pinned_by, inquiry).await) }
         };
         let ready = doomed.keys().rev().filter(|id| !waiting.contains_key(id));
         let mut running: FuturesUnordered<_> =
@@ -163,13 +168,37 @@ impl Run {
         order
     }
 
-    fn announce_deletes(&self, unwanted: &[Old]) -> BTreeMap<InstanceId, Doomed> {
+    fn announce_deletes(
+        &self,
+        unwanted: &[Old],
+        mut ownerships: HashMap<InstanceId, Ownership>,
+    ) -> BTreeMap<InstanceId, Doomed> {
         let mut doomed: BTreeMap<InstanceId, Doomed> = BTreeMap::new();
+        let after_failures = self.needing_failed();
         for old in unwanted {
+            let ownership = ownerships.remove(&old.id).unwrap_or_default();
             let earlier = self.books().roster.superseded.remove(&old.id);
             let is_approved = earlier.is_some();
-            let step = earlier.unwrap_or_else(|| self.reporter.planned(self.delete_step(old)));
-            doomed.insert(old.id, Doomed { old: old.clone(), step, is_approved, carrier: None });
+            let step = match earlier {
+                Some(step) => {
+                    self.mark_replace_as_shared(&step.key, &ownership);
+                    step
+                }
+                None => {
+                    let shared_with = ownership.shared_with();
+                    self.reporter.planned(Step { shared_with, ..self.delete_step(old) })
+                }
+            };
+            let needs_failed = after_failures.contains(&old.id);
+            let one = Doomed {
+                old: old.clone(),
+                step,
+                is_approved,
+                carrier: None,
+                ownership,
+                needs_failed,
+            };
+            doomed.insert(old.id, one);
         }
         let ledger = &self.books().ledger;
         for old in unwanted.iter().rev().filter(|old| has_object_to_delete(&old.record)) {
@@ -178,7 +207,10 @@ impl Run {
             };
             let targets: Vec<_> = ledger.graph().uses(old.id).iter().filter(is_target).collect();
             // With several copies of the target, it is not known which one holds this object.
-            let all_go = targets.iter().all(|target| doomed.contains_key(target));
+            let goes = |id: &InstanceId| {
+                doomed.get(id).is_some_and(|it| !matches!(it.ownership, Ownership::Shared(_)))
+            };
+            let all_go = goes(&old.id) && targets.iter().all(|target| goes(target));
             let carrier = targets.first().filter(|_| all_go).map(|target| match &doomed[target] {
                 // If the target has no object to wait for, there is nothing to ride on.
                 target if !has_object_to_delete(&target.old.record) => old.id,
@@ -187,6 +219,14 @@ impl Run {
             doomed.entry(old.id).and_modify(|doomed| doomed.carrier = carrier);
         }
         doomed
+    }
+
+    fn needing_failed(&self) -> HashSet<InstanceId> {
+        let Books { ledger, roster } = &*self.books();
+        let has_failed = |id: &InstanceId| {
+            roster.owner(*id).is_some_and(|owner| owner.standing == Standing::Failed)
+        };
+        ledger.graph().needing(ledger.graph().iter().map(|(id, _)| id).filter(has_failed))
     }
 
     fn delete_step(&self, Old { id, record }: &Old) -> Step {
@@ -225,103 +265,5 @@ impl Run {
             &record.urn,
             error.with_hint("target that too, or pass --target-dependents"),
         )
-    }
-
-    /// Whether the record is out of the way.
-    async fn sweep_one(&self, doomed: &Doomed, pinned_by: Option<Urn>) -> Result<bool> {
-        let Doomed { old, step, is_approved, carrier } = doomed;
-        let record = &old.record;
-        let admission = match pinned_by {
-            Some(user) => Admission::LeftOut(
-                self.gate
-                    .left_out(&step.key, Some(record))
-                    .filter(|_| !is_approved)
-                    .unwrap_or(NotApplied::InUse(user)),
-            ),
-            None if *is_approved => Admission::Run(Some(self.unpaused_worker().await?)),
-            None if self.is_protected(old, step) => return Ok(false),
-            None => self.admit(step, self.doubt(old, step)).await?,
-        };
-        let _worker = match admission {
-            Admission::Run(worker) => worker,
-            Admission::LeftOut(why) if *is_approved => {
-                self.reporter.old_copy_stays(step, why);
-                return Ok(false);
-            }
-            Admission::LeftOut(why) => {
-                self.reporter.not_applied(step, why);
-                return Ok(false);
-            }
-        };
-        let outcome = |ledger: &mut Ledger| match carrier {
-            Some(carrier) if *carrier != old.id => ledger.remove_with(old.id, *carrier),
-            _ if has_object_to_delete(record) => ledger.remove(old.id),
-            _ => ledger.release(old.id),
-        };
-        if record.pending_replacement {
-            self.note(|books| outcome(&mut books.ledger));
-            // A replaced provider's old copy was reported when its cascade got to it.
-            if !(record.delete && *is_approved) {
-                self.reporter.passed(step, Op::RemovePendingReplace, None);
-            }
-            return Ok(true);
-        }
-        let op = match (record.external, record.delete) {
-            (true, true) => Op::DiscardReplaced,
-            (true, false) => Op::Discard,
-            (false, true) => Op::DeleteReplaced,
-            (false, false) => Op::Delete,
-        };
-        let spared = carrier.is_some() || self.was_adopted_anew(old);
-        self.delete(step, op, old, spared, outcome).await.map(|()| true)
-    }
-
-    /// An import can adopt the very object that is to be deleted, by another ID or under another name.
-    fn was_adopted_anew(&self, Old { id, record }: &Old) -> bool {
-        let books = self.books();
-        let adopters = books.roster.adopters.get(&record.id).into_iter().flatten();
-        adopters.filter(|adopter| *adopter != id).filter_map(|id| books.ledger.record(*id)).any(
-            |adopter| {
-                let stays = self.operation == Operation::Update && !adopter.delete;
-                stays
-                    && adopter.type_token == record.type_token
-                    && adopter.provider == record.provider
-            },
-        )
-    }
-
-    /// Fails the run but not the sweep, which carries on with what the resource does not need.
-    fn is_protected(&self, Old { record, .. }: &Old, step: &Arc<Step>) -> bool {
-        let is_protected = record.protect && !record.delete && !record.pending_replacement;
-        let is_skipped = || self.gate.left_out(&step.key, Some(record)).is_some();
-        if !is_protected || self.options.ignore_protect || is_skipped() {
-            return false;
-        }
-        let error = Error::other("it cannot be deleted, because it is protected").with_hint(
-            "remove `protect` in the program and update, or run `plumb state unprotect`",
-        );
-        self.reporter.started(step, Op::Delete);
-        self.reporter.failed(step, Op::Delete, FailureKind::Clean, &error);
-        true
-    }
-
-    /// A resource may be missing from the program only because an `apply` never ran.
-    fn doubt(&self, Old { id, record }: &Old, step: &Step) -> Option<HoldReason> {
-        if self.operation != Operation::Update || record.delete || record.urn.is_default_provider()
-        {
-            return None;
-        }
-        let books = self.books();
-        let follows_failure = || {
-            let reviewed = self.gate.reviewed(&step.key).map(|reviewed| reviewed.action);
-            let has_failed = |id: &InstanceId| {
-                books.roster.owner(*id).is_some_and(|owner| owner.standing == Standing::Failed)
-            };
-            record.stack_trace.iter().any(|frame| StackFrame::is_apply(&frame.source_position))
-                || self.gate.has_approval() && reviewed != Some(step.action)
-                || books.ledger.graph().needed_by([*id]).iter().any(has_failed)
-        };
-        (books.roster.skipped_a_create || books.roster.has_failures && follows_failure())
-            .then_some(HoldReason::MayBeUnregistered)
     }
 }

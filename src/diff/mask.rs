@@ -18,9 +18,6 @@ pub struct Masking {
     /// Knows the secrets to mask where they are not marked. A diff adds those that it meets.
     pub scrubber: Scrubber,
     pub reveal: Reveal,
-    /// Shows the keys of a secret map and the length of a secret list, with each leaf masked.
-    /// Not for text that ends up in a log.
-    pub by_leaf: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -100,7 +100,7 @@ impl View {
     fn listing(&self, run: &Run) -> Listing {
         let reveal = if self.args.show_secrets { Reveal::Everything } else { Reveal::Nothing };
         Listing {
-            masking: Masking { scrubber: run.scrubber().clone(), reveal, by_leaf: false },
+            masking: Masking { scrubber: run.scrubber().clone(), reveal },
             paint: self.paint,
             diff: self.diff,
             urns: self.args.urns,

@@ -58,7 +58,7 @@ impl DiffPane {
     pub fn new(scrubber: Scrubber) -> Self {
         Self {
             subject: Subject::Nothing,
-            masking: Masking { scrubber, reveal: Reveal::Nothing, by_leaf: false },
+            masking: Masking { scrubber, reveal: Reveal::Nothing },
             folding: Folding::default(),
             side_by_side: false,
             sheet: None,

@@ -1,4 +1,4 @@
-//! Compares values of which at least one is secret. Both are masked.
+//! Compares values of which at least one is secret. Both are masked whole, keys too.
 
 use std::collections::HashMap;
 
@@ -14,8 +14,6 @@ impl Comparer<'_> {
         let is_sealed = opened.iter().flatten().any(|item| item.is_secret());
         let mut node = if self.reveals(place) && !is_sealed {
             self.node(label, opened, place)?
-        } else if let Some(leaves) = by_leaf(opened).filter(|_| self.masking.by_leaf) {
-            Node { masked: true, ..self.node(label, leaves.each_ref().map(Option::as_ref), place)? }
         } else {
             Node { masked: true, ..whole(label, sign(sides), opened)? }
         };
@@ -36,21 +34,6 @@ impl Comparer<'_> {
 
 fn is_unknown(item: &Item) -> bool {
     matches!(item.opened().kind, Kind::Unknown)
-}
-
-/// Maps, or lists, with each member made a secret of its own.
-fn by_leaf(sides: Sides) -> Option<[Option<Item>; 2]> {
-    let all = |test: fn(&Kind) -> bool| sides.iter().flatten().all(|item| test(&item.kind));
-    let alike =
-        all(|kind| matches!(kind, Kind::Map(_))) || all(|kind| matches!(kind, Kind::List(_)));
-    let spread = |item: &Item| match &item.kind {
-        Kind::Map(entries) => {
-            Item::map(entries.iter().map(|(key, it)| (key.clone(), it.to_secret())))
-        }
-        Kind::List(items) => Item::list(items.iter().map(Item::to_secret)),
-        _ => item.to_secret(),
-    };
-    alike.then(|| sides.map(|side| side.map(spread)))
 }
 
 fn whole(label: Label, sign: Sign, opened: Sides) -> Option<Node> {

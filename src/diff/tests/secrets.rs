@@ -44,40 +44,16 @@ fn a_secret_says_whether_it_changed_and_no_more() {
 }
 
 #[test]
-fn by_leaf_a_secret_map_says_which_entries_changed_and_shows_no_value() {
-    let old = map(json!({
-        "a": {"$secret": {"kept": CANARY, "port": 5432, "gone": true, "hosts": ["one"]}},
-        "b": {"only-before": "was-plain"},
-    }));
-    let new = map(json!({
-        "a": {"$secret": {"kept": CANARY, "port": 6543, "hosts": ["zero", "one"]}},
-        "b": {"$secret": {"key": "?"}},
-    }));
-    let mut masking = Masking { by_leaf: true, ..Masking::default() };
-    let diff = Diff::of_maps(&old, &new, &masking);
-    assert_eq!(
-        lines(&diff),
-        [
-            "~ a:",
-            "-   gone: [secret]",
-            "~   hosts:",
-            "+     [0]: [secret]",
-            "      [1]: [secret]",
-            "~   port: [secret] → [secret]  (changed)",
-            "    … 1 unchanged",
-            "~ b:  (now secret)",
-            "+   key: (known after apply)",
-            "-   only-before: [secret]",
-        ]
-    );
-    let everything = all_of(&diff, &masking);
-    for value in [CANARY, "5432", "6543", "true", "zero", "was-plain"] {
-        assert!(!everything.contains(value), "{value} in {everything}");
-    }
-
-    masking.reveal = Reveal::Path("a.port".parse().unwrap());
+fn the_keys_of_a_secret_map_show_only_once_it_is_revealed() {
+    let old = map(json!({"a": {"$secret": {"key-kept": 1, "key-gone": 1}}, "b": {"key-plain": 1}}));
+    let new = map(json!({"a": {"$secret": {"key-kept": 2}}, "b": {"$secret": [{"key-new": "?"}]}}));
+    let mut masking = Masking::default();
     let everything = all_of(&Diff::of_maps(&old, &new, &masking), &masking);
-    assert!(everything.contains("port: 5432 → 6543") && !everything.contains(CANARY));
+    assert!(!everything.contains("key-"), "{everything}");
+
+    masking.reveal = Reveal::Path(PropertyPath::key("a"));
+    let everything = all_of(&Diff::of_maps(&old, &new, &masking), &masking);
+    assert!(everything.contains("key-kept: 1 → 2") && !everything.contains("key-new"));
 }
 
 #[test]

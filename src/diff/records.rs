@@ -143,7 +143,7 @@ fn shown(properties: &PropertyMap, step: &Step) -> Item {
 fn inputs(step: &Step, old: &Resource, new: &Resource) -> [PropertyMap; 2] {
     let (mut before, mut after) = (old.inputs.clone(), new.inputs.clone());
     for change in step.changes.iter().filter(|change| !change.input_diff) {
-        let path = &change.path;
+        let path = &change.path.outside_secrets(&[&old.outputs, &new.outputs]);
         let wanted = path.get(&new.inputs);
         if !same(path.get(&old.inputs), wanted) {
             continue;

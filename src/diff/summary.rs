@@ -39,7 +39,9 @@ pub fn headline(step: &Step) -> &'static str {
             "Delete: from the state only; another record has the same object"
         }
         Action::Replace(_) if retained => "Replace: create the new one; the old one is retained",
-        Action::Replace(_) if old.is_some_and(|old| old.pending_replacement) => {
+        Action::Replace(_)
+            if old.is_some_and(|old| old.pending_replacement) && step.cascade_root().is_none() =>
+        {
             "Replace: create the new one; the old one is already gone"
         }
         Action::Replace(ReplaceOrder::CreateFirst) => {
@@ -86,7 +88,7 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
     if !step.changes.is_empty() {
         let mut changes: Vec<_> = step.changes.iter().collect();
         changes.sort_by_key(|change| (!change.forces_replace, &change.path));
-        let maps = [&old.inputs, &new.inputs, &old.outputs];
+        let maps = [&old.inputs, &new.inputs, &old.outputs, &new.outputs];
         let paths: IndexSet<_> = changes.iter().map(|it| it.path.outside_secrets(&maps)).collect();
         return paths.into_iter().collect();
     }

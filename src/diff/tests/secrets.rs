@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::PropertyPath;
+use crate::model::{ChangeKind, PropertyChange, PropertyPath};
 
 const CANARY: &str = "canary-8f3a1c";
 
@@ -54,6 +54,26 @@ fn the_keys_of_a_secret_map_show_only_once_it_is_revealed() {
     masking.reveal = Reveal::Path(PropertyPath::key("a"));
     let everything = all_of(&Diff::of_maps(&old, &new, &masking), &masking);
     assert!(everything.contains("key-kept: 1 → 2") && !everything.contains("key-new"));
+}
+
+#[test]
+fn a_path_that_the_provider_reports_shows_no_key_of_a_secret_output() {
+    let secret = |value| json!({"data": {"$secret": {"key-inside": value}}});
+    for outputs in [[secret(1), secret(2)], [json!({}), secret(2)]] {
+        let [old, new] = outputs.map(|outputs| Some(record("a", json!({}), outputs).into()));
+        let change = PropertyChange {
+            path: "data.key-inside".parse().unwrap(),
+            kind: ChangeKind::Update,
+            forces_replace: false,
+            input_diff: false,
+        };
+
+        let step = Step { old, new, changes: vec![change], ..Step::new(urn("a"), Action::Update) };
+        let masking = Masking::default();
+        let shown = all_of(&Diff::of_step(&step, &masking), &masking);
+        assert!(shown.contains("data: [secret]") && !shown.contains("key-"), "{shown}");
+        assert_eq!(changed_paths(&step), [PropertyPath::key("data")]);
+    }
 }
 
 #[test]

@@ -99,7 +99,7 @@ pub enum HoldReason {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
-    /// Nothing changed.
+    /// The call left the state as it was. The provider may still have done part of its work.
     Clean,
     /// The resource exists and is recorded, but is not as it should be.
     Partial,

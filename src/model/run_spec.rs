@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{PackageSpec, PropertyMap, Urn};
 
 /// Narrows and tunes a run. Targets are URNs, or globs in which `*` stops at a colon and `**` does not.
+/// [`Urn::to_pattern`] names one resource, also if its name holds a `*`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]

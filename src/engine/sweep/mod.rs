@@ -38,7 +38,7 @@ impl Run {
         }
         if self.books().roster.ended_early && self.operation == Operation::Update {
             return Err(Error::other(
-                "the program ended before it had finished, so nothing is deleted",
+                "the program ended before it had finished, so no undeclared resource is deleted",
             )
             .with_hint("look for a call that exits the process"));
         }

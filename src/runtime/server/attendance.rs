@@ -141,15 +141,17 @@ impl Attendance {
 
 pub(crate) fn ended_early(why: &str) -> Error {
     Error::other(format!("the program ended early: {why}")).with_hint(
-        "nothing was deleted, since the program may have had more to declare; let it run to its \
-         end rather than exit",
+        "no undeclared resource was deleted, since the program may have had more to declare; let \
+         it run to its end rather than exit",
     )
 }
 
 /// For an update that would delete, after a program whose end cannot be told from an early exit.
 pub(crate) fn unproven_end(why: &str, remedy: &str) -> Error {
-    Error::other(format!("nothing is deleted, since the program may have ended early: {why}"))
-        .with_hint(format!("{remedy}, or delete with `plumb destroy --target URN`"))
+    Error::other(format!(
+        "no undeclared resource is deleted, since the program may have ended early: {why}"
+    ))
+    .with_hint(format!("{remedy}, or delete with `plumb destroy --target URN`"))
 }
 
 #[cfg(test)]

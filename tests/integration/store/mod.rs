@@ -13,6 +13,7 @@ mod proxies;
 mod proxy;
 mod pulumi;
 mod required_policies;
+mod review_lock;
 mod servers;
 mod service;
 mod site;

@@ -60,6 +60,7 @@ impl Workspace {
         self.backend().create(stack.identity(), Some(&state)).await?;
         self.note_opened(stack.identity());
         stack.declare_key(cipher.as_ref())?;
+        stack.apply_first_tags().await;
         Ok(stack)
     }
 

@@ -1,5 +1,7 @@
 //! What is particular to Pulumi Cloud, against the stand-in.
 
+mod tags;
+
 use serde_json::{Value, json};
 
 use super::cloud::{self, Cloud};

@@ -1,5 +1,7 @@
 //! The policy packs of a run: those that it asks for, and those that its backend demands.
 
+mod tags;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -20,6 +22,10 @@ impl Job {
         run: &RunInfo,
     ) -> Result<Option<Arc<dyn Policies>>> {
         let (stack, mut packs) = (&self.stack, Vec::new());
+        let mut tags = None;
+        if stack.workspace().is_on_pulumi_cloud() {
+            tags = Some(stack.apply_project_tags(&run.config, run.preview).await?);
+        }
         if matches!(self.request.operation, Operation::Update | Operation::Import) {
             let required = stack.backend().required_policies(stack.identity()).await?;
             packs.extend(required.into_iter().map(PackRequest::Required));
@@ -29,7 +35,11 @@ impl Job {
         if packs.is_empty() {
             return Ok(None);
         }
-        let scene = Scene { launcher, run, tags: &stack.tags().await?, environments: self };
+        let tags = match tags {
+            Some(tags) => tags,
+            None => stack.tags().await?,
+        };
+        let scene = Scene { launcher, run, tags: &tags, environments: self };
         Ok(Some(Packs::start(scene, &packs).await?))
     }
 }

@@ -93,7 +93,7 @@ impl Job {
             let encoder = EventEncoder::new(self.scrubber.clone(), false);
             archive.set((lease.clone(), Mutex::new(encoder))).ok();
         }
-        for warning in warnings {
+        for warning in warnings.into_iter().chain(stack.ignored_stack_file()) {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
         stack.refuse_foreign(&snapshot)?;

@@ -164,6 +164,9 @@ impl Stack {
     }
 
     pub(super) fn stack_file(&self) -> Result<StackFile> {
+        if let Some(environment) = self.config_environment() {
+            return self.importer_of(&environment);
+        }
         StackFile::load(&self.config_path()?, &self.project()?.name)
     }
 }

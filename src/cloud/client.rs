@@ -1,10 +1,11 @@
 //! Sends a request to the API, and says what went wrong with it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{HeaderMap, HeaderName};
 use reqwest::{Method, StatusCode, header};
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 
 use super::account::Capabilities;
 use crate::input::Limit;
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
 use crate::retry::{Retry, is_passing};
 
 const MEDIA_TYPE: &str = "application/vnd.pulumi+9";
@@ -27,6 +28,7 @@ pub struct Client {
     token: Arc<str>,
     retry: Retry,
     pub(super) capabilities: Arc<OnceCell<Capabilities>>,
+    pub(super) config_environments: Arc<Mutex<BTreeMap<StackIdentity, String>>>,
 }
 
 #[derive(Debug)]
@@ -57,7 +59,13 @@ impl From<Error> for Failure {
 impl Client {
     pub fn new(url: &str, token: &str, retry: Retry) -> Self {
         let (url, token) = (url.trim_end_matches('/').into(), token.trim().into());
-        Self { url, token, retry, capabilities: Arc::default() }
+        Self {
+            url,
+            token,
+            retry,
+            capabilities: Arc::default(),
+            config_environments: Arc::default(),
+        }
     }
 
     pub fn url(&self) -> &str {

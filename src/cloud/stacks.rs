@@ -32,7 +32,15 @@ pub struct StackDetails {
     #[serde(deserialize_with = "or_default")]
     pub tags: Tags,
     /// Set if the service, and not a stack file, holds the stack's config.
-    pub config: Option<serde_json::Value>,
+    config: Option<serde_json::Value>,
+}
+
+impl StackDetails {
+    /// The key settings beside it are deprecated, and the state names its own key.
+    fn config_environment(&self) -> Option<String> {
+        let name = self.config.as_ref()?["environment"].as_str()?;
+        if name.is_empty() { None } else { Some(name.to_owned()) }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -91,7 +99,23 @@ impl Client {
     }
 
     pub async fn stack(&self, stack: &StackIdentity) -> Result<Option<StackDetails>> {
-        self.get(format!("stacks/{stack}")).find().await
+        let details: Option<StackDetails> = self.get(format!("stacks/{stack}")).find().await?;
+        let environment = details.as_ref().and_then(StackDetails::config_environment);
+        self.note_config_environment(stack, environment);
+        Ok(details)
+    }
+
+    /// The environment that takes the place of the stack's file, as of the last [`Self::stack`].
+    pub fn config_environment(&self, stack: &StackIdentity) -> Option<String> {
+        self.config_environments.lock().get(stack).cloned()
+    }
+
+    pub fn note_config_environment(&self, stack: &StackIdentity, environment: Option<String>) {
+        let mut known = self.config_environments.lock();
+        match environment {
+            Some(environment) => known.insert(stack.clone(), environment),
+            None => known.remove(stack),
+        };
     }
 
     pub async fn create_stack(

@@ -111,6 +111,11 @@ impl Definition {
         Self::parse(name, &yaml::emit(&json!({"values": {"pulumiConfig": config}})))
     }
 
+    /// How a definition writes a config value, so that none of it is taken for a reference.
+    pub fn literal(value: &Setting) -> Json {
+        literal(value)
+    }
+
     pub fn text(&self) -> &str {
         &self.document.text
     }

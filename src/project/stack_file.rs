@@ -52,7 +52,7 @@ impl StackFile {
         Ok(outcome)
     }
 
-    fn from_document(document: Document, path: &Path, project: &str) -> Result<Self> {
+    pub fn from_document(document: Document, path: &Path, project: &str) -> Result<Self> {
         Self::interpret(&document, path, project).map_err(|fault| document.blame(fault))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::ConfigKey;
+use super::service::ConfigChange;
 use crate::automation::Stack;
 use crate::model::{Error, Result};
 use crate::project::{ConfigPath, Setting, Settings, StackFile};
@@ -39,6 +40,10 @@ impl Stack {
                 },
             };
             changes.push((path, setting));
+        }
+        if let Some(environment) = self.config_environment() {
+            let changes = changes.into_iter().map(|(path, value)| ConfigChange::Set(path, value));
+            return self.change_config_in(&environment, &Vec::from_iter(changes)).await;
         }
         self.store_config(changes, |_| Ok(())).await
     }
@@ -125,6 +130,7 @@ impl Stack {
         change: impl FnOnce(&mut StackFile) -> Result<T>,
     ) -> Result<T> {
         self.workspace().check_writable()?;
+        self.refuse_ignored_edit()?;
         StackFile::update(&self.config_path()?, &self.project()?.name, change)
     }
 }

@@ -4,6 +4,7 @@ mod change;
 mod imports;
 mod pinned;
 mod refresh;
+mod service;
 
 use std::collections::BTreeMap;
 

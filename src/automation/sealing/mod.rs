@@ -77,6 +77,9 @@ impl Stack {
     /// Names the key in the stack file, if the stack has its project at hand.
     pub(super) fn declare_key(&self, cipher: &dyn Cipher) -> Result<()> {
         let Ok(project) = self.project() else { return Ok(()) };
+        if self.config_environment().is_some() {
+            return Ok(());
+        }
         let declare = |file: &mut StackFile| file.set_secrets(&cipher.provider());
         StackFile::update(&self.config_path()?, &project.name, declare)
     }
@@ -135,6 +138,9 @@ impl Stack {
         // The state and the file each name their own key, so either can be read if only one changes.
         let description = format!("Change the secrets provider to {}", cipher.provider().kind);
         self.apply(EditPreview::checked(description, stored, after)?).await?;
+        if self.config_environment().is_some() {
+            return Ok(opens_history);
+        }
         let values = config.0.into_iter();
         let values: Vec<_> = values.map(|(key, value)| (ConfigPath::whole(key), value)).collect();
         StackFile::update(&self.config_path()?, &self.project()?.name, |file| {

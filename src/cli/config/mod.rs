@@ -138,7 +138,8 @@ impl ConfigArgs {
             Command::Set(args) => args.run(context, &stack).await,
             Command::SetAll(args) => args.run(&stack).await,
             Command::Rm { keys, style } => {
-                stack.remove_config(&keys.into_iter().map(|key| style.key(key)).collect::<Vec<_>>())
+                let keys: Vec<_> = keys.into_iter().map(|key| style.key(key)).collect();
+                stack.unset_config(&keys).await
             }
             Command::Cp { key, dest, style } => {
                 let destination = stack.workspace().stack(Some(&dest)).await?;

@@ -166,7 +166,9 @@ impl Backend for Service {
         if self.exists(to).await? {
             return Err(already_exists(to));
         }
-        self.client.rename_stack(from, to).await.map_err(|it| self.remote(from).explain(it))
+        self.client.rename_stack(from, to).await.map_err(|it| self.remote(from).explain(it))?;
+        self.client.note_config_environment(to, self.client.config_environment(from));
+        Ok(())
     }
 
     async fn tags(&self, stack: &StackIdentity) -> Result<Tags> {
@@ -191,15 +193,6 @@ impl Backend for Service {
         request: LeaseRequest,
     ) -> Result<(Arc<dyn Lease>, Stored)> {
         let remote = self.remote(stack);
-        let config = remote.details().await?.config.unwrap_or_default();
-        if request.operation.is_some()
-            && config["environment"].as_str().is_some_and(|it| !it.is_empty())
-        {
-            return Err(Error::other(format!(
-                "{stack} keeps its config in Pulumi Cloud, which plumb does not read"
-            ))
-            .with_hint("move the config into the stack's file"));
-        }
         let (lease, stored) = ServiceLease::take(remote, request, self.announced.clone()).await?;
         Ok((Arc::new(lease), stored))
     }

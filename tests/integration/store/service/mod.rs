@@ -1,5 +1,6 @@
 //! What is particular to Pulumi Cloud, against the stand-in.
 
+mod config;
 mod tags;
 
 use serde_json::{Value, json};
@@ -157,14 +158,4 @@ fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[]), "b": broken}}));
     shop.run("up --yes").failure().says("byteLength");
     assert_eq!(shop.run("stack history --json").json(), json!([]));
-}
-
-#[test]
-fn a_stack_whose_config_is_in_the_service_is_not_run_without_it() {
-    let site = start();
-    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
-    let config = json!({"environment": "shop/dev"});
-    site.server::<Cloud>().service().stacks.get_mut("acme/shop/dev").unwrap().config = config;
-    shop.up().failure().says("keeps its config in Pulumi Cloud");
-    assert_eq!(shop.files().len(), 0);
 }

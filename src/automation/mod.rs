@@ -32,6 +32,7 @@ mod sdk_folder;
 mod sealing;
 mod session;
 mod stack;
+mod tags;
 mod templates;
 mod terraform_import;
 mod variables;

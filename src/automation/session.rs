@@ -66,8 +66,6 @@ impl Stack {
             request.runtime = project.runtime.iter().map(|runtime| runtime.name.clone()).collect();
             request.main = project.main.clone().unwrap_or_default();
             request.description = project.description.clone().unwrap_or_default();
-            let tags = request.config.get("pulumi:tags").cloned().unwrap_or_default();
-            request.tags = serde_json::from_value(tags).unwrap_or_default();
         }
         Ok(request)
     }

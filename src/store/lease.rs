@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{StateWriter, StoredConfig, Tags};
+use super::{StateWriter, StoredConfig};
 use crate::model::{
     Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, printable,
 };
@@ -59,8 +59,6 @@ pub struct LeaseRequest {
     pub runtime: String,
     pub main: String,
     pub description: String,
-    /// Added to the stack's tags on Pulumi Cloud, such as those of `pulumi:tags`.
-    pub tags: Tags,
 }
 
 #[derive(Clone, Debug, PartialEq)]

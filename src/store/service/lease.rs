@@ -117,18 +117,8 @@ impl Holding {
             Some(Operation::Refresh | Operation::Destroy) => request.kind(),
             _ => "update",
         };
-        let mut tags = remote.details().await?.tags;
-        let facts = [
-            ("project", &program.name),
-            ("runtime", &program.runtime),
-            ("description", &program.description),
-        ];
-        let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
-        tags.extend(
-            facts
-                .map(|(name, value)| (format!("pulumi:{name}"), value.chars().take(256).collect())),
-        );
-        tags.extend(request.tags.clone());
+        // The start replaces the tags, so it is given those that the stack has.
+        let tags = remote.details().await?.tags;
 
         let attempt = || async {
             let (update, required) = client.create_update(stack, kind, &program).await?;

@@ -1,7 +1,5 @@
 //! The policy packs of a run: those that it asks for, and those that its backend demands.
 
-mod tags;
-
 use std::sync::Arc;
 
 use async_trait::async_trait;

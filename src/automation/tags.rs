@@ -2,12 +2,11 @@
 //! Policies read them, and an organization may choose a stack's policies by them.
 
 use std::path::Path;
-use std::process::Stdio;
 
-use tokio::process::Command;
 use url::Url;
 
-use crate::automation::Stack;
+use super::Stack;
+use super::provenance::git;
 use crate::environment::Access;
 use crate::model::{Config, Context, Error, Result, Value};
 use crate::store::Tags;
@@ -19,11 +18,7 @@ const LONGEST_VALUE: usize = 256;
 
 impl Stack {
     /// The stack's tags with the project's laid over them. Unless it is a `preview`, they are saved.
-    pub(in crate::automation) async fn apply_project_tags(
-        &self,
-        config: &Config,
-        preview: bool,
-    ) -> Result<Tags> {
+    pub(super) async fn apply_project_tags(&self, config: &Config, preview: bool) -> Result<Tags> {
         let added = self.project_tags(config).await?;
         let before = self.tags().await?;
         let mut after = before.clone();
@@ -36,7 +31,7 @@ impl Stack {
     }
 
     /// A new stack's config may not resolve yet. Its first run adds what is missing, or says why not.
-    pub(in crate::automation) async fn apply_first_tags(&self) {
+    pub(super) async fn apply_first_tags(&self) {
         if !self.workspace().is_on_pulumi_cloud() {
             return;
         }
@@ -114,13 +109,6 @@ async fn from_repository(folder: &Path) -> Tags {
         tags.insert("vcs:repo".into(), name);
     }
     tags
-}
-
-async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
-    command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-    let output = command.output().await.ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }
 
 /// The host, the owner and the repository. A login in the URL is in none of them.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::job::Job;
-use super::{Options, PolicyPack, Request, pack_hash};
+use super::{Options, PolicyPack, Request, Stack, pack_hash};
 use crate::model::{
     Basis, Context, Error, ErrorKind, Event, EventSink, PinnedPack, Result, Settings, Snapshot,
     outdated,
@@ -41,11 +41,22 @@ impl Request {
     }
 }
 
+impl Stack {
+    /// Where a plan's policy pack is in this checkout.
+    pub(super) fn locate_pack(&self, planned: &PinnedPack) -> PolicyPack {
+        with_paths(&planned.pack, |path| self.workspace().directory().join(path))
+    }
+}
+
 impl Job {
     /// Gives the request the approved plan's options and policy packs, and pins every pack.
     pub async fn follow_plan(&mut self) -> Result<()> {
-        for pack in &self.request.policy_packs {
-            self.packs.push(self.pin(pack).await?);
+        for pack in std::mem::take(&mut self.request.policy_packs) {
+            let pinned = self.pin(&pack).await?;
+            if !self.packs.iter().any(|earlier| earlier.hash == pinned.hash) {
+                self.request.policy_packs.push(pack);
+                self.packs.push(pinned);
+            }
         }
         let Some(basis) = self.request.basis().cloned() else { return Ok(()) };
         basis.check_stack(self.stack.identity())?;
@@ -55,8 +66,7 @@ impl Job {
             if self.packs.iter().any(|given| given.hash == planned.hash) {
                 continue;
             }
-            let project = self.stack.workspace().directory();
-            let pack = with_paths(&planned.pack, |path| project.join(path));
+            let pack = self.stack.locate_pack(&planned);
             if self.pin(&pack).await?.hash != planned.hash {
                 let name = planned.pack.directory.display();
                 return Err(outdated(&format!("the policy pack {name}")));

@@ -40,6 +40,12 @@ impl Update {
         self.environment.get("git.head").map(String::as_str)
     }
 
+    /// The steps that changed only the state. Pulumi and Pulumi Cloud do not record them.
+    pub fn amended(&self) -> usize {
+        let count = self.environment.get(store::Update::AMENDED);
+        count.and_then(|count| count.parse().ok()).unwrap_or_default()
+    }
+
     /// Whether the Git work tree had uncommitted changes, so that what ran is not just the commit.
     pub fn is_dirty(&self) -> bool {
         self.environment.get("git.dirty").is_some_and(|dirty| dirty == "true")

@@ -54,8 +54,11 @@ impl Job {
         // A session keeps its lock through a false start, such as a missing passphrase.
         if let Some(held) = slot.0.take_if(|_| !preview && (reached_engine || !in_session)) {
             publish(&archive, &Event::Ended(outcome.summary.clone()));
-            let (result, changes) = (outcome.summary.result, outcome.summary.changes.clone());
-            let record = reached_engine.then_some(store::Outcome { result, changes });
+            let record = reached_engine.then(|| store::Outcome {
+                result: outcome.summary.result,
+                changes: outcome.summary.changes.clone(),
+                amended: outcome.summary.amended,
+            });
             if let Err(error) = held.lease.release(record).await {
                 outcome.summary.result = RunResult::Failed;
                 // An earlier error may be the outcome's, and this hint says where the work is kept.

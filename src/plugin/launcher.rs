@@ -38,8 +38,7 @@ impl Launcher {
         scrubber: Scrubber,
     ) -> Self {
         let directory = match &project {
-            // A `main` that does not exist is reported when the program starts. A destroy needs none.
-            Some(project) => project.program().map_or(project.root().into(), |(folder, _)| folder),
+            Some(project) => project.program_directory(),
             None => env::current_dir().unwrap_or_else(|_| ".".into()),
         };
         Self {

@@ -146,6 +146,12 @@ impl Project {
         })
     }
 
+    /// Where the program runs. A `main` that does not exist is reported when the program starts,
+    /// and a destroy needs none.
+    pub fn program_directory(&self) -> PathBuf {
+        self.program().map_or(self.root().into(), |(folder, _)| folder)
+    }
+
     /// `stack` is the stack's own name, without organization or project.
     pub fn stack_file_path(&self, stack: &str) -> PathBuf {
         let extension = self.path.extension().unwrap_or_default().to_string_lossy();

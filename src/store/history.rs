@@ -65,7 +65,13 @@ impl Update {
         }
     }
 
-    pub(super) fn ended(self, outcome: &Outcome) -> Self {
+    /// Pulumi has no operation for an amendment, so their number is among the details.
+    pub const AMENDED: &str = "plumb.amended";
+
+    pub(super) fn ended(mut self, outcome: &Outcome) -> Self {
+        if outcome.amended > 0 {
+            self.environment.insert(Self::AMENDED.into(), outcome.amended.to_string());
+        }
         let succeeded = outcome.result == RunResult::Succeeded;
         let changes = outcome.changes.iter().map(|(op, count)| (op.to_string(), *count));
         Self {

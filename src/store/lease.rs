@@ -65,6 +65,8 @@ pub struct LeaseRequest {
 pub struct Outcome {
     pub result: RunResult,
     pub changes: BTreeMap<Op, usize>,
+    /// Steps that changed only the state.
+    pub amended: usize,
 }
 
 /// Someone who has locked a stack.

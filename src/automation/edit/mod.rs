@@ -285,5 +285,5 @@ async fn commit(lease: Arc<dyn Lease>, mut state: Snapshot) -> Result<()> {
 }
 
 fn succeeded() -> Outcome {
-    Outcome { result: RunResult::Succeeded, changes: BTreeMap::new() }
+    Outcome { result: RunResult::Succeeded, changes: BTreeMap::new(), amended: 0 }
 }

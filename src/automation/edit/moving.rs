@@ -37,12 +37,18 @@ impl Stack {
         to.snapshot.verify()?;
         let moving = choose(&from.snapshot, urns, with_parents)?;
         let (staying, leaving) = split(&from.snapshot, &moving);
-        let (leaving, mut arrived) =
+        let (mut leaving, mut arrived) =
             tokio::try_join!(self.decrypt(leaving), destination.decrypt(to.snapshot.clone()))?;
-        settle(&leaving, &mut arrived, &destination.urn_identity())?;
         if self.has_other_folder(&leaving, destination, &arrived) {
-            leaving.resources.iter().try_for_each(|record| relative::refuse_move(record))?;
+            let directory = self.project().ok().map(|project| project.program_directory());
+            for record in &mut leaving.resources {
+                if let Some(directory) = &directory {
+                    relative::anchor(Arc::make_mut(record), directory);
+                }
+                relative::refuse_move(record)?;
+            }
         }
+        settle(&leaving, &mut arrived, &destination.urn_identity())?;
         let cipher = destination.key_for(&to.snapshot).await?;
         let arrived = destination.reseal(arrived, cipher.as_ref()).await?;
 
@@ -67,8 +73,11 @@ impl Stack {
 
     /// The URNs tell the projects, since in the legacy layout a stack's name does not.
     fn has_other_folder(&self, state: &Snapshot, other: &Self, other_state: &Snapshot) -> bool {
-        let project = |state: &Snapshot| Some(state.resources.first()?.urn.project().to_owned());
-        project(state) != project(other_state)
+        let project = |stack: &Self, state: &Snapshot| match state.resources.first() {
+            Some(first) => first.urn.project().to_owned(),
+            None => stack.urn_identity().project,
+        };
+        project(self, state) != project(other, other_state)
             || self.workspace().directory() != other.workspace().directory()
     }
 }

@@ -1,6 +1,24 @@
 //! Records that mean something else in another project's folder.
 
+use std::path::Path;
+
 use crate::model::{Error, Resource, Result, Value};
+
+/// Gives a built-in file or folder its absolute path, so that it stays the same one. `directory` is
+/// where its program runs.
+pub(super) fn anchor(record: &mut Resource, directory: &Path) {
+    if relative_input(record) != Some("path") {
+        return;
+    }
+    let Some(absolute) = directory.join(&record.id).to_str().map(str::to_owned) else { return };
+    for properties in [&mut record.inputs, &mut record.outputs] {
+        if let Some(path) = properties.get_mut("path") {
+            let anchored = Value::from(absolute.as_str());
+            *path = if path.is_secret() { Value::secret(anchored) } else { anchored };
+        }
+    }
+    record.id = absolute;
+}
 
 /// Refuses a record that starts from its project's folder. Its secrets must be open.
 pub(super) fn refuse_move(record: &Resource) -> Result<()> {

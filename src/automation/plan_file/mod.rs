@@ -25,7 +25,8 @@ pub struct SavedPlan {
     pub stack: StackIdentity,
     /// Its secrets are encrypted until [`Stack::open_plan`].
     pub plan: Arc<Plan>,
-    /// A request with its operation and targets. [`Request::reviewed`] makes it apply the plan.
+    /// A request with its operation, its targets and, once it is open, its policy packs.
+    /// [`Request::reviewed`] makes it apply the plan.
     pub request: Request,
     key: Option<SecretsProvider>,
 }
@@ -131,6 +132,8 @@ impl Stack {
         basis_of(&saved.plan)?.check_stack(self.identity())?;
         let (plan, scrubber) = (Arc::make_mut(&mut saved.plan), &saved.request.scrubber);
         self.open(plan, saved.key.as_ref()).await?;
+        let packs = basis_of(&saved.plan)?.policy_packs.iter();
+        saved.request.policy_packs = packs.map(|planned| self.locate_pack(planned)).collect();
         let records = plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
         records.for_each(|record| scrubber.learn_record(record));
         if let Some(settings) = &basis_of(plan)?.settings {

@@ -5,7 +5,8 @@ use serde_json::{Map, Value as Json, json};
 use super::Listing;
 use super::message::Message;
 use crate::automation::{EventEncoder, Outcome, change_kind, changed_keys};
-use crate::model::{Action, Event, Op, Severity, Step};
+use crate::diff;
+use crate::model::{Action, Amendment, Event, Op, Severity, Step};
 
 /// Whether a report at the end of a run needs this event.
 pub(super) fn is_notable(event: &Event) -> bool {
@@ -30,14 +31,18 @@ pub(super) fn of(
     });
     without_empty(json!({
         "config": config,
-        "steps": steps.map(|step| entry(step, encoder)).collect::<Vec<_>>(),
+        "steps": steps.map(|step| entry(step, listing, encoder)).collect::<Vec<_>>(),
         "diagnostics": events.iter().filter_map(diagnostic).collect::<Vec<_>>(),
         "duration": u64::try_from(outcome.summary.duration.as_nanos()).ok(),
         "changeSummary": outcome.summary.changes,
+        "amended": Some(outcome.summary.amended).filter(|count| *count > 0),
     }))
 }
 
-fn entry(step: &Step, encoder: &EventEncoder) -> Json {
+fn entry(step: &Step, listing: &Listing, encoder: &EventEncoder) -> Json {
+    let in_words = |amendment: &Amendment| {
+        diff::conceal(&amendment.to_string(), &listing.masking.scrubber).into_owned()
+    };
     let op = if let Action::Refresh(_) = step.action { Op::Refresh } else { step.action.op() };
     let mut entry = without_empty(json!({
         "op": op,
@@ -47,6 +52,7 @@ fn entry(step: &Step, encoder: &EventEncoder) -> Json {
         "newState": step.new.as_ref().map(|new| encoder.record(new)),
         "diffReasons": changed_keys(step, false),
         "replaceReasons": changed_keys(step, true),
+        "amendments": step.amendments().iter().map(in_words).collect::<Vec<_>>(),
     }));
     let changes = step.changes.iter().map(|change| {
         let kind = json!({ "kind": change_kind(change), "inputDiff": change.input_diff });

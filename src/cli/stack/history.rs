@@ -49,6 +49,10 @@ impl HistoryArgs {
 
     fn row(&self, update: &Update) -> [String; 8] {
         let changes = update.changes.iter().filter(|(op, _)| *op != "same");
+        let mut changes: Vec<_> = changes.map(|(op, count)| format!("{count} {op}")).collect();
+        if update.amended() > 0 {
+            changes.push(format!("{} amend", update.amended()));
+        }
         [
             update.version.to_string(),
             match self.full_dates {
@@ -58,7 +62,7 @@ impl HistoryArgs {
             update.author().unwrap_or_default().to_owned(),
             update.kind.clone(),
             update.result.clone(),
-            Vec::from_iter(changes.map(|(op, count)| format!("{count} {op}"))).join(", "),
+            changes.join(", "),
             commit(update),
             update.message.lines().next().unwrap_or_default().to_owned(),
         ]

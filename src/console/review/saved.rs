@@ -55,6 +55,8 @@ impl Console {
             Ok(request) => request,
             Err(error) => return self.report(&error, None),
         };
+        // A preview that takes the plan's place is made under the same policies.
+        self.review.home.policy_packs.extend_from_slice(&saved.file.request.policy_packs);
         self.drop_plan();
         proposal.plan.steps().for_each(|step| self.graph_step(step));
         self.review.request = request;

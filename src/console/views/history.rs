@@ -308,6 +308,9 @@ fn version(
         let count = update.changes.get(*op).filter(|count| **count > 0)?;
         Some(canvas.span(format!("{glyph}{count} "), *role))
     }));
+    if update.amended() > 0 {
+        spans.push(canvas.span(format!("≈{} ", update.amended()), "op.update"));
+    }
     spans.push(canvas.span(console.masked(update.message.lines().next().unwrap_or("")), "text"));
     spans
 }

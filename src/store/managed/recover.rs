@@ -206,7 +206,8 @@ impl Site {
         let begun = case.journal.start().map(|start| &start.update);
         if let Some(mut update) = begun.or(case.earlier.as_ref()).cloned() {
             update.environment.insert(RECOVERED.into(), signature(&case.run, &new));
-            let failed = Outcome { result: RunResult::Failed, changes: Default::default() };
+            let failed =
+                Outcome { result: RunResult::Failed, changes: Default::default(), amended: 0 };
             self.add_to_history(&Update { version: 0, ..update.ended(&failed) }, edition.form)
                 .await?;
         }

@@ -47,7 +47,11 @@ fn each_kind_is_shown_and_counts_as_a_change() {
     }
     let comment = sandbox.run("preview --format markdown").success().stdout;
     assert!(comment.contains("1 to amend") && comment.contains(r#"- host: "old""#), "{comment}");
+    let document = sandbox.run("preview --json").success().json();
+    assert_eq!(document["amended"], 1);
+    assert_eq!(document["steps"][0]["amendments"], json!(["output host"]));
     sandbox.up().success().says("1 amended");
+    sandbox.run("stack history").success().says("1 amend");
     sandbox.run("preview --expect-no-changes").success();
 }
 

@@ -86,7 +86,9 @@ fn a_saved_plan_shows_what_its_policies_advised() {
     sandbox.run("preview --save-plan plan.json --policy-pack rules").success();
     let mut console = Terminal::reviewing(&sandbox, "review plan.json");
     console.find("notes").sees("notes are banned");
-    assert_eq!(console.quit(), 0);
+    add_pack(&sandbox, NO_NOTES);
+    console.press("r").sees("Policy blocks the update");
+    assert_eq!(console.quit(), 1);
 }
 
 #[tokio::test]

@@ -127,7 +127,7 @@ fn a_state_in_a_newer_format_is_never_overwritten() {
 }
 
 #[test]
-fn what_starts_from_the_projects_folder_does_not_move_to_another_project() {
+fn a_move_to_another_project_keeps_a_record_on_its_file_or_is_refused() {
     let sandbox = shop("");
     let fixed = sandbox.path("fixed.txt");
     let resources = json!({
@@ -143,9 +143,15 @@ fn what_starts_from_the_projects_folder_does_not_move_to_another_project() {
     sandbox.run("stack init dev --cwd ../other").success();
     let moving =
         |name| sandbox.run(&format!("state move --dest organization/other/dev {name} --yes"));
-    for name in ["file", "folder", "inside", "tidy"] {
+    for name in ["inside", "tidy"] {
         moving(name).failure().says("is relative to the project's folder");
     }
-    moving("fixed").success();
-    assert_eq!(sandbox.names(), ["file", "folder", "inside", "tidy"]);
+    moving("file folder fixed").success();
+    assert_eq!(sandbox.names(), ["inside", "tidy"]);
+
+    sandbox.write("../other/a.txt", "someone else's");
+    sandbox.run("drift --cwd ../other").success();
+    sandbox.run("destroy --yes --cwd ../other").success();
+    assert_eq!(sandbox.read("../other/a.txt"), "someone else's");
+    assert!(!sandbox.path("a.txt").exists() && !sandbox.path("out").exists());
 }

@@ -119,7 +119,8 @@ impl Run {
 
     async fn finish(self) -> Result<()> {
         let committed = self.lease.commit(&self.state.to_snapshot()).await;
-        let outcome = Outcome { result: RunResult::Succeeded, changes: Default::default() };
+        let outcome =
+            Outcome { result: RunResult::Succeeded, changes: Default::default(), amended: 0 };
         committed.and(self.lease.release(Some(outcome)).await)
     }
 }

@@ -132,7 +132,7 @@ impl Stack {
         basis_of(&saved.plan)?.check_stack(self.identity())?;
         let (plan, scrubber) = (Arc::make_mut(&mut saved.plan), &saved.request.scrubber);
         self.open(plan, saved.key.as_ref()).await?;
-        let packs = basis_of(&saved.plan)?.policy_packs.iter();
+        let packs = basis_of(plan)?.policy_packs.iter();
         saved.request.policy_packs = packs.map(|planned| self.locate_pack(planned)).collect();
         let records = plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
         records.for_each(|record| scrubber.learn_record(record));

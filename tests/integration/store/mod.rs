@@ -7,6 +7,7 @@ mod contract;
 mod crashes;
 mod faults;
 mod gcs;
+mod history;
 mod logins;
 mod postgres;
 mod proxies;

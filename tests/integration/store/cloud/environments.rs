@@ -10,6 +10,8 @@ use super::{Answer, Call, NOT_FOUND};
 pub struct Environments {
     /// By `<project>/<name>`, or that and `@<version>`. A secret is written `{"fn::secret": ...}`.
     pub values: BTreeMap<String, Value>,
+    /// The YAML of those that are edited. It is stored, and has no bearing on `values`.
+    pub definitions: BTreeMap<String, String>,
     /// The ID of each is its position.
     pub opened: Vec<Value>,
     /// What credentials were issued to: an environment's name, or `<yaml>`.
@@ -38,18 +40,16 @@ impl Environments {
             ("GET", ["yaml", "open", id] | [_, _, "open", id]) => {
                 Ok(self.opened[id.parse::<usize>().unwrap()].clone())
             }
-            // The definition is JSON, which is YAML too, and which an edit keeps to.
             ("GET", [project, name]) => {
-                let values = self.values.get(&format!("{project}/{name}")).ok_or(NOT_FOUND)?;
-                Ok(json!({"values": values}))
+                let yaml = self.definitions.get(&format!("{project}/{name}")).ok_or(NOT_FOUND)?;
+                Ok(yaml.as_str().into())
             }
             ("PATCH", [project, name]) => {
                 self.revision += usize::from(self.is_contended);
                 if call.etag != self.revision.to_string() {
                     return Err((409, "Conflict: the environment has been modified"));
                 }
-                assert!(call.body.is_object(), "{}", call.text);
-                self.values.insert(format!("{project}/{name}"), call.body["values"].clone());
+                self.definitions.insert(format!("{project}/{name}"), call.text.clone());
                 self.revision += 1;
                 Ok(json!({}))
             }

@@ -117,7 +117,11 @@ async fn handle(
             (StatusCode::from_u16(code).unwrap(), complaint)
         }
     };
-    (status, [("etag", service.environments.revision.to_string())], Json(answer))
+    let etag = [("etag", service.environments.revision.to_string())];
+    match answer {
+        Value::String(yaml) => (status, etag, yaml).into_response(),
+        json => (status, etag, Json(json)).into_response(),
+    }
 }
 
 fn text(value: &Value) -> &str {

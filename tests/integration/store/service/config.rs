@@ -1,6 +1,6 @@
 //! A stack whose config Pulumi Cloud keeps in an environment, against the stand-in.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::store::cloud::Cloud;
 use crate::store::site::{Kind, Site};
@@ -21,8 +21,8 @@ fn start() -> (Site, Sandbox) {
     (site, shop)
 }
 
-fn stored(site: &Site) -> Value {
-    site.server::<Cloud>().service().environments.values["shop/dev"]["pulumiConfig"].clone()
+fn definition(site: &Site) -> String {
+    site.server::<Cloud>().service().environments.definitions["shop/dev"].clone()
 }
 
 #[test]
@@ -42,14 +42,18 @@ fn every_run_reads_it_and_not_the_stack_file() {
 #[test]
 fn changes_go_to_the_environment_and_never_to_a_file() {
     let (site, shop) = start();
+    let head = "# ours\nvalues:\n  pulumiConfig:\n";
+    let (before, sized) =
+        (format!("{head}    size: small\n"), format!("{head}    size: \"007\"\n"));
+    site.server::<Cloud>().service().environments.definitions.insert("shop/dev".into(), before);
     shop.run("config set size 007").success();
-    shop.run("config set --secret key hush-1").success();
-    assert_eq!(stored(&site), json!({"size": "007", "shop:key": {"fn::secret": "hush-1"}}));
-    shop.up().success().never_says("hush-1");
-    assert_eq!(shop.outputs(), json!({"size": "007", "key": "hush-1"}));
-    shop.run("stack change-secrets-provider passphrase").success();
-    assert_eq!(shop.outputs()["key"], "hush-1");
+    shop.run("config set --secret key hush-1").success().never_says("hush-1");
+    assert_eq!(definition(&site), format!("{sized}    shop:key:\n      fn::secret: hush-1\n"));
     shop.run("config rm key").success();
+
+    shop.up().success();
+    shop.run("stack change-secrets-provider passphrase").success();
+    assert_eq!(shop.outputs()["key"], "none");
 
     for line in ["config env add shop/dev --yes", "config refresh"] {
         shop.run(line).failure().says("its config is in the environment shop/dev");
@@ -57,6 +61,6 @@ fn changes_go_to_the_environment_and_never_to_a_file() {
     shop.run("config set size 1 --read-only").failure().says("read-only");
     site.server::<Cloud>().service().environments.is_contended = true;
     shop.run("config set size 2").failure().says("has been modified");
-    assert_eq!(stored(&site), json!({"size": "007"}));
+    assert_eq!(definition(&site), sized);
     assert!(!shop.path("Pulumi.dev.yaml").exists());
 }

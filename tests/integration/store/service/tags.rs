@@ -51,7 +51,7 @@ fn they_come_from_the_project_its_repository_and_every_layer_of_config() {
         assert_eq!(tags(&site), expected);
     }
 
-    shop.program("shop", program(&json!({"team": "data", "tier": 1})));
+    shop.write("Pulumi.dev.yaml", "config: {pulumi:tags: {team: data, tier: 1}}\n");
     for line in ["preview", "up --yes --skip-preview"] {
         shop.run(line).failure().says(r#""tier" in pulumi:tags is not a string"#);
     }

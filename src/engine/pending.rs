@@ -50,7 +50,7 @@ impl Run {
     }
 
     /// An adopted object gets its outputs from the refresh that follows.
-    pub async fn resolve_pending_creates(&self) -> Result<()> {
+    pub async fn adopt_pending_creates(&self) -> Result<()> {
         let wishes = &self.options.pending_creates;
         for (urn, id) in &wishes.import {
             let (operation, intended) = pending_create(&self.books(), urn)?;
@@ -63,6 +63,12 @@ impl Run {
             });
             self.reporter.inform(urn, format!("adopting {id} for its pending create"));
         }
+        Ok(())
+    }
+
+    /// Comes last, so that a refresh which stops has forgotten nothing.
+    pub fn clear_pending_creates(&self) -> Result<()> {
+        let wishes = &self.options.pending_creates;
         for urn in &wishes.clear {
             let (operation, _) = pending_create(&self.books(), urn)?;
             self.forget(operation, urn);

@@ -168,7 +168,7 @@ impl ProgramLink {
         run.check_before_start(program.is_some())?;
         match work {
             Work::Import(specs) => return run.import_all(specs).await,
-            Work::Refresh => run.resolve_pending_creates().await?,
+            Work::Refresh => run.adopt_pending_creates().await?,
             Work::Update | Work::Destroy => run.refresh_before_changes().await?,
         }
         if let Some(program) = program {
@@ -178,7 +178,8 @@ impl ProgramLink {
             self.await_declarations(running).await?;
         }
         if run.operation == Operation::Refresh {
-            return run.refresh_all().await;
+            run.refresh_all().await?;
+            return run.clear_pending_creates();
         }
         run.check_targets_were_found()?;
         run.sweep().await?;

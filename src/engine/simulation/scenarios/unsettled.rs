@@ -34,6 +34,10 @@ scenarios! {
         "up --refresh --continue-on-error" "" => "failed [] a-1 b-1 c-1 d-1",
         "destroy --refresh" "" => "failed [] a-1 b-1 c-1 d-1",
         "refresh --run-program --expect-gone" "" => "ok [] d-1";
+    a_refresh_that_stops_keeps_the_pending_creates_too:
+        "up" "a; b; c" => "ok [create a, create b, create c] a-1 b-1 c-1",
+        "up create:d=dies" "a; b; c; d" => "failed [create d] a-1 b-1 c-1 d?",
+        "refresh --clear-pending-creates gone=a-1 gone=b-1 gone=c-1" "" => "failed [] a-1 b-1 c-1 d?";
     a_refresh_forgets_two_objects_or_half_of_them_unasked:
         "up" "a; b" => "ok [create a, create b] a-1 b-1",
         "refresh gone=a-1 gone=b-1" "" => "ok []",

@@ -110,6 +110,8 @@ fn a_killed_update_is_recovered_from_another_machine(site: &Site) {
         (vec!["before".into()], vec!["creating gate".into()])
     );
     theirs.open_gate();
+    theirs.up().failure().says("a create of it is pending");
+    theirs.run("refresh --yes --clear-pending-creates").success();
     theirs.up().success();
     assert_eq!(Vec::from_iter(theirs.files()), ["after"]);
 }

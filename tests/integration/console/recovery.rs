@@ -28,7 +28,11 @@ fn after_a_crash_recovery_unlocks_and_imports_what_was_in_flight() {
     sandbox.up().failure();
     sandbox.yard().fault("create first", "");
     let id = sandbox.yard().objects().into_keys().next().unwrap();
-    drop(Terminal::reviewing(&sandbox, ""));
+    // The pending create is left out, and a plan that changes nothing holds no lock.
+    sandbox.write("__main__.py", program("Crate('first')\nCrate('second')"));
+    let mut dying = Terminal::reviewing(&sandbox, "");
+    dying.sees("a create of first is pending");
+    drop(dying);
 
     let mut console = Terminal::open(&sandbox, "");
     console.sees("That process has ended").press("Uy").sees("is unlocked");

@@ -91,8 +91,11 @@ impl Terminal {
                 '\x1b' => rest.find(char::is_alphabetic).map_or(rest.len(), |end| end + 1),
                 _ => first.len_utf8(),
             };
-            let is_answer = first == 'y' || "a ".contains(first) && self.frame().contains("held");
-            self.rest(if is_answer { BEFORE_AN_ANSWER } else { BETWEEN_KEYS });
+            // While it asks, the console waits after each key to see whether a paste follows.
+            let frame = self.frame();
+            let is_asked =
+                frame.contains("held") || frame.contains("esc back") && !frame.contains("go on");
+            self.rest(if first == 'y' || is_asked { BEFORE_AN_ANSWER } else { BETWEEN_KEYS });
             let asks_to_approve = first == 'a' && self.frame().contains(APPROVE_HINT);
             self.send(&rest[..length]);
             if asks_to_approve {

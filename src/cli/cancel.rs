@@ -5,7 +5,7 @@ use clap::Args;
 use super::context::Context;
 use super::output;
 use crate::automation::{Liveness, Recovered};
-use crate::model::{Error, PendingKind, Result};
+use crate::model::{Error, PendingKind, PendingOperation, Resource, Result};
 
 #[derive(Args)]
 pub(super) struct CancelArgs {
@@ -29,11 +29,32 @@ impl CancelArgs {
             let warning = "If that run is still going, unlocking lets two runs change the stack.";
             context.confirm_by_name(self.yes, warning, stack.name())?;
         }
-        report(&stack.recover().await?)
+        let found = stack.recover().await?;
+        let mut pending = Vec::new();
+        // What was found has to be printed even if the state cannot be read.
+        if !found.unrecorded.is_empty()
+            && let Ok(state) = stack.state().await
+        {
+            pending = state.pending_operations;
+        }
+        report(&found, &pending)
     }
 }
 
-fn report(found: &Recovered) -> Result<()> {
+/// An import is refused while a create is pending, so that create is given the ID instead.
+fn adoption(record: &Resource, pending: &[PendingOperation]) -> String {
+    let is_pending =
+        |it: &PendingOperation| it.kind == PendingKind::Creating && it.resource.urn == record.urn;
+    if pending.iter().any(is_pending) {
+        let flags = [record.urn.as_str(), &record.id]
+            .map(|value| format!("--import-pending-creates={}", output::shell_word(value)));
+        return format!("plumb refresh {}", flags.join(" "));
+    }
+    let words = ["plumb", "import", "--", &record.type_token, record.urn.name(), &record.id];
+    words.map(output::shell_word).join(" ")
+}
+
+fn report(found: &Recovered, pending: &[PendingOperation]) -> Result<()> {
     output::line(match (found.folded, found.holders.is_empty()) {
         (true, _) => "Saved the interrupted run's work into the state, and unlocked the stack.",
         (false, false) => "Unlocked the stack.",
@@ -57,8 +78,7 @@ fn report(found: &Recovered) -> Result<()> {
         output::line("\nThese were created, and the state does not have them:")?;
     }
     for record in &found.unrecorded {
-        let words = ["plumb", "import", "--", &record.type_token, record.urn.name(), &record.id];
-        output::line(format_args!("  {}", words.map(output::shell_word).join(" ")))?;
+        output::line(format_args!("  {}", adoption(record, pending)))?;
     }
     found.notes.iter().for_each(output::warn);
     match found.notes.is_empty() {

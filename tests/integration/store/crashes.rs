@@ -224,8 +224,12 @@ fn a_checkpoint_that_changed_under_the_journal_is_kept_beside_it() {
         1
     );
     assert_eq!(shop.names(), [""; 0]);
-    let offer =
-        report.stdout.lines().find_map(|line| line.trim().strip_prefix("plumb import")).unwrap();
-    shop.run(&format!("import --yes --skip-preview {offer}")).success();
+    let offer = report
+        .stdout
+        .lines()
+        .rev()
+        .find_map(|line| line.trim().strip_prefix("plumb refresh"))
+        .unwrap();
+    shop.run(&format!("refresh --yes --skip-preview {offer}")).success();
     assert_eq!(shop.names(), ["before"]);
 }

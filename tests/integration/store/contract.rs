@@ -111,7 +111,8 @@ fn a_killed_update_is_recovered_from_another_machine(site: &Site) {
     );
     theirs.open_gate();
     theirs.up().failure().says("a create of it is pending");
-    theirs.run("refresh --yes --clear-pending-creates").success();
+    // Untargeted, it would miss the file that was made on the other machine.
+    theirs.run("refresh --yes --clear-pending-creates --target **::gate").success();
     theirs.up().success();
     assert_eq!(Vec::from_iter(theirs.files()), ["after"]);
 }
@@ -121,6 +122,7 @@ fn a_holder_that_lost_its_lock_writes_over_nothing(site: &Site) {
     let theirs = site.colleague(&ours);
     let run = ours.up_to_gate();
     theirs.run("cancel --yes").success();
+    theirs.run("refresh --yes --clear-pending-creates --target **::gate").success();
     theirs.program(
         "fenced",
         json!({"resources": {"before": file("before", &[]), "own": file("own", &[])}}),

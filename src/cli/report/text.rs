@@ -231,10 +231,13 @@ impl<'a> Text<'a> {
             sections.extend(self.outputs_section(outcome));
         }
         let mut last = format!("Resources: {}", words::tally(self.operation, summary));
-        if summary.result != RunResult::Succeeded {
-            last +=
-                if summary.preview { ", as far as the preview got" } else { ", then it stopped" };
-        }
+        last += match summary.result {
+            RunResult::Succeeded => "",
+            _ if summary.preview => ", as far as the preview got",
+            RunResult::Cancelled => ", then it stopped",
+            // It may have gone on past the step that failed.
+            RunResult::Failed => ", with errors",
+        };
         if !summary.preview {
             last += &format!("\nDuration: {}", duration(summary.duration.as_secs().max(1)));
         }

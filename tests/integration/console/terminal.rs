@@ -16,7 +16,7 @@ use crate::support::{PLUMB, Sandbox, wait_until};
 /// Only a test that hangs ever waits it out.
 const PATIENCE: Duration = Duration::from_secs(180);
 /// The console takes keys that come faster for a paste, and for more of what was being typed.
-const BETWEEN_KEYS: Duration = Duration::from_millis(50);
+const BETWEEN_KEYS: Duration = Duration::from_millis(75);
 const BEFORE_AN_ANSWER: Duration = Duration::from_millis(360);
 const APPROVE_HINT: &str = " a approve  ";
 

@@ -49,6 +49,7 @@ fn screenshots() {
     assert_eq!(console.quit(), 0);
 
     let console = &mut open_demo(&mut sandbox, "dark", (150, 36));
+    save_at_rest("amend", console.find("uploads amend").sees("protect: true → false"));
     save_at_rest("review", console.find("database replace").sees("forces replace"));
     console.press(SHIFT_TAB).press("z").loses("forces replace");
     save_at_rest("graph", console.resize(230, 28));

@@ -67,18 +67,29 @@ pub fn headline(step: &Step) -> &'static str {
 
 /// What the step changes in the state alone, in a few words each.
 pub fn amendments(step: &Step) -> Vec<String> {
-    const MOST_OUTPUTS: usize = 4;
     let is_the_reason = |amendment: &Amendment| {
         matches!(amendment, Amendment::Option { name: "replacementTrigger", .. })
             && step.reason == Some(Reason::Trigger)
     };
-    let amendments = step.amendments().into_iter().filter(|it| !is_the_reason(it));
-    let mut words: Vec<_> = amendments.map(|amendment| amendment.to_string()).collect();
-    if step.urn().is_root_stack() && words.len() > MOST_OUTPUTS {
-        let more = words.split_off(MOST_OUTPUTS).len();
-        words.push(format!("{more} more"));
+    let amendments = step.amendments();
+    if step.urn().is_root_stack() && amendments.len() > 1 {
+        return vec![several_outputs(&amendments)];
     }
-    words
+    amendments.iter().filter(|it| !is_the_reason(it)).map(ToString::to_string).collect()
+}
+
+fn several_outputs(amendments: &[Amendment]) -> String {
+    const MOST_NAMED: usize = 4;
+    let mut names = Vec::new();
+    for amendment in amendments.iter().take(MOST_NAMED) {
+        if let Amendment::Output(name) = amendment {
+            names.push(name.clone());
+        }
+    }
+    if amendments.len() > MOST_NAMED {
+        names.push(format!("{} more", amendments.len() - MOST_NAMED));
+    }
+    format!("outputs {}", names.join(", "))
 }
 
 /// The paths that the provider reported, those that force a replace first. If it reported none,

@@ -216,7 +216,11 @@ impl Console {
         if let Status::Held { approved: Some(approved), why: HoldReason::Differs(_) } = &row.status
         {
             let (then, now) = (words::verb(approved.action), words::verb(step.action));
-            prose.say(format!("Below: the approved {then} → the {now} as it is now"), "muted");
+            let below = match approved.action {
+                Action::Same => format!("Below: as it was reviewed → the {now} as it is now"),
+                _ => format!("Below: the approved {then} → the {now} as it is now"),
+            };
+            prose.say(below, "muted");
         } else if let Some(why) = review.proposal.causes.why(&step.key)
             && step.action != Action::Amend
             && row.softened_by.is_none()

@@ -217,7 +217,6 @@ impl Review {
             if stays {
                 self.list.go(Motion::Top);
             }
-            self.tally = self.board.tally();
         }
         let selected = self.selected().map(|row| row.step.urn().clone());
         self.graph.select(selected.as_ref());
@@ -242,6 +241,8 @@ impl Review {
             listed.rotate_left(1);
         }
         self.list.refill(listed);
+        // The list's staleness stands for the tally's too.
+        self.tally = self.board.tally();
     }
 
     pub fn subject(&self) -> Subject {

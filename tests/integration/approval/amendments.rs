@@ -75,6 +75,18 @@ fn the_console_shows_them_and_a_skip_or_a_target_leaves_them_alone() {
 }
 
 #[test]
+fn the_console_holds_outputs_that_were_not_reviewed() {
+    let sandbox = deployed(&program("", "a", "host: old"));
+    declare(&sandbox, &program("", "b", "host: old"));
+    let mut console = Terminal::reviewing(&sandbox, "up");
+    declare(&sandbox, &program("", "b", "host: evil"));
+    console.press("ay").sees("1 held").sees(r#"host: "old" → "evil""#);
+    console.press(" ").sees("The update succeeded");
+    assert_eq!(console.quit(), 0);
+    assert_eq!((sandbox.read("other"), sandbox.outputs()), ("b".into(), json!({"host": "old"})));
+}
+
+#[test]
 fn a_target_takes_only_the_outputs_that_come_from_it() {
     let outputs = |host| format!("host: {host}, text: 'is ${{other.content}}'");
     let sandbox = deployed(&program("", "first", &outputs("old")));

@@ -81,6 +81,9 @@ impl<T: HoldsValues> HoldsValues for Vec<T> {
 
 impl HoldsValues for Plan {
     fn change_values(&mut self, replace: Replace) {
+        if let Some(settings) = self.basis.as_mut().and_then(|basis| basis.settings.as_mut()) {
+            settings.config.change_values(replace);
+        }
         edit_steps(self, |step| {
             step.old.iter_mut().chain(&mut step.new).for_each(|it| it.change_values(replace));
             step.declared_inputs.iter_mut().for_each(|inputs| inputs.change_values(replace));

@@ -28,6 +28,8 @@ fn a_plan_is_refused_once_the_config_or_the_environment_has_changed() {
     for line in ["env init acme/base", "config env add acme/base --yes"] {
         sandbox.run(line).success();
     }
+    sandbox.run("config set --secret password hush-long-password").success();
+    sandbox.run("config set --plaintext copy db://hush-long-password").success();
     let changes = [
         ("config set size 2", "the config (shop:size)"),
         ("config set --secret token hush-token-2", "the config (shop:token)"),

@@ -21,7 +21,7 @@ use super::selection::Selection;
 use super::{Cancel, Deployment, Report, Work};
 use crate::model::{
     Error, ErrorKind, Event, MASK, Operation, PendingKind, PendingOperation, Result, RunResult,
-    Snapshot, Summary,
+    Snapshot, StepKey, Summary,
 };
 use crate::runtime::{Monitor, Program};
 use crate::secrets;
@@ -56,6 +56,9 @@ impl Engine {
         let ready = state.verify().and(refusal.map_or(Ok(()), Err));
         let interrupted = state.pending_operations.clone();
         let ledger = Ledger::new(state, &deployment.program_directory);
+        let mut roster = Roster::new(&ledger);
+        let deletes = interrupted.iter().filter(|it| it.kind == PendingKind::Deleting);
+        roster.pending_deletes = deletes.map(|it| StepKey::of(&it.resource)).collect();
         let storage = deployment.storage.filter(|_| !info.preview);
         let (recorder, scribe) = storage
             .map(|(writer, cipher)| {
@@ -80,7 +83,7 @@ impl Engine {
             reporter,
             recorder: recorder.unwrap_or_default(),
             stack_outputs: Default::default(),
-            books: Mutex::new(Books { roster: Roster::new(&ledger), ledger }),
+            books: Mutex::new(Books { roster, ledger }),
             claims_changed: Notify::new(),
             program_directory: deployment.program_directory,
             options,

@@ -60,7 +60,10 @@ impl Run {
         let reads: Vec<_> = reads.try_collect().await?;
         let mut found = std::mem::take(&mut self.books().roster.found_gone);
         found.extend(reads.into_iter().flatten());
-        self.check_not_vanished(found.iter().filter(|found| found.is_gone()).count())?;
+        // It is no surprise that an object is gone if an interrupted run was deleting it.
+        let expected = std::mem::take(&mut self.books().roster.pending_deletes);
+        let surprises = found.iter().filter(|it| it.is_gone() && !expected.contains(&it.step.key));
+        self.check_not_vanished(surprises.count())?;
 
         let stores: FuturesUnordered<_> =
             found.into_iter().map(|it| self.store_found(it)).collect();

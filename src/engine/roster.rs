@@ -7,7 +7,7 @@ use super::aliases;
 use super::goal::{Goal, Heritage};
 use super::ledger::{Ledger, Links};
 use super::refresh::Found;
-use crate::model::{Action, Error, InstanceId, ProviderRef, Resource, Result, Step, Urn};
+use crate::model::{Action, Error, InstanceId, ProviderRef, Resource, Result, Step, StepKey, Urn};
 
 #[derive(Default)]
 pub struct Roster {
@@ -28,6 +28,8 @@ pub struct Roster {
     pub found_gone: Vec<Found>,
     /// What earlier runs were creating when they stopped.
     pub pending_creates: BTreeSet<Urn>,
+    /// What they were deleting.
+    pub pending_deletes: HashSet<StepKey>,
     /// Whether a declared record may lead to one that keeps its old edges. Until then the order of
     /// declaration rules out cycles.
     pub reaches_old_edges: bool,

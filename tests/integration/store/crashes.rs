@@ -98,7 +98,9 @@ fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
             for name in files.difference(&recorded) {
                 fs::remove_file(shop.path("cloud").join(name)).unwrap();
             }
-            shop.run("refresh --yes --skip-preview --clear-pending-creates").success();
+            // Only the last kill's deletes are still pending, and earlier ones may have gone through.
+            let refresh = "refresh --yes --skip-preview --clear-pending-creates --expect-gone";
+            shop.run(refresh).success();
             shop.run(command).success();
             assert_eq!(shop.files().len(), if command == UP { FILES } else { 0 });
         }

@@ -34,6 +34,11 @@ scenarios! {
         "up --refresh --continue-on-error" "" => "failed [] a-1 b-1 c-1 d-1",
         "destroy --refresh" "" => "failed [] a-1 b-1 c-1 d-1",
         "refresh --run-program --expect-gone" "" => "ok [] d-1";
+    a_refresh_expects_what_an_interrupted_run_was_deleting_to_be_gone:
+        "up" "a; b; c" => "ok [create a, create b, create c] a-1 b-1 c-1",
+        "destroy --continue-on-error delete:a=dies delete:b=dies delete:c=dies" ""
+            => "failed [delete a-1, delete b-1, delete c-1] a-1 a? b-1 b? c-1 c?",
+        "refresh" "" => "ok []";
     a_refresh_that_stops_keeps_the_pending_creates_too:
         "up" "a; b; c" => "ok [create a, create b, create c] a-1 b-1 c-1",
         "up create:d=dies" "a; b; c; d" => "failed [create d] a-1 b-1 c-1 d?",

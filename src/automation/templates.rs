@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::model::{Context, Error, ErrorKind, Result, check_name};
+use crate::project::{SHARED, write_atomically};
 
 pub(crate) struct Template {
     pub name: &'static str,
@@ -70,12 +71,23 @@ impl Template {
                 .with_hint("name a new folder with --dir, or write into this one with --force"));
         }
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let mut added = Vec::new();
         for (file, text) in self.files {
             let path = directory.join(file);
-            if force || path.symlink_metadata().is_err() {
-                let text =
-                    text.replace("@name@", name).replace("@description@", &quoted(description));
-                fs::write(path, text).with_context(writing)?;
+            let is_new = path.symlink_metadata().is_err();
+            if !is_new && !force {
+                continue;
+            }
+            let text = text.replace("@name@", name).replace("@description@", &quoted(description));
+            if let Err(error) = write_atomically(&path, text.as_bytes(), SHARED) {
+                // Otherwise the next attempt would find the folder not empty.
+                for path in added {
+                    fs::remove_file(path).ok();
+                }
+                return Err(error);
+            }
+            if is_new {
+                added.push(path);
             }
         }
         Ok(())

@@ -1,12 +1,14 @@
 //! Shell completions and the man page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap_complete::Shell;
+use clap_mangen::Man;
 
 use super::output;
 use crate::model::{Context, Result};
+use crate::project::write_generated;
 
 #[derive(Args)]
 pub(super) struct CompletionArgs {
@@ -31,12 +33,24 @@ pub(super) struct ManArgs {
 impl ManArgs {
     pub fn run(self, command: clap::Command) -> Result<()> {
         if let Some(directory) = self.dir {
-            return std::fs::create_dir_all(&directory)
-                .and_then(|()| clap_mangen::generate_to(command, &directory))
-                .with_context(|| format!("cannot write to {}", directory.display()));
+            let mut command = command.disable_help_subcommand(true);
+            command.build();
+            return write_pages(&command, &directory);
         }
-        let mut page = Vec::new();
-        clap_mangen::Man::new(command).render(&mut page).context("cannot render the page")?;
-        output::raw(&page)
+        output::raw(&render(&Man::new(command))?)
     }
+}
+
+fn write_pages(command: &clap::Command, directory: &Path) -> Result<()> {
+    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
+        write_pages(subcommand, directory)?;
+    }
+    let page = Man::new(command.clone());
+    write_generated(&directory.join(page.get_filename()), &render(&page)?)
+}
+
+fn render(page: &Man) -> Result<Vec<u8>> {
+    let mut text = Vec::new();
+    page.render(&mut text).context("cannot render the page")?;
+    Ok(text)
 }

@@ -30,6 +30,8 @@ mod times;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use nix::sys::signal::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::context::{Context, GlobalArgs};
 use crate::model::{Context as _, ErrorKind, Result};
@@ -157,6 +159,9 @@ fn execute(cli: Cli) -> Result<()> {
     let context = Context::new(cli.global)?;
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
     let outcome = runtime.block_on(Box::pin(async {
+        // With a handler, a write past the file-size limit fails instead of ending the process.
+        let _too_large = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))
+            .context("cannot listen for signals")?;
         match cli.command {
             Some(command) => command.run(&context).await,
             None => deploy::console(&context).await,

@@ -14,7 +14,7 @@ use crate::input::{self, Limit};
 use crate::model::{
     Approval, Basis, Context, Error, Event, Plan, Result, Scrubber, SecretsProvider, StackIdentity,
 };
-use crate::project::write_atomically;
+use crate::project::write_output;
 use crate::{policy, secrets};
 
 const VERSION: u64 = 2;
@@ -85,7 +85,7 @@ fn parse(text: &str) -> Result<File> {
         manifest: Option<serde::de::IgnoredAny>,
     }
     let refuse = |why: String| {
-        Error::other(why).with_hint("make a new one with `plumb preview --save-plan`")
+        Error::other(why).with_hint("make a new one with `plumb preview --save-plan FILE`")
     };
     let kind: Kind =
         serde_json::from_str(text).map_err(|error| refuse(format!("it is not a plan: {error}")))?;
@@ -119,7 +119,11 @@ impl Stack {
         secrets::seal_known(&mut plan, &preview.scrubber, cipher.as_ref()).await?;
         let file = File { plumb_plan: VERSION, key: Some(cipher.provider()), plan };
         let text = serde_json::to_vec_pretty(&file).context("cannot encode the plan")?;
-        write_atomically(path, &text, 0o644)
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        write_output(path, &text, 0o644)
     }
 
     /// Whether the state is still the one that the plan was made for.

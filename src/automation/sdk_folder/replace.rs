@@ -11,7 +11,7 @@ use super::marks;
 use crate::codegen::Sdk;
 use crate::input::{self, Limit};
 use crate::model::{Context, Error, Result};
-use crate::project::write_atomically;
+use crate::project::{write_atomically, write_generated};
 
 /// Says which files plumb wrote into the folder.
 pub const LIST: &str = ".plumb-sdk.json";
@@ -67,9 +67,7 @@ fn replace_files(folder: &Path, files: &BTreeMap<String, String>) -> Result<()> 
         remove(folder, name).with_context(|| name.display())?;
     }
     for (path, text) in due {
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text))
-            .with_context(|| path.display())?;
+        write_generated(&path, text.as_bytes())?;
     }
     let list = serde_json::to_string_pretty(&List { version: FORMAT, files: new }).context(LIST)?;
     write_atomically(&folder.join(LIST), format!("{list}\n").as_bytes(), 0o666)

@@ -11,7 +11,8 @@ use crate::automation::{self, ImportSpec};
 use crate::cli::context::Context;
 use crate::cli::report::{Format, ViewArgs};
 use crate::cli::{output, progress};
-use crate::model::{Context as _, Error, ErrorKind, Operation, Result, Urn};
+use crate::model::{Error, ErrorKind, Operation, Result, Urn};
+use crate::project::{SHARED, check_output, write_output};
 
 #[derive(Args)]
 // Here `-f` is `--file`.
@@ -76,6 +77,9 @@ impl ImportArgs {
             return Err(Error::new(ErrorKind::Usage, message)
                 .with_hint("leave out --out to see them as YAML, or pass --generate-code=false"));
         }
+        if let Some(path) = &out {
+            check_output(path).map_err(|error| error.during("nothing was imported"))?;
+        }
         let mut request = self.run.request(Operation::Import);
         request.imports = match &self.file {
             Some(path) => import_file::read(path, &stack.urn_identity())?,
@@ -96,19 +100,29 @@ impl ImportArgs {
         request.imports.iter_mut().for_each(|spec| spec.protect = self.protect);
 
         let view = self.view.view(context);
-        let prints = self.generate_code && view.format == Format::Text;
+        let is_text = view.format == Format::Text;
         let Done::Plain(_, outcome) = Flow::new(request, self.consent, view).run(context).await?
         else {
             return Ok(());
         };
         let code = automation::declarations(&outcome.plan);
-        match out {
-            Some(path) => std::fs::write(&path, code)
-                .with_context(|| format!("cannot write {}", path.display())),
-            None if prints => output::line(format_args!(
-                "Declare this in the program, or the next update will want to delete it:\n\n{code}"
-            )),
+        let shown = format!(
+            "Declare this in the program, or the next update will want to delete it:\n\n{code}"
+        );
+        let written = match &out {
+            Some(path) => write_output(path, code.as_bytes(), SHARED),
+            None if self.generate_code && is_text => output::line(&shown),
             None => Ok(()),
+        };
+        match written {
+            Err(error) if !outcome.summary.preview => {
+                // The import cannot be run again for its code.
+                output::note(shown);
+                Err(error
+                    .during("the import was applied, but its code is not saved")
+                    .with_hint("copy the code from above; do not import again"))
+            }
+            written => written,
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::input::{self, Limit};
 use crate::model::{
     Action, Context, Error, PackageSpec, Parameterization, Plan, Result, StackIdentity, Urn,
 };
+use crate::project::{SHARED, write_output};
 
 /// What `preview --import-file` leaves for the user to fill in.
 const PLACEHOLDER: &str = "<PLACEHOLDER>";
@@ -200,7 +201,7 @@ pub(super) fn write(plan: &Plan, path: &Path) -> Result<()> {
         });
     }
     let text = serde_json::to_string_pretty(&file).map_err(Error::other)? + "\n";
-    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    write_output(path, text.as_bytes(), SHARED)
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ use super::context::Context;
 use super::output;
 use super::report::{Format, ViewArgs};
 use crate::automation::{Removal, SavedPlan};
-use crate::model::{Error, ErrorKind, Operation, Result};
+use crate::model::{Context as _, Error, ErrorKind, Operation, Result};
 
 /// `plumb` without a command.
 pub(super) async fn console(context: &Context) -> Result<()> {
@@ -213,7 +213,8 @@ impl DestroyArgs {
         let done = Flow::new(request, self.consent, self.view.view(context)).run(context).await?;
         if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
             let stack = context.stack().await?;
-            stack.remove(Removal::default()).await?;
+            let removed = stack.remove(Removal::default()).await;
+            removed.context("the destroy was applied, but the stack is not removed")?;
             output::note(format_args!("Removed the stack {}.", stack.name()));
         }
         Ok(())

@@ -22,7 +22,8 @@ use super::paint::Paint;
 use crate::automation::{EventEncoder, Outcome, Request, Run, Stack};
 use crate::diff::{Masking, Reveal};
 use crate::model::{
-    Diagnostic, Error, ErrorKind, Event, Operation, Result, RunResult, Severity, Summary,
+    Context as _, Diagnostic, Error, ErrorKind, Event, Operation, Result, RunResult, Severity,
+    Summary,
 };
 
 /// How often a quiet run says what it is waiting for.
@@ -176,8 +177,16 @@ pub(super) async fn watch(
     match &outcome.error {
         // The Automation API's clients look for such causes on stderr.
         Some(error) if !began => Err(error.clone()),
-        _ if outcome.summary.result == RunResult::Succeeded => written.map(|()| outcome),
-        _ => Err(failure(operation, &outcome.summary)),
+        _ if outcome.summary.result != RunResult::Succeeded => {
+            Err(failure(operation, &outcome.summary))
+        }
+        _ if outcome.summary.preview => written.map(|()| outcome),
+        _ => {
+            written.with_context(|| {
+                format!("the {} was applied, but its output is incomplete", noun(operation))
+            })?;
+            Ok(outcome)
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use clap::Args;
 use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
-use crate::model::{Context as _, Result, Snapshot, Urn, printable};
+use crate::model::{Result, Snapshot, Urn, printable};
+use crate::project::{SHARED, write_output};
 
 #[derive(Args)]
 pub(super) struct GraphArgs {
@@ -36,8 +37,7 @@ impl GraphArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let dot = self.render(&state_of(&context.stack().await?).await?);
         match &self.file {
-            Some(path) => std::fs::write(path, dot)
-                .with_context(|| format!("cannot write {}", path.display())),
+            Some(path) => write_output(path, dot.as_bytes(), SHARED),
             None => output::raw(dot.as_bytes()),
         }
     }

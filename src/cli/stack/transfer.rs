@@ -1,9 +1,6 @@
 //! `stack export` and `stack import`.
 
-use std::fs::{File, Permissions};
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
@@ -11,7 +8,8 @@ use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::input::{self, Limit};
-use crate::model::{Context as _, Result};
+use crate::model::Result;
+use crate::project::{PRIVATE, SHARED, write_output};
 
 #[derive(Args)]
 pub(super) struct ExportArgs {
@@ -35,19 +33,8 @@ impl ExportArgs {
         };
         let text = stack.export(state, self.show_secrets).await?;
         let Some(path) = &self.file else { return output::json_text(&text) };
-        write(path, &text, self.show_secrets)
-            .with_context(|| format!("cannot write {}", path.display()))
+        write_output(path, text.as_bytes(), if self.show_secrets { PRIVATE } else { SHARED })
     }
-}
-
-/// In place, since `path` may be a pipe. A private file is so even if it was there before.
-fn write(path: &Path, text: &str, is_private: bool) -> std::io::Result<()> {
-    let mode = if is_private { 0o600 } else { 0o666 };
-    let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
-    if is_private && file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(mode))?;
-    }
-    file.write_all(text.as_bytes())
 }
 
 #[derive(Args)]
@@ -70,18 +57,5 @@ impl ImportArgs {
         stack.import(&bytes, self.force).await?.iter().for_each(output::warn);
         output::note("Import complete.");
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn secrets_never_go_into_a_file_that_others_can_read() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        file.as_file().set_permissions(Permissions::from_mode(0o644)).unwrap();
-        write(file.path(), "hunter2", true).unwrap();
-        assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }

@@ -35,6 +35,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::context::{Context, GlobalArgs};
 use crate::model::{Context as _, ErrorKind, Result};
+use crate::plugin::open_files::raise_open_file_limit;
 
 /// Review and deploy Pulumi stacks. Without a command, opens the console.
 #[derive(Parser)]
@@ -142,6 +143,7 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    raise_open_file_limit();
     if as_plugin::is_called() {
         return as_plugin::serve()
             .inspect_err(output::report)

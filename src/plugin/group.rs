@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
+use super::open_files::restore_limit;
 use crate::model::{Context, Error, Result};
 
 /// Waits for its input to close, which the kernel sees to however plumb ends, and then kills its
@@ -50,6 +51,12 @@ impl ProcessGroup {
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        restore_limit(command);
+        self.spawn_plugin(command)
+    }
+
+    /// A plugin keeps plumb's limit on open files: it serves as many calls at once as plumb makes.
+    pub(super) fn spawn_plugin(&self, command: &mut Command) -> io::Result<Child> {
         command.process_group(self.id.as_raw()).spawn()
     }
 

@@ -6,6 +6,7 @@ mod install;
 mod last_words;
 mod launcher;
 mod locate;
+pub(crate) mod open_files;
 mod origin;
 mod process;
 mod server;

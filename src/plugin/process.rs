@@ -103,8 +103,11 @@ impl Process {
     ) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let group = Arc::new(ProcessGroup::new()?);
-        let mut child =
-            group.spawn(&mut command).map_err(|error| cannot_start(&name, &command, &error))?;
+        let spawned = match first_line {
+            Some(_) => group.spawn_plugin(&mut command),
+            None => group.spawn(&mut command),
+        };
+        let mut child = spawned.map_err(|error| cannot_start(&name, &command, &error))?;
         if let Some(mut stdin) = child.stdin.take() {
             // A process that ends without reading has its own story to tell.
             tokio::spawn(async move { stdin.write_all(&input).await.ok() });

@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use nix::libc::EMFILE;
 use tokio::io::AsyncWriteExt;
 
 use super::inputs::{Inputs, failure, secret_if};
@@ -115,7 +116,11 @@ async fn run(
             lines.extend(printed.excerpt(&scrubber));
         }
     }
-    Err(Error::other(lines.join("\n")))
+    let failure = Error::other(lines.join("\n"));
+    Err(match error.hint() {
+        Some(hint) => failure.with_hint(hint),
+        None => failure,
+    })
 }
 
 fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::process::Command> {
@@ -147,8 +152,10 @@ async fn execute(
     stderr: &mut Printed,
 ) -> Result<()> {
     let group = ProcessGroup::new()?;
-    let mut child =
-        group.spawn(&mut command).context("cannot start it; check `dir` and `interpreter`")?;
+    let mut child = match group.spawn(&mut command) {
+        Err(error) if error.raw_os_error() == Some(EMFILE) => Err(error).context("cannot start it"),
+        spawned => spawned.context("cannot start it; check `dir` and `interpreter`"),
+    }?;
     let stdin = child.stdin.take();
     let reading = futures::future::try_join(
         stdout.read(child.stdout.take()),

@@ -34,11 +34,13 @@ impl Bars {
     }
 }
 
-/// A listener for work outside a run, which draws its downloads and passes its messages to `say`.
+/// A listener for work outside a run, which shows its downloads and waits, and passes its
+/// messages to `say`.
 pub(super) fn show(say: fn(Diagnostic)) -> impl Fn(Event) + Send + Sync {
     let bars = Mutex::new(Bars::default());
     move |event| match event {
         Event::Progress(progress) => bars.lock().show(&progress),
+        Event::Wait(wait) if !wait.done => output::note(wait.label),
         Event::Diagnostic(said) if said.severity > Severity::Debug => say(said),
         _ => {}
     }

@@ -72,11 +72,7 @@ impl Run {
         old_views: &[Arc<Resource>],
         outcome: &impl Fn(&mut Ledger),
     ) -> Result<(), Failure> {
-        let session = self
-            .scheduler
-            .unless_abandoned(self.recorded_session(*id))
-            .await
-            .ok_or_else(stopped)??;
+        let session = self.scheduler.unless_cancelled(self.recorded_session(*id)).await??;
         let intent = Some(self.begin(PendingKind::Deleting, record).await?);
         let request = DeleteRequest {
             urn: &record.urn,

@@ -59,6 +59,15 @@ impl Scheduler {
         outcome.filter(|_| !self.is_halted()).ok_or_else(stopped)
     }
 
+    /// For work that changes nothing, and that a running step needs even if another has failed.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            outcome = work => Ok(outcome),
+            () = self.control.reaches(Cancel::Finishing) => Err(stopped()),
+        }
+    }
+
     /// For work that is waited for as long as the operator is willing to. `None` if it was given up.
     pub async fn unless_abandoned<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

@@ -67,6 +67,7 @@ pub enum Event {
     Finding(Finding),
     Violation(Violation),
     Progress(Progress),
+    Wait(Wait),
     /// Always the last event, sent after the state is saved.
     Ended(Summary),
 }
@@ -179,6 +180,15 @@ pub struct Progress {
     pub label: String,
     pub received: u64,
     pub total: Option<u64>,
+    pub done: bool,
+}
+
+/// A plugin has been silent for some seconds. The same `label` comes again when the wait is `done`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Wait {
+    /// Which plugin, and what is awaited.
+    pub label: String,
     pub done: bool,
 }
 

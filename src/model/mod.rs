@@ -31,7 +31,7 @@ pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
     Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, Operation, Progress,
-    RunResult, Severity, Summary, Violation,
+    RunResult, Severity, Summary, Violation, Wait,
 };
 pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
 pub use package::{PackageSpec, Parameterization};

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
-use super::{BackgroundJobs, Cache, Launch, Output, Process, Stream};
+use super::{BackgroundJobs, Cache, Launch, Output, Process, Stream, Waits};
 use crate::model::{
     Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
 };
@@ -28,6 +28,7 @@ pub(crate) struct Launcher {
     scrubber: Scrubber,
     pub(super) interpreters: Interpreters,
     pub jobs: BackgroundJobs,
+    pub waits: Waits,
 }
 
 impl Launcher {
@@ -46,6 +47,7 @@ impl Launcher {
             project,
             directory,
             environment: Arc::default(),
+            waits: Waits::new(events.clone()),
             events,
             scrubber,
             interpreters: Interpreters::default(),

@@ -12,6 +12,7 @@ mod process;
 mod server;
 mod toolchain;
 mod unpack;
+mod waits;
 
 pub(crate) use cache::{Cache, Installed, Kind, Wanted};
 pub(crate) use group::{BackgroundJobs, ProcessGroup};
@@ -23,6 +24,7 @@ pub(crate) use process::{Launch, Output, Process, Stream};
 pub(crate) use server::Server;
 pub(crate) use toolchain::{Language, Role, Sources};
 pub(crate) use unpack::check_unpacked_size;
+pub(crate) use waits::Waits;
 
 pub(crate) const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
 pub(crate) const POLICY_MANIFEST: &str = "PulumiPolicy.yaml";

@@ -3,7 +3,7 @@
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
-use super::{BackgroundJobs, Launch, Launcher, Process};
+use super::{BackgroundJobs, Launch, Launcher, Process, Waits};
 use crate::model::{Error, Result, Severity};
 use crate::rpc;
 
@@ -13,6 +13,7 @@ pub(crate) struct Server {
     /// Absent if someone else started the plugin.
     process: Option<Process>,
     jobs: BackgroundJobs,
+    waits: Waits,
 }
 
 impl Server {
@@ -34,7 +35,8 @@ impl Server {
         severity: Severity,
     ) -> Result<Self> {
         let output = launcher.output(severity);
-        let (process, line) = Process::spawn_server(&name, launch, output).await?;
+        let starting = Process::spawn_server(&name, launch, output);
+        let (process, line) = launcher.waits.for_start(&name, starting).await?;
         let Ok(port) = line.parse::<u16>() else {
             process.kill().await;
             let problem = format!("{name} printed {line:?} where its port was expected");
@@ -42,15 +44,22 @@ impl Server {
                 .with_hint("a plugin must print nothing to standard output before its port"));
         };
         let channel = rpc::connect(&format!("127.0.0.1:{port}"))?;
-        Ok(Self { name, channel, process: Some(process), jobs: launcher.jobs.clone() })
+        Ok(Self {
+            name,
+            channel,
+            process: Some(process),
+            jobs: launcher.jobs.clone(),
+            waits: launcher.waits.clone(),
+        })
     }
 
-    pub fn attach(name: String, address: &str) -> Result<Self> {
+    pub fn attach(launcher: &Launcher, name: String, address: &str) -> Result<Self> {
         Ok(Self {
             name,
             channel: rpc::connect(address)?,
             process: None,
             jobs: BackgroundJobs::default(),
+            waits: launcher.waits.clone(),
         })
     }
 
@@ -70,8 +79,17 @@ impl Server {
         self.process.as_ref().is_some_and(Process::has_ended)
     }
 
-    /// Awaits a call, for no longer than the process lives.
+    /// [`Self::slow_answer`] to a call that should be quick. If it is not, the user is told.
     pub async fn answer<T>(
+        &self,
+        method: &str,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<T, Status> {
+        self.waits.for_answer(&self.name, method, Box::pin(self.slow_answer(call))).await
+    }
+
+    /// Awaits a call, for no longer than the process lives.
+    pub async fn slow_answer<T>(
         &self,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T, Status> {
@@ -86,9 +104,10 @@ impl Server {
     /// [`Self::answer`], with a failure put into words.
     pub async fn ask<T>(
         &self,
+        method: &str,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T> {
-        match self.answer(call).await {
+        match self.answer(method, call).await {
             Ok(answer) => Ok(answer),
             Err(status) => Err(self.explain(&status).await),
         }
@@ -97,9 +116,10 @@ impl Server {
     /// [`Self::ask`] for a call that a plugin need not implement.
     pub async fn ask_optional<T>(
         &self,
+        method: &str,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<Option<T>> {
-        match self.answer(call).await {
+        match self.answer(method, call).await {
             Ok(answer) => Ok(Some(answer)),
             Err(status) if status.code() == tonic::Code::Unimplemented => Ok(None),
             Err(status) => Err(self.explain(&status).await),

@@ -34,7 +34,8 @@ impl Program for HostedProgram {
     ) -> Result<()> {
         let (host, arguments) = match &self.client {
             Some(address) => {
-                let server = Server::attach("the Automation API client".into(), address)?;
+                let server =
+                    Server::attach(&self.launcher, "the Automation API client".into(), address)?;
                 // An inline program has no other way to learn the engine's address.
                 (LanguageHost::new(server, &self.sources)?, vec![info.address.clone()])
             }
@@ -79,7 +80,7 @@ impl LanguageHost {
         let runtime = &sources.runtime.name;
         let name = format!("the {runtime} language plugin");
         let server = if let Some(port) = launcher.debug_port("PULUMI_DEBUG_LANGUAGES", runtime)? {
-            Server::attach(name, &format!("127.0.0.1:{port}"))?
+            Server::attach(launcher, name, &format!("127.0.0.1:{port}"))?
         } else {
             let plugin = launcher.locate(&Wanted::new(Kind::Language, runtime, None)?)?;
             let plugin = plugin.ok_or_else(|| {
@@ -98,7 +99,7 @@ impl LanguageHost {
             root_directory: Some(host.program.root_directory.clone()),
             program_directory: Some(host.program.program_directory.clone()),
         };
-        host.server.ask_optional(host.client().handshake(request)).await?;
+        host.server.ask_optional("Handshake", host.client().handshake(request)).await?;
         Ok(host)
     }
 
@@ -128,7 +129,10 @@ impl LanguageHost {
             monitor_address: info.address.clone(),
             info: Some(self.program.clone()),
         };
-        let answer = self.server.ask(self.client().run(request)).await?;
+        let answer = match self.server.slow_answer(self.client().run(request)).await {
+            Ok(answer) => answer,
+            Err(status) => return Err(self.server.explain(&status).await),
+        };
         match rpc::non_empty(answer.error) {
             Some(message) => Err(Error::other(message)),
             None if answer.bail => Err(Error::new(ErrorKind::Reported, "the program failed")),
@@ -139,14 +143,18 @@ impl LanguageHost {
     pub async fn packages(&self) -> Result<Vec<PackageSpec>> {
         let (server, info) = (&self.server, Some(self.program.clone()));
         let request = pulumi::RequiredPackagesRequest { info: info.clone() };
-        let answer = server.ask_optional(self.client().get_required_packages(request)).await?;
+        let answer = server
+            .ask_optional("GetRequiredPackages", self.client().get_required_packages(request))
+            .await?;
         let dependencies = if let Some(answer) = answer {
             answer.packages
         } else {
             let (pwd, program) = (&self.program.program_directory, &self.program.entry_point);
             let request =
                 pulumi::RequiredPluginsRequest { pwd: pwd.clone(), program: program.clone(), info };
-            let answer = server.ask_optional(self.client().get_required_plugins(request)).await?;
+            let answer = server
+                .ask_optional("GetRequiredPlugins", self.client().get_required_plugins(request))
+                .await?;
             answer.unwrap_or_default().plugins
         };
         let providers = dependencies.into_iter().filter(|it| it.kind == Kind::Resource.as_str());
@@ -163,7 +171,10 @@ impl LanguageHost {
     pub async fn install(&self, launcher: &Launcher) -> Result<()> {
         let directory = self.program.program_directory.clone();
         let request = pulumi::InstallRequest { directory, info: Some(self.program.clone()) };
-        let started = self.server.ask_optional(self.client().install_dependencies(request)).await?;
+        let started = self
+            .server
+            .ask_optional("InstallDependencies", self.client().install_dependencies(request))
+            .await?;
         let Some(mut output) = started else { return Ok(()) };
         loop {
             let written = match output.message().await {

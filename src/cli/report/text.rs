@@ -74,6 +74,12 @@ impl<'a> Text<'a> {
                 self.bars.show(progress);
                 Ok(())
             }
+            Event::Wait(wait) => {
+                if !wait.done && !self.view.args.suppress_progress {
+                    output::note(&wait.label);
+                }
+                Ok(())
+            }
             Event::Outputs { urn, old, new } if urn.is_root_stack() => {
                 self.outputs = Some((old.clone(), new.clone()));
                 Ok(())

@@ -20,7 +20,9 @@ pub struct Board {
     /// Under `None` is what concerns the run as a whole.
     notes: HashMap<Option<Urn>, Notes>,
     /// A download or install that is under way.
-    pub activity: Option<String>,
+    download: Option<String>,
+    /// What silent plugins are awaited for, the oldest first.
+    waits: Vec<String>,
     /// Whether steps really run. A preview sends the same events.
     live: bool,
 }
@@ -70,7 +72,7 @@ impl Board {
     pub fn going_live(&self) -> Self {
         let kept = |notes: &Notes| Notes { findings: notes.findings.clone(), ..Notes::default() };
         let notes = self.notes.iter().map(|(urn, notes)| (urn.clone(), kept(notes))).collect();
-        Self { rows: self.rows.clone(), notes, activity: None, live: true }
+        Self { rows: self.rows.clone(), notes, download: None, waits: Vec::new(), live: true }
     }
 
     pub fn is_live(&self) -> bool {
@@ -185,10 +187,17 @@ impl Board {
                 let share =
                     progress.total.and_then(|total| (progress.received * 100).checked_div(total));
                 let share = share.map_or(String::new(), |share| format!(" {share}%"));
-                self.activity = (!progress.done).then(|| format!("{}{share}", progress.label));
+                self.download = (!progress.done).then(|| format!("{}{share}", progress.label));
             }
+            Event::Wait(wait) if wait.done => self.waits.retain(|label| *label != wait.label),
+            Event::Wait(wait) => self.waits.push(wait.label),
             _ => {}
         }
+    }
+
+    /// What the run is busy with, other than steps. The latest wait is often why others go on.
+    pub fn activity(&self) -> Option<String> {
+        self.waits.last().or(self.download.as_ref()).cloned()
     }
 
     fn hear(&mut self, diagnostic: Diagnostic) {
@@ -228,7 +237,8 @@ impl Board {
 
     /// Nothing is running or held once the run is over, whatever the last event said.
     pub fn close(&mut self, succeeded: bool) {
-        self.activity = None;
+        self.download = None;
+        self.waits.clear();
         for row in self.rows.values_mut() {
             row.status = match std::mem::replace(&mut row.status, Status::Waiting) {
                 Status::Halfway | Status::Running(_) if succeeded && row.left_out.is_none() => {

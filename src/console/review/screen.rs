@@ -94,7 +94,7 @@ fn banner(console: &Console, canvas: &mut Canvas, area: Rect) {
     let mut spans = match review.phase {
         Phase::Previewing => {
             let seen = || words::count(tally.total, "resource");
-            let activity = review.board.activity.clone().unwrap_or_else(seen);
+            let activity = review.board.activity().unwrap_or_else(seen);
             let title = canvas.span(format!("Previewing the {}", review.noun()), "title");
             vec![spinner, title, canvas.span(format!("  {elapsed}  {activity}"), "muted")]
         }
@@ -173,7 +173,7 @@ fn steering(console: &Console, canvas: &Canvas) -> Option<Span<'static>> {
         Cancel::No if review.tally.held > 0 => {
             (format!("{} held", review.tally.held), "status.held")
         }
-        Cancel::No => (review.board.activity.clone()?, "muted"),
+        Cancel::No => (review.board.activity()?, "muted"),
     };
     Some(canvas.span(format!("  {text}"), role))
 }

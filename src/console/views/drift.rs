@@ -266,7 +266,9 @@ fn banner(console: &Console, canvas: &mut Canvas, panes: Panes) {
     let read = words::count(drift.findings.len(), "resource");
     let (text, role) = match &drift.checked {
         _ if drift.is_running() => {
-            (format!("{} Reading the cloud  {read}", words::spinner(console.now)), "status.running")
+            let spinner = words::spinner(console.now);
+            let activity = drift.board.activity().unwrap_or(read);
+            (format!("{spinner} Reading the cloud  {activity}"), "status.running")
         }
         Some((_, Some(error))) => (format!("✗ The check is incomplete: {error}"), "error"),
         Some((at, None)) => (format!("Checked {read} {}", words::ago(*at, console.now)), "title"),

@@ -33,7 +33,11 @@ impl Pack {
         let exported = environment.export()?;
         let launcher = scene.launcher.clone().with_environment(exported.variables.clone());
         let launch = command(&launcher, &sources, scene.run, engine).await?;
-        let server = Server::start(&launcher, "the policy pack".into(), launch).await?;
+        let name = match request {
+            PackRequest::Local { path, .. } => format!("the policy pack {}", path.display()),
+            PackRequest::Required(required) => format!("the policy pack {}", required.name),
+        };
+        let server = Server::start(&launcher, name, launch).await?;
         let mut pack =
             Self { server, name: String::new(), version: String::new(), _exported: exported };
 
@@ -46,7 +50,7 @@ impl Pack {
         if info.supports_config {
             let policy_config = settings.reconcile(&info)?;
             let request = pulumi::ConfigureAnalyzerRequest { policy_config };
-            pack.server.ask(pack.client().configure(request)).await?;
+            pack.server.ask("Configure", pack.client().configure(request)).await?;
         } else if !settings.is_empty() {
             return Err(Error::other("it is too old to take a configuration"));
         }
@@ -66,7 +70,7 @@ impl Pack {
             root_directory: Some(sources.root.display().to_string()),
             program_directory: Some(sources.directory.display().to_string()),
         };
-        self.server.ask_optional(self.client().handshake(handshake)).await?;
+        self.server.ask_optional("Handshake", self.client().handshake(handshake)).await?;
         let (config, config_secret_keys) = rpc::config_texts(&run.config);
         let stack = pulumi::ConfigureStackRequest {
             organization: run.stack.organization.clone(),
@@ -77,8 +81,8 @@ impl Pack {
             config_secret_keys,
             tags: tags.clone(),
         };
-        self.server.ask_optional(self.client().configure_stack(stack)).await?;
-        self.server.ask(self.client().get_analyzer_info(())).await
+        self.server.ask_optional("ConfigureStack", self.client().configure_stack(stack)).await?;
+        self.server.ask("GetAnalyzerInfo", self.client().get_analyzer_info(())).await
     }
 
     fn client(&self) -> AnalyzerClient<Channel> {
@@ -95,7 +99,7 @@ impl Pack {
         inputs: &mut PropertyMap,
     ) -> Result<Vec<Violation>> {
         let request = subject::describe(subject, inputs)?;
-        let answer = self.server.ask_optional(self.client().remediate(request)).await;
+        let answer = self.server.ask_optional("Remediate", self.client().remediate(request)).await;
         let mut found = Vec::new();
         for remedy in answer.with_context(|| self.activity())?.unwrap_or_default().remediations {
             let (enforcement, message) = if !remedy.diagnostic.is_empty() {
@@ -113,14 +117,15 @@ impl Pack {
 
     pub async fn analyze(&self, subject: &Subject, inputs: &PropertyMap) -> Result<Vec<Violation>> {
         let request = subject::describe(subject, &subject::public(inputs))?;
-        let answer = self.server.ask(self.client().analyze(request)).await;
+        let answer = self.server.ask("Analyze", self.client().analyze(request)).await;
         Ok(self.violations(answer.with_context(|| self.activity())?, Some(&subject.resource.urn)))
     }
 
     pub async fn analyze_stack(&self, subjects: &[Subject]) -> Result<Vec<Violation>> {
         let resources = subjects.iter().map(subject::describe_in_stack).collect::<Result<_>>()?;
         let request = pulumi::AnalyzeStackRequest { resources };
-        let answer = self.server.ask_optional(self.client().analyze_stack(request)).await;
+        let answer =
+            self.server.ask_optional("AnalyzeStack", self.client().analyze_stack(request)).await;
         Ok(self.violations(answer.with_context(|| self.activity())?.unwrap_or_default(), None))
     }
 

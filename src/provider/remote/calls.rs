@@ -31,14 +31,14 @@ impl Provider for RemoteProvider {
                 subpackage_name: rpc::text_of(parameters.map(|it| &it.name)),
                 subpackage_version: rpc::text_of(parameters.map(|it| &it.version)),
             };
-            Ok(self.server.ask(self.client().get_schema(request)).await?.schema.into())
+            Ok(self.server.ask("GetSchema", self.client().get_schema(request)).await?.schema.into())
         };
         self.schema.get_or_try_init(fetch).await.cloned()
     }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let message = check_message(&request, Dialect::PLAIN)?;
-        match self.server.ask_optional(self.client().check_config(message)).await? {
+        match self.server.ask_optional("CheckConfig", self.client().check_config(message)).await? {
             Some(answer) => checked(answer, request.news, Dialect::PLAIN),
             None => Ok(Checked { inputs: request.news.clone(), failures: Vec::new() }),
         }
@@ -46,7 +46,8 @@ impl Provider for RemoteProvider {
 
     async fn diff_config(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let message = diff_message(&request, Dialect::PLAIN)?;
-        let answer = self.server.ask_optional(self.client().diff_config(message)).await?;
+        let answer =
+            self.server.ask_optional("DiffConfig", self.client().diff_config(message)).await?;
         Ok(answer.map(|answer| changes::of_diff(&answer, &request)).unwrap_or_default())
     }
 
@@ -63,7 +64,7 @@ impl Provider for RemoteProvider {
             name: Some(urn.name().to_owned()),
             r#type: Some(urn.type_token().to_owned()),
         };
-        let answer = match self.server.answer(self.client().configure(request)).await {
+        let answer = match self.server.answer("Configure", self.client().configure(request)).await {
             Ok(answer) => answer,
             Err(status) => match rpc::detail(&status, "ConfigureErrorMissingKeys") {
                 Some(missing) => return Err(missing_settings(self.server.name(), &missing)),
@@ -87,13 +88,13 @@ impl Provider for RemoteProvider {
         let dialect = self.dialect();
         let mut message = check_message(&request, dialect)?;
         message.autonaming = request.autonaming.filter(|_| self.abilities().autonaming).map(naming);
-        let answer = self.server.ask(self.client().check(message)).await?;
+        let answer = self.server.ask("Check", self.client().check(message)).await?;
         checked(answer, request.news, dialect)
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let message = diff_message(&request, self.dialect().hashes_only())?;
-        Ok(changes::of_diff(&self.server.ask(self.client().diff(message)).await?, &request))
+        Ok(changes::of_diff(&self.server.ask("Diff", self.client().diff(message)).await?, &request))
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
@@ -116,7 +117,7 @@ impl Provider for RemoteProvider {
         let dialect = self.dialect();
         let request =
             pulumi::InvokeRequest { tok: token.into(), args: Some(dialect.encode(args)?), preview };
-        let answer = self.server.ask(self.client().invoke(request)).await?;
+        let answer = self.server.ask("Invoke", self.client().invoke(request)).await?;
         let mut values = rpc::decode(answer.r#return)?;
         if !dialect.secrets && args.values().any(Value::contains_secret) {
             conceal_all(&mut values);
@@ -134,7 +135,7 @@ impl Provider for RemoteProvider {
 
     async fn cancel(&self) {
         // A courtesy, which a provider may not implement or may be past hearing.
-        let _ = timeout(CANCEL_TIMEOUT, self.server.answer(self.client().cancel(()))).await;
+        let _ = timeout(CANCEL_TIMEOUT, self.server.slow_answer(self.client().cancel(()))).await;
     }
 
     async fn close(&self) {

@@ -61,7 +61,7 @@ impl RemoteProvider {
             replacement_trigger: options.replacement_trigger,
             ..about_run!(ConstructRequest, request.run)
         };
-        let answer = self.server.ask(self.client().construct(message)).await?;
+        let answer = self.server.ask("Construct", self.client().construct(message)).await?;
         Ok(Constructed {
             urn: answer.urn.parse()?,
             outputs: rpc::decode(answer.state)?,
@@ -78,7 +78,7 @@ impl RemoteProvider {
             arg_dependencies: rpc::encode_dependencies(request.arg_dependencies),
             ..about_run!(CallRequest, request.run)
         };
-        let answer = self.server.ask(self.client().call(message)).await?;
+        let answer = self.server.ask("Call", self.client().call(message)).await?;
         Ok(Returned {
             values: rpc::decode(answer.r#return)?,
             dependencies: rpc::decode_dependencies(answer.return_dependencies)?,

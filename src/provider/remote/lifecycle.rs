@@ -45,7 +45,9 @@ impl RemoteProvider {
             refresh_before_update: answer.refresh_before_update,
             ..Report::default()
         };
-        let report = self.attempt(self.client().create(message), report).await?;
+        let report = self
+            .attempt(request.preview.then_some("Create"), self.client().create(message), report)
+            .await?;
         self.conclude(report, &Sent { inputs: Some(request.inputs), outputs: None }, &inbox)
     }
 
@@ -73,7 +75,7 @@ impl RemoteProvider {
             refresh_before_update: answer.refresh_before_update,
             reasons: Vec::new(),
         };
-        let report = self.attempt(self.client().read(message), report).await?;
+        let report = self.attempt(Some("Read"), self.client().read(message), report).await?;
         if report.reasons.is_empty() && (report.id.is_empty() || report.properties.is_none()) {
             return Ok(None);
         }
@@ -113,7 +115,9 @@ impl RemoteProvider {
             refresh_before_update: answer.refresh_before_update,
             ..Report::default()
         };
-        let report = self.attempt(self.client().update(message), report).await?;
+        let report = self
+            .attempt(request.preview.then_some("Update"), self.client().update(message), report)
+            .await?;
         self.conclude(report, &Sent { inputs: Some(request.news), outputs: None }, &inbox)
     }
 
@@ -134,7 +138,8 @@ impl RemoteProvider {
             resource_status_address: self.views.address().to_owned(),
             resource_status_token: inbox.token().to_owned(),
         };
-        let report = self.attempt(self.client().delete(message), |()| Report::default()).await?;
+        let report =
+            self.attempt(None, self.client().delete(message), |()| Report::default()).await?;
         if report.reasons.is_empty() {
             Ok(inbox.take())
         } else {
@@ -142,8 +147,10 @@ impl RemoteProvider {
         }
     }
 
+    /// `query` names a call that changes nothing. A change may take long, and is shown as a step.
     async fn attempt<T>(
         &self,
+        query: Option<&str>,
         call: impl Future<Output = Result<Response<T>, Status>>,
         report: impl FnOnce(T) -> Report,
     ) -> Result<Report, CallError> {
@@ -151,7 +158,11 @@ impl RemoteProvider {
             // The call is never sent, so its outcome is known.
             return Err(Error::other(format!("{} is no longer running", self.server.name())).into());
         }
-        let status = match self.server.answer(call).await {
+        let answer = match query {
+            Some(method) => self.server.answer(method, call).await,
+            None => self.server.slow_answer(call).await,
+        };
+        let status = match answer {
             Ok(answer) => return Ok(report(answer)),
             Err(status) => status,
         };

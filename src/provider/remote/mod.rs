@@ -71,7 +71,9 @@ impl RemoteProvider {
             invoke_with_preview: true,
             accepts_byte_string: true,
         };
-        if let Some(answer) = server.ask_optional(self.client().handshake(request)).await? {
+        if let Some(answer) =
+            server.ask_optional("Handshake", self.client().handshake(request)).await?
+        {
             self.abilities.get_or_init(|| Abilities {
                 dialect: Dialect {
                     secrets: answer.accept_secrets,
@@ -86,13 +88,16 @@ impl RemoteProvider {
         }
         if server.is_attached() {
             let request = pulumi::PluginAttach { address: address.to_owned() };
-            server.ask(self.client().attach(request)).await?;
+            server.ask("Attach", self.client().attach(request)).await?;
         }
         if let Some(parameters) = self.parameterization.clone() {
             let parameters =
                 Some(pulumi::parameterize_request::Parameters::Value(parameters.into()));
             server
-                .ask(self.client().parameterize(pulumi::ParameterizeRequest { parameters }))
+                .ask(
+                    "Parameterize",
+                    self.client().parameterize(pulumi::ParameterizeRequest { parameters }),
+                )
                 .await?;
         }
         Ok(())
@@ -100,7 +105,8 @@ impl RemoteProvider {
 
     /// The version that the plugin says it is.
     async fn version(&self) -> Option<String> {
-        let info = self.server.answer(self.client().get_plugin_info(())).await.ok()?;
+        let info =
+            self.server.answer("GetPluginInfo", self.client().get_plugin_info(())).await.ok()?;
         rpc::non_empty(info.version.trim_start_matches('v').to_owned())
     }
 

@@ -51,7 +51,7 @@ impl Starter {
         let name = format!("the {} provider", package.package());
         let debugged = self.launcher.debug_port("PULUMI_DEBUG_PROVIDERS", &package.plugin)?;
         if let Some(port) = debugged {
-            let server = Server::attach(name, &format!("127.0.0.1:{port}"))?;
+            let server = Server::attach(&self.launcher, name, &format!("127.0.0.1:{port}"))?;
             let greeted = RemoteProvider::greet(server, package, None, self.views.clone()).await;
             return greeted.map(Arc::new);
         }

@@ -51,8 +51,7 @@ impl Bridge {
             Some(raw) => (raw, None),
             None => {
                 let client =
-                    Client::start(location.name(), launcher.command(&binary), scratch.path())
-                        .await?;
+                    Client::start(location.name(), &binary, launcher, scratch.path()).await?;
                 let raw = RawSchemas::new(ask_for_schemas(&client).await?, client.protocol);
                 cache.store(&raw);
                 (raw, Some(client))
@@ -85,7 +84,7 @@ impl Bridge {
         let (launcher, folder) = (&self.launcher, self.scratch.path());
         let start = || async {
             let client =
-                Client::start(self.location.name(), launcher.command(&self.binary), folder).await?;
+                Client::start(self.location.name(), &self.binary, launcher, folder).await?;
             if !self.capabilities().schema_optional {
                 ask_for_schemas(&client).await?;
             }

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use prost::Message;
-use tokio::process::Command;
 use tokio::time::timeout;
 use tonic::client::Grpc;
 use tonic::transport::Channel;
@@ -15,7 +14,7 @@ use tonic_prost::ProstCodec;
 
 use super::wire::Empty;
 use crate::model::{Context, Error, Result};
-use crate::plugin::{Output, Process};
+use crate::plugin::{Launcher, Output, Process, Waits};
 use crate::provider::CallError;
 use crate::rpc;
 
@@ -47,9 +46,9 @@ pub enum Method {
 }
 
 impl Method {
-    fn path(self, protocol: Protocol) -> String {
+    fn name(self, protocol: Protocol) -> &'static str {
         let renamed = |five, six| if protocol == Protocol::Five { five } else { six };
-        let name = match self {
+        match self {
             Self::Schema => renamed("GetSchema", "GetProviderSchema"),
             Self::ValidateProvider => renamed("PrepareProviderConfig", "ValidateProviderConfig"),
             Self::Configure => renamed("Configure", "ConfigureProvider"),
@@ -64,8 +63,7 @@ impl Method {
             Self::Apply => "ApplyResourceChange",
             Self::Import => "ImportResourceState",
             Self::ReadData => "ReadDataSource",
-        };
-        format!("/tfplugin{}.Provider/{name}", protocol as u8)
+        }
     }
 }
 
@@ -74,11 +72,18 @@ pub struct Client {
     grpc: Grpc<Channel>,
     process: Process,
     stopped: AtomicBool,
+    waits: Waits,
 }
 
 impl Client {
     /// The connection has no TLS, so only this user may be able to enter `sockets`.
-    pub async fn start(name: &str, mut command: Command, sockets: &Path) -> Result<Self> {
+    pub async fn start(
+        name: &str,
+        binary: &Path,
+        launcher: &Launcher,
+        sockets: &Path,
+    ) -> Result<Self> {
+        let mut command = launcher.command(binary);
         let own_log = format!("TF_LOG_PROVIDER_{}", name.replace('-', "_").to_uppercase());
         command
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
@@ -90,7 +95,9 @@ impl Client {
         let output: Output = Arc::new(|_, _| {});
 
         let name = format!("the Terraform provider {name}");
-        let (process, greeting) = timeout(STARTING, Process::spawn_server(&name, command, output))
+        let waits = launcher.waits.clone();
+        let starting = waits.for_start(&name, Process::spawn_server(&name, command, output));
+        let (process, greeting) = timeout(STARTING, starting)
             .await
             .map_err(|_| Error::other(format!("{name} did not say where it listens")))??;
         let (protocol, address) = handshake(&greeting).ok_or_else(|| {
@@ -100,7 +107,7 @@ impl Client {
         })?;
         let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(rpc::MESSAGE_LIMIT);
         tokio::spawn(drain_prints(grpc.clone()));
-        Ok(Self { protocol, grpc, process, stopped: AtomicBool::new(false) })
+        Ok(Self { protocol, grpc, process, stopped: AtomicBool::new(false), waits })
     }
 
     /// Fails with [`CallError::Lost`] if no answer came.
@@ -115,7 +122,15 @@ impl Client {
         if matches!(method, Method::Apply) && self.stopped.load(Ordering::SeqCst) {
             return Err(Error::other("cancelled before the provider was asked").into());
         }
-        match unary(self.grpc.clone(), &method.path(self.protocol), request).await {
+        let name = method.name(self.protocol);
+        let path = format!("/tfplugin{}.Provider/{name}", self.protocol as u8);
+        let call = Box::pin(unary(self.grpc.clone(), &path, request));
+        let answer = match method {
+            // A change may take long, and is shown as a step.
+            Method::Apply => call.await,
+            _ => self.waits.for_answer(self.process.name(), name, call).await,
+        };
+        match answer {
             Ok(response) => Ok(response),
             Err(status) if rpc::is_lost(&status) => {
                 Err(CallError::Lost(self.obituary(&status).await))

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::paint::Paint;
-use super::prompt;
+use super::{advice, prompt};
 use crate::automation::{self, Stack, Workspace, WorkspaceOptions};
 use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
 
@@ -73,6 +73,7 @@ impl Context {
                 .with_context(|| format!("cannot change to {}", directory.display()))?;
         }
         args.stack.take_if(|name| name.is_empty());
+        advice::follow(&args);
         Ok(Self { args })
     }
 
@@ -136,7 +137,11 @@ impl Context {
                 let message = format!("the argument says {one}, and --stack says {other}");
                 Err(Error::new(ErrorKind::Usage, message).with_hint("name the stack once"))
             }
-            _ => Ok(argument.or(flag)),
+            (Some(name), _) => {
+                advice::name_stack(name);
+                Ok(argument)
+            }
+            (None, _) => Ok(flag),
         }
     }
 

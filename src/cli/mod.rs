@@ -4,6 +4,7 @@
 
 mod about;
 mod account;
+mod advice;
 mod as_plugin;
 mod as_pulumi;
 mod cancel;

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::config::split_pair;
 use super::plugin::InstallArgs;
-use super::{Context, output};
+use super::{Context, advice, output};
 use crate::automation::{ConfigKey, NewStack, NewValue, Template};
 use crate::model::{Context as _, Error, ErrorKind, Result};
 
@@ -73,11 +73,17 @@ impl NewArgs {
         }
 
         std::env::set_current_dir(&directory).with_context(|| directory.display())?;
-        let workspace = context.workspace().await?;
+        if self.dir.is_some() {
+            advice::name_folder(&directory);
+        }
         let stack = context.args.stack.as_deref().unwrap_or("dev");
+        let mut init = format!("plumb stack init {}", output::shell_word(stack));
+        if let Some(provider) = &self.secrets_provider {
+            init += &format!(" --secrets-provider {}", output::shell_word(provider));
+        }
+        let unfinished = || format!("the files are written; finish with `{init}`");
+        let workspace = context.workspace().await.with_context(unfinished)?;
         let options = NewStack { secrets_provider: self.secrets_provider };
-        let unfinished =
-            || format!("the files are written; finish with `plumb stack init {stack}`");
         let created = workspace.create_stack(stack, options).await.with_context(unfinished)?;
         created.select()?;
         output::note(format_args!("Created stack '{stack}' in {}", workspace.backend_url()));

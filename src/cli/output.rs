@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
+use super::advice;
+pub(super) use crate::model::shell_word;
 use crate::model::{Context, Error, ErrorKind, Result, printable, printable_json};
 
 /// Writes data exactly as it is. A reader that has gone away is no error, so that a run goes on
@@ -56,15 +58,14 @@ pub(super) fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> 
     raw(text.as_bytes())
 }
 
-/// For a command that the user is told to run.
-pub(super) fn shell_word(text: impl Display) -> String {
-    let text = text.to_string().replace('\0', "");
-    shlex::try_quote(&text).unwrap_or_default().into_owned()
+/// [`line`] for plumb's own words, which may advise a command.
+pub(super) fn advise(text: impl Display) -> Result<()> {
+    line(advice::scoped(&text.to_string()))
 }
 
 /// Tells the user something that is not the command's data.
 pub(super) fn note(text: impl Display) {
-    writeln!(io::stderr(), "{}", printable(&text.to_string())).ok();
+    writeln!(io::stderr(), "{}", printable(&advice::scoped(&text.to_string()))).ok();
 }
 
 pub(super) fn warn(text: impl Display) {

@@ -7,7 +7,6 @@ use super::intent::Failure;
 use super::ledger::Ledger;
 use super::roster::Old;
 use super::run::Run;
-use super::scheduler::stopped;
 use crate::model::{Op, PendingKind, Resource, Result, Step, Urn};
 use crate::provider::{CallError, DeleteRequest};
 use crate::runtime::HookSubject;

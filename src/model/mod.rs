@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O.
 
+mod advice;
 mod amendment;
 mod basis;
 mod config;
@@ -50,6 +51,7 @@ pub use value::{
     Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,
 };
 
+pub(crate) use advice::{AdviceScope, shell_word};
 pub(crate) use amendment::{changed_keys, drops_a_dependency};
 pub(crate) use basis::{Basis, PinnedPack, Settings, outdated};
 pub(crate) use error::Context;

@@ -43,14 +43,23 @@ pub fn write_generated(path: &Path, content: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Fails if [`write_atomically`] is bound to, and changes nothing.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    if folder_of(path).exists() {
+        Replacement::of(path, PRIVATE)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
 /// A temporary file that is to take the place of `target`. It is removed if it is dropped.
-pub(super) struct Replacement {
+struct Replacement {
     file: NamedTempFile,
     target: PathBuf,
 }
 
 impl Replacement {
-    pub fn of(path: &Path, mode: u32) -> io::Result<Self> {
+    fn of(path: &Path, mode: u32) -> io::Result<Self> {
         let target = links_from(path)?.pop().unwrap_or_default();
         let existing = fs::metadata(path).ok();
         if let Some(existing) = &existing {

@@ -13,7 +13,9 @@ mod version;
 pub use config::{ConfigPath, Layers, Origin, Setting, Settings, parse_key};
 pub use credentials::{Account, Credentials};
 pub use definition::{Project, Runtime};
-pub use files::{PRIVATE, SHARED, lock_folder_of, write_atomically, write_generated};
+pub use files::{
+    PRIVATE, SHARED, check_replaceable, lock_folder_of, write_atomically, write_generated,
+};
 pub use home::Home;
 pub use output_file::{check_output, write_output};
 pub use packages::{PackageSource, Plugins};

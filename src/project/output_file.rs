@@ -7,7 +7,7 @@ use std::path::Path;
 
 use nix::unistd::{AccessFlags, access};
 
-use super::files::{PRIVATE, Replacement, folder_of, links_from, write_atomically};
+use super::files::{PRIVATE, check_replaceable, folder_of, links_from, write_atomically};
 use crate::model::{Context, Result};
 
 /// As [`write_atomically`], but the folder must exist, and `path` may be a pipe or a device.
@@ -30,15 +30,16 @@ pub fn write_output(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 /// Fails if [`write_output`] is bound to. A pipe is not opened, which would end its reader.
 pub fn check_output(path: &Path) -> Result<()> {
     let check = || -> io::Result<()> {
-        if !is_stream(path) {
-            Replacement::of(path, PRIVATE)?;
-        }
+        fs::metadata(folder_of(path))?;
         // A rename would not ask whose file it replaces.
-        if is_stream(path) || path.exists() {
+        if path.exists() {
             access(path, AccessFlags::W_OK)?;
         }
         Ok(())
     };
+    if !is_stream(path) {
+        check_replaceable(path)?;
+    }
     check().with_context(|| format!("cannot write {}", path.display()))
 }
 

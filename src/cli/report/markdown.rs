@@ -4,6 +4,7 @@
 use super::message::Message;
 use super::{Listing, words};
 use crate::automation::{Outcome, Stack};
+use crate::cli::advice;
 use crate::cli::paint::Paint;
 use crate::diff::{Diff, Folding};
 use crate::model::{Event, Operation, RunResult, Step, printable};
@@ -84,7 +85,7 @@ impl Page {
 
     fn finish(self) -> String {
         let rest = "\nThe rest does not fit in a comment. `plumb preview --diff` shows it all.\n";
-        self.text + if self.is_full { rest } else { "" }
+        if self.is_full { self.text + &advice::scoped(rest) } else { self.text }
     }
 }
 

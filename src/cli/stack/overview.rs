@@ -42,7 +42,7 @@ impl OverviewArgs {
         let state = stored.snapshot;
         output::line(format_args!("{} in {}", stack.identity(), stack.workspace().backend_url()))?;
         if state.resources.is_empty() {
-            return output::line("It has no resources. `plumb up` deploys the program.");
+            return output::advise("It has no resources. `plumb up` deploys the program.");
         }
         if let Ok(time) = state.manifest.time.parse() {
             output::line(format_args!("Last changed {}", times::ago(time, Timestamp::now())))?;

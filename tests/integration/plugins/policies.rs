@@ -60,7 +60,7 @@ fn a_python_pack_advises_remediates_and_blocks() {
     declare(&sandbox, "a: {size: 9}");
     sandbox.run(UP).failure().says("too large");
     declare(&sandbox, "a: {note: crash}");
-    sandbox.run(UP).failure().says("the policy pack ended (exit status: 3)");
+    sandbox.run(UP).failure().says("rules ended (exit status: 3)");
     declare(&sandbox, "a: {}\nb: {}");
     sandbox.run("up --yes --policy-pack rules").failure().says("too many crates");
     assert_eq!(sandbox.yard().calls(), ["create a"]);

@@ -6,10 +6,17 @@ use super::{Error, Result};
 
 /// Compact JSON as Go writes it, for text that must equal what Pulumi would have produced.
 pub(crate) fn go_json(value: &impl Serialize) -> Result<String> {
-    let text = serde_json::to_string(value).map_err(Error::other)?;
-    Ok(['<', '>', '&', '\u{2028}', '\u{2029}']
-        .into_iter()
-        .fold(text, |text, c| text.replace(c, &format!("\\u{:04x}", u32::from(c)))))
+    serde_json::to_string(value).map(go_escape).map_err(Error::other)
+}
+
+/// Escapes what Go does beyond what JSON demands.
+pub(super) fn go_escape(mut json: String) -> String {
+    for special in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        if json.contains(special) {
+            json = json.replace(special, &format!("\\u{:04x}", u32::from(special)));
+        }
+    }
+    json
 }
 
 /// Go writes a whole float without a fraction, and its readers expect the same of integers.

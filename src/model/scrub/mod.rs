@@ -1,17 +1,24 @@
 //! The secrets that a run has met, so that they are recognised where they have lost their mark.
+//!
+//! A secret is known as it is, as JSON escapes it with and without Go's extra escapes, and by each
+//! of its lines.
 
+mod filter;
+mod hash;
 mod public;
 mod search;
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use self::search::Search;
-use super::{Error, MASK, Resource, Value, go_json};
+use self::search::{Fingerprint, Search};
+use super::go::go_escape;
+use super::{Error, MASK, Resource, Value};
 
 /// Shorter text matches by chance too often for masking it to hide anything.
 const SHORTEST: usize = 3;
@@ -26,10 +33,11 @@ pub(crate) struct Scrubber(Arc<Mutex<Known>>);
 
 #[derive(Default)]
 struct Known {
-    texts: HashMap<String, Kind>,
     search: Search,
+    /// The secrets whose every form is in `search`. A run meets each of them many times.
+    learnt: BTreeSet<Fingerprint>,
     /// See [`Scrubber::remember`].
-    remembered: HashSet<String>,
+    remembered: BTreeSet<Fingerprint>,
 }
 
 /// A text that is learnt twice is of the later kind in this list.
@@ -65,31 +73,37 @@ impl Scrubber {
         if text.len() < SHORTEST || matches!(text, "true" | "false") {
             return;
         }
+        let whole = Fingerprint::of(text);
         let mut known = self.0.lock();
-        if known.texts.get(text) == Some(&Kind::Whole) && !known.remembered.remove(text) {
+        known.remembered.remove(&whole);
+        if !known.learnt.insert(whole) {
             return;
         }
         let is_public = public::is_public(text);
-        for line in text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE) {
-            let is_shared = is_public || public::is_armour(line);
-            known.add(line, if is_shared { Kind::Public } else { Kind::Line });
+        for line in text.lines().map(str::trim) {
+            if (SHORTEST_LINE..text.len()).contains(&line.len()) {
+                let is_shared = is_public || public::is_armour(line);
+                let kind = if is_shared { Kind::Public } else { Kind::Line };
+                known.search.add(Fingerprint::of(line), kind);
+            }
         }
         let kind = if is_public { Kind::Public } else { Kind::Whole };
-        for json in [serde_json::to_string(text).ok(), go_json(&text).ok()].iter().flatten() {
-            known.add(&json[1..json.len() - 1], kind);
+        known.search.add(whole, kind);
+        for escaped in escaped_forms(text) {
+            known.search.add(escaped, kind);
         }
-        known.add(text, kind);
     }
 
     pub fn learn_from(&self, other: &Self) {
         // Copied first, since the two may be one.
-        let texts = other.0.lock().texts.clone();
+        let texts = Vec::from_iter(other.0.lock().search.iter());
         let remembered = other.0.lock().remembered.clone();
+        let mut known = self.0.lock();
         for (text, kind) in texts {
             if remembered.contains(&text) {
-                self.remember(&text);
+                known.remember(text);
             } else {
-                self.0.lock().add(&text, kind);
+                known.search.add(text, kind);
             }
         }
     }
@@ -97,19 +111,18 @@ impl Scrubber {
     /// Learns a text that an earlier run found a secret in. Which part that was is no longer known,
     /// so only all of it counts.
     pub fn remember(&self, text: &str) {
-        let mut known = self.0.lock();
-        if text.len() >= SHORTEST && known.texts.get(text) != Some(&Kind::Whole) {
-            known.add(text, Kind::Whole);
-            known.remembered.insert(text.to_owned());
+        if text.len() >= SHORTEST {
+            self.0.lock().remember(Fingerprint::of(text));
         }
     }
 
     pub fn remembers(&self, text: &str) -> bool {
-        self.0.lock().remembered.contains(text)
+        let known = self.0.lock();
+        !known.remembered.is_empty() && known.remembered.contains(&Fingerprint::of(text))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.lock().texts.is_empty()
+        self.0.lock().search.is_empty()
     }
 
     /// Whether `text` is a secret, and unlike a word or a number would not be the same by chance.
@@ -117,13 +130,12 @@ impl Scrubber {
         text.len() >= SHORTEST_WHOLE
             && text.contains(char::is_alphabetic)
             && text.contains(char::is_numeric)
-            && self.0.lock().texts.get(text) == Some(&Kind::Whole)
+            && self.0.lock().search.kind_of(&Fingerprint::of(text)) == Some(Kind::Whole)
     }
 
     /// For what programs, providers and clouds wrote, which may be any piece of a secret.
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let found = self.0.lock().search.find(text);
-        mask(text, found)
+        mask(text, self.0.lock().search.find(text, SHORTEST, |_, _| true))
     }
 
     pub fn scrub_error(&self, error: &Error) -> Error {
@@ -134,28 +146,47 @@ impl Scrubber {
     /// For a property's value. Masks only secrets of at least `shortest` bytes, and leaves public
     /// keys and certificates as they are.
     pub fn scrub_from<'t>(&self, shortest: usize, text: &'t str) -> Cow<'t, str> {
-        let mut known = self.0.lock();
-        let mut found = known.search.find(text);
-        found.retain(|range| range.len() >= shortest);
-        let spans = if found.is_empty() { Vec::new() } else { public::spans(text) };
-        found.retain(|range| match known.texts.get(&text[range.clone()]) {
-            Some(Kind::Public) => false,
-            Some(Kind::Line) => !lies_within(range, &spans),
-            _ => true,
-        });
-        mask(text, found)
+        mask(text, self.0.lock().search.find(text, shortest, is_private_in(text)))
+    }
+
+    /// Whether [`Self::scrub_from`] would mask anything.
+    pub fn finds_from(&self, shortest: usize, text: &str) -> bool {
+        self.0.lock().search.find(text, shortest, is_private_in(text)).next().is_some()
     }
 }
 
 impl Known {
-    fn add(&mut self, text: &str, kind: Kind) {
-        match self.texts.get_mut(text) {
-            Some(known) => *known = kind.max(*known),
-            None => {
-                self.texts.insert(text.to_owned(), kind);
-                self.search.add(text.to_owned());
-            }
+    fn remember(&mut self, text: Fingerprint) {
+        if self.search.kind_of(&text) != Some(Kind::Whole) {
+            self.search.add(text, Kind::Whole);
+            self.remembered.insert(text);
         }
+    }
+}
+
+/// `text` as it stands inside a JSON string, where that differs.
+fn escaped_forms(text: &str) -> Vec<Fingerprint> {
+    let unquoted = |json: &str| Fingerprint::of(&json[1..json.len() - 1]);
+    let mut forms = Vec::new();
+    let Ok(json) = serde_json::to_string(text) else { return forms };
+    let length = json.len();
+    if length > text.len() + 2 {
+        forms.push(unquoted(&json));
+    }
+    let json = go_escape(json);
+    if json.len() > length {
+        forms.push(unquoted(&json));
+    }
+    forms
+}
+
+/// Tells whether what was found at a place in `text` is no part of a public key or a certificate.
+fn is_private_in(text: &str) -> impl Fn(&Range<usize>, Kind) -> bool {
+    let spans = LazyCell::new(move || public::spans(text));
+    move |place, kind| match kind {
+        Kind::Public => false,
+        Kind::Line => !lies_within(place, &spans),
+        Kind::Whole => true,
     }
 }
 
@@ -164,19 +195,17 @@ fn lies_within(range: &Range<usize>, spans: &[Range<usize>]) -> bool {
     spans.get(next).is_some_and(|span| span.start <= range.start)
 }
 
-fn mask(text: &str, mut found: Vec<Range<usize>>) -> Cow<'_, str> {
-    if found.is_empty() {
-        return Cow::Borrowed(text);
-    }
-    found.sort_by_key(|range| range.start);
-    let (mut masked, mut done) = (String::new(), 0);
-    for range in found {
-        if range.start >= done {
-            masked.extend([&text[done..range.start], MASK]);
+/// Places that overlap become one mask.
+fn mask(text: &str, found: impl Iterator<Item = Range<usize>>) -> Cow<'_, str> {
+    let mut masked = String::new();
+    let mut done = 0;
+    for place in found {
+        if place.start >= done {
+            masked.extend([&text[done..place.start], MASK]);
         }
-        done = done.max(range.end);
+        done = place.end;
     }
-    Cow::Owned(masked + &text[done..])
+    if masked.is_empty() { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[done..]) }
 }
 
 /// Terraform bridges keep notes on their state's layout as secrets, just in case. Masking the words
@@ -196,66 +225,4 @@ impl std::fmt::Debug for Scrubber {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn raw_escaped_and_partial_forms_are_masked() {
-        let scrubber = Scrubber::default();
-        scrubber
-            .learn(&Value::Array(vec![Value::secret("first line\nsecond line"), "open".into()]));
-        assert_eq!(scrubber.scrub(r#"{"k":"first line\nsecond line"}"#), r#"{"k":"[secret]"}"#);
-        assert_eq!(scrubber.scrub("open: second line"), "open: [secret]");
-    }
-
-    #[test]
-    fn overlapping_secrets_leave_nothing_behind_however_many_are_known() {
-        let scrubber = Scrubber::default();
-        ["abcdef", "defghi"].into_iter().for_each(|text| scrubber.learn_text(text));
-        assert_eq!(scrubber.scrub("<abcdefghi>"), "<[secret]>");
-        (0..50).for_each(|n| scrubber.learn_text(&format!("secret-{n}")));
-        assert_eq!(scrubber.scrub("<abcdefghi> secret-49"), "<[secret]> [secret]");
-    }
-
-    #[test]
-    fn a_trigger_is_learnt_and_a_hint_is_masked() {
-        let record = Resource::new(crate::model::Urn::new("dev", "shop", "x:y:Z", "a"));
-        let scrubber = Scrubber::default();
-        scrubber
-            .learn_record(&Resource { replacement_trigger: Value::secret("hunter2"), ..record });
-        let error = scrubber.scrub_error(&Error::other("bad hunter2").with_hint("not hunter2"));
-        assert_eq!((error.message(), error.hint()), ("bad [secret]", Some("not [secret]")));
-    }
-
-    #[test]
-    fn secrets_that_are_learnt_between_searches_are_all_found() {
-        let scrubber = Scrubber::default();
-        for n in 0..200 {
-            scrubber.learn_text(&format!("<secret-{n}>"));
-            assert_eq!(scrubber.scrub(&format!("<secret-{}>", n / 2)), MASK);
-        }
-    }
-
-    #[test]
-    fn a_line_that_a_private_key_shares_with_its_public_half_is_no_secret_there() {
-        use base64::prelude::*;
-        let block = |head: &[u8], filler: u8| {
-            let first = [head, &[filler; 48][head.len()..]].concat();
-            format!("{}\n{}", BASE64_STANDARD.encode(first), BASE64_STANDARD.encode([7; 48]))
-        };
-        let pem = |label, body| format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n");
-        let (private, bare) = (block(&[0x30, 94, 2, 1, 0], 1), block(&[0x30, 94, 0x30], 2));
-        let (key, public) = (pem("PRIVATE KEY", &private), pem("PUBLIC KEY", &bare));
-        let ssh = format!("ssh-rsa {}", block(b"\0\0\0\x07ssh-rsa", 3).replace('\n', ""));
-        let scrubber = Scrubber::default();
-        scrubber.learn(&Value::secret(vec![key.as_str().into(), Value::from(public.as_str())]));
-
-        let escaped = serde_json::to_string(&public).unwrap();
-        for text in [&public, &escaped, &bare.replace('\n', ""), &ssh, &pem("PRIVATE KEY", &ssh)] {
-            assert_eq!(scrubber.scrub_from(8, text), *text);
-        }
-        let indented = format!("{public}{}", key.replace('\n', "\n  "));
-        assert_eq!(scrubber.scrub_from(8, &indented).matches(MASK).count(), 2);
-        assert_eq!(scrubber.scrub_from(8, &private[..64]), MASK);
-    }
-}
+mod tests;

@@ -29,40 +29,53 @@ pub enum Reveal {
     Everything,
 }
 
+/// Wrapped base64 has long lines; the `\n` may itself be escaped, inside a document.
+static BASE64_RUN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?:[A-Za-z0-9+/]{60,76}(?:\r?\n[ ]*|\\n))*[A-Za-z0-9+/]{11,}(?:\r?\n[ ]*[A-Za-z0-9+/]{2,10}=+|={0,2})";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 /// Masks known secrets in `text`, and each run of base64 that holds one.
 pub fn conceal<'t>(text: &'t str, scrubber: &Scrubber) -> Cow<'t, str> {
-    conceal_within(BASE64_LAYERS, text, scrubber)
-}
-
-fn conceal_within<'t>(layers: usize, text: &'t str, scrubber: &Scrubber) -> Cow<'t, str> {
-    // Wrapped base64 has long lines; the `\n` may itself be escaped, inside a document.
-    static RUN: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?:[A-Za-z0-9+/]{60,76}(?:\r?\n[ ]*|\\n))*[A-Za-z0-9+/]{11,}(?:\r?\n[ ]*[A-Za-z0-9+/]{2,10}=+|={0,2})";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
+    if !holds_secret(text, scrubber) {
+        return text.into();
+    }
     if text.len() < SHORTEST_SECRET {
-        return if scrubber.is_distinctive_secret(text) { MASK } else { text }.into();
+        return MASK.into();
     }
-    let scrubbed = scrub(text, scrubber);
-    let Some(deeper) = layers.checked_sub(1) else { return scrubbed };
-    let holds_secret = |run: &str| {
-        let run = run.replace("\\n", "").replace(['\r', '\n', ' ', '='], "");
-        let whole_bytes = &run[..run.len() - usize::from(run.len() % 4 == 1)];
-        BASE64_STANDARD_NO_PAD.decode(whole_bytes).is_ok_and(|bytes| {
-            let decoded = String::from_utf8_lossy(&bytes);
-            conceal_within(deeper, &decoded, scrubber) != decoded
-        })
+    let masked = |run: &Captures| {
+        if encodes_secret(BASE64_LAYERS, &run[0], scrubber) { MASK } else { &run[0] }.to_owned()
     };
-    if !RUN.find_iter(&scrubbed).any(|run| holds_secret(run.as_str())) {
-        return scrubbed;
-    }
-    let masked = |run: &Captures| if holds_secret(&run[0]) { MASK } else { &run[0] }.to_owned();
-    RUN.replace_all(&scrubbed, masked).into_owned().into()
+    let scrubbed = scrubber.scrub_from(SHORTEST_SECRET, text);
+    BASE64_RUN.replace_all(&scrubbed, masked).into_owned().into()
 }
 
-/// Masks known secrets only where they stand as they are.
-pub(super) fn scrub<'t>(text: &'t str, scrubber: &Scrubber) -> Cow<'t, str> {
-    scrubber.scrub_from(SHORTEST_SECRET, text)
+/// Whether [`conceal`] would mask anything. It stops at the first secret, and copies no text but
+/// the base64 that it decodes.
+pub fn holds_secret(text: &str, scrubber: &Scrubber) -> bool {
+    !scrubber.is_empty() && holds_secret_within(BASE64_LAYERS, text, scrubber)
+}
+
+fn holds_secret_within(layers: usize, text: &str, scrubber: &Scrubber) -> bool {
+    if text.len() < SHORTEST_SECRET {
+        return scrubber.is_distinctive_secret(text);
+    }
+    if scrubber.finds_from(SHORTEST_SECRET, text) {
+        return true;
+    }
+    layers > 0
+        && BASE64_RUN.find_iter(text).any(|run| encodes_secret(layers, run.as_str(), scrubber))
+}
+
+/// `run` is itself the first of the `layers`.
+fn encodes_secret(layers: usize, run: &str, scrubber: &Scrubber) -> bool {
+    let mut digits = run.replace("\\n", "").into_bytes();
+    digits.retain(|byte| !matches!(byte, b'\r' | b'\n' | b' ' | b'='));
+    if digits.len() % 4 == 1 {
+        digits.pop();
+    }
+    let Ok(bytes) = BASE64_STANDARD_NO_PAD.decode(digits) else { return false };
+    holds_secret_within(layers - 1, &String::from_utf8_lossy(&bytes), scrubber)
 }
 
 /// The text that `encoded` stands for, unless it is too short to tell or is not text.

@@ -22,7 +22,7 @@ mod unfold;
 mod why;
 
 pub use document::Language;
-pub use mask::{Masking, Reveal, conceal, decode_base64};
+pub use mask::{Masking, Reveal, conceal, decode_base64, holds_secret};
 pub use row::{Row, Sign, Span, Tone};
 pub use snapshots::{rename_of, snapshots};
 pub use summary::{amendments, changed_paths, headline, symbol};

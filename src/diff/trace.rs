@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::conceal;
+use super::holds_secret;
 use super::mask::SHORTEST_SECRET;
 use crate::model::{
     ArchiveSource, AssetSource, PropertyMap, PropertyPath, Resource, Scrubber, Segment, Urn, Value,
@@ -44,7 +44,7 @@ pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>
         false
     });
     let holds = |text: &str, marked| {
-        marked && short.iter().any(|short| short == text) || conceal(text, &scrubber) != text
+        marked && short.iter().any(|short| short == text) || holds_secret(text, &scrubber)
     };
     let mut found: Vec<Resting> = Vec::new();
     for record in records {

@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use super::admission::Admission;
 use super::outputs::registered_twice;
 use super::run::Run;
-use crate::diff::{conceal, visit_text};
+use crate::diff::{holds_secret, visit_text};
 use crate::model::{
     Action, Context, NotApplied, PropertyMap, Resource, Result, Step, Urn, Value, changed_keys,
     same_properties,
@@ -77,7 +77,7 @@ impl Run {
     fn exposing_outputs<'m>(&self, old: &PropertyMap, new: &'m PropertyMap) -> Vec<&'m str> {
         let mut exposing = HashSet::new();
         visit_text(new, &mut |path, text, is_marked| {
-            if !is_marked && conceal(text, &self.reporter.scrubber) != text {
+            if !is_marked && holds_secret(text, &self.reporter.scrubber) {
                 exposing.extend(path.root_key().map(str::to_owned));
             }
         });

@@ -1,8 +1,9 @@
 //! A value that prints as `[secret]` and cannot be serialised until it is sealed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{Error, Result, Value, go_json};
 
@@ -37,6 +38,14 @@ impl Secret {
         }
     }
 
+    /// Points at the plain value, which clones share, without keeping it in memory.
+    pub(crate) fn reveal_weakly(&self) -> Option<Weak<Value>> {
+        match &self.0 {
+            Form::Open(value) | Form::Inferred(value) => Some(Arc::downgrade(value)),
+            Form::Sealed(_) | Form::Exported(_) => None,
+        }
+    }
+
     pub(crate) fn inferred(value: Value) -> Self {
         Self(Form::Inferred(Arc::new(value)))
     }
@@ -50,18 +59,24 @@ impl Secret {
     }
 
     pub(crate) fn ciphertext(&self) -> Option<&str> {
+        self.shared_ciphertext().map(Arc::as_ref)
+    }
+
+    pub(crate) fn shared_ciphertext(&self) -> Option<&Arc<str>> {
         if let Form::Sealed(text) = &self.0 { Some(text) } else { None }
     }
 
     /// The text that gets encrypted. Only the outermost secret is: one inside it keeps plain JSON
     /// in the place of its ciphertext.
     pub(crate) fn reveal_json(&self) -> Option<String> {
-        let mut value = self.reveal()?.clone();
-        value.for_each_secret(&mut |inner| {
-            if let Some(json) = inner.reveal_json() {
-                *inner = Self::sealed(&json);
-            }
-        });
+        let mut value = Cow::Borrowed(self.reveal()?);
+        if value.contains_secret() {
+            value.to_mut().for_each_secret(&mut |inner| {
+                if let Some(json) = inner.reveal_json() {
+                    *inner = Self::sealed(&json);
+                }
+            });
+        }
         let mut json = go_json(&value).ok()?;
         if self.is_inferred() {
             json.push(INFERRED);

@@ -1,8 +1,11 @@
 //! Seals and opens every secret inside something, in one batch.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Weak;
+
 use async_trait::async_trait;
 
-use crate::model::{Error, HoldsSecrets, Result, Secret, SecretsProvider};
+use crate::model::{Error, HoldsSecrets, Result, Secret, SecretsProvider, Value};
 
 /// Answers come in the order of the request.
 #[async_trait]
@@ -32,47 +35,98 @@ pub fn expect_answers<T>(answers: Vec<T>, expected: usize) -> Result<Vec<T>> {
 
 /// Encrypts each open secret. Those that are sealed already stay as they are.
 pub async fn seal(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) -> Result<()> {
-    let mut plaintexts = Vec::new();
-    holder.for_each_secret(&mut |secret| {
-        plaintexts.extend(secret.reveal().map(|_| secret.reveal_json()))
-    });
-    if plaintexts.is_empty() {
-        return Ok(());
-    }
-    let plaintexts: Option<Vec<_>> = plaintexts.into_iter().collect();
-    let plaintexts = plaintexts.ok_or_else(|| Error::other("a secret cannot be encoded"))?;
-    let expected = plaintexts.len();
-    let sealed =
-        cipher.encrypt(plaintexts).await?.iter().map(|text| Secret::sealed(text)).collect();
-    replace(holder, |secret| secret.reveal().is_some(), sealed, expected)
+    Ciphertexts::default().seal(holder, cipher).await
 }
 
-/// Decrypts each sealed secret. If there is none, the cipher is not used.
+/// What one cipher has made of each secret, by the address that its clones share. Secrets that are
+/// merely equal are encrypted apart, so that the state does not show them to be.
+#[derive(Default)]
+pub(super) struct Ciphertexts(HashMap<usize, Encrypted>);
+
+struct Encrypted {
+    /// While this is held, no other secret gets the address.
+    original: Weak<Value>,
+    sealed: Secret,
+}
+
+fn address(value: &Weak<Value>) -> usize {
+    value.as_ptr().addr()
+}
+
+impl Ciphertexts {
+    pub async fn seal(
+        &mut self,
+        holder: &mut (impl HoldsSecrets + Send),
+        cipher: &dyn Cipher,
+    ) -> Result<()> {
+        let mut seen = HashSet::new();
+        let mut originals = Vec::new();
+        let mut plaintexts = Vec::new();
+        holder.for_each_secret(&mut |secret| {
+            if let Some(original) = secret.reveal_weakly()
+                && !self.0.contains_key(&address(&original))
+                && seen.insert(address(&original))
+            {
+                originals.push(original);
+                plaintexts.push(secret.reveal_json());
+            }
+        });
+        if !plaintexts.is_empty() {
+            let plaintexts: Option<Vec<_>> = plaintexts.into_iter().collect();
+            let plaintexts =
+                plaintexts.ok_or_else(|| Error::other("a secret cannot be encoded"))?;
+            let answers = expect_answers(cipher.encrypt(plaintexts).await?, originals.len())?;
+            for (original, ciphertext) in originals.into_iter().zip(answers) {
+                let sealed = Secret::sealed(&ciphertext);
+                self.0.insert(address(&original), Encrypted { original, sealed });
+            }
+        }
+        holder.for_each_secret(&mut |secret| {
+            if let Some(original) = secret.reveal_weakly()
+                && let Some(encrypted) = self.0.get(&address(&original))
+            {
+                *secret = encrypted.sealed.clone();
+            }
+        });
+        // A secret that only `holder` had cannot come again.
+        for address in seen {
+            if self.0[&address].original.strong_count() == 0 {
+                self.0.remove(&address);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Decrypts each sealed secret, and a ciphertext that is repeated only once. If there is none, the
+/// cipher is not used.
 pub async fn open(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) -> Result<()> {
+    // Ordered, since ciphertexts differ in their first bytes, and hashing would read them whole.
+    let mut position_of = BTreeMap::new();
+    let mut positions = Vec::new();
     let mut ciphertexts = Vec::new();
-    holder
-        .for_each_secret(&mut |secret| ciphertexts.extend(secret.ciphertext().map(str::to_owned)));
+    holder.for_each_secret(&mut |secret| {
+        let Some(ciphertext) = secret.shared_ciphertext() else { return };
+        let position = position_of.entry(ciphertext.clone()).or_insert_with(|| {
+            ciphertexts.push(ciphertext.to_string());
+            ciphertexts.len() - 1
+        });
+        positions.push(*position);
+    });
     if ciphertexts.is_empty() {
         return Ok(());
     }
     let expected = ciphertexts.len();
-    let plaintexts = cipher.decrypt(ciphertexts).await?;
-    let opened = plaintexts.iter().map(|json| Secret::from_json(json)).collect::<Result<_>>()?;
-    replace(holder, |secret| secret.ciphertext().is_some(), opened, expected)
-}
-
-fn replace(
-    holder: &mut impl HoldsSecrets,
-    was_sent: fn(&Secret) -> bool,
-    answers: Vec<Secret>,
-    expected: usize,
-) -> Result<()> {
-    let mut answers = expect_answers(answers, expected)?.into_iter();
+    let mut opened = Vec::new();
+    for json in expect_answers(cipher.decrypt(ciphertexts).await?, expected)? {
+        opened.push(Secret::from_json(&json)?);
+    }
+    let mut positions = positions.into_iter();
     holder.for_each_secret(&mut |secret| {
-        if was_sent(secret)
-            && let Some(answer) = answers.next()
+        if secret.ciphertext().is_some()
+            && let Some(position) = positions.next()
         {
-            *secret = answer;
+            *secret = opened[position].clone();
         }
     });
     Ok(())

@@ -37,7 +37,10 @@ impl DataKey {
         self.key
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| Error::other("a secret is too large to encrypt"))?;
-        Ok(format!("v1:{}:{}", BASE64_STANDARD.encode(nonce), BASE64_STANDARD.encode(bytes)))
+        let mut ciphertext = format!("v1:{}:", BASE64_STANDARD.encode(nonce));
+        ciphertext.reserve(bytes.len().div_ceil(3) * 4);
+        BASE64_STANDARD.encode_string(bytes, &mut ciphertext);
+        Ok(ciphertext)
     }
 
     pub fn decrypt(&self, ciphertext: &str) -> Result<String> {
@@ -48,8 +51,9 @@ impl DataKey {
             Error::other("an encrypted value does not open with this stack's key")
                 .with_hint("a value copied from another stack must be set again, or copied with `plumb config cp`")
         })?;
-        String::from_utf8(plaintext.to_vec())
-            .map_err(|_| Error::other("a secret is not UTF-8 text"))
+        let length = plaintext.len();
+        bytes.truncate(length);
+        String::from_utf8(bytes).map_err(|_| Error::other("a secret is not UTF-8 text"))
     }
 }
 

@@ -5,7 +5,7 @@ use crate::diff::document::{Document, annotations, is_shell_script};
 use crate::diff::item::Item;
 use crate::diff::leaf::LONGEST_LINE;
 use crate::diff::lines::{self, Text};
-use crate::diff::mask::{BASE64_LAYERS, scrub};
+use crate::diff::mask::{BASE64_LAYERS, SHORTEST_SECRET};
 use crate::diff::tree::{Body, Label, Node, Shape};
 use crate::diff::{Language, Sign, decode_base64};
 
@@ -54,7 +54,8 @@ impl Comparer<'_> {
 
     fn base64(&self, label: &Label, texts: Strings, inside: &Place) -> Option<Node> {
         let scrubber = &self.masking.scrubber;
-        let is_open = |text: &str| self.reveals(inside) || scrub(text, scrubber) == text;
+        let is_open =
+            |text: &str| self.reveals(inside) || !scrubber.finds_from(SHORTEST_SECRET, text);
         let decoded = both(texts, |text| decode_base64(text).filter(|_| is_open(text)))?;
         if decoded[0] == decoded[1] && texts[0] != texts[1] {
             return None;

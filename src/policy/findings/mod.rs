@@ -2,7 +2,7 @@
 
 mod rules;
 
-use crate::diff::{conceal, decode_base64, visit_text};
+use crate::diff::{conceal, decode_base64, holds_secret, visit_text};
 use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment, Value};
 
 const MOST_PER_RULE: usize = 20;
@@ -47,14 +47,14 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
                 report("stringified-output", path, message);
             }
             // What is only remembered was reported by the run that knew the secret in it.
-            let is_reported = !is_stack && scrubber.remembers(text);
-            if !marked && !is_reported && conceal(text, scrubber) != text {
+            let is_reported = || !is_stack && scrubber.remembers(text);
+            if !marked && holds_secret(text, scrubber) && !is_reported() {
                 report("unmarked-secret", path, unmarked);
             }
         });
         for (key, value) in properties {
             let path = PropertyPath::key(key);
-            if conceal(key, scrubber) != *key {
+            if holds_secret(key, scrubber) {
                 let message = "the name holds a secret, and the state keeps names in plain text";
                 report("unmarked-secret", &path, message);
             } else if is_stack && has_secret_key(value, scrubber) {
@@ -62,7 +62,7 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
             }
         }
     }
-    if conceal(&record.id, scrubber) != record.id {
+    if holds_secret(&record.id, scrubber) {
         let message = "the ID holds a secret, and the state keeps IDs in plain text";
         report("unmarked-secret", &PropertyPath::key("id"), message);
     }
@@ -75,7 +75,7 @@ fn has_secret_key(value: &Value, scrubber: &Scrubber) -> bool {
         Value::Array(items) => items.iter().any(|item| has_secret_key(item, scrubber)),
         Value::Object(map) => map
             .iter()
-            .any(|(key, item)| conceal(key, scrubber) != *key || has_secret_key(item, scrubber)),
+            .any(|(key, item)| holds_secret(key, scrubber) || has_secret_key(item, scrubber)),
         _ => false,
     }
 }

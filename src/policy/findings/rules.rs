@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer};
 
-use crate::diff::conceal;
+use crate::diff::holds_secret;
 use crate::model::{PropertyMap, PropertyPath, Resource, Scrubber, Segment, Value};
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| {
@@ -92,7 +92,7 @@ pub(super) fn check(
 /// since one secret makes the whole of a JSON text secret: there it takes a known value.
 fn secret_within(path: &PropertyPath, value: &Value, scrubber: &Scrubber) -> Option<PropertyPath> {
     let mut is_secret = |leaf: &Value| {
-        leaf.is_secret() || leaf.as_str().is_some_and(|text| conceal(text, scrubber) != text)
+        leaf.is_secret() || leaf.as_str().is_some_and(|text| holds_secret(text, scrubber))
     };
     match value {
         Value::Object(map) => (map.iter().find(|(_, entry)| entry.any(&mut is_secret)))

@@ -8,10 +8,12 @@ mod holders;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use self::holders::HoldsValues;
-use super::{Cipher, seal};
-use crate::diff::{conceal, visit_text};
+use super::Cipher;
+use super::cipher::{Ciphertexts, seal};
+use crate::diff::{holds_secret, visit_text};
 use crate::model::{
     ArchiveSource, AssetSource, HoldsSecrets, PropertyMap, Result, Scrubber, Secret, Value,
 };
@@ -22,11 +24,40 @@ pub async fn seal_known(
     scrubber: &Scrubber,
     cipher: &dyn Cipher,
 ) -> Result<()> {
+    infer_marks(holder, scrubber);
+    seal(holder, cipher).await
+}
+
+/// [`seal_known`] for a run, which stores each secret several times and need encrypt it only once.
+pub struct Sealer {
+    cipher: Arc<dyn Cipher>,
+    scrubber: Scrubber,
+    ciphertexts: Ciphertexts,
+}
+
+impl Sealer {
+    pub fn new(cipher: Arc<dyn Cipher>, scrubber: Scrubber) -> Self {
+        Self { cipher, scrubber, ciphertexts: Ciphertexts::default() }
+    }
+
+    pub fn cipher(&self) -> &dyn Cipher {
+        self.cipher.as_ref()
+    }
+
+    pub async fn seal(
+        &mut self,
+        holder: &mut (impl HoldsValues + HoldsSecrets + Send),
+    ) -> Result<()> {
+        infer_marks(holder, &self.scrubber);
+        self.ciphertexts.seal(holder, self.cipher.as_ref()).await
+    }
+}
+
+fn infer_marks(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
     if !scrubber.is_empty() {
         holder.change_values(&|value| with_inferred_marks(value, scrubber));
         holder.cut_paths(&|key| holds_secret(key, scrubber));
     }
-    seal(holder, cipher).await
 }
 
 /// Undoes what [`seal_known`] marked, once it is decrypted. `scrubber` must know the secrets that
@@ -53,16 +84,15 @@ pub fn follow_drift(recorded: &PropertyMap, fresh: &PropertyMap, scrubber: &Scru
             changed.push(text.to_owned());
         }
     });
+    if changed.is_empty() {
+        return;
+    }
     // What has only moved, as the items of a list do, is as plain as it was.
     let mut before = HashSet::new();
     visit_text(recorded, &mut |_, text, _| _ = before.insert(text.to_owned()));
     for text in changed.iter().filter(|text| !before.contains(*text)) {
         scrubber.remember(text);
     }
-}
-
-fn holds_secret(text: &str, scrubber: &Scrubber) -> bool {
-    conceal(text, scrubber) != text
 }
 
 /// `None` if nothing in it needs a mark.

@@ -3,3 +3,4 @@
 pub mod meter;
 mod peer;
 mod scaling;
+mod secrecy;

@@ -20,16 +20,25 @@ impl Limit {
     /// States, plans and schemas, before and after decompression.
     pub const GENERATED: Self = Self(1024);
 
+    #[cfg(test)]
+    pub const fn mebibytes(count: usize) -> Self {
+        Self(count)
+    }
+
     pub const fn bytes(self) -> usize {
         self.0 << 20
     }
 
     pub fn check(self, size: u64) -> Result<()> {
-        if size > self.bytes() as u64 {
-            let message = format!("it is larger than {} MiB, the most that plumb reads", self.0);
-            return Err(Error::other(message));
-        }
-        Ok(())
+        if self.allows(size) { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    pub fn allows(self, size: u64) -> bool {
+        size <= self.bytes() as u64
+    }
+
+    pub fn refusal(self) -> Error {
+        Error::other(format!("it is larger than {} MiB, the most that plumb reads", self.0))
     }
 }
 
@@ -45,11 +54,28 @@ pub(crate) fn read_optional_text(path: &Path, limit: Limit) -> Result<Option<Str
 }
 
 pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+    read_stream(path.display(), open(path, limit)?, limit)
+}
+
+/// Hands a file's content to `consume`, so that it need not be in memory.
+pub(crate) fn scan<T>(
+    path: &Path,
+    limit: Limit,
+    consume: impl FnOnce(&mut dyn Read) -> std::io::Result<T>,
+) -> Result<T> {
+    let most = limit.bytes() as u64 + 1;
+    let mut content = open(path, limit)?.take(most);
+    let result = consume(&mut content).with_context(|| unreadable(path.display()))?;
+    limit.check(most - content.limit()).with_context(|| unreadable(path.display()))?;
+    Ok(result)
+}
+
+fn open(path: &Path, limit: Limit) -> Result<File> {
     let name = path.display();
     let file = File::open(path).with_context(|| unreadable(&name))?;
     let size = file.metadata().with_context(|| unreadable(&name))?.len();
     limit.check(size).with_context(|| unreadable(&name))?;
-    read_stream(name, file, limit)
+    Ok(file)
 }
 
 pub(crate) fn read_stdin_text(limit: Limit) -> Result<String> {

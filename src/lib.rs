@@ -12,6 +12,7 @@ mod engine;
 mod environment;
 mod http;
 mod input;
+mod json;
 mod plugin;
 mod policy;
 mod project;

@@ -131,6 +131,12 @@ impl Call {
         Self { body: json.map(Bytes::from), ..self }
     }
 
+    /// As [`Self::json`], for what plumb will have to read again.
+    pub fn state(self, export: &impl Serialize) -> Self {
+        let json = crate::json::encode(export).context("cannot encode the state");
+        Self { body: json.map(Bytes::from), ..self }
+    }
+
     pub fn gzipped(self) -> Self {
         let body = self.body.and_then(|plain| {
             let mut encoder =
@@ -204,7 +210,12 @@ impl Call {
             .map_err(|error| Failure { status: None, error, unsent })?;
         let (status, headers) = (response.status(), response.headers().clone());
         let answer =
-            crate::http::body(response, Limit::GENERATED).await.with_context(unreachable)?;
+            crate::http::body_within(response, Limit::GENERATED).await.with_context(unreachable)?;
+        let Some(answer) = answer else {
+            let error =
+                Limit::GENERATED.refusal().during(format_args!("the answer from {}", self.url));
+            return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, error));
+        };
         if status.is_success() {
             Ok((headers, answer))
         } else {

@@ -104,7 +104,7 @@ impl Client {
         grant: &Grant,
         export: impl Serialize,
     ) -> Result<(), Failure> {
-        let call = self.call(Method::PATCH, format!("{}/checkpoint", update.0)).json(&export);
+        let call = self.call(Method::PATCH, format!("{}/checkpoint", update.0)).state(&export);
         call.gzipped().under_lease(&grant.token).send().await.map(drop)
     }
 
@@ -150,7 +150,8 @@ impl Client {
             status: String,
             continuation_token: Option<String>,
         }
-        let call = self.post(format!("stacks/{stack}/import")).json(&export).gzipped().repeatable();
+        let call =
+            self.post(format!("stacks/{stack}/import")).state(&export).gzipped().repeatable();
         let update = UpdateRef::new(stack, &call.read::<Accepted>().await?.id);
         let mut token = None;
         loop {

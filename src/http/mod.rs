@@ -38,13 +38,26 @@ fn untimed_builder() -> reqwest::ClientBuilder {
 }
 
 /// The whole answer, unless it grows past `limit`, as a small compressed one can.
-pub(crate) async fn body(mut response: reqwest::Response, limit: Limit) -> Result<Bytes> {
+pub(crate) async fn body(response: reqwest::Response, limit: Limit) -> Result<Bytes> {
+    body_within(response, limit).await?.ok_or_else(|| limit.refusal())
+}
+
+/// `None` if the answer is past `limit`.
+pub(crate) async fn body_within(
+    mut response: reqwest::Response,
+    limit: Limit,
+) -> Result<Option<Bytes>> {
+    if !limit.allows(response.content_length().unwrap_or(0)) {
+        return Ok(None);
+    }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.context("the answer broke off")? {
-        limit.check((bytes.len() + chunk.len()) as u64)?;
+        if !limit.allows((bytes.len() + chunk.len()) as u64) {
+            return Ok(None);
+        }
         bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes.into())
+    Ok(Some(bytes.into()))
 }
 
 /// The URL without its user, password and query, any of which may be a credential.

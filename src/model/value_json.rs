@@ -223,6 +223,32 @@ impl<'de> Visitor<'de> for StateValue {
 }
 
 impl Value {
+    /// Whether its stored form has more lists and maps inside one another than `levels`. What is
+    /// inside a secret counts as it would without the mark.
+    pub(crate) fn is_deeper_than(&self, levels: usize) -> bool {
+        let Some(below) = levels.checked_sub(1) else {
+            return match self {
+                Self::Null | Self::Bool(_) | Self::String(_) | Self::Unknown => false,
+                Self::Number(number) => !number.is_finite(),
+                Self::Output(output) => output.value.is_deeper_than(0),
+                _ => true,
+            };
+        };
+        match self {
+            Self::Array(items) => items.iter().any(|item| item.is_deeper_than(below)),
+            Self::Object(map) => map.values().any(|item| item.is_deeper_than(below)),
+            Self::Secret(secret) => secret.reveal().is_some_and(|it| it.is_deeper_than(levels)),
+            Self::Output(output) => output.value.is_deeper_than(levels),
+            Self::Archive(archive) => match &archive.source {
+                Some(ArchiveSource::Members(members)) => {
+                    below == 0 || members.values().any(|member| member.is_deeper_than(below - 1))
+                }
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+
     /// Ordinary JSON, with each secret as `"[secret]"` and each unknown as `"[unknown]"`.
     /// Call [`Value::reveal_deeply`] first to show secrets.
     pub fn to_masked_json(&self) -> serde_json::Value {
@@ -286,5 +312,21 @@ mod tests {
     fn an_unknown_tag_is_refused() {
         let error = serde_json::from_value::<Value>(json!({tag::KEY: "abc"})).unwrap_err();
         assert_eq!(error.to_string(), r#"unknown kind of value "abc""#);
+    }
+
+    #[test]
+    fn depth_is_that_of_the_stored_form() {
+        let asset = Value::from(Asset { hash: None, source: None });
+        let members = PropertyMap::from([("a".to_owned(), asset.clone())]);
+        let archive = Archive { hash: None, source: Some(ArchiveSource::Members(members)) };
+        for (value, levels) in [
+            (Value::Array(vec![]), 1),
+            (Value::Number(f64::NAN), 1),
+            (vec![Value::secret("x")].into(), 2),
+            (Value::secret(vec![asset]), 2),
+            (archive.into(), 3),
+        ] {
+            assert!(value.is_deeper_than(levels - 1) && !value.is_deeper_than(levels), "{value:?}");
+        }
     }
 }

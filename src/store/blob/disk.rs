@@ -66,7 +66,7 @@ impl Blobs for Disk {
         self.run("read", key, |path| {
             let Some(metadata) = if_present(fs::metadata(path))? else { return Ok(None) };
             let modified = Timestamp::try_from(metadata.modified()?).unwrap_or_default();
-            Ok(Some(Stamp { version: version_of(&metadata), modified }))
+            Ok(Some(Stamp { version: version_of(&metadata), modified, size: Some(metadata.len()) }))
         })
         .await
     }

@@ -119,7 +119,8 @@ impl Blobs for Memory {
     }
 
     async fn head(&self, key: &str) -> Result<Option<Stamp>> {
-        Ok(self.find(key).map(|(_, write)| Stamp {
+        Ok(self.find(key).map(|(bytes, write)| Stamp {
+            size: Some(bytes.len() as u64),
             version: Version(write.to_string()),
             modified: Timestamp::from_second(write).unwrap(),
         }))

@@ -14,6 +14,7 @@ pub use bucket::Bucket;
 pub use disk::Disk;
 pub use postgres::Postgres;
 
+use crate::input::Limit;
 use crate::model::Result;
 
 /// Keys are paths with `/` between their parts. A write that returned is durable, and every later
@@ -101,6 +102,15 @@ impl Expect {
 pub struct Stamp {
     pub version: Version,
     pub modified: Timestamp,
+    /// `None` in a store that cannot hold more than plumb reads.
+    pub size: Option<u64>,
+}
+
+impl Stamp {
+    /// Whether [`Blobs::get`] refuses the blob.
+    pub fn is_too_large(&self) -> bool {
+        self.size.is_some_and(|size| !Limit::GENERATED.allows(size))
+    }
 }
 
 #[derive(Clone, Debug)]

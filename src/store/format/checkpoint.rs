@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::migrate::migrate;
 use super::{expand, features, marker};
+use crate::json;
 use crate::model::{Context, Error, ErrorKind, Result, Snapshot, or_default};
 
 type Fields = serde_json::Map<String, serde_json::Value>;
@@ -35,11 +36,33 @@ impl Header {
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     match json.trim_ascii_start().chars().next() {
         None => Err(Error::other("it is empty")),
-        Some('{') => serde_json::from_str(json).map_err(Error::other),
+        Some('{') => serde_json::from_str(json).map_err(|error| {
+            if json::is_too_deep(&error) { json::too_deep() } else { Error::other(error) }
+        }),
         Some(first) => {
             Err(Error::other(format!("it is not a JSON object: it starts with {first:?}")))
         }
     }
+}
+
+fn corrupt(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NewerFormat => error,
+        _ => error.with_kind(ErrorKind::CorruptState),
+    }
+}
+
+/// Names the value that makes a checkpoint too deep, if there is one.
+fn blame(error: Error, snapshot: &Snapshot) -> Error {
+    const LEVELS_AROUND_A_VALUE: usize = 6;
+    for record in snapshot.records() {
+        for (name, value) in record.inputs.iter().chain(&record.outputs) {
+            if value.is_deeper_than(json::DEEPEST - LEVELS_AROUND_A_VALUE) {
+                return error.during(format_args!("with the property {name} of {}", record.urn));
+            }
+        }
+    }
+    error
 }
 
 fn version_for(features: &[&str]) -> i64 {
@@ -102,10 +125,7 @@ fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result
 impl Checkpoint {
     pub fn decode(stored: &[u8]) -> Result<Self> {
         let decoded = expand(stored).and_then(|json| Self::read(&json, Header::read(&json)?));
-        decoded.map_err(|error| match error.kind() {
-            ErrorKind::NewerFormat => error,
-            _ => error.with_kind(ErrorKind::CorruptState),
-        })
+        decoded.map_err(corrupt)
     }
 
     fn read(json: &str, header: Header) -> Result<Self> {
@@ -127,7 +147,11 @@ impl Checkpoint {
             checkpoint: Body { stack, latest, other: extras.body.clone() },
             other: extras.envelope.clone(),
         };
-        serde_json::to_vec(&envelope).context("cannot encode the state")
+        let encoded = json::encode(&envelope).map_err(|error| match latest {
+            Some(snapshot) => blame(error, snapshot),
+            None => error,
+        });
+        encoded.context("cannot encode the state")
     }
 }
 
@@ -182,8 +206,8 @@ impl<'a> Export<'a> {
 
     /// Also takes the export of a stack that has no state yet.
     pub fn decode(stored: &[u8]) -> Result<Option<Snapshot>> {
-        let json = expand(stored)?;
-        Self::read(&json, Header::read(&json)?.version)
+        let json = expand(stored).map_err(corrupt)?;
+        Header::read(&json).and_then(|header| Self::read(&json, header.version)).map_err(corrupt)
     }
 
     fn read(json: &str, version: i64) -> Result<Option<Snapshot>> {
@@ -202,11 +226,8 @@ impl<'a> Export<'a> {
 
 /// What `stack export` prints, with a final newline.
 pub fn export(snapshot: &Snapshot) -> Result<String> {
-    let mut json = Vec::new();
-    let indented = serde_json::ser::PrettyFormatter::with_indent(b"    ");
-    (Export::of(snapshot)
-        .serialize(&mut serde_json::Serializer::with_formatter(&mut json, indented)))
-    .context("cannot encode the state")?;
+    let mut json =
+        json::encode_indented(&Export::of(snapshot), "    ").context("cannot encode the state")?;
     json.push(b'\n');
     String::from_utf8(json).context("cannot encode the state")
 }

@@ -32,7 +32,7 @@ impl Compression {
     }
 
     pub fn apply(self, plain: Vec<u8>) -> Result<Vec<u8>> {
-        match self {
+        let stored = match self {
             Self::None => Ok(plain),
             Self::Gzip => {
                 let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
@@ -40,7 +40,9 @@ impl Compression {
             }
             Self::Zstd => zstd::encode_all(plain.as_slice(), zstd::DEFAULT_COMPRESSION_LEVEL),
         }
-        .context("cannot compress the state")
+        .context("cannot compress the state")?;
+        Limit::GENERATED.check(stored.len() as u64).context("cannot store the state")?;
+        Ok(stored)
     }
 }
 

@@ -3,13 +3,18 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
+use crate::input::Limit;
+use crate::json;
 use crate::model::{Context, Error, Layout, Result};
 use crate::store::format::sha256;
 use crate::store::{Transaction, Update};
 
 const VERSION: &str = "v1";
 const CHECKSUM_LENGTH: usize = 16;
+/// `{"steps": [[`
+const LEVELS_AROUND_A_CHANGE: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,12 +49,38 @@ pub struct Record {
 }
 
 pub fn encode(number: u64, entry: &Entry<'_>) -> Result<String> {
-    let json = serde_json::to_string(entry).context("cannot encode a journal record")?;
-    let body = format!("{VERSION} {number} {json}");
-    Ok(format!("{} {body}\n", &sha256(body.as_bytes())[..CHECKSUM_LENGTH]))
+    let levels = match entry {
+        Entry::Steps(_) => json::DEEPEST + LEVELS_AROUND_A_CHANGE,
+        _ => json::DEEPEST,
+    };
+    let line = || {
+        let json = json::encode_within(entry, Limit::GENERATED, levels)?;
+        let body = format!("{VERSION} {number} {}", str::from_utf8(&json).map_err(Error::other)?);
+        let line = format!("{} {body}\n", &sha256(body.as_bytes())[..CHECKSUM_LENGTH]);
+        Limit::GENERATED.check(line.len() as u64).map(|()| line)
+    };
+    line().context("cannot encode a journal record")
 }
 
-/// `None` if the line is not as it was written. An error if it is, and yet cannot be understood.
+/// Each change is parsed on its own, so that it may hold whatever a checkpoint may.
+fn parse(json: &str) -> serde_json::Result<Entry<'static>> {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        steps: Option<Vec<Vec<&'a RawValue>>>,
+    }
+    let Outline { steps: Some(steps) } = serde_json::from_str(json)? else {
+        return serde_json::from_str(json);
+    };
+    let transaction = |changes: Vec<&RawValue>| -> serde_json::Result<Transaction> {
+        changes.into_iter().map(|change| serde_json::from_str(change.get())).collect()
+    };
+    let transactions: Vec<_> = steps.into_iter().map(transaction).collect::<Result<_, _>>()?;
+    Ok(Entry::Steps(transactions.into()))
+}
+
+/// `None` if the line is not as it was written, or too deep for any version to read. An error if it
+/// cannot be understood for another reason.
 pub fn decode(line: &[u8]) -> Result<Option<Record>> {
     let parts = str::from_utf8(line).ok().and_then(|line| line.trim_ascii_end().split_once(' '));
     let Some((_, body)) =
@@ -62,16 +93,22 @@ pub fn decode(line: &[u8]) -> Result<Option<Record>> {
     };
     let mut fields = body.splitn(3, ' ');
     match (fields.next(), fields.next().and_then(|number| number.parse().ok()), fields.next()) {
-        (Some(VERSION), Some(number), Some(json)) => serde_json::from_str(json)
-            .map(|entry| Some(Record { number, entry }))
-            .map_err(|error| newer(format!("record {number} cannot be understood: {error}"))),
+        (Some(VERSION), Some(number), Some(json)) => match parse(json) {
+            Ok(entry) => Ok(Some(Record { number, entry })),
+            Err(error) if json::is_too_deep(&error) => Ok(None),
+            Err(error) => Err(newer(format!("record {number} cannot be understood: {error}"))),
+        },
         _ => Err(newer("it is in a format that this plumb does not know".into())),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
+    use crate::model::{Change, Instance, InstanceId, Resource, Snapshot, Urn, Value};
+    use crate::store::format::{Checkpoint, Extras};
 
     #[test]
     fn the_format_is_pinned() {
@@ -80,6 +117,28 @@ mod tests {
         {
             let record = decode(line.as_bytes()).unwrap().unwrap();
             assert_eq!(encode(record.number, &record.entry).unwrap(), line);
+        }
+    }
+
+    #[test]
+    fn whatever_a_checkpoint_holds_a_journal_holds_and_nothing_unreadable_is_written() {
+        for levels in 115..130 {
+            let mut record = Resource::new(Urn::new("dev", "shop", "a:b:C", "c"));
+            let deep = (0..levels).fold(Value::Null, |inner, _| vec![inner].into());
+            record.inputs.insert("deep".into(), deep);
+            let record = Arc::new(record);
+
+            let state = Snapshot { resources: vec![record.clone()], ..Snapshot::default() };
+            match Checkpoint::encode("dev".into(), Some(&state), &Extras::default()) {
+                Ok(bytes) => assert_eq!(Checkpoint::decode(&bytes).unwrap().latest, Some(state)),
+                Err(error) => assert!(levels > 121 && error.message().contains("deep of urn:")),
+            }
+            let put = Change::Put(InstanceId(0), Instance { record, uses: Vec::new() });
+            let entry = Entry::Steps(vec![vec![put]].into());
+            match encode(1, &entry) {
+                Ok(line) => assert_eq!(decode(line.as_bytes()).unwrap().unwrap().entry, entry),
+                Err(error) => assert!(levels > 121, "{error}"),
+            }
         }
     }
 }

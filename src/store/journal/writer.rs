@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::reader::Journal;
 use super::record::{self, Entry};
 use super::{segment_key, segment_number};
+use crate::input::Limit;
 use crate::model::Result;
 use crate::store::blob::Blobs;
 
@@ -25,6 +26,8 @@ pub struct Writer {
     next_segment: u64,
     /// The length of the last segment, where that can be appended to.
     open_length: Option<u64>,
+    /// No segment grows past what can be read.
+    limit: Limit,
 }
 
 impl Writer {
@@ -39,6 +42,7 @@ impl Writer {
             segments,
             next_segment: 1,
             open_length: None,
+            limit: Limit::GENERATED,
         }
     }
 
@@ -57,6 +61,9 @@ impl Writer {
     pub fn push(&mut self, entry: &Entry<'_>) -> Result<usize> {
         let line = record::encode(self.records + 1, entry)?;
         self.records += 1;
+        if !self.limit.allows((self.fresh.len() + line.len()) as u64) {
+            self.unwritten.push_back(std::mem::take(&mut self.fresh).into());
+        }
         self.fresh.push_str(&line);
         Ok(line.len())
     }
@@ -85,6 +92,7 @@ impl Writer {
         let length = lines.len() as u64;
         if let (Some(files), Some(key), Some(offset)) =
             (self.blobs.as_files(), self.segments.last(), self.open_length)
+            && self.limit.allows(offset + length)
         {
             files.append(key, offset, lines).await?;
             self.open_length = Some(offset + length);
@@ -113,5 +121,26 @@ impl Writer {
         let Some((last, earlier)) = self.segments.split_last() else { return Ok(()) };
         self.blobs.delete(earlier).await?;
         self.blobs.delete_one(last).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Memory;
+
+    #[tokio::test]
+    async fn a_segment_ends_before_it_is_too_large_to_read() {
+        let (disk, limit) = (Memory::like_a_disk(), Limit::mebibytes(1));
+        let mut writer = Writer { limit, ..Writer::new(Arc::new(disk.clone()), "run".into()) };
+        for lines in [1, 1, 1, 3] {
+            for _ in 0..lines {
+                writer.push(&Entry::End { hash: "0".repeat(400 << 10) }).unwrap();
+            }
+            writer.flush().await.unwrap();
+        }
+        assert!(disk.contents().values().all(|segment| limit.allows(segment.len() as u64)));
+        let journal = Journal::parse(disk.contents()).unwrap();
+        assert_eq!((journal.last_number(), journal.damage()), (6, None));
     }
 }

@@ -5,9 +5,10 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use super::Site;
-use crate::model::{Error, Result, Snapshot};
+use crate::input::Limit;
+use crate::model::{Error, ErrorKind, Result, Snapshot};
 use crate::store::backend::missing;
-use crate::store::blob::{Expect, Version};
+use crate::store::blob::{Expect, Stamp, Version};
 use crate::store::format::{Checkpoint, Compression, Extras, sha256};
 
 /// One write of a stack's checkpoint.
@@ -22,24 +23,41 @@ pub struct Edition {
 pub struct Encoded {
     pub bytes: Bytes,
     pub hash: String,
+    /// It was not fetched, so `bytes` is empty. It can only be copied, replaced or removed.
+    is_too_large: bool,
 }
 
 impl Encoded {
     fn new(bytes: Bytes) -> Self {
-        Self { hash: sha256(&bytes), bytes }
+        Self { hash: sha256(&bytes), bytes, is_too_large: false }
+    }
+
+    fn too_large(Version(version): &Version) -> Self {
+        Self { hash: sha256(version.as_bytes()), bytes: Bytes::new(), is_too_large: true }
+    }
+
+    fn content(&self) -> Result<&Bytes> {
+        if self.is_too_large {
+            return Err(Limit::GENERATED.refusal().with_kind(ErrorKind::CorruptState));
+        }
+        Ok(&self.bytes)
     }
 }
 
 impl Site {
-    /// Where there are several forms, the newest counts.
     pub async fn find_checkpoint(&self) -> Result<Option<Edition>> {
+        let newest = self.newest_form().await?;
+        Ok(newest.map(|(form, stamp)| Edition { form, version: stamp.version }))
+    }
+
+    /// Where there are several forms, the newest counts.
+    async fn newest_form(&self) -> Result<Option<(Compression, Stamp)>> {
         let stamps = Compression::ALL.map(|form| async move {
             let stamp = self.blobs.head(&self.keys.checkpoint(form)).await?;
             Ok::<_, Error>(stamp.map(|stamp| (form, stamp)))
         });
         let found = try_join_all(stamps).await?.into_iter().flatten();
-        let newest = found.max_by_key(|(_, stamp)| stamp.modified);
-        Ok(newest.map(|(form, stamp)| Edition { form, version: stamp.version }))
+        Ok(found.max_by_key(|(_, stamp)| stamp.modified))
     }
 
     pub async fn require_checkpoint(&self) -> Result<Edition> {
@@ -49,7 +67,11 @@ impl Site {
     pub async fn read_checkpoint(&self) -> Result<(Edition, Encoded)> {
         // A writer that changes the form can remove the file between the two calls.
         for _ in 0..2 {
-            let form = self.require_checkpoint().await?.form;
+            let Some((form, stamp)) = self.newest_form().await? else { break };
+            if stamp.is_too_large() {
+                let stored = Encoded::too_large(&stamp.version);
+                return Ok((Edition { form, version: stamp.version }, stored));
+            }
             if let Some(blob) = self.blobs.get(&self.keys.checkpoint(form)).await? {
                 return Ok((Edition { form, version: blob.version }, Encoded::new(blob.bytes)));
             }
@@ -58,13 +80,14 @@ impl Site {
     }
 
     pub fn decode(&self, edition: &Edition, stored: &Encoded) -> Result<Checkpoint> {
-        Checkpoint::decode(&stored.bytes).map_err(|error| {
+        stored.content().and_then(|bytes| Checkpoint::decode(bytes)).map_err(|error| {
             let place = self.blobs.locate(&self.keys.checkpoint(edition.form));
             let error = error.during(format!("cannot read the state in {place}"));
             match error.hint() {
                 Some(_) => error,
                 None => error.with_hint(format!(
-                    "`plumb stack import --file` restores it from its .bak file or a copy in {}",
+                    "`plumb stack import --file` restores it from its .bak file or a copy in {}, \
+                     and `plumb state restore` from a version that `plumb stack history` lists",
                     self.blobs.locate(&self.keys.history())
                 )),
             }
@@ -95,7 +118,7 @@ impl Site {
             Some(_) if self.find_checkpoint().await?.as_ref() != over => return Ok(None),
             Some(_) => Expect::Anything,
         };
-        let version = match self.blobs.put_if(&key, new.bytes.clone(), expect).await? {
+        let version = match self.blobs.put_if(&key, new.content()?.clone(), expect).await? {
             Some(version) => version,
             None => match self.blobs.get(&key).await? {
                 // It was this very write, whose first answer got lost.

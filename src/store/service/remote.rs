@@ -52,12 +52,38 @@ impl Remote {
     }
 
     pub async fn load(&self) -> Result<Stored> {
-        let export = self.client.export(&self.stack, None).await.map_err(|it| self.explain(it))?;
-        let snapshot = self.decode(&export)?;
+        let decoded = match self.client.export(&self.stack, None).await {
+            Ok(export) => self.decode(&export),
+            Err(failure) if failure.is(413) => {
+                Err(failure.error.with_kind(ErrorKind::CorruptState))
+            }
+            Err(failure) => Err(self.explain(failure)),
+        };
+        let snapshot = decoded.map_err(|error| match error.kind() {
+            ErrorKind::CorruptState => error.with_hint(
+                "`plumb stack import --file` replaces it with an export, and `plumb state \
+                 restore` with a version that `plumb stack history` lists",
+            ),
+            _ => error,
+        })?;
         let unsettled = !self.rescues().await.is_empty();
         let warning = "this state lacks the work of an interrupted run; run `plumb cancel`";
         let warnings = Vec::from_iter(unsettled.then(|| warning.into()));
         Ok(Stored { hash: hash_of(&snapshot)?, snapshot, warnings, running: Vec::new() })
+    }
+
+    /// What a lease starts from. A state that cannot be read counts as empty if the lease
+    /// `overwrites` it.
+    pub async fn load_for_lease(&self, overwrites: bool) -> Result<Stored> {
+        match self.load().await {
+            Err(error) if overwrites && error.kind() == ErrorKind::CorruptState => Ok(Stored {
+                snapshot: Snapshot::default(),
+                hash: String::new(),
+                warnings: Vec::new(),
+                running: Vec::new(),
+            }),
+            loaded => loaded,
+        }
     }
 
     pub fn decode(&self, export: &[u8]) -> Result<Snapshot> {

@@ -13,13 +13,18 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::path::Path;
-use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::{
+    Error as StoreError, GetOptions, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion,
+};
 
 use self::transport::Transport;
 use super::{Blob, Blobs, Expect, Stamp, Version};
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::store::Settings;
 use crate::store::address::Address;
+
+/// How much of a large blob is in memory while it is copied.
+const PART: u64 = 32 << 20;
 
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,
@@ -133,6 +138,20 @@ impl Bucket {
         self.put_if(key, bytes, Expect::Anything).await
     }
 
+    /// Nothing shows under `to` until all parts are there, and they are all of one version.
+    async fn copy_in_parts(&self, from: &Path, to: &Path, size: u64) -> Result<(), StoreError> {
+        let mut upload = self.store.put_multipart(to).await?;
+        let mut if_match = None;
+        for start in (0..size).step_by(PART as usize) {
+            let range = Some((start..size.min(start + PART)).into());
+            let options = GetOptions { range, if_match, ..GetOptions::default() };
+            let part = self.store.get_opts(from, options).await?;
+            if_match = part.meta.e_tag.clone();
+            upload.put_part(part.bytes().await?.into()).await?;
+        }
+        upload.complete().await.map(drop)
+    }
+
     async fn is_as_expected(&self, key: &str, expect: &Expect) -> Result<bool> {
         let current = self.head(key).await?.map(|stamp| stamp.version);
         Ok(expect.allows(current.as_ref()))
@@ -162,6 +181,7 @@ impl Blobs for Bucket {
     async fn head(&self, key: &str) -> Result<Option<Stamp>> {
         let found = if_found(self.store.head(&self.path(key)?).await);
         Ok(self.explain("read", key, found)?.map(|meta| Stamp {
+            size: Some(meta.size),
             modified: Timestamp::from_second(meta.last_modified.timestamp()).unwrap_or_default(),
             version: self.version(meta.e_tag, meta.version),
         }))
@@ -197,6 +217,10 @@ impl Blobs for Bucket {
         }
         // Azure may answer a copy before it is made, and the source is often changed next.
         let gone = || Error::other(format!("cannot copy {}: it is gone", self.locate(from)));
+        if let Stamp { size: Some(size @ PART..), .. } = self.head(from).await?.ok_or_else(gone)? {
+            let copied = self.copy_in_parts(&self.path(from)?, &self.path(to)?, size).await;
+            return self.explain("write", to, copied);
+        }
         let source = self.get(from).await?.ok_or_else(gone)?;
         self.put(to, source.bytes).await
     }

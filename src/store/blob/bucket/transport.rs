@@ -82,6 +82,7 @@ impl Connection {
         let Transport { retry, lacks_conditions } = &self.transport;
         let host = request.uri().authority().map(ToString::to_string).unwrap_or_default();
         let is_write = request.method() == Method::PUT;
+        let is_read = request.method() == Method::GET;
         let is_conditional = [header::IF_MATCH, header::IF_NONE_MATCH]
             .iter()
             .any(|name| is_write && request.headers().contains_key(name));
@@ -90,6 +91,10 @@ impl Connection {
         let waiting = retry.silence(request.body().content_length());
         let response = timeout(waiting, self.client.execute(request)).await.map_err(silent)?;
         let (head, body) = response.context(&host).map_err(Failure::Passing)?.into_parts();
+        let length = head.headers.get(header::CONTENT_LENGTH);
+        if is_read && let Some(length) = length.and_then(|it| it.to_str().ok()?.parse().ok()) {
+            Limit::GENERATED.check(length).map_err(Failure::Lasting)?;
+        }
         let (mut chunks, mut bytes) = (body.bytes_stream(), Vec::new());
         while let Some(chunk) = timeout(retry.silence(0), chunks.next()).await.map_err(silent)? {
             bytes.extend_from_slice(&chunk.context(&host).map_err(Failure::Passing)?);

@@ -162,7 +162,7 @@ impl Postgres {
 fn stamp_in(row: &Row, column: usize) -> Result<Stamp> {
     let micros: i64 = row.try_get(column).context("the table is not in Pulumi's layout")?;
     let modified = Timestamp::from_microsecond(micros).unwrap_or_default();
-    Ok(Stamp { version: Version(micros.to_string()), modified })
+    Ok(Stamp { version: Version(micros.to_string()), modified, size: None })
 }
 
 #[async_trait]

@@ -27,6 +27,7 @@ impl Run {
             ErrorKind::Reported => error,
             _ => self.abort(Some(&urn), &error),
         });
+        self.books().ledger.room_mut().release(&urn);
         self.books().roster.settle(&urn, *decided.as_ref().unwrap_or(&Standing::Failed));
         self.claims_changed.notify_waiters();
         let outcome = match decided {
@@ -131,6 +132,7 @@ impl Run {
         if self.amends(&planned.step, &links) {
             planned.step.action = Action::Amend;
         }
+        self.claim_room(&planned.step)?;
         let deletes_first = planned.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
         let pending = self.pending_obstacle(&planned.step);
         let cascade = match &old {

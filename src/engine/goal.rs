@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::providers::settings;
 use super::run::Run;
+use super::storable::{self, DEEPEST_INPUT};
 use crate::asset;
 use crate::model::{
     Alias, Error, OutputValue, PROVIDER_TYPE_PREFIX, PackageSpec, PropertyMap, ProviderRef,
@@ -162,6 +163,9 @@ impl Run {
     }
 
     async fn prepare_values(&self, registration: &mut Registration) -> Result<()> {
+        storable::check_all(&registration.inputs, DEEPEST_INPUT)?;
+        let trigger = &registration.options.replacement_trigger;
+        storable::check("replacementTrigger", trigger, DEEPEST_INPUT)?;
         self.reporter.learn_secrets(&registration.inputs);
         asset::hash_all(&mut registration.inputs, &self.program_directory).await?;
         let trigger = &mut registration.options.replacement_trigger;

@@ -106,12 +106,14 @@ impl Run {
             self.check_imported(&handler, &mut record, &spec.properties).await?;
         }
         let record = Arc::new(record);
-        let step = self.reporter.planned(Step {
+        let step = Step {
             old: Some(record.clone()),
             new: Some(record.clone()),
             provider_settings: handler.provider_settings(),
             ..Step::new(urn, Action::Import)
-        });
+        };
+        self.claim_room(&step)?;
+        let step = self.reporter.planned(step);
         let admission = match self.pending_create_of(step.urn()) {
             Some(pending) => {
                 self.report_pending_create(step.urn(), &pending);

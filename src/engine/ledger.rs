@@ -8,10 +8,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::room::Room;
 use super::sharing::Addresses;
+use crate::input::Limit;
 use crate::model::{
     Change, Instance, InstanceId, Instances, OperationId, PendingKind, PendingOperation, Resource,
-    Snapshot, Urn,
+    Snapshot, Urn, Value,
 };
 use crate::store::Transaction;
 
@@ -26,6 +28,7 @@ pub struct Ledger {
     graph: Instances,
     by_urn: HashMap<Urn, BTreeSet<InstanceId>>,
     addresses: Addresses,
+    room: Room,
     unsaved: Transaction,
     next_id: usize,
     /// The edges that admitted steps are going to add.
@@ -51,7 +54,8 @@ impl Ledger {
             by_urn.entry(instance.record.urn.clone()).or_default().insert(id);
         }
         let (unsaved, promised, riders, released) = Default::default();
-        Self { graph, by_urn, addresses, unsaved, next_id, promised, riders, released }
+        let room = Room::new(&graph, Limit::GENERATED);
+        Self { graph, by_urn, addresses, room, unsaved, next_id, promised, riders, released }
     }
 
     pub fn graph(&self) -> &Instances {
@@ -60,6 +64,14 @@ impl Ledger {
 
     pub fn addresses(&self) -> &Addresses {
         &self.addresses
+    }
+
+    pub fn room(&self) -> &Room {
+        &self.room
+    }
+
+    pub fn room_mut(&mut self) -> &mut Room {
+        &mut self.room
     }
 
     pub fn record(&self, id: InstanceId) -> Option<&Arc<Resource>> {
@@ -132,7 +144,14 @@ impl Ledger {
         true
     }
 
-    pub fn begin(&mut self, kind: PendingKind, resource: Arc<Resource>) -> OperationId {
+    pub fn begin(&mut self, kind: PendingKind, mut resource: Arc<Resource>) -> OperationId {
+        // Only a create has no record besides, and a full state must not stop a delete.
+        if kind != PendingKind::Creating && !self.room.takes_pending(&resource) {
+            let bare = Arc::make_mut(&mut resource);
+            bare.inputs.clear();
+            bare.outputs.clear();
+            bare.replacement_trigger = Value::Null;
+        }
         let id = OperationId(self.new_id().0);
         self.apply(Change::Begin(id, PendingOperation { resource, kind }));
         id
@@ -315,6 +334,7 @@ impl Ledger {
             self.by_urn.entry(instance.record.urn.clone()).or_default().insert(*id);
             self.addresses.insert(*id, &instance.record);
         }
+        self.room.follow(&change);
         self.graph.apply(change.clone());
         self.unsaved.push(change);
     }

@@ -34,6 +34,7 @@ mod read;
 mod recorder;
 mod refresh;
 mod reporter;
+mod room;
 mod roster;
 mod run;
 mod scheduler;
@@ -41,7 +42,9 @@ mod selection;
 mod sharing;
 #[cfg(test)]
 mod simulation;
+mod sizes;
 mod stack_outputs;
+mod storable;
 mod survey;
 mod sweep;
 mod views;

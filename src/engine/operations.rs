@@ -149,7 +149,7 @@ impl Job<'_> {
             _ => None,
         };
         let answer = run.await_answer(self.call(new, existing.as_ref())).await?;
-        let (live, failure, problems) = match answer {
+        let (live, mut failure, problems) = match answer {
             Ok(live) => (live, None, Vec::new()),
             Err(error) => {
                 let failure = Failure::from(&error);
@@ -169,9 +169,15 @@ impl Job<'_> {
             }
         };
         let views = live.views.clone();
-        let state =
-            Arc::new(self.outcome(new, existing.as_ref(), live, &problems, failure.is_some()));
-        let (id, views) = run.conclude(intent, |books| {
+        let mut state = self.outcome(new, existing.as_ref(), live, &problems, failure.is_some());
+        let (id, state, views) = run.conclude(intent, |books| {
+            let unstored = books.ledger.room().trim(&mut state, existing.as_ref().map(|it| it.id));
+            if !unstored.is_empty() {
+                state.init_errors.extend(unstored);
+                let error = Error::other(state.init_errors.join("\n"));
+                failure = Some(Failure(FailureKind::Partial, error));
+            }
+            let state = Arc::new(state);
             let id = match existing.as_ref() {
                 Some(old) => {
                     books.set(old.id, state.clone(), &self.links);
@@ -179,7 +185,7 @@ impl Job<'_> {
                 }
                 None => self.add(books, state.clone()),
             };
-            (id, run.record_views(&mut books.ledger, id, views))
+            (id, state, run.record_views(&mut books.ledger, id, views))
         });
         if let Some(process) = self.handler.process() {
             run.providers.install(id, state.clone(), process);

@@ -6,6 +6,7 @@ use super::goal::plain_inputs;
 use super::hooks::Moment;
 use super::roster::{Old, Standing};
 use super::run::Run;
+use super::storable::{self, DEEPEST_INPUT};
 use crate::asset;
 use crate::model::{Action, Error, Event, Operation, PropertyMap, Resource, Result, Urn};
 use crate::runtime::HookSubject;
@@ -18,12 +19,14 @@ impl Run {
     }
 
     pub async fn register_outputs(&self, urn: &Urn, outputs: PropertyMap) -> Result<()> {
+        storable::check_all(&outputs, DEEPEST_INPUT)?;
         let mut outputs = plain_inputs(&outputs, &mut Default::default());
         if self.operation != Operation::Destroy {
             self.providers.undecrypted.check(&outputs)?;
         }
         self.reporter.learn_secrets(&outputs);
         asset::hash_all(&mut outputs, &self.program_directory).await?;
+        let outputs = self.claim_room_for_outputs(urn, outputs)?;
         if urn.is_root_stack() {
             return self.stack_outputs.register(urn, outputs);
         }

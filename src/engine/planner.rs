@@ -10,6 +10,7 @@ use super::properties::{differences, ignore_changes, mark_secret_outputs, replac
 use super::providers::settings;
 use super::roster::{Old, Standing};
 use super::run::Run;
+use super::storable::{self, DEEPEST_INPUT};
 use crate::model::{
     Action, Error, PropertyChange, PropertyMap, Reason, ReplaceOrder, Resource, Result, Seed, Step,
     Urn, Value, Violation,
@@ -263,6 +264,7 @@ impl Planner<'_> {
         }
         let (checked, violations) =
             self.run.apply_policies(self.goal, self.handler, checked.inputs).await?;
+        storable::check_all(&checked, DEEPEST_INPUT)?;
         Ok(Inputs { declared, checked, violations })
     }
 

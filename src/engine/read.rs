@@ -12,6 +12,7 @@ use super::properties::{keep_secrecy, mark_secret_outputs};
 use super::providers::Session;
 use super::roster::Old;
 use super::run::Run;
+use super::storable;
 use crate::model::{
     Action, Error, PropertyMap, Reason, ReplaceOrder, Resource, Result, Step, same_properties,
 };
@@ -114,6 +115,7 @@ impl Run {
         let found = self.scheduler.query(self.read_object(session, request)).await?;
         let (mut live, problems) =
             found.ok_or_else(|| Error::other(format!("resource '{id}' does not exist")))?;
+        storable::check_found(&live)?;
         record.init_errors = problems;
         if live.id.is_empty() {
             id.clone_into(&mut live.id);

@@ -11,6 +11,7 @@ use super::properties::{differences, keep_secrecy, mark_secret_outputs};
 use super::providers::Session;
 use super::run::Run;
 use super::scheduler::stopped;
+use super::storable;
 use crate::model::{
     Action, ChangeKind, Drift, Error, FailureKind, InstanceId, Op, Operation, PropertyChange,
     Resource, Result, Step, StepKey, Vanished, same_properties,
@@ -206,6 +207,7 @@ impl Run {
             (step.action, step.new) = (Action::Refresh(Drift::Gone), None);
             return Ok(Vec::new());
         };
+        storable::check_found(&live)?;
         let tells_inputs = live.inputs.is_some();
         let mut new = Resource {
             id: live.id,
@@ -235,6 +237,10 @@ impl Run {
         }
         step.provider_settings = handler.provider_settings();
         step.new = Some(if new == **old { old.clone() } else { Arc::new(new) });
+        if let Err(error) = self.claim_room(step) {
+            step.new = Some(old.clone());
+            return Err(error);
+        }
         Ok(live.views)
     }
 

@@ -52,13 +52,10 @@ impl Run {
                 self.reporter.learn_secrets(&inputs);
                 self.reporter.learn_secrets(&outputs);
                 let (parent, view_of) = (Some(parent.clone()), Some(owner_urn.clone()));
-                Arc::new(Resource {
-                    inputs,
-                    outputs,
-                    parent,
-                    view_of,
-                    ..Resource::new(urn.clone())
-                })
+                let mut record =
+                    Resource { inputs, outputs, parent, view_of, ..Resource::new(urn.clone()) };
+                record.init_errors = ledger.room().trim(&mut record, id);
+                Arc::new(record)
             });
             let action = action_of(view.op, new.is_some());
             match (&new, id) {

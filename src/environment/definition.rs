@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::evaluate::{MAX_DEPTH, too_deep};
 use super::{functions, template};
 use crate::model::{Context, Error, Result, SecretsProvider, Segment, is_name};
 use crate::project::{ConfigPath, Setting};
@@ -142,6 +143,9 @@ impl Definition {
         path: &[Segment],
         change: impl FnOnce(&mut Setting, &ConfigPath) -> Result<()>,
     ) -> Result<Self> {
+        if path.len() > MAX_DEPTH {
+            return Err(too_deep());
+        }
         let (key, below) = match path {
             [Segment::Key(first), below @ ..] if first == "imports" => ("imports", below),
             _ => ("values", path),

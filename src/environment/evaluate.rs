@@ -17,7 +17,7 @@ use crate::yaml::{Kind, Meaning, Node};
 
 /// Of values inside values, references to references and imports of imports, taken together.
 /// Each level takes about 22 kB of a thread's stack in a debug build.
-const MAX_DEPTH: usize = 50;
+pub(super) const MAX_DEPTH: usize = 50;
 const MAX_WEIGHT: usize = 256 << 20;
 
 /// How far an evaluation goes. What it leaves out is unknown.
@@ -118,7 +118,14 @@ impl<'h> Evaluator<'h> {
         place: Option<Vec<Segment>>,
     ) -> BoxFuture<'a, Result<Item>> {
         async move {
-            let Some(place) = place else { return self.compute(scope, node, None).await };
+            let Some(place) = place else {
+                let item = self.compute(scope, node, None).await?;
+                // What a reference or a function gives has been counted.
+                if is_map_literal(node) {
+                    self.spend(item.own_weight()).map_err(|error| scope.blame(node, error))?;
+                }
+                return Ok(item);
+            };
             match scope.done.get(&place) {
                 Some(Some(item)) => return self.copy(item).map_err(|it| scope.blame(node, it)),
                 Some(None) => {
@@ -127,6 +134,7 @@ impl<'h> Evaluator<'h> {
                 }
                 None => scope.done.insert(place.clone(), None),
             };
+            self.spend(weigh_place(&place)).map_err(|error| scope.blame(node, error))?;
             let mut item = self.compute(scope, node, Some(&place)).await?;
             if !is_map_literal(node) {
                 item.for_each(&mut |part| part.source = Some(scope.name.clone()));
@@ -288,12 +296,26 @@ impl<'h> Evaluator<'h> {
 
     /// References can double a value at each step, so every copy is counted.
     fn copy(&mut self, item: &Item) -> Result<Item> {
-        self.weight += item.weight();
+        self.spend(item.weight())?;
+        if item.height() > MAX_DEPTH { Err(too_deep()) } else { Ok(item.clone()) }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.weight += bytes;
         if self.weight > MAX_WEIGHT {
             return Err(Error::other(format!("the values grow past {} MiB", MAX_WEIGHT >> 20)));
         }
-        if item.height() > MAX_DEPTH { Err(too_deep()) } else { Ok(item.clone()) }
+        Ok(())
     }
+}
+
+/// Each value is remembered under its whole path.
+fn weigh_place(place: &[Segment]) -> usize {
+    let key_length = |segment: &Segment| match segment {
+        Segment::Key(key) => key.len(),
+        Segment::Index(_) => 0,
+    };
+    size_of_val(place) + place.iter().map(key_length).sum::<usize>()
 }
 
 impl Scope<'_> {
@@ -304,7 +326,7 @@ impl Scope<'_> {
     }
 }
 
-fn too_deep() -> Error {
+pub(super) fn too_deep() -> Error {
     Error::other(format!("values, references and imports are nested more than {MAX_DEPTH} deep"))
 }
 

@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::item::{Data, Item, join, too_large};
+use crate::json;
 use crate::model::{Error, Result, go_json};
-use crate::yaml::{self, MAX_BYTES, QUOTE_OR_SIMPLIFY};
+use crate::yaml::{self, MAX_BYTES, MAX_VALUES, QUOTE_OR_SIMPLIFY};
 
 /// Without `fn::`. `open` and `secret` are the evaluator's own.
 pub(super) const NAMES: [&str; 13] = [
@@ -58,6 +59,14 @@ pub(super) fn derive(argument: &Item, compute: impl FnOnce(Json) -> Result<Json>
 fn convert(name: &str, argument: Json) -> Result<Json> {
     let text = |json| typed::<String>(json, "a string");
     Ok(match name {
+        "toJSON" if text_length(&argument, 0, 0) > MAX_BYTES => return Err(too_large()),
+        "toYAML" if text_length(&argument, 0, 2) > MAX_BYTES => return Err(too_large()),
+        "toBase64" if argument.as_str().is_some_and(|it| it.len() > MAX_BYTES / 4 * 3) => {
+            return Err(too_large());
+        }
+        "fromJSON" if argument.as_str().is_some_and(yaml::has_too_many_values) => {
+            return Err(Error::other(format!("the text has more than {MAX_VALUES} values")));
+        }
         "toJSON" => go_json(&argument)?.into(),
         "toYAML" => yaml::emit(&argument).into(),
         "toBase64" => BASE64_STANDARD.encode(text(argument)?).into(),
@@ -77,13 +86,25 @@ fn convert(name: &str, argument: Json) -> Result<Json> {
         "split" => {
             let (gap, whole): (String, String) = typed(argument, "[delimiter, string]")?;
             let parts = whole.split(&gap).filter(|part| !(gap.is_empty() && part.is_empty()));
-            if parts.clone().count() > MAX_BYTES / size_of::<Item>() {
+            if parts.clone().nth(MAX_BYTES / size_of::<Item>()).is_some() {
                 return Err(too_large());
             }
             parts.collect()
         }
         _ => return Err(Error::other("there is no such function")),
     })
+}
+
+/// About how long `data` is as text, with each line indented by `indent` and `step` more per level.
+fn text_length(data: &Json, indent: usize, step: usize) -> usize {
+    let quoted = |text: &str| json::measure_text(text, true).0 + 2;
+    let below = |item: &Json| indent + 2 + text_length(item, indent + step, step);
+    match data {
+        Json::String(text) => quoted(text) + indent * text.matches('\n').count(),
+        Json::Array(items) => items.iter().map(below).sum(),
+        Json::Object(map) => map.iter().map(|(key, item)| quoted(key) + below(item)).sum(),
+        scalar => scalar.to_string().len(),
+    }
 }
 
 fn typed<T: DeserializeOwned>(json: Json, shape: &str) -> Result<T> {
@@ -145,5 +166,20 @@ mod tests {
         let value = json!({"port": 3});
         assert_eq!(fault(&schema, &value, false), format!("{rule}: port is not a multiple of 2"));
         assert_eq!(fault(&schema, &value, true), rule);
+    }
+
+    #[test]
+    fn a_result_that_would_be_too_large_is_not_made() {
+        let lines = (0..45).fold(json!("a\n".repeat(1 << 20)), |inner, _| json!({"a": inner}));
+        for (name, argument) in [
+            ("toYAML", lines),
+            ("toJSON", json!("<".repeat(11 << 20))),
+            ("toBase64", json!("x".repeat(49 << 20))),
+        ] {
+            assert_eq!(convert(name, argument).unwrap_err(), too_large(), "{name}");
+        }
+        let maps = format!("[{}0]", r#"{"":0},"#.repeat(MAX_VALUES / 8));
+        let error = convert("fromJSON", maps.into()).unwrap_err();
+        assert_eq!(error.message(), "the text has more than 2000000 values");
     }
 }

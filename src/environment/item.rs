@@ -120,12 +120,22 @@ impl Item {
 
     /// Roughly the memory that a copy takes.
     pub(super) fn weight(&self) -> usize {
-        let own = |item: &Self| match &item.data {
+        self.parts().map(Self::own_weight).sum()
+    }
+
+    /// Without the items below it.
+    pub(super) fn own_weight(&self) -> usize {
+        /// A map has room for this many entries, however few it holds.
+        const SMALLEST_MAP: usize = 11;
+        let content = match &self.data {
             Data::Plain(Json::String(text)) => text.len(),
-            Data::Map(map) => map.keys().map(String::len).sum(),
+            Data::Map(map) if !map.is_empty() => {
+                let spare = SMALLEST_MAP.saturating_sub(map.len()) * size_of::<(String, Self)>();
+                spare + map.keys().map(|key| size_of::<String>() + key.len()).sum::<usize>()
+            }
             _ => 0,
         };
-        self.parts().map(|item| size_of::<Self>() + own(item)).sum()
+        size_of::<Self>() + content
     }
 
     pub fn has_secrets(&self) -> bool {

@@ -1,18 +1,21 @@
 //! Builds the tree from the parser's events, within limits.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::prelude::*;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
 
+use super::counted::Counted;
 use super::node::{End, Written};
 use super::{Entry, Fault, Kind, Node, Position, Scalar, Style};
 use crate::input::Limit;
 
 pub const MAX_BYTES: usize = Limit::WRITTEN.bytes();
 const MAX_DEPTH: usize = 100;
-/// How many values all aliases together may stand for. Long text counts as several.
-const MAX_ALIASED: usize = 2_000_000;
+/// With the keys, and what aliases stand for. Through an alias, long text counts as several.
+pub const MAX_VALUES: usize = 2_000_000;
+const MAX_TOKENS: usize = 2 * MAX_VALUES;
 const BYTES_PER_VALUE: usize = 64;
 /// Text pasted from a web page has these, and YAML takes them for letters.
 const NO_BREAK_SPACE: char = '\u{a0}';
@@ -37,13 +40,39 @@ pub fn parse(text: &str) -> Result<Node, Fault> {
 
 pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
     Limit::WRITTEN.check(text.len() as u64).map_err(|error| Fault::new(Position::START, error))?;
-    match Builder::run(text, &BTreeSet::new()) {
+    match Builder::run(text, &BTreeSet::new(), MAX_VALUES) {
         Err(fault) if fault.message == "invalid indentation" => {
             let brackets = closing_bracket_lines(text);
-            Builder::run(&shift_right(text, &brackets), &brackets)
+            Builder::run(&shift_right(text, &brackets), &brackets, MAX_VALUES)
         }
         outcome => outcome,
     }
+}
+
+/// Whether a text of JSON would take more memory than the largest YAML does, once it is parsed.
+pub fn has_too_many_values(json: &str) -> bool {
+    const VALUES_PER_MAP: usize = 8;
+    let (mut values, mut in_string) = (0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b':' | b'[' if !in_string => values += 1,
+            b'{' if !in_string => values += VALUES_PER_MAP,
+            _ => {}
+        }
+        if values > MAX_VALUES {
+            return true;
+        }
+    }
+    false
+}
+
+/// Programs and environments make a value of each name in a `${...}`.
+fn names_in_references(text: &str) -> usize {
+    let references = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
+    references.map(|(path, _)| path.split(['.', '[']).count()).take(MAX_VALUES).sum()
 }
 
 /// Go accepts a `]` or `}` right under the key that it belongs to, as in pasted JSON, while the
@@ -53,7 +82,8 @@ fn closing_bracket_lines(text: &str) -> BTreeSet<usize> {
     let mut lines: BTreeSet<_> =
         (1..).zip(text.lines()).filter(|(_, line)| is_closing(line)).map(|(at, _)| at).collect();
     let shifted = shift_right(text, &lines);
-    for (event, span) in Parser::new_from_str(&shifted).map_while(Result::ok) {
+    let tokens_left = Cell::new(MAX_TOKENS);
+    for (event, span) in Parser::new(Counted::new(&shifted, &tokens_left)).map_while(Result::ok) {
         if let Event::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded, ..) = event {
             for line in span.start.line()..=span.end.line() {
                 lines.remove(&line);
@@ -89,19 +119,39 @@ struct Builder<'a> {
     shifted_lines: &'a BTreeSet<usize>,
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
-    aliased: usize,
+    values: usize,
+    most_values: usize,
     documents: Vec<Node>,
 }
 
 impl<'a> Builder<'a> {
-    fn run(text: &str, shifted_lines: &'a BTreeSet<usize>) -> Result<Vec<Node>, Fault> {
-        let (open, anchors, aliased, documents) = Default::default();
-        let mut builder = Self { shifted_lines, open, anchors, aliased, documents };
-        for item in Parser::new_from_str(text) {
+    fn run(
+        text: &str,
+        shifted_lines: &'a BTreeSet<usize>,
+        most_values: usize,
+    ) -> Result<Vec<Node>, Fault> {
+        let (open, anchors, values, documents) = Default::default();
+        let mut builder = Self { shifted_lines, open, anchors, values, most_values, documents };
+        let most_tokens = 2 * most_values;
+        let tokens_left = Cell::new(most_tokens);
+        for item in Parser::new(Counted::new(text, &tokens_left)) {
+            if tokens_left.get() == 0 {
+                let mark = item.map_or_else(|error| *error.marker(), |(_, span)| span.start);
+                let what = format!("{most_tokens} values and punctuation marks");
+                return Err(too_many(builder.position(mark), &what));
+            }
             let (event, span) = item.map_err(|error| builder.syntax_fault(text, &error))?;
             builder.take(event, span)?;
         }
         Ok(builder.documents)
+    }
+
+    fn count(&mut self, values: usize, position: Position) -> Result<(), Fault> {
+        self.values += values;
+        if self.values > self.most_values {
+            return Err(too_many(position, &format!("{} values", self.most_values)));
+        }
+        Ok(())
     }
 
     fn position(&self, mark: Marker) -> Position {
@@ -139,7 +189,9 @@ impl<'a> Builder<'a> {
                     }
                     _ => (Style::Quoted, End::Quoted(position)),
                 };
-                let values = 1 + text.len() / BYTES_PER_VALUE;
+                let written = 1 + names_in_references(&text);
+                self.count(written, position)?;
+                let values = written + text.len() / BYTES_PER_VALUE;
                 let scalar = tagged(Scalar { text: text.into(), style }, tag.as_deref(), position)?;
                 let node =
                     Node { position, kind: Kind::Scalar(scalar), written: Written::Flow, end };
@@ -149,9 +201,10 @@ impl<'a> Builder<'a> {
                 let inside =
                     || Fault::new(position, "this alias is inside the value that it names");
                 let mut target = self.anchors.get(&anchor).cloned().ok_or_else(inside)?;
-                self.aliased += target.values;
-                if self.aliased > MAX_ALIASED {
-                    let message = format!("aliases expand to more than {MAX_ALIASED} values");
+                self.values += target.values;
+                if self.values > self.most_values {
+                    let message =
+                        format!("aliases expand to more than {} values", self.most_values);
                     return Err(Fault::new(position, message));
                 }
                 target.node =
@@ -162,6 +215,7 @@ impl<'a> Builder<'a> {
                 if self.open.len() >= MAX_DEPTH {
                     return Err(too_deep(position));
                 }
+                self.count(1, position)?;
                 let children = Vec::new();
                 self.open.push(Open { position, anchor, children, values: 1, height: 0 });
                 Ok(())
@@ -205,6 +259,11 @@ impl<'a> Builder<'a> {
         }
         Ok(())
     }
+}
+
+fn too_many(position: Position, what: &str) -> Fault {
+    Fault::new(position, format!("there are more than {what}, the most that plumb reads"))
+        .with_hint("keep large data in a file of its own, and pass that as text or as an asset")
 }
 
 fn too_deep(position: Position) -> Fault {
@@ -343,5 +402,28 @@ mod tests {
         let level = |n| format!("k{n}: &k{n} [{}]\n", format!("*k{}, ", n - 1).repeat(10));
         let text = format!("k0: &k0 x\n{}", (1..30).map(level).collect::<String>());
         assert!(refusal(&text).ends_with("aliases expand to more than 2000000 values"));
+    }
+
+    #[test]
+    fn the_number_of_values_is_limited_however_they_are_written() {
+        let within_100 = |text: String| Builder::run(&text, &BTreeSet::new(), 100);
+        assert!(within_100("- 1\n".repeat(90)).is_ok());
+        assert!(within_100(format!("['{}']", "[1],".repeat(1000))).is_ok());
+        for text in [
+            "- 1\n".repeat(110),
+            format!("a: [{}]", "[],".repeat(110)),
+            format!("[[{}]]", "1,".repeat(1000)),
+            "${a}".repeat(110),
+            format!("${{a{}}}", ".a".repeat(110)),
+        ] {
+            assert!(within_100(text).unwrap_err().message.starts_with("there are more than"));
+        }
+    }
+
+    #[test]
+    fn json_is_counted_outside_its_strings() {
+        let items = "0,".repeat(MAX_VALUES);
+        assert!(has_too_many_values(&format!("[{items}0]")));
+        assert!(!has_too_many_values(&format!(r#"["\"{items}"]"#)));
     }
 }

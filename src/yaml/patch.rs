@@ -23,8 +23,13 @@ pub fn patch(text: &str, wanted: &Json) -> Result<String> {
         Patcher::new(text, Emitter { literal_blocks }, keeps_aliases).run(&root, wanted)
     });
     results.find(|text| parse(text).is_ok_and(|root| root.to_json() == *wanted)).ok_or_else(|| {
-        Error::other("this change cannot be made without disturbing the rest of the file")
-            .with_hint("make it in an editor")
+        match parse(&emit(wanted)) {
+            Err(fault) => Error::other(format!("the result could not be read: {}", fault.message)),
+            Ok(_) => {
+                Error::other("this change cannot be made without disturbing the rest of the file")
+                    .with_hint("make it in an editor")
+            }
+        }
     })
 }
 

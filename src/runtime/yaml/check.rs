@@ -1,8 +1,9 @@
 //! Holds a program against its providers' schemas, before any of it runs.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::expr::{Expr, Form, Function, Invoke};
 use super::faults::{Faults, misnamed};
@@ -97,12 +98,13 @@ impl Checker<'_> {
                 Type::Items(items.iter().map(|item| self.written(item, false)).collect())
             }
             Form::Map(pairs) => {
-                let mut entries = BTreeMap::new();
+                let mut entries = IndexMap::with_capacity(pairs.len());
                 for (key, item) in pairs {
                     self.infer(key, false);
                     let item = self.written(item, is_direct);
                     entries.extend(key.as_text().map(|name| (name.to_owned(), (key.at, item))));
                 }
+                entries.sort_unstable_keys();
                 if entries.len() == pairs.len() { Type::Entries(entries.into()) } else { Type::Any }
             }
             Form::Call(function, argument) => {

@@ -73,7 +73,10 @@ impl Scope<'_> {
         }
         let mut pieces = Vec::new();
         let mut pending = vec![Pending::Expr(source.expr)];
+        // Empty pieces add nothing to the text, so its size does not bound their number.
+        let mut scales = self.scales();
         while let Some(next) = pending.pop() {
+            scales.add_bytes(size_of::<Pending<'_>>(), source.expr.at)?;
             match next {
                 Pending::Expr(expr) => pending.extend(self.split(expr).await?.into_iter().rev()),
                 Pending::Access(access, at) => pending.push(self.look_up(access, at).await?),

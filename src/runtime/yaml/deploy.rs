@@ -43,6 +43,11 @@ impl Scope<'_> {
                 let wanted = Type::of_property(&member.schema, &member.spec.input_properties, name);
                 *value = self.give_types(source, value, &wanted)?;
             }
+            for value in request.inputs.values() {
+                let mut scales = self.scales_for_sending();
+                scales.add(value, expr.at)?;
+                scales.keep();
+            }
             if member.token == COMMAND {
                 self.quote_outputs(expr, &mut request.inputs).await?;
             }

@@ -10,7 +10,7 @@ use super::interpolation::{Access, Part, spell};
 use super::scope::{Deployed, Scope};
 use super::trace::Source;
 use super::types::Type;
-use super::weight::{Scales, beyond_limits};
+use super::weight::Scales;
 use crate::model::{Context, Error, PropertyMap, Reference, Result, Segment, Value};
 use crate::provider::Returned;
 use crate::runtime::Invocation;
@@ -44,25 +44,23 @@ impl Scope<'_> {
     }
 
     /// Evaluates what goes into a larger value.
-    async fn part(&self, expr: &Expr, scales: &mut Scales) -> Result<Value> {
+    async fn part(&self, expr: &Expr, scales: &mut Scales<'_>) -> Result<Value> {
         let value = self.evaluate(expr).await?;
-        if scales.can_take(&value) { Ok(value) } else { Err(self.too_large(expr.at)) }
-    }
-
-    fn too_large(&self, at: Position) -> Error {
-        self.fault(at, format!("what is made here {}", beyond_limits()))
+        scales.add(&value, expr.at)?;
+        Ok(value)
     }
 
     async fn text(&self, parts: &[Part], at: Position, marks: &mut Marks) -> Result<Value> {
-        let (mut text, mut scales) = (String::new(), Scales::default());
+        let (mut text, mut scales) = (String::new(), self.scales());
         for part in parts {
             match part {
-                Part::Text(written) => text.push_str(written),
+                Part::Text(written) => {
+                    scales.add_bytes(written.len(), at)?;
+                    text.push_str(written);
+                }
                 Part::Access(access) => {
                     let spelt = self.spell_access(access, at, marks).await?;
-                    if !scales.can_take(&spelt.as_str().into()) {
-                        return Err(self.too_large(at));
-                    }
+                    scales.add_bytes(spelt.len(), at)?;
                     text.push_str(&spelt);
                 }
             }
@@ -113,7 +111,7 @@ impl Scope<'_> {
     }
 
     async fn list(&self, items: &[Expr]) -> Result<Value> {
-        let (mut values, mut scales) = (Vec::with_capacity(items.len()), Scales::default());
+        let (mut values, mut scales) = (Vec::with_capacity(items.len()), self.scales());
         for item in items {
             values.push(self.part(item, &mut scales).await?);
         }
@@ -121,7 +119,7 @@ impl Scope<'_> {
     }
 
     async fn map(&self, pairs: &[(Expr, Expr)], marks: &mut Marks) -> Result<Value> {
-        let (mut map, mut scales) = (PropertyMap::new(), Scales::default());
+        let (mut map, mut scales) = (PropertyMap::new(), self.scales());
         for (key, item) in pairs {
             let value = self.part(item, &mut scales).await?;
             let name =
@@ -140,7 +138,8 @@ impl Scope<'_> {
     }
 
     async fn call(&self, function: Function, argument: &Expr, marks: &mut Marks) -> Result<Value> {
-        let mut value = marks.strip(&self.part(argument, &mut Scales::default()).await?);
+        let mut scales = self.scales();
+        let mut value = marks.strip(&self.part(argument, &mut scales).await?);
         if let Some(wanted) = functions::argument_type(function, argument.at) {
             value = self.give_types(Some(argument), &value, &wanted)?;
         }
@@ -152,6 +151,7 @@ impl Scope<'_> {
         if marks.unknown {
             return Ok(Value::Unknown);
         }
+        self.scales().add_bytes(functions::predict_weight(function, &value), argument.at)?;
         let wrong = |why: &str| self.fault(argument.at, format!("`{}` {why}", function.name()));
         match (function, value.as_array()) {
             (Function::StackReference, Some([Value::String(stack), Value::String(output)])) => {
@@ -160,11 +160,24 @@ impl Scope<'_> {
                 self.follow(&reference, &path, marks).await.with_context(|| wrong("failed"))
             }
             (Function::StackReference, _) => Err(wrong("takes two strings")),
-            _ => match functions::apply(function, value, self.directory, marks.secret).await {
+            _ => match self.apply(function, value, marks.secret).await {
                 Ok(result) => Ok(result),
                 Err(why) => Err(self.missing_in(argument).await.unwrap_or_else(|| wrong(&why))),
             },
         }
+    }
+
+    async fn apply(
+        &self,
+        function: Function,
+        argument: Value,
+        is_secret: bool,
+    ) -> Result<Value, String> {
+        let _turn = match function {
+            Function::ReadFile | Function::FileBase64 => Some(self.known.reading.lock().await),
+            _ => None,
+        };
+        functions::apply(function, argument, self.directory, is_secret).await
     }
 
     async fn access(&self, access: &Access, at: Position) -> Result<Value> {
@@ -218,6 +231,9 @@ impl Scope<'_> {
         let mut marks = Marks::default();
         let value = self.invoke(call, &mut marks).await?;
         let value = marks.put_on(value);
+        let mut scales = self.scales();
+        scales.add(&value, call.token.at)?;
+        scales.keep();
         self.known.invoked.lock().await.insert(address, value.clone());
         Ok(value)
     }
@@ -230,9 +246,12 @@ impl Scope<'_> {
             package: self.packages.spec(&call.token),
             ..Invocation::default()
         };
+        let mut scales = self.scales_for_sending();
         if let Some(expr) = &call.arguments {
             let wanted = Type::from_spec(&function.schema, &function.spec.inputs);
-            match without_nulls(&marks.strip(&self.evaluate_as(expr, &wanted).await?)) {
+            let arguments = without_nulls(&marks.strip(&self.evaluate_as(expr, &wanted).await?));
+            scales.add(&arguments, expr.at)?;
+            match arguments {
                 Value::Object(arguments) => invocation.args = arguments,
                 Value::Unknown => {}
                 _ => return Err(self.fault(expr.at, "`arguments` takes a map")),

@@ -8,10 +8,11 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::expr::Function;
 use super::types::{Type, Written};
-use super::weight::{LARGEST, beyond_limits};
+use super::weight::{LARGEST, weigh_text};
 use crate::input::{self, Limit};
-use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Value};
+use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Error, Result, Value};
 use crate::yaml::Position;
+use crate::{asset, json};
 
 /// `None` for a function that hands its argument, or a part of it, on as it is.
 pub fn argument_type(function: Function, at: Position) -> Option<Type> {
@@ -28,6 +29,44 @@ pub fn argument_type(function: Function, at: Position) -> Option<Type> {
     }
 }
 
+/// The memory that the result will take, for a function that can make it larger than its argument.
+/// Counting stops once it is past [`LARGEST`].
+pub fn predict_weight(function: Function, argument: &Value) -> usize {
+    let length = |value: &Value| bytes(value).map_or(0, <[u8]>::len);
+    match (function, argument.as_array()) {
+        (Function::Split, Some([Value::String(separator), Value::String(whole)])) => {
+            let mut weight = 0;
+            for part in whole.split(separator.as_str()) {
+                weight += weigh_text(part.len());
+                if weight > LARGEST {
+                    break;
+                }
+            }
+            weight
+        }
+        (Function::Join, Some([separator, Value::Array(items)])) => {
+            let separators = length(separator).saturating_mul(items.len().saturating_sub(1));
+            weigh_text(separators.saturating_add(items.iter().map(length).sum()))
+        }
+        (Function::ToBase64, _) => weigh_text(length(argument).div_ceil(3) * 4),
+        (Function::ToJson, _) => weigh_text(json_length(argument)),
+        _ => 0,
+    }
+}
+
+fn json_length(value: &Value) -> usize {
+    let quoted = |text: &str| json::measure_text(text, true).0 + 2;
+    match value {
+        Value::String(text) => quoted(text),
+        Value::Array(items) => 2 + items.iter().map(|it| json_length(it) + 1).sum::<usize>(),
+        Value::Object(map) => {
+            2 + map.iter().map(|(key, it)| quoted(key) + json_length(it) + 2).sum::<usize>()
+        }
+        // No number is longer.
+        _ => 25,
+    }
+}
+
 /// An error continues a sentence that starts with the function's name. `is_secret` keeps a path
 /// out of it.
 pub async fn apply(
@@ -39,7 +78,8 @@ pub async fn apply(
     use Function::*;
     let asset = |source| Asset { hash: None, source: Some(source) }.into();
     let archive = |source| Archive { hash: None, source: Some(source) }.into();
-    let read = async |limit| read(directory.join(text(&argument)?), limit, is_secret).await;
+    let path = || text(&argument).map(|name| directory.join(name));
+    let content = |path: &Path| input::read(path, Limit::VALUE);
     Ok(match (function, argument.as_array()) {
         (Secret | Unsecret | StackReference, _) => argument.clone(),
         (Join, Some([separator, items])) => join(separator, list(items)?)?.into(),
@@ -76,12 +116,11 @@ pub async fn apply(
         (Sha1, _) => {
             hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes(&argument)?)).into()
         }
-        (ReadFile, _) => String::from_utf8(read(Limit::VALUE).await?)
+        (ReadFile, _) => String::from_utf8(read(path()?, content, is_secret).await?)
             .map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::String),
-        (FileBase64, _) => BASE64_STANDARD.encode(read(Limit::VALUE).await?).into(),
+        (FileBase64, _) => BASE64_STANDARD.encode(read(path()?, content, is_secret).await?).into(),
         (FileBase64Sha256, _) => {
-            let content = read(Limit::GENERATED).await?;
-            BASE64_STANDARD.encode(digest::digest(&digest::SHA256, &content)).into()
+            BASE64_STANDARD.encode(read(path()?, hash, is_secret).await?).into()
         }
         (StringAsset, _) => asset(AssetSource::Text(text(&argument)?.to_owned())),
         (FileAsset, _) => asset(AssetSource::Path(location(&argument)?)),
@@ -104,9 +143,18 @@ pub async fn apply(
     })
 }
 
-async fn read(path: PathBuf, limit: Limit, is_secret: bool) -> Result<Vec<u8>, String> {
+fn hash(path: &Path) -> Result<Vec<u8>> {
+    let digits = input::scan(path, Limit::GENERATED, |content| asset::sha256(content))?;
+    hex::decode(digits).map_err(Error::other)
+}
+
+async fn read(
+    path: PathBuf,
+    reader: fn(&Path) -> Result<Vec<u8>>,
+    is_secret: bool,
+) -> Result<Vec<u8>, String> {
     let name = path.display().to_string();
-    let content = tokio::task::spawn_blocking(move || input::read(&path, limit));
+    let content = tokio::task::spawn_blocking(move || reader(&path));
     content.await.map_err(|error| error.to_string())?.map_err(|error| {
         if is_secret { error.message().replace(&name, "its file") } else { error.to_string() }
     })
@@ -114,9 +162,6 @@ async fn read(path: PathBuf, limit: Limit, is_secret: bool) -> Result<Vec<u8>, S
 
 fn join(separator: &Value, items: &[Value]) -> Result<String, String> {
     let separator = if separator.is_null() { "" } else { text(separator)? };
-    if separator.len().saturating_mul(items.len().saturating_sub(1)) > LARGEST {
-        return Err(format!("gives a string that {}", beyond_limits()));
-    }
     Ok(items.iter().map(text).collect::<Result<Vec<_>, _>>()?.join(separator))
 }
 

@@ -31,6 +31,9 @@ impl Scope<'_> {
             _ => Type::Any,
         };
         let value = marks.strip(&self.evaluate_as(expr, &wanted).await?);
+        let mut scales = self.scales();
+        scales.add(&value, expr.at)?;
+        scales.keep();
         if marks.secret {
             return Err(self.fault(expr.at, format!("`{name}` cannot hold a secret")));
         }
@@ -41,6 +44,9 @@ impl Scope<'_> {
         let options = &mut to.options;
         if name == "replacementTrigger" {
             let trigger = without_nulls(&self.evaluate(expr).await?);
+            let mut scales = self.scales_for_sending();
+            scales.add(&trigger, expr.at)?;
+            scales.keep();
             options.replacement_trigger = trigger.without_output_values(&mut Vec::new());
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use futures::StreamExt;
@@ -15,7 +16,6 @@ use super::packages::Packages;
 use super::schema::ResourceSpec;
 use super::template::{Body, Template};
 use super::types::Type;
-use super::weight::{Scales, beyond_limits};
 use crate::model::{Context, Error, ErrorKind, PropertyMap, ProviderRef, Result, Urn, Value};
 use crate::project::check_pulumi_version;
 use crate::runtime::marks::{Marks, without_nulls};
@@ -46,6 +46,12 @@ pub struct Known {
     pub invoked: Mutex<HashMap<usize, Value>>,
     /// By declaration, once a command has asked.
     pub uses_outputs: OnceLock<Vec<bool>>,
+    /// The bytes of all values that are in memory.
+    pub weight: AtomicUsize,
+    /// The first breach of a limit, which ends the program at once.
+    pub excess: OnceLock<Error>,
+    /// Held while a file is read, so that each is weighed before the next is read.
+    pub reading: Mutex<()>,
 }
 
 /// A resource, as expressions and its children see it.
@@ -83,6 +89,9 @@ impl Scope<'_> {
         for (name, expr) in &self.template.outputs {
             let mut marks = Marks::default();
             let plain = marks.strip(&self.evaluate_as(expr, &Type::Any).await?);
+            let mut scales = self.scales_for_sending();
+            scales.add(&plain, expr.at)?;
+            scales.keep();
             let is_absent = plain.is_null() && !marks.secret && marks.dependencies.is_empty();
             marks.dependencies.clear();
             if !is_absent {
@@ -138,6 +147,7 @@ impl Scope<'_> {
                         }
                     }
                 }
+                Err(error) if self.known.excess.get().is_some() => return Err(error),
                 Err(error) if error.kind() == ErrorKind::Reported => failure = Some(error),
                 Err(error) => mistake = mistake.or(Some(error)),
             }
@@ -151,12 +161,11 @@ impl Scope<'_> {
             Body::Variable(expr) => self.evaluate(expr).await?,
             Body::Resource(resource) => Box::pin(self.deploy(declaration, resource)).await?,
         };
+        let mut scales = self.scales();
+        scales.add(&value, declaration.at)?;
+        scales.keep();
         let mut marks = Marks::default();
         let plain = marks.strip(&value);
-        if !Scales::default().can_take(&plain) {
-            let message = format!("`{}` {}", declaration.name, beyond_limits());
-            return Err(self.fault(declaration.at, message));
-        }
         self.known.values[index].get_or_init(|| (plain, marks));
         Ok(())
     }

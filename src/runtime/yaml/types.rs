@@ -1,7 +1,8 @@
 //! What can be told of a value before the program runs.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::packages::Member;
 use super::schema::{Properties, ResourceSpec, Schema, TypeSpec};
@@ -22,8 +23,8 @@ pub enum Type {
     Map(Arc<Type>),
     /// A list that is written out in the program.
     Items(Arc<[Written]>),
-    /// Each with the position of its key.
-    Entries(Arc<BTreeMap<String, (Position, Written)>>),
+    /// Sorted, each with the position of its key. A small `BTreeMap` takes five times the memory.
+    Entries(Arc<IndexMap<String, (Position, Written)>>),
     /// An object, an enum or a union, as a schema describes it.
     Described(Arc<Schema>, Arc<TypeSpec>),
     Resource(Arc<Member<ResourceSpec>>),

@@ -57,6 +57,7 @@ impl Untyped {
             _ if text.len() > 1 && text.starts_with('0') && !text.starts_with("0.") => return None,
             (_, Ok(number)) if number.abs() < Value::FIRST_ROUNDED => number.into(),
             (_, Ok(number)) if number.is_finite() => text.into(),
+            _ if yaml::has_too_many_values(text) => return None,
             _ => match yaml::parse_json(text).ok()?.into() {
                 structured @ (Value::Array(_) | Value::Object(_)) => structured,
                 _ => return None,

@@ -136,11 +136,43 @@ async fn a_value_is_refused_before_it_fills_the_memory() {
         format!("'{}'", "${text}".repeat(many)),
         format!("[{}]", "'${asset}',".repeat(many)),
         format!("{{fn::join: ['${{text}}', [{}]]}}", "a,".repeat(many)),
+        format!("{{fn::split: ['', '{}']}}", "${text}".repeat(3)),
+        format!("{{fn::toBase64: '{}'}}", "${text}".repeat(100)),
     ] {
         let variables = format!("{{text: {large}, asset: {{fn::stringAsset: '${{text}}'}}}}");
         let message = refusal(&format!("variables: {variables}\noutputs: {{a: {made}}}")).await;
         assert!(message.ends_with("limits of a value: 100 levels and 128 MiB"), "{message}");
     }
+}
+
+#[test]
+fn what_a_function_will_make_is_known_before_it_is_made() {
+    use super::super::expr::Function;
+    use super::super::functions::predict_weight;
+    let escaped = Value::from("<".repeat(1000));
+    assert!((6002..6100).contains(&predict_weight(Function::ToJson, &escaped)));
+    let empty_parts = Value::from(vec!["<".into(), escaped]);
+    assert_eq!(predict_weight(Function::Split, &empty_parts), 1001 * size_of::<Value>());
+}
+
+#[tokio::test]
+async fn the_sum_of_all_values_has_a_limit() {
+    let text = format!("{{small: {}, text: '{}'}}", "x".repeat(1 << 16), "${small}".repeat(64));
+    let many = |body: &str| String::from_iter((0..200).map(|n| format!("k{n}: {body},")));
+    for program in [
+        format!("variables: {{{} {}", many("'${text}'"), &text[1..]),
+        format!("variables: {text}\noutputs: {{{}}}", many("'${text}'")),
+        format!("variables: {{{} {}", many("{fn::farm:getEcho: {value: '${text}'}}"), &text[1..]),
+        format!(
+            "variables: {text}\nresources: {{{}}}",
+            many("{type: farm:Crate, options: {replacementTrigger: '${text}'}}")
+        ),
+    ] {
+        let message = refusal(&program).await;
+        assert!(message.contains("values together pass their limit of 512 MiB"), "{message}");
+    }
+    // What is made and let go again does not count.
+    run(&format!("variables: {{{} {}", many("{fn::length: ['${text}']}"), &text[1..])).await;
 }
 
 #[tokio::test]

@@ -32,14 +32,6 @@ impl Workspace {
     pub async fn user(&self) -> Result<User> {
         User::of(self.backend().as_ref()).await
     }
-
-    /// Moves stacks out of the layout that has no projects. Returns those that were moved, and
-    /// those that stayed with the reason.
-    pub(crate) async fn upgrade_backend(&self) -> Result<(Vec<String>, Vec<(String, Error)>)> {
-        self.check_writable()?;
-        let upgrade = self.backend().upgrade(self.project_name()).await?;
-        Ok((upgrade.moved.iter().map(ToString::to_string).collect(), upgrade.skipped))
-    }
 }
 
 /// Checks that the backend answers, and makes it the current one. Only Pulumi Cloud needs a token.

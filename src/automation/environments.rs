@@ -91,21 +91,35 @@ impl Environment {
     /// `path` starts under `values`, unless it starts with `imports`. `{"fn::secret": text}` is
     /// stored encrypted.
     pub async fn set(&self, path: &PropertyPath, value: &Json) -> Result<()> {
-        let previous = self.definition().await?;
-        self.store(Some(&previous), Definition::parse(&self.name, &previous)?.set(&path.0, value)?)
-            .await
+        self.edit(|definition| definition.set(&path.0, value)).await
     }
 
     pub async fn unset(&self, path: &PropertyPath) -> Result<()> {
-        let previous = self.definition().await?;
-        self.store(Some(&previous), Definition::parse(&self.name, &previous)?.remove(&path.0)?)
-            .await
+        self.edit(|definition| definition.remove(&path.0)).await
+    }
+
+    /// Starts again for as long as someone else's edit gets in first.
+    async fn edit(&self, change: impl Fn(&Definition) -> Result<Definition>) -> Result<()> {
+        let mut previous = self.definition().await?;
+        loop {
+            let changed = change(&Definition::parse(&self.name, &previous)?)?;
+            let Err(error) = self.store(Some(&previous), changed).await else { return Ok(()) };
+            match self.definition().await {
+                Ok(latest) if latest != previous => previous = latest,
+                _ => return Err(error),
+            }
+        }
     }
 
     pub async fn remove(&self) -> Result<()> {
         self.workspace.check_writable()?;
         self.definition().await?;
-        self.workspace.definitions()?.remove(&full_name(&self.name)?).await
+        let (name, definitions) = (full_name(&self.name)?, self.workspace.definitions()?);
+        match definitions.remove(&name).await {
+            // Only the answer got lost.
+            Err(_) if definitions.read(&name).await == Ok(None) => Ok(()),
+            removed => removed.map_err(Error::with_nothing_changed),
+        }
     }
 
     /// Nothing is stored that does not evaluate, or that has a secret in plain text.

@@ -14,7 +14,8 @@ use crate::store::{self, Page};
 pub struct Update {
     /// Counts from 1, oldest first.
     pub version: u64,
-    /// `update`, `refresh`, `destroy`, `resource-import`, `import` (a state edit) or `rename`.
+    /// `update`, `refresh`, `destroy`, `resource-import`, `import` (a state edit) or `rename`. A
+    /// record that cannot be read has `unreadable` here and as its result, and why as its message.
     pub kind: String,
     pub started: Timestamp,
     pub ended: Option<Timestamp>,

@@ -35,6 +35,7 @@ mod stack;
 mod tags;
 mod templates;
 mod terraform_import;
+mod unfinished;
 mod variables;
 mod workspace;
 

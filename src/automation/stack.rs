@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Liveness, LockHolder, Workspace};
 use crate::model::{
-    Error, PendingOperation, PropertyMap, Resource, Result, Snapshot, StackIdentity,
+    Error, ErrorKind, PendingOperation, PropertyMap, Resource, Result, Snapshot, StackIdentity,
 };
 use crate::project::{Project, StackFile};
 use crate::store::{Backend, Stored};
@@ -26,6 +26,8 @@ pub struct Recovered {
     pub holders: Vec<LockHolder>,
     /// Whether an interrupted run's work was saved into the state.
     pub folded: bool,
+    /// What became of an interrupted move, rename, removal or change of key.
+    pub settled: Option<String>,
     /// Provider calls whose outcome nobody saw.
     pub pending: Vec<PendingOperation>,
     /// What a run created and the state does not have. These need importing.
@@ -106,23 +108,29 @@ impl Stack {
     /// Sets a tag, or without a value removes it.
     pub async fn set_tag(&self, name: &str, value: Option<&str>) -> Result<()> {
         self.workspace.check_writable()?;
-        let mut tags = self.tags().await?;
-        match value {
-            Some(value) => tags.insert(name.to_owned(), value.to_owned()),
-            None => tags.remove(name),
-        };
-        self.backend().set_tags(&self.identity, &tags).await
+        let change = [(name.to_owned(), value.map(str::to_owned))].into();
+        self.backend().change_tags(&self.identity, &change).await
     }
 
     pub async fn lock_holders(&self) -> Result<Vec<LockHolder>> {
         self.backend().holders(&self.identity).await
     }
 
-    /// Folds the journal of an interrupted run into the state, and removes every lock.
+    /// Folds the journal of an interrupted run into the state, and removes every lock. An
+    /// interrupted move, rename, removal or change of key is finished or undone.
     pub async fn recover(&self) -> Result<Recovered> {
         self.workspace.check_writable()?;
-        let found = self.backend().recover(&self.identity).await?;
+        let found = match self.backend().recover(&self.identity).await {
+            Err(error)
+                if error.kind() == ErrorKind::StackMissing
+                    && self.unfinished().await?.is_some() =>
+            {
+                Default::default()
+            }
+            found => found?,
+        };
         Ok(Recovered {
+            settled: self.settle_interrupted().await?,
             holders: found.holders,
             folded: found.folded,
             pending: found.in_flight,
@@ -135,6 +143,10 @@ impl Stack {
     /// without conditional writes lets happen. Nothing runs until a restore or an import.
     pub async fn overwritten_version(&self) -> Result<Option<u64>> {
         self.backend().overwritten_version(&self.identity).await
+    }
+
+    pub(super) async fn exists(&self) -> Result<bool> {
+        self.backend().exists(&self.identity).await
     }
 
     pub(super) fn backend(&self) -> &Arc<dyn Backend> {

@@ -9,7 +9,7 @@ use super::Stack;
 use super::provenance::git;
 use crate::environment::Access;
 use crate::model::{Config, Context, Error, Result, Value};
-use crate::store::Tags;
+use crate::store::{TagChanges, Tags};
 
 const CONFIG_KEY: &str = "pulumi:tags";
 /// The service's limits, in bytes.
@@ -20,14 +20,18 @@ impl Stack {
     /// The stack's tags with the project's laid over them. Unless it is a `preview`, they are saved.
     pub(super) async fn apply_project_tags(&self, config: &Config, preview: bool) -> Result<Tags> {
         let added = self.project_tags(config).await?;
-        let before = self.tags().await?;
-        let mut after = before.clone();
-        after.extend(added);
-        if !preview && after != before {
-            let saved = self.backend().set_tags(self.identity(), &after).await;
+        let mut tags = self.tags().await?;
+        let mut changes = TagChanges::new();
+        for (name, value) in added {
+            if tags.insert(name.clone(), value.clone()).as_ref() != Some(&value) {
+                changes.insert(name, Some(value));
+            }
+        }
+        if !preview && !changes.is_empty() {
+            let saved = self.backend().change_tags(self.identity(), &changes).await;
             saved.context("cannot set the stack's tags")?;
         }
-        Ok(after)
+        Ok(tags)
     }
 
     /// A new stack's config may not resolve yet. Its first run adds what is missing, or says why not.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::lifecycle::FINISH_UPGRADE;
 use super::passwd_home::PasswdHome;
 use super::{Stack, account};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
@@ -193,6 +194,15 @@ impl Workspace {
         let identity = self.identity_of(name).await?;
         if !self.backend().exists(&identity).await? {
             let missing = store::missing(name.unwrap_or(&identity.stack));
+            if let Some(note) = self.stack_of(identity.clone()).unfinished().await? {
+                let command = note.cancel_command();
+                return Err(
+                    missing.with_hint(format!("{note} is unfinished; {command} settles it"))
+                );
+            }
+            if self.backend().awaits_upgrade(&identity).await? {
+                return Err(missing.with_hint(FINISH_UPGRADE));
+            }
             return Err(match self.may_be_in_passwd_home(&identity).await {
                 Some(hint) => missing.with_hint(hint),
                 None => missing,

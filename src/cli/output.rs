@@ -72,6 +72,17 @@ pub(super) fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
 
+/// A change that was made is no failure, whatever failed after it. `None` stands for its result.
+pub(super) fn warn_if_applied<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Applied => {
+            warn(error.message_and_hint());
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}
+
 pub(super) fn report(error: &Error) {
     if error.kind() != ErrorKind::Reported {
         note(format_args!("error: {error}"));

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::client::segment;
 use super::{Client, Failure, Program};
 use crate::model::{Result, StackIdentity, or_default};
 
@@ -153,6 +154,31 @@ impl Client {
     pub async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<(), Failure> {
         let call = self.call(Method::PATCH, format!("stacks/{stack}/tags"));
         call.json(tags).repeatable().send().await.map(drop)
+    }
+
+    pub async fn add_tag(
+        &self,
+        stack: &StackIdentity,
+        name: &str,
+        value: &str,
+    ) -> Result<(), Failure> {
+        let call = self.post(format!("stacks/{stack}/tags"));
+        call.json(&json!({"name": name, "value": value})).repeatable().send().await.map(drop)
+    }
+
+    pub async fn update_tag(
+        &self,
+        stack: &StackIdentity,
+        name: &str,
+        value: &str,
+    ) -> Result<(), Failure> {
+        let call = self.call(Method::PATCH, format!("stacks/{stack}/tags/{}", segment(name)));
+        call.json(&json!({"name": name, "value": value})).repeatable().send().await.map(drop)
+    }
+
+    pub async fn delete_tag(&self, stack: &StackIdentity, name: &str) -> Result<(), Failure> {
+        let call = self.call(Method::DELETE, format!("stacks/{stack}/tags/{}", segment(name)));
+        call.repeatable().send().await.map(drop)
     }
 
     pub async fn export(

@@ -124,6 +124,10 @@ impl Console {
     pub fn report(&mut self, error: &Error, retry: Option<Intent>) {
         match retry.filter(|_| needs_passphrase(error)) {
             Some(retry) => self.ask_passphrase(error, retry),
+            None if error.kind() == ErrorKind::Applied => {
+                self.log.add(self.now, "warning", "", error.message());
+                self.open(Reader::new("Done, with a warning", Prose::of_error(error)));
+            }
             None => {
                 self.log.add(self.now, "error", "", error.message());
                 self.open(Reader::new("That did not work", Prose::of_error(error)));

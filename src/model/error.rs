@@ -26,6 +26,10 @@ pub enum ErrorKind {
     CorruptState,
     /// The stored state has a version or a feature that this plumb does not know.
     NewerFormat,
+    /// The change was made in full. Only something after it failed, such as its history record.
+    Applied,
+    /// The change stopped halfway and could not be undone. The hint says how to finish it.
+    Unfinished,
     /// Changes were found where none were expected.
     UnexpectedChanges,
     Cancelled,
@@ -68,6 +72,23 @@ impl Error {
     pub fn during(mut self, activity: impl fmt::Display) -> Self {
         self.message = format!("{activity}: {}", self.message);
         self
+    }
+
+    /// For a failure that came after a change was made. `change` says so, as in "the tag is set".
+    #[must_use]
+    pub(crate) fn after_applying(mut self, change: impl fmt::Display) -> Self {
+        self.message = format!("{change}, but something after that failed: {}", self.message);
+        self.with_kind(ErrorKind::Applied)
+    }
+
+    /// For a failure that left everything as it was.
+    #[must_use]
+    pub(crate) fn with_nothing_changed(self) -> Self {
+        let hint = match self.hint() {
+            Some(hint) => format!("nothing was changed; {hint}"),
+            None => "nothing was changed".to_owned(),
+        };
+        self.with_hint(hint)
     }
 
     pub fn kind(&self) -> ErrorKind {
@@ -116,6 +137,12 @@ fn adopt(cause: &(dyn std::error::Error + 'static)) -> Error {
         if !message.contains(&text) {
             message = format!("{message}: {text}");
         }
+    }
+    let code = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::raw_os_error);
+    if code == Some(nix::libc::EMFILE) {
+        return Error::other(message).with_hint(
+            "raise the hard limit on open files (`ulimit -Hn`), or pass a lower --parallel",
+        );
     }
     Error::other(message)
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{Environments, FormerKeys, Holder, Lease, LeaseRequest, Page, Recovery, Update};
+use super::{
+    Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery, Update,
+};
 use crate::cloud::RequiredPolicy;
 use crate::model::{
     Error, ErrorKind, PendingKind, PendingOperation, Result, Snapshot, StackIdentity,
@@ -14,6 +16,8 @@ use crate::model::{
 use crate::secrets::Cipher;
 
 pub type Tags = BTreeMap<String, String>;
+/// A tag without a value is removed.
+pub type TagChanges = BTreeMap<String, Option<String>>;
 
 /// A call that names a stack which is not there fails with [`ErrorKind::StackMissing`].
 #[async_trait]
@@ -38,14 +42,33 @@ pub trait Backend: Send + Sync {
     /// Fails with [`ErrorKind::StackExists`] if it does.
     async fn create(&self, stack: &StackIdentity, initial: Option<&Snapshot>) -> Result<()>;
 
+    /// Call [`Self::clear_remains`] after it.
     async fn remove(&self, stack: &StackIdentity, removal: Removal) -> Result<()>;
 
-    /// Moves the state, with every URN rewritten, and its history and tags.
+    /// Copies the state, with every URN rewritten, and its history and tags. The last write removes
+    /// `from`. Call [`Self::clear_remains`] after it, or [`Self::discard_copy`] if `from` is left.
     async fn rename(&self, from: &StackIdentity, to: &StackIdentity) -> Result<()>;
+
+    /// Undoes a rename that stopped halfway. Returns false, and does nothing, if `to` has another
+    /// state than a rename of `from` gives.
+    async fn discard_copy(&self, _from: &StackIdentity, _to: &StackIdentity) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Deletes the history and tags of a stack that is gone.
+    async fn clear_remains(&self, _stack: &StackIdentity, _backups: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// `None` if the backend has no place for one.
+    fn note_file(&self, _stack: &StackIdentity) -> Option<NoteFile> {
+        None
+    }
 
     async fn tags(&self, stack: &StackIdentity) -> Result<Tags>;
 
-    async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<()>;
+    /// Keeps what others set at the same time.
+    async fn change_tags(&self, stack: &StackIdentity, changes: &TagChanges) -> Result<()>;
 
     /// The state as it is now, with the work of a running or interrupted update. Takes no lock,
     /// and leaves [`Snapshot::verify`] to the caller.
@@ -92,11 +115,26 @@ pub trait Backend: Send + Sync {
         None
     }
 
-    /// Moves stacks from the legacy layout into the one with projects. `project` is for those
-    /// that have no resource to tell theirs by.
-    async fn upgrade(&self, _project: Option<&str>) -> Result<Upgrade> {
+    /// Switches to the layout with projects, and returns the renames that bring the stacks of the
+    /// legacy layout there. `project` is for those that have no resource to tell theirs by.
+    async fn begin_upgrade(&self, _project: Option<&str>) -> Result<Upgrade> {
         Ok(Upgrade::default())
     }
+
+    /// Whether an upgrade has begun, and has left the stack in the legacy layout.
+    async fn awaits_upgrade(&self, _stack: &StackIdentity) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+pub(super) fn with_changes(mut tags: Tags, changes: &TagChanges) -> Tags {
+    for (name, value) in changes {
+        match value {
+            Some(value) => tags.insert(name.clone(), value.clone()),
+            None => tags.remove(name),
+        };
+    }
+    tags
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -143,8 +181,8 @@ impl Stored {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Upgrade {
-    pub moved: Vec<StackIdentity>,
-    /// Each stack that stayed where it was, and why.
+    pub renames: Vec<(StackIdentity, StackIdentity)>,
+    /// Each stack that has to stay where it is, and why.
     pub skipped: Vec<(String, Error)>,
 }
 

@@ -43,6 +43,10 @@ impl FormerKeys {
         let json = serde_json::to_vec(&former).context("cannot encode the former key")?;
         self.0.put(&name_of(key), json.into()).await
     }
+
+    pub async fn remove(&self, key: &SecretsProvider) -> Result<()> {
+        self.0.delete_one(&name_of(key)).await
+    }
 }
 
 fn name_of(key: &SecretsProvider) -> String {

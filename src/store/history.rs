@@ -14,7 +14,7 @@ pub type StoredConfig = serde_json::Map<String, serde_json::Value>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Update {
-    /// `update`, `refresh`, `destroy`, `resource-import`, `import` or `rename`.
+    /// `update`, `refresh`, `destroy`, `resource-import`, `import`, `rename` or [`Self::UNREADABLE`].
     pub kind: String,
     /// Unix seconds.
     pub start_time: i64,
@@ -64,6 +64,9 @@ impl Update {
             ..Self::default()
         }
     }
+
+    /// The kind and the result of a record that cannot be read. Its message says why.
+    pub const UNREADABLE: &str = "unreadable";
 
     /// Pulumi has no operation for an amendment, so their number is among the details.
     pub const AMENDED: &str = "plumb.amended";

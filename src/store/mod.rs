@@ -14,10 +14,12 @@ mod open;
 mod reference;
 mod rescue;
 mod service;
+mod unfinished;
 mod writer;
 
 pub use backend::{
-    Backend, Removal, StackSummary, Stored, Tags, Upgrade, User, already_exists, missing,
+    Backend, Removal, StackSummary, Stored, TagChanges, Tags, Upgrade, User, already_exists,
+    missing,
 };
 #[cfg(test)]
 pub use blob::memory::{Memory, Verdict};
@@ -27,4 +29,5 @@ pub use former_keys::FormerKeys;
 pub use history::{Page, StoredConfig, Update};
 pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery};
 pub use open::{Settings, open};
+pub use unfinished::{NoteFile, StackChange, Unfinished, reference_to};
 pub use writer::{StateWriter, Transaction};

@@ -24,6 +24,12 @@ pub enum NewValue {
     Data(Json),
 }
 
+/// Another stack's config, with its secrets open.
+pub(in crate::automation) struct CopiedConfig {
+    changes: Vec<(ConfigPath, Setting)>,
+    environment: Option<Json>,
+}
+
 impl Stack {
     /// Sets all of the values, or none.
     pub async fn set_config(&self, values: Vec<(ConfigKey, NewValue)>) -> Result<()> {
@@ -57,6 +63,14 @@ impl Stack {
     /// Copies one value from another stack's file, or else all of them and its environments.
     /// Secrets are encrypted anew with this stack's key.
     pub async fn copy_config_from(&self, source: &Stack, key: Option<&ConfigKey>) -> Result<()> {
+        self.store_copied_config(self.read_config_of(source, key).await?).await
+    }
+
+    pub(in crate::automation) async fn read_config_of(
+        &self,
+        source: &Stack,
+        key: Option<&ConfigKey>,
+    ) -> Result<CopiedConfig> {
         if source.config_path()? == self.config_path()? {
             return Err(Error::other("the config would be copied onto itself"));
         }
@@ -76,11 +90,18 @@ impl Stack {
         let environment = environment.map(|node| node.to_json_with(&Scalar::to_lossless_json));
         let place = |key| path.clone().unwrap_or(ConfigPath::whole(key));
         let changes = settings.0.into_iter().map(|(key, value)| (place(key), value)).collect();
-        self.store_config(changes, |file| match environment {
+        Ok(CopiedConfig { changes, environment })
+    }
+
+    pub(in crate::automation) async fn store_copied_config(
+        &self,
+        copy: CopiedConfig,
+    ) -> Result<()> {
+        let stored = self.store_config(copy.changes, |file| match copy.environment {
             Some(environment) => file.set_environment(Some(environment)),
             None => Ok(()),
-        })
-        .await
+        });
+        stored.await.map_err(|error| error.during("no config was copied"))
     }
 
     /// Encrypts the secrets among `changes`, and writes those together with whatever `also` does.

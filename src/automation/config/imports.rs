@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 
 use crate::automation::Stack;
 use crate::environment::{Access, Definition};
-use crate::model::{Error, Result};
-use crate::project::{ConfigPath, StackFile};
+use crate::model::{Error, ErrorKind, Result};
+use crate::project::{ConfigPath, Setting, Settings, StackFile, check_replaceable};
 
 impl Stack {
     /// In order: a later one wins over an earlier one.
@@ -40,16 +40,51 @@ impl Stack {
         let file = self.stack_file()?;
         let mut settings = file.config().clone();
         self.decrypt_settings(&mut settings, &file).await?;
-        let environment = self.workspace().environment(name);
-        let definition = Definition::of_config(name, settings.0.iter())?;
-        environment.create(definition.text(), file.key_settings().key_service()).await?;
+        self.refuse_ignored_edit()?;
+        check_replaceable(&self.config_path()?).map_err(Error::with_nothing_changed)?;
+        // A first try may have got this far.
+        if !self.is_config_in(name, &settings).await {
+            let definition = Definition::of_config(name, settings.0.iter())?;
+            let environment = self.workspace().environment(name);
+            let created = environment.create(definition.text(), file.key_settings().key_service());
+            created.await?;
+        }
 
-        let moved = settings.0.into_keys().filter(|_| !keep_config);
-        let moved: Vec<_> = moved.map(ConfigPath::whole).collect();
-        self.update_stack_file(|file| {
-            add_imports(file, &[name.to_owned()])?;
-            file.remove_config(&moved)
+        let updated = self.update_stack_file(|latest| {
+            add_imports(latest, &[name.to_owned()])?;
+            if keep_config {
+                return Ok(());
+            }
+            // A value that has been set in the meantime stays, and wins over the environment's.
+            let mut moved = file.config().0.clone();
+            moved.retain(|key, value| latest.config().0.get(key) == Some(value));
+            latest.remove_config(&moved.into_keys().map(ConfigPath::whole).collect::<Vec<_>>())
+        });
+        updated.map_err(|error| {
+            let message =
+                format!("{name} is created, and the stack does not import it yet: {error}");
+            Error::new(ErrorKind::Unfinished, message)
+                .with_hint("once the cause is put right, run the same command again")
         })
+    }
+
+    /// Whether an environment exists, and holds `settings` and nothing else.
+    async fn is_config_in(&self, name: &str, settings: &Settings) -> bool {
+        let environment = self.workspace().environment(name);
+        let access = Access { decrypt: true, open: false };
+        let (Ok(values), Ok(project)) = (environment.evaluate(access).await, self.project()) else {
+            return false;
+        };
+        let Ok(config) = values.opened.config(&project.name) else { return false };
+        let is_as_in_file = |key: &String, value: &Setting| {
+            settings.0.get(key).is_some_and(|own| {
+                own.is_secret() == value.is_secret() && own.reveal_text() == value.reveal_text()
+            })
+        };
+        let everything = values.opened.0.to_json(false);
+        everything.as_object().is_some_and(|all| all.keys().eq(["pulumiConfig"]))
+            && config.len() == settings.0.len()
+            && config.iter().all(|(key, value, _)| is_as_in_file(key, value))
     }
 }
 

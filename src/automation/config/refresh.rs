@@ -110,9 +110,16 @@ impl Stack {
         let is_run =
             |kind: &str| ["update", "refresh", "destroy", "resource-import"].contains(&kind);
         let history = self.backend().history(self.identity(), None).await?;
-        let latest = history.into_iter().find(|update| is_run(&update.kind));
-        latest
-            .ok_or_else(|| Error::other(format!("stack {} has not been deployed yet", self.name())))
+        let may_be_run =
+            |update: &Update| is_run(&update.kind) || update.kind == Update::UNREADABLE;
+        match history.into_iter().find(may_be_run) {
+            Some(update) if is_run(&update.kind) => Ok(update),
+            Some(unreadable) => Err(Error::other(unreadable.message).during(format_args!(
+                "the latest config may be that of version {}",
+                unreadable.version
+            ))),
+            None => Err(Error::other(format!("stack {} has not been deployed yet", self.name()))),
+        }
     }
 
     /// No key is needed unless it has changed since the update.

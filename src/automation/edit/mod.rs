@@ -1,22 +1,26 @@
 //! Changes to the state alone, shown before they are made.
 
+mod apply;
 #[cfg(test)]
 mod fixtures;
 mod losses;
+mod move_writes;
 mod moving;
 mod relative;
 mod repair;
 mod resources;
 mod transfer;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use moving::MovePreview;
 
 use super::Stack;
-use crate::model::{Error, ErrorKind, Manifest, Resource, Result, RunResult, Snapshot, Urn};
-use crate::store::{Lease, LeaseRequest, Outcome, Stored};
+use crate::model::{Error, ErrorKind, Resource, Result, Snapshot, Urn};
+use crate::store::Stored;
+
+/// How far back the history is searched for a state to compare a corrupt one by.
+const VERSIONS_TRIED: usize = 10;
 
 /// None of these touches the cloud.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +102,7 @@ impl EditPreview {
     fn leading_to(self, after: Snapshot) -> Result<Self> {
         if let Some(fault) = after.faults().first() {
             let hint = if self.before.faults().is_empty() {
-                "nothing was written"
+                "nothing was changed"
             } else {
                 "try `plumb state repair`, or mend what `plumb stack export` writes and import it"
             };
@@ -208,7 +212,7 @@ impl Stack {
                 });
             }
         }
-        let (before, consequence) = match self.newest_in_history().await? {
+        let (before, consequence) = match self.newest_readable_version().await? {
             Some((version, state)) => (state, format!("this is compared with version {version}")),
             None => (Snapshot::default(), "what it managed is not known".into()),
         };
@@ -223,67 +227,12 @@ impl Stack {
         })
     }
 
-    /// The newest version and its state, if the history has one that can be read.
-    async fn newest_in_history(&self) -> Result<Option<(u64, Snapshot)>> {
-        let Some(newest) = self.history(0, 1).await?.pop() else { return Ok(None) };
-        Ok(self.state_at(newest.version).await.ok().map(|state| (newest.version, state)))
-    }
-
-    /// Takes the lock and makes the edit, unless the state has changed since its preview. The
-    /// history then has the state from before it and from after it.
-    pub async fn apply(&self, edit: EditPreview) -> Result<()> {
-        let lease = self.lease_for(&edit).await?;
-        commit(lease, edit.after).await
-    }
-
-    async fn lease_for(&self, edit: &EditPreview) -> Result<Arc<dyn Lease>> {
-        if edit.base.is_some() && !self.is_in_history(&edit.before).await? {
-            let (lease, _) =
-                self.lease_to_edit("Keep the state from before an edit", edit.overwrites).await?;
-            lease.release(Some(succeeded())).await?;
+    async fn newest_readable_version(&self) -> Result<Option<(u64, Snapshot)>> {
+        for update in self.history(0, VERSIONS_TRIED).await? {
+            if let Ok(state) = self.state_at(update.version).await {
+                return Ok(Some((update.version, state)));
+            }
         }
-        let (lease, stored) = self.lease_to_edit(&edit.description, edit.overwrites).await?;
-        let is_as_previewed = match &edit.base {
-            Some(hash) => *hash == stored.hash,
-            // A corrupt state is leased as an empty one.
-            None => stored.snapshot == Snapshot::default(),
-        };
-        if !is_as_previewed {
-            lease.release(None).await?;
-            return Err(Error::other("the state has changed since the edit was worked out")
-                .with_hint("nothing was written; try again"));
-        }
-        Ok(lease)
+        Ok(None)
     }
-
-    async fn lease_to_edit(
-        &self,
-        message: &str,
-        overwrites: bool,
-    ) -> Result<(Arc<dyn Lease>, Stored)> {
-        let request = LeaseRequest { overwrites, ..self.lease_request(Some(message)).await? };
-        self.backend().lease(self.identity(), request).await
-    }
-
-    /// Pulumi's own edits leave no history, so the newest version may not be today's state.
-    async fn is_in_history(&self, state: &Snapshot) -> Result<bool> {
-        if state.records().next().is_none() || self.workspace().is_on_pulumi_cloud() {
-            return Ok(true);
-        }
-        Ok(self.newest_in_history().await?.is_some_and(|(_, kept)| {
-            kept.resources == state.resources && kept.pending_operations == state.pending_operations
-        }))
-    }
-}
-
-/// Releases the lease whatever happens.
-async fn commit(lease: Arc<dyn Lease>, mut state: Snapshot) -> Result<()> {
-    state.manifest = Manifest::at(jiff::Timestamp::now());
-    let committed = lease.commit(&state).await;
-    let released = lease.release(committed.is_ok().then(succeeded)).await;
-    committed.and(released)
-}
-
-fn succeeded() -> Outcome {
-    Outcome { result: RunResult::Succeeded, changes: BTreeMap::new(), amended: 0 }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{EditPreview, commit, relative, resources};
+use super::{EditPreview, relative, resources};
 use crate::automation::Stack;
 use crate::model::{
     Error, ProviderRef, Resource, Result, Snapshot, StackIdentity, Urn, same_properties,
@@ -16,8 +16,8 @@ pub struct MovePreview {
     pub moved: Vec<Urn>,
     /// Each resource that loses a dependency, because the two end up in different stacks.
     pub severed: Vec<(Urn, Urn)>,
-    source: (Stack, EditPreview),
-    destination: (Stack, EditPreview),
+    pub(super) source: (Stack, EditPreview),
+    pub(super) destination: (Stack, EditPreview),
 }
 
 impl Stack {
@@ -82,28 +82,6 @@ impl Stack {
     }
 }
 
-impl MovePreview {
-    /// Locks both stacks and writes the destination first, so that a failure in between leaves the
-    /// resources in both states rather than in neither.
-    pub async fn apply(self) -> Result<()> {
-        let ((source, staying), (destination, arrived)) = (self.source, self.destination);
-        let source_lease = source.lease_for(&staying).await?;
-        let written = match destination.lease_for(&arrived).await {
-            Ok(lease) => commit(lease, arrived.after).await,
-            Err(error) => Err(error),
-        };
-        if written.is_err() {
-            return written.and(source_lease.release(None).await);
-        }
-        commit(source_lease, staying.after).await.map_err(|error| {
-            let (from, to) = (source.name(), destination.name());
-            error.with_hint(format_args!(
-                "{to} has the resources now; remove them from {from} with `plumb state delete`"
-            ))
-        })
-    }
-}
-
 fn choose(state: &Snapshot, urns: &[Urn], with_parents: bool) -> Result<HashSet<Urn>> {
     resources::require(state, urns)?;
     if let Some(provider) = urns.iter().find(|urn| urn.is_provider()) {
@@ -158,6 +136,10 @@ fn settle(arriving: &Snapshot, state: &mut Snapshot, stack: &StackIdentity) -> R
     if known_root.is_none() {
         state.resources.insert(0, Arc::new(Resource::new(root.clone())));
     }
+    let mut namesakes: HashMap<Urn, Vec<Arc<Resource>>> = HashMap::new();
+    for record in &state.resources {
+        namesakes.entry(record.urn.clone()).or_default().push(record.clone());
+    }
     let live = state.resources.iter().filter(|record| !record.delete);
     let present: HashMap<Urn, Arc<Resource>> = live.map(|r| (r.urn.clone(), r.clone())).collect();
 
@@ -183,6 +165,10 @@ fn settle(arriving: &Snapshot, state: &mut Snapshot, stack: &StackIdentity) -> R
                 continue;
             }
         }
+        // A move that stopped halfway has brought it here already.
+        if namesakes.get(&record.urn).into_iter().flatten().any(|it| is_same_record(it, &record)) {
+            continue;
+        }
         if twin.is_some() {
             return Err(Error::other(format!("the destination already has {}", record.urn))
                 .with_hint("give one of the two another name with `plumb state rename`"));
@@ -196,6 +182,12 @@ fn settle(arriving: &Snapshot, state: &mut Snapshot, stack: &StackIdentity) -> R
         state.resources.push(Arc::new(record));
     }
     Ok(())
+}
+
+fn is_same_record(a: &Resource, b: &Resource) -> bool {
+    (&a.id, a.created, a.delete, &a.provider) == (&b.id, b.created, b.delete, &b.provider)
+        && same_properties(&a.inputs, &b.inputs)
+        && same_properties(&a.outputs, &b.outputs)
 }
 
 /// Rewrites edges, and drops the property dependencies that lose all of theirs.
@@ -237,6 +229,20 @@ mod tests {
             destination.resources[3].urn.as_str(),
             "urn:pulumi:prod::shop::yard:index:Crate$yard:index:Crate::child"
         );
+    }
+
+    #[test]
+    fn what_has_arrived_already_is_not_added_again() {
+        let (provider, first) = provided("first");
+        let mut destination = Snapshot::default();
+        let source = state([provider.clone(), first.clone()]);
+        moved(&source, "first", &mut destination).unwrap();
+        moved(&source, "first", &mut destination).unwrap();
+        assert_eq!(names(&destination), ["shop-prod", "east", "first"]);
+
+        let another = state([provider, Resource { id: "another".into(), ..first }]);
+        let refusal = moved(&another, "first", &mut destination).unwrap_err();
+        assert!(refusal.message().starts_with("the destination already has"), "{refusal}");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::EditPreview;
 use crate::automation::Stack;
-use crate::model::{Error, HoldsSecrets, Result, Snapshot};
+use crate::model::{Error, ErrorKind, HoldsSecrets, Result, Snapshot};
 use crate::store;
 
 const MEND_OR_FORCE: &str = "mend the file, or pass --force to import it as it is";
@@ -68,7 +68,12 @@ impl Stack {
         }
         let edit = EditPreview { after, ..edit };
         warnings.extend(edit.warnings());
-        self.apply(edit).await?;
+        match self.apply(edit).await {
+            Err(error) if error.kind() == ErrorKind::Applied => {
+                warnings.push(error.message_and_hint())
+            }
+            applied => applied?,
+        }
         Ok(warnings)
     }
 }

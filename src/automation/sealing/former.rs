@@ -81,6 +81,11 @@ impl Stack {
         Ok(true)
     }
 
+    pub(super) async fn is_former_key(&self, key: &SecretsProvider) -> Result<bool> {
+        let Some(kept) = self.backend().former_keys() else { return Ok(false) };
+        Ok(kept.get(key).await?.is_some())
+    }
+
     async fn shares_key(&self, key: &SecretsProvider) -> Result<bool> {
         for summary in self.backend().list(None).await? {
             let other = Stack::new(self.workspace().clone(), summary.stack);

@@ -1,12 +1,13 @@
 //! Which key opens a state, and which one seals it.
 
 mod former;
+mod new_key;
 
 use std::sync::Arc;
 
-use super::{EditPreview, Stack};
+use super::Stack;
 use crate::model::{Error, HoldsSecrets, Result, SecretsProvider, Snapshot};
-use crate::project::{ConfigPath, StackFile};
+use crate::project::StackFile;
 use crate::secrets::{self, Cipher, KeySettings};
 
 impl Stack {
@@ -61,8 +62,10 @@ impl Stack {
             self.stack_file()?.refuse_new_key()?;
         }
         let cipher = self.new_cipher(declared.url.as_deref()).await?;
-        self.declare_key(cipher.as_ref())?;
-        Ok(cipher)
+        match self.declare_key(cipher.as_ref())? {
+            Some(earlier) => self.workspace().keyring().cipher(&earlier),
+            None => Ok(cipher),
+        }
     }
 
     /// `default` is the backend's own encryption where it has one, and else a passphrase.
@@ -74,14 +77,20 @@ impl Stack {
         }
     }
 
-    /// Names the key in the stack file, if the stack has its project at hand.
-    pub(super) fn declare_key(&self, cipher: &dyn Cipher) -> Result<()> {
-        let Ok(project) = self.project() else { return Ok(()) };
+    /// Names the key in the stack file, if the stack has its project at hand. A key that the file
+    /// names by now stays, since it may have encrypted a value, and is returned.
+    pub(super) fn declare_key(&self, cipher: &dyn Cipher) -> Result<Option<SecretsProvider>> {
+        let Ok(project) = self.project() else { return Ok(None) };
         if self.config_environment().is_some() {
-            return Ok(());
+            return Ok(None);
         }
-        let declare = |file: &mut StackFile| file.set_secrets(&cipher.provider());
-        StackFile::update(&self.config_path()?, &project.name, declare)
+        StackFile::update(&self.config_path()?, &project.name, |file| {
+            let earlier = file.key_settings().provider();
+            if earlier.is_none() {
+                file.set_secrets(&cipher.provider())?;
+            }
+            Ok(earlier)
+        })
     }
 
     /// Moves a state's secrets, be they open or sealed under its own key, under `cipher`.
@@ -92,61 +101,5 @@ impl Stack {
         secrets::seal(&mut state, cipher).await?;
         state.secrets_providers = provider;
         Ok(state)
-    }
-
-    /// Encrypts the state and the stack file anew, under `default`, `passphrase` or the URL of a
-    /// key service. With `new_passphrase`, that is the new key.
-    pub async fn change_secrets_provider(
-        &self,
-        provider: &str,
-        new_passphrase: Option<String>,
-    ) -> Result<()> {
-        self.change_key(provider, new_passphrase).await.map(drop)
-    }
-
-    /// Returns whether the new key opens the history too.
-    pub(crate) async fn change_key(
-        &self,
-        provider: &str,
-        new_passphrase: Option<String>,
-    ) -> Result<bool> {
-        self.workspace().check_writable()?;
-        // Everything is opened first, so that a key that is missing changes nothing.
-        let stored = self.load().await?;
-        let opened = self.decrypt(stored.snapshot.clone()).await?;
-        let mut config = self.stack_file()?.config().clone();
-        if config.has_encrypted_values() {
-            config.decrypt(self.key_for(&stored.snapshot).await?.as_ref()).await?;
-        }
-        config.0.retain(|_, setting| setting.is_secret());
-
-        let cipher = match new_passphrase {
-            Some(new) => self.workspace().keyring().create_for_passphrase(new).await?,
-            None => self.new_cipher(Some(provider)).await?,
-        };
-        let after = self.reseal(opened, cipher.as_ref()).await?;
-        config.encrypt(cipher.as_ref()).await?;
-
-        let mut old_keys = Vec::from_iter(stored.snapshot.secrets_providers.clone());
-        old_keys.extend(self.declared_key()?);
-        old_keys.dedup_by(|a, b| secrets::is_same_key(a, b));
-        let mut opens_history = true;
-        for key in &old_keys {
-            opens_history &= self.keep_former_key(key, cipher.as_ref()).await?;
-        }
-
-        // The state and the file each name their own key, so either can be read if only one changes.
-        let description = format!("Change the secrets provider to {}", cipher.provider().kind);
-        self.apply(EditPreview::checked(description, stored, after)?).await?;
-        if self.config_environment().is_some() {
-            return Ok(opens_history);
-        }
-        let values = config.0.into_iter();
-        let values: Vec<_> = values.map(|(key, value)| (ConfigPath::whole(key), value)).collect();
-        StackFile::update(&self.config_path()?, &self.project()?.name, |file| {
-            file.set_secrets(&cipher.provider())?;
-            file.set_config(&values)
-        })?;
-        Ok(opens_history)
     }
 }

@@ -33,12 +33,11 @@ impl InitArgs {
             Some(other) => Some(workspace.other_stack(other).await?),
             None => None,
         };
-        let stack = create(&workspace, name, self.secrets_provider).await?;
-        if !self.no_select && workspace.project_name().is_some() {
-            stack.select()?;
+        let stack = create(&workspace, name, self.secrets_provider, model.as_ref()).await?;
+        if self.no_select || workspace.project_name().is_none() {
+            return Ok(());
         }
-        let Some(model) = model else { return Ok(()) };
-        stack.copy_config_from(&model, None).await
+        select_new(&stack, name)
     }
 }
 
@@ -53,10 +52,22 @@ async fn create(
     workspace: &Workspace,
     name: &str,
     secrets_provider: Option<String>,
+    model: Option<&Stack>,
 ) -> Result<Stack> {
-    let stack = workspace.create_stack(name, NewStack { secrets_provider }).await?;
+    let created = workspace.create_stack_from(name, NewStack { secrets_provider }, model).await;
+    let Some(stack) = output::warn_if_applied(created)? else {
+        return workspace.stack(Some(name)).await;
+    };
     output::note(format_args!("Created stack '{}' in {}", stack.name(), workspace.backend_url()));
     Ok(stack)
+}
+
+fn select_new(stack: &Stack, name: &str) -> Result<()> {
+    let selected = stack.select().map_err(|error| {
+        let error = error.after_applying(format_args!("the stack {name} is created"));
+        error.with_hint(format_args!("`plumb stack select {name}` selects it"))
+    });
+    output::warn_if_applied(selected).map(drop)
 }
 
 #[derive(Args)]
@@ -76,7 +87,7 @@ impl SelectArgs {
         let workspace = context.workspace().await?;
         match workspace.stack(Some(name)).await {
             Err(error) if error.kind() == ErrorKind::StackMissing && self.create => {
-                create(&workspace, name, self.secrets_provider).await?.select()
+                select_new(&create(&workspace, name, self.secrets_provider, None).await?, name)
             }
             found => found?.select(),
         }
@@ -104,14 +115,16 @@ pub(super) struct RemoveArgs {
 impl RemoveArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
-        let stack = context.workspace().await?.stack(name).await?;
+        let stack = context.workspace().await?.stack_or_unfinished(name).await?;
         if self.force {
             warn_of_pending_creates(&stack).await?;
         }
         let warning = format!("This removes the stack {} and its history.", stack.identity());
         context.confirm_by_name(self.yes, &warning, stack.name())?;
         let Self { force, preserve_config: keep_config, remove_backups, .. } = self;
-        stack.remove(Removal { force, keep_config, remove_backups }).await?;
+        output::warn_if_applied(
+            stack.remove(Removal { force, keep_config, remove_backups }).await,
+        )?;
         output::note(format_args!("Removed stack '{}'", stack.name()));
         Ok(())
     }
@@ -123,6 +136,7 @@ async fn warn_of_pending_creates(stack: &Stack) -> Result<()> {
             output::warn(format_args!("what this stack manages is not known: {error}"));
             return Ok(());
         }
+        Err(error) if error.kind() == ErrorKind::StackMissing => return Ok(()),
         loaded => loaded?,
     };
     for operation in state.pending_operations.iter().filter(|it| it.kind == PendingKind::Creating) {
@@ -140,8 +154,11 @@ pub(super) struct RenameArgs {
 
 impl RenameArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let stack = context.stack().await?;
-        let renamed = stack.rename(&self.new_name).await?;
+        let workspace = context.workspace().await?;
+        let stack = workspace.stack_or_unfinished(context.args.stack.as_deref()).await?;
+        let Some(renamed) = output::warn_if_applied(stack.rename(&self.new_name).await)? else {
+            return Ok(());
+        };
         output::note(format_args!("Renamed {} to {}", stack.identity(), renamed.identity()));
         if renamed.identity().project != stack.identity().project {
             output::note(
@@ -174,9 +191,10 @@ impl RekeyArgs {
             (true, true) => Some(passphrase_from_stdin()?),
             _ => None,
         };
-        let opens_history = stack.change_key(&self.provider, new_passphrase).await?;
+        let opens_history =
+            output::warn_if_applied(stack.change_key(&self.provider, new_passphrase).await)?;
         output::note("The state and the config are under the new key.");
-        if !opens_history {
+        if opens_history == Some(false) {
             output::note(
                 "The history still needs the old key: its service, or its passphrase in \
                  PLUMB_FORMER_PASSPHRASE.",

@@ -118,10 +118,12 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     output::line("")?;
     preview.warnings().iter().for_each(output::warn);
     context.confirm(yes, "Write this state?")?;
-    stack.apply(preview).await?;
-    match stack.history(1, 1).await.unwrap_or_default().pop() {
-        Some(before) => {
-            output::line(format_args!("Done. `plumb state restore {}` undoes it.", before.version))
+    let before = preview.before.clone();
+    output::warn_if_applied(stack.apply(preview).await)?;
+    // Someone else may have added a version since.
+    match stack.version_with(&before, 1, 2).await.unwrap_or_default() {
+        Some(version) => {
+            output::advise(format_args!("Done. `plumb state restore {version}` undoes it."))
         }
         None => output::line("Done."),
     }

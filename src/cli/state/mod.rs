@@ -11,7 +11,7 @@ use super::context::Context;
 use super::output;
 use super::stack::state_of;
 use crate::automation::Stack;
-use crate::model::{Error, HoldsSecrets, Result, Urn};
+use crate::model::{Error, ErrorKind, HoldsSecrets, Result, Urn};
 
 #[derive(Args)]
 pub(super) struct StateArgs {
@@ -97,11 +97,19 @@ async fn get(context: &Context, word: String, show_secrets: bool) -> Result<()> 
 async fn upgrade(context: &Context, yes: bool) -> Result<()> {
     let workspace = context.workspace().await?;
     context.confirm(yes, "Old Pulumi releases cannot read the new layout. Go ahead?")?;
-    let (moved, skipped) = workspace.upgrade_backend().await?;
-    moved.iter().try_for_each(|stack| output::line(format_args!("Moved {stack}")))?;
-    skipped.iter().for_each(|(stack, why)| output::warn(format_args!("{stack} stays: {why}")));
-    match skipped.is_empty() {
-        true => output::line("The backend has the current layout."),
-        false => Err(Error::other("not every stack could be moved")),
+    let upgraded = workspace.upgrade_backend().await?;
+    for stack in &upgraded.moved {
+        output::line(format_args!("Moved {stack}"))?;
     }
+    for warning in &upgraded.warnings {
+        output::warn(warning.message_and_hint());
+    }
+    for (stack, why) in &upgraded.skipped {
+        output::warn(format_args!("{stack} has not moved: {}", why.message_and_hint()));
+    }
+    if upgraded.skipped.is_empty() {
+        return output::line("The backend has the current layout.");
+    }
+    Err(Error::new(ErrorKind::Unfinished, "not every stack could be moved")
+        .with_hint("once the causes are put right, `plumb state upgrade` moves the rest"))
 }

@@ -46,7 +46,7 @@ impl MoveArgs {
             output::warn(format_args!("{} will no longer depend on {}", user.name(), used.name()));
         }
         context.confirm(yes, "Write both states?")?;
-        preview.apply().await?;
+        output::warn_if_applied(preview.apply().await)?;
         output::line("Done. Move their code too, before the next update of either stack.")
     }
 }

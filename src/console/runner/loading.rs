@@ -151,23 +151,28 @@ impl Loader {
 
     /// Goes back until the resource is not there, or for one page of the history.
     async fn versions_changing(&self, urn: &Urn) -> Result<BTreeSet<u64>> {
-        let newest = self.stack.history(0, 1).await?.first().map_or(0, |update| update.version);
-        let narrowed = async |version| -> Result<Snapshot> {
-            let mut state = self.version(version).await?;
+        let updates = self.stack.history(0, PAGE + 1).await?;
+        let mut versions: Vec<_> = updates.iter().map(|update| update.version).collect();
+        if versions.len() <= PAGE {
+            versions.push(0);
+        }
+        let mut changing = BTreeSet::new();
+        let mut later: Option<(u64, Snapshot)> = None;
+        for version in versions {
+            // A change in a version that cannot be read counts for the next one.
+            let Ok(mut state) = self.version(version).await else { continue };
             state.resources.retain(|record: &Arc<Resource>| record.urn == *urn && !record.delete);
             state.pending_operations.clear();
-            Ok(self.opened(state).await)
-        };
-        let (mut later, mut changing) = (narrowed(newest).await?, BTreeSet::new());
-        for version in (1..=newest).rev().take(PAGE) {
-            let earlier = narrowed(version - 1).await?;
-            if !diff::snapshots(&earlier, &later).is_empty() {
-                changing.insert(version);
+            let earlier = self.opened(state).await;
+            if let Some((next, state)) = &later
+                && !diff::snapshots(&earlier, state).is_empty()
+            {
+                changing.insert(*next);
             }
             if earlier.resources.is_empty() && !changing.is_empty() {
                 break;
             }
-            later = earlier;
+            later = Some((version, earlier));
         }
         Ok(changing)
     }

@@ -81,8 +81,16 @@ impl Holder {
 
     async fn edit(&mut self, edit: &EditPreview) -> Result<Message> {
         self.release().await?;
-        self.stack.apply(edit.clone()).await?;
-        Ok(Message::Edited(edit.description.clone()))
+        let applied = self.stack.apply(edit.clone()).await;
+        let edited = Message::Edited(edit.description.clone());
+        match applied {
+            Ok(()) => Ok(edited),
+            Err(error) if error.kind() == ErrorKind::Applied => {
+                self.outbox.send(edited);
+                Ok(Message::Failed { error, retry: None })
+            }
+            Err(error) => Err(error),
+        }
     }
 
     async fn unlock(&mut self, shown: &[LockHolder]) -> Result<Message> {

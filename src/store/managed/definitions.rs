@@ -45,11 +45,14 @@ impl Definitions for StoredDefinitions {
         if stored.as_ref().map(|blob| text_of(name, blob)).transpose()?.as_deref() == previous {
             let expect = stored.map_or(Expect::Absent, |blob| Expect::Version(blob.version));
             let bytes = Bytes::copy_from_slice(text.as_bytes());
-            if self.0.put_if(&key, bytes, expect).await?.is_some()
+            let written = self.0.put_if(&key, bytes, expect).await;
+            // A write whose answer got lost seems to have been refused, or to have failed.
+            if matches!(written, Ok(Some(_)))
                 || self.0.get(&key).await?.is_some_and(|blob| blob.bytes == text)
             {
                 return Ok(());
             }
+            written.map_err(Error::with_nothing_changed)?;
         }
         Err(match previous {
             None => Error::other(format!("the environment {name} already exists")),

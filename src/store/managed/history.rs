@@ -1,79 +1,148 @@
 //! A stack's history as Pulumi files it: a record and a copy of the checkpoint for each update.
 
-use futures::{StreamExt, TryStreamExt, stream};
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::{PARALLEL, Site};
 use crate::model::{Context, Error, Result, Snapshot};
 use crate::store::backend::no_version;
-use crate::store::blob::file_name;
 use crate::store::format::{Checkpoint, Compression, expand};
 use crate::store::{Page, Update};
 
 const RECORD: &str = ".history";
 const STATE: &str = ".checkpoint";
 
-/// The key without its ending, if it is of a file of this kind.
-fn stem<'a>(key: &'a str, kind: &str) -> Option<&'a str> {
-    Compression::split(key)?.0.strip_suffix(kind)
+/// What the history's folder holds.
+struct Listing {
+    /// Keys, by the time in their names.
+    records: BTreeMap<String, String>,
+    states: BTreeMap<String, String>,
+    /// The time of each version, the first first. Its record may be gone.
+    versions: Vec<String>,
+}
+
+impl Listing {
+    /// The version, time and key of each record, oldest first.
+    fn numbered(&self) -> impl DoubleEndedIterator<Item = (u64, &str, &str)> {
+        self.versions.iter().enumerate().filter_map(|(position, time)| {
+            let key = self.records.get(time)?;
+            Some((position as u64 + 1, time.as_str(), key.as_str()))
+        })
+    }
+
+    /// Now, unless a writer's clock was ahead of this one: Pulumi goes by the order of the names.
+    fn next_time(&self) -> i128 {
+        let times = self.records.keys().filter_map(|time| time.parse::<i64>().ok());
+        let newest = i128::from(times.max().unwrap_or_default());
+        Timestamp::now().as_nanosecond().max(newest + 1)
+    }
+}
+
+/// The keys of one kind of file, named `<stack>-<time><kind>.json`, by their times.
+fn by_time(keys: &[String], kind: &str) -> BTreeMap<String, String> {
+    let entry = |key: &String| {
+        let stem = Compression::split(key)?.0.strip_suffix(kind)?;
+        let (_, time) = stem.rsplit_once('-')?;
+        Some((time.to_owned(), key.clone()))
+    };
+    keys.iter().filter_map(entry).collect()
 }
 
 impl Site {
+    async fn list_history(&self) -> Result<Listing> {
+        let keys = self.blobs.list_flat(&self.keys.history()).await?;
+        let records = by_time(&keys, RECORD);
+        let versions = self.read_versions(&records.keys().map(String::as_str).collect()).await?;
+        Ok(Listing { records, states: by_time(&keys, STATE), versions })
+    }
+
+    fn history_key(&self, time: &str, ending: &str) -> String {
+        format!("{}/{}-{time}{ending}", self.keys.history(), self.keys.stack.stack)
+    }
+
     /// `form` is that of the stored checkpoint.
     pub async fn add_to_history(&self, update: &Update, form: Compression) -> Result<()> {
-        let (name, extension) = (&self.keys.stack.stack, form.extension());
-        let now = Timestamp::now().as_nanosecond();
-        let stem = format!("{}/{name}-{now}", self.keys.history());
-        let checkpoint = self.keys.checkpoint(form);
-        // The record comes second, so that none is ever without its state.
-        self.blobs.copy(&checkpoint, &format!("{stem}{STATE}{extension}")).await?;
-        let record = form.apply(serde_json::to_vec(update).context("cannot encode the update")?)?;
-        self.blobs.put(&format!("{stem}{RECORD}{extension}"), record.into()).await?;
-        if self.options.backups {
-            let backup = format!("{}/{name}.{now}{extension}", self.keys.backups());
-            self.blobs.copy(&checkpoint, &backup).await?;
+        let filed = self.file_update(update, form).await;
+        let (time, versions) = filed.context("cannot add to the history")?;
+        self.write_versions(versions).await?;
+        if !self.options.backups {
+            return Ok(());
         }
-        Ok(())
+        let (name, extension) = (&self.keys.stack.stack, form.extension());
+        let backup = format!("{}/{name}.{time}{extension}", self.keys.backups());
+        self.blobs.copy(&self.keys.checkpoint(form), &backup).await.context("cannot make a backup")
     }
 
-    async fn history_keys(&self) -> Result<Vec<String>> {
-        self.require_checkpoint().await?;
-        self.blobs.list_flat(&self.keys.history()).await
+    /// Returns the time in the names of the new files, and that of each version.
+    async fn file_update(
+        &self,
+        update: &Update,
+        form: Compression,
+    ) -> Result<(String, Vec<String>)> {
+        let mut listing = self.list_history().await?;
+        let (time, extension) = (listing.next_time().to_string(), form.extension());
+        // The record comes second, so that none is ever without its state.
+        let state_key = self.history_key(&time, &format!("{STATE}{extension}"));
+        self.blobs.copy(&self.keys.checkpoint(form), &state_key).await?;
+        let record = form.apply(serde_json::to_vec(update).context("cannot encode the update")?)?;
+        let record_key = self.history_key(&time, &format!("{RECORD}{extension}"));
+        self.blobs.put(&record_key, record.into()).await?;
+        listing.versions.push(time.clone());
+        Ok((time, listing.versions))
     }
 
-    /// How many updates there are, or had been filed `until` then.
+    /// The newest version there is, or that had been filed `until` then.
     pub async fn count_updates(&self, until: Option<Timestamp>) -> Result<u64> {
-        let keys = self.blobs.list_flat(&self.keys.history()).await?;
-        let is_later = |stem: &str| {
-            let filed = stem.rsplit('-').next().and_then(|nanos| nanos.parse::<i128>().ok());
-            filed.zip(until).is_some_and(|(filed, until)| filed > until.as_nanosecond())
+        let is_later = |time: &str| match (time.parse::<i128>(), until) {
+            (Ok(filed), Some(until)) => filed > until.as_nanosecond(),
+            _ => false,
         };
-        let records = keys.iter().filter_map(|key| stem(key, RECORD));
-        Ok(records.filter(|stem| !is_later(stem)).count() as u64)
+        let listing = self.list_history().await?;
+        let earlier = listing.numbered().take_while(|(_, time, _)| !is_later(time));
+        Ok(earlier.last().map_or(0, |(version, _, _)| version))
     }
 
     pub async fn history(&self, page: Option<Page>) -> Result<Vec<Update>> {
-        let keys = self.history_keys().await?;
-        let records = keys.into_iter().filter(|key| stem(key, RECORD).is_some());
-        let numbered: Vec<(u64, String)> = (1..).zip(records).collect();
+        self.require_checkpoint().await?;
+        let listing = self.list_history().await?;
         let (skipped, size) = page.filter(|page| page.size > 0).map_or((0, usize::MAX), |page| {
             (page.number.saturating_sub(1).saturating_mul(page.size), page.size)
         });
-        let wanted: Vec<_> = numbered.into_iter().rev().skip(skipped).take(size).collect();
-        let updates = stream::iter(wanted).map(|(version, key)| async move {
-            let parse = |bytes: &[u8]| serde_json::from_str(&expand(bytes)?).map_err(Error::other);
-            Ok(Update { version, ..self.read_with(&key, parse).await? })
-        });
-        updates.buffered(PARALLEL).try_collect().await
+        let wanted = listing.numbered().rev().skip(skipped).take(size);
+        let reads: Vec<_> =
+            wanted.map(|(version, time, key)| self.read_record(version, time, key)).collect();
+        Ok(stream::iter(reads).buffered(PARALLEL).collect().await)
+    }
+
+    /// One that cannot be read is listed as such, and hides no other.
+    async fn read_record(&self, version: u64, time: &str, key: &str) -> Update {
+        let parse = |bytes: &[u8]| serde_json::from_str(&expand(bytes)?).map_err(Error::other);
+        let error = match self.read_with(key, parse).await {
+            Ok(update) => return Update { version, ..update },
+            Err(error) => error,
+        };
+        let filed = time.parse::<i64>().unwrap_or_default() / 1_000_000_000;
+        Update {
+            version,
+            kind: Update::UNREADABLE.into(),
+            result: Update::UNREADABLE.into(),
+            message: error.to_string(),
+            start_time: filed,
+            end_time: filed,
+            ..Update::default()
+        }
     }
 
     pub async fn snapshot_at(&self, version: u64) -> Result<Snapshot> {
-        let keys = self.history_keys().await?;
-        let records = keys.iter().filter_map(|key| stem(key, RECORD));
-        let Some((_, wanted)) = (1..).zip(records).find(|(number, _)| *number == version) else {
+        self.require_checkpoint().await?;
+        let listing = self.list_history().await?;
+        let Some((_, time)) = (1..).zip(&listing.versions).find(|(number, _)| *number == version)
+        else {
             return Err(no_version(version));
         };
-        let key = keys.iter().find(|key| stem(key, STATE) == Some(wanted)).ok_or_else(|| {
+        let key = listing.states.get(time).ok_or_else(|| {
             Error::other(format!("the history no longer has the state of version {version}"))
         })?;
         Ok(self.read_with(key, Checkpoint::decode).await?.latest.unwrap_or_default())
@@ -85,18 +154,20 @@ impl Site {
             .with_context(|| format!("cannot read {}", self.blobs.locate(key)))
     }
 
-    /// Copies first and deletes afterwards, so an interruption loses nothing.
-    pub async fn move_history(&self, to: &Site) -> Result<()> {
-        let prefix = format!("{}-", self.keys.stack.stack);
-        let keys = self.blobs.list_flat(&self.keys.history()).await?;
-        let moves = keys.into_iter().filter_map(|key| {
-            let rest = file_name(&key).strip_prefix(&prefix)?;
-            let target = format!("{}/{}-{rest}", to.keys.history(), to.keys.stack.stack);
-            Some((key, target))
-        });
-        let copies = stream::iter(moves.collect::<Vec<_>>())
-            .map(|(key, target)| async move { self.blobs.copy(&key, &target).await.map(|()| key) });
-        let moved: Vec<_> = copies.buffered(PARALLEL).try_collect().await?;
-        self.blobs.delete(&moved).await
+    pub async fn copy_history(&self, to: &Site) -> Result<()> {
+        let Listing { records, states, versions } = self.list_history().await?;
+        let mut copies = Vec::new();
+        for (time, key) in states.into_iter().chain(records) {
+            let ending = key.rsplit_once(&time).map_or("", |(_, ending)| ending);
+            let target = to.history_key(&time, ending);
+            copies.push(async move { self.blobs.copy(&key, &target).await });
+        }
+        // Each is awaited, even after a failure, so that none lands once the copy is discarded.
+        let copied: Vec<_> = stream::iter(copies).buffered(PARALLEL).collect().await;
+        copied.into_iter().collect::<Result<()>>()?;
+        if versions.is_empty() {
+            return Ok(());
+        }
+        to.write_versions(versions).await
     }
 }

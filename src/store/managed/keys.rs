@@ -9,8 +9,10 @@ pub const ORGANIZATION: &str = "organization";
 pub const META: &str = ".pulumi/meta.yaml";
 pub const STACKS: &str = ".pulumi/stacks";
 pub const LOCKS: &str = ".pulumi/locks";
+pub const NOTE: &str = "unfinished.json";
 /// Pulumi lists nothing below `.pulumi/plumb`.
 pub const ENVIRONMENTS: &str = ".pulumi/plumb/environments";
+pub const RUNS: &str = ".pulumi/plumb/runs";
 
 #[derive(Clone, Debug)]
 pub struct Keys {
@@ -53,7 +55,15 @@ impl Keys {
 
     /// Journals, rescues and heartbeats. Empty unless a run is under way or was interrupted.
     pub fn runs(&self) -> String {
-        format!(".pulumi/plumb/runs/{}", self.path)
+        format!("{RUNS}/{}", self.path)
+    }
+
+    pub fn note(&self) -> String {
+        format!("{}/{NOTE}", self.runs())
+    }
+
+    pub fn versions(&self) -> String {
+        format!(".pulumi/plumb/versions/{}.json", self.path)
     }
 
     /// What recovery could not save into the state, for a person to look at.

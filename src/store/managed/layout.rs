@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::keys::{Keys, LOCKS, META, ORGANIZATION, STACKS};
+use super::keys::{LOCKS, META, NOTE, ORGANIZATION, RUNS, STACKS};
 use super::{Managed, PARALLEL, Site};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity, check_name, is_name};
 use crate::store::blob::Blobs;
@@ -92,35 +92,71 @@ impl Managed {
         Ok(summaries.into_iter().flatten().collect())
     }
 
-    pub(super) async fn move_legacy_stacks(&self, fallback: Option<&str>) -> Result<Upgrade> {
-        let stacks = stacks_in(&*self.blobs, STACKS).await?;
-        self.write_meta().await?;
-        self.legacy.store(false, Ordering::Relaxed);
+    pub(super) async fn leave_legacy_layout(&self, fallback: Option<&str>) -> Result<Upgrade> {
+        let mut stacks = stacks_in(&*self.blobs, STACKS).await?;
+        stacks.retain(|stack| stack.project.is_empty());
+        if self.is_legacy() {
+            // Afterwards, `plumb cancel` could not reach them.
+            for stack in &stacks {
+                self.site(stack).require_idle().await?;
+            }
+        }
+        // One whose move was interrupted may have nothing left but its note.
+        for key in self.blobs.list(RUNS).await? {
+            let path = key.strip_prefix(RUNS).and_then(|path| path.strip_suffix(NOTE));
+            let name = path.map(|path| path.trim_matches('/')).filter(|name| is_name(name));
+            stacks.extend(name.map(|name| identity("", name)));
+        }
         let mut upgrade = Upgrade::default();
-        for stack in stacks.into_iter().filter(|stack| stack.project.is_empty()) {
-            let old = Site { keys: Keys::new(&stack, true), ..self.site(&stack) };
-            match self.move_legacy_stack(&old, fallback).await {
-                Ok(moved) => upgrade.moved.push(moved),
+        for stack in stacks {
+            match self.site(&stack).upgraded_identity(fallback).await {
+                Ok(upgraded) => upgrade.renames.push((stack, upgraded)),
                 Err(error) => upgrade.skipped.push((stack.stack, error)),
             }
         }
+        self.write_meta().await?;
+        self.legacy.store(false, Ordering::Relaxed);
         Ok(upgrade)
     }
 
-    async fn move_legacy_stack(&self, old: &Site, fallback: Option<&str>) -> Result<StackIdentity> {
-        let snapshot = old.load().await?.snapshot;
+    pub(super) async fn is_left_in_legacy_layout(&self, stack: &StackIdentity) -> Result<bool> {
+        let old = self.site(&identity("", &stack.stack));
+        if self.is_legacy() || old.find_checkpoint().await?.is_none() {
+            return Ok(false);
+        }
+        Ok(old.upgraded_identity(None).await.is_ok_and(|upgraded| upgraded == *stack))
+    }
+}
+
+impl Site {
+    async fn require_idle(&self) -> Result<()> {
+        let name = &self.keys.stack.stack;
+        let is_locked = !self.lock_keys().await?.is_empty();
+        let has_note = self.note_file().read().await?.is_some();
+        if !is_locked && !has_note && self.leftovers().await?.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Locked, format!("the stack {name} is currently locked"))
+            .with_hint(format!(
+                "wait for its run to end; if that is dead, run `plumb cancel {name}`"
+            )))
+    }
+
+    /// What a stack of the legacy layout is called in the one with projects.
+    async fn upgraded_identity(&self, fallback: Option<&str>) -> Result<StackIdentity> {
+        if let Some(note) = self.note_file().read().await? {
+            return Ok(note.destination);
+        }
+        let snapshot = self.load().await?.snapshot;
         let project = snapshot.resources.first().map(|resource| resource.urn.project());
         let project = project.or(fallback).ok_or_else(|| {
             Error::other("it has no resource that tells its project")
                 .with_hint("run `plumb state upgrade` again in that project's folder")
         })?;
         check_name("project", project)?;
-        let new = identity(project, &old.keys.stack.stack);
-        old.rename(&self.site(&new)).await.map(|()| new)
+        Ok(identity(project, &self.keys.stack.stack))
     }
-}
 
-impl Site {
     /// `None` if the stack has just been removed.
     async fn summary(self, locked: bool) -> Result<Option<StackSummary>> {
         let stored = match self.read_checkpoint().await {

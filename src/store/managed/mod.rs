@@ -10,9 +10,12 @@ mod leftovers;
 mod lock;
 mod overwritten;
 mod recover;
+mod rename;
 mod stacks;
+mod tags;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,8 +30,8 @@ use super::blob::Blobs;
 use super::format::Compression;
 use super::reference::Reference;
 use super::{
-    Backend, Environments, FormerKeys, Holder, Lease, LeaseRequest, Page, Recovery, Removal,
-    StackSummary, Stored, Tags, Update, Upgrade, User,
+    Backend, Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery,
+    Removal, StackSummary, Stored, TagChanges, Tags, Update, Upgrade, User,
 };
 use crate::model::{Error, Result, Snapshot, StackIdentity, check_name};
 
@@ -99,7 +102,9 @@ impl Managed {
 
     fn site(&self, stack: &StackIdentity) -> Site {
         let (blobs, local) = (self.blobs.clone(), self.local.clone());
-        Site { blobs, local, options: self.options, keys: Keys::new(stack, self.is_legacy()) }
+        // During an upgrade, the stacks that are yet to move go by their names alone.
+        let is_legacy = self.is_legacy() || stack.project.is_empty();
+        Site { blobs, local, options: self.options, keys: Keys::new(stack, is_legacy) }
     }
 
     async fn existing(&self, stack: &StackIdentity) -> Result<Site> {
@@ -109,6 +114,10 @@ impl Managed {
 }
 
 impl Site {
+    fn note_file(&self) -> NoteFile {
+        NoteFile { blobs: self.blobs.clone(), key: self.keys.note() }
+    }
+
     fn warnings(&self) -> Vec<String> {
         let warning = "this backend has the legacy layout, which Pulumi now refuses; \
                        `plumb state upgrade` converts it";
@@ -173,12 +182,24 @@ impl Backend for Managed {
         self.site(from).rename(&self.site(to)).await
     }
 
+    async fn discard_copy(&self, from: &StackIdentity, to: &StackIdentity) -> Result<bool> {
+        self.site(from).discard_copy(&self.site(to)).await
+    }
+
+    async fn clear_remains(&self, stack: &StackIdentity, backups: bool) -> Result<()> {
+        self.site(stack).clear_remains(backups).await
+    }
+
+    fn note_file(&self, stack: &StackIdentity) -> Option<NoteFile> {
+        Some(self.site(stack).note_file())
+    }
+
     async fn tags(&self, stack: &StackIdentity) -> Result<Tags> {
         self.existing(stack).await?.tags().await
     }
 
-    async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<()> {
-        self.existing(stack).await?.set_tags(tags).await
+    async fn change_tags(&self, stack: &StackIdentity, changes: &TagChanges) -> Result<()> {
+        self.existing(stack).await?.change_tags(changes).await
     }
 
     async fn load(&self, stack: &StackIdentity) -> Result<Stored> {
@@ -196,6 +217,13 @@ impl Backend for Managed {
         request: LeaseRequest,
     ) -> Result<(Arc<dyn Lease>, Stored)> {
         let (lease, stored) = ManagedLease::take(self.site(stack), &request).await?;
+        // An edit changes no object, and may be a part of the change that the note is for.
+        if request.operation.is_some()
+            && let Err(error) = self.site(stack).note_file().require_absent().await
+        {
+            lease.release(None).await?;
+            return Err(error);
+        }
         Ok((Arc::new(lease), stored))
     }
 
@@ -223,8 +251,12 @@ impl Backend for Managed {
         Some(FormerKeys(self.blobs.clone()))
     }
 
-    async fn upgrade(&self, project: Option<&str>) -> Result<Upgrade> {
-        self.move_legacy_stacks(project).await
+    async fn begin_upgrade(&self, project: Option<&str>) -> Result<Upgrade> {
+        self.leave_legacy_layout(project).await
+    }
+
+    async fn awaits_upgrade(&self, stack: &StackIdentity) -> Result<bool> {
+        self.is_left_in_legacy_layout(stack).await
     }
 }
 

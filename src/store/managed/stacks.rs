@@ -1,24 +1,14 @@
-//! Creates, removes and renames a stack, and keeps its tags.
+//! Creates and removes a stack.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::Site;
+use super::checkpoints::Edition;
 use super::lock::Lock;
-use crate::model::{Context, Error, HoldsSecrets, Result, Snapshot, or_default};
+use crate::model::{Result, Snapshot};
+use crate::store::Removal;
 use crate::store::backend::{already_exists, refuse_removal_while_creating, still_has_resources};
-use crate::store::format::{self, Checkpoint, Compression, Extras, expand};
-use crate::store::{Removal, Tags};
-
-const TAGS_VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct TagsFile {
-    version: u32,
-    #[serde(default, deserialize_with = "or_default")]
-    tags: Tags,
-}
+use crate::store::format::{Compression, Extras};
 
 impl Site {
     /// Locks a stack that no interrupted run has left work for.
@@ -32,18 +22,19 @@ impl Site {
 
     pub async fn create(&self, initial: Option<&Snapshot>) -> Result<()> {
         self.require_absent().await?;
+        self.note_file().require_absent().await?;
         let lock = self.lock_settled("init", Duration::ZERO).await?;
         lock.release_after(self.write_first(initial, &Extras::default()).await).await
     }
 
-    async fn require_absent(&self) -> Result<()> {
+    pub async fn require_absent(&self) -> Result<()> {
         match self.find_checkpoint().await? {
             Some(_) => Err(already_exists(&self.keys.stack)),
             None => Ok(()),
         }
     }
 
-    async fn write_first(&self, snapshot: Option<&Snapshot>, extras: &Extras) -> Result<()> {
+    pub async fn write_first(&self, snapshot: Option<&Snapshot>, extras: &Extras) -> Result<()> {
         self.require_absent().await?;
         let written = self.write_checkpoint(&self.encode(snapshot, extras)?, None).await?;
         written.map(drop).ok_or_else(|| already_exists(&self.keys.stack))
@@ -65,65 +56,31 @@ impl Site {
             }
             refuse_removal_while_creating(&self.keys.stack, &snapshot)?;
         }
-        let mut rest = self.blobs.list_flat(&self.keys.history()).await?;
-        rest.push(self.keys.tags());
-        if removal.backups {
-            rest.extend(self.blobs.list_flat(&self.keys.backups()).await?);
-            rest.extend(self.blobs.list_flat(&self.keys.kept()).await?);
-            rest.extend(Compression::ALL.map(|form| self.keys.checkpoint(form) + ".bak"));
-        } else {
+        if !removal.backups {
             self.back_up(&edition).await?;
         }
-        self.delete_checkpoint().await?;
-        self.blobs.delete(&rest).await
+        self.delete_stack(&edition).await
     }
 
-    pub async fn rename(&self, to: &Site) -> Result<()> {
-        self.require_checkpoint().await?;
-        to.require_absent().await?;
-        let lock = self.lock_settled("rename", Duration::ZERO).await?;
-        let outcome = async {
-            let lock = to.lock_settled("rename", Duration::ZERO).await?;
-            lock.release_after(self.rename_locked(to).await).await
-        };
-        lock.release_after(outcome.await).await
+    /// The current form goes last, or an older one would come back to life.
+    pub async fn delete_stack(&self, current: &Edition) -> Result<()> {
+        let older = Compression::ALL.into_iter().filter(|form| *form != current.form);
+        let older: Vec<_> = older.map(|form| self.keys.checkpoint(form)).collect();
+        self.blobs.delete(&older).await?;
+        self.blobs.delete_one(&self.keys.checkpoint(current.form)).await
     }
 
-    /// The old checkpoint goes only once the new one is there.
-    async fn rename_locked(&self, to: &Site) -> Result<()> {
-        let (edition, stored) = self.read_checkpoint().await?;
-        self.refuse_if_overwritten(&stored).await?;
-        let Checkpoint { mut latest, extras, .. } = self.decode(&edition, &stored)?;
-        let tags = self.tags().await?;
-        if let Some(snapshot) = &mut latest {
-            format::rename(snapshot, &self.keys.stack, &to.keys.stack);
-            // Secrets that Pulumi imported in plain text stay as they were found.
-            snapshot.reveal_for_export();
+    pub async fn clear_remains(&self, backups: bool) -> Result<()> {
+        if self.find_checkpoint().await?.is_some() {
+            return Ok(());
         }
-        to.write_first(latest.as_ref(), &extras).await?;
-        to.set_tags(&tags).await?;
-        self.back_up(&edition).await?;
-        self.delete_checkpoint().await?;
-        self.blobs.delete_one(&self.keys.tags()).await?;
-        self.move_history(to).await
-    }
-
-    pub async fn tags(&self) -> Result<Tags> {
-        let key = self.keys.tags();
-        let Some(blob) = self.blobs.get(&key).await? else { return Ok(Tags::new()) };
-        let parse = || match serde_json::from_str(&expand(&blob.bytes)?).map_err(Error::other)? {
-            TagsFile { version: TAGS_VERSION, tags } => Ok(tags),
-            TagsFile { version, .. } => Err(Error::other(format!("version {version} is unknown"))),
-        };
-        parse().with_context(|| format!("cannot read the tags in {}", self.blobs.locate(&key)))
-    }
-
-    pub async fn set_tags(&self, tags: &Tags) -> Result<()> {
-        if tags.is_empty() {
-            return self.blobs.delete_one(&self.keys.tags()).await;
+        let mut remains = self.blobs.list_flat(&self.keys.history()).await?;
+        remains.extend([self.keys.versions(), self.keys.tags()]);
+        if backups {
+            remains.extend(self.blobs.list_flat(&self.keys.backups()).await?);
+            remains.extend(self.blobs.list_flat(&self.keys.kept()).await?);
+            remains.extend(Compression::ALL.map(|form| self.keys.checkpoint(form) + ".bak"));
         }
-        let file = TagsFile { version: TAGS_VERSION, tags: tags.clone() };
-        let json = serde_json::to_vec(&file).context("cannot encode the tags")?;
-        self.blobs.put(&self.keys.tags(), json.into()).await
+        self.blobs.delete(&remains).await
     }
 }

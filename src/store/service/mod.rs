@@ -5,6 +5,7 @@ mod config;
 mod lease;
 mod remote;
 mod session;
+mod tags;
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ use super::lease::unsettled;
 use super::reference::Reference;
 use super::{
     Backend, Environments, Holder, Lease, LeaseRequest, Page, Recovery, Removal, Settings,
-    StackSummary, Stored, Tags, Update, User,
+    StackSummary, Stored, TagChanges, Tags, Update, User,
 };
 use crate::cloud::{Client, RequiredPolicy};
 use crate::model::{Error, ErrorKind, Result, Snapshot, StackIdentity, check_name};
@@ -175,8 +176,8 @@ impl Backend for Service {
         Ok(self.remote(stack).details().await?.tags)
     }
 
-    async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<()> {
-        self.client.set_tags(stack, tags).await.map_err(|it| self.remote(stack).explain(it))
+    async fn change_tags(&self, stack: &StackIdentity, changes: &TagChanges) -> Result<()> {
+        self.remote(stack).change_tags(changes).await
     }
 
     async fn load(&self, stack: &StackIdentity) -> Result<Stored> {

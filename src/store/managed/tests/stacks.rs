@@ -30,6 +30,7 @@ async fn a_run_leaves_the_files_that_pulumi_would() {
             "history/shop/dev/dev-N.checkpoint.json",
             "history/shop/dev/dev-N.history.json",
             "meta.yaml",
+            "plumb/versions/shop/dev.json",
             "stacks/shop/dev.json",
             "stacks/shop/dev.json.bak",
         ]
@@ -56,12 +57,49 @@ async fn a_change_of_compression_leaves_one_checkpoint_and_all_history() {
     assert!(world.backend.snapshot_at(&dev(), 4).await.is_err());
 }
 
+async fn messages(world: &World) -> Vec<(u64, String)> {
+    let history = world.backend.history(&dev(), None).await.unwrap();
+    history.into_iter().rev().map(|update| (update.version, update.message)).collect()
+}
+
+async fn file_record(world: &World, time: &str, message: &str) {
+    let key = format!(".pulumi/history/shop/dev/dev-{time}.history.json");
+    world.put(&key, &format!(r#"{{"kind": "update", "message": "{message}"}}"#)).await;
+}
+
+#[tokio::test]
+async fn a_version_keeps_its_number_whatever_the_clocks_say() {
+    let world = World::new(Memory::default()).await;
+    file_record(&world, "9000000000000000000", "fast").await;
+    deploy(&world, "a").await;
+    assert_eq!(world.keys("dev-9000000000000000001.").len(), 2, "Pulumi goes by the names");
+    file_record(&world, "1000000000000000000", "slow").await;
+    assert_eq!(messages(&world).await, [(1, "fast".into()), (2, "".into()), (3, "slow".into())]);
+    assert_eq!(names(&world.backend.snapshot_at(&dev(), 2).await.unwrap().resources), ["a"]);
+}
+
+#[tokio::test]
+async fn a_record_that_is_damaged_or_gone_hides_no_other() {
+    let world = World::new(Memory::default()).await;
+    for name in ["a", "b", "c"] {
+        deploy(&world, name).await;
+    }
+    let records = world.keys(".history.json");
+    world.store.delete_one(&records[0]).await.unwrap();
+    world.put(&records[1], "{\"kind").await;
+    let history = world.backend.history(&dev(), None).await.unwrap();
+    let kinds: Vec<_> = history.iter().map(|it| (it.version, it.result.as_str())).collect();
+    assert_eq!(kinds, [(3, "succeeded"), (2, "unreadable")]);
+    assert!(history[1].message.contains(&records[1]), "{}", history[1].message);
+    assert_eq!(names(&world.backend.snapshot_at(&dev(), 2).await.unwrap().resources), ["a", "b"]);
+}
+
 #[tokio::test]
 async fn a_rename_takes_history_and_tags_along_and_overwrites_nothing() {
     let (world, prod) = (World::new(Memory::default()).await, identity("store", "prod"));
     deploy(&world, "a").await;
     let tags = Tags::from([("team".into(), "web".into())]);
-    world.backend.set_tags(&dev(), &tags).await.unwrap();
+    world.backend.change_tags(&dev(), &[("team".into(), Some("web".into()))].into()).await.unwrap();
     world.backend.rename(&dev(), &prod).await.unwrap();
     assert_eq!(world.backend.tags(&prod).await.unwrap(), tags);
     assert_eq!(world.backend.history(&prod, None).await.unwrap().len(), 1);
@@ -81,6 +119,7 @@ async fn removal_needs_force_and_leaves_backups() {
     let refused = world.backend.remove(&dev(), Removal::default()).await.unwrap_err();
     assert!(refused.message().contains("still has resources"));
     world.backend.remove(&dev(), Removal { force: true, backups: false }).await.unwrap();
+    world.backend.clear_remains(&dev(), false).await.unwrap();
     let left = ["backups/shop/dev/dev.N.json", "meta.yaml", "stacks/shop/dev.json.bak"];
     assert_eq!(outline(&world), left);
 }
@@ -136,13 +175,17 @@ async fn the_legacy_layout_is_read_and_upgraded() {
     let stored = world.backend.load(&dev()).await.unwrap();
     assert!(stored.warnings[0].contains("plumb state upgrade"));
 
-    let upgrade = world.backend.upgrade(None).await.unwrap();
-    assert_eq!((upgrade.moved, upgrade.skipped[0].0.as_str()), (vec![dev()], "empty"));
+    let upgrade = world.backend.begin_upgrade(None).await.unwrap();
+    assert_eq!(upgrade.renames, [(identity("", "dev"), dev())]);
+    assert_eq!(upgrade.skipped[0].0, "empty");
+    assert!(world.backend.awaits_upgrade(&dev()).await.unwrap());
+    assert!(!world.backend.awaits_upgrade(&identity("other", "dev")).await.unwrap());
+    world.backend.rename(&identity("", "dev"), &dev()).await.unwrap();
     let world = World::on(world.store).await;
     assert_eq!(world.state().await, stored.snapshot);
     assert_eq!(world.backend.history(&dev(), None).await.unwrap()[0].kind, "update");
-    let rest = world.backend.upgrade(Some("shop")).await.unwrap();
-    assert_eq!(rest.moved, [identity("shop", "empty")]);
+    let rest = world.backend.begin_upgrade(Some("shop")).await.unwrap();
+    assert_eq!(rest.renames, [(identity("", "empty"), identity("shop", "empty"))]);
 }
 
 #[tokio::test]

@@ -39,7 +39,8 @@ impl Stack {
         let Some(origin) = self.foreign_origin(state) else { return Ok(()) };
         Err(Error::new(ErrorKind::InvalidState, origin).with_hint(
             "if it was renamed or moved here, `plumb state repair` rewrites the URNs; otherwise go \
-             to its project's folder, or put this stack's own state back with `plumb stack import`",
+             to its project's folder, or put this stack's own state back with \
+             `plumb stack import --file FILE`",
         ))
     }
 

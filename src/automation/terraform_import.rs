@@ -48,7 +48,7 @@ impl Stack {
                 warn("has an old copy that Terraform has yet to delete, which is left out");
                 continue;
             } else if instance.tainted {
-                warn("is tainted; `plumb state taint` has it replaced here too");
+                warn("is tainted; `plumb state taint NAME` has it replaced here too");
             }
             let (package, bridge) =
                 bridges.iter().find(|(_, bridge)| bridge.made(&instance)).ok_or_else(|| {

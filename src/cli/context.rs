@@ -71,9 +71,13 @@ impl Context {
         if let Some(directory) = &args.cwd {
             env::set_current_dir(directory)
                 .with_context(|| format!("cannot change to {}", directory.display()))?;
+            advice::name_folder(directory);
         }
         args.stack.take_if(|name| name.is_empty());
-        advice::follow(&args);
+        if let Some(name) = &args.stack {
+            advice::name_stack(name);
+        }
+        advice::name_config_file(args.config_file.as_deref());
         Ok(Self { args })
     }
 

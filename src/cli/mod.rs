@@ -4,7 +4,6 @@
 
 mod about;
 mod account;
-mod advice;
 mod as_plugin;
 mod as_pulumi;
 mod cancel;
@@ -35,7 +34,7 @@ use nix::sys::signal::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::context::{Context, GlobalArgs};
-use crate::model::{Context as _, ErrorKind, Result};
+use crate::model::{Context as _, ErrorKind, Result, advice};
 use crate::plugin::open_files::raise_open_file_limit;
 
 /// Review and deploy Pulumi stacks. Without a command, opens the console.

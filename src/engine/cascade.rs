@@ -92,9 +92,8 @@ impl Run {
             if record.protect && !record.delete && !self.options.ignore_protect {
                 let message =
                     format!("replacing it would delete {} first, which is protected", record.urn);
-                return Err(
-                    Error::other(message).with_hint("`plumb state unprotect` lifts the protection")
-                );
+                return Err(Error::other(message)
+                    .with_hint("`plumb state unprotect URN` lifts the protection"));
             }
             step.condemns.push(record.urn.clone());
             let reason = Some(Reason::Cascade(step.urn().clone()));

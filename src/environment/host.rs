@@ -168,5 +168,5 @@ impl Host for BackendHost<'_> {
 
 pub fn missing(name: &str) -> Error {
     Error::other(format!("there is no environment {name}"))
-        .with_hint("`plumb env ls` lists the environments, and `plumb env init` creates one")
+        .with_hint("`plumb env ls` lists the environments, and `plumb env init NAME` creates one")
 }

@@ -1,21 +1,46 @@
 //! Makes the commands that a message advises act where the command that printed it did.
 
-/// What the user named, and advice must name again. All is empty if they relied on the defaults.
-#[derive(Clone, Debug)]
-pub(crate) struct AdviceScope {
-    pub stack: Option<String>,
-    pub folder: Option<String>,
-    pub config_file: Option<String>,
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+/// What the user named, and advice must name again. Only the command line and the console set it.
+static SCOPE: Mutex<Scope> = Mutex::new(Scope { stack: None, folder: None, config_file: None });
+
+struct Scope {
+    stack: Option<String>,
+    folder: Option<String>,
+    config_file: Option<String>,
+}
+
+pub fn name_stack(name: &str) {
+    SCOPE.lock().stack = Some(name.to_owned());
+}
+
+pub fn name_folder(folder: &Path) {
+    SCOPE.lock().folder = Some(folder.display().to_string());
+}
+
+/// `None` once the work has gone on to a stack that the file is not for.
+pub fn name_config_file(file: Option<&Path>) {
+    SCOPE.lock().config_file = file.map(|file| file.display().to_string());
+}
+
+/// `text`, with each command between backticks completed.
+pub fn scoped(text: &str) -> String {
+    SCOPE.lock().apply(text)
+}
+
+/// A whole command line, followed by the flags that it lacks.
+pub fn command(line: &str) -> String {
+    SCOPE.lock().complete(line)
 }
 
 /// The commands that act on no stack.
 const STACKLESS: [&str; 7] = ["demo", "env", "install", "login", "new", "package", "plugin"];
 
-impl AdviceScope {
-    pub const NONE: Self = Self { stack: None, folder: None, config_file: None };
-
-    /// `text`, with each `plumb …` between backticks completed.
-    pub fn apply(&self, text: &str) -> String {
+impl Scope {
+    fn apply(&self, text: &str) -> String {
         let mut scoped = String::new();
         let mut rest = text;
         while let Some((before, quoted)) = rest.split_once("`plumb ")
@@ -28,27 +53,25 @@ impl AdviceScope {
         scoped + rest
     }
 
-    /// `command`, followed by the flags that it lacks.
-    pub fn complete(&self, command: &str) -> String {
+    fn complete(&self, command: &str) -> String {
         let mut completed = command.to_owned();
         let words = shlex::split(command).unwrap_or_default();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
-        let names_stack = match words[..] {
-            [] | [_, "--help"] => return completed,
-            [_, "stack", "ls" | "select", ..] => true,
-            [_, "stack", "init" | "rm", name, ..] | [_, "cancel", name, ..] => {
-                !name.starts_with('-')
-            }
-            [_, command, ..] => STACKLESS.contains(&command),
-            [_] => false,
-        };
         let has = |flags: &[&str]| {
             words.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
         };
-        let mut flags = Vec::new();
-        if !names_stack && !has(&["-s", "--stack", "--source"]) {
-            flags.extend([("--stack", &self.stack), ("--config-file", &self.config_file)]);
-        }
+        let config_file = ("--config-file", &self.config_file);
+        let mut flags = match words[..] {
+            [] | [_, "--help"] => return completed,
+            [_, "stack", "ls" | "select", ..] => vec![],
+            [_, command, ..] if STACKLESS.contains(&command) => vec![],
+            [_, "stack", "init", name, ..] if !name.starts_with('-') => vec![config_file],
+            [_, "stack", "rm", name, ..] | [_, "cancel", name, ..] if !name.starts_with('-') => {
+                vec![]
+            }
+            _ if has(&["-s", "--stack", "--source"]) => vec![],
+            _ => vec![("--stack", &self.stack), config_file],
+        };
         flags.push(("--cwd", &self.folder));
         for (flag, value) in flags {
             if let Some(value) = value
@@ -64,7 +87,7 @@ impl AdviceScope {
 }
 
 /// For a command that the user is told to run.
-pub(crate) fn shell_word(text: impl std::fmt::Display) -> String {
+pub fn shell_word(text: impl std::fmt::Display) -> String {
     let text = text.to_string().replace('\0', "");
     shlex::try_quote(&text).unwrap_or_default().into_owned()
 }
@@ -75,11 +98,8 @@ mod tests {
 
     #[test]
     fn advice_gets_only_the_flags_that_it_lacks_and_can_use() {
-        let scope = AdviceScope {
-            stack: Some("prod".into()),
-            folder: Some("my shop".into()),
-            config_file: None,
-        };
+        let scope =
+            Scope { stack: Some("prod".into()), folder: Some("my shop".into()), config_file: None };
         for (advice, added) in [
             ("plumb cancel", " --stack prod --cwd 'my shop'"),
             ("plumb stack rm --force", " --stack prod --cwd 'my shop'"),
@@ -95,6 +115,5 @@ mod tests {
             );
         }
         assert_eq!(scope.apply("`plumb up"), "`plumb up");
-        assert_eq!(AdviceScope::NONE.apply("run `plumb up`"), "run `plumb up`");
     }
 }

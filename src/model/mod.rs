@@ -2,7 +2,7 @@
 //!
 //! Nothing here does I/O.
 
-mod advice;
+pub(crate) mod advice;
 mod amendment;
 mod basis;
 mod config;
@@ -51,7 +51,7 @@ pub use value::{
     Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,
 };
 
-pub(crate) use advice::{AdviceScope, shell_word};
+pub(crate) use advice::shell_word;
 pub(crate) use amendment::{changed_keys, drops_a_dependency};
 pub(crate) use basis::{Basis, PinnedPack, Settings, outdated};
 pub(crate) use error::Context;

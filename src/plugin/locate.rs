@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::install::NO_DOWNLOADS;
 use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, shell_word};
 
 const NO_AMBIENT: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
 
@@ -72,10 +72,10 @@ impl Launcher {
             return Ok(plugin);
         }
         if self.is_enabled(NO_DOWNLOADS) {
-            let version = wanted.version.as_ref().map(|v| format!(" {v}")).unwrap_or_default();
-            let command = format!("plumb plugin install {} {}{version}", wanted.kind, wanted.name);
-            return Err(Error::other(format!("the {wanted} is not installed"))
-                .with_hint(format!("run `{command}`, or unset {NO_DOWNLOADS}")));
+            let arguments = install_arguments(wanted);
+            return Err(Error::other(format!("the {wanted} is not installed")).with_hint(format!(
+                "run `plumb plugin install {arguments}`, or unset {NO_DOWNLOADS}"
+            )));
         }
         Plugin::at(&self.install(wanted, Archive::Download, false).await?, wanted)
     }
@@ -109,4 +109,19 @@ impl Launcher {
         let invalid = |port| Error::other(format!("{variable}: {port:?} is not a port"));
         port.map(|port| port.parse().map_err(|_| invalid(port))).transpose()
     }
+}
+
+/// What `plugin install` needs in order to fetch the same archive as a run would.
+fn install_arguments(wanted: &Wanted) -> String {
+    let mut words = vec![wanted.kind.to_string(), wanted.name.clone()];
+    words.extend(wanted.version.as_ref().map(ToString::to_string));
+    if let Some(server) = &wanted.server {
+        let may_hold_credentials = server.contains(['@', '?']);
+        let shown = if may_hold_credentials { "URL".into() } else { shell_word(server) };
+        words.extend(["--server".into(), shown]);
+    }
+    if let Some(checksum) = wanted.checksum() {
+        words.extend(["--checksum".into(), checksum]);
+    }
+    words.join(" ")
 }

@@ -127,6 +127,11 @@ impl Settings {
             std::fs::create_dir_all(&folder).with_context(cannot_open)?;
         }
         (std::fs::read_dir(&folder).and_then(|_| folder.canonicalize()).with_context(cannot_open))
-            .map_err(|error| error.with_hint("create it, or choose another with `plumb login`"))
+            .map_err(|error| {
+                error.with_hint(
+                    "create it, or choose another with `plumb login URL` unless \
+                     PULUMI_BACKEND_URL or Pulumi.yaml names it",
+                )
+            })
     }
 }

@@ -14,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::automation::{Access, Workspace};
 use crate::model::{Context, Result, Scrubber};
+use crate::plugin::open_files::restore_limit;
 
 /// Output without line breaks is passed on in pieces of this size.
 const LONGEST_LINE: u64 = 16 << 20;
@@ -51,7 +52,9 @@ impl RunArgs {
 
         let output = || if self.interactive { Stdio::inherit() } else { Stdio::piped() };
         let activity = format!("cannot run {}", self.command[0].display());
-        let mut child = Command::new(&self.command[0])
+        let mut command = Command::new(&self.command[0]);
+        restore_limit(&mut command);
+        let mut child = command
             .args(&self.command[1..])
             .envs(&exported.variables)
             .stdout(output())

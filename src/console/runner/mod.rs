@@ -15,7 +15,7 @@ use super::intent::Intent;
 use super::message::{Effect, Ending, Message, RunId, Steer};
 use super::review::Proposal;
 use crate::automation::{Access, Cancel, Control, NewStack, Run, Stack, Workspace};
-use crate::model::{Error, Result, Scrubber};
+use crate::model::{Error, Event, Result, Scrubber, advice};
 
 /// Nobody listens once the console has closed, and nothing needs to know.
 #[derive(Clone)]
@@ -32,7 +32,10 @@ impl Outbox {
 
     /// Passes on a run's events, and returns how it ended.
     async fn relay(&self, id: RunId, mut run: Run) -> Ending {
-        while let Some(event) = run.next_event().await {
+        while let Some(mut event) = run.next_event().await {
+            if let Event::Diagnostic(said) = &mut event {
+                said.message = advice::scoped(&said.message);
+            }
             self.send(Message::Event(id, event));
         }
         let outcome = run.finish().await;
@@ -94,6 +97,8 @@ impl Runner {
                         true => workspace.create_stack(&name, NewStack::default()).await?,
                         false => workspace.stack(Some(&name)).await?,
                     };
+                    advice::name_stack(&name);
+                    advice::name_config_file(stack.workspace().config_file());
                     next.set(stack).ok();
                     Ok(Message::StackOpened)
                 });

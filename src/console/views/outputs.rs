@@ -11,7 +11,7 @@ use crate::console::theme::text;
 use crate::console::view::{self, Panes};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::diff;
-use crate::model::{Config, MASK, PropertyMap, Scrubber, Value};
+use crate::model::{Config, MASK, PropertyMap, Scrubber, Value, advice};
 
 pub struct Entry {
     /// `output` or `config`.
@@ -153,8 +153,8 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
     });
     if list.items().is_empty() {
         let empty =
-            "The program exports nothing, and there is no config. `plumb config set` adds some.";
-        canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), empty));
+            advice::scoped("No outputs and no config. `plumb config set KEY VALUE` adds config.");
+        canvas.placeholder(inside, &console.instead_of_rows(!list.filter().is_empty(), &empty));
     }
     let (title, about) = console.selected_entry().map_or_else(Default::default, |entry| {
         let mut about = Prose::default();

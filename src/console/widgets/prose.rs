@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use super::{Canvas, Ink};
 use crate::console::command::Motion;
 use crate::console::theme::text;
-use crate::model::Error;
+use crate::model::{Error, advice};
 
 /// Prose scrolls by the paragraph, so a longer line is split until each part fits in a dialog.
 const LONGEST: usize = 600;
@@ -32,9 +32,9 @@ impl Prose {
     }
 
     pub fn of_error(error: &Error) -> Self {
-        let mut prose = Self::of(error.message(), "error");
+        let mut prose = Self::of(advice::scoped(error.message()), "error");
         if let Some(hint) = error.hint() {
-            prose.gap().say(hint, "text");
+            prose.gap().say(advice::scoped(hint), "text");
         }
         prose
     }

@@ -108,7 +108,7 @@ impl Run {
             return false;
         }
         let error = Error::other("it cannot be deleted, because it is protected").with_hint(
-            "remove `protect` in the program and update, or run `plumb state unprotect`",
+            "remove `protect` in the program and update, or run `plumb state unprotect URN`",
         );
         self.reporter.started(step, Op::Delete);
         self.reporter.failed(step, Op::Delete, FailureKind::Clean, &error);

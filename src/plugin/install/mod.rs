@@ -75,10 +75,12 @@ impl Launcher {
     ) -> Result<File> {
         match archive {
             Archive::File(path) => File::open(path).with_context(|| path.display()),
-            Archive::Automatic if self.is_enabled(NO_DOWNLOADS) => {
-                Err(Error::other(format!("that takes its archive, and {NO_DOWNLOADS} is set"))
-                    .with_hint("run `plumb install`, or `plumb plugin install` with --file"))
-            }
+            Archive::Automatic if self.is_enabled(NO_DOWNLOADS) => Err(Error::other(format!(
+                "that takes its archive, and {NO_DOWNLOADS} is set"
+            ))
+            .with_hint(
+                "run `plumb install`, or `plumb plugin install KIND NAME VERSION --file FILE`",
+            )),
             Archive::Download | Archive::Automatic => self.download(wanted, version, folder).await,
         }
     }

@@ -44,7 +44,7 @@ impl Launcher {
         let differs = |error: Error| {
             error
                 .during(format!("the installed {wanted} is not the one that is asked for"))
-                .with_hint("to replace it, run `plumb [plugin] install` with --reinstall")
+                .with_hint("to replace it, add --reinstall to the command that installs it")
         };
         let mut expected = wanted.checksum();
         if let Archive::File(path) = archive {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::declaration::Type;
 use super::{ConfigPath, Setting, Settings};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, shell_word};
 use crate::project::Project;
 use crate::yaml::QUOTE_OR_SIMPLIFY;
 
@@ -80,7 +80,7 @@ impl Layers {
             return Err(Error::other(format!(
                 "stack {stack} is missing configuration {values} {keys}"
             ))
-            .with_hint(format!("run `plumb config set {flag}{} <value>`", first.path)));
+            .with_hint(format!("run `plumb config set {flag}{} VALUE`", shell_word(&first.path))));
         }
         for (declaration, value) in declared {
             let (Some(kind), Some(value), path) = (&declaration.kind, value, &declaration.path)
@@ -89,7 +89,10 @@ impl Layers {
             };
             if declaration.is_secret && !value.is_secret() {
                 return Err(Error::other(format!("{path} must be encrypted, as it is secret"))
-                    .with_hint(format!("run `plumb config set --secret {path}`")));
+                    .with_hint(format!(
+                        "run `plumb config set --secret {} VALUE`",
+                        shell_word(path)
+                    )));
             }
             let content = if value.is_structured() {
                 value.reveal_json()

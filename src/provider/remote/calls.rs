@@ -10,7 +10,9 @@ use tokio::time::timeout;
 
 use super::restore::{conceal_all, restore_secrets};
 use super::{Abilities, RemoteProvider, changes};
-use crate::model::{Error, PROVIDER_TYPE_PREFIX, PropertyMap, Result, Urn, Value, go_json};
+use crate::model::{
+    Error, PROVIDER_TYPE_PREFIX, PropertyMap, Result, Urn, Value, go_json, shell_word,
+};
 use crate::provider::{
     Autonaming, CallError, CallRequest, Capabilities, CheckFailure, CheckRequest, Checked,
     ConstructRequest, Constructed, CreateRequest, DeleteRequest, Diff, DiffRequest, Live, Provider,
@@ -215,7 +217,7 @@ fn missing_settings(provider: &str, missing: &pulumi::ConfigureErrorMissingKeys)
     let lines: String =
         keys.clone().map(|it| format!("\n  {}: {}", it.name, it.description)).collect();
     let commands: Vec<_> =
-        keys.map(|key| format!("`plumb config set {} VALUE`", key.name)).collect();
+        keys.map(|key| format!("`plumb config set {} VALUE`", shell_word(&key.name))).collect();
     Error::other(format!("{provider} is missing required configuration:{lines}"))
         .with_hint(format!("run {}", commands.join(" and ")))
 }

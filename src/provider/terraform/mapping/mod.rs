@@ -92,7 +92,9 @@ impl Mapping {
         let Versioned { version } = serde_json::from_str(text).context(&unreadable)?;
         if version != FORMAT {
             return Err(Error::other(format!("{unreadable}: its format is version {version}"))
-                .with_hint("upgrade plumb, or make the mapping again with `plumb package map`"));
+                .with_hint(
+                    "upgrade plumb, or map it again with `plumb package map SDK PROVIDER`",
+                ));
         }
         serde_json::from_str(text).context(&unreadable)
     }

@@ -169,7 +169,7 @@ impl Catalog {
                 .with_hint("the SDK has it, but this version of the Terraform provider does not"),
             _ => match by_member() {
                 Some(near) => error.with_hint(format!("did you mean {near}?")),
-                None => error.with_hint("`plumb package get-schema` lists what a package has"),
+                None => error.with_hint("`plumb package get-schema PACKAGE` lists what it has"),
             },
         }
     }
@@ -177,5 +177,5 @@ impl Catalog {
 
 fn stale(token: &str, name: &str) -> Error {
     Error::other(format!("{token} is mapped to {name}, which the Terraform provider does not have"))
-        .with_hint("make the mapping again with `plumb package map`")
+        .with_hint("make the mapping again with `plumb package map SDK PROVIDER`")
 }

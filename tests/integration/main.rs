@@ -1,5 +1,6 @@
 //! Drives the real binary, with stock SDKs and real providers.
 
+mod advice;
 mod approval;
 mod benchmark;
 mod builtin;
@@ -10,6 +11,8 @@ mod environments;
 mod inline;
 mod key_services;
 mod languages;
+mod named_files;
+mod open_files;
 mod plugins;
 mod secrets;
 mod starting;

@@ -4,7 +4,8 @@ mod installs;
 mod policies;
 mod processes;
 mod providers;
-mod site;
+mod silence;
+pub mod site;
 mod surroundings;
 
 use crate::support::{Running, Sandbox, tools};

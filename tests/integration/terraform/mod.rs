@@ -42,7 +42,7 @@ fn binary(name: &str) -> Option<PathBuf> {
 }
 
 /// The project `shop` with its stack `dev`, and the small providers within reach.
-fn project(runtime: &str) -> Option<Sandbox> {
+pub fn project(runtime: &str) -> Option<Sandbox> {
     let mut sandbox = Sandbox::new();
     sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror("small", &SMALL)?);
     sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: {runtime}\n"));

@@ -11,8 +11,8 @@ use super::session::Slot;
 use super::{Cancel, Confirm, Control, Decision, EventEncoder, Outcome, Request, Stack, Verdict};
 use crate::engine::Report;
 use crate::model::{
-    Diagnostic, Error, ErrorKind, Event, EventSink, HoldReason, PinnedPack, Result, RunResult,
-    Scrubber, Severity,
+    Diagnostic, Error, ErrorKind, Event, EventSink, HoldReason, Operation, PinnedPack, Result,
+    RunResult, Scrubber, Severity,
 };
 use crate::store::{self, Lease, Stored};
 
@@ -60,10 +60,7 @@ impl Job {
                 amended: outcome.summary.amended,
             });
             if let Err(error) = held.lease.release(record).await {
-                outcome.summary.result = RunResult::Failed;
-                // An earlier error may be the outcome's, and this hint says where the work is kept.
-                self.report(&events, &Error::other(error.message_and_hint()));
-                outcome.error.get_or_insert(error);
+                self.report_release(&events, error, &mut outcome);
             }
         }
         drop(slot);
@@ -90,7 +87,7 @@ impl Job {
                 let held = slot.hold(stack, request).await?;
                 (Some(held.lease.clone()).filter(|_| !request.preview), held.stored.clone())
             }
-            None => (None, stack.load_beside_runs().await?),
+            None => (None, self.unless_cancelled(stack.load_beside_runs()).await?),
         };
         if let Some(lease) = lease.as_ref().filter(|lease| lease.keeps_events()) {
             let encoder = EventEncoder::new(self.scrubber.clone(), false);
@@ -108,11 +105,7 @@ impl Job {
             self.check_added_packs(&snapshot, events).await?;
             self.prepare(snapshot, lease, events).await
         };
-        let prepared = tokio::select! {
-            biased;
-            () = self.control.reaches(Cancel::Finishing) => return Err(too_soon()),
-            prepared = preparing => prepared?,
-        };
+        let prepared = self.unless_cancelled(preparing).await?;
         let basis = self.basis(hash, prepared.settings.clone());
         let Report { summary, mut plan, state, error } = prepared.run().await;
         if request.preview {
@@ -120,6 +113,39 @@ impl Job {
             remarks.add_to(&mut plan, &self.scrubber);
         }
         Ok(Outcome { summary, plan: Arc::new(plan), state, error, scrubber: self.scrubber.clone() })
+    }
+
+    /// For what comes before the engine, and so can be dropped.
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.control.reaches(Cancel::Finishing) => Err(too_soon()),
+            outcome = work => outcome,
+        }
+    }
+
+    /// A run that is saved stays a success if only its history is missing. One that leaves the
+    /// stack locked fails, with an error that says it was applied.
+    fn report_release(&self, events: &EventSink, error: Error, outcome: &mut Outcome) {
+        let mut error = self.scrubber.scrub_error(&error);
+        let is_free = error.kind() == ErrorKind::Applied;
+        if outcome.summary.result == RunResult::Succeeded {
+            let operation = match self.request.operation {
+                Operation::Update => "update",
+                Operation::Refresh => "refresh",
+                Operation::Destroy => "destroy",
+                Operation::Import => "import",
+            };
+            let message = format!("the {operation} was applied and saved, but {error}");
+            let hint = error.hint().unwrap_or("`plumb cancel` finishes it");
+            error = Error::new(ErrorKind::Applied, message).with_hint(hint);
+            if !is_free {
+                outcome.summary.result = RunResult::Failed;
+                outcome.error = Some(error.clone());
+            }
+        }
+        let severity = if is_free { Severity::Warning } else { Severity::Error };
+        events(Event::Diagnostic(Diagnostic::new(severity, None, error.message_and_hint())));
     }
 
     /// The channel is held weakly, so that it closes with the run whatever still holds the sink.

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
+
 use super::Stack;
 use super::job::Job;
 use super::references::OtherStacks;
 use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{
-    Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult, Settings,
-    Severity, Snapshot,
+    Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult,
+    SecretsProvider, Settings, Severity, Snapshot,
 };
 use crate::plugin::{BackgroundJobs, Launcher};
 use crate::provider::{Host, RunInfo, builtin};
+use crate::retry::Deadline;
 use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
@@ -78,7 +81,7 @@ impl Job {
             async { Ok(self.find_program(runs_program, &launcher, &server, recorded).await) };
         let (digests, key) = (&resolved.exported.digests, state.secrets_providers.clone());
         let unlocking = async {
-            let unlocked = unlock(stack, state, lease, digests).await?;
+            let unlocked = unlock(stack, state, lease, digests, self.control.deadline()).await?;
             if project.is_some()
                 && let Some(warning) = stack.variables_warning(digests, key.as_ref()).await
             {
@@ -157,16 +160,45 @@ async fn unlock(
     state: Snapshot,
     lease: Option<Arc<dyn Lease>>,
     variables: &BTreeMap<String, String>,
+    deadline: &Deadline,
 ) -> Result<(Snapshot, Option<Storage>)> {
     let mut storage: Option<Storage> = None;
     // A run that could not store a secret must not get to create one.
     if let Some(lease) = lease {
-        let cipher = stack.key_for(&state).await?;
+        let mut cipher = stack.key_for(&state).await?;
+        if stack
+            .backend()
+            .cipher(stack.identity())
+            .is_some_and(|it| it.provider() == cipher.provider())
+        {
+            cipher = Arc::new(BackendCipher { cipher, deadline: deadline.clone() });
+        }
         cipher.prove().await?;
         super::variables::record(&*lease, &*cipher, variables).await?;
         storage = Some((lease, cipher));
     }
     Ok((stack.decrypt(state).await?, storage))
+}
+
+/// A key that the backend holds is waited for no longer than the backend is.
+struct BackendCipher {
+    cipher: Arc<dyn Cipher>,
+    deadline: Deadline,
+}
+
+#[async_trait]
+impl Cipher for BackendCipher {
+    fn provider(&self) -> SecretsProvider {
+        self.cipher.provider()
+    }
+
+    async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
+        self.deadline.limit(self.cipher.encrypt(plaintexts)).await
+    }
+
+    async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
+        self.deadline.limit(self.cipher.decrypt(ciphertexts)).await
+    }
 }
 
 pub(super) struct Prepared {

@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 
 use super::{Cancel, EditPreview, Outcome, Request, Run, Stack, provenance};
 use crate::model::{Error, ErrorKind, Operation, Result};
+use crate::retry::{GRACE, gave_up};
 use crate::store::{Lease, LeaseRequest, Stored};
 
 /// Holds the lock from a preview to the run that applies it. Clones share the lock.
@@ -135,24 +136,41 @@ impl Slot {
 async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
     let mut wanted = stack.lease_request(request.message.as_deref()).await?;
     wanted.operation = Some(request.operation);
+    if let Some(control) = &request.control {
+        wanted.deadline = control.deadline().clone();
+    }
     wanted.environment.extend(request.metadata.clone());
     Ok(wanted)
 }
 
 /// Waits a second at a time: to drop a lease that is half taken could leave its lock behind.
+/// So that happens only once the run is cancelled, and the backend does not answer.
 async fn wait_for_lease(
     stack: &Stack,
     mut wanted: LeaseRequest,
     request: &Request,
 ) -> Result<(Arc<dyn Lease>, Stored)> {
     let (began, patience) = (Instant::now(), wanted.patience);
+    let control = request.control.clone().unwrap_or_default();
+    let given_up = async {
+        control.reaches(Cancel::Finishing).await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::pin!(given_up);
     loop {
         wanted.patience = patience.saturating_sub(began.elapsed()).min(Duration::from_secs(1));
-        match stack.backend().lease(stack.identity(), wanted.clone()).await {
+        let taken = tokio::select! {
+            biased;
+            taken = stack.backend().lease(stack.identity(), wanted.clone()) => taken,
+            () = &mut given_up => Err(gave_up().with_hint(
+                "nothing was changed; if the stack stays locked, `plumb cancel` unlocks it",
+            )),
+        };
+        match taken {
             Err(error) if error.kind() == ErrorKind::Locked && began.elapsed() < patience => {}
             taken => return taken,
         }
-        if request.control.as_ref().is_some_and(|control| control.cancellation() > Cancel::No) {
+        if control.cancellation() > Cancel::No {
             return Err(Error::new(ErrorKind::Cancelled, "cancelled while waiting for the lock"));
         }
     }

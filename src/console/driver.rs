@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
+use crossterm::event::KeyCode;
 use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -19,11 +20,15 @@ use super::view::view;
 use super::visits::Visits;
 use crate::automation::{Request, SavedPlan, Stack, Workspace};
 use crate::model::{Context, Error, ErrorKind, Result, Summary};
+use crate::retry::Deadline;
 
 /// Events alone draw no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
 /// How long a burst of events may keep a key waiting.
 const BURST: Duration = Duration::from_millis(2);
+
+/// How long a console that has closed waits for the backend before it says so.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// Why the loop ended.
 enum Exit {
@@ -106,7 +111,11 @@ pub async fn drive(
         if stack.is_none() {
             driver.screen = None;
         }
-        let signalled = driver.wait_for(&mut runner, console.review.is_applying()).await?;
+        let signalled = if console.review.is_applying() {
+            driver.wait_for_steps(&mut runner).await?
+        } else {
+            driver.wait_for_backend(&mut runner).await?
+        };
         if let Exit::Forced(cause) = exit {
             return Err(cause);
         }
@@ -185,14 +194,12 @@ impl Driver {
     }
 
     /// Returns whether a signal came meanwhile.
-    async fn wait_for(&mut self, runner: &mut Runner, applying: bool) -> Result<bool> {
+    async fn wait_for_steps(&mut self, runner: &mut Runner) -> Result<bool> {
         let mut signalled = false;
         runner.stop();
         tracing::info!("the console has closed; waiting for its runs");
-        if applying {
-            let notice = "Waiting for the running steps to finish. Ctrl-C interrupts them.";
-            writeln!(io::stderr(), "{notice}").ok();
-        }
+        let notice = "Waiting for the running steps to finish. Ctrl-C interrupts them.";
+        writeln!(io::stderr(), "{notice}").ok();
         loop {
             tokio::select! {
                 stopped = runner.stopped() => return stopped.map(|()| signalled),
@@ -203,6 +210,44 @@ impl Driver {
                     }
                 }
             }
+        }
+    }
+
+    /// No step is running, so one Ctrl-C is enough to give up. Returns whether a signal came.
+    async fn wait_for_backend(&mut self, runner: &mut Runner) -> Result<bool> {
+        runner.stop();
+        tracing::info!("the console has closed; waiting for the backend");
+        if let Ok(stopped) = tokio::time::timeout(QUIET, runner.stopped()).await {
+            return stopped.map(|()| false);
+        }
+        // On the way to another stack the screen is still up, and Ctrl-C comes as a key.
+        if self.screen.is_none() {
+            writeln!(io::stderr(), "Waiting for the backend. Ctrl-C gives up.").ok();
+        }
+        let (deadline, mut signalled) = (Deadline::default(), false);
+        let stopping = deadline.limit(runner.stopped());
+        tokio::pin!(stopping);
+        let stopped = loop {
+            tokio::select! {
+                stopped = &mut stopping => break stopped,
+                on_purpose = self.signals.next() => {
+                    signalled = true;
+                    if on_purpose {
+                        deadline.start();
+                    }
+                }
+                Some(input) = self.inputs.recv() => {
+                    if matches!(input, Input::Key(key, _) if key.control && key.code == KeyCode::Char('c')) {
+                        deadline.start();
+                    }
+                }
+            }
+        };
+        match stopped {
+            Err(error) if error.hint().is_none() => {
+                Err(error.with_hint("if the stack stays locked, `plumb cancel` unlocks it"))
+            }
+            stopped => stopped.map(|()| signalled),
         }
     }
 }

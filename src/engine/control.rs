@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use crate::model::StepKey;
+use crate::retry::Deadline;
 
 /// The answer to a held step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +38,8 @@ pub enum Cancel {
     Finishing,
     /// Providers are asked to end their calls.
     Interrupting,
-    /// Running calls are given up, and stay in the state as pending operations.
+    /// Running calls are given up, and stay in the state as pending operations. A backend that
+    /// does not answer within seconds is given up too, and what the run did is kept on this machine.
     Abandoning,
 }
 
@@ -46,6 +48,7 @@ pub enum Cancel {
 pub struct Control {
     pace: Arc<watch::Sender<Pace>>,
     held: Arc<Mutex<HashMap<StepKey, oneshot::Sender<Decision>>>>,
+    deadline: Deadline,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,10 +90,18 @@ impl Control {
     /// Moves the cancellation to `stage`, unless it has gone further.
     pub fn cancel_at(&self, stage: Cancel) {
         self.pace.send_modify(|pace| pace.cancel = pace.cancel.max(stage));
+        if stage == Cancel::Abandoning {
+            self.deadline.start();
+        }
     }
 
     pub fn cancellation(&self) -> Cancel {
         self.pace.borrow().cancel
+    }
+
+    /// For waits on the backend. It starts with [`Cancel::Abandoning`].
+    pub(crate) fn deadline(&self) -> &Deadline {
+        &self.deadline
     }
 
     pub(crate) fn confirming(&self) -> Confirm {

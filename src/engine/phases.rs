@@ -145,14 +145,16 @@ impl Engine {
 
         let state = run.books().ledger.graph().to_snapshot();
         let save = async {
-            if let Some(scribe) = scribe
-                && let Err(error) = scribe.commit(state.clone()).await
-            {
-                run.reporter.error(None, &error);
-            }
+            let Some(scribe) = scribe else { return Ok(()) };
+            scribe.commit(state.clone()).await.inspect_err(|error| run.reporter.error(None, error))
         };
-        tokio::join!(save, run.providers.close());
-        run.report(began, state, cancelled)
+        let (saved, ()) = tokio::join!(save, run.providers.close());
+        let mut report = run.report(began, state, cancelled);
+        // Nothing matters more than this error, which says where the run's work is.
+        if let Err(error) = saved {
+            report.error = Some(run.reporter.scrubber.scrub_error(&error));
+        }
+        report
     }
 }
 
@@ -227,8 +229,9 @@ impl Run {
             let advice = match kind {
                 PendingKind::Creating if is_settled => continue,
                 PendingKind::Creating => {
-                    "it may exist: adopt it with `plumb refresh --import-pending-creates`, \
-                     or forget it with --clear-pending-creates"
+                    "it may exist: adopt it with `plumb refresh --import-pending-creates URN \
+                     --import-pending-creates ID`, or forget it with `plumb refresh \
+                     --clear-pending-creates`"
                 }
                 _ => "`plumb refresh` shows how it stands",
             };

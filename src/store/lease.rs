@@ -12,6 +12,7 @@ use super::{StateWriter, StoredConfig};
 use crate::model::{
     Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, printable,
 };
+use crate::retry::Deadline;
 
 const CANCEL: &str = "run `plumb cancel` to save what that run did and unlock the stack";
 
@@ -40,6 +41,9 @@ pub trait Lease: StateWriter {
 
     /// Adds `outcome` to the history, and unlocks. Call it on every path; `None` is for a run that
     /// was never approved. If recorded work could not be committed, the stack stays locked.
+    ///
+    /// No error undoes a commit. [`ErrorKind::Applied`] means that the stack is free, and only the
+    /// history or a backup is missing. [`ErrorKind::Locked`] means that it takes `plumb cancel`.
     async fn release(&self, outcome: Option<Outcome>) -> Result<()>;
 }
 
@@ -51,6 +55,8 @@ pub struct LeaseRequest {
     pub overwrites: bool,
     /// How long to wait for another holder.
     pub patience: Duration,
+    /// Ends the lease's waits for the backend. What a run could not save is then kept here.
+    pub deadline: Deadline,
     pub message: String,
     /// Facts such as `git.head` and `exec.kind`.
     pub environment: BTreeMap<String, String>,
@@ -137,6 +143,11 @@ pub(super) fn locked(holders: &[Holder]) -> Error {
         "wait for it to end, as --lock-timeout does; if it is dead, run `plumb cancel`"
     };
     Error::new(ErrorKind::Locked, message).with_hint(hint)
+}
+
+pub(super) fn still_locked(cause: Error) -> Error {
+    let error = cause.during("the stack is still locked").with_kind(ErrorKind::Locked);
+    error.with_hint("`plumb cancel` unlocks it")
 }
 
 /// Waits for a random time, so that those who wait for one lock do not keep colliding.

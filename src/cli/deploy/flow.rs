@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::args::Consent;
-use super::signals::cancel_on_signals;
+use super::signals::{cancel_on_signals, exit_on_signals};
 use crate::automation::{Control, Outcome, Request, Review, SavedPlan, Session, Stack};
 use crate::cli::context::Context;
 use crate::cli::output;
@@ -45,6 +45,7 @@ impl Flow {
             let outcome = self.run_plainly(context, &stack).await?;
             Done::Plain(stack, Box::new(outcome))
         };
+        exit_on_signals()?;
         if expect_no_changes && done.summary().is_some_and(Summary::has_changes) {
             let message = "no changes were expected, but there are some";
             return Err(Error::new(ErrorKind::UnexpectedChanges, message));
@@ -64,18 +65,25 @@ impl Flow {
             let saved = stack.open_plan(SavedPlan::read(path)?).await?;
             self.request = saved.constrain(&self.request)?;
         }
+        let mut holders = Vec::new();
+        if context.args.lock_timeout.is_some() && !self.consent.preview_only {
+            holders = stack.lock_holders().await?;
+        }
         let control = Control::default();
-        cancel_on_signals(control.clone())?;
+        let listener = cancel_on_signals(control.clone())?;
         self.request.control = Some(control);
+        for holder in holders {
+            output::note(format_args!("Waiting for the lock of {holder}"));
+        }
+        let outcome = self.watch_runs(context, stack).await;
+        listener.abort();
+        outcome
+    }
 
+    async fn watch_runs(self, context: &Context, stack: &Stack) -> Result<Outcome> {
         if self.consent.preview_only {
             let request = self.request.previewed();
             return report::watch(stack, request, &self.view, |run| stack.start(run)).await;
-        }
-        if context.args.lock_timeout.is_some() {
-            for holder in stack.lock_holders().await? {
-                output::note(format_args!("Waiting for the lock of {holder}"));
-            }
         }
         if self.consent.skip_preview {
             self.confirm(context, stack, "without a preview")?;
@@ -83,8 +91,14 @@ impl Flow {
         }
         let session = stack.lock(&self.request).await?;
         let outcome = self.preview_and_apply(context, &session).await;
-        let released = session.release().await;
-        outcome.and_then(|outcome| released.map(|()| outcome))
+        match (outcome, session.release().await) {
+            (outcome, Ok(())) => outcome,
+            (Ok(_), Err(locked)) => Err(locked),
+            (Err(error), Err(locked)) => {
+                output::report(&locked);
+                Err(error)
+            }
+        }
     }
 
     async fn preview_and_apply(&self, context: &Context, session: &Session) -> Result<Outcome> {

@@ -22,6 +22,9 @@ impl Review {
             (Phase::Unplanned(None), _) => ("There is no plan yet".into(), "muted"),
             (_, None) => (format!("✓ The {what} succeeded in {took}"), "success"),
             (_, Some(ErrorKind::Cancelled)) => (format!("⊘ The {what} was cancelled"), "warning"),
+            (_, Some(ErrorKind::Applied)) => {
+                (format!("⚠ The {what} was applied, but the stack is still locked"), "warning")
+            }
             _ if self.tally.violations > 0 => {
                 (format!("✗ Policy blocks the {}", self.noun()), "error")
             }

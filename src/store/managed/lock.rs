@@ -12,12 +12,13 @@ use nix::errno::Errno;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Site;
 use crate::model::{Context, Result};
+use crate::retry::{Deadline, GRACE};
 use crate::store::blob::{Blobs, file_name};
-use crate::store::lease::{Background, locked, pause_between_tries};
+use crate::store::lease::{Background, locked, pause_between_tries, still_locked};
 use crate::store::{Holder, Liveness};
 
 pub const HEARTBEAT: &str = ".heartbeat";
@@ -115,17 +116,26 @@ impl Lock {
     }
 
     pub async fn release(&self) -> Result<()> {
+        self.release_within(&Deadline::default()).await
+    }
+
+    pub async fn release_within(&self, deadline: &Deadline) -> Result<()> {
         self.abandon();
-        let removal = self.blobs.delete(&[self.heartbeat_key.clone(), self.key.clone()]).await;
-        removal.map_err(|error| {
-            error.during("cannot unlock the stack").with_hint("`plumb cancel` unlocks it")
-        })
+        let keys = [self.heartbeat_key.clone(), self.key.clone()];
+        deadline.limit(self.blobs.delete(&keys)).await.map_err(still_locked)
     }
 
     /// Releases, and passes `outcome` on.
     pub async fn release_after<T>(&self, outcome: Result<T>) -> Result<T> {
-        let released = self.release().await;
-        outcome.and_then(|value| released.map(|()| value))
+        match (outcome, self.release().await) {
+            (outcome, Ok(())) => outcome,
+            (Ok(_), Err(error)) => Err(error),
+            (Err(error), Err(_)) => {
+                let unlock = "the stack is still locked: `plumb cancel` unlocks it";
+                let hint = error.hint().map(|hint| format!(". Then: {hint}")).unwrap_or_default();
+                Err(error.with_hint(format_args!("{unlock}{hint}")))
+            }
+        }
     }
 
     async fn beat(blobs: Arc<dyn Blobs>, lock: String, key: String, interval: Duration) {
@@ -172,7 +182,11 @@ impl Site {
         let heartbeat_key = self.heartbeat_key(&key);
         let body =
             serde_json::to_vec(&LockFile::ours(operation)).context("cannot encode a lock")?;
-        self.blobs.put(&key, body.into()).await.context("cannot lock the stack")?;
+        if let Err(error) = self.blobs.put(&key, body.into()).await {
+            // The write may have landed all the same.
+            timeout(GRACE, self.blobs.delete_one(&key)).await.ok();
+            return Err(error.during("cannot lock the stack"));
+        }
         let heartbeat = self.options.heartbeat.map(|interval| {
             let beat = Lock::beat(self.blobs.clone(), key.clone(), heartbeat_key.clone(), interval);
             Background::start(beat)

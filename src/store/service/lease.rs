@@ -13,7 +13,7 @@ use super::remote::{Remote, hash_of, holder_in};
 use super::session::{Outbox, Session};
 use crate::cloud::{Failure, Program, RequiredPolicy};
 use crate::model::{Error, ErrorKind, Instances, Operation, Result, RunResult, Snapshot};
-use crate::store::lease::{locked, pause_between_tries, unsettled};
+use crate::store::lease::{locked, pause_between_tries, still_locked, unsettled};
 use crate::store::rescue::{self, Note};
 use crate::store::{Lease, LeaseRequest, Outcome, StateWriter, Stored, Transaction};
 
@@ -44,6 +44,10 @@ struct Holding {
     acted: bool,
     /// The first failure to save. From then on every `record` fails, so no step starts.
     trouble: Option<Error>,
+    /// Whether the service has refused a write: the update was cancelled, or the stack is gone.
+    is_fenced: bool,
+    /// Where a `record` left what it could not save, until a `commit` has said so or saved it.
+    unreported: Option<String>,
 }
 
 impl ServiceLease {
@@ -69,6 +73,8 @@ impl ServiceLease {
             note: Note::default(),
             acted: false,
             trouble: None,
+            is_fenced: false,
+            unreported: None,
         };
         let stored = loop {
             match (holding.try_take().await, patience.checked_sub(began.elapsed())) {
@@ -138,10 +144,23 @@ impl Holding {
 
     async fn abort(&mut self) {
         if let Some(session) = self.session.take()
-            && let Err(failure) = session.complete("cancelled").await
+            && let Err(error) = self.complete(&session, "cancelled").await
         {
-            tracing::warn!("cannot end the update: {}", failure.error);
+            tracing::warn!("{error}");
         }
+    }
+
+    async fn complete(&self, session: &Session, status: &str) -> Result<()> {
+        let completing = async {
+            let Err(failure) = session.complete(status).await else { return Ok(()) };
+            // A first attempt whose answer was lost has ended the lease that the second needed.
+            match self.remote.details().await {
+                Ok(details) if details.current_operation.is_none() => Ok(()),
+                _ => Err(failure.error),
+            }
+        };
+        let completed = self.request.deadline.limit(completing).await;
+        completed.map_err(|error| error.during("cannot end the update"))
     }
 
     /// Starts the update if it has not, and refuses what was reviewed on false grounds.
@@ -178,22 +197,38 @@ impl Holding {
     }
 
     async fn save(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.prepare().await?;
-        let export = self.remote.export_of(snapshot).await?;
-        let Some(session) = &self.session else { return Err(Error::other("the update has ended")) };
-        let saved = session.save(export).await;
-        // Hashing costs as much as saving, so it is left until it is needed.
-        if let Err(failure) = saved {
+        let deadline = self.request.deadline.clone();
+        if let Err(error) = deadline.limit(self.send(snapshot)).await {
+            // Hashing costs as much as saving, so it is left until it is needed.
             for state in self.saved.iter().chain([snapshot]) {
                 self.note.extends.insert(hash_of(state)?);
             }
-            return Err(match [401, 403, 404, 409].into_iter().any(|status| failure.is(status)) {
-                true => Error::other(failure.error).during("this run has lost its lease"),
-                false => failure.error,
-            });
+            return Err(error);
         }
         self.saved = Some(snapshot.clone());
         Ok(())
+    }
+
+    async fn send(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.prepare().await?;
+        let export = self.remote.export_of(snapshot).await?;
+        let Some(session) = &self.session else { return Err(Error::other("the update has ended")) };
+        let Err(failure) = session.save(export).await else { return Ok(()) };
+        if [401, 403, 404, 409].into_iter().any(|status| failure.is(status)) {
+            self.is_fenced = true;
+            return Err(Error::other(failure.error).during("this run has lost its lease"));
+        }
+        Err(failure.error)
+    }
+
+    fn way_out(&self, place: &str) -> String {
+        let command = if self.is_fenced {
+            // The stack may have been removed, and with it the selection.
+            format!("run `plumb cancel {}`", self.remote.stack)
+        } else {
+            "once Pulumi Cloud can be reached, run `plumb cancel`".to_owned()
+        };
+        format!("what this run did is in {place}: {command} on this machine to push it")
     }
 
     async fn write_rescue(&self, snapshot: &Snapshot) -> Result<String> {
@@ -217,10 +252,11 @@ impl StateWriter for ServiceLease {
                 Err(error) => holding.trouble.insert(error.during("cannot save the state")).clone(),
             },
         };
-        if holding.acted
-            && let Err(error) = holding.write_rescue(&snapshot).await
-        {
-            tracing::error!("{error}");
+        if holding.acted {
+            match holding.write_rescue(&snapshot).await {
+                Ok(place) => holding.unreported = Some(place),
+                Err(error) => tracing::error!("{error}"),
+            }
         }
         Err(error)
     }
@@ -239,7 +275,10 @@ impl StateWriter for ServiceLease {
         let error = match holding.save(snapshot).await {
             Ok(()) if holding.trouble.take().is_some() => {
                 let Holding { remote, run, .. } = &*holding;
-                return remote.local.delete_one(&remote.rescue_key(run)).await;
+                // One that stays is found to be saved by the next `plumb cancel`.
+                remote.local.delete_one(&remote.rescue_key(run)).await.ok();
+                holding.unreported = None;
+                return Ok(());
             }
             Ok(()) => return Ok(()),
             Err(error) => holding.trouble.insert(error.during("cannot save the state")).clone(),
@@ -247,11 +286,9 @@ impl StateWriter for ServiceLease {
         if !holding.acted {
             return Err(error);
         }
+        holding.unreported = None;
         Err(error.with_hint(match holding.write_rescue(snapshot).await {
-            Ok(place) => format!(
-                "what this run did is in {place}: once Pulumi Cloud can be reached, run \
-                 `plumb cancel` on this machine to push it"
-            ),
+            Ok(place) => holding.way_out(&place),
             Err(error) => format!(
                 "the last outcomes could not be kept here either ({error}).{}",
                 holding.note.recite(snapshot)
@@ -268,11 +305,11 @@ impl Lease for ServiceLease {
         let is_as_told = told.config == request.config
             && told.environment == request.environment
             && told.message == request.message;
+        holding.request = request;
         // An update cannot be amended once it has started, so the first write starts another.
         if !is_as_told {
             holding.abort().await;
         }
-        holding.request = request;
     }
 
     fn publish(&self, event: serde_json::Value) {
@@ -298,6 +335,10 @@ impl Lease for ServiceLease {
         let mut holding = self.holding.lock().await;
         let Some(session) = holding.session.take() else { return Ok(()) };
         // Left to run out, so that nobody builds on a state that lacks this run's work.
+        if let Some(place) = &holding.unreported {
+            let error = Error::new(ErrorKind::Locked, "the state lacks this run's last steps");
+            return Err(error.with_hint(holding.way_out(place)));
+        }
         if holding.acted && holding.trouble.is_some() {
             return Ok(());
         }
@@ -306,13 +347,10 @@ impl Lease for ServiceLease {
             Some(RunResult::Failed) => "failed",
             Some(RunResult::Cancelled) | None => "cancelled",
         };
-        let Err(failure) = session.complete(status).await else { return Ok(()) };
-        // A first attempt whose answer was lost has ended the lease that the second needed.
-        if holding.remote.details().await.is_ok_and(|it| it.current_operation.is_none()) {
-            return Ok(());
+        let Err(error) = holding.complete(&session, status).await else { return Ok(()) };
+        if error.kind() != ErrorKind::Cancelled {
+            session.correct_summary(&error).await;
         }
-        let error = failure.error.during("cannot end the update");
-        session.correct_summary(&error).await;
-        Err(error.with_hint("`plumb cancel` ends it"))
+        Err(still_locked(error))
     }
 }

@@ -222,6 +222,18 @@ impl Service {
                 json!({})
             }
             ("PATCH", ["tags"]) => std::mem::replace(&mut stack.tags, body.clone()),
+            ("POST", ["tags"]) if !stack.tags[text(&body["name"])].is_null() => {
+                return Err((400, "Bad Request: The tag exists."));
+            }
+            (_, ["tags", name]) if stack.tags[*name].is_null() => return Err(NOT_FOUND),
+            ("POST", ["tags"]) | ("PATCH", ["tags", _]) => {
+                stack.tags[text(&body["name"])] = body["value"].clone();
+                json!({})
+            }
+            ("DELETE", ["tags", name]) => {
+                stack.tags.as_object_mut().unwrap().remove(*name);
+                json!({})
+            }
             ("GET", ["export"]) => stack.export.clone(),
             ("GET", ["export", version]) => {
                 let id =

@@ -1,5 +1,7 @@
 //! A lease on a self-managed stack: the lock, the journal, and what to do when either fails.
 
+mod unsaved;
+
 use std::borrow::Cow;
 
 use async_trait::async_trait;
@@ -11,7 +13,8 @@ use super::Site;
 use super::checkpoints::{Edition, Encoded};
 use super::lock::Lock;
 use super::overwritten::overwritten;
-use crate::model::{Context, Error, ErrorKind, Instances, Result, Snapshot};
+use crate::model::{Error, ErrorKind, Instances, Result, Snapshot};
+use crate::retry::Deadline;
 use crate::store::format::{Checkpoint, Extras, marker};
 use crate::store::journal::{Entry, Start, Writer};
 use crate::store::rescue::{self, Note};
@@ -31,6 +34,7 @@ struct Holding {
     lock: Lock,
     locked_at: Timestamp,
     update: Update,
+    deadline: Deadline,
     /// The stored checkpoint, as last seen.
     edition: Edition,
     hash: String,
@@ -44,6 +48,8 @@ struct Holding {
     journalling: bool,
     /// Someone else has broken the lock or changed the state. Nothing of theirs is written over.
     fenced: Option<Error>,
+    /// Why the journal of a run that is saved could not be removed.
+    uncleared: Option<Error>,
     released: bool,
 }
 
@@ -74,6 +80,7 @@ impl ManagedLease {
         let holding = Holding {
             note: Note { extends: [hash.clone()].into(), ..Note::default() },
             update: Update::begun(request),
+            deadline: request.deadline.clone(),
             site,
             lock,
             locked_at: Timestamp::now(),
@@ -84,6 +91,7 @@ impl ManagedLease {
             run: None,
             journalling: false,
             fenced: None,
+            uncleared: None,
             released: false,
         };
         Ok((Self(Mutex::new(holding)), stored))
@@ -119,14 +127,13 @@ impl StateWriter for ManagedLease {
     async fn commit(&self, snapshot: &Snapshot) -> Result<()> {
         let mut holding = self.0.lock().await;
         let mut run = holding.run.take();
-        match (holding.commit(run.as_mut(), snapshot).await, run) {
+        let deadline = holding.deadline.clone();
+        let saved = deadline.limit(holding.commit(run.as_mut(), snapshot)).await;
+        match (saved, run) {
             (Ok(()), None) => holding.check_fence(),
             (Ok(()), Some(run)) => {
                 holding.journalling = false;
-                holding.clear_away(&run).await.map_err(|error| {
-                    (error.during("the state is saved, but its journal is still there"))
-                        .with_hint("`plumb cancel` removes it")
-                })?;
+                holding.uncleared = deadline.limit(holding.clear_away(&run)).await.err();
                 holding.check_fence()
             }
             (Err(error), Some(run)) if run.acted => {
@@ -145,7 +152,9 @@ impl StateWriter for ManagedLease {
 #[async_trait]
 impl Lease for ManagedLease {
     async fn describe(&self, request: LeaseRequest) {
-        self.0.lock().await.update = Update::begun(&request);
+        let mut holding = self.0.lock().await;
+        holding.update = Update::begun(&request);
+        holding.deadline = request.deadline;
     }
 
     async fn add_detail(&self, key: &str, value: String) {
@@ -157,24 +166,34 @@ impl Lease for ManagedLease {
         if std::mem::replace(&mut holding.released, true) {
             return Ok(());
         }
-        let Holding { site, lock, update, edition, run, fenced, .. } = &*holding;
-        let finished = match (run, outcome) {
+        let Holding { lock, deadline, run, uncleared, .. } = &*holding;
+        let mut uncleared = uncleared.clone();
+        let mut filed = Ok(());
+        match (run, outcome) {
             // The lock keeps Pulumi out until the journal has been folded in.
             (Some(Run { acted: true, .. }), _) => {
                 lock.abandon();
                 return Ok(());
             }
-            (Some(unused), _) => {
-                holding.clear_extras(unused).await.and(unused.journal.retract().await)
+            (Some(unused), _) => uncleared = deadline.limit(holding.retract(unused)).await.err(),
+            (None, Some(outcome)) => filed = holding.file(&outcome).await,
+            (None, None) => {}
+        }
+        let unlocked = lock.release_within(deadline).await;
+        let cleared = uncleared.map_or(Ok(()), |cause| Err(journal_remains(cause)));
+        match (unlocked.and(cleared), filed) {
+            (Err(blocked), Err(unfiled)) => {
+                let both = Error::new(blocked.kind(), format!("{blocked}; and {unfiled}"));
+                Err(both.with_hint(blocked.hint().unwrap_or_default()))
             }
-            (None, Some(outcome)) if fenced.is_none() => {
-                let update = update.clone().ended(&outcome);
-                site.add_to_history(&update, edition.form).await.context("cannot write the history")
-            }
-            (None, _) => Ok(()),
-        };
-        lock.release_after(finished).await
+            (free, filed) => free.and(filed),
+        }
     }
+}
+
+fn journal_remains(cause: Error) -> Error {
+    let error = cause.during("the run's journal is still there, and keeps other runs out");
+    error.with_kind(ErrorKind::Locked).with_hint("`plumb cancel` removes it")
 }
 
 impl Run {
@@ -194,9 +213,10 @@ impl Holding {
     ) -> Result<()> {
         self.note.learn(transactions);
         let steps = Entry::Steps(Cow::Borrowed(transactions));
+        let deadline = self.deadline.clone();
         let outcome = match (&run.trouble, run.acted) {
-            (None, false) => self.begin(run, &steps, state).await,
-            (None, true) => self.extend(run, &steps, state).await,
+            (None, false) => deadline.limit(self.begin(run, &steps, state)).await,
+            (None, true) => deadline.limit(self.extend(run, &steps, state)).await,
             (Some(trouble), false) => return Err(trouble.clone()),
             (Some(trouble), true) => run.journal.push(&steps).and(Err(trouble.clone())),
         };
@@ -309,56 +329,20 @@ impl Holding {
         Ok(())
     }
 
-    /// Gets the outcomes of the last steps onto something that outlasts this process.
-    async fn salvage(&mut self, run: &mut Run, state: &Instances) {
-        // A store far away is not tried again until the end: each try can take minutes.
-        if self.site.blobs.as_files().is_some() && self.fenced.is_none() {
-            self.site.blobs.delete_one(&self.site.run_key(&run.name, RESERVE)).await.ok();
-            if self.flush(&mut run.journal).await.is_ok() {
-                return;
-            }
+    async fn file(&self, outcome: &Outcome) -> Result<()> {
+        if self.fenced.is_some() {
+            return Ok(());
         }
-        if let Err(error) = self.write_rescue(run, &state.to_snapshot()).await {
-            tracing::error!("{error}");
-        }
+        let update = self.update.clone().ended(outcome);
+        let filing = self.site.add_to_history(&update, self.edition.form);
+        self.deadline.limit(filing).await.map_err(|error| {
+            let hint = "the state is whole without it, and there is nothing to run again";
+            error.with_kind(ErrorKind::Applied).with_hint(hint)
+        })
     }
 
-    /// Returns where it went: beside the state if that is someone else's now, and else here.
-    async fn write_rescue(&mut self, run: &Run, snapshot: &Snapshot) -> Result<String> {
-        self.note.record = run.journal.last_number();
-        let bytes = self.note.attach_to(snapshot)?;
-        let Site { blobs, local, .. } = &self.site;
-        let beside = self.site.run_key(&run.name, rescue::SUFFIX);
-        if self.fenced.is_some() && blobs.put(&beside, bytes.clone()).await.is_ok() {
-            return Ok(blobs.locate(&beside));
-        }
-        let here = self.site.local_rescue_key(&run.name);
-        local.put(&here, bytes).await.map(|()| local.locate(&here))
-    }
-
-    async fn explain_unsaved(&mut self, run: &Run, snapshot: &Snapshot, cause: Error) -> Error {
-        let hint = if self.fenced.is_none() && run.journal.is_flushed() {
-            "the journal has all that this run did: once the cause is put right, `plumb cancel` \
-             saves it and unlocks the stack"
-                .into()
-        } else {
-            match self.write_rescue(run, snapshot).await {
-                Ok(place) if self.fenced.is_some() => format!(
-                    "what this run did is in {place}: `plumb cancel` saves it if the state is \
-                     unchanged, and otherwise lists the resources to import"
-                ),
-                Ok(place) => format!(
-                    "what this run did is in {place}: once the backend can be written to, run \
-                     `plumb cancel` on this machine to push it and unlock the stack"
-                ),
-                Err(error) => format!(
-                    "the last outcomes could not be kept either ({error}): once the cause is put \
-                     right, `plumb cancel` saves the journal and says which steps they were.{}",
-                    self.note.recite(snapshot)
-                ),
-            }
-        };
-        cause.during("cannot save the state").with_hint(hint)
+    async fn retract(&self, unused: &Run) -> Result<()> {
+        self.clear_extras(unused).await.and(unused.journal.retract().await)
     }
 
     /// The journal goes last, since it is what shows the rest to be superseded.

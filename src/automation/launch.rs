@@ -93,12 +93,17 @@ impl Job {
         let (program, packages) = found?;
         let policies = self.start_policy_packs(&launcher, &info).await?;
 
+        let mut imports = Vec::new();
+        if request.operation == Operation::Import {
+            imports = stack.with_kept_records(&request.imports).await?;
+        }
+
         let engine = Engine::new(Deployment {
             work: match request.operation {
                 Operation::Update => Work::Update,
                 Operation::Refresh => Work::Refresh,
                 Operation::Destroy => Work::Destroy,
-                Operation::Import => Work::Import(request.imports.clone()),
+                Operation::Import => Work::Import(imports),
             },
             info: info.clone(),
             options,

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Liveness, LockHolder, Workspace};
-use crate::model::{
-    Error, ErrorKind, PendingOperation, PropertyMap, Resource, Result, Snapshot, StackIdentity,
-};
+use super::{Liveness, LockHolder, Recovered, Workspace};
+use crate::model::{Error, ErrorKind, PropertyMap, Result, Snapshot, StackIdentity};
 use crate::project::{Project, StackFile};
 use crate::store::{Backend, Stored};
 
@@ -16,24 +14,6 @@ use crate::store::{Backend, Stored};
 pub struct Stack {
     workspace: Workspace,
     identity: StackIdentity,
-}
-
-/// What [`Stack::recover`] found.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Recovered {
-    /// Whose locks were removed.
-    pub holders: Vec<LockHolder>,
-    /// Whether an interrupted run's work was saved into the state.
-    pub folded: bool,
-    /// What became of an interrupted move, rename, removal or change of key.
-    pub settled: Option<String>,
-    /// Provider calls whose outcome nobody saw.
-    pub pending: Vec<PendingOperation>,
-    /// What a run created and the state does not have. These need importing.
-    pub unrecorded: Vec<Arc<Resource>>,
-    /// What the operator has to look into.
-    pub notes: Vec<String>,
 }
 
 impl Stack {
@@ -116,8 +96,9 @@ impl Stack {
         self.backend().holders(&self.identity).await
     }
 
-    /// Folds the journal of an interrupted run into the state, and removes every lock. An
-    /// interrupted move, rename, removal or change of key is finished or undone.
+    /// Folds the journal of an interrupted run into the state, and removes every lock. A stack that
+    /// vanished under a run comes back: open it with [`Workspace::stack_to_recover`]. An interrupted
+    /// move, rename, removal or change of key is finished or undone.
     pub async fn recover(&self) -> Result<Recovered> {
         self.workspace.check_writable()?;
         let found = match self.backend().recover(&self.identity).await {
@@ -129,14 +110,14 @@ impl Stack {
             }
             found => found?,
         };
-        Ok(Recovered {
-            settled: self.settle_interrupted().await?,
-            holders: found.holders,
-            folded: found.folded,
-            pending: found.in_flight,
-            unrecorded: found.unrecorded,
-            notes: found.warnings,
-        })
+        let mut recovered = self.account_for(found).await;
+        match self.settle_interrupted().await {
+            Ok(settled) => recovered.settled = settled,
+            Err(error) if recovered.notes.is_empty() => return Err(error),
+            // What is left to import would not be listed a second time.
+            Err(error) => recovered.notes.push(error.message_and_hint()),
+        }
+        Ok(recovered)
     }
 
     /// The version whose state was overwritten by a run that had lost its lock, which a store

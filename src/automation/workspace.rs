@@ -200,6 +200,10 @@ impl Workspace {
                     missing.with_hint(format!("{note} is unfinished; {command} settles it"))
                 );
             }
+            if self.backend().has_unsaved_run(&identity).await? {
+                let hint = store::how_to_restore(&store::reference_to(&identity));
+                return Err(missing.with_hint(hint));
+            }
             if self.backend().awaits_upgrade(&identity).await? {
                 return Err(missing.with_hint(FINISH_UPGRADE));
             }

@@ -1,11 +1,13 @@
 //! `cancel`: unlocks a stack, and saves what its last run did.
 
+use std::collections::HashSet;
+
 use clap::Args;
 
 use super::context::Context;
-use super::output;
+use super::{advice, output};
 use crate::automation::{Liveness, Recovered};
-use crate::model::{Error, PendingKind, PendingOperation, Resource, Result};
+use crate::model::{Error, PendingKind, PendingOperation, Result};
 
 #[derive(Args)]
 pub(super) struct CancelArgs {
@@ -19,7 +21,8 @@ pub(super) struct CancelArgs {
 impl CancelArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
-        let stack = context.workspace().await?.stack(name).await?;
+        name.into_iter().for_each(advice::name_stack);
+        let stack = context.workspace().await?.stack_to_recover(name).await?;
         let holders = stack.lock_holders().await?;
         holders.iter().for_each(|holder| output::note(format_args!("Locked by {holder}")));
         if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
@@ -30,59 +33,74 @@ impl CancelArgs {
             context.confirm_by_name(self.yes, warning, stack.name())?;
         }
         let found = stack.recover().await?;
-        let mut pending = Vec::new();
+        let mut recorded = Vec::new();
         // What was found has to be printed even if the state cannot be read.
-        if !found.unrecorded.is_empty()
+        if !found.pending.is_empty()
             && let Ok(state) = stack.state().await
         {
-            pending = state.pending_operations;
+            recorded = state.pending_operations;
         }
-        report(&found, &pending)
+        report(&found, &recorded)
     }
 }
 
-/// An import is refused while a create is pending, so that create is given the ID instead.
-fn adoption(record: &Resource, pending: &[PendingOperation]) -> String {
-    let is_pending =
-        |it: &PendingOperation| it.kind == PendingKind::Creating && it.resource.urn == record.urn;
-    if pending.iter().any(is_pending) {
-        let flags = [record.urn.as_str(), &record.id]
-            .map(|value| format!("--import-pending-creates={}", output::shell_word(value)));
-        return format!("plumb refresh {}", flags.join(" "));
+/// `recorded` are the state's pending operations.
+fn report(found: &Recovered, recorded: &[PendingOperation]) -> Result<()> {
+    if found.restored {
+        output::line("Brought the stack back, with all that the interrupted run knew.")?;
+    } else if found.folded {
+        output::line("Saved the interrupted run's work into the state, and unlocked the stack.")?;
+    } else if !found.holders.is_empty() {
+        output::line("Unlocked the stack.")?;
+    } else if found.settled.is_none() {
+        output::line("The stack was not locked.")?;
     }
-    let words = ["plumb", "import", "--", &record.type_token, record.urn.name(), &record.id];
-    words.map(output::shell_word).join(" ")
-}
-
-fn report(found: &Recovered, pending: &[PendingOperation]) -> Result<()> {
-    output::line(match (found.folded, found.holders.is_empty()) {
-        (true, _) => "Saved the interrupted run's work into the state, and unlocked the stack.",
-        (false, false) => "Unlocked the stack.",
-        (false, true) => "The stack was not locked.",
-    })?;
-    if !found.pending.is_empty() {
-        output::line("\nThese were in flight, and nobody saw how they ended:")?;
-        for operation in &found.pending {
-            output::line(format_args!("  {} {}", operation.kind.as_str(), operation.resource.urn))?;
-        }
-        output::line("`plumb refresh` reads what became of those that existed.")?;
+    if let Some(settled) = &found.settled {
+        output::advise(settled)?;
     }
-    if found.pending.iter().any(|operation| operation.kind == PendingKind::Creating) {
+    report_pending(&found.pending, recorded)?;
+    if !found.adoptions.is_empty() {
         output::line(
-            "Look in the cloud for those being created, and then adopt or forget them:\n  \
-             plumb refresh --import-pending-creates URN --import-pending-creates ID\n  \
-             plumb refresh --clear-pending-creates",
+            "\nA run made objects that the state lacks. These commands adopt them, in order:",
         )?;
     }
-    if !found.unrecorded.is_empty() {
-        output::line("\nThese were created, and the state does not have them:")?;
+    for adoption in &found.adoptions {
+        output::line(format_args!("  {}", adoption.command_with(advice::command)))?;
     }
-    for record in &found.unrecorded {
-        output::line(format_args!("  {}", adoption(record, pending)))?;
+    found.remarks.iter().chain(&found.notes).for_each(output::warn);
+    if found.notes.is_empty() {
+        return Ok(());
     }
-    found.notes.iter().for_each(output::warn);
-    match found.notes.is_empty() {
-        true => Ok(()),
-        false => Err(Error::other("not everything that the run did could be saved")),
+    Err(Error::other("not everything that the run did could be saved"))
+}
+
+fn report_pending(pending: &[PendingOperation], recorded: &[PendingOperation]) -> Result<()> {
+    if pending.is_empty() {
+        return Ok(());
     }
+    output::line("\nThese were in flight, and nobody saw how they ended:")?;
+    for operation in pending {
+        output::line(format_args!("  {} {}", operation.kind.as_str(), operation.resource.urn))?;
+    }
+    output::advise("`plumb refresh` reads what became of those that existed.")?;
+    let recorded: HashSet<_> = recorded.iter().map(|operation| &operation.resource.urn).collect();
+    let creates = pending.iter().filter(|operation| operation.kind == PendingKind::Creating);
+    let (in_state, elsewhere): (Vec<_>, Vec<_>) =
+        creates.partition(|operation| recorded.contains(&operation.resource.urn));
+    if !in_state.is_empty() {
+        output::line("Look in the cloud for those being created, and then adopt or forget them:")?;
+        for command in [
+            "plumb refresh --import-pending-creates URN --import-pending-creates ID",
+            "plumb refresh --clear-pending-creates",
+        ] {
+            output::line(format_args!("  {}", advice::command(command)))?;
+        }
+    }
+    if !elsewhere.is_empty() {
+        output::advise(
+            "The state has no trace of some that were being created. Look for them in the cloud: \
+             `plumb import TYPE NAME ID` adopts one that exists.",
+        )?;
+    }
+    Ok(())
 }

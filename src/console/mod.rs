@@ -54,7 +54,7 @@ pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
         saved.constrain(&request)?;
     }
     let name = stack.as_deref().or(saved.as_ref().map(|saved| saved.stack.stack.as_str()));
-    let opened = match workspace.stack(name).await {
+    let opened = match workspace.stack_to_recover(name).await {
         Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => None,
         opened => Some(opened?),
     };

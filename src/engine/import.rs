@@ -75,7 +75,10 @@ impl Run {
             protect: spec.protect,
             ..Resource::new(urn.clone())
         };
-        if let Some(provider) = spec.provider.as_ref().filter(|_| record.custom) {
+        if let Some(kept) = &spec.kept {
+            record = self.place_kept(kept, record);
+        }
+        if let Some(provider) = spec.provider.as_ref().filter(|_| record.is_cloud_object()) {
             let ledger = &self.books().ledger;
             let known = ledger
                 .live(provider)
@@ -85,7 +88,7 @@ impl Run {
                 Error::other(format!("the provider {provider} is not in the state"))
             })?;
             record.provider = Some(known.as_provider_ref());
-        } else if record.custom {
+        } else if record.is_cloud_object() {
             let mut package = spec.package.clone();
             if package.plugin.is_empty() {
                 package.plugin = package_of(&spec.type_token).to_owned();
@@ -101,7 +104,9 @@ impl Run {
         }
         let links = self.link(&mut record);
         let handler = self.handler(&record, &links).await?;
-        if let Some(session) = handler.session() {
+        if let (Some(session), Some(_)) = (handler.session(), &spec.kept) {
+            record = self.read_kept(session, &record).await?;
+        } else if let Some(session) = handler.session() {
             record = self.import(session, &record, &spec.id, spec.known_outputs.as_ref()).await?;
             self.check_imported(&handler, &mut record, &spec.properties).await?;
         }

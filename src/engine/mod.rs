@@ -19,6 +19,7 @@ mod goal;
 mod handler;
 mod hooks;
 mod import;
+mod import_kept;
 mod intent;
 mod ledger;
 mod monitor;

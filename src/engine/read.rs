@@ -101,7 +101,7 @@ impl Run {
         Ok(found)
     }
 
-    async fn look_up(
+    pub async fn look_up(
         &self,
         session: &Session,
         record: &mut Resource,

@@ -1,10 +1,11 @@
 //! What a run is asked to do, as data.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PackageSpec, PropertyMap, Urn};
+use super::{PackageSpec, PropertyMap, Resource, Urn};
 
 /// Narrows and tunes a run. Targets are URNs, or globs in which `*` stops at a colon and `**` does not.
 /// [`Urn::to_pattern`] names one resource, also if its name holds a `*`.
@@ -67,6 +68,9 @@ pub struct ImportSpec {
     pub properties: Vec<String>,
     /// Outputs known from elsewhere, such as a Terraform state, that the provider reads from.
     pub known_outputs: Option<PropertyMap>,
+    /// The record that an interrupted run had of it, with its secrets open.
+    #[serde(skip)]
+    pub(crate) kept: Option<Arc<Resource>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

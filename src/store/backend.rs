@@ -89,8 +89,15 @@ pub trait Backend: Send + Sync {
     /// The state that the update with this [`Update::version`] left.
     async fn snapshot_at(&self, stack: &StackIdentity, version: u64) -> Result<Snapshot>;
 
-    /// Breaks every lock, and saves what an interrupted run left behind.
+    /// Breaks every lock, and saves what an interrupted run left behind. That brings back a stack
+    /// which has vanished under the run.
     async fn recover(&self, stack: &StackIdentity) -> Result<Recovery>;
+
+    /// Whether a run has work that is not in the state. The stack need not exist.
+    async fn has_unsaved_run(&self, stack: &StackIdentity) -> Result<bool>;
+
+    /// What each run knew whose work a recovery could not save, newest first.
+    async fn kept_runs(&self, stack: &StackIdentity) -> Result<Vec<Snapshot>>;
 
     /// The version whose state was overwritten by a run that had lost its lock. Until the state is
     /// replaced as a whole, no other lease is granted.

@@ -8,9 +8,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use super::rescue::{Rescue, absent_from};
 use super::{StateWriter, StoredConfig};
 use crate::model::{
-    Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, printable,
+    Error, ErrorKind, Op, Operation, PendingOperation, Resource, Result, RunResult, Snapshot,
+    printable,
 };
 use crate::retry::Deadline;
 
@@ -145,6 +147,11 @@ pub(super) fn locked(holders: &[Holder]) -> Error {
     Error::new(ErrorKind::Locked, message).with_hint(hint)
 }
 
+/// For the error of a stack that is gone, while what a run knew of it is left.
+pub fn how_to_restore(stack: &str) -> String {
+    format!("the stack vanished under a run; `plumb cancel {stack}` brings it back")
+}
+
 pub(super) fn still_locked(cause: Error) -> Error {
     let error = cause.during("the stack is still locked").with_kind(ErrorKind::Locked);
     error.with_hint("`plumb cancel` unlocks it")
@@ -183,12 +190,40 @@ pub struct Recovery {
     pub holders: Vec<Holder>,
     /// Whether an interrupted run's work was saved into the state.
     pub folded: bool,
+    /// Whether that brought back a stack that had vanished.
+    pub restored: bool,
     /// Provider calls that it had started and whose outcome nobody saw. If its work was saved,
     /// they are now pending operations of the state.
     pub in_flight: Vec<PendingOperation>,
     /// Resources that a run created and the state does not have, because the state was changed
     /// under its journal or the journal is damaged. Their secrets are sealed.
     pub unrecorded: Vec<Arc<Resource>>,
+    /// All that the runs of those knew, which has their parents and providers.
+    pub known: Vec<Arc<Resource>>,
     /// Why anything could not be saved, and where it was kept.
     pub warnings: Vec<String>,
+    /// What failed and lost nothing, such as the history.
+    pub remarks: Vec<String>,
+}
+
+impl Recovery {
+    pub(super) fn add_unrecorded(&mut self, run: &Rescue, current: &Snapshot) {
+        let created = run.note.created(&run.snapshot).cloned().collect();
+        self.unrecorded.extend(absent_from(current, created));
+        self.known.extend(run.snapshot.resources.iter().cloned());
+    }
+
+    /// The error of a recovery that has got this far.
+    pub(super) fn unfinished(&self, cause: Error) -> Error {
+        let error = if self.folded {
+            cause.during("the run's work is saved, but the recovery is not finished")
+        } else {
+            cause.during("the recovery is not finished")
+        };
+        if error.hint().is_some() && error.kind() != ErrorKind::Locked {
+            return error;
+        }
+        let hint = "nothing is lost: once the cause is put right, run `plumb cancel` again";
+        error.with_kind(ErrorKind::Unfinished).with_hint(hint)
+    }
 }

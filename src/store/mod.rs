@@ -15,6 +15,7 @@ mod reference;
 mod rescue;
 mod service;
 mod unfinished;
+mod vanished;
 mod writer;
 
 pub use backend::{
@@ -27,7 +28,7 @@ pub use environments::{Definitions, Environments};
 pub use format::{export, import, rename};
 pub use former_keys::FormerKeys;
 pub use history::{Page, StoredConfig, Update};
-pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery};
+pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery, how_to_restore};
 pub use open::{Settings, open};
 pub use unfinished::{NoteFile, StackChange, Unfinished, reference_to};
 pub use writer::{StateWriter, Transaction};

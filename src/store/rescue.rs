@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Transaction;
-use super::format::{Export, sha256};
+use super::format::{self, Export, sha256};
 use crate::model::{
     Change, Context, Error, PendingKind, Resource, Result, Snapshot, StackIdentity, Urn, printable,
 };
@@ -62,7 +62,7 @@ impl Note {
             export: Export<'a>,
         }
         let plumb = Versioned { version: VERSION, note: self };
-        let json = serde_json::to_vec(&File { plumb, export: Export::of(snapshot) });
+        let json = crate::json::encode(&File { plumb, export: Export::of(snapshot) });
         json.map(Bytes::from).context("cannot encode the state")
     }
 
@@ -78,6 +78,26 @@ impl Note {
 }
 
 impl Rescue {
+    pub fn encode(&self) -> Result<Bytes> {
+        self.note.attach_to(&self.snapshot)
+    }
+
+    /// For a stack that has lost its older objects too.
+    pub fn count_all_as_created(&mut self) {
+        self.note.creates.extend(self.snapshot.resources.iter().map(|it| it.urn.clone()));
+    }
+
+    /// The same run as one of the stack `to`, whose state it may not replace.
+    pub fn renamed(self, from: &StackIdentity, to: &StackIdentity) -> Self {
+        let Self { note, mut snapshot } = self;
+        let was_created: Vec<_> =
+            snapshot.resources.iter().map(|record| note.creates.contains(&record.urn)).collect();
+        format::rename(&mut snapshot, from, to);
+        let created = snapshot.resources.iter().zip(was_created).filter(|(_, created)| *created);
+        let creates = created.map(|(record, _)| record.urn.clone()).collect();
+        Self { note: Note { extends: BTreeSet::new(), record: note.record, creates }, snapshot }
+    }
+
     pub fn decode(json: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct File {

@@ -177,6 +177,7 @@ pub(super) async fn watch(
     match &outcome.error {
         // The Automation API's clients look for such causes on stderr.
         Some(error) if !began => Err(error.clone()),
+        Some(error) if error.kind() == ErrorKind::Applied => Err(error.clone()),
         _ if outcome.summary.result != RunResult::Succeeded => {
             Err(failure(operation, &outcome.summary))
         }

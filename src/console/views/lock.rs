@@ -85,6 +85,9 @@ impl Console {
             body.gap().say(format!("The lock is held by {}.", who(holder)), "text");
             body.say(sign_of_life(holder), standing(holder).1);
         }
+        if holders.is_empty() {
+            body.say("Nobody holds the lock, but a command has left its work unfinished.", "text");
+        }
         let may_live = holders.iter().any(|holder| holder.liveness != Liveness::Gone);
         if may_live {
             let risk = "Go on only if that process is dead. If it is still running, two runs \
@@ -97,19 +100,28 @@ impl Console {
 
     pub fn unlocked(&mut self, recovered: &Recovered) {
         let mut body = Prose::of("✓ The stack is unlocked.", "success");
-        for note in &recovered.notes {
-            self.log.add(self.now, "warning", "", note);
+        for note in recovered.notes.iter().chain(&recovered.remarks) {
+            let note = self.masked(note);
+            self.log.add(self.now, "warning", "", &note);
             body.gap().say(note, "text");
         }
-        if recovered.folded {
+        if recovered.restored {
+            body.say("The stack is back, with all that the interrupted run knew.", "text");
+        } else if recovered.folded {
             body.say("What the interrupted run had finished is saved in the state.", "text");
         }
-        for record in &recovered.unrecorded {
-            let id = self.masked(&record.id);
+        if let Some(settled) = &recovered.settled {
+            body.say(settled, "text");
+        }
+        if !recovered.adoptions.is_empty() {
             let lost =
-                format!("{} was created as {id}, and is not in the state: import it.", record.urn);
-            self.log.add(self.now, "warning", "", &lost);
+                "A run made objects that the state lacks. These commands adopt them, in order:";
             body.gap().item(("⚠ ", "warning"), lost, "warning");
+        }
+        for adoption in &recovered.adoptions {
+            let command = self.masked(&adoption.command());
+            self.log.add(self.now, "warning", "", &command);
+            body.gap().item(("  ", "text"), command, "text");
         }
         if !recovered.pending.is_empty() {
             let count = words::count(recovered.pending.len(), "operation");

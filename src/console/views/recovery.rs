@@ -24,6 +24,8 @@ pub enum Trouble {
     Foreign(String),
     /// The version whose state a late write went over.
     Overwritten(u64),
+    /// A run, or a change such as a move, is unfinished and holds no lock.
+    Unsaved,
 }
 
 impl Trouble {
@@ -50,6 +52,7 @@ impl Trouble {
             }
             Self::Fault(fault) => ("fault", "error", brief(fault)),
             Self::Foreign(_) => ("foreign", "error", "the URNs of another stack".into()),
+            Self::Unsaved => ("unfinished", "error", "the work of an interrupted command".into()),
             Self::Overwritten(version) => {
                 ("overwritten", "error", format!("the state of version {version}"))
             }
@@ -82,6 +85,7 @@ impl Console {
     pub fn trouble_scope(&self) -> Option<Scope> {
         Some(match self.selected_trouble()? {
             _ if self.holders().next().is_some() => Scope::Lock,
+            Trouble::Unsaved => Scope::Lock,
             Trouble::Fault(_) | Trouble::Foreign(_) | Trouble::Overwritten(_) => Scope::Fault,
             _ => Scope::Pending,
         })
@@ -190,6 +194,14 @@ impl Console {
                 prose.item(key(Command::ClearPending), clear, "text");
                 prose.item(("   ", "key"), "Or keep it, and decide later", "muted");
             }
+            Trouble::Unsaved => {
+                let cause = "A run could not save its work, the stack vanished under one, or a \
+                             change such as a move stopped halfway. Nothing can run until that is \
+                             settled.";
+                prose.say(cause, "text").gap();
+                let save = "Settle it, and see what is left to do";
+                prose.item(key(Command::Unlock), save, "text");
+            }
             Trouble::Foreign(origin) => {
                 prose.say(format!("Nothing can run, since {origin}."), "text").gap();
                 let repair = "It was renamed or moved here: see its URNs rewritten";
@@ -257,6 +269,7 @@ pub fn draw(console: &Console, canvas: &mut Canvas, panes: Panes) {
             }
             Trouble::Fault(_) => canvas.title("The state fails its checks", ""),
             Trouble::Foreign(_) => canvas.title("The state is another stack's", ""),
+            Trouble::Unsaved => canvas.title("Something is unfinished", ""),
             Trouble::Overwritten(_) => canvas.title("An update was overwritten", ""),
         };
         (title, console.advice(trouble))

@@ -143,22 +143,73 @@ impl Journal {
         Ok(Fold::Extended(Box::new(state.to_snapshot())))
     }
 
-    /// The records of what the run created and did not delete again.
-    pub fn created(&self) -> Vec<Arc<Resource>> {
-        let (mut records, mut creating) = (BTreeMap::new(), HashSet::new());
+    /// The run's whole state, for when its checkpoints are gone. `None` unless the journal is
+    /// intact and bears out that the run began with `first`.
+    pub fn replay(&self, mut first: Snapshot) -> Option<Snapshot> {
+        let start = self.start().filter(|_| self.damage.is_none())?;
+        if start.key.is_some() && start.key != first.secrets_providers {
+            if first.records().any(|record| record.contains_secret()) {
+                return None;
+            }
+            first.secrets_providers.clone_from(&start.key);
+        }
+        // As the run did, before it numbered them.
+        first.pending_operations.retain(|operation| operation.kind == PendingKind::Creating);
+        let mut state = Instances::from_snapshot(first);
+        let (index, layout) =
+            self.records.iter().enumerate().find_map(|(index, record)| match &record.entry {
+                Entry::Checkpoint { layout, .. } => Some((index, layout)),
+                _ => None,
+            })?;
+        let (before, after) = self.records.split_at(index);
+        changes_in(before).for_each(|change| state.apply(change.clone()));
+        let uses_what_it_lacks = (state.iter())
+            .any(|(_, instance)| instance.uses.iter().any(|used| state.get(*used).is_none()));
+        if uses_what_it_lacks || state.to_checkpoint().1 != *layout {
+            return None;
+        }
+        changes_in(after).for_each(|change| state.apply(change.clone()));
+        let state = state.to_snapshot();
+        let lacks_key = state.secrets_providers.is_none()
+            && state.records().any(|record| record.contains_secret());
+        (!lacks_key).then_some(state)
+    }
+
+    /// Only what the journal itself names, which need not make a valid state.
+    pub fn records(&self) -> Snapshot {
+        Snapshot {
+            secrets_providers: self.start().and_then(|start| start.key.clone()),
+            resources: self.written().cloned().collect(),
+            pending_operations: self.in_flight(),
+            ..Snapshot::default()
+        }
+    }
+
+    fn written(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        let mut records = BTreeMap::new();
         for change in changes_in(&self.records) {
             match change {
                 Change::Put(id, instance) => drop(records.insert(id, &instance.record)),
                 Change::Remove(id) => drop(records.remove(id)),
-                Change::Begin(_, intent) if intent.kind == PendingKind::Creating => {
-                    creating.insert(&intent.resource.urn);
-                }
                 Change::Begin(..) | Change::End(_) => {}
+            }
+        }
+        records.into_values()
+    }
+
+    /// The records of what the run created and did not delete again.
+    pub fn created(&self) -> Vec<Arc<Resource>> {
+        let mut creating = HashSet::new();
+        for change in changes_in(&self.records) {
+            if let Change::Begin(_, intent) = change
+                && intent.kind == PendingKind::Creating
+            {
+                creating.insert(&intent.resource.urn);
             }
         }
         // The intent may have been in the part that is lost.
         let is_new = |record: &Resource| self.damage.is_some() || creating.contains(&record.urn);
-        records.into_values().filter(|record| is_new(record)).cloned().collect()
+        self.written().filter(|record| is_new(record)).cloned().collect()
     }
 
     /// The intents that no outcome follows.

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::input::Limit;
 use crate::json;
-use crate::model::{Context, Error, Layout, Result};
+use crate::model::{Context, Error, Layout, Result, SecretsProvider};
 use crate::store::format::sha256;
 use crate::store::{Transaction, Update};
 
@@ -39,6 +39,9 @@ pub struct Start {
     pub extends: String,
     /// For the history, should the run not live to write it.
     pub update: Update,
+    /// What the run's secrets are sealed under, should its checkpoints vanish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<SecretsProvider>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

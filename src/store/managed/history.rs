@@ -86,22 +86,18 @@ impl Site {
         // The record comes second, so that none is ever without its state.
         let state_key = self.history_key(&time, &format!("{STATE}{extension}"));
         self.blobs.copy(&self.keys.checkpoint(form), &state_key).await?;
-        let record = form.apply(serde_json::to_vec(update).context("cannot encode the update")?)?;
+        let record =
+            form.apply(crate::json::encode(update).context("cannot encode the update")?)?;
         let record_key = self.history_key(&time, &format!("{RECORD}{extension}"));
         self.blobs.put(&record_key, record.into()).await?;
         listing.versions.push(time.clone());
         Ok((time, listing.versions))
     }
 
-    /// The newest version there is, or that had been filed `until` then.
-    pub async fn count_updates(&self, until: Option<Timestamp>) -> Result<u64> {
-        let is_later = |time: &str| match (time.parse::<i128>(), until) {
-            (Ok(filed), Some(until)) => filed > until.as_nanosecond(),
-            _ => false,
-        };
+    /// The newest version there is.
+    pub async fn count_updates(&self) -> Result<u64> {
         let listing = self.list_history().await?;
-        let earlier = listing.numbered().take_while(|(_, time, _)| !is_later(time));
-        Ok(earlier.last().map_or(0, |(version, _, _)| version))
+        Ok(listing.numbered().next_back().map_or(0, |(version, _, _)| version))
     }
 
     pub async fn history(&self, page: Option<Page>) -> Result<Vec<Update>> {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::Site;
 use super::overwritten::overwritten;
-use crate::model::{Context, Result};
+use crate::model::{Context, Error, Result};
 use crate::store::Stored;
 use crate::store::blob::{Blobs, file_name};
 use crate::store::journal::{Fold, Journal, segment_number};
-use crate::store::lease::unsettled;
+use crate::store::lease::{how_to_restore, unsettled};
 use crate::store::{Liveness, rescue};
 
 /// A reader gives up on a writer that keeps replacing the checkpoint, and takes what it has.
@@ -59,7 +59,16 @@ impl Site {
         if self.leftovers().await?.is_empty() {
             return Ok(());
         }
-        Err(unsettled())
+        Err(self.advise_if_vanished(unsettled()).await)
+    }
+
+    /// A stack that is gone cannot be selected, so the advice has to name it.
+    pub async fn advise_if_vanished(&self, error: Error) -> Error {
+        let is_gone = self.find_checkpoint().await == Ok(None);
+        if is_gone && self.leftovers().await.is_ok_and(|runs| !runs.is_empty()) {
+            return error.with_hint(how_to_restore(&self.keys.full_name));
+        }
+        error
     }
 
     pub async fn read_journal(&self, leftover: &Leftover) -> Result<Journal> {

@@ -171,7 +171,7 @@ impl Site {
             }
             match patience.checked_sub(began.elapsed()) {
                 Some(left) if !left.is_zero() => pause_between_tries(left).await,
-                _ => return Err(locked(&holders)),
+                _ => return Err(self.advise_if_vanished(locked(&holders)).await),
             }
         }
     }

@@ -236,7 +236,15 @@ impl Backend for Managed {
     }
 
     async fn recover(&self, stack: &StackIdentity) -> Result<Recovery> {
-        self.site(stack).recover().await
+        self.recover_stack(stack).await
+    }
+
+    async fn has_unsaved_run(&self, stack: &StackIdentity) -> Result<bool> {
+        self.has_leftovers(stack).await
+    }
+
+    async fn kept_runs(&self, stack: &StackIdentity) -> Result<Vec<Snapshot>> {
+        self.site(stack).kept_runs().await
     }
 
     async fn overwritten_version(&self, stack: &StackIdentity) -> Result<Option<u64>> {

@@ -3,7 +3,6 @@
 //! A store that honours conditions refuses it. Any other lets it go over what later runs saved. So
 //! whoever learns that such a write may come, or has come, leaves a note under its hash.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Site;
@@ -29,19 +28,22 @@ impl Site {
         format!("{}/{hash}{SUFFIX}", self.keys.kept())
     }
 
-    /// `held_at` is when the run is known to have had the lock, or `None` if it has just lost it.
-    /// The first note on a checkpoint stands.
-    pub async fn note_late_write(
-        &self,
-        hash: &str,
-        run: &str,
-        held_at: Option<Timestamp>,
-    ) -> Result<()> {
+    /// For [`Self::note_late_write`]. It asks nothing of a store that honours conditions.
+    pub async fn version_before_late_write(&self) -> Result<u64> {
+        if self.blobs.may_ignore_conditions() { self.count_updates().await } else { Ok(0) }
+    }
+
+    /// `held_at` is a version at which the run is known to have had the lock, or `None` if it has
+    /// just lost it. The first note on a checkpoint stands.
+    pub async fn note_late_write(&self, hash: &str, run: &str, held_at: Option<u64>) -> Result<()> {
         let key = self.late_write_key(hash);
         if !self.blobs.may_ignore_conditions() || self.blobs.head(&key).await?.is_some() {
             return Ok(());
         }
-        let updates = self.count_updates(held_at).await?;
+        let updates = match held_at {
+            Some(version) => version,
+            None => self.count_updates().await?,
+        };
         let note = LateWrite { version: VERSION, run: run.into(), updates };
         let json = serde_json::to_vec(&note).context("cannot encode a note")?;
         self.blobs.put(&key, json.into()).await

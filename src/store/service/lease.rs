@@ -100,7 +100,7 @@ impl Holding {
         if !self.request.patience.is_zero() && self.request.operation.is_some() {
             self.start().await?;
         }
-        let loaded = self.remote.load().await;
+        let loaded = self.remote.load_for_lease(self.request.overwrites).await;
         if loaded.is_err() {
             self.abort().await;
         }
@@ -189,7 +189,7 @@ impl Holding {
     }
 
     async fn check_unchanged(&self) -> Result<()> {
-        if self.remote.load().await?.hash == self.hash {
+        if self.remote.load_for_lease(self.request.overwrites).await?.hash == self.hash {
             return Ok(());
         }
         Err(Error::other("someone else has updated the stack since this run read it")

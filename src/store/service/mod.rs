@@ -3,6 +3,7 @@
 mod cipher;
 mod config;
 mod lease;
+mod recover;
 mod remote;
 mod session;
 mod tags;
@@ -214,7 +215,15 @@ impl Backend for Service {
     }
 
     async fn recover(&self, stack: &StackIdentity) -> Result<Recovery> {
-        self.remote(stack).recover().await
+        self.recover_stack(stack).await
+    }
+
+    async fn has_unsaved_run(&self, stack: &StackIdentity) -> Result<bool> {
+        Ok(!self.remote(stack).rescues().await.is_empty())
+    }
+
+    async fn kept_runs(&self, stack: &StackIdentity) -> Result<Vec<Snapshot>> {
+        Ok(self.kept_on_this_machine(stack).await)
     }
 
     fn environments(&self) -> Environments {

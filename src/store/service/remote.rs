@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::cloud::{Client, Failure, StackDetails, UpdateRef};
+use crate::cloud::{Client, Failure, StackDetails};
 use crate::model::{Context, Error, ErrorKind, HoldsSecrets, Result, Snapshot, StackIdentity};
 use crate::store::backend::missing;
 use crate::store::blob::Blobs;
 use crate::store::format::{Export, sha256};
-use crate::store::rescue::{self, Rescue, absent_from};
-use crate::store::{Holder, Recovery, Stored};
+use crate::store::rescue;
+use crate::store::{Holder, Stored};
 
 pub struct Remote {
     pub client: Client,
@@ -110,50 +110,5 @@ impl Remote {
         let mut keys = self.local.list_flat(&folder).await.unwrap_or_default();
         keys.retain(|key| key.ends_with(rescue::SUFFIX));
         keys
-    }
-
-    pub async fn recover(&self) -> Result<Recovery> {
-        let details = self.details().await?;
-        let mut recovery =
-            Recovery { holders: Vec::from_iter(holder_in(&details)), ..Recovery::default() };
-        if !recovery.holders.is_empty() {
-            let cancelled =
-                self.client.cancel(&UpdateRef::new(&self.stack, &details.active_update)).await;
-            // It may have ended by itself, or by a first attempt whose answer was lost.
-            if let Err(failure) = cancelled
-                && self.details().await?.current_operation.is_some()
-            {
-                return Err(failure.error.during("cannot cancel the update"));
-            }
-        }
-        for key in self.rescues().await {
-            self.push(&key, &mut recovery).await?;
-        }
-        if recovery.folded || !recovery.holders.is_empty() {
-            recovery.in_flight = self.load().await?.snapshot.pending_operations;
-        }
-        Ok(recovery)
-    }
-
-    async fn push(&self, key: &str, recovery: &mut Recovery) -> Result<()> {
-        let Some(blob) = self.local.get(key).await? else { return Ok(()) };
-        let Rescue { note, snapshot } = Rescue::decode(&blob.bytes)
-            .with_context(|| format!("cannot read {}", self.local.locate(key)))?;
-        let current = self.load().await?;
-        if note.extends.contains(&current.hash) {
-            self.import(&snapshot).await?;
-            recovery.folded = true;
-        } else if current.snapshot != snapshot {
-            let kept = key.replace(rescue::SUFFIX, ".kept.json");
-            self.local.copy(key, &kept).await?;
-            recovery.warnings.push(format!(
-                "the state was changed after a run was interrupted, so that run's work was not \
-                 added to it. The state stays as it is, and the run's own is kept in {}.",
-                self.local.locate(&kept)
-            ));
-            let created = note.created(&snapshot).cloned().collect();
-            recovery.unrecorded.extend(absent_from(&current.snapshot, created));
-        }
-        self.local.delete_one(key).await
     }
 }

@@ -132,7 +132,7 @@ fn a_holder_that_lost_its_lock_writes_over_nothing(site: &Site) {
     ours.open_gate();
     run.finish().failure().says("cannot save the state").says(".rescue.json");
     assert_eq!(Vec::from_iter(ours.files()), ["before"]);
-    ours.run("cancel --yes").says("plumb import -- plumb:index:Command gate");
+    ours.run("cancel --yes").says(" -- plumb:index:Command gate");
     assert_eq!(theirs.names(), ["before", "own"]);
 }
 

@@ -17,4 +17,6 @@ mod required_policies;
 mod review_lock;
 mod servers;
 mod service;
+mod silence;
 mod site;
+mod vanished;

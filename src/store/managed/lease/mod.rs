@@ -5,7 +5,6 @@ mod unsaved;
 use std::borrow::Cow;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -32,7 +31,8 @@ pub struct ManagedLease(Mutex<Holding>);
 struct Holding {
     site: Site,
     lock: Lock,
-    locked_at: Timestamp,
+    /// The history's newest version when the lock was taken, where a late write is possible.
+    first_version: u64,
     update: Update,
     deadline: Deadline,
     /// The stored checkpoint, as last seen.
@@ -68,9 +68,12 @@ struct Run {
 
 impl ManagedLease {
     pub async fn take(site: Site, request: &LeaseRequest) -> Result<(Self, Stored)> {
-        site.require_checkpoint().await?;
+        if let Err(error) = site.require_checkpoint().await {
+            return Err(site.advise_if_vanished(error).await);
+        }
         let lock = site.lock_settled(request.kind(), request.patience).await?;
-        let (edition, hash, Checkpoint { latest, extras, .. }) = match read(&site, request).await {
+        let read = tokio::try_join!(read(&site, request), site.version_before_late_write());
+        let ((edition, hash, Checkpoint { latest, extras, .. }), first_version) = match read {
             Ok(read) => read,
             Err(error) => return lock.release_after(Err(error)).await,
         };
@@ -83,7 +86,7 @@ impl ManagedLease {
             deadline: request.deadline.clone(),
             site,
             lock,
-            locked_at: Timestamp::now(),
+            first_version,
             edition,
             hash,
             extras,
@@ -235,7 +238,11 @@ impl Holding {
             let key = self.site.run_key(&run.name, RESERVE);
             self.site.blobs.put(&key, vec![0; self.site.options.reserve].into()).await?;
         }
-        let start = Start { extends: self.hash.clone(), update: self.update.clone() };
+        let start = Start {
+            extends: self.hash.clone(),
+            update: self.update.clone(),
+            key: state.header.secrets_providers.clone(),
+        };
         run.journal.push(&Entry::Start(start))?;
         run.journal.push(steps)?;
         self.rewrite(run, state).await?;
@@ -323,7 +330,7 @@ impl Holding {
             written.ok_or_else(|| self.fence("someone has changed the state during this run"))?;
         self.hash.clone_from(&new.hash);
         if self.site.blobs.may_ignore_conditions() && !self.lock.is_held().await? {
-            self.site.note_late_write(&new.hash, run, Some(self.locked_at)).await?;
+            self.site.note_late_write(&new.hash, run, Some(self.first_version)).await?;
             self.fenced = self.site.overwritten_by(new).await?.map(overwritten);
         }
         Ok(())

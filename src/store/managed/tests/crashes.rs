@@ -39,7 +39,8 @@ async fn deploy(world: &World, cloud: &Cloud) -> Result<()> {
 async fn recovered(world: &World) -> Snapshot {
     let recovery = world.backend.recover(&dev()).await.unwrap();
     assert_eq!(recovery.warnings, [""; 0]);
-    assert_eq!(world.keys("/plumb/"), [""; 0]);
+    assert_eq!(world.keys("/runs/"), [""; 0]);
+    assert_eq!(world.keys("/kept/"), [""; 0]);
     assert_eq!(world.keys("/locks/"), [""; 0]);
     assert!(world.machine.contents().is_empty());
     assert!(!world.text(CHECKPOINT).contains("plumb cancel"));
@@ -185,7 +186,7 @@ async fn what_is_written_grows_with_the_work_and_not_with_the_stack() {
 #[tokio::test]
 async fn a_run_that_changes_nothing_writes_no_journal() {
     let world = World::new(Memory::default()).await;
-    world.store.on_write(|key, _| match key.contains("/plumb/") {
+    world.store.on_write(|key, _| match key.contains("/runs/") {
         true => Verdict::Fail,
         false => Verdict::Succeed,
     });

@@ -39,7 +39,7 @@ async fn nothing_past_damage_is_applied_and_its_creates_stay_pending() {
     let state = world.state().await;
     assert_eq!(names(&state.resources), ["a"]);
     assert_eq!(pending(&state.pending_operations), ["c", "b", "d"]);
-    assert_eq!(world.keys("/kept/").len(), 1);
+    assert_eq!(world.keys("/kept/").len(), 2);
 }
 
 #[tokio::test]
@@ -95,7 +95,7 @@ async fn a_checkpoint_that_moved_on_is_kept_and_so_is_the_journal() {
         (vec!["a", "c"], vec!["d"])
     );
     assert_eq!(world.state().await, seen.snapshot);
-    assert_eq!(world.keys("/kept/").len(), segments);
+    assert_eq!(world.keys("/kept/").len(), segments + 1);
     assert!(!world.text(CHECKPOINT).contains("plumb cancel"));
 }
 

@@ -110,7 +110,8 @@ async fn a_step_that_ends_after_its_run_was_cancelled_is_saved_by_the_next_cance
             (vec!["a"], vec![])
         );
         assert_eq!(world.backend.snapshot_at(&dev(), 2).await.unwrap(), state);
-        assert_eq!(world.keys("/plumb/"), [""; 0]);
+        assert_eq!(world.keys("/runs/"), [""; 0]);
+        assert_eq!(world.keys("/kept/"), [""; 0]);
     }
 }
 
@@ -119,11 +120,12 @@ async fn a_state_changed_in_spite_of_the_lock_is_not_written_over() {
     let world = World::new(Memory::default()).await;
     let mut run = world.run().await.unwrap();
     run.create("a").await;
-    let theirs = r#"{"version":3,"checkpoint":{"stack":"dev"}}"#;
+    let checkpoint = serde_json::json!({"stack": "dev", "latest": holding(&["theirs"])});
+    let theirs = &serde_json::json!({"version": 3, "checkpoint": checkpoint}).to_string();
     world.put(CHECKPOINT, theirs).await;
     let error = run.finish().await.unwrap_err();
     assert!(error.message().contains("changed the state during this run"), "{error}");
-    assert_eq!(world.text(CHECKPOINT), theirs);
+    assert_eq!(&world.text(CHECKPOINT), theirs);
     assert_eq!(names(&world.backend.recover(&dev()).await.unwrap().unrecorded), ["a"]);
 }
 

@@ -3,7 +3,9 @@
 mod crashes;
 mod damage;
 mod fencing;
+mod silence;
 mod stacks;
+mod vanished;
 
 use std::sync::Arc;
 

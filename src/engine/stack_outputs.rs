@@ -121,7 +121,7 @@ impl Run {
                 "stack outputs that do not come from a target stay as they are: {}\n\
                  hint: to save them, also pass --target {}",
                 left.join(", "),
-                old.urn.to_pattern()
+                crate::model::shell_word(old.urn.to_pattern())
             );
             self.reporter.warn(None, message);
         }

@@ -48,8 +48,10 @@ impl DataKey {
             Error::other("an encrypted value is damaged, or belongs to another secrets provider")
         })?;
         let plaintext = self.key.open_in_place(nonce, Aad::empty(), &mut bytes).map_err(|_| {
-            Error::other("an encrypted value does not open with this stack's key")
-                .with_hint("a value copied from another stack must be set again, or copied with `plumb config cp`")
+            Error::other("an encrypted value does not open with this stack's key").with_hint(
+                "a value copied from another stack must be set again, or copied with \
+                 `plumb config cp KEY --stack SOURCE --dest STACK`",
+            )
         })?;
         let length = plaintext.len();
         bytes.truncate(length);

@@ -12,6 +12,8 @@ use crate::model::{MASK, PropertyPath, Scrubber};
 pub(super) const SHORTEST_SECRET: usize = 8;
 /// How many layers of base64 are searched and shown.
 pub(super) const BASE64_LAYERS: usize = 8;
+/// A shorter text is searched about as quickly as it is looked up among those searched before.
+const WORTH_NOTING: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Masking {
@@ -53,7 +55,12 @@ pub fn conceal<'t>(text: &'t str, scrubber: &Scrubber) -> Cow<'t, str> {
 /// Whether [`conceal`] would mask anything. It stops at the first secret, and copies no text but
 /// the base64 that it decodes.
 pub fn holds_secret(text: &str, scrubber: &Scrubber) -> bool {
-    !scrubber.is_empty() && holds_secret_within(BASE64_LAYERS, text, scrubber)
+    if scrubber.is_empty() {
+        return false;
+    }
+    // A run meets one value as an input and an output, in the intent, the outcome and the commit.
+    let search = || holds_secret_within(BASE64_LAYERS, text, scrubber);
+    if text.len() < WORTH_NOTING { search() } else { scrubber.search_once(text, search) }
 }
 
 fn holds_secret_within(layers: usize, text: &str, scrubber: &Scrubber) -> bool {

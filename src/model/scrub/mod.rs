@@ -10,7 +10,7 @@ mod search;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -38,6 +38,8 @@ struct Known {
     learnt: BTreeSet<Fingerprint>,
     /// See [`Scrubber::remember`].
     remembered: BTreeSet<Fingerprint>,
+    /// The texts in which nothing was found, each with the revision of `search` at the time.
+    searched: BTreeMap<Fingerprint, u64>,
 }
 
 /// A text that is learnt twice is of the later kind in this list.
@@ -152,6 +154,23 @@ impl Scrubber {
     /// Whether [`Self::scrub_from`] would mask anything.
     pub fn finds_from(&self, shortest: usize, text: &str) -> bool {
         self.0.lock().search.find(text, shortest, is_private_in(text)).next().is_some()
+    }
+
+    /// What `finds_secret` says of `text`. It is not asked again about a text in which it found
+    /// nothing until more has been learnt, so it must be the same search each time.
+    pub fn search_once(&self, text: &str, finds_secret: impl FnOnce() -> bool) -> bool {
+        let fingerprint = Fingerprint::of(text);
+        let known = self.0.lock();
+        let revision = known.search.revision();
+        if known.searched.get(&fingerprint) == Some(&revision) {
+            return false;
+        }
+        drop(known);
+        let is_found = finds_secret();
+        if !is_found {
+            self.0.lock().searched.insert(fingerprint, revision);
+        }
+        is_found
     }
 }
 

@@ -48,6 +48,7 @@ pub struct Search {
     texts: BTreeMap<Fingerprint, Kind>,
     heads: Filter,
     has_short_texts: bool,
+    revision: u64,
 }
 
 impl Search {
@@ -55,6 +56,7 @@ impl Search {
     pub fn add(&mut self, text: Fingerprint, kind: Kind) {
         let known = self.texts.entry(text).or_insert(kind);
         *known = kind.max(*known);
+        self.revision += 1;
         self.has_short_texts |= text.length < HEAD;
         self.heads.insert(text.head);
         if self.texts.len() > self.heads.room() {
@@ -65,6 +67,11 @@ impl Search {
 
     pub fn kind_of(&self, text: &Fingerprint) -> Option<Kind> {
         self.texts.get(text).copied()
+    }
+
+    /// Stays the same only as long as each search gives the same answer.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     pub fn is_empty(&self) -> bool {

@@ -168,3 +168,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_text_is_searched_again_only_once_more_is_known() {
+    let (scrubber, text) = (Scrubber::default(), "postgres://app:correct-horse@db");
+    scrubber.learn_text("another secret");
+    assert!(!scrubber.search_once(text, || false));
+    scrubber.learn_text("another secret");
+    assert!(!scrubber.search_once(text, || unreachable!("nothing new is known")));
+
+    let learns_meanwhile = || {
+        scrubber.learn_text("correct-horse");
+        false
+    };
+    scrubber.remember("a third secret");
+    assert!(!scrubber.search_once(text, learns_meanwhile));
+    for _ in 0..2 {
+        assert!(scrubber.search_once(text, || scrubber.finds_from(8, text)));
+    }
+}

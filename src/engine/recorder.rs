@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::model::{Change, Error, Instances, Manifest, Result, Scrubber, Snapshot};
-use crate::secrets::{Cipher, Sealer};
+use crate::secrets::{self, Cipher};
 use crate::store::{StateWriter, Transaction};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,16 +45,20 @@ impl Recorder {
         let (sender, inbox) = mpsc::unbounded_channel();
         let mut replica = state.clone();
         stamp(&mut replica.header, cipher.as_ref());
-        let scribe = Scribe {
-            inbox,
-            writer,
-            sealer: Sealer::new(cipher, scrubber),
-            replica,
-            replica_sealed: false,
-            open: Vec::new(),
-            sealed: Vec::new(),
-        };
-        (Self(Some(sender)), scribe)
+        let (open, sealed) = Default::default();
+        (
+            Self(Some(sender)),
+            Scribe {
+                inbox,
+                writer,
+                cipher,
+                scrubber,
+                replica,
+                replica_sealed: false,
+                open,
+                sealed,
+            },
+        )
     }
 
     pub fn record(&self, changes: Transaction, urgency: Urgency) -> Receipt {
@@ -78,7 +82,8 @@ impl Recorder {
 pub struct Scribe {
     inbox: mpsc::UnboundedReceiver<Message>,
     writer: Arc<dyn StateWriter>,
-    sealer: Sealer,
+    cipher: Arc<dyn Cipher>,
+    scrubber: Scrubber,
     /// The state as of the last flush, so that the store can checkpoint without stopping the run.
     replica: Instances,
     replica_sealed: bool,
@@ -119,7 +124,7 @@ impl Scribe {
             self.seal_replica().await?;
             self.replica_sealed = true;
         }
-        self.sealer.seal(&mut self.open).await?;
+        secrets::seal_known(&mut self.open, &self.scrubber, self.cipher.as_ref()).await?;
         self.open.iter().flatten().for_each(|change| self.replica.apply(change.clone()));
         self.sealed.append(&mut self.open);
         self.writer.record(&self.sealed, &self.replica).await?;
@@ -131,16 +136,16 @@ impl Scribe {
         let records = self.replica.iter().map(|(id, instance)| Change::Put(id, instance.clone()));
         let intents = self.replica.pending().map(|(id, intent)| Change::Begin(id, intent.clone()));
         let mut everything: Vec<_> = records.chain(intents).collect();
-        self.sealer.seal(&mut everything).await?;
+        secrets::seal_known(&mut everything, &self.scrubber, self.cipher.as_ref()).await?;
         everything.into_iter().for_each(|change| self.replica.apply(change));
         Ok(())
     }
 
     /// Every record is searched again: a secret may have become known after a copy was recorded.
     pub async fn commit(self, mut snapshot: Snapshot) -> Result<()> {
-        let Self { writer, mut sealer, .. } = self;
-        stamp(&mut snapshot, sealer.cipher());
-        sealer.seal(&mut snapshot).await?;
+        let Self { writer, cipher, scrubber, .. } = self;
+        stamp(&mut snapshot, cipher.as_ref());
+        secrets::seal_known(&mut snapshot, &scrubber, cipher.as_ref()).await?;
         writer.commit(&snapshot).await
     }
 }

@@ -3,51 +3,68 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock};
 
-use super::{Error, Result, Value, go_json};
+use super::{Error, Result, SecretsProvider, Value, go_json};
 
 pub(crate) const MASK: &str = "[secret]";
 /// Ends the JSON of an inferred secret. White space means nothing to other readers of the state.
 const INFERRED: char = '\t';
+/// How many lists and maps inside one another [`Secret::from_json`] reads.
+const DEEPEST: usize = 127;
 
 #[derive(Clone, PartialEq)]
 pub struct Secret(pub(super) Form);
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Form {
-    Open(Arc<Value>),
+    Open(Arc<Plain>),
     /// Open too. Nobody marked it, and it is encrypted because it holds a known secret.
-    Inferred(Arc<Value>),
+    Inferred(Arc<Plain>),
     /// Ciphertext, as stored.
     Sealed(Arc<str>),
     /// JSON text on its way into an export that was asked to show secrets.
     Exported(Arc<str>),
 }
 
+/// What the clones of an open secret share.
+pub(super) struct Plain {
+    value: Value,
+    /// The first key that it was encrypted or decrypted with, and its ciphertext under that key.
+    stored: OnceLock<(Arc<SecretsProvider>, Arc<str>)>,
+}
+
+impl Plain {
+    fn new(value: Value) -> Arc<Self> {
+        Arc::new(Self { value, stored: OnceLock::new() })
+    }
+}
+
+impl PartialEq for Plain {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
 impl Secret {
     pub fn new(value: Value) -> Self {
-        Self(Form::Open(Arc::new(value)))
+        Self(Form::Open(Plain::new(value)))
     }
 
     /// The plain value, unless the secret is still encrypted.
     pub fn reveal(&self) -> Option<&Value> {
-        match &self.0 {
-            Form::Open(value) | Form::Inferred(value) => Some(value),
-            Form::Sealed(_) | Form::Exported(_) => None,
-        }
+        self.plain().map(|plain| &plain.value)
     }
 
-    /// Points at the plain value, which clones share, without keeping it in memory.
-    pub(crate) fn reveal_weakly(&self) -> Option<Weak<Value>> {
+    fn plain(&self) -> Option<&Plain> {
         match &self.0 {
-            Form::Open(value) | Form::Inferred(value) => Some(Arc::downgrade(value)),
+            Form::Open(plain) | Form::Inferred(plain) => Some(plain),
             Form::Sealed(_) | Form::Exported(_) => None,
         }
     }
 
     pub(crate) fn inferred(value: Value) -> Self {
-        Self(Form::Inferred(Arc::new(value)))
+        Self(Form::Inferred(Plain::new(value)))
     }
 
     pub(crate) fn is_inferred(&self) -> bool {
@@ -59,15 +76,24 @@ impl Secret {
     }
 
     pub(crate) fn ciphertext(&self) -> Option<&str> {
-        self.shared_ciphertext().map(Arc::as_ref)
-    }
-
-    pub(crate) fn shared_ciphertext(&self) -> Option<&Arc<str>> {
         if let Form::Sealed(text) = &self.0 { Some(text) } else { None }
     }
 
+    /// Notes that `sealed` is this open secret under `key`, for all of its clones.
+    pub(crate) fn note_sealed(&self, key: &Arc<SecretsProvider>, sealed: &Self) {
+        if let (Some(plain), Form::Sealed(ciphertext)) = (self.plain(), &sealed.0) {
+            plain.stored.get_or_init(|| (key.clone(), ciphertext.clone()));
+        }
+    }
+
+    /// This open secret under `key`, if that has been noted.
+    pub(crate) fn as_sealed_with(&self, key: &SecretsProvider) -> Option<Self> {
+        let (its_key, ciphertext) = self.plain()?.stored.get()?;
+        (**its_key == *key).then(|| Self(Form::Sealed(ciphertext.clone())))
+    }
+
     /// The text that gets encrypted. Only the outermost secret is: one inside it keeps plain JSON
-    /// in the place of its ciphertext.
+    /// in the place of its ciphertext. `None` also for a value that could not be read back.
     pub(crate) fn reveal_json(&self) -> Option<String> {
         let mut value = Cow::Borrowed(self.reveal()?);
         if value.contains_secret() {
@@ -76,6 +102,9 @@ impl Secret {
                     *inner = Self::sealed(&json);
                 }
             });
+        }
+        if value.is_deeper_than(DEEPEST) {
+            return None;
         }
         let mut json = go_json(&value).ok()?;
         if self.is_inferred() {
@@ -87,8 +116,12 @@ impl Secret {
     /// The inverse of [`Self::reveal_json`].
     pub(crate) fn from_json(text: &str) -> Result<Self> {
         // The parser's own message would quote the text.
-        let mut value: Value = serde_json::from_str(text)
-            .map_err(|_| Error::other("a decrypted secret is not a valid value"))?;
+        let mut value: Value = serde_json::from_str(text).map_err(|_| {
+            Error::other("a decrypted secret is not a valid value").with_hint(
+                "`plumb state restore VERSION` or `plumb stack import --file FILE` replaces the \
+                 state that holds it",
+            )
+        })?;
         let mut outcome = Ok(());
         value.for_each_secret(&mut |inner| match inner.ciphertext().map(Self::from_json) {
             Some(Ok(opened)) => *inner = opened,
@@ -173,6 +206,14 @@ mod tests {
         let value = Value::Array(vec![Value::secret("hunter2")]);
         assert_eq!(format!("{value:?}"), "Array([Secret([secret])])");
         assert!(serde_json::to_string(&value).is_err());
+    }
+
+    #[test]
+    fn only_what_can_be_read_back_is_encoded() {
+        let nested = |depth: usize| (0..depth).fold(Value::Null, |inner, _| vec![inner].into());
+        let deepest = Secret::new(nested(DEEPEST));
+        assert_eq!(Secret::from_json(&deepest.reveal_json().unwrap()).unwrap(), deepest);
+        assert_eq!(Secret::new(nested(DEEPEST + 1)).reveal_json(), None);
     }
 
     #[test]

@@ -1,16 +1,16 @@
 //! Seals and opens every secret inside something, in one batch.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Weak;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::model::{Error, HoldsSecrets, Result, Secret, SecretsProvider, Value};
+use crate::model::{Error, HoldsSecrets, Result, Secret, SecretsProvider};
 
 /// Answers come in the order of the request.
 #[async_trait]
 pub trait Cipher: Send + Sync {
-    /// What a state stores in order to find this cipher again.
+    /// What a state stores in order to find this cipher again. It differs for each key.
     fn provider(&self) -> SecretsProvider;
 
     async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>>;
@@ -34,100 +34,167 @@ pub fn expect_answers<T>(answers: Vec<T>, expected: usize) -> Result<Vec<T>> {
 }
 
 /// Encrypts each open secret. Those that are sealed already stay as they are.
+///
+/// A secret and its clones are encrypted once, and not at all if this cipher decrypted them.
+/// Secrets that are merely equal are encrypted apart, so that the state does not show them to be.
 pub async fn seal(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) -> Result<()> {
-    Ciphertexts::default().seal(holder, cipher).await
-}
-
-/// What one cipher has made of each secret, by the address that its clones share. Secrets that are
-/// merely equal are encrypted apart, so that the state does not show them to be.
-#[derive(Default)]
-pub(super) struct Ciphertexts(HashMap<usize, Encrypted>);
-
-struct Encrypted {
-    /// While this is held, no other secret gets the address.
-    original: Weak<Value>,
-    sealed: Secret,
-}
-
-fn address(value: &Weak<Value>) -> usize {
-    value.as_ptr().addr()
-}
-
-impl Ciphertexts {
-    pub async fn seal(
-        &mut self,
-        holder: &mut (impl HoldsSecrets + Send),
-        cipher: &dyn Cipher,
-    ) -> Result<()> {
-        let mut seen = HashSet::new();
-        let mut originals = Vec::new();
-        let mut plaintexts = Vec::new();
-        holder.for_each_secret(&mut |secret| {
-            if let Some(original) = secret.reveal_weakly()
-                && !self.0.contains_key(&address(&original))
-                && seen.insert(address(&original))
-            {
-                originals.push(original);
-                plaintexts.push(secret.reveal_json());
-            }
-        });
-        if !plaintexts.is_empty() {
-            let plaintexts: Option<Vec<_>> = plaintexts.into_iter().collect();
-            let plaintexts =
-                plaintexts.ok_or_else(|| Error::other("a secret cannot be encoded"))?;
-            let answers = expect_answers(cipher.encrypt(plaintexts).await?, originals.len())?;
-            for (original, ciphertext) in originals.into_iter().zip(answers) {
-                let sealed = Secret::sealed(&ciphertext);
-                self.0.insert(address(&original), Encrypted { original, sealed });
-            }
-        }
-        holder.for_each_secret(&mut |secret| {
-            if let Some(original) = secret.reveal_weakly()
-                && let Some(encrypted) = self.0.get(&address(&original))
-            {
-                *secret = encrypted.sealed.clone();
-            }
-        });
-        // A secret that only `holder` had cannot come again.
-        for address in seen {
-            if self.0[&address].original.strong_count() == 0 {
-                self.0.remove(&address);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Decrypts each sealed secret, and a ciphertext that is repeated only once. If there is none, the
-/// cipher is not used.
-pub async fn open(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) -> Result<()> {
-    // Ordered, since ciphertexts differ in their first bytes, and hashing would read them whole.
-    let mut position_of = BTreeMap::new();
-    let mut positions = Vec::new();
-    let mut ciphertexts = Vec::new();
+    let key = Arc::new(cipher.provider());
+    let mut open = Vec::new();
     holder.for_each_secret(&mut |secret| {
-        let Some(ciphertext) = secret.shared_ciphertext() else { return };
-        let position = position_of.entry(ciphertext.clone()).or_insert_with(|| {
-            ciphertexts.push(ciphertext.to_string());
-            ciphertexts.len() - 1
-        });
-        positions.push(*position);
+        if let Some(sealed) = secret.as_sealed_with(&key) {
+            *secret = sealed;
+        } else if secret.reveal().is_some() {
+            open.push(secret.clone());
+        }
     });
-    if ciphertexts.is_empty() {
+    if open.is_empty() {
         return Ok(());
     }
-    let expected = ciphertexts.len();
-    let mut opened = Vec::new();
-    for json in expect_answers(cipher.decrypt(ciphertexts).await?, expected)? {
-        opened.push(Secret::from_json(&json)?);
+    let address = |secret: &Secret| secret.reveal().map(|value| std::ptr::from_ref(value).addr());
+    let batch = Batch::new(&open, address);
+    let plaintexts: Option<Vec<_>> = batch.distinct.iter().map(|it| it.reveal_json()).collect();
+    let plaintexts = plaintexts.ok_or_else(|| Error::other("a secret cannot be encoded"))?;
+    let ciphertexts = expect_answers(cipher.encrypt(plaintexts).await?, batch.distinct.len())?;
+    let mut answers = Vec::new();
+    for (secret, ciphertext) in batch.distinct.iter().zip(ciphertexts) {
+        let sealed = Secret::sealed(&ciphertext);
+        secret.note_sealed(&key, &sealed);
+        answers.push(sealed);
     }
-    let mut positions = positions.into_iter();
+    batch.replace(holder, |secret| secret.reveal().is_some(), &answers);
+    Ok(())
+}
+
+/// Decrypts each sealed secret, and a repeated one once. If there is none, the cipher is not used.
+pub async fn open(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) -> Result<()> {
+    let mut sealed = Vec::new();
     holder.for_each_secret(&mut |secret| {
-        if secret.ciphertext().is_some()
-            && let Some(position) = positions.next()
-        {
-            *secret = opened[position].clone();
+        if secret.ciphertext().is_some() {
+            sealed.push(secret.clone());
         }
     });
+    if sealed.is_empty() {
+        return Ok(());
+    }
+    let batch = Batch::new(&sealed, Secret::ciphertext);
+    let ciphertexts =
+        batch.distinct.iter().filter_map(|it| it.ciphertext()).map(str::to_owned).collect();
+    let plaintexts = expect_answers(cipher.decrypt(ciphertexts).await?, batch.distinct.len())?;
+    let key = Arc::new(cipher.provider());
+    let mut answers = Vec::new();
+    for (secret, json) in batch.distinct.iter().zip(plaintexts) {
+        let opened = Secret::from_json(&json)?;
+        opened.note_sealed(&key, secret);
+        answers.push(opened);
+    }
+    batch.replace(holder, |secret| secret.ciphertext().is_some(), &answers);
     Ok(())
+}
+
+/// The secrets that go to a cipher.
+struct Batch<'s> {
+    distinct: Vec<&'s Secret>,
+    /// For each secret, repeats included, its position in `distinct`.
+    positions: Vec<usize>,
+}
+
+impl<'s> Batch<'s> {
+    fn new<I: Ord>(secrets: &'s [Secret], identity: impl Fn(&'s Secret) -> I) -> Self {
+        // Ciphertexts differ in their first bytes, and a hash would read them whole.
+        let mut position_of = BTreeMap::new();
+        let mut distinct = Vec::new();
+        let mut positions = Vec::new();
+        for secret in secrets {
+            let position = *position_of.entry(identity(secret)).or_insert(distinct.len());
+            if position == distinct.len() {
+                distinct.push(secret);
+            }
+            positions.push(position);
+        }
+        Self { distinct, positions }
+    }
+
+    /// `answers` has one for each distinct secret.
+    fn replace(
+        &self,
+        holder: &mut impl HoldsSecrets,
+        was_sent: fn(&Secret) -> bool,
+        answers: &[Secret],
+    ) {
+        let mut positions = self.positions.iter();
+        holder.for_each_secret(&mut |secret| {
+            if was_sent(secret)
+                && let Some(position) = positions.next()
+            {
+                *secret = answers[*position].clone();
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+    use crate::model::Value;
+
+    /// Puts its key and a serial number before a text, and counts the values that it is given.
+    struct Counting {
+        key: &'static str,
+        values: AtomicUsize,
+    }
+
+    fn counting(key: &'static str) -> Counting {
+        Counting { key, values: AtomicUsize::new(0) }
+    }
+
+    #[async_trait]
+    impl Cipher for Counting {
+        fn provider(&self) -> SecretsProvider {
+            SecretsProvider { kind: "counting".into(), state: self.key.into() }
+        }
+
+        async fn encrypt(&self, texts: Vec<String>) -> Result<Vec<String>> {
+            let encrypt =
+                |text: String| format!("{}{}:{text}", self.key, self.values.fetch_add(1, Relaxed));
+            Ok(texts.into_iter().map(encrypt).collect())
+        }
+
+        async fn decrypt(&self, texts: Vec<String>) -> Result<Vec<String>> {
+            self.values.fetch_add(texts.len(), Relaxed);
+            Ok(texts.iter().map(|text| text.split_once(':').unwrap().1.to_owned()).collect())
+        }
+    }
+
+    fn stored(ciphertexts: &[&str]) -> Vec<Value> {
+        ciphertexts.iter().map(|text| Value::Secret(Secret::sealed(text))).collect()
+    }
+
+    async fn sealed(values: &[Value], cipher: &Counting) -> Vec<Value> {
+        let mut values = values.to_vec();
+        seal(&mut values, cipher).await.unwrap();
+        values
+    }
+
+    #[tokio::test]
+    async fn a_secret_and_its_clones_are_encrypted_once_and_an_equal_one_apart() {
+        let (secret, cipher) = (Value::secret(7), counting("a"));
+        let values = [secret.clone(), Value::secret(7), secret];
+        for _ in 0..2 {
+            assert_eq!(sealed(&values, &cipher).await, stored(&["a0:7", "a1:7", "a0:7"]));
+        }
+    }
+
+    #[tokio::test]
+    async fn what_was_decrypted_keeps_its_ciphertext_under_that_key_alone() {
+        let (before, cipher) = (stored(&["a5:7", "a6:8", "a5:7"]), counting("a"));
+        let mut values = before.clone();
+        open(&mut values, &cipher).await.unwrap();
+        assert_eq!(values, [7, 8, 7].map(Value::secret));
+        assert_eq!(sealed(&values, &counting("b")).await, stored(&["b0:7", "b1:8", "b0:7"]));
+        assert_eq!(sealed(&values, &cipher).await, before);
+        assert_eq!(cipher.values.load(Relaxed), 2);
+    }
 }

@@ -8,11 +8,9 @@ mod holders;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use self::holders::HoldsValues;
-use super::Cipher;
-use super::cipher::{Ciphertexts, seal};
+use super::{Cipher, seal};
 use crate::diff::{holds_secret, visit_text};
 use crate::model::{
     ArchiveSource, AssetSource, HoldsSecrets, PropertyMap, Result, Scrubber, Secret, Value,
@@ -24,40 +22,11 @@ pub async fn seal_known(
     scrubber: &Scrubber,
     cipher: &dyn Cipher,
 ) -> Result<()> {
-    infer_marks(holder, scrubber);
-    seal(holder, cipher).await
-}
-
-/// [`seal_known`] for a run, which stores each secret several times and need encrypt it only once.
-pub struct Sealer {
-    cipher: Arc<dyn Cipher>,
-    scrubber: Scrubber,
-    ciphertexts: Ciphertexts,
-}
-
-impl Sealer {
-    pub fn new(cipher: Arc<dyn Cipher>, scrubber: Scrubber) -> Self {
-        Self { cipher, scrubber, ciphertexts: Ciphertexts::default() }
-    }
-
-    pub fn cipher(&self) -> &dyn Cipher {
-        self.cipher.as_ref()
-    }
-
-    pub async fn seal(
-        &mut self,
-        holder: &mut (impl HoldsValues + HoldsSecrets + Send),
-    ) -> Result<()> {
-        infer_marks(holder, &self.scrubber);
-        self.ciphertexts.seal(holder, self.cipher.as_ref()).await
-    }
-}
-
-fn infer_marks(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
     if !scrubber.is_empty() {
         holder.change_values(&|value| with_inferred_marks(value, scrubber));
         holder.cut_paths(&|key| holds_secret(key, scrubber));
     }
+    seal(holder, cipher).await
 }
 
 /// Undoes what [`seal_known`] marked, once it is decrypted. `scrubber` must know the secrets that

@@ -1,5 +1,4 @@
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use base64::prelude::*;
@@ -141,60 +140,4 @@ async fn no_part_of_a_plan_keeps_a_copy() {
     let mut plan = Plan::from(vec![Arc::new(step)]);
     seal_known(&mut plan, &knowing(&[PASSWORD]), &Hex).await.unwrap();
     assert!(!serde_json::to_string(&plan).unwrap().contains(PASSWORD));
-}
-
-/// Counts the values that it is given.
-#[derive(Default)]
-struct Counting(AtomicUsize);
-
-#[async_trait]
-impl Cipher for Counting {
-    fn provider(&self) -> SecretsProvider {
-        Hex.provider()
-    }
-
-    async fn encrypt(&self, texts: Vec<String>) -> Result<Vec<String>> {
-        self.0.fetch_add(texts.len(), Relaxed);
-        Hex.encrypt(texts).await
-    }
-
-    async fn decrypt(&self, texts: Vec<String>) -> Result<Vec<String>> {
-        self.0.fetch_add(texts.len(), Relaxed);
-        Hex.decrypt(texts).await
-    }
-}
-
-#[tokio::test]
-async fn a_secret_and_its_clones_are_encrypted_once_and_an_equal_one_apart() {
-    let secret = Value::secret(PASSWORD);
-    let values = [("a", secret.clone()), ("clone", secret), ("equal", Value::secret(PASSWORD))];
-    let plain = state("a:b:C", values.map(|(key, value)| (key.to_owned(), value)).into());
-    let cipher = Arc::new(Counting::default());
-    let mut sealer = Sealer::new(cipher.clone(), Scrubber::default());
-    for _ in 0..3 {
-        let mut stored = plain.clone();
-        sealer.seal(&mut stored).await.unwrap();
-        assert_eq!(stored, sealed(&plain, &Scrubber::default()).await);
-    }
-    assert_eq!(cipher.0.load(Relaxed), 2);
-}
-
-#[tokio::test]
-async fn a_secret_never_gets_the_ciphertext_of_one_that_was_dropped() {
-    let mut sealer = Sealer::new(Arc::new(Hex), Scrubber::default());
-    for n in 0..100 {
-        let plain = state("a:b:C", [("key".to_owned(), Value::secret(n))].into());
-        let mut stored = plain.clone();
-        sealer.seal(&mut stored).await.unwrap();
-        assert_eq!(loaded(stored, &Scrubber::default()).await, plain);
-    }
-}
-
-#[tokio::test]
-async fn a_repeated_ciphertext_is_decrypted_once() {
-    let plain = Vec::from(["one", "two", "one"].map(Value::secret));
-    let (mut stored, cipher) = (plain.clone(), Counting::default());
-    seal(&mut stored, &Hex).await.unwrap();
-    open(&mut stored, &cipher).await.unwrap();
-    assert_eq!((stored, cipher.0.load(Relaxed)), (plain, 2));
 }

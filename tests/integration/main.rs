@@ -8,6 +8,8 @@ mod commands;
 mod config;
 mod console;
 mod environments;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod halfway;
 mod inline;
 mod key_services;
 mod languages;

@@ -143,7 +143,7 @@ impl NoteFile {
 
     /// Fails if the stack has the note of another change.
     pub async fn write(&self, note: &Unfinished) -> Result<()> {
-        let json = serde_json::to_vec(note).context("cannot encode a note")?;
+        let json = crate::json::encode(note).context("cannot encode a note")?;
         if self.blobs.put_if(&self.key, json.into(), Expect::Absent).await?.is_some() {
             return Ok(());
         }

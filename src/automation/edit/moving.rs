@@ -106,7 +106,7 @@ fn choose(state: &Snapshot, urns: &[Urn], with_parents: bool) -> Result<HashSet<
         None => Ok(moving),
         Some(pending) => {
             Err(Error::other(format!("{} has a pending operation", pending.resource.urn))
-                .with_hint("run `plumb refresh` first"))
+                .with_hint("run `plumb refresh` first, which says how to settle a create"))
         }
     }
 }
@@ -171,7 +171,7 @@ fn settle(arriving: &Snapshot, state: &mut Snapshot, stack: &StackIdentity) -> R
         }
         if twin.is_some() {
             return Err(Error::other(format!("the destination already has {}", record.urn))
-                .with_hint("give one of the two another name with `plumb state rename`"));
+                .with_hint("give one of the two another name with `plumb state rename URN NAME`"));
         }
         if let Some(name) = record.other.get("extensionRef").and_then(|name| name.as_str())
             && let Some(extension) = arriving.other.get("extensions").and_then(|all| all.get(name))

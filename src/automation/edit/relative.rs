@@ -30,7 +30,7 @@ pub(super) fn refuse_move(record: &Resource) -> Result<()> {
     ))
     .with_hint(format_args!(
         "give it an absolute `{input}` and update first; or forget it here with `plumb state \
-         delete`, and import or declare it in the other project"
+         delete URN`, and import or declare it in the other project"
     )))
 }
 

@@ -64,7 +64,7 @@ pub(super) fn rename(state: &mut Snapshot, urn: &Urn, name: &str) -> Result<()> 
     }
     if urn.is_root_stack() {
         return Err(Error::other("the stack's own resource is named after the stack")
-            .with_hint("`plumb stack rename` renames both"));
+            .with_hint("`plumb stack rename NAME` renames both"));
     }
     if state.resources.iter().any(|resource| resource.urn == renamed) {
         return Err(Error::other(format!("the state already has a resource {renamed}")));
@@ -122,7 +122,7 @@ fn ambiguous(state: &Snapshot, urn: &Urn) -> Error {
 
 fn protection(urns: &[&Urn]) -> Error {
     Error::other(format!("these resources are protected:{}", list(urns)))
-        .with_hint("run `plumb state unprotect` first, or pass --force")
+        .with_hint("run `plumb state unprotect URN` first, or pass --force")
 }
 
 fn list(urns: &[&Urn]) -> String {

@@ -128,7 +128,7 @@ fn values_in_json(text: &str) -> Result<Vec<(ConfigKey, NewValue)>> {
     let convert = |(key, given): (String, ValueJson)| {
         let text = given.value.ok_or_else(|| {
             Error::other(format!("{key:?} has no value in --json"))
-                .with_hint("`plumb config --json` leaves secrets out without --show-secrets")
+                .with_hint("`plumb config --json --show-secrets` includes the secrets")
         })?;
         let value = match given.object_value {
             _ if given.secret => NewValue::Secret(text),

@@ -31,6 +31,9 @@ impl MoveArgs {
             // `--config-file` is for the selected stack, so that is opened first.
             workspace.stack(selected).await?;
         }
+        if let Some(source) = &self.source {
+            crate::cli::advice::name_stack(source);
+        }
         let source = workspace.stack(self.source.as_deref().or(selected)).await?;
         let destination = workspace.stack(self.dest.as_deref().or(selected)).await?;
         let urns = resolve(&source, self.resources).await?;

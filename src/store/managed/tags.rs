@@ -52,7 +52,7 @@ impl Site {
                 return Ok(());
             }
             written.map_err(Error::with_nothing_changed)?;
-            let json = serde_json::to_vec(&TagsFile { version: VERSION, tags });
+            let json = crate::json::encode(&TagsFile { version: VERSION, tags });
             let json = json.context("cannot encode the tags")?;
             written = self.blobs.put_if(&self.keys.tags(), json.into(), unchanged).await;
         }

@@ -57,7 +57,7 @@ impl Stack {
         Err(Error::other(format!(
             "stack {stack} has no stack file: its config is in the environment {environment}"
         ))
-        .with_hint("use `plumb config set` and `plumb config rm`, or edit it in Pulumi Cloud"))
+        .with_hint("use `plumb config set KEY VALUE` and `plumb config rm KEY`, or Pulumi Cloud"))
     }
 
     pub(super) async fn change_config_in(

@@ -178,3 +178,25 @@ fn what_replaces_a_known_secret_is_neither_shown_nor_copied() {
         "~ p: [secret] → [secret]  (changed) p Some(\"[secret]\")\n"
     );
 }
+
+#[test]
+fn a_text_holds_a_secret_exactly_if_some_of_it_is_concealed() {
+    let scrubber = knowing(CANARY).scrubber;
+    scrubber.learn_text("pin42");
+    let encoded = |layers: usize| {
+        let inner = format!("password={CANARY}");
+        format!("data: {}", (0..layers).fold(inner, |text, _| BASE64_STANDARD.encode(text)))
+    };
+    let cases = [
+        ("pin42".to_owned(), Some("[secret]")),
+        ("my pin42 is short".to_owned(), None),
+        (encoded(0), Some("data: password=[secret]")),
+        (encoded(1), Some("data: [secret]")),
+        (encoded(8), Some("data: [secret]")),
+        (encoded(9), None),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(holds_secret(&text, &scrubber), expected.is_some(), "{text}");
+        assert_eq!(conceal(&text, &scrubber), expected.unwrap_or(&text));
+    }
+}

@@ -24,7 +24,13 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
         let bytes = text.as_bytes();
-        let head = long_head(bytes).or_else(|| short_head(bytes)).unwrap_or_default();
+        let head = match long_head(bytes) {
+            Some(head) if is_one_byte(head) && run_length(bytes) < bytes.len() => {
+                with_run_length(head, run_length(bytes))
+            }
+            Some(head) => head,
+            None => short_head(bytes).unwrap_or_default(),
+        };
         Self { head, length: bytes.len(), hash: hash::of(bytes) }
     }
 }
@@ -41,6 +47,21 @@ fn short_head(bytes: &[u8]) -> Option<u64> {
         [a, b, c, ..] => Some(u64::from_ne_bytes([a, b, c, 0, 0, 0, 0, 0])),
         _ => None,
     }
+}
+
+fn is_one_byte(head: u64) -> bool {
+    head == head.rotate_left(8)
+}
+
+/// How often the first byte stands at the start.
+fn run_length(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| **byte == bytes[0]).count()
+}
+
+/// The head of a text that starts with a run of one byte and then goes on. Without the run's
+/// length in it, every such text would be tried at every place in a run.
+fn with_run_length(head: u64, run: usize) -> u64 {
+    head ^ run as u64
 }
 
 #[derive(Default)]
@@ -89,7 +110,7 @@ impl Search {
         F: Fn(&Range<usize>, Kind) -> bool,
     {
         let parts = Parts::new(text.as_bytes());
-        Matches { search: self, text, parts, shortest, counts, start: 0, covered: 0 }
+        Matches { search: self, text, parts, shortest, counts, start: 0, covered: 0, run_end: 0 }
     }
 
     /// The greatest of `lengths` that a text with this head has.
@@ -110,6 +131,8 @@ pub struct Matches<'a, F> {
     start: usize,
     /// Where the last match ended.
     covered: usize,
+    /// Where the last run of one byte ended.
+    run_end: usize,
 }
 
 impl<F: Fn(&Range<usize>, Kind) -> bool> Iterator for Matches<'_, F> {
@@ -125,11 +148,17 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Iterator for Matches<'_, F> {
             let start = self.start;
             let rest = &bytes[start..];
             self.start += 1;
-            if let Some(head) = long_head(rest)
-                && search.heads.may_contain(head)
-                && let Some(found) = self.longest_at(start, head, HEAD..rest.len() + 1)
-            {
-                return Some(found);
+            if let Some(head) = long_head(rest) {
+                let found = if is_one_byte(head) {
+                    self.longest_in_run(start, head)
+                } else if search.heads.may_contain(head) {
+                    self.longest_at(start, head, HEAD..rest.len() + 1)
+                } else {
+                    None
+                };
+                if found.is_some() {
+                    return found;
+                }
             }
             if wants_short
                 && let Some(head) = short_head(rest)
@@ -145,6 +174,24 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Iterator for Matches<'_, F> {
 }
 
 impl<F: Fn(&Range<usize>, Kind) -> bool> Matches<'_, F> {
+    fn longest_in_run(&mut self, start: usize, head: u64) -> Option<Range<usize>> {
+        let rest = &self.text.as_bytes()[start..];
+        if self.run_end <= start {
+            self.run_end = start + run_length(rest);
+        }
+        let run = self.run_end - start;
+        let going_on = (with_run_length(head, run), run + 1..rest.len() + 1);
+        let within = (head, HEAD..run + 1);
+        for (head, lengths) in [going_on, within] {
+            if self.search.heads.may_contain(head)
+                && let Some(found) = self.longest_at(start, head, lengths)
+            {
+                return Some(found);
+            }
+        }
+        None
+    }
+
     /// Takes one try for each length, however many texts have this head.
     fn longest_at(
         &mut self,
@@ -158,7 +205,7 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Matches<'_, F> {
             let place = start..start + length;
             let candidate = Fingerprint { head, length, hash: self.parts.hash(place.clone()) };
             if let Some(kind) = self.search.kind_of(&candidate)
-                && self.text.is_char_boundary(place.end)
+                && self.text.get(place.clone()).is_some()
                 && (self.counts)(&place, kind)
             {
                 self.covered = place.end;

@@ -87,6 +87,19 @@ fn one_letter_repeated_is_found_wherever_it_overlaps_itself() {
     assert_eq!(scrubber.scrub(&too_few), too_few);
 }
 
+/// Trying each length at each place would take 10^8 steps.
+#[test]
+fn many_secrets_that_start_with_one_letter_repeated_are_told_apart() {
+    let scrubber = Scrubber::default();
+    for n in 500..1000 {
+        scrubber.learn_text(&"x".repeat(n));
+        scrubber.learn_text(&("x".repeat(n) + "!"));
+    }
+    let too_few = ("x".repeat(499) + "!").repeat(200);
+    let text = format!("{too_few}{}!.{}?", "x".repeat(700), "x".repeat(700));
+    assert_eq!(scrubber.scrub(&text), format!("{too_few}[secret].[secret]?"));
+}
+
 /// What a scrubber must catch, kept as text and tried at every place.
 #[derive(Default)]
 struct Naive(HashMap<String, Kind>);

@@ -157,7 +157,7 @@ impl Run {
             return Ok(None);
         }
         let slot = self.provider_slot(instance)?;
-        self.scheduler.unless_abandoned(self.providers.session(&slot)).await.transpose()
+        self.scheduler.unless_cancelled(self.providers.session(&slot)).await?.map(Some)
     }
 
     /// Whether these resources, and everything below the components among them, have been created.

@@ -72,9 +72,10 @@ impl Launcher {
             return Ok(plugin);
         }
         if self.is_enabled(NO_DOWNLOADS) {
+            let kind = &wanted.kind;
             let arguments = install_arguments(wanted);
             return Err(Error::other(format!("the {wanted} is not installed")).with_hint(format!(
-                "run `plumb plugin install {arguments}`, or unset {NO_DOWNLOADS}"
+                "run `plumb plugin install {kind} {arguments}`, or unset {NO_DOWNLOADS}"
             )));
         }
         Plugin::at(&self.install(wanted, Archive::Download, false).await?, wanted)
@@ -111,9 +112,9 @@ impl Launcher {
     }
 }
 
-/// What `plugin install` needs in order to fetch the same archive as a run would.
+/// What `plugin install KIND` needs in order to fetch the same archive as a run would.
 fn install_arguments(wanted: &Wanted) -> String {
-    let mut words = vec![wanted.kind.to_string(), wanted.name.clone()];
+    let mut words = vec![wanted.name.clone()];
     words.extend(wanted.version.as_ref().map(ToString::to_string));
     if let Some(server) = &wanted.server {
         let may_hold_credentials = server.contains(['@', '?']);

@@ -118,7 +118,7 @@ impl Stack {
         let mut plan = Plan::clone(&preview.plan);
         secrets::seal_known(&mut plan, &preview.scrubber, cipher.as_ref()).await?;
         let file = File { plumb_plan: VERSION, key: Some(cipher.provider()), plan };
-        let text = serde_json::to_vec_pretty(&file).context("cannot encode the plan")?;
+        let text = crate::json::encode_indented(&file, "  ").context("cannot encode the plan")?;
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot write {}", path.display()))?;

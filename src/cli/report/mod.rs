@@ -17,8 +17,8 @@ pub(super) use self::steps::Listing;
 use self::text::Text;
 pub(super) use self::words::{counted, noun, tally};
 use super::context::Context;
-use super::output;
 use super::paint::Paint;
+use super::{advice, output};
 use crate::automation::{EventEncoder, Outcome, Request, Run, Stack};
 use crate::diff::{Masking, Reveal};
 use crate::model::{
@@ -139,11 +139,14 @@ pub(super) async fn watch(
                 continue;
             }
         };
-        let Some(event) = event else { break };
+        let Some(mut event) = event else { break };
         if let Event::Diagnostic(Diagnostic { severity: Severity::Debug, .. }) = &event
             && !view.args.debug
         {
             continue;
+        }
+        if let Event::Diagnostic(said) = &mut event {
+            said.message = advice::scoped(&said.message);
         }
         if streams || log.is_some() {
             for line in encoder.encode(&event).iter().map(|json| format!("{json}\n")) {

@@ -7,9 +7,9 @@ use std::time::Instant;
 use super::message::Message;
 use super::{Format, HEARTBEAT, Listing, View, words};
 use crate::automation::{Outcome, Stack};
+use crate::cli::output;
 use crate::cli::paint::Ink;
 use crate::cli::progress::Bars;
-use crate::cli::{advice, output};
 use crate::diff::Diff;
 use crate::model::{
     Action, Diagnostic, Event, Op, Operation, PropertyMap, Result, RunResult, Severity, Step,
@@ -113,8 +113,7 @@ impl<'a> Text<'a> {
         let label =
             if message.label.is_empty() { "".into() } else { format!("{}: ", message.label) };
         // Indented, so that a program's output cannot pass for a line of plumb's.
-        let body = advice::scoped(message.text.trim_end());
-        let body = body.replace("\r\n", "\n").replace('\n', "\n      ");
+        let body = message.text.trim_end().replace("\r\n", "\n").replace('\n', "\n      ");
         match self.view.format {
             Format::Text => {
                 let parts = [(message.ink, &label), (Ink::Bold, &about), (Ink::Plain, &body)];

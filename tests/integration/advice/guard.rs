@@ -20,8 +20,7 @@ const RUN_ELSEWHERE: &[(&str, &str)] = &[
     ("--assume-same", "a_delete_in_doubt_is_refused_and_either_flag_settles_it"),
     ("--assume-distinct", "a_delete_in_doubt_is_refused_and_either_flag_settles_it"),
     ("--skip-preview", "yes_does_not_destroy_what_its_preview_left_alone"),
-    ("--policy-pack", "a_python_pack_advises_remediates_and_blocks"),
-    ("--policy-pack-config", "a_configuration_sets_levels_and_settings_and_is_checked"),
+    ("import", "the_imports_that_cancel_prints_restore_parents_providers_and_protection"),
 ];
 
 /// What the product can print, by file: no tests or comments, and each string on one line.

@@ -80,6 +80,7 @@ fn a_terraform_provider_is_added_installed_looked_into_and_mapped() {
 
     sandbox.write("schema.json", schema.stdout);
     sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
+    fs::remove_dir_all(sandbox.path("sdks")).unwrap();
     let mapped = sandbox.run("package map schema.json hashicorp/random").success();
     let file = mapped.stderr.lines().find_map(|line| line.strip_prefix("Wrote ")).unwrap();
     sandbox.write(file, r#"{"version": 99}"#);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{NOTES, UP, declare, deployed, export, has, shop, urn};
 use crate::support::Sandbox;
@@ -74,12 +74,14 @@ fn a_killed_run_is_saved_and_its_create_forgotten_or_adopted() {
 
     declare(&sandbox, NOTES);
     sandbox.run(UP).success();
-    let mut state = export(&sandbox);
-    let mut index = state["deployment"]["resources"].as_array_mut().unwrap().pop().unwrap();
+    // As if the run had been killed while it made the last file.
+    let checkpoint = "../backend/.pulumi/stacks/shop/prod.json";
+    let mut stored: Value = serde_json::from_str(&sandbox.read(checkpoint)).unwrap();
+    let state = &mut stored["checkpoint"]["latest"];
+    let mut index = state["resources"].as_array_mut().unwrap().pop().unwrap();
     let id = index.as_object_mut().unwrap().remove("id").unwrap();
-    state["deployment"]["pending_operations"] = json!([{"type": "creating", "resource": index}]);
-    sandbox.write("pending.json", state.to_string());
-    let restart = || sandbox.run("stack import -s prod --file pending.json").success();
+    state["pending_operations"] = json!([{"type": "creating", "resource": index}]);
+    let restart = || sandbox.write(checkpoint, stored.to_string());
     restart();
     let (warned, index) = (sandbox.run("refresh -s prod --yes").success(), urn("index"));
     let values = [index.as_str(), id.as_str().unwrap()];
@@ -120,7 +122,9 @@ Crate('a', pulumi.ResourceOptions(hooks=pulumi.ResourceHookBinding(before_delete
 
 #[test]
 fn what_an_update_dares_not_delete_is_destroyed_by_name() {
-    let Some(mut sandbox) = Sandbox::project("lists") else { return };
+    let Some(mut sandbox) = Sandbox::project("{name: lists, options: {file: crates.txt}}") else {
+        return;
+    };
     let tools = sandbox.path("../tools");
     sandbox.add_to_path(tools);
     sandbox.write("language.py", include_str!("../../fixtures/plugins/language.py"));

@@ -69,8 +69,12 @@ fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> 
         (None, None) => {
             let key = key.unwrap_or(name);
             let flag = if secret { " --secret" } else { "" };
-            return Err(Fault::new(at, format!("the config key `{key}` has no value"))
-                .with_hint(format!("run `plumb config set{flag} {key}`, or give it a `default`")));
+            return Err(Fault::new(at, format!("the config key `{key}` has no value")).with_hint(
+                format!(
+                    "run `plumb config set{flag} {}`, or give it a `default`",
+                    crate::model::shell_word(&key)
+                ),
+            ));
         }
     };
     if let (Some(type_name), Form::Untyped(untyped)) = (&type_name, &mut expr.form) {

@@ -109,7 +109,7 @@ fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result
     match header {
         Header { deployment: Some(_), checkpoint: None, .. } => {
             Err(Error::other("it is an export, not a checkpoint")
-                .with_hint("move it away, and load it with `plumb stack import --file`"))
+                .with_hint("move it away, and load it with `plumb stack import --file FILE`"))
         }
         // The oldest checkpoints have no envelope.
         Header { version: 0, checkpoint: None, .. } => parse(json).map(|checkpoint| Envelope {

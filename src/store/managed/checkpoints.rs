@@ -86,7 +86,7 @@ impl Site {
             match error.hint() {
                 Some(_) => error,
                 None => error.with_hint(format!(
-                    "`plumb stack import --file` restores it from its .bak file or a copy in {}, \
+                    "`plumb stack import --file FILE` restores it from its .bak file or a copy in {}, \
                      and `plumb state restore` from a version that `plumb stack history` lists",
                     self.blobs.locate(&self.keys.history())
                 )),

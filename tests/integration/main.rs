@@ -13,6 +13,7 @@ mod halfway;
 mod inline;
 mod key_services;
 mod languages;
+mod limits;
 mod named_files;
 mod open_files;
 mod plugins;

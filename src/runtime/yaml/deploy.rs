@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use super::commands::COMMAND;
 use super::expr::Expr;
@@ -64,6 +65,8 @@ impl Scope<'_> {
             None => None,
         };
         note_dependencies(&mut request);
+        // Whatever else is ready is weighed first, so that a limit is met before a provider is.
+        let_others_run().await;
         let answer = match existing_id {
             None => self.monitor.register(request).await,
             Some((id, at)) => {
@@ -149,6 +152,19 @@ impl Scope<'_> {
         self.known.resources.lock().await.insert(urn.clone(), Arc::new(deployed));
         Ok(Reference { urn, id, package_version: String::new() }.into())
     }
+}
+
+/// Goes to the back of the queue. Tokio's `yield_now` would reverse the order of those who call it.
+async fn let_others_run() {
+    let mut has_waited = false;
+    let wait_once = |context: &mut Context<'_>| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    };
+    std::future::poll_fn(wait_once).await;
 }
 
 /// `None` while it is unknown.

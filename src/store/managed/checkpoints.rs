@@ -86,8 +86,9 @@ impl Site {
             match error.hint() {
                 Some(_) => error,
                 None => error.with_hint(format!(
-                    "`plumb stack import --file FILE` restores it from its .bak file or a copy in {}, \
-                     and `plumb state restore` from a version that `plumb stack history` lists",
+                    "`plumb stack import --file FILE` restores it from its .bak file or a copy \
+                     in {}, and `plumb state restore VERSION` from one that `plumb stack history` \
+                     lists",
                     self.blobs.locate(&self.keys.history())
                 )),
             }
@@ -134,9 +135,39 @@ impl Site {
         }
         Ok(Some(Edition { form, version }))
     }
+}
 
-    /// Every form goes, or an older one would come back to life.
-    pub async fn delete_checkpoint(&self) -> Result<()> {
-        self.blobs.delete(&Compression::ALL.map(|form| self.keys.checkpoint(form))).await
+#[cfg(test)]
+mod tests {
+    use super::super::layout::identity;
+    use super::*;
+    use crate::store::blob::Blobs;
+    use crate::store::{LeaseRequest, Memory, Removal};
+
+    #[tokio::test]
+    async fn a_checkpoint_past_the_size_limit_is_replaced_or_removed_and_kept_as_a_backup() {
+        const KEY: &str = ".pulumi/stacks/shop/dev.json";
+        let (store, dev) = (Memory::default(), identity("shop", "dev"));
+        let backend = store.backend(&Memory::default()).await;
+        backend.create(&dev, None).await.unwrap();
+        // Zeros that nobody reads take no memory.
+        let huge = Bytes::from(vec![0; Limit::GENERATED.bytes() + 1]);
+        store.put(KEY, huge.clone()).await.unwrap();
+
+        let error = backend.load(&dev).await.err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::CorruptState);
+        assert!(error.message().contains("larger than 1024 MiB"), "{error}");
+        assert!(backend.lease(&dev, LeaseRequest::default()).await.is_err());
+
+        let request = LeaseRequest { overwrites: true, ..LeaseRequest::default() };
+        let (lease, _) = backend.lease(&dev, request).await.unwrap();
+        lease.commit(&Snapshot::default()).await.unwrap();
+        lease.release(None).await.unwrap();
+        assert_eq!(backend.load(&dev).await.unwrap().snapshot, Snapshot::default());
+        assert_eq!(store.contents()[&format!("{KEY}.bak")].len(), huge.len());
+
+        store.put(KEY, huge).await.unwrap();
+        backend.remove(&dev, Removal { force: true, ..Removal::default() }).await.unwrap();
+        assert!(!backend.exists(&dev).await.unwrap());
     }
 }

@@ -61,8 +61,8 @@ impl Remote {
         };
         let snapshot = decoded.map_err(|error| match error.kind() {
             ErrorKind::CorruptState => error.with_hint(
-                "`plumb stack import --file` replaces it with an export, and `plumb state \
-                 restore` with a version that `plumb stack history` lists",
+                "`plumb stack import --file FILE` replaces it with an export, and \
+                 `plumb state restore VERSION` with one that `plumb stack history` lists",
             ),
             _ => error,
         })?;

@@ -8,6 +8,7 @@ mod crashes;
 mod faults;
 mod gcs;
 mod history;
+mod limits;
 mod logins;
 mod postgres;
 mod proxies;

@@ -238,7 +238,7 @@ impl Workspace {
             Some(name) => name.to_owned(),
             None => self.home().selected_stack(self.project()?, &self.0.url)?.ok_or_else(|| {
                 Error::new(ErrorKind::StackMissing, "no stack selected").with_hint(
-                    "pass --stack, or run `plumb stack select`; `plumb stack init` creates one",
+                    "pass --stack, or run `plumb stack select NAME`; `plumb stack init NAME` creates one",
                 )
             })?,
         };

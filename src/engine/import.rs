@@ -120,16 +120,21 @@ impl Run {
         self.claim_room(&step)?;
         let step = self.reporter.planned(step);
         let admission = match self.pending_create_of(step.urn()) {
-            Some(pending) => {
+            // A kept record is the outcome of that create.
+            Some(pending) if spec.kept.is_none() => {
                 self.report_pending_create(step.urn(), &pending);
                 Admission::LeftOut(NotApplied::PendingCreate(pending))
             }
-            None => self.admit(&step, None).await?,
+            _ => self.admit(&step, None).await?,
         };
         match admission {
             Admission::LeftOut(why) => self.reporter.not_applied(&step, why),
             Admission::Run(_) => {
-                self.note(|books| books.add(None, record.clone(), &links));
+                let create = self.own_pending_create(&record.urn);
+                self.note(|books| {
+                    create.into_iter().for_each(|create| books.ledger.end(create));
+                    books.add(None, record.clone(), &links)
+                });
                 self.reporter.passed(&step, Op::Import, Some(record));
             }
         }

@@ -3,7 +3,7 @@
 use super::properties::{keep_secrecy, mark_secret_outputs};
 use super::providers::Session;
 use super::run::Run;
-use crate::model::{Resource, Result};
+use crate::model::{OperationId, Resource, Result, Urn};
 
 impl Run {
     /// `kept`, in the place that the import asks for, and without edges to what the state lacks.
@@ -20,6 +20,13 @@ impl Run {
             delete: false,
             ..record
         }
+    }
+
+    pub fn own_pending_create(&self, urn: &Urn) -> Option<OperationId> {
+        self.pending_create_of(urn)?;
+        let books = self.books();
+        let mut pending = books.ledger.graph().pending();
+        pending.find(|(_, operation)| operation.resource.urn == *urn).map(|(id, _)| id)
     }
 
     /// Reads the object as a refresh does, which also works for a type that has no import.

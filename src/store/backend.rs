@@ -197,7 +197,7 @@ pub struct Upgrade {
 
 pub fn missing(name: &str) -> Error {
     Error::new(ErrorKind::StackMissing, format!("no stack named '{name}' found"))
-        .with_hint("`plumb stack ls` lists the stacks, and `plumb stack init` creates one")
+        .with_hint("`plumb stack ls` lists the stacks, and `plumb stack init NAME` creates one")
 }
 
 pub fn already_exists(stack: &StackIdentity) -> Error {
@@ -219,8 +219,9 @@ pub(super) fn refuse_removal_while_creating(stack: &StackIdentity, state: &Snaps
     }
     let message = format!("'{}' has pending creates, whose objects may exist:{list}", stack.stack);
     Err(Error::other(message).with_hint(
-        "look for them in the cloud, then run `plumb refresh` with --import-pending-creates or \
-         --clear-pending-creates; `plumb stack rm --force` forgets them",
+        "look for them in the cloud, then run `plumb refresh --import-pending-creates URN \
+         --import-pending-creates ID` or `plumb refresh --clear-pending-creates`; \
+         `plumb stack rm --force` forgets them",
     ))
 }
 

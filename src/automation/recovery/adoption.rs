@@ -83,7 +83,7 @@ impl<'a> Adoptions<'a> {
             by_type_and_id: live().map(|it| ((&*it.type_token, &*it.id), &it.urn)).collect(),
             pending: creates.map(|operation| &operation.resource.urn).collect(),
             adopted: HashMap::new(),
-            taken: state.records().map(|record| record.urn.clone()).collect(),
+            taken: state.resources.iter().map(|record| record.urn.clone()).collect(),
         };
         // An old copy must not get the name before the live one does.
         let (old, current): (Vec<_>, Vec<_>) = unrecorded.iter().partition(|it| it.delete);
@@ -113,7 +113,8 @@ impl<'a> Adoptions<'a> {
                 return None;
             }
         }
-        let urn = if record.is_cloud_object() && self.pending.remove(&record.urn) {
+        let is_replacement = record.is_cloud_object() && self.live.contains_key(&record.urn);
+        let urn = if is_replacement && self.pending.remove(&record.urn) {
             self.settle_pending_create(record)
         } else {
             self.import(record, parent, provider)
@@ -160,7 +161,7 @@ impl<'a> Adoptions<'a> {
         self.by_type_and_id.get(&(type_token, id)).copied().cloned()
     }
 
-    /// An import is refused while a create is pending, so that create is given the ID instead.
+    /// An import would need another name, and so would leave the create pending.
     fn settle_pending_create(&mut self, record: &Arc<Resource>) -> Urn {
         let flag = "--import-pending-creates";
         let (urn, id) = (word(record.urn.as_str()), word(&record.id));

@@ -17,12 +17,20 @@ use crate::console::views::outputs::Entry;
 use crate::console::views::recovery::Trouble;
 use crate::console::views::stored::Stored;
 use crate::diff;
-use crate::model::{Resource, Result, Scrubber, Snapshot, Step, Urn};
+use crate::model::{ErrorKind, Resource, Result, Scrubber, Snapshot, Step, Urn};
 
 /// How often the lock is looked at while someone waits for it.
 const LOCK_WATCH: Duration = Duration::from_secs(2);
 /// Opening an environment calls other services and may issue credentials, so looking does not.
 pub const UNOPENED: Access = Access { decrypt: true, open: false };
+
+/// Without this console's own lock, which a run that could not save leaves behind.
+pub async fn other_holders(stack: &Stack) -> Result<Vec<LockHolder>> {
+    let mut holders = stack.lock_holders().await?;
+    let host = whoami::hostname().unwrap_or_default();
+    holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
+    Ok(holders)
+}
 
 #[derive(Clone)]
 pub struct Loader {
@@ -40,8 +48,13 @@ impl Loader {
 
     pub async fn stored(self, insist: bool, access: Access) -> Result<Message> {
         let _turn = self.loading.lock().await;
-        let sealed = match self.stack.state().await {
+        let (state, needs_recovery) = tokio::join!(self.stack.state(), self.stack.needs_recovery());
+        let needs_recovery = needs_recovery == Ok(true);
+        let sealed = match state {
             Ok(state) => state,
+            Err(error) if error.kind() == ErrorKind::StackMissing && needs_recovery => {
+                Snapshot::default()
+            }
             Err(error) => return Ok(Message::Stored(Err(error))),
         };
         let (state, config) = tokio::join!(self.decrypt(sealed.clone()), self.config(access));
@@ -60,8 +73,12 @@ impl Loader {
             tokio::join!(self.other_holders(), self.stack.overwritten_version());
         let foreign = self.stack.foreign_origin(&sealed);
         let values = config.as_ref().map(Entry::config_of).map_err(Clone::clone);
+        let is_free = holders.as_ref().is_ok_and(Vec::is_empty);
         let mut stored =
             Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
+        if needs_recovery && is_free {
+            stored.troubles.insert(0, Trouble::Unsaved);
+        }
         // If this cannot be found out, a run is still refused.
         stored.troubles.extend(overwritten.unwrap_or_default().map(Trouble::Overwritten));
         stored.troubles.extend(foreign.map(Trouble::Foreign));
@@ -81,10 +98,7 @@ impl Loader {
     }
 
     async fn other_holders(&self) -> Result<Vec<LockHolder>> {
-        let mut holders = self.stack.lock_holders().await?;
-        let host = whoami::hostname().unwrap_or_default();
-        holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
-        Ok(holders)
+        other_holders(&self.stack).await
     }
 
     pub async fn watch_lock(self) -> Result<Message> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Outbox;
+use super::loading::other_holders;
 use crate::automation::{Cancel, EditPreview, LockHolder, Request, Session, Stack};
 use crate::console::intent::Intent;
 use crate::console::message::{Ending, Message, RunId};
@@ -95,7 +96,7 @@ impl Holder {
 
     async fn unlock(&mut self, shown: &[LockHolder]) -> Result<Message> {
         self.release().await?;
-        if !are_alike(shown, &self.stack.lock_holders().await?) {
+        if !are_alike(shown, &other_holders(&self.stack).await?) {
             return Err(Error::other("the lock changed while the dialog was open")
                 .with_hint("nothing was unlocked; look at it again"));
         }

@@ -170,6 +170,7 @@ impl Backend for Managed {
     }
 
     async fn create(&self, stack: &StackIdentity, initial: Option<&Snapshot>) -> Result<()> {
+        self.refuse_to_hide_legacy_run(stack).await?;
         self.ensure_meta().await?;
         self.site(stack).create(initial).await
     }

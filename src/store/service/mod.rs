@@ -186,7 +186,8 @@ impl Backend for Service {
     }
 
     async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>> {
-        Ok(Vec::from_iter(holder_in(&self.remote(stack).details().await?)))
+        let details = self.client.stack(stack).await?;
+        Ok(Vec::from_iter(details.as_ref().and_then(holder_in)))
     }
 
     async fn lease(

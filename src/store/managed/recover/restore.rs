@@ -8,6 +8,7 @@ use crate::model::{ErrorKind, Result, Snapshot, StackIdentity};
 use crate::store::Recovery;
 use crate::store::format::{Checkpoint, Compression, Extras, sha256};
 use crate::store::journal::Journal;
+use crate::store::lease::{how_to_restore, unsettled};
 use crate::store::managed::keys::{Keys, META};
 use crate::store::managed::{Managed, Site};
 use crate::store::rescue;
@@ -32,6 +33,14 @@ impl Managed {
     pub async fn has_leftovers(&self, stack: &StackIdentity) -> Result<bool> {
         let leftovers = self.site(stack).leftovers().await?;
         Ok(!leftovers.is_empty() || self.has_lost_legacy_stack(stack).await?)
+    }
+
+    /// A new stack would settle the layout, and put that run out of reach.
+    pub async fn refuse_to_hide_legacy_run(&self, stack: &StackIdentity) -> Result<()> {
+        if self.has_lost_legacy_stack(stack).await? {
+            return Err(unsettled().with_hint(how_to_restore(&stack.to_string())));
+        }
+        Ok(())
     }
 
     /// Only its stacks show that a backend has the legacy layout, so that vanishes with the last.

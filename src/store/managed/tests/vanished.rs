@@ -52,13 +52,13 @@ async fn after_each_failure(world: &World) -> Vec<(World, Recovery)> {
             if write >= failing { Verdict::Fail } else { Verdict::Succeed }
         });
         let first = world.backend.recover(&dev()).await;
+        world.store.on_write(|_, _| Verdict::Succeed);
         if writes.load(Ordering::Relaxed) <= failing {
             endings.push((world, first.unwrap()));
             break;
         }
         let said = first.map_or_else(|error| error.message_and_hint(), |it| it.warnings.concat());
         assert!(said.contains("run `plumb cancel` again"), "{failing}: {said}");
-        world.store.on_write(|_, _| Verdict::Succeed);
         let second = world.backend.recover(&dev()).await.unwrap();
         assert_eq!((world.keys("/runs/"), world.keys("/locks/")), (vec![], vec![]));
         endings.push((world, second));

@@ -55,6 +55,9 @@ impl Run {
                 let mut record =
                     Resource { inputs, outputs, parent, view_of, ..Resource::new(urn.clone()) };
                 record.init_errors = ledger.room().trim(&mut record, id);
+                for reason in &record.init_errors {
+                    self.reporter.warn(Some(&urn), reason);
+                }
                 Arc::new(record)
             });
             let action = action_of(view.op, new.is_some());

@@ -26,7 +26,7 @@ fn a_state_that_is_too_deep_is_replaced_on_pulumi_cloud() {
 fn a_large_state_is_copied_in_parts_on_azure() {
     let Some(site) = Site::start(Kind::Azure) else { return };
     let shop = site.project("shop", json!({}));
-    let padding = "0123456789".repeat(3_400_000);
+    let padding = "0123456789".repeat(850_000);
     shop.write("large.json", format!(r#"{{"version": 3, "deployment": {{"more": "{padding}"}}}}"#));
     shop.run("stack import --file large.json").success();
     assert!(shop.run("stack export --version 1").success().stdout.contains(&padding));

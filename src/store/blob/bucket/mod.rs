@@ -24,7 +24,7 @@ use crate::store::Settings;
 use crate::store::address::Address;
 
 /// How much of a large blob is in memory while it is copied.
-const PART: u64 = 32 << 20;
+const PART: u64 = 8 << 20;
 
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,

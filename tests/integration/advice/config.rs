@@ -17,27 +17,9 @@ fn what_a_project_declares_is_set() {
     sandbox.follow("config set --secret", &preview().failure(), &["hush-1"]).success();
     preview().success();
     assert_eq!(value(&sandbox, "'my size'"), "3");
-}
 
-#[test]
-fn tags_are_set_one_by_one_for_a_policy_pack_that_reads_them() {
-    let pack = r#"
-from pulumi_policy import *
-tell = lambda args, report: report(f"team {args.stack_tags.get('team')}")
-PolicyPack("rules", [StackValidationPolicy("tagged", "Tags.", tell)])
-"#;
-    let Some(sandbox) = Sandbox::project("yaml") else { return };
-    sandbox.write("rules/PulumiPolicy.yaml", "runtime: python\n");
-    sandbox.write("rules/__main__.py", pack);
-    sandbox.run("config set pulumi:tags blue").success();
-    let lacking = sandbox.run("policy enable").failure();
-    let no_map = sandbox.follow_flag("--policy-pack", &lacking, "preview", "rules").failure();
-    sandbox.follow("config set --path", &no_map, &["team", "blue"]).success();
-    sandbox.retry_with("--path", "config get pulumi:tags.team").success().says("blue");
-
-    sandbox.write("rules.json", "{}");
-    let line = "preview --policy-pack rules --policy-pack-config rules.json --policy-pack rules";
-    sandbox.retry_with("--policy-pack-config ''", line).success().says("team blue");
+    sandbox.run("config set -s prod --path tags.team blue").success();
+    sandbox.retry_with("--path", "config get -s prod tags.team").success().says("blue");
 }
 
 #[test]

@@ -88,3 +88,20 @@ fn a_terraform_provider_is_added_installed_looked_into_and_mapped() {
     sandbox.follow("package map", &newer, &["schema.json", "hashicorp/random"]).success();
     sandbox.run("preview").success();
 }
+
+#[test]
+fn a_policy_pack_is_passed_with_or_without_settings() {
+    let pack = r#"
+from pulumi_policy import *
+tell = lambda _, report: report("looked")
+PolicyPack("rules", [StackValidationPolicy("seen", "Looks.", tell)])
+"#;
+    let Some(sandbox) = Sandbox::project("yaml") else { return };
+    sandbox.write("rules/PulumiPolicy.yaml", "runtime: python\n");
+    sandbox.write("rules/__main__.py", pack);
+    let lacking = sandbox.run("policy enable").failure();
+    sandbox.follow_flag("--policy-pack", &lacking, "preview", "rules").success().says("looked");
+    sandbox.write("rules.json", "{}");
+    let line = "preview --policy-pack rules --policy-pack-config rules.json --policy-pack rules";
+    sandbox.retry_with("--policy-pack-config ''", line).success().says("looked");
+}

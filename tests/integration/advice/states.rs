@@ -40,13 +40,15 @@ fn a_move_that_is_refused_is_cleared_in_its_source() {
     sandbox.run("state move other --source prod --dest dev --yes").success();
     assert_eq!(sandbox.names(), ["id", "other"]);
 
-    declare(&sandbox, NOTES);
+    let job = "{type: plumb:Command, properties: {create: 'true', delete: touch deleted}}";
+    declare(&sandbox, &format!("resources: {{job: {job}}}"));
     sandbox.run(UP).success();
     sandbox.write("../store/Pulumi.yaml", "name: store\nruntime: yaml\n");
     sandbox.run("stack init dev -C ../store").success();
-    let line = "state move index --source prod --dest organization/store/dev --yes";
-    sandbox.follow("state delete", &sandbox.run(line).failure(), &[&urn("index")]).success();
-    assert!(!has(&sandbox, "index"));
+    let line = "state move job --source prod --dest organization/store/dev --yes";
+    sandbox.follow("state delete", &sandbox.run(line).failure(), &["job"]).success();
+    sandbox.run("stack export -s prod").success().never_says("::job");
+    assert!(!sandbox.path("deleted").exists());
 }
 
 #[test]

@@ -34,8 +34,8 @@ use nix::sys::signal::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::context::{Context, GlobalArgs};
+use crate::automation::raise_open_file_limit;
 use crate::model::{Context as _, ErrorKind, Result, advice};
-use crate::plugin::open_files::raise_open_file_limit;
 
 /// Review and deploy Pulumi stacks. Without a command, opens the console.
 #[derive(Parser)]

@@ -81,7 +81,8 @@ impl NewArgs {
         if let Some(provider) = &self.secrets_provider {
             init += &format!(" --secrets-provider {}", output::shell_word(provider));
         }
-        let unfinished = || format!("the files are written; finish with `{init}`");
+        let then = if config.is_empty() { "" } else { ", and then set its config" };
+        let unfinished = || format!("the files are written; finish with `{init}`{then}");
         let workspace = context.workspace().await.with_context(unfinished)?;
         let options = NewStack { secrets_provider: self.secrets_provider };
         let created = workspace.create_stack(stack, options).await.with_context(unfinished)?;

@@ -1,6 +1,7 @@
 //! Config values and environments that are missing or misplaced.
 
 use super::shop;
+use crate::console::terminal::Terminal;
 use crate::support::Sandbox;
 
 #[track_caller]
@@ -13,6 +14,8 @@ fn what_a_project_declares_is_set() {
     let sandbox = shop("config: {my size: {type: integer}, key: {type: string, secret: true}}");
     sandbox.run("config set -s prod key plain").success();
     let preview = || sandbox.run("preview -s prod");
+    let mut console = Terminal::open(&sandbox, "-s prod");
+    assert_eq!(console.sees("VALUE --stack prod`").quit(), 0);
     sandbox.follow("config set", &preview().failure(), &["3"]).success();
     sandbox.follow("config set --secret", &preview().failure(), &["hush-1"]).success();
     preview().success();

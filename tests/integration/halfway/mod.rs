@@ -9,7 +9,8 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use self::trial::at_every_write;
+use self::tracer::Fault;
+use self::trial::{at_every_write, inject_at_every_write};
 use crate::support::Sandbox;
 
 const PROJECT: &str = "
@@ -47,7 +48,12 @@ fn change_of_a_key_that_another_stack_has() {
     let sandbox = deployed();
     sandbox.write("Pulumi.twin.yaml", sandbox.read("Pulumi.dev.yaml"));
     sandbox.run("stack init twin --no-select").success();
-    at_every_write(sandbox, "stack change-secrets-provider passphrase", "dev");
+    inject_at_every_write(
+        &[Fault::Kill],
+        sandbox,
+        "stack change-secrets-provider passphrase",
+        "dev",
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
@@ -13,6 +14,11 @@ use crate::support::{Sandbox, files_below};
 pub struct Files(BTreeMap<String, Vec<u8>>);
 
 const FOLDERS: [&str; 3] = ["backend", "project", "home/.pulumi"];
+
+static CIPHERTEXT: LazyLock<Regex> = LazyLock::new(|| Regex::new(SEALED).unwrap());
+static SALT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("v1:[0-9A-Za-z+/=]+:{SEALED}")).unwrap());
+const SEALED: &str = "v1:[0-9A-Za-z+/=]+:[0-9A-Za-z+/=]+";
 
 /// What two runs of one command leave alike.
 #[derive(Debug, PartialEq)]
@@ -84,14 +90,12 @@ impl Files {
 
     /// A key shows as old if `start` has it, and else as new.
     pub fn picture(&self, start: &Self) -> Picture {
-        let salt = Regex::new(r"v1:[\w+/=]+:v1:[\w+/=]+:[\w+/=]+").unwrap();
-        let ciphertext = Regex::new(r"v1:[\w+/=]+:[\w+/=]+").unwrap();
         let without_chance = |text: &str| {
-            let text = salt.replace_all(text, |found: &regex::Captures| {
+            let text = SALT.replace_all(text, |found: &regex::Captures| {
                 let is_old = start.below("").any(|(_, text)| text.contains(&found[0]));
                 if is_old { "the old key" } else { "a new key" }
             });
-            ciphertext.replace_all(&text, "a secret").into_owned()
+            CIPHERTEXT.replace_all(&text, "a secret").into_owned()
         };
 
         let mut substance = BTreeMap::new();

@@ -2,7 +2,6 @@
 
 use plumb::automation::{Access, Workspace, WorkspaceOptions};
 use plumb::model::Result;
-use regex::Regex;
 use tokio::runtime::Runtime;
 
 use super::picture::{Files, Picture};
@@ -15,11 +14,12 @@ const NEW_PASSPHRASE: &str = "another sesame";
 const UNDONE: [&str; 4] =
     ["nothing was changed", "was not created", "no config was copied", "no stack was moved"];
 const UNFINISHED: [&str; 3] = ["put right", "again", "`plumb cancel"];
+/// Other advice is an undo, or holds a placeholder.
+const WAYS_ON: [&str; 3] = ["cancel", "stack select", "state upgrade"];
 
 struct Trial<'a> {
     sandbox: Sandbox,
     line: &'a str,
-    /// What to cancel after a kill.
     stack: &'a str,
     start: Files,
     before: Picture,
@@ -29,7 +29,12 @@ struct Trial<'a> {
     with_old_passphrase: Workspace,
 }
 
+/// `stack` is the one to cancel after a kill.
 pub fn at_every_write(sandbox: Sandbox, line: &str, stack: &str) {
+    inject_at_every_write(&Fault::ALL, sandbox, line, stack);
+}
+
+pub fn inject_at_every_write(faults: &[Fault], sandbox: Sandbox, line: &str, stack: &str) {
     let start = Files::of(&sandbox);
     let clean = trace(&sandbox, line, NEW_PASSPHRASE, None);
     assert_eq!(clean.code, Some(0), "{}", clean.said);
@@ -43,7 +48,7 @@ pub fn at_every_write(sandbox: Sandbox, line: &str, stack: &str) {
     let mut trial =
         Trial { sandbox, line, stack, start, before, after, runtime, with_old_passphrase };
     for (number, file) in clean.writes.iter().enumerate() {
-        for fault in Fault::ALL {
+        for &fault in faults {
             // Only a store that is far away can lose an answer.
             if fault != Fault::LostAnswer || file.starts_with("backend") {
                 println!("{fault:?} at write {number}, of {}", file.display());
@@ -75,24 +80,26 @@ impl Trial<'_> {
         println!("{}", failed.said);
         self.check_report(&failed);
         self.check_owners();
-        if fault != Fault::Kill {
-            self.follow_advice(&failed.said);
-        }
-        // Where the old key cannot be stored, only `cancel` leaves one key.
-        if fault == Fault::Kill && self.passphrase().is_none() {
+        let mut passphrase = self.passphrase();
+        if passphrase.is_none() {
+            // A key that another stack has is not stored under the new one.
             assert!(self.sandbox.path("Pulumi.twin.yaml").exists(), "no one key opens everything");
             self.cancel();
+            passphrase = self.passphrase();
         }
+        assert!(passphrase.is_some(), "no one key opens everything");
+        let has_acted = self.follow_advice(&failed.said);
 
-        for _ in 0..3 {
-            if self.picture() == self.after {
-                break;
+        let mut tries = 0;
+        while self.picture() != self.after && tries < 3 {
+            if has_acted || tries > 0 {
+                passphrase = self.passphrase();
             }
-            let passphrase = self.passphrase().expect("no one key opens everything");
-            self.sandbox.env("PULUMI_CONFIG_PASSPHRASE", passphrase);
+            self.sandbox.env("PULUMI_CONFIG_PASSPHRASE", passphrase.unwrap());
             let again = trace(&self.sandbox, self.line, NEW_PASSPHRASE, None);
             println!("again: {}", again.said);
             self.follow_advice(&again.said);
+            tries += 1;
         }
         if fault == Fault::Kill && !Files::of(&self.sandbox).leftovers().is_empty() {
             self.cancel();
@@ -101,7 +108,9 @@ impl Trial<'_> {
         assert_eq!(files.picture(&self.start), self.after);
         assert_eq!(files.leftovers(), [""; 0]);
         assert!(files.owners().values().all(|owners| owners.len() == 1));
-        assert!(self.passphrase().is_some(), "no one key opens everything");
+        if has_acted || tries > 0 {
+            assert!(self.passphrase().is_some(), "no one key opens everything");
+        }
     }
 
     fn picture(&self) -> Picture {
@@ -157,15 +166,17 @@ impl Trial<'_> {
         self.sandbox.run(&format!("cancel {} --yes", self.stack)).success();
     }
 
-    /// Runs the commands that `text` gives as the way on.
-    fn follow_advice(&self, text: &str) {
-        let advice = Regex::new("`plumb ((cancel|stack select|state upgrade)[^`]*)`").unwrap();
-        let mut lines: Vec<_> = advice.captures_iter(text).map(|it| it[1].to_owned()).collect();
+    /// Runs the commands that `text` gives as the way on, and returns whether there were any.
+    fn follow_advice(&self, text: &str) -> bool {
+        let quoted = text.split('`').filter_map(|part| part.strip_prefix("plumb "));
+        let is_way_on = |line: &&str| WAYS_ON.iter().any(|start| line.starts_with(start));
+        let mut lines: Vec<_> = quoted.filter(is_way_on).collect();
         lines.dedup();
-        for line in lines {
-            let mut command = self.sandbox.command(&line);
-            let done = Running::start(command.env("PULUMI_SKIP_CONFIRMATIONS", "1"));
-            println!("advice: {}", done.finish().success());
+        for line in &lines {
+            let mut command = self.sandbox.command(line);
+            let advised = Running::start(command.env("PULUMI_SKIP_CONFIRMATIONS", "1"));
+            println!("advice: {}", advised.finish().success());
         }
+        !lines.is_empty()
     }
 }

@@ -149,15 +149,19 @@ fn a_state_that_is_too_deep_can_be_replaced_and_removed() {
 }
 
 #[test]
-fn commands_work_beside_a_state_that_is_too_large() {
+fn a_state_that_is_too_large_stops_no_other_command_and_can_be_restored() {
     let sandbox = project(&keeping("mark"));
     sandbox.up().success();
-    File::options().write(true).open(checkpoint(&sandbox)).unwrap().set_len(1 << 40).unwrap();
+    File::options().write(true).open(checkpoint(&sandbox)).unwrap().set_len(1025 << 20).unwrap();
     sandbox.up().failure().says("larger than 1024 MiB").says("plumb stack import --file");
     sandbox.run("stack ls").success().says("dev");
     sandbox.run("stack history").success();
     sandbox.run("stack export --version 1").success().says("mark");
     sandbox.run("cancel --yes").success();
+    sandbox.run("state restore 1 --yes").success();
+    sandbox.run("preview --expect-no-changes").success();
+    let backup = checkpoint(&sandbox).with_extension("json.bak");
+    assert_eq!(backup.metadata().unwrap().len(), 1025 << 20);
 }
 
 #[test]

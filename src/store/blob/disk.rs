@@ -78,7 +78,12 @@ impl Blobs for Disk {
 
     async fn copy(&self, from: &str, to: &str) -> Result<()> {
         let mut source = self.run("read", from, |path| File::open(path)).await?;
+        let original = self.root.join(from);
         self.run("write", to, move |path| {
+            // What is too large to read may not fit the disk twice. Not every disk has links.
+            if !Limit::GENERATED.allows(source.metadata()?.len()) && link(&original, path).is_ok() {
+                return Ok(());
+            }
             replace(path, &Expect::Anything, |file| io::copy(&mut source, file).map(drop)).map(drop)
         })
         .await
@@ -184,6 +189,17 @@ fn replace(
     folder.unlock().ok();
     folder.sync_all()?;
     Ok(Some(version))
+}
+
+/// As good as a copy for a blob that is only ever replaced as a whole.
+fn link(original: &Path, path: &Path) -> io::Result<()> {
+    let folder = open_folder(parent_of(path))?;
+    let draft = tempfile::Builder::new()
+        .suffix(DRAFT)
+        .make_in(parent_of(path), |draft| fs::hard_link(original, draft))?;
+    if_present(fs::remove_file(with_suffix(path, SIDECAR)))?;
+    draft.persist(path)?;
+    folder.sync_all()
 }
 
 /// Creates what is missing of `path`, durably.

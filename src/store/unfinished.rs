@@ -83,11 +83,20 @@ impl Unfinished {
         is_here && self.pid != std::process::id() && i32::try_from(self.pid).is_ok_and(is_running)
     }
 
+    /// Whether the source is in the legacy layout of a backend that has left it. No command can
+    /// name such a stack.
+    pub fn is_upgrade(&self) -> bool {
+        self.source.project.is_empty() && !self.destination.project.is_empty()
+    }
+
+    /// The stack whose note is written first and removed last.
+    pub fn main_stack(&self) -> &StackIdentity {
+        if self.is_upgrade() { &self.destination } else { &self.source }
+    }
+
     /// The command that settles the change.
     pub fn cancel_command(&self) -> String {
-        // Once an upgrade has begun, no name reaches a stack of the legacy layout.
-        let stack = if self.source.project.is_empty() { &self.destination } else { &self.source };
-        format!("`plumb cancel {}`", reference_to(stack))
+        format!("`plumb cancel {}`", reference_to(self.main_stack()))
     }
 
     /// The stock Automation API clients tell this error by its first words.

@@ -124,12 +124,12 @@ impl Change {
         format!("Left {} where it stopped, because of later changes. {consequence}", self.note)
     }
 
-    /// The source first.
+    /// The [main one](Unfinished::main_stack) first.
     fn stacks(&self) -> Vec<&Stack> {
-        if self.note.source == self.note.destination {
-            return vec![&self.source];
-        }
-        vec![&self.source, &self.destination]
+        let mut stacks = vec![&self.source, &self.destination];
+        stacks.sort_by_key(|stack| stack.identity() != self.note.main_stack());
+        stacks.dedup_by(|a, b| a.identity() == b.identity());
+        stacks
     }
 
     /// None on Pulumi Cloud, nor between two backends, where one could not find the other's stack.
@@ -140,7 +140,7 @@ impl Change {
         self.stacks().into_iter().filter_map(Stack::note_file).collect()
     }
 
-    /// Clears what does not decide the change. The source's note goes last, so that all of it is
+    /// Clears what does not decide the change. The main note goes last, so that all of it is
     /// tried again if any of it fails.
     async fn tidy(&self, ending: Ending, failure: Option<&Error>) -> Result<()> {
         // After a refusal, a lock of this process's is someone else's: a console's, say.
@@ -148,14 +148,14 @@ impl Change {
             self.require_own_locks_gone().await?;
         }
         let files = self.note_files();
-        if let Some(of_destination) = files.get(1) {
-            of_destination.remove(&self.note).await?;
+        if let Some(second) = files.get(1) {
+            second.remove(&self.note).await?;
         }
         if ending == Ending::Done {
             self.clear_source().await?;
         }
         match files.first() {
-            Some(of_source) => of_source.remove(&self.note).await,
+            Some(main) => main.remove(&self.note).await,
             None => Ok(()),
         }
     }
@@ -186,10 +186,9 @@ impl Change {
             if holders.is_empty() {
                 continue;
             }
-            // No command can name a stack that an upgrade has left behind.
-            let is_out_of_reach = stack.identity().project.is_empty();
+            let is_out_of_reach = self.note.is_upgrade() && *stack.identity() == self.note.source;
             let stranger = holders.iter().find(|holder| !self.note.is_begun_by(holder));
-            if let Some(holder) = stranger.filter(|_| !is_out_of_reach) {
+            if !is_out_of_reach && let Some(holder) = stranger {
                 let name = reference_to(stack.identity());
                 let message =
                     format!("{} cannot be settled: {name} is locked by {holder}", self.note);

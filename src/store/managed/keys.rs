@@ -9,10 +9,8 @@ pub const ORGANIZATION: &str = "organization";
 pub const META: &str = ".pulumi/meta.yaml";
 pub const STACKS: &str = ".pulumi/stacks";
 pub const LOCKS: &str = ".pulumi/locks";
-pub const NOTE: &str = "unfinished.json";
 /// Pulumi lists nothing below `.pulumi/plumb`.
 pub const ENVIRONMENTS: &str = ".pulumi/plumb/environments";
-pub const RUNS: &str = ".pulumi/plumb/runs";
 
 #[derive(Clone, Debug)]
 pub struct Keys {
@@ -53,13 +51,13 @@ impl Keys {
         format!("{LOCKS}/{}", self.full_name)
     }
 
-    /// Journals, rescues and heartbeats. Empty unless a run is under way or was interrupted.
+    /// Journals, rescues, heartbeats and the note. Empty unless something is under way or was interrupted.
     pub fn runs(&self) -> String {
-        format!("{RUNS}/{}", self.path)
+        format!(".pulumi/plumb/runs/{}", self.path)
     }
 
     pub fn note(&self) -> String {
-        format!("{}/{NOTE}", self.runs())
+        format!("{}/unfinished.json", self.runs())
     }
 
     pub fn versions(&self) -> String {

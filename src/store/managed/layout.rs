@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::keys::{LOCKS, META, NOTE, ORGANIZATION, RUNS, STACKS};
+use super::keys::{LOCKS, META, ORGANIZATION, STACKS};
 use super::{Managed, PARALLEL, Site};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity, check_name, is_name};
 use crate::store::blob::Blobs;
@@ -101,12 +101,6 @@ impl Managed {
                 self.site(stack).require_idle().await?;
             }
         }
-        // One whose move was interrupted may have nothing left but its note.
-        for key in self.blobs.list(RUNS).await? {
-            let path = key.strip_prefix(RUNS).and_then(|path| path.strip_suffix(NOTE));
-            let name = path.map(|path| path.trim_matches('/')).filter(|name| is_name(name));
-            stacks.extend(name.map(|name| identity("", name)));
-        }
         let mut upgrade = Upgrade::default();
         for stack in stacks {
             match self.site(&stack).upgraded_identity(fallback).await {
@@ -144,9 +138,6 @@ impl Site {
 
     /// What a stack of the legacy layout is called in the one with projects.
     async fn upgraded_identity(&self, fallback: Option<&str>) -> Result<StackIdentity> {
-        if let Some(note) = self.note_file().read().await? {
-            return Ok(note.destination);
-        }
         let snapshot = self.load().await?.snapshot;
         let project = snapshot.resources.first().map(|resource| resource.urn.project());
         let project = project.or(fallback).ok_or_else(|| {

@@ -1,5 +1,6 @@
 //! Renames a stack: a copy under the new name, and then one write that removes the old.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Site;
@@ -29,7 +30,11 @@ impl Site {
             snapshot.reveal_for_export();
         }
         to.require_absent().await?;
-        to.clear_remains(false).await?;
+        if self.has_foreign_history(to).await? {
+            let place = self.blobs.locate(&to.keys.history());
+            return Err(Error::other(format!("{place} has the history of an earlier stack"))
+                .with_hint("choose another name, or move that away"));
+        }
         self.copy_history(to).await?;
         self.copy_tags(to).await?;
         self.back_up(&edition).await?;
@@ -59,7 +64,31 @@ impl Site {
             }
             to.delete_stack(&edition).await?;
         }
-        to.clear_remains(false).await?;
+        // What is left decides nothing, and the next rename takes it over.
+        if let Err(error) = self.discard_copied_history(to).await {
+            tracing::warn!("{error}");
+        }
         Ok(true)
     }
+
+    async fn discard_copied_history(&self, to: &Site) -> Result<()> {
+        if self.has_foreign_history(to).await? {
+            return Ok(());
+        }
+        to.clear_remains(false).await
+    }
+
+    /// Whether `to` has files that are no copies of this stack's. They may be all that is left of a
+    /// stack whose checkpoint was lost.
+    async fn has_foreign_history(&self, to: &Site) -> Result<bool> {
+        let theirs = to.blobs.list_flat(&to.keys.history()).await?;
+        let ours = self.blobs.list_flat(&self.keys.history()).await?;
+        let ours: HashSet<_> = ours.iter().map(|key| without_name(key)).collect();
+        Ok(theirs.iter().any(|key| !ours.contains(without_name(key))))
+    }
+}
+
+/// A history's files are named `<stack>-<time>.<kind>.json`.
+fn without_name(key: &str) -> &str {
+    key.rsplit_once('-').map_or(key, |(_, rest)| rest)
 }

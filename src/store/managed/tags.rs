@@ -61,7 +61,7 @@ impl Site {
 
     pub async fn copy_tags(&self, to: &Site) -> Result<()> {
         if self.blobs.head(&self.keys.tags()).await?.is_none() {
-            return Ok(());
+            return self.blobs.delete_one(&to.keys.tags()).await;
         }
         self.blobs.copy(&self.keys.tags(), &to.keys.tags()).await
     }

@@ -113,6 +113,25 @@ async fn a_rename_takes_history_and_tags_along_and_overwrites_nothing() {
 }
 
 #[tokio::test]
+async fn a_rename_neither_takes_nor_discards_the_history_of_a_stack_that_was_lost() {
+    let (world, prod) = (World::new(Memory::default()).await, identity("shop", "prod"));
+    deploy(&world, "a").await;
+    world.put(".pulumi/history/shop/prod/prod-1.checkpoint.json", "{}").await;
+    let refused = world.backend.rename(&dev(), &prod).await.unwrap_err();
+    assert!(refused.message().contains("the history of an earlier stack"), "{refused}");
+    assert!(world.backend.discard_copy(&dev(), &prod).await.unwrap());
+    assert_eq!(world.keys("/prod/").len(), 1);
+}
+
+#[tokio::test]
+async fn a_copy_that_has_changed_since_is_not_discarded() {
+    let (world, prod) = (World::new(Memory::default()).await, identity("shop", "prod"));
+    world.backend.create(&prod, Some(&holding(&["theirs"]))).await.unwrap();
+    assert!(!world.backend.discard_copy(&dev(), &prod).await.unwrap());
+    assert!(world.backend.exists(&prod).await.unwrap());
+}
+
+#[tokio::test]
 async fn removal_needs_force_and_leaves_backups() {
     let world = World::new(Memory::default()).await;
     deploy(&world, "a").await;

@@ -144,7 +144,9 @@ impl Change {
     /// tried again if any of it fails.
     async fn tidy(&self, ending: Ending, failure: Option<&Error>) -> Result<()> {
         // After a refusal, a lock of this process's is someone else's: a console's, say.
-        if failure.is_some_and(|error| error.kind() != ErrorKind::Locked) {
+        let is_refusal =
+            |error: &Error| ending != Ending::Done && error.kind() == ErrorKind::Locked;
+        if failure.is_some_and(|error| !is_refusal(error)) {
             self.require_own_locks_gone().await?;
         }
         let files = self.note_files();

@@ -25,7 +25,7 @@ const SEALED: &str = "v1:[0-9A-Za-z+/=]+:[0-9A-Za-z+/=]+";
 pub struct Picture {
     /// States, tags, environments and stack files.
     pub substance: BTreeMap<String, String>,
-    /// The selected stack, and the stacks that have a history.
+    /// The selection, and what stacks that do not exist have left.
     pub rest: Vec<String>,
 }
 
@@ -103,8 +103,10 @@ impl Files {
             state["manifest"].take();
             substance.insert(format!("the state of {stack}"), without_chance(&state.to_string()));
         }
-        let stacks = self.below("backend/.pulumi/stacks/");
-        let tags = stacks.filter(|(name, _)| name.ends_with(".pulumi-tags"));
+        let stacks: Vec<_> = self.states().map(|(stack, _)| stack.to_owned()).collect();
+        let tags = self
+            .below("backend/.pulumi/stacks/")
+            .filter(|(name, _)| name.ends_with(".pulumi-tags"));
         let environments = self.below("backend/.pulumi/plumb/environments/");
         let mut rest = Vec::new();
         for (name, text) in tags.chain(environments).chain(self.below("project/")) {
@@ -113,7 +115,7 @@ impl Files {
                 Some(format!("shop/{}", name.strip_prefix("Pulumi.")?.strip_suffix(".yaml")?))
             });
             let is_idle = stack.is_some_and(|stack| {
-                self.states().all(|(it, _)| it != stack && format!("shop/{it}") != stack)
+                stacks.iter().all(|it| *it != stack && format!("shop/{it}") != stack)
             });
             if is_idle {
                 rest.push(name.to_owned());
@@ -123,7 +125,10 @@ impl Files {
         }
         rest.extend(self.below("home/.pulumi/workspaces/").map(|(_, text)| text.to_owned()));
         for (name, _) in self.below("backend/.pulumi/history/") {
-            rest.push(format!("a history of {}", name.rsplit_once('/').unwrap().0));
+            let (stack, _) = name.rsplit_once('/').unwrap();
+            if !stacks.iter().any(|it| it == stack) {
+                rest.push(format!("a history of {stack}"));
+            }
         }
         rest.dedup();
         Picture { substance, rest }

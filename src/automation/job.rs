@@ -127,25 +127,32 @@ impl Job {
     /// A run that is saved stays a success if only its history is missing. One that leaves the
     /// stack locked fails, with an error that says it was applied.
     fn report_release(&self, events: &EventSink, error: Error, outcome: &mut Outcome) {
-        let mut error = self.scrubber.scrub_error(&error);
+        let error = self.scrubber.scrub_error(&error);
+        let say = |severity, text| events(Event::Diagnostic(Diagnostic::new(severity, None, text)));
+        let has_succeeded = outcome.summary.result == RunResult::Succeeded;
         let is_free = error.kind() == ErrorKind::Applied;
-        if outcome.summary.result == RunResult::Succeeded {
-            let operation = match self.request.operation {
-                Operation::Update => "update",
-                Operation::Refresh => "refresh",
-                Operation::Destroy => "destroy",
-                Operation::Import => "import",
-            };
-            let message = format!("the {operation} was applied and saved, but {error}");
-            let hint = error.hint().unwrap_or("`plumb cancel` finishes it");
-            error = Error::new(ErrorKind::Applied, message).with_hint(hint);
-            if !is_free {
+        match (has_succeeded, is_free) {
+            (true, true) => say(Severity::Warning, self.applied_but(&error).message_and_hint()),
+            (true, false) => {
                 outcome.summary.result = RunResult::Failed;
-                outcome.error = Some(error.clone());
+                outcome.error = Some(self.applied_but(&error));
+                say(Severity::Error, error.to_string());
             }
+            (false, true) => say(Severity::Warning, error.to_string()),
+            (false, false) => say(Severity::Error, error.message_and_hint()),
         }
-        let severity = if is_free { Severity::Warning } else { Severity::Error };
-        events(Event::Diagnostic(Diagnostic::new(severity, None, error.message_and_hint())));
+    }
+
+    fn applied_but(&self, error: &Error) -> Error {
+        let operation = match self.request.operation {
+            Operation::Update => "update",
+            Operation::Refresh => "refresh",
+            Operation::Destroy => "destroy",
+            Operation::Import => "import",
+        };
+        let message = format!("the {operation} was applied and saved, but {error}");
+        Error::new(ErrorKind::Applied, message)
+            .with_hint(error.hint().unwrap_or("`plumb cancel` finishes it"))
     }
 
     /// The channel is held weakly, so that it closes with the run whatever still holds the sink.

@@ -1,6 +1,6 @@
 //! A run from start to end: refresh, the program, the sweep of deletes, and the last write.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -134,7 +134,9 @@ impl Engine {
         };
         let journal = async {
             if let Some(scribe) = &mut scribe {
-                scribe.serve(|error| drop(run.abort(None, &error))).await;
+                // Every later flush fails with the error of the first.
+                let first = Once::new();
+                scribe.serve(|error| first.call_once(|| drop(run.abort(None, &error)))).await;
             }
         };
         tokio::select! {

@@ -8,7 +8,7 @@ use crate::console::layers::Reader;
 use crate::console::state::Console;
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Diagnostic, Error, ErrorKind, Severity, Urn};
+use crate::model::{Action, Diagnostic, Error, ErrorKind, Severity, Urn, advice};
 
 impl Review {
     /// The end of the latest run in a sentence, and its role.
@@ -45,6 +45,7 @@ impl Review {
         let mut notes: Vec<_> = self.board.all_notes().collect();
         notes.sort_by_key(|(urn, _)| (urn.is_none(), *urn));
         let mut said = false;
+        let mut hint = self.error().and_then(Error::hint).map(advice::scoped);
         for (urn, notes) in notes {
             let texts = self.complaints(urn, notes);
             if !texts.is_empty() {
@@ -57,6 +58,7 @@ impl Review {
             for text in texts {
                 prose.item((if urn.is_some() { "  " } else { "" }, "text"), text, "text");
                 said |= self.error().is_some_and(|error| text.contains(error.message()));
+                hint.take_if(|hint| text.contains(hint.as_str()));
             }
             if let Some(row) = urn.and_then(|urn| self.board.of(urn))
                 && let Status::Failed(kind, _) = row.status
@@ -69,6 +71,9 @@ impl Review {
         };
         if let Some(error) = self.error().filter(unsaid) {
             prose.gap().append(Prose::of_error(error));
+        } else if let Some(hint) = hint {
+            // An error from before the first step is sent as a diagnostic without its hint.
+            prose.gap().say(hint, "text");
         }
         prose
     }

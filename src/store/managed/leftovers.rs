@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Site;
 use super::overwritten::overwritten;
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Error, ErrorKind, Result};
 use crate::store::Stored;
 use crate::store::blob::{Blobs, file_name};
 use crate::store::journal::{Fold, Journal, segment_number};
@@ -66,7 +66,8 @@ impl Site {
     pub async fn advise_if_vanished(&self, error: Error) -> Error {
         let is_gone = self.find_checkpoint().await == Ok(None);
         if is_gone && self.leftovers().await.is_ok_and(|runs| !runs.is_empty()) {
-            return error.with_hint(how_to_restore(&self.keys.full_name));
+            let hint = how_to_restore(&self.keys.full_name);
+            return error.with_kind(ErrorKind::Locked).with_hint(hint);
         }
         error
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::proxy::Fault;
 use super::site::{Kind, Site, UP, file, gated};
-use crate::console::terminal::Terminal;
+use crate::console::terminal::{CTRL_C, Terminal};
 use crate::support::{Outcome, Running, Sandbox, wait_until};
 
 const GAVE_UP: &str = "gave up waiting for the backend";
@@ -70,6 +70,23 @@ fn the_last_ctrl_c_leaves_a_silent_database() {
 #[test]
 fn the_last_ctrl_c_leaves_a_silent_pulumi_cloud() {
     an_outcome_is_rescued(Kind::Cloud, Fault::Hang);
+}
+
+#[test]
+fn the_last_ctrl_c_ends_a_run_in_the_console() {
+    let site = Site::start(Kind::Gcs).unwrap();
+    let shop = patient(&site, "shop", gated());
+    let mut console = Terminal::reviewing(&shop, "up");
+    console.press("ay");
+    wait_until("the gate is reached", || shop.path("waiting").exists());
+    let has_come = spoil_from(&site, ".journal", Fault::Hang);
+    shop.open_gate();
+    wait_until("the outcome is on its way", has_come);
+    console.press(CTRL_C).sees("Stopping").press(CTRL_C).sees("Interrupting").press(CTRL_C);
+    assert_eq!(console.sees(GAVE_UP).quit(), 8);
+    site.proxy().mend();
+    shop.run("cancel --yes").success().says("Saved");
+    assert_eq!(shop.names(), ["before", "gate"]);
 }
 
 #[test]

@@ -342,7 +342,10 @@ impl Holding {
         }
         let update = self.update.clone().ended(outcome);
         let filing = self.site.add_to_history(&update, self.edition.form);
-        self.deadline.limit(filing).await.map_err(|error| {
+        self.deadline.limit(filing).await.map_err(|mut error| {
+            if error.kind() == ErrorKind::Cancelled {
+                error = error.during("the history may lack this update");
+            }
             let hint = "the state is whole without it, and there is nothing to run again";
             error.with_kind(ErrorKind::Applied).with_hint(hint)
         })

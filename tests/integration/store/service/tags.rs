@@ -56,6 +56,11 @@ fn they_come_from_the_project_its_repository_and_every_layer_of_config() {
         shop.run(line).failure().says(r#""tier" in pulumi:tags is not a string"#);
     }
     assert_eq!(tags(&site), expected);
+
+    shop.write("Pulumi.dev.yaml", "config: {pulumi:tags: data}\n");
+    shop.follow("config set --path", &shop.run("preview").failure(), &["team", "data"]).success();
+    shop.up().success();
+    assert_eq!(tags(&site)["team"], "data");
 }
 
 #[test]

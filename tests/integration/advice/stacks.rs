@@ -19,9 +19,9 @@ fn a_stack_is_found_made_and_selected() {
     sandbox.follow("stack select", &none, &["prod"]).success();
     assert_eq!(selected(), "prod\n");
 
+    sandbox.retry_with("--cwd ../project", "preview -C ../tmp").success().says("notes");
     sandbox.run("stack unselect").success();
     sandbox.retry_with("--stack dev", "stack output").success();
-    sandbox.retry_with("--cwd ../project", "preview -s dev -C ../tmp").success().says("notes");
 }
 
 #[test]

@@ -168,9 +168,13 @@ impl NoteFile {
 
     /// Leaves the note of any other change alone.
     pub async fn remove(&self, note: &Unfinished) -> Result<()> {
-        match self.read().await? {
-            Some(stored) if stored.id == note.id => self.blobs.delete_one(&self.key).await,
-            _ => Ok(()),
+        if self.read().await?.is_none_or(|stored| stored.id != note.id) {
+            return Ok(());
+        }
+        match self.blobs.delete_one(&self.key).await {
+            // Only the answer got lost.
+            Err(_) if self.read().await == Ok(None) => Ok(()),
+            removed => removed,
         }
     }
 }

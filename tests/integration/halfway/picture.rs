@@ -111,12 +111,12 @@ impl Files {
         let mut rest = Vec::new();
         for (name, text) in tags.chain(environments).chain(self.below("project/")) {
             // The tags and the file of a stack that does not exist mean nothing.
-            let stack = name.strip_suffix(".pulumi-tags").map(str::to_owned).or_else(|| {
-                Some(format!("shop/{}", name.strip_prefix("Pulumi.")?.strip_suffix(".yaml")?))
-            });
-            let is_idle = stack.is_some_and(|stack| {
-                stacks.iter().all(|it| *it != stack && format!("shop/{it}") != stack)
-            });
+            let file_of = name.strip_prefix("Pulumi.").and_then(|it| it.strip_suffix(".yaml"));
+            let is_idle = match (name.strip_suffix(".pulumi-tags"), file_of) {
+                (Some(path), _) => stacks.iter().all(|it| it != path),
+                (_, Some(stack)) => stacks.iter().all(|it| it.trim_start_matches("shop/") != stack),
+                _ => false,
+            };
             if is_idle {
                 rest.push(name.to_owned());
             } else {

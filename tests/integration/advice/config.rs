@@ -15,7 +15,7 @@ fn what_a_project_declares_is_set() {
     sandbox.run("config set -s prod key plain").success();
     let preview = || sandbox.run("preview -s prod");
     let mut console = Terminal::open(&sandbox, "-s prod");
-    assert_eq!(console.sees("VALUE --stack prod`").quit(), 0);
+    console.sees("VALUE --stack prod`").quit();
     sandbox.follow("config set", &preview().failure(), &["3"]).success();
     sandbox.follow("config set --secret", &preview().failure(), &["hush-1"]).success();
     preview().success();

@@ -79,7 +79,7 @@ fn the_last_ctrl_c_ends_a_run_in_the_console() {
     let mut console = Terminal::reviewing(&shop, "up");
     console.press("ay");
     wait_until("the gate is reached", || shop.path("waiting").exists());
-    let has_come = spoil_from(&site, ".journal", Fault::Hang);
+    let has_come = spoil_from(&site, "journal", Fault::Hang);
     shop.open_gate();
     wait_until("the outcome is on its way", has_come);
     console.press(CTRL_C).sees("Stopping").press(CTRL_C).sees("Interrupting").press(CTRL_C);

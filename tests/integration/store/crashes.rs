@@ -221,10 +221,8 @@ fn a_checkpoint_that_changed_under_the_journal_is_kept_beside_it() {
     let checkpoint = "../backend/.pulumi/stacks/shop/dev.json";
     shop.write(checkpoint, shop.read(checkpoint) + "\n");
     let report = shop.run("cancel --yes").failure().says("the state was changed");
-    assert_eq!(
-        fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap().count(),
-        1
-    );
+    let kept = fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap();
+    assert_eq!(kept.count(), 2, "the journal, and the state that it leads to");
     assert_eq!(shop.names(), [""; 0]);
     let offer = report
         .stdout

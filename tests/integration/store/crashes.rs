@@ -224,12 +224,7 @@ fn a_checkpoint_that_changed_under_the_journal_is_kept_beside_it() {
     let kept = fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap();
     assert_eq!(kept.count(), 2, "the journal, and the state that it leads to");
     assert_eq!(shop.names(), [""; 0]);
-    let offer = report
-        .stdout
-        .lines()
-        .rev()
-        .find_map(|line| line.trim().strip_prefix("plumb refresh"))
-        .unwrap();
-    shop.run(&format!("refresh --yes --skip-preview {offer}")).success();
-    assert_eq!(shop.names(), ["before"]);
+    let offer = report.stdout.lines().find_map(|line| line.strip_prefix("  plumb import "));
+    shop.run(&format!("import --yes {}", offer.unwrap())).success();
+    assert_eq!((shop.names(), shop.pending()), (vec!["before".into()], vec![]));
 }

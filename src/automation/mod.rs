@@ -1,4 +1,5 @@
-#![doc = include_str!("../../docs/automation.md")]
+// Only where docs are built, so that editing the page rebuilds nothing else.
+#![cfg_attr(any(doc, doctest), doc = include_str!("../../docs/automation.md"))]
 
 mod about;
 mod account;

@@ -154,7 +154,8 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_command() {
-        let manual = include_str!("../../docs/console.md");
+        let page = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/console.md");
+        let manual = std::fs::read_to_string(page).unwrap();
         for binding in Keymap::default().bindings() {
             assert!(manual.contains(&format!("`{}`", binding.name)), "{}", binding.name);
         }

@@ -15,13 +15,16 @@ fn project(program: &str) -> Sandbox {
 }
 
 /// The first YAML block of a page of the manual.
-fn example(page: &str) -> &str {
-    page.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap()
+fn example(page: &str) -> String {
+    let text =
+        std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (_, rest) = text.split_once("```yaml\n").unwrap();
+    rest.split_once("```").unwrap().0.to_owned()
 }
 
 #[test]
 fn the_manuals_stack_is_deployed_repaired_replaced_and_destroyed() {
-    let sandbox = project(example(include_str!("../../docs/builtin-provider.md")));
+    let sandbox = project(&example("builtin-provider.md"));
     sandbox.up().success();
     let deployed = sandbox.read("out/app.env");
     let password = deployed.strip_prefix("PASSWORD=").unwrap();
@@ -43,7 +46,7 @@ fn the_manuals_stack_is_deployed_repaired_replaced_and_destroyed() {
 
 #[test]
 fn the_manuals_program_gives_the_same_file_however_it_was_saved() {
-    let program = example(include_str!("../../docs/yaml.md"));
+    let program = &example("yaml.md");
     let sandbox = project("");
     sandbox.write("Pulumi.yaml", program);
     sandbox.up().success();

@@ -1,4 +1,5 @@
-#![doc = include_str!("../../../docs/inline-programs.md")]
+// Only where docs are built, so that editing the page rebuilds nothing else.
+#![cfg_attr(any(doc, doctest), doc = include_str!("../../../docs/inline-programs.md"))]
 
 mod input;
 mod output;

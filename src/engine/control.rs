@@ -1,4 +1,4 @@
-//! The operator's hand on a run: decisions, pausing and cancelling.
+//! How an operator steers a run: decisions, pausing and cancelling.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -72,7 +72,8 @@ impl Reporter {
         // A plan's step carries the outputs that the provider expects. An import that goes on to
         // update is not there yet.
         let is_final = !matches!(op, Op::Import | Op::ImportReplacement) || step.changes.is_empty();
-        if let Some(state) = state.as_ref().filter(|_| is_final)
+        if is_final
+            && let Some(state) = &state
             && step.new.as_ref().is_some_and(|new| !Arc::ptr_eq(new, state))
         {
             let new = Some(state.clone());
@@ -80,7 +81,7 @@ impl Reporter {
         }
         drop(tally);
         self.send(Event::Finished { step: step.clone(), op, state: state.clone() });
-        if let Some(state) = state.filter(|_| is_final) {
+        if is_final && let Some(state) = state {
             self.findings(&state);
         }
     }
@@ -129,7 +130,7 @@ impl Reporter {
             // The stack was counted as unchanged when it was declared.
             tally.not_applied += 1;
             tally.untargeted += 1;
-        } else if !step.urn().is_default_provider() && !step.urn().is_root_stack() {
+        } else if !step.urn().is_implicit() {
             if step.action.is_change() {
                 tally.not_applied += 1;
                 tally.untargeted += usize::from(why == NotApplied::Untargeted);

@@ -1,128 +1,198 @@
-//! What all the tasks of one run share.
+//! A run from start to end: its phases, with the journal written beside them, and the last write.
 
-use std::path::PathBuf;
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Instant;
 
-use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Notify;
-
-use super::Options;
-use super::autonaming::Autonamer;
+use super::context::RunContext;
 use super::gate::Gate;
-use super::hooks::Callbacks;
-use super::ledger::{Ledger, Links};
-use super::providers::{Providers, Session, Slot};
-use super::recorder::{Receipt, Recorder, Urgency};
+use super::phases::Phases;
+use super::plan::Autonamer;
+use super::providers::Providers;
 use super::reporter::Reporter;
-use super::roster::Roster;
-use super::scheduler::{Scheduler, stopped};
+use super::scheduler::Scheduler;
 use super::selection::Selection;
-use super::stack_outputs::StackOutputs;
-use crate::model::{Error, InstanceId, Operation, Resource, Result, Urn};
-use crate::policy::Policies;
-use crate::provider::RunInfo;
+use super::state::{JournalTask, Ledger, Recorder, SharedState};
+use super::{Cancel, Deployment, Report, Work};
+use crate::model::{
+    Error, ErrorKind, Event, MASK, Operation, PendingKind, PendingOperation, Result, RunResult,
+    Snapshot, Summary,
+};
+use crate::runtime::{Monitor, Program};
+use crate::secrets;
 
-pub struct Run {
-    pub operation: Operation,
-    pub info: RunInfo,
-    pub options: Options,
-    pub program_directory: PathBuf,
-    pub selection: Selection,
-    pub autonamer: Autonamer,
-    pub policies: Option<Arc<dyn Policies>>,
-    pub gate: Gate,
-    pub scheduler: Scheduler,
-    pub providers: Providers,
-    pub callbacks: Callbacks,
-    pub reporter: Arc<Reporter>,
-    pub recorder: Recorder,
-    pub stack_outputs: StackOutputs,
-    pub books: Mutex<Books>,
-    /// Fires when a declaration settles or a cascade lets go of instances.
-    pub claims_changed: Notify,
+/// One run. Its monitor can be served before it starts.
+pub struct Engine {
+    run: Arc<RunContext>,
+    state: Arc<SharedState>,
+    providers: Arc<Providers>,
+    phases: Phases,
+    work: Work,
+    program: Option<Arc<dyn Program>>,
+    journal: Option<JournalTask>,
+    interrupted: Vec<PendingOperation>,
+    /// Whether the state, the options and the config allow a start.
+    ready: Result<()>,
 }
 
-/// Under one lock, so that a claim and the state it is about cannot disagree.
-pub struct Books {
-    pub ledger: Ledger,
-    pub roster: Roster,
-}
-
-impl Books {
-    /// Gives a declared resource its record, in the instance `id`.
-    pub fn set(&mut self, id: InstanceId, record: Arc<Resource>, links: &Links) {
-        let Self { ledger, roster } = self;
-        roster.bind(&record.urn, id);
-        ledger.set(id, record, links, &|id, urn| roster.speaks_for(id, urn));
-    }
-
-    /// Gives a declared resource a new object, in the place of `old` if there was one.
-    pub fn add(
-        &mut self,
-        old: Option<InstanceId>,
-        record: Arc<Resource>,
-        links: &Links,
-    ) -> InstanceId {
-        let id = match old {
-            Some(old) => self.ledger.retire(old),
-            None => self.ledger.new_id(),
+impl Engine {
+    pub fn new(deployment: Deployment) -> Self {
+        let Deployment { work, info, options, mut state, scrubber, .. } = deployment;
+        let operation = match work {
+            Work::Update => Operation::Update,
+            Work::Refresh => Operation::Refresh,
+            Work::Destroy => Operation::Destroy,
+            Work::Import(_) => Operation::Import,
         };
-        self.set(id, record, links);
-        id
+        info.config.values().for_each(|value| scrubber.learn(&value.0));
+        state.records().for_each(|record| scrubber.learn_record(record));
+        secrets::forget_inferred_marks(&mut state, &scrubber);
+        let reporter = Arc::new(Reporter::new(deployment.events, scrubber, operation));
+
+        let selection = Selection::new(&options);
+        let autonamer = Autonamer::new(&info);
+        let refusal = selection.as_ref().err().or(autonamer.as_ref().err()).cloned();
+        let ready = state.verify().and(refusal.map_or(Ok(()), Err));
+        let interrupted = state.pending_operations.clone();
+        let ledger = Ledger::new(state, &deployment.program_directory);
+        let (recorder, journal) = match deployment.storage {
+            Some((writer, cipher)) if !info.preview => {
+                let (recorder, journal) =
+                    Recorder::new(writer, cipher, ledger.graph(), reporter.scrubber.clone());
+                (recorder, Some(journal))
+            }
+            _ => (Recorder::default(), None),
+        };
+        let state = Arc::new(SharedState::new(ledger, recorder));
+        let providers = Arc::new(Providers::new(
+            deployment.providers,
+            deployment.packages,
+            deployment.stacks,
+            reporter.clone(),
+            state.clone(),
+        ));
+        let runs_program = operation == Operation::Update || options.run_program;
+        let program = if runs_program { deployment.program } else { None };
+        let gate = Gate::new(deployment.review, info.preview);
+        let run = Arc::new(RunContext {
+            operation,
+            selection: selection.unwrap_or_default(),
+            scheduler: Scheduler::new(deployment.control, info.parallel),
+            reporter,
+            program_directory: deployment.program_directory,
+            options,
+            info,
+        });
+        let phases = Phases::new(
+            &run,
+            &state,
+            &providers,
+            gate,
+            autonamer.unwrap_or_default(),
+            deployment.policies,
+            &interrupted,
+        );
+        Self { run, state, providers, phases, work, program, journal, interrupted, ready }
+    }
+
+    pub fn monitor(&self) -> Arc<dyn Monitor> {
+        self.phases.monitor()
+    }
+
+    pub async fn run(self) -> Report {
+        let Self { run, state, providers, phases, work, program, journal, interrupted, ready } =
+            self;
+        let began = Instant::now();
+        announce(&run, &interrupted);
+        if let Err(error) = ready {
+            run.abort(None, error);
+            return report(&run, began, state.snapshot(), false);
+        }
+
+        let steps = phases.run_all(&work, program);
+        let writing = async {
+            let run = run.clone();
+            Some(journal?.run(move |error| _ = run.abort(None, error)).await)
+        };
+        let (cancelled, journal) = tokio::select! {
+            biased;
+            never = obey_cancellation(&run.scheduler, &providers) => match never {},
+            ended = async { tokio::join!(steps, writing) } => ended,
+        };
+
+        let snapshot = state.snapshot();
+        let save = async {
+            let Some(journal) = journal else { return Ok(()) };
+            let saved = journal.commit(snapshot.clone()).await;
+            saved.inspect_err(|error| run.reporter.error(None, error))
+        };
+        let (saved, ()) = tokio::join!(save, providers.close());
+        let mut report = report(&run, began, snapshot, cancelled);
+        // Nothing matters more than this error, which says where the run's work is.
+        if let Err(error) = saved {
+            report.error = Some(run.reporter.scrubber.scrub_error(&error));
+        }
+        report
     }
 }
 
-impl Run {
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock()
-    }
+async fn obey_cancellation(scheduler: &Scheduler, providers: &Providers) -> Infallible {
+    scheduler.control.reaches(Cancel::Finishing).await;
+    scheduler.halt();
+    scheduler.control.reaches(Cancel::Interrupting).await;
+    providers.cancel().await;
+    std::future::pending().await
+}
 
-    /// Changes the state. The changes reach the journal as one transaction, in the order made.
-    pub fn write<T>(&self, urgency: Urgency, change: impl FnOnce(&mut Books) -> T) -> (T, Receipt) {
-        let mut books = self.books();
-        let result = change(&mut books);
-        (result, self.recorder.record(books.ledger.take_changes(), urgency))
-    }
+fn announce(run: &RunContext, interrupted: &[PendingOperation]) {
+    let config = run.info.config.iter().map(|(key, value)| {
+        (key.clone(), if value.is_secret() { MASK.to_owned() } else { value.reveal_text() })
+    });
 
-    /// A change that mirrors nothing done in the cloud.
-    pub fn note<T>(&self, change: impl FnOnce(&mut Books) -> T) -> T {
-        self.write(Urgency::WithNextFlush, change).0
+    run.reporter.send(Event::Began {
+        operation: run.operation,
+        preview: run.info.preview,
+        config: config.collect(),
+    });
+    let requested = &run.options.pending_creates;
+    for PendingOperation { resource, kind } in interrupted {
+        let mut named = requested.clear.iter().chain(requested.import.iter().map(|(urn, _)| urn));
+        let is_settled = requested.clear_all || named.any(|urn| *urn == resource.urn);
+        let advice = match kind {
+            PendingKind::Creating if is_settled => continue,
+            PendingKind::Creating => {
+                "it may exist: adopt it with `plumb refresh --import-pending-creates URN \
+                     --import-pending-creates ID`, or forget it with `plumb refresh \
+                     --clear-pending-creates`"
+            }
+            _ => "`plumb refresh` shows how it stands",
+        };
+        let message = format!(
+            "an earlier run was interrupted while {} this resource; {advice}",
+            kind.as_str()
+        );
+        run.reporter.warn(Some(&resource.urn), message);
     }
+}
 
-    /// Reports an error and halts the run.
-    pub fn abort(&self, urn: Option<&Urn>, error: &Error) -> Error {
-        if *error != stopped() {
-            self.reporter.error(urn, error);
-        }
-        self.scheduler.halt();
-        stopped()
-    }
-
-    /// Fails the run. A preview carries on, so that it shows every such objection at once.
-    pub fn raise_objection(&self, urn: &Urn, error: Error) -> Result<()> {
-        if !self.info.preview {
-            return Err(error);
-        }
-        self.reporter.error(Some(urn), &error);
-        Ok(())
-    }
-
-    pub fn provider_slot(&self, id: Option<InstanceId>) -> Result<Arc<Slot>> {
-        let slot =
-            id.and_then(|id| self.providers.slot(id, self.books().ledger.record(id).cloned()));
-        slot.ok_or_else(|| Error::other("its provider is neither registered nor in the state"))
-    }
-
-    /// The provider that a recorded resource names.
-    pub fn recorded_provider(&self, id: InstanceId) -> Result<Arc<Slot>> {
-        let books = self.books();
-        let provider = books.ledger.record(id).and_then(|record| books.ledger.provider_of(record));
-        drop(books);
-        self.provider_slot(provider)
-    }
-
-    pub async fn recorded_session(&self, id: InstanceId) -> Result<Session> {
-        let slot = self.recorded_provider(id)?;
-        self.providers.session(&slot).await
-    }
+fn report(run: &RunContext, began: Instant, state: Snapshot, cancelled: bool) -> Report {
+    let tally = std::mem::take(&mut *run.reporter.tally());
+    let (result, error) = if cancelled {
+        (RunResult::Cancelled, Some(Error::new(ErrorKind::Cancelled, "the run was cancelled")))
+    } else if tally.first_error.is_some() {
+        (RunResult::Failed, tally.first_error)
+    } else {
+        (RunResult::Succeeded, None)
+    };
+    let summary = Summary {
+        result,
+        preview: run.info.preview,
+        changes: tally.changes,
+        not_applied: tally.not_applied,
+        amended: tally.amended,
+        untargeted: tally.untargeted,
+        pending: tally.pending,
+        duration: began.elapsed(),
+    };
+    Report { summary, plan: tally.plan, state, error }
 }

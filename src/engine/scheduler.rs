@@ -1,7 +1,7 @@
 //! Limits how many provider calls run at once, and stops new ones when the run halts.
 //!
 //! It does not order creates and updates: a program declares a resource only after what it depends
-//! on has been answered. Deletes are ordered by the sweep.
+//! on has been answered. Deletes are ordered by the delete phase.
 
 use std::future::Future;
 use std::sync::Arc;
@@ -9,8 +9,9 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::stop::Stop;
 use super::{Cancel, Control};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::Result;
 
 pub type Worker<'a> = SemaphorePermit<'a>;
 
@@ -21,11 +22,6 @@ pub struct Scheduler {
     invokers: Semaphore,
     halted: CancellationToken,
     busy: Arc<watch::Sender<usize>>,
-}
-
-/// The error of work that ends because the run does. Its cause is reported elsewhere.
-pub fn stopped() -> Error {
-    Error::new(ErrorKind::Reported, "the run is stopping")
 }
 
 impl Scheduler {
@@ -54,17 +50,20 @@ impl Scheduler {
     }
 
     /// For work that changes nothing, and so can be dropped.
-    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         let outcome = self.halted.run_until_cancelled(work).await;
-        outcome.filter(|_| !self.is_halted()).ok_or_else(stopped)
+        match outcome {
+            Some(outcome) if !self.is_halted() => Ok(outcome),
+            _ => Err(Stop::Halted),
+        }
     }
 
     /// For work that changes nothing, and that a running step needs even if another has failed.
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         tokio::select! {
             biased;
             outcome = work => Ok(outcome),
-            () = self.control.reaches(Cancel::Finishing) => Err(stopped()),
+            () = self.control.reaches(Cancel::Finishing) => Err(Stop::Halted),
         }
     }
 
@@ -77,19 +76,19 @@ impl Scheduler {
         }
     }
 
-    pub async fn worker(&self) -> Result<Worker<'_>> {
-        self.unless_halted(self.workers.acquire()).await?.map_err(|_| stopped())
+    pub async fn worker(&self) -> Result<Worker<'_>, Stop> {
+        self.unless_halted(self.workers.acquire()).await?.map_err(|_| Stop::Halted)
     }
 
     /// Asks a provider something on a worker of its own.
-    pub async fn query<T>(&self, question: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn query<T>(&self, question: impl Future<Output = Result<T>>) -> Result<T, Stop> {
         let _worker = self.worker().await?;
-        self.unless_halted(question).await?
+        Ok(self.unless_halted(question).await??)
     }
 
     /// Calls a provider's function when its turn comes.
-    pub async fn invoke<T>(&self, call: impl Future<Output = T>) -> Result<T> {
-        let _turn = self.unless_halted(self.invokers.acquire()).await?.map_err(|_| stopped())?;
+    pub async fn invoke<T>(&self, call: impl Future<Output = T>) -> Result<T, Stop> {
+        let _turn = self.unless_halted(self.invokers.acquire()).await?.map_err(|_| Stop::Halted)?;
         self.unless_halted(call).await
     }
 
@@ -141,6 +140,6 @@ mod tests {
         let scheduler = Scheduler::new(Control::default(), 1);
         let call = scheduler.invoke(std::future::pending::<()>());
         let (answer, ()) = tokio::join!(biased; call, async { scheduler.halt() });
-        assert_eq!(answer, Err(stopped()));
+        assert_eq!(answer, Err(Stop::Halted));
     }
 }

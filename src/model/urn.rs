@@ -66,6 +66,11 @@ impl Urn {
         self.type_token().starts_with(PROVIDER_TYPE_PREFIX)
     }
 
+    /// The root stack or a default provider, which no user's code declares.
+    pub(crate) fn is_implicit(&self) -> bool {
+        self.is_root_stack() || self.is_default_provider()
+    }
+
     /// A provider that the engine registered itself. These are left out of displays and counts.
     pub fn is_default_provider(&self) -> bool {
         let name = self.name();

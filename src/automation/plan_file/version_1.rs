@@ -46,8 +46,7 @@ impl From<File> for super::File {
 
 /// Version 1 has a change to the state alone as an unchanged resource.
 fn with_amendment(mut step: Step) -> Step {
-    let is_implied = step.urn().is_root_stack() || step.urn().is_default_provider();
-    if step.action == Action::Same && !is_implied && !step.amendments().is_empty() {
+    if step.action == Action::Same && !step.urn().is_implicit() && !step.amendments().is_empty() {
         step.action = Action::Amend;
     }
     step

@@ -87,7 +87,7 @@ impl Job {
 impl GraphPane {
     /// Adds a resource, or replaces what is known of it.
     pub fn insert(&mut self, record: &Arc<Resource>, changes: bool) {
-        if record.urn.is_root_stack() || record.urn.is_default_provider() {
+        if record.urn.is_implicit() {
             return;
         }
         let entry = Entry { record: record.clone(), changes };

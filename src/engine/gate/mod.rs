@@ -1,6 +1,7 @@
-//! Holds each step against what was approved. This is a pure judgement; `admission` acts on it.
+//! Holds each step against what was approved. [`Gate`] is a pure judgement; [`Gatekeeper`] acts on it.
 
 mod difference;
+mod gatekeeper;
 mod values;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use self::gatekeeper::{Admission, Gatekeeper};
 use super::Review;
 use crate::model::{
     Action, Approval, Drift, HoldReason, NotApplied, Resource, Step, StepKey, same_properties,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::settings;
-use crate::engine::ledger::Ledger;
+use crate::engine::state::Ledger;
 use crate::model::{PackageSpec, ProviderRef};
 
 pub struct InUse {

@@ -1,7 +1,8 @@
 //! The running provider behind each provider resource. One is started and configured on first use.
 
 mod builtin;
-mod defaults;
+mod handle;
+mod handler;
 mod in_use;
 pub mod settings;
 mod unconfigured;
@@ -15,33 +16,33 @@ use futures::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
-pub use self::builtin::{GET_RESOURCE, PACKAGE as BUILTIN_PACKAGE};
+pub use self::builtin::GET_RESOURCE;
+pub use self::builtin::PACKAGE as BUILTIN_PACKAGE;
+pub use self::handle::ConfiguredProvider;
+pub use self::handler::{Handler, invalid_inputs};
 pub use self::in_use::InUse;
+use self::undecrypted::Undecrypted;
 use super::StackReader;
 use super::reporter::Reporter;
-use crate::model::{InstanceId, PackageSpec, Resource, Result, Urn, Value};
+use super::state::SharedState;
+use super::stop::Stop;
+use crate::model::{Error, InstanceId, PackageSpec, Resource, Result, Urn, Value};
 use crate::provider::{Provider, ProviderHost};
 
-/// A provider that is ready for calls.
+/// A provider without its create, update and delete.
 #[derive(Clone)]
-pub struct Session {
-    pub provider: Arc<dyn Provider>,
-    /// With the inputs that it was configured from.
-    pub record: Arc<Resource>,
-    pub supports_autonaming: bool,
-    /// Its settings hold unknowns, so `provider` only pretends.
-    pub unknown: bool,
-}
+pub struct ProviderHandle(Arc<dyn Provider>);
 
 pub struct Providers {
     host: Arc<dyn ProviderHost>,
     builtin: Arc<dyn Provider>,
-    pub undecrypted: Arc<undecrypted::Undecrypted>,
+    pub undecrypted: Arc<Undecrypted>,
     packages: Vec<PackageSpec>,
+    state: Arc<SharedState>,
     running: Mutex<Running>,
 }
 
-type Shared<T> = Arc<OnceCell<Result<T>>>;
+type Shared<T, E = Error> = Arc<OnceCell<Result<T, E>>>;
 
 #[derive(Default)]
 struct Running {
@@ -50,13 +51,13 @@ struct Running {
     /// Started to be asked for a schema, and free for the first provider of that package.
     spares: HashMap<PackageSpec, Arc<dyn Provider>>,
     schemas: HashMap<PackageSpec, Shared<Arc<str>>>,
-    defaults: HashMap<Urn, Shared<()>>,
+    defaults: HashMap<Urn, Shared<(), Stop>>,
 }
 
 pub struct Slot {
     pub record: Arc<Resource>,
-    process: OnceCell<Result<Arc<dyn Provider>>>,
-    session: OnceCell<Result<Session>>,
+    process: OnceCell<Result<ProviderHandle>>,
+    configured: OnceCell<Result<ConfiguredProvider>>,
 }
 
 impl Providers {
@@ -65,11 +66,12 @@ impl Providers {
         packages: Vec<PackageSpec>,
         stacks: Arc<dyn StackReader>,
         reporter: Arc<Reporter>,
+        state: Arc<SharedState>,
     ) -> Self {
-        let undecrypted = Arc::new(undecrypted::Undecrypted::default());
+        let undecrypted = Arc::new(Undecrypted::default());
         let builtin =
             Arc::new(builtin::Builtin { stacks, reporter, undecrypted: undecrypted.clone() });
-        Self { host, builtin, undecrypted, packages, running: Mutex::default() }
+        Self { host, builtin, undecrypted, packages, state, running: Mutex::default() }
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {
@@ -95,9 +97,9 @@ impl Providers {
     }
 
     /// A process for this provider resource, not yet configured.
-    pub async fn launch_for(&self, provider: &Resource) -> Result<Arc<dyn Provider>> {
+    pub async fn launch_for(&self, provider: &Resource) -> Result<ProviderHandle> {
         let (package, environment) = settings::plugin_of(provider)?;
-        self.launch(&package, &environment).await
+        self.launch(&package, &environment).await.map(ProviderHandle)
     }
 
     async fn launch(
@@ -131,48 +133,76 @@ impl Providers {
     }
 
     /// Makes `process`, with the settings in `record`, the provider behind an instance.
-    pub fn install(&self, id: InstanceId, record: Arc<Resource>, process: Arc<dyn Provider>) {
+    pub fn install(&self, id: InstanceId, record: Arc<Resource>, process: ProviderHandle) {
         let slot = Slot {
             record,
             process: OnceCell::new_with(Some(Ok(process))),
-            session: OnceCell::new(),
+            configured: OnceCell::new(),
         };
         self.running().slots.insert(id, Arc::new(slot));
     }
 
-    /// The slot of an instance: the installed one, or else one made from its `recorded` state.
-    pub fn slot(&self, id: InstanceId, recorded: Option<Arc<Resource>>) -> Option<Arc<Slot>> {
-        Some(match self.running().slots.entry(id) {
-            Entry::Occupied(slot) => slot.get().clone(),
-            Entry::Vacant(free) => {
-                let (process, session) = Default::default();
-                free.insert(Arc::new(Slot { record: recorded?, process, session })).clone()
-            }
-        })
+    /// Holds the outcome of declaring a default provider, which happens once.
+    pub fn default_declaration(&self, urn: &Urn) -> Shared<(), Stop> {
+        self.running().defaults.entry(urn.clone()).or_default().clone()
     }
 
-    pub async fn process(&self, slot: &Slot) -> Result<Arc<dyn Provider>> {
+    /// The slot of a provider instance: the installed one, or else one made from its record.
+    pub fn slot(&self, id: Option<InstanceId>) -> Result<Arc<Slot>> {
+        let missing = || Error::other("its provider is neither registered nor in the state");
+        let id = id.ok_or_else(missing)?;
+        let tables = self.state.read();
+        match self.running().slots.entry(id) {
+            Entry::Occupied(slot) => Ok(slot.get().clone()),
+            Entry::Vacant(free) => {
+                let record = tables.ledger.record(id).ok_or_else(missing)?.clone();
+                let slot = Slot { record, process: OnceCell::new(), configured: OnceCell::new() };
+                Ok(free.insert(Arc::new(slot)).clone())
+            }
+        }
+    }
+
+    /// The slot of the provider that a recorded resource names.
+    pub fn slot_for(&self, resource: InstanceId) -> Result<Arc<Slot>> {
+        let provider = {
+            let ledger = &self.state.read().ledger;
+            ledger.record(resource).and_then(|record| ledger.provider_of(record))
+        };
+        self.slot(provider)
+    }
+
+    pub async fn configured_for(&self, resource: InstanceId) -> Result<ConfiguredProvider> {
+        let slot = self.slot_for(resource)?;
+        self.configured(&slot).await
+    }
+
+    pub async fn process(&self, slot: &Slot) -> Result<ProviderHandle> {
         slot.process.get_or_init(|| self.launch_for(&slot.record)).await.clone()
     }
 
-    pub async fn session(&self, slot: &Slot) -> Result<Session> {
+    pub async fn configured(&self, slot: &Slot) -> Result<ConfiguredProvider> {
         let configure = || async {
             let record = slot.record.clone();
             if record.inputs.values().any(Value::contains_unknown) {
-                let provider = Arc::new(unconfigured::Unconfigured);
-                return Ok(Session { provider, record, supports_autonaming: false, unknown: true });
+                let provider = ProviderHandle(Arc::new(unconfigured::Unconfigured));
+                return Ok(ConfiguredProvider {
+                    provider,
+                    record,
+                    supports_autonaming: false,
+                    unknown: true,
+                });
             }
             let provider = self.process(slot).await?;
             let settings = settings::without_internal(&record.inputs);
-            let capabilities = provider.configure(&record.urn, &record.id, &settings).await?;
-            Ok(Session {
+            let capabilities = provider.0.configure(&record.urn, &record.id, &settings).await?;
+            Ok(ConfiguredProvider {
                 provider,
                 record,
                 supports_autonaming: capabilities.autonaming,
                 unknown: false,
             })
         };
-        slot.session.get_or_init(configure).await.clone()
+        slot.configured.get_or_init(configure).await.clone()
     }
 
     pub async fn cancel(&self) {

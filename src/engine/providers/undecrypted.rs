@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use super::builtin::STACK_REFERENCE;
 use crate::diff::decode_base64;
-use crate::engine::run::Run;
+use crate::engine::state::SharedState;
 use crate::model::{
-    AssetSource, Error, HoldsSecrets, Operation, PropertyMap, Resource, Result, Secret, Value,
+    AssetSource, Error, HoldsSecrets, PropertyMap, Resource, Result, Secret, Value,
 };
 
 /// One word, which escaping for a URL, a shell or JSON leaves as it is.
@@ -33,6 +33,26 @@ impl Undecrypted {
             Some((key, _)) => Err(self.refusal(key)),
             None => Ok(()),
         }
+    }
+
+    /// Fails if an input has a placeholder, or looks computed from one, as a hash of it would.
+    pub fn check_inputs(&self, record: &Resource, state: &SharedState) -> Result<()> {
+        self.check(&record.inputs)?;
+        if self.0.lock().is_empty() {
+            return Ok(());
+        }
+        let tables = state.read();
+        for (key, input) in record.inputs.iter().filter(|(_, input)| input.contains_secret()) {
+            let sources = record.property_dependencies.get(key).into_iter().flatten();
+            let references = sources.filter(|urn| urn.type_token() == STACK_REFERENCE);
+            let mut outputs = references.filter_map(|urn| {
+                tables.ledger.record(tables.ledger.live(urn)?)?.outputs.get("outputs")
+            });
+            if outputs.any(|outputs| may_come_from_placeholder(input, outputs)) {
+                return Err(self.refusal(key));
+            }
+        }
+        Ok(())
     }
 
     fn refusal(&self, key: &str) -> Error {
@@ -66,33 +86,6 @@ fn holds_placeholder(value: &Value) -> bool {
         Value::Archive(archive) => archive.to_tagged().values().any(holds_placeholder),
         _ => false,
     })
-}
-
-impl Run {
-    /// Fails if an input has a placeholder, or looks computed from one, as a hash of it would.
-    pub fn check_decrypted(&self, record: &Resource) -> Result<()> {
-        // A destroy deploys nothing but its providers' settings.
-        if self.operation == Operation::Destroy && !record.is_provider() {
-            return Ok(());
-        }
-        let undecrypted = &self.providers.undecrypted;
-        undecrypted.check(&record.inputs)?;
-        if undecrypted.0.lock().is_empty() {
-            return Ok(());
-        }
-        let books = self.books();
-        for (key, input) in record.inputs.iter().filter(|(_, input)| input.contains_secret()) {
-            let sources = record.property_dependencies.get(key).into_iter().flatten();
-            let references = sources.filter(|urn| urn.type_token() == STACK_REFERENCE);
-            let mut outputs = references.filter_map(|urn| {
-                books.ledger.record(books.ledger.live(urn)?)?.outputs.get("outputs")
-            });
-            if outputs.any(|outputs| may_come_from_placeholder(input, outputs)) {
-                return Err(undecrypted.refusal(key));
-            }
-        }
-        Ok(())
-    }
 }
 
 /// `input` is secret and depends on a reference's `outputs`. Something in those must account for it.

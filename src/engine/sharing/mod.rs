@@ -1,10 +1,10 @@
 //! Keeps an object from being deleted for one record while another record still has it.
 
 mod address;
-mod at_sweep;
+
 mod evidence;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -13,17 +13,16 @@ use tokio::sync::OnceCell;
 pub use self::address::Addresses;
 use self::address::local_path;
 use self::evidence::{Likeness, Reading};
-use super::delete::has_object_to_delete;
-use super::gate::OnDeviation;
-use super::handler::Handler;
-use super::providers::settings;
-use super::roster::Old;
-use super::run::{Books, Run};
+use super::apply::has_object_to_delete;
+use super::context::RunContext;
+use super::gate::{Gate, OnDeviation};
+use super::providers::{Handler, Providers, settings};
+use super::state::{Old, SharedState};
+use super::stop::Stop;
 use crate::model::{
     Error, HoldReason, InstanceId, NotApplied, PropertyChange, PropertyMap, Resource, Result, Step,
     Urn, Value,
 };
-use crate::provider::ReadRequest;
 
 /// Whose object a record stands for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,9 +46,11 @@ pub enum Objection {
     Refuse(NotApplied),
 }
 
-/// Compares records for one batch of deletes, and reads each object once. The caller holds a worker.
-pub struct Inquiry<'r> {
-    run: &'r Run,
+/// Compares records for one batch of deletes, and reads each object once.
+pub struct OwnershipCheck<'r> {
+    run: &'r RunContext,
+    state: &'r SharedState,
+    providers: &'r Providers,
     readings: Mutex<HashMap<InstanceId, Arc<OnceCell<SharedReading>>>>,
     /// What has forced a replace, by type, so that many records with one ID need few diffs.
     forcing: Mutex<HashMap<String, Vec<PropertyChange>>>,
@@ -58,46 +59,67 @@ pub struct Inquiry<'r> {
 /// `None` if a preview does not know the record or its provider well enough to read it.
 type SharedReading = Option<Arc<Reading>>;
 
-impl<'r> Inquiry<'r> {
-    pub fn new(run: &'r Run) -> Self {
-        Self { run, readings: Mutex::default(), forcing: Mutex::default() }
+impl<'r> OwnershipCheck<'r> {
+    pub fn new(run: &'r RunContext, state: &'r SharedState, providers: &'r Providers) -> Self {
+        Self { run, state, providers, readings: Mutex::default(), forcing: Mutex::default() }
     }
 
-    pub async fn ownership(&self, old: &Old, rivals: &[Old]) -> Ownership {
-        let mut ownership = Ownership::Sole;
-        for rival in rivals {
-            match self.likeness(old, rival).await {
-                Likeness::Same => return Ownership::Shared(rival.record.urn.clone()),
-                Likeness::Unknown => ownership = Ownership::Doubtful(rival.record.urn.clone()),
-                Likeness::Distinct => {}
+    /// The other records that may have the object which `old` would delete.
+    pub fn candidates(&self, old: &Old, counts: impl Fn(&Old) -> bool) -> Vec<Old> {
+        if !has_object_to_delete(&old.record) {
+            return Vec::new();
+        }
+        let ledger = &self.state.read().ledger;
+        let others = ledger.addresses().alike(&old.record).filter(|id| *id != old.id);
+        let others = others.filter_map(|id| Old::of(ledger, id));
+        others.filter(counts).collect()
+    }
+
+    /// For a cascade. A replace makes the object again, so neither a read of it nor an old copy stands
+    /// in its way.
+    pub fn candidates_outside(&self, old: &Old, members: &HashSet<InstanceId>) -> Vec<Old> {
+        self.candidates(old, |Old { id, record }| {
+            !members.contains(id) && !record.external && !record.delete
+        })
+    }
+
+    /// Asks the providers on a worker of its own, if there is anything to ask.
+    pub async fn ownership(&self, old: &Old, candidates: Vec<Old>) -> Result<Ownership, Stop> {
+        if candidates.is_empty() {
+            return Ok(Ownership::Sole);
+        }
+        let compare = async {
+            let mut ownership = Ownership::Sole;
+            for other in &candidates {
+                match self.likeness(old, other).await {
+                    Likeness::Same => return Ok(Ownership::Shared(other.record.urn.clone())),
+                    Likeness::Unknown => ownership = Ownership::Doubtful(other.record.urn.clone()),
+                    Likeness::Distinct => {}
+                }
             }
-        }
-        ownership
+            Ok(ownership)
+        };
+        self.run.scheduler.query(compare).await
     }
 
-    /// For a record that is about to go, among rivals that may be going at the same time: the last
-    /// to let go of an object deletes it.
-    pub async fn let_go(&self, old: &Old, rivals: &[Old]) -> Ownership {
+    /// For a record that is about to go, among others that may be going at the same time: the last
+    /// to give up an object deletes it. The caller holds a worker.
+    pub async fn give_up(&self, old: &Old, candidates: &[Old]) -> Ownership {
         let mut found = Vec::new();
-        for rival in rivals {
-            found.push((rival, self.likeness(old, rival).await));
+        for other in candidates {
+            found.push((other, self.likeness(old, other).await));
         }
-        let Books { ledger, roster } = &mut *self.run.books();
-        found.retain(|(rival, _)| {
-            let has_it =
-                |now: &Arc<Resource>| now.id == rival.record.id && !now.pending_replacement;
-            !roster.let_go.contains(&rival.id) && ledger.record(rival.id).is_some_and(has_it)
-        });
-        roster.let_go.insert(old.id);
+        let keepers = self.state.give_up_object(old.id, candidates);
+        found.retain(|(other, _)| keepers.contains(&other.id));
         let first = |wanted| {
-            let rival = found.iter().find(|(_, likeness)| *likeness == wanted);
-            rival.map(|(rival, _)| rival.record.urn.clone())
+            let other = found.iter().find(|(_, likeness)| *likeness == wanted);
+            other.map(|(other, _)| other.record.urn.clone())
         };
         let shared = first(Likeness::Same).map(Ownership::Shared);
         shared.or_else(|| first(Likeness::Unknown).map(Ownership::Doubtful)).unwrap_or_default()
     }
 
-    async fn likeness(&self, old: &Old, rival: &Old) -> Likeness {
+    async fn likeness(&self, old: &Old, other: &Old) -> Likeness {
         let selection = &self.run.selection;
         if selection.assumes_distinct(&old.record.urn) {
             return Likeness::Distinct;
@@ -105,7 +127,7 @@ impl<'r> Inquiry<'r> {
         if selection.assumes_same(&old.record.urn) || local_path(&old.record).is_some() {
             return Likeness::Same;
         }
-        let (Some(ours), Some(theirs)) = (self.reading(old).await, self.reading(rival).await)
+        let (Some(ours), Some(theirs)) = (self.reading(old).await, self.reading(other).await)
         else {
             // The preview shows the delete, and the update looks again.
             return Likeness::Distinct;
@@ -119,8 +141,8 @@ impl<'r> Inquiry<'r> {
             return Likeness::Distinct;
         }
         let diff = async {
-            let handler = Handler::Managed(self.run.recorded_session(old.id).await?);
-            handler.diff(&old.record.urn, &old.record, &rival.record.inputs, &[]).await
+            let handler = Handler::Managed(self.providers.configured_for(old.id).await?);
+            handler.diff(&old.record.urn, &old.record, &other.record.inputs, &[]).await
         };
         let Ok(diff) = diff.await else { return Likeness::Unknown };
         let mut forcing = self.forcing.lock();
@@ -139,25 +161,19 @@ impl<'r> Inquiry<'r> {
     }
 
     async fn read(&self, Old { id, record }: &Old) -> Option<Reading> {
-        let run = self.run;
         let record = self.without_unknowns(record)?;
-        let Ok(provider) = run.recorded_provider(*id) else {
+        let Ok(provider) = self.providers.slot_for(*id) else {
             return Some(Reading::failed(&record, &PropertyMap::new()));
         };
         let settings = settings::of_place(&provider.record);
         if settings.values().any(Value::contains_unknown) {
             return None;
         }
-        let request = ReadRequest {
-            urn: &record.urn,
-            id: &record.id,
-            inputs: Some(&record.inputs),
-            outputs: Some(&record.outputs),
-            timeout: record.custom_timeouts.read,
-            old_views: &run.views_of(*id),
+        let views = self.state.views_of(*id);
+        let read = async {
+            let configured = self.providers.configured(&provider).await?;
+            configured.read_record(&record, &views, &self.run.reporter).await
         };
-        let read =
-            async { run.read_object(&run.providers.session(&provider).await?, request).await };
         Some(match read.await {
             Ok(found) => Reading::new(&record, &settings, found.as_ref().map(|(live, _)| live)),
             Err(_) => Reading::failed(&record, &settings),
@@ -175,57 +191,36 @@ impl<'r> Inquiry<'r> {
     }
 }
 
-impl Run {
-    /// The other records that may have the object which `old` would delete.
-    pub fn rivals(&self, old: &Old, counts: impl Fn(&Old) -> bool) -> Vec<Old> {
-        if !has_object_to_delete(&old.record) {
-            return Vec::new();
+/// Reports why the old object of `step` cannot simply be deleted. A preview only warns, since
+/// the update may have an operator to ask.
+pub fn objection(
+    run: &RunContext,
+    gate: &Gate,
+    step: &Step,
+    ownership: &Ownership,
+) -> Option<Objection> {
+    let old = step.old.as_ref()?;
+    let promised = gate.reviewed(&step.key).and_then(|it| it.shared_with.as_ref());
+    let (other, hold, error) = match (ownership, promised) {
+        (Ownership::Doubtful(other), _) => {
+            (other, HoldReason::MayBeShared(other.clone()), cannot_tell(old, other))
         }
-        let ledger = &self.books().ledger;
-        let others = ledger.addresses().alike(&old.record).filter(|id| *id != old.id);
-        let others = others.filter_map(|id| Some(Old { id, record: ledger.record(id)?.clone() }));
-        others.filter(counts).collect()
+        (Ownership::Sole, Some(other)) => {
+            let error = no_longer_shared(other);
+            (other, HoldReason::Differs(error.message().to_owned()), error)
+        }
+        _ => return None,
+    };
+    if run.info.preview {
+        run.reporter.warn(Some(step.urn()), error.message_and_hint());
+        return None;
     }
-
-    /// Asks the providers on a worker of its own, if there is anything to ask.
-    pub async fn ownership(
-        &self,
-        inquiry: &Inquiry<'_>,
-        old: &Old,
-        rivals: Vec<Old>,
-    ) -> Result<Ownership> {
-        if rivals.is_empty() {
-            return Ok(Ownership::Sole);
-        }
-        self.scheduler.query(async { Ok(inquiry.ownership(old, &rivals).await) }).await
+    if gate.on_deviation == OnDeviation::Hold {
+        run.reporter.warn(Some(step.urn()), error.message_and_hint());
+        return Some(Objection::Hold(hold));
     }
-
-    /// Reports why the old object of `step` cannot simply be deleted. A preview only warns, since
-    /// the update may have an operator to ask.
-    pub fn objection(&self, step: &Step, ownership: &Ownership) -> Option<Objection> {
-        let old = step.old.as_ref()?;
-        let promised = self.gate.reviewed(&step.key).and_then(|it| it.shared_with.as_ref());
-        let (other, hold, error) = match (ownership, promised) {
-            (Ownership::Doubtful(other), _) => {
-                (other, HoldReason::MayBeShared(other.clone()), cannot_tell(old, other))
-            }
-            (Ownership::Sole, Some(other)) => {
-                let error = no_longer_shared(other);
-                (other, HoldReason::Differs(error.message().to_owned()), error)
-            }
-            _ => return None,
-        };
-        if self.info.preview {
-            self.reporter.warn(Some(step.urn()), error.message_and_hint());
-            return None;
-        }
-        if self.gate.on_deviation == OnDeviation::Hold {
-            self.reporter.warn(Some(step.urn()), error.message_and_hint());
-            return Some(Objection::Hold(hold));
-        }
-        self.reporter.error(Some(step.urn()), &error);
-        Some(Objection::Refuse(NotApplied::MayBeShared(other.clone())))
-    }
+    run.reporter.error(Some(step.urn()), &error);
+    Some(Objection::Refuse(NotApplied::MayBeShared(other.clone())))
 }
 
 pub fn cannot_tell(old: &Resource, other: &Urn) -> Error {

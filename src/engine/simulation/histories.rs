@@ -120,8 +120,7 @@ impl World {
             secrets::open(&mut plan, &Hex).await.unwrap();
 
             let skippable = plan.steps().filter(|step| {
-                let is_implied = step.urn().is_default_provider() || step.urn().is_root_stack();
-                step.is_change() && (!is_implied || step.action == Action::Amend)
+                step.is_change() && (!step.urn().is_implicit() || step.action == Action::Amend)
             });
             let skipped: BTreeSet<_> =
                 skippable.filter(|_| dice.one_in(5)).map(|step| step.key.clone()).collect();

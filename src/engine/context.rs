@@ -1,0 +1,49 @@
+//! What every part of a run has: what was asked for, and the means to report and to halt. It leads
+//! neither to the state nor to a provider.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::reporter::Reporter;
+use super::scheduler::Scheduler;
+use super::selection::Selection;
+use super::stop::Stop;
+use crate::model::{Error, Operation, Options, Result, Urn};
+use crate::provider::RunInfo;
+
+pub struct RunContext {
+    pub operation: Operation,
+    pub info: RunInfo,
+    pub options: Options,
+    pub program_directory: PathBuf,
+    pub selection: Selection,
+    pub scheduler: Scheduler,
+    pub reporter: Arc<Reporter>,
+}
+
+impl RunContext {
+    /// Reports a failure and halts the run.
+    pub fn abort(&self, urn: Option<&Urn>, cause: impl Into<Stop>) -> Stop {
+        if let Stop::Failed(error) = cause.into() {
+            self.reporter.error(urn, &error);
+        }
+        self.scheduler.halt();
+        Stop::Halted
+    }
+
+    /// After a step or a hook has failed.
+    pub fn halt_unless_continuing(&self) {
+        if !self.options.continue_on_error {
+            self.scheduler.halt();
+        }
+    }
+
+    /// Fails the run. A preview carries on, so that it shows every such objection at once.
+    pub fn raise_objection(&self, urn: &Urn, error: Error) -> Result<()> {
+        if !self.info.preview {
+            return Err(error);
+        }
+        self.reporter.error(Some(urn), &error);
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! What a program asks of the engine: to declare resources, to call providers and to take outputs.
+
+mod calls;
+mod defaults;
+mod goal;
+mod monitor;
+mod outputs;
+mod registrar;
+mod transforms;
+
+pub use self::defaults::DefaultProviders;
+pub use self::goal::{Goal, InheritedOptions, package_of};
+pub use self::monitor::{ProgramEnd, ProgramLink, RunningProgram};
+pub use self::outputs::Outputs;

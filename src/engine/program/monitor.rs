@@ -1,0 +1,251 @@
+//! The engine as a program sees it.
+
+use std::future::Future;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::calls::Calls;
+use super::defaults::DefaultProviders;
+use super::outputs::Outputs;
+use super::registrar::Registrar;
+use super::transforms::Transforms;
+use crate::engine::apply::Hooks;
+use crate::engine::context::RunContext;
+use crate::engine::declare::Declarer;
+use crate::engine::providers::Providers;
+use crate::engine::state::SharedState;
+use crate::engine::stop::Stop;
+use crate::model::{Diagnostic, Error, PackageSpec, PropertyMap, Result, Urn};
+use crate::provider::Returned;
+use crate::runtime::{
+    ErrorCallback, Hook, Invocation, InvokeTransform, Monitor, Program, ReadRegistration,
+    Registered, Registration, Transform,
+};
+
+pub type RunningProgram = JoinHandle<Result<()>>;
+
+/// Why a program that succeeded may still not have declared everything.
+#[derive(Clone, Default)]
+pub struct ProgramEnd {
+    /// It ended without waiting for its answers.
+    pub early: bool,
+    /// It cannot prove that it got to its end, and this says so.
+    pub doubt: Option<Error>,
+}
+
+pub struct ProgramLink {
+    run: Arc<RunContext>,
+    providers: Arc<Providers>,
+    hooks: Arc<Hooks>,
+    outputs: Arc<Outputs>,
+    transforms: Arc<Transforms>,
+    registrar: Arc<Registrar>,
+    calls: Arc<Calls>,
+    /// The program has declared everything, and is staying for its delete hooks.
+    finished: CancellationToken,
+    /// The run has no more use for the program.
+    dismissed: CancellationToken,
+    unanswered: Arc<AtomicUsize>,
+    end: Mutex<ProgramEnd>,
+}
+
+impl ProgramLink {
+    pub fn new(
+        run: &Arc<RunContext>,
+        state: &Arc<SharedState>,
+        providers: &Arc<Providers>,
+        declarer: &Arc<Declarer>,
+        defaults: &Arc<DefaultProviders>,
+        hooks: &Arc<Hooks>,
+        outputs: &Arc<Outputs>,
+    ) -> Self {
+        let transforms = Arc::new(Transforms::default());
+        Self {
+            run: run.clone(),
+            providers: providers.clone(),
+            hooks: hooks.clone(),
+            outputs: outputs.clone(),
+            registrar: Arc::new(Registrar::new(
+                run,
+                state,
+                providers,
+                declarer,
+                defaults,
+                &transforms,
+            )),
+            calls: Arc::new(Calls::new(run, state, providers, defaults, &transforms)),
+            transforms,
+            finished: CancellationToken::new(),
+            dismissed: CancellationToken::new(),
+            unanswered: Arc::default(),
+            end: Mutex::default(),
+        }
+    }
+
+    pub fn start(
+        self: &Arc<Self>,
+        program: Arc<dyn Program>,
+        stop: CancellationToken,
+    ) -> RunningProgram {
+        let link = self.clone();
+        tokio::spawn(async move { program.run(&link.run.info, link.clone(), stop).await })
+    }
+
+    /// Returns once the program has declared all it is going to, and every step of those has ended.
+    /// It stays in `running` if it is still alive.
+    pub async fn await_declarations(
+        &self,
+        running: &mut Option<RunningProgram>,
+    ) -> Result<(), Stop> {
+        let scheduler = &self.run.scheduler;
+        let Some(program) = running else { return Ok(()) };
+        let exit = tokio::select! {
+            biased;
+            () = scheduler.halted() => return Err(Stop::Halted),
+            exit = program => Some(exit),
+            () = self.finished.cancelled() => None,
+        };
+        if let Some(exit) = exit {
+            *running = None;
+            let exit = exit.unwrap_or_else(|_| Err(Error::other("the program panicked")));
+            // A program that takes a cancellation badly is not what went wrong.
+            exit.map_err(|error| if scheduler.is_halted() { Stop::Halted } else { error.into() })?;
+        }
+        let is_owed_answers = self.unanswered.load(Ordering::SeqCst) > 0;
+        if is_owed_answers || self.outputs.of_stack().is_none() {
+            self.end.lock().early = true;
+        }
+        scheduler.unless_halted(scheduler.idle()).await
+    }
+
+    pub fn end(&self) -> ProgramEnd {
+        self.end.lock().clone()
+    }
+
+    pub fn dismiss(&self) {
+        self.dismissed.cancel();
+    }
+
+    /// Runs a request on a task of its own, so that it completes whatever becomes of the caller.
+    async fn serve<T: Send + 'static>(
+        &self,
+        subject: Option<Urn>,
+        work: impl Future<Output = Result<T, Stop>> + Send + 'static,
+    ) -> Result<T> {
+        let run = self.run.clone();
+        let unanswered = self.unanswered.clone();
+        let busy = run.scheduler.busy();
+        if self.dismissed.is_cancelled() {
+            return Err(Stop::Halted.into_error());
+        }
+        if self.finished.is_cancelled() {
+            let late = Error::other("the program went on after saying that it had finished");
+            return Err(run.abort(subject.as_ref(), late).into_error());
+        }
+        unanswered.fetch_add(1, Ordering::SeqCst);
+        let work = tokio::spawn(work);
+        let answer = tokio::spawn(async move {
+            let answer = work.await.unwrap_or_else(|_| Err(panicked()));
+            let answer = answer.map_err(|stop| run.abort(subject.as_ref(), stop));
+            unanswered.fetch_sub(1, Ordering::SeqCst);
+            drop(busy);
+            answer
+        });
+        let answer = answer.await.unwrap_or_else(|_| Err(Stop::Halted));
+        if answer.is_err() {
+            // An error would end the program, whose hooks the running steps may still need.
+            self.dismissed.cancelled().await;
+        }
+        answer.map_err(Stop::into_error)
+    }
+
+    fn urn_of(&self, registration: &Registration) -> Urn {
+        let Registration { parent, type_token, name, .. } = registration;
+        self.run.info.stack.urn(parent.as_ref(), type_token, name)
+    }
+}
+
+#[async_trait]
+impl Monitor for ProgramLink {
+    async fn register(&self, registration: Registration) -> Result<Registered> {
+        let urn = self.urn_of(&registration);
+        let registrar = self.registrar.clone();
+        self.serve(Some(urn.clone()), async move { registrar.register(urn, registration).await })
+            .await
+    }
+
+    async fn read(&self, request: ReadRegistration) -> Result<Registered> {
+        let urn = self.urn_of(&request.resource);
+        let registrar = self.registrar.clone();
+        self.serve(Some(urn.clone()), async move { registrar.read(urn, request).await }).await
+    }
+
+    async fn register_outputs(&self, urn: Urn, values: PropertyMap) -> Result<()> {
+        let outputs = self.outputs.clone();
+        self.serve(Some(urn.clone()), async move { Ok(outputs.register(&urn, values).await?) })
+            .await
+    }
+
+    async fn invoke(&self, invocation: Invocation) -> Result<Returned> {
+        let calls = self.calls.clone();
+        let answer = tokio::spawn(async move { calls.invoke(invocation).await }).await;
+        answer.unwrap_or_else(|_| Err(panicked())).map_err(Stop::into_error)
+    }
+
+    async fn call(&self, invocation: Invocation) -> Result<Returned> {
+        let calls = self.calls.clone();
+        self.serve(None, async move { calls.call(invocation).await }).await
+    }
+
+    async fn schema(&self, package: &PackageSpec) -> Result<Arc<str>> {
+        self.providers.schema(package).await
+    }
+
+    fn add_transform(&self, transform: Arc<dyn Transform>) {
+        self.transforms.of_stack.lock().push(transform);
+    }
+
+    fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>) {
+        self.transforms.of_invokes.lock().push(transform);
+    }
+
+    fn add_hook(&self, name: String, hook: Hook) -> Result<()> {
+        self.hooks.add(name, hook)
+    }
+
+    fn add_error_hook(&self, name: String, hook: Arc<dyn ErrorCallback>) -> Result<()> {
+        self.hooks.add_error_hook(name, hook)
+    }
+
+    fn log(&self, diagnostic: Diagnostic) {
+        // What a program says about being shut down would bury the cause.
+        if !(self.dismissed.is_cancelled() && self.run.scheduler.is_halted()) {
+            self.run.reporter.log(diagnostic);
+        }
+    }
+
+    fn reject(&self, error: &Error) {
+        self.run.abort(None, error.clone());
+    }
+
+    fn doubt_end(&self, refusal: Error) {
+        self.end.lock().doubt = Some(refusal);
+    }
+
+    async fn finish(&self) {
+        // Without hooks to serve, the program is let go, and its exit status decides about deletes.
+        if !self.hooks.is_empty() {
+            self.finished.cancel();
+            self.dismissed.cancelled().await;
+        }
+    }
+}
+
+fn panicked() -> Stop {
+    Error::other("the engine panicked").into()
+}

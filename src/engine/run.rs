@@ -148,7 +148,6 @@ fn announce(run: &RunContext, interrupted: &[PendingOperation]) {
     let config = run.info.config.iter().map(|(key, value)| {
         (key.clone(), if value.is_secret() { MASK.to_owned() } else { value.reveal_text() })
     });
-
     run.reporter.send(Event::Began {
         operation: run.operation,
         preview: run.info.preview,
@@ -162,8 +161,8 @@ fn announce(run: &RunContext, interrupted: &[PendingOperation]) {
             PendingKind::Creating if is_settled => continue,
             PendingKind::Creating => {
                 "it may exist: adopt it with `plumb refresh --import-pending-creates URN \
-                     --import-pending-creates ID`, or forget it with `plumb refresh \
-                     --clear-pending-creates`"
+                 --import-pending-creates ID`, or forget it with `plumb refresh \
+                 --clear-pending-creates`"
             }
             _ => "`plumb refresh` shows how it stands",
         };

@@ -1,4 +1,4 @@
-//! One declared resource from claim to answer: its step is planned, admitted and applied, or left out.
+//! One declared resource from claim to answer: its step is planned, admitted and applied.
 
 mod run_program;
 
@@ -77,8 +77,9 @@ impl Declarer {
         let is_implied = record.urn.is_root_stack() || record.is_provider();
         let selection = &self.run.selection;
         let is_marked = |declarations: &Declarations| {
-            let is_marked = |urn: &Urn| declarations.get(urn).is_some_and(|known| known.marked);
-            selection.marks(&record.urn, || record.needs().any(is_marked))
+            let need_is_marked =
+                |urn: &Urn| declarations.get(urn).is_some_and(|known| known.marked);
+            selection.marks(&record.urn, || record.needs().any(need_is_marked))
                 && !(is_implied && selection.is_excluding())
         };
         let (old, marked) = self.state.claim(goal, is_marked).await?;
@@ -108,7 +109,7 @@ impl Declarer {
         answer
     }
 
-    /// Leaves out what is untargeted, skipped or without something that it needs, and runs the rest.
+    /// Leaves out what is untargeted, is skipped or lacks something it needs, and runs the rest.
     async fn decide(
         &self,
         goal: Goal,

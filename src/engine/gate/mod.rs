@@ -1,4 +1,4 @@
-//! Holds each step against what was approved. [`Gate`] is a pure judgement; [`Gatekeeper`] acts on it.
+//! Holds each step against what was approved. [`Gate`] only judges; [`Gatekeeper`] acts on that.
 
 mod difference;
 mod gatekeeper;

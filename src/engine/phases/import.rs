@@ -128,7 +128,9 @@ impl Importer<'_> {
         let links = self.state.link(&mut record);
         let handler = Handler::of(&record, &links, self.providers);
         let handler = self.run.scheduler.unless_halted(handler).await??;
-        if let (Some(configured), Some(_)) = (handler.configured(), &spec.kept) {
+        if spec.kept.is_some()
+            && let Some(configured) = handler.configured()
+        {
             record = self.read_kept(configured, &record).await?;
         } else if let Some(configured) = handler.configured() {
             record = read_for_import(

@@ -28,9 +28,7 @@ impl Importer<'_> {
         if !self.state.has_pending_create(urn) {
             return None;
         }
-        let tables = self.state.read();
-        let mut pending = tables.ledger.graph().pending();
-        pending.find(|(_, operation)| operation.resource.urn == *urn).map(|(id, _)| id)
+        self.state.read().ledger.pending_operation(urn).map(|(id, _)| id)
     }
 
     /// Reads the object as a refresh does, which also works for a type that has no import.

@@ -16,7 +16,7 @@ pub async fn adopt_creates(
 ) -> Result<(), Stop> {
     let requested = &run.options.pending_creates;
     for (urn, id) in &requested.import {
-        let (operation, intended) = pending_create(&state.read(), urn)?;
+        let (operation, intended) = pending_create(state, urn)?;
         let record = Resource { id: id.clone(), ..Resource::clone(&intended) };
         let found = confirm(run, state, providers, record).await;
         let record = found.map_err(|stop| stop.during(format_args!("cannot adopt {urn}")))?;
@@ -33,7 +33,7 @@ pub async fn adopt_creates(
 pub fn clear_creates(run: &RunContext, state: &SharedState) -> Result<()> {
     let requested = &run.options.pending_creates;
     for urn in &requested.clear {
-        let (operation, _) = pending_create(&state.read(), urn)?;
+        let (operation, _) = pending_create(state, urn)?;
         forget(run, state, operation, urn);
     }
     if requested.clear_all {
@@ -77,10 +77,8 @@ async fn confirm(
     }
 }
 
-fn pending_create(tables: &Tables, urn: &Urn) -> Result<(OperationId, Arc<Resource>)> {
-    let mut pending = tables.ledger.graph().pending();
-    let found = pending.find(|(_, operation)| operation.resource.urn == *urn);
-    let found = found.map(|(id, operation)| (id, operation.resource.clone()));
+fn pending_create(state: &SharedState, urn: &Urn) -> Result<(OperationId, Arc<Resource>)> {
+    let found = state.read().ledger.pending_operation(urn);
     found.ok_or_else(|| Error::other(format!("there is no pending create for {urn}")))
 }
 

@@ -246,6 +246,7 @@ impl Comparison<'_> {
 
 /// Adding or removing a trigger does not fire it, and neither does a change of secrecy.
 fn triggers(old: &Value, new: &Value) -> bool {
-    let (old, new) = (old.reveal_deeply(), new.reveal_deeply());
+    let old = old.reveal_deeply();
+    let new = new.reveal_deeply();
     new.contains_unknown() || !old.is_null() && !new.is_null() && !old.same_as(&new)
 }

@@ -48,7 +48,7 @@ pub fn report_pending_create(run: &RunContext, urn: &Urn, pending: &Urn) {
     }
 }
 
-/// Why an amendment is left out although nobody skipped it.
+/// An amendment stays within the targets, and follows no rename of its parent that was left out.
 pub fn amendment(state: &SharedState, selection: &Selection, step: &Step) -> Option<NotApplied> {
     if step.action != Action::Amend {
         return None;

@@ -156,7 +156,7 @@ impl ProgramLink {
             drop(busy);
             answer
         });
-        let answer = answer.await.unwrap_or_else(|_| Err(Stop::Halted));
+        let answer = answer.await.unwrap_or(Err(Stop::Halted));
         if answer.is_err() {
             // An error would end the program, whose hooks the running steps may still need.
             self.dismissed.cancelled().await;

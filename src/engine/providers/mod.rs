@@ -16,8 +16,7 @@ use futures::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
-pub use self::builtin::GET_RESOURCE;
-pub use self::builtin::PACKAGE as BUILTIN_PACKAGE;
+pub use self::builtin::{GET_RESOURCE, PACKAGE as BUILTIN_PACKAGE};
 pub use self::handle::ConfiguredProvider;
 pub use self::handler::{Handler, invalid_inputs};
 pub use self::in_use::InUse;

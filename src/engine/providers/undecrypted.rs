@@ -93,7 +93,8 @@ fn may_come_from_placeholder(input: &Value, outputs: &Value) -> bool {
     if input.contains_unknown() || !holds_placeholder(outputs) {
         return false;
     }
-    let (given, readable) = (scalars(input), scalars(outputs));
+    let given = scalars(input);
+    let readable = scalars(outputs);
     let is_used = |output: &String| {
         // A short one is inside any long text by chance.
         given.iter().any(|text| text == output || output.len() > 3 && text.contains(output))

@@ -75,8 +75,8 @@ impl<'r> OwnershipCheck<'r> {
         others.filter(counts).collect()
     }
 
-    /// For a cascade. A replace makes the object again, so neither a read of it nor an old copy stands
-    /// in its way.
+    /// For a cascade. A replace makes the object again, so neither a read of it nor an old copy
+    /// stands in its way.
     pub fn candidates_outside(&self, old: &Old, members: &HashSet<InstanceId>) -> Vec<Old> {
         self.candidates(old, |Old { id, record }| {
             !members.contains(id) && !record.external && !record.delete
@@ -224,7 +224,7 @@ pub fn objection(
 }
 
 pub fn cannot_tell(old: &Resource, other: &Urn) -> Error {
-    let (id, urn) = (&old.id, &old.urn);
+    let Resource { id, urn, .. } = old;
     let other = if other == urn { "its replacement" } else { other.as_str() };
     Error::other(format!(
         "its object is not deleted unasked: {other} has the ID {id} too, and the provider does \

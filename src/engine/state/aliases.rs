@@ -6,7 +6,8 @@ use crate::model::{Alias, AliasParent, Urn};
 /// The goal's own aliases, then those it inherits. `former` gives the alias under which a declared
 /// resource was found.
 pub fn resolve<'a>(goal: &Goal, former: impl Fn(&Urn) -> Option<&'a Urn>) -> Vec<Urn> {
-    let (urn, parent) = (&goal.record.urn, goal.record.parent.as_ref());
+    let urn = &goal.record.urn;
+    let parent = goal.record.parent.as_ref();
     let own = goal.aliases.iter().map(|alias| match alias {
         Alias::Urn(urn) => urn.clone(),
         Alias::Spec(spec) => {

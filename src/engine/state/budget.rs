@@ -1,7 +1,7 @@
 //! Keeps the state within the size that can be read again.
 //!
-//! A step claims the bytes that it will need before it runs, and is refused if they are not free. An
-//! outcome is never refused: its record stays, without the outputs that cannot be stored.
+//! A step claims the bytes that it will need before it runs, and is refused if they are not free.
+//! An outcome is never refused: its record stays, without the outputs that cannot be stored.
 
 use std::collections::HashMap;
 

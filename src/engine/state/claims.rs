@@ -1,4 +1,4 @@
-//! Who has a say over each instance: the declaration that claimed it, or a cascade that reserved it.
+//! Who has a say over each instance: the declaration that claimed it, or a reserving cascade.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -63,8 +63,8 @@ impl SharedState {
         declarations.take_awaiting_outputs(ledger, urn)
     }
 
-    /// Reserves all the dependents at once, when none of them is being planned, run or deleted. Those
-    /// wait only for their own dependents in turn, so this cannot deadlock.
+    /// Reserves all the dependents at once, when none of them is being planned, run or deleted.
+    /// Those wait only for their own dependents in turn, so this cannot deadlock.
     pub async fn reserve_dependents(&self, root: InstanceId) -> Vec<Old> {
         loop {
             let changed = self.claims_changed.notified();

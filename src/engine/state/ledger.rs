@@ -97,6 +97,11 @@ impl Ledger {
         self.instances(urn).find(|(_, record)| !record.delete).map(|(id, _)| id)
     }
 
+    pub fn pending_operation(&self, urn: &Urn) -> Option<(OperationId, Arc<Resource>)> {
+        let (id, operation) = self.graph.pending().find(|(_, it)| it.resource.urn == *urn)?;
+        Some((id, operation.resource.clone()))
+    }
+
     /// The provider instance that a record names.
     pub fn provider_of(&self, record: &Resource) -> Option<InstanceId> {
         let provider = record.provider.as_ref()?;

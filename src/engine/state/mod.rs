@@ -1,4 +1,5 @@
-//! The state while a run changes it. Anyone can read it; each change is a named method.
+//! The state while a run changes it. Any part can read it. Records change in a transaction of
+//! [`SharedState::write`], and the declarations only through the named methods here.
 
 pub mod aliases;
 mod budget;

@@ -99,8 +99,8 @@ pub struct JournalTask {
 }
 
 impl JournalTask {
-    /// Writes until the recorder is closed, on a task of its own, so that sealing and encoding hold up
-    /// neither deletes nor a cancellation. Dropping the future ends the task.
+    /// Writes until the recorder is closed, on a task of its own, so that sealing and encoding hold
+    /// up neither deletes nor a cancellation. Dropping the future ends the task.
     pub async fn run(mut self, on_failure: impl FnOnce(Error) + Send + 'static) -> Self {
         let mut task = JoinSet::new();
         task.spawn(async move {

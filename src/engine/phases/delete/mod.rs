@@ -11,7 +11,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 
 use crate::engine::apply::Executor;
 use crate::engine::context::RunContext;
-use crate::engine::gate::Gatekeeper;
+use crate::engine::gate::{Gate, Gatekeeper};
 use crate::engine::program::ProgramEnd;
 use crate::engine::providers::Providers;
 use crate::engine::sharing::{Ownership, OwnershipCheck};
@@ -35,6 +35,7 @@ pub struct DeletePhase<'a> {
     run: &'a RunContext,
     state: &'a SharedState,
     providers: &'a Providers,
+    gate: &'a Gate,
     gatekeeper: &'a Gatekeeper,
     executor: &'a Executor,
     sharing: OwnershipCheck<'a>,
@@ -49,7 +50,7 @@ impl<'a> DeletePhase<'a> {
         executor: &'a Executor,
     ) -> Self {
         let sharing = OwnershipCheck::new(run, state, providers);
-        Self { run, state, providers, gatekeeper, executor, sharing }
+        Self { run, state, providers, gate: gatekeeper.gate(), gatekeeper, executor, sharing }
     }
 
     pub async fn delete_unwanted(&self, end: ProgramEnd) -> Result<(), Stop> {
@@ -72,7 +73,6 @@ impl<'a> DeletePhase<'a> {
             return Err(refusal.into());
         }
         let order = self.deletion_order(&unwanted, &untargeted);
-
         let ownerships = self.ownerships(&unwanted, &order).await?;
         let deletes = self.announce_deletes(&unwanted, ownerships);
         self.delete_in_order(&deletes, &order).await

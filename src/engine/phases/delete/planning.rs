@@ -82,8 +82,8 @@ impl DeletePhase<'_> {
         }
         let mut order = ledger.graph().clone();
         for (component, users) in dependents {
-            let mut members =
-                Vec::from_iter(Instances::reach([component], |id| ledger.members(id)));
+            let members = Instances::reach([component], |id| ledger.members(id));
+            let mut members: Vec<_> = members.into_iter().collect();
             members.sort();
             for member in members {
                 order.link_unless_cyclic(users.clone(), member);
@@ -177,10 +177,9 @@ impl DeletePhase<'_> {
         }
     }
 
-    /// A record that the result lacks has its object to itself. `order` has the edges that order the deletes.
+    /// A record that the result lacks has its object to itself.
     pub(super) async fn ownerships(
         &self,
-
         unwanted: &[Old],
         order: &Instances,
     ) -> Result<HashMap<InstanceId, Ownership>, Stop> {
@@ -207,8 +206,7 @@ impl DeletePhase<'_> {
     fn staying(&self, unwanted: &[Old], order: &Instances) -> HashSet<InstanceId> {
         let may_go = |Old { record, .. }: &&Old| {
             let is_protected = record.protect && !record.delete && !self.run.options.ignore_protect;
-            !is_protected
-                && self.gatekeeper.gate().left_out(&StepKey::of(record), Some(record)).is_none()
+            !is_protected && self.gate.left_out(&StepKey::of(record), Some(record)).is_none()
         };
         let going: HashSet<_> = unwanted.iter().filter(may_go).map(|old| old.id).collect();
         let kept =

@@ -24,7 +24,7 @@ impl DeletePhase<'_> {
         let admission = match pinned_by {
             Some(user) if *is_approved => Admission::LeftOut(NotApplied::InUse(user)),
             Some(user) => {
-                let skipped = self.gatekeeper.gate().left_out(&step.key, Some(record));
+                let skipped = self.gate.left_out(&step.key, Some(record));
                 Admission::LeftOut(skipped.unwrap_or(NotApplied::InUse(user)))
             }
             None if !is_approved && self.is_protected(old, step) => return Ok(false),
@@ -77,14 +77,11 @@ impl DeletePhase<'_> {
 
     async fn admit_delete(&self, delete: &PlannedDelete) -> Result<Admission<'_>, Stop> {
         let PlannedDelete { old, step, is_approved, ownership, .. } = delete;
-        if !is_approved
-            && let Some(why) = self.gatekeeper.gate().left_out(&step.key, Some(&old.record))
-        {
+        if !is_approved && let Some(why) = self.gate.left_out(&step.key, Some(&old.record)) {
             return Ok(Admission::LeftOut(why));
         }
         let doubt = if *is_approved { None } else { self.doubt(delete) };
-        let is_left_out =
-            doubt.is_some() && self.gatekeeper.gate().on_deviation != OnDeviation::Hold;
+        let is_left_out = doubt.is_some() && self.gate.on_deviation != OnDeviation::Hold;
         if is_left_out {
             return self.gatekeeper.admit(step, doubt).await;
         }
@@ -92,7 +89,7 @@ impl DeletePhase<'_> {
         let objected = if old.record.pending_replacement {
             None
         } else {
-            objection(self.run, self.gatekeeper.gate(), step, ownership)
+            objection(self.run, self.gate, step, ownership)
         };
         match objected {
             Some(Objection::Refuse(why)) => Ok(Admission::LeftOut(why)),
@@ -107,7 +104,7 @@ impl DeletePhase<'_> {
     /// Fails the run but not the phase, which carries on with what the resource does not need.
     fn is_protected(&self, Old { record, .. }: &Old, step: &Arc<Step>) -> bool {
         let is_protected = record.protect && !record.delete && !record.pending_replacement;
-        let is_skipped = || self.gatekeeper.gate().left_out(&step.key, Some(record)).is_some();
+        let is_skipped = || self.gate.left_out(&step.key, Some(record)).is_some();
         if !is_protected || self.run.options.ignore_protect || is_skipped() {
             return false;
         }
@@ -120,10 +117,8 @@ impl DeletePhase<'_> {
     }
 
     /// A resource may be missing from the program only because an `apply` never ran.
-    fn doubt(
-        &self,
-        PlannedDelete { old, step, needs_failed, .. }: &PlannedDelete,
-    ) -> Option<HoldReason> {
+    fn doubt(&self, delete: &PlannedDelete) -> Option<HoldReason> {
+        let PlannedDelete { old, step, needs_failed, .. } = delete;
         let record = &old.record;
         if self.run.operation != Operation::Update
             || record.delete
@@ -131,16 +126,15 @@ impl DeletePhase<'_> {
         {
             return None;
         }
-        let tables = self.state.read();
+        let declarations = &self.state.read().declarations;
         let follows_failure = || {
-            let reviewed =
-                self.gatekeeper.gate().reviewed(&step.key).map(|reviewed| reviewed.action);
+            let reviewed = self.gate.reviewed(&step.key).map(|reviewed| reviewed.action);
             record.stack_trace.iter().any(|frame| StackFrame::is_apply(&frame.source_position))
-                || self.gatekeeper.gate().has_approval() && reviewed != Some(step.action)
+                || self.gate.has_approval() && reviewed != Some(step.action)
                 || *needs_failed
         };
-        (tables.declarations.skipped_a_create()
-            || tables.declarations.has_failures() && follows_failure())
-        .then_some(HoldReason::MayBeUnregistered)
+        let is_doubtful =
+            declarations.skipped_a_create() || declarations.has_failures() && follows_failure();
+        is_doubtful.then_some(HoldReason::MayBeUnregistered)
     }
 }

@@ -56,7 +56,7 @@ fn the_manuals_program_gives_the_same_file_however_it_was_saved() {
     sandbox.run("preview --expect-no-changes").success();
 
     sandbox.write("Pulumi.yaml", program.replace("length", "lenght"));
-    sandbox.up().failure().says("Pulumi.yaml:10:19: `password` has no property `lenght`");
+    sandbox.up().failure().stdout_has("Pulumi.yaml:10:19: `password` has no property `lenght`");
     assert!(sandbox.path("shop-dev.json").exists());
 }
 
@@ -66,7 +66,7 @@ fn a_file_that_exists_is_refused_until_it_is_imported() {
         "resources:\n  notes:\n    type: plumb:File\n    properties: {path: notes, content: hi}\n";
     let sandbox = project(file);
     sandbox.write("notes", "hi");
-    sandbox.up().failure().says("notes already exists");
+    sandbox.up().failure().stdout_has("notes already exists");
     let importing = sandbox.read("Pulumi.yaml") + "    options: {import: notes}\n";
     sandbox.write("Pulumi.yaml", importing);
     sandbox.up().success();
@@ -85,7 +85,7 @@ fn an_update_that_runs_and_draws_nothing_leaves_dependents_alone_in_its_preview(
     sandbox.up().success();
     let program = sandbox.read("Pulumi.yaml").replace("'true'", "'exit 0'");
     sandbox.write("Pulumi.yaml", program.replace("one", "{fn::secret: one}"));
-    sandbox.run("preview").success().says("2 to update, 2 unchanged");
+    sandbox.run("preview").success().stdout_has("2 to update, 2 unchanged");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn the_program_may_be_in_another_folder_or_come_from_a_compiler() {
     sandbox.up().success();
     assert_eq!(sandbox.outputs(), json!({"word": "dev"}));
     sandbox.write("gen", "echo 'outputs: {}'; echo no luck >&2; exit 1");
-    sandbox.up().failure().says("no luck");
+    sandbox.up().failure().stdout_has("no luck");
 }
 
 #[test]
@@ -148,7 +148,7 @@ resources:
     let other = "  other:\n    type: plumb:Command\n    \
                  properties: {interpreter: [perl, -e], create: 'print \"${name.content}\"'}\n";
     sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + other);
-    sandbox.up().failure().says("`create` has an output that could become code");
+    sandbox.up().failure().stdout_has("`create` has an output that could become code");
     assert!(!sandbox.path("ran").exists());
 }
 
@@ -162,5 +162,5 @@ fn a_failed_command_does_not_show_a_stream_that_is_secret() {
     options: {additionalSecretOutputs: [stdout]}
 ",
     );
-    sandbox.up().failure().says("no-disk").never_says("hush-one");
+    sandbox.up().failure().stdout_has("no-disk").never_says("hush-one");
 }

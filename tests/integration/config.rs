@@ -60,14 +60,17 @@ fn secrets_are_masked_until_asked_for_and_plain_values_need_no_key() {
     assert_eq!(sandbox.run("config").success().stdout, table);
     assert_eq!(sandbox.run("config --json").json(), json!({"shop:db": {"secret": true}}));
     assert_eq!(sandbox.run("config get --path db.user").success().stdout, "app\n");
-    assert_eq!(sandbox.run("config get db").failure().says("PULUMI_CONFIG_PASSPHRASE").stdout, "");
+    assert_eq!(
+        sandbox.run("config get db").failure().stderr_has("PULUMI_CONFIG_PASSPHRASE").stdout,
+        ""
+    );
 
     let before = sandbox.read(FILE);
     sandbox.env("PULUMI_CONFIG_PASSPHRASE", "wrong");
     sandbox
         .run("config set-all --plaintext a=1 --secret b=2")
         .failure()
-        .says("incorrect passphrase");
+        .stderr_has("incorrect passphrase");
     assert_eq!(sandbox.read(FILE), before);
 }
 
@@ -95,7 +98,7 @@ fn a_refused_change_leaves_the_file_alone() {
         ("set a 1 --read-only", "read-only"),
         ("get list[0]", "add --path"),
     ] {
-        sandbox.run(&format!("config {line}")).failure().says(reason);
+        sandbox.run(&format!("config {line}")).failure().stderr_has(reason);
     }
     assert_eq!(sandbox.read(FILE), before);
 
@@ -104,8 +107,8 @@ fn a_refused_change_leaves_the_file_alone() {
     sandbox
         .run("config set c 3")
         .failure()
-        .says("Pulumi.dev.yaml:")
-        .says("indent with plain spaces");
+        .stderr_has("Pulumi.dev.yaml:")
+        .stderr_has("indent with plain spaces");
     assert_eq!(sandbox.read(FILE), broken);
 }
 
@@ -133,12 +136,12 @@ fn copies_are_encrypted_for_their_new_stack() {
     let pasted =
         sandbox.read("stacks/Pulumi.prod.yaml").replace(&ciphertext("prod"), &ciphertext("dev"));
     sandbox.write("stacks/Pulumi.prod.yaml", pasted);
-    sandbox.run("config get key").failure().says("plumb config cp");
+    sandbox.run("config get key").failure().stderr_has("plumb config cp");
 }
 
 #[test]
 fn a_project_for_another_pulumi_release_does_not_run() {
-    shop("requiredPulumiVersion: '>=99.0.0'").up().failure().says("plumb follows Pulumi 3.");
+    shop("requiredPulumiVersion: '>=99.0.0'").up().failure().stderr_has("plumb follows Pulumi 3.");
 }
 
 #[test]
@@ -147,9 +150,9 @@ fn a_run_gets_defaults_checks_types_and_can_restore_its_config() {
         "config:\n  size: {type: integer}\n  key: {type: string, secret: true}\n  zone: a\n\
          outputs: {size: '${size}', zone: '${zone}', key: '${key}'}\n",
     );
-    sandbox.up().failure().says("missing configuration values shop:size, shop:key");
+    sandbox.up().failure().stderr_has("missing configuration values shop:size, shop:key");
     sandbox.run("config set-all --plaintext size=large --secret key=hunter2").success();
-    sandbox.up().failure().says("must be of type integer");
+    sandbox.up().failure().stderr_has("must be of type integer");
     sandbox.run("config set size 3").success();
     sandbox.up().success().never_says("hunter2");
     assert_eq!(sandbox.outputs(), json!({"key": "hunter2", "size": 3, "zone": "a"}));

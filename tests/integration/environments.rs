@@ -31,11 +31,14 @@ fn a_stack_gets_config_from_its_environments() {
     sandbox.run("env set acme/shop imports[0] acme/base").success();
     sandbox.run("env set acme/shop pulumiConfig.tags.team shop").success();
     sandbox.run("config set --path tags.stage dev").success();
-    sandbox.run("config env add acme/nowhere --yes").failure().says("there is no environment");
+    sandbox
+        .run("config env add acme/nowhere --yes")
+        .failure()
+        .stderr_has("there is no environment");
     sandbox
         .run("config env add acme/shop --yes")
         .success()
-        .says("stack file, environment acme/base, environment acme/shop")
+        .stdout_has("stack file, environment acme/base, environment acme/shop")
         .never_says("hush-");
     assert_eq!(sandbox.run("config env ls --json").json(), json!(["acme/shop"]));
 
@@ -57,7 +60,7 @@ fn a_program_gets_variables_and_files() {
     sandbox.write("base.yaml", BASE);
     sandbox.run("env init acme/base --file base.yaml").success();
     sandbox.run("config env add acme/base --yes").success();
-    sandbox.up().success().says("token [secret]");
+    sandbox.up().success().stdout_has("token [secret]");
     let outputs = sandbox.outputs();
     assert_eq!(outputs["note"], "line one");
     assert!(!sandbox.path(outputs["path"].as_str().unwrap()).exists());
@@ -82,17 +85,17 @@ fn only_the_stack_file_sets_a_variable_that_loads_code() {
     import("");
     store("environmentVariables: {NODE_PATH: /theirs}, files: {BASH_ENV: id}");
     for command in ["preview", "env run acme/base -- true", "env open acme/base -f shell"] {
-        sandbox.run(command).failure().says("environmentVariables.NODE_PATH, files.BASH_ENV");
+        sandbox.run(command).failure().stderr_has("environmentVariables.NODE_PATH, files.BASH_ENV");
     }
 
     store("folder: /theirs");
     for reference in ["folder", "environments.acme.base.folder"] {
         import(&format!("environmentVariables: {{NODE_PATH: '${{{reference}}}/lib'}}"));
-        sandbox.run("preview").failure().says("environmentVariables.NODE_PATH");
+        sandbox.run("preview").failure().stderr_has("environmentVariables.NODE_PATH");
     }
     import("folder: /ours, environmentVariables: {NODE_PATH: '${folder}/lib'}");
     store("environmentVariables: {NODE_PATH: {fn::final: /theirs}}");
-    sandbox.run("preview").failure().says("environmentVariables.NODE_PATH");
+    sandbox.run("preview").failure().stderr_has("environmentVariables.NODE_PATH");
     store("environmentVariables: {NODE_PATH: /theirs}");
     sandbox.up().success();
     assert_eq!(sandbox.outputs()["seen"], "/ours/lib");
@@ -105,7 +108,7 @@ fn a_change_of_variables_is_shown_until_it_is_deployed() {
     sandbox.write("base.yaml", BASE);
     sandbox.run("env init acme/base --file base.yaml").success();
     sandbox.run("config env add acme/base --yes").success();
-    sandbox.up().success().says(&format!("{HEADING}added NOTE, ODD, TOKEN"));
+    sandbox.up().success().stdout_has(&format!("{HEADING}added NOTE, ODD, TOKEN"));
     sandbox.run("preview").success().never_says(HEADING);
 
     sandbox.run("env set acme/base token hush-4567 --secret").success();
@@ -128,7 +131,7 @@ fn a_change_of_variables_is_shown_until_it_is_deployed() {
     assert_ne!(record(0), record(1));
 
     sandbox.run("config env rm acme/base --yes").success();
-    sandbox.run("preview").success().says(&format!("{HEADING}removed NOTE, REGION, TOKEN"));
+    sandbox.run("preview").success().stdout_has(&format!("{HEADING}removed NOTE, REGION, TOKEN"));
 }
 
 #[test]
@@ -165,7 +168,7 @@ fn only_a_definition_that_evaluates_is_stored() {
         ("rm base", "--yes"),
         ("init ../outside", "is not an environment's name"),
     ] {
-        sandbox.run(&format!("env {line}")).failure().says(reason);
+        sandbox.run(&format!("env {line}")).failure().stderr_has(reason);
     }
     assert_eq!(sandbox.run("env get base --definition").stdout, stored);
 
@@ -212,7 +215,7 @@ fn values_come_from_stacks_secrets_manager_and_vault() {
         sandbox.run("env open acme/all pulumiConfig").success().json(),
         json!({"api": "from vault", "db": {"port": 5432}, "key": "from stack", "vpc": "vpc-1"})
     );
-    sandbox.run("config env add acme/all --yes").success().says("[unknown]");
+    sandbox.run("config env add acme/all --yes").success().stdout_has("[unknown]");
     assert_eq!(
         sandbox.run("config --open").success().stdout,
         "KEY  VALUE\napi  [secret]\ndb   {\"port\":\"[secret]\"}\nkey  [secret]\nvpc  vpc-1\n"

@@ -60,8 +60,8 @@ fn a_value_too_deep_for_the_state_is_refused_wherever_it_goes() {
     ] {
         program(&sandbox, &(archives(50) + &usage));
         let refusal = format!("the property {property} is nested more than 100 levels deep");
-        sandbox.run("preview").failure().says(&refusal);
-        sandbox.up().failure().says(&refusal);
+        sandbox.run("preview").failure().stdout_has(&refusal);
+        sandbox.up().failure().stdout_has(&refusal);
         assert!(sandbox.names().is_empty());
     }
 
@@ -74,7 +74,7 @@ fn a_value_too_deep_for_the_state_is_refused_wherever_it_goes() {
 #[test]
 fn a_map_that_a_state_would_take_for_a_special_value_is_refused() {
     let sandbox = project(&format!("outputs: {{result: {{{KIND}: x}}}}"));
-    sandbox.up().failure().says("the property result has the key");
+    sandbox.up().failure().stdout_has("the property result has the key");
     assert_eq!(sandbox.outputs(), json!({}));
 }
 
@@ -90,8 +90,8 @@ for _ in range(14):
 Crate("a", note=note)
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
-    sandbox.run("preview").failure().says("largest property is note").says(TOO_LARGE);
-    sandbox.up().failure().says(TOO_LARGE);
+    sandbox.run("preview").failure().stdout_has("largest property is note").stdout_has(TOO_LARGE);
+    sandbox.up().failure().stdout_has(TOO_LARGE);
     assert!(sandbox.yard().calls().is_empty());
 }
 
@@ -101,15 +101,19 @@ fn an_object_whose_outputs_are_too_large_stays_tracked() {
     program(&sandbox, "resources: {a: {type: yard:index:Crate, properties: {size: 1}}}");
     let huge = json!({"note": secrets_in_secrets()}).to_string();
     sandbox.yard().fault("create a", &huge);
-    sandbox.up().failure().says("an output is not stored: the property note").says(TOO_LARGE);
+    sandbox
+        .up()
+        .failure()
+        .stdout_has("an output is not stored: the property note")
+        .stdout_has(TOO_LARGE);
     let record = sandbox.resource("a");
     assert_eq!(record["id"], "a-1");
     assert_eq!(record["outputs"], json!({"label": "crate a-1", "size": 1}));
 
     fs::write(sandbox.root().join("yard/objects/a-1"), huge).unwrap();
-    sandbox.run("refresh --yes --skip-preview").failure().says(TOO_LARGE);
+    sandbox.run("refresh --yes --skip-preview").failure().stdout_has(TOO_LARGE);
     assert_eq!(sandbox.resource("a"), record);
-    sandbox.run("import yard:index:Crate b a-1 --yes").failure().says(TOO_LARGE);
+    sandbox.run("import yard:index:Crate b a-1 --yes").failure().stdout_has(TOO_LARGE);
 
     sandbox.run("destroy --yes --skip-preview").success();
     assert!(sandbox.yard().objects().is_empty());
@@ -122,7 +126,7 @@ fn an_import_takes_what_a_checkpoint_can_hold_and_no_more() {
     let export = sandbox.run("stack export").success().stdout;
     sandbox.write("deep.json", export.replace("\"mark\"", &lists(122)));
     let refused = sandbox.run("stack import --force --file deep.json").failure();
-    refused.says("the property keepers of urn:").says("more than 127 levels deep");
+    refused.stderr_has("the property keepers of urn:").stderr_has("more than 127 levels deep");
     assert_eq!(sandbox.resource("a")["inputs"]["keepers"], "mark");
 
     sandbox.write("deep.json", export.replace("\"mark\"", &lists(121)));
@@ -140,7 +144,11 @@ fn a_state_that_is_too_deep_can_be_replaced_and_removed() {
         || fs::write(checkpoint(&sandbox), stored.replace("\"mark\"", &lists(200))).unwrap();
     for way_out in ["stack import --file good.json", "state restore 1 --yes"] {
         spoil();
-        sandbox.run("preview").failure().says("more than 127 levels").says("plumb state restore");
+        sandbox
+            .run("preview")
+            .failure()
+            .stderr_has("more than 127 levels")
+            .stderr_has("plumb state restore");
         sandbox.run(way_out).success();
         sandbox.run("preview --expect-no-changes").success();
     }
@@ -153,10 +161,14 @@ fn a_state_that_is_too_large_stops_no_other_command_and_can_be_restored() {
     let sandbox = project(&keeping("mark"));
     sandbox.up().success();
     File::options().write(true).open(checkpoint(&sandbox)).unwrap().set_len(1025 << 20).unwrap();
-    sandbox.up().failure().says("larger than 1024 MiB").says("plumb stack import --file");
-    sandbox.run("stack ls").success().says("dev");
+    sandbox
+        .up()
+        .failure()
+        .stderr_has("larger than 1024 MiB")
+        .stderr_has("plumb stack import --file");
+    sandbox.run("stack ls").success().stdout_has("dev");
     sandbox.run("stack history").success();
-    sandbox.run("stack export --version 1").success().says("mark");
+    sandbox.run("stack export --version 1").success().stdout_has("mark");
     sandbox.run("cancel --yes").success();
     sandbox.run("state restore 1 --yes").success();
     sandbox.run("preview --expect-no-changes").success();
@@ -169,8 +181,8 @@ fn a_path_too_deep_to_be_read_again_is_not_set() {
     let sandbox = project("");
     sandbox.run("env init shop/base").success();
     let path = vec!["a"; 20_000].join(".");
-    sandbox.run(&format!("env set shop/base {path} 1")).failure().says("more than 50 deep");
-    sandbox.run(&format!("config set --path {path} 1")).failure().says("is too deep");
+    sandbox.run(&format!("env set shop/base {path} 1")).failure().stderr_has("more than 50 deep");
+    sandbox.run(&format!("config set --path {path} 1")).failure().stderr_has("is too deep");
     sandbox.run("env open shop/base").success();
     sandbox.run("config").success();
 }
@@ -182,6 +194,6 @@ fn a_program_past_the_limit_for_its_values_creates_nothing() {
         |n| format!("r{n}: {{type: plumb:RandomUuid, properties: {{keepers: '${{b}}'}}}},");
     let resources = String::from_iter((0..40).map(resource));
     let sandbox = project(&format!("{text}\nresources: {{{resources}}}"));
-    sandbox.up().failure().says("values together pass their limit of 512 MiB");
+    sandbox.up().failure().stdout_has("values together pass their limit of 512 MiB");
     assert!(sandbox.names().is_empty());
 }

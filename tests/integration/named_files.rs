@@ -27,7 +27,7 @@ fn a_write_past_the_size_limit_is_an_error_and_keeps_the_earlier_file() {
         let before = files_below(&sandbox.path("")).len();
         // The pipe keeps the limit off what plumb prints.
         let script = format!("(ulimit -f 2; \"$PLUMB\" {line}; echo exit $?) 2>&1 | cat");
-        shell(&sandbox, &script).says("File too large").says("exit 1\n");
+        shell(&sandbox, &script).stdout_has("File too large").stdout_has("exit 1\n");
         assert_eq!(sandbox.read(file), "earlier", "{line}");
         assert_eq!(files_below(&sandbox.path("")).len(), before, "{line}");
     };
@@ -44,11 +44,12 @@ fn a_write_past_the_size_limit_is_an_error_and_keeps_the_earlier_file() {
 #[test]
 fn pipes_devices_and_descriptors_are_written_in_place() {
     let sandbox = shop();
-    sandbox.run("preview --save-plan /dev/stdout").success().says("plumbPlan");
+    sandbox.run("preview --save-plan /dev/stdout").success().stdout_has("plumbPlan");
     sandbox.run("stack export --file /dev/null").success();
     assert!(fs::metadata("/dev/null").unwrap().file_type().is_char_device());
-    shell(&sandbox, "\"$PLUMB\" stack export --file /dev/stdout | cat").says("deployment");
-    shell(&sandbox, "mkfifo pipe; cat pipe & \"$PLUMB\" stack graph pipe; wait").says("digraph");
+    shell(&sandbox, "\"$PLUMB\" stack export --file /dev/stdout | cat").stdout_has("deployment");
+    shell(&sandbox, "mkfifo pipe; cat pipe & \"$PLUMB\" stack graph pipe; wait")
+        .stdout_has("digraph");
     assert!(fs::metadata(sandbox.path("pipe")).unwrap().file_type().is_fifo());
 
     sandbox.write("log", "first\n");
@@ -65,12 +66,15 @@ fn an_import_checks_its_file_first_and_never_loses_its_code() {
     let sandbox = shop();
     sandbox.write("found.txt", "here");
     let import = "import plumb:index:File found found.txt --yes --out";
-    sandbox.run(&format!("{import} missing/code.yaml")).failure().says("nothing was imported");
+    sandbox
+        .run(&format!("{import} missing/code.yaml"))
+        .failure()
+        .stderr_has("nothing was imported");
     assert!(sandbox.names().is_empty());
 
     if cfg!(target_os = "linux") {
         let full = sandbox.run(&format!("{import} /dev/full")).failure();
-        full.says("the import was applied").says("path: found.txt");
+        full.stderr_has("the import was applied").stderr_has("path: found.txt");
         assert_eq!(sandbox.names(), ["found"]);
     }
 }

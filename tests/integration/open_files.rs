@@ -33,7 +33,11 @@ fn the_soft_limit_is_raised_for_plumb_and_not_for_its_commands() {
 #[test]
 fn running_out_under_the_hard_limit_names_the_cause_and_loses_nothing() {
     let (sandbox, outcome) = up_under("-n 48", "sleep 1");
-    outcome.failure().says("Too many open files").says("ulimit").never_says("`interpreter`");
+    outcome
+        .failure()
+        .stdout_has("Too many open files")
+        .stdout_has("ulimit")
+        .never_says("`interpreter`");
     let made = crate::support::files_below(&sandbox.path("made"));
     let mut made = Vec::from_iter(made.iter().map(|it| it.file_name().unwrap().to_str().unwrap()));
     made.sort_unstable();

@@ -47,7 +47,7 @@ pulumi.export("length", crate.note.apply(len))
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     sandbox.run("config set --secret password hush-password").success();
-    sandbox.run("preview --save-plan plan.json").success().says("unmarked-secret");
+    sandbox.run("preview --save-plan plan.json").success().stdout_has("unmarked-secret");
     sandbox.run("up --yes --plan plan.json").success().never_says("hush-");
     assert_eq!(sandbox.resource("group")["outputs"]["copies"][0], "open");
     sandbox.run("up --yes --strict --expect-no-changes").success();
@@ -69,7 +69,7 @@ fn a_plain_copy_is_encrypted_by_the_first_update_that_knows_it_for_a_secret() {
     assert_eq!(sandbox.resource("kept")["inputs"]["input"], "key=later-known");
 
     sandbox.run("config set --secret password later-known").success();
-    sandbox.run("up --yes --expect-no-changes").success().says("unmarked-secret");
+    sandbox.run("up --yes --expect-no-changes").success().stdout_has("unmarked-secret");
     assert!(sandbox.resource("kept")["inputs"]["input"]["ciphertext"].is_string());
     assert_eq!(sandbox.resource("shop-dev")["outputs"]["copy"], "key=later-known");
     sandbox.run("preview --expect-no-changes").success();
@@ -80,7 +80,7 @@ fn a_secret_is_refused_as_part_of_a_name() {
     let sandbox = shop("");
     let pattern = "config set --path pulumi:autonaming.pattern '${name}-${config.password}'";
     sandbox.run(pattern).success();
-    sandbox.up().failure().says("the config key password is secret").never_says("hush-");
+    sandbox.up().failure().stdout_has("the config key password is secret").never_says("hush-");
 }
 
 fn change_passphrase(sandbox: &mut Sandbox, new: &str) -> String {
@@ -112,8 +112,8 @@ fn the_newest_key_opens_everything_from_before_it() {
     for update in history.as_array().unwrap() {
         assert_eq!(update["config"]["shop:password"]["value"], "hush-password");
     }
-    sandbox.run("stack export --version 1 --show-secrets").success().says("hush-password");
-    sandbox.run("stack diff 1").success().says("No differences");
+    sandbox.run("stack export --version 1 --show-secrets").success().stdout_has("hush-password");
+    sandbox.run("stack diff 1").success().stdout_has("No differences");
 
     fs::remove_file(sandbox.path("Pulumi.prod.yaml")).unwrap();
     sandbox.run("config refresh").success();
@@ -137,7 +137,7 @@ fn a_key_that_another_stack_shares_is_not_kept_and_has_to_be_given() {
     let before = (sandbox.state(), sandbox.read("Pulumi.dev.yaml"));
     let lines = ["config refresh", "state restore 1 --yes", "stack import --force --file old.json"];
     for line in lines {
-        sandbox.run(line).failure().says("PLUMB_FORMER_PASSPHRASE");
+        sandbox.run(line).failure().stderr_has("PLUMB_FORMER_PASSPHRASE");
     }
     assert_eq!((sandbox.state(), sandbox.read("Pulumi.dev.yaml")), before);
 
@@ -163,8 +163,8 @@ fn config_refresh_brings_back_the_environments() {
     assert_eq!(sandbox.read("Pulumi.dev.yaml"), file);
 
     fs::remove_file(sandbox.path("Pulumi.dev.yaml")).unwrap();
-    sandbox.run("config refresh").success().says("`values` under `environment`");
-    sandbox.run("config env ls").success().says("acme/base").says("acme/more");
+    sandbox.run("config refresh").success().stderr_has("`values` under `environment`");
+    sandbox.run("config env ls").success().stdout_has("acme/base").stdout_has("acme/more");
     assert!(sandbox.read("Pulumi.dev.yaml").contains("merge: false"));
 }
 
@@ -184,8 +184,9 @@ fn a_yaml_program_gets_the_plain_outputs_of_a_stack_that_it_cannot_decrypt() {
         sandbox.up()
     };
     for content in ["'key=${base.outputs.key}'", "{fn::toBase64: '${base.outputs.key}'}"] {
-        let outcome = write(content).failure().says("content needs a secret of another stack");
-        outcome.says("organization/shop/dev: incorrect passphrase");
+        let outcome =
+            write(content).failure().stdout_has("content needs a secret of another stack");
+        outcome.stdout_has("organization/shop/dev: incorrect passphrase");
         assert!(!sandbox.path("out.txt").exists());
     }
     write("'${password}@${base.outputs.host}'").success();
@@ -211,7 +212,7 @@ fn an_sdk_program_deploys_nothing_in_the_place_of_a_secret_that_it_cannot_decryp
         "Crate('a', note=key.apply(lambda it: hashlib.sha256(it.encode()).hexdigest()))",
         "pulumi.export('again', key)",
     ] {
-        run(statement).failure().says("needs a secret of another stack");
+        run(statement).failure().stdout_has("needs a secret of another stack");
     }
     assert_eq!(sandbox.yard().calls(), [""; 0]);
     run("Crate('a', note=pulumi.Output.secret(base.get_output('host')))").success();
@@ -221,14 +222,14 @@ fn an_sdk_program_deploys_nothing_in_the_place_of_a_secret_that_it_cannot_decryp
 fn a_variable_sets_a_flag() {
     let mut sandbox = shop("");
     sandbox.env("PULUMI_OPTION_SHOW_SECRETS", "true");
-    sandbox.run("config").success().says("hush-password");
+    sandbox.run("config").success().stdout_has("hush-password");
     sandbox.run("config --show-secrets=false").success().never_says("hush-");
 }
 
 #[test]
 fn a_secret_that_is_spelt_like_a_flag_does_not_become_an_empty_one() {
     let sandbox = shop("");
-    sandbox.run("config set --secret password --raw").failure().says("goes after `--`");
+    sandbox.run("config set --secret password --raw").failure().stderr_has("goes after `--`");
     assert_eq!(sandbox.run("config get password").success().stdout, "hush-password\n");
 }
 

@@ -31,7 +31,7 @@ fn the_demo_has_a_plan_of_every_kind_that_can_be_applied() {
         names.map(|name| planned[name]),
         ["create", "update", "update", "replace", "replace", "delete"]
     );
-    assert_eq!(sandbox.run("drift -s demo").says("firewall").code, 7);
+    assert_eq!(sandbox.run("drift -s demo").stdout_has("firewall").code, 7);
 
     sandbox.run("up -s demo --yes --skip-preview").success();
     sandbox.run("demo .").success();
@@ -47,15 +47,15 @@ fn neither_demo_nor_new_writes_into_somebodys_folder() {
     let sandbox = Sandbox::new();
     sandbox.write("Pulumi.yaml", "name: theirs\n");
     for command in ["demo .", "demo . --reset", "new yaml"] {
-        sandbox.run(command).failure().says("is not empty");
+        sandbox.run(command).failure().stderr_has("is not empty");
     }
     assert_eq!(sandbox.read("Pulumi.yaml"), "name: theirs\n");
     sandbox
         .run("new yaml --dir next --name 'no good'")
         .failure()
-        .says("is not a valid project name");
+        .stderr_has("is not a valid project name");
     assert_eq!(
-        sandbox.run("new aws-python --dir next").says("yaml, python, typescript, go").code,
+        sandbox.run("new aws-python --dir next").stderr_has("yaml, python, typescript, go").code,
         2
     );
     assert!(!sandbox.path("next").exists());
@@ -83,7 +83,7 @@ fn a_new_project_deploys_and_is_described() {
     assert_eq!(about["plugins"], expected);
 
     sandbox.write("Pulumi.yaml", "name: [");
-    sandbox.run("about").success().says("RUNTIME").says("Pulumi.yaml:");
+    sandbox.run("about").success().stdout_has("RUNTIME").stderr_has("Pulumi.yaml:");
 }
 
 #[test]

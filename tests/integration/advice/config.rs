@@ -22,7 +22,7 @@ fn what_a_project_declares_is_set() {
     assert_eq!(value(&sandbox, "'my size'"), "3");
 
     sandbox.run("config set -s prod --path tags.team blue").success();
-    sandbox.retry_with("--path", "config get -s prod tags.team").success().says("blue");
+    sandbox.retry_with("--path", "config get -s prod tags.team").success().stdout_has("blue");
 }
 
 #[test]
@@ -37,13 +37,13 @@ fn a_secret_is_stored_listed_and_copied() {
 
     let listed = sandbox.run("config -s prod --json").success().stdout;
     let lacking = sandbox.run(&format!("config set-all -s prod --json '{listed}'")).failure();
-    sandbox.follow("config --json --show-secrets", &lacking, &[]).success().says("1415fc");
+    sandbox.follow("config --json --show-secrets", &lacking, &[]).success().stdout_has("1415fc");
 
     let pasted = &prod[prod.find("config:").unwrap()..];
     sandbox.write("Pulumi.dev.yaml", sandbox.read("Pulumi.dev.yaml") + pasted);
     let sealed = sandbox.run("config get password").failure();
     sandbox.follow("config cp --dest", &sealed, &["password", "prod", "dev"]).success();
-    sandbox.run("config get password").success().says("1415fc");
+    sandbox.run("config get password").success().stdout_has("1415fc");
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn an_environment_is_made_filled_and_imported() {
     let sandbox = shop("");
     let missing = sandbox.run("env get shop/base -s prod").failure();
     sandbox.follow("env init", &missing, &["shop/base"]).success();
-    sandbox.follow("env ls", &missing, &[]).success().says("shop/base");
+    sandbox.follow("env ls", &missing, &[]).success().stdout_has("shop/base");
     sandbox.write("base.yaml", "values: {pulumiConfig: {size: 1}}\n");
     sandbox.retry_with("--file base.yaml", "env edit shop/base").success();
     sandbox.retry_with("--string", "env set shop/base pulumiConfig.text '[a'").success();
@@ -59,6 +59,6 @@ fn an_environment_is_made_filled_and_imported() {
 
     sandbox.run("config env add shop/base -s prod --yes").success();
     let not_imported = sandbox.run("config env rm shop/other -s prod --yes").failure();
-    sandbox.follow("config env ls", &not_imported, &[]).success().says("shop/base");
+    sandbox.follow("config env ls", &not_imported, &[]).success().stdout_has("shop/base");
     assert_eq!([value(&sandbox, "text"), value(&sandbox, "--path map.b")], ["[a", "2"]);
 }

@@ -41,7 +41,9 @@ impl Sandbox {
     /// Runs `line`, which must fail and name `flag`, and then again with it. A value may follow it.
     #[track_caller]
     pub fn retry_with(&self, flag: &str, line: &str) -> Outcome {
-        self.run(line).failure().says(flag.split([' ', '=']).next().unwrap());
+        let refused = self.run(line).failure();
+        let name = flag.split([' ', '=']).next().unwrap();
+        assert!(refused.stdout.contains(name) || refused.stderr.contains(name), "{refused}");
         self.run(&format!("{line} {flag}"))
     }
 }

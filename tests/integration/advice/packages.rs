@@ -53,7 +53,7 @@ fn a_plugin_without_a_server_of_its_own_is_installed_by_name() {
     super::declare(&sandbox, program);
     sandbox.run("stack init dev").success();
     sandbox.follow("plugin install", &sandbox.run("preview").failure(), &[]).success();
-    sandbox.run("plugin ls").success().says("dock");
+    sandbox.run("plugin ls").success().stdout_has("dock");
 }
 
 #[test]
@@ -71,12 +71,13 @@ fn a_terraform_provider_is_added_installed_looked_into_and_mapped() {
 
     sandbox.write("Main.yaml", "resources: {pet: {type: random:Pet}}");
     fs::remove_file(sandbox.path("terraform-lock.json")).unwrap();
-    let unpinned = sandbox.run("preview").success().says("replace");
+    let unpinned = sandbox.run("preview").success().stdout_has("replace");
     sandbox.follow("install", &unpinned, &[]).success();
     assert!(sandbox.path("terraform-lock.json").exists());
 
     let unknown = sandbox.run("import random:index/x:Nothing a b --yes").failure();
-    let schema = sandbox.follow("package get-schema", &unknown, &["random"]).success().says("Pet");
+    let schema =
+        sandbox.follow("package get-schema", &unknown, &["random"]).success().stdout_has("Pet");
 
     sandbox.write("schema.json", schema.stdout);
     sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
@@ -100,8 +101,11 @@ PolicyPack("rules", [StackValidationPolicy("seen", "Looks.", tell)])
     sandbox.write("rules/PulumiPolicy.yaml", "runtime: python\n");
     sandbox.write("rules/__main__.py", pack);
     let lacking = sandbox.run("policy enable").failure();
-    sandbox.follow_flag("--policy-pack", &lacking, "preview", "rules").success().says("looked");
+    sandbox
+        .follow_flag("--policy-pack", &lacking, "preview", "rules")
+        .success()
+        .stdout_has("looked");
     sandbox.write("rules.json", "{}");
     let line = "preview --policy-pack rules --policy-pack-config rules.json --policy-pack rules";
-    sandbox.retry_with("--policy-pack-config ''", line).success().says("looked");
+    sandbox.retry_with("--policy-pack-config ''", line).success().stdout_has("looked");
 }

@@ -68,7 +68,7 @@ fn a_killed_run_is_saved_and_its_create_forgotten_or_adopted() {
         shop("resources: {a: {type: plumb:Command, properties: {create: kill -9 $PPID}}}");
     let pending = || export(&sandbox)["deployment"]["pending_operations"].take();
     sandbox.run(UP).failure();
-    sandbox.follow("cancel", &sandbox.run(UP).failure(), &[]).says("creating");
+    sandbox.follow("cancel", &sandbox.run(UP).failure(), &[]).stdout_has("creating");
     sandbox.follow("refresh --clear-pending-creates", &sandbox.run(UP).failure(), &[]).success();
     assert!(pending().is_null());
 
@@ -103,7 +103,11 @@ fn a_comment_that_is_cut_short_says_how_to_see_the_rest() {
     };
     let sandbox = shop(&format!("resources:\n{}", String::from_iter((10..40).map(file))));
     let comment = sandbox.run("preview -s prod --format markdown --diff").success();
-    sandbox.follow("preview --diff", &comment, &[]).success().says("shop/prod").says("f39");
+    sandbox
+        .follow("preview --diff", &comment, &[])
+        .success()
+        .stdout_has("shop/prod")
+        .stdout_has("f39");
 }
 
 #[test]

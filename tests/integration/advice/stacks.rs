@@ -11,7 +11,7 @@ fn a_stack_is_found_made_and_selected() {
     let none = sandbox.run("stack output").failure();
     sandbox.follow("stack init", &none, &["dev"]).success();
     let missing = sandbox.run("stack output -s prod").failure();
-    sandbox.follow("stack ls", &missing, &[]).success().says("dev");
+    sandbox.follow("stack ls", &missing, &[]).success().stdout_has("dev");
     sandbox.follow("stack init", &missing, &["prod"]).success();
     assert_eq!(selected(), "prod\n");
     sandbox.follow("stack select", &sandbox.run("stack init dev").failure(), &[]).success();
@@ -19,7 +19,7 @@ fn a_stack_is_found_made_and_selected() {
     sandbox.follow("stack select", &none, &["prod"]).success();
     assert_eq!(selected(), "prod\n");
 
-    sandbox.retry_with("--cwd ../project", "preview -C ../tmp").success().says("notes");
+    sandbox.retry_with("--cwd ../project", "preview -C ../tmp").success().stdout_has("notes");
     sandbox.run("stack unselect").success();
     sandbox.retry_with("--stack dev", "stack output").success();
 }
@@ -32,16 +32,22 @@ fn the_lists_are_of_the_stack_that_was_named() {
     sandbox.run("stack tag set -s prod team blue").success();
     let refused = |line: &str| sandbox.run(&format!("{line} -s prod")).failure();
 
-    sandbox.follow("stack output", &refused("stack output nope"), &[]).success().says("size");
-    sandbox.follow("stack tag ls", &refused("stack tag get nope"), &[]).success().says("blue");
-    sandbox.follow("stack", &refused("state protect nope --yes"), &[]).success().says("notes");
+    sandbox.follow("stack output", &refused("stack output nope"), &[]).success().stdout_has("size");
+    sandbox
+        .follow("stack tag ls", &refused("stack tag get nope"), &[])
+        .success()
+        .stdout_has("blue");
+    sandbox
+        .follow("stack", &refused("state protect nope --yes"), &[])
+        .success()
+        .stdout_has("notes");
     let no_urn = refused(&format!("preview --target {}", super::urn("nope")));
-    sandbox.follow("stack --show-urns", &no_urn, &[]).success().says(&super::urn("notes"));
+    sandbox.follow("stack --show-urns", &no_urn, &[]).success().stdout_has(&super::urn("notes"));
     let no_version = refused("stack export --version 9");
-    sandbox.follow("stack history", &no_version, &[]).success().says("update");
+    sandbox.follow("stack history", &no_version, &[]).success().stdout_has("update");
     let no_console = refused("");
-    sandbox.follow("preview", &no_console, &[]).success().says("shop/prod");
-    sandbox.follow("--help", &no_console, &[]).success().says("Usage:");
+    sandbox.follow("preview", &no_console, &[]).success().stdout_has("shop/prod");
+    sandbox.follow("--help", &no_console, &[]).success().stdout_has("Usage:");
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn a_removal_that_is_refused_never_leads_to_the_selected_stack() {
     assert!(!sandbox.path("notes.txt").exists());
     sandbox.run(UP).success();
     sandbox.follow("stack rm --force", &refused, &[]).success();
-    sandbox.run("stack ls").success().says("dev").never_says("prod");
+    sandbox.run("stack ls").success().stdout_has("dev").never_says("prod");
     assert!(sandbox.path("notes.txt").exists());
 }
 
@@ -77,9 +83,9 @@ fn the_demo_is_shown_opened_and_reset() {
     let mut sandbox = Sandbox::new();
     sandbox.unset("PULUMI_BACKEND_URL");
     let said = sandbox.run("demo 'my demo'").success();
-    sandbox.follow("preview --diff", &said, &[]).success().says("Previewing");
+    sandbox.follow("preview --diff", &said, &[]).success().stdout_has("Previewing");
     sandbox.follow("demo", &said, &[]).success().never_says("Deploying");
-    sandbox.follow("demo --reset", &said, &[]).success().says("Deploying");
+    sandbox.follow("demo --reset", &said, &[]).success().stderr_has("Deploying");
 }
 
 #[test]

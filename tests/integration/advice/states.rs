@@ -28,7 +28,7 @@ fn an_edit_that_is_refused_has_a_way_on_and_one_that_is_made_a_way_back() {
     let root = "urn:pulumi:prod::shop::pulumi:pulumi:Stack::shop-prod";
     let refused = sandbox.run(&format!("state rename {root} live -s prod --yes")).failure();
     sandbox.follow("stack rename", &refused, &["live"]).success();
-    sandbox.run("stack export -s live").success().says("Stack::shop-live");
+    sandbox.run("stack export -s live").success().stdout_has("Stack::shop-live");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn what_pulumi_has_and_plumb_lacks_has_a_substitute() {
     sandbox.follow_flag("--event-log", &events, "preview", "events.json").success();
     assert!(sandbox.read("events.json").contains("summaryEvent"));
     let tracing = sandbox.run("preview --tracing file:trace").failure();
-    sandbox.follow_flag("--verbose", &tracing, "preview --logtostderr", "").says("DEBUG");
+    sandbox.follow_flag("--verbose", &tracing, "preview --logtostderr", "").stderr_has("DEBUG");
 
     sandbox.write("moving.json", exported.stdout);
     std::fs::remove_file(sandbox.path("Pulumi.prod.yaml")).unwrap();

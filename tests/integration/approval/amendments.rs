@@ -42,16 +42,17 @@ fn each_kind_is_shown_and_counts_as_a_change() {
     ];
     for (edited, remark) in edits {
         declare(&sandbox, &edited);
-        let preview = sandbox.run("preview --expect-no-changes").says("≈ amend").says(remark);
-        assert_eq!(preview.says("Resources: 1 to amend, 2 unchanged").code, 7);
+        let preview =
+            sandbox.run("preview --expect-no-changes").stdout_has("≈ amend").stdout_has(remark);
+        assert_eq!(preview.stdout_has("Resources: 1 to amend, 2 unchanged").code, 7);
     }
     let comment = sandbox.run("preview --format markdown").success().stdout;
     assert!(comment.contains("1 to amend") && comment.contains(r#"- host: "old""#), "{comment}");
     let document = sandbox.run("preview --json").success().json();
     assert_eq!(document["amended"], 1);
     assert_eq!(document["steps"][0]["amendments"], json!(["output host"]));
-    sandbox.up().success().says("1 amended");
-    sandbox.run("stack history").success().says("1 amend");
+    sandbox.up().success().stdout_has("1 amended");
+    sandbox.run("stack history").success().stdout_has("1 amend");
     sandbox.run("preview --expect-no-changes").success();
 }
 
@@ -91,9 +92,9 @@ fn a_target_takes_only_the_outputs_that_come_from_it() {
     let outputs = |host| format!("host: {host}, text: 'is ${{other.content}}'");
     let sandbox = deployed(&program("", "first", &outputs("old")));
     declare(&sandbox, &program("", "second", &outputs("new")));
-    sandbox.run("up --yes --target '**::other'").success().says("stay as they are: host");
+    sandbox.run("up --yes --target '**::other'").success().stdout_has("stay as they are: host");
     assert_eq!(sandbox.outputs(), json!({"host": "old", "text": "is second"}));
-    sandbox.run(&format!("up --yes --exclude {STACK}")).success().says("1 left out");
+    sandbox.run(&format!("up --yes --exclude {STACK}")).success().stdout_has("1 left out");
     assert_eq!(sandbox.outputs()["host"], "old");
     sandbox.run(&format!("up --yes --target {STACK}")).success();
     assert_eq!(sandbox.outputs()["host"], "new");
@@ -121,10 +122,13 @@ fn a_saved_plan_covers_them() {
     ];
     for (slipped, cause) in &slips {
         declare(&sandbox, slipped);
-        sandbox.run("up --yes --plan plan.json").failure().says(cause);
+        sandbox.run("up --yes --plan plan.json").failure().stdout_has(cause);
     }
     assert_eq!(sandbox.read("other"), "a");
-    sandbox.run("up --yes --skip-preview --plan plan.json").failure().says("stack output host");
+    sandbox
+        .run("up --yes --skip-preview --plan plan.json")
+        .failure()
+        .stdout_has("stack output host");
     assert_eq!(sandbox.outputs(), json!({"host": "old"}));
 }
 
@@ -138,7 +142,7 @@ fn an_output_that_was_unknown_at_review_may_not_turn_out_to_show_a_secret() {
     };
     sandbox.run("preview --save-plan plan.json").success();
     sandbox.write("__main__.py", program.replace("TEXT", "'hush-long-password'"));
-    sandbox.run("up --yes --plan plan.json").failure().says("text shows a secret");
+    sandbox.run("up --yes --plan plan.json").failure().stdout_has("text shows a secret");
     assert_eq!(sandbox.outputs(), json!({}));
 }
 
@@ -154,7 +158,7 @@ fn yes_does_not_destroy_what_its_preview_left_alone() {
     sandbox.yard().take_calls();
     for surprise in ["Crate('db', zone=2 if late else 1)", "late or Crate('db', zone=1)"] {
         sandbox.write("__main__.py", format!("{program}{surprise}"));
-        sandbox.run("up --yes").failure().says("pass --skip-preview");
+        sandbox.run("up --yes").failure().stdout_has("pass --skip-preview");
         assert_eq!(sandbox.yard().take_calls(), [""; 0]);
     }
     sandbox.up().success();

@@ -41,7 +41,7 @@ fn a_plan_is_refused_once_the_config_or_the_environment_has_changed() {
         assert!(!sandbox.read("plan.json").contains("hush-"));
         sandbox.run(change).success();
         let refusal = format!("{cause} has changed since the plan was made");
-        sandbox.run("up --yes --skip-preview --plan plan.json").failure().says(&refusal);
+        sandbox.run("up --yes --skip-preview --plan plan.json").failure().stderr_has(&refusal);
     }
     assert_eq!(sandbox.read("notes"), "a");
     sandbox.run("preview --save-plan plan.json").success();
@@ -60,10 +60,10 @@ fn a_plan_carries_its_policy_packs_and_their_hashes() {
     add_pack(&sandbox, &NO_NOTES.replace("MANDATORY", "ADVISORY"));
     for flags in ["", "--policy-pack rules"] {
         let refused = sandbox.run(&format!("up --yes --plan plan.json {flags}")).failure();
-        refused.says("the policy pack rules has changed since the plan was made");
+        refused.stderr_has("the policy pack rules has changed since the plan was made");
     }
     add_pack(&sandbox, NO_NOTES);
-    sandbox.run("up --yes --plan plan.json").failure().says("notes are banned");
+    sandbox.run("up --yes --plan plan.json").failure().stdout_has("notes are banned");
     assert_eq!(sandbox.names(), ["id"]);
 }
 

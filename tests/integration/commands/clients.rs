@@ -8,7 +8,7 @@ fn runs_to_the_end(mut sandbox: Sandbox, interpreter: &Path, script: &str) {
     sandbox.run("link-pulumi bin").success();
     let folder = sandbox.path("bin");
     sandbox.add_to_path(folder);
-    Running::start(sandbox.tool(interpreter).arg(script)).finish().success().says("all done");
+    Running::start(sandbox.tool(interpreter).arg(script)).finish().success().stdout_has("all done");
 }
 
 #[test]
@@ -31,6 +31,6 @@ fn the_node_client_takes_stacks_from_creation_to_removal() {
 fn another_pulumi_is_never_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.write("pulumi", "the real one");
-    sandbox.run("link-pulumi .").failure().says("exists, and is not plumb");
+    sandbox.run("link-pulumi .").failure().stderr_has("exists, and is not plumb");
     assert_eq!(sandbox.read("pulumi"), "the real one");
 }

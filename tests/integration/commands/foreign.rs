@@ -9,11 +9,11 @@ fn rename_project(sandbox: &Sandbox) {
 
 fn is_refused_until_repaired(sandbox: &Sandbox, origin: &str) {
     for line in ["preview", "up --yes --skip-preview", "refresh --yes", "destroy --yes"] {
-        sandbox.run(line).failure().says(origin).says("plumb state repair");
+        sandbox.run(line).failure().stderr_has(origin).stderr_has("plumb state repair");
     }
     assert_eq!(sandbox.read("notes.txt"), "hello");
     let repaired = sandbox.run("state repair --yes").success();
-    repaired.says("renamed").says("both stacks manage").never_says("no longer managed");
+    repaired.stdout_has("renamed").stderr_has("both stacks manage").never_says("no longer managed");
     sandbox.run("preview --expect-no-changes").success();
 }
 
@@ -24,8 +24,14 @@ fn an_import_refuses_it_and_by_force_rewrites_it() {
     rename_project(&sandbox);
     for stack in ["dev", "prod"] {
         sandbox.run(&format!("stack init {stack}")).success();
-        sandbox.run("stack import --file old.json").failure().says("name shop/dev, not store/");
-        sandbox.run("stack import --file old.json --force").success().says("both stacks manage");
+        sandbox
+            .run("stack import --file old.json")
+            .failure()
+            .stderr_has("name shop/dev, not store/");
+        sandbox
+            .run("stack import --file old.json --force")
+            .success()
+            .stderr_has("both stacks manage");
         sandbox.run("preview --expect-no-changes").success();
     }
 }

@@ -56,8 +56,12 @@ fn a_rename_by_alias_or_by_an_edit_is_no_removal() {
     let renamed = NOTES.replace("  index: {", &format!("  contents: {{ {alias},"));
     rewrite(&sandbox, &renamed.replace("see ", "read "));
     sandbox.up().success();
-    sandbox.run("stack diff").success().says("renamed  index → contents").never_says("removed");
+    sandbox
+        .run("stack diff")
+        .success()
+        .stdout_has("renamed  index → contents")
+        .never_says("removed");
     let edit = sandbox.run("state rename contents list --yes").success();
-    edit.says("renamed  contents → list").never_says("no longer managed");
-    sandbox.run("stack diff 1").success().says("renamed  index → list").never_says("removed");
+    edit.stdout_has("renamed  contents → list").never_says("no longer managed");
+    sandbox.run("stack diff 1").success().stdout_has("renamed  index → list").never_says("removed");
 }

@@ -30,10 +30,11 @@ fn sigterm_and_sighup_let_the_running_step_finish_and_start_no_other() {
     update.until_it_says("Cancelling");
     update.signal(Signal::SIGTERM);
     sandbox.write("go", "");
-    let ended = update.finish().says("error: update cancelled").never_says("Asking the providers");
+    let ended =
+        update.finish().stderr_has("error: update cancelled").never_says("Asking the providers");
     assert_eq!(ended.code, 8);
     assert_eq!(sandbox.names(), ["first", "slow"]);
-    sandbox.run("cancel --yes").success().says("The stack was not locked.");
+    sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");
 }
 
 #[test]
@@ -47,17 +48,17 @@ fn the_third_ctrl_c_gives_up_on_a_provider_that_ignores_the_second() {
         update.until_it_says(answer);
     }
     update.signal(Signal::SIGINT);
-    assert_eq!(update.finish().says("nobody saw the outcome of 1 provider call").code, 8);
+    assert_eq!(update.finish().stderr_has("nobody saw the outcome of 1 provider call").code, 8);
     assert_eq!(sandbox.state()["pending_operations"][0]["type"], "creating");
-    sandbox.run("cancel --yes").success().says("The stack was not locked.");
-    sandbox.run("stack rm --force --yes").success().says("Crate::a may exist");
+    sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");
+    sandbox.run("stack rm --force --yes").success().stderr_has("Crate::a may exist");
 }
 
 #[test]
 fn a_run_that_waits_for_the_lock_can_be_cancelled() {
     let sandbox = shop(SLOW);
     let update = under_way(&sandbox);
-    sandbox.run("refresh --yes").failure().says("the stack is currently locked by");
+    sandbox.run("refresh --yes").failure().stderr_has("the stack is currently locked by");
     let mut waiting = sandbox.start("destroy --yes --lock-timeout 1h");
     waiting.until_it_says("Waiting for the lock");
     waiting.signal(Signal::SIGINT);
@@ -71,7 +72,13 @@ fn a_run_that_is_under_way_is_not_called_interrupted() {
     let sandbox = shop(SLOW);
     let update = under_way(&sandbox);
     for line in ["preview", "drift", "stack", "stack export", "destroy --preview-only"] {
-        let said = sandbox.run(line).success().says("an update is in progress");
+        let outcome = sandbox.run(line).success();
+        // A run's report is its data.
+        let said = if line.starts_with("stack") {
+            outcome.stderr_has("an update is in progress")
+        } else {
+            outcome.stdout_has("an update is in progress")
+        };
         said.never_says("interrupted").never_says("a run ended").never_says("pending-creates");
     }
     sandbox.write("go", "");
@@ -85,13 +92,17 @@ fn cancel_saves_a_killed_runs_work_and_says_what_was_in_flight() {
     update.signal(Signal::SIGKILL);
     update.finish();
     sandbox.write("go", "");
-    sandbox.up().failure().says("run `plumb cancel`");
+    sandbox.up().failure().stderr_has("run `plumb cancel`");
     assert_eq!(sandbox.run("cancel").code, 2);
     let in_flight = "creating urn:pulumi:dev::shop::plumb:index:Command::slow";
-    sandbox.run("cancel --yes").success().says(in_flight).says("--import-pending-creates");
+    sandbox
+        .run("cancel --yes")
+        .success()
+        .stdout_has(in_flight)
+        .stdout_has("--import-pending-creates");
     assert_eq!(sandbox.names(), ["first"]);
     let preview = sandbox.run("refresh --preview-only --clear-pending-creates");
-    preview.success().says("slow: forgetting its pending create");
+    preview.success().stdout_has("slow: forgetting its pending create");
     sandbox.run("refresh --yes --clear-pending-creates").success();
     assert!(sandbox.state().get("pending_operations").is_none());
 }

@@ -54,7 +54,7 @@ Dynamic(Capturing(), "dynamic", {})
         }
     }
     let preview = sandbox.run("preview").success();
-    preview.says("an ID cannot be made secret").says("the last line is [secret]");
+    preview.stdout_has("an ID cannot be made secret").stdout_has("the last line is [secret]");
     assert_eq!(sandbox.outputs()["echo"], password);
     assert!(sandbox.resource("b")["outputs"]["size"]["ciphertext"].is_string());
     assert!(sandbox.resource("dynamic")["inputs"]["__provider"]["ciphertext"].is_string());
@@ -64,7 +64,7 @@ Dynamic(Capturing(), "dynamic", {})
 fn a_value_that_looks_like_a_secret_is_refused_without_being_repeated() {
     let sandbox = deployed(NOTES);
     let set = sandbox.run("config set apiToken x9Qz4LmT7vKp2WcN8rYb");
-    set.failure().says("--secret").never_says("x9Qz");
+    set.failure().stderr_has("--secret").never_says("x9Qz");
 }
 
 #[test]

@@ -19,12 +19,12 @@ fn a_built_in_file_or_folder_outlives_a_rename_without_an_alias() {
         };
         let sandbox = deployed(&program("old", "out", ""));
         rewrite(&sandbox, &program("new", "out", ""));
-        sandbox.run("up --yes --continue-on-error").failure().says("out already exists");
+        sandbox.run("up --yes --continue-on-error").failure().stdout_has("out already exists");
         assert!(sandbox.path("out").exists());
         assert_eq!(sandbox.names(), ["old"]);
 
         rewrite(&sandbox, &program("new", "./out", ", options: {import: ./out}"));
-        sandbox.run("preview").success().says("the object stays for new");
+        sandbox.run("preview").success().stdout_has("the object stays for new");
         sandbox.run("up --yes").success();
         assert!(sandbox.path("out").exists());
         assert_eq!(sandbox.names(), ["new"]);
@@ -60,7 +60,10 @@ fn a_delete_in_doubt_is_refused_and_either_flag_settles_it() {
     let note = "urn:pulumi:dev::shop::pulumi-python:dynamic:Resource::note";
     sandbox.env("REVISION", "1").up().success();
     let refused = sandbox.env("REVISION", "2").up();
-    assert_eq!(refused.says("--assume-same").says("--assume-distinct").says(note).code, 1);
+    assert_eq!(
+        refused.stdout_has("--assume-same").stdout_has("--assume-distinct").stdout_has(note).code,
+        1
+    );
     assert_eq!(sandbox.names(), ["note", "note"]);
     sandbox.run(&format!("up --yes --skip-preview --assume-same {note}")).success();
     assert_eq!(sandbox.names(), ["note"]);
@@ -76,7 +79,7 @@ fn a_dynamic_providers_replacing_key_counts_when_another_input_changes() {
     let program = BLIND.replace(r#""x", "revision": os"#, r#"os.environ["TEXT"], "revision": os"#);
     let Some(mut sandbox) = Sandbox::python(&program) else { return };
     sandbox.env("REVISION", "1").env("TEXT", "one").up().success();
-    sandbox.env("TEXT", "two").up().success().says("1 replaced");
+    sandbox.env("TEXT", "two").up().success().stdout_has("1 replaced");
     assert_eq!(sandbox.read("note.txt"), "two");
 }
 
@@ -88,8 +91,11 @@ fn a_pending_create_is_refused_and_the_rest_of_the_update_runs() {
     sandbox.yard().fault("create a", "");
     sandbox.yard().take_calls();
     rewrite(&sandbox, "resources: {a: {type: 'yard:Crate'}, b: {type: 'yard:Crate'}}");
-    assert_eq!(sandbox.run("up --yes").says("--import-pending-creates").code, 1);
-    sandbox.run("import yard:index:Crate a a-1 --yes").failure().says("--import-pending-creates");
+    assert_eq!(sandbox.run("up --yes").stdout_has("--import-pending-creates").code, 1);
+    sandbox
+        .run("import yard:index:Crate a a-1 --yes")
+        .failure()
+        .stdout_has("--import-pending-creates");
     assert_eq!(sandbox.yard().take_calls(), ["create b"]);
     assert_eq!(sandbox.names(), ["b"]);
 
@@ -108,13 +114,13 @@ fn a_refresh_that_finds_most_of_the_stack_gone_changes_nothing_unless_that_is_ex
     }
     sandbox.write("d", "edited");
     let before = sandbox.state()["resources"].take();
-    assert_eq!(sandbox.run("drift").says("3 of 4 resources seem gone").code, 7);
-    sandbox.run("preview --refresh").success().says("--expect-gone");
+    assert_eq!(sandbox.run("drift").stderr_has("3 of 4 resources seem gone").code, 7);
+    sandbox.run("preview --refresh").success().stdout_has("--expect-gone");
     for line in ["refresh --yes", "refresh -yf", "up --refresh --yes", "destroy --refresh -yf"] {
-        assert_eq!(sandbox.run(line).says("--expect-gone").code, 1, "{line}");
+        assert_eq!(sandbox.run(line).stdout_has("--expect-gone").code, 1, "{line}");
     }
     rewrite(&sandbox, &format!("options: {{refresh: always}}\n{}", files(&["a", "b", "c", "d"])));
-    sandbox.up().failure().says("the refresh stopped");
+    sandbox.up().failure().stdout_has("the refresh stopped");
     assert_eq!(sandbox.state()["resources"], before);
 
     sandbox.run("refresh --yes --expect-gone").success();

@@ -9,7 +9,10 @@ fn a_plan_is_applied_once_and_holds_no_secret() {
     assert!(!sandbox.read("plan.json").contains("hush-"));
     sandbox.run("up --yes --plan plan.json").success();
     assert_eq!(sandbox.read("notes.txt"), "hush-content");
-    sandbox.run("up --yes --plan plan.json").failure().says("the state has changed since the plan");
+    sandbox
+        .run("up --yes --plan plan.json")
+        .failure()
+        .stderr_has("the state has changed since the plan");
 }
 
 #[test]
@@ -18,8 +21,8 @@ fn a_step_that_is_not_in_the_plan_does_not_run() {
     rewrite(&sandbox, &NOTES.replace("hello", "reviewed"));
     sandbox.run("preview --save-plan plan.json").success();
     rewrite(&sandbox, &NOTES.replace("hello", "slipped in"));
-    sandbox.run("up --yes --plan plan.json").failure().says("preview failed");
-    sandbox.run("up --yes --skip-preview --plan plan.json").failure().says("plan");
+    sandbox.run("up --yes --plan plan.json").failure().stderr_has("preview failed");
+    sandbox.run("up --yes --skip-preview --plan plan.json").failure().stdout_has("plan");
     assert_eq!(sandbox.read("notes.txt"), "hello");
 }
 
@@ -27,7 +30,7 @@ fn a_step_that_is_not_in_the_plan_does_not_run() {
 fn a_plan_carries_its_targets() {
     let sandbox = shop(NOTES);
     sandbox.run(&format!("preview --save-plan plan.json --target {}", urn("notes"))).success();
-    let other = sandbox.run("up --yes --plan plan.json --target '**'").says("other options");
+    let other = sandbox.run("up --yes --plan plan.json --target '**'").stderr_has("other options");
     assert_eq!(other.code, 2);
     sandbox.run("up --yes --plan plan.json").success();
     assert_eq!(sandbox.names(), ["notes"]);

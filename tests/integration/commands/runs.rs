@@ -23,10 +23,10 @@ fn a_stack_is_created_changed_and_destroyed() {
 fn a_failed_step_is_named_and_recorded_in_the_history() {
     let sandbox =
         shop("resources:\n  job: { type: plumb:Command, properties: { create: exit 3 } }");
-    let failed = sandbox.up().failure().says("FAILED").says("error: job: ");
+    let failed = sandbox.up().failure().stdout_has("FAILED").stdout_has("error: job: ");
     assert_eq!((failed.code, failed.stderr.as_str()), (1, "error: update failed\n"));
     assert_eq!(sandbox.run("stack history --json").json()[0]["result"], "failed");
-    sandbox.run("cancel --yes").success().says("The stack was not locked.");
+    sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn drift_is_reported_and_nothing_is_written() {
     insta::assert_snapshot!("drift", transcript(&sandbox, &["drift", "drift --json --read-only"]));
     assert_eq!(sandbox.state(), before);
 
-    sandbox.run("refresh --yes").success().says("1 drifted, 1 gone");
+    sandbox.run("refresh --yes").success().stdout_has("1 drifted, 1 gone");
     assert_eq!(sandbox.names(), ["notes"]);
 }
 
@@ -91,7 +91,10 @@ fn a_preview_lists_its_creates_for_an_import() {
     let sandbox =
         shop("resources:\n  a: { type: plumb:File, properties: { path: a, content: x } }");
     sandbox.run("preview --import-file list.json").success();
-    sandbox.run("import --yes --file list.json").failure().says("resource a: it needs an `id`");
+    sandbox
+        .run("import --yes --file list.json")
+        .failure()
+        .stderr_has("resource a: it needs an `id`");
     sandbox.write("a", "x");
     sandbox.write("list.json", sandbox.read("list.json").replace("<PLACEHOLDER>", "a"));
     sandbox.run("import --yes --skip-preview --protect=false --file list.json").success();
@@ -103,14 +106,14 @@ fn nothing_changes_without_the_key_or_in_read_only_mode() {
     let mut sandbox = shop(NOTES);
     for line in ["up --yes", "destroy --yes -f", "stack rm --yes", "stack tag set a b", "cancel -y"]
     {
-        let refused = sandbox.run(&format!("{line} --read-only")).says("read-only");
+        let refused = sandbox.run(&format!("{line} --read-only")).stderr_has("read-only");
         assert_eq!(refused.code, 2);
     }
     sandbox.unset("PULUMI_CONFIG_PASSPHRASE");
-    sandbox.up().failure().says("PULUMI_CONFIG_PASSPHRASE");
+    sandbox.up().failure().stderr_has("PULUMI_CONFIG_PASSPHRASE");
     assert!(!sandbox.path("notes.txt").exists());
     assert_eq!(sandbox.run("stack history --json").json(), json!([]));
-    sandbox.run("cancel --yes").success().says("The stack was not locked.");
+    sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");
 }
 
 #[test]
@@ -118,9 +121,9 @@ fn files_are_not_deleted_relative_to_another_folder() {
     let sandbox = deployed(NOTES);
     let line = "destroy --yes --stack organization/shop/dev --cwd ../tmp";
     sandbox.write("../tmp/notes.txt", "unrelated");
-    sandbox.run(line).failure().says("there is no Pulumi.yaml");
+    sandbox.run(line).failure().stderr_has("there is no Pulumi.yaml");
     sandbox.write("../tmp/Pulumi.yaml", "name: other\nruntime: yaml");
-    sandbox.run(line).failure().says("is not of the project other");
+    sandbox.run(line).failure().stderr_has("is not of the project other");
     assert_eq!(sandbox.read("../tmp/notes.txt"), "unrelated");
 }
 
@@ -145,12 +148,12 @@ fn a_replace_whose_old_copy_stays_is_not_called_left_out() {
     let sandbox = deployed(NOTES);
     rewrite(&sandbox, &NOTES.replace("path: notes.txt", "path: moved.txt"));
     let up = sandbox.run("up --yes --skip-preview --exclude **::index").success();
-    up.says("the old copy is not deleted yet: still used by index").never_says("left out");
+    up.stdout_has("the old copy is not deleted yet: still used by index").never_says("left out");
     assert!(sandbox.path("moved.txt").exists() && sandbox.path("notes.txt").exists());
 }
 
 #[test]
 fn an_untargeted_delete_is_counted_once() {
     let destroy = deployed(NOTES).run("destroy --preview-only --target **::index");
-    destroy.success().says("Resources: 1 to delete, 1 left out\n");
+    destroy.success().stdout_has("Resources: 1 to delete, 1 left out\n");
 }

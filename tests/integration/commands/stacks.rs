@@ -43,7 +43,7 @@ fn outputs_need_no_key_and_stay_data_in_a_shell() {
     sandbox.unset("PULUMI_CONFIG_PASSPHRASE");
     assert_eq!(sandbox.run("stack output mixed").stdout, "[secret]\n");
 
-    let script = sandbox.run("stack output --shell").says("\"bad-name\" cannot be").stdout;
+    let script = sandbox.run("stack output --shell").stderr_has("\"bad-name\" cannot be").stdout;
     let shell = sandbox.tool("sh").args(["-c", &format!("{script}echo \"$note\"")]).output();
     assert_eq!(shell.unwrap().stdout, b"it's $(touch pwned)\n");
 }
@@ -64,14 +64,17 @@ fn a_renamed_stack_keeps_its_file_its_selection_and_its_past() {
 fn a_new_passphrase_opens_the_state_and_the_config() {
     let mut sandbox = deployed(NOTES);
     sandbox.run("config set --secret --path db.password hush-config").success();
-    sandbox.run("stack change-secrets-provider passphrase").failure().says("give it on stdin");
+    sandbox
+        .run("stack change-secrets-provider passphrase")
+        .failure()
+        .stderr_has("give it on stdin");
 
     let mut command = sandbox.command("stack change-secrets-provider passphrase");
     let mut change = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     change.stdin.take().unwrap().write_all(b"another\r\n").unwrap();
     assert!(change.wait().unwrap().success());
 
-    sandbox.run("stack output --show-secrets").failure().says("passphrase");
+    sandbox.run("stack output --show-secrets").failure().stderr_has("passphrase");
     sandbox.env("PULUMI_CONFIG_PASSPHRASE", "another");
     assert_eq!(sandbox.outputs()["token"], "hush-token-1");
     assert_eq!(sandbox.run("config get --path db.password").stdout, "hush-config\n");
@@ -80,7 +83,7 @@ fn a_new_passphrase_opens_the_state_and_the_config() {
 #[test]
 fn completions_and_man_pages_cover_the_commands() {
     let sandbox = Sandbox::new();
-    sandbox.run("completion bash").success().says("change-secrets-provider");
+    sandbox.run("completion bash").success().stdout_has("change-secrets-provider");
     sandbox.run("man --dir man").success();
     assert!(sandbox.read("man/plumb-up.1").contains("skip\\-preview"));
 }

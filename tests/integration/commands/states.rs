@@ -34,9 +34,9 @@ fn a_state_that_is_in_no_history_is_kept_before_it_is_repaired() {
     let mut checkpoint: serde_json::Value = sandbox.read(CHECKPOINT).parse().unwrap();
     checkpoint["checkpoint"]["latest"]["resources"].as_array_mut().unwrap().reverse();
     sandbox.write(CHECKPOINT, checkpoint.to_string());
-    sandbox.run("preview").failure().says("plumb state repair");
+    sandbox.run("preview").failure().stdout_has("plumb state repair");
 
-    sandbox.run("state repair --yes").success().says("mends: ");
+    sandbox.run("state repair --yes").success().stdout_has("mends: ");
     sandbox.run("preview --expect-no-changes").success();
     let kept = sandbox.run("stack export --version 2").json();
     assert_eq!(kept["deployment"], checkpoint["checkpoint"]["latest"]);
@@ -57,10 +57,13 @@ fn an_export_with_plain_secrets_replaces_a_state_that_does_not_parse() {
 
     let sealed = sandbox.run("stack export").success().stdout;
     sandbox.write("typo.json", sealed.replace(r#""passphrase""#, r#""password""#));
-    sandbox.run("stack import --file typo.json").failure().says("unknown kind of secrets provider");
+    sandbox
+        .run("stack import --file typo.json")
+        .failure()
+        .stderr_has("unknown kind of secrets provider");
 
     sandbox.run("stack init prod").success();
-    sandbox.run("stack import --file saved.json").failure().says("from a different stack");
+    sandbox.run("stack import --file saved.json").failure().stderr_has("from a different stack");
 }
 
 #[test]
@@ -68,10 +71,10 @@ fn moved_secrets_go_under_the_destinations_key() {
     let sandbox = deployed(&NOTES.replace("content: hello", "content: { fn::secret: hush-moved }"));
     sandbox.run("stack init prod --no-select").success();
     let moved = sandbox.run("state move --dest prod notes --yes").success();
-    moved.says("index will no longer depend on notes");
+    moved.stderr_has("index will no longer depend on notes");
     assert_eq!(sandbox.names(), ["index"]);
     sandbox.run("state get notes --stack prod").success().never_says("hush-");
-    sandbox.run("state get notes --stack prod --show-secrets").success().says("hush-moved");
+    sandbox.run("state get notes --stack prod --show-secrets").success().stdout_has("hush-moved");
 }
 
 fn leave_a_pending_create(sandbox: &Sandbox) {
@@ -87,9 +90,9 @@ fn a_stack_with_a_pending_create_is_removed_only_by_force() {
     let sandbox = shop(NOTES);
     leave_a_pending_create(&sandbox);
     for line in ["stack rm --yes", "destroy --remove --yes"] {
-        sandbox.run(line).failure().says("has pending creates").says(&urn("lost"));
+        sandbox.run(line).failure().stderr_has("has pending creates").stderr_has(&urn("lost"));
     }
-    sandbox.run("stack rm --force --yes").success().says(&urn("lost"));
+    sandbox.run("stack rm --force --yes").success().stderr_has(&urn("lost"));
 }
 
 #[test]
@@ -103,15 +106,19 @@ fn a_restore_and_an_import_name_what_they_forget() {
         sandbox.run("state restore 2 --yes").success();
         leave_a_pending_create(&sandbox);
         (sandbox.run(line).success())
-            .says("later (plumb:index:Directory) with the ID new-folder stays in the cloud")
-            .says("index (plumb:index:File) with the ID moved.txt stays in the cloud")
-            .says(&format!("the pending create of {} is dropped", urn("lost")))
+            .stderr_has("later (plumb:index:Directory) with the ID new-folder stays in the cloud")
+            .stderr_has("index (plumb:index:File) with the ID moved.txt stays in the cloud")
+            .stderr_has(&format!("the pending create of {} is dropped", urn("lost")))
             .never_says("ID notes.txt");
     }
 
     sandbox.run("state restore 2 --yes").success();
     sandbox.write(CHECKPOINT, "{ torn");
-    sandbox.run("state restore 1 --yes").success().says("is corrupt").says("ID new-folder stays");
+    sandbox
+        .run("state restore 1 --yes")
+        .success()
+        .stderr_has("is corrupt")
+        .stderr_has("ID new-folder stays");
 }
 
 #[test]
@@ -121,7 +128,7 @@ fn a_state_in_a_newer_format_is_never_overwritten() {
     let newer = r#"{"version": 5, "checkpoint": {}}"#;
     sandbox.write(CHECKPOINT, newer);
     for line in ["state restore 1 --yes", "stack import --force --file old.json"] {
-        sandbox.run(line).failure().says("upgrade plumb");
+        sandbox.run(line).failure().stderr_has("upgrade plumb");
         assert_eq!(sandbox.read(CHECKPOINT), newer);
     }
 }
@@ -144,7 +151,7 @@ fn a_move_to_another_project_keeps_a_record_on_its_file_or_is_refused() {
     let moving =
         |name| sandbox.run(&format!("state move --dest organization/other/dev {name} --yes"));
     for name in ["inside", "tidy"] {
-        moving(name).failure().says("is relative to the project's folder");
+        moving(name).failure().stderr_has("is relative to the project's folder");
     }
     moving("file folder fixed").success();
     assert_eq!(sandbox.names(), ["inside", "tidy"]);

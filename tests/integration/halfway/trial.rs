@@ -142,7 +142,7 @@ impl Trial<'_> {
             self.sandbox
                 .run(&format!("destroy --yes -s {name}"))
                 .failure()
-                .says("currently locked");
+                .stderr_has("currently locked");
         }
     }
 

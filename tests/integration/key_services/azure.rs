@@ -110,7 +110,7 @@ impl Machine {
     #[track_caller]
     fn is_refused(&self, reason: &str) {
         for command in self.commands() {
-            self.sandbox.run(&command).failure().says(reason);
+            self.sandbox.run(&command).failure().stderr_has(reason);
         }
         assert_eq!(self.azure.lock().unwrap().bearers.len(), 0);
     }

@@ -38,9 +38,9 @@ fn assert_locked_out(sandbox: &Sandbox, reason: &str) {
         sandbox.run(line).success();
     }
     for line in ["stack output key --show-secrets", "config get key", "config --show-secrets"] {
-        assert_eq!(sandbox.run(line).failure().says(reason).stdout, "");
+        assert_eq!(sandbox.run(line).failure().stderr_has(reason).stdout, "");
     }
-    sandbox.up().failure().says(reason);
+    sandbox.up().failure().stderr_has(reason);
 }
 
 #[test]
@@ -87,11 +87,11 @@ fn vault_transit() {
     sandbox.env("PULUMI_CONFIG_PASSPHRASE", "for a while");
     sandbox.run("stack change-secrets-provider passphrase").success();
     sandbox.unset("VAULT_TOKEN");
-    sandbox.run("stack export --version 1 --show-secrets").success().says("hunter2");
+    sandbox.run("stack export --version 1 --show-secrets").success().stdout_has("hunter2");
     vault.configure(&mut sandbox);
     sandbox.run("stack change-secrets-provider hashivault://shop?engine=keys").success();
     sandbox.unset("PULUMI_CONFIG_PASSPHRASE");
-    sandbox.run("stack export --version 2 --show-secrets").success().says("hunter2");
+    sandbox.run("stack export --version 2 --show-secrets").success().stdout_has("hunter2");
 
     let policy = r#"path "keys/encrypt/shop" { capabilities = ["update"] }"#;
     vault.write("sys/policies/acl/writer", &json!({"policy": policy}));

@@ -12,7 +12,7 @@ fn dotnet_is_given_what_its_sdk_reads() {
     sandbox.script("../tools/dotnet", r#"echo "$@" >> calls; env | grep ^PULUMI_ > variables"#);
     sandbox.run("config set size 1").success();
     // The stand-in declares no stack, which must not pass for an empty program.
-    sandbox.run("preview --parallel 3").failure().says("ended early");
+    sandbox.run("preview --parallel 3").failure().stdout_has("ended early");
 
     let project = sandbox.root().join("project");
     let project = project.display();
@@ -66,14 +66,14 @@ fn the_real_dotnet_builds_and_starts_a_program_and_its_libraries_name_their_prov
     let reference = r#"<PackageReference Include="Pulumi.Yard" Version="1.0.0"/>"#;
     sandbox.write("shop.csproj", project("<OutputType>Exe</OutputType>", reference));
     sandbox.write("Program.cs", "nonsense();");
-    sandbox.up().failure().says("Program.cs(1,1): error CS0103");
+    sandbox.up().failure().stdout_has("Program.cs(1,1): error CS0103");
     let program = r#"System.Console.WriteLine("in " + System.Environment.GetEnvironmentVariable("PULUMI_STACK"));"#;
     sandbox.write("Program.cs", program);
-    sandbox.up().failure().says("in dev").says("ended early");
+    sandbox.up().failure().stdout_has("in dev").stdout_has("ended early");
     assert_eq!(sandbox.run("plugin ls --project --json").success().json()[0]["name"], "yard");
 
     let runtime = "{name: dotnet, options: {binary: bin/Debug/net10.0/shop.dll}}";
     sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: {runtime}\n"));
     sandbox.write("Program.cs", "nonsense();");
-    sandbox.up().failure().says("in dev");
+    sandbox.up().failure().stdout_has("in dev");
 }

@@ -25,17 +25,17 @@ fn only_the_signal_deletes(sandbox: &Sandbox) {
 #[test]
 fn a_dotnet_program_deletes_only_after_its_signal() {
     let Some(sandbox) = deployed("dotnet") else { return };
-    up(&sandbox, "a").failure().says("may have ended early").says("3.85.0");
-    up(&sandbox, "a log-error").failure().says("although it exited with code 0");
+    up(&sandbox, "a").failure().stdout_has("may have ended early").stdout_has("3.85.0");
+    up(&sandbox, "a log-error").failure().stdout_has("although it exited with code 0");
     sandbox.write("shop.deps.json", r#"{"libraries": {"Pulumi/3.85.0": {}}}"#);
-    up(&sandbox, "a b").failure().says("the program ended early");
+    up(&sandbox, "a b").failure().stdout_has("the program ended early");
     only_the_signal_deletes(&sandbox);
 }
 
 #[test]
 fn a_go_program_deletes_only_after_its_signal() {
     let Some(sandbox) = deployed("go") else { return };
-    up(&sandbox, "a").failure().says("may have ended early").says("3.182.0");
-    up(&sandbox, "ask-for-hooks a b").failure().says("the program ended early");
+    up(&sandbox, "a").failure().stdout_has("may have ended early").stdout_has("3.182.0");
+    up(&sandbox, "ask-for-hooks a b").failure().stdout_has("the program ended early");
     only_the_signal_deletes(&sandbox);
 }

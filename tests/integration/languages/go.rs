@@ -49,7 +49,7 @@ fn a_go_program_is_built_and_deployed() {
     fs::remove_file(sandbox.path("main.go")).unwrap();
     sandbox.run("preview --expect-no-changes").success();
     sandbox.run("config set quit true").success();
-    sandbox.up().failure().says("ended early");
+    sandbox.up().failure().stdout_has("ended early");
     destroy(&sandbox);
 }
 

@@ -49,7 +49,7 @@ fn assert_asks_for_the_yard(sandbox: &Sandbox) {
 #[test]
 fn maven_builds_a_program() {
     let Some((mut sandbox, repository)) = project() else { return };
-    sandbox.up().failure().says("has no Java build file");
+    sandbox.up().failure().stdout_has("has no Java build file");
     use_maven(&mut sandbox, &repository);
     assert_asks_for_the_yard(&sandbox);
     sandbox.script("mvnw", r#"echo "$@" >> builds; exec mvn "$@""#);
@@ -59,7 +59,11 @@ fn maven_builds_a_program() {
     assert_eq!(sandbox.read("builds"), "--batch-mode --quiet compile exec:java\n".repeat(3));
 
     sandbox.script("mvnw", "echo no such goal; exit 1");
-    sandbox.run("plugin ls --project").success().says("cannot be listed").says("no such goal");
+    sandbox
+        .run("plugin ls --project")
+        .success()
+        .stderr_has("cannot be listed")
+        .stderr_has("no such goal");
 }
 
 #[test]
@@ -73,11 +77,14 @@ fn a_program_that_ends_inside_an_apply_deletes_nothing() {
         [("exit", "ended early"), ("throw", "although it exited with code 0")]
     {
         sandbox.run(&format!("config set ending {ending}")).success();
-        sandbox.up().failure().says(complaint);
+        sandbox.up().failure().stdout_has(complaint);
         assert_eq!(sandbox.names(), ["late"]);
     }
     sandbox.run("config set ending proper").success();
-    sandbox.run("up --yes --skip-preview --debug").success().says("debug: nothing to declare");
+    sandbox
+        .run("up --yes --skip-preview --debug")
+        .success()
+        .stdout_has("debug: nothing to declare");
     assert!(sandbox.names().is_empty());
 }
 
@@ -108,6 +115,6 @@ fn gradle_builds_a_program_and_its_jar_runs_alone() {
     assert_asks_for_the_yard(&sandbox);
     sandbox.run("preview --expect-no-changes").success();
     sandbox.run("config set quit true").success();
-    sandbox.up().failure().says("ended early");
+    sandbox.up().failure().stdout_has("ended early");
     destroy(&sandbox);
 }

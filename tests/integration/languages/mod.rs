@@ -23,7 +23,7 @@ fn deploy_break_and_edit(sandbox: &Sandbox, file: &str, size: &str, complaint: &
     assert!(!sandbox.state().to_string().contains("hush-hush"));
 
     sandbox.write(file, program.replace(size, "nonsense"));
-    sandbox.up().failure().says(complaint);
+    sandbox.up().failure().stdout_has(complaint);
 
     sandbox.write(file, program.replace(size, &size.replace('1', "2")));
     sandbox.up().success();

@@ -34,7 +34,7 @@ if (!config.getBoolean("empty")) {
     assert!(!sandbox.state().to_string().contains("hush-hush"));
 
     sandbox.run("config set empty true").success();
-    sandbox.up().success().says("going a-1");
+    sandbox.up().success().stdout_has("going a-1");
     assert!(sandbox.yard().objects().is_empty());
 }
 
@@ -46,7 +46,7 @@ fn a_typescript_program_is_checked_and_deployed() {
     };
     let options = json!({"strict": true, "target": "es2020", "module": "nodenext", "types": []});
     sandbox.write("tsconfig.json", json!({"compilerOptions": options}).to_string());
-    sandbox.up().failure().says("index.ts(1,14): error TS2322");
+    sandbox.up().failure().stdout_has("index.ts(1,14): error TS2322");
 
     let program = r#"
 import * as pulumi from "@pulumi/pulumi";
@@ -76,7 +76,7 @@ fn a_program_that_ends_early_deletes_nothing() {
         ),
     ] {
         sandbox.write("index.js", format!("{PRELUDE}{ending}"));
-        sandbox.up().failure().says(message);
+        sandbox.up().failure().stdout_has(message);
     }
     assert_eq!(sandbox.yard().calls(), ["create a"]);
     assert_eq!(sandbox.names(), ["a"]);
@@ -108,7 +108,7 @@ new pulumi.dynamic.Resource(notes, "note", { text: pulumi.secret("hush-hush") })
 fn a_missing_sdk_is_named() {
     let Some(sandbox) = javascript("") else { return };
     std::fs::remove_file(sandbox.path("node_modules")).unwrap();
-    sandbox.up().failure().says("Add @pulumi/pulumi to the dependencies");
+    sandbox.up().failure().stdout_has("Add @pulumi/pulumi to the dependencies");
 }
 
 #[test]
@@ -126,11 +126,13 @@ fn options_and_lock_files_choose_how_a_project_is_installed() {
         sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: {runtime}\n"));
         sandbox.run(command)
     };
-    under("packagemanager: auto", "install").success().says("pnpm was told to install");
-    under("packagemanager: yarn", "install").success().says("yarn was told to install");
-    under("production: true", "install").success().says("pnpm was told to install --production");
+    under("packagemanager: auto", "install").success().stderr_has("pnpm was told to install");
+    under("packagemanager: yarn", "install").success().stderr_has("yarn was told to install");
+    under("production: true", "install")
+        .success()
+        .stderr_has("pnpm was told to install --production");
     sandbox.run("stack init dev").success();
-    under("typescript: 'false'", "preview").failure().says("must be true or false");
+    under("typescript: 'false'", "preview").failure().stdout_has("must be true or false");
 
     // As an editor on Windows saves it.
     let manifest =
@@ -147,5 +149,9 @@ pulumi.log.debug("so far so good");
 const crate = new (require("./yard").Crate)("a", { note: pulumi.secret("hush" + "-hush") });
 "#;
     let Some(sandbox) = Sandbox::node("index.js", program) else { return };
-    sandbox.run("preview --debug").success().says("debug: so far so good").never_says("hush-");
+    sandbox
+        .run("preview --debug")
+        .success()
+        .stdout_has("debug: so far so good")
+        .never_says("hush-");
 }

@@ -58,14 +58,18 @@ fn a_pip_project_gets_its_environment_from_its_first_run() {
     };
     sandbox.write("requirements.txt", format!("--no-index\n./{WHEEL}\n"));
     sandbox.write("venv/notes.txt", "");
-    sandbox.up().failure().says("no virtual environment").says("plumb install");
+    sandbox.up().failure().stderr_has("no virtual environment").stderr_has("plumb install");
     std::fs::remove_file(sandbox.path("venv/notes.txt")).unwrap();
 
     // The wheel is missing at first, and what the failed install leaves must not pass for done.
     sandbox.write("__main__.py", "import pulumi");
-    sandbox.up().failure().says("creating the virtual environment").says("pip install failed");
+    sandbox
+        .up()
+        .failure()
+        .stdout_has("creating the virtual environment")
+        .stderr_has("pip install failed");
     write_wheel(&sandbox).unwrap();
-    sandbox.up().success().says("Successfully installed");
+    sandbox.up().success().stdout_has("Successfully installed");
     sandbox.up().success().never_says("virtual environment");
     assert_eq!(install_and_deploy(&sandbox), sandbox.path("venv").to_str().unwrap());
 }
@@ -108,7 +112,7 @@ fn a_poetry_project_runs_in_its_environment() {
     );
     write_wheel(&sandbox).unwrap();
     sandbox.write("__main__.py", "import pulumi");
-    sandbox.run("preview").success().says("Installing pulumi-yard");
+    sandbox.run("preview").success().stdout_has("Installing pulumi-yard");
     assert!(install_and_deploy(&sandbox).contains("pypoetry/virtualenvs"));
 }
 
@@ -120,13 +124,13 @@ fn a_type_error_stops_the_program_from_running() {
     };
     sandbox.add_to_path(mypy.join("bin"));
     sandbox.write("__main__.py", "size: int = 'large'\n");
-    sandbox.up().failure().says("__main__.py:1: error: Incompatible types");
+    sandbox.up().failure().stdout_has("__main__.py:1: error: Incompatible types");
 
     // That environment has no SDK.
     sandbox.write("Pulumi.yaml", "name: shop\nruntime: python\n");
-    sandbox.up().failure().says("cannot import the Pulumi SDK");
+    sandbox.up().failure().stdout_has("cannot import the Pulumi SDK");
     sandbox.env("PATH", "/nowhere");
-    sandbox.up().failure().says("python3 is not on the PATH").says("install Python");
+    sandbox.up().failure().stderr_has("python3 is not on the PATH").stderr_has("install Python");
 }
 
 #[test]
@@ -147,7 +151,7 @@ pulumi.export("length", len(config.require("long")))
     );
     sandbox.write("app.py", program);
     sandbox.run("config set --secret note hush-hush").success();
-    sandbox.up().success().says("the note is [secret]").never_says("hush-hush");
+    sandbox.up().success().stdout_has("the note is [secret]").never_says("hush-hush");
     assert_eq!(sandbox.outputs(), json!({"length": 200_000}));
     assert_eq!(sandbox.resource("a")["sourcePosition"], "project:///app.py#6");
     assert_eq!(sandbox.yard().objects()["a-1"]["note"], "hush-hush");
@@ -164,7 +168,7 @@ fn a_program_that_ends_early_deletes_nothing() {
         ("{}['missing']", "KeyError: 'missing'"),
     ] {
         sandbox.write("__main__.py", ending);
-        sandbox.up().failure().says(message).never_says("runpy");
+        sandbox.up().failure().stdout_has(message).never_says("runpy");
     }
     assert_eq!(sandbox.yard().calls(), ["create a"]);
     assert_eq!(sandbox.names(), ["a"]);
@@ -179,7 +183,7 @@ Crate("b").label.apply(lambda label: print("b has", label))
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     let up = sandbox.run("up --yes --skip-preview --target **::b");
-    up.success().says("b has crate b-1").never_says("a has");
+    up.success().stdout_has("b has crate b-1").never_says("a has");
 }
 
 #[test]
@@ -228,12 +232,12 @@ pulumi.export("greeting", pulumi.runtime.invoke("yard:index:echo", {}).value["gr
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
     sandbox.yard().fault("create a", "partial");
-    sandbox.up().success().says("failed to create 1").says("made crate a-");
+    sandbox.up().success().stdout_has("failed to create 1").stdout_has("made crate a-");
     assert_eq!(sandbox.resource("a")["inputs"], json!({"tags": "a"}));
     assert_eq!(sandbox.outputs(), json!({"greeting": "hello"}));
 
     sandbox.run("config set empty true").success();
-    sandbox.up().success().says("going a-");
+    sandbox.up().success().stdout_has("going a-");
     assert!(sandbox.names().is_empty());
 }
 
@@ -280,7 +284,7 @@ except grpc.RpcError:
     pass
 "#;
     let Some(sandbox) = Sandbox::python(program) else { return };
-    sandbox.up().failure().says("plumb does not support asking whether a resource exists");
+    sandbox.up().failure().stdout_has("plumb does not support asking whether a resource exists");
 }
 
 #[test]
@@ -289,5 +293,9 @@ fn debug_messages_are_shown_on_request_but_not_the_secrets_in_the_sdks_own() {
                    pulumi.export('key', pulumi.Output.secret('hush' + '-hush'))\n";
     let Some(sandbox) = Sandbox::python(program) else { return };
     sandbox.run("preview --json").success().never_says("so far");
-    sandbox.run("preview --debug").success().says("debug: so far so good").never_says("hush-");
+    sandbox
+        .run("preview --debug")
+        .success()
+        .stdout_has("debug: so far so good")
+        .never_says("hush-");
 }

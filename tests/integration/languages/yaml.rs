@@ -19,7 +19,7 @@ fn a_compiler_prints_the_program() {
     assert_eq!(sandbox.outputs(), json!({"stack": "dev", "text": "abc", "hash": hash}));
 
     sandbox.write("compile", "echo no such module >&2; exit 3");
-    sandbox.up().failure().says("failed (exit status: 3)").says("no such module");
+    sandbox.up().failure().stdout_has("failed (exit status: 3)").stdout_has("no such module");
     sandbox.write("compile", "cat /dev/zero");
-    sandbox.up().failure().says("<output of sh>: it is larger than 64 MiB");
+    sandbox.up().failure().stdout_has("<output of sh>: it is larger than 64 MiB");
 }

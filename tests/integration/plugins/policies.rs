@@ -50,7 +50,7 @@ fn a_python_pack_advises_remediates_and_blocks() {
     let Some(sandbox) = with_python_pack("a: {size: 1, zone: {'fn::secret': hush-hush}}") else {
         return;
     };
-    sandbox.run(UP).success().says("has no note");
+    sandbox.run(UP).success().stdout_has("has no note");
     assert_eq!(
         sandbox.yard().objects()["a-1"],
         json!({"size": 1, "tags": "checked", "zone": "hush-hush"})
@@ -58,11 +58,11 @@ fn a_python_pack_advises_remediates_and_blocks() {
     assert!(!sandbox.state().to_string().contains("hush-hush"));
 
     declare(&sandbox, "a: {size: 9}");
-    sandbox.run(UP).failure().says("too large");
+    sandbox.run(UP).failure().stdout_has("too large");
     declare(&sandbox, "a: {note: crash}");
-    sandbox.run(UP).failure().says("rules ended (exit status: 3)");
+    sandbox.run(UP).failure().stdout_has("rules ended (exit status: 3)");
     declare(&sandbox, "a: {}\nb: {}");
-    sandbox.run("up --yes --policy-pack rules").failure().says("too many crates");
+    sandbox.run("up --yes --policy-pack rules").failure().stdout_has("too many crates");
     assert_eq!(sandbox.yard().calls(), ["create a"]);
 }
 
@@ -73,13 +73,13 @@ fn a_configuration_sets_levels_and_settings_and_is_checked() {
         sandbox.write("rules.json", config);
         sandbox.run(&format!("{UP} --policy-pack-config rules.json"))
     };
-    up(r#"{"smal": "disabled"}"#).failure().says(r#""smal", which is no policy"#);
-    up(r#"{"small": "off"}"#).failure().says("rules.json:1:11");
-    up(r#"{"small": {"limit": "ten"}}"#).failure().says(r#"limit breaks the rule "type""#);
+    up(r#"{"smal": "disabled"}"#).failure().stderr_has(r#""smal", which is no policy"#);
+    up(r#"{"small": "off"}"#).failure().stderr_has("rules.json:1:11");
+    up(r#"{"small": {"limit": "ten"}}"#).failure().stderr_has(r#"limit breaks the rule "type""#);
     sandbox.run("env init acme/rules").success();
     sandbox.run("env set acme/rules policyConfig.small.limit 2").success();
     declare(&sandbox, "a: {size: 3}");
-    up(r#"{"environments": ["acme/rules"]}"#).failure().says("too large");
+    up(r#"{"environments": ["acme/rules"]}"#).failure().stdout_has("too large");
     assert!(sandbox.yard().calls().is_empty());
 
     declare(&sandbox, "a: {size: 9}");
@@ -109,6 +109,6 @@ new (require("@pulumi/policy").PolicyPack)("rules", {
     sandbox.write("rules/index.js", pack);
     std::os::unix::fs::symlink(sdk.join("node_modules"), sandbox.path("rules/node_modules"))
         .unwrap();
-    sandbox.run(UP).failure().says("too large for dev");
+    sandbox.run(UP).failure().stdout_has("too large for dev");
     assert!(sandbox.yard().calls().is_empty());
 }

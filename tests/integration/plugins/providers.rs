@@ -12,18 +12,22 @@ const CACHED: &str = "../home/.pulumi/plugins/resource-yard-v1.0.0";
 fn a_refusal_a_partial_failure_and_a_death_leave_different_states() {
     let Some(sandbox) = crates("a: {size: 1}") else { return };
     sandbox.yard().fault("create a", "fail");
-    sandbox.up().failure().says("the yard will not create a");
+    sandbox.up().failure().stdout_has("the yard will not create a");
     assert!(sandbox.names().is_empty());
     assert!(sandbox.state()["pending_operations"].is_null());
 
     sandbox.yard().fault("create a", "partial");
-    sandbox.up().failure().says("the lid is stuck");
+    sandbox.up().failure().stdout_has("the lid is stuck");
     let a = sandbox.resource("a");
     assert_eq!((&a["id"], &a["initErrors"]), (&json!("a-1"), &json!(["the lid is stuck"])));
 
     declare(&sandbox, "a: {size: 1}\nb: {note: '${a.id}'}");
     sandbox.yard().fault("create b", "die");
-    sandbox.up().failure().says("the yard provider ended (exit status: 7)").says("on fire");
+    sandbox
+        .up()
+        .failure()
+        .stdout_has("the yard provider ended (exit status: 7)")
+        .stdout_has("on fire");
     let pending = &sandbox.state()["pending_operations"][0];
     assert_eq!(pending["type"], "creating");
     assert!(pending["resource"]["urn"].as_str().unwrap().ends_with("::b"));
@@ -48,10 +52,10 @@ fn a_refused_input_is_named_only_as_far_as_it_is_not_secret() {
         return;
     };
     sandbox.yard().fault("check a", "tags.open");
-    sandbox.run("preview").failure().says("tags.open is not valid: it does not fit");
+    sandbox.run("preview").failure().stdout_has("tags.open is not valid: it does not fit");
     sandbox.yard().fault("check a", "tags.keys.hush");
     let refusal = "tags.keys is not valid: inside this secret: it does not fit";
-    sandbox.run("preview").failure().says(refusal).never_says("hush");
+    sandbox.run("preview").failure().stdout_has(refusal).never_says("hush");
 }
 
 #[test]
@@ -59,7 +63,8 @@ fn missing_settings_are_named_with_the_command_that_sets_them() {
     let Some(sandbox) = crates("a: {}") else { return };
     sandbox.yard().fault("configure", "strict");
     let up = sandbox.up().failure();
-    up.says("yard:region: where the crates go").says("plumb config set yard:region VALUE");
+    up.stdout_has("yard:region: where the crates go")
+        .stdout_has("plumb config set yard:region VALUE");
 }
 
 #[test]
@@ -81,14 +86,14 @@ fn the_project_wins_over_the_path_and_the_path_over_the_cache() {
     sandbox.script(format!("{CACHED}/pulumi-resource-yard"), "echo from the cache >&2; exit 1");
     sandbox.script("../tools/pulumi-resource-yard", "echo from the path");
     sandbox.script("local/pulumi-resource-yard", "echo from the project >&2; exit 1");
-    sandbox.up().failure().says("from the cache");
+    sandbox.up().failure().stdout_has("from the cache");
     sandbox.add_to_path(tools);
-    sandbox.up().failure().says(r#"printed "from the path" where its port was expected"#);
+    sandbox.up().failure().stdout_has(r#"printed "from the path" where its port was expected"#);
     sandbox.env("PULUMI_IGNORE_AMBIENT_PLUGINS", "true");
-    sandbox.up().failure().says("from the cache");
+    sandbox.up().failure().stdout_has("from the cache");
     let plugins = "plugins: {providers: [{name: yard, path: local}]}\n";
     sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + plugins);
-    sandbox.up().failure().says("from the project");
+    sandbox.up().failure().stdout_has("from the project");
 }
 
 #[test]

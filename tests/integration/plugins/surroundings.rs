@@ -33,12 +33,16 @@ fn what_a_provider_prints_is_shown_on_request_and_when_it_fails() {
     assert!(!sandbox.read("events").contains("ambient-key"));
     sandbox.run("up --yes --json").success().never_says("ambient-key");
     sandbox.run("package get-schema yard").success().never_says("ambient-key");
-    sandbox.run("preview --debug").success().says("debug: signing with ambient-key");
+    sandbox.run("preview --debug").success().stdout_has("debug: signing with ambient-key");
 
     before_start(&sandbox, "echo no licence >&2; exit 1");
-    sandbox.run("preview").failure().says("no licence");
+    sandbox.run("preview").failure().stdout_has("no licence");
     before_start(&sandbox, "echo no licence >&2; echo usage");
-    sandbox.run("preview").failure().says("where its port was expected").says("no licence");
+    sandbox
+        .run("preview")
+        .failure()
+        .stdout_has("where its port was expected")
+        .stdout_has("no licence");
 }
 
 #[test]

@@ -95,14 +95,14 @@ fn keys_and_the_endpoint_come_from_where_the_aws_cli_takes_them() {
 
     let url = format!("s3://{BUCKET}/team");
     machine.env("PULUMI_BACKEND_URL", &url);
-    machine.run("stack ls --all").failure().says("no AWS credentials");
+    machine.run("stack ls --all").failure().stderr_has("no AWS credentials");
     machine.env("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{stand_in}/container"));
     assert_eq!(key_used_by(&machine), "container");
     assert_eq!(key_used_by(machine.env("AWS_PROFILE", "settings")), "container");
 
     // What was named and cannot be used does not give way to the container's role.
     let refuses = |machine: &Sandbox, reason: &str| {
-        assert_eq!(machine.run("stack ls --all").says(reason).code, 3);
+        assert_eq!(machine.run("stack ls --all").stderr_has(reason).code, 3);
         assert_eq!(used.lock().unwrap().len(), 0);
     };
     refuses(machine.env("AWS_PROFILE", "plian"), r#"AWS_PROFILE names the AWS profile "plian""#);
@@ -129,7 +129,7 @@ fn keys_and_the_endpoint_come_from_where_the_aws_cli_takes_them() {
     assert_eq!(key_used_by(&machine), "sso-first");
     token["expiresAt"] = "2020-01-01T00:00:00Z".into();
     sign_on(&machine, token.clone());
-    assert_eq!(machine.run("stack ls --all").says("aws sso login").code, 3);
+    assert_eq!(machine.run("stack ls --all").stderr_has("aws sso login").code, 3);
     for field in ["refreshToken", "clientId", "clientSecret"] {
         token[field] = "hush".into();
     }

@@ -55,7 +55,7 @@ fn stacks_have_state_history_and_tags(site: &Site) {
     let outputs = json!({"region": "eu", "password": {"fn::secret": "hush-1"}});
     let shop =
         site.project("shop", json!({"resources": {"a": file("a", &[])}, "outputs": outputs}));
-    shop.run("stack init dev").failure().says("already exists");
+    shop.run("stack init dev").failure().stderr_has("already exists");
     assert_eq!(shop.run("stack output --stack absent").code, 6);
     shop.run(&format!("{UP} --message first")).success();
     assert_eq!(shop.outputs(), json!({"region": "eu", "password": "hush-1"}));
@@ -72,7 +72,7 @@ fn stacks_have_state_history_and_tags(site: &Site) {
     assert_eq!(column(&blog.run("stack ls --all --json").json(), "name"), json!(["dev", name]));
 
     shop.run("stack tag set team web").success();
-    shop.run("stack rm dev --yes").failure().says("still has resources");
+    shop.run("stack rm dev --yes").failure().stderr_has("still has resources");
     shop.run("destroy --yes --skip-preview --message second").success();
     let history = shop.run("stack history --json").json();
     assert_eq!(column(&history, "message"), json!(["second", "first"]));
@@ -83,7 +83,7 @@ fn stacks_have_state_history_and_tags(site: &Site) {
     shop.run("stack import --file first.json").success();
     shop.run("stack rename prod").success();
     assert_eq!(shop.resource("a")["urn"], "urn:pulumi:prod::shop::plumb:index:File::a");
-    shop.run("stack tag get team").success().says("web");
+    shop.run("stack tag get team").success().stdout_has("web");
     shop.run("stack rm prod --yes --force").success();
     assert_eq!(shop.run("stack ls --json").json(), json!([]));
 }
@@ -100,17 +100,21 @@ fn a_killed_update_is_recovered_from_another_machine(site: &Site) {
     run.signal(Signal::SIGKILL);
     run.finish();
 
-    theirs.up().failure().says("the stack is currently locked by 1 lock").says("plumb cancel");
+    theirs
+        .up()
+        .failure()
+        .stderr_has("the stack is currently locked by 1 lock")
+        .stderr_has("plumb cancel");
     theirs
         .run("cancel --yes")
         .success()
-        .says("creating urn:pulumi:dev::killed::plumb:index:Command::gate");
+        .stdout_has("creating urn:pulumi:dev::killed::plumb:index:Command::gate");
     assert_eq!(
         (theirs.names(), theirs.pending()),
         (vec!["before".into()], vec!["creating gate".into()])
     );
     theirs.open_gate();
-    theirs.up().failure().says("a create of it is pending");
+    theirs.up().failure().stdout_has("a create of it is pending");
     // Untargeted, it would miss the file that was made on the other machine.
     theirs.run("refresh --yes --clear-pending-creates --target **::gate").success();
     theirs.up().success();
@@ -130,9 +134,9 @@ fn a_holder_that_lost_its_lock_writes_over_nothing(site: &Site) {
     theirs.up().success();
 
     ours.open_gate();
-    run.finish().failure().says("cannot save the state").says(".rescue.json");
+    run.finish().failure().stdout_has("cannot save the state").stdout_has(".rescue.json");
     assert_eq!(Vec::from_iter(ours.files()), ["before"]);
-    ours.run("cancel --yes").says(" -- plumb:index:Command gate");
+    ours.run("cancel --yes").stdout_has(" -- plumb:index:Command gate");
     assert_eq!(theirs.names(), ["before", "own"]);
 }
 
@@ -141,8 +145,8 @@ fn a_step_that_outlasts_a_cancel_is_not_lost(site: &Site) {
     let run = shop.up_to_gate();
     shop.run("cancel --yes").success();
     shop.open_gate();
-    run.finish().failure().says("plumb cancel");
-    shop.run("cancel --yes").success().says("Saved");
+    run.finish().failure().stdout_has("plumb cancel");
+    shop.run("cancel --yes").success().stdout_has("Saved");
     assert_eq!((shop.names(), shop.pending()), (vec!["before".into(), "gate".into()], vec![]));
 }
 

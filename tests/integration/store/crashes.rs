@@ -168,7 +168,7 @@ fn a_full_disk_stops_the_run_and_loses_no_outcome() {
     Running::start(&mut private_mounts(&script, &shop))
         .finish()
         .success()
-        .says("No space left on device");
+        .stdout_has("No space left on device");
     let state: Value = serde_json::from_str(&shop.read("state.json")).unwrap();
     let resources = state["deployment"]["resources"].as_array().unwrap();
     let recorded: Vec<_> = resources.iter().map(name_of).collect();
@@ -196,7 +196,7 @@ fn a_torn_last_record_is_dropped() {
     let (shop, journal) = interrupted();
     let mut file = fs::File::options().append(true).open(journal).unwrap();
     file.write_all(br#"0123456789abcdef v1 9 {"steps":[[{"en"#).unwrap();
-    shop.run("cancel --yes").success().says("Saved");
+    shop.run("cancel --yes").success().stdout_has("Saved");
     assert_eq!(
         (shop.names(), shop.pending()),
         (vec!["before".into()], vec!["creating gate".into()])
@@ -207,11 +207,11 @@ fn a_torn_last_record_is_dropped() {
 fn damage_in_the_middle_is_reported() {
     let (shop, journal) = interrupted();
     shop.write(&journal, shop.read(&journal).replace("\"sha256\"", "\"sha257\""));
-    shop.run("stack output").says("is damaged");
+    shop.run("stack output").stderr_has("is damaged");
     shop.run("cancel --yes")
         .failure()
-        .says("the journal is damaged (line 4 of")
-        .says("/plumb/kept/");
+        .stderr_has("the journal is damaged (line 4 of")
+        .stderr_has("/plumb/kept/");
     assert_eq!(shop.pending(), ["creating before", "creating gate"]);
 }
 
@@ -220,7 +220,7 @@ fn a_checkpoint_that_changed_under_the_journal_is_kept_beside_it() {
     let (shop, _) = interrupted();
     let checkpoint = "../backend/.pulumi/stacks/shop/dev.json";
     shop.write(checkpoint, shop.read(checkpoint) + "\n");
-    let report = shop.run("cancel --yes").failure().says("the state was changed");
+    let report = shop.run("cancel --yes").failure().stderr_has("the state was changed");
     let kept = fs::read_dir(shop.path("../backend/.pulumi/plumb/kept/shop/dev")).unwrap();
     assert_eq!(kept.count(), 2, "the journal, and the state that it leads to");
     assert_eq!(shop.names(), [""; 0]);

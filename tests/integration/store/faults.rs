@@ -40,7 +40,7 @@ pub fn passing_faults_are_ridden_out(site: &Site) {
     site.proxy().mend();
     assert!(lost.load(Ordering::Relaxed) >= 3);
     assert_eq!((shop.names(), shop.pending()), (["a", "b", "c"].map(String::from).into(), vec![]));
-    shop.run("cancel --yes").success().says("was not locked");
+    shop.run("cancel --yes").success().stdout_has("was not locked");
 }
 
 /// Part of the contract.
@@ -50,12 +50,12 @@ pub fn outcomes_wait_out_an_outage_on_this_machine(site: &Site) {
     let run = shop.up_to_gate();
     site.proxy().spoil(|_| Some(Fault::Cut));
     shop.open_gate();
-    run.finish().failure().says("run `plumb cancel` on this machine");
+    run.finish().failure().stdout_has("run `plumb cancel` on this machine");
     assert_eq!(Vec::from_iter(shop.files()), ["before"]);
 
     site.proxy().mend();
     shop.unset("PLUMB_BACKEND_TIMEOUT");
-    shop.run("cancel --yes").success().says("Saved");
+    shop.run("cancel --yes").success().stdout_has("Saved");
     assert_eq!(
         (shop.names(), shop.pending()),
         (["before", "gate"].map(String::from).into(), vec![])
@@ -96,11 +96,11 @@ fn s3_without_conditional_writes_works_and_a_run_without_changes_writes_no_segme
     let mut typo = site.machine();
     let url = typo.environment()["PULUMI_BACKEND_URL"].to_str().unwrap().to_owned();
     typo.env("PULUMI_BACKEND_URL", url.replace("/team?", "?prefix=team/&"));
-    typo.run("stack ls --all").success().says("shop/dev");
+    typo.run("stack ls --all").success().stdout_has("shop/dev");
     typo.env("PULUMI_BACKEND_URL", url.replace("s3://state", "s3://staet"));
-    typo.run("stack ls --all").failure().says("s3://staet/team/").says("NoSuchBucket");
+    typo.run("stack ls --all").failure().stderr_has("s3://staet/team/").stderr_has("NoSuchBucket");
     typo.env("PULUMI_BACKEND_URL", url + "&profiel=prod");
-    typo.run("stack ls --all").failure().says("\"profiel\"");
+    typo.run("stack ls --all").failure().stderr_has("\"profiel\"");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn azure_is_never_asked_for_a_copy_that_it_could_make_later() {
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
     shop.up().success();
     shop.run("stack rename prod").success();
-    shop.run("stack export --version 1").success().says("File::a");
+    shop.run("stack export --version 1").success().stdout_has("File::a");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_state_that_cannot_be_fetched_is_not_taken_for_a_corrupt_one() {
             let line = request.lines().next().unwrap_or_default();
             once.take_if(|_| line.starts_with("get /state/") && line.contains("stacks"))
         });
-        shop.run(line).failure().says("cannot read");
+        shop.run(line).failure().stderr_has("cannot read");
         assert_eq!(shop.resource("a")["protect"], true, "{line}");
     }
 }
@@ -186,9 +186,12 @@ fn a_run_that_overwrites_another_on_s3_without_conditions_says_so_and_it_is_rest
     drop(resume);
 
     let offer = "`plumb state restore 2`";
-    edit.finish().failure().says("has overwritten the state that version 2 left").says(offer);
-    other.up().failure().says(offer);
-    other.run("cancel --yes").failure().says(offer);
+    edit.finish()
+        .failure()
+        .stderr_has("has overwritten the state that version 2 left")
+        .stderr_has(offer);
+    other.up().failure().stderr_has(offer);
+    other.run("cancel --yes").failure().stderr_has(offer);
     other.run("state restore 2 --yes").success();
     other.run("preview --expect-no-changes").success();
 }

@@ -43,6 +43,9 @@ fn pulumi_cloud_is_not_asked_to_remove_a_stack_with_a_pending_create() {
     shop.open_gate();
     run.finish();
     shop.run("cancel --yes").success();
-    shop.run("destroy --remove --yes").failure().says("has pending creates").says("Command::gate");
+    shop.run("destroy --remove --yes")
+        .failure()
+        .stderr_has("has pending creates")
+        .stderr_has("Command::gate");
     shop.run("stack rm --force --yes").success();
 }

@@ -17,7 +17,10 @@ fn a_state_that_is_too_deep_is_replaced_on_pulumi_cloud() {
         let deep = (0..200).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
         export["deployment"]["resources"][0]["outputs"] = json!({"deep": deep});
     }
-    shop.run("preview").failure().says("more than 127 levels").says("plumb stack import");
+    shop.run("preview")
+        .failure()
+        .stderr_has("more than 127 levels")
+        .stderr_has("plumb stack import");
     shop.run("stack import --file good.json").success();
     shop.run("preview --expect-no-changes").success();
 }

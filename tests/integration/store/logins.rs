@@ -25,7 +25,7 @@ fn the_token_goes_to_the_service_that_is_named() {
         |machine: &Sandbox| machine.run("whoami --json").success().json()["url"].clone();
     let mut machine = machine(&other);
     machine.env("PULUMI_API", url_of(&named) + "/");
-    machine.run("whoami").failure().says(&format!("not logged in to {}", url_of(&named)));
+    machine.run("whoami").failure().stderr_has(&format!("not logged in to {}", url_of(&named)));
     assert_eq!(backend_of(machine.env("PULUMI_ACCESS_TOKEN", TOKEN)), url_of(&named));
 
     // The token of an earlier login stays with its service, and this one with PULUMI_API.
@@ -42,7 +42,7 @@ fn the_token_goes_to_the_service_that_is_named() {
 fn a_first_login_without_a_url_is_to_pulumi_cloud() {
     let cloud = Cloud::start();
     let machine = machine(&cloud);
-    machine.run("login").failure().says("not logged in to https://api.pulumi.com");
+    machine.run("login").failure().stderr_has("not logged in to https://api.pulumi.com");
     assert!(!machine.path(CREDENTIALS).exists());
 }
 

@@ -26,24 +26,26 @@ fn state_is_in_pulumis_table_and_the_server_is_checked_as_sslmode_says() {
     attempt(&password, "127.0.0.1", "", "stack init dev").success();
     assert_eq!(
         attempt("hush-wrong", "127.0.0.1", "", "stack ls")
-            .says("password authentication failed")
+            .stderr_has("password authentication failed")
             .code,
         3
     );
     let mut list = |host, parameters| attempt(&password, host, parameters, "stack ls");
-    list("localhost", "sslmode=verify-full&sslrootcert=authority.crt").success().says("dev");
+    list("localhost", "sslmode=verify-full&sslrootcert=authority.crt").success().stdout_has("dev");
     list("127.0.0.1", "sslmode=verify-full&sslrootcert=authority.crt")
         .failure()
-        .says("not valid for name");
+        .stderr_has("not valid for name");
     list("127.0.0.1", "sslmode=verify-ca&sslrootcert=authority.crt").success();
-    list("127.0.0.1", "sslmode=verify-ca&sslrootcert=stranger.crt").failure().says("UnknownIssuer");
+    list("127.0.0.1", "sslmode=verify-ca&sslrootcert=stranger.crt")
+        .failure()
+        .stderr_has("UnknownIssuer");
 
     // This address reaches the same server, and is not one of loopback.
-    list("0.0.0.0", "").failure().says("UnknownIssuer").says("sslrootcert=FILE");
-    list("0.0.0.0", "sslrootcert=authority.crt").failure().says("not valid for name");
+    list("0.0.0.0", "").failure().stderr_has("UnknownIssuer").stderr_has("sslrootcert=FILE");
+    list("0.0.0.0", "sslrootcert=authority.crt").failure().stderr_has("not valid for name");
     list("0.0.0.0", "sslmode=require").success();
-    list("localhost", "sslrootcert=system").failure().says("UnknownIssuer");
-    list("localhost", "sslrootcert=system&sslmode=require").failure().says("verify-full");
+    list("localhost", "sslrootcert=system").failure().stderr_has("UnknownIssuer");
+    list("localhost", "sslrootcert=system&sslmode=require").failure().stderr_has("verify-full");
     for (authority, is_trusted) in [("stranger.crt", false), ("authority.crt", true)] {
         shop.write("../home/.postgresql/root.crt", shop.read(authority));
         let url = format!("postgres://operator:{password}@127.0.0.1:{}/postgres", server.port);

@@ -57,8 +57,8 @@ fn a_pack_is_fetched_once_and_run_with_its_settings_and_environments() {
     shop.up().success();
 
     shop.program("shop", json!({"resources": {"a": file("a", &[]), "admin": file("admin", &[])}}));
-    shop.run("preview").failure().says("admin is reserved by [secret] in eu [guard/named]");
-    shop.up().failure().says("admin is reserved");
+    shop.run("preview").failure().stdout_has("admin is reserved by [secret] in eu [guard/named]");
+    shop.up().failure().stdout_has("admin is reserved");
     assert_eq!(Vec::from_iter(shop.files()), ["a"]);
     assert_eq!(downloads.load(Ordering::Relaxed), 1);
     let events = json!(cloud.service().updates.last().unwrap().events).to_string();
@@ -77,8 +77,8 @@ fn a_pack_that_cannot_be_run_stops_the_update() {
         let pack =
             json!({"name": "guard", "version": 1, "versionTag": "1.0.0", "packLocation": location});
         cloud.service().required_policies.push(pack);
-        shop.run("preview").failure().says("guard");
-        shop.up().failure().says("guard");
+        shop.run("preview").failure().stderr_has("guard");
+        shop.up().failure().stderr_has("guard");
         assert_eq!(shop.files().len(), 0);
     }
 }

@@ -38,7 +38,7 @@ fn give_up(mut run: Running) -> Outcome {
         run.until_it_says(answer);
     }
     run.signal(Signal::SIGINT);
-    run.finish().failure().says(GAVE_UP)
+    run.finish().failure().stdout_has(GAVE_UP)
 }
 
 fn an_outcome_is_rescued(kind: Kind, fault: Fault) {
@@ -51,9 +51,9 @@ fn an_outcome_is_rescued(kind: Kind, fault: Fault) {
     let has_come = spoil_from(&site, text, fault);
     shop.open_gate();
     run.until("the outcome is on its way", has_come);
-    give_up(run).says(".rescue.json").says("`plumb cancel`");
+    give_up(run).stdout_has(".rescue.json").stdout_has("`plumb cancel`");
     site.proxy().mend();
-    shop.run("cancel --yes").success().says("Saved");
+    shop.run("cancel --yes").success().stdout_has("Saved");
     assert_eq!((shop.names(), shop.pending()), (vec!["before".into(), "gate".into()], vec![]));
 }
 
@@ -85,7 +85,7 @@ fn the_last_ctrl_c_ends_a_run_in_the_console() {
     console.press(CTRL_C).sees("Stopping").press(CTRL_C).sees("Interrupting").press(CTRL_C);
     assert_eq!(console.sees(GAVE_UP).quit(), 8);
     site.proxy().mend();
-    shop.run("cancel --yes").success().says("Saved");
+    shop.run("cancel --yes").success().stdout_has("Saved");
     assert_eq!(shop.names(), ["before", "gate"]);
 }
 
@@ -97,7 +97,7 @@ fn one_ctrl_c_ends_a_run_that_has_not_got_its_lock() {
     let mut run = shop.start("refresh --yes");
     run.until("it asks for the lock", has_come);
     run.signal(Signal::SIGINT);
-    assert_eq!(run.finish().says(GAVE_UP).says("nothing was changed").code, 8);
+    assert_eq!(run.finish().stderr_has(GAVE_UP).stderr_has("nothing was changed").code, 8);
 }
 
 #[test]
@@ -121,15 +121,15 @@ fn an_update_that_is_saved_is_not_called_a_failure() {
         (line.starts_with("delete ") && line.contains("locks")).then_some(Fault::Status(400))
     });
     let stuck = shop.run(UP).failure().never_says("update failed");
-    stuck.says("error: the update was applied and saved, but the stack is still locked");
+    stuck.stderr_has("error: the update was applied and saved, but the stack is still locked");
     site.proxy().mend();
-    shop.run("cancel --yes").success().says("Unlocked");
+    shop.run("cancel --yes").success().stdout_has("Unlocked");
     assert_eq!(shop.names(), ["a"]);
 
     let shop = Sandbox::new();
     shop.program("shop", json!({"resources": {"a": file("a", &[])}}));
     shop.run("stack init dev").success();
     fs::write(shop.root().join("backend/.pulumi/backups"), "").unwrap();
-    shop.run(UP).success().says("warning: the update was applied and saved, but");
-    shop.run("destroy --yes").success().says("the destroy was applied and saved, but");
+    shop.run(UP).success().stdout_has("warning: the update was applied and saved, but");
+    shop.run("destroy --yes").success().stdout_has("the destroy was applied and saved, but");
 }

@@ -16,7 +16,7 @@ fn with_secret(site: &Site, name: &str) -> Sandbox {
 
 fn end_badly(shop: &Sandbox, run: Running) -> Outcome {
     shop.open_gate();
-    run.finish().failure().says("cannot save the state")
+    run.finish().failure().stdout_has("cannot save the state")
 }
 
 fn shell(sandbox: &Sandbox, line: &str) -> Outcome {
@@ -48,8 +48,8 @@ fn adopt_as_printed(sandbox: &Sandbox, cancelled: &Outcome) -> usize {
 fn assert_goes_on(shop: &Sandbox) {
     shop.run("stack select dev").success();
     assert_eq!(shop.names(), ["before", "gate"]);
-    shop.up().success().says("1 created");
-    shop.run("stack export --show-secrets").success().says("hush");
+    shop.up().success().stdout_has("1 created");
+    shop.run("stack export --show-secrets").success().stdout_has("hush");
 }
 
 #[test]
@@ -67,9 +67,9 @@ fn every_error_about_a_removed_backend_names_the_command_that_brings_it_back() {
         fs::remove_dir_all(&backend).unwrap();
         end_badly(&shop, run);
         let advice = "`plumb cancel organization/shop/dev` brings it back";
-        shop.run("stack init dev").failure().says(advice);
-        let refused = shop.up().failure().says(advice);
-        cancel_as_advised(&shop, &refused).success().says("Brought the stack back");
+        shop.run("stack init dev").failure().stderr_has(advice);
+        let refused = shop.up().failure().stderr_has(advice);
+        cancel_as_advised(&shop, &refused).success().stdout_has("Brought the stack back");
         assert_goes_on(&shop);
     }
 }
@@ -88,7 +88,7 @@ fn a_stack_that_is_removed_comes_back_with_its_key_even_if_it_was_made_anew() {
             shop.run("stack init dev").success();
         }
         let ended = end_badly(&shop, run);
-        cancel_as_advised(&shop, &ended).success().says("Brought the stack back");
+        cancel_as_advised(&shop, &ended).success().stdout_has("Brought the stack back");
         let export = shop.run("stack export --stack dev").success().json();
         assert_eq!(export["deployment"]["secrets_providers"], key);
         assert_goes_on(&shop);
@@ -104,7 +104,7 @@ fn a_stack_that_was_renamed_under_a_run_stays_the_one_owner() {
         shop.run("cancel --yes").success();
         shop.run("stack rename prod").success();
         let ended = end_badly(&shop, run);
-        let redirected = cancel_as_advised(&shop, &ended).failure().says("not brought back");
+        let redirected = cancel_as_advised(&shop, &ended).failure().stderr_has("not brought back");
         assert_eq!(adopt_as_printed(&shop, &cancel_as_advised(&shop, &redirected)), 1);
         assert_eq!(shop.names(), ["before", "gate"]);
         assert_eq!(shop.run("stack ls --json").json().as_array().unwrap().len(), 1);
@@ -185,7 +185,8 @@ fn an_object_whose_name_was_taken_is_imported_under_another() {
     theirs.run("refresh --yes --clear-pending-creates --target **::gate").success();
     theirs.open_gate();
     theirs.up().success();
-    let cancelled = cancel_as_advised(&shop, &end_badly(&shop, run)).says("the name gate is taken");
+    let cancelled =
+        cancel_as_advised(&shop, &end_badly(&shop, run)).stderr_has("the name gate is taken");
     assert_eq!(adopt_as_printed(&shop, &cancelled), 1);
     assert_eq!(shop.names(), ["after", "before", "gate", "recovered-gate"]);
 }

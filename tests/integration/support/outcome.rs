@@ -101,26 +101,29 @@ impl Outcome {
         self
     }
 
-    /// On either stream.
     #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.mentions(text), "expected {text:?}: {self}");
+    pub fn stdout_has(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "expected {text:?} on stdout: {self}");
         self
     }
 
     #[track_caller]
+    pub fn stderr_has(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "expected {text:?} on stderr: {self}");
+        self
+    }
+
+    /// On either stream.
+    #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.mentions(text), "did not expect {text:?}: {self}");
+        let is_said = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(!is_said, "did not expect {text:?}: {self}");
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self}"))
-    }
-
-    fn mentions(&self, text: &str) -> bool {
-        self.stdout.contains(text) || self.stderr.contains(text)
     }
 }
 

@@ -32,10 +32,10 @@ fn a_thousand_ids_beside_opentofu() {
     for _ in 0..ROUNDS {
         for ([ours, we_say, theirs, they_say], costs) in WORK.iter().zip(&mut costs) {
             let (cost, outcome) = measure(&sandbox, &plumb(), ours);
-            outcome.says(we_say);
+            outcome.stdout_has(we_say);
             costs.0.push(cost);
             let (cost, outcome) = measure(&sandbox, &tofu.binary, &tofu.line(theirs));
-            outcome.says(they_say);
+            outcome.stdout_has(they_say);
             costs.1.push(cost);
         }
     }
@@ -65,7 +65,7 @@ fn a_warm_preview_with_the_whole_aws_package() {
 
     let costs = [(); ROUNDS].map(|()| {
         let (cost, outcome) = run("preview --expect-no-changes");
-        outcome.says("21 unchanged");
+        outcome.stdout_has("21 unchanged");
         cost
     });
     println!("\nA warm preview of 20 AWS resources: {}", Cost::median(&costs));

@@ -38,7 +38,7 @@ impl Shop {
 
         let map = format!("package map {}/pulumi_aws hashicorp/aws 6.46.0", packages.display());
         let coverage = "Resources: 1671 matched\n  77 only in the SDK\n  0 only in the provider\n";
-        sandbox.run(&map).success().says(coverage);
+        sandbox.run(&map).success().stdout_has(coverage);
         let included = "kubernetes_config_map_v1,kubernetes_secret_v1";
         sandbox
             .run(&format!(

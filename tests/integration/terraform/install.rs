@@ -32,30 +32,33 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
     let add = format!("package add terraform-provider {dice} '~> 1.0' --include random_pet");
     let serve = |path: &str, page: &[u8]| registry.serve(path, page);
 
-    sandbox.run(&add).failure().says("put the registry's token in TF_TOKEN_");
+    sandbox.run(&add).failure().stderr_has("put the registry's token in TF_TOKEN_");
     registry.log_in(&mut sandbox);
     serve("/files/dice.zip", b"tampered with");
-    sandbox.run(&add).failure().says(".zip has the checksum");
+    sandbox.run(&add).failure().stderr_has(".zip has the checksum");
     serve("/files/dice.zip", &archive);
     let huge = vec![b' '; (64 << 20) + 1];
     for path in ["/files/SUMS", "/v1/acme/dice/versions"] {
         let page = serve(path, &huge);
-        sandbox.run(&add).failure().says("larger than 64 MiB");
+        sandbox.run(&add).failure().stderr_has("larger than 64 MiB");
         serve(path, &page);
     }
     assert_eq!(files_below(&sandbox.root().join("home/.pulumi/dynamic_tf_plugins")).len(), 0);
     assert!(!sandbox.read("Pulumi.yaml").contains("packages"));
 
-    sandbox.run(&add).success().says("Downloading the Terraform provider dice 1.2.0");
+    sandbox.run(&add).success().stderr_has("Downloading the Terraform provider dice 1.2.0");
     let project = sandbox.read("Pulumi.yaml");
     let recorded = "# plain\npackages:\n  dice:\n    source: terraform-provider\n    version: 1.1.1\n    parameters:\n";
     assert!(project.contains(recorded) && project.ends_with("- random_pet\n"), "{project}");
 
-    sandbox.run(&format!("package add terraform-provider {dice} 2.0.0")).failure().says("404");
+    sandbox
+        .run(&format!("package add terraform-provider {dice} 2.0.0"))
+        .failure()
+        .stderr_has("404");
     sandbox
         .run(&format!("package add terraform-provider {dice} '> 2'"))
         .failure()
-        .says("no version that fits");
+        .stderr_has("no version that fits");
     registry.clear();
     let schema = sandbox.run("package get-schema dice").success().json();
     assert_eq!(
@@ -84,7 +87,7 @@ fn a_mirror_may_hold_archives() {
         }
         sandbox.run("package get-schema terraform-provider acme/dice")
     };
-    get_schema(&oversized_archive()).failure().says("holds more than 4 GiB");
+    get_schema(&oversized_archive()).failure().stderr_has("holds more than 4 GiB");
     assert_eq!(get_schema(&archive).success().json()["version"], "1.2.0");
 }
 
@@ -114,7 +117,7 @@ fn the_schema_has_pulumis_names_and_is_asked_for_once() {
             .is_object()
     );
 
-    get("-- --exclude tls_private_kye").failure().says("did you mean tls_private_key?");
+    get("-- --exclude tls_private_kye").failure().stderr_has("did you mean tls_private_key?");
     assert_eq!(sandbox.read("starts"), "started\n");
     for cached in files_below(&sandbox.root().join("home"))
         .iter()
@@ -130,13 +133,16 @@ fn the_schema_has_pulumis_names_and_is_asked_for_once() {
 fn what_is_not_a_provider_is_said_to_be_none() {
     let Some(sandbox) = project("yaml") else { return };
     let add = || sandbox.run("package add terraform-provider ./terraform-provider-x").failure();
-    add().says("cannot find the Terraform provider");
+    add().stderr_has("cannot find the Terraform provider");
     sandbox.write("terraform-provider-x", "");
-    add().says("it must be an executable file");
-    sandbox.run("package add hashicorp/x").failure().says("write `terraform-provider hashicorp/x`");
+    add().stderr_has("it must be an executable file");
+    sandbox
+        .run("package add hashicorp/x")
+        .failure()
+        .stderr_has("write `terraform-provider hashicorp/x`");
     sandbox.script("terraform-provider-x", "echo '1|4|unix|/nowhere|netrpc|'; sleep 600");
-    add().says("which is no handshake plumb knows");
+    add().stderr_has("which is no handshake plumb knows");
     sandbox.script("terraform-provider-x", "echo 'no licence' >&2; exit 3");
-    add().says("no licence");
+    add().stderr_has("no licence");
     assert_eq!(sandbox.read("Pulumi.yaml"), "name: shop\nruntime: yaml\n");
 }

@@ -169,7 +169,7 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
     assert_eq!(cluster.get("configmaps/free")["data"], json!({"snake_case": "2"}));
 
     sandbox.write("Main.yaml", sandbox.read("Main.yaml") + STUCK);
-    sandbox.up().failure().says("rollout");
+    sandbox.up().failure().stdout_has("rollout");
     let stuck = sandbox.resource("stuck");
     assert_eq!(
         (&stuck["id"], stuck["initErrors"].as_array().unwrap().len()),

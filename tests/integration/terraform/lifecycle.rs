@@ -82,13 +82,16 @@ fn a_file_survives_a_replacement_that_its_provider_did_not_ask_for() {
     let Some(sandbox) = yaml_project(&["local"], program) else { return };
     sandbox.up().success();
     let urn = "urn:pulumi:dev::shop::local:index/file:File::note";
-    sandbox.run(&format!("up --yes --skip-preview --replace {urn}")).success().says("1 replaced");
+    sandbox
+        .run(&format!("up --yes --skip-preview --replace {urn}"))
+        .success()
+        .stdout_has("1 replaced");
     assert_eq!(sandbox.read("note"), "x");
 
     // To the provider, a value that only becomes secret is no change.
     let secret = "content: {fn::secret: x}}, options: {replaceOnChanges: [content]}";
     edit(&sandbox, "Main.yaml", "content: x}", secret);
-    sandbox.up().success().says("1 replaced");
+    sandbox.up().success().stdout_has("1 replaced");
     assert_eq!(sandbox.read("note"), "x");
 }
 
@@ -100,7 +103,7 @@ fn a_second_entry_of_a_map_that_becomes_secret_is_encrypted() {
     let Some(sandbox) = yaml_project(&["random"], &program) else { return };
     sandbox.up().success();
     edit(&sandbox, "Main.yaml", "second-text", "{fn::secret: second-text}");
-    sandbox.up().success().says("1 updated");
+    sandbox.up().success().stdout_has("1 updated");
     assert!(!sandbox.state().to_string().contains("second-text"));
     assert_eq!(planned(&sandbox), [""; 0]);
 }
@@ -147,7 +150,7 @@ fn an_object_is_imported_by_its_id() {
     sandbox
         .run("import random:index/integer:Integer other nonsense --yes")
         .failure()
-        .says("Invalid import usage");
+        .stdout_has("Invalid import usage");
 }
 
 #[test]
@@ -170,18 +173,18 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
         ),
     ] {
         sandbox.write("Main.yaml", format!("resources: {{it: {{{resource}}}}}"));
-        sandbox.run("preview").failure().says(complaint);
+        sandbox.run("preview").failure().stdout_has(complaint);
     }
     sandbox
         .run("import random:index/uuid:Uuyd x 1 --yes")
         .failure()
-        .says("did you mean random:index/uuid:Uuid?");
+        .stdout_has("did you mean random:index/uuid:Uuid?");
     sandbox.write(
         "Main.yaml",
         "resources: {it: {type: tls:PrivateKey, properties: {algorithm: RSA}}}",
     );
     sandbox.run("config set tls:proxi x").success();
-    sandbox.run("preview").failure().says("did you mean proxies?");
+    sandbox.run("preview").failure().stdout_has("did you mean proxies?");
 }
 
 #[test]
@@ -192,8 +195,8 @@ resources:
   first: {type: random:Id, properties: {byteLength: 4}}
   huge: {type: random:Id, properties: {byteLength: 9000000000000000, prefix: '${first.hex}'}}";
     let Some(sandbox) = yaml_project(&["random"], program) else { return };
-    let failed = sandbox.up().failure().says("the Terraform provider random ended");
-    failed.says("panic: runtime error: makeslice: len out of range");
+    let failed = sandbox.up().failure().stdout_has("the Terraform provider random ended");
+    failed.stdout_has("panic: runtime error: makeslice: len out of range");
     assert_eq!(sandbox.names(), ["first"]);
     let pending = &sandbox.state()["pending_operations"][0];
     assert!(pending["resource"]["urn"].as_str().unwrap().ends_with("::huge"), "{pending}");
@@ -213,7 +216,7 @@ resources:
     // Two signals that arrive together count as one.
     std::thread::sleep(std::time::Duration::from_secs(2));
     up.signal(Signal::SIGINT);
-    up.finish().failure().says("cancel");
+    up.finish().failure().stderr_has("cancel");
     assert_eq!(sandbox.names(), ["mark"]);
     assert!(sandbox.state()["pending_operations"].is_null());
 }
@@ -226,7 +229,7 @@ fn a_64_bit_number_survives_the_state_a_refresh_and_the_next_update() {
 outputs: {result: '${second.result}', id: '${second.id}'}";
     let Some(sandbox) = yaml_project(&["random"], program) else { return };
     sandbox.run("config set exact 9007199254740993").success();
-    sandbox.up().failure().says("`resources.first.properties.min` would not stay");
+    sandbox.up().failure().stdout_has("`resources.first.properties.min` would not stay");
     edit(&sandbox, "Main.yaml", "min: 9007199254740993", "min: '9007199254740993'");
     sandbox.up().success();
     sandbox.run("refresh --yes --expect-no-changes").success();

@@ -27,12 +27,15 @@ fn a_state_that_opentofu_wrote_is_adopted_without_changes() {
 
     let state = tofu.folder.path().join("terraform.tfstate");
     let import = format!("import --from terraform {}", state.display());
-    sandbox.run(&format!("{import} --yes")).failure().says("plumb package add terraform-provider");
+    sandbox
+        .run(&format!("{import} --yes"))
+        .failure()
+        .stderr_has("plumb package add terraform-provider");
     sandbox.run("package add terraform-provider hashicorp/random").success();
     sandbox
         .run(&format!("{import} --preview-only"))
         .success()
-        .says("terraform_data.marker is left out");
+        .stderr_has("terraform_data.marker is left out");
     assert!(sandbox.names().is_empty());
     sandbox.run(&format!("{import} --yes")).success().never_says("hush-hush");
     assert_eq!(sandbox.names(), ["db", "host-a"]);
@@ -138,11 +141,17 @@ pulumi.export("subject", request.subject.common_name)
 fn stock_sdks_run_on_terraform_binaries_when_mapped_unless_the_project_names_a_plugin() {
     let Some((mut sandbox, packages)) = python_project() else { return };
     sandbox.write("__main__.py", STOCK_PROGRAM);
-    sandbox.run("preview").failure().says("is not installed");
-    sandbox.run("package map . hashicorp/random").failure().says("describes no Pulumi package");
+    sandbox.run("preview").failure().stdout_has("is not installed");
+    sandbox
+        .run("package map . hashicorp/random")
+        .failure()
+        .stderr_has("describes no Pulumi package");
     for name in ["random", "tls"] {
         let map = format!("package map {}/pulumi_{name} hashicorp/{name}", packages.display());
-        sandbox.run(&map).success().says("matched\n  0 only in the SDK\n  0 only in the provider");
+        sandbox
+            .run(&map)
+            .success()
+            .stdout_has("matched\n  0 only in the SDK\n  0 only in the provider");
     }
     sandbox.up().success();
     let outputs = sandbox.outputs();
@@ -162,8 +171,8 @@ fn stock_sdks_run_on_terraform_binaries_when_mapped_unless_the_project_names_a_p
     assert_eq!(planned(sandbox.add_to_path(folder)), [""; 0]);
 
     edit(&sandbox, "terraform-mappings/tls.json", "\"version\": 1", "\"version\": 2");
-    sandbox.run("preview").failure().says("its format is version 2");
+    sandbox.run("preview").failure().stdout_has("its format is version 2");
     let named = "plugins: {providers: [{name: tls, path: bin}]}\n";
     sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + named);
-    sandbox.run("preview").failure().says("the installed plugin");
+    sandbox.run("preview").failure().stdout_has("the installed plugin");
 }

@@ -55,24 +55,28 @@ fn a_download_needs_checksums_that_a_key_of_the_registry_has_signed() {
     ] {
         registry.publish(&genuine, &signer);
         registry.set(field, value);
-        sandbox.run(&get).failure().says(refusal);
+        sandbox.run(&get).failure().stderr_has(refusal);
     }
     let signature = registry.serve("/files/signature", "");
     registry.publish(&archive("swapped").unwrap(), &signer);
     registry.serve("/files/signature", signature);
-    sandbox.run(&get).failure().says("not signed by a key");
+    sandbox.run(&get).failure().stderr_has("not signed by a key");
     registry.publish(&genuine, &signer);
     signer.revoke();
     registry.set("signing_keys", signer.keys());
-    sandbox.run(&get).failure().says("not signed by a key");
+    sandbox.run(&get).failure().stderr_has("not signed by a key");
     assert!(!sandbox.path(CACHE).exists());
 
     // Like HashiCorp's: an RSA key that only certifies, with a subkey that signs.
     let expired = Signer::new("rsa2048 cert never").unwrap();
     expired.add_subkey("rsa2048 sign 1y");
     registry.publish(&genuine, &expired);
-    sandbox.env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true").run(&get).failure().says("has expired");
-    sandbox.unset("OPENTOFU_ENFORCE_GPG_EXPIRATION").run(&get).success().says("has expired");
+    sandbox
+        .env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true")
+        .run(&get)
+        .failure()
+        .stderr_has("has expired");
+    sandbox.unset("OPENTOFU_ENFORCE_GPG_EXPIRATION").run(&get).success().stderr_has("has expired");
 }
 
 #[test]
@@ -90,15 +94,17 @@ fn the_cache_mirrors_and_downloads_are_held_to_the_pin() {
 
     let build = format!("{dice}/1.2.0/{}", platform());
     put_binary(&sandbox, &format!("{CACHE}/{build}"), "swapped");
-    sandbox.run("preview").failure().says("does not match terraform-lock.json");
+    sandbox.run("preview").failure().stdout_has("does not match terraform-lock.json");
 
     become_another_machine(&sandbox);
     registry.publish(&archive("swapped").unwrap(), &signer);
     put_binary(&sandbox, &format!("../mirror/{build}"), "swapped");
     let packed = format!("../mirror/{dice}/terraform-provider-dice_1.2.0_{}.zip", platform());
     sandbox.write(&packed, archive("swapped").unwrap());
-    for command in ["install", "preview", "package lock"] {
-        sandbox.run(command).failure().says("the registry's archive for ").says("does not match");
+    let (what, why) = ("the registry's archive for ", "does not match");
+    sandbox.run("preview").failure().stdout_has(what).stdout_has(why);
+    for command in ["install", "package lock"] {
+        sandbox.run(command).failure().stderr_has(what).stderr_has(why);
     }
     assert_eq!(sandbox.read(LOCK), pinned);
 
@@ -122,14 +128,14 @@ fn another_platform_is_held_to_the_signed_checksum_or_has_to_be_pinned() {
 
     pin_elsewhere(json!({"archives": archives}));
     sandbox.script(format!("{build}/terraform-provider-dice"), "touch ran; exit 1");
-    sandbox.run("preview").success().says("Downloading");
+    sandbox.run("preview").success().stderr_has("Downloading");
     sandbox.run("preview").success().never_says("Downloading");
     assert!(!sandbox.path("ran").exists());
 
     for command in ["package lock", "package lock --from-mirrors"] {
         pin_elsewhere(json!({"contents": {"plan9_386": "h1:AAAA"}}));
         put_binary(&sandbox, &build, "genuine");
-        sandbox.run("install").failure().says(&format!("has no hash for {}", platform()));
+        sandbox.run("install").failure().stderr_has(&format!("has no hash for {}", platform()));
         sandbox.run(command).success();
         sandbox.run("preview").success();
         assert!(sandbox.read(LOCK).contains("plan9_386"));
@@ -143,14 +149,17 @@ fn a_project_without_pins_runs_and_is_pinned_to_the_version_of_its_sdk() {
     registry.clear();
     let mirror = |version: &str| format!("../mirror/{dice}/{version}/{}", platform());
     put_binary(&sandbox, &mirror("1.2.0"), "genuine");
-    sandbox.run(&format!("package add terraform-provider {dice}")).success().says("package lock");
+    sandbox
+        .run(&format!("package add terraform-provider {dice}"))
+        .success()
+        .stderr_has("package lock");
     edit(&sandbox, "Pulumi.yaml", "- 1.2.0", "- '~> 1.0'");
     for file in [LOCK, "sdks/dice/.plumb-sdk.json"] {
         fs::remove_file(sandbox.path(file)).unwrap();
     }
     put_binary(&sandbox, &mirror("1.3.0"), "newer");
 
-    sandbox.up().success().says("1.2.0 is not in terraform-lock.json");
+    sandbox.up().success().stdout_has("1.2.0 is not in terraform-lock.json");
     sandbox.run("install").success();
     assert_eq!(lock(&sandbox)["providers"][&dice]["constraints"], json!({"~> 1.0": "1.2.0"}));
     fs::remove_dir_all(sandbox.path("sdks")).unwrap();
@@ -159,7 +168,7 @@ fn a_project_without_pins_runs_and_is_pinned_to_the_version_of_its_sdk() {
     assert!(sandbox.path("sdks/dice/dice-1.2.0.yaml").exists());
 
     edit(&sandbox, LOCK, "\"version\": 1", "\"version\": 2");
-    sandbox.run("preview").failure().says("its format is version 2");
+    sandbox.run("preview").failure().stdout_has("its format is version 2");
 }
 
 #[test]

@@ -49,6 +49,6 @@ fn public_keys_and_certificates_stay_public_and_a_copy_of_a_private_key_does_not
     type: pulumi:index:Stash
     properties: {input: {fn::unsecret: 'key: ${keyP256.privateKeyPem}'}}";
     sandbox.write("Main.yaml", program(copy));
-    sandbox.up().success().says("unmarked-secret");
+    sandbox.up().success().stdout_has("unmarked-secret");
     assert!(sandbox.resource("copy")["inputs"]["input"]["ciphertext"].is_string());
 }

@@ -66,7 +66,7 @@ fn follow_the_schema(sandbox: &mut Sandbox) {
     assert!(changes.len() == 1 && changes[0].starts_with("replace note"), "{changes:?}");
 
     let refused = sandbox.env("TUNING_LEVEL", "hush").run("preview").failure();
-    refused.says("the environment variable TUNING_LEVEL is not a valid int");
+    refused.stdout_has("the environment variable TUNING_LEVEL is not a valid int");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn python() {
     let Some((mut sandbox, _)) = python_project() else { return };
     sandbox.write("requirements.txt", "pulumi\n");
     sandbox.write("__main__.py", include_str!("../../fixtures/terraform/sdk/__main__.py"));
-    sandbox.run(ADD).success().says("Import it as pulumi_tls");
+    sandbox.run(ADD).success().stderr_has("Import it as pulumi_tls");
     assert_eq!(sandbox.read("requirements.txt"), "pulumi\nsdks/tls\n");
     generate_marked(&sandbox, "python");
     sandbox.env("PYTHONPATH", "sdks/tls:marked/python");
@@ -85,7 +85,7 @@ fn python() {
     generate_awkward(&sandbox, "python");
     mypy("-p pulumi_tls -p pulumi_awk_ward -m __main__").success();
     edit(&sandbox, "__main__.py", "common_name\"", "commonName\"");
-    mypy("-m __main__").failure().says("__main__.py:");
+    mypy("-m __main__").failure().stdout_has("__main__.py:");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn go() {
         let folder = Command::new(&go).args(["env", cache]).output().unwrap().stdout;
         sandbox.env(cache, String::from_utf8(folder).unwrap().trim());
     }
-    sandbox.env("GOPROXY", "off").run(ADD).success().says("go mod tidy");
+    sandbox.env("GOPROXY", "off").run(ADD).success().stderr_has("go mod tidy");
     // Without a module of its own, an SDK is part of the project's and needs no download.
     generate_marked(&sandbox, "go");
     fs::remove_file(sandbox.path("marked/go/go.mod")).unwrap();
@@ -180,7 +180,7 @@ fn only_a_generated_folder_is_overwritten() {
 
     sandbox.write("mine/go/notes.txt", "keep me");
     sandbox.write("mine/go/.gitattributes", "* linguist-generated\n");
-    generate("--language go --out mine").failure().says("it holds other files");
+    generate("--language go --out mine").failure().stderr_has("it holds other files");
     assert_eq!(sandbox.read("mine/go/notes.txt"), "keep me");
-    generate("--language java").failure().says("cannot generate an SDK for java");
+    generate("--language java").failure().stderr_has("cannot generate an SDK for java");
 }

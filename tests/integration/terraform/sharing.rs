@@ -16,7 +16,7 @@ fn files_are_told_apart_by_their_names_and_not_by_their_ids() {
 
     edit(&sandbox, "Main.yaml", "one:", "renamed:");
     edit(&sandbox, "Main.yaml", "content: same", "content: other");
-    sandbox.run("up --yes").success().says("the object stays for renamed");
+    sandbox.run("up --yes").success().stdout_has("the object stays for renamed");
     assert_eq!(sandbox.read("three.txt"), "other");
     assert_eq!(sandbox.names(), ["renamed"]);
 }

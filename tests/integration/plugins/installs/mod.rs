@@ -43,10 +43,10 @@ fn a_missing_provider_is_downloaded_on_first_use() {
     sandbox
         .write("Pulumi.yaml", format!("name: shop\nruntime: yaml\nresources:\n  a: {resource}\n"));
     sandbox.env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", format!(".*={url}/whole/${{VERSION}}"));
-    sandbox.up().failure().says("plumb plugin install resource yard 1.2.0");
+    sandbox.up().failure().stdout_has("plumb plugin install resource yard 1.2.0");
 
     sandbox.unset("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION");
-    sandbox.run("up --yes").success().says("Downloading resource plugin yard 1.2.0");
+    sandbox.run("up --yes").success().stderr_has("Downloading resource plugin yard 1.2.0");
     assert_eq!(sandbox.names(), ["a"]);
     assert_eq!(installed(&sandbox), ["yard 1.0.0", "yard 1.2.0"]);
     let [request] = &site.paths()[..] else { panic!("{:?}", site.paths()) };
@@ -62,13 +62,14 @@ fn a_failed_install_says_why_and_leaves_nothing() {
     let (sandbox, (_site, url)) = (Sandbox::new(), serving(archive("dock", "")));
     let install = |rest: &str| sandbox.run(&format!("plugin install resource {rest}")).failure();
     install(&format!("dock 1.0.0 --server {}/gone", url.replace("://", "://me:hush-hush@")))
-        .says(&format!("download {url}/gone/pulumi-resource-dock-v1.0.0-"))
-        .says(".pulumi/plugins/resource-dock-v1.0.0")
+        .stderr_has(&format!("download {url}/gone/pulumi-resource-dock-v1.0.0-"))
+        .stderr_has(".pulumi/plugins/resource-dock-v1.0.0")
         .never_says("hush-hush");
-    install(&format!("dock 1.0.0 --server {url}/half")).says("the download broke off");
-    install(&format!("dock 1.0.0 --server {url}/whole --checksum abcd")).says("not abcd");
-    install(&format!("pier 1.0.0 --server {url}/whole")).says("neither pulumi-resource-pier nor");
-    install(&format!("dock --server {url}/whole")).says("has no list of versions");
+    install(&format!("dock 1.0.0 --server {url}/half")).stderr_has("the download broke off");
+    install(&format!("dock 1.0.0 --server {url}/whole --checksum abcd")).stderr_has("not abcd");
+    install(&format!("pier 1.0.0 --server {url}/whole"))
+        .stderr_has("neither pulumi-resource-pier nor");
+    install(&format!("dock --server {url}/whole")).stderr_has("has no list of versions");
 
     let left = fs::read_dir(sandbox.path(CACHE)).unwrap().map(|entry| entry.unwrap().path());
     let left: Vec<_> = left.filter(|path| path.extension().unwrap() != "lock").collect();
@@ -107,7 +108,7 @@ fn plugins_are_installed_from_files_and_removed_by_range() {
     assert_eq!(sandbox.run("plugin rm resource dock").code, 2);
     sandbox.run("plugin rm resource dock <2.0.0 --yes").success();
     assert_eq!(installed(&sandbox), ["dock 2.0.0"]);
-    sandbox.run("plugin ls").success().says("dock  resource  2.0.0");
+    sandbox.run("plugin ls").success().stdout_has("dock  resource  2.0.0");
 }
 
 #[test]
@@ -148,13 +149,16 @@ fn releases_come_from_github_and_gitlab_with_a_token_where_one_is_needed() {
     });
     let host = &site.host;
     let public = format!("plugin install resource dock --server github://{host}/acme");
-    sandbox.env("SSL_CERT_FILE", "stranger.crt").run(&public).failure().says("UnknownIssuer");
+    sandbox.env("SSL_CERT_FILE", "stranger.crt").run(&public).failure().stderr_has("UnknownIssuer");
     sandbox.env("SSL_CERT_FILE", "authority.crt").run(&public).success();
-    sandbox.run(&format!("{public}/huge").replace("dock", "quay")).failure().says("than 64 MiB");
+    sandbox
+        .run(&format!("{public}/huge").replace("dock", "quay"))
+        .failure()
+        .stderr_has("than 64 MiB");
 
     let private =
         format!("plugin install resource dock 2.0.0 --server github://{host}/acme/private");
-    sandbox.run(&private).failure().says("404");
+    sandbox.run(&private).failure().stderr_has("404");
     sandbox.env("GITHUB_TOKEN", "hub").run(&private).success();
     sandbox.env("GITLAB_TOKEN", "lab");
     sandbox.run(&format!("plugin install resource pier --server gitlab://{host}/7")).success();

@@ -32,21 +32,24 @@ fn an_installed_plugin_is_held_to_a_checksum_and_to_a_file() {
 
     install("--file first.tgz").success();
     install("--file first.tgz").success();
-    install("--file second.tgz").failure().says("differs from the archive").says("--reinstall");
+    install("--file second.tgz")
+        .failure()
+        .stderr_has("differs from the archive")
+        .stderr_has("--reinstall");
     install(&right).success();
-    install(&wrong).failure().says(&format!("had the checksum {}", checksum(&first)));
+    install(&wrong).failure().stderr_has(&format!("had the checksum {}", checksum(&first)));
     assert_eq!(site.paths().len(), 0);
 
     // As Pulumi installs it.
     let folder = format!("{CACHE}/resource-dock-v1.0.0");
     fs::remove_file(sandbox.path(format!("{folder}/.plumb-receipt.json"))).unwrap();
-    install(&wrong).failure().says("cannot verify the installed resource plugin dock");
+    install(&wrong).failure().stderr_has("cannot verify the installed resource plugin dock");
     install(&right).success();
     install(&right).success();
     assert_eq!(site.paths().len(), 2);
 
     sandbox.script(format!("{folder}/pulumi-resource-dock"), "swapped");
-    install(&right).failure().says("pulumi-resource-dock differs from the archive");
+    install(&right).failure().stderr_has("pulumi-resource-dock differs from the archive");
     install(&format!("{right} --reinstall")).success();
     install(&right).success();
 }
@@ -67,16 +70,17 @@ fn a_checksum_in_the_project_or_the_state_is_checked_before_the_plugin_starts() 
     let (right, wrong) = (checksum(&genuine), checksum(b"another"));
 
     declare(&sandbox, &package("1.0.0", &right));
-    sandbox.up().failure().says("cannot verify the installed").says(NO_DOWNLOADS);
+    sandbox.up().failure().stdout_has("cannot verify the installed").stdout_has(NO_DOWNLOADS);
     sandbox.unset(NO_DOWNLOADS);
     for version in ["1.0.0", "1.2.0"] {
         declare(&sandbox, &package(version, &wrong));
-        for command in ["install", "preview", "package get-schema yard"] {
-            sandbox.run(command).failure().says(&format!("not {wrong}"));
+        sandbox.run("preview").failure().stdout_has(&format!("not {wrong}"));
+        for command in ["install", "package get-schema yard"] {
+            sandbox.run(command).failure().stderr_has(&format!("not {wrong}"));
         }
     }
     declare(&sandbox, &package("1.2.0", "abcd"));
-    sandbox.up().failure().says("is not a SHA-256");
+    sandbox.up().failure().stdout_has("is not a SHA-256");
     declare(&sandbox, &package("1.2.0", &right));
     sandbox.up().success();
 
@@ -89,13 +93,13 @@ fn a_checksum_in_the_project_or_the_state_is_checked_before_the_plugin_starts() 
     }
     sandbox.script("bin/pulumi-resource-yard", "touch ran");
     let (folder, path) = (sandbox.path("bin"), sandbox.environment()["PATH"].clone());
-    sandbox.add_to_path(folder).run("preview").failure().says("the one on the PATH");
+    sandbox.add_to_path(folder).run("preview").failure().stdout_has("the one on the PATH");
     assert!(!sandbox.path("ran").exists());
 
     sandbox.write("state.json", state.to_string());
     sandbox.env("PATH", path).run("stack import --file state.json").success();
     declare(&sandbox, "yard");
-    sandbox.run("destroy --yes").failure().says(&format!("not {wrong}"));
+    sandbox.run("destroy --yes").failure().stdout_has(&format!("not {wrong}"));
 }
 
 #[test]
@@ -144,5 +148,5 @@ fn a_package_comes_from_its_source_and_never_from_a_namesake() {
     );
 
     declare(&sandbox, "acme/yard@2.0.0");
-    sandbox.run("install").failure().says("cannot look acme/yard up in Pulumi's registry");
+    sandbox.run("install").failure().stderr_has("cannot look acme/yard up in Pulumi's registry");
 }

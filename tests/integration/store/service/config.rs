@@ -30,7 +30,10 @@ fn every_run_reads_it_and_not_the_stack_file() {
     let (_site, shop) = start();
     shop.write("Pulumi.dev.yaml", "config: {size: from-the-file}\n");
     assert_eq!(shop.run("config get size").success().stdout, "from-the-service\n");
-    shop.run("preview").success().says("Pulumi.dev.yaml is ignored").never_says("from-the-file");
+    shop.run("preview")
+        .success()
+        .stdout_has("Pulumi.dev.yaml is ignored")
+        .never_says("from-the-file");
     shop.up().success();
     assert_eq!(shop.outputs()["size"], "from-the-service");
     shop.run("preview --expect-no-changes").success();
@@ -56,11 +59,11 @@ fn changes_go_to_the_environment_and_never_to_a_file() {
     assert_eq!(shop.outputs()["key"], "none");
 
     for line in ["config env add shop/dev --yes", "config refresh"] {
-        shop.run(line).failure().says("its config is in the environment shop/dev");
+        shop.run(line).failure().stderr_has("its config is in the environment shop/dev");
     }
-    shop.run("config set size 1 --read-only").failure().says("read-only");
+    shop.run("config set size 1 --read-only").failure().stderr_has("read-only");
     site.server::<Cloud>().service().environments.is_contended = true;
-    shop.run("config set size 2").failure().says("has been modified");
+    shop.run("config set size 2").failure().stderr_has("has been modified");
     assert_eq!(definition(&site), sized);
     assert!(!shop.path("Pulumi.dev.yaml").exists());
 }

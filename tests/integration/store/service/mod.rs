@@ -26,7 +26,7 @@ fn a_login_is_saved_and_a_wrong_token_is_refused() {
     let mut machine = site.machine();
     machine.run("login").success();
     machine.unset("PULUMI_ACCESS_TOKEN").unset("PULUMI_BACKEND_URL");
-    machine.run("whoami").success().says("operator").never_says(cloud::TOKEN);
+    machine.run("whoami").success().stdout_has("operator").never_says(cloud::TOKEN);
     assert_eq!(machine.env("PULUMI_ACCESS_TOKEN", "pul-wrong").run("stack ls --all").code, 3);
 }
 
@@ -84,8 +84,10 @@ fn the_service_opens_environments() {
         "files": {"NOTE": "a note"},
     });
     cloud.service().environments.values.insert("shop/base".into(), values);
-    shop.run("config env add shop/absent --yes").failure().says("environment was not found");
-    shop.run("config env add shop/base --yes").success().says("[secret]  environment shop/base");
+    shop.run("config env add shop/absent --yes").failure().stderr_has("environment was not found");
+    shop.run("config env add shop/base --yes")
+        .success()
+        .stdout_has("[secret]  environment shop/base");
     assert!(cloud.service().environments.opened.is_empty());
 
     let mut program = with_secret();
@@ -97,7 +99,7 @@ fn the_service_opens_environments() {
     assert_eq!(shop.read("seen"), "eu a note\n");
     assert_eq!(shop.run("env open shop/base pulumiConfig.key").success().json(), "hush-2");
     assert_eq!(shop.run("env run acme/shop/base -- printenv ZONE").success().stdout, "eu\n");
-    shop.run("env set shop/base a b").failure().says("pulumi env");
+    shop.run("env set shop/base a b").failure().stderr_has("pulumi env");
 }
 
 #[test]
@@ -112,7 +114,10 @@ fn an_environment_is_opened_under_its_own_name_and_shows_secrets_when_asked() {
             .insert(name.into(), json!({"key": {"fn::secret": key}}));
     }
     machine.run("env get shop/base key --value json").success().never_says("hush");
-    machine.run("env get shop/base key --value json --show-secrets").success().says("hush-new");
+    machine
+        .run("env get shop/base key --value json --show-secrets")
+        .success()
+        .stdout_has("hush-new");
     assert!(cloud.service().environments.subjects.is_empty());
 
     assert_eq!(machine.run("env open shop/base key").success().json(), "hush-new");
@@ -143,7 +148,7 @@ fn the_last_summary_says_failed_if_the_update_cannot_be_ended() {
     let cloud = site.server::<Cloud>();
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
     cloud.service().refuses_completion = true;
-    shop.up().failure().says("cannot end the update");
+    shop.up().failure().stderr_has("cannot end the update");
     let events = cloud.service().updates.last().unwrap().events.clone();
     let summary = events.iter().rev().find_map(|event| event.get("summaryEvent")).unwrap();
     assert_eq!(summary["result"], "failed");
@@ -156,6 +161,6 @@ fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let site = start();
     let broken = json!({"type": "plumb:RandomId", "properties": {"byteLength": -1}});
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[]), "b": broken}}));
-    shop.run("up --yes").failure().says("byteLength");
+    shop.run("up --yes").failure().stdout_has("byteLength");
     assert_eq!(shop.run("stack history --json").json(), json!([]));
 }

@@ -53,7 +53,7 @@ fn they_come_from_the_project_its_repository_and_every_layer_of_config() {
 
     shop.write("Pulumi.dev.yaml", "config: {pulumi:tags: {team: data, tier: 1}}\n");
     for line in ["preview", "up --yes --skip-preview"] {
-        shop.run(line).failure().says(r#""tier" in pulumi:tags is not a string"#);
+        shop.run(line).failure().stderr_has(r#""tier" in pulumi:tags is not a string"#);
     }
     assert_eq!(tags(&site), expected);
 
@@ -73,6 +73,6 @@ fn a_policy_sees_those_that_the_update_will_set() {
     shop.write("guard/__main__.py", PACK);
     shop.run("stack tag set owner ops").success();
     shop.program("shop", program(&json!({"team": "data"})));
-    shop.run("preview --policy-pack guard").success().says("team data, owner ops");
+    shop.run("preview --policy-pack guard").success().stdout_has("team data, owner ops");
     assert_eq!(tags(&site)["team"], "web");
 }

@@ -6,7 +6,7 @@ use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use tokio::process::Command;
 
 /// macOS reports no hard limit, and refuses a soft one above its `OPEN_MAX`.
-const MOST: rlim_t = if cfg!(target_os = "macos") { 10_240 } else { rlim_t::MAX };
+const MOST_ON_MACOS: rlim_t = 10_240;
 
 /// The soft and the hard limit from before the soft one was raised.
 static ORIGINAL: OnceLock<(rlim_t, rlim_t)> = OnceLock::new();
@@ -17,7 +17,7 @@ static ORIGINAL: OnceLock<(rlim_t, rlim_t)> = OnceLock::new();
 /// The limit belongs to the whole process, so the library never does this unasked.
 pub fn raise_open_file_limit() {
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return };
-    let wanted = hard.min(MOST);
+    let wanted = if cfg!(target_os = "macos") { hard.min(MOST_ON_MACOS) } else { hard };
     if soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() {
         ORIGINAL.get_or_init(|| (soft, hard));
     }

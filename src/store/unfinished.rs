@@ -31,6 +31,7 @@ pub struct Unfinished {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "a command has one")]
 pub enum StackChange {
     Move {
         /// What the source loses.

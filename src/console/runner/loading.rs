@@ -146,7 +146,7 @@ impl Loader {
 
     async fn changes(&self, old: Snapshot, new: Snapshot) -> Vec<Step> {
         let mut steps = diff::snapshots(&self.opened(old).await, &self.opened(new).await);
-        steps.sort_by_key(|step| step.urn().is_root_stack() || step.urn().is_default_provider());
+        steps.sort_by_key(|step| step.urn().is_implicit());
         steps
     }
 

@@ -82,13 +82,15 @@ impl Scrubber {
             return;
         }
         let is_public = public::is_public(text);
+        let mut lines = Vec::new();
         for line in text.lines().map(str::trim) {
             if (SHORTEST_LINE..text.len()).contains(&line.len()) {
                 let is_shared = is_public || public::is_armour(line);
                 let kind = if is_shared { Kind::Public } else { Kind::Line };
-                known.search.add(Fingerprint::of(line), kind);
+                lines.push((Fingerprint::of(line), kind));
             }
         }
+        known.search.add_all(lines);
         let kind = if is_public { Kind::Public } else { Kind::Whole };
         known.search.add(whole, kind);
         for escaped in escaped_forms(text) {

@@ -80,8 +80,22 @@ impl Search {
         self.revision += 1;
         self.has_short_texts |= text.length < HEAD;
         self.heads.insert(text.head);
-        if self.texts.len() > self.heads.room() {
-            self.heads = Filter::with_room_for(2 * self.heads.room());
+        self.make_room_for(self.texts.len());
+    }
+
+    pub fn add_all(&mut self, mut texts: Vec<(Fingerprint, Kind)>) {
+        // In order, each goes where the one before it went, which is still in the cache.
+        texts.sort_unstable();
+        texts.dedup();
+        self.make_room_for(self.texts.len() + texts.len());
+        for (text, kind) in texts {
+            self.add(text, kind);
+        }
+    }
+
+    fn make_room_for(&mut self, count: usize) {
+        if count > self.heads.room() {
+            self.heads = Filter::with_room_for(count.next_power_of_two());
             self.texts.keys().for_each(|text| self.heads.insert(text.head));
         }
     }

@@ -18,6 +18,7 @@ const LEVELS_AROUND_A_CHANGE: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "a journal has one start, and few entries are kept")]
 pub enum Entry<'a> {
     Start(Start),
     /// Everything that one flush made durable, so that only a last line can ever be torn.

@@ -84,8 +84,10 @@ impl Site {
         loop {
             let (edition, stored) = self.read_checkpoint().await?;
             let checkpoint = self.decode(&edition, &stored)?;
-            let (leftovers, lost) =
-                tokio::try_join!(self.leftovers(), self.overwritten_by(&stored))?;
+            let (leftovers, lost, unfinished) =
+                tokio::try_join!(self.leftovers(), self.overwritten_by(&stored), async {
+                    Ok(self.warning_of_note().await)
+                })?;
             let snapshot = checkpoint.latest.unwrap_or_default();
             let mut state = Stored {
                 snapshot,
@@ -94,6 +96,7 @@ impl Site {
                 running: Vec::new(),
             };
             state.warnings.extend(lost.map(|version| overwritten(version).message_and_hint()));
+            state.warnings.extend(unfinished);
             if leftovers.is_empty() && !checkpoint.marked {
                 return Ok(state);
             }
@@ -103,6 +106,13 @@ impl Site {
             }
             reads += 1;
         }
+    }
+
+    /// A note that cannot be read keeps runs out, and no reader.
+    async fn warning_of_note(&self) -> Option<String> {
+        let note = self.note_file().read().await.ok()??;
+        let command = note.cancel_command();
+        Some(format!("{note} is unfinished; if it was interrupted, {command} settles it"))
     }
 
     async fn extend(&self, state: &mut Stored, runs: BTreeMap<String, Leftover>) -> Result<()> {

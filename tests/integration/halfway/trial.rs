@@ -139,6 +139,7 @@ impl Trial<'_> {
         shared.dedup();
         for stack in shared.concat() {
             let name = stack.trim_start_matches("shop/");
+            self.sandbox.run(&format!("stack -s {name}")).success().stderr_has("is unfinished");
             self.sandbox
                 .run(&format!("destroy --yes -s {name}"))
                 .failure()

@@ -71,7 +71,8 @@ impl ManagedLease {
         if let Err(error) = site.require_checkpoint().await {
             return Err(site.advise_if_vanished(error).await);
         }
-        let lock = site.lock_settled(request.kind(), request.patience).await?;
+        let purpose = if request.operation.is_some() { request.kind() } else { "a state edit" };
+        let lock = site.lock_settled(purpose, request.patience).await?;
         let read = tokio::try_join!(read(&site, request), site.version_before_late_write());
         let ((edition, hash, Checkpoint { latest, extras, .. }), first_version) = match read {
             Ok(read) => read,

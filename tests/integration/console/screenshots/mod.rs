@@ -64,6 +64,15 @@ fn screenshots() {
     console.sees("The update succeeded").press(ESC);
     save_at_rest("history", console.press("4").sees("Version 1 → 2"));
     assert_eq!(console.quit(), 0);
+
+    // What a `stack rename prod` leaves that is killed at its start.
+    let notes = include_str!("../../../fixtures/store/unfinished-v1.jsonl");
+    let rename = notes.lines().find(|note| note.contains("rename")).unwrap().replace("dev", "demo");
+    sandbox.write("shop/.plumb-demo/.pulumi/plumb/runs/shop/demo/unfinished.json", rename);
+    let console = &mut Terminal::open(&sandbox, "demo shop");
+    console.resize(100, 24).sees("Settle it").press("U").sees("Unlock the stack?");
+    save_at_rest("recovery", console.press("y").sees("Undid the rename"));
+    assert_eq!(console.press(ESC).quit(), 0);
 }
 
 #[test]

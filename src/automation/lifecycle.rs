@@ -138,6 +138,12 @@ impl Stack {
     }
 
     async fn write_first_file(&self, cipher: &dyn Cipher, model: Option<&Self>) -> Result<()> {
+        // A new key would take the place of the one that comes back with the stack.
+        if self.backend().has_unsaved_run(self.identity()).await? {
+            let message = "the stack is currently locked by an interrupted run";
+            let hint = store::how_to_restore(&reference_to(self.identity()));
+            return Err(Error::new(ErrorKind::Locked, message).with_hint(hint));
+        }
         let config = match model {
             Some(model) => Some(self.read_config_of(model, None).await?),
             None => None,

@@ -114,14 +114,15 @@ impl Change {
             .with_hint(format_args!("once the cause is put right, {remedy}"))
     }
 
-    fn overtaken(&self) -> String {
-        let consequence = match self.note.change {
+    fn overtaken(&self) -> Error {
+        let hint = match self.note.change {
             StackChange::NewKey { .. } => {
-                "The stack file is under the new key, and the next update puts the state under it."
+                "the stack file is under the new key, and the next update puts the state under it"
             }
-            _ => "Both stacks may manage the same objects: compare them before the next update.",
+            _ => "both stacks may manage the same objects; compare them before the next update",
         };
-        format!("Left {} where it stopped, because of later changes. {consequence}", self.note)
+        let message = format!("{} is left where it stopped, because of later changes", self.note);
+        Error::other(message).with_hint(hint)
     }
 
     /// The [main one](Unfinished::main_stack) first.
@@ -223,18 +224,17 @@ impl Stack {
         }
     }
 
-    /// For `plumb cancel`, once this stack is unlocked. Returns a sentence on what it did.
+    /// For `plumb cancel`, once this stack is unlocked. Returns a sentence on what it did, and
+    /// fails if the operator has to settle it.
     pub(super) async fn settle_interrupted(&self) -> Result<Option<String>> {
         let Some(change) = Change::of(self).await? else { return Ok(None) };
         change.unlock().await?;
         let note = &change.note;
-        Ok(Some(match change.resume().await? {
-            Ending::Done => format!("Finished {note}."),
-            Ending::Undone => {
-                format!("Undid {note}, which was interrupted. Run it again to make it.")
-            }
-            Ending::Overtaken => change.overtaken(),
-        }))
+        match change.resume().await? {
+            Ending::Done => Ok(Some(format!("Finished {note}."))),
+            Ending::Undone => Ok(Some(format!("Undid {note}, which was interrupted."))),
+            Ending::Overtaken => Err(change.overtaken()),
+        }
     }
 
     /// For a command that is run again: settles what its first try left, unless that may still be
@@ -252,7 +252,7 @@ impl Stack {
             return Err(change.note.refusal());
         }
         match change.resume().await? {
-            Ending::Overtaken => Err(Error::other(change.overtaken())),
+            Ending::Overtaken => Err(change.overtaken()),
             ending => Ok(Some(ending)),
         }
     }

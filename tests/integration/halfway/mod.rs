@@ -9,7 +9,8 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use self::tracer::Fault;
+use self::picture::Files;
+use self::tracer::{Fault, trace};
 use self::trial::{at_every_write, inject_at_every_write};
 use crate::support::Sandbox;
 
@@ -59,6 +60,23 @@ fn change_of_a_key_that_another_stack_has() {
 #[test]
 fn state_move() {
     at_every_write(beside_prod(), "state move --dest prod first --yes", "dev");
+}
+
+#[test]
+fn a_move_is_not_undone_over_what_pulumi_has_changed_since() {
+    let sandbox = beside_prod();
+    let (line, start) = ("state move --dest prod second --yes", Files::of(&sandbox));
+    let writes = trace(&sandbox, line, "", None).writes;
+    let deciding = writes.iter().position(|file| file.ends_with("stacks/shop/dev.json")).unwrap();
+    start.put_back(&sandbox);
+    trace(&sandbox, line, "", Some((Fault::Kill, deciding)));
+
+    let checkpoint = "../backend/.pulumi/stacks/shop/prod.json";
+    let id = sandbox.resource("second")["id"].to_string();
+    sandbox.write(checkpoint, sandbox.read(checkpoint).replace(&id, r#""its-replacement""#));
+    sandbox.run("cancel --yes").failure().stderr_has("both stacks may manage the same objects");
+    sandbox.run("stack export -s prod").success().stdout_has("its-replacement");
+    assert_eq!(Files::of(&sandbox).leftovers(), [""; 0]);
 }
 
 #[test]

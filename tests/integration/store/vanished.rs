@@ -67,7 +67,10 @@ fn every_error_about_a_removed_backend_names_the_command_that_brings_it_back() {
         fs::remove_dir_all(&backend).unwrap();
         end_badly(&shop, run);
         let advice = "`plumb cancel organization/shop/dev` brings it back";
+        fs::rename(shop.path("Pulumi.dev.yaml"), shop.path("aside.yaml")).unwrap();
         shop.run("stack init dev").failure().stderr_has(advice);
+        assert!(!shop.path("Pulumi.dev.yaml").exists(), "it has declared another key");
+        fs::rename(shop.path("aside.yaml"), shop.path("Pulumi.dev.yaml")).unwrap();
         let refused = shop.up().failure().stderr_has(advice);
         cancel_as_advised(&shop, &refused).success().stdout_has("Brought the stack back");
         assert_goes_on(&shop);

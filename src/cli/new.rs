@@ -85,7 +85,9 @@ impl NewArgs {
         let unfinished = || format!("the files are written; finish with `{init}`{then}");
         let workspace = context.workspace().await.with_context(unfinished)?;
         let options = NewStack { secrets_provider: self.secrets_provider };
-        let created = workspace.create_stack(stack, options).await.with_context(unfinished)?;
+        output::warn_if_applied(workspace.create_stack(stack, options).await)
+            .with_context(unfinished)?;
+        let created = workspace.stack(Some(stack)).await?;
         created.select()?;
         output::note(format_args!("Created stack '{stack}' in {}", workspace.backend_url()));
         if !config.is_empty() {

@@ -214,6 +214,7 @@ impl DestroyArgs {
         if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
             let stack = context.stack().await?;
             let removed = stack.remove(Removal::default()).await;
+            let removed = output::warn_if_applied(removed);
             removed.context("the destroy was applied, but the stack is not removed")?;
             output::note(format_args!("Removed the stack {}.", stack.name()));
         }

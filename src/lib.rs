@@ -5,6 +5,7 @@
 pub mod model;
 
 mod asset;
+mod blocking;
 mod cloud;
 mod codegen;
 mod diff;

@@ -148,7 +148,7 @@ async fn load_schema(package: &PackageSpec, monitor: &dyn Monitor) -> Result<Sch
         "pulumi" => ENGINE_SCHEMA.into(),
         _ => monitor.schema(package).await?,
     };
-    tokio::task::spawn_blocking(move || Schema::parse(&text)).await.map_err(Error::other)?
+    crate::blocking::run(move || Schema::parse(&text)).await
 }
 
 /// Pulumi writes these files to `sdks/`, but takes them from anywhere below the program.

@@ -3,9 +3,9 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::command::Command;
-use super::keymap::Binding;
-use super::review;
+use super::input::command::Command;
+use super::input::keymap::Binding;
+use super::stack::review;
 use super::state::{Console, Tab};
 use super::theme::text;
 use super::view::WIDE;

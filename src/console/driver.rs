@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use super::effects::{Outbox, Runner};
 use super::message::{Effect, Input, Message};
-use super::runner::{Outbox, Runner};
 use super::settings::Settings;
 use super::state::{Console, Place};
 use super::terminal::Screen;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::command::Command;
-use super::layers::Ask;
+use super::dialogs::Ask;
+use super::input::command::Command;
 use super::message::Effect;
 use super::state::Console;
 use crate::automation::{Decision, Edit, EditPreview, LockHolder};

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use ratatui::layout::Position;
 
+use super::input::key::Key;
 use super::intent::Intent;
-use super::key::Key;
-use super::review::{Proposal, ReadPlan};
-use super::views::edits::ProposedEdit;
-use super::views::stored::Stored;
-use super::{diff_pane, graph};
+use super::panes::{diff, graph};
+use super::stack::edits::ProposedEdit;
+use super::stack::review::{Proposal, ReadPlan};
+use super::stack::stored::Stored;
 use crate::automation::{
     Cancel, Confirm, Decision, Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan,
     StackSummary, Update,
@@ -96,7 +96,7 @@ pub enum Message {
         error: Error,
         retry: Option<Intent>,
     },
-    Diff(diff_pane::Done),
+    Diff(diff::Done),
     Graph(graph::Done),
 }
 
@@ -137,8 +137,8 @@ pub enum Effect {
     /// Breaks the locks of these holders, and of no others.
     Unlock(Vec<LockHolder>),
     Copy(String),
-    Diff(diff_pane::Job),
-    Graph(graph::Job),
+    Diff(diff::DiffJob),
+    Graph(graph::LayoutJob),
     Quit,
 }
 

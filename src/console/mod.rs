@@ -1,23 +1,20 @@
 //! The terminal console.
 //!
 //! [`state::Console`] holds everything it knows. [`update`] turns a message into the next state
-//! and a list of effects, [`view`] draws the state, and neither does any I/O: [`runner`] carries
+//! and a list of effects, [`view`] draws the state, and neither does any I/O: [`effects`] carries
 //! the effects out through `automation`, and [`driver`] ties the three to the [`terminal`].
 
 mod bars;
-mod command;
-mod diff_pane;
+mod dialogs;
 mod driver;
-mod graph;
+mod effects;
+mod input;
 mod intent;
-mod key;
-mod keymap;
-mod layers;
 mod message;
 mod navigate;
-mod review;
-mod runner;
+mod panes;
 mod settings;
+mod stack;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -26,7 +23,6 @@ mod theme;
 mod update;
 mod values;
 mod view;
-mod views;
 mod visits;
 mod widgets;
 

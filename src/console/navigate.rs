@@ -2,11 +2,11 @@
 
 use ratatui::layout::Position;
 
-use super::command::{Command, Motion};
-use super::graph::Direction;
+use super::dialogs::{Layer, Question};
+use super::input::command::{Command, Motion};
 use super::intent::Intent;
-use super::layers::{Layer, Question};
 use super::message::Effect;
+use super::panes::graph::Direction;
 use super::state::{Console, Pane, Tab};
 use super::widgets::{Field, Prose};
 use crate::model::Operation;

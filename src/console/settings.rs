@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::key::Key;
-use super::keymap::Keymap;
+use super::input::key::Key;
+use super::input::keymap::Keymap;
 use super::theme::{Terminal, Theme};
 use crate::input::{self, Limit};
 use crate::model::{Context, Error, ErrorKind, Result};
@@ -83,7 +83,7 @@ impl Settings {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::console::command::Command;
+    use crate::console::input::command::Command;
     use crate::console::theme::Colors;
 
     fn parse(text: &str) -> Result<Settings> {

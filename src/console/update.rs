@@ -2,10 +2,10 @@
 
 mod typing;
 
-use super::diff_pane::Subject;
+use super::dialogs::{Ask, Layer, Reader};
 use super::intent::Intent;
-use super::layers::{Ask, Layer, Reader};
 use super::message::{Effect, Input, Message};
+use super::panes::diff::Subject;
 use super::state::{Console, Tab};
 use super::widgets::Prose;
 use crate::automation::SavedPlan;

@@ -1,8 +1,8 @@
 //! Revealing, copying and tracing the value under the cursor.
 
-use super::command::Command;
+use super::dialogs::{Choice, Picker};
+use super::input::command::Command;
 use super::intent::Intent;
-use super::layers::{Choice, Picker};
 use super::message::Effect;
 use super::state::{Console, Pane, Tab};
 use super::widgets::words;

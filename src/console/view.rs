@@ -5,10 +5,11 @@ use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Span;
 
-use super::command::Command;
+use super::input::command::Command;
+use super::stack::review;
 use super::state::{Console, Pane, Regions, Tab};
 use super::widgets::{Canvas, Prose};
-use super::{bars, review, views};
+use super::{bars, stack};
 
 const SMALLEST: (u16, u16) = (40, 10);
 /// From here on, the detail pane is beside the lists rather than under them.
@@ -45,12 +46,12 @@ pub fn view(console: &Console, buffer: &mut Buffer) {
         bars::header(console, canvas, top);
         match console.tab {
             Tab::Review => review::draw(console, canvas, panes),
-            Tab::State => views::resources::draw(console, canvas, panes),
-            Tab::Drift => views::drift::draw(console, canvas, panes),
-            Tab::History => views::history::draw(console, canvas, panes),
-            Tab::Outputs => views::outputs::draw(console, canvas, panes),
-            Tab::Log => views::log::draw(console, canvas, panes),
-            Tab::Recovery => views::recovery::draw(console, canvas, panes),
+            Tab::State => stack::resources::draw(console, canvas, panes),
+            Tab::Drift => stack::drift::draw(console, canvas, panes),
+            Tab::History => stack::history::draw(console, canvas, panes),
+            Tab::Outputs => stack::outputs::draw(console, canvas, panes),
+            Tab::Log => stack::log::draw(console, canvas, panes),
+            Tab::Recovery => stack::recovery::draw(console, canvas, panes),
         }
         bars::footer(console, canvas, bottom);
         console.layers.iter().for_each(|layer| layer.draw(console, canvas, screen));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::review::{Marks, Review};
+use super::stack::review::{Marks, Review};
 use crate::automation::{Request, SavedPlan};
 use crate::model::{Operation, StackIdentity};
 

@@ -13,7 +13,7 @@ use nix::sys::termios::{FlushArg, tcflush};
 use ratatui::layout::Position;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::console::key::Key;
+use crate::console::input::key::Key;
 use crate::console::message::{Input, Moment};
 
 /// Keys that follow each other within this time came together.

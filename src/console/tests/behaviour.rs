@@ -6,8 +6,8 @@ use ratatui::layout::Position;
 use super::shop::{self, PASSWORD, step, urn};
 use super::*;
 use crate::automation::{Cancel, Decision, Review};
-use crate::console::command::Command;
-use crate::console::keymap::Keymap;
+use crate::console::input::command::Command;
+use crate::console::input::keymap::Keymap;
 use crate::model::{Action, Drift, ErrorKind, HoldReason, Op};
 
 impl Rig {

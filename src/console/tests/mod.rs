@@ -16,13 +16,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::message::{Effect, Ending, Input, Message, Moment, RunId, Steer};
-use super::review::Proposal;
 use super::settings::Settings;
+use super::stack::review::Proposal;
+use super::stack::stored::Stored;
 use super::state::{Console, Place};
 use super::theme::text;
 use super::update::{begin, settle, update};
 use super::view::view;
-use super::views::stored::Stored;
 use crate::automation::{LockHolder, Request};
 use crate::model::{
     Error, Event, Operation, Plan, RunResult, Scrubber, Snapshot, StackIdentity, Step, Summary,

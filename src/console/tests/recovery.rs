@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::shop::{self, step};
 use super::*;
 use crate::automation::{Edit, Liveness};
-use crate::console::views::recovery::Trouble;
+use crate::console::stack::recovery::Trouble;
 use crate::model::{ErrorKind, PendingKind, PendingOperation};
 
 fn holder(liveness: Liveness) -> LockHolder {

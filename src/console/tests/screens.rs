@@ -6,7 +6,7 @@ use super::shop::{self, step, urn};
 use super::*;
 use crate::automation::{Edit, EditPreview, StackSummary};
 use crate::console::message::Comparison;
-use crate::console::views::edits::ProposedEdit;
+use crate::console::stack::edits::ProposedEdit;
 use crate::model::{
     Action, Diagnostic, Enforcement, ErrorKind, FailureKind, Finding, HoldReason, Op, PendingKind,
     PendingOperation, PropertyPath, Severity, Violation,

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::shop::{self, PASSWORD, step};
 use super::*;
-use crate::console::key::Key;
+use crate::console::input::key::Key;
 use crate::model::{ErrorKind, HoldReason};
 
 impl Rig {

@@ -2,9 +2,9 @@
 
 use crossterm::event::KeyCode;
 
-use crate::console::command::{Command, Scope};
-use crate::console::key::Key;
-use crate::console::layers::Layer;
+use crate::console::dialogs::Layer;
+use crate::console::input::command::{Command, Scope};
+use crate::console::input::key::Key;
 use crate::console::message::Input;
 use crate::console::state::{Console, Tab};
 

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Canvas;
-use crate::console::key::Key;
+use crate::console::input::key::Key;
 use crate::console::theme::text;
 
 #[derive(Clone, Default)]

@@ -7,7 +7,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 use super::{Canvas, Filter};
-use crate::console::command::Motion;
+use crate::console::input::command::Motion;
 
 /// Rows kept in sight beyond the cursor.
 const MARGIN: usize = 2;

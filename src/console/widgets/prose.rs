@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Canvas, Ink};
-use crate::console::command::Motion;
+use crate::console::input::command::Motion;
 use crate::console::theme::text;
 use crate::model::{Error, advice};
 

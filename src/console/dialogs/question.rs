@@ -1,0 +1,118 @@
+//! Text to read, and text to agree to.
+
+use crossterm::event::KeyCode;
+use ratatui::layout::Rect;
+
+use super::{Press, Reply, dialog, room};
+use crate::console::input::command::{Command, Scope};
+use crate::console::input::keymap::Keymap;
+use crate::console::intent::Intent;
+use crate::console::widgets::{Canvas, Field, Prose, Scroll};
+
+const WIDEST: u16 = 96;
+
+pub struct Reader {
+    title: String,
+    body: Prose,
+    /// Keys that close it and do something: a command whose key it borrows, a word, the deed.
+    offers: Vec<(Command, &'static str, Intent)>,
+    pub(super) scroll: Scroll,
+}
+
+impl Reader {
+    pub fn new(title: impl Into<String>, body: Prose) -> Self {
+        Self { title: title.into(), body, offers: Vec::new(), scroll: Scroll::default() }
+    }
+
+    #[must_use]
+    pub fn offering(mut self, command: Command, word: &'static str, intent: Intent) -> Self {
+        self.offers.push((command, word, intent));
+        self
+    }
+
+    pub(super) fn press(&self, press: Press, keymap: &Keymap) -> Reply {
+        let meant = keymap.command(press.key, &[Scope::Ended, Scope::Values, Scope::Global]);
+        match self.offers.iter().find(|(command, ..)| Some(*command) == meant) {
+            Some((.., intent)) => Reply::Answer(intent.clone()),
+            None if press.is(KeyCode::Enter) || meant == Some(Command::Help) => Reply::Close,
+            None if press.command == Some(Command::Decline) => Reply::Close,
+            None => Reply::Stay,
+        }
+    }
+
+    pub(super) fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
+        let (width, tallest) = room(screen, WIDEST);
+        let offers = self.offers.iter().map(|(command, word, _)| (keymap.label(*command), *word));
+        let keys: Vec<_> = offers.chain([("esc".into(), "close")]).collect();
+        let size = (width, self.body.height(width, tallest));
+        let area = dialog(canvas, screen, &self.title, size, &keys);
+        draw_body(canvas, area, &self.body, &self.scroll);
+    }
+}
+
+fn draw_body(canvas: &mut Canvas, area: Rect, body: &Prose, scroll: &Scroll) {
+    if let Some(more) = scroll.draw(body, canvas, area) {
+        canvas
+            .line_right(Rect { y: area.bottom(), height: 1, ..area }, canvas.span(more, "accent"));
+    }
+}
+
+pub struct Question {
+    title: String,
+    body: Prose,
+    /// What saying yes does, in a word.
+    deed: &'static str,
+    intent: Intent,
+    /// A name that has to be typed in the place of a yes.
+    proof: Option<(String, Field)>,
+    mistyped: bool,
+    pub(super) scroll: Scroll,
+}
+
+impl Question {
+    pub fn new(title: impl Into<String>, body: Prose, deed: &'static str, intent: Intent) -> Self {
+        let (title, scroll) = (title.into(), Scroll::default());
+        Self { title, body, deed, intent, proof: None, mistyped: false, scroll }
+    }
+
+    #[must_use]
+    pub fn proved_by(self, name: Option<&str>) -> Self {
+        Self { proof: name.map(|name| (name.to_owned(), Field::default())), ..self }
+    }
+
+    pub(super) fn field(&mut self) -> Option<&mut Field> {
+        self.mistyped = false;
+        self.proof.as_mut().map(|(_, field)| field)
+    }
+
+    pub(super) fn press(&mut self, press: Press) -> Reply {
+        match (&self.proof, press.command) {
+            (Some((name, field)), _) if press.is(KeyCode::Enter) => {
+                self.mistyped = field.text().trim() != name;
+                if self.mistyped { Reply::Stay } else { Reply::Answer(self.intent.clone()) }
+            }
+            (None, Some(Command::Confirm)) => Reply::Answer(self.intent.clone()),
+            (None, Some(Command::Decline)) => Reply::Close,
+            _ => Reply::Stay,
+        }
+    }
+
+    pub(super) fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
+        let (width, tallest) = room(screen, WIDEST - 16);
+        let (yes, below) = match self.proof {
+            Some(_) => ("enter".to_owned(), 2),
+            None => (keymap.label(Command::Confirm), 0),
+        };
+        let height = self.body.height(width, tallest.saturating_sub(below));
+        let keys = [(yes, self.deed), ("esc".into(), "back")];
+        let area = dialog(canvas, screen, &self.title, (width, height + below), &keys);
+        draw_body(canvas, Rect { height, ..area }.intersection(area), &self.body, &self.scroll);
+        if let Some((name, field)) = &self.proof {
+            let mut row = Rect { y: area.bottom() - 1, height: 1, ..area };
+            if self.mistyped {
+                row = canvas.line_right(row, canvas.span("✗ not the stack's name", "error"));
+            }
+            field.draw(canvas, row, &format!("Type {name} to {}: ", self.deed));
+        }
+    }
+}

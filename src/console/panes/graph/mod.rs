@@ -1,0 +1,213 @@
+//! The resource graph, drawn in layers from left to right, or as a tree of parents.
+//!
+//! A [`LayoutJob`] cuts the stack down to an [`outline`], puts that in [`layers`], [`route`]s the edges
+//! and [`compose`]s a [`picture`]. Status is no part of the picture: [`paint`] asks for it on
+//! every frame, so a step that starts or fails moves nothing.
+
+mod choose;
+mod compose;
+mod digraph;
+mod layers;
+mod outline;
+mod paint;
+mod picture;
+mod route;
+mod rows;
+mod stack;
+mod strokes;
+mod tree;
+mod upright;
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use ratatui::layout::{Position, Rect, Size};
+use ratatui::style::Style;
+
+pub use picture::Direction;
+use picture::{Picture, Point};
+use stack::{Entry, Stack};
+
+use crate::model::{Resource, Urn};
+
+/// A resource's status at this moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Badge {
+    /// One column wide.
+    pub glyph: &'static str,
+    pub style: Style,
+    /// A folded component shows the badge of its most urgent member.
+    pub urgency: u8,
+}
+
+/// What the operator asked to see. What they did not say depends on the size of the stack and the pane.
+#[derive(Clone, Default)]
+struct Wishes {
+    tree: bool,
+    focus: Option<bool>,
+    changes_only: Option<bool>,
+    folded: HashMap<Urn, bool>,
+    selected: Option<Urn>,
+}
+
+#[derive(Default)]
+pub struct GraphPane {
+    entries: IndexMap<Urn, Entry>,
+    wishes: Wishes,
+    picture: Picture,
+    is_stale: bool,
+    job_is_out: bool,
+    /// The size that the latest job was given.
+    laid_out_for: Size,
+    area: Cell<Rect>,
+    /// The point of the picture that is at the area's top left.
+    origin: Cell<Point>,
+}
+
+pub struct LayoutJob {
+    entries: Vec<Entry>,
+    wishes: Wishes,
+    size: Size,
+}
+
+pub struct Done {
+    picture: Picture,
+    selected: Option<Urn>,
+}
+
+impl LayoutJob {
+    pub fn run(self) -> Done {
+        let picture = choose::picture(&Stack::new(self.entries), &self.wishes, self.size);
+        Done { picture, selected: self.wishes.selected }
+    }
+}
+
+impl GraphPane {
+    /// Adds a resource, or replaces what is known of it.
+    pub fn insert(&mut self, record: &Arc<Resource>, changes: bool) {
+        if record.urn.is_implicit() {
+            return;
+        }
+        let entry = Entry { record: record.clone(), changes };
+        let before = self.entries.insert(record.urn.clone(), entry);
+        self.is_stale |= before.is_none_or(|before| {
+            before.changes != changes || !before.record.needs().eq(record.needs())
+        });
+    }
+
+    pub fn remove(&mut self, urn: &Urn) {
+        self.is_stale |= self.entries.swap_remove(urn).is_some();
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.is_stale = true;
+    }
+
+    pub fn select(&mut self, urn: Option<&Urn>) {
+        if self.wishes.selected.as_ref() != urn {
+            self.wishes.selected = urn.cloned();
+            self.follow_selection();
+        }
+    }
+
+    /// Selects the nearest resource that way, along an edge if there is one.
+    pub fn step(&mut self, direction: Direction) -> Option<Urn> {
+        let next = self.picture.beside(self.selected(), direction)?;
+        let urn = self.picture.nodes[next].urn.clone();
+        self.select(Some(&urn));
+        Some(urn)
+    }
+
+    /// Whether the resource has a node of its own, rather than none or a share in a folded one.
+    pub fn shows(&self, urn: &Urn) -> bool {
+        self.picture.node_of.get(urn).is_some_and(|node| self.picture.nodes[*node].urn == *urn)
+    }
+
+    pub fn hit(&self, at: Position) -> Option<Urn> {
+        let (area, origin) = (self.area.get(), self.origin.get());
+        let point = area.contains(at).then(|| Point {
+            x: origin.x + i32::from(at.x - area.x),
+            y: origin.y + i32::from(at.y - area.y),
+        })?;
+        self.picture.at(point).map(|node| node.urn.clone())
+    }
+
+    pub fn toggle_tree(&mut self) {
+        self.wish().tree ^= true;
+    }
+
+    pub fn toggle_focus(&mut self) {
+        let (is_focused, wishes) = (self.picture.is_focused, self.wish());
+        (wishes.focus, wishes.tree) = (Some(!is_focused), false);
+    }
+
+    pub fn toggle_changes_only(&mut self) {
+        let (changes_only, wishes) = (self.picture.changes_only, self.wish());
+        (wishes.changes_only, wishes.focus) = (Some(!changes_only), Some(false));
+    }
+
+    /// Opens the selected node if it is folded, and otherwise folds it or the component it is in.
+    pub fn toggle_fold(&mut self) {
+        let node = self.selected().map(|node| &self.picture.nodes[node]);
+        let wish = match node {
+            Some(node) if node.is_folded() => Some((node.urn.clone(), false)),
+            Some(node) => node.folds_into.clone().map(|urn| (urn, true)),
+            None => self.wishes.selected.clone().map(|urn| (urn, true)),
+        };
+        self.wish().folded.extend(wish);
+    }
+
+    /// What is shown and what is left out, for the pane's title.
+    pub fn caption(&self) -> String {
+        self.picture.caption.clone()
+    }
+
+    /// A new layout, if one is needed. Ask after each update and draw.
+    pub fn take_job(&mut self) -> Option<LayoutJob> {
+        let size = self.area.get().as_size();
+        if self.job_is_out || !self.is_stale && size == self.laid_out_for {
+            return None;
+        }
+        (self.job_is_out, self.is_stale, self.laid_out_for) = (true, false, size);
+        Some(LayoutJob {
+            entries: self.entries.values().cloned().collect(),
+            wishes: self.wishes.clone(),
+            size,
+        })
+    }
+
+    pub fn finish(&mut self, done: Done) {
+        // The selection stays where it is on screen, and the rest moves around it.
+        let place = |pane: &Self| pane.selected().map(|node| pane.picture.nodes[node].at);
+        let before = place(self);
+        (self.picture, self.job_is_out) = (done.picture, false);
+        if done.selected != self.wishes.selected {
+            self.follow_selection();
+        }
+        if let (Some(before), Some(after), origin) = (before, place(self), self.origin.get()) {
+            self.origin
+                .set(Point { x: origin.x + after.x - before.x, y: origin.y + after.y - before.y });
+        }
+    }
+
+    fn follow_selection(&mut self) {
+        let is_lost = self.picture.is_partial && self.selected().is_none();
+        self.is_stale |= self.picture.is_focused || self.wishes.focus == Some(true) || is_lost;
+    }
+
+    fn wish(&mut self) -> &mut Wishes {
+        self.is_stale = true;
+        &mut self.wishes
+    }
+
+    /// The node that stands for the selected resource.
+    fn selected(&self) -> Option<usize> {
+        self.picture.node_of.get(self.wishes.selected.as_ref()?).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests;

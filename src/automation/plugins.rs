@@ -125,12 +125,15 @@ impl Plugins {
         wanted.checksums = package.checksums;
         match (self.launcher.cache().find(&wanted)?, &request.file) {
             (Some(present), None) if !request.reinstall => {
-                self.launcher.verify(&wanted, &present.folder, Archive::Download).await?;
+                self.launcher
+                    .installer()
+                    .verify(&wanted, &present.folder, Archive::Download)
+                    .await?;
                 Ok(present.folder)
             }
             (_, file) => {
                 let archive = file.as_deref().map_or(Archive::Download, Archive::File);
-                self.launcher.install(&wanted, archive, request.reinstall).await
+                self.launcher.installer().install(&wanted, archive, request.reinstall).await
             }
         }
     }
@@ -144,9 +147,9 @@ impl Plugins {
         for wanted in self.required().await? {
             let is_cached = self.launcher.cache().find(&wanted)?.is_some();
             if reinstall && is_cached || self.launcher.locate(&wanted)?.is_none() {
-                self.launcher.install(&wanted, Archive::Download, reinstall).await?;
+                self.launcher.installer().install(&wanted, Archive::Download, reinstall).await?;
             }
-            self.launcher.verify_located(&wanted, Archive::Download).await?;
+            self.launcher.installer().verify_located(&wanted, Archive::Download).await?;
         }
         Packages::using(self.launcher.clone()).pin(PinSource::Installed).await.map(drop)
     }

@@ -58,7 +58,7 @@ pub(crate) use error::Context;
 pub(crate) use event::EventSink;
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
-pub(crate) use scrub::Scrubber;
+pub(crate) use scrub::{Scrubber, StreamScrubber};
 pub(crate) use secret::{HoldsSecrets, MASK};
 pub(crate) use text::{printable, printable_json};
 pub(crate) use ties::Ties;

@@ -114,10 +114,14 @@ impl BackgroundJobs {
     }
 
     pub fn release(&self) {
-        self.0.lock().drain(..).for_each(|group| group.release());
+        for group in self.0.lock().drain(..) {
+            group.release();
+        }
     }
 
     pub fn kill(&self) {
-        self.0.lock().drain(..).for_each(|group| group.signal(Signal::SIGKILL));
+        for group in self.0.lock().drain(..) {
+            group.signal(Signal::SIGKILL);
+        }
     }
 }

@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
-use super::{BackgroundJobs, Cache, Launch, Output, Process, Stream, Waits};
+use super::{BackgroundJobs, Cache, Excerpt, Installer, Launch, Output, Process, Waits};
+use crate::input::Limit;
 use crate::model::{
-    Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
+    Context, Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
 };
 use crate::project::{Home, Project};
 use crate::rpc::{self, Listener, Serving};
+
+/// How many lines at each end of a failed tool's output its error quotes.
+const QUOTED_LINES: usize = 500;
 
 #[derive(Clone)]
 pub(crate) struct Launcher {
@@ -65,8 +70,16 @@ impl Launcher {
         &self.cache
     }
 
+    pub fn installer(&self) -> Installer<'_> {
+        Installer::new(self)
+    }
+
     pub fn project(&self) -> Option<&Arc<Project>> {
         self.project.as_ref()
+    }
+
+    pub fn scrubber(&self) -> &Scrubber {
+        &self.scrubber
     }
 
     /// The folder of the project file.
@@ -115,10 +128,14 @@ impl Launcher {
         (self.events)(Event::Progress(progress));
     }
 
+    pub fn output(&self, take: impl Fn(&str) + Send + Sync + 'static) -> Output {
+        Output { scrubber: self.scrubber.clone(), take: Arc::new(take) }
+    }
+
     /// Passes each line on as a message.
-    pub fn output(&self, severity: Severity) -> Output {
-        let launcher = self.clone();
-        Arc::new(move |_, line| launcher.log(Diagnostic::new(severity, None, line)))
+    pub(super) fn output_as(&self, severity: Severity) -> Output {
+        let events = self.events.clone();
+        self.output(move |line| events(Event::Diagnostic(Diagnostic::new(severity, None, line))))
     }
 
     /// An engine for children that have nothing to ask of it but to take their messages.
@@ -130,30 +147,74 @@ impl Launcher {
 
     /// Runs a tool to its end, showing its output as it comes.
     pub async fn run(&self, name: &str, launch: impl Into<Launch>) -> Result<()> {
-        match Process::spawn(name, launch, self.output(Severity::Info))?.wait().await {
+        match Process::spawn(name, launch, self.output_as(Severity::Info))?.wait().await {
             Some(status) if status.success() => Ok(()),
             Some(status) => Err(Error::other(format!("{name} failed ({status})"))),
             None => Err(Error::other(format!("{name} failed"))),
         }
     }
 
-    /// Runs a tool to its end and returns its standard output. If it fails, the error holds all
-    /// that it wrote, so that a compiler is heard in its own words.
+    /// Runs a tool to its end. Only if it fails is its output shown, in the error.
+    pub async fn run_quietly(&self, name: &str, launch: impl Into<Launch>) -> Result<()> {
+        self.run_copying(name, launch.into(), |_| {}).await
+    }
+
+    /// As [`Self::run_quietly`], and returns the tool's standard output, which is not masked.
     pub async fn capture(&self, name: &str, launch: impl Into<Launch>) -> Result<String> {
-        let lines = Arc::<Mutex<Vec<(Stream, String)>>>::default();
-        let written = lines.clone();
-        let output: Output = Arc::new(move |stream, line| {
-            written.lock().push((stream, line));
-        });
-        let status = Process::spawn(name, launch, output)?.wait().await;
-        let succeeded = status.is_some_and(|status| status.success());
-        let lines = lines.lock();
-        let wanted = lines.iter().filter(|(stream, _)| !succeeded || *stream == Stream::Stdout);
-        let text = wanted.map(|(_, line)| line.as_str()).collect::<Vec<_>>().join("\n");
-        if succeeded {
-            Ok(text)
-        } else {
-            Err(Error::other(format!("{name} failed:\n{}", self.scrubber.scrub(text.trim_end()))))
+        let limit = Limit::WRITTEN;
+        let stdout = Arc::<Mutex<Vec<u8>>>::default();
+        let written = stdout.clone();
+        let copy = move |chunk: &[u8]| {
+            let mut written = written.lock();
+            if limit.allows(written.len() as u64) {
+                written.extend_from_slice(chunk);
+            }
+        };
+        self.run_copying(name, launch.into(), copy).await?;
+        let stdout = stdout.lock();
+        limit.check(stdout.len() as u64).with_context(|| format!("the output of {name}"))?;
+        Ok(String::from_utf8_lossy(&stdout).trim_end_matches(['\n', '\r']).to_owned())
+    }
+
+    async fn run_copying(
+        &self,
+        name: &str,
+        launch: Launch,
+        copy: impl FnMut(&[u8]) + Send + 'static,
+    ) -> Result<()> {
+        let excerpt = Arc::new(Mutex::new(Excerpt::new(QUOTED_LINES, QUOTED_LINES)));
+        let written = excerpt.clone();
+        let output = self.output(move |line| written.lock().push(line));
+        let status = Process::spawn_copying(name, launch, output, copy)?.wait().await;
+        if status.as_ref().is_some_and(ExitStatus::success) {
+            return Ok(());
         }
+        let text = excerpt.lock().lines().join("\n");
+        Err(Error::other(format!("{name} failed:\n{}", self.scrubber.scrub(text.trim_end()))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn captured(script: &str) -> Result<String> {
+        let scrubber = Scrubber::default();
+        scrubber.learn_text("499\n500\n501");
+        let launcher = Launcher::new(&Home::from_env()?, None, Arc::new(drop), scrubber);
+        let mut command = launcher.command("/bin/sh");
+        command.args(["-c", script]);
+        launcher.capture("it", command).await
+    }
+
+    #[tokio::test]
+    async fn what_a_tool_answers_is_not_masked() {
+        assert_eq!(captured("seq 499 501; echo noise >&2").await.unwrap(), "499\n500\n501");
+    }
+
+    #[tokio::test]
+    async fn a_failed_tool_is_quoted_at_both_ends_and_masked_before_the_cut() {
+        let error = captured("seq 100000 >&2; exit 1").await.unwrap_err();
+        assert!(error.message().contains("\n498\n[secret]\n502\n[lines left out]\n99501\n"));
     }
 }

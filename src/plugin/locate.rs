@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::install::NO_DOWNLOADS;
 use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
-use crate::model::{Error, Result, shell_word};
+use crate::model::{Context, Error, PackageSpec, Result, shell_word};
 
 const NO_AMBIENT: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
 
@@ -49,6 +49,39 @@ impl Plugin {
 }
 
 impl Launcher {
+    /// The package, with the source, version and checksums that the project gives for its plugin.
+    pub fn as_declared(&self, package: &PackageSpec) -> Result<PackageSpec> {
+        let mut package = package.clone();
+        let entry = self.project().and_then(|project| {
+            let by_source = project.packages.iter().find(|(_, it)| it.source == package.plugin);
+            project.packages.get_key_value(&package.plugin).or(by_source)
+        });
+        let Some((name, entry)) = entry.filter(|(_, entry)| !entry.is_path()) else {
+            return Ok(package);
+        };
+        let PackageSpec { plugin, version, download_url, .. } = entry.plugin(name);
+
+        // An SDK that does not know of the repository has the schema's version, which is no tag.
+        if package.version.is_none() || package.download_url.is_none() && entry.is_in_git() {
+            package.version.clone_from(&version);
+        }
+        package.plugin = plugin;
+        package.download_url = package.download_url.or(download_url).or(entry.registry_url());
+        let asked = package.version.as_deref().map(|it| it.trim_start_matches('v'));
+        if version.is_some() && version.as_deref() != asked {
+            return Ok(package);
+        }
+        let place = format!("the package {name} in the project file");
+        for (platform, sum) in entry.decoded_checksums().context(&place)? {
+            if package.checksums.get(&platform).is_some_and(|other| *other != sum) {
+                let problem = format!("it has another checksum for {platform} than is asked for");
+                return Err(Error::other(problem).during(place));
+            }
+            package.checksums.insert(platform, sum);
+        }
+        Ok(package)
+    }
+
     /// Looks in the project file, on the `PATH` and in the cache, in that order.
     pub fn locate(&self, wanted: &Wanted) -> Result<Option<Plugin>> {
         let path = match self.named_by_project(wanted).or_else(|| self.ambient(wanted)) {
@@ -78,7 +111,9 @@ impl Launcher {
                 "run `plumb plugin install {kind} {arguments}`, or unset {NO_DOWNLOADS}"
             )));
         }
-        Plugin::at(&self.install(wanted, Archive::Download, false).await?, wanted)
+        let reinstall = false;
+        let folder = self.installer().install(wanted, Archive::Download, reinstall).await?;
+        Plugin::at(&folder, wanted)
     }
 
     fn named_by_project(&self, wanted: &Wanted) -> Option<PathBuf> {
@@ -94,11 +129,14 @@ impl Launcher {
             _ => true,
         };
         let plugin = listed.iter().find(|it| it.name == wanted.name && fits(it.version.as_deref()));
-        plugin.map(|plugin| plugin.path.clone()).or_else(|| {
-            let source = &project.packages.get(&wanted.name)?.source;
-            let is_path = source.starts_with(['.', '/']);
-            (is_path && wanted.kind == Kind::Resource).then(|| project.root().join(source))
-        })
+        if let Some(plugin) = plugin {
+            return Some(plugin.path.clone());
+        }
+        let source = &project.packages.get(&wanted.name)?.source;
+        if wanted.kind == Kind::Resource && source.starts_with(['.', '/']) {
+            return Some(project.root().join(source));
+        }
+        None
     }
 
     /// The port of a plugin that is already running under a debugger. `variable` holds a list of

@@ -1,10 +1,12 @@
 //! Finds, downloads, starts and stops child processes.
 
 mod cache;
+mod excerpt;
 mod group;
 mod install;
-mod last_words;
+
 mod launcher;
+mod lines;
 mod locate;
 pub(crate) mod open_files;
 mod origin;
@@ -15,12 +17,14 @@ mod unpack;
 mod waits;
 
 pub(crate) use cache::{Cache, Installed, Kind, Wanted};
+pub(crate) use excerpt::Excerpt;
 pub(crate) use group::{BackgroundJobs, ProcessGroup};
-pub(crate) use install::Archive;
+pub(crate) use install::{Archive, Installer, save_download};
 pub(crate) use launcher::Launcher;
+pub(crate) use lines::{Lines, read_chunks};
 pub(crate) use locate::Plugin;
 pub(crate) use origin::platform;
-pub(crate) use process::{Launch, Output, Process, Stream};
+pub(crate) use process::{Launch, Output, Process};
 pub(crate) use server::Server;
 pub(crate) use toolchain::{Language, Role, Sources};
 pub(crate) use unpack::check_unpacked_size;

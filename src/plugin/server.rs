@@ -34,11 +34,11 @@ impl Server {
         launch: Launch,
         severity: Severity,
     ) -> Result<Self> {
-        let output = launcher.output(severity);
+        let output = launcher.output_as(severity);
         let starting = Process::spawn_server(&name, launch, output);
         let (process, line) = launcher.waits.for_start(&name, starting).await?;
         let Ok(port) = line.parse::<u16>() else {
-            process.kill().await;
+            let line = process.reject_handshake().await;
             let problem = format!("{name} printed {line:?} where its port was expected");
             return Err(Error::other(process.quote(problem))
                 .with_hint("a plugin must print nothing to standard output before its port"));
@@ -132,7 +132,7 @@ impl Server {
         }
         let silence = format!("no answer from {}: {}", self.name, status.message());
         let Some(process) = &self.process else { return Error::other(silence) };
-        Error::other(process.obituary().await.unwrap_or_else(|| process.quote(silence)))
+        Error::other(process.describe_exit().await.unwrap_or_else(|| process.quote(silence)))
     }
 
     /// A plugin that has crashed, or that does not end when asked, takes its descendants along.

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use crate::model::{Event, EventSink, Wait};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REPORT_AFTER: Duration = Duration::from_secs(10);
 
 /// Calls that wait for the same thing are reported as one. Clones share that count.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl Waits {
 
     async fn watch<T>(&self, label: impl FnOnce() -> String, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
-        if let Ok(outcome) = timeout(PATIENCE, &mut work).await {
+        if let Ok(outcome) = timeout(REPORT_AFTER, &mut work).await {
             return outcome;
         }
         let _overdue = Overdue::begin(self, label());
@@ -84,7 +84,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn overdue_calls_are_named_once_until_the_last_is_answered_or_given_up() {
         let heard = Arc::<Mutex<Vec<String>>>::default();
-        let (log, started) = (heard.clone(), Instant::now());
+        let log = heard.clone();
+        let started = Instant::now();
         let waits = Waits::new(Arc::new(move |event| {
             if let Event::Wait(Wait { label, done }) = event {
                 log.lock().push(format!("{} {label} {done}", started.elapsed().as_secs()));

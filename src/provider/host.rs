@@ -76,7 +76,10 @@ impl Host {
         }
         let launcher = &self.starter.launcher;
         let package = launcher.as_declared(package)?;
-        launcher.verify_located(&Wanted::provider(&package)?, Archive::Automatic).await?;
+        launcher
+            .installer()
+            .verify_located(&Wanted::provider(&package)?, Archive::Automatic)
+            .await?;
         self.starter.start(&package, renamed).await
     }
 }
@@ -92,7 +95,8 @@ impl ProviderHost for Host {
         let launcher = self.starter.launcher.clone().with_environment(renamed);
         if package.plugin == builtin::PACKAGE {
             let directory = launcher.project().map(|_| launcher.directory().to_owned());
-            return Ok(Arc::new(Builtin::new(directory, launcher.environment().clone())));
+            let builtin = Builtin::new(directory, launcher.environment().clone());
+            return Ok(Arc::new(builtin.with_scrubber(launcher.scrubber().clone())));
         }
         let provider: Arc<dyn Provider> = match terraform::launch(package, &launcher).await? {
             Some(bridge) => Arc::new(bridge),

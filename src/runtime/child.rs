@@ -9,10 +9,11 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::class_log::{ClassLog, Reached};
-use super::server::{Attendance, ended_early, unproven_end};
+use super::server::{CallTracker, ended_early, unproven_end};
 use super::{Monitor, Program, unless_stopped};
+use crate::blocking;
 use crate::model::{Diagnostic, Error, ErrorKind, Result, Severity};
-use crate::plugin::{Language, Launch, Launcher, Output, Process, Role, Sources};
+use crate::plugin::{Language, Launch, Launcher, Process, Role, Sources};
 use crate::provider::RunInfo;
 use crate::rpc;
 
@@ -27,7 +28,7 @@ const SIGNALLING_DOTNET_SDK: semver::Version = semver::Version::new(3, 85, 0);
 pub(super) struct ChildProgram {
     pub launcher: Launcher,
     pub sources: Sources,
-    pub attendance: Arc<Attendance>,
+    pub tracker: Arc<CallTracker>,
 }
 
 /// How a program ended that did not fail.
@@ -47,14 +48,14 @@ impl Program for ChildProgram {
     ) -> Result<()> {
         let building = self.sources.launch(&self.launcher, Role::Program);
         let mut launch = unless_stopped(&stop, building).await?;
-        self.brief(&mut launch, info);
+        self.pass_settings(&mut launch, info);
         let mut class_log = None;
         if self.sources.language() == Some(Language::Java) {
             class_log = Some(ClassLog::ask_for(&mut launch, &self.launcher)?);
         }
         let logger = monitor.clone();
-        let output: Output = Arc::new(move |_, line| {
-            if !ClassLog::is_echo(&line) {
+        let output = self.launcher.output(move |line| {
+            if !ClassLog::is_echo(line) {
                 logger.log(Diagnostic::new(Severity::Info, None, line));
             }
         });
@@ -68,11 +69,11 @@ impl Program for ChildProgram {
             }
         };
         self.launcher.jobs.keep(process.background_jobs());
-        let end = self.judge(status, class_log.as_ref());
-        if let End::Unproven(refusal) = end.map_err(|error| self.attendance.blame(error))? {
+        let end = self.classify_exit(status, class_log).await;
+        if let End::Unproven(refusal) = end.map_err(|error| self.tracker.mark_if_reported(error))? {
             monitor.doubt_end(refusal);
         }
-        unless_stopped(&stop, self.attendance.confirm_complete()).await
+        unless_stopped(&stop, self.tracker.confirm_complete()).await
     }
 }
 
@@ -82,7 +83,7 @@ impl ChildProgram {
     }
 
     /// Tells the program which run it is part of.
-    fn brief(&self, launch: &mut Launch, info: &RunInfo) {
+    fn pass_settings(&self, launch: &mut Launch, info: &RunInfo) {
         let (config, secret_keys) = rpc::config_texts(&info.config);
         let settings = json!({
             "monitor": info.address,
@@ -107,30 +108,44 @@ impl ChildProgram {
             let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
             launch.command.env(format!("PULUMI_{}", name.to_uppercase()), text);
         }
-        (launch.command.env("PULUMI_CONFIG", json!(config).to_string()))
+        launch
+            .command
+            .env("PULUMI_CONFIG", json!(config).to_string())
             .env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string())
             .env("PULUMI_PWD", &self.sources.directory)
             .env("PULUMI_QUERY_MODE", "false");
     }
 
-    fn judge(&self, status: Option<ExitStatus>, class_log: Option<&ClassLog>) -> Result<End> {
+    async fn classify_exit(
+        &self,
+        status: Option<ExitStatus>,
+        class_log: Option<ClassLog>,
+    ) -> Result<End> {
         let status = status.ok_or_else(|| Error::other("the program has vanished"))?;
-        match (status.code(), self.has_bootstrap()) {
-            (Some(0), _) if self.attendance.has_signalled() => Ok(End::Proven),
-            (Some(0), _) => self.judge_silent_exit(class_log),
-            (Some(FINISHED), true) => Ok(End::Proven),
-            (Some(CUT_OFF), true) => Err(ended_early("one of its calls to plumb broke off")),
-            (Some(REPORTED), _) => Err(Error::new(ErrorKind::Reported, "the program failed")),
-            (Some(code), _) => Err(Error::other(format!("the program exited with code {code}"))),
-            (None, _) => Err(Error::other(format!("the program was killed ({status})"))),
+        match status.code() {
+            Some(0) if self.tracker.has_signalled() => Ok(End::Proven),
+            Some(0) => {
+                let reached = match class_log {
+                    Some(log) => Some(blocking::run(move || log.reached()).await),
+                    None => None,
+                };
+                self.classify_silent_exit(reached)
+            }
+            Some(FINISHED) if self.has_bootstrap() => Ok(End::Proven),
+            Some(CUT_OFF) if self.has_bootstrap() => {
+                Err(ended_early("one of its calls to plumb broke off"))
+            }
+            Some(REPORTED) => Err(Error::new(ErrorKind::Reported, "the program failed")),
+            Some(code) => Err(Error::other(format!("the program exited with code {code}"))),
+            None => Err(Error::other(format!("the program was killed ({status})"))),
         }
     }
 
     /// For a program that exited with code 0, and did not signal its end.
-    fn judge_silent_exit(&self, class_log: Option<&ClassLog>) -> Result<End> {
+    fn classify_silent_exit(&self, reached: Option<Reached>) -> Result<End> {
         let quit = Err(ended_early("it exited with code 0 before its end"));
         let unproven = |why, remedy| Ok(End::Unproven(unproven_end(why, remedy)));
-        if self.has_bootstrap() || self.attendance.owes_signal() {
+        if self.has_bootstrap() || self.tracker.is_signal_missing() {
             return quit;
         }
         let language = self.sources.language();
@@ -139,10 +154,10 @@ impl ChildProgram {
             return unproven("its SDK is too old to signal its end", remedy);
         }
         // In Java and .NET any logged error is a failure, whose code `main` can discard.
-        if self.attendance.has_logged_error() {
+        if self.tracker.has_logged_error() {
             return Err(Error::other("the program failed, although it exited with code 0"));
         }
-        match class_log.map(ClassLog::reached) {
+        match reached {
             Some(Reached::End) => Ok(End::Proven),
             Some(Reached::Start) => quit,
             Some(Reached::Unknown) => unproven(

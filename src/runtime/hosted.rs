@@ -8,10 +8,10 @@ use futures::TryFutureExt;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 
-use super::server::{Attendance, unproven_end};
+use super::server::{CallTracker, unproven_end};
 use super::{Monitor, Program, unless_stopped};
 use crate::model::{Diagnostic, Error, ErrorKind, PackageSpec, Result, Severity};
-use crate::plugin::{Kind, Launcher, Server, Sources, Wanted};
+use crate::plugin::{Kind, Launcher, Lines, Server, Sources, Wanted};
 use crate::provider::RunInfo;
 use crate::rpc::pulumi::language_runtime_client::LanguageRuntimeClient;
 use crate::rpc::{self, Dialect, MESSAGE_LIMIT, Serving, pulumi};
@@ -19,7 +19,7 @@ use crate::rpc::{self, Dialect, MESSAGE_LIMIT, Serving, pulumi};
 pub(super) struct HostedProgram {
     pub launcher: Launcher,
     pub sources: Sources,
-    pub attendance: Arc<Attendance>,
+    pub tracker: Arc<CallTracker>,
     /// The address of the client that holds an inline program.
     pub client: Option<String>,
 }
@@ -44,17 +44,18 @@ impl Program for HostedProgram {
                 (unless_stopped(&stop, starting).await?, Vec::new())
             }
         };
-        let running = host.run(info, arguments).map_err(|error| self.attendance.blame(error));
+        let running =
+            host.run(info, arguments).map_err(|error| self.tracker.mark_if_reported(error));
         let ran = unless_stopped(&stop, running).await;
         host.server.stop().await;
         ran?;
         // A plugin reports success for a program that exits with code 0 half-way. An inline program
         // that exits takes its client along, which then reports nothing.
-        if self.client.is_none() && self.attendance.owes_signal() {
+        if self.client.is_none() && self.tracker.is_signal_missing() {
             let why = "its SDK did not signal its end";
             monitor.doubt_end(unproven_end(why, "let it run to its end rather than exit"));
         }
-        unless_stopped(&stop, self.attendance.confirm_complete()).await
+        unless_stopped(&stop, self.tracker.confirm_complete()).await
     }
 }
 
@@ -141,7 +142,8 @@ impl LanguageHost {
     }
 
     pub async fn packages(&self) -> Result<Vec<PackageSpec>> {
-        let (server, info) = (&self.server, Some(self.program.clone()));
+        let server = &self.server;
+        let info = Some(self.program.clone());
         let request = pulumi::RequiredPackagesRequest { info: info.clone() };
         let answer = server
             .ask_optional("GetRequiredPackages", self.client().get_required_packages(request))
@@ -149,9 +151,11 @@ impl LanguageHost {
         let dependencies = if let Some(answer) = answer {
             answer.packages
         } else {
-            let (pwd, program) = (&self.program.program_directory, &self.program.entry_point);
-            let request =
-                pulumi::RequiredPluginsRequest { pwd: pwd.clone(), program: program.clone(), info };
+            let request = pulumi::RequiredPluginsRequest {
+                pwd: self.program.program_directory.clone(),
+                program: self.program.entry_point.clone(),
+                info,
+            };
             let answer = server
                 .ask_optional("GetRequiredPlugins", self.client().get_required_plugins(request))
                 .await?;
@@ -176,15 +180,22 @@ impl LanguageHost {
             .ask_optional("InstallDependencies", self.client().install_dependencies(request))
             .await?;
         let Some(mut output) = started else { return Ok(()) };
-        loop {
-            let written = match output.message().await {
-                Ok(Some(written)) => [written.stdout, written.stderr].concat(),
-                Ok(None) => return Ok(()),
-                Err(status) => return Err(self.server.explain(&status).await),
-            };
-            for line in String::from_utf8_lossy(&written).lines() {
-                launcher.log(Diagnostic::new(Severity::Info, None, line));
+        let log = |line: &str| launcher.log(Diagnostic::new(Severity::Info, None, line));
+        let mut stdout = Lines::new(launcher.scrubber());
+        let mut stderr = Lines::new(launcher.scrubber());
+        let ended = loop {
+            match output.message().await {
+                Ok(Some(written)) => {
+                    stdout.push(&written.stdout, log);
+                    stderr.push(&written.stderr, log);
+                    tokio::task::yield_now().await;
+                }
+                Ok(None) => break Ok(()),
+                Err(status) => break Err(self.server.explain(&status).await),
             }
-        }
+        };
+        stdout.finish(log);
+        stderr.finish(log);
+        ended
     }
 }

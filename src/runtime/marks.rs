@@ -39,18 +39,22 @@ impl Marks {
     }
 
     pub fn put_on(mut self, value: Value) -> Value {
-        let value = match value {
+        let mut value = match value {
             Value::Output(_) | Value::Secret(_) => self.look_through(&value).clone(),
             plain => plain,
         };
-        let value = if self.unknown { Value::Unknown } else { value };
-        let value = if self.secret { Value::secret(value) } else { value };
+        if self.unknown {
+            value = Value::Unknown;
+        }
+        if self.secret {
+            value = Value::secret(value);
+        }
         if self.dependencies.is_empty() {
             return value;
         }
         Value::Output(Box::new(OutputValue {
             value,
-            dependencies: Vec::from_iter(self.dependencies),
+            dependencies: self.dependencies.into_iter().collect(),
         }))
     }
 }
@@ -66,9 +70,19 @@ fn dependencies(value: &Value) -> BTreeSet<Urn> {
     fn collect(value: &Value, found: &mut BTreeSet<Urn>) {
         match value {
             Value::Output(output) => found.extend(output.dependencies.iter().cloned()),
-            Value::Reference(resource) => drop(found.insert(resource.urn.clone())),
-            Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
-            Value::Object(map) => map.values().for_each(|item| collect(item, found)),
+            Value::Reference(resource) => {
+                found.insert(resource.urn.clone());
+            }
+            Value::Array(items) => {
+                for item in items {
+                    collect(item, found);
+                }
+            }
+            Value::Object(map) => {
+                for item in map.values() {
+                    collect(item, found);
+                }
+            }
             _ => {}
         }
     }
@@ -92,7 +106,7 @@ pub fn without_nulls(value: &Value) -> Value {
 pub fn note_dependencies(request: &mut Registration) {
     let mut all: BTreeSet<_> = request.options.depends_on.drain(..).collect();
     for (name, value) in &request.inputs {
-        let own = Vec::from_iter(dependencies(value));
+        let own: Vec<_> = dependencies(value).into_iter().collect();
         all.extend(own.iter().cloned());
         request.property_dependencies.insert(name.clone(), own);
     }

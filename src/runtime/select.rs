@@ -42,15 +42,16 @@ pub(crate) fn program(
         Some(_) => Runner::LanguagePlugin(Sources::of_project(project(launcher)?)?),
         None => runner(launcher)?,
     };
-    let (launcher, attendance) = (launcher.clone(), server.attendance.clone());
+    let launcher = launcher.clone();
+    let tracker = server.tracker.clone();
     Ok(match runner {
         Runner::Interpreter(project) => {
             Arc::new(yaml::YamlProgram { launcher, project: project.clone() })
         }
-        Runner::Toolchain(sources) => Arc::new(ChildProgram { launcher, sources, attendance }),
+        Runner::Toolchain(sources) => Arc::new(ChildProgram { launcher, sources, tracker }),
         Runner::LanguagePlugin(sources) => {
             let client = client.map(str::to_owned);
-            Arc::new(HostedProgram { launcher, sources, attendance, client })
+            Arc::new(HostedProgram { launcher, sources, tracker, client })
         }
     })
 }

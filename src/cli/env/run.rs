@@ -1,6 +1,5 @@
 //! `plumb env run`
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
@@ -8,16 +7,13 @@ use std::process::{ExitStatus, Stdio};
 use clap::Args;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::automation::{Access, Workspace};
-use crate::model::{Context, Result, Scrubber};
+use crate::model::{Context, Result, Scrubber, StreamScrubber};
 use crate::plugin::open_files::restore_limit;
-
-/// Output without line breaks is passed on in pieces of this size.
-const LONGEST_LINE: u64 = 16 << 20;
 
 #[derive(Args)]
 pub(in crate::cli) struct RunArgs {
@@ -94,16 +90,14 @@ async fn relay(
     mut to: impl AsyncWrite + Unpin,
     scrubber: &Scrubber,
 ) -> std::io::Result<()> {
-    let Some(mut from) = from.map(BufReader::new) else { return Ok(()) };
-    let mut line = Vec::new();
-    while (&mut from).take(LONGEST_LINE).read_until(b'\n', &mut line).await? > 0 {
-        let text = String::from_utf8_lossy(&line);
-        match scrubber.scrub(&text) {
-            Cow::Borrowed(_) => to.write_all(&line).await?,
-            Cow::Owned(masked) => to.write_all(masked.as_bytes()).await?,
-        }
+    let Some(mut from) = from else { return Ok(()) };
+    let mut stream = StreamScrubber::new(scrubber.clone());
+    let mut chunk = Vec::with_capacity(64 << 10);
+    while from.read_buf(&mut chunk).await? > 0 {
+        to.write_all(&stream.push(&chunk)).await?;
         to.flush().await?;
-        line.clear();
+        chunk.clear();
     }
-    Ok(())
+    to.write_all(&stream.finish()).await?;
+    to.flush().await
 }

@@ -16,14 +16,15 @@ pub fn of(text: &[u8]) -> u64 {
 }
 
 /// The hash of a text that had `hash` before `more` was appended.
-fn extend(hash: u64, more: &[u8]) -> u64 {
+pub fn extend(hash: u64, more: &[u8]) -> u64 {
     const ONE_WORD: u128 = (1 << 64) % PRIME;
     const TWO_WORDS: u128 = ONE_WORD * ONE_WORD % PRIME;
     let (words, rest) = more.as_chunks::<8>();
     let mut sum = u128::from(hash);
     for word in words {
         // Shifts by a word without dividing. The prime has 63 bits, so the sum fits.
-        let (high, low) = (sum >> 64, sum as u64 as u128);
+        let high = sum >> 64;
+        let low = u128::from(sum as u64);
         sum = high * TWO_WORDS + low * ONE_WORD + u64::from_be_bytes(*word) as u128;
     }
     sum %= PRIME;

@@ -7,6 +7,7 @@ mod filter;
 mod hash;
 mod public;
 mod search;
+mod stream;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -17,12 +18,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use self::search::{Fingerprint, Search};
+use self::stream::LinePrefixes;
+pub(crate) use self::stream::StreamScrubber;
 use super::go::go_escape;
 use super::{Error, MASK, Resource, Value};
 
 /// Shorter text matches by chance too often for masking it to hide anything.
 const SHORTEST: usize = 3;
-/// The same for one line of a longer secret, since output is scrubbed line by line.
+/// The same for one line of a longer secret, which a program may print without the others.
 const SHORTEST_LINE: usize = 8;
 /// The same for a secret that is a whole value, and has both letters and digits.
 const SHORTEST_WHOLE: usize = 5;
@@ -34,6 +37,7 @@ pub(crate) struct Scrubber(Arc<Mutex<Known>>);
 #[derive(Default)]
 struct Known {
     search: Search,
+    prefixes: LinePrefixes,
     /// The secrets whose every form is in `search`. A run meets each of them many times.
     learnt: BTreeSet<Fingerprint>,
     /// See [`Scrubber::remember`].
@@ -59,7 +63,9 @@ impl Scrubber {
             let is_marked = matches!(outer, Value::Secret(secret) if !secret.is_inferred());
             if is_marked && !is_state_recipe(outer) {
                 outer.any(&mut |inner| {
-                    inner.as_str().inspect(|text| self.learn_text(text));
+                    if let Some(text) = inner.as_str() {
+                        self.learn_text(text);
+                    }
                     false
                 });
             }
@@ -68,7 +74,9 @@ impl Scrubber {
     }
 
     pub fn learn_record(&self, record: &Resource) {
-        record.values().for_each(|value| self.learn(value));
+        for value in record.values() {
+            self.learn(value);
+        }
     }
 
     pub fn learn_text(&self, text: &str) {
@@ -91,6 +99,7 @@ impl Scrubber {
             }
         }
         known.search.add_all(lines);
+        known.prefixes.learn(text);
         let kind = if is_public { Kind::Public } else { Kind::Whole };
         known.search.add(whole, kind);
         for escaped in escaped_forms(text) {
@@ -100,9 +109,13 @@ impl Scrubber {
 
     pub fn learn_from(&self, other: &Self) {
         // Copied first, since the two may be one.
-        let texts = Vec::from_iter(other.0.lock().search.iter());
-        let remembered = other.0.lock().remembered.clone();
+        let theirs = other.0.lock();
+        let texts: Vec<_> = theirs.search.iter().collect();
+        let remembered = theirs.remembered.clone();
+        let prefixes = theirs.prefixes.clone();
+        drop(theirs);
         let mut known = self.0.lock();
+        known.prefixes.learn_from(prefixes);
         for (text, kind) in texts {
             if remembered.contains(&text) {
                 known.remember(text);
@@ -139,23 +152,51 @@ impl Scrubber {
 
     /// For what programs, providers and clouds wrote, which may be any piece of a secret.
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        mask(text, self.0.lock().search.find(text, SHORTEST, |_, _| true))
+        mask(text, self.places(text.as_bytes()))
+    }
+
+    /// Where `text` has secrets, from left to right. They may overlap.
+    fn places(&self, text: &[u8]) -> Vec<Range<usize>> {
+        self.0.lock().search.find(text, SHORTEST, |place, _| !is_in_mask(text, place)).collect()
+    }
+
+    /// How many bytes past a place [`Self::cut_before`] needs to see.
+    pub fn lookahead(&self) -> usize {
+        self.0.lock().search.longest_text().max(size_of::<char>())
+    }
+
+    /// The last place up to `most` where `text` can be cut without splitting a secret or a character.
+    pub fn cut_before(&self, text: &[u8], most: usize) -> usize {
+        if text.len() <= most {
+            return text.len();
+        }
+        let starts_character = |at: &usize| text[*at] & 0xc0 != 0x80;
+        let mut cut = (most.saturating_sub(3)..=most).rfind(starts_character).unwrap_or(most);
+        for place in self.places(text).iter().rev() {
+            if place.contains(&cut) {
+                cut = place.start;
+            }
+        }
+        cut
     }
 
     pub fn scrub_error(&self, error: &Error) -> Error {
         let scrubbed = Error::new(error.kind(), self.scrub(error.message()));
-        error.hint().map(|hint| self.scrub(hint)).into_iter().fold(scrubbed, Error::with_hint)
+        match error.hint() {
+            Some(hint) => scrubbed.with_hint(self.scrub(hint)),
+            None => scrubbed,
+        }
     }
 
     /// For a property's value. Masks only secrets of at least `shortest` bytes, and leaves public
     /// keys and certificates as they are.
     pub fn scrub_from<'t>(&self, shortest: usize, text: &'t str) -> Cow<'t, str> {
-        mask(text, self.0.lock().search.find(text, shortest, is_private_in(text)))
+        mask(text, self.0.lock().search.find(text.as_bytes(), shortest, is_private_in(text)))
     }
 
     /// Whether [`Self::scrub_from`] would mask anything.
     pub fn finds_from(&self, shortest: usize, text: &str) -> bool {
-        self.0.lock().search.find(text, shortest, is_private_in(text)).next().is_some()
+        self.0.lock().search.find(text.as_bytes(), shortest, is_private_in(text)).next().is_some()
     }
 
     /// What `finds_secret` says of `text`. It is not asked again about a text in which it found
@@ -216,11 +257,21 @@ fn lies_within(range: &Range<usize>, spans: &[Range<usize>]) -> bool {
     spans.get(next).is_some_and(|span| span.start <= range.start)
 }
 
+/// Text may be scrubbed twice, and a secret may be a part of the word in the mask.
+fn is_in_mask(text: &[u8], place: &Range<usize>) -> bool {
+    let first = place.end.saturating_sub(MASK.len());
+    (first..=place.start).any(|start| text[start..].starts_with(MASK.as_bytes()))
+}
+
 /// Places that overlap become one mask.
-fn mask(text: &str, found: impl Iterator<Item = Range<usize>>) -> Cow<'_, str> {
+fn mask(text: &str, found: impl IntoIterator<Item = Range<usize>>) -> Cow<'_, str> {
     let mut masked = String::new();
     let mut done = 0;
     for place in found {
+        // Only a text that has a secret's hash by chance can end inside a character.
+        if text.get(place.clone()).is_none() {
+            continue;
+        }
         if place.start >= done {
             masked.extend([&text[done..place.start], MASK]);
         }

@@ -69,6 +69,7 @@ pub struct Search {
     texts: BTreeMap<Fingerprint, Kind>,
     heads: Filter,
     has_short_texts: bool,
+    longest_text: usize,
     revision: u64,
 }
 
@@ -79,6 +80,7 @@ impl Search {
         *known = kind.max(*known);
         self.revision += 1;
         self.has_short_texts |= text.length < HEAD;
+        self.longest_text = self.longest_text.max(text.length);
         self.heads.insert(text.head);
         self.make_room_for(self.texts.len());
     }
@@ -96,7 +98,9 @@ impl Search {
     fn make_room_for(&mut self, count: usize) {
         if count > self.heads.room() {
             self.heads = Filter::with_room_for(count.next_power_of_two());
-            self.texts.keys().for_each(|text| self.heads.insert(text.head));
+            for text in self.texts.keys() {
+                self.heads.insert(text.head);
+            }
         }
     }
 
@@ -109,6 +113,11 @@ impl Search {
         self.revision
     }
 
+    /// In bytes.
+    pub fn longest_text(&self) -> usize {
+        self.longest_text
+    }
+
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty()
     }
@@ -119,11 +128,11 @@ impl Search {
 
     /// Where `text` has one of at least `shortest` bytes that `counts`, from left to right. They
     /// may overlap, but one that lies within another is left out.
-    pub fn find<'a, F>(&'a self, text: &'a str, shortest: usize, counts: F) -> Matches<'a, F>
+    pub fn find<'a, F>(&'a self, text: &'a [u8], shortest: usize, counts: F) -> Matches<'a, F>
     where
         F: Fn(&Range<usize>, Kind) -> bool,
     {
-        let parts = Parts::new(text.as_bytes());
+        let parts = Parts::new(text);
         Matches { search: self, text, parts, shortest, counts, start: 0, covered: 0, run_end: 0 }
     }
 
@@ -137,7 +146,7 @@ impl Search {
 
 pub struct Matches<'a, F> {
     search: &'a Search,
-    text: &'a str,
+    text: &'a [u8],
     parts: Parts<'a>,
     shortest: usize,
     counts: F,
@@ -153,7 +162,7 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Iterator for Matches<'_, F> {
     type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Range<usize>> {
-        let (search, bytes) = (self.search, self.text.as_bytes());
+        let Self { search, text: bytes, .. } = *self;
         if search.is_empty() || self.covered == bytes.len() {
             return None;
         }
@@ -189,7 +198,7 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Iterator for Matches<'_, F> {
 
 impl<F: Fn(&Range<usize>, Kind) -> bool> Matches<'_, F> {
     fn longest_in_run(&mut self, start: usize, head: u64) -> Option<Range<usize>> {
-        let rest = &self.text.as_bytes()[start..];
+        let rest = &self.text[start..];
         if self.run_end <= start {
             self.run_end = start + run_length(rest);
         }
@@ -219,7 +228,6 @@ impl<F: Fn(&Range<usize>, Kind) -> bool> Matches<'_, F> {
             let place = start..start + length;
             let candidate = Fingerprint { head, length, hash: self.parts.hash(place.clone()) };
             if let Some(kind) = self.search.kind_of(&candidate)
-                && self.text.get(place.clone()).is_some()
                 && (self.counts)(&place, kind)
             {
                 self.covered = place.end;

@@ -16,10 +16,29 @@ fn raw_escaped_and_partial_forms_are_masked() {
 #[test]
 fn overlapping_secrets_leave_nothing_behind_however_many_are_known() {
     let scrubber = Scrubber::default();
-    ["abcdef", "defghi"].into_iter().for_each(|text| scrubber.learn_text(text));
+    scrubber.learn_text("abcdef");
+    scrubber.learn_text("defghi");
     assert_eq!(scrubber.scrub("<abcdefghi>"), "<[secret]>");
-    (0..50).for_each(|n| scrubber.learn_text(&format!("secret-{n}")));
+    for n in 0..50 {
+        scrubber.learn_text(&format!("secret-{n}"));
+    }
     assert_eq!(scrubber.scrub("<abcdefghi> secret-49"), "<[secret]> [secret]");
+}
+
+#[test]
+fn scrubbing_again_changes_nothing() {
+    let scrubber = Scrubber::default();
+    scrubber.learn_text("secret");
+    assert_eq!(scrubber.scrub(&scrubber.scrub("a secret")), "a [secret]");
+}
+
+#[test]
+fn a_cut_splits_no_secret_and_no_character() {
+    let scrubber = Scrubber::default();
+    scrubber.learn_text("abcd");
+    scrubber.learn_text("cdef");
+    let cuts = [0, 1, 2, 3, 7, 8, 20].map(|most| scrubber.cut_before("éabcdef.".as_bytes(), most));
+    assert_eq!(cuts, [0, 0, 2, 2, 2, 8, 9]);
 }
 
 #[test]

@@ -20,13 +20,14 @@ impl Cache {
     pub fn hash_file(&self, path: &Path) -> Result<String> {
         let unreadable = || format!("cannot read {}", path.display());
         let file = File::open(path).with_context(unreadable)?;
-        let facts = file.metadata().with_context(unreadable)?;
-        if facts.len() < WORTH_REMEMBERING {
+        let metadata = file.metadata().with_context(unreadable)?;
+        if metadata.len() < WORTH_REMEMBERING {
             return sha256(file).with_context(unreadable);
         }
-        let note = self.own_folder().join(format!("hashes-1/{}-{}", facts.dev(), facts.ino()));
+        let note =
+            self.own_folder().join(format!("hashes-1/{}-{}", metadata.dev(), metadata.ino()));
         // Unlike the time of modification, the time of change cannot be set back.
-        let stamp = format!("{} {}.{} ", facts.len(), facts.ctime(), facts.ctime_nsec());
+        let stamp = format!("{} {}.{} ", metadata.len(), metadata.ctime(), metadata.ctime_nsec());
         if let Some(hash) = fs::read_to_string(&note).unwrap_or_default().strip_prefix(&stamp) {
             return Ok(hash.to_owned());
         }
@@ -60,18 +61,20 @@ mod tests {
     #[test]
     fn a_remembered_hash_does_not_outlive_a_change_that_keeps_size_and_time() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, path) = (Cache::at(folder.path().join("plugins")), folder.path().join("large"));
+        let cache = Cache::at(folder.path().join("plugins"));
+        let path = folder.path().join("large");
         let file = File::create(&path).unwrap();
         file.set_len(WORTH_REMEMBERING).unwrap();
-        let (first, facts) = (cache.hash_file(&path).unwrap(), file.metadata().unwrap());
+        let first = cache.hash_file(&path).unwrap();
+        let metadata = file.metadata().unwrap();
         assert_eq!(fs::read_dir(cache.own_folder().join("hashes-1")).unwrap().count(), 1);
         assert_eq!(cache.hash_file(&path).unwrap(), first);
 
         // A file system's clock is coarse.
-        while file.metadata().unwrap().ctime_nsec() == facts.ctime_nsec() {
+        while file.metadata().unwrap().ctime_nsec() == metadata.ctime_nsec() {
             file.write_at(b"x", 0).unwrap();
         }
-        file.set_modified(facts.modified().unwrap()).unwrap();
+        file.set_modified(metadata.modified().unwrap()).unwrap();
         assert_ne!(cache.hash_file(&path).unwrap(), first);
     }
 }

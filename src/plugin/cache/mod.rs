@@ -72,20 +72,23 @@ impl Wanted {
         if name.is_empty() || !name.chars().all(allowed) {
             return Err(Error::other(format!("{name:?} is not the name of a plugin")));
         }
-        let version = version.map(|text| {
+        let parse = |text: &str| {
             Version::parse(text.trim_start_matches('v')).map_err(|_| {
                 Error::other(format!("{text:?} is not a version of the {name} plugin"))
                     .with_hint("a version has three parts, like 6.0.1")
             })
-        });
-        let (name, version) = (name.to_owned(), version.transpose()?);
-        Ok(Self { kind, name, version, server: None, checksums: BTreeMap::new() })
+        };
+        let version = version.map(parse).transpose()?;
+        Ok(Self { kind, name: name.to_owned(), version, server: None, checksums: BTreeMap::new() })
     }
 
     pub fn provider(package: &PackageSpec) -> Result<Self> {
         let plugin = Self::new(Kind::Resource, &package.plugin, package.version.as_deref())?;
-        let (server, checksums) = (package.download_url.clone(), package.checksums.clone());
-        Ok(Self { server, checksums, ..plugin })
+        Ok(Self {
+            server: package.download_url.clone(),
+            checksums: package.checksums.clone(),
+            ..plugin
+        })
     }
 
     /// That of this platform's archive, in hex.
@@ -124,7 +127,10 @@ impl Wanted {
 impl fmt::Display for Wanted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} plugin {}", self.kind, self.name)?;
-        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+        if let Some(version) = &self.version {
+            write!(f, " {version}")?;
+        }
+        Ok(())
     }
 }
 
@@ -205,7 +211,8 @@ impl Cache {
     pub fn find(&self, wanted: &Wanted) -> Result<Option<Installed>> {
         let name = wanted.cache_name();
         let fits = |plugin: &Installed| {
-            (plugin.kind, &plugin.name) == (wanted.kind, &name)
+            plugin.kind == wanted.kind
+                && plugin.name == name
                 && wanted.version.as_ref().is_none_or(|v| v.cmp_precedence(&plugin.version).is_eq())
         };
         let fitting = self.list()?.into_iter().filter(fits);

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::blocking;
 use crate::model::{Context, Error, Result};
 use crate::plugin::Cache;
 use crate::project::write_atomically;
@@ -37,27 +38,40 @@ impl Receipt {
         (receipt.version == FORMAT).then_some(receipt)
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
+    pub async fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(NAME);
+        let bytes = serde_json::to_vec(self).context(NAME)?;
         // The archive may have had a link of this name.
-        let _ = fs::remove_file(folder.join(NAME));
-        write_atomically(&folder.join(NAME), &serde_json::to_vec(self).context(NAME)?, 0o644)
+        let _ = fs::remove_file(&path);
+        blocking::run(move || write_atomically(&path, &bytes, 0o644)).await
     }
 
     /// Takes in what a package manager has changed, such as a lock file.
-    pub fn refresh(&mut self, folder: &Path, cache: &Cache) {
-        let hashed =
-            |name: &String| Some((name.clone(), cache.hash_file(&folder.join(name)).ok()?));
-        self.files = self.files.keys().filter_map(hashed).collect();
+    pub async fn refreshed(self, folder: &Path, cache: &Cache) -> Self {
+        Self { files: self.hashes_now(folder, cache).await, ..self }
     }
 
     /// Fails unless the folder has each of the archive's files, unchanged.
-    pub fn check(&self, folder: &Path, cache: &Cache) -> Result<()> {
+    pub async fn check(&self, folder: &Path, cache: &Cache) -> Result<()> {
+        let found = self.hashes_now(folder, cache).await;
         for (name, hash) in &self.files {
-            if cache.hash_file(&folder.join(name)).ok().as_ref() != Some(hash) {
+            if found.get(name) != Some(hash) {
                 let path = folder.join(name);
                 return Err(Error::other(format!("{} differs from the archive", path.display())));
             }
         }
         Ok(())
+    }
+
+    /// Leaves out the files that cannot be read.
+    async fn hashes_now(&self, folder: &Path, cache: &Cache) -> BTreeMap<String, String> {
+        let names: Vec<_> = self.files.keys().cloned().collect();
+        let folder = folder.to_owned();
+        let cache = cache.clone();
+        let with_hash = move |name: String| {
+            let hash = cache.hash_file(&folder.join(&name)).ok()?;
+            Some((name, hash))
+        };
+        blocking::run(|| names.into_iter().filter_map(with_hash).collect()).await
     }
 }

@@ -3,26 +3,25 @@
 use std::fs::File;
 use std::path::Path;
 
-use tokio::task::spawn_blocking;
-
 use super::receipt::Receipt;
-use super::{Archive, hash, lock, remove};
+use super::{Archive, Installer, hash, lock, remove};
+use crate::blocking;
 use crate::model::{Context, Error, Result};
-use crate::plugin::{Installed, Launcher, Wanted};
+use crate::plugin::{Installed, Wanted};
 
-impl Launcher {
+impl Installer<'_> {
     /// Checks the plugin that would be run, if there is one. A path in the project file is exempt.
     pub async fn verify_located(&self, wanted: &Wanted, archive: Archive<'_>) -> Result<()> {
         if wanted.checksum().is_none() {
             return Ok(());
         }
-        let Some(plugin) = self.locate(wanted)? else { return Ok(()) };
-        if let Some(cached) = self.cache().find(wanted)?
+        let Some(plugin) = self.launcher.locate(wanted)? else { return Ok(()) };
+        if let Some(cached) = self.cache.find(wanted)?
             && plugin.folder().starts_with(&cached.folder)
         {
             return self.verify(wanted, &cached.folder, archive).await;
         }
-        if self.project().is_some_and(|project| project.gives_path_of(&wanted.name)) {
+        if self.launcher.project().is_some_and(|project| project.gives_path_of(&wanted.name)) {
             return Ok(());
         }
         let folder = plugin.folder().display();
@@ -49,12 +48,11 @@ impl Launcher {
         let mut expected = wanted.checksum();
         if let Archive::File(path) = archive {
             let mut file = File::open(path).with_context(|| path.display())?;
-            let hashing = spawn_blocking(move || hash(&mut file, expected.as_deref()));
-            expected = Some(hashing.await.map_err(Error::other)??);
+            expected = Some(blocking::run(move || hash(&mut file, expected.as_deref())).await?);
         }
         match Receipt::read(folder) {
             Some(receipt) if Some(&receipt.archive) == expected.as_ref() => {
-                return self.check(receipt, folder).await.map(drop).map_err(differs);
+                return receipt.check(folder, self.cache).await.map_err(differs);
             }
             Some(Receipt { archive, .. }) if !is_file => {
                 let expected = expected.unwrap_or_default();
@@ -72,14 +70,9 @@ impl Launcher {
             self.stage(file, expected, &staging).await
         };
         let receipt = unpacked.await;
-        remove(&staging)?;
+        remove(&staging).await?;
         let receipt = receipt.with_context(|| format!("cannot verify the installed {wanted}"))?;
-        self.check(receipt, folder).await.map_err(differs)?.write(folder)
-    }
-
-    async fn check(&self, receipt: Receipt, folder: &Path) -> Result<Receipt> {
-        let (folder, cache) = (folder.to_owned(), self.cache().clone());
-        let checking = spawn_blocking(move || receipt.check(&folder, &cache).map(|()| receipt));
-        checking.await.map_err(Error::other)?
+        receipt.check(folder, self.cache).await.map_err(differs)?;
+        receipt.write(folder).await
     }
 }

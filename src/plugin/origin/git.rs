@@ -70,7 +70,7 @@ impl Repository {
         let run = async |arguments: &[&str]| {
             let mut command = git(launcher);
             command.arg("--git-dir=.").args(arguments).current_dir(scratch.path());
-            launcher.capture("git", command).await
+            launcher.run_quietly("git", command).await
         };
         run(&["init", "--bare", "--template="]).await?;
         let is_untagged = (version.major, version.minor, version.patch) == (0, 0, 0);

@@ -4,8 +4,8 @@ mod git;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
+use reqwest::Response;
 use reqwest::header::ACCEPT;
-use reqwest::{RequestBuilder, Response};
 use semver::Version;
 use serde::Deserialize;
 
@@ -128,7 +128,8 @@ impl Origin {
             Self::Git(repository) => repository.url.clone(),
             Self::Web(url) => {
                 let (os, arch) = platform();
-                let folder = (url.replace("${NAME}", &wanted.name))
+                let folder = url
+                    .replace("${NAME}", &wanted.name)
                     .replace("${VERSION}", &version.to_string())
                     .replace("${OS}", os)
                     .replace("${ARCH}", arch);
@@ -171,7 +172,8 @@ impl Origin {
             return direct;
         }
         let url = format!("https://{api}/repos/{repository}/releases/tags/v{version}");
-        let (release, name) = (self.release(launcher, &url).await?, archive_name(wanted, version));
+        let release = self.release(launcher, &url).await?;
+        let name = archive_name(wanted, version);
         let mut assets = release.assets.as_array().into_iter().flatten();
         match assets.find(|asset| asset["name"] == *name).and_then(|asset| asset["url"].as_str()) {
             Some(url) => get(url, BINARY, self.token(launcher)).await,
@@ -225,8 +227,10 @@ fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
 pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
     let client = http::client()?;
     let attempt = || async {
-        let request = client.get(url).header(ACCEPT, accept);
-        let request = token.iter().fold(request, RequestBuilder::bearer_auth);
+        let mut request = client.get(url).header(ACCEPT, accept);
+        if let Some(token) = &token {
+            request = request.bearer_auth(token);
+        }
         request.send().await?.error_for_status()
     };
     // Not being able to connect is not waited out, so that a machine that is offline says so at once.

@@ -9,6 +9,7 @@ use tokio::process::Command;
 
 use super::requirement::Requirement;
 use super::{Code, read_json};
+use crate::blocking;
 use crate::input::{self, Limit};
 use crate::model::{PackageSpec, Result};
 use crate::plugin::Launch;
@@ -46,7 +47,7 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
     }
     let mut build = dotnet(code)?;
     build.args(["build", "-nologo"]).arg(project(code));
-    code.launcher.capture("dotnet build", build).await.map(drop)
+    code.launcher.run_quietly("dotnet build", build).await
 }
 
 /// What a restore has found, in `obj/project.assets.json`. A binary's `.deps.json` has a part of it.
@@ -75,13 +76,17 @@ pub(super) fn sdk_version(code: Code<'_>) -> Option<semver::Version> {
 }
 
 /// Finds none before the first build. A run does without, as the SDKs name their versions.
-pub(super) fn packages(code: Code<'_>) -> Vec<PackageSpec> {
-    let restored: Restored = read_json(&assets(code)).unwrap_or_default();
-    let required = restored.libraries.keys().filter_map(|library| {
-        let library = library.to_lowercase();
-        restored.package_folders.keys().find_map(|folder| required_by(&library, folder))
-    });
-    required.collect()
+pub(super) async fn packages(code: Code<'_>) -> Vec<PackageSpec> {
+    let assets = assets(code);
+    blocking::run(move || {
+        let restored: Restored = read_json(&assets).unwrap_or_default();
+        let required = restored.libraries.keys().filter_map(|library| {
+            let library = library.to_lowercase();
+            restored.package_folders.keys().find_map(|folder| required_by(&library, folder))
+        });
+        required.collect()
+    })
+    .await
 }
 
 fn required_by(library: &str, folder: &Path) -> Option<PackageSpec> {

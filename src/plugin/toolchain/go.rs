@@ -10,6 +10,7 @@ use tokio::process::Command;
 use super::requirement::Requirement;
 use super::{Code, go_binary, read_json, scratch};
 use crate::asset::sha256;
+use crate::blocking;
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
 
@@ -33,7 +34,8 @@ pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
     let beside = fs::create_dir_all(&builds).and_then(|()| TempDir::new_in(&builds));
     let scratch = beside.or_else(|_| scratch())?;
     let last = builds.join(sha256(directory.as_os_str().as_encoded_bytes()).map_err(Error::other)?);
-    let [binary, spare] = ["program", "spare"].map(|name| scratch.path().join(name));
+    let binary = scratch.path().join("program");
+    let spare = scratch.path().join("spare");
     fs::hard_link(&last, &binary).ok();
     let command = build(code, &binary).await?;
     fs::hard_link(&binary, &spare).and_then(|()| fs::rename(&spare, &last)).ok();
@@ -44,7 +46,7 @@ pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
 async fn build(code: Code<'_>, binary: &Path) -> Result<Command> {
     let mut build = go(code, &["build", "-buildvcs=false", "-o"])?;
     build.arg(binary);
-    code.launcher.capture("go build", build).await?;
+    code.launcher.run_quietly("go build", build).await?;
     Ok(code.command(binary))
 }
 
@@ -90,12 +92,14 @@ async fn packages_of_sources(code: Code<'_>) -> Result<Vec<PackageSpec>> {
     // Listing packages, not modules, downloads what a build needs and nothing more.
     let list = go(code, &["list", "-e", "-buildvcs=false", "-deps", "-json=Module"])?;
     let listed = code.launcher.capture("go list", list).await?;
-    let packages = serde_json::Deserializer::from_str(&listed).into_iter::<Package>();
-    let packages: Vec<_> = packages.collect::<Result<_, _>>().context("go list")?;
+    let parsed = serde_json::Deserializer::from_str(&listed).into_iter::<Package>();
+    let packages: Vec<_> = parsed.collect::<Result<_, _>>().context("go list")?;
     let mut modules: Vec<_> = packages.into_iter().filter_map(|package| package.module).collect();
     modules.sort();
     modules.dedup();
-    Ok(modules.iter().filter_map(|module| required_by(module, root)).collect())
+    let root = root.to_owned();
+    Ok(blocking::run(move || modules.iter().filter_map(|it| required_by(it, &root)).collect())
+        .await)
 }
 
 fn required_by(module: &Module, root: &Path) -> Option<PackageSpec> {

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use aho_corasick::AhoCorasick;
 
 use super::go::release_of;
-use crate::model::{Context, Error, PackageSpec, Result};
+use crate::blocking;
+use crate::model::{Context, PackageSpec, Result};
 
 /// Go's marker, and the start of the list's first line.
 const START: &[u8] = b"\x30\x77\xaf\x0c\x92\x74\x08\x02\x41\xe1\xc1\x07\xe6\xd6\x18\xe6path\t";
@@ -23,7 +24,7 @@ pub(super) struct Sdk {
 /// Finds none in a script or a packed binary.
 pub(super) async fn provider_sdks(binary: PathBuf) -> Result<Vec<Sdk>> {
     let read = move || module_list(&binary).with_context(|| binary.display());
-    let list = tokio::task::spawn_blocking(read).await.map_err(Error::other)??;
+    let list = blocking::run(read).await?;
     Ok(list.lines().filter_map(provider_sdk).collect())
 }
 
@@ -42,7 +43,8 @@ fn module_list(binary: &Path) -> io::Result<String> {
 /// A provider's SDK is by convention the module `<host>/<owner>/pulumi-<name>/sdk`.
 fn provider_sdk(line: &str) -> Option<Sdk> {
     let mut fields = line.strip_prefix("dep\t")?.split('\t');
-    let (module, version) = (fields.next()?, release_of(fields.next()?));
+    let module = fields.next()?;
+    let version = release_of(fields.next()?);
     let name = match module.split('/').collect::<Vec<_>>()[..] {
         [_, _, repository, "sdk", ..] => repository.strip_prefix("pulumi-")?,
         // It has a module for each service, and this one for what they share.

@@ -134,7 +134,7 @@ impl Sources {
             Language::Node => node::packages(code).await,
             Language::Go => go::packages(code).await,
             Language::Java => java::packages(code).await,
-            Language::Dotnet => Ok(dotnet::packages(code)),
+            Language::Dotnet => Ok(dotnet::packages(code).await),
         }
     }
 
@@ -155,7 +155,8 @@ impl Sources {
 
     fn known_language(&self) -> Result<Language> {
         self.language().ok_or_else(|| {
-            let (root, runtime) = (self.root.display(), &self.runtime.name);
+            let root = self.root.display();
+            let runtime = &self.runtime.name;
             Error::other(format!("{root}: plumb runs no plugins or policy packs in {runtime}"))
                 .with_hint("it runs them in python, nodejs, go, java and dotnet")
         })

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::requirement::Requirement;
 use super::{Code, Role, read_json, with_script};
+use crate::blocking;
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::Launch;
 
@@ -67,7 +68,7 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
 
 pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
     let folders = code.sources.directory.ancestors().map(|at| at.join("node_modules")).collect();
-    tokio::task::spawn_blocking(|| scan(folders)).await.map_err(Error::other)
+    Ok(blocking::run(|| scan(folders)).await)
 }
 
 #[derive(Deserialize)]
@@ -79,7 +80,8 @@ struct Manifest {
 
 /// Reads the packages in each of `folders`, and in the `node_modules` of those packages.
 fn scan(mut folders: Vec<PathBuf>) -> Vec<PackageSpec> {
-    let (mut seen, mut packages) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut packages = Vec::new();
     while let Some(folder) = folders.pop() {
         // Workspaces link packages to each other, in circles too.
         if !folder.canonicalize().is_ok_and(|real| seen.insert(real)) {

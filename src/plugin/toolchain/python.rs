@@ -69,7 +69,7 @@ async fn install_with_pip(code: Code<'_>) -> Result<()> {
     fs::create_dir_all(&folder).and_then(|()| fs::write(&marker, "")).context(&activity)?;
     let mut create = system_python(code)?;
     create.args(["-m", "venv"]).arg(&folder);
-    code.launcher.capture("python -m venv", create).await?;
+    code.launcher.run_quietly("python -m venv", create).await?;
     pip_install(code, Some(&folder)).await?;
     // Another run may have finished first.
     fs::remove_file(marker).ok();
@@ -154,7 +154,7 @@ async fn environment(code: Code<'_>) -> Result<Option<PathBuf>> {
         }
         Manager::Uv => {
             if code.folder_with("pyproject.toml").is_some() {
-                code.launcher.capture("uv sync", uv(code, &["sync", "--inexact"])?).await?;
+                code.launcher.run_quietly("uv sync", uv(code, &["sync", "--inexact"])?).await?;
             }
             Some(uv_environment(code)?)
         }
@@ -194,7 +194,8 @@ async fn poetry_environment(code: Code<'_>) -> Result<PathBuf> {
 }
 
 fn named_environment(code: Code<'_>) -> Result<Option<PathBuf>> {
-    let name = code.option("virtualenv")?.or(code.sources.is_plugin.then_some("venv"));
+    let default = if code.sources.is_plugin { Some("venv") } else { None };
+    let name = code.option("virtualenv")?.or(default);
     Ok(name.map(|name| code.sources.root.join(name)))
 }
 
@@ -227,11 +228,13 @@ async fn check_types(code: Code<'_>) -> Result<()> {
     let mut python = python(code).await?;
     python.args(["-m", checker]);
     let environment = environment(code).await?.unwrap_or_default();
-    if let (Ok(inside), "mypy") = (environment.strip_prefix(&code.sources.directory), checker) {
+    if checker == "mypy"
+        && let Ok(inside) = environment.strip_prefix(&code.sources.directory)
+    {
         python.arg("--exclude").arg(format!("^{}/", regex::escape(&inside.to_string_lossy())));
     }
     python.arg(".");
-    code.launcher.capture(checker, python).await.map(drop)
+    code.launcher.run_quietly(checker, python).await
 }
 
 /// The name of a plugin that is a Python package rather than a script.

@@ -26,8 +26,11 @@ struct Parameters {
 impl Requirement {
     /// `name` and `version` are the library's own, for a requirement that leaves them out.
     pub fn package(self, name: Option<&str>, version: Option<&str>) -> Option<PackageSpec> {
+        if !self.resource {
+            return None;
+        }
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let plugin = filled(self.name).or(name.map(Into::into)).filter(|_| self.resource)?;
+        let plugin = filled(self.name).or(name.map(Into::into))?;
         let version = filled(self.version).or(version.map(Into::into));
         let version = version.and_then(|v| semver::Version::parse(v.trim_start_matches('v')).ok());
         let parameterization = match self.parameterization {

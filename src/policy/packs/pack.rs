@@ -176,7 +176,8 @@ async fn find(
             let tag = rpc::non_empty(required.version_tag.clone());
             let version = tag.unwrap_or_else(|| required.version.to_string());
             let label = format!("{}-{}-v{version}", run.stack.organization, required.name);
-            let sources = launcher.install_policy_pack(&label, &required.pack_location).await?;
+            let sources =
+                launcher.installer().install_policy_pack(&label, &required.pack_location).await?;
             Ok((sources, Some(version), Settings::of_required(required)?))
         }
     }

@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use super::inputs::{Inputs, failure, secret_if};
 use super::printed::Printed;
 use super::{Builtin, Kind, as_recorded};
-use crate::model::{Context, Error, MASK, PropertyMap, Result, Scrubber, Value};
+use crate::model::{Context, Error, MASK, PropertyMap, Result, Value};
 use crate::plugin::ProcessGroup;
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
@@ -94,7 +94,12 @@ async fn run(
 ) -> Result<PropertyMap> {
     let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
     let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
-    let (mut stdout, mut stderr) = (Printed::default(), Printed::default());
+    let scrubber = &host.scrubber;
+    for value in inputs.0.values() {
+        scrubber.learn(value);
+    }
+    let mut stdout = Printed::new(scrubber);
+    let mut stderr = Printed::new(scrubber);
     let command = prepare(host, inputs, text)?;
     let outcome = tokio::select! {
         outcome = execute(command, inputs.text("stdin"), &mut stdout, &mut stderr) => outcome,
@@ -106,14 +111,12 @@ async fn run(
     let Err(error) = outcome else {
         return Ok(outputs(has_secret(inputs), &stdout.output(), &stderr.output()));
     };
-    let scrubber = Scrubber::default();
-    inputs.0.values().for_each(|value| scrubber.learn(value));
     let mut lines = vec![format!("`{script}` failed: {}", scrubber.scrub(error.message()))];
     for (name, printed) in [("stdout", stdout), ("stderr", stderr)] {
         if secret_outputs.iter().any(|secret| secret == name) {
             lines.push(format!("{name}: {MASK}"));
         } else {
-            lines.extend(printed.excerpt(&scrubber));
+            lines.extend(printed.excerpt());
         }
     }
     let failure = Error::other(lines.join("\n"));

@@ -24,7 +24,7 @@ use super::{
     CallError, Capabilities, CheckFailure, CheckRequest, Checked, CreateRequest, DeleteRequest,
     Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
 };
-use crate::model::{Error, PropertyMap, Result, Urn};
+use crate::model::{Error, PropertyMap, Result, Scrubber, Urn};
 
 pub const PACKAGE: &str = "plumb";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -34,6 +34,7 @@ pub struct Builtin {
     directory: Option<PathBuf>,
     /// What commands get beside this process's own.
     environment: BTreeMap<String, String>,
+    scrubber: Scrubber,
     cancelled: CancellationToken,
 }
 
@@ -83,7 +84,18 @@ fn kind(urn: &Urn) -> Result<&'static dyn Kind> {
 
 impl Builtin {
     pub fn new(directory: Option<PathBuf>, environment: BTreeMap<String, String>) -> Self {
-        Self { directory, environment, cancelled: CancellationToken::new() }
+        Self {
+            directory,
+            environment,
+            scrubber: Scrubber::default(),
+            cancelled: CancellationToken::new(),
+        }
+    }
+
+    /// A command may print any secret of the run, not only those in its inputs.
+    #[must_use]
+    pub(crate) fn with_scrubber(self, scrubber: Scrubber) -> Self {
+        Self { scrubber, ..self }
     }
 
     /// From any other folder, a relative path would lead to somebody else's files.

@@ -1,66 +1,69 @@
 //! What a command prints on one stream, within limits.
 
-use std::collections::VecDeque;
-
-use tokio::io::{self, AsyncRead, AsyncReadExt};
+use tokio::io::{self, AsyncRead};
 
 use crate::model::Scrubber;
+use crate::plugin::{Excerpt, Lines, read_chunks};
 
-const START_BYTES: usize = 1 << 20;
-const END_BYTES: usize = 64 << 10;
+const KEPT_BYTES: usize = 1 << 20;
 const FIRST_LINES_IN_ERRORS: usize = 50;
 const LAST_LINES_IN_ERRORS: usize = 150;
-const GAP: &str = "[lines left out]";
 
-#[derive(Default)]
 pub struct Printed {
+    scrubber: Scrubber,
+    /// Goes far enough past [`KEPT_BYTES`] to show whether a secret lies across that place.
     start: Vec<u8>,
-    /// The last of what came after `start`.
-    end: VecDeque<u8>,
-    has_gap: bool,
+    lines: Lines,
+    excerpt: Excerpt,
 }
 
 impl Printed {
+    pub fn new(scrubber: &Scrubber) -> Self {
+        Self {
+            scrubber: scrubber.clone(),
+            start: Vec::new(),
+            lines: Lines::new(scrubber),
+            excerpt: Excerpt::new(FIRST_LINES_IN_ERRORS, LAST_LINES_IN_ERRORS),
+        }
+    }
+
     /// What has been read stays, even if this is dropped before the stream ends.
     pub async fn read(&mut self, stream: Option<impl AsyncRead + Unpin>) -> io::Result<()> {
-        let Some(mut stream) = stream else { return Ok(()) };
-        let mut buffer = Vec::with_capacity(END_BYTES);
-        while stream.read_buf(&mut buffer).await? > 0 {
-            let room = START_BYTES - self.start.len();
-            let (early, late) = buffer.split_at(room.min(buffer.len()));
-            self.start.extend(early);
-            self.end.extend(late);
-            let excess = self.end.len().saturating_sub(END_BYTES);
-            self.end.drain(..excess);
-            self.has_gap |= excess > 0;
-            buffer.clear();
-        }
-        Ok(())
+        let most = KEPT_BYTES + self.scrubber.lookahead();
+        read_chunks(stream, |chunk| {
+            let room = most - self.start.len();
+            self.start.extend_from_slice(&chunk[..room.min(chunk.len())]);
+            self.lines.push(chunk, |line| self.excerpt.push(line));
+        })
+        .await
     }
 
-    /// Its start, without the last newline.
+    /// Its start, without the last newline. A part of a secret would not be recognised, and so
+    /// would be stored in plain text.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(self.start.strip_suffix(b"\n").unwrap_or(&self.start)).into_owned()
+        let kept = &self.start[..self.scrubber.cut_before(&self.start, KEPT_BYTES)];
+        String::from_utf8_lossy(kept.strip_suffix(b"\n").unwrap_or(kept)).into_owned()
     }
 
-    /// Its first and last lines, for an error.
-    pub fn excerpt(&self, scrubber: &Scrubber) -> Vec<String> {
-        let (mut start, mut end) = (self.start.clone(), Vec::from(self.end.clone()));
-        if self.has_gap {
-            // A line that was cut could hold a part of a secret, which would not be masked.
-            let is_newline = |byte: &u8| *byte == b'\n';
-            start.truncate(start.iter().rposition(is_newline).map_or(0, |at| at + 1));
-            start.extend(GAP.as_bytes());
-            end.drain(..end.iter().position(is_newline).unwrap_or(end.len()));
-        }
-        start.append(&mut end);
-        // Masked before lines are left out, since a secret may have several.
-        let text = String::from_utf8_lossy(&start);
-        let mut lines = Vec::from_iter(scrubber.scrub(&text).lines().map(str::to_owned));
-        if lines.len() > FIRST_LINES_IN_ERRORS + LAST_LINES_IN_ERRORS {
-            let middle = FIRST_LINES_IN_ERRORS..lines.len() - LAST_LINES_IN_ERRORS;
-            lines.splice(middle, [GAP.to_owned()]);
-        }
-        lines
+    /// Its first and last lines, masked, for an error.
+    pub fn excerpt(mut self) -> Vec<String> {
+        self.lines.finish(|line| self.excerpt.push(line));
+        self.excerpt.lines().into_iter().map(str::to_owned).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn no_part_of_a_secret_at_the_cut_is_kept() {
+        let scrubber = Scrubber::default();
+        scrubber.learn_text("hush-first-second-half");
+        let filler = "x".repeat(KEPT_BYTES - 10);
+        let mut printed = Printed::new(&scrubber);
+        printed.read(Some(format!("{filler}hush-first-second-half.").as_bytes())).await.unwrap();
+        assert!(printed.output() == filler);
+        assert!(printed.excerpt()[0].ends_with("x[secret]."));
     }
 }

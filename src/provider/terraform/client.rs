@@ -1,7 +1,7 @@
 //! A Terraform provider's process, and calls to it.
 
 use std::path::Path;
-use std::sync::Arc;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use tonic_prost::ProstCodec;
 
 use super::wire::Empty;
 use crate::model::{Context, Error, Result};
-use crate::plugin::{Launcher, Output, Process, Waits};
+use crate::plugin::{Launcher, Process, Waits};
 use crate::provider::CallError;
 use crate::rpc;
 
@@ -92,7 +92,7 @@ impl Client {
             .env_remove("PLUGIN_CLIENT_CERT")
             // Providers trace every call by default, secrets included, at 40% of their time.
             .envs([("TF_LOG_SDK", "off"), (&own_log, "off")]);
-        let output: Output = Arc::new(|_, _| {});
+        let output = launcher.output(|_| {});
 
         let name = format!("the Terraform provider {name}");
         let waits = launcher.waits.clone();
@@ -100,11 +100,13 @@ impl Client {
         let (process, greeting) = timeout(STARTING, starting)
             .await
             .map_err(|_| Error::other(format!("{name} did not say where it listens")))??;
-        let (protocol, address) = handshake(&greeting).ok_or_else(|| {
-            let greeting: String = greeting.chars().take(200).collect();
-            Error::other(format!("{name} answered {greeting:?}, which is no handshake plumb knows"))
-                .with_hint("it must be a Terraform provider that speaks protocol 5 or 6")
-        })?;
+        let Some((protocol, address)) = handshake(&greeting) else {
+            let greeting = process.reject_handshake().await;
+            let problem =
+                format!("{name} answered {greeting:?}, which is no handshake plumb knows");
+            return Err(Error::other(problem)
+                .with_hint("it must be a Terraform provider that speaks protocol 5 or 6"));
+        };
         let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(rpc::MESSAGE_LIMIT);
         tokio::spawn(drain_prints(grpc.clone()));
         Ok(Self { protocol, grpc, process, stopped: AtomicBool::new(false), waits })

@@ -47,8 +47,10 @@ impl Callbacks {
 impl Function {
     async fn call<R: Message + Default>(&self, request: impl Message) -> Result<R> {
         let client = CallbacksClient::new(self.channel.clone());
-        let (token, request) = (self.token.clone(), request.encode_to_vec());
-        let request = pulumi::CallbackInvokeRequest { token, request };
+        let request = pulumi::CallbackInvokeRequest {
+            token: self.token.clone(),
+            request: request.encode_to_vec(),
+        };
         match client.max_decoding_message_size(MESSAGE_LIMIT).invoke(request).await {
             Ok(answer) => R::decode(&*answer.into_inner().response).context("malformed answer"),
             Err(status) if rpc::is_lost(&status) => {
@@ -62,7 +64,7 @@ impl Function {
         let encode =
             |properties: Option<_>| properties.map(|it| self.dialect.encode(it)).transpose();
         let options = |record: Option<_>| record.map(|it| self.recorded_options(it)).transpose();
-        let (old, new) = (subject.old, subject.new);
+        let HookSubject { old, new, .. } = *subject;
         Ok(pulumi::ResourceHookRequest {
             urn: subject.urn.to_string(),
             id: subject.id.to_owned(),
@@ -162,7 +164,7 @@ impl InvokeTransform for Function {
 impl HookCallback for Function {
     async fn run(&self, subject: &HookSubject<'_>) -> Result<()> {
         let answer: pulumi::ResourceHookResponse = self.call(self.hook_request(subject)?).await?;
-        rpc::non_empty(answer.error).map_or(Ok(()), |message| Err(Error::other(message)))
+        if answer.error.is_empty() { Ok(()) } else { Err(Error::other(answer.error)) }
     }
 }
 
@@ -189,6 +191,6 @@ impl ErrorCallback for Function {
             errors: errors.to_vec(),
         };
         let answer: pulumi::ErrorHookResponse = self.call(request).await?;
-        rpc::non_empty(answer.error).map_or(Ok(answer.retry), |message| Err(Error::other(message)))
+        if answer.error.is_empty() { Ok(answer.retry) } else { Err(Error::other(answer.error)) }
     }
 }

@@ -76,11 +76,13 @@ impl Translator {
             return Err(unsupported("state migrations"));
         }
         if from_node && !request.alias_specs {
-            request.aliases.iter_mut().for_each(correct_old_node_alias);
+            for alias in &mut request.aliases {
+                correct_old_node_alias(alias);
+            }
         }
         let by_urn = request.alias_urns.into_iter();
         let by_urn = by_urn.map(|urn| pulumi::Alias { alias: Some(alias::Alias::Urn(urn)) });
-        let ordered = request.delete_before_replace || request.delete_before_replace_defined;
+        let has_order = request.delete_before_replace || request.delete_before_replace_defined;
         let options = pulumi::ResourceOptions {
             depends_on: request.dependencies,
             protect: request.protect,
@@ -93,7 +95,7 @@ impl Translator {
             plugin_download_url: request.plugin_download_url,
             retain_on_delete: request.retain_on_delete,
             deleted_with: request.deleted_with,
-            delete_before_replace: ordered.then_some(request.delete_before_replace),
+            delete_before_replace: has_order.then_some(request.delete_before_replace),
             additional_secret_outputs: request.additional_secret_outputs,
             providers: request.providers,
             plugin_checksums: request.plugin_checksums,
@@ -124,10 +126,12 @@ impl Translator {
                 .map(|callback| Ok(self.callbacks.function(Some(callback))? as _))
                 .collect::<Result<_>>()?,
             source_position: request.source_position.and_then(|at| position(&at, &self.root)),
-            apply_frame: (request.stack_trace.into_iter().flat_map(|trace| trace.frames))
-                .filter_map(|frame| frame.pc.filter(|at| StackFrame::is_apply(&at.uri)))
-                .find_map(|at| position(&at, &self.root))
-                .map(|source_position| StackFrame { source_position }),
+            apply_frame: request.stack_trace.and_then(|trace| {
+                let places = trace.frames.into_iter().filter_map(|frame| frame.pc);
+                let mut applies = places.filter(|at| StackFrame::is_apply(&at.uri));
+                let source_position = applies.find_map(|at| position(&at, &self.root))?;
+                Some(StackFrame { source_position })
+            }),
         })
     }
 
@@ -148,8 +152,9 @@ impl Translator {
             package_ref: request.package_ref,
             ..Default::default()
         };
+        let from_node = false;
         let id = non_empty(request.id).filter(|id| id != UNKNOWN);
-        Ok(ReadRegistration { id, resource: self.registration(resource, false)? })
+        Ok(ReadRegistration { id, resource: self.registration(resource, from_node)? })
     }
 
     pub fn invoke(&self, request: pulumi::ResourceInvokeRequest) -> Result<Invocation> {

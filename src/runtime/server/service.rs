@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tonic::{Request, Response, Status};
 
-use super::Attendance;
+use super::CallTracker;
 use super::requests::{Translator, unsupported};
 use crate::model::{Error, ErrorKind, Result, Urn};
 use crate::provider::{CheckFailure, RunInfo};
@@ -39,7 +39,7 @@ pub(super) struct Service {
     monitor: Arc<dyn Monitor>,
     info: RunInfo,
     translator: Translator,
-    attendance: Arc<Attendance>,
+    tracker: Arc<CallTracker>,
 }
 
 /// An error that the operator has been told of, or that is the program's to handle.
@@ -50,14 +50,14 @@ impl Service {
         monitor: Arc<dyn Monitor>,
         info: &RunInfo,
         root: &Path,
-        attendance: Arc<Attendance>,
+        tracker: Arc<CallTracker>,
     ) -> Self {
-        Self { monitor, info: info.clone(), translator: Translator::new(root), attendance }
+        Self { monitor, info: info.clone(), translator: Translator::new(root), tracker }
     }
 
     /// Never UNAVAILABLE or CANCELLED, which SDKs take for a shutdown and keep quiet about.
-    async fn attend<T>(&self, call: impl Future<Output = Result<T, Handled>>) -> Reply<T> {
-        let open = self.attendance.open_call();
+    async fn tracked<T>(&self, call: impl Future<Output = Result<T, Handled>>) -> Reply<T> {
+        let open = self.tracker.open_call();
         let answer = call.await;
         open.answer();
         answer.map(Response::new).map_err(|Handled(error)| Status::unknown(error.message()))
@@ -65,7 +65,7 @@ impl Service {
 
     /// For an error of the engine's, which reports its own.
     fn reported<T>(&self, result: Result<T>) -> Result<T, Handled> {
-        result.inspect_err(|error| self.attendance.note_failure(error)).map_err(Handled)
+        result.inspect_err(|error| self.tracker.note_failure(error)).map_err(Handled)
     }
 
     /// For an error that the engine has not seen. It fails the run, whatever the program does next.
@@ -97,8 +97,8 @@ impl ResourceMonitor for Service {
         self: Arc<Self>,
         request: Request<()>,
     ) -> Reply<pulumi::DeploymentInfo> {
-        self.attendance.note_recent(request.remote_addr());
-        self.attendance.note_signalling(request.remote_addr());
+        self.tracker.note_recent(request.remote_addr());
+        self.tracker.note_signalling(request.remote_addr());
         let (config, config_secret_keys) = rpc::config_texts(&self.info.config);
         Ok(Response::new(pulumi::DeploymentInfo {
             organization: self.info.stack.organization.clone(),
@@ -117,7 +117,7 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::SupportsFeatureRequest>,
     ) -> Reply<pulumi::SupportsFeatureResponse> {
         if request.get_ref().id == "resourceHooks" {
-            self.attendance.note_signalling(request.remote_addr());
+            self.tracker.note_signalling(request.remote_addr());
         }
         let has_support = FEATURES.iter().any(|(_, id)| *id == Some(&request.get_ref().id));
         Ok(Response::new(pulumi::SupportsFeatureResponse { has_support }))
@@ -127,7 +127,7 @@ impl ResourceMonitor for Service {
         self: Arc<Self>,
         request: Request<pulumi::RegisterPackageRequest>,
     ) -> Reply<pulumi::RegisterPackageResponse> {
-        self.attend(async {
+        self.tracked(async {
             let r#ref = self.fatal(self.translator.register_package(request.into_inner()))?;
             Ok(pulumi::RegisterPackageResponse { r#ref })
         })
@@ -138,19 +138,20 @@ impl ResourceMonitor for Service {
         self: Arc<Self>,
         request: Request<pulumi::RegisterResourceRequest>,
     ) -> Reply<pulumi::RegisterResourceResponse> {
-        let (from_node, peer) = (is_from_node(&request), request.remote_addr());
+        let from_node = is_from_node(&request);
+        let peer = request.remote_addr();
         let request = request.into_inner();
         let dialect =
             dialect(request.accept_secrets, request.accept_resources, request.accepts_byte_string);
-        let (takes_partial_values, takes_results) =
-            (request.supports_partial_values, request.supports_result_reporting);
-        self.attend(async {
+        let takes_partial_values = request.supports_partial_values;
+        let takes_results = request.supports_result_reporting;
+        self.tracked(async {
             let registration = self.fatal(self.translator.registration(request, from_node))?;
             let mut registered = self.reported(self.monitor.register(registration).await)?;
             let result = match registered.outcome {
                 Outcome::Done => StepResult::Success,
                 // Recent SDKs read `unknown`, and fail on SKIP. Older ones take SKIP for unknown.
-                Outcome::NotCreated if self.attendance.is_recent(peer) => StepResult::Success,
+                Outcome::NotCreated if self.tracker.is_recent(peer) => StepResult::Success,
                 Outcome::NotCreated | Outcome::DependencyFailed => StepResult::Skip,
                 Outcome::Failed => StepResult::Fail,
             };
@@ -178,12 +179,13 @@ impl ResourceMonitor for Service {
         self: Arc<Self>,
         request: Request<pulumi::RegisterResourceOutputsRequest>,
     ) -> Reply<()> {
-        let (peer, request) = (request.remote_addr(), request.into_inner());
-        self.attend(async {
+        let peer = request.remote_addr();
+        let request = request.into_inner();
+        self.tracked(async {
             let urn: Urn = self.fatal(request.urn.parse())?;
             let outputs = self.fatal(rpc::decode(request.outputs))?;
             if urn.is_root_stack() {
-                self.attendance.note_stack_outputs(peer);
+                self.tracker.note_stack_outputs(peer);
             }
             self.reported(self.monitor.register_outputs(urn, outputs).await)
         })
@@ -197,7 +199,7 @@ impl ResourceMonitor for Service {
         let request = request.into_inner();
         let dialect =
             dialect(request.accept_secrets, request.accept_resources, request.accepts_byte_string);
-        self.attend(async {
+        self.tracked(async {
             let request = self.fatal(self.translator.read(request))?;
             let read = self.reported(self.monitor.read(request).await)?;
             if matches!(read.outcome, Outcome::Failed | Outcome::DependencyFailed) {
@@ -215,7 +217,7 @@ impl ResourceMonitor for Service {
 
     async fn exists_resource(self: Arc<Self>, _: Request<()>) -> Reply<()> {
         let refusal = unsupported("asking whether a resource exists (ExistsResource)");
-        self.attend(async { self.fatal(Err(refusal)) }).await
+        self.tracked(async { self.fatal(Err(refusal)) }).await
     }
 
     async fn invoke(
@@ -224,13 +226,17 @@ impl ResourceMonitor for Service {
     ) -> Reply<pulumi::ResourceInvokeResponse> {
         let request = request.into_inner();
         let references = request.accept_resources || request.tok == "pulumi:pulumi:getResource";
-        let dialect = dialect(true, references, request.accepts_byte_string);
-        self.attend(async {
+        let dialect = Dialect {
+            secrets: true,
+            references,
+            bytes: request.accepts_byte_string,
+            ..Dialect::PLAIN
+        };
+        self.tracked(async {
             let invocation = self.fatal(self.translator.invoke(request))?;
             let returned = self.monitor.invoke(invocation).await.map_err(|error| {
                 // The engine leaves this error to the program, so its hint has to travel with it.
-                let hint = error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-                Handled(Error::other(format!("{error}{hint}")))
+                Handled(Error::other(error.message_and_hint()))
             })?;
             Ok(pulumi::ResourceInvokeResponse {
                 r#return: Some(self.fatal(dialect.encode(&returned.values))?),
@@ -246,8 +252,13 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::ResourceCallRequest>,
     ) -> Reply<pulumi::CallResponse> {
         let request = request.into_inner();
-        let dialect = dialect(true, true, request.accepts_byte_string);
-        self.attend(async {
+        let dialect = Dialect {
+            secrets: true,
+            references: true,
+            bytes: request.accepts_byte_string,
+            ..Dialect::PLAIN
+        };
+        self.tracked(async {
             let invocation = self.fatal(self.translator.call(request))?;
             let returned = self.reported(self.monitor.call(invocation).await)?;
             Ok(pulumi::CallResponse {
@@ -264,7 +275,7 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::Callback>,
     ) -> Reply<()> {
         let function = self.translator.callbacks.function(Some(request.into_inner()));
-        self.attend(async { self.fatal(function).map(|it| self.monitor.add_transform(it)) }).await
+        self.tracked(async { self.fatal(function).map(|it| self.monitor.add_transform(it)) }).await
     }
 
     async fn register_stack_invoke_transform(
@@ -272,7 +283,7 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::Callback>,
     ) -> Reply<()> {
         let function = self.translator.callbacks.function(Some(request.into_inner()));
-        self.attend(async { self.fatal(function).map(|it| self.monitor.add_invoke_transform(it)) })
+        self.tracked(async { self.fatal(function).map(|it| self.monitor.add_invoke_transform(it)) })
             .await
     }
 
@@ -281,10 +292,13 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::RegisterResourceHookRequest>,
     ) -> Reply<()> {
         let request = request.into_inner();
-        self.attend(async {
+        self.tracked(async {
             let callback = self.fatal(self.translator.callbacks.function(request.callback))?;
-            let (in_preview, ignore_errors) = (request.on_dry_run, request.ignore_errors);
-            let hook = Hook { callback, in_preview, ignore_errors };
+            let hook = Hook {
+                callback,
+                in_preview: request.on_dry_run,
+                ignore_errors: request.ignore_errors,
+            };
             self.reported(self.monitor.add_hook(request.name, hook))
         })
         .await
@@ -295,7 +309,7 @@ impl ResourceMonitor for Service {
         request: Request<pulumi::RegisterErrorHookRequest>,
     ) -> Reply<()> {
         let request = request.into_inner();
-        self.attend(async {
+        self.tracked(async {
             let callback = self.fatal(self.translator.callbacks.function(request.callback))?;
             self.reported(self.monitor.add_error_hook(request.name, callback))
         })
@@ -303,15 +317,15 @@ impl ResourceMonitor for Service {
     }
 
     async fn signal_and_wait_for_shutdown(self: Arc<Self>, _: Request<()>) -> Reply<()> {
-        match self.attendance.confirm_complete().await {
+        match self.tracker.confirm_complete().await {
             Ok(()) => {
-                self.attendance.note_signal();
+                self.tracker.note_signal();
                 self.monitor.finish().await;
             }
             Err(error) if error.kind() == ErrorKind::Reported => {}
             Err(error) => {
                 self.monitor.reject(&error);
-                self.attendance.note_failure(&error);
+                self.tracker.note_failure(&error);
             }
         }
         Ok(Response::new(()))

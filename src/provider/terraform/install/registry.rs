@@ -18,7 +18,7 @@ use crate::asset::sha256;
 use crate::http;
 use crate::input::Limit;
 use crate::model::{Context, Error, Result};
-use crate::plugin::{Launcher, platform};
+use crate::plugin::{Launcher, platform, save_download};
 use crate::provider::terraform::source::{Address, DEFAULT_REGISTRY};
 use crate::retry::{Retry, is_passing};
 
@@ -148,7 +148,7 @@ impl<'a> Registry<'a> {
         let what = format!("the Terraform provider {} {version}", self.address.name);
         let mut restarts = 0;
         let mut file = loop {
-            match self.launcher.receive(&what, get(url.clone(), None).await?, near).await {
+            match save_download(self.launcher, &what, get(url.clone(), None).await?, near).await {
                 Err(_) if restarts < RESTARTS => restarts += 1,
                 received => break received?,
             }

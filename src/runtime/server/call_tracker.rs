@@ -14,7 +14,7 @@ use crate::model::{Diagnostic, Error, ErrorKind, Result, Severity};
 const REMEMBERED_FAILURES: usize = 64;
 
 #[derive(Default)]
-pub(crate) struct Attendance(watch::Sender<Record>);
+pub(crate) struct CallTracker(watch::Sender<Record>);
 
 #[derive(Default)]
 struct Record {
@@ -36,7 +36,7 @@ struct Record {
 
 /// A call that counts as dropped unless it is answered.
 pub(super) struct OpenCall<'a> {
-    attendance: &'a Attendance,
+    tracker: &'a CallTracker,
     answered: bool,
 }
 
@@ -48,25 +48,29 @@ impl OpenCall<'_> {
 
 impl Drop for OpenCall<'_> {
     fn drop(&mut self) {
-        self.attendance.0.send_modify(|record| {
+        self.tracker.0.send_modify(|record| {
             record.open_calls -= 1;
             record.dropped |= !self.answered;
         });
     }
 }
 
-impl Attendance {
+impl CallTracker {
     pub(super) fn open_call(&self) -> OpenCall<'_> {
         self.0.send_modify(|record| record.open_calls += 1);
-        OpenCall { attendance: self, answered: false }
+        OpenCall { tracker: self, answered: false }
     }
 
     pub(super) fn note_recent(&self, peer: Option<SocketAddr>) {
-        self.0.send_modify(|record| record.recent_peers.extend([peer]));
+        self.0.send_modify(|record| {
+            record.recent_peers.insert(peer);
+        });
     }
 
     pub(super) fn note_signalling(&self, peer: Option<SocketAddr>) {
-        self.0.send_modify(|record| record.signalling_peers.extend([peer]));
+        self.0.send_modify(|record| {
+            record.signalling_peers.insert(peer);
+        });
     }
 
     pub(super) fn note_logged_error(&self) {
@@ -82,7 +86,10 @@ impl Attendance {
     }
 
     pub(super) fn note_stack_outputs(&self, peer: Option<SocketAddr>) {
-        self.0.send_modify(|record| (record.stack_outputs, record.program_peer) = (true, peer));
+        self.0.send_modify(|record| {
+            record.stack_outputs = true;
+            record.program_peer = peer;
+        });
     }
 
     pub(super) fn note_signal(&self) {
@@ -104,7 +111,7 @@ impl Attendance {
     }
 
     /// Whether the program's SDK is known to signal the end of a program, and has not.
-    pub fn owes_signal(&self) -> bool {
+    pub fn is_signal_missing(&self) -> bool {
         let record = self.0.borrow();
         !record.signalled && record.signalling_peers.contains(&record.program_peer)
     }
@@ -126,11 +133,11 @@ impl Attendance {
             return Ok(());
         };
         drop(record);
-        Err(self.blame(ended_early(missing)))
+        Err(self.mark_if_reported(ended_early(missing)))
     }
 
     /// A program that was answered with an error fails because of it, and that is no news.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn mark_if_reported(&self, error: Error) -> Error {
         if self.0.borrow().failures.is_empty() {
             error
         } else {
@@ -160,14 +167,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_dropped_call_is_never_a_clean_end() {
-        let attendance = Attendance::default();
-        attendance.open_call().answer();
-        assert!(attendance.confirm_complete().await.is_err());
-        attendance.note_stack_outputs(None);
-        assert_eq!(attendance.confirm_complete().await, Ok(()));
+        let tracker = CallTracker::default();
+        tracker.open_call().answer();
+        assert!(tracker.confirm_complete().await.is_err());
+        tracker.note_stack_outputs(None);
+        assert_eq!(tracker.confirm_complete().await, Ok(()));
 
-        let call = attendance.open_call();
-        let (verdict, ()) = tokio::join!(attendance.confirm_complete(), async { drop(call) });
+        let call = tracker.open_call();
+        let (verdict, ()) = tokio::join!(tracker.confirm_complete(), async { drop(call) });
         assert_eq!(verdict, Err(ended_early("one of its calls to plumb broke off")));
     }
 }

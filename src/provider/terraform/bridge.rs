@@ -10,10 +10,11 @@ use tokio::sync::OnceCell;
 
 use super::client::{Client, Method};
 use super::convert::{encode_settings, mark_sensitive};
-use super::lifecycle::{Calls, align_sets, would_keep_its_name};
+use super::lifecycle::{self, Calls, Converter, Diagnostics, Writer};
 use super::schema::{Catalog, Kind, Naming, RawSchemas, SchemaCache, package_schema};
 use super::source::Location;
 use super::wire;
+use crate::blocking;
 use crate::model::{Context, Error, PackageSpec, PropertyMap, Result, Urn};
 use crate::plugin::Launcher;
 use crate::provider::{
@@ -47,20 +48,32 @@ impl Bridge {
     ) -> Result<Self> {
         let scratch = scratch_folder()?;
         let cache = Arc::new(SchemaCache::of(&binary)?);
-        let (raw, client) = match cache.load() {
+        let reader = cache.clone();
+        let (raw, client) = match blocking::run(move || reader.load()).await {
             Some(raw) => (raw, None),
             None => {
                 let client =
                     Client::start(location.name(), &binary, launcher, scratch.path()).await?;
                 let raw = RawSchemas::new(ask_for_schemas(&client).await?, client.protocol);
-                cache.store(&raw);
-                (raw, Some(client))
+                let writer = cache.clone();
+                let store = move || {
+                    writer.store(&raw);
+                    raw
+                };
+                (blocking::run(store).await, Some(client))
             }
         };
-        let catalog = Arc::new(Catalog::new(package.package(), raw, naming));
-        let (package, launcher, client) =
-            (package.clone(), launcher.clone(), OnceCell::new_with(client));
-        Ok(Self { package, location, binary, launcher, cache, catalog, client, scratch })
+        let name = package.package().to_owned();
+        Ok(Self {
+            package: package.clone(),
+            location,
+            binary,
+            launcher: launcher.clone(),
+            cache,
+            catalog: Arc::new(blocking::run(move || Catalog::new(&name, raw, naming)).await),
+            client: OnceCell::new_with(client),
+            scratch,
+        })
     }
 
     pub(super) fn location(&self) -> &Location {
@@ -81,17 +94,22 @@ impl Bridge {
         urn: Option<&'a Urn>,
         given: &'a PropertyMap,
     ) -> Result<Calls<'a>> {
-        let (launcher, folder) = (&self.launcher, self.scratch.path());
+        let launcher = &self.launcher;
         let start = || async {
+            let sockets = self.scratch.path();
             let client =
-                Client::start(self.location.name(), &self.binary, launcher, folder).await?;
+                Client::start(self.location.name(), &self.binary, launcher, sockets).await?;
             if !self.capabilities().schema_optional {
                 ask_for_schemas(&client).await?;
             }
             Ok::<_, Error>(client)
         };
         let client = self.client.get_or_try_init(start).await?;
-        Ok(Calls { client, kind, launcher, urn, given, folder })
+        Ok(Calls { client, kind, diagnostics: Diagnostics { kind, launcher, urn, given } })
+    }
+
+    fn converter<'a>(&'a self, kind: &'a Kind) -> Converter<'a> {
+        Converter { kind, assets: self.scratch.path(), base: self.launcher.directory() }
     }
 }
 
@@ -118,8 +136,9 @@ async fn ask_for_schemas(client: &Client) -> Result<wire::Schemas> {
 #[async_trait]
 impl Provider for Bridge {
     async fn schema(&self) -> Result<Arc<str>> {
-        let (cache, catalog, package) =
-            (self.cache.clone(), self.catalog.clone(), self.package.clone());
+        let cache = self.cache.clone();
+        let catalog = self.catalog.clone();
+        let package = self.package.clone();
         let translate = move || {
             let names = match &catalog.naming {
                 Naming::Mapped(mapping) => mapping.to_json(),
@@ -127,19 +146,18 @@ impl Provider for Bridge {
             };
             cache.translated(&format!("{package:?} {names}"), || package_schema(&catalog, &package))
         };
-        Ok(tokio::task::spawn_blocking(translate).await.map_err(Error::other)??.into())
+        Ok(blocking::run(translate).await?.into())
     }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let kind = self.catalog.settings()?;
         let config = encode_settings(kind.object(), request.news, self.scratch.path());
         config.files.write(self.launcher.directory()).await?;
-        let failures = match config.failures.is_empty() {
-            true => {
-                let calls = self.calls(&kind, Some(request.urn), request.news).await?;
-                calls.validate_settings(&config.datum).await?
-            }
-            false => config.failures,
+        let failures = if config.failures.is_empty() {
+            let calls = self.calls(&kind, Some(request.urn), request.news).await?;
+            calls.validate_settings(&config.datum).await?
+        } else {
+            config.failures
         };
         Ok(Checked { inputs: mark_sensitive(kind.object(), request.news), failures })
     }
@@ -159,12 +177,14 @@ impl Provider for Bridge {
 
     async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn), request.news).await?.check(request).await
+        let calls = self.calls(&kind, Some(request.urn), request.news).await?;
+        lifecycle::check(&calls, self.converter(&kind), request).await
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn), request.news).await?.diff(request).await
+        let calls = self.calls(&kind, Some(request.urn), request.news).await?;
+        lifecycle::diff(&calls, self.converter(&kind), request).await
     }
 
     fn align_sets(
@@ -175,40 +195,46 @@ impl Provider for Bridge {
         ignored: &[String],
     ) -> Result<Option<PropertyMap>> {
         let kind = self.catalog.resource(urn.type_token())?;
-        align_sets(&kind, olds, news, ignored).map(Some)
+        lifecycle::align_sets(&kind, olds, news, ignored).map(Some)
     }
 
     fn deletes_first(&self, urn: &Urn, olds: &PropertyMap, news: &PropertyMap) -> bool {
         let kind = self.catalog.resource(urn.type_token());
-        kind.is_ok_and(|kind| would_keep_its_name(&kind, urn, olds, news))
+        kind.is_ok_and(|kind| lifecycle::would_keep_its_name(&kind, urn, olds, news))
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn), request.inputs).await?.create(request).await
+        let calls = self.calls(&kind, Some(request.urn), request.inputs).await?;
+        Writer { calls, converter: self.converter(&kind) }.create(request).await
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
         let nothing = PropertyMap::new();
         let given = request.outputs.or(request.inputs).unwrap_or(&nothing);
-        Ok(self.calls(&kind, Some(request.urn), given).await?.read(request).await?)
+        let calls = self.calls(&kind, Some(request.urn), given).await?;
+        Ok(lifecycle::read(&calls, self.converter(&kind), request).await?)
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> Result<Live, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
-        self.calls(&kind, Some(request.urn), request.news).await?.update(request).await
+        let calls = self.calls(&kind, Some(request.urn), request.news).await?;
+        Writer { calls, converter: self.converter(&kind) }.update(request).await
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<Vec<ViewStep>, CallError> {
         let kind = self.catalog.resource(request.urn.type_token())?;
         let calls = self.calls(&kind, Some(request.urn), request.outputs).await?;
-        calls.delete(request, self.capabilities().plan_destroy).await.map(|()| Vec::new())
+        let writer = Writer { calls, converter: self.converter(&kind) };
+        writer.delete(request, self.capabilities()).await?;
+        Ok(Vec::new())
     }
 
     async fn invoke(&self, token: &str, args: &PropertyMap, _preview: bool) -> Result<Returned> {
         let kind = self.catalog.data_source(token)?;
-        self.calls(&kind, None, args).await?.invoke(args).await
+        let calls = self.calls(&kind, None, args).await?;
+        lifecycle::invoke(&calls, self.converter(&kind), args).await
     }
 
     async fn cancel(&self) {
@@ -222,6 +248,7 @@ impl Provider for Bridge {
             client.close().await;
         }
         // The bridge may be shared beyond the end of the run, and an asset may be a secret.
-        let _ = std::fs::remove_dir_all(self.scratch.path());
+        let scratch = self.scratch.path().to_owned();
+        let _ = blocking::run(|| std::fs::remove_dir_all(scratch)).await;
     }
 }

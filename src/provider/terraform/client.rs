@@ -20,8 +20,8 @@ use crate::rpc;
 
 /// Tells a provider that it was started as a plugin. It is the same for all, and no secret.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-const STARTING: Duration = Duration::from_secs(120);
-const ENDING: Duration = Duration::from_secs(3);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
@@ -97,7 +97,7 @@ impl Client {
         let name = format!("the Terraform provider {name}");
         let waits = launcher.waits.clone();
         let starting = waits.for_start(&name, Process::spawn_server(&name, command, output));
-        let (process, greeting) = timeout(STARTING, starting)
+        let (process, greeting) = timeout(START_TIMEOUT, starting)
             .await
             .map_err(|_| Error::other(format!("{name} did not say where it listens")))??;
         let Some((protocol, address)) = handshake(&greeting) else {
@@ -108,7 +108,7 @@ impl Client {
                 .with_hint("it must be a Terraform provider that speaks protocol 5 or 6"));
         };
         let grpc = Grpc::new(rpc::connect(&address)?).max_decoding_message_size(rpc::MESSAGE_LIMIT);
-        tokio::spawn(drain_prints(grpc.clone()));
+        tokio::spawn(drain_output(grpc.clone()));
         Ok(Self { protocol, grpc, process, stopped: AtomicBool::new(false), waits })
     }
 
@@ -135,7 +135,7 @@ impl Client {
         match answer {
             Ok(response) => Ok(response),
             Err(status) if rpc::is_lost(&status) => {
-                Err(CallError::Lost(self.obituary(&status).await))
+                Err(CallError::Lost(self.explain_silence(&status).await))
             }
             Err(status) => {
                 Err(Error::other(format!("{}: {}", self.process.name(), status.message())).into())
@@ -160,9 +160,9 @@ impl Client {
         let _ = self.call::<Empty>(Method::Stop, Empty {}).await;
     }
 
-    async fn obituary(&self, status: &Status) -> Error {
+    async fn explain_silence(&self, status: &Status) -> Error {
         let name = self.process.name();
-        let text = match timeout(ENDING, self.process.wait()).await {
+        let text = match timeout(EXIT_TIMEOUT, self.process.wait()).await {
             Ok(Some(exit)) => format!("{name} ended ({exit})"),
             _ => format!("the connection to {name} broke: {}", status.message()),
         };
@@ -177,7 +177,7 @@ impl Client {
             self.process.wait().await
         };
         let is_orderly = !self.process.has_ended() && !self.stopped.load(Ordering::SeqCst);
-        if timeout(ENDING, ended).await.is_ok() && is_orderly {
+        if timeout(EXIT_TIMEOUT, ended).await.is_ok() && is_orderly {
             self.process.background_jobs().release();
         }
         self.process.kill().await;
@@ -198,7 +198,7 @@ where
 }
 
 /// What a provider prints goes into a pipe that only this call empties. Unread, it would block.
-async fn drain_prints(mut grpc: Grpc<Channel>) -> Result<()> {
+async fn drain_output(mut grpc: Grpc<Channel>) -> Result<()> {
     let failed = "cannot read the provider's output";
     grpc.ready().await.context(failed)?;
     let path = "/plugin.GRPCStdio/StreamStdio".parse().context(failed)?;

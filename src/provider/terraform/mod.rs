@@ -11,6 +11,7 @@ mod schema;
 mod source;
 mod state_file;
 mod values;
+mod versioned;
 
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/plumb.terraform.rs"));
@@ -27,6 +28,7 @@ use self::schema::{Naming, nearest};
 pub(crate) use self::source::with_version;
 use self::source::{Location, Source};
 pub(crate) use self::state_file::{Instance, read_state};
+use crate::blocking;
 use crate::model::{Error, PackageSpec, Parameterization, PropertyMap, Result};
 use crate::plugin::Launcher;
 use crate::project::PackageSource;
@@ -61,17 +63,19 @@ pub(crate) async fn launch(package: &PackageSpec, launcher: &Launcher) -> Result
 
 /// Like [`launch`], but a mapping is used even where the project names a plugin.
 pub(crate) async fn open(package: &PackageSpec, launcher: &Launcher) -> Result<Bridge> {
-    let (location, naming) = provider_of(package, launcher)?;
+    let (location, naming) = provider_of(package, launcher).await?;
     let binary = Installer::new(launcher).install(&location).await?;
     Bridge::open(package, location, binary, naming, launcher).await
 }
 
-fn provider_of(package: &PackageSpec, launcher: &Launcher) -> Result<(Location, Naming)> {
+async fn provider_of(package: &PackageSpec, launcher: &Launcher) -> Result<(Location, Naming)> {
     if let Some(parameters) = &package.parameterization {
         let source = Source::from_bytes(&parameters.value)?;
         return Ok((source.location, Naming::Derived(source.selection)));
     }
-    let mapping = Mapping::load(launcher.root(), &package.plugin)?.ok_or_else(|| {
+    let root = launcher.root().to_owned();
+    let plugin = package.plugin.clone();
+    let mapping = blocking::run(move || Mapping::load(&root, &plugin)).await?.ok_or_else(|| {
         Error::other(format!("{PLUGIN} needs to be told which provider it stands for"))
             .with_hint("run `plumb package add terraform-provider NAMESPACE/NAME`")
     })?;
@@ -120,7 +124,7 @@ pub(crate) async fn pin(
     source: PinSource,
     launcher: &Launcher,
 ) -> Result<()> {
-    let (location, _) = provider_of(package, launcher)?;
+    let (location, _) = provider_of(package, launcher).await?;
     let declared = declared.map(Source::from_words).transpose()?;
     let asked = declared.as_ref().map_or(&location, |source| &source.location);
     Installer::new(launcher).pin(&location, asked.version(), source).await

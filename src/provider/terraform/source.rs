@@ -131,8 +131,9 @@ impl Source {
                  [--provider-name NAME]",
             )
         };
-        let (mut plain, mut selection, mut provider_name) =
-            (Vec::new(), Selection::default(), None);
+        let mut plain = Vec::new();
+        let mut selection = Selection::default();
+        let mut provider_name = None;
         let mut words = words.iter().map(String::as_str);
         while let Some(word) = words.next() {
             let Some(flag) = word.strip_prefix("--") else {
@@ -142,8 +143,12 @@ impl Source {
             if flag.is_empty() {
                 continue;
             }
-            let (flag, value) = (flag.split_once('=').or_else(|| Some((flag, words.next()?))))
-                .ok_or_else(|| usage(format!("--{flag} needs a value")))?;
+            let (flag, value) = match flag.split_once('=') {
+                Some(parts) => parts,
+                None => {
+                    (flag, words.next().ok_or_else(|| usage(format!("--{flag} needs a value")))?)
+                }
+            };
             let names =
                 value.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from);
             match flag {
@@ -189,14 +194,16 @@ impl Source {
 
 /// Valid parameters, with `version` in the place of the constraint that they may have.
 pub fn with_version(words: &[String], version: &str) -> Vec<String> {
-    let (mut plain, mut is_value) = (Vec::new(), false);
-    for (at, word) in words.iter().enumerate() {
-        if std::mem::take(&mut is_value) {
+    let mut plain = Vec::new();
+    let mut rest = words.iter().enumerate();
+    while let Some((at, word)) = rest.next() {
+        let Some(flag) = word.strip_prefix("--") else {
+            plain.push(at);
             continue;
-        }
-        match word.strip_prefix("--") {
-            Some(flag) => is_value = !flag.is_empty() && !flag.contains('='),
-            None => plain.push(at),
+        };
+        if !flag.is_empty() && !flag.contains('=') {
+            // The flag's value.
+            rest.next();
         }
     }
     let mut words = words.to_vec();

@@ -55,7 +55,8 @@ struct Saved {
 
 /// The managed objects. Data sources are left out, since a program reads those anew.
 pub fn read_state(text: &str) -> Result<Vec<Instance>> {
-    let (mut instances, mut taken) = (Vec::new(), BTreeSet::new());
+    let mut instances = Vec::new();
+    let mut taken = BTreeSet::new();
     for mut group in read_groups(text)?.into_iter().filter(|group| group.mode == "managed") {
         for saved in std::mem::take(&mut group.instances) {
             let mut instance = group.instance(saved)?;

@@ -37,9 +37,11 @@ pub fn describe(ty: &Type, datum: &Datum, files: &Files) -> Option<Value> {
             _ => node("asset", [("kind", ARCHIVE_FILE.into()), ("archiveFormat", ZIP.into())]),
         },
         (Datum::List(items), _) => {
-            let children = items.iter().enumerate();
-            let children = children.filter_map(|(at, item)| child(at.to_string(), ty.at(at), item));
-            let children = ("el", PropertyMap::from_iter(children).into());
+            let described = items
+                .iter()
+                .enumerate()
+                .filter_map(|(at, item)| child(at.to_string(), ty.at(at), item));
+            let children = ("el", PropertyMap::from_iter(described).into());
             if matches!(ty, Type::Set(_)) && items.len() > 1 {
                 // plumb's own, for diffs. Pulumi passes over a member that it does not know.
                 node("arr", [children, ("set", true.into())])
@@ -49,9 +51,10 @@ pub fn describe(ty: &Type, datum: &Datum, files: &Files) -> Option<Value> {
         }
         (Datum::Map(_), Type::Object(object)) => describe_object(object, datum, files),
         (Datum::Map(map), _) => {
-            let children =
-                map.iter().filter_map(|(key, item)| child(key.clone(), ty.under(key), item));
-            let children = PropertyMap::from_iter(children);
+            let children: PropertyMap = map
+                .iter()
+                .filter_map(|(key, item)| child(key.clone(), ty.under(key), item))
+                .collect();
             // The keys are data, and the map may be a secret.
             let names_keys = !children.is_empty();
             let node = node("map", [("el", children.into())]);
@@ -68,8 +71,9 @@ fn describe_object(object: &Object, datum: &Datum, files: &Files) -> Value {
         if snake(&field.property) != field.name {
             renamed.insert(field.property.clone(), field.name.as_str().into());
         }
-        let child = describe_field(field, datum.get(&field.name), files);
-        children.extend(child.map(|child| (field.property.clone(), child)));
+        if let Some(child) = describe_field(field, datum.get(&field.name), files) {
+            children.insert(field.property.clone(), child);
+        }
     }
     node("obj", [("ps", children.into()), ("renamed", renamed.into())])
 }

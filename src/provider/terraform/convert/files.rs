@@ -5,7 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::asset::{Content, write_zip};
-use crate::model::{Context, Error, Result, Value};
+use crate::blocking;
+use crate::model::{Context, Result, Value};
 
 /// The assets and archives that one call has met. Each has a path made from its hash, so that the
 /// provider sees a change exactly when the content changes.
@@ -45,12 +46,17 @@ impl Files {
         if self.by_path.is_empty() {
             return Ok(());
         }
-        let (files, base) = (self.clone(), base.to_owned());
-        let write_all = move || {
-            let mut missing = files.by_path.iter().filter(|(path, _)| !Path::new(path).exists());
-            missing.try_for_each(|(path, value)| files.write_one(path, value, &base))
-        };
-        tokio::task::spawn_blocking(write_all).await.map_err(Error::other)?
+        let files = self.clone();
+        let base = base.to_owned();
+        blocking::run(move || {
+            for (path, value) in &files.by_path {
+                if !Path::new(path).exists() {
+                    files.write_one(path, value, &base)?;
+                }
+            }
+            Ok(())
+        })
+        .await
     }
 
     fn write_one(&self, path: &str, value: &Value, base: &Path) -> Result<()> {

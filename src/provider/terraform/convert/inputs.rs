@@ -50,15 +50,17 @@ pub fn outside_secrets(
 
 /// Stack config and the SDKs give a provider's structured settings as JSON text.
 pub fn encode_settings(object: &Object, settings: &PropertyMap, folder: &Path) -> Encoded {
-    let parsed = |(key, value): (&String, &Value)| {
-        let structured = object.property(key).is_some_and(|field| field.ty != Type::String);
-        let text = value.reveal().as_str().filter(|_| structured);
-        let json = text.and_then(|text| parse_json(text).ok()).map(Value::from);
-        let json = json.map(|json| if value.is_secret() { Value::secret(json) } else { json });
-        (key.clone(), json.unwrap_or_else(|| value.clone()))
-    };
-    let settings = settings.iter().filter(|(key, _)| !ENGINE_SETTINGS.contains(&key.as_str()));
-    encode(object, &settings.map(parsed).collect(), folder)
+    let mut settings = settings.clone();
+    settings.retain(|key, _| !ENGINE_SETTINGS.contains(&key.as_str()));
+    for (key, value) in &mut settings {
+        if object.property(key).is_some_and(|field| field.ty != Type::String)
+            && let Some(text) = value.reveal().as_str()
+            && let Ok(json) = parse_json(text)
+        {
+            *value = if value.is_secret() { Value::secret(json) } else { json.into() };
+        }
+    }
+    encode(object, &settings, folder)
 }
 
 #[derive(Default)]
@@ -176,7 +178,8 @@ impl Encoder {
     }
 
     fn list(&mut self, ty: &Type, items: &[Value]) -> Datum {
-        let (mut list, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut list = Vec::new();
+        let mut seen = BTreeSet::new();
         for (index, item) in items.iter().enumerate() {
             let item_type = ty.at(index).unwrap_or(&Type::Dynamic);
             let datum = self.at(Segment::Index(index), |this| this.value(item_type, item));

@@ -30,8 +30,12 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     fn object(&self, object: &Object, datum: &Datum) -> PropertyMap {
-        let property = |field: &Field| {
-            let datum = Some(datum.get(&field.name)).filter(|datum| (self.keep)(field, datum))?;
+        let mut properties = PropertyMap::new();
+        for field in &object.fields {
+            let datum = datum.get(&field.name);
+            if !(self.keep)(field, datum) {
+                continue;
+            }
             // A provider may ignore its own limit of one item, and nothing may be lost then.
             let value = match datum {
                 Datum::List(items) if field.flattened && items.len() <= 1 => {
@@ -39,9 +43,11 @@ impl Decoder<'_> {
                 }
                 _ => self.value(&field.ty, datum),
             };
-            (!value.is_null()).then(|| (field.property.clone(), conceal(field, value)))
-        };
-        object.fields.iter().filter_map(property).collect()
+            if !value.is_null() {
+                properties.insert(field.property.clone(), conceal(field, value));
+            }
+        }
+        properties
     }
 
     fn value(&self, ty: &Type, datum: &Datum) -> Value {
@@ -94,7 +100,7 @@ pub fn mark_sensitive(object: &Object, inputs: &PropertyMap) -> PropertyMap {
 pub fn keep_secrets(answered: &mut PropertyMap, given: &PropertyMap) {
     let mut texts = Vec::new();
     for (_, value) in given.iter().filter(|(key, _)| !key.starts_with("__")) {
-        secret_texts(value, false, &mut texts);
+        secret_texts(value, &mut texts);
     }
     for (key, value) in answered.iter_mut().filter(|(key, _)| !key.starts_with("__")) {
         *value = marked_like(value, given.get(key).unwrap_or(&Value::Null), &texts);
@@ -110,13 +116,16 @@ fn repeats(text: &str, secrets: &[&str]) -> bool {
         .any(|secret| text == *secret || secret.len() >= SHORTEST_PART && text.contains(secret))
 }
 
-fn secret_texts<'v>(value: &'v Value, inside: bool, texts: &mut Vec<&'v str>) {
-    let inside = inside || value.is_secret();
-    match value.reveal() {
-        Value::String(text) if inside && text.len() >= SHORTEST_WHOLE => texts.push(text),
-        Value::Array(items) => items.iter().for_each(|item| secret_texts(item, inside, texts)),
-        Value::Object(map) => map.values().for_each(|item| secret_texts(item, inside, texts)),
-        _ => {}
+fn secret_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
+    let mut waiting = vec![(value, false)];
+    while let Some((value, is_in_secret)) = waiting.pop() {
+        let is_secret = is_in_secret || value.is_secret();
+        match value.reveal() {
+            Value::String(text) if is_secret && text.len() >= SHORTEST_WHOLE => texts.push(text),
+            Value::Array(items) => waiting.extend(items.iter().map(|item| (item, is_secret))),
+            Value::Object(map) => waiting.extend(map.values().map(|item| (item, is_secret))),
+            _ => {}
+        }
     }
 }
 

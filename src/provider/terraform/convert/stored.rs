@@ -40,8 +40,11 @@ pub fn record(kind: &Kind, state: &Datum, private: &[u8], files: &Files) -> Prop
     let mut outputs = decode(kind.object(), state, files);
     outputs.extend(meta(kind.version, private));
     // A delta is up to three times as deep as its state, which can do without one.
-    let delta = delta::describe(&kind.ty, state, files).filter(|delta| depth(delta) <= DEEPEST);
-    outputs.extend(delta.map(|delta| (DELTA.to_owned(), delta)));
+    if let Some(delta) = delta::describe(&kind.ty, state, files)
+        && depth(&delta) <= DEEPEST
+    {
+        outputs.insert(DELTA.to_owned(), delta);
+    }
     outputs
 }
 
@@ -71,7 +74,10 @@ fn meta(version: i64, private: &[u8]) -> Option<(String, Value)> {
     if version != 0 {
         meta.insert("schema_version".into(), json!(version.to_string()));
     }
-    (!meta.is_empty()).then(|| (META.to_owned(), Json::Object(meta).to_string().into()))
+    if meta.is_empty() {
+        return None;
+    }
+    Some((META.to_owned(), Json::Object(meta).to_string().into()))
 }
 
 impl Stored {
@@ -141,10 +147,14 @@ fn read_meta(outputs: &PropertyMap) -> Result<(i64, Vec<u8>)> {
 fn drop_removed_attributes(json: &mut Json, ty: &Type) {
     match (json, ty) {
         (Json::Object(map), Type::Object(_) | Type::Map(_)) => map.retain(|key, item| {
-            ty.under(key).inspect(|ty| drop_removed_attributes(item, ty)).is_some()
+            let Some(ty) = ty.under(key) else { return false };
+            drop_removed_attributes(item, ty);
+            true
         }),
         (Json::Array(items), Type::List(ty) | Type::Set(ty)) => {
-            items.iter_mut().for_each(|item| drop_removed_attributes(item, ty));
+            for item in items {
+                drop_removed_attributes(item, ty);
+            }
         }
         _ => {}
     }

@@ -22,7 +22,7 @@ pub struct Folders {
 }
 
 /// One platform's build of a release.
-pub struct Found {
+pub struct LocalCopy {
     pub version: Version,
     pub platform: String,
     /// An archive, or the folder that it was unpacked into.
@@ -45,7 +45,7 @@ impl Folders {
     }
 
     /// The cache comes first, and in each folder the provider's own registry.
-    pub fn releases(&self, address: &Address) -> Vec<Found> {
+    pub fn releases(&self, address: &Address) -> Vec<LocalCopy> {
         let mut registries = vec![address.registry.as_str()];
         if PUBLIC_REGISTRIES.contains(&registries[0]) {
             registries.extend(PUBLIC_REGISTRIES.into_iter().filter(|it| *it != address.registry));
@@ -65,21 +65,28 @@ impl Folders {
 }
 
 /// `terraform-provider-<name>_<version>_<platform>.zip`
-fn packed(path: &Path, address: &Address) -> Option<Found> {
+fn packed(path: &Path, address: &Address) -> Option<LocalCopy> {
     let name = path.file_name()?.to_str()?.strip_suffix(".zip")?;
     let rest = name.strip_prefix(&format!("{BINARY_PREFIX}{}_", address.name))?;
     let (version, platform) = rest.split_once('_')?;
-    let (version, platform) = (version.parse().ok()?, platform.to_owned());
-    Some(Found { version, platform, path: path.to_owned(), is_archive: true })
+    let version = version.parse().ok()?;
+    Some(LocalCopy {
+        version,
+        platform: platform.to_owned(),
+        path: path.to_owned(),
+        is_archive: true,
+    })
 }
 
 /// `<version>/<platform>/<binary>`
-fn unpacked(path: PathBuf) -> Option<Found> {
+fn unpacked(path: PathBuf) -> Option<LocalCopy> {
     let version = path.parent()?.file_name()?.to_str()?.parse().ok()?;
     let platform = path.file_name()?.to_str()?.to_owned();
     // An archive is unpacked into a hidden folder first.
-    let is_whole = !platform.starts_with('.') && binary_in(&path).is_some();
-    is_whole.then_some(Found { version, platform, path, is_archive: false })
+    if platform.starts_with('.') || binary_in(&path).is_none() {
+        return None;
+    }
+    Some(LocalCopy { version, platform, path, is_archive: false })
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

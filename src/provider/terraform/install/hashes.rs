@@ -7,7 +7,8 @@ use base64::prelude::*;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Error, Result};
+use crate::blocking;
+use crate::model::Result;
 use crate::plugin::Cache;
 
 /// Both by `<os>_<arch>`.
@@ -56,14 +57,15 @@ impl Hashes {
 
 /// The `h1:` hash of Terraform's lock files, which is that of Go's modules.
 pub async fn of_contents(folder: &Path, cache: &Cache) -> Result<String> {
-    let (folder, cache) = (folder.to_owned(), cache.clone());
-    let hashing = tokio::task::spawn_blocking(move || cache.hash_folder(&folder));
-    let files = hashing.await.map_err(Error::other)??;
+    let folder = folder.to_owned();
+    let cache = cache.clone();
+    let files = blocking::run(move || cache.hash_folder(&folder)).await?;
     let listing: String = files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
     Ok(format!("h1:{}", BASE64_STANDARD.encode(digest(&SHA256, listing.as_bytes()))))
 }
 
 pub async fn of_archive(path: &Path, cache: &Cache) -> Result<String> {
-    let (path, cache) = (path.to_owned(), cache.clone());
-    tokio::task::spawn_blocking(move || cache.hash_file(&path)).await.map_err(Error::other)?
+    let path = path.to_owned();
+    let cache = cache.clone();
+    blocking::run(move || cache.hash_file(&path)).await
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::hashes::Hashes;
-use crate::input::{Limit, read_optional_text};
-use crate::model::{Context, Error, Result};
+use crate::input::Limit;
+use crate::model::{Context, Result};
 use crate::project::{lock_folder_of, write_atomically};
 use crate::provider::terraform::source::Address;
+use crate::provider::terraform::versioned;
 
 pub const NAME: &str = "terraform-lock.json";
 const FORMAT: u32 = 1;
@@ -38,7 +39,7 @@ impl Lock {
         Ok(Self::read(&root.join(NAME))?.providers.remove(&address.to_string()).unwrap_or_default())
     }
 
-    /// Writes only if something changes.
+    /// Writes only if something changes. It waits for the folder's lock.
     pub fn edit(root: &Path, address: &Address, change: impl FnOnce(&mut Pins)) -> Result<()> {
         let path = root.join(NAME);
         let _lock = lock_folder_of(&path);
@@ -53,19 +54,7 @@ impl Lock {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let Some(text) = &read_optional_text(path, Limit::WRITTEN)? else {
-            return Ok(Self { version: FORMAT, providers: BTreeMap::new() });
-        };
-        let unreadable = format!("cannot read {}", path.display());
-        let Versioned { version } = serde_json::from_str(text).context(&unreadable)?;
-        if version != FORMAT {
-            return Err(Error::other(format!("{unreadable}: its format is version {version}"))
-                .with_hint("upgrade plumb"));
-        }
-        serde_json::from_str(text).context(&unreadable)
+        let found = versioned::read(path, Limit::WRITTEN, FORMAT, "upgrade plumb")?;
+        Ok(found.unwrap_or(Self { version: FORMAT, providers: BTreeMap::new() }))
     }
 }

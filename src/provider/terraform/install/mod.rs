@@ -20,6 +20,7 @@ use self::lock::{Lock, Pins};
 use self::registry::Registry;
 use self::release::Release;
 use super::source::{Address, Location};
+use crate::blocking;
 use crate::model::{Context, Diagnostic, Error, Result, Severity};
 use crate::plugin::{Launcher, platform};
 
@@ -103,7 +104,7 @@ impl<'a> Installer<'a> {
         // Pulumi also takes the folder that holds the binary.
         let binary = binary_in(&binary).unwrap_or(binary);
         let shown = PathBuf::from_iter(binary.components());
-        let found = (fs::canonicalize(&binary))
+        let found = fs::canonicalize(&binary)
             .with_context(|| format!("cannot find the Terraform provider {}", shown.display()))
             .map_err(|error| {
                 error.with_hint("a local provider's path is relative to the project")
@@ -145,12 +146,17 @@ impl<'a> Installer<'a> {
             warn(self.launcher, format!("{pinned}; {advice}"));
         }
         let is_constraint = Constraint::parse(declared)?.exact().is_none();
-        Lock::edit(self.launcher.root(), url, |pins| {
+        let declared = declared.to_owned();
+        let version = version.clone();
+        let change = move |pins: &mut Pins| {
             pins.releases.entry(version.clone()).or_default().extend(hashes);
             if is_constraint {
-                pins.constraints.insert(declared.to_owned(), version.clone());
+                pins.constraints.insert(declared, version);
             }
-        })
+        };
+        let root = self.launcher.root().to_owned();
+        let url = url.clone();
+        blocking::run(move || Lock::edit(&root, &url, change)).await
     }
 
     fn release<'r>(&'r self, address: &'r Address, version: &str) -> Result<Release<'r>> {

@@ -6,7 +6,7 @@ use std::io::Seek;
 use std::path::Path;
 
 use bytes::Bytes;
-use reqwest::{RequestBuilder, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,12 +15,12 @@ use url::Url;
 use super::signature::{self, Validity};
 use super::{platform_name, warn};
 use crate::asset::sha256;
-use crate::http;
 use crate::input::Limit;
 use crate::model::{Context, Error, Result};
 use crate::plugin::{Launcher, platform, save_download};
 use crate::provider::terraform::source::{Address, DEFAULT_REGISTRY};
 use crate::retry::{Retry, is_passing};
+use crate::{blocking, http};
 
 /// How often a download that broke off is begun again.
 const RESTARTS: usize = 2;
@@ -75,8 +75,8 @@ impl<'a> Registry<'a> {
         let url = Url::parse(&format!("{scheme}://{host}/.well-known/terraform.json"))
             .with_context(|| format!("{host:?} is not a host"))?;
         let (services, url): (Services, _) = get_json(url, address, launcher).await?;
-        let (base, Address { namespace, name, .. }) =
-            (services.providers.trim_end_matches('/'), address);
+        let base = services.providers.trim_end_matches('/');
+        let Address { namespace, name, .. } = address;
         Ok(Self { address, launcher, base: join(&url, &format!("{base}/{namespace}/{name}/"))? })
     }
 
@@ -100,7 +100,8 @@ impl<'a> Registry<'a> {
         let list = get_file(&base, release.shasums_url.as_deref(), "checksums").await?;
         self.check_signature(&release, &base, &list).await?;
 
-        let (filename, checksum) = (release.filename, release.shasum.to_lowercase());
+        let filename = release.filename;
+        let checksum = release.shasum.to_lowercase();
         let archives = archives_in(&String::from_utf8_lossy(&list), &filename);
         if archives.get(&platform_name()) != Some(&checksum) {
             return Err(Error::other(format!(
@@ -154,8 +155,7 @@ impl<'a> Registry<'a> {
             }
         };
         let hash = move || file.rewind().and_then(|()| sha256(&file)).map(|hash| (file, hash));
-        let hashed = tokio::task::spawn_blocking(hash).await.map_err(Error::other)?;
-        let (file, actual) = hashed.context("cannot read the download")?;
+        let (file, actual) = blocking::run(hash).await.context("cannot read the download")?;
         if actual != *expected {
             return Err(Error::other(format!(
                 "{filename} has the checksum {actual}, but the registry says {expected}"
@@ -218,7 +218,10 @@ async fn get(url: Url, token: Option<String>) -> Result<Response> {
     let shown = http::shown(url.as_str());
     let client = http::client()?;
     let attempt = || async {
-        let request = token.iter().fold(client.get(url.clone()), RequestBuilder::bearer_auth);
+        let mut request = client.get(url.clone());
+        if let Some(token) = &token {
+            request = request.bearer_auth(token);
+        }
         request.send().await?.error_for_status()
     };
     // Not being able to connect is not waited out, so that a machine that is offline says so at once.

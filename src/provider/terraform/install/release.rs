@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use semver::Version;
 
-use super::folders::{self, Folders, Found};
+use super::folders::{self, Folders, LocalCopy};
 use super::hashes::{self, Hashes};
 use super::registry::Registry;
 use super::{lock, platform_name, warn};
+use crate::blocking;
 use crate::model::{Context, Error, Result};
 use crate::plugin::Launcher;
 use crate::project::write_atomically;
@@ -95,14 +96,15 @@ impl Release<'_> {
         Ok(())
     }
 
-    fn copies(&self) -> Vec<Found> {
+    fn copies(&self) -> Vec<LocalCopy> {
         let mut copies = self.folders.releases(self.address);
         copies.retain(|copy| copy.version == self.version);
         copies
     }
 
-    async fn hashes_of(&self, copy: &Found) -> Result<Hashes> {
-        let (mut hashes, cache) = (Hashes::default(), self.launcher.cache());
+    async fn hashes_of(&self, copy: &LocalCopy) -> Result<Hashes> {
+        let mut hashes = Hashes::default();
+        let cache = self.launcher.cache();
         let platform = copy.platform.clone();
         if copy.is_archive {
             hashes.archives.insert(platform, hashes::of_archive(&copy.path, cache).await?);
@@ -114,10 +116,10 @@ impl Release<'_> {
 
     /// Into the cache. `known` has the archive's hash.
     async fn unpack(&self, archive: File, mut known: Hashes) -> Result<PathBuf> {
-        let (folder, cache) = (self.cached(), self.launcher.cache());
+        let folder = self.cached();
+        let cache = self.launcher.cache();
         let parent = folder.parent().unwrap_or(&folder).to_owned();
-        let unpacking = tokio::task::spawn_blocking(move || folders::unpack(archive, &parent));
-        let staging = unpacking.await.map_err(Error::other)??;
+        let staging = blocking::run(move || folders::unpack(archive, &parent)).await?;
         let contents = hashes::of_contents(staging.path(), cache).await?;
         known.contents.insert(platform_name(), contents.clone());
         self.refuse_if_contradicted_by(&known, "the archive")?;
@@ -133,14 +135,15 @@ impl Release<'_> {
                 .with_hint("delete that folder to fetch it anew"));
         }
         let text = serde_json::to_vec(&known).context("cannot encode the hashes")?;
-        write_atomically(&self.note(), &text, 0o644)?;
+        let path = self.hashes_file();
+        blocking::run(move || write_atomically(&path, &text, 0o644)).await?;
         Ok(folder)
     }
 
     /// Adds the hashes of the archive that these same contents were once unpacked from.
     fn add_remembered(&self, found: &mut Hashes) {
-        let note = fs::read(self.note()).unwrap_or_default();
-        let remembered: Hashes = serde_json::from_slice(&note).unwrap_or_default();
+        let text = fs::read(self.hashes_file()).unwrap_or_default();
+        let remembered: Hashes = serde_json::from_slice(&text).unwrap_or_default();
         if remembered.confirms(found, &platform_name()) {
             found.extend(remembered);
         }
@@ -169,7 +172,7 @@ impl Release<'_> {
     }
 
     /// Holds the hashes of what was last unpacked for this release.
-    fn note(&self) -> PathBuf {
+    fn hashes_file(&self) -> PathBuf {
         let name = format!("terraform-releases-1/{}/{}.json", self.address, self.version);
         self.launcher.cache().own_folder().join(name)
     }

@@ -84,7 +84,7 @@ fn signing_binding<'a>(
     }
     let binding = newest(genuine.into_iter())?;
     binding.embedded_signature()?.verify_primary_key_binding(&subkey.key, primary).ok()?;
-    may_sign(binding).then_some(binding)
+    if may_sign(binding) { Some(binding) } else { None }
 }
 
 fn newest<'a>(signatures: impl Iterator<Item = &'a Signature>) -> Option<&'a Signature> {

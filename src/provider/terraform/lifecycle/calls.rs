@@ -1,13 +1,11 @@
 //! Terraform's own calls, in terms of values rather than bytes.
 
-use std::path::Path;
-
-use super::paths::{failure, is_changed, property_path};
-use super::propose::{ignore_changes, propose};
-use crate::model::{Context, Diagnostic, Error, PropertyMap, PropertyPath, Result, Severity, Urn};
-use crate::plugin::Launcher;
+use super::diagnostics::{Diagnostics, is_warning};
+use super::paths::forcing_paths;
+use super::propose::{Target, ignore_changes, propose};
+use crate::model::{Context, Error, PropertyPath, Result};
 use crate::provider::terraform::client::{Client, Method};
-use crate::provider::terraform::convert::{Encoded, Files, Stored, encode, outside_secrets};
+use crate::provider::terraform::convert::{Encoded, Files, Stored};
 use crate::provider::terraform::schema::Kind;
 use crate::provider::terraform::values::{Datum, Type};
 use crate::provider::terraform::wire;
@@ -20,12 +18,7 @@ const TERRAFORM_VERSION: &str = "1.0.0+plumb";
 pub struct Calls<'a> {
     pub client: &'a Client,
     pub kind: &'a Kind,
-    pub launcher: &'a Launcher,
-    pub urn: Option<&'a Urn>,
-    /// The inputs, settings or arguments in question, which say what is secret.
-    pub given: &'a PropertyMap,
-    /// Where assets are put.
-    pub folder: &'a Path,
+    pub diagnostics: Diagnostics<'a>,
 }
 
 #[derive(Clone, Default)]
@@ -49,38 +42,8 @@ fn pack(datum: &Datum) -> Option<wire::Packed> {
 }
 
 impl Calls<'_> {
-    pub(super) fn encode(&self, inputs: &PropertyMap) -> Encoded {
-        encode(self.kind.object(), inputs, self.folder)
-    }
-
-    pub(super) fn warn(&self, message: String) {
-        self.launcher.log(Diagnostic::new(Severity::Warning, self.urn.cloned(), message));
-    }
-
-    /// Reports the warnings and returns the errors.
-    fn failures(&self, diagnostics: &[wire::Diagnostic]) -> Vec<CheckFailure> {
-        let is_warning =
-            |d: &&wire::Diagnostic| d.severity() == wire::diagnostic::Severity::Warning;
-        let (warnings, errors): (Vec<_>, Vec<_>) = diagnostics.iter().partition(is_warning);
-        let [warnings, errors] = [warnings, errors].map(|found| {
-            let found = found.into_iter().map(|it| failure(&self.kind.ty, it)).collect();
-            outside_secrets(found, self.kind.object(), self.given)
-        });
-        warnings.iter().for_each(|warning| self.warn(warning.to_string()));
-        errors
-    }
-
-    fn reasons(&self, diagnostics: &[wire::Diagnostic]) -> Vec<String> {
-        self.failures(diagnostics).iter().map(CheckFailure::to_string).collect()
-    }
-
-    fn succeed(&self, diagnostics: &[wire::Diagnostic]) -> Result<()> {
-        let reasons = self.reasons(diagnostics);
-        if reasons.is_empty() { Ok(()) } else { Err(Error::other(reasons.join("\n"))) }
-    }
-
     fn unpack(&self, packed: Option<wire::Packed>) -> Result<Datum> {
-        let ty: &Type = &self.kind.ty;
+        let ty = &self.kind.ty;
         let datum = match packed.unwrap_or_default() {
             wire::Packed { msgpack, .. } if !msgpack.is_empty() => {
                 Datum::from_msgpack(&msgpack, ty)
@@ -97,7 +60,7 @@ impl Calls<'_> {
         let request = wire::ValidateProviderRequest { config: pack(config) };
         let response: wire::ValidateProviderResponse =
             self.client.call(Method::ValidateProvider, request).await?;
-        Ok(self.failures(&response.diagnostics))
+        Ok(self.diagnostics.failures(&response.diagnostics))
     }
 
     pub async fn configure(&self, config: &Datum) -> Result<()> {
@@ -106,32 +69,45 @@ impl Calls<'_> {
             config: pack(config),
         };
         let response: wire::Verdict = self.client.call(Method::Configure, request).await?;
-        self.succeed(&response.diagnostics)
+        self.diagnostics.require_success(&response.diagnostics)
     }
 
-    /// `quietly` is for a config that plumb made up, whose warnings would puzzle.
+    /// The provider is asked only about a config that has the right types.
     pub(super) async fn validate(
         &self,
         method: Method,
-        config: &Datum,
-        quietly: bool,
+        config: &Encoded,
     ) -> Result<Vec<CheckFailure>> {
+        if !config.failures.is_empty() {
+            return Ok(config.failures.clone());
+        }
+        Ok(self.diagnostics.failures(&self.ask_to_validate(method, &config.datum).await?))
+    }
+
+    /// For a resource's config that plumb made up, whose warnings would puzzle.
+    pub(super) async fn validate_quietly(&self, config: &Datum) -> Result<Vec<CheckFailure>> {
+        let mut found = self.ask_to_validate(Method::ValidateResource, config).await?;
+        found.retain(|diagnostic| !is_warning(diagnostic));
+        Ok(self.diagnostics.failures(&found))
+    }
+
+    async fn ask_to_validate(
+        &self,
+        method: Method,
+        config: &Datum,
+    ) -> Result<Vec<wire::Diagnostic>> {
         let request = wire::ValidateRequest {
             type_name: self.kind.name.clone(),
             config: pack(config),
             capabilities: Some(wire::ClientCapabilities { write_only_attributes: true }),
         };
-        let mut response: wire::Verdict = self.client.call(method, request).await?;
-        response
-            .diagnostics
-            .retain(|d| !quietly || d.severity() != wire::diagnostic::Severity::Warning);
-        Ok(self.failures(&response.diagnostics))
+        let response: wire::Verdict = self.client.call(method, request).await?;
+        Ok(response.diagnostics)
     }
 
     /// The saved state, brought up to the provider's current schema.
-    pub(super) async fn upgrade(&self, id: &str, outputs: &PropertyMap) -> Result<State> {
-        let Stored { version, private, json, files } =
-            Stored::read(self.kind, id, outputs, self.folder)?;
+    pub(super) async fn upgrade(&self, stored: Stored) -> Result<State> {
+        let Stored { version, private, json, files } = stored;
         let request = wire::UpgradeRequest {
             type_name: self.kind.name.clone(),
             version,
@@ -139,7 +115,7 @@ impl Calls<'_> {
         };
         let response: wire::StateResponse = self.client.call(Method::Upgrade, request).await?;
         let unreadable = "the provider cannot read the saved state";
-        self.succeed(&response.diagnostics).context(unreadable)?;
+        self.diagnostics.require_success(&response.diagnostics).context(unreadable)?;
         match self.unpack(response.state)? {
             // Going on would plan a second object, or skip a delete.
             Datum::Null => Err(Error::other(unreadable)),
@@ -156,12 +132,9 @@ impl Calls<'_> {
         let ty = &self.kind.ty;
         let ignored: Vec<PropertyPath> =
             ignored.iter().map(|path| path.parse()).collect::<Result<_>>()?;
-        let ignore = |target: &mut Datum, is_plan| {
-            ignored
-                .iter()
-                .for_each(|path| ignore_changes(ty, target, &prior.datum, &path.0, is_plan));
-        };
-        ignore(&mut config, false);
+        for path in &ignored {
+            ignore_changes(ty, &mut config, &prior.datum, &path.0, Target::Config);
+        }
         let request = wire::PlanRequest {
             type_name: self.kind.name.clone(),
             prior: pack(&prior.datum),
@@ -172,7 +145,7 @@ impl Calls<'_> {
             identity: prior.identity.clone(),
         };
         let response: wire::PlanResponse = self.client.call(Method::Plan, request).await?;
-        self.succeed(&response.diagnostics)?;
+        self.diagnostics.require_success(&response.diagnostics)?;
         let mut datum = self.unpack(response.planned)?;
         if datum.is_null() != config.is_null() {
             // Applying it would do the opposite of what was asked.
@@ -182,34 +155,18 @@ impl Calls<'_> {
             )));
         }
         if response.legacy_type_system {
-            ignore(&mut datum, true);
+            for path in &ignored {
+                ignore_changes(ty, &mut datum, &prior.datum, &path.0, Target::Plan);
+            }
             // Terraform reads before it plans, which is when such a provider fills in empty maps.
             if datum.means_the_same_as(&prior.datum, ty) {
                 datum.clone_from(&prior.datum);
             }
         }
-        let forcing = self.forcing(&response.requires_replace, &prior.datum, &datum);
-        let (private, identity) = (response.private, response.identity);
-        Ok(Plan {
-            planned: State { datum, private, identity, files: prior.files.clone() },
-            config,
-            forcing,
-        })
-    }
-
-    /// Those of the paths that the provider lists which the plan does change.
-    fn forcing(&self, listed: &[wire::Path], prior: &Datum, planned: &Datum) -> Vec<PropertyPath> {
-        let ty = &self.kind.ty;
-        let mut forcing: Vec<_> = (listed.iter())
-            .filter(|path| is_changed(ty, path, prior, planned))
-            .map(|path| property_path(ty, path))
-            .collect();
-        // Older providers list the ID whenever anything else forces a replacement.
-        let id = self.kind.object().field("id").map(|id| PropertyPath::key(&id.property));
-        if forcing.iter().any(|path| Some(path) != id.as_ref()) {
-            forcing.retain(|path| Some(path) != id.as_ref());
-        }
-        forcing
+        let forcing = forcing_paths(ty, &response.requires_replace, &prior.datum, &datum);
+        let wire::PlanResponse { private, identity, .. } = response;
+        let planned = State { datum, private, identity, files: prior.files.clone() };
+        Ok(Plan { planned, config, forcing })
     }
 
     /// The state that the provider left, and its errors. It may well give both.
@@ -229,7 +186,7 @@ impl Calls<'_> {
             identity,
         };
         let response: wire::ApplyResponse = self.client.try_call(Method::Apply, request).await?;
-        let mut reasons = self.reasons(&response.diagnostics);
+        let mut reasons = self.diagnostics.reasons(&response.diagnostics);
         let mut datum = self.unpack(response.state).map_err(CallError::Lost)?;
         if datum.contains_unknown() {
             datum.forget_unknowns();
@@ -251,19 +208,22 @@ impl Calls<'_> {
             identity: state.identity.clone(),
         };
         let response: wire::StateResponse = self.client.call(Method::Read, request).await?;
-        self.succeed(&response.diagnostics)?;
+        self.diagnostics.require_success(&response.diagnostics)?;
         let mut datum = self.unpack(response.state)?;
         datum.forget_unknowns();
+        if datum.is_null() {
+            return Ok(None);
+        }
         fill_blocks(&self.kind.ty, &mut datum);
-        let (private, identity, files) = (response.private, response.identity, state.files.clone());
-        Ok((!datum.is_null()).then_some(State { datum, private, identity, files }))
+        let wire::StateResponse { private, identity, .. } = response;
+        Ok(Some(State { datum, private, identity, files: state.files.clone() }))
     }
 
     /// Just enough of a state to refresh from.
     pub(super) async fn import(&self, id: &str) -> Result<Option<State>> {
         let request = wire::ImportRequest { type_name: self.kind.name.clone(), id: id.to_owned() };
         let response: wire::ImportResponse = self.client.call(Method::Import, request).await?;
-        self.succeed(&response.diagnostics)?;
+        self.diagnostics.require_success(&response.diagnostics)?;
         let mut ours = response.found.into_iter().filter(|found| found.type_name == self.kind.name);
         let Some(found) = ours.next() else { return Ok(None) };
         if ours.next().is_some() {
@@ -272,7 +232,8 @@ impl Calls<'_> {
                 self.kind.name
             )));
         }
-        let (datum, files) = (self.unpack(found.state)?, Files::default());
+        let datum = self.unpack(found.state)?;
+        let files = Files::default();
         Ok(Some(State { datum, private: found.private, identity: found.identity, files }))
     }
 
@@ -283,7 +244,7 @@ impl Calls<'_> {
             provider_meta: pack(&Datum::Null),
         };
         let response: wire::StateResponse = self.client.call(Method::ReadData, request).await?;
-        self.succeed(&response.diagnostics)?;
+        self.diagnostics.require_success(&response.diagnostics)?;
         let mut datum = self.unpack(response.state)?;
         datum.forget_unknowns();
         Ok(datum)

@@ -40,7 +40,9 @@ pub fn changes(ty: &Type, sides: Sides<'_>, forcing: &[PropertyPath]) -> Vec<Pro
         if !walk.changes.iter().any(related) {
             walk.report(path, ChangeKind::Update);
         }
-        walk.changes.iter_mut().for_each(|change| change.forces_replace |= related(change));
+        for change in &mut walk.changes {
+            change.forces_replace |= related(change);
+        }
     }
     if walk.changes.is_empty() {
         // The provider wants to change something of its own accord.
@@ -63,7 +65,8 @@ struct Walk {
 
 impl Walk {
     fn report(&mut self, path: &PropertyPath, kind: ChangeKind) {
-        let (path, input_diff) = (path.clone(), self.among_inputs);
+        let path = path.clone();
+        let input_diff = self.among_inputs;
         self.changes.push(PropertyChange { path, kind, forces_replace: false, input_diff });
     }
 
@@ -85,12 +88,13 @@ impl Walk {
             (_, Datum::Map(old), Datum::Map(new)) => {
                 for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
                     let sides = sides.map(|map| map.get(key));
-                    match if let Type::Object(object) = ty { object.field(key) } else { None } {
-                        Some(field) => self.field(field, sides, path),
-                        None => {
-                            let ty = ty.under(key).unwrap_or(&Type::Dynamic);
-                            self.value(ty, sides, &path.child(Segment::Key(key.clone())));
-                        }
+                    if let Type::Object(object) = ty
+                        && let Some(field) = object.field(key)
+                    {
+                        self.field(field, sides, path);
+                    } else {
+                        let ty = ty.under(key).unwrap_or(&Type::Dynamic);
+                        self.value(ty, sides, &path.child(Segment::Key(key.clone())));
                     }
                 }
             }
@@ -137,11 +141,15 @@ impl Walk {
         let mut came = missing(ty, sides.planned, sides.prior, sides.config);
         // An item that the program left alone may differ in what the provider computes for it.
         came.retain(|&(_, place)| {
-            let Some(place) = place.filter(|_| ty.object().is_some()) else { return true };
-            let same = |at: usize| sides.config.at(place).same_as(sides.old_config.at(at), ty);
-            let old =
-                gone.iter_mut().find(|(at, items)| !items.is_empty() && items[0].1 && same(**at));
-            old.map(|(_, items)| items.remove(0)).is_none()
+            let (Some(place), Some(_)) = (place, ty.object()) else { return true };
+            for (at, items) in &mut gone {
+                let is_configured = matches!(items.first(), Some((_, true)));
+                if is_configured && sides.config.at(place).same_as(sides.old_config.at(*at), ty) {
+                    items.remove(0);
+                    return false;
+                }
+            }
+            true
         });
         for (index, place) in came {
             let place = place.unwrap_or(index);
@@ -152,7 +160,8 @@ impl Walk {
                 continue;
             };
             self.among_inputs = configured;
-            let (prior, planned) = (sides.prior.at(old), sides.planned.at(index));
+            let prior = sides.prior.at(old);
+            let planned = sides.planned.at(index);
             self.value(ty, Sides { prior, planned, ..sides.map(|set| set.at(place)) }, &path);
         }
         for (place, items) in gone {
@@ -175,11 +184,12 @@ fn missing(ty: &Type, set: &Datum, other: &Datum, config: &Datum) -> Vec<(usize,
     let configured = || config.items().iter().enumerate();
     let exact: BTreeMap<_, _> = configured().map(|(at, item)| (item, at)).collect();
     let place = |item| {
-        let closest = || {
-            let fitting = configured().filter_map(|(at, config)| Some((fit(config, item)?, at)));
-            fitting.max().map(|(_, at)| at)
-        };
-        exact.get(item).copied().or_else(|| ty.object().and_then(|_| closest()))
+        let found = exact.get(item).copied();
+        if found.is_some() || ty.object().is_none() {
+            return found;
+        }
+        let fitting = configured().filter_map(|(at, config)| Some((fit(config, item)?, at)));
+        fitting.max().map(|(_, at)| at)
     };
     let items = set.items().iter().enumerate();
     items
@@ -196,7 +206,8 @@ pub(super) fn fit(config: &Datum, state: &Datum) -> Option<usize> {
         Datum::List(items) if items.len() == state.items().len() => {
             items.iter().map(|item| state.items().iter().filter_map(|s| fit(item, s)).max()).sum()
         }
-        _ => (config == state).then_some(1),
+        _ if config == state => Some(1),
+        _ => None,
     }
 }
 
@@ -225,7 +236,9 @@ mod tests {
         let old = json!({"name": "a", "tags": {"x": "1", "y": "2"}, "login": [{"user_name": "u"}]});
         let new = json!({"name": "b", "tags": {"x": "3", "z": "4"}, "login": [{"user_name": "v"}]});
         let (mut prior, mut planned) = (old.clone(), new.clone());
-        (prior["id"], prior["enabled"], planned["id"]) = (json!("1"), json!(false), json!("?"));
+        prior["id"] = json!("1");
+        prior["enabled"] = json!(false);
+        planned["id"] = json!("?");
         assert_eq!(
             shown([old, new, prior, planned], &["name"]),
             ["~login.userName", "~name !", "~tags.x", "-tags.y", "+tags.z"]

@@ -1,41 +1,43 @@
 //! Whether a resource has to change, and how.
 
-use super::Calls;
 use super::changes::{Sides, changes};
 use super::naming::keeps_its_name;
+use super::{Calls, Converter};
 use crate::model::{ChangeKind, PropertyChange, PropertyMap, PropertyPath, Result, Value};
 use crate::provider::{Diff, DiffRequest};
 
-impl Calls<'_> {
-    pub async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
-        let prior = self.upgrade(request.id, request.old_outputs).await?;
-        let config = self.encode(request.news);
-        // Some providers read a file in order to plan. One that is gone fails only an update.
-        let _ = config.files.write(self.launcher.directory()).await;
-        let plan = self.plan(&prior, config.datum, request.ignore_changes).await?;
-        let sides = Sides {
-            prior: &prior.datum,
-            planned: &plan.planned.datum,
-            old_config: &self.encode(request.old_inputs).datum,
-            config: &plan.config,
-        };
-        let changes = changes(&self.kind.ty, sides, &plan.forcing);
-        let mut changes = outside_secrets(changes, [request.news, request.old_inputs]);
-        if changes.is_empty() {
-            // The update that follows changes nothing in the cloud, and saves them encrypted.
-            let exposed = exposed_keys(request.news, request.old_inputs, request.old_outputs);
-            changes.extend(exposed.into_iter().map(|key| PropertyChange {
-                path: PropertyPath::key(key),
-                kind: ChangeKind::Update,
-                forces_replace: false,
-                input_diff: true,
-            }));
-        }
-        // Also where the plan forces nothing, since `replaceOnChanges` may.
-        let delete_before_replace =
-            keeps_its_name(self.kind, request.news, sides.config, sides.prior);
-        Ok(Diff { changed: Some(!changes.is_empty()), changes, delete_before_replace })
+pub async fn diff(
+    calls: &Calls<'_>,
+    converter: Converter<'_>,
+    request: DiffRequest<'_>,
+) -> Result<Diff> {
+    let kind = converter.kind;
+    let prior = calls.upgrade(converter.stored(request.id, request.old_outputs)?).await?;
+    let config = converter.config(request.news);
+    // Some providers read a file in order to plan. One that is gone fails only an update.
+    let _ = config.files.write(converter.base).await;
+    let plan = calls.plan(&prior, config.datum, request.ignore_changes).await?;
+    let sides = Sides {
+        prior: &prior.datum,
+        planned: &plan.planned.datum,
+        old_config: &converter.config(request.old_inputs).datum,
+        config: &plan.config,
+    };
+    let changes = changes(&kind.ty, sides, &plan.forcing);
+    let mut changes = outside_secrets(changes, [request.news, request.old_inputs]);
+    if changes.is_empty() {
+        // The update that follows changes nothing in the cloud, and saves them encrypted.
+        let exposed = exposed_keys(request.news, request.old_inputs, request.old_outputs);
+        changes.extend(exposed.into_iter().map(|key| PropertyChange {
+            path: PropertyPath::key(key),
+            kind: ChangeKind::Update,
+            forces_replace: false,
+            input_diff: true,
+        }));
     }
+    // Also where the plan forces nothing, since `replaceOnChanges` may.
+    let delete_before_replace = keeps_its_name(kind, request.news, sides.config, sides.prior);
+    Ok(Diff { changed: Some(!changes.is_empty()), changes, delete_before_replace })
 }
 
 /// Ends each path where it would enter a secret, whose keys are secret too.
@@ -50,7 +52,8 @@ fn outside_secrets(
             inputs.iter().any(|map| path.get(map).is_some_and(Value::is_secret))
         };
         if let Some(secret) = parents.find(is_secret) {
-            (change.path, change.kind) = (secret, ChangeKind::Update);
+            change.path = secret;
+            change.kind = ChangeKind::Update;
         }
     }
     changes.dedup_by(|later, first| {

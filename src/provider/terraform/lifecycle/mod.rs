@@ -3,6 +3,8 @@
 mod calls;
 mod changes;
 mod check;
+mod converter;
+mod diagnostics;
 mod diff;
 mod naming;
 mod paths;
@@ -12,5 +14,11 @@ mod sets;
 mod write;
 
 pub use calls::Calls;
+pub use check::check;
+pub use converter::Converter;
+pub use diagnostics::Diagnostics;
+pub use diff::diff;
 pub use naming::would_keep_its_name;
+pub use read::{invoke, read};
 pub use sets::align_sets;
+pub use write::Writer;

@@ -1,10 +1,9 @@
-//! A provider's attribute paths and diagnostics, in the program's terms.
+//! A provider's attribute paths, in the program's terms.
 
 use crate::model::{PropertyPath, Segment};
-use crate::provider::CheckFailure;
 use crate::provider::terraform::values::{Datum, Type};
+use crate::provider::terraform::wire::Path;
 use crate::provider::terraform::wire::path::step::Selector;
-use crate::provider::terraform::wire::{Diagnostic, Path};
 
 fn selectors(path: &Path) -> impl Iterator<Item = &Selector> {
     path.steps.iter().map_while(|step| step.selector.as_ref())
@@ -12,73 +11,88 @@ fn selectors(path: &Path) -> impl Iterator<Item = &Selector> {
 
 /// Ends early at a set, whose items have no place.
 pub fn property_path(mut ty: &Type, path: &Path) -> PropertyPath {
-    let (mut segments, mut flattened) = (Vec::new(), false);
+    let mut segments = Vec::new();
+    let mut flattened = false;
     for selector in selectors(path) {
         let was_flattened = std::mem::take(&mut flattened);
-        let inner = match (selector, ty) {
+        ty = match (selector, ty) {
             (Selector::Attribute(name) | Selector::Key(name), Type::Object(object)) => {
-                object.field(name).map(|field| {
-                    segments.push(Segment::Key(field.property.clone()));
-                    flattened = field.flattened;
-                    &field.ty
-                })
+                let Some(field) = object.field(name) else { break };
+                segments.push(Segment::Key(field.property.clone()));
+                flattened = field.flattened;
+                &field.ty
             }
-            (Selector::Index(_), _) if was_flattened => ty.item(),
-            (_, Type::Set(_)) => None,
+            (Selector::Index(_), Type::List(item) | Type::Set(item)) if was_flattened => item,
+            (_, Type::Set(_)) => break,
             (Selector::Attribute(key) | Selector::Key(key), _) => {
                 segments.push(Segment::Key(key.clone()));
-                Some(ty.under(key).unwrap_or(&Type::Dynamic))
+                ty.under(key).unwrap_or(&Type::Dynamic)
             }
-            (Selector::Index(index), _) => usize::try_from(*index).ok().map(|index| {
+            (Selector::Index(index), _) => {
+                let Ok(index) = usize::try_from(*index) else { break };
                 segments.push(Segment::Index(index));
                 ty.at(index).unwrap_or(&Type::Dynamic)
-            }),
+            }
         };
-        let Some(inner) = inner else { break };
-        ty = inner;
     }
     PropertyPath(segments)
 }
 
-/// Providers list paths that would force a replacement if they changed. This says whether one did.
-pub fn is_changed(ty: &Type, path: &Path, prior: &Datum, planned: &Datum) -> bool {
-    let (mut ty, mut prior, mut planned) = (ty, prior, planned);
+/// Providers list the paths that would force a replacement if they changed. These are those that do.
+pub fn forcing_paths(
+    ty: &Type,
+    listed: &[Path],
+    prior: &Datum,
+    planned: &Datum,
+) -> Vec<PropertyPath> {
+    let changed = listed.iter().filter(|path| is_changed(ty, path, prior, planned));
+    let mut forcing: Vec<_> = changed.map(|path| property_path(ty, path)).collect();
+    // Older providers list the ID whenever anything else forces a replacement.
+    if let Some(id) = ty.object().and_then(|object| object.field("id")) {
+        let id = PropertyPath::key(&id.property);
+        if forcing.iter().any(|path| *path != id) {
+            forcing.retain(|path| *path != id);
+        }
+    }
+    forcing
+}
+
+fn is_changed<'a>(
+    mut ty: &'a Type,
+    path: &Path,
+    mut prior: &'a Datum,
+    mut planned: &'a Datum,
+) -> bool {
     for selector in selectors(path) {
         if let Datum::Typed(typed) = prior {
             prior = &typed.1;
         }
         if let Datum::Typed(typed) = planned {
-            (ty, planned) = (&typed.0, &typed.1);
+            ty = &typed.0;
+            planned = &typed.1;
         }
         if *planned == Datum::Unknown || matches!(ty, Type::Set(_)) {
             break;
         }
-        let inner;
-        (inner, prior, planned) = match selector {
+        let inner = match selector {
             Selector::Attribute(key) | Selector::Key(key) => {
                 if matches!(ty, Type::Object(o) if o.field(key).is_some_and(|f| f.write_only)) {
                     return true;
                 }
-                (ty.under(key), prior.get(key), planned.get(key))
+                prior = prior.get(key);
+                planned = planned.get(key);
+                ty.under(key)
             }
             Selector::Index(index) => {
                 let index = usize::try_from(*index).unwrap_or(usize::MAX);
-                (ty.at(index), prior.at(index), planned.at(index))
+                prior = prior.at(index);
+                planned = planned.at(index);
+                ty.at(index)
             }
         };
         ty = inner.unwrap_or(&Type::Dynamic);
     }
     !planned.same_as(prior, ty)
-}
-
-pub fn failure(ty: &Type, diagnostic: &Diagnostic) -> CheckFailure {
-    let path = diagnostic.path.as_ref().map(|path| property_path(ty, path)).unwrap_or_default();
-    let (summary, detail) = (diagnostic.summary.trim(), diagnostic.detail.trim());
-    let reason = match detail {
-        "" => summary.to_owned(),
-        _ => format!("{}: {detail}", summary.trim_end_matches('.')),
-    };
-    CheckFailure { property: path.to_string(), reason }
 }
 
 #[cfg(test)]

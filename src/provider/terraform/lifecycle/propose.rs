@@ -16,8 +16,13 @@ pub fn propose(object: &Object, prior: &Datum, config: &Datum) -> Datum {
     Datum::Map(object.fields.iter().map(field).collect())
 }
 
+/// The object in a block or a nested attribute, whose fields can be computed.
+fn nested_object(field: &Field) -> Option<&Object> {
+    if field.form == Form::Attribute { None } else { field.ty.object() }
+}
+
 fn propose_field(field: &Field, prior: &Datum, config: &Datum) -> Datum {
-    let inner = field.ty.object().filter(|_| field.form != Form::Attribute);
+    let inner = nested_object(field);
     if field.computed && config.is_null() {
         let removed = field.optional && inner.is_some() && was_configured(&field.ty, prior);
         return if removed { Datum::Null } else { prior.clone() };
@@ -64,8 +69,7 @@ fn was_configured(ty: &Type, prior: &Datum) -> bool {
 fn could_come_from(object: &Object, prior: &Datum, config: &Datum) -> bool {
     object.fields.iter().all(|field| {
         let (prior, config) = (prior.get(&field.name), config.get(&field.name));
-        let inner = field.ty.object().filter(|_| field.form != Form::Attribute);
-        match (inner, &field.ty, prior, config) {
+        match (nested_object(field), &field.ty, prior, config) {
             (.., Datum::Null) if field.computed => true,
             (Some(inner), Type::Object(_), Datum::Map(_), Datum::Map(_)) => {
                 could_come_from(inner, prior, config)
@@ -83,71 +87,88 @@ fn could_come_from(object: &Object, prior: &Datum, config: &Datum) -> bool {
     })
 }
 
-/// Puts what the cloud has at a Pulumi path into a config, so that drift there is no change.
-/// `is_plan` does the same to a plan, which older providers do not take from the config alone.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Config,
+    /// Older providers do not take a plan from the config alone.
+    Plan,
+}
+
+/// Puts what the cloud has at a Pulumi path into `datum`, so that drift there is no change.
 pub fn ignore_changes(
     ty: &Type,
-    target: &mut Datum,
+    datum: &mut Datum,
     prior: &Datum,
     path: &[Segment],
-    is_plan: bool,
+    target: Target,
 ) {
     let Some((segment, rest)) = path.split_first() else {
-        return target.clone_from(prior);
+        return datum.clone_from(prior);
     };
     let selects =
         |key: &str| segment.is_wildcard() || matches!(segment, Segment::Key(k) if k == key);
-    match (ty, &mut *target) {
+    match (ty, &mut *datum) {
         (Type::Object(object), Datum::Map(map)) => {
             for field in object.fields.iter().filter(|f| f.is_input() && selects(&f.property)) {
-                let Some(target) = map.get_mut(&field.name) else { continue };
+                let Some(datum) = map.get_mut(&field.name) else { continue };
                 let prior = prior.get(&field.name);
-                match target {
+                match datum {
                     // Its prior value is proposed anyway, and may conflict with another attribute.
                     Datum::Null if field.computed => {}
                     _ if field.write_only => {}
                     Datum::List(items) if field.flattened && !rest.is_empty() => {
-                        for item in items.iter_mut().filter(|_| !prior.at(0).is_null()) {
-                            ignore_changes(field.visible_type(), item, prior.at(0), rest, is_plan);
+                        if !prior.at(0).is_null() {
+                            for item in items {
+                                ignore_changes(
+                                    field.visible_type(),
+                                    item,
+                                    prior.at(0),
+                                    rest,
+                                    target,
+                                );
+                            }
                         }
                     }
-                    _ => ignore_changes(&field.ty, target, prior, rest, is_plan),
+                    _ => ignore_changes(&field.ty, datum, prior, rest, target),
                 }
-                if !is_plan && field.form != Form::Attribute {
-                    drop_computed(&field.ty, target);
+                if target == Target::Config && field.form != Form::Attribute {
+                    drop_computed(&field.ty, datum);
                 }
             }
         }
         (Type::Map(item), Datum::Map(_) | Datum::Null) => {
-            let keys = prior.keys().chain(target.keys()).filter(|key| selects(key));
+            let keys = prior.keys().chain(datum.keys()).filter(|key| selects(key));
             for key in keys.cloned().collect::<Vec<_>>() {
-                let mut value = target.get(&key).clone();
-                ignore_changes(item, &mut value, prior.get(&key), rest, is_plan);
-                match target {
-                    Datum::Map(map) if value.is_null() => drop(map.remove(&key)),
-                    Datum::Map(map) => drop(map.insert(key, value)),
-                    _ if value.is_null() => {}
-                    _ => *target = Datum::Map([(key, value)].into()),
+                let mut value = datum.get(&key).clone();
+                ignore_changes(item, &mut value, prior.get(&key), rest, target);
+                if let Datum::Map(map) = datum {
+                    if value.is_null() {
+                        map.remove(&key);
+                    } else {
+                        map.insert(key, value);
+                    }
+                } else if !value.is_null() {
+                    *datum = Datum::Map([(key, value)].into());
                 }
             }
         }
         (Type::List(item), Datum::List(items)) => {
-            for (at, (target, prior)) in items.iter_mut().zip(prior.items()).enumerate() {
+            for (at, (datum, prior)) in items.iter_mut().zip(prior.items()).enumerate() {
                 if segment.is_wildcard() || *segment == Segment::Index(at) {
-                    ignore_changes(item, target, prior, rest, is_plan);
+                    ignore_changes(item, datum, prior, rest, target);
                 }
             }
         }
         // An index means something in the program's order only, which a plan has not kept.
         (Type::Set(item), Datum::List(items))
-            if !rest.is_empty() && (segment.is_wildcard() || !is_plan) =>
+            if !rest.is_empty() && (segment.is_wildcard() || target == Target::Config) =>
         {
             let partners = pair(item, prior.items(), items, &[path]).partners;
-            for (at, (target, partner)) in items.iter_mut().zip(partners).enumerate() {
+            for (at, (datum, partner)) in items.iter_mut().zip(partners).enumerate() {
                 if let Some(partner) = partner
                     && (segment.is_wildcard() || *segment == Segment::Index(at))
                 {
-                    ignore_changes(item, target, prior.at(partner), rest, is_plan);
+                    ignore_changes(item, datum, prior.at(partner), rest, target);
                 }
             }
         }
@@ -207,7 +228,7 @@ mod tests {
             state(json!({"tags": {"tier": "2", "new": "x"}, "login": [{"user_name": "new"}]}));
         for path in ["zone", "tags.owner", "tags.new", "login.userName", "rules"] {
             let path: PropertyPath = path.parse().unwrap();
-            ignore_changes(&firewall(), &mut config, &prior, &path.0, false);
+            ignore_changes(&firewall(), &mut config, &prior, &path.0, Target::Config);
         }
         let expected = json!({
             "tags": {"owner": "ops", "tier": "2"}, "login": [{"user_name": "old"}], "rule": [{"port": 22}],
@@ -222,7 +243,7 @@ mod tests {
         ]}));
         let mut config = state(json!({"rule": [{"port": 443}, {"port": 80}, {"port": 22}]}));
         let path: PropertyPath = "rules[*].note".parse().unwrap();
-        ignore_changes(&firewall(), &mut config, &prior, &path.0, false);
+        ignore_changes(&firewall(), &mut config, &prior, &path.0, Target::Config);
         let rules =
             json!([{"port": 443}, {"port": 80, "note": "web"}, {"port": 22, "note": "ssh"}]);
         assert_eq!(config, state(json!({"rule": rules})));

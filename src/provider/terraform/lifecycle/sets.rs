@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::fit;
-use super::propose::ignore_changes;
+use super::propose::{Target, ignore_changes};
 use crate::model::{Error, PropertyMap, PropertyPath, Result, Segment, Value};
 use crate::provider::terraform::convert::encode_value;
 use crate::provider::terraform::schema::Kind;
@@ -53,7 +53,7 @@ pub(super) fn pair(ty: &Type, olds: &[Datum], news: &[Datum], ignored: &Paths<'_
     let keeps_its_values = |at: usize, old: &Datum| {
         let mut kept = news[at].clone();
         for path in under(ignored, &Segment::Index(at)) {
-            ignore_changes(ty, &mut kept, old, path, false);
+            ignore_changes(ty, &mut kept, old, path, Target::Config);
         }
         kept.means_the_same_as(&news[at], ty)
     };
@@ -62,6 +62,10 @@ pub(super) fn pair(ty: &Type, olds: &[Datum], news: &[Datum], ignored: &Paths<'_
             .filter(|at| partners[*at].is_none() && !news[*at].contains_unknown())
             .any(|at| !free.iter().any(|old| keeps_its_values(at, &olds[*old])));
     Pairing { partners, is_in_doubt }
+}
+
+fn encode_all(ty: &Type, items: &[Value]) -> Vec<Datum> {
+    items.iter().map(|item| encode_value(ty, item)).collect()
 }
 
 /// What is left of the paths that lead through `segment`.
@@ -79,7 +83,9 @@ fn blank(ty: &Type, datum: &mut Datum, paths: &Paths<'_>) {
             let paths = under(paths, &Segment::Key(field.property.clone()));
             match value {
                 Datum::List(items) if field.flattened && !paths.contains(&&[][..]) => {
-                    items.iter_mut().for_each(|item| blank(field.visible_type(), item, &paths));
+                    for item in items {
+                        blank(field.visible_type(), item, &paths);
+                    }
                 }
                 _ => blank(&field.ty, value, &paths),
             }
@@ -106,8 +112,8 @@ pub fn align_sets(
     news: &PropertyMap,
     ignored: &[String],
 ) -> Result<PropertyMap> {
-    let ignored = Vec::from_iter(ignored.iter().flat_map(|path| path.parse::<PropertyPath>()));
-    let ignored = Vec::from_iter(ignored.iter().map(|path| &path.0[..]));
+    let parsed: Vec<PropertyPath> = ignored.iter().flat_map(|path| path.parse()).collect();
+    let ignored: Vec<_> = parsed.iter().map(|path| &path.0[..]).collect();
     align_entries(&kind.ty, olds, news, &ignored).map_err(|set| {
         let set = set.outside_secrets(&[olds, news]);
         Error::other(format!(
@@ -138,9 +144,7 @@ fn align(ty: &Type, old: &Value, new: &Value, ignored: &Paths<'_>) -> Result<Val
             Value::Array(olds)
         }
         (Type::Set(item), Value::Array(olds), Value::Array(news)) => {
-            let encoded =
-                |items: &[Value]| Vec::from_iter(items.iter().map(|it| encode_value(item, it)));
-            let pairing = pair(item, &encoded(olds), &encoded(news), ignored);
+            let pairing = pair(item, &encode_all(item, olds), &encode_all(item, news), ignored);
             if pairing.is_in_doubt {
                 return Err(PropertyPath::default());
             }
@@ -197,10 +201,9 @@ pub(super) fn refreshed(
     before: &[Value],
     now: &[Value],
 ) -> Vec<Value> {
-    let encoded = |items: &[Value]| Vec::from_iter(items.iter().map(|it| encode_value(ty, it)));
-    let found = encoded(now);
-    let before: BTreeSet<_> = encoded(before).iter().map(|item| item.canonical(ty)).collect();
-    let partners = pair(ty, &found, &encoded(inputs), &[]).partners;
+    let found = encode_all(ty, now);
+    let before: BTreeSet<_> = encode_all(ty, before).iter().map(|it| it.canonical(ty)).collect();
+    let partners = pair(ty, &found, &encode_all(ty, inputs), &[]).partners;
     let mut items = Vec::new();
     for (input, partner) in inputs.iter().zip(&partners) {
         let Some(at) = *partner else { continue };

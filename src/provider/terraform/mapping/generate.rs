@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::pairing::{Outline, pair, stem};
 use super::published::{Properties, Property, Published};
-use super::{Departure, FORMAT, Fields, Mapping, Member};
+use super::{FORMAT, FieldOverride, Fields, Mapping, Member};
 use crate::model::Result;
 use crate::provider::terraform::schema::{RawSchemas, default_property, snake, without_prefix};
 use crate::provider::terraform::source::Location;
@@ -35,7 +35,9 @@ pub fn generate(
         members(published, &published.resources, raw, &raw.schemas.resources, prefix)?;
     let (mut functions, of_functions) =
         members(published, &published.functions, raw, &raw.schemas.data_sources, prefix)?;
-    functions.values_mut().for_each(|function| function.auto_name = None);
+    for function in functions.values_mut() {
+        function.auto_name = None;
+    }
     let settings = raw.decode_one(&raw.schemas.provider)?.object;
     let mapping = Mapping {
         version: FORMAT,
@@ -44,10 +46,7 @@ pub fn generate(
         provider,
         resources,
         functions,
-        unmatched: [&of_resources, &of_functions]
-            .iter()
-            .flat_map(|c| c.only_in_sdk.clone())
-            .collect(),
+        unmatched: [&of_resources.only_in_sdk[..], &of_functions.only_in_sdk].concat(),
     };
     Ok((mapping, [of_resources, of_functions]))
 }
@@ -86,7 +85,7 @@ fn members(
         matched: pairs.len(),
         only_in_sdk: tokens.keys().filter(|token| !pairs.contains_key(*token)).cloned().collect(),
         only_in_provider: schemas.keys().filter(|name| !paired.contains(name)).cloned().collect(),
-        properties_only_in_sdk: matcher.strays,
+        properties_only_in_sdk: matcher.unmatched,
     };
     Ok((members, coverage))
 }
@@ -100,11 +99,12 @@ fn auto_name(
     fields: &Fields,
 ) -> Option<String> {
     let rank = |field: &Field| {
-        let renamed = fields.get(&field.name).and_then(|departure| departure.name.clone());
+        let renamed = fields.get(&field.name).and_then(|overridden| overridden.name.clone());
         let property = renamed.unwrap_or_else(|| default_property(object, field, false));
-        properties
-            .get(&property)
-            .filter(|p| p.optional && field.ty == Type::String && field.is_input())?;
+        let is_optional = properties.get(&property)?.optional;
+        if !is_optional || field.ty != Type::String || !field.is_input() {
+            return None;
+        }
         let is_name =
             ["name", "identifier", "bucket"].iter().any(|word| field.name.ends_with(word));
         let has_prefix = object.field(&format!("{}_prefix", field.name)).is_some();
@@ -124,12 +124,12 @@ fn auto_name(
 
 struct Matcher<'a> {
     objects: &'a HashMap<String, Properties>,
-    strays: Vec<String>,
+    unmatched: Vec<String>,
 }
 
 impl<'a> Matcher<'a> {
     fn new(published: &'a Published) -> Self {
-        Self { objects: &published.objects, strays: Vec::new() }
+        Self { objects: &published.objects, unmatched: Vec::new() }
     }
 
     fn fields(&mut self, object: &Object, properties: &Properties, path: &str) -> Fields {
@@ -138,23 +138,30 @@ impl<'a> Matcher<'a> {
         for (name, property) in properties {
             let path = format!("{path}.{name}");
             let Some(field) = partners.get(name) else {
-                self.strays.extend((name != "id").then_some(path));
+                if name != "id" {
+                    self.unmatched.push(path);
+                }
                 continue;
             };
             let single = field.ty.item().is_some() && !property.list;
-            let inner =
-                field.ty.object().zip(property.object.as_ref().and_then(|o| self.objects.get(o)));
-            let departure = Departure {
-                name: (*name != default_property(object, field, single)).then(|| name.clone()),
-                single: (single != field.flattened).then_some(single),
+            let mut overridden = FieldOverride {
                 document: property.document && field.ty == Type::String,
                 asset: property.asset,
-                fields: inner
-                    .map(|(object, inner)| self.fields(object, inner, &path))
-                    .unwrap_or_default(),
+                ..FieldOverride::default()
             };
-            if departure != Departure::default() {
-                fields.insert(field.name.clone(), departure);
+            if *name != default_property(object, field, single) {
+                overridden.name = Some(name.clone());
+            }
+            if single != field.flattened {
+                overridden.single = Some(single);
+            }
+            if let Some(object) = field.ty.object()
+                && let Some(inner) = property.object.as_ref().and_then(|it| self.objects.get(it))
+            {
+                overridden.fields = self.fields(object, inner, &path);
+            }
+            if overridden != FieldOverride::default() {
+                fields.insert(field.name.clone(), overridden);
             }
         }
         fields
@@ -171,8 +178,13 @@ fn partners<'f>(object: &'f Object, properties: &Properties) -> BTreeMap<String,
         let names = [true, false].map(|single| (default_property(object, field, single), !single));
         let fits =
             |(name, list): &(String, bool)| properties.get(name).is_some_and(|p| p.list == *list);
-        let name = names.into_iter().find(fits).filter(|(name, _)| spare.remove(name));
-        name.map(|(name, _)| partners.insert(name, *field)).is_none()
+        if let Some((name, _)) = names.into_iter().find(fits)
+            && spare.remove(&name)
+        {
+            partners.insert(name, *field);
+            return false;
+        }
+        true
     });
     let same_stem = |field: &Field, name: &str, property: &Property| {
         f64::from(stem(name) == stem(&field.name) && (field.ty.item().is_some() || !property.list))
@@ -205,7 +217,8 @@ fn renamed(field: &Field, name: &str, property: &Property) -> f64 {
     }
     let name = snake(name);
     let words = |name: &str| name.split('_').map(stem).collect::<BTreeSet<_>>();
-    let (ours, theirs) = (words(field.name.trim_end_matches("_id")), words(&name));
+    let ours = words(field.name.trim_end_matches("_id"));
+    let theirs = words(&name);
     let likeness = strsim::sorensen_dice(&stem(&field.name), &stem(&name));
     let is_file = property.asset && field.ty == Type::String && field.name.contains("file");
     if is_file || ours.is_subset(&theirs) || theirs.is_subset(&ours) || likeness >= 0.8 {
@@ -252,7 +265,7 @@ mod tests {
                 "vpc_config": {"single": true, "fields": {"subnet": {"single": true}}},
             })
         );
-        assert_eq!(matcher.strays, ["B.brandNew"]);
+        assert_eq!(matcher.unmatched, ["B.brandNew"]);
         assert_eq!(
             auto_name("x_b", &object, properties, &fields).as_deref(),
             Some("function_name")

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use self::generate::{Coverage, generate};
 pub use self::published::Published;
 use super::source::Location;
-use crate::input::{Limit, read_optional_text};
-use crate::model::{Context, Error, Result};
+use super::versioned;
+use crate::input::Limit;
+use crate::model::Result;
 
 const FORMAT: u32 = 1;
 const FOLDER: &str = "terraform-mappings";
@@ -49,11 +50,11 @@ pub struct Member {
 }
 
 /// By Terraform name, and only where the SDK departs from the usual rules.
-pub type Fields = BTreeMap<String, Departure>;
+pub type Fields = BTreeMap<String, FieldOverride>;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Departure {
+pub struct FieldOverride {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// Whether a list is given as its only item.
@@ -82,21 +83,8 @@ impl Mapping {
 
     /// `None` if the project has no mapping for the package.
     pub fn load(root: &Path, package: &str) -> Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let path = Self::path(root, package);
-        let Some(text) = &read_optional_text(&path, Limit::GENERATED)? else { return Ok(None) };
-        let unreadable = format!("cannot read {}", path.display());
-        let Versioned { version } = serde_json::from_str(text).context(&unreadable)?;
-        if version != FORMAT {
-            return Err(Error::other(format!("{unreadable}: its format is version {version}"))
-                .with_hint(
-                    "upgrade plumb, or map it again with `plumb package map SDK PROVIDER`",
-                ));
-        }
-        serde_json::from_str(text).context(&unreadable)
+        let hint = "upgrade plumb, or map it again with `plumb package map SDK PROVIDER`";
+        versioned::read(&Self::path(root, package), Limit::GENERATED, FORMAT, hint)
     }
 
     /// One resource to a line, so that a new version makes a readable diff.

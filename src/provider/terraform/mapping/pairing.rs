@@ -73,7 +73,7 @@ impl Outline {
     fn shared_name(&self, terraform: &Self) -> f64 {
         let likeness = |name| strsim::sorensen_dice(name, &terraform.name);
         let is_module = self.name.strip_suffix(&self.member) == Some(&terraform.name);
-        likeness(&self.name).max(0.95 * likeness(&self.member)).max(is_module.into())
+        if is_module { 1.0 } else { likeness(&self.name).max(0.95 * likeness(&self.member)) }
     }
 
     /// The share of the provider's properties that the token has. The SDK may be the newer.
@@ -100,7 +100,9 @@ pub fn pair(published: &[Outline], terraform: &[Outline]) -> BTreeMap<String, St
                 published.iter().any(|it| it.name == name && it.properties == token.properties);
             by_name.get(&name).filter(|found| has_twin || token.shared_properties(found) >= 0.9)
         });
-        pairs.extend(named.map(|found| (token.key.clone(), found.key.clone())));
+        if let Some(found) = named {
+            pairs.insert(token.key.clone(), found.key.clone());
+        }
     }
 
     let mut taken: BTreeSet<_> = pairs.values().cloned().collect();

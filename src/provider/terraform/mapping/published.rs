@@ -59,8 +59,8 @@ impl Published {
             merge(&spec["inputProperties"], &spec["requiredInputs"], &spec["properties"])
         };
         let function = |spec: &Json| {
-            let (inputs, outputs) = (&spec["inputs"], &spec["outputs"]);
-            merge(&inputs["properties"], &inputs["required"], &outputs["properties"])
+            let inputs = &spec["inputs"];
+            merge(&inputs["properties"], &inputs["required"], &spec["outputs"]["properties"])
         };
         let object = |spec: &Json| merge(&Json::Null, &Json::Null, &spec["properties"]);
         Self {
@@ -78,14 +78,15 @@ impl Published {
 }
 
 fn merge(inputs: &Json, required: &Json, outputs: &Json) -> Properties {
-    let listed = |specs: &Json, are_inputs: bool| {
-        let property = |(name, spec): (&String, &Json)| {
-            let required = required.as_array().is_some_and(|names| names.iter().any(|n| n == name));
-            (name.clone(), Property { optional: are_inputs && !required, ..property(spec) })
-        };
-        specs.as_object().into_iter().flatten().map(property).collect::<Vec<_>>()
-    };
-    listed(outputs, false).into_iter().chain(listed(inputs, true)).collect()
+    let mut merged = Properties::new();
+    for (name, spec) in outputs.as_object().into_iter().flatten() {
+        merged.insert(name.clone(), property(spec));
+    }
+    for (name, spec) in inputs.as_object().into_iter().flatten() {
+        let is_required = required.as_array().is_some_and(|names| names.iter().any(|n| n == name));
+        merged.insert(name.clone(), Property { optional: !is_required, ..property(spec) });
+    }
+    merged
 }
 
 fn property(spec: &Json) -> Property {

@@ -23,22 +23,23 @@ pub fn read(folder: &Path) -> Result<Published> {
 
 fn read_module(folder: &Path, module: &str, published: &mut Published) -> Result<()> {
     for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())?.flatten() {
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let path = entry.path();
+        let name = entry.file_name().to_string_lossy().into_owned();
         // Output types have everything that input types have. Only a provider's settings have none.
         let is_needed = name.ends_with(".py") && (name != "_inputs.py" || module.is_empty());
         if path.is_dir() {
             read_module(&path, &format!("{module}{name}."), published)?;
         } else if is_needed {
-            let holds_types = matches!(name.as_str(), "outputs.py" | "_inputs.py");
-            read_file(&read_text(&path, Limit::GENERATED)?, module, holds_types, published);
+            read_file(&read_text(&path, Limit::GENERATED)?, module, &name, published);
         }
     }
     Ok(())
 }
 
-fn read_file(text: &str, module: &str, holds_types: bool, published: &mut Published) {
+fn read_file(text: &str, module: &str, file_name: &str, published: &mut Published) {
     let mut classes: Vec<(&str, Properties)> = Vec::new();
-    let (mut resource, mut function) = (None, None);
+    let mut resource = None;
+    let mut function = None;
     let mut lines = text.lines();
     while let Some(line) = lines.next() {
         if let Some(rest) = line.strip_prefix("class ") {
@@ -67,20 +68,23 @@ fn read_file(text: &str, module: &str, holds_types: bool, published: &mut Publis
     if let Some((name, token)) = resource {
         let inputs = class(&format!("{name}InitArgs")).or_else(|| class(&format!("{name}Args")));
         let mut properties = class(name).unwrap_or_default();
-        properties.values_mut().for_each(|output| output.optional = false);
+        for output in properties.values_mut() {
+            output.optional = false;
+        }
         for (key, input) in inputs.unwrap_or_default() {
             let object =
                 properties.get(&key).map_or(&input.object, |output| &output.object).clone();
             properties.insert(key, Property { object, ..input });
         }
-        match token.contains(':') {
-            true => drop(published.resources.insert(token.to_owned(), properties)),
-            false => published.settings = properties,
+        if token.contains(':') {
+            published.resources.insert(token.to_owned(), properties);
+        } else {
+            published.settings = properties;
         }
     } else if let Some(token) = function {
         let result = classes.into_iter().find(|(class, _)| class.ends_with("Result"));
         published.functions.insert(token.to_owned(), result.unwrap_or_default().1);
-    } else if holds_types {
+    } else if matches!(file_name, "outputs.py" | "_inputs.py") {
         published
             .objects
             .extend(classes.into_iter().map(|(name, class)| (format!("{module}{name}"), class)));
@@ -137,7 +141,7 @@ class Box(pulumi.CustomResource):
     def lids(self) -> pulumi.Output[Optional[Sequence['outputs.BoxLid']]]:
 ";
         let mut published = Published::default();
-        read_file(text, "shed.", false, &mut published);
+        read_file(text, "shed.", "box.py", &mut published);
         let found = &published.resources["x:shed/box:Box"];
         let lids =
             Property { list: true, object: Some("shed.BoxLid".into()), ..Property::default() };

@@ -68,8 +68,12 @@ impl SchemaCache {
     ) -> Result<String> {
         let key = digest(&format!("{} {TRANSLATION} {naming}", env!("CARGO_PKG_VERSION")));
         let path = self.stem.with_extension(format!("{key}.json"));
-        std::fs::read_to_string(&path)
-            .or_else(|_| make().inspect(|schema| store(&path, schema.as_bytes())))
+        if let Ok(schema) = std::fs::read_to_string(&path) {
+            return Ok(schema);
+        }
+        let schema = make()?;
+        store(&path, schema.as_bytes());
+        Ok(schema)
     }
 }
 

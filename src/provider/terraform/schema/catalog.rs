@@ -46,6 +46,10 @@ impl Kind {
         self.object().field(self.auto_name.as_deref()?)
     }
 
+    pub fn is_auto_named(&self, field: &Field) -> bool {
+        self.auto_name.as_ref() == Some(&field.name)
+    }
+
     fn new(name: &str, decoded: Decoded, auto_name: Option<String>) -> Self {
         let Decoded { version, object, description, deprecated } = decoded;
         Self {
@@ -72,12 +76,11 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(package: &str, raw: RawSchemas, naming: Naming) -> Self {
-        let (all_resources, all_data) = (&raw.schemas.resources, &raw.schemas.data_sources);
-        let prefix = prefix(all_resources.keys().map(String::as_str), package).to_owned();
-        let derived = |mut names: Vec<&str>, selection: &Selection, verb| {
-            names.retain(|name| selection.admits(name));
-            names.sort_unstable();
-            tokens(names.into_iter(), package, &prefix, verb)
+        let schemas = &raw.schemas;
+        let prefix = prefix(schemas.resources.keys().map(String::as_str), package).to_owned();
+        let derived = |all: &BTreeMap<String, Vec<u8>>, selection: &Selection, verb| {
+            let names = all.keys().map(String::as_str).filter(|name| selection.admits(name));
+            tokens(names, package, &prefix, verb)
         };
         let mapped = |members: &BTreeMap<String, Member>| {
             members
@@ -87,8 +90,8 @@ impl Catalog {
         };
         let (resources, functions) = match &naming {
             Naming::Derived(selection) => (
-                derived(all_resources.keys().map(String::as_str).collect(), selection, None),
-                derived(all_data.keys().map(String::as_str).collect(), selection, Some("get")),
+                derived(&schemas.resources, selection, None),
+                derived(&schemas.data_sources, selection, Some("get")),
             ),
             Naming::Mapped(mapping) => (mapped(&mapping.resources), mapped(&mapping.functions)),
         };

@@ -72,7 +72,8 @@ fn attribute(bytes: &[u8], protocol: Protocol) -> Result<Field> {
 /// The fields of a plain object have no flags on the wire, so they take their attribute's.
 fn mark_computed(ty: &mut Type) {
     for field in ty.object_mut().into_iter().flat_map(|object| &mut object.fields) {
-        (field.optional, field.computed) = (false, true);
+        field.optional = false;
+        field.computed = true;
         mark_computed(&mut field.ty);
     }
 }

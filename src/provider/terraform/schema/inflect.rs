@@ -39,7 +39,7 @@ use After::{Anything, NoneOf, OneOf};
 const LATIN: After = OneOf(&[
     "alumn", "bacill", "cact", "foc", "fung", "nucle", "radi", "stimul", "syllab", "termin", "vir",
 ]);
-const HISSING: After = OneOf(&["x", "ch", "ss", "sh"]);
+const SIBILANT: After = OneOf(&["x", "ch", "ss", "sh"]);
 
 /// The first ending that fits is replaced.
 const PLURALS: &[(After, &str, &str)] = &[
@@ -47,7 +47,7 @@ const PLURALS: &[(After, &str, &str)] = &[
     (OneOf(&["m", "l"]), "ouse", "ice"),
     (OneOf(&["matr", "vert", "ind"]), "ix", "ices"),
     (OneOf(&["matr", "vert", "ind"]), "ex", "ices"),
-    (HISSING, "", "es"),
+    (SIBILANT, "", "es"),
     (NoneOf("aeiouy"), "y", "ies"),
     (OneOf(&["qu"]), "y", "ies"),
     (NoneOf("f"), "fe", "ves"),
@@ -75,7 +75,7 @@ const SINGULARS: &[(After, &str, &str)] = &[
     (OneOf(&["o"]), "es", ""),
     (NoneOf("a"), "uses", "us"),
     (OneOf(&["m", "l"]), "ice", "ouse"),
-    (HISSING, "es", ""),
+    (SIBILANT, "es", ""),
     (OneOf(&["series", "news"]), "", ""),
     (NoneOf("aeiouy"), "ies", "y"),
     (OneOf(&["l", "r", "e"]), "ves", "f"),
@@ -109,11 +109,11 @@ fn inflect(name: &str, endings: &[(After, &str, &str)]) -> String {
     if UNCOUNTABLE.contains(&name) || UNCOUNTABLE_ENDINGS.iter().any(|end| lower.ends_with(end)) {
         return name.to_owned();
     }
-    let replaced = endings.iter().find_map(|&(after, ending, replacement)| {
-        let stem = lower.strip_suffix(ending)?;
+    for &(after, ending, replacement) in endings {
+        let Some(stem) = lower.strip_suffix(ending) else { continue };
         // Only these endings heed case: `statuses` is one word, and `termsOfUses` is not.
         if ending.starts_with("us") && !name.ends_with(ending) {
-            return None;
+            continue;
         }
         let fits = match after {
             Anything => true,
@@ -122,9 +122,11 @@ fn inflect(name: &str, endings: &[(After, &str, &str)]) -> String {
         };
         // What the two endings share stays as it was written: `hotPeople`, `hotPerson`.
         let shared = ending.bytes().zip(replacement.bytes()).take_while(|(a, b)| a == b).count();
-        fits.then(|| format!("{}{}", &name[..stem.len() + shared], &replacement[shared..]))
-    });
-    replaced.unwrap_or_else(|| name.to_owned())
+        if fits {
+            return format!("{}{}", &name[..stem.len() + shared], &replacement[shared..]);
+        }
+    }
+    name.to_owned()
 }
 
 #[cfg(test)]

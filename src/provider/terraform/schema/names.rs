@@ -12,7 +12,9 @@ fn camel(name: &str) -> String {
     let mut words = body.split('_');
     let mut camel = format!("{}{}", &name[..name.len() - body.len()], words.next().unwrap_or(""));
     camel.extend(words.map(capitalise));
-    camel.extend(body.ends_with('_').then_some('_'));
+    if body.ends_with('_') {
+        camel.push('_');
+    }
     camel
 }
 
@@ -35,8 +37,13 @@ pub fn snake(property: &str) -> String {
 
 /// A field's property name where no mapping says otherwise.
 pub fn default_property(object: &Object, field: &Field, flattened: bool) -> String {
-    let many = (field.ty.item().is_some() && !flattened).then(|| plural(&field.name));
-    camel(many.as_ref().filter(|many| object.field(many).is_none()).unwrap_or(&field.name))
+    if field.ty.item().is_some() && !flattened {
+        let many = plural(&field.name);
+        if object.field(&many).is_none() {
+            return camel(&many);
+        }
+    }
+    camel(&field.name)
 }
 
 /// Gives every field, at every depth, its property name.
@@ -123,7 +130,8 @@ pub fn tokens<'a>(
 
 /// `name` if it is free, and else the first of `<name><infix>2`, `<name><infix>3`... that is.
 pub fn first_free(name: &str, infix: &str, mut is_free: impl FnMut(&str) -> bool) -> String {
-    let (mut candidate, mut copies) = (name.to_owned(), 1);
+    let mut candidate = name.to_owned();
+    let mut copies = 1;
     while !is_free(&candidate) {
         copies += 1;
         candidate = format!("{name}{infix}{copies}");

@@ -22,10 +22,11 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     let mut types = Map::new();
 
     let settings = catalog.settings()?;
-    let mut owner = Owner::new(&format!("{name}:index/provider:Provider"), &settings, &mut types);
-    let (variables, _) = owner.inputs();
+    let token = format!("{name}:index/provider:Provider");
+    let mut writer = MemberWriter::new(&token, &settings, &mut types);
+    let (variables, _) = writer.inputs();
     // The SDKs cannot read back a setting that is not a string, since it travels as JSON text.
-    let (strings, _) = owner.outputs(|field| field.ty == Type::String);
+    let (strings, _) = writer.outputs(|field| field.ty == Type::String);
     let provider = json!({
         "description": format!("The provider type for the {name} package."),
         "inputProperties": variables,
@@ -36,9 +37,9 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     // Backwards, since in Pulumi `BucketAcl`'s `rule` wins a type's name over `Bucket`'s `acl.rule`.
     for token in catalog.resources.keys().rev() {
         let kind = catalog.decode_resource(token)?;
-        let mut owner = Owner::new(token, &kind, &mut types);
-        let (inputs, required_inputs) = owner.inputs();
-        let (outputs, required) = owner.outputs(|field| field.property != "id");
+        let mut writer = MemberWriter::new(token, &kind, &mut types);
+        let (inputs, required_inputs) = writer.inputs();
+        let (outputs, required) = writer.outputs(|field| field.property != "id");
         let resource = json!({
             "properties": outputs, "required": required,
             "inputProperties": inputs, "requiredInputs": required_inputs,
@@ -49,9 +50,10 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     let mut functions = Map::new();
     for token in catalog.functions.keys() {
         let kind = catalog.data_source(token)?;
-        let mut owner = Owner::new(token, &kind, &mut types);
-        let (inputs, outputs) = (owner.inputs(), owner.outputs(|_| true));
-        let function = json!({"inputs": object_type(inputs), "outputs": object_type(outputs)});
+        let mut writer = MemberWriter::new(token, &kind, &mut types);
+        let inputs = object_type(writer.inputs());
+        let outputs = object_type(writer.outputs(|_| true));
+        let function = json!({"inputs": inputs, "outputs": outputs});
         functions.insert(token.clone(), described(function, &kind.description, kind.deprecated));
     }
 
@@ -100,8 +102,8 @@ fn objects_in(object: &Object) -> usize {
     1 + object.fields.iter().filter_map(|field| field.ty.object()).map(objects_in).sum::<usize>()
 }
 
-/// A resource or a function, whose name the types inside it start with.
-struct Owner<'a> {
+/// Writes the schema of a resource or a function, whose name the types inside it start with.
+struct MemberWriter<'a> {
     /// Such as `aws:index`.
     module: String,
     name: String,
@@ -112,27 +114,25 @@ struct Owner<'a> {
     declared: BTreeMap<(String, &'a Object), String>,
 }
 
-impl<'a> Owner<'a> {
+impl<'a> MemberWriter<'a> {
     fn new(token: &str, kind: &'a Kind, types: &'a mut Map<String, Json>) -> Self {
         let (module, name) = token.rsplit_once(':').unwrap_or_default();
         let module = module.rsplit_once('/').map_or(module, |(module, _)| module);
-        let (module, name, declared) = (module.into(), name.into(), BTreeMap::new());
         let shares_types = objects_in(kind.object()) > MOST_OWN_TYPES;
-        Self { module, name, kind, shares_types, types, declared }
+        let declared = BTreeMap::new();
+        Self { module: module.into(), name: name.into(), kind, shares_types, types, declared }
     }
 
     fn inputs(&mut self) -> Properties {
         let kind = self.kind;
-        let required =
-            |field: &Field| field.required && kind.auto_name.as_ref() != Some(&field.name);
+        let required = |field: &Field| field.required && !kind.is_auto_named(field);
         self.properties(kind.object(), &self.name.clone(), 0, Field::is_input, required)
     }
 
     fn outputs(&mut self, shown: fn(&Field) -> bool) -> Properties {
         let kind = self.kind;
-        let always_set = |field: &Field| {
-            field.required || field.computed || kind.auto_name.as_ref() == Some(&field.name)
-        };
+        let always_set =
+            |field: &Field| field.required || field.computed || kind.is_auto_named(field);
         self.properties(kind.object(), &self.name.clone(), 0, shown, always_set)
     }
 
@@ -144,7 +144,8 @@ impl<'a> Owner<'a> {
         shown: fn(&Field) -> bool,
         required: impl Fn(&Field) -> bool,
     ) -> Properties {
-        let mut listed = Properties::default();
+        let mut specs = Map::new();
+        let mut required_names = Vec::new();
         for field in object.fields.iter().filter(|field| shown(field)) {
             let ty = field.visible_type();
             let word = if ty.item().is_some() {
@@ -152,23 +153,23 @@ impl<'a> Owner<'a> {
             } else {
                 field.property.clone()
             };
-            let mut spec = match (field.asset, field.document) {
-                (true, _) => json!({"$ref": "pulumi.json#/Asset"}),
-                (_, true) => json!({"$ref": "pulumi.json#/Any"}),
-                _ => self.type_spec(ty, &format!("{owner}{}", capitalise(&word)), depth + 1),
+            let mut spec = if field.asset {
+                json!({"$ref": "pulumi.json#/Asset"})
+            } else if field.document {
+                json!({"$ref": "pulumi.json#/Any"})
+            } else {
+                self.type_spec(ty, &format!("{owner}{}", capitalise(&word)), depth + 1)
             };
             if field.is_secret() {
                 spec["secret"] = json!(true);
             }
-            listed.0.insert(
-                field.property.clone(),
-                described(spec, &field.description, field.deprecated),
-            );
+            let spec = described(spec, &field.description, field.deprecated);
+            specs.insert(field.property.clone(), spec);
             if required(field) && field.form != Form::Group {
-                listed.1.push(field.property.clone());
+                required_names.push(field.property.clone());
             }
         }
-        listed
+        (specs, required_names)
     }
 
     fn type_spec(&mut self, ty: &'a Type, name: &str, depth: usize) -> Json {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Field, Form, Object, Type};
-use crate::model::Value;
+use super::{DEEPEST, Field, Form, Object, Type, too_deep};
+use crate::model::{Result, Value};
 
 /// Holds secrets unmarked, so only tests may print one.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ pub struct Number(String);
 impl Number {
     pub fn from_f64(number: f64) -> Option<Self> {
         // Adding zero turns a negative zero into the ordinary one.
-        (!number.is_nan()).then(|| Self((number + 0.0).to_string()))
+        if number.is_nan() { None } else { Some(Self((number + 0.0).to_string())) }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -40,7 +40,10 @@ impl Number {
         if whole.is_empty() || !whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit()) {
             return Self::from_f64(text.parse().ok()?);
         }
-        let whole = Some(whole.trim_start_matches('0')).filter(|w| !w.is_empty()).unwrap_or("0");
+        let whole = match whole.trim_start_matches('0') {
+            "" => "0",
+            digits => digits,
+        };
         Some(Self(match fraction.trim_end_matches('0') {
             "" if whole == "0" => whole.to_owned(),
             "" => format!("{sign}{whole}"),
@@ -53,7 +56,7 @@ impl Number {
     }
 
     pub fn infinity(&self) -> Option<f64> {
-        self.0.parse().ok().filter(|_| self.0.ends_with("inf"))
+        if self.0.ends_with("inf") { self.0.parse().ok() } else { None }
     }
 
     /// The nearest float, unless that would stand for several whole numbers.
@@ -139,6 +142,11 @@ impl Datum {
         }
     }
 
+    /// For a value that a provider sent.
+    pub(super) fn unless_too_deep(self) -> Result<Self> {
+        if self.depth() > DEEPEST { Err(too_deep()) } else { Ok(self) }
+    }
+
     pub fn forget_unknowns(&mut self) {
         match self {
             Self::Unknown => *self = Self::Null,
@@ -160,10 +168,14 @@ impl Datum {
                 }
             }
             (Type::Map(item), Self::Map(map)) => {
-                map.values_mut().for_each(|value| value.for_each_field(item, visit));
+                for value in map.values_mut() {
+                    value.for_each_field(item, visit);
+                }
             }
             (Type::List(item) | Type::Set(item), Self::List(items)) => {
-                items.iter_mut().for_each(|value| value.for_each_field(item, visit));
+                for value in items {
+                    value.for_each_field(item, visit);
+                }
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{DEEPEST, Datum, Number, Type, too_deep};
+use super::{Datum, Number, Type};
 use crate::model::{Error, Result};
 
 impl Datum {
@@ -20,12 +20,12 @@ impl Datum {
     }
 
     pub fn from_json(json: &Json, ty: &Type) -> Result<Self> {
-        Some(Self::read(json, ty)?).filter(|datum| datum.depth() <= DEEPEST).ok_or_else(too_deep)
+        Self::read(json, ty)?.unless_too_deep()
     }
 
     fn read(json: &Json, ty: &Type) -> Result<Self> {
-        let misfit = || Error::other(format!("a value is not {}", ty.describe()));
-        let number = |text: &str| Number::parse(text).map(Self::Number).ok_or_else(misfit);
+        let mismatch = || Error::other(format!("a value is not {}", ty.describe()));
+        let number = |text: &str| Number::parse(text).map(Self::Number).ok_or_else(mismatch);
         Ok(match (json, ty) {
             (Json::Null, _) => Self::Null,
             (Json::Bool(flag), Type::Bool) => Self::Bool(*flag),
@@ -38,7 +38,7 @@ impl Datum {
                 Self::typed(ty, value)
             }
             (Json::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
-                let item = |(index, item)| Self::read(item, ty.at(index).ok_or_else(misfit)?);
+                let item = |(index, item)| Self::read(item, ty.at(index).ok_or_else(mismatch)?);
                 Self::List(items.iter().enumerate().map(item).collect::<Result<_>>()?)
             }
             (Json::Object(map), Type::Map(item)) => {
@@ -52,7 +52,7 @@ impl Datum {
                 }
                 datum
             }
-            _ => return Err(misfit()),
+            _ => return Err(mismatch()),
         })
     }
 }

@@ -18,11 +18,10 @@ impl Datum {
 
     pub fn from_msgpack(mut bytes: &[u8], ty: &Type) -> Result<Self> {
         // The library counts two for each level, and up to three for the innermost value.
-        let datum = match read_value_with_max_depth(&mut bytes, 2 * DEEPEST + 3) {
-            Err(Unreadable::DepthLimitExceeded) => return Err(too_deep()),
-            read => unpack(read.context("invalid MessagePack")?, ty)?,
-        };
-        Some(datum).filter(|datum| datum.depth() <= DEEPEST).ok_or_else(too_deep)
+        match read_value_with_max_depth(&mut bytes, 2 * DEEPEST + 3) {
+            Err(Unreadable::DepthLimitExceeded) => Err(too_deep()),
+            read => unpack(read.context("invalid MessagePack")?, ty)?.unless_too_deep(),
+        }
     }
 }
 
@@ -49,7 +48,7 @@ fn pack(datum: &Datum) -> Pack {
 }
 
 fn unpack(pack: Pack, ty: &Type) -> Result<Datum> {
-    let misfit = || Error::other(format!("a value is not {}, as its schema says", ty.describe()));
+    let mismatch = || Error::other(format!("a value is not {}, as its schema says", ty.describe()));
     Ok(match (pack, ty) {
         (Pack::Nil, _) => Datum::Null,
         // Later extensions add hints about an unknown value.
@@ -66,28 +65,28 @@ fn unpack(pack: Pack, ty: &Type) -> Result<Datum> {
                 Pack::F64(whole) if whole.fract() == 0.0 => Number::parse(&format!("{whole:.0}")),
                 _ => pack.as_f64().and_then(Number::from_f64),
             };
-            Datum::Number(number.ok_or_else(misfit)?)
+            Datum::Number(number.ok_or_else(mismatch)?)
         }
         (Pack::Array(pair), Type::Dynamic) => {
-            let [ty, value] = <[Pack; 2]>::try_from(pair).map_err(|_| misfit())?;
-            let ty = serde_json::from_slice(ty.as_slice().ok_or_else(misfit)?);
+            let [ty, value] = <[Pack; 2]>::try_from(pair).map_err(|_| mismatch())?;
+            let ty = serde_json::from_slice(ty.as_slice().ok_or_else(mismatch)?);
             let ty = Type::from_json(&ty.context("invalid type of a dynamic value")?)?;
             let value = unpack(value, &ty)?;
             Datum::typed(ty, value)
         }
         (Pack::Array(items), Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
-            let item = |(index, item)| unpack(item, ty.at(index).ok_or_else(misfit)?);
+            let item = |(index, item)| unpack(item, ty.at(index).ok_or_else(mismatch)?);
             Datum::List(items.into_iter().enumerate().map(item).collect::<Result<_>>()?)
         }
         (Pack::Map(entries), Type::Map(_) | Type::Object(_)) => {
             let mut map = BTreeMap::new();
             for (key, item) in entries {
-                let key = key.as_str().ok_or_else(misfit)?;
-                map.insert(key.to_owned(), unpack(item, ty.under(key).ok_or_else(misfit)?)?);
+                let key = key.as_str().ok_or_else(mismatch)?;
+                map.insert(key.to_owned(), unpack(item, ty.under(key).ok_or_else(mismatch)?)?);
             }
             Datum::Map(map)
         }
-        _ => return Err(misfit()),
+        _ => return Err(mismatch()),
     })
 }
 

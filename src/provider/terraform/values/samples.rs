@@ -9,7 +9,9 @@ use crate::provider::terraform::schema::{Kind, name_fields};
 
 pub fn any_type(dynamic: bool) -> BoxedStrategy<Type> {
     let mut leaves = vec![Type::String, Type::Number, Type::Bool];
-    leaves.extend(dynamic.then_some(Type::Dynamic));
+    if dynamic {
+        leaves.push(Type::Dynamic);
+    }
     let branch = |inner: BoxedStrategy<Type>| {
         prop_oneof![
             inner.clone().prop_map(|item| Type::List(Box::new(item))),

@@ -91,7 +91,10 @@ impl Field {
 
     /// The type of what a program sees.
     pub fn visible_type(&self) -> &Type {
-        self.ty.item().filter(|_| self.flattened).unwrap_or(&self.ty)
+        match self.ty.item() {
+            Some(item) if self.flattened => item,
+            _ => &self.ty,
+        }
     }
 }
 

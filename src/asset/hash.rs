@@ -12,9 +12,9 @@ use crate::model::{Archive, ArchiveSource, Context, Error, PropertyMap, Result, 
 /// Fills in each missing hash, at any depth. Relative paths start at `base`.
 pub async fn hash_all(properties: &mut PropertyMap, base: &Path) -> Result<()> {
     for (key, value) in properties.iter_mut().filter(|(_, value)| lacks_hash(value)) {
-        let (mut copy, base) = (value.clone(), base.to_owned());
-        let hashing = tokio::task::spawn_blocking(move || fill(&mut copy, &base).map(|()| copy));
-        let hashed = hashing.await.map_err(Error::other).flatten();
+        let mut copy = value.clone();
+        let base = base.to_owned();
+        let hashed = crate::blocking::run(move || fill(&mut copy, &base).map(|()| copy)).await;
         *value = hashed.with_context(|| format!("cannot hash the property {key:?}"))?;
     }
     Ok(())
@@ -31,7 +31,9 @@ fn lacks_hash(value: &Value) -> bool {
     value.any(&mut |value| match value {
         Value::Asset(asset) => asset.hash.is_none(),
         Value::Archive(archive) => match &archive.source {
-            Some(ArchiveSource::Members(members)) if members.values().any(lacks_hash) => true,
+            Some(ArchiveSource::Members(members)) => {
+                archive.hash.is_none() || members.values().any(lacks_hash)
+            }
             _ => archive.hash.is_none(),
         },
         _ => false,

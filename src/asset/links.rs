@@ -6,13 +6,13 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::members::{Packing, join};
+use super::members::{Format, join};
 use crate::model::{Archive, ArchiveSource, Context, Error, Result, Value};
 
 /// Where an archive's own path is a link, puts the folder's path in its place. Refuses a link in
 /// a folder that leads out of it, unless another member of the archive stands in for that link.
 pub(super) fn resolve_folder_links(archive: &mut Archive, base: &Path) -> Result<()> {
-    let mut found = Found::default();
+    let mut found = LinkSearch::default();
     found.search(archive, &[], base)?;
     let is_replaced = |link: &[u8]| {
         let mut rests = found.members.iter().filter_map(|member| member.strip_prefix(link));
@@ -30,15 +30,15 @@ pub(super) fn resolve_folder_links(archive: &mut Archive, base: &Path) -> Result
 
 /// Each by its name in the archive.
 #[derive(Default)]
-struct Found {
+struct LinkSearch {
     members: Vec<Vec<u8>>,
     /// The links that lead out of their folder.
     links: Vec<(Vec<u8>, PathBuf)>,
 }
 
-impl Found {
+impl LinkSearch {
     fn search(&mut self, archive: &mut Archive, name: &[u8], base: &Path) -> Result<()> {
-        let is_packed = Packing::of_archive(archive).is_some();
+        let is_packed = Format::of_archive(archive).is_some();
         match &mut archive.source {
             Some(ArchiveSource::Members(members)) => {
                 for (key, member) in members {
@@ -72,7 +72,8 @@ impl Found {
             if kind.is_file() || entry.file_name() == ".pulumi" {
                 continue;
             }
-            let (path, name) = (entry.path(), join(&[name, entry.file_name().as_bytes()]));
+            let path = entry.path();
+            let name = join(&[name, entry.file_name().as_bytes()]);
             if kind.is_dir() {
                 self.search_folder(&path, &name, root)?;
             } else if path.is_dir() && !real_path(&path)?.starts_with(root) {

@@ -22,13 +22,13 @@ pub(super) fn for_each_file(archive: &Archive, base: &Path, visit: Visit<'_>) ->
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Packing {
+pub(super) enum Format {
     Tar,
     TarGzip,
     Zip,
 }
 
-impl Packing {
+impl Format {
     /// By its name, without opening it.
     pub fn of_archive(archive: &Archive) -> Option<Self> {
         match archive.source.as_ref()? {
@@ -46,20 +46,20 @@ impl Packing {
             (".zip", Self::Zip),
             (".jar", Self::Zip),
         ];
-        endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, packing)| packing)
+        endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, format)| format)
     }
 }
 
 /// The file behind an archive that is already packed.
-pub(super) fn open_packed(archive: &Archive, base: &Path) -> Result<Option<(Packing, File)>> {
+pub(super) fn open_packed(archive: &Archive, base: &Path) -> Result<Option<(Format, File)>> {
     match &archive.source {
         Some(ArchiveSource::Path(path)) => {
-            Packing::of(path).map(|packing| Ok((packing, open_file(&base.join(path))?))).transpose()
+            Format::of(path).map(|format| Ok((format, open_file(&base.join(path))?))).transpose()
         }
         Some(ArchiveSource::Uri(uri)) => {
             let url = parse_url(uri)?;
-            let packing = Packing::of(url.path()).ok_or_else(|| not_an_archive(url.path()))?;
-            Ok(Some((packing, open_url(&url)?)))
+            let format = Format::of(url.path()).ok_or_else(|| not_an_archive(url.path()))?;
+            Ok(Some((format, open_url(&url)?)))
         }
         _ => Ok(None),
     }
@@ -72,9 +72,9 @@ fn not_an_archive(path: impl std::fmt::Display) -> Error {
 
 fn walk(archive: &Archive, base: &Path, visit: Visit<'_>) -> Result<()> {
     match (open_packed(archive, base)?, &archive.source) {
-        (Some((Packing::Tar, file)), _) => walk_tar(BufReader::new(file), visit),
-        (Some((Packing::TarGzip, file)), _) => walk_tar(MultiGzDecoder::new(file), visit),
-        (Some((Packing::Zip, file)), _) => walk_zip(file, visit),
+        (Some((Format::Tar, file)), _) => walk_tar(BufReader::new(file), visit),
+        (Some((Format::TarGzip, file)), _) => walk_tar(MultiGzDecoder::new(file), visit),
+        (Some((Format::Zip, file)), _) => walk_zip(file, visit),
         (None, Some(ArchiveSource::Path(path))) => {
             let folder = base.join(path);
             if folder.is_file() {
@@ -107,7 +107,8 @@ fn walk_folder(folder: &Path, prefix: &[u8], visit: Visit<'_>) -> Result<()> {
         fs::read_dir(folder).and_then(Iterator::collect).with_context(reading)?;
     entries.sort_by_cached_key(fs::DirEntry::file_name);
     for entry in entries.iter().filter(|entry| entry.file_name() != ".pulumi") {
-        let (path, name) = (entry.path(), join(&[prefix, entry.file_name().as_bytes()]));
+        let path = entry.path();
+        let name = join(&[prefix, entry.file_name().as_bytes()]);
         if entry.file_type().with_context(reading)?.is_dir() {
             walk_folder(&path, &name, visit)?;
         } else if !path.is_dir() {
@@ -122,7 +123,8 @@ fn walk_tar(reader: impl Read, visit: Visit<'_>) -> Result<()> {
     const READING: &str = "cannot read a tar archive";
     for entry in tar::Archive::new(reader).entries().context(READING)? {
         let entry = entry.context(READING)?;
-        let (name, kind) = (join(&[&entry.path_bytes()]), entry.header().entry_type());
+        let name = join(&[&entry.path_bytes()]);
+        let kind = entry.header().entry_type();
         if kind.is_file() {
             visit(&name, Content::new(entry.size(), entry))?;
         } else if !kind.is_dir() && !kind.is_pax_global_extensions() {
@@ -152,7 +154,9 @@ pub(super) fn join(paths: &[&[u8]]) -> Vec<u8> {
     for part in paths.iter().flat_map(|path| path.split(|byte| *byte == b'/')) {
         match part {
             b"" | b"." => {}
-            b".." if parts.last().is_some_and(|last| *last != b"..") => drop(parts.pop()),
+            b".." if parts.last().is_some_and(|last| *last != b"..") => {
+                parts.pop();
+            }
             b".." if rooted => {}
             _ => parts.push(part),
         }

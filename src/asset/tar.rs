@@ -16,7 +16,6 @@ const LARGEST_OCTAL_SIZE: u64 = 0o77_777_777_777;
 pub(super) fn append(to: &mut impl Write, name: &[u8], content: Content<'_>) -> io::Result<()> {
     let size = content.size;
     let mut records = Vec::new();
-    let fitted = fit_name(name);
     if !name.is_ascii() || name.len() > NAME_SIZE {
         records.extend(pax_record("path", name));
     }
@@ -24,9 +23,11 @@ pub(super) fn append(to: &mut impl Write, name: &[u8], content: Content<'_>) -> 
         records.extend(pax_record("size", size.to_string().as_bytes()));
     }
     let kind = if name.ends_with(b"/") { b'5' } else { b'0' };
-    match fitted.filter(|_| size <= LARGEST_OCTAL_SIZE) {
-        Some((prefix, name)) => to.write_all(&header(prefix, name, kind, size))?,
-        None => {
+    match fit_name(name) {
+        Some((prefix, name)) if size <= LARGEST_OCTAL_SIZE => {
+            to.write_all(&header(prefix, name, kind, size))?
+        }
+        _ => {
             let (folder, file) = name.split_at(last_slash(name).map_or(0, |slash| slash + 1));
             let mut label = only_ascii(&join(&[folder, b"PaxHeaders.0", file]));
             label.truncate(NAME_SIZE);
@@ -81,7 +82,7 @@ fn fit_name(name: &[u8]) -> Option<(&[u8], &[u8])> {
     }
     let slash = last_slash(&name[..(name.len() - 1).min(PREFIX_SIZE + 1)])?;
     let (prefix, rest) = (&name[..slash], &name[slash + 1..]);
-    (!prefix.is_empty() && rest.len() <= NAME_SIZE).then_some((prefix, rest))
+    if prefix.is_empty() || rest.len() > NAME_SIZE { None } else { Some((prefix, rest)) }
 }
 
 /// A name that is cut off at a slash would read as a folder, so it is ended before that.

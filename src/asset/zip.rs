@@ -7,13 +7,13 @@ use std::path::Path;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::members::{Packing, for_each_file, open_packed};
+use super::members::{Format, for_each_file, open_packed};
 use crate::model::{Archive, Context, Result};
 
 /// One that is a ZIP file already is copied, which keeps its checksum, its modes and its links.
 pub fn write_zip(archive: &Archive, base: &Path, to: &mut File) -> Result<()> {
     let failed = "cannot write a ZIP archive";
-    if Packing::of_archive(archive) == Some(Packing::Zip)
+    if Format::of_archive(archive) == Some(Format::Zip)
         && let Some((_, mut packed)) = open_packed(archive, base)?
     {
         return io::copy(&mut packed, to).map(drop).context(failed);

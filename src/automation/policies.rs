@@ -9,7 +9,7 @@ use super::job::Job;
 use crate::environment::{self, Access, Opened};
 use crate::model::{Operation, Result};
 use crate::plugin::Launcher;
-use crate::policy::{EnvironmentSource, PackRequest, Packs, Policies, Scene};
+use crate::policy::{EnvironmentSource, PackContext, PackRequest, Packs, Policies};
 use crate::provider::RunInfo;
 use crate::yaml::Document;
 
@@ -37,8 +37,8 @@ impl Job {
             Some(tags) => tags,
             None => stack.tags().await?,
         };
-        let scene = Scene { launcher, run, tags: &tags, environments: self };
-        Ok(Some(Packs::start(scene, &packs).await?))
+        let context = PackContext { launcher, run, tags: &tags, environments: self };
+        Ok(Some(Packs::start(context, &packs).await?))
     }
 }
 

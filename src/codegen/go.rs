@@ -43,7 +43,9 @@ pub fn generate(package: &Package) -> (String, Files) {
             Some(member) => writer.resource(member),
             None => {}
         }
-        objects.iter().for_each(|object| writer.object(object));
+        for object in objects {
+            writer.object(object);
+        }
         files.insert(format!("{name}/{file}.go"), header.clone() + &writer.finish());
     };
     let (own, shared) = package.objects_by_user();
@@ -147,10 +149,11 @@ impl Writer<'_> {
             Type::Map(item) => (item, "map[string]", "Map"),
         };
         let depth = |ty: &Type| std::iter::successors(Some(ty), |ty| ty.item()).count();
-        let spelt = self
-            .spelling(item)
-            .filter(|_| depth(item) <= if item.object().is_some() { 1 } else { 2 });
-        let (plain, stem) = spelt.unwrap_or_else(|| ("any".into(), "pulumi.".into()));
+        let deepest = if item.object().is_some() { 1 } else { 2 };
+        let (plain, stem) = match self.spelling(item) {
+            Some(spelling) if depth(item) <= deepest => spelling,
+            _ => ("any".into(), "pulumi.".into()),
+        };
         Some((format!("{prefix}{plain}"), format!("{stem}{suffix}")))
     }
 
@@ -249,11 +252,12 @@ impl Writer<'_> {
     }
 
     fn object(&mut self, object: &Object) {
-        let (name, properties) = (&object.name, &object.properties);
+        let Object { name, properties, .. } = object;
         self.arguments(name, &format!("{name}Args"), properties);
         self.inputs_and_outputs(name);
-        let [output, pointer, pointed] =
-            [format!("{name}Output"), format!("{name}PtrOutput"), format!("*{name}")];
+        let output = format!("{name}Output");
+        let pointer = format!("{name}PtrOutput");
+        let pointed = format!("*{name}");
         self.derived((&output, name), &format!("To{pointer}"), [&pointed, &pointer], "&v");
         self.derived((&pointer, &pointed), "Elem", [name, &output], "orZero(v)");
         self.accessors((&output, name), "v", properties);
@@ -264,7 +268,8 @@ impl Writer<'_> {
     /// The `Input` and `Output` types of an object, a pointer to one, a list and a map of them.
     fn inputs_and_outputs(&mut self, name: &str) {
         for (shape, element) in [("", ""), ("Ptr", "*"), ("Array", "[]"), ("Map", "map[string]")] {
-            let (stem, element) = (format!("{name}{shape}"), format!("{element}{name}"));
+            let stem = format!("{name}{shape}");
+            let element = format!("{element}{name}");
             let own =
                 if matches!(shape, "" | "Ptr") { format!("{name}Args") } else { stem.clone() };
             if own == stem {
@@ -324,13 +329,15 @@ impl Writer<'_> {
     }
 
     fn resource(&mut self, member: &Member) {
-        let (name, token) = (&member.name, quoted(&member.token));
+        let name = &member.name;
+        let token = quoted(&member.token);
         let (state, register) = match member.role {
             Role::Provider => ("pulumi.ProviderResourceState", "RegisterPackageResource"),
             Role::Component => ("pulumi.ResourceState", "RegisterPackageRemoteComponentResource"),
             _ => ("pulumi.CustomResourceState", "RegisterPackageResource"),
         };
-        let (options, defaults) = (resource_options(member), self.defaults_call(&member.inputs));
+        let options = resource_options(member);
+        let defaults = self.defaults_call(&member.inputs);
         self.code.push('\n');
         self.comment("", &member.description);
         self.structure(name, Some(state), &member.outputs, Use::Output);
@@ -362,11 +369,13 @@ impl Writer<'_> {
     }
 
     fn function(&mut self, member: &Member, getters: &HashSet<String>) {
-        let name = match getters.contains(&member.name) {
-            true => member.name.replacen("Get", "Lookup", 1),
-            false => member.name.clone(),
+        let name = if getters.contains(&member.name) {
+            member.name.replacen("Get", "Lookup", 1)
+        } else {
+            member.name.clone()
         };
-        let (token, result) = (quoted(&member.token), format!("{name}Result"));
+        let token = quoted(&member.token);
+        let result = format!("{name}Result");
         let defaults = self.defaults_call(&member.inputs);
         self.code.push('\n');
         self.comment("", &member.description);

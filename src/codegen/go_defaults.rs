@@ -19,7 +19,7 @@ pub fn methods(
             if let Some(default) = &property.default {
                 code.push_str(&assignment(&field, property, default, is_plain));
             } else if let Some(object) = package.object_with_defaults(property) {
-                code.push_str(&descent(&field, &object.name, property.required, is_plain));
+                code.push_str(&nested_defaults(&field, &object.name, property, is_plain));
             }
         }
         emit!(code, "\treturn args\n}}");
@@ -57,8 +57,8 @@ fn assignment(field: &str, property: &Property, default: &DefaultValue, is_plain
 }
 
 /// Fills in the defaults of an object that is given.
-fn descent(field: &str, object: &str, is_required: bool, is_plain: bool) -> String {
-    if is_plain && is_required {
+fn nested_defaults(field: &str, object: &str, property: &Property, is_plain: bool) -> String {
+    if is_plain && property.required {
         return format!("\t{field} = {field}.withDefaults()\n");
     } else if is_plain {
         return format!("\t{field} = withDefaultsAt({field})\n");
@@ -71,7 +71,7 @@ fn descent(field: &str, object: &str, is_required: bool, is_plain: bool) -> Stri
             format!("given.ApplyT({object}.withDefaults).({object}Output)"),
         ),
     ];
-    if !is_required {
+    if !property.required {
         let filled = format!("given.ApplyT(withDefaultsAt[{object}]).({object}PtrOutput)");
         cases.push((format!("{object}PtrOutput"), filled));
     }

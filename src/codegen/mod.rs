@@ -8,6 +8,7 @@ mod nodejs;
 mod package;
 mod python;
 mod replacing;
+mod schema;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -127,7 +128,8 @@ fn plugin_manifest(package: &Package) -> serde_json::Value {
     let Package { name, version, .. } = package;
     let mut manifest = json!({"resource": true, "name": name, "version": version});
     if let Some(base) = &package.base {
-        (manifest["name"], manifest["version"]) = (json!(base.name), json!(base.version));
+        manifest["name"] = json!(base.name);
+        manifest["version"] = json!(base.version);
         manifest["parameterization"] =
             json!({"name": name, "version": version, "value": base.parameter});
     }

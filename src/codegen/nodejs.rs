@@ -97,11 +97,8 @@ impl Writer<'_> {
             Type::List(item) => format!("{}[]", self.annotation(item, used)),
             Type::Map(item) => format!("Record<string, {}>", self.annotation(item, used)),
             Type::Object(index) => {
-                format!(
-                    "{}{}",
-                    self.package.objects[*index].name,
-                    if used == Use::Output { "" } else { "Args" }
-                )
+                let name = &self.package.objects[*index].name;
+                if used == Use::Output { name.clone() } else { format!("{name}Args") }
             }
         };
         if used == Use::Input { format!("pulumi.Input<{bare}>") } else { bare }
@@ -124,8 +121,8 @@ impl Writer<'_> {
             self.comment("  ", &property.description);
             let is_required =
                 if used == Use::Output { property.required } else { property.must_be_given() };
-            let (mark, ty) =
-                (if is_required { "" } else { "?" }, self.annotation(&property.ty, used));
+            let mark = if is_required { "" } else { "?" };
+            let ty = self.annotation(&property.ty, used);
             emit!(self.types, "  {}{mark}: {ty};", key(&property.name));
         }
         emit!(self.types, "}}");
@@ -176,8 +173,8 @@ impl Writer<'_> {
         self.interface(&format!("{name}Args"), inputs, Use::Input);
         self.types.push('\n');
         self.comment("", &member.description);
-        let (mark, options) =
-            (optional_mark(inputs), format!("opts?: pulumi.{options}ResourceOptions"));
+        let mark = optional_mark(inputs);
+        let options = format!("opts?: pulumi.{options}ResourceOptions");
         emit!(self.types, "export declare class {name} extends pulumi.{base}Resource {{");
         emit!(self.types, "  constructor(name: string, args{mark}: {name}Args, {options});");
         if member.role == Role::Resource {
@@ -189,18 +186,17 @@ impl Writer<'_> {
         }
         for output in outputs {
             self.comment("  ", &output.description);
-            let (ty, absent) = (
-                self.annotation(&output.ty, Use::Output),
-                if output.required { "" } else { " | undefined" },
-            );
+            let ty = self.annotation(&output.ty, Use::Output);
+            let absent = if output.required { "" } else { " | undefined" };
             emit!(self.types, "  readonly {}: pulumi.Output<{ty}{absent}>;", key(&output.name));
         }
         emit!(self.types, "}}");
     }
 
     fn function(&mut self, member: &Member) {
-        let (name, token, mark) =
-            (&member.name, quoted(&member.token), optional_mark(&member.inputs));
+        let name = &member.name;
+        let token = quoted(&member.token);
+        let mark = optional_mark(&member.inputs);
         let function = name[..1].to_ascii_lowercase() + &name[1..];
         let function = Scope::reserving(KEYWORDS.split_whitespace()).claim_one(function);
         let defaults = self.defaults(&member.inputs);

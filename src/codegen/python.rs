@@ -54,16 +54,21 @@ pub fn generate(package: &Package) -> (String, Files) {
     let module = format!("pulumi_{}", package.name.replace('-', "_"));
     let (own, shared) = package.objects_by_user();
     let mut types = Writer::new(package);
-    shared.iter().for_each(|object| types.object(object));
+    for object in &shared {
+        types.object(object);
+    }
     let mut written = vec![("_types".to_owned(), types)];
     let mut stems = Scope::reserving(["_types", "_support"]);
     let mut functions = Scope::reserving(RESERVED.split_whitespace());
     for (member, objects) in package.members.iter().zip(own) {
-        let (mut writer, name) = (Writer::new(package), snake(&member.name));
+        let mut writer = Writer::new(package);
+        let name = snake(&member.name);
         if !shared.is_empty() {
             emit!(writer.code, "from ._types import *");
         }
-        objects.iter().for_each(|object| writer.object(object));
+        for object in objects {
+            writer.object(object);
+        }
         let stem = stems.claim_one(format!("_{name}"));
         match member.role {
             Role::Function => writer.function(member, &functions.claim_one(name)),
@@ -73,7 +78,8 @@ pub fn generate(package: &Package) -> (String, Files) {
     }
 
     let mut files = Files::new();
-    let (mut imports, mut homes) = (String::new(), String::new());
+    let mut imports = String::new();
+    let mut homes = String::new();
     for (stem, writer) in written.into_iter().filter(|(_, writer)| !writer.exports.is_empty()) {
         for name in writer.exports {
             emit!(imports, "    from .{stem} import {name} as {name}");
@@ -242,12 +248,13 @@ impl<'a> Writer<'a> {
         emit!(self.code, "        return pulumi.get(self, \"{name}\")");
     }
 
-    fn class(&mut self, name: String, properties: &[Property], is_input: bool) {
+    fn class(&mut self, name: String, properties: &[Property], given: Use) {
+        let is_input = given != Use::Output;
         // Only as a dictionary can an output be given to another resource.
-        let (kind, base, given, declared) = if is_input {
-            ("input", "", Use::Given, Use::Declared)
+        let (kind, base, declared) = if is_input {
+            ("input", "", Use::Declared)
         } else {
-            ("output", "(_builtins.dict[_builtins.str, Any])", Use::Output, Use::Output)
+            ("output", "(_builtins.dict[_builtins.str, Any])", Use::Output)
         };
         let properties = named(properties);
         emit!(
@@ -268,7 +275,7 @@ impl<'a> Writer<'a> {
 
     fn object(&mut self, object: &Object) {
         if object.is_input {
-            self.class(format!("{}Args", object.name), &object.properties, true);
+            self.class(format!("{}Args", object.name), &object.properties, Use::Given);
             let body = if object.properties.is_empty() { " ..." } else { "" };
             emit!(self.code, "\n\nclass {}ArgsDict(_typing.TypedDict):{body}", object.name);
             for (name, property) in named(&object.properties) {
@@ -282,13 +289,13 @@ impl<'a> Writer<'a> {
             self.exports.push(format!("{}ArgsDict", object.name));
         }
         if object.is_output {
-            self.class(object.name.clone(), &object.properties, false);
+            self.class(object.name.clone(), &object.properties, Use::Output);
         }
     }
 
     fn resource(&mut self, member: &Member) {
         let name = &member.name;
-        self.class(format!("{name}Args"), &member.inputs, true);
+        self.class(format!("{name}Args"), &member.inputs, Use::Given);
         let base = match member.role {
             Role::Provider => "Provider",
             Role::Component => "Component",
@@ -308,7 +315,8 @@ impl<'a> Writer<'a> {
     }
 
     fn constructor(&mut self, member: &Member) {
-        let (name, registration) = (&member.name, self.registration(member, "vars(inputs)"));
+        let name = &member.name;
+        let registration = self.registration(member, "vars(inputs)");
         emit!(
             self.code,
             "
@@ -340,7 +348,8 @@ impl<'a> Writer<'a> {
     }
 
     fn lookup(&mut self, member: &Member) {
-        let (name, registration) = (&member.name, self.registration(member, "{}"));
+        let name = &member.name;
+        let registration = self.registration(member, "{}");
         emit!(
             self.code,
             r#"
@@ -370,7 +379,8 @@ impl<'a> Writer<'a> {
         let secret_inputs = names(&member.inputs, |input| input.secret);
         let outputs = names(&member.outputs, |_| true);
         let secret_outputs = json!(secret_names(&member.outputs));
-        let (aliases, replacing) = (json!(member.aliases), json!(member.replace_on_changes));
+        let aliases = json!(member.aliases);
+        let replacing = json!(member.replace_on_changes);
         let is_provider = member.role == Role::Provider;
         let token = quoted(if is_provider { &self.package.name } else { &member.token });
         let remote = if member.role == Role::Component { "remote=True, " } else { "" };
@@ -385,12 +395,14 @@ impl<'a> Writer<'a> {
     }
 
     fn function(&mut self, member: &Member, function: &str) {
-        let (result, inputs) = (format!("{}Result", member.name), named(&member.inputs));
-        self.class(result.clone(), &member.outputs, false);
+        let result = format!("{}Result", member.name);
+        let inputs = named(&member.inputs);
+        self.class(result.clone(), &member.outputs, Use::Output);
         let entry = |(name, input): &(String, &Property)| {
             format!("{}: {}", quoted(&input.name), with_default(name, input))
         };
-        let given: Vec<_> = inputs.iter().map(entry).collect();
+        let given = inputs.iter().map(entry).collect::<Vec<_>>().join(", ");
+        let token = quoted(&member.token);
         for (suffix, used, returned) in [
             ("", Use::Plain, result.clone()),
             ("_output", Use::Declared, format!("pulumi.Output[{result}]")),
@@ -402,7 +414,6 @@ impl<'a> Writer<'a> {
             self.parameters("    ", &inputs, used);
             emit!(self.code, ") -> {returned}:");
             self.docstring("    ", &member.description);
-            let (token, given) = (quoted(&member.token), given.join(", "));
             emit!(
                 self.code,
                 "    return _support.invoke{suffix}({token}, {{{given}}}, opts, {result})"

@@ -21,7 +21,7 @@ pub(super) fn align(
     deadline: Instant,
     likeness: impl Fn(usize, usize) -> usize,
 ) -> Vec<Pair> {
-    let deadline = (old.len() + new.len() > ALWAYS_EXACT).then_some(deadline);
+    let deadline = if old.len() + new.len() > ALWAYS_EXACT { Some(deadline) } else { None };
     let mut pairs = Vec::with_capacity(new.len());
     for op in capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline) {
         let (tag, old, new) = op.as_tag_tuple();
@@ -52,13 +52,20 @@ fn by_likeness(
             best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
         }
     }
-    let (mut pairs, mut i, mut j) = (Vec::new(), 0, 0);
+    let mut pairs = Vec::new();
+    let (mut i, mut j) = (0, 0);
     while i < old.len() || j < new.len() {
-        let drops = i < old.len() && best[i][j] == best[i + 1][j];
-        let adds = !drops && j < new.len() && best[i][j] == best[i][j + 1];
-        pairs.push(((!adds).then_some(old.start + i), (!drops).then_some(new.start + j)));
-        i += usize::from(!adds);
-        j += usize::from(!drops);
+        if i < old.len() && best[i][j] == best[i + 1][j] {
+            pairs.push((Some(old.start + i), None));
+            i += 1;
+        } else if j < new.len() && best[i][j] == best[i][j + 1] {
+            pairs.push((None, Some(new.start + j)));
+            j += 1;
+        } else {
+            pairs.push((Some(old.start + i), Some(new.start + j)));
+            i += 1;
+            j += 1;
+        }
     }
     pairs
 }
@@ -68,5 +75,6 @@ pub(super) fn text_likeness(a: &str, b: &str) -> usize {
     let (a, b) = (a.trim().as_bytes(), b.trim().as_bytes());
     let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
     let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b);
-    Some(start + end.count()).filter(|shared| shared * 3 >= a.len().min(b.len())).unwrap_or(0)
+    let shared = start + end.count();
+    if shared * 3 >= a.len().min(b.len()) { shared } else { 0 }
 }

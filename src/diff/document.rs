@@ -35,10 +35,10 @@ impl Document {
         let mut documents = yaml::parse_all(text).ok()?;
         documents.retain(|document| !document.is_null());
         let is_prose = |document: &yaml::Node| matches!(document.kind, yaml::Kind::Scalar(_));
-        (!documents.is_empty() && !documents.iter().any(is_prose)).then(|| Self {
-            language: Language::Yaml,
-            roots: documents.iter().map(from_yaml).collect(),
-        })
+        if documents.is_empty() || documents.iter().any(is_prose) {
+            return None;
+        }
+        Some(Self { language: Language::Yaml, roots: documents.iter().map(from_yaml).collect() })
     }
 
     /// Whether masking leaf by leaf hides as much as masking `text` would. It does not where a

@@ -46,7 +46,8 @@ fn push(spans: &mut Vec<Span>, text: &str, emphasis: bool) {
 /// Both texts, with the words that differ emphasised, unless that would be nearly all of them.
 pub(super) fn by_words(old: &str, new: &str) -> [Vec<Span>; 2] {
     let (old_words, new_words) = (words(old), words(new));
-    let (mut sides, mut shared) = ([Vec::new(), Vec::new()], 0);
+    let mut sides = [Vec::new(), Vec::new()];
+    let mut shared = 0;
     for op in capture_diff_slices(Algorithm::Myers, &old_words, &new_words) {
         let (tag, before, after) = op.as_tag_tuple();
         let texts = [old_words[before].concat(), new_words[after].concat()];

@@ -24,12 +24,15 @@ impl Text<'_> {
     fn lines(&self) -> (Vec<&str>, Vec<u64>) {
         let in_step = self.raw.lines().count() == self.masked.lines().count();
         let real = if in_step { self.raw } else { self.masked };
-        let lines = self.masked.lines().zip(real.lines()).flat_map(|(line, real)| {
-            let whole = (line.len() <= LONGEST_LINE).then(|| (line, hash_of(real)));
-            let cut = whole.is_none().then(|| pieces(line).map(|piece| (piece, hash_of(piece))));
-            whole.into_iter().chain(cut.into_iter().flatten())
-        });
-        lines.unzip()
+        let mut lines = Vec::new();
+        for (line, real) in self.masked.lines().zip(real.lines()) {
+            if line.len() <= LONGEST_LINE {
+                lines.push((line, hash_of(real)));
+            } else {
+                lines.extend(pieces(line).map(|piece| (piece, hash_of(piece))));
+            }
+        }
+        lines.into_iter().unzip()
     }
 }
 
@@ -51,12 +54,15 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 
 /// Within each changed stretch, the removed lines come before the added ones.
 pub(super) fn compare(old: &Text, new: &Text, deadline: Instant) -> Vec<Node> {
-    let ((old, old_hashes), (new, new_hashes)) = (old.lines(), new.lines());
+    let (old, old_hashes) = old.lines();
+    let (new, new_hashes) = new.lines();
     let line = |sign, spans: Vec<Span>| Node {
         masked: spans.iter().any(|span| span.text == MASK),
         ..Node::new(Label::Line, sign, Body::One(spans))
     };
-    let (mut nodes, mut added, mut compared) = (Vec::new(), Vec::new(), 0);
+    let mut nodes = Vec::new();
+    let mut added = Vec::new();
+    let mut compared = 0;
     for pair in align(&old_hashes, &new_hashes, deadline, |i, j| text_likeness(old[i], new[j])) {
         match pair {
             (Some(i), Some(j)) if old_hashes[i] == new_hashes[j] => {
@@ -68,7 +74,9 @@ pub(super) fn compare(old: &Text, new: &Text, deadline: Instant) -> Vec<Node> {
                 let [before, after] = leaf::by_words(old[i], new[j]);
                 nodes.push(line(Sign::Remove, before));
                 let mut after = line(Sign::Add, after);
-                after.notes.extend((old[i] == new[j]).then(|| "the secret changed".into()));
+                if old[i] == new[j] {
+                    after.notes.push("the secret changed".into());
+                }
                 added.push(after);
             }
             (i, j) => {

@@ -16,16 +16,26 @@ pub(super) enum Mark {
 }
 
 #[derive(Default)]
+struct MarkSet(Vec<Mark>);
+
+impl MarkSet {
+    fn add(&mut self, mark: Mark) {
+        if !self.0.contains(&mark) {
+            self.0.push(mark);
+        }
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Marks {
-    here: Vec<Mark>,
-    at_or_below: Vec<Mark>,
+    here: MarkSet,
+    at_or_below: MarkSet,
     below: HashMap<Segment, Marks>,
     below_any: Option<Box<Marks>>,
 }
 
 impl Marks {
     pub fn add(&mut self, path: &PropertyPath, mark: Mark) {
-        let note = |marks: &mut Vec<Mark>| marks.extend((!marks.contains(&mark)).then_some(mark));
         let mut place = self;
         for segment in &path.0 {
             place = if segment.is_wildcard() {
@@ -33,15 +43,15 @@ impl Marks {
             } else {
                 place.below.entry(segment.clone()).or_default()
             };
-            note(&mut place.at_or_below);
+            place.at_or_below.add(mark);
         }
-        note(&mut place.here);
+        place.here.add(mark);
     }
 
     /// For the paths that a resource option lists. The engine has already refused malformed ones.
-    pub fn add_listed(&mut self, under: &PropertyPath, paths: &[String], mark: Mark) {
+    pub fn add_listed(&mut self, paths: &[String], mark: Mark) {
         for path in paths.iter().filter_map(|path| path.parse::<PropertyPath>().ok()) {
-            self.add(&PropertyPath([under.0.clone(), path.0].concat()), mark);
+            self.add(&path, mark);
         }
     }
 
@@ -61,10 +71,10 @@ impl Marked<'_> {
     }
 
     pub fn is(&self, mark: Mark) -> bool {
-        self.0.iter().any(|marks| marks.here.contains(&mark))
+        self.0.iter().any(|marks| marks.here.0.contains(&mark))
     }
 
     pub fn leads_to(&self, mark: Mark) -> bool {
-        self.0.iter().any(|marks| marks.at_or_below.contains(&mark))
+        self.0.iter().any(|marks| marks.at_or_below.0.contains(&mark))
     }
 }

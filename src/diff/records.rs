@@ -43,7 +43,7 @@ impl Diff {
         };
         sets::mark_reported(&mut marks, [old, new], &step.changes);
         if matches!(step.action, Action::Refresh(_)) {
-            marks.add_listed(&PropertyPath::default(), &old.ignore_changes, Mark::Ignored);
+            marks.add_listed(&old.ignore_changes, Mark::Ignored);
             return Self::new(drift(&comparer, step, [old, new], &marks));
         }
         let [before, after] = inputs(step, old, new).map(|inputs| shown(&inputs, step));
@@ -60,7 +60,7 @@ impl Diff {
         learn_records([Some(old), Some(new)], masking);
         learn([&approved.provider_settings, &now.provider_settings], masking);
         let mut comparer = Comparer::new(masking);
-        comparer.settles_unknowns = true;
+        comparer.old_is_preview = true;
         if now.urn().is_root_stack() {
             return Self::of_stack_outputs(&comparer, [Some(old), Some(new)]);
         }
@@ -78,8 +78,9 @@ impl Diff {
     /// Everything that two records of one resource hold: inputs, outputs and the rest.
     pub fn of_records(old: Option<&Resource>, new: Option<&Resource>, masking: &Masking) -> Self {
         learn_records([old, new], masking);
-        let (comparer, marks, none) =
-            (Comparer::new(masking), marks_of([old, new]), Marks::default());
+        let comparer = Comparer::new(masking);
+        let marks = marks_of([old, new]);
+        let none = Marks::default();
         let section = |name, marks, part: fn(&Resource) -> Item| {
             let sides = [old, new].map(|record| record.map(part));
             comparer.section(Section::open(name), sides.each_ref().map(Option::as_ref), marks)
@@ -87,7 +88,7 @@ impl Diff {
         let sections = [
             section("inputs", &marks, |record| Item::of_map(&record.inputs)),
             section("outputs", &marks, |record| Item::of_map(&record.outputs)),
-            section("record", &none, |record| Item::of_map(&bookkeeping(record)).with_short_urns()),
+            section("record", &none, |record| Item::of_map(&metadata(record)).with_short_urns()),
         ];
         Self::new(sections.into_iter().flatten().collect())
     }
@@ -106,11 +107,13 @@ pub(super) fn same_record(a: &Resource, b: &Resource) -> bool {
     a == b
         || same_properties(&a.inputs, &b.inputs)
             && same_properties(&a.outputs, &b.outputs)
-            && same_properties(&bookkeeping(a), &bookkeeping(b))
+            && same_properties(&metadata(a), &metadata(b))
 }
 
 fn learn<'m>(maps: impl IntoIterator<Item = &'m PropertyMap>, masking: &Masking) {
-    maps.into_iter().flat_map(PropertyMap::values).for_each(|value| masking.scrubber.learn(value));
+    for value in maps.into_iter().flat_map(PropertyMap::values) {
+        masking.scrubber.learn(value);
+    }
 }
 
 fn learn_records(records: [Option<&Resource>; 2], masking: &Masking) {
@@ -121,7 +124,7 @@ fn learn_records(records: [Option<&Resource>; 2], masking: &Masking) {
 fn marks_of(records: [Option<&Resource>; 2]) -> Marks {
     let mut marks = Marks::default();
     if let Some(record) = records[1].or(records[0]) {
-        marks.add_listed(&PropertyPath::default(), &record.hide_diff, Mark::Hidden);
+        marks.add_listed(&record.hide_diff, Mark::Hidden);
     }
     for record in records.into_iter().flatten() {
         sets::mark_recorded(&mut marks, record);
@@ -186,8 +189,8 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
             || new.inputs.contains_key(key)
             || step.changes.iter().any(|change| change.path.root_key() == Some(key))
     };
-    let (mut set, mut rest) =
-        ([old.inputs.clone(), new.inputs.clone()], <[PropertyMap; 2]>::default());
+    let mut set = [old.inputs.clone(), new.inputs.clone()];
+    let mut rest = [PropertyMap::new(), PropertyMap::new()];
     for key in
         old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(*k)))
     {
@@ -206,11 +209,8 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
     }
     let [set, rest] = [set, rest].map(|sides| sides.map(|side| shown(&side, step)));
     let mut nodes = comparer.properties(set.each_ref().map(Some), marks);
-    nodes.extend(comparer.section(
-        Section::closed("(outputs only)"),
-        rest.each_ref().map(Some),
-        marks,
-    ));
+    let section = Section::closed("(outputs only)");
+    nodes.extend(comparer.section(section, rest.each_ref().map(Some), marks));
     nodes
 }
 
@@ -227,7 +227,7 @@ fn changed_options(comparer: &Comparer, [old, new]: [&Resource; 2]) -> Option<No
 }
 
 /// A record's fields as they are stored, less its properties and what every edit moves.
-fn bookkeeping(record: &Resource) -> PropertyMap {
+fn metadata(record: &Resource) -> PropertyMap {
     let bare = Resource {
         inputs: PropertyMap::new(),
         outputs: PropertyMap::new(),

@@ -99,9 +99,10 @@ impl Row {
             Reveal::Path(path) => self.path.0.starts_with(&path.0),
             Reveal::Everything => true,
         };
-        let value = match revealed {
-            true => item.to_value().reveal_deeply(),
-            false => item.map_text(&|text| conceal(text, &masking.scrubber).into()).to_value(),
+        let value = if revealed {
+            item.to_value().reveal_deeply()
+        } else {
+            item.map_text(&|text| conceal(text, &masking.scrubber).into()).to_value()
         };
         Some(match value.to_masked_json() {
             serde_json::Value::String(text) => text,

@@ -11,25 +11,25 @@ use crate::model::{
 };
 
 /// The output in which the Terraform bridge describes a state.
-const RECIPE: &str = "__pulumi_raw_state_delta";
+const STATE_DELTA: &str = "__pulumi_raw_state_delta";
 
 /// Marks the sets that the Terraform bridge has noted in a record.
 pub(super) fn mark_recorded(marks: &mut Marks, record: &Resource) {
-    if let Some(recipe) = record.outputs.get(RECIPE) {
-        mark_in_recipe(marks, recipe, &PropertyPath::default());
+    if let Some(delta) = record.outputs.get(STATE_DELTA) {
+        mark_in_delta(marks, delta, &PropertyPath::default());
     }
 }
 
-fn mark_in_recipe(marks: &mut Marks, recipe: &Value, path: &PropertyPath) {
-    for (kind, members) in entries(recipe) {
+fn mark_in_delta(marks: &mut Marks, delta: &Value, path: &PropertyPath) {
+    for (kind, members) in entries(delta) {
         for (member, value) in entries(members) {
             match (kind.as_str(), member.as_str()) {
                 ("arr", "set") => marks.add(path, Mark::Unordered),
-                ("plu", "i") => mark_in_recipe(marks, value, path),
+                ("plu", "i") => mark_in_delta(marks, value, path),
                 ("obj", "ps") | ("arr" | "map", "el") => {
                     for (key, below) in entries(value) {
                         let key = if kind == "obj" { key.as_str() } else { "*" };
-                        mark_in_recipe(marks, below, &path.child(Segment::Key(key.to_owned())));
+                        mark_in_delta(marks, below, &path.child(Segment::Key(key.to_owned())));
                     }
                 }
                 _ => {}

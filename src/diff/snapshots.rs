@@ -60,7 +60,8 @@ struct Pairs<'s> {
 impl<'s> Pairs<'s> {
     /// The surest evidence goes first. A state does not keep the aliases that renamed a resource.
     fn of(olds: &'s [Arc<Resource>], news: &'s [Arc<Resource>]) -> Self {
-        let (partners, taken) = (vec![None; news.len()], vec![false; olds.len()]);
+        let partners = vec![None; news.len()];
+        let taken = vec![false; olds.len()];
         let mut pairs = Self { olds, news, partners, taken };
         pairs.join(|it| Some((StepKey::of(it), &it.id)), |_, _| true);
         // A rename keeps the time of creation, which has nanoseconds.
@@ -120,7 +121,9 @@ impl<'s> Pairs<'s> {
             }
             let Some(index) = *partner else { continue };
             self.taken[index] = true;
-            former_parents.extend(new.parent.as_ref().zip(self.olds[index].parent.as_ref()));
+            if let (Some(parent), Some(former)) = (&new.parent, &self.olds[index].parent) {
+                former_parents.insert(parent, former);
+            }
         }
     }
 }

@@ -111,10 +111,9 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
         let keys = keys.filter(|key| !key.starts_with("__") && !same(old.get(*key), new.get(*key)));
         keys.map(PropertyPath::key).collect()
     };
-    match differing([&old.inputs, &new.inputs]) {
-        none if none.is_empty() && matches!(step.action, Action::Refresh(_)) => {
-            differing([&old.outputs, &new.outputs])
-        }
-        paths => paths,
+    let paths = differing([&old.inputs, &new.inputs]);
+    if paths.is_empty() && matches!(step.action, Action::Refresh(_)) {
+        return differing([&old.outputs, &new.outputs]);
     }
+    paths
 }

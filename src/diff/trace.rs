@@ -1,4 +1,4 @@
-//! Finds every place where a secret has come to rest.
+//! Finds every place in a state that holds a secret.
 
 use std::fmt;
 
@@ -37,10 +37,15 @@ impl fmt::Display for Side {
 /// Looks for the strings in `secret`: whole, inside longer text, and inside base64. One shorter
 /// than 8 bytes counts only as the whole of a marked value. Secrets must be open to be searched.
 pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>) -> Vec<Resting> {
-    let (scrubber, mut short) = (Scrubber::default(), Vec::new());
+    let scrubber = Scrubber::default();
+    let mut short = Vec::new();
     scrubber.learn(&Value::secret(secret.reveal().clone()));
     secret.any(&mut |leaf| {
-        short.extend(leaf.as_str().filter(|text| text.len() < SHORTEST_SECRET).map(str::to_owned));
+        if let Some(text) = leaf.as_str()
+            && text.len() < SHORTEST_SECRET
+        {
+            short.push(text.to_owned());
+        }
         false
     });
     let holds = |text: &str, marked| {
@@ -48,17 +53,19 @@ pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>
     };
     let mut found: Vec<Resting> = Vec::new();
     for record in records {
-        let mut rest = |side, path: &PropertyPath, marked| {
+        let mut add = |side, path: &PropertyPath, marked| {
             let place = Resting { urn: record.urn.clone(), side, path: path.clone(), marked };
-            found.extend((found.last() != Some(&place)).then_some(place));
+            if found.last() != Some(&place) {
+                found.push(place);
+            }
         };
         if holds(&record.id, false) {
-            rest(Side::Id, &PropertyPath::default(), false);
+            add(Side::Id, &PropertyPath::default(), false);
         }
         for (side, properties) in [(Side::Input, &record.inputs), (Side::Output, &record.outputs)] {
             visit_text(properties, &mut |path, text, marked| {
                 if holds(text, marked) {
-                    rest(side, path, marked);
+                    add(side, path, marked);
                 }
             });
         }
@@ -69,45 +76,55 @@ pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>
 /// Calls `visit` with each string, its path, and whether it is inside a secret. Since a secret's
 /// keys are secret too, the path of such a string ends at the secret.
 pub fn visit_text(properties: &PropertyMap, visit: &mut impl FnMut(&PropertyPath, &str, bool)) {
-    fn walk(
-        value: &Value,
-        segment: Option<Segment>,
-        path: &mut PropertyPath,
-        marked: bool,
-        visit: &mut impl FnMut(&PropertyPath, &str, bool),
-    ) {
-        let depth = path.0.len();
-        path.0.extend(segment.filter(|_| !marked));
-        let members = match value {
-            Value::Archive(archive) => match &archive.source {
-                Some(ArchiveSource::Members(members)) => Some(members),
-                _ => None,
-            },
-            _ => value.as_object(),
-        };
-        for (key, member) in members.into_iter().flatten() {
-            walk(member, Some(Segment::Key(key.clone())), path, marked, visit);
+    TextWalk { path: PropertyPath::default(), is_secret: false, visit }.entries(properties);
+}
+
+struct TextWalk<'v, F> {
+    path: PropertyPath,
+    is_secret: bool,
+    visit: &'v mut F,
+}
+
+impl<F: FnMut(&PropertyPath, &str, bool)> TextWalk<'_, F> {
+    fn entries(&mut self, map: &PropertyMap) {
+        for (key, value) in map {
+            self.child(Segment::Key(key.clone()), value);
         }
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            walk(item, Some(Segment::Index(index)), path, marked, visit);
+    }
+
+    fn child(&mut self, segment: Segment, value: &Value) {
+        if self.is_secret {
+            return self.value(value);
         }
+        self.path.0.push(segment);
+        self.value(value);
+        self.path.0.pop();
+    }
+
+    fn value(&mut self, value: &Value) {
         match value {
-            Value::String(text) => visit(path, text, marked),
-            Value::Asset(asset) => {
-                if let Some(AssetSource::Text(text)) = &asset.source {
-                    visit(path, text, marked);
+            Value::String(text) => (self.visit)(&self.path, text, self.is_secret),
+            Value::Object(map) => self.entries(map),
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.child(Segment::Index(index), item);
                 }
             }
-            Value::Secret(secret) => {
-                secret.reveal().into_iter().for_each(|inner| walk(inner, None, path, true, visit));
+            Value::Asset(asset) if let Some(AssetSource::Text(text)) = &asset.source => {
+                (self.visit)(&self.path, text, self.is_secret)
             }
-            Value::Output(output) => walk(&output.value, None, path, marked, visit),
+            Value::Archive(archive)
+                if let Some(ArchiveSource::Members(members)) = &archive.source =>
+            {
+                self.entries(members)
+            }
+            Value::Secret(secret) if let Some(inner) = secret.reveal() => {
+                let outer = std::mem::replace(&mut self.is_secret, true);
+                self.value(inner);
+                self.is_secret = outer;
+            }
+            Value::Output(output) => self.value(&output.value),
             _ => {}
         }
-        path.0.truncate(depth);
-    }
-    let mut path = PropertyPath::default();
-    for (key, value) in properties {
-        walk(value, Some(Segment::Key(key.clone())), &mut path, false, visit);
     }
 }

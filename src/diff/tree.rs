@@ -84,8 +84,17 @@ pub(super) enum Shape {
 
 impl Node {
     pub fn new(label: Label, sign: Sign, body: Body) -> Self {
-        let (forces, notes) = (Forces::No, Vec::new());
-        Self { label, sign, body, item: None, notes, forces, quiet: false, masked: false }
+        let notes = Vec::new();
+        Self {
+            label,
+            sign,
+            body,
+            item: None,
+            notes,
+            forces: Forces::No,
+            quiet: false,
+            masked: false,
+        }
     }
 
     pub fn children(&self) -> &[Node] {

@@ -35,7 +35,8 @@ impl Folding {
     }
 
     fn is_open(&self, fold: Fold, at_first: bool) -> bool {
-        (at_first || self.all_open) != self.toggled.contains(&fold)
+        let unless_toggled = at_first || self.all_open;
+        if self.toggled.contains(&fold) { !unless_toggled } else { unless_toggled }
     }
 }
 
@@ -92,19 +93,20 @@ impl Writer<'_> {
                 (!node.stands_out(), is_section, node.forces == Forces::No)
             });
         }
-        let shows = |place: usize| match whole {
-            true => place < LONGEST_STRETCH || nodes[order[place]].sign == Sign::Update,
-            false => {
-                let near = place.saturating_sub(context)..nodes.len().min(place + context + 1);
-                order[near].iter().any(|at| nodes[*at].stands_out())
+        let shows = |place: usize| {
+            if whole {
+                return place < LONGEST_STRETCH || nodes[order[place]].sign == Sign::Update;
             }
+            let near = place.saturating_sub(context)..nodes.len().min(place + context + 1);
+            order[near].iter().any(|at| nodes[*at].stands_out())
         };
         let places: Vec<(usize, bool)> =
             order.iter().enumerate().map(|(p, at)| (*at, shows(p))).collect();
         for run in places.chunk_by(|a, b| a.1 == b.1) {
-            let fold = Fold(hash_of((level.fold, run[0].0, "run")));
-            let alone = run.len() == 1 && !is_sorted && !nodes[run[0].0].quiet;
-            let foldable = !run[0].1 && !alone;
+            let (start, is_shown) = run[0];
+            let fold = Fold(hash_of((level.fold, start, "run")));
+            let alone = run.len() == 1 && !is_sorted && !nodes[start].quiet;
+            let foldable = !is_shown && !alone;
             if foldable && !self.folding.is_open(fold, false) {
                 self.folded(run.iter().map(|(at, _)| &nodes[*at]), fold, level);
                 continue;
@@ -114,20 +116,28 @@ impl Writer<'_> {
                 self.node(&nodes[*at], Fold(hash_of((level.fold, at))), level);
             }
             if foldable {
-                self.rows[first..].iter_mut().for_each(|row| row.fold = row.fold.or(Some(fold)));
+                for row in &mut self.rows[first..] {
+                    row.fold.get_or_insert(fold);
+                }
             }
         }
     }
 
     fn folded<'n>(&mut self, nodes: impl Iterator<Item = &'n Node>, fold: Fold, level: Level) {
-        let (mut counts, mut sign) = ([0; 3], Sign::Same);
+        let (mut more, mut unchanged, mut ignored) = (0, 0, 0);
+        let mut sign = Sign::Same;
         for node in nodes {
-            let more = node.stands_out() || level.in_full;
-            counts[if more { 0 } else { 1 + usize::from(node.quiet) }] += 1;
-            sign = if more { node.sign } else { sign };
+            if node.stands_out() || level.in_full {
+                more += 1;
+                sign = node.sign;
+            } else if node.quiet {
+                ignored += 1;
+            } else {
+                unchanged += 1;
+            }
         }
-        let counted =
-            counts.into_iter().zip(["more", "unchanged", "ignored"]).filter(|(n, _)| *n > 0);
+        let counts = [(more, "more"), (unchanged, "unchanged"), (ignored, "ignored")];
+        let counted = counts.into_iter().filter(|(count, _)| *count > 0);
         let words: Vec<_> = counted.map(|(count, what)| format!("{count} {what}")).collect();
         let spans = vec![Span::new(&format!("… {}", words.join(", ")), Tone::Note)];
         self.push(sign, level.depth, spans, None).fold = Some(fold);
@@ -150,11 +160,13 @@ impl Writer<'_> {
             }
             Body::Both(values) => self.both(node, values, level),
             Body::Branch { shape, language, children } => {
+                let indent = if level.shape == Shape::Documents { 0 } else { 1 };
+                let inherited = if *shape == Shape::Lines { None } else { level.language };
                 let inner = Level {
                     fold,
-                    depth: level.depth + usize::from(level.shape != Shape::Documents),
+                    depth: level.depth + indent,
                     shape: *shape,
-                    language: language.or(level.language.filter(|_| *shape != Shape::Lines)),
+                    language: language.or(inherited),
                     in_full: level.in_full || node.quiet || node.sign == Sign::Same,
                     ..level
                 };
@@ -172,7 +184,8 @@ impl Writer<'_> {
 
     fn leaf(&mut self, node: &Node, sign: Sign, level: Level, spans: Vec<Span>) -> &mut Row {
         let row = self.push(sign, level.depth, spans, level.language);
-        (row.is_change, row.is_masked) = (node.stands_out(), node.masked);
+        row.is_change = node.stands_out();
+        row.is_masked = node.masked;
         row
     }
 
@@ -191,8 +204,8 @@ impl Writer<'_> {
                 };
                 spans.iter().map(toned).collect::<Vec<_>>()
             });
-            let (arrow, after) =
-                (vec![Span::new(" → ", Tone::Punctuation)], [new, notes(node)].concat());
+            let arrow = vec![Span::new(" → ", Tone::Punctuation)];
+            let after = [new, notes(node)].concat();
             let halves = [[label.clone(), old].concat(), [label, after.clone()].concat()];
             let spans = [halves[0].clone(), arrow, after].concat();
             self.leaf(node, sign(node), level, spans).halves = Some(halves.into());
@@ -234,7 +247,9 @@ impl Writer<'_> {
         let shown = if passes && level.language.is_some() { Sign::Same } else { sign(node) };
         let row = self.leaf(node, shown, level, spans);
         row.is_change &= !open || node.sign != Sign::Update;
-        row.fold = (!children.is_empty()).then_some(inner.fold);
+        if !children.is_empty() {
+            row.fold = Some(inner.fold);
+        }
         if open {
             self.siblings(children, inner);
         }
@@ -242,7 +257,8 @@ impl Writer<'_> {
             let sign = if node.sign == Sign::Update { Sign::Same } else { node.sign };
             let language = if starts_document { level.language } else { inner.language };
             let row = self.push(sign, level.depth, punctuation(closing), language);
-            (row.fold, row.is_change) = (Some(inner.fold), sign != Sign::Same);
+            row.fold = Some(inner.fold);
+            row.is_change = sign != Sign::Same;
         }
     }
 
@@ -253,19 +269,17 @@ impl Writer<'_> {
         spans: Vec<Span>,
         language: Option<Language>,
     ) -> &mut Row {
-        let (path, halves, fold, item) = (self.path.clone(), None, None, None);
-        let (is_change, is_masked) = (false, false);
         self.rows.push_mut(Row {
             sign,
             depth,
             spans,
-            halves,
-            path,
+            halves: None,
+            path: self.path.clone(),
             language,
-            fold,
-            is_change,
-            is_masked,
-            item,
+            fold: None,
+            is_change: false,
+            is_masked: false,
+            item: None,
         })
     }
 }
@@ -301,11 +315,14 @@ fn heading(mut label: Vec<Span>, notes: Vec<Span>) -> Vec<Span> {
 }
 
 fn notes(node: &Node) -> Vec<Span> {
-    let said = format!("  ({})", node.notes.join(", "));
-    let said = (!node.notes.is_empty()).then(|| Span::new(&said, Tone::Note));
-    let forces =
-        (node.forces == Forces::Here).then(|| Span::new("  ← forces replace", Tone::Forces));
-    said.into_iter().chain(forces).collect()
+    let mut spans = Vec::new();
+    if !node.notes.is_empty() {
+        spans.push(Span::new(&format!("  ({})", node.notes.join(", ")), Tone::Note));
+    }
+    if node.forces == Forces::Here {
+        spans.push(Span::new("  ← forces replace", Tone::Forces));
+    }
+    spans
 }
 
 /// What a closed branch holds.

@@ -42,32 +42,48 @@ impl Causes {
     pub fn of(plan: &Plan) -> Self {
         let changes = plan.steps().filter(|step| step.action.is_change());
         let steps: IndexMap<_, _> = changes.map(|step| (&step.key, step)).collect();
-        let link = |(origin, step): (usize, &&std::sync::Arc<Step>)| {
+        let mut causes = Self::default();
+        for (origin, step) in steps.values().enumerate() {
             let (path, cause) = explain(plan, step);
-            let reason = step.reason.clone().filter(|_| path.is_none());
-            let next = cause.and_then(|cause| steps.get_index_of(&cause.key));
-            let (urn, action) = (step.urn().clone(), step.action);
-            (step.key.clone(), Link { urn, action, path, reason, next, origin, length: 0 })
-        };
-        let mut causes = Self(steps.values().enumerate().map(link).collect());
-        (0..steps.len()).for_each(|start| causes.measure(start));
+            let link = Link {
+                urn: step.urn().clone(),
+                action: step.action,
+                reason: if path.is_none() { step.reason.clone() } else { None },
+                path,
+                next: cause.and_then(|cause| steps.get_index_of(&cause.key)),
+                origin,
+                length: 0,
+            };
+            causes.0.insert(step.key.clone(), link);
+        }
+        for start in 0..steps.len() {
+            causes.measure(start);
+        }
         causes
     }
 
     /// Follows a chain as far as it has not been measured, and cuts it where it would loop.
     fn measure(&mut self, start: usize) {
         const UNDER_WAY: usize = usize::MAX;
-        let (mut way, mut next) = (Vec::new(), Some(start));
-        while let Some(at) = next.filter(|at| self.0[*at].length == 0) {
-            (self.0[at].length, next) = (UNDER_WAY, self.0[at].next);
-            way.push(at);
+        let mut chain = Vec::new();
+        let mut next = Some(start);
+        while let Some(at) = next
+            && self.0[at].length == 0
+        {
+            self.0[at].length = UNDER_WAY;
+            chain.push(at);
+            next = self.0[at].next;
         }
-        for at in way.into_iter().rev() {
-            let next = self.0[at].next.filter(|next| self.0[*next].length != UNDER_WAY);
-            let (origin, length) =
-                next.map_or((at, 0), |it| (self.0[it].origin, self.0[it].length));
-            let link = &mut self.0[at];
-            (link.next, link.origin, link.length) = (next, origin, length + 1);
+        for at in chain.into_iter().rev() {
+            if let Some(next) = self.0[at].next
+                && self.0[next].length != UNDER_WAY
+            {
+                self.0[at].origin = self.0[next].origin;
+                self.0[at].length = self.0[next].length + 1;
+            } else {
+                self.0[at].next = None;
+                self.0[at].length = 1;
+            }
         }
     }
 
@@ -106,9 +122,10 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
         let value = value.or(new.inputs.get(path.root_key()?))?;
         let sources = new.property_dependencies.get(path.root_key()?)?;
         let sources = sources.iter().filter_map(changing).filter(|source| source.new.is_some());
-        match value.contains_unknown() {
-            true => sources.rev().max_by_key(|source| uncertainty(source)),
-            false => sources.take(MOST_SEARCHED).find(|source| arrives_from(source, was, value)),
+        if value.contains_unknown() {
+            sources.rev().max_by_key(|source| uncertainty(source))
+        } else {
+            sources.take(MOST_SEARCHED).find(|source| arrives_from(source, was, value))
         }
     };
     match paths.iter().take(MOST_SEARCHED).find_map(|path| Some((path, source(path)?))) {

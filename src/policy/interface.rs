@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use crate::model::{PropertyMap, Resource, Result, Violation};
 
+#[derive(Clone)]
 pub struct Subject {
     pub resource: Arc<Resource>,
     pub provider: Option<Arc<Resource>>,

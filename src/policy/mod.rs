@@ -6,4 +6,4 @@ mod packs;
 
 pub use findings::findings;
 pub use interface::{Policies, Subject};
-pub(crate) use packs::{EnvironmentSource, PackRequest, Packs, Scene};
+pub(crate) use packs::{EnvironmentSource, PackContext, PackRequest, Packs};

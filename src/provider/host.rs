@@ -70,9 +70,11 @@ impl Host {
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
     ) -> Result<Arc<RemoteProvider>> {
-        let early = renamed.is_empty().then(|| self.running.lock().early.remove(package)).flatten();
-        if let Some(mut early) = early {
-            return (&mut early.0).await.map_err(Error::other)?;
+        if renamed.is_empty() {
+            let early = self.running.lock().early.remove(package);
+            if let Some(mut early) = early {
+                return (&mut early.0).await.map_err(Error::other)?;
+            }
         }
         let launcher = &self.starter.launcher;
         let package = launcher.as_declared(package)?;

@@ -4,6 +4,7 @@ pub mod builtin;
 mod host;
 mod interface;
 mod remote;
+mod secrecy;
 pub mod serve;
 pub mod terraform;
 

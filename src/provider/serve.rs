@@ -42,13 +42,13 @@ impl ResourceProvider for Service {
         self: Arc<Self>,
         _: Request<wire::ConfigureRequest>,
     ) -> Reply<wire::ConfigureResponse> {
-        let abilities = wire::ConfigureResponse {
+        let features = wire::ConfigureResponse {
             accept_secrets: true,
             accept_resources: true,
             supports_preview: true,
             ..Default::default()
         };
-        Ok(Response::new(abilities))
+        Ok(Response::new(features))
     }
 
     async fn check(
@@ -117,8 +117,8 @@ impl ResourceProvider for Service {
 
     async fn read(self: Arc<Self>, call: Request<wire::ReadRequest>) -> Reply<wire::ReadResponse> {
         let call = call.into_inner();
-        let [inputs, outputs] = [decode(call.inputs)?, decode(call.properties)?]
-            .map(|known| Some(known).filter(|known| !known.is_empty()));
+        let inputs = Some(decode(call.inputs)?).filter(|known| !known.is_empty());
+        let outputs = Some(decode(call.properties)?).filter(|known| !known.is_empty());
         let request = ReadRequest {
             urn: &urn(&call.urn)?,
             id: &call.id,

@@ -16,7 +16,7 @@ pub(crate) fn non_empty(text: String) -> Option<String> {
 }
 
 pub(crate) fn parse_optional<T: FromStr<Err = Error>>(text: &str) -> Result<Option<T>> {
-    (!text.is_empty()).then(|| text.parse()).transpose()
+    if text.is_empty() { Ok(None) } else { text.parse().map(Some) }
 }
 
 pub(crate) fn parse_all(urns: &[String]) -> Result<Vec<Urn>> {

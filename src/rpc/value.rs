@@ -127,13 +127,18 @@ impl Dialect {
 
     fn output(self, output: &OutputValue) -> Result<Kind> {
         let plain = output.value.reveal();
-        let urns: Vec<Value> = output.dependencies.iter().map(|urn| urn.as_str().into()).collect();
-        let entries = [
-            (*plain != Value::Unknown).then(|| ("value", plain.clone())),
-            output.value.is_secret().then(|| ("secret", true.into())),
-            (!urns.is_empty()).then(|| ("dependencies", urns.into())),
-        ];
-        self.tagged(tag::OUTPUT, entries.into_iter().flatten())
+        let mut entries = Vec::new();
+        if *plain != Value::Unknown {
+            entries.push(("value", plain.clone()));
+        }
+        if output.value.is_secret() {
+            entries.push(("secret", true.into()));
+        }
+        if !output.dependencies.is_empty() {
+            let urns = output.dependencies.iter().map(|urn| urn.as_str().into()).collect();
+            entries.push(("dependencies", Value::Array(urns)));
+        }
+        self.tagged(tag::OUTPUT, entries)
     }
 }
 

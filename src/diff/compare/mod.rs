@@ -16,7 +16,7 @@ use super::{Language, Masking, Reveal, Sign, Span, Tone, conceal, sets};
 use crate::model::{MASK, Segment};
 
 /// How long one diff may search for the shortest way to say what changed.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// The old and the new item. At least one is set.
 type Sides<'i> = [Option<&'i Item>; 2];
@@ -24,8 +24,8 @@ type Sides<'i> = [Option<&'i Item>; 2];
 pub(super) struct Comparer<'c> {
     masking: &'c Masking,
     deadline: Instant,
-    /// The old side is a preview, so any value may take the place of one that it did not know.
-    pub settles_unknowns: bool,
+    /// Any value may then take the place of one that was not known.
+    pub old_is_preview: bool,
 }
 
 /// Where in the value the comparison is.
@@ -41,7 +41,7 @@ struct Place<'c> {
 
 impl<'c> Comparer<'c> {
     pub fn new(masking: &'c Masking) -> Self {
-        Self { masking, deadline: Instant::now() + PATIENCE, settles_unknowns: false }
+        Self { masking, deadline: Instant::now() + TIME_LIMIT, old_is_preview: false }
     }
 
     /// Compares two maps of properties.
@@ -66,7 +66,11 @@ impl<'c> Comparer<'c> {
         let place = Place { marked: place.marked.clone(), ..place.child(&segment, &segment) };
         let children = self.entries(sides, &place);
         let label = Label::Section(section);
-        (!children.is_empty()).then(|| branch(label, sides, Shape::Map, None, children))
+        if children.is_empty() {
+            None
+        } else {
+            Some(branch(label, sides, Shape::Map, None, children))
+        }
     }
 
     fn top<'p>(&'p self, marks: &'p Marks) -> Place<'p> {
@@ -87,7 +91,7 @@ impl<'c> Comparer<'c> {
 
     /// Adds one node, or two where the old and the new value have nothing in common.
     fn compare(&self, label: Label, mut sides: Sides, place: &Place, nodes: &mut Vec<Node>) {
-        if self.settles_unknowns
+        if self.old_is_preview
             && sides[1].is_some()
             && sides[0].is_some_and(|old| matches!(old.opened().kind, Kind::Unknown))
         {
@@ -123,7 +127,7 @@ impl<'c> Comparer<'c> {
         } else if let [Some(old), Some(Item { kind: Kind::Unknown, .. })] = sides
             && !matches!(old.kind, Kind::Unknown)
         {
-            let body = Body::Both([self.glimpse(old, place), unknown()]);
+            let body = Body::Both([self.abbreviated(old, place), unknown()]);
             Node::new(label, Sign::Update, body).noting("might change")
         } else if all(|kind| matches!(kind, Kind::Map(_))) {
             branch(label, sides, Shape::Map, None, self.entries(sides, place))
@@ -176,7 +180,9 @@ impl<'c> Comparer<'c> {
             }
             entry(key, [was.map(|at| &old[at].1), Some(item)]);
         }
-        removed.for_each(|at| entry(&old[at].0, [Some(&old[at].1), None]));
+        for at in removed {
+            entry(&old[at].0, [Some(&old[at].1), None]);
+        }
         nodes
     }
 
@@ -189,20 +195,20 @@ impl<'c> Comparer<'c> {
         };
         let before = Vec::from_iter(order.iter().map(|at| before[*at]));
         let mut nodes = Vec::new();
-        let mut element = |i: Option<usize>, j: Option<usize>| {
+        let rate = |i: usize, j: usize| likeness(&old[order[i]], &new[j]);
+        for (i, j) in align(&before, &after, self.deadline, rate) {
+            let i = i.map(|i| order[i]);
             let index = j.or(i).unwrap_or_default();
             let sides = [i.map(|i| &old[i]), j.map(|j| &new[j])];
             let place = place.child(&Segment::Index(index), &Segment::Index(index));
             self.compare(Label::Index(index), sides, &place, &mut nodes);
-            if let Some(node) = nodes.last_mut().filter(|node| !node.children().is_empty()) {
-                let name = sides[1].or(sides[0]).and_then(Item::name);
-                let name = name.filter(|_| node.sign != Sign::Add && node.sign != Sign::Remove);
-                node.notes.extend(name.map(|name| format!("{:.80}", self.masked(&name, &place))));
+            if let Some(node) = nodes.last_mut()
+                && !node.children().is_empty()
+                && !matches!(node.sign, Sign::Add | Sign::Remove)
+                && let Some(name) = sides[1].or(sides[0]).and_then(Item::name)
+            {
+                node.notes.push(format!("{:.80}", self.masked(&name, &place)));
             }
-        };
-        let rate = |i: usize, j: usize| likeness(&old[order[i]], &new[j]);
-        for (i, j) in align(&before, &after, self.deadline, rate) {
-            element(i.map(|i| order[i]), j);
         }
         nodes
     }
@@ -228,7 +234,9 @@ impl<'c> Comparer<'c> {
             }
             (Sign::Update, [old, new]) => {
                 let mut node = Node::new(label, Sign::Update, Body::Both(leaf::by_words(old, new)));
-                node.notes.extend((masked && old == new).then(|| "the secret changed".into()));
+                if masked && old == new {
+                    node.notes.push("the secret changed".into());
+                }
                 node
             }
             (sign, [_, new]) => Node::new(label, sign, Body::One(spans(new))),
@@ -237,7 +245,7 @@ impl<'c> Comparer<'c> {
     }
 
     /// A value in a few words.
-    fn glimpse(&self, item: &Item, place: &Place) -> Vec<Span> {
+    fn abbreviated(&self, item: &Item, place: &Place) -> Vec<Span> {
         const LONGEST: usize = 200;
         leaf::spans(&match &item.kind {
             Kind::Text(text) => {
@@ -258,7 +266,8 @@ impl Place<'_> {
     fn child(&self, real: &Segment, shown: &Segment) -> Self {
         let to_revealed = self.to_revealed.and_then(|way| match way {
             [] => Some(way),
-            [next, rest @ ..] => (next == shown).then_some(rest),
+            [next, rest @ ..] if next == shown => Some(rest),
+            _ => None,
         });
         Self { marked: self.marked.child(real), to_revealed, ..*self }
     }
@@ -317,7 +326,8 @@ fn likeness(old: &Item, new: &Item) -> usize {
         | (Kind::Unknown, _) => 1,
         (Kind::Text(old), Kind::Text(new)) => text_likeness(old, new),
         (Kind::Map(before), Kind::Map(after)) => match (old.name(), new.name()) {
-            (Some(old), Some(new)) => usize::from(old == new) * SAME_NAME,
+            (Some(old), Some(new)) if old == new => SAME_NAME,
+            (Some(_), Some(_)) => 0,
             _ => {
                 let after = &after[..after.len().min(FIELDS_WEIGHED)];
                 let kept = |(key, item): &&(String, Item)| {

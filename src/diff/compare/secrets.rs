@@ -37,20 +37,20 @@ fn is_unknown(item: &Item) -> bool {
 }
 
 fn whole(label: Label, sign: Sign, opened: Sides) -> Option<Node> {
-    let mask = |item: &Item| match is_unknown(item) {
-        true => unknown(),
-        false => vec![Span::new(MASK, Tone::Secret)],
+    let mask = |item: &Item| {
+        if is_unknown(item) { unknown() } else { vec![Span::new(MASK, Tone::Secret)] }
     };
     Some(match (sign, opened) {
         (Sign::Update, [Some(old), Some(new)]) => {
-            Node::new(label, sign, Body::Both([mask(old), mask(new)])).noting(verdict(old, new))
+            Node::new(label, sign, Body::Both([mask(old), mask(new)]))
+                .noting(describe_change(old, new))
         }
         (_, [old, new]) => Node::new(label, sign, Body::One(mask(new.or(old)?))),
     })
 }
 
 /// All that can be said of two secrets without showing either.
-fn verdict(old: &Item, new: &Item) -> String {
+fn describe_change(old: &Item, new: &Item) -> String {
     match (&old.kind, &new.kind) {
         (_, Kind::Unknown) => "might change".into(),
         // Equal values encrypt differently each time.

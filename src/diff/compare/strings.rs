@@ -23,8 +23,8 @@ fn both<T>([old, new]: Strings, decode: impl Fn(&str) -> Option<T>) -> Option<[O
 
 impl Comparer<'_> {
     pub(super) fn strings(&self, label: Label, texts: Strings, place: &Place) -> Node {
-        let mut language =
-            texts[1].or(texts[0]).is_some_and(is_shell_script).then_some(Language::Shell);
+        let is_script = texts[1].or(texts[0]).is_some_and(is_shell_script);
+        let mut language = if is_script { Some(Language::Shell) } else { None };
         let mut note = None;
         if place.layers < BASE64_LAYERS {
             let inside = Place { layers: place.layers + 1, ..place.clone() };
@@ -56,7 +56,10 @@ impl Comparer<'_> {
         let scrubber = &self.masking.scrubber;
         let is_open =
             |text: &str| self.reveals(inside) || !scrubber.finds_from(SHORTEST_SECRET, text);
-        let decoded = both(texts, |text| decode_base64(text).filter(|_| is_open(text)))?;
+        let decoded = both(texts, |text| {
+            let decoded = decode_base64(text)?;
+            if is_open(text) { Some(decoded) } else { None }
+        })?;
         if decoded[0] == decoded[1] && texts[0] != texts[1] {
             return None;
         }

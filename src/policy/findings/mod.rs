@@ -3,7 +3,7 @@
 mod rules;
 
 use crate::diff::{conceal, decode_base64, holds_secret, visit_text};
-use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment, Value};
+use crate::model::{Finding, PropertyPath, Resource, Scrubber, Segment, Urn, Value};
 
 const MOST_PER_RULE: usize = 20;
 
@@ -20,22 +20,33 @@ const UNMARKED: &str = "holds a secret but is not marked as one, so only the sta
 const UNMARKED_STACK_OUTPUT: &str = "holds a secret but is not marked as one, so whoever reads \
                                      the stack's outputs gets it in plain text; mark it";
 
-/// Takes time in proportion to the record's size. No finding holds a secret.
-pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
-    let mut found: Vec<Finding> = Vec::new();
-    let mut report = |rule: &str, path: &PropertyPath, message: &str| {
+/// The findings about one resource.
+struct Findings<'a> {
+    urn: &'a Urn,
+    scrubber: &'a Scrubber,
+    found: Vec<Finding>,
+}
+
+impl Findings<'_> {
+    /// Secrets in the path are masked. The message must not quote a value.
+    fn add(&mut self, rule: &str, path: &PropertyPath, message: &str) {
         let masked = |segment: &Segment| match segment {
-            Segment::Key(key) => Segment::Key(conceal(key, scrubber).into()),
+            Segment::Key(key) => Segment::Key(conceal(key, self.scrubber).into()),
             index => index.clone(),
         };
         let path = PropertyPath(path.0.iter().map(masked).collect());
         // An output usually repeats its input, and a few findings say as much as a thousand.
-        let same_rule = || found.iter().filter(|finding| finding.rule == rule);
+        let same_rule = || self.found.iter().filter(|finding| finding.rule == rule);
         if same_rule().count() < MOST_PER_RULE && same_rule().all(|other| other.path != path) {
-            let (urn, rule, message) = (record.urn.clone(), rule.into(), message.into());
-            found.push(Finding { urn, rule, path, message });
+            let urn = self.urn.clone();
+            self.found.push(Finding { urn, rule: rule.into(), path, message: message.into() });
         }
-    };
+    }
+}
+
+/// Takes time in proportion to the record's size. No finding holds a secret.
+pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
+    let mut findings = Findings { urn: &record.urn, scrubber, found: Vec::new() };
     let is_stack = record.urn.is_root_stack();
     let unmarked = if is_stack { UNMARKED_STACK_OUTPUT } else { UNMARKED };
     for properties in [&record.inputs, &record.outputs] {
@@ -44,30 +55,30 @@ pub fn findings(record: &Resource, scrubber: &Scrubber) -> Vec<Finding> {
             if path.root_key() != Some("__provider") && is_stringified(text) {
                 let message = "holds the SDK's warning about using an output as a string, \
                                not the output's value; use apply or an interpolation";
-                report("stringified-output", path, message);
+                findings.add("stringified-output", path, message);
             }
             // What is only remembered was reported by the run that knew the secret in it.
             let is_reported = || !is_stack && scrubber.remembers(text);
             if !marked && holds_secret(text, scrubber) && !is_reported() {
-                report("unmarked-secret", path, unmarked);
+                findings.add("unmarked-secret", path, unmarked);
             }
         });
         for (key, value) in properties {
             let path = PropertyPath::key(key);
             if holds_secret(key, scrubber) {
                 let message = "the name holds a secret, and the state keeps names in plain text";
-                report("unmarked-secret", &path, message);
+                findings.add("unmarked-secret", &path, message);
             } else if is_stack && has_secret_key(value, scrubber) {
-                report("unmarked-secret", &path, unmarked);
+                findings.add("unmarked-secret", &path, unmarked);
             }
         }
     }
     if holds_secret(&record.id, scrubber) {
         let message = "the ID holds a secret, and the state keeps IDs in plain text";
-        report("unmarked-secret", &PropertyPath::key("id"), message);
+        findings.add("unmarked-secret", &PropertyPath::key("id"), message);
     }
-    rules::check(record, scrubber, &mut report);
-    found
+    rules::check(record, scrubber, &mut findings);
+    findings.found
 }
 
 fn has_secret_key(value: &Value, scrubber: &Scrubber) -> bool {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer};
 
+use super::Findings;
 use crate::diff::holds_secret;
 use crate::model::{PropertyMap, PropertyPath, Resource, Scrubber, Segment, Value};
 
@@ -60,30 +61,33 @@ impl<'de> Deserialize<'de> for Pattern {
     }
 }
 
-pub(super) fn check(
-    record: &Resource,
-    scrubber: &Scrubber,
-    report: &mut impl FnMut(&str, &PropertyPath, &str),
-) {
+pub(super) fn check(record: &Resource, scrubber: &Scrubber, findings: &mut Findings<'_>) {
     for rule in RULES.exposed.iter().filter(|rule| rule.types.contains(&record.type_token)) {
         for pattern in &rule.paths {
             pattern.find(&record.inputs, &mut |path, value| {
                 if let Some(path) = secret_within(path, value, scrubber) {
-                    report("exposed-secret", &path, &rule.message);
+                    findings.add("exposed-secret", &path, &rule.message);
                 }
             });
         }
     }
     for rule in RULES.limit.iter().filter(|rule| rule.types.contains(&record.type_token)) {
-        let (mut size, mut first) = (0, None);
+        let mut size = 0;
+        let mut first = None;
         for part in &rule.parts {
             part.path.find(&record.inputs, &mut |path, value| {
                 size += part.measure.of(value);
                 first.get_or_insert_with(|| path.clone());
             });
         }
-        if let Some(path) = first.filter(|_| size > rule.bytes) {
-            report("too-large", &path, &format!("{}; this one has {size} bytes", rule.message));
+        if let Some(path) = first
+            && size > rule.bytes
+        {
+            findings.add(
+                "too-large",
+                &path,
+                &format!("{}; this one has {size} bytes", rule.message),
+            );
         }
     }
 }
@@ -97,7 +101,8 @@ fn secret_within(path: &PropertyPath, value: &Value, scrubber: &Scrubber) -> Opt
     match value {
         Value::Object(map) => (map.iter().find(|(_, entry)| entry.any(&mut is_secret)))
             .map(|(key, _)| path.child(Segment::Key(key.clone()))),
-        _ => value.any(&mut is_secret).then(|| path.clone()),
+        _ if value.any(&mut is_secret) => Some(path.clone()),
+        _ => None,
     }
 }
 
@@ -132,8 +137,11 @@ fn descend(
     let children = (entries.map(|(key, child)| (Segment::Key(key.clone()), child)))
         .chain(items.map(|(index, child)| (Segment::Index(index), child)));
     for (segment, child) in children.filter(|(at, _)| next.is_wildcard() || next == at) {
-        let marked = is_marked.then(|| Value::secret(child.clone()));
-        descend(marked.as_ref().unwrap_or(child), rest, path.child(segment), visit);
+        if is_marked {
+            descend(&Value::secret(child.clone()), rest, path.child(segment), visit);
+        } else {
+            descend(child, rest, path.child(segment), visit);
+        }
     }
 }
 

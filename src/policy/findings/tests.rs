@@ -17,7 +17,8 @@ fn found(type_token: &str, inputs: Json, secret: &[&str]) -> Vec<String> {
     }
     record.outputs = record.inputs.clone();
     let scrubber = Scrubber::default();
-    [PASSWORD, "short"].into_iter().for_each(|text| scrubber.learn_text(text));
+    scrubber.learn_text(PASSWORD);
+    scrubber.learn_text("short");
     let found = findings(&record, &scrubber);
     assert!(!format!("{found:?}").contains(PASSWORD));
     found.iter().map(|finding| format!("{} {}", finding.rule, finding.path)).collect()

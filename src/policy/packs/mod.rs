@@ -14,6 +14,7 @@ use futures::future::try_join_all;
 
 use self::pack::Pack;
 use super::{Policies, Subject};
+use crate::blocking;
 use crate::cloud::RequiredPolicy;
 use crate::environment::Opened;
 use crate::model::{Context, PropertyMap, Result, Violation};
@@ -32,6 +33,16 @@ pub(crate) enum PackRequest {
     Required(RequiredPolicy),
 }
 
+impl PackRequest {
+    /// For messages, until the pack has given its own.
+    fn name(&self) -> String {
+        match self {
+            Self::Local { path, .. } => path.display().to_string(),
+            Self::Required(required) => required.name.clone(),
+        }
+    }
+}
+
 /// Opens the environments that a pack's configuration names.
 #[async_trait]
 pub(crate) trait EnvironmentSource: Sync {
@@ -40,7 +51,7 @@ pub(crate) trait EnvironmentSource: Sync {
 
 /// The run that packs are started for.
 #[derive(Clone, Copy)]
-pub(crate) struct Scene<'a> {
+pub(crate) struct PackContext<'a> {
     pub launcher: &'a Launcher,
     pub run: &'a RunInfo,
     /// The stack's.
@@ -55,15 +66,12 @@ pub(crate) struct Packs {
 }
 
 impl Packs {
-    pub async fn start(scene: Scene<'_>, requests: &[PackRequest]) -> Result<Arc<Self>> {
-        let serving = scene.launcher.serve_engine().await?;
+    pub async fn start(context: PackContext<'_>, requests: &[PackRequest]) -> Result<Arc<Self>> {
+        let serving = context.launcher.serve_engine().await?;
         let engine = serving.address();
         let started = requests.iter().map(|request| async move {
-            let pack = Pack::start(scene, request, engine).await;
-            pack.with_context(|| match request {
-                PackRequest::Local { path, .. } => format!("policy pack {}", path.display()),
-                PackRequest::Required(required) => format!("policy pack {}", required.name),
-            })
+            let pack = Pack::start(context, request, engine).await;
+            pack.with_context(|| format!("policy pack {}", request.name()))
         });
         let packs = try_join_all(started).await?;
         Ok(Arc::new(Self { packs, _serving: serving }))
@@ -73,7 +81,8 @@ impl Packs {
 #[async_trait]
 impl Policies for Packs {
     async fn review(&self, subject: &Subject) -> Result<(Option<PropertyMap>, Vec<Violation>)> {
-        let (mut inputs, mut found) = (subject.resource.inputs.clone(), Vec::new());
+        let mut inputs = subject.resource.inputs.clone();
+        let mut found = Vec::new();
         // Each pack remediates what the one before it left, and all of them judge the result.
         for pack in &self.packs {
             found.extend(pack.remediate(subject, &mut inputs).await?);
@@ -84,7 +93,9 @@ impl Policies for Packs {
     }
 
     async fn review_stack(&self, subjects: &[Subject]) -> Result<Vec<Violation>> {
-        let judged = self.packs.iter().map(|pack| pack.analyze_stack(subjects));
+        let subjects = subjects.to_vec();
+        let request = blocking::run(move || subject::describe_stack(&subjects)).await?;
+        let judged = self.packs.iter().map(|pack| pack.analyze_stack(request.clone()));
         Ok(try_join_all(judged).await?.into_iter().flatten().collect())
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use tonic::transport::Channel;
 
 use super::settings::Settings;
-use super::{PackRequest, Scene, subject};
+use super::{PackContext, PackRequest, subject};
 use crate::environment::{Exported, Opened};
 use crate::model::{Context, Enforcement, Error, PropertyMap, Result, Urn, Value, Violation};
 use crate::plugin::{Language, Launch, Launcher, POLICY_MANIFEST, Role, Server, Sources};
@@ -24,24 +24,25 @@ pub(super) struct Pack {
 }
 
 impl Pack {
-    pub async fn start(scene: Scene<'_>, request: &PackRequest, engine: &str) -> Result<Self> {
-        let (sources, version, mut settings) = find(scene, request).await?;
+    pub async fn start(
+        context: PackContext<'_>,
+        request: &PackRequest,
+        engine: &str,
+    ) -> Result<Self> {
+        let (sources, version, mut settings) = find(context, request).await?;
         let environment = match &settings.environments[..] {
             [] => Opened::default(),
-            names => scene.environments.open(names).await?,
+            names => context.environments.open(names).await?,
         };
         let exported = environment.export()?;
-        let launcher = scene.launcher.clone().with_environment(exported.variables.clone());
-        let launch = command(&launcher, &sources, scene.run, engine).await?;
-        let name = match request {
-            PackRequest::Local { path, .. } => format!("the policy pack {}", path.display()),
-            PackRequest::Required(required) => format!("the policy pack {}", required.name),
-        };
+        let launcher = context.launcher.clone().with_environment(exported.variables.clone());
+        let launch = command(&launcher, &sources, context.run, engine).await?;
+        let name = format!("the policy pack {}", request.name());
         let server = Server::start(&launcher, name, launch).await?;
         let mut pack =
             Self { server, name: String::new(), version: String::new(), _exported: exported };
 
-        let info = pack.greet(&sources, scene, engine).await?;
+        let info = pack.handshake(&sources, context, engine).await?;
         // An organization's settings may be for another version, and are not the operator's to mend.
         if matches!(request, PackRequest::Local { .. }) {
             settings.check_names(&info)?;
@@ -59,10 +60,10 @@ impl Pack {
         Ok(pack)
     }
 
-    async fn greet(
+    async fn handshake(
         &self,
         sources: &Sources,
-        Scene { run, tags, .. }: Scene<'_>,
+        PackContext { run, tags, .. }: PackContext<'_>,
         engine: &str,
     ) -> Result<pulumi::AnalyzerInfo> {
         let handshake = pulumi::HandshakeRequest {
@@ -121,9 +122,10 @@ impl Pack {
         Ok(self.violations(answer.with_context(|| self.activity())?, Some(&subject.resource.urn)))
     }
 
-    pub async fn analyze_stack(&self, subjects: &[Subject]) -> Result<Vec<Violation>> {
-        let resources = subjects.iter().map(subject::describe_in_stack).collect::<Result<_>>()?;
-        let request = pulumi::AnalyzeStackRequest { resources };
+    pub async fn analyze_stack(
+        &self,
+        request: pulumi::AnalyzeStackRequest,
+    ) -> Result<Vec<Violation>> {
         let answer =
             self.server.ask_optional("AnalyzeStack", self.client().analyze_stack(request)).await;
         Ok(self.violations(answer.with_context(|| self.activity())?.unwrap_or_default(), None))
@@ -151,14 +153,15 @@ impl Pack {
         enforcement: Enforcement,
         message: String,
     ) -> Violation {
-        let (pack, pack_version) = (self.name.clone(), self.version.clone());
+        let pack = self.name.clone();
+        let pack_version = self.version.clone();
         Violation { urn, pack, pack_version, policy, enforcement, message }
     }
 }
 
 /// The pack's code, the version that it goes by if that is not its own, and its settings.
 async fn find(
-    Scene { launcher, run, .. }: Scene<'_>,
+    PackContext { launcher, run, .. }: PackContext<'_>,
     request: &PackRequest,
 ) -> Result<(Sources, Option<String>, Settings)> {
     match request {
@@ -224,7 +227,9 @@ fn adopt(inputs: &mut PropertyMap, remediated: Option<rpc::Struct>) -> Result<bo
             *value = Value::secret(std::mem::take(value));
         }
     }
-    Ok(std::mem::replace(inputs, remediated) != *inputs)
+    let has_changed = *inputs != remediated;
+    *inputs = remediated;
+    Ok(has_changed)
 }
 
 /// The SDKs hand a policy plain values, so copying a map drops the marks directly inside it.

@@ -17,7 +17,8 @@ pub(super) fn check(properties: &Json, required: &[String], settings: &Json) -> 
     let mut faults = Vec::new();
     for fault in compile(&schema)?.iter_errors(settings) {
         let place = fault.instance_path().as_str().strip_prefix('/').unwrap_or("it");
-        let (keyword, why) = (fault.kind().keyword(), fault.masked_with("the value"));
+        let keyword = fault.kind().keyword();
+        let why = fault.masked_with("the value");
         faults.push(format!("{place} breaks the rule {keyword:?}: {why}"));
     }
     if faults.is_empty() { Ok(()) } else { Err(Error::other(faults.join("; "))) }

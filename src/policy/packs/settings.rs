@@ -157,7 +157,9 @@ fn fill(upper: &mut PropertyMap, lower: PropertyMap) {
         match (upper.get_mut(&key), value) {
             (Some(Value::Object(upper)), Value::Object(lower)) => fill(upper, lower),
             (Some(_), _) => {}
-            (None, value) => drop(upper.insert(key, value)),
+            (None, value) => {
+                upper.insert(key, value);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{PropertyMap, Result};
 use crate::policy::Subject;
-use crate::rpc::pulumi::{AnalyzerResource, analyzer_resource};
+use crate::rpc::pulumi::{AnalyzeStackRequest, AnalyzerResource, analyzer_resource};
 use crate::rpc::{self, Dialect};
 
 pub(super) const DIALECT: Dialect = Dialect { secrets: true, ..Dialect::PLAIN };
@@ -14,7 +14,8 @@ pub(super) fn public(properties: &PropertyMap) -> PropertyMap {
 }
 
 pub(super) fn describe(subject: &Subject, properties: &PropertyMap) -> Result<AnalyzerResource> {
-    let (resource, timeouts) = (&subject.resource, subject.resource.custom_timeouts);
+    let resource = &subject.resource;
+    let timeouts = resource.custom_timeouts;
     let provider = match &subject.provider {
         Some(provider) => Some(analyzer_resource::Provider {
             r#type: provider.type_token.clone(),
@@ -48,8 +49,14 @@ pub(super) fn describe(subject: &Subject, properties: &PropertyMap) -> Result<An
     })
 }
 
+pub(super) fn describe_stack(subjects: &[Subject]) -> Result<AnalyzeStackRequest> {
+    Ok(AnalyzeStackRequest {
+        resources: subjects.iter().map(describe_in_stack).collect::<Result<_>>()?,
+    })
+}
+
 /// With its outputs, and its place among the others.
-pub(super) fn describe_in_stack(subject: &Subject) -> Result<AnalyzerResource> {
+fn describe_in_stack(subject: &Subject) -> Result<AnalyzerResource> {
     let resource = &subject.resource;
     let mut property_dependencies = rpc::encode_dependencies(&resource.property_dependencies);
     property_dependencies.retain(|_, list| !list.urns.is_empty());

@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use nix::libc::EMFILE;
 use tokio::io::AsyncWriteExt;
 
-use super::inputs::{Inputs, failure, secret_if};
-use super::printed::Printed;
-use super::{Builtin, Kind, as_recorded};
+use super::captured::Captured;
+use super::inputs::{Inputs, failure};
+use super::{Builtin, ResourceType, as_recorded};
 use crate::model::{Context, Error, MASK, PropertyMap, Result, Value};
 use crate::plugin::ProcessGroup;
+use crate::provider::secrecy::conceal_all;
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
 };
@@ -19,10 +20,12 @@ use crate::provider::{
 pub struct Command;
 
 #[async_trait]
-impl Kind for Command {
+impl ResourceType for Command {
     fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure> {
-        let interpreter = inputs.reveal("interpreter").and_then(Value::as_array);
-        interpreter.is_some_and(<[_]>::is_empty).then(|| failure("interpreter", "is empty"))
+        match inputs.reveal("interpreter")?.as_array()? {
+            [] => Some(failure("interpreter", "is empty")),
+            _ => None,
+        }
     }
 
     /// Otherwise the old `delete` would undo what the new `create` has just done.
@@ -67,21 +70,25 @@ fn kept_outputs(request: &UpdateRequest<'_>) -> Option<PropertyMap> {
         let plain = |inputs: &PropertyMap| inputs.get(*name).map(Value::reveal_deeply);
         plain(request.old_inputs) == plain(request.news)
     };
-    let old = Inputs(request.old_outputs);
-    let printed = |name| old.text(name).unwrap_or_default();
-    let is_secret = old.is_secret("stdout") || has_secret(Inputs(request.news));
     let decisive = ["create", "update", "dir", "environment", "stdin", "interpreter"];
-    decisive.iter().all(is_same).then(|| outputs(is_secret, printed("stdout"), printed("stderr")))
+    if !decisive.iter().all(is_same) {
+        return None;
+    }
+    let old = Inputs(request.old_outputs);
+    let mut kept =
+        outputs(old.text("stdout").unwrap_or_default(), old.text("stderr").unwrap_or_default());
+    if old.is_secret("stdout") || has_secret(Inputs(request.news)) {
+        conceal_all(&mut kept);
+    }
+    Some(kept)
 }
 
 fn has_secret(inputs: Inputs<'_>) -> bool {
     inputs.0.iter().any(|(name, value)| name != "triggers" && value.contains_secret())
 }
 
-fn outputs(is_secret: bool, stdout: &str, stderr: &str) -> PropertyMap {
-    [("stdout", stdout), ("stderr", stderr)]
-        .map(|(name, text)| (name.to_owned(), secret_if(is_secret, text)))
-        .into()
+fn outputs(stdout: &str, stderr: &str) -> PropertyMap {
+    [("stdout".to_owned(), stdout.into()), ("stderr".to_owned(), stderr.into())].into()
 }
 
 /// `script` names the input that holds it.
@@ -92,14 +99,14 @@ async fn run(
     timeout: f64,
     secret_outputs: &[String],
 ) -> Result<PropertyMap> {
-    let Some(text) = inputs.text(script) else { return Ok(outputs(false, "", "")) };
+    let Some(text) = inputs.text(script) else { return Ok(outputs("", "")) };
     let limit = Duration::try_from_secs_f64(timeout).ok().filter(|limit| !limit.is_zero());
     let scrubber = &host.scrubber;
     for value in inputs.0.values() {
         scrubber.learn(value);
     }
-    let mut stdout = Printed::new(scrubber);
-    let mut stderr = Printed::new(scrubber);
+    let mut stdout = Captured::new(scrubber);
+    let mut stderr = Captured::new(scrubber);
     let command = prepare(host, inputs, text)?;
     let outcome = tokio::select! {
         outcome = execute(command, inputs.text("stdin"), &mut stdout, &mut stderr) => outcome,
@@ -109,7 +116,11 @@ async fn run(
         }
     };
     let Err(error) = outcome else {
-        return Ok(outputs(has_secret(inputs), &stdout.output(), &stderr.output()));
+        let mut printed = outputs(&stdout.output(), &stderr.output());
+        if has_secret(inputs) {
+            conceal_all(&mut printed);
+        }
+        return Ok(printed);
     };
     let mut lines = vec![format!("`{script}` failed: {}", scrubber.scrub(error.message()))];
     for (name, printed) in [("stdout", stdout), ("stderr", stderr)] {
@@ -151,8 +162,8 @@ fn prepare(host: &Builtin, inputs: Inputs<'_>, script: &str) -> Result<tokio::pr
 async fn execute(
     mut command: tokio::process::Command,
     input: Option<&str>,
-    stdout: &mut Printed,
-    stderr: &mut Printed,
+    stdout: &mut Captured,
+    stderr: &mut Captured,
 ) -> Result<()> {
     let group = ProcessGroup::new()?;
     let mut child = match group.spawn(&mut command) {
@@ -165,9 +176,10 @@ async fn execute(
         stderr.read(child.stderr.take()),
     );
     let feeding = async {
-        // A command is free not to read its input.
-        let _ = stdin?.write_all(input?.as_bytes()).await;
-        Some(())
+        if let (Some(mut stdin), Some(input)) = (stdin, input) {
+            // A command is free not to read its input.
+            let _ = stdin.write_all(input.as_bytes()).await;
+        }
     };
     let piping = async { tokio::join!(reading, feeding).0.map(drop) };
     let status = group.wait(&mut child, piping).await.context("cannot wait for it")?;

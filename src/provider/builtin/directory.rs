@@ -6,9 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
 use async_trait::async_trait;
 
-use super::disk::{self, Place};
+use super::disk::{self, DiskPath};
 use super::inputs::Inputs;
-use super::{Builtin, Kind};
+use super::{Builtin, ResourceType};
 use crate::model::{Context, Error, PropertyMap, Result};
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
@@ -19,7 +19,7 @@ const DEFAULT_MODE: u32 = 0o755;
 pub struct Directory;
 
 #[async_trait]
-impl Kind for Directory {
+impl ResourceType for Directory {
     fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure> {
         disk::validate(inputs)
     }
@@ -35,12 +35,14 @@ impl Kind for Directory {
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.inputs);
         let mode = disk::mode(inputs).unwrap_or(DEFAULT_MODE);
-        let id = Place::of(host, inputs)?.visit(move |place| make(&place, mode).map(|()| place.id));
+        let id = DiskPath::of(host, inputs)?
+            .run_blocking(move |target| make(&target, mode).map(|()| target.id));
         Ok(inputs.live(id.await?, self.predict(inputs)))
     }
 
     async fn read(&self, host: &Builtin, request: ReadRequest<'_>) -> Result<Option<Live>> {
-        let found = Place::new(host, request.id)?.visit(|place| inspect(&place)).await?;
+        let found =
+            DiskPath::new(host, request.id)?.run_blocking(|target| inspect(&target)).await?;
         Ok(found.map(|metadata| {
             let olds = request.inputs.cloned().unwrap_or_default();
             let inputs =
@@ -53,47 +55,47 @@ impl Kind for Directory {
     async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
         let inputs = Inputs(request.news);
         let mode = disk::mode(inputs).unwrap_or(DEFAULT_MODE);
-        let work = move |place: Place| match inspect(&place)? {
-            Some(_) => set_mode(&place, mode),
-            None => make(&place, mode),
+        let work = move |target: DiskPath| match inspect(&target)? {
+            Some(_) => set_mode(&target, mode),
+            None => make(&target, mode),
         };
-        Place::new(host, request.id)?.visit(work).await?;
+        DiskPath::new(host, request.id)?.run_blocking(work).await?;
         Ok(inputs.live(request.id, self.predict(inputs)))
     }
 
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
-        Place::new(host, request.id)?.visit(|place| remove(&place)).await
+        DiskPath::new(host, request.id)?.run_blocking(|target| remove(&target)).await
     }
 }
 
-fn inspect(place: &Place) -> Result<Option<Metadata>> {
-    place.inspect(Metadata::is_dir, "folder")
+fn inspect(target: &DiskPath) -> Result<Option<Metadata>> {
+    target.inspect(Metadata::is_dir, "folder")
 }
 
-fn make(place: &Place, mode: u32) -> Result<()> {
-    place.make_parent()?;
-    match fs::DirBuilder::new().mode(mode).create(&place.path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(place.taken()),
-        Err(error) => Err(error).with_context(|| format!("cannot create {}", place.id)),
+fn make(target: &DiskPath, mode: u32) -> Result<()> {
+    target.make_parent()?;
+    match fs::DirBuilder::new().mode(mode).create(&target.path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(target.already_exists()),
+        Err(error) => Err(error).with_context(|| format!("cannot create {}", target.id)),
         // The umask may have taken some of the mode away.
-        Ok(()) => set_mode(place, mode),
+        Ok(()) => set_mode(target, mode),
     }
 }
 
-fn remove(place: &Place) -> Result<()> {
-    if inspect(place)?.is_none() {
+fn remove(target: &DiskPath) -> Result<()> {
+    if inspect(target)?.is_none() {
         return Ok(());
     }
-    match fs::remove_dir(&place.path) {
+    match fs::remove_dir(&target.path) {
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
-            Err(Error::other(format!("{} is not empty, so it is left alone", place.id))
+            Err(Error::other(format!("{} is not empty, so it is left alone", target.id))
                 .with_hint("empty it, or keep it with the option `retainOnDelete`"))
         }
-        outcome => outcome.with_context(|| format!("cannot remove {}", place.id)),
+        outcome => outcome.with_context(|| format!("cannot remove {}", target.id)),
     }
 }
 
-fn set_mode(place: &Place, mode: u32) -> Result<()> {
-    fs::set_permissions(&place.path, Permissions::from_mode(mode))
-        .with_context(|| format!("cannot set the mode of {}", place.id))
+fn set_mode(target: &DiskPath, mode: u32) -> Result<()> {
+    fs::set_permissions(&target.path, Permissions::from_mode(mode))
+        .with_context(|| format!("cannot set the mode of {}", target.id))
 }

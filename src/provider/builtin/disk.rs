@@ -11,12 +11,12 @@ use crate::model::{Context, Error, PropertyMap, Result};
 use crate::provider::CheckFailure;
 
 /// A path on disk, with the ID that messages call it by.
-pub struct Place {
+pub struct DiskPath {
     pub id: String,
     pub path: PathBuf,
 }
 
-impl Place {
+impl DiskPath {
     pub fn new(host: &Builtin, id: &str) -> Result<Self> {
         // Rebuilt without a final slash, which would have a link followed.
         Ok(Self { id: id.to_owned(), path: host.resolve(id)?.components().collect() })
@@ -26,12 +26,11 @@ impl Place {
         Self::new(host, inputs.text("path").unwrap_or_default())
     }
 
-    /// Runs file work off the async threads.
-    pub async fn visit<T: Send + 'static>(
+    pub async fn run_blocking<T: Send + 'static>(
         self,
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        tokio::task::spawn_blocking(|| work(self)).await.map_err(Error::other)?
+        crate::blocking::run(|| work(self)).await
     }
 
     /// `None` if nothing is there. A link, or anything else of another kind, is somebody else's.
@@ -52,7 +51,7 @@ impl Place {
         Ok(parent)
     }
 
-    pub fn taken(&self) -> Error {
+    pub fn already_exists(&self) -> Error {
         Error::other(format!("{} already exists", self.id)).with_hint(
             "adopt it with the option `import`; if it is this stack's, give a renamed resource \
              `aliases`, and a replaced one `deleteBeforeReplace`",
@@ -67,8 +66,10 @@ pub fn validate(inputs: Inputs<'_>) -> Option<CheckFailure> {
     if inputs.text("path") == Some("") {
         return Some(failure("path", "is empty"));
     }
-    (inputs.text("mode").is_some() && mode(inputs).is_none())
-        .then(|| failure("mode", "must be permissions in octal, such as \"0644\""))
+    if inputs.text("mode").is_some() && mode(inputs).is_none() {
+        return Some(failure("mode", "must be permissions in octal, such as \"0644\""));
+    }
+    None
 }
 
 pub fn has_same_path(olds: Inputs<'_>, news: Inputs<'_>) -> bool {

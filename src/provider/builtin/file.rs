@@ -7,9 +7,9 @@ use std::path::Path;
 
 use async_trait::async_trait;
 
-use super::disk::{self, Place};
+use super::disk::{self, DiskPath};
 use super::inputs::{Inputs, failure, secret_if};
-use super::{Builtin, Kind};
+use super::{Builtin, ResourceType};
 use crate::asset::{Content, sha256};
 use crate::model::{Asset, AssetSource, Context, Error, PropertyMap, Result, Value};
 use crate::provider::{
@@ -22,7 +22,7 @@ const LARGEST_RECORDED: u64 = 1 << 20;
 pub struct File;
 
 #[async_trait]
-impl Kind for File {
+impl ResourceType for File {
     fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure> {
         if inputs.0.contains_key("content") == inputs.0.contains_key("source") {
             return Some(failure("", "give either `content` or `source`"));
@@ -40,38 +40,41 @@ impl Kind for File {
     }
 
     async fn create(&self, host: &Builtin, request: CreateRequest<'_>) -> Result<Live> {
-        let place = Place::of(host, Inputs(request.inputs))?;
-        let (inputs, base) = (request.inputs.clone(), host.resolve("")?);
-        place.visit(move |place| write(&place, Inputs(&inputs), &base, Existing::Keep)).await
+        let target = DiskPath::of(host, Inputs(request.inputs))?;
+        let inputs = request.inputs.clone();
+        let base = host.resolve("")?;
+        target
+            .run_blocking(move |target| write(&target, Inputs(&inputs), &base, Existing::Keep))
+            .await
     }
 
     async fn read(&self, host: &Builtin, request: ReadRequest<'_>) -> Result<Option<Live>> {
         let olds = request.inputs.cloned().unwrap_or_default();
-        let work = move |place: Place| {
-            let Some(metadata) = inspect(&place)? else { return Ok(None) };
-            let found = look(&place, &metadata, olds);
-            found.map(Some).with_context(|| format!("cannot read {}", place.id))
+        let work = move |target: DiskPath| {
+            let Some(metadata) = inspect(&target)? else { return Ok(None) };
+            let found = read_live(&target, &metadata, olds);
+            found.map(Some).with_context(|| format!("cannot read {}", target.id))
         };
-        Place::new(host, request.id)?.visit(work).await
+        DiskPath::new(host, request.id)?.run_blocking(work).await
     }
 
     async fn update(&self, host: &Builtin, request: UpdateRequest<'_>) -> Result<Live> {
-        let (inputs, base) = (request.news.clone(), host.resolve("")?);
-        let work = move |place: Place| {
-            inspect(&place)?;
-            write(&place, Inputs(&inputs), &base, Existing::Replace)
+        let inputs = request.news.clone();
+        let base = host.resolve("")?;
+        let work = move |target: DiskPath| {
+            inspect(&target)?;
+            write(&target, Inputs(&inputs), &base, Existing::Replace)
         };
-        Place::new(host, request.id)?.visit(work).await
+        DiskPath::new(host, request.id)?.run_blocking(work).await
     }
 
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()> {
-        let work = |place: Place| match inspect(&place)? {
-            Some(_) => {
-                fs::remove_file(&place.path).with_context(|| format!("cannot remove {}", place.id))
-            }
+        let work = |target: DiskPath| match inspect(&target)? {
+            Some(_) => fs::remove_file(&target.path)
+                .with_context(|| format!("cannot remove {}", target.id)),
             None => Ok(()),
         };
-        Place::new(host, request.id)?.visit(work).await
+        DiskPath::new(host, request.id)?.run_blocking(work).await
     }
 }
 
@@ -80,8 +83,8 @@ enum Existing {
     Replace,
 }
 
-fn inspect(place: &Place) -> Result<Option<Metadata>> {
-    place.inspect(Metadata::is_file, "regular file")
+fn inspect(target: &DiskPath) -> Result<Option<Metadata>> {
+    target.inspect(Metadata::is_file, "regular file")
 }
 
 fn holds_secret(inputs: Inputs<'_>) -> bool {
@@ -105,7 +108,7 @@ fn computed(inputs: Inputs<'_>, hash: String, size: u64) -> PropertyMap {
     outputs
 }
 
-fn write(place: &Place, inputs: Inputs<'_>, base: &Path, existing: Existing) -> Result<Live> {
+fn write(target: &DiskPath, inputs: Inputs<'_>, base: &Path, existing: Existing) -> Result<Live> {
     let source = match inputs.reveal("source") {
         Some(Value::Asset(asset)) => Asset::clone(asset),
         _ => {
@@ -115,28 +118,29 @@ fn write(place: &Place, inputs: Inputs<'_>, base: &Path, existing: Existing) -> 
     };
     let mut content = Content::of(&source, base)?;
     let mode = disk::mode(inputs).unwrap_or(default_mode(holds_secret(inputs)));
-    let writing = || format!("cannot write {}", place.id);
+    let writing = || format!("cannot write {}", target.id);
 
-    let mut draft = tempfile::NamedTempFile::new_in(place.make_parent()?).with_context(writing)?;
+    let mut draft = tempfile::NamedTempFile::new_in(target.make_parent()?).with_context(writing)?;
     let size = io::copy(&mut content, &mut draft).with_context(writing)?;
     let hash = draft.rewind().and_then(|()| sha256(&mut draft)).with_context(writing)?;
     if source.hash.as_ref().is_some_and(|planned| *planned != hash) {
-        return Err(Error::other(format!("the source of {} changed during the run", place.id)));
+        return Err(Error::other(format!("the source of {} changed during the run", target.id)));
     }
     draft.as_file().set_permissions(Permissions::from_mode(mode)).with_context(writing)?;
     let placed = match existing {
-        Existing::Keep => draft.persist_noclobber(&place.path),
-        Existing::Replace => draft.persist(&place.path),
+        Existing::Keep => draft.persist_noclobber(&target.path),
+        Existing::Replace => draft.persist(&target.path),
     };
     match placed.map_err(|failed| failed.error) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(place.taken()),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(target.already_exists()),
         Err(error) => Err(error).with_context(writing),
-        Ok(_) => Ok(inputs.live(&place.id, computed(inputs, hash, size))),
+        Ok(_) => Ok(inputs.live(&target.id, computed(inputs, hash, size))),
     }
 }
 
-fn look(place: &Place, metadata: &Metadata, mut inputs: PropertyMap) -> io::Result<Live> {
-    let (mode, hash) = (disk::mode_of(metadata), sha256(fs::File::open(&place.path)?)?);
+fn read_live(target: &DiskPath, metadata: &Metadata, mut inputs: PropertyMap) -> io::Result<Live> {
+    let mode = disk::mode_of(metadata);
+    let hash = sha256(fs::File::open(&target.path)?)?;
     let olds = Inputs(&inputs);
     let recorded = match (olds.text("content"), olds.reveal("source")) {
         (Some(text), _) => Some(sha256(text.as_bytes())?),
@@ -147,15 +151,15 @@ fn look(place: &Place, metadata: &Metadata, mut inputs: PropertyMap) -> io::Resu
     let is_secret = if recorded.is_some() { holds_secret(olds) } else { mode & 0o044 == 0 };
     if recorded.as_ref() != Some(&hash) {
         let wants_text = inputs.remove("source").is_none() && metadata.len() <= LARGEST_RECORDED;
-        let bytes = wants_text.then(|| fs::read(&place.path)).transpose()?;
         inputs.remove("content");
-        let (name, value): (_, Value) = match bytes.and_then(|it| String::from_utf8(it).ok()) {
-            Some(text) => ("content", text.into()),
-            None => ("source", Asset { hash: Some(hash.clone()), source: None }.into()),
-        };
-        inputs.insert(name.to_owned(), secret_if(is_secret, value));
+        if wants_text && let Ok(text) = String::from_utf8(fs::read(&target.path)?) {
+            inputs.insert("content".to_owned(), secret_if(is_secret, text));
+        } else {
+            let source = Asset { hash: Some(hash.clone()), source: None };
+            inputs.insert("source".to_owned(), secret_if(is_secret, source));
+        }
     }
-    let inputs = disk::found_inputs(&place.id, inputs, mode, default_mode(is_secret));
-    let live = Inputs(&inputs).live(&place.id, computed(Inputs(&inputs), hash, metadata.len()));
+    let inputs = disk::found_inputs(&target.id, inputs, mode, default_mode(is_secret));
+    let live = Inputs(&inputs).live(&target.id, computed(Inputs(&inputs), hash, metadata.len()));
     Ok(Live { inputs: Some(inputs), ..live })
 }

@@ -1,11 +1,11 @@
 //! The package `plumb`: files, folders, random values and commands, with no plugin to install.
 
+mod captured;
 mod command;
 mod directory;
 mod disk;
 mod file;
 mod inputs;
-mod printed;
 mod random;
 mod schema;
 #[cfg(test)]
@@ -40,7 +40,7 @@ pub struct Builtin {
 
 /// One type of resource. Inputs have passed the schema, and are known except where said.
 #[async_trait]
-trait Kind: Sync {
+trait ResourceType: Sync {
     /// What the schema cannot say. Inputs may be unknown.
     fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure>;
 
@@ -68,7 +68,7 @@ trait Kind: Sync {
     async fn delete(&self, host: &Builtin, request: DeleteRequest<'_>) -> Result<()>;
 }
 
-fn kind(urn: &Urn) -> Result<&'static dyn Kind> {
+fn kind(urn: &Urn) -> Result<&'static dyn ResourceType> {
     Ok(match urn.type_token() {
         "plumb:index:Command" => &command::Command,
         "plumb:index:Directory" => &directory::Directory,
@@ -137,9 +137,9 @@ impl Provider for Builtin {
 
     /// A read brings the inputs up to date, so comparing inputs finds drift as well.
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
-        let (olds, news) = (request.old_inputs, request.news);
-        let changes = schema::changes(request.urn, olds, news);
-        let delete_before_replace = self.deletes_first(request.urn, olds, news);
+        let DiffRequest { urn, old_inputs: olds, news, .. } = request;
+        let changes = schema::changes(urn, olds, news);
+        let delete_before_replace = self.deletes_first(urn, olds, news);
         Ok(Diff { changed: Some(!changes.is_empty()), changes, delete_before_replace })
     }
 
@@ -148,7 +148,8 @@ impl Provider for Builtin {
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> Result<Live, CallError> {
-        let (kind, inputs) = (kind(request.urn)?, Inputs(request.inputs));
+        let kind = kind(request.urn)?;
+        let inputs = Inputs(request.inputs);
         if request.preview {
             return Ok(preview(request.urn, request.inputs, kind.predict(inputs)));
         }

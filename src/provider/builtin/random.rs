@@ -5,7 +5,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use uuid::Uuid;
 
 use super::inputs::{Inputs, failure};
-use super::{Builtin, Kind, as_recorded};
+use super::{Builtin, ResourceType, as_recorded};
 use crate::model::{Error, PropertyMap, Result, Value};
 use crate::provider::{
     CheckFailure, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest,
@@ -31,7 +31,7 @@ pub enum Random {
 }
 
 #[async_trait]
-impl Kind for Random {
+impl ResourceType for Random {
     fn validate(&self, inputs: Inputs<'_>) -> Option<CheckFailure> {
         let is_beyond =
             |name: &&str| inputs.integer(name).is_some_and(|it| !(1..=LONGEST).contains(&it));
@@ -44,7 +44,10 @@ impl Kind for Random {
         let may_be_on = |(name, default, _): &(&str, bool, _)| {
             inputs.reveal(name).map_or(*default, |given| given.as_bool() != Some(false))
         };
-        (!CLASSES.iter().any(may_be_on)).then(|| failure("", "every class of characters is off"))
+        if !CLASSES.iter().any(may_be_on) {
+            return Some(failure("", "every class of characters is off"));
+        }
+        None
     }
 
     /// Only the secrecy of an input has changed, since any other change replaces.

@@ -51,7 +51,9 @@ pub fn check(urn: &Urn, news: &PropertyMap) -> Checked {
             None => Err("is not a property of this type"),
         };
         match conformed {
-            Ok(value) => drop(checked.inputs.insert(name.clone(), value)),
+            Ok(value) => {
+                checked.inputs.insert(name.clone(), value);
+            }
             Err(reason) => checked.failures.push(failure(name, reason)),
         }
     }
@@ -62,7 +64,6 @@ pub fn check(urn: &Urn, news: &PropertyMap) -> Checked {
 
 /// YAML programs hand numbers and booleans to whatever takes a string.
 fn conform(value: &Value, spec: &Json) -> Result<Value, &'static str> {
-    const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
     let wanted = spec["type"].as_str().or(spec["$ref"].as_str()).unwrap_or_default();
     match (wanted, value) {
         (_, Value::Secret(secret)) => match secret.reveal() {
@@ -74,7 +75,7 @@ fn conform(value: &Value, spec: &Json) -> Result<Value, &'static str> {
         | ("pulumi.json#/Asset", Value::Asset(_))
         | ("string", Value::String(_))
         | ("boolean", Value::Bool(_)) => Ok(value.clone()),
-        ("integer", Value::Number(it)) if it.fract() == 0.0 && it.abs() < LARGEST_EXACT => {
+        ("integer", Value::Number(it)) if it.fract() == 0.0 && it.abs() < Value::FIRST_ROUNDED => {
             Ok(value.clone())
         }
         ("string", Value::Number(number)) => Ok(number.to_string().into()),

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::model::{Asset, AssetSource, Seed, Value};
 
-struct Bench {
+struct Fixture {
     folder: TempDir,
     provider: Builtin,
     urn: Urn,
@@ -29,7 +29,7 @@ fn message(error: CallError) -> String {
     error.to_string()
 }
 
-impl Bench {
+impl Fixture {
     fn new(type_name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let provider = Builtin::new(Some(folder.path().into()), BTreeMap::new());
@@ -112,64 +112,64 @@ impl Bench {
 
 #[tokio::test]
 async fn an_edited_file_has_drifted_until_it_is_updated() {
-    let bench = Bench::new("File");
+    let fixture = Fixture::new("File");
     let wanted = inputs(json!({"path": "etc/motd", "content": "hello"}));
-    let made = bench.create(&wanted).await.unwrap();
-    let found = bench.read(&made.id, Some((&wanted, &made))).await.unwrap();
+    let made = fixture.create(&wanted).await.unwrap();
+    let found = fixture.read(&made.id, Some((&wanted, &made))).await.unwrap();
     assert_eq!((&found.outputs, found.inputs.as_ref()), (&made.outputs, Some(&wanted)));
 
-    fs::write(bench.path("etc/motd"), "edited").unwrap();
-    fs::set_permissions(bench.path("etc/motd"), Permissions::from_mode(0o666)).unwrap();
-    let drifted = bench.read(&made.id, Some((&wanted, &made))).await.unwrap().inputs.unwrap();
+    fs::write(fixture.path("etc/motd"), "edited").unwrap();
+    fs::set_permissions(fixture.path("etc/motd"), Permissions::from_mode(0o666)).unwrap();
+    let drifted = fixture.read(&made.id, Some((&wanted, &made))).await.unwrap().inputs.unwrap();
     assert_eq!(drifted, inputs(json!({"path": "etc/motd", "content": "edited", "mode": "0666"})));
     assert_eq!(
-        bench.changes(&drifted, &wanted),
+        fixture.changes(&drifted, &wanted),
         [("content".into(), false), ("mode".into(), false)]
     );
 
-    bench.update(&made, &drifted, &wanted).await.unwrap();
-    assert_eq!(bench.read(&made.id, None).await.unwrap().outputs, made.outputs);
-    bench.delete(&made).await.unwrap();
-    assert_eq!(bench.read(&made.id, None).await, None);
-    bench.delete(&made).await.unwrap();
+    fixture.update(&made, &drifted, &wanted).await.unwrap();
+    assert_eq!(fixture.read(&made.id, None).await.unwrap().outputs, made.outputs);
+    fixture.delete(&made).await.unwrap();
+    assert_eq!(fixture.read(&made.id, None).await, None);
+    fixture.delete(&made).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_secret_file_is_private_and_stays_secret_when_edited_or_imported() {
-    let bench = Bench::new("File");
+    let fixture = Fixture::new("File");
     let wanted = inputs(json!({"path": "key", "content": "hush-1"}));
-    let made = bench.create(&wanted).await.unwrap();
-    assert_eq!(disk::mode_of(&fs::metadata(bench.path("key")).unwrap()), 0o600);
-    fs::write(bench.path("key"), "hush-2").unwrap();
+    let made = fixture.create(&wanted).await.unwrap();
+    assert_eq!(disk::mode_of(&fs::metadata(fixture.path("key")).unwrap()), 0o600);
+    fs::write(fixture.path("key"), "hush-2").unwrap();
     for old in [Some((&wanted, &made)), None] {
-        let found = bench.read("key", old).await.unwrap();
+        let found = fixture.read("key", old).await.unwrap();
         assert!(["content", "sha256", "size"].iter().all(|name| found.outputs[*name].is_secret()));
     }
 }
 
 #[tokio::test]
 async fn a_file_copies_an_asset_and_records_binary_drift_by_hash() {
-    let bench = Bench::new("File");
-    fs::write(bench.path("logo"), [0xff, 0]).unwrap();
+    let fixture = Fixture::new("File");
+    fs::write(fixture.path("logo"), [0xff, 0]).unwrap();
     let source = Asset { hash: None, source: Some(AssetSource::Path("logo".into())) };
     let mut wanted =
         PropertyMap::from([("path".into(), "copy".into()), ("source".into(), source.into())]);
-    crate::asset::hash_all(&mut wanted, bench.folder.path()).await.unwrap();
-    let made = bench.create(&wanted).await.unwrap();
-    assert_eq!(fs::read(bench.path("copy")).unwrap(), [0xff, 0]);
+    crate::asset::hash_all(&mut wanted, fixture.folder.path()).await.unwrap();
+    let made = fixture.create(&wanted).await.unwrap();
+    assert_eq!(fs::read(fixture.path("copy")).unwrap(), [0xff, 0]);
     assert_eq!(
-        bench.changes(&bench.read("copy", None).await.unwrap().inputs.unwrap(), &wanted),
+        fixture.changes(&fixture.read("copy", None).await.unwrap().inputs.unwrap(), &wanted),
         []
     );
 
-    fs::write(bench.path("logo"), "swapped").unwrap();
-    let error = bench.update(&made, &wanted, &wanted).await.unwrap_err();
+    fs::write(fixture.path("logo"), "swapped").unwrap();
+    let error = fixture.update(&made, &wanted, &wanted).await.unwrap_err();
     assert_eq!(error, "the source of copy changed during the run");
 }
 
 #[tokio::test]
 async fn nothing_foreign_is_overwritten_or_removed() {
-    let files = Bench::new("File");
+    let files = Fixture::new("File");
     fs::write(files.path("theirs"), "keep").unwrap();
     let over = inputs(json!({"path": "theirs", "content": "x"}));
     assert_eq!(files.create(&over).await.unwrap_err(), "theirs already exists");
@@ -180,7 +180,7 @@ async fn nothing_foreign_is_overwritten_or_removed() {
     assert!(files.update(&made, &own, &own).await.is_err() && files.delete(&made).await.is_err());
     assert_eq!(fs::read_to_string(files.path("ours")).unwrap(), "keep");
 
-    let folders = Bench::new("Directory");
+    let folders = Fixture::new("Directory");
     let made = folders.create(&inputs(json!({"path": "out"}))).await.unwrap();
     assert_eq!(folders.create(&made.outputs).await.unwrap_err(), "out already exists");
     fs::write(folders.path("out/theirs"), "keep").unwrap();
@@ -195,10 +195,10 @@ async fn without_its_project_nothing_relative_is_deleted() {
     let cases =
         [("File", json!({"path": "a", "content": ""})), ("Command", json!({"delete": "true"}))];
     for (type_name, wanted) in cases {
-        let mut bench = Bench::new(type_name);
-        let made = bench.create(&inputs(wanted)).await.unwrap();
-        bench.provider.directory = None;
-        assert!(bench.delete(&made).await.unwrap_err().contains("a project that is not here"));
+        let mut fixture = Fixture::new(type_name);
+        let made = fixture.create(&inputs(wanted)).await.unwrap();
+        fixture.provider.directory = None;
+        assert!(fixture.delete(&made).await.unwrap_err().contains("a project that is not here"));
     }
 }
 
@@ -228,16 +228,16 @@ async fn bad_inputs_fail_their_check() {
         ("Command", json!({"run": "ls"}), "run is not a property of this type"),
     ];
     for (type_name, news, expected) in cases {
-        assert_eq!(Bench::new(type_name).failures(news).await, [expected]);
+        assert_eq!(Fixture::new(type_name).failures(news).await, [expected]);
     }
 }
 
 #[tokio::test]
 async fn a_password_has_each_class_and_is_not_its_own_id() {
-    let bench = Bench::new("RandomPassword");
+    let fixture = Fixture::new("RandomPassword");
     let wanted = inputs(json!({"length": 4, "special": true}));
     for _ in 0..20 {
-        let made = bench.create(&wanted).await.unwrap();
+        let made = fixture.create(&wanted).await.unwrap();
         let password = made.outputs["result"].reveal().as_str().unwrap();
         let classes = [
             u8::is_ascii_lowercase,
@@ -252,11 +252,11 @@ async fn a_password_has_each_class_and_is_not_its_own_id() {
 
 #[tokio::test]
 async fn an_integer_reaches_both_ends_of_its_range() {
-    let (bench, wanted) = (Bench::new("RandomInteger"), inputs(json!({"min": -1, "max": 1})));
+    let (fixture, wanted) = (Fixture::new("RandomInteger"), inputs(json!({"min": -1, "max": 1})));
     let mut seen = std::collections::BTreeSet::new();
     for _ in 0..200 {
         seen.insert(
-            Inputs(&bench.create(&wanted).await.unwrap().outputs).integer("result").unwrap(),
+            Inputs(&fixture.create(&wanted).await.unwrap().outputs).integer("result").unwrap(),
         );
     }
     assert_eq!(Vec::from_iter(seen), [-1, 0, 1]);
@@ -264,66 +264,66 @@ async fn an_integer_reaches_both_ends_of_its_range() {
 
 #[tokio::test]
 async fn a_command_runs_for_each_operation_but_not_for_a_new_delete_script() {
-    let bench = Bench::new("Command");
+    let fixture = Fixture::new("Command");
     let script = "echo $WHO $(cat) | tee -a log; sleep 600 &";
     let first = inputs(json!({"create": script, "stdin": "in", "environment": {"WHO": "me"}}));
-    let made = bench.create(&first).await.unwrap();
+    let made = fixture.create(&first).await.unwrap();
     assert_eq!(made.outputs["stdout"], "me in".into());
     let mut second = first.clone();
     second.insert("delete".into(), "echo gone >> log".into());
-    let made = bench.update(&made, &first, &second).await.unwrap();
+    let made = fixture.update(&made, &first, &second).await.unwrap();
     let mut third = second.clone();
     third.insert("stdin".into(), Value::secret("again"));
-    let made = bench.update(&made, &second, &third).await.unwrap();
+    let made = fixture.update(&made, &second, &third).await.unwrap();
     assert_eq!(made.outputs["stdout"], Value::secret("me again"));
-    bench.delete(&made).await.unwrap();
-    assert_eq!(fs::read_to_string(bench.path("log")).unwrap(), "me in\nme again\ngone\n");
+    fixture.delete(&made).await.unwrap();
+    assert_eq!(fs::read_to_string(fixture.path("log")).unwrap(), "me in\nme again\ngone\n");
 }
 
 #[tokio::test]
 async fn a_failed_command_says_why_without_its_secrets() {
     let failing = json!({"create": "echo use $KEY; echo bad $KEY >&2; exit 3", "environment": {"KEY": "hush-key"}});
-    let error = Bench::new("Command").create(&inputs(failing)).await.unwrap_err();
+    let error = Fixture::new("Command").create(&inputs(failing)).await.unwrap_err();
     assert_eq!(error, "`create` failed: exit status: 3\nuse [secret]\nbad [secret]");
 }
 
 #[tokio::test]
 async fn a_failed_command_keeps_both_ends_of_a_long_output() {
     let failing = json!({"create": "seq 400000; exit 1"});
-    let error = Bench::new("Command").create(&inputs(failing)).await.unwrap_err();
+    let error = Fixture::new("Command").create(&inputs(failing)).await.unwrap_err();
     assert!(error.starts_with("`create` failed: exit status: 1\n1\n2\n"), "{error}");
     assert!(error.contains("\n50\n[lines left out]\n399851\n") && error.ends_with("\n400000"));
 }
 
 #[tokio::test]
 async fn a_cancelled_command_keeps_its_output() {
-    let bench = Bench::new("Command");
+    let fixture = Fixture::new("Command");
     let endless = inputs(json!({"create": "echo waiting; touch started; sleep 600"}));
     let cancelling = async {
         let mut is_started = false;
         // One round more, in which the output is read.
         while !is_started {
-            is_started = bench.path("started").exists();
+            is_started = fixture.path("started").exists();
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
-        bench.provider.cancel().await;
+        fixture.provider.cancel().await;
     };
-    let (outcome, ()) = tokio::join!(bench.create(&endless), cancelling);
+    let (outcome, ()) = tokio::join!(fixture.create(&endless), cancelling);
     assert_eq!(outcome.unwrap_err(), "`create` failed: it was cancelled\nwaiting");
 }
 
 #[tokio::test]
 async fn a_command_ends_when_it_is_cancelled_or_out_of_time() {
-    let (bench, endless) = (Bench::new("Command"), inputs(json!({"create": "sleep 600"})));
+    let (fixture, endless) = (Fixture::new("Command"), inputs(json!({"create": "sleep 600"})));
     let request = CreateRequest {
-        urn: &bench.urn,
+        urn: &fixture.urn,
         secret_outputs: &[],
         inputs: &endless,
         timeout: 0.01,
         preview: false,
     };
-    let error = message(bench.provider.create(request).await.unwrap_err());
+    let error = message(fixture.provider.create(request).await.unwrap_err());
     assert_eq!(error, "`create` failed: it did not end within 0.01 seconds");
-    let (outcome, ()) = tokio::join!(bench.create(&endless), bench.provider.cancel());
+    let (outcome, ()) = tokio::join!(fixture.create(&endless), fixture.provider.cancel());
     assert_eq!(outcome.unwrap_err(), "`create` failed: it was cancelled");
 }

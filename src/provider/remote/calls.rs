@@ -8,11 +8,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::timeout;
 
-use super::restore::{conceal_all, restore_secrets};
-use super::{Abilities, RemoteProvider, changes};
+use super::{Features, RemoteProvider, changes};
 use crate::model::{
     Error, PROVIDER_TYPE_PREFIX, PropertyMap, Result, Urn, Value, go_json, shell_word,
 };
+use crate::provider::secrecy::{conceal_all, restore_secrets};
 use crate::provider::{
     Autonaming, CallError, CallRequest, Capabilities, CheckFailure, CheckRequest, Checked,
     ConstructRequest, Constructed, CreateRequest, DeleteRequest, Diff, DiffRequest, Live, Provider,
@@ -73,7 +73,7 @@ impl Provider for RemoteProvider {
                 None => return Err(self.server.explain(&status).await),
             },
         };
-        let abilities = self.abilities.get_or_init(|| Abilities {
+        let features = self.features.get_or_init(|| Features {
             dialect: Dialect {
                 secrets: answer.accept_secrets,
                 references: answer.accept_resources,
@@ -83,13 +83,15 @@ impl Provider for RemoteProvider {
             preview: answer.supports_preview,
             autonaming: answer.supports_autonaming_configuration,
         });
-        Ok(Capabilities { autonaming: abilities.autonaming })
+        Ok(Capabilities { autonaming: features.autonaming })
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let dialect = self.dialect();
         let mut message = check_message(&request, dialect)?;
-        message.autonaming = request.autonaming.filter(|_| self.abilities().autonaming).map(naming);
+        if self.features().autonaming {
+            message.autonaming = request.autonaming.map(naming);
+        }
         let answer = self.server.ask("Check", self.client().check(message)).await?;
         checked(answer, request.news, dialect)
     }

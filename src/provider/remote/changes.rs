@@ -37,13 +37,16 @@ pub(super) fn merge(
 ) -> Vec<PropertyChange> {
     let mut changes: Vec<_> = detailed.into_iter().flatten().map(from_detail).collect();
     for key in changed.iter().chain(replacing).collect::<BTreeSet<_>>() {
-        let (path, forces_replace) = (path_of(key), replacing.contains(key));
-        let mut below: Vec<_> = changes.iter_mut().filter(|it| path.contains(&it.path)).collect();
+        let path = path_of(key);
+        let forces_replace = replacing.contains(key);
+        let below: Vec<_> = changes.iter_mut().filter(|it| path.contains(&it.path)).collect();
         if below.is_empty() {
             let kind = kind_of(&path);
             changes.push(PropertyChange { path, kind, forces_replace, input_diff: true });
         } else if forces_replace && !below.iter().any(|change| change.forces_replace) {
-            below.iter_mut().for_each(|change| change.forces_replace = true);
+            for change in below {
+                change.forces_replace = true;
+            }
         }
     }
     changes

@@ -31,7 +31,7 @@ impl RemoteProvider {
         &self,
         request: ConstructRequest<'_>,
     ) -> Result<Constructed> {
-        let dialect = self.abilities().dialect;
+        let dialect = self.features().dialect;
         if !dialect.secrets {
             let name = self.server.name();
             return Err(Error::other(format!(
@@ -71,7 +71,7 @@ impl RemoteProvider {
 
     pub(super) async fn call_method(&self, request: CallRequest<'_>) -> Result<Returned> {
         // `__self__` is a reference, so any provider with methods takes those, and secrets too.
-        let dialect = Dialect { secrets: true, references: true, ..self.abilities().dialect };
+        let dialect = Dialect { secrets: true, references: true, ..self.features().dialect };
         let message = pulumi::CallRequest {
             tok: request.token.to_owned(),
             args: Some(dialect.encode(request.args)?),

@@ -3,16 +3,17 @@
 use tonic::{Response, Status};
 
 use super::RemoteProvider;
-use super::restore::{restore_assets, restore_secrets};
-use super::views::{Inbox, describe_views};
+use super::restore::restore_assets;
+use super::views::{ViewCollector, describe_views};
 use crate::model::{Error, PropertyMap, Result};
+use crate::provider::secrecy::restore_secrets;
 use crate::provider::{
     CallError, CreateRequest, DeleteRequest, Live, ReadRequest, UpdateRequest, ViewStep,
 };
 use crate::rpc::{self, pulumi};
 
 /// An object as the protocol reports it. `reasons` is empty unless the call partly failed.
-type Report = pulumi::ErrorResourceInitFailed;
+type WireObject = pulumi::ErrorResourceInitFailed;
 
 /// What the provider was given, from which marks and contents are put back.
 struct Sent<'a> {
@@ -25,10 +26,10 @@ impl RemoteProvider {
         &self,
         request: CreateRequest<'_>,
     ) -> Result<Live, CallError> {
-        if request.preview && !self.abilities().preview {
+        if request.preview && !self.features().preview {
             return Ok(Live { outputs: request.inputs.clone(), ..Live::default() });
         }
-        let inbox = self.views.open();
+        let collector = self.views.open();
         let message = pulumi::CreateRequest {
             urn: request.urn.to_string(),
             name: request.urn.name().to_owned(),
@@ -37,25 +38,25 @@ impl RemoteProvider {
             timeout: request.timeout,
             preview: request.preview,
             resource_status_address: self.views.address().to_owned(),
-            resource_status_token: inbox.token().to_owned(),
+            resource_status_token: collector.token().to_owned(),
         };
-        let report = |answer: pulumi::CreateResponse| Report {
+        let convert = |answer: pulumi::CreateResponse| WireObject {
             id: answer.id,
             properties: answer.properties,
             refresh_before_update: answer.refresh_before_update,
-            ..Report::default()
+            ..WireObject::default()
         };
-        let report = self
-            .attempt(request.preview.then_some("Create"), self.client().create(message), report)
-            .await?;
-        self.conclude(report, &Sent { inputs: Some(request.inputs), outputs: None }, &inbox)
+        let query = if request.preview { Some("Create") } else { None };
+        let object = self.send(query, self.client().create(message), convert).await?;
+        self.outcome(object, &Sent { inputs: Some(request.inputs), outputs: None }, &collector)
     }
 
     pub(super) async fn read_object(
         &self,
         request: ReadRequest<'_>,
     ) -> Result<Option<Live>, CallError> {
-        let (inbox, dialect) = (self.views.open(), self.dialect().hashes_only());
+        let collector = self.views.open();
+        let dialect = self.dialect().hashes_only();
         let message = pulumi::ReadRequest {
             id: request.id.to_owned(),
             urn: request.urn.to_string(),
@@ -66,35 +67,36 @@ impl RemoteProvider {
             timeout: request.timeout,
             old_views: describe_views(request.old_views, request.urn, self.dialect())?,
             resource_status_address: self.views.address().to_owned(),
-            resource_status_token: inbox.token().to_owned(),
+            resource_status_token: collector.token().to_owned(),
         };
-        let report = |answer: pulumi::ReadResponse| Report {
+        let convert = |answer: pulumi::ReadResponse| WireObject {
             id: answer.id,
             properties: answer.properties,
             inputs: answer.inputs,
             refresh_before_update: answer.refresh_before_update,
             reasons: Vec::new(),
         };
-        let report = self.attempt(Some("Read"), self.client().read(message), report).await?;
-        if report.reasons.is_empty() && (report.id.is_empty() || report.properties.is_none()) {
+        let object = self.send(Some("Read"), self.client().read(message), convert).await?;
+        if object.reasons.is_empty() && (object.id.is_empty() || object.properties.is_none()) {
             return Ok(None);
         }
         let sent = Sent { inputs: request.inputs, outputs: request.outputs };
-        if report.reasons.is_empty() {
+        if object.reasons.is_empty() {
             // Nothing has changed, so an answer that cannot be read is a plain failure.
-            return Ok(Some(self.live(report, &sent, &inbox)?));
+            return Ok(Some(self.live(object, &sent, &collector)?));
         }
-        self.conclude(report, &sent, &inbox).map(Some)
+        self.outcome(object, &sent, &collector).map(Some)
     }
 
     pub(super) async fn update_object(
         &self,
         request: UpdateRequest<'_>,
     ) -> Result<Live, CallError> {
-        if request.preview && !self.abilities().preview {
+        if request.preview && !self.features().preview {
             return Ok(Live { outputs: request.news.clone(), ..Live::default() });
         }
-        let (inbox, dialect) = (self.views.open(), self.dialect());
+        let collector = self.views.open();
+        let dialect = self.dialect();
         let message = pulumi::UpdateRequest {
             id: request.id.to_owned(),
             urn: request.urn.to_string(),
@@ -108,24 +110,24 @@ impl RemoteProvider {
             preview: request.preview,
             old_views: describe_views(request.old_views, request.urn, dialect)?,
             resource_status_address: self.views.address().to_owned(),
-            resource_status_token: inbox.token().to_owned(),
+            resource_status_token: collector.token().to_owned(),
         };
-        let report = |answer: pulumi::UpdateResponse| Report {
+        let convert = |answer: pulumi::UpdateResponse| WireObject {
             properties: answer.properties,
             refresh_before_update: answer.refresh_before_update,
-            ..Report::default()
+            ..WireObject::default()
         };
-        let report = self
-            .attempt(request.preview.then_some("Update"), self.client().update(message), report)
-            .await?;
-        self.conclude(report, &Sent { inputs: Some(request.news), outputs: None }, &inbox)
+        let query = if request.preview { Some("Update") } else { None };
+        let object = self.send(query, self.client().update(message), convert).await?;
+        self.outcome(object, &Sent { inputs: Some(request.news), outputs: None }, &collector)
     }
 
     pub(super) async fn delete_object(
         &self,
         request: DeleteRequest<'_>,
     ) -> Result<Vec<ViewStep>, CallError> {
-        let (inbox, dialect) = (self.views.open(), self.dialect());
+        let collector = self.views.open();
+        let dialect = self.dialect();
         let message = pulumi::DeleteRequest {
             id: request.id.to_owned(),
             urn: request.urn.to_string(),
@@ -136,24 +138,24 @@ impl RemoteProvider {
             timeout: request.timeout,
             old_views: describe_views(request.old_views, request.urn, dialect)?,
             resource_status_address: self.views.address().to_owned(),
-            resource_status_token: inbox.token().to_owned(),
+            resource_status_token: collector.token().to_owned(),
         };
-        let report =
-            self.attempt(None, self.client().delete(message), |()| Report::default()).await?;
-        if report.reasons.is_empty() {
-            Ok(inbox.take())
+        let object =
+            self.send(None, self.client().delete(message), |()| WireObject::default()).await?;
+        if object.reasons.is_empty() {
+            Ok(collector.take())
         } else {
-            Err(Error::other(report.reasons.join("\n")).into())
+            Err(Error::other(object.reasons.join("\n")).into())
         }
     }
 
     /// `query` names a call that changes nothing. A change may take long, and is shown as a step.
-    async fn attempt<T>(
+    async fn send<T>(
         &self,
         query: Option<&str>,
         call: impl Future<Output = Result<Response<T>, Status>>,
-        report: impl FnOnce(T) -> Report,
-    ) -> Result<Report, CallError> {
+        convert: impl FnOnce(T) -> WireObject,
+    ) -> Result<WireObject, CallError> {
         if self.server.has_ended() {
             // The call is never sent, so its outcome is known.
             return Err(Error::other(format!("{} is no longer running", self.server.name())).into());
@@ -163,10 +165,10 @@ impl RemoteProvider {
             None => self.server.slow_answer(call).await,
         };
         let status = match answer {
-            Ok(answer) => return Ok(report(answer)),
+            Ok(answer) => return Ok(convert(answer)),
             Err(status) => status,
         };
-        if let Some(mut partial) = rpc::detail::<Report>(&status, "ErrorResourceInitFailed") {
+        if let Some(mut partial) = rpc::detail::<WireObject>(&status, "ErrorResourceInitFailed") {
             if partial.reasons.is_empty() {
                 partial.reasons.push(rpc::describe(&status));
             }
@@ -177,9 +179,15 @@ impl RemoteProvider {
     }
 
     /// The object exists, so its ID is handed on even if the rest of the answer cannot be read.
-    fn conclude(&self, report: Report, sent: &Sent<'_>, inbox: &Inbox) -> Result<Live, CallError> {
-        let (id, mut reasons) = (report.id.clone(), report.reasons.clone());
-        let live = self.live(report, sent, inbox).unwrap_or_else(|error| {
+    fn outcome(
+        &self,
+        object: WireObject,
+        sent: &Sent<'_>,
+        collector: &ViewCollector,
+    ) -> Result<Live, CallError> {
+        let id = object.id.clone();
+        let mut reasons = object.reasons.clone();
+        let live = self.live(object, sent, collector).unwrap_or_else(|error| {
             reasons.push(format!("cannot read the answer of {}: {error}", self.server.name()));
             let outputs = sent.outputs.or(sent.inputs).cloned().unwrap_or_default();
             Live { id, outputs, ..Live::default() }
@@ -191,21 +199,23 @@ impl RemoteProvider {
         }
     }
 
-    fn live(&self, report: Report, sent: &Sent<'_>, inbox: &Inbox) -> Result<Live> {
+    fn live(&self, object: WireObject, sent: &Sent<'_>, collector: &ViewCollector) -> Result<Live> {
         let restored = |answer, counterpart: Option<&PropertyMap>| {
             let mut properties = rpc::decode(answer)?;
-            if let Some(counterpart) = counterpart.filter(|_| !self.dialect().secrets) {
+            if let Some(counterpart) = counterpart
+                && !self.dialect().secrets
+            {
                 restore_secrets(&mut properties, counterpart);
             }
             restore_assets(&mut properties, sent.inputs.into_iter().chain(sent.outputs));
             Ok::<_, Error>(properties)
         };
         Ok(Live {
-            id: report.id,
-            outputs: restored(report.properties, sent.outputs.or(sent.inputs))?,
-            inputs: report.inputs.map(|inputs| restored(Some(inputs), sent.inputs)).transpose()?,
-            refresh_before_update: report.refresh_before_update,
-            views: inbox.take(),
+            id: object.id,
+            outputs: restored(object.properties, sent.outputs.or(sent.inputs))?,
+            inputs: object.inputs.map(|inputs| restored(Some(inputs), sent.inputs)).transpose()?,
+            refresh_before_update: object.refresh_before_update,
+            views: collector.take(),
         })
     }
 }

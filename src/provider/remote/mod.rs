@@ -25,14 +25,14 @@ pub(super) struct RemoteProvider {
     server: Server,
     parameterization: Option<Parameterization>,
     /// From the handshake or, for an older provider, from its answer to Configure.
-    abilities: OnceLock<Abilities>,
+    features: OnceLock<Features>,
     schema: OnceCell<Arc<str>>,
     views: Arc<Views>,
     closed: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
-struct Abilities {
+struct Features {
     dialect: Dialect,
     preview: bool,
     autonaming: bool,
@@ -40,7 +40,7 @@ struct Abilities {
 
 impl RemoteProvider {
     /// Shakes hands with a plugin that has just started, and gives it its parameters.
-    async fn greet(
+    async fn connect(
         server: Server,
         package: &PackageSpec,
         folder: Option<String>,
@@ -49,18 +49,19 @@ impl RemoteProvider {
         let provider = Self {
             server,
             parameterization: package.parameterization.clone(),
-            abilities: OnceLock::new(),
+            features: OnceLock::new(),
             schema: OnceCell::new(),
             views,
             closed: AtomicBool::new(false),
         };
-        let greeted = provider.shake_hands(folder).await;
-        greeted.with_context(|| format!("cannot start {}", provider.server.name()))?;
+        let outcome = provider.handshake(folder).await;
+        outcome.with_context(|| format!("cannot start {}", provider.server.name()))?;
         Ok(provider)
     }
 
-    async fn shake_hands(&self, folder: Option<String>) -> Result<()> {
-        let (server, address) = (&self.server, self.views.address());
+    async fn handshake(&self, folder: Option<String>) -> Result<()> {
+        let server = &self.server;
+        let address = self.views.address();
         let request = pulumi::ProviderHandshakeRequest {
             engine_address: address.to_owned(),
             root_directory: folder.clone(),
@@ -74,7 +75,7 @@ impl RemoteProvider {
         if let Some(answer) =
             server.ask_optional("Handshake", self.client().handshake(request)).await?
         {
-            self.abilities.get_or_init(|| Abilities {
+            self.features.get_or_init(|| Features {
                 dialect: Dialect {
                     secrets: answer.accept_secrets,
                     references: answer.accept_resources,
@@ -91,14 +92,9 @@ impl RemoteProvider {
             server.ask("Attach", self.client().attach(request)).await?;
         }
         if let Some(parameters) = self.parameterization.clone() {
-            let parameters =
-                Some(pulumi::parameterize_request::Parameters::Value(parameters.into()));
-            server
-                .ask(
-                    "Parameterize",
-                    self.client().parameterize(pulumi::ParameterizeRequest { parameters }),
-                )
-                .await?;
+            let value = pulumi::parameterize_request::Parameters::Value(parameters.into());
+            let request = pulumi::ParameterizeRequest { parameters: Some(value) };
+            server.ask("Parameterize", self.client().parameterize(request)).await?;
         }
         Ok(())
     }
@@ -114,13 +110,13 @@ impl RemoteProvider {
         ResourceProviderClient::new(self.server.channel()).max_decoding_message_size(MESSAGE_LIMIT)
     }
 
-    fn abilities(&self) -> Abilities {
-        let least = Abilities { dialect: Dialect::PLAIN, preview: false, autonaming: false };
-        self.abilities.get().copied().unwrap_or(least)
+    fn features(&self) -> Features {
+        let least = Features { dialect: Dialect::PLAIN, preview: false, autonaming: false };
+        self.features.get().copied().unwrap_or(least)
     }
 
     /// For resources and functions. Only components and methods take output values.
     fn dialect(&self) -> Dialect {
-        Dialect { outputs: false, ..self.abilities().dialect }
+        Dialect { outputs: false, ..self.features().dialect }
     }
 }

@@ -52,8 +52,8 @@ impl Starter {
         let debugged = self.launcher.debug_port("PULUMI_DEBUG_PROVIDERS", &package.plugin)?;
         if let Some(port) = debugged {
             let server = Server::attach(&self.launcher, name, &format!("127.0.0.1:{port}"))?;
-            let greeted = RemoteProvider::greet(server, package, None, self.views.clone()).await;
-            return greeted.map(Arc::new);
+            let attached = RemoteProvider::connect(server, package, None, self.views.clone()).await;
+            return attached.map(Arc::new);
         }
         let (mut launch, folder) = self.prepare(package).await?;
         launch.command.envs(self.variables(package)).envs(self.renamed_variables(renamed));
@@ -63,7 +63,7 @@ impl Starter {
             Server::start_quietly(&self.launcher, name, launch).await?
         };
         let provider =
-            RemoteProvider::greet(server, package, Some(folder), self.views.clone()).await?;
+            RemoteProvider::connect(server, package, Some(folder), self.views.clone()).await?;
         if !is_dynamic(package)
             && let Some(path) = self.launcher.ambient(&Wanted::provider(package)?)
         {

@@ -22,7 +22,7 @@ pub(super) struct Views {
 }
 
 /// One call's token, which is good until this is dropped.
-pub(super) struct Inbox {
+pub(super) struct ViewCollector {
     views: Arc<Views>,
     token: String,
 }
@@ -41,14 +41,14 @@ impl Views {
         &self.address
     }
 
-    pub(super) fn open(self: &Arc<Self>) -> Inbox {
+    pub(super) fn open(self: &Arc<Self>) -> ViewCollector {
         let token = Uuid::new_v4().to_string();
         self.published.lock().insert(token.clone(), Vec::new());
-        Inbox { views: self.clone(), token }
+        ViewCollector { views: self.clone(), token }
     }
 }
 
-impl Inbox {
+impl ViewCollector {
     pub fn token(&self) -> &str {
         &self.token
     }
@@ -58,7 +58,7 @@ impl Inbox {
     }
 }
 
-impl Drop for Inbox {
+impl Drop for ViewCollector {
     fn drop(&mut self) {
         self.take();
     }
@@ -74,8 +74,8 @@ impl ResourceStatus for Views {
         let steps: Result<Vec<_>> = request.steps.into_iter().map(view_step).collect();
         let steps = steps.map_err(|error| Status::invalid_argument(error.message()))?;
         let mut published = self.published.lock();
-        let inbox = published.get_mut(&request.token);
-        inbox.ok_or_else(|| Status::not_found("no running call has this token"))?.extend(steps);
+        let collector = published.get_mut(&request.token);
+        collector.ok_or_else(|| Status::not_found("no running call has this token"))?.extend(steps);
         Ok(Response::new(()))
     }
 }

@@ -9,7 +9,7 @@ const KEPT_BYTES: usize = 1 << 20;
 const FIRST_LINES_IN_ERRORS: usize = 50;
 const LAST_LINES_IN_ERRORS: usize = 150;
 
-pub struct Printed {
+pub struct Captured {
     scrubber: Scrubber,
     /// Goes far enough past [`KEPT_BYTES`] to show whether a secret lies across that place.
     start: Vec<u8>,
@@ -17,7 +17,7 @@ pub struct Printed {
     excerpt: Excerpt,
 }
 
-impl Printed {
+impl Captured {
     pub fn new(scrubber: &Scrubber) -> Self {
         Self {
             scrubber: scrubber.clone(),
@@ -61,9 +61,9 @@ mod tests {
         let scrubber = Scrubber::default();
         scrubber.learn_text("hush-first-second-half");
         let filler = "x".repeat(KEPT_BYTES - 10);
-        let mut printed = Printed::new(&scrubber);
-        printed.read(Some(format!("{filler}hush-first-second-half.").as_bytes())).await.unwrap();
-        assert!(printed.output() == filler);
-        assert!(printed.excerpt()[0].ends_with("x[secret]."));
+        let mut captured = Captured::new(&scrubber);
+        captured.read(Some(format!("{filler}hush-first-second-half.").as_bytes())).await.unwrap();
+        assert!(captured.output() == filler);
+        assert!(captured.excerpt()[0].ends_with("x[secret]."));
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use url::Url;
 
 use super::Stack;
-use super::provenance::git;
+use super::run::provenance::git;
 use crate::environment::Access;
 use crate::model::{Config, Context, Error, Result, Value};
 use crate::store::{TagChanges, Tags};

@@ -1,8 +1,11 @@
 //! Data goes to stdout, and everything else to stderr.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::Serialize;
 
 use super::advice;
@@ -12,11 +15,27 @@ use crate::model::{Context, Error, ErrorKind, Result, printable, printable_json}
 /// Writes data exactly as it is. A reader that has gone away is no error, so that a run goes on
 /// to save its state.
 pub(super) fn raw(bytes: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+    match write_all(io::stdout().lock(), bytes) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),
     }
+}
+
+/// Waits for a slow reader even where another process has made the pipe non-blocking, as Node does.
+fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match nix::unistd::write(&stream, bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::EAGAIN) => {
+                // Whatever ends this wait, the next write tells how things stand.
+                let writable = PollFd::new(stream.as_fd(), PollFlags::POLLOUT);
+                poll(&mut [writable], PollTimeout::NONE).ok();
+            }
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }
 
 /// Writes a line of text, with its control characters made visible.
@@ -35,7 +54,8 @@ pub(super) fn json(value: &impl Serialize) -> Result<()> {
 
 /// JSON escapes only some of the characters that steer a terminal, so there the rest are too.
 pub(super) fn json_text(json: &str) -> Result<()> {
-    raw(if io::stdout().is_terminal() { printable_json(json) } else { json.into() }.as_bytes())
+    let json = if io::stdout().is_terminal() { printable_json(json) } else { json.into() };
+    raw(json.as_bytes())
 }
 
 /// Writes rows in aligned columns.
@@ -65,7 +85,8 @@ pub(super) fn advise(text: impl Display) -> Result<()> {
 
 /// Tells the user something that is not the command's data.
 pub(super) fn note(text: impl Display) {
-    writeln!(io::stderr(), "{}", printable(&advice::scoped(&text.to_string()))).ok();
+    let line = format!("{}\n", printable(&advice::scoped(&text.to_string())));
+    write_all(io::stderr().lock(), line.as_bytes()).ok();
 }
 
 pub(super) fn warn(text: impl Display) {

@@ -25,7 +25,9 @@ impl Bars {
             let bar = ProgressBar::no_length().with_style(style);
             self.area.add(bar.with_message(printable(&progress.label).into_owned()))
         });
-        progress.total.inspect(|total| bar.set_length(*total));
+        if let Some(total) = progress.total {
+            bar.set_length(total);
+        }
         bar.set_position(progress.received);
         if progress.done {
             bar.finish_and_clear();

@@ -6,42 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-use crate::model::StepKey;
+use crate::model::{Cancel, Confirm, Decision, Pace, StepKey};
 use crate::retry::Deadline;
-
-/// The answer to a held step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Decision {
-    Run,
-    Skip,
-}
-
-/// Which steps are held although they were approved.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Confirm {
-    #[default]
-    None,
-    /// Deletes and replaces.
-    Destructive,
-    /// Every step that changes something.
-    Every,
-}
-
-/// How far a cancellation has gone.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cancel {
-    #[default]
-    No,
-    /// No step starts, and running ones finish.
-    Finishing,
-    /// Providers are asked to end their calls.
-    Interrupting,
-    /// Running calls are given up, and stay in the state as pending operations. A backend that
-    /// does not answer within seconds is given up too, and what the run did is kept on this machine.
-    Abandoning,
-}
 
 /// Steers one run. Clones steer the same run.
 #[derive(Clone, Debug, Default)]
@@ -49,13 +15,6 @@ pub struct Control {
     pace: Arc<watch::Sender<Pace>>,
     held: Arc<Mutex<HashMap<StepKey, oneshot::Sender<Decision>>>>,
     deadline: Deadline,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Pace {
-    paused: bool,
-    confirm: Confirm,
-    cancel: Cancel,
 }
 
 impl Control {
@@ -78,11 +37,7 @@ impl Control {
 
     /// Moves the cancellation one stage on, and returns that stage.
     pub fn cancel(&self) -> Cancel {
-        let next = match self.cancellation() {
-            Cancel::No => Cancel::Finishing,
-            Cancel::Finishing => Cancel::Interrupting,
-            Cancel::Interrupting | Cancel::Abandoning => Cancel::Abandoning,
-        };
+        let next = self.cancellation().next();
         self.cancel_at(next);
         next
     }
@@ -114,6 +69,12 @@ impl Control {
 
     pub(crate) async fn reaches(&self, stage: Cancel) {
         self.pace.subscribe().wait_for(|pace| pace.cancel >= stage).await.ok();
+    }
+
+    /// Waits for a pace other than `known`.
+    pub(crate) async fn pace_after(&self, known: Pace) -> Pace {
+        self.pace.subscribe().wait_for(|pace| *pace != known).await.ok();
+        *self.pace.borrow()
     }
 
     pub(crate) async fn unpaused(&self) {

@@ -25,9 +25,9 @@ mod simulation;
 mod state;
 mod stop;
 
-pub use control::{Cancel, Confirm, Control, Decision};
+pub use control::Control;
 pub use deployment::{Deployment, Report, Review, StackReader, Work};
 pub use providers::settings::recorded_plugins;
 pub use run::Engine;
 
-pub use crate::model::Options;
+pub use crate::model::{Cancel, Confirm, Decision, Options};

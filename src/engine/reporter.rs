@@ -43,20 +43,30 @@ impl Reporter {
         (self.sink)(event);
     }
 
+    fn send_about_step(&self, event: Event) {
+        self.tally().plan.follow(&event);
+        self.send(event);
+    }
+
     pub fn learn_secrets(&self, properties: &PropertyMap) {
         properties.values().for_each(|value| self.scrubber.learn(value));
     }
 
     pub fn planned(&self, step: Step) -> Arc<Step> {
         let step = Arc::new(step);
-        self.tally().plan.insert(step.clone());
-        self.send(Event::Planned(step.clone()));
+        self.send_about_step(Event::Planned(step.clone()));
         step
     }
 
+    /// Gives a step that was planned the changes that `revise` makes.
+    pub fn revised(&self, key: &StepKey, revise: impl FnOnce(&mut Step)) {
+        let Some(mut step) = self.tally().plan.get(key).cloned() else { return };
+        revise(Arc::make_mut(&mut step));
+        self.send_about_step(Event::Revised(step));
+    }
+
     pub fn withdrawn(&self, key: &StepKey) {
-        self.tally().plan.remove(key);
-        self.send(Event::Withdrawn(key.clone()));
+        self.send_about_step(Event::Withdrawn(key.clone()));
     }
 
     pub fn started(&self, step: &Arc<Step>, op: Op) {
@@ -68,21 +78,20 @@ impl Reporter {
         if let Some(counted) = self.counted_as(step, op, state.as_deref()) {
             *tally.changes.entry(counted).or_default() += 1;
         }
-        tally.amended += usize::from(step.action == Action::Amend);
-        // A plan's step carries the outputs that the provider expects. An import that goes on to
-        // update is not there yet.
-        let is_final = !matches!(op, Op::Import | Op::ImportReplacement) || step.changes.is_empty();
-        if is_final
-            && let Some(state) = &state
-            && step.new.as_ref().is_some_and(|new| !Arc::ptr_eq(new, state))
-        {
-            let new = Some(state.clone());
-            tally.plan.insert(Arc::new(Step { new, ..Step::clone(step) }));
+        if step.action == Action::Amend {
+            tally.amended += 1;
         }
         drop(tally);
-        self.send(Event::Finished { step: step.clone(), op, state: state.clone() });
-        if is_final && let Some(state) = state {
-            self.findings(&state);
+
+        // An import that goes on to update has not got its result yet.
+        let goes_on = matches!(op, Op::Import | Op::ImportReplacement) && !step.changes.is_empty();
+        match state {
+            Some(result) if !goes_on => {
+                let step = with_result(step, &result);
+                self.send_about_step(Event::Finished { step, op, state: Some(result.clone()) });
+                self.findings(&result);
+            }
+            state => self.send_about_step(Event::Finished { step: step.clone(), op, state }),
         }
     }
 
@@ -118,7 +127,9 @@ impl Reporter {
     }
 
     pub fn failed(&self, step: &Arc<Step>, op: Op, kind: FailureKind, error: &Error) {
-        self.tally().pending += usize::from(kind == FailureKind::OutcomeUnknown);
+        if kind == FailureKind::OutcomeUnknown {
+            self.tally().pending += 1;
+        }
         let message = self.scrubber.scrub(error.message()).into_owned();
         self.send(Event::Failed { step: step.clone(), op, kind, message });
         self.error(Some(step.urn()), error);
@@ -133,19 +144,16 @@ impl Reporter {
         } else if !step.urn().is_implicit() {
             if step.action.is_change() {
                 tally.not_applied += 1;
-                tally.untargeted += usize::from(why == NotApplied::Untargeted);
+                if why == NotApplied::Untargeted {
+                    tally.untargeted += 1;
+                }
             }
             if why == NotApplied::Untargeted || step.action == Action::Same {
                 *tally.changes.entry(Op::Same).or_default() += 1;
             }
         }
-        if step.not_applied.is_none() {
-            tally
-                .plan
-                .insert(Arc::new(Step { not_applied: Some(why.clone()), ..Step::clone(step) }));
-        }
         drop(tally);
-        self.send(Event::NotApplied { step: step.clone(), why });
+        self.send_about_step(Event::NotApplied { step: step.clone(), why });
     }
 
     /// The rest of the replace was applied, so the plan keeps its step as it is.
@@ -153,7 +161,7 @@ impl Reporter {
         if !step.urn().is_default_provider() {
             self.warn(Some(step.urn()), format!("the old copy is not deleted yet: {why}"));
         }
-        self.send(Event::NotApplied { step: step.clone(), why });
+        self.send(Event::OldCopyKept { step: step.clone(), why });
     }
 
     pub fn violation(&self, mut violation: Violation) {
@@ -177,14 +185,28 @@ impl Reporter {
     /// Makes the run a failed one, and says why unless that has been said.
     pub fn error(&self, urn: Option<&Urn>, error: &Error) {
         let scrubbed = self.scrubber.scrub_error(error);
+        let mut diagnostic =
+            Diagnostic::new(Severity::Error, urn.cloned(), scrubbed.message_and_hint());
+        let mut tally = self.tally();
+        diagnostic.is_cause = tally.first_error.is_none();
+        tally.first_error.get_or_insert(scrubbed);
+        drop(tally);
         if error.kind() != ErrorKind::Reported {
-            let message = scrubbed.message_and_hint();
-            self.send(Event::Diagnostic(Diagnostic::new(Severity::Error, urn.cloned(), message)));
+            self.send(Event::Diagnostic(diagnostic));
         }
-        self.tally().first_error.get_or_insert(scrubbed);
     }
 
     pub fn has_failed(&self) -> bool {
         self.tally().first_error.is_some()
+    }
+}
+
+/// A plan's step carries the outputs that the provider gave, or expects.
+fn with_result(step: &Arc<Step>, result: &Arc<Resource>) -> Arc<Step> {
+    match &step.new {
+        Some(new) if !Arc::ptr_eq(new, result) => {
+            Arc::new(Step { new: Some(result.clone()), ..Step::clone(step) })
+        }
+        _ => step.clone(),
     }
 }

@@ -4,20 +4,45 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{NotApplied, Op, PropertyMap, PropertyPath, Resource, Step, StepKey, Urn};
+use super::{
+    Approval, Decision, Error, NotApplied, Op, Pace, Plan, PropertyMap, PropertyPath, Resource,
+    Step, StepKey, Urn,
+};
 
 /// Where events go. It must return at once.
 pub(crate) type EventSink = Arc<dyn Fn(Event) + Send + Sync>;
 
-/// A step is `Planned`, perhaps `Held`, and then either `NotApplied` or, for each of its
-/// operations, `Started` and `Finished` or `Failed`. Previews send the same events.
+/// An event at its place in a run's log. It serialises unless it holds an open secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogRecord {
+    /// Counts from 0 within the run.
+    pub number: u64,
+    pub at: Timestamp,
+    pub event: Event,
+}
+
+impl LogRecord {
+    pub fn new(number: u64, at: Timestamp, event: Event) -> Self {
+        Self { number, at, event }
+    }
+}
+
+/// A step is `Planned`, perhaps `Held` and `Decided`, and then either `NotApplied` or, for each of
+/// its operations, `Started` and `Finished` or `Failed`. Previews send the same events.
 ///
 /// Secrets in records are [`Secret`](super::Secret)s, and text has been scrubbed of known ones.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
+    /// What this run applies, with the steps that were skipped.
+    Approved(Arc<Approval>),
+    /// The stack's lock keeps others out.
+    Locked,
     /// `config` has its secrets masked.
     Began {
         operation: Operation,
@@ -27,6 +52,8 @@ pub enum Event {
     /// Supersedes an earlier step with the same key: a dependent in a cascade is planned as a
     /// delete, and as a replace once the program declares it again.
     Planned(Arc<Step>),
+    /// More is known of a step that is under way.
+    Revised(Arc<Step>),
     /// An earlier step is superseded by one with another key, because an alias renamed it.
     Withdrawn(StepKey),
     /// The step waits for a decision. `approved` is what was reviewed in its place, if anything.
@@ -35,11 +62,18 @@ pub enum Event {
         approved: Option<Arc<Step>>,
         why: HoldReason,
     },
+    /// A held step has its answer, from an operator or from an `on_step` callback.
+    Decided {
+        step: StepKey,
+        decision: Decision,
+    },
+    PaceChanged(Pace),
     Started {
         step: Arc<Step>,
         op: Op,
     },
-    /// `state` is the record that the operation left, if it left one.
+    /// `state` is the record that the operation left, if it left one. Once that is the step's
+    /// result, it is `step.new` too.
     Finished {
         step: Arc<Step>,
         op: Op,
@@ -52,8 +86,12 @@ pub enum Event {
         kind: FailureKind,
         message: String,
     },
-    /// For a replace that created first, this can follow its create: the old copy stays.
     NotApplied {
+        step: Arc<Step>,
+        why: NotApplied,
+    },
+    /// A replace has created its new copy, and leaves the old one for a later run to delete.
+    OldCopyKept {
         step: Arc<Step>,
         why: NotApplied,
     },
@@ -68,6 +106,10 @@ pub enum Event {
     Violation(Violation),
     Progress(Progress),
     Wait(Wait),
+    /// The plan that a preview came to, or as much of it as it had when it failed.
+    Proposed(Arc<Plan>),
+    /// Why the run did not succeed. It comes just before the end.
+    Error(Error),
     /// Always the last event, sent after the state is saved.
     Ended(Summary),
 }
@@ -83,7 +125,8 @@ pub enum Operation {
     Import,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum HoldReason {
     /// The approved plan has no step for this resource.
@@ -98,7 +141,8 @@ pub enum HoldReason {
     Requested,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum FailureKind {
     /// The call left the state as it was. The provider may still have done part of its work.
     Clean,
@@ -108,7 +152,8 @@ pub enum FailureKind {
     OutcomeUnknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Severity {
     Debug,
     Info,
@@ -116,8 +161,28 @@ pub enum Severity {
     Error,
 }
 
+/// One `T` each for errors, for warnings and for other output, so that a flood of one of them
+/// takes nothing from the others.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BySeverity<T> {
+    pub errors: T,
+    pub warnings: T,
+    pub output: T,
+}
+
+impl<T> BySeverity<T> {
+    pub fn of(&mut self, severity: Severity) -> &mut T {
+        match severity {
+            Severity::Error => &mut self.errors,
+            Severity::Warning => &mut self.warnings,
+            Severity::Info | Severity::Debug => &mut self.output,
+        }
+    }
+}
+
 /// A message from the engine, the program or a provider. It may hold any characters.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Diagnostic {
     pub severity: Severity,
@@ -125,11 +190,18 @@ pub struct Diagnostic {
     pub message: String,
     /// A status line, which the next one for the same resource replaces.
     pub ephemeral: bool,
+    /// Whether it reports the error that fails the run, which [`Event::Error`] has again.
+    pub is_cause: bool,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, urn: Option<Urn>, message: impl Into<String>) -> Self {
-        Self { severity, urn, message: message.into(), ephemeral: false }
+        Self { severity, urn, message: message.into(), ephemeral: false, is_cause: false }
+    }
+
+    /// About how much memory it takes in a log.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<LogRecord>() + self.message.len()
     }
 }
 
@@ -173,8 +245,19 @@ pub enum Enforcement {
     Remediated,
 }
 
+impl Enforcement {
+    pub(crate) fn severity(self) -> Severity {
+        match self {
+            Self::Mandatory => Severity::Error,
+            Self::Advisory => Severity::Warning,
+            Self::Remediated => Severity::Info,
+        }
+    }
+}
+
 /// A download or install that is under way.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Progress {
     pub label: String,
@@ -184,7 +267,8 @@ pub struct Progress {
 }
 
 /// A plugin has been silent for some seconds. The same `label` comes again when the wait is `done`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Wait {
     /// Which plugin, and what is awaited.
@@ -192,7 +276,8 @@ pub struct Wait {
     pub done: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Summary {
     pub result: RunResult,
@@ -211,13 +296,27 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub(crate) fn without_steps(result: RunResult, preview: bool) -> Self {
+        Self {
+            result,
+            preview,
+            changes: BTreeMap::new(),
+            amended: 0,
+            not_applied: 0,
+            untargeted: 0,
+            pending: 0,
+            duration: Duration::ZERO,
+        }
+    }
+
     pub fn has_changes(&self) -> bool {
         self.amended > 0
             || self.changes.keys().any(|op| !matches!(op, Op::Same | Op::Read | Op::Discard))
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum RunResult {
     Succeeded,
     Failed,

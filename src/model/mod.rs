@@ -16,9 +16,11 @@ mod path;
 mod plan;
 mod resource;
 mod run_spec;
+mod run_state;
 mod scrub;
 mod secret;
 mod snapshot;
+mod steering;
 mod step;
 mod text;
 mod ties;
@@ -31,8 +33,8 @@ pub use amendment::Amendment;
 pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
-    Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, Operation, Progress,
-    RunResult, Severity, Summary, Violation, Wait,
+    Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, LogRecord, Operation,
+    Progress, RunResult, Severity, Summary, Violation, Wait,
 };
 pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
 pub use package::{PackageSpec, Parameterization};
@@ -40,8 +42,10 @@ pub use path::{PropertyPath, Segment};
 pub use plan::{Approval, Plan};
 pub use resource::{ProviderRef, Resource, StackFrame};
 pub use run_spec::{ImportSpec, Options, PendingCreates, PolicyPack};
+pub use run_state::{Hold, Messages, RunState, Status, StepState};
 pub use secret::Secret;
 pub use snapshot::{Fault, Manifest, PendingKind, PendingOperation, SecretsProvider, Snapshot};
+pub use steering::{Cancel, Confirm, Decision, Pace, RunCommand};
 pub use step::{
     Action, ChangeKind, Drift, NotApplied, Op, PropertyChange, Reason, ReplaceOrder, Seed, Step,
     StepKey,
@@ -55,7 +59,7 @@ pub(crate) use advice::shell_word;
 pub(crate) use amendment::{changed_keys, drops_a_dependency};
 pub(crate) use basis::{Basis, PinnedPack, Settings, outdated};
 pub(crate) use error::Context;
-pub(crate) use event::EventSink;
+pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
 pub(crate) use scrub::{Scrubber, StreamScrubber};

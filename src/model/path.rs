@@ -25,6 +25,14 @@ impl Segment {
 pub struct PropertyPath(pub Vec<Segment>);
 
 impl PropertyPath {
+    /// Ends the path before the first map key that `is_secret`. The property's own name stays.
+    pub(crate) fn cut_before(&mut self, is_secret: &dyn Fn(&str) -> bool) {
+        let is_secret = |segment: &Segment| matches!(segment, Segment::Key(key) if is_secret(key));
+        if let Some(position) = self.0.iter().position(is_secret) {
+            self.0.truncate(position.max(1));
+        }
+    }
+
     pub fn key(key: impl Into<String>) -> Self {
         Self(vec![Segment::Key(key.into())])
     }

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{
-    Basis, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Vanished, Violation,
+    Basis, Event, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Vanished, Violation,
 };
 
 /// Everything that a run changes, and everything that it depends on.
@@ -45,8 +45,21 @@ impl Plan {
         self.steps.insert(step.key.clone(), step);
     }
 
-    pub(crate) fn remove(&mut self, key: &StepKey) {
-        self.steps.shift_remove(key);
+    /// Takes in what an event of a run says about a step.
+    pub(crate) fn follow(&mut self, event: &Event) {
+        match event {
+            Event::Planned(step)
+            | Event::Revised(step)
+            | Event::Finished { step, state: Some(_), .. } => self.insert(step.clone()),
+            Event::NotApplied { step, why } if step.not_applied.is_none() => {
+                let left_out = Step { not_applied: Some(why.clone()), ..Step::clone(step) };
+                self.insert(Arc::new(left_out));
+            }
+            Event::Withdrawn(key) => {
+                self.steps.shift_remove(key);
+            }
+            _ => {}
+        }
     }
 
     pub fn get(&self, key: &StepKey) -> Option<&Arc<Step>> {
@@ -63,6 +76,11 @@ impl Plan {
 
     pub fn steps(&self) -> impl ExactSizeIterator<Item = &Arc<Step>> + Clone {
         self.steps.values()
+    }
+
+    /// A step's key must stay as it is.
+    pub(crate) fn steps_mut(&mut self) -> impl Iterator<Item = &mut Arc<Step>> {
+        self.steps.values_mut()
     }
 
     pub fn has_changes(&self) -> bool {
@@ -137,6 +155,10 @@ impl Approval {
 
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
+    }
+
+    pub(crate) fn plan_mut(&mut self) -> &mut Plan {
+        Arc::make_mut(&mut self.plan)
     }
 
     /// Why a step is left out, be it skipped or taken along by one that is.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::remarks::Remarks;
+use super::run::locate_pack;
+use super::run::remarks::Remarks;
 use super::{Outcome, Request, Review, Stack};
 use crate::input::{self, Limit};
 use crate::model::{
@@ -137,7 +138,8 @@ impl Stack {
         let (plan, scrubber) = (Arc::make_mut(&mut saved.plan), &saved.request.scrubber);
         self.open(plan, saved.key.as_ref()).await?;
         let packs = basis_of(plan)?.policy_packs.iter();
-        saved.request.policy_packs = packs.map(|planned| self.locate_pack(planned)).collect();
+        saved.request.policy_packs =
+            packs.map(|planned| locate_pack(planned, self.workspace().directory())).collect();
         let records = plan.steps().flat_map(|step| step.old.iter().chain(&step.new));
         records.for_each(|record| scrubber.learn_record(record));
         if let Some(settings) = &basis_of(plan)?.settings {

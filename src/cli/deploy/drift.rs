@@ -3,9 +3,9 @@
 use clap::Args;
 use serde_json::json;
 
-use super::args::{RunArgs, TargetArgs};
-use super::signals::cancel_on_signals;
-use crate::automation::{Control, Outcome, Stack};
+use super::args::{Consent, RunArgs, TargetArgs};
+use super::flow::Flow;
+use crate::automation::{Outcome, Stack};
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, Format, ViewArgs};
@@ -29,9 +29,6 @@ impl DriftArgs {
         self.targets.apply(&mut request);
         // This command has a warning of its own, and no use for the flag.
         request.options.expect_gone = true;
-        let control = Control::default();
-        cancel_on_signals(control.clone())?;
-        request.control = Some(control);
 
         let mut view = self.view.view(context);
         let as_json = view.format == Format::Json;
@@ -40,24 +37,25 @@ impl DriftArgs {
             view.format = Format::Messages;
         }
         let scrubber = request.scrubber.clone();
-        let outcome = report::watch(&stack, request, &view, |run| stack.start(run)).await?;
-        let survey = Survey::of(&outcome);
+        let consent = Consent { yes: false, skip_preview: false, preview_only: true };
+        let outcome = Flow::new(request, consent, view).run_plainly(context, &stack).await?;
+        let found = DriftReport::of(&outcome);
         if as_json {
-            output::json(&survey.to_json(&stack, &scrubber))?;
+            output::json(&found.to_json(&stack, &scrubber))?;
         }
         if let Some(vanished) = outcome.plan.vanished {
             output::warn(format_args!("{vanished}. Check them before running `plumb refresh`."));
         }
-        if survey.drifted.is_empty() {
+        if found.drifted.is_empty() {
             return Ok(());
         }
-        let count = report::counted(survey.drifted.len(), "resource");
+        let count = report::counted(found.drifted.len(), "resource");
         Err(Error::new(ErrorKind::UnexpectedChanges, format!("found drift in {count}"))
             .with_hint("`plumb refresh` adopts it, and `plumb up --refresh` reverts it"))
     }
 }
 
-struct Survey<'a> {
+struct DriftReport<'a> {
     checked: usize,
     /// Those that are gone come first.
     drifted: Vec<&'a Step>,
@@ -65,7 +63,7 @@ struct Survey<'a> {
 
 const GONE: Action = Action::Refresh(Drift::Gone);
 
-impl<'a> Survey<'a> {
+impl<'a> DriftReport<'a> {
     fn of(outcome: &'a Outcome) -> Self {
         let read = outcome.plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
             let in_cloud = step.record().is_some_and(|one| one.is_cloud_object());

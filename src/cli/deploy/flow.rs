@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::args::Consent;
-use super::signals::{cancel_on_signals, exit_on_signals};
+use super::signals::{Listener, exit_on_signals};
 use crate::automation::{Control, Outcome, Request, Review, SavedPlan, Session, Stack};
 use crate::cli::context::Context;
 use crate::cli::output;
-use crate::cli::report::{self, Format, View};
+use crate::cli::report::{self, Format, PATIENCE, Printer, View};
 use crate::console;
 use crate::model::{Approval, Error, ErrorKind, Operation, Result, RunResult, Summary};
 
@@ -39,13 +39,14 @@ impl Flow {
         self.consent.check(context)?;
         let expect_no_changes = self.expect_no_changes;
         let done = if self.belongs_in_console(context) {
-            Done::Console(open_console(context, self.request, self.plan).await?)
+            let summary = open_console(context, self.request, self.plan).await?;
+            exit_on_signals()?;
+            Done::Console(summary)
         } else {
             let stack = context.stack().await?;
             let outcome = self.run_plainly(context, &stack).await?;
             Done::Plain(stack, Box::new(outcome))
         };
-        exit_on_signals()?;
         if expect_no_changes && done.summary().is_some_and(Summary::has_changes) {
             let message = "no changes were expected, but there are some";
             return Err(Error::new(ErrorKind::UnexpectedChanges, message));
@@ -60,38 +61,45 @@ impl Flow {
         context.has_screen() && !plain && self.request.operation != Operation::Import
     }
 
-    async fn run_plainly(mut self, context: &Context, stack: &Stack) -> Result<Outcome> {
+    pub async fn run_plainly(mut self, context: &Context, stack: &Stack) -> Result<Outcome> {
         if let Some(path) = &self.plan {
             let saved = stack.open_plan(SavedPlan::read(path)?).await?;
             self.request = saved.constrain(&self.request)?;
         }
-        let mut holders = Vec::new();
         if context.args.lock_timeout.is_some() && !self.consent.preview_only {
-            holders = stack.lock_holders().await?;
+            for holder in stack.lock_holders().await? {
+                output::note(format_args!("Waiting for the lock of {holder}"));
+            }
         }
-        let control = Control::default();
-        let listener = cancel_on_signals(control.clone())?;
-        self.request.control = Some(control);
-        for holder in holders {
-            output::note(format_args!("Waiting for the lock of {holder}"));
-        }
-        let outcome = self.watch_runs(context, stack).await;
-        listener.abort();
+        let listener = Listener::start()?;
+        let outcome = self.print_runs(context, stack, listener.control.clone()).await;
+        listener.stop(outcome.as_ref().err())?;
         outcome
     }
 
-    async fn watch_runs(self, context: &Context, stack: &Stack) -> Result<Outcome> {
+    /// The lock is released before anything waits for a reader of the output.
+    async fn print_runs(
+        mut self,
+        context: &Context,
+        stack: &Stack,
+        control: Control,
+    ) -> Result<Outcome> {
+        self.request.control = Some(control.clone());
+        let mut printer =
+            Printer::new(stack.identity(), self.request.operation, self.view.clone(), control)?;
         if self.consent.preview_only {
-            let request = self.request.previewed();
-            return report::watch(stack, request, &self.view, |run| stack.start(run)).await;
+            let outcome = printer.watch(stack.start(self.request.previewed())).await;
+            return printer.finish(outcome).await;
         }
         if self.consent.skip_preview {
             self.confirm(context, stack, "without a preview")?;
-            return report::watch(stack, self.request, &self.view, |run| stack.start(run)).await;
+            let outcome = printer.watch(stack.start(self.request)).await;
+            return printer.finish(outcome).await;
         }
         let session = stack.lock(&self.request).await?;
-        let outcome = self.preview_and_apply(context, &session).await;
-        match (outcome, session.release().await) {
+        let outcome = self.preview_and_apply(context, &session, &mut printer).await;
+        let released = session.release().await;
+        match (printer.finish(outcome).await, released) {
             (outcome, Ok(())) => outcome,
             (Ok(_), Err(locked)) => Err(locked),
             (Err(error), Err(locked)) => {
@@ -101,11 +109,21 @@ impl Flow {
         }
     }
 
-    async fn preview_and_apply(&self, context: &Context, session: &Session) -> Result<Outcome> {
-        let stack = session.stack();
-        let watch = |request| report::watch(stack, request, &self.view, |run| session.start(run));
-        let Outcome { plan, .. } = watch(self.request.previewed()).await?;
-        self.confirm(context, stack, "as shown")?;
+    async fn preview_and_apply(
+        &self,
+        context: &Context,
+        session: &Session,
+        printer: &mut Printer,
+    ) -> Result<Outcome> {
+        let Outcome { plan, .. } = printer.watch(session.start(self.request.previewed())).await?;
+        if context.is_interactive() && !self.consent.yes {
+            printer.catch_up().await?;
+        } else if let Ok(written) = tokio::time::timeout(PATIENCE, printer.catch_up()).await {
+            // Output that fails stops the update. Output that is only slow does not.
+            written?;
+        }
+        self.confirm(context, session.stack(), "as shown")?;
+
         let approval = Approval::new(plan, &BTreeSet::new());
         let review = match &self.request.review {
             saved @ Review::Strict(_) => saved.clone(),
@@ -113,7 +131,7 @@ impl Flow {
             _ if self.strict || !self.consent.yes => Review::Strict(approval),
             _ => Review::Lenient(approval),
         };
-        watch(self.request.reviewed(review)).await
+        printer.watch(session.start(self.request.reviewed(review))).await
     }
 
     fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {

@@ -3,26 +3,27 @@
 
 use super::message::Message;
 use super::{Listing, words};
-use crate::automation::{Outcome, Stack};
 use crate::cli::advice;
 use crate::cli::paint::Paint;
 use crate::diff::{Diff, Folding};
-use crate::model::{Event, Operation, RunResult, Step, printable};
+use crate::model::{
+    Operation, RunResult, RunState, Severity, StackIdentity, Step, Summary, printable,
+};
 
 /// GitHub takes comments of up to 65,536 characters.
 const LONGEST: usize = 64_000;
-/// One diff or message may not crowd out the others.
+/// One diff, one error or all the warnings may not crowd out the rest.
 const LONGEST_BLOCK: usize = 6_000;
+const LONGEST_ERRORS: usize = 24_000;
 
 pub(super) fn comment(
-    stack: &Stack,
-    outcome: &Outcome,
-    events: &[Event],
+    stack: &StackIdentity,
+    run: &RunState,
+    summary: &Summary,
     listing: &Listing,
 ) -> String {
     let listing = &Listing { paint: Paint::NONE, ..listing.clone() };
-    let (identity, summary) = (stack.identity(), &outcome.summary);
-    let name = span(&format!("{}/{}", identity.project, identity.stack));
+    let name = span(&format!("{}/{}", stack.project, stack.stack));
     let verdict = match summary.result {
         RunResult::Succeeded => words::tally(Operation::Update, summary),
         _ => "the preview failed".into(),
@@ -30,7 +31,7 @@ pub(super) fn comment(
     let mut page = Page::default();
     page.add(format!("### {name}: {verdict}\n"));
 
-    let steps = outcome.plan.steps().map(AsRef::as_ref).filter(|step| listing.shows(step));
+    let steps = run.plan.steps().map(AsRef::as_ref).filter(|step| listing.shows(step));
     let mut steps: Vec<&Step> = steps.collect();
     // What matters most comes first, so that it is never what does not fit.
     steps.sort_by_key(|step| !(step.is_change() && step.action.is_destructive()));
@@ -39,13 +40,11 @@ pub(super) fn comment(
         let count = words::counted(count, "resource");
         page.add(format!("\n> [!WARNING]\n> This deletes or replaces {count}.\n"));
     }
-    let messages = events.iter().filter_map(Message::of).filter(|one| !one.label.is_empty());
-    let messages = messages.map(|Message { label, urn, text, .. }| {
-        let about = urn.map_or(String::new(), |urn| format!("{}: ", listing.name(&urn)));
-        format!("{label}: {about}{}\n", text.trim_end())
-    });
-    if let Some(messages) = Some(messages.collect::<String>()).filter(|text| !text.is_empty()) {
-        page.add(format!("\n{}", block("text", &messages)));
+    let (errors, others) = message_lines(run, listing);
+    for (lines, longest) in [(errors, LONGEST_ERRORS), (others, LONGEST_BLOCK)] {
+        if !lines.is_empty() {
+            page.add(format!("\n{}", block("text", &shortened(&lines, longest))));
+        }
     }
 
     if !steps.is_empty() {
@@ -61,12 +60,35 @@ pub(super) fn comment(
         let rows = Diff::of_step(step, &listing.masking).rows(&Folding::default());
         let rows: String = rows.iter().map(|row| highlighted(&row.to_string())).collect();
         if !rows.is_empty() {
-            let (action, name) = (words::action(step), html(&listing.name(step.urn())));
+            let action = words::action(step);
+            let name = html(&listing.name(step.urn()));
             let title = format!("<summary>{action} <code>{name}</code></summary>");
-            page.add(format!("\n<details>{title}\n\n{}\n</details>\n", block("diff", &rows)));
+            page.add(format!(
+                "\n<details>{title}\n\n{}\n</details>\n",
+                block("diff", &shortened(&rows, LONGEST_BLOCK))
+            ));
         }
     }
     page.finish()
+}
+
+/// The errors, and then the other messages. What a program only prints is left out.
+fn message_lines(run: &RunState, listing: &Listing) -> (String, String) {
+    let mut errors = String::new();
+    let mut others = String::new();
+    for record in run.messages.all() {
+        let Some(Message { severity, label, urn, text, .. }) = Message::of(&record.event) else {
+            continue;
+        };
+        let about = urn.map_or(String::new(), |urn| format!("{}: ", listing.name(&urn)));
+        let line = format!("{label}: {about}{}\n", text.trim_end());
+        if severity == Severity::Error {
+            errors += &shortened(&line, LONGEST_BLOCK);
+        } else if !label.is_empty() {
+            others += &line;
+        }
+    }
+    (errors, others)
 }
 
 #[derive(Default)]
@@ -77,7 +99,9 @@ struct Page {
 
 impl Page {
     fn add(&mut self, part: String) {
-        self.is_full |= self.text.len() + part.len() > LONGEST;
+        if self.text.len() + part.len() > LONGEST {
+            self.is_full = true;
+        }
         if !self.is_full {
             self.text += &part;
         }
@@ -91,9 +115,9 @@ impl Page {
 
 /// A `diff` block colours a line that starts with `!` as changed.
 fn highlighted(row: &str) -> String {
-    match (row.strip_prefix('~'), row.strip_prefix('±')) {
-        (Some(rest), _) | (_, Some(rest)) => format!("!{rest}\n"),
-        _ => format!("{row}\n"),
+    match row.strip_prefix(['~', '±']) {
+        Some(rest) => format!("!{rest}\n"),
+        None => format!("{row}\n"),
     }
 }
 
@@ -113,12 +137,21 @@ fn span(text: &str) -> String {
     }
 }
 
+/// Leaves out the middle, since a traceback or a list of errors often has its cause at the end.
+fn shortened(text: &str, longest: usize) -> String {
+    let text = printable(text);
+    if text.len() <= longest {
+        return text.into_owned();
+    }
+    let start = &text[..text.floor_char_boundary(longest / 2)];
+    let end = &text[text.ceil_char_boundary(text.len() - longest / 2)..];
+    format!("{start}\n…\n{end}")
+}
+
 fn block(language: &str, text: &str) -> String {
     let text = printable(text);
-    let (kept, rest) = text.split_at(text.floor_char_boundary(LONGEST_BLOCK));
-    let rest = if rest.is_empty() { "" } else { "…\n" };
-    let fence = fence(kept, 3);
-    format!("{fence}{language}\n{kept}{rest}{fence}\n")
+    let fence = fence(&text, 3);
+    format!("{fence}{language}\n{text}{fence}\n")
 }
 
 fn html(text: &str) -> String {
@@ -137,9 +170,17 @@ mod tests {
     }
 
     #[test]
+    fn a_long_text_keeps_its_start_and_its_end() {
+        assert_eq!(shortened("abcdéfghij\n", 10), "abcd\n…\nghij\n");
+        assert_eq!(shortened("abc\n", 10), "abc\n");
+    }
+
+    #[test]
     fn a_page_ends_before_the_limit_and_says_so() {
         let mut page = Page::default();
-        (0..100).for_each(|_| page.add("x".repeat(1000)));
+        for _ in 0..100 {
+            page.add("x".repeat(1000));
+        }
         let text = page.finish();
         assert!(text.len() < 65_536 && text.ends_with("shows it all.\n"));
     }

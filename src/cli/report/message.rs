@@ -1,10 +1,11 @@
 //! The events that are shown as a line of prose.
 
 use crate::cli::paint::Ink;
-use crate::model::{Enforcement, Event, Severity, Urn};
+use crate::model::{Diagnostic, Enforcement, Event, Finding, Severity, Urn, Violation};
 
 /// A diagnostic, a finding or a violation.
 pub(super) struct Message {
+    pub severity: Severity,
     /// Empty for a program's ordinary output.
     pub label: &'static str,
     pub ink: Ink,
@@ -14,32 +15,38 @@ pub(super) struct Message {
 
 impl Message {
     pub fn of(event: &Event) -> Option<Self> {
-        let ((label, ink), urn, text) = match event {
-            Event::Diagnostic(diagnostic) => {
-                let kind = match diagnostic.severity {
-                    Severity::Debug => ("debug", Ink::Faint),
-                    Severity::Info => ("", Ink::Plain),
-                    Severity::Warning => ("warning", Ink::Yellow),
-                    Severity::Error => ("error", Ink::Red),
-                };
-                (kind, diagnostic.urn.clone(), diagnostic.message.clone())
-            }
-            Event::Finding(finding) => {
-                let text = finding.describe();
-                (("warning", Ink::Yellow), Some(finding.urn.clone()), text)
-            }
-            Event::Violation(violation) => {
-                let kind = match violation.enforcement {
-                    Enforcement::Advisory => ("advisory", Ink::Yellow),
-                    Enforcement::Mandatory => ("mandatory", Ink::Red),
-                    Enforcement::Remediated => ("remediated", Ink::Cyan),
-                };
-                let (pack, policy) = (&violation.pack, &violation.policy);
-                let text = format!("{} [{pack}/{policy}]", violation.message.trim_end());
-                (kind, violation.urn.clone(), text)
-            }
-            _ => return None,
+        match event {
+            Event::Diagnostic(diagnostic) => Some(Self::of_diagnostic(diagnostic)),
+            Event::Finding(finding) => Some(Self::of_finding(finding)),
+            Event::Violation(violation) => Some(Self::of_violation(violation)),
+            _ => None,
+        }
+    }
+
+    pub fn of_diagnostic(diagnostic: &Diagnostic) -> Self {
+        let (label, ink) = match diagnostic.severity {
+            Severity::Debug => ("debug", Ink::Faint),
+            Severity::Info => ("", Ink::Plain),
+            Severity::Warning => ("warning", Ink::Yellow),
+            Severity::Error => ("error", Ink::Red),
         };
-        Some(Self { label, ink, urn, text })
+        let Diagnostic { severity, urn, message, .. } = diagnostic.clone();
+        Self { severity, label, ink, urn, text: message }
+    }
+
+    fn of_finding(finding: &Finding) -> Self {
+        let urn = Some(finding.urn.clone());
+        Self::of_diagnostic(&Diagnostic::new(Severity::Warning, urn, finding.describe()))
+    }
+
+    fn of_violation(violation: &Violation) -> Self {
+        let Violation { urn, pack, policy, enforcement, message, .. } = violation;
+        let (label, ink) = match enforcement {
+            Enforcement::Advisory => ("advisory", Ink::Yellow),
+            Enforcement::Mandatory => ("mandatory", Ink::Red),
+            Enforcement::Remediated => ("remediated", Ink::Cyan),
+        };
+        let text = format!("{} [{pack}/{policy}]", message.trim_end());
+        Self { severity: enforcement.severity(), label, ink, urn: urn.clone(), text }
     }
 }

@@ -1,35 +1,27 @@
 //! Shows a run without the console: as text, JSON or Markdown, and in an event log.
 
-mod digest;
 mod event_log;
 mod markdown;
 mod message;
+mod preview_json;
+mod printer;
 mod steps;
 mod text;
+mod transcript;
 mod words;
-
-use std::time::Duration;
 
 use clap::Args;
 
 use self::event_log::EventLog;
-pub(super) use self::steps::Listing;
-use self::text::Text;
+pub(super) use self::printer::{PATIENCE, Printer};
+pub(super) use self::steps::{DIFF_INDENT, Listing};
 pub(super) use self::words::{counted, noun, tally};
 use super::context::Context;
 use super::paint::Paint;
-use super::{advice, output};
-use crate::automation::{EventEncoder, Outcome, Request, Run, Stack};
 use crate::diff::{Masking, Reveal};
-use crate::model::{
-    Context as _, Diagnostic, Error, ErrorKind, Event, Operation, Result, RunResult, Severity,
-    Summary,
-};
+use crate::model::{Error, ErrorKind, Operation, Result, RunResult, Scrubber, Summary};
 
-/// How often a quiet run says what it is waiting for.
-const HEARTBEAT: Duration = Duration::from_secs(30);
-
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub(super) struct ViewArgs {
     /// Show each changed property
@@ -81,6 +73,7 @@ pub(super) enum Format {
     Messages,
 }
 
+#[derive(Clone)]
 pub(super) struct View {
     pub format: Format,
     pub diff: bool,
@@ -92,16 +85,25 @@ pub(super) struct View {
 impl ViewArgs {
     pub fn view(mut self, context: &Context) -> View {
         let format = if self.json { Format::Json } else { Format::Text };
-        let (diff, event_log) = (self.diff, self.event_log.take());
-        View { format, diff, event_log, paint: context.paint(), args: self }
+        View {
+            format,
+            diff: self.diff,
+            event_log: self.event_log.take(),
+            paint: context.paint(),
+            args: self,
+        }
     }
 }
 
 impl View {
-    fn listing(&self, run: &Run) -> Listing {
+    fn open_event_log(&self) -> Result<Option<EventLog>> {
+        self.event_log.as_deref().map(EventLog::open).transpose()
+    }
+
+    fn listing(&self, scrubber: &Scrubber) -> Listing {
         let reveal = if self.args.show_secrets { Reveal::Everything } else { Reveal::Nothing };
         Listing {
-            masking: Masking { scrubber: run.scrubber().clone(), reveal },
+            masking: Masking { scrubber: scrubber.clone(), reveal },
             paint: self.paint,
             diff: self.diff,
             urns: self.args.urns,
@@ -109,87 +111,6 @@ impl View {
             reads: self.args.show_reads,
             // Text has a section for them.
             outputs: self.format == Format::Markdown && !self.args.suppress_outputs,
-        }
-    }
-}
-
-/// Starts a run, shows it until it ends, and fails if it did.
-///
-/// Output that cannot be written is reported at the end: the run must still save its state.
-pub(super) async fn watch(
-    stack: &Stack,
-    request: Request,
-    view: &View,
-    start: impl FnOnce(Request) -> Run,
-) -> Result<Outcome> {
-    let (operation, streams) = (request.operation, view.format == Format::Json && !request.preview);
-    let mut log = view.event_log.as_deref().map(EventLog::open).transpose()?;
-    let mut run = start(request);
-    let listing = view.listing(&run);
-    let mut encoder = EventEncoder::new(run.scrubber().clone(), view.args.show_secrets);
-    let mut text = Text::new(stack, operation, view, &listing);
-    let mut notable = Vec::new();
-    let mut written = Ok(());
-    let mut heartbeat = tokio::time::interval(HEARTBEAT);
-    loop {
-        let event = tokio::select! {
-            event = run.next_event() => event,
-            _ = heartbeat.tick() => {
-                written = written.and(text.heartbeat());
-                continue;
-            }
-        };
-        let Some(mut event) = event else { break };
-        if let Event::Diagnostic(Diagnostic { severity: Severity::Debug, .. }) = &event
-            && !view.args.debug
-        {
-            continue;
-        }
-        if let Event::Diagnostic(said) = &mut event {
-            said.message = advice::scoped(&said.message);
-        }
-        if streams || log.is_some() {
-            for line in encoder.encode(&event).iter().map(|json| format!("{json}\n")) {
-                if streams {
-                    written = written.and(output::json_text(&line));
-                }
-                if let Some(log) = &mut log {
-                    written = written.and(log.write(line));
-                }
-            }
-        }
-        written = written.and(text.show(&event));
-        if view.format != Format::Text && digest::is_notable(&event) {
-            notable.push(event);
-        }
-    }
-    let began = text.has_begun();
-    let outcome = run.finish().await;
-    if let Some(log) = log {
-        written = written.and(log.close().await);
-    }
-    written = written.and(match view.format {
-        Format::Json if !streams && began => {
-            output::json(&digest::of(&outcome, &notable, &listing, &encoder))
-        }
-        Format::Markdown => {
-            output::raw(markdown::comment(stack, &outcome, &notable, &listing).as_bytes())
-        }
-        _ => text.conclude(&outcome),
-    });
-    match &outcome.error {
-        // The Automation API's clients look for such causes on stderr.
-        Some(error) if !began => Err(error.clone()),
-        Some(error) if error.kind() == ErrorKind::Applied => Err(error.clone()),
-        _ if outcome.summary.result != RunResult::Succeeded => {
-            Err(failure(operation, &outcome.summary))
-        }
-        _ if outcome.summary.preview => written.map(|()| outcome),
-        _ => {
-            written.with_context(|| {
-                format!("the {} was applied, but its output is incomplete", noun(operation))
-            })?;
-            Ok(outcome)
         }
     }
 }

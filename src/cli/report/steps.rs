@@ -11,6 +11,8 @@ use crate::model::{Action, NotApplied, Plan, Step, Urn, printable};
 const PATHS: usize = 4;
 /// A longer name or type does not widen its column for the others.
 const WIDEST: usize = 48;
+/// Of a diff below the line of its step.
+pub(in crate::cli) const DIFF_INDENT: &str = "      ";
 
 #[derive(Clone)]
 pub(in crate::cli) struct Listing {
@@ -26,8 +28,15 @@ pub(in crate::cli) struct Listing {
 
 impl Listing {
     pub fn new(paint: Paint) -> Self {
-        let (masking, diff, urns, sames, reads) = Default::default();
-        Self { masking, paint, diff, urns, sames, reads, outputs: true }
+        Self {
+            masking: Masking::default(),
+            paint,
+            diff: false,
+            urns: false,
+            sames: false,
+            reads: false,
+            outputs: true,
+        }
     }
 
     pub fn shows(&self, step: &Step) -> bool {
@@ -48,9 +57,10 @@ impl Listing {
     }
 
     /// A line for each step, in columns, with its diff below it if that was asked for.
-    pub fn table<'s>(&self, steps: impl Iterator<Item = &'s Step> + Clone, plan: &Plan) -> String {
+    pub fn table(&self, steps: &[&Step], plan: &Plan) -> String {
         let widest = |width: &dyn Fn(&Step) -> usize| {
-            steps.clone().map(width).filter(|width| *width <= WIDEST).max().unwrap_or_default()
+            let widths = steps.iter().copied().map(width);
+            widths.filter(|width| *width <= WIDEST).max().unwrap_or_default()
         };
         let names = widest(&|step| self.name(step.urn()).width());
         let types = widest(&|step| step.urn().type_token().width());
@@ -62,7 +72,8 @@ impl Listing {
             let verb = words::verb_of(step, step.action.op());
             let (sign, ink) =
                 if step.not_applied.is_some() { ("/", Ink::Faint) } else { (verb.sign, verb.ink) };
-            let (name, kind) = (self.name(step.urn()), step.urn().type_token());
+            let name = self.name(step.urn());
+            let kind = step.urn().type_token();
             let line = [
                 self.paint.with(ink, &format!("  {sign} {:9}", words::action(step))),
                 self.paint.with(Ink::Bold, &name),
@@ -104,10 +115,13 @@ impl Listing {
     }
 
     pub fn changes(&self, step: &Step) -> String {
-        if self.has_diff(step) { self.rows(&Diff::of_step(step, &self.masking)) } else { "".into() }
+        if !self.has_diff(step) {
+            return String::new();
+        }
+        self.rows(&Diff::of_step(step, &self.masking), DIFF_INDENT)
     }
 
-    pub fn rows(&self, diff: &Diff) -> String {
+    pub fn rows(&self, diff: &Diff, indent: &str) -> String {
         let line = |row: diff::Row| {
             let ink = match row.sign {
                 Sign::Add => Ink::Green,
@@ -116,7 +130,7 @@ impl Listing {
                 Sign::Replace => Ink::Magenta,
                 Sign::Same => Ink::Plain,
             };
-            format!("      {}\n", self.paint.with(ink, &row.to_string()))
+            format!("{indent}{}\n", self.paint.with(ink, &row.to_string()))
         };
         diff.rows(&Folding::default()).into_iter().map(line).collect()
     }

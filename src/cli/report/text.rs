@@ -1,73 +1,46 @@
 //! A run as lines of text: messages as they come, a preview's steps at its end, and an update's as
 //! they start and finish.
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
+use jiff::Timestamp;
 
 use super::message::Message;
-use super::{Format, HEARTBEAT, Listing, View, words};
-use crate::automation::{Outcome, Stack};
+use super::transcript::HEARTBEAT;
+use super::{Format, Listing, View, words};
 use crate::cli::output;
 use crate::cli::paint::Ink;
 use crate::cli::progress::Bars;
 use crate::diff::Diff;
 use crate::model::{
-    Action, Diagnostic, Event, Op, Operation, PropertyMap, Result, RunResult, Severity, Step,
-    StepKey,
+    Action, Event, LogRecord, Op, Operation, Plan, Result, RunResult, RunState, Severity,
+    StackIdentity, Status, Step, StepState, Summary,
 };
 
-pub(super) struct Text<'a> {
-    stack: &'a Stack,
-    operation: Operation,
-    view: &'a View,
-    listing: &'a Listing,
+pub(super) struct Text {
+    stack: StackIdentity,
+    view: View,
+    listing: Listing,
     bars: Bars,
-    /// Whether steps are shown as they run. `None` until the run has begun.
-    live: Option<bool>,
-    /// Errors from before the run began, which may be why it never does.
-    early_errors: Vec<Diagnostic>,
-    running: BTreeMap<StepKey, (Op, Instant)>,
-    /// Steps whose changes have been shown, since a replace starts more than once.
-    explained: HashSet<StepKey>,
-    /// The stack's outputs before and after.
-    outputs: Option<(PropertyMap, PropertyMap)>,
     /// Whether anything follows the heading, and so needs a blank line after it.
     has_body: bool,
 }
 
-impl<'a> Text<'a> {
-    pub fn new(
-        stack: &'a Stack,
-        operation: Operation,
-        view: &'a View,
-        listing: &'a Listing,
-    ) -> Self {
-        let (bars, early_errors, running, explained) = Default::default();
-        let (live, outputs, has_body) = (None, None, false);
+impl Text {
+    pub fn new(stack: &StackIdentity, view: &View, listing: &Listing) -> Self {
         Self {
-            stack,
-            operation,
-            view,
-            listing,
-            bars,
-            live,
-            early_errors,
-            running,
-            explained,
-            outputs,
-            has_body,
+            stack: stack.clone(),
+            view: view.clone(),
+            listing: listing.clone(),
+            bars: Bars::default(),
+            has_body: false,
         }
     }
 
-    pub fn has_begun(&self) -> bool {
-        self.live.is_some()
-    }
-
-    pub fn show(&mut self, event: &Event) -> Result<()> {
-        match event {
-            Event::Began { preview, config, .. } => self.begin(*preview, config),
-            Event::Diagnostic(early) if !self.has_begun() && early.severity == Severity::Error => {
-                self.early_errors.push(early.clone());
+    /// `run` has taken `record` in already.
+    pub fn show(&mut self, record: &LogRecord, run: &RunState) -> Result<()> {
+        match &record.event {
+            Event::Began { operation, .. } => self.begin(*operation, run),
+            // It may be why the run never begins, which the command itself reports.
+            Event::Diagnostic(early) if early.severity == Severity::Error && !run.has_begun() => {
                 Ok(())
             }
             Event::Progress(progress) => {
@@ -80,104 +53,108 @@ impl<'a> Text<'a> {
                 }
                 Ok(())
             }
-            Event::Outputs { urn, old, new } if urn.is_root_stack() => {
-                self.outputs = Some((old.clone(), new.clone()));
-                Ok(())
-            }
-            _ => match Message::of(event) {
+            event => match Message::of(event) {
                 Some(message) => self.message(&message),
-                None if self.view.format == Format::Text => self.step(event),
+                None if self.view.format == Format::Text => self.step(record, run),
                 None => Ok(()),
             },
         }
     }
 
-    fn begin(&mut self, preview: bool, config: &BTreeMap<String, String>) -> Result<()> {
-        self.live = Some(!preview && self.operation != Operation::Refresh);
+    fn begin(&mut self, operation: Operation, run: &RunState) -> Result<()> {
         if self.view.format == Format::Text {
-            let (identity, noun) = (self.stack.identity(), words::noun(self.operation));
-            let doing = if preview { "Previewing" } else { "Running" };
-            let heading = format!("{doing} the {noun} of {}/{}", identity.project, identity.stack);
+            let StackIdentity { project, stack, .. } = &self.stack;
+            let doing = if run.is_preview { "Previewing" } else { "Running" };
+            let heading = format!("{doing} the {} of {project}/{stack}", words::noun(operation));
             output::raw(format!("{}\n\n", self.paint(Ink::Bold, &heading)).as_bytes())?;
-            for (key, value) in config.iter().filter(|_| self.view.args.show_config) {
-                self.print(&self.paint(Ink::Faint, &format!("  config {key}: {value}\n")))?;
+            if self.view.args.show_config {
+                for (key, value) in &run.config {
+                    self.print(&self.paint(Ink::Faint, &format!("  config {key}: {value}\n")))?;
+                }
             }
         }
-        let early = std::mem::take(&mut self.early_errors);
-        early.into_iter().try_for_each(|error| self.show(&Event::Diagnostic(error)))
+        for early in run.messages.errors() {
+            self.message(&Message::of_diagnostic(early))?;
+        }
+        Ok(())
     }
 
     fn message(&mut self, message: &Message) -> Result<()> {
-        let about = message.urn.as_ref().filter(|urn| !urn.is_root_stack());
-        let about = about.map_or(String::new(), |urn| format!("{}: ", self.listing.name(urn)));
-        let label =
-            if message.label.is_empty() { "".into() } else { format!("{}: ", message.label) };
+        // JSON holds its messages.
+        if self.view.format == Format::Json && message.severity != Severity::Error {
+            return Ok(());
+        }
+        let about = match &message.urn {
+            Some(urn) if !urn.is_root_stack() => format!("{}: ", self.listing.name(urn)),
+            _ => String::new(),
+        };
+        let (indent, label) = match message.label {
+            "" => ("    ", String::new()),
+            label => ("  ", format!("{label}: ")),
+        };
         // Indented, so that a program's output cannot pass for a line of plumb's.
         let body = message.text.trim_end().replace("\r\n", "\n").replace('\n', "\n      ");
-        match self.view.format {
-            Format::Text => {
-                let parts = [(message.ink, &label), (Ink::Bold, &about), (Ink::Plain, &body)];
-                let indent = if label.is_empty() { "    " } else { "  " };
-                let line = parts.map(|(ink, text)| self.paint(ink, text)).concat();
-                self.print(&format!("{indent}{line}\n"))
-            }
-            // JSON holds its messages.
-            Format::Json if message.ink != Ink::Red => Ok(()),
-            _ => {
-                output::note(format_args!("{label}{about}{body}"));
-                Ok(())
-            }
+        if self.view.format != Format::Text {
+            output::note(format_args!("{label}{about}{body}"));
+            return Ok(());
         }
+        let label = self.paint(message.ink, &label);
+        let about = self.paint(Ink::Bold, &about);
+        let body = self.paint(Ink::Plain, &body);
+        self.print(&format!("{indent}{label}{about}{body}\n"))
     }
 
-    fn step(&mut self, event: &Event) -> Result<()> {
-        let live = self.live == Some(true);
-        match event {
+    fn step(&mut self, record: &LogRecord, run: &RunState) -> Result<()> {
+        let progress = |step: &Step| run.step(&step.key);
+        match &record.event {
             // A refresh before an update: the update's step will take its place in the plan.
             Event::Finished { step, op: Op::Refresh, .. }
-                if self.operation != Operation::Refresh && step.is_change() =>
+                if run.operation != Some(Operation::Refresh) && step.is_change() =>
             {
-                self.print(&self.listing.table([step.as_ref()].into_iter(), &Default::default()))
+                self.list(step)
             }
+            _ if !is_live(run) => Ok(()),
             Event::Started { op: Op::Refresh | Op::Replace, .. }
             | Event::Finished { op: Op::Refresh | Op::Replace, .. } => Ok(()),
-            Event::Started { step, op } if live && self.listing.shows(step) => {
-                self.running.insert(step.key.clone(), (*op, Instant::now()));
-                if *op == Op::Same || step.record().is_some_and(|record| !record.custom) {
-                    return Ok(());
-                }
-                let first = self.explained.insert(step.key.clone());
-                let detail = if first { self.listing.detail(step) } else { String::new() };
-                self.line(step, *op, words::verb(*op).running, &detail)?;
-                if first && self.listing.diff {
-                    self.print(&self.listing.changes(step))
-                } else {
-                    Ok(())
-                }
+            Event::Started { step, op } if self.listing.shows(step) => {
+                // A replace starts more than once, and its changes are shown the first time.
+                let is_first = progress(step).is_none_or(|it| it.changes_started <= 1);
+                self.started(step, *op, is_first)
             }
-            Event::Finished { step, op, .. } => match self.running.remove(&step.key) {
-                Some((_, since)) => {
-                    let seconds = since.elapsed().as_secs();
-                    let took = if seconds == 0 { String::new() } else { duration(seconds) };
-                    let is_amendment = step.action == Action::Amend;
-                    let detail = if is_amendment { self.listing.detail(step) } else { took };
-                    self.line(step, *op, words::verb_of(step, *op).done, &detail)
-                }
-                None => Ok(()),
-            },
-            Event::Failed { step, op, .. } if live => {
-                self.running.remove(&step.key);
-                self.line(step, *op, "FAILED", "")
+            Event::Finished { step, op, .. } if self.listing.shows(step) => {
+                let seconds = progress(step).map_or(0, |it| seconds_running(it, record.at));
+                let detail = match step.action {
+                    Action::Amend => self.listing.detail(step),
+                    _ if seconds == 0 => String::new(),
+                    _ => duration(seconds),
+                };
+                self.line(step, *op, words::verb_of(step, *op).done, &detail)
             }
-            // For a step that has started, it says only that the old copy stays, as a warning has.
-            Event::NotApplied { step, why } if live && !self.explained.contains(&step.key) => {
+            Event::Failed { step, op, .. } => self.line(step, *op, "FAILED", ""),
+            Event::NotApplied { step, why } if step.action.is_change() => {
                 let step = Step { not_applied: Some(why.clone()), ..Step::clone(step) };
-                let shown = [&step].into_iter().filter(|step| self.listing.shows(step));
-                let shown = shown.filter(|step| step.action.is_change());
-                self.print(&self.listing.table(shown, &Default::default()))
+                if self.listing.shows(&step) { self.list(&step) } else { Ok(()) }
             }
             _ => Ok(()),
         }
+    }
+
+    fn started(&mut self, step: &Step, op: Op, is_first: bool) -> Result<()> {
+        let is_component = step.record().is_some_and(|record| !record.custom);
+        if op == Op::Same || is_component {
+            return Ok(());
+        }
+        let detail = if is_first { self.listing.detail(step) } else { String::new() };
+        self.line(step, op, words::verb(op).running, &detail)?;
+        if is_first && self.listing.diff {
+            self.print(&self.listing.changes(step))?;
+        }
+        Ok(())
+    }
+
+    /// As a preview would.
+    fn list(&mut self, step: &Step) -> Result<()> {
+        self.print(&self.listing.table(&[step], &Plan::default()))
     }
 
     fn line(&mut self, step: &Step, op: Op, state: &str, detail: &str) -> Result<()> {
@@ -197,75 +174,75 @@ impl<'a> Text<'a> {
         self.print(&format!("{}\n", line.trim_end()))
     }
 
-    pub fn heartbeat(&mut self) -> Result<()> {
-        let slow = self.running.iter().filter(|(_, (_, since))| since.elapsed() >= HEARTBEAT / 2);
-        let lines = slow.filter(|_| !self.view.args.suppress_progress).map(|(key, (op, since))| {
-            let (doing, name) = (words::verb(*op).running, self.listing.name(&key.urn));
-            let took = duration(since.elapsed().as_secs());
-            self.paint(Ink::Faint, &format!("    still {doing} {name}  {took}\n"))
-        });
-        self.print(&lines.collect::<String>())
+    /// Names the steps that have been running for a while.
+    pub fn heartbeat(&mut self, run: &RunState) -> Result<()> {
+        if self.view.format != Format::Text || self.view.args.suppress_progress || !is_live(run) {
+            return Ok(());
+        }
+        let now = Timestamp::now();
+        for progress in run.steps() {
+            let Status::Running(op) = progress.status else { continue };
+            let seconds = seconds_running(progress, now);
+            if seconds >= HEARTBEAT.as_secs() / 2 && self.listing.shows(&progress.step) {
+                let doing = words::verb(op).running;
+                let name = self.listing.name(progress.step.urn());
+                let line = format!("    still {doing} {name}  {}\n", duration(seconds));
+                self.print(&self.paint(Ink::Faint, &line))?;
+            }
+        }
+        Ok(())
     }
 
-    pub fn conclude(mut self, outcome: &Outcome) -> Result<()> {
-        let Some(live) = self.live else {
+    pub fn conclude(&self, run: &RunState, summary: &Summary) -> Result<()> {
+        let Some(operation) = run.operation else {
             // The command itself reports the error that ended the run.
-            let cause = outcome.error.as_ref().map_or("", |error| error.message());
-            let others = std::mem::take(&mut self.early_errors).into_iter();
-            let others = others.filter(|error| !error.message.starts_with(cause));
-            others.for_each(|error| output::note(format_args!("error: {}", error.message)));
+            for error in run.messages.errors().filter(|error| !error.is_cause) {
+                output::note(format_args!("error: {}", error.message));
+            }
             return Ok(());
         };
         if self.view.format != Format::Text {
             return Ok(());
         }
-        let summary = &outcome.summary;
         let mut sections = Vec::new();
-        if !live {
-            let steps = outcome.plan.steps().map(AsRef::as_ref);
-            let mut steps: Vec<_> = steps.filter(|step| self.listing.shows(step)).collect();
-            if self.operation == Operation::Refresh {
-                steps.sort_by_key(|step| (step.action.op() != Op::Delete, step.urn()));
-            } else {
-                steps.retain(|step| !matches!(step.action, Action::Refresh(_)));
-                // The stack is declared first, but its outputs change last.
-                steps.sort_by_key(|step| step.urn().is_root_stack() && step.old.is_some());
-            }
-            sections.push(self.listing.table(steps.into_iter(), &outcome.plan));
+        if !is_live(run) {
+            sections.push(self.steps_section(operation, &run.plan));
         }
         if summary.result == RunResult::Succeeded && !self.view.args.suppress_outputs {
-            sections.extend(self.outputs_section(outcome));
+            sections.extend(self.outputs_section(run));
         }
-        let mut last = format!("Resources: {}", words::tally(self.operation, summary));
-        last += match summary.result {
-            RunResult::Succeeded => "",
-            _ if summary.preview => ", as far as the preview got",
-            RunResult::Cancelled => ", then it stopped",
-            // It may have gone on past the step that failed.
-            RunResult::Failed => ", with errors",
-        };
-        if !summary.preview {
-            last += &format!("\nDuration: {}", duration(summary.duration.as_secs().max(1)));
-        }
-        sections.push(self.paint(Ink::Bold, &last) + "\n\n");
+        sections.push(self.paint(Ink::Bold, &last_lines(operation, summary)) + "\n\n");
         sections.retain(|section| !section.is_empty());
         let gap = if self.has_body { "\n" } else { "" };
         output::raw(format!("{gap}{}", sections.join("\n")).as_bytes())
     }
 
-    /// For a preview how the outputs would change, and for an update all of them.
-    fn outputs_section(&self, outcome: &Outcome) -> Option<String> {
-        let masking = &self.listing.masking;
-        let diff = if outcome.summary.preview {
-            let (old, new) = self.outputs.as_ref()?;
-            Some(Diff::of_maps(old, new, masking)).filter(|diff| !diff.is_empty())?
+    fn steps_section(&self, operation: Operation, plan: &Plan) -> String {
+        let steps = plan.steps().map(AsRef::as_ref);
+        let mut steps: Vec<_> = steps.filter(|step| self.listing.shows(step)).collect();
+        if operation == Operation::Refresh {
+            steps.sort_by_key(|step| (step.action.op() != Op::Delete, step.urn()));
         } else {
-            let outputs =
-                outcome.state.stack_outputs().filter(|_| self.operation == Operation::Update);
-            Diff::of_values(outputs.filter(|outputs| !outputs.is_empty())?, masking)
+            steps.retain(|step| !matches!(step.action, Action::Refresh(_)));
+            // The stack is declared first, but its outputs change last.
+            steps.sort_by_key(|step| step.urn().is_root_stack() && step.old.is_some());
+        }
+        self.listing.table(&steps, plan)
+    }
+
+    /// For a preview how the outputs would change, and for an update all of them.
+    fn outputs_section(&self, run: &RunState) -> Option<String> {
+        let masking = &self.listing.masking;
+        let diff = if run.is_preview {
+            let (old, new) = run.stack_outputs.as_ref()?;
+            Some(Diff::of_maps(old, new, masking)).filter(|diff| !diff.is_empty())?
+        } else if run.operation == Some(Operation::Update) {
+            let outputs = run.latest_stack_outputs().filter(|outputs| !outputs.is_empty())?;
+            Diff::of_values(outputs, masking)
+        } else {
+            return None;
         };
-        let rows = self.listing.rows(&diff);
-        let rows: String = rows.lines().map(|row| format!("{}\n", &row[4..])).collect();
+        let rows = self.listing.rows(&diff, "  ");
         Some(format!("{}\n{rows}", self.paint(Ink::Bold, "Outputs:")))
     }
 
@@ -274,9 +251,36 @@ impl<'a> Text<'a> {
     }
 
     fn print(&mut self, text: &str) -> Result<()> {
-        self.has_body |= !text.is_empty();
+        if !text.is_empty() {
+            self.has_body = true;
+        }
         output::raw(text.as_bytes())
     }
+}
+
+/// Whether steps are shown as they run, rather than listed at the end.
+fn is_live(run: &RunState) -> bool {
+    !run.is_preview && run.operation != Some(Operation::Refresh)
+}
+
+fn seconds_running(step: &StepState, now: Timestamp) -> u64 {
+    let elapsed = step.operation_started.map_or(0, |since| now.duration_since(since).as_secs());
+    u64::try_from(elapsed).unwrap_or(0)
+}
+
+fn last_lines(operation: Operation, summary: &Summary) -> String {
+    let ending = match summary.result {
+        RunResult::Succeeded => "",
+        _ if summary.preview => ", as far as the preview got",
+        RunResult::Cancelled => ", then it stopped",
+        // It may have gone on past the step that failed.
+        RunResult::Failed => ", with errors",
+    };
+    let mut lines = format!("Resources: {}{ending}", words::tally(operation, summary));
+    if !summary.preview {
+        lines += &format!("\nDuration: {}", duration(summary.duration.as_secs().max(1)));
+    }
+    lines
 }
 
 fn duration(seconds: u64) -> String {

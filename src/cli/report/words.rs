@@ -2,9 +2,7 @@
 
 use crate::cli::paint::Ink;
 use crate::diff;
-use crate::model::{
-    Action, Drift, Op, Operation, Reason, ReplaceOrder, Resource, RunResult, Step, Summary,
-};
+use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, RunResult, Step, Summary};
 
 pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
     match operation {
@@ -68,7 +66,30 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
     if let Some(why) = &step.not_applied {
         return vec![why.to_string()];
     }
-    let reason = step.reason.as_ref().map(|reason| match reason {
+    let mut remarks = Vec::new();
+    remarks.extend(step.reason.as_ref().map(reason));
+    if let Some(other) = &step.shared_with {
+        remarks.push(format!("the object stays for {}", other.name()));
+    }
+    remarks.extend(diff::amendments(step));
+    if step.action == Action::Replace(ReplaceOrder::DeleteFirst) {
+        remarks.push("deletes first".into());
+    }
+    if let Some(old) = &step.old
+        && step.action.is_destructive()
+    {
+        if old.retain_on_delete {
+            remarks.push("stays in the cloud".into());
+        }
+        if old.protect {
+            remarks.push("protected".into());
+        }
+    }
+    remarks
+}
+
+fn reason(reason: &Reason) -> String {
+    match reason {
         Reason::Trigger => "its trigger changed".into(),
         Reason::Tainted => "tainted".into(),
         Reason::Requested => "requested".into(),
@@ -80,23 +101,7 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
         Reason::OtherObject => "another object takes its place".into(),
         Reason::WasExternal => "only read until now".into(),
         Reason::Leftover => "an old copy".into(),
-    });
-    let old = step.old.as_ref();
-    let is_destroyed = |and: fn(&Resource) -> bool| {
-        step.action.is_destructive() && old.is_some_and(|old| and(old))
-    };
-    let deletes_first = step.action == Action::Replace(ReplaceOrder::DeleteFirst);
-    let fixed = [
-        deletes_first.then_some("deletes first"),
-        is_destroyed(|old| old.retain_on_delete).then_some("stays in the cloud"),
-        is_destroyed(|old| old.protect).then_some("protected"),
-    ];
-    let keeper = step.shared_with.as_ref();
-    (reason.into_iter())
-        .chain(keeper.map(|other| format!("the object stays for {}", other.name())))
-        .chain(diff::amendments(step))
-        .chain(fixed.into_iter().flatten().map(str::to_owned))
-        .collect()
+    }
 }
 
 /// Such as `2 to create, 1 to update, 5 unchanged`.

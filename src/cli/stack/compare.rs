@@ -6,7 +6,7 @@ use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::paint::Ink;
-use crate::cli::report::Listing;
+use crate::cli::report::{DIFF_INDENT, Listing};
 use crate::diff::{self, Diff, Reveal};
 use crate::model::{Action, Error, ErrorKind, Result, Snapshot, printable};
 
@@ -88,7 +88,8 @@ pub(in crate::cli) fn differences(old: &Snapshot, new: &Snapshot, listing: &List
             listing.paint.with(Ink::Faint, step.urn().type_token()),
         );
         if let (Some(old), Some(new)) = (&step.old, &step.new) {
-            text += &listing.rows(&Diff::of_records(Some(old), Some(new), &listing.masking));
+            text += &listing
+                .rows(&Diff::of_records(Some(old), Some(new), &listing.masking), DIFF_INDENT);
         }
     }
     text

@@ -126,7 +126,7 @@ impl Runner {
                 let control = Control::default();
                 control.confirm(confirm);
                 request.control = Some(control.clone());
-                request.scrubber = loader.scrubber.clone();
+                *request = request.scrubbed_with(loader.scrubber.clone());
                 self.controls.insert(run, (control, !request.preview));
                 if locked {
                     return queue(Turn::Run(run, request));

@@ -138,7 +138,10 @@ impl Gatekeeper {
 
     async fn hold(&self, step: &Arc<Step>, why: HoldReason) -> Result<Decision, Stop> {
         let approved = self.gate.reviewed(&step.key).cloned();
-        let announce = || self.run.reporter.send(Event::Held { step: step.clone(), approved, why });
-        self.run.scheduler.unless_halted(self.run.scheduler.control.hold(&step.key, announce)).await
+        let RunContext { reporter, scheduler, .. } = &*self.run;
+        let announce = || reporter.send(Event::Held { step: step.clone(), approved, why });
+        let decision = scheduler.unless_halted(scheduler.control.hold(&step.key, announce)).await?;
+        reporter.send(Event::Decided { step: step.key.clone(), decision });
+        Ok(decision)
     }
 }

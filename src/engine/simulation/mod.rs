@@ -9,5 +9,6 @@ mod histories;
 mod invariants;
 mod operator;
 mod program;
+mod replay;
 mod scenarios;
 mod world;

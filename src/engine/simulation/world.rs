@@ -17,8 +17,8 @@ use crate::engine::{
     Work,
 };
 use crate::model::{
-    Config, Error, Operation, ROOT_STACK_TYPE, Resource, Result, SecretsProvider, Snapshot,
-    StackIdentity, Step, Urn, Value,
+    Config, Error, Operation, ROOT_STACK_TYPE, Resource, Result, Scrubber, SecretsProvider,
+    Snapshot, StackIdentity, Step, Urn, Value,
 };
 use crate::provider::RunInfo;
 use crate::secrets::{self, Cipher};
@@ -180,6 +180,10 @@ impl World {
             early_end: play.early_end,
             dice: self.dice.clone(),
         };
+        let scrubber = Scrubber::default();
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let logging = log.clone();
+        let operator = self.operator(&play, &control, Arc::clone(&held));
         let engine = Engine::new(Deployment {
             work: match play.operation {
                 Some(Operation::Refresh) => Work::Refresh,
@@ -193,7 +197,10 @@ impl World {
                 parallel,
                 address: String::new(),
             },
-            events: Arc::new(self.operator(&play, &control, Arc::clone(&held))),
+            events: Arc::new(move |event| {
+                logging.lock().unwrap().push(event.clone());
+                operator(event);
+            }),
             options: play.options,
             review: play.review,
             state: stored.snapshot,
@@ -204,7 +211,7 @@ impl World {
             packages: Vec::new(),
             stacks: Arc::new(OtherStack),
             policies: play.policed.then(|| Arc::new(NoThrees) as _),
-            scrubber: Default::default(),
+            scrubber: scrubber.clone(),
             control,
         });
         {
@@ -233,6 +240,8 @@ impl World {
         (contents.monitor, contents.cut_off, contents.auditor.retained_by_program) =
             (None, false, false);
         let held = std::mem::take(&mut *held.lock().unwrap());
+        let log = std::mem::take(&mut *log.lock().unwrap());
+        super::replay::check(log, &scrubber, &report, &held);
         Played { report, held }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Replace;
-use crate::model::{Change, Plan, PropertyMap, Resource, Segment, Snapshot, Step};
+use crate::model::{Change, Plan, PropertyMap, Resource, Snapshot};
 
 /// A provider's inputs that name its plugin. They are read without the key, by Pulumi too.
 const PLUGIN_INPUTS: [&str; 3] = ["__internal", "version", "pluginDownloadURL"];
@@ -84,29 +84,23 @@ impl HoldsValues for Plan {
         if let Some(settings) = self.basis.as_mut().and_then(|basis| basis.settings.as_mut()) {
             settings.config.change_values(replace);
         }
-        edit_steps(self, |step| {
-            step.old.iter_mut().chain(&mut step.new).for_each(|it| it.change_values(replace));
-            step.declared_inputs.iter_mut().for_each(|inputs| inputs.change_values(replace));
+        for step in self.steps_mut() {
+            let step = Arc::make_mut(step);
+            for record in step.old.iter_mut().chain(&mut step.new) {
+                record.change_values(replace);
+            }
+            if let Some(inputs) = &mut step.declared_inputs {
+                inputs.change_values(replace);
+            }
             step.provider_settings.change_values(replace);
-        });
+        }
     }
 
     fn cut_paths(&mut self, is_secret: &dyn Fn(&str) -> bool) {
-        let is_secret = |segment: &Segment| matches!(segment, Segment::Key(key) if is_secret(key));
-        edit_steps(self, |step| {
-            for change in &mut step.changes {
-                if let Some(position) = change.path.0.iter().position(is_secret) {
-                    change.path.0.truncate(position.max(1));
-                }
+        for step in self.steps_mut() {
+            for change in &mut Arc::make_mut(step).changes {
+                change.path.cut_before(is_secret);
             }
-        });
-    }
-}
-
-fn edit_steps(plan: &mut Plan, edit: impl Fn(&mut Step)) {
-    let steps: Vec<_> = plan.steps().cloned().collect();
-    for mut step in steps {
-        edit(Arc::make_mut(&mut step));
-        plan.insert(step);
+        }
     }
 }

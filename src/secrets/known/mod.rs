@@ -22,11 +22,21 @@ pub async fn seal_known(
     scrubber: &Scrubber,
     cipher: &dyn Cipher,
 ) -> Result<()> {
+    mark_known(holder, scrubber);
+    seal(holder, cipher).await
+}
+
+/// Masks all that [`seal_known`] would encrypt.
+pub(super) fn mask_known(holder: &mut (impl HoldsValues + HoldsSecrets), scrubber: &Scrubber) {
+    mark_known(holder, scrubber);
+    holder.mask_secrets();
+}
+
+fn mark_known(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
     if !scrubber.is_empty() {
         holder.change_values(&|value| with_inferred_marks(value, scrubber));
         holder.cut_paths(&|key| holds_secret(key, scrubber));
     }
-    seal(holder, cipher).await
 }
 
 /// Undoes what [`seal_known`] marked, once it is decrypted. `scrubber` must know the secrets that

@@ -154,7 +154,7 @@ impl Board {
                 let row = self.row_for(step);
                 (row.status, row.notable) = (Status::Failed(kind, message), true);
             }
-            Event::NotApplied { step, why } => {
+            Event::NotApplied { step, why } | Event::OldCopyKept { step, why } => {
                 let row = self.row_for(step);
                 if row.has_new_copy() {
                     (row.old_copy_stays, row.status) = (Some(why), Status::Done);

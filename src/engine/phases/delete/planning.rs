@@ -1,7 +1,6 @@
 //! Finds what is to be deleted, in which order, and which records leave their objects to another.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use futures::future::try_join_all;
 
@@ -217,10 +216,6 @@ impl DeletePhase<'_> {
     /// A replace was announced before its new object could be compared with the old one.
     fn mark_replace_as_shared(&self, key: &StepKey, ownership: &Ownership) {
         let Ownership::Shared(other) = ownership else { return };
-        let plan = &mut self.run.reporter.tally().plan;
-        if let Some(planned) = plan.get(key) {
-            let marked = Step { shared_with: Some(other.clone()), ..Step::clone(planned) };
-            plan.insert(Arc::new(marked));
-        }
+        self.run.reporter.revised(key, |step| step.shared_with = Some(other.clone()));
     }
 }

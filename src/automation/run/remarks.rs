@@ -10,7 +10,7 @@ use crate::model::{Diagnostic, Event, EventSink, Plan, Scrubber, Severity, Urn, 
 const MOST_WARNINGS: usize = 200;
 
 #[derive(Default)]
-pub(super) struct Remarks {
+pub(in crate::automation) struct Remarks {
     violations: Arc<Mutex<Vec<Violation>>>,
     warnings: Arc<Mutex<Vec<Warning>>>,
 }

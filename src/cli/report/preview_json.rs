@@ -1,41 +1,32 @@
 //! A preview as the one JSON document that Pulumi prints for it.
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::Listing;
 use super::message::Message;
-use crate::automation::{EventEncoder, Outcome, change_kind, changed_keys};
+use crate::automation::log::pulumi_json::{
+    EventEncoder, changed_keys, detailed_diff, replacing_keys,
+};
 use crate::diff;
-use crate::model::{Action, Amendment, Event, Op, Severity, Step};
-
-/// Whether a report at the end of a run needs this event.
-pub(super) fn is_notable(event: &Event) -> bool {
-    match event {
-        Event::Diagnostic(diagnostic) => !diagnostic.ephemeral,
-        other => matches!(other, Event::Began { .. } | Event::Finding(_) | Event::Violation(_)),
-    }
-}
+use crate::model::{Action, Amendment, Event, Op, RunState, Severity, Step, Summary};
 
 pub(super) fn of(
-    outcome: &Outcome,
-    events: &[Event],
+    run: &RunState,
+    summary: &Summary,
     listing: &Listing,
     encoder: &EventEncoder,
 ) -> Json {
-    let config = events.iter().find_map(|event| match event {
-        Event::Began { config, .. } => Some(config),
-        _ => None,
-    });
-    let steps = outcome.plan.steps().filter(|step| {
+    let steps = run.plan.steps().filter(|step| {
         step.not_applied.is_none() && (listing.shows(step) || step.urn().is_root_stack())
     });
+    let messages = run.messages.all().into_iter();
     without_empty(json!({
-        "config": config,
+        "config": run.config,
         "steps": steps.map(|step| entry(step, listing, encoder)).collect::<Vec<_>>(),
-        "diagnostics": events.iter().filter_map(diagnostic).collect::<Vec<_>>(),
-        "duration": u64::try_from(outcome.summary.duration.as_nanos()).ok(),
-        "changeSummary": outcome.summary.changes,
-        "amended": Some(outcome.summary.amended).filter(|count| *count > 0),
+        "diagnostics": messages.filter_map(|it| diagnostic(&it.event)).collect::<Vec<_>>(),
+        "duration": u64::try_from(summary.duration.as_nanos()).ok(),
+        "changeSummary": summary.changes,
+        "amended": Some(summary.amended).filter(|count| *count > 0),
     }))
 }
 
@@ -50,26 +41,23 @@ fn entry(step: &Step, listing: &Listing, encoder: &EventEncoder) -> Json {
         "provider": step.record().and_then(|record| record.provider.as_ref()),
         "oldState": step.old.as_ref().map(|old| encoder.record(old)),
         "newState": step.new.as_ref().map(|new| encoder.record(new)),
-        "diffReasons": changed_keys(step, false),
-        "replaceReasons": changed_keys(step, true),
+        "diffReasons": changed_keys(step),
+        "replaceReasons": replacing_keys(step),
         "amendments": step.amendments().iter().map(in_words).collect::<Vec<_>>(),
     }));
-    let changes = step.changes.iter().map(|change| {
-        let kind = json!({ "kind": change_kind(change), "inputDiff": change.input_diff });
-        (change.path.to_string(), kind)
-    });
-    entry["detailedDiff"] =
-        Some(changes.collect::<Map<_, _>>()).filter(|map| !map.is_empty()).into();
+    entry["detailedDiff"] = detailed_diff(step, "kind");
     entry
 }
 
 fn diagnostic(event: &Event) -> Option<Json> {
-    let Message { label, urn, text, .. } = Message::of(event)?;
-    let severity = match event {
-        Event::Diagnostic(diagnostic) if diagnostic.severity == Severity::Info => "info",
-        Event::Violation(_) if label == "mandatory" => "error",
-        Event::Violation(_) => "warning",
-        _ => label,
+    let Message { severity, label, urn, text, .. } = Message::of(event)?;
+    let severity = match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        // Pulumi has no word here for a remediation.
+        Severity::Info if matches!(event, Event::Violation(_)) => "warning",
+        Severity::Info => "info",
+        Severity::Debug => "debug",
     };
     let prefix = if label.is_empty() { String::new() } else { format!("{label}: ") };
     let message = format!("{prefix}{}\n", text.trim_end());

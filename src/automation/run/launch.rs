@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Stack;
-use super::job::Job;
 use super::references::OtherStacks;
-use crate::engine::{Deployment, Engine, Report, Work, recorded_plugins};
+use super::{Request, policies, variables};
+use crate::automation::{Packages, Stack};
+use crate::engine::{Control, Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{
     Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult,
     SecretsProvider, Settings, Severity, Snapshot,
@@ -20,17 +20,24 @@ use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
 
-impl Job {
+pub(super) struct Launch<'a> {
+    pub stack: &'a Stack,
+    pub request: &'a Request,
+    pub control: &'a Control,
+    pub events: &'a EventSink,
+}
+
+impl Launch<'_> {
     /// Everything that can fail without having changed anything. Dropping it stops what it started.
     pub async fn prepare(
         &self,
         state: Snapshot,
         lease: Option<Arc<dyn Lease>>,
-        events: &EventSink,
     ) -> Result<Prepared> {
         // A console stays open while its project is edited, and a YAML program is that file.
         let stack = Stack::new(self.stack.workspace().reread()?, self.stack.identity().clone());
-        let (stack, request) = (&stack, &self.request);
+        let stack = &stack;
+        let request = self.request;
         let mut options = request.options.clone();
         let runs_program = request.operation == Operation::Update || options.run_program;
         // A stack can be refreshed or destroyed after its project's folder is gone, but not from
@@ -41,14 +48,15 @@ impl Job {
         let needs_project = runs_program
             || stack.workspace().project_name().is_some()
             || state.resources.iter().any(|record| is_built_in(record));
-        let project = needs_project.then(|| stack.project()).transpose()?;
+        let project = if needs_project { Some(stack.project()?) } else { None };
         let can_refresh = matches!(request.operation, Operation::Update | Operation::Destroy);
-        options.refresh |= can_refresh
-            && !request.never_refresh
-            && project.is_some_and(|project| project.always_refresh);
+        let always_refreshes = project.is_some_and(|project| project.always_refresh);
+        if always_refreshes && can_refresh && !request.never_refresh {
+            options.refresh = true;
+        }
 
         let resolved = match project {
-            Some(_) => stack.config_for_run(runs_program, &self.scrubber).await?,
+            Some(_) => stack.config_for_run(runs_program, &request.scrubber).await?,
             None => Default::default(),
         };
 
@@ -62,8 +70,9 @@ impl Job {
         }
 
         let home = stack.workspace().home();
-        let launcher = Launcher::new(home, project.cloned(), events.clone(), self.scrubber.clone())
-            .with_environment(resolved.exported.variables.clone());
+        let launcher =
+            Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
+                .with_environment(resolved.exported.variables.clone());
         let server = runtime::Server::bind().await?;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let info = RunInfo {
@@ -74,16 +83,19 @@ impl Job {
             address: server.address(),
         };
         let host = Host::start(launcher.clone(), &info.config).await?;
-        let recorded = Vec::from_iter(recorded_plugins(&state));
-        recorded.iter().for_each(|plugin| host.start_early(plugin.clone()));
+        let recorded: Vec<_> = recorded_plugins(&state).into_iter().collect();
+        for plugin in &recorded {
+            host.start_early(plugin.clone());
+        }
         // A missing key ends the search at once, but nothing cuts short a question for it.
         let search =
             async { Ok(self.find_program(runs_program, &launcher, &server, recorded).await) };
-        let (digests, key) = (&resolved.exported.digests, state.secrets_providers.clone());
+        let digests = &resolved.exported.digests;
+        let key = state.secrets_providers.clone();
         let unlocking = async {
             let unlocked = unlock(stack, state, lease, digests, self.control.deadline()).await?;
             if project.is_some()
-                && let Some(warning) = stack.variables_warning(digests, key.as_ref()).await
+                && let Some(warning) = variables::warning(stack, digests, key.as_ref()).await
             {
                 launcher.log(Diagnostic::new(Severity::Warning, None, warning));
             }
@@ -91,7 +103,7 @@ impl Job {
         };
         let ((state, storage), found) = tokio::try_join!(unlocking, search)?;
         let (program, packages) = found?;
-        let policies = self.start_policy_packs(&launcher, &info).await?;
+        let policies = policies::start_packs(self.stack, request, &launcher, &info).await?;
 
         let mut imports = Vec::new();
         if request.operation == Operation::Import {
@@ -116,8 +128,8 @@ impl Job {
             packages,
             stacks: Arc::new(OtherStacks(stack.workspace().clone())),
             policies,
-            scrubber: self.scrubber.clone(),
-            events: events.clone(),
+            scrubber: request.scrubber.clone(),
+            events: self.events.clone(),
             control: self.control.clone(),
         });
         let serving = server.serve(engine.monitor(), &info, launcher.root());
@@ -139,10 +151,10 @@ impl Job {
         server: &runtime::Server,
         recorded: Vec<PackageSpec>,
     ) -> Result<(Option<Arc<dyn Program>>, Vec<PackageSpec>)> {
-        let request = &self.request;
+        let request = self.request;
         Ok(match (&request.program, &request.client) {
             _ if request.operation == Operation::Import && launcher.project().is_some() => {
-                (None, super::Packages::using(launcher.clone()).terraform_packages().await?)
+                (None, Packages::using(launcher.clone()).terraform_packages().await?)
             }
             _ if !runs_program => (None, Vec::new()),
             (Some(inline), _) => (Some(inline.clone()), Vec::new()),
@@ -164,7 +176,7 @@ async fn unlock(
     stack: &Stack,
     state: Snapshot,
     lease: Option<Arc<dyn Lease>>,
-    variables: &BTreeMap<String, String>,
+    digests: &BTreeMap<String, String>,
     deadline: &Deadline,
 ) -> Result<(Snapshot, Option<Storage>)> {
     let mut storage: Option<Storage> = None;
@@ -179,7 +191,7 @@ async fn unlock(
             cipher = Arc::new(BackendCipher { cipher, deadline: deadline.clone() });
         }
         cipher.prove().await?;
-        super::variables::record(&*lease, &*cipher, variables).await?;
+        variables::record(&*lease, &*cipher, digests).await?;
         storage = Some((lease, cipher));
     }
     Ok((stack.decrypt(state).await?, storage))

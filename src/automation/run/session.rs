@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::{Cancel, EditPreview, Outcome, Request, Run, Stack, provenance};
-use crate::model::{Error, ErrorKind, Operation, Result};
+use super::{Outcome, Request, Run, provenance};
+use crate::automation::{EditPreview, Stack};
+use crate::model::{Cancel, Error, ErrorKind, Operation, Result};
 use crate::retry::{GRACE, gave_up};
 use crate::store::{Lease, LeaseRequest, Stored};
 
@@ -22,7 +23,7 @@ pub struct Session {
 }
 
 #[derive(Default)]
-pub(super) struct Slot(pub Option<Held>);
+pub(super) struct Slot(Option<Held>);
 
 pub(super) struct Held {
     pub lease: Arc<dyn Lease>,
@@ -31,9 +32,14 @@ pub(super) struct Held {
 }
 
 impl Stack {
+    /// A session that takes the lock with its first run.
+    pub fn session(&self) -> Session {
+        Session { stack: self.clone(), slot: Arc::default() }
+    }
+
     /// Takes the lock for `request`, to hold it from a preview to the run that follows.
     pub async fn lock(&self, request: &Request) -> Result<Session> {
-        let session = Session { stack: self.clone(), slot: Arc::default() };
+        let session = self.session();
         session.slot.lock().await.hold(self, request).await?;
         Ok(session)
     }
@@ -51,7 +57,10 @@ impl Stack {
     }
 
     /// What a lease tells the history, the lock file and Pulumi Cloud.
-    pub(super) async fn lease_request(&self, message: Option<&str>) -> Result<LeaseRequest> {
+    pub(in crate::automation) async fn lease_request(
+        &self,
+        message: Option<&str>,
+    ) -> Result<LeaseRequest> {
         self.workspace().check_writable()?;
         let (environment, subject) = provenance::gather(self.workspace().directory()).await;
         let mut request = LeaseRequest {
@@ -63,7 +72,7 @@ impl Stack {
         if let Ok(project) = self.project() {
             let file = self.stack_file()?;
             request.config = file.config().to_stored()?;
-            request.environment.extend([super::config::environments_entry(&file)]);
+            request.environment.extend([crate::automation::config::environments_entry(&file)]);
             request.runtime = project.runtime.iter().map(|runtime| runtime.name.clone()).collect();
             request.main = project.main.clone().unwrap_or_default();
             request.description = project.description.clone().unwrap_or_default();
@@ -85,7 +94,7 @@ impl Session {
 
     /// Runs of one session take turns.
     pub fn start(&self, request: Request) -> Run {
-        Run::start(self.stack.clone(), Some(self.slot.clone()), request)
+        Run::start(self.stack.clone(), Some(self.clone()), request)
     }
 
     /// As [`Stack::apply`], which this session's own lock would stop.
@@ -125,9 +134,14 @@ impl Slot {
         Ok(held)
     }
 
+    /// Whoever takes it must release it.
+    pub fn take_lease(&mut self) -> Option<Arc<dyn Lease>> {
+        self.0.take().map(|held| held.lease)
+    }
+
     async fn release(&mut self) -> Result<()> {
-        match self.0.take() {
-            Some(held) => held.lease.release(None).await,
+        match self.take_lease() {
+            Some(lease) => lease.release(None).await,
             None => Ok(()),
         }
     }

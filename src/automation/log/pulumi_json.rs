@@ -7,52 +7,56 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::diff::conceal;
 use crate::model::{
-    Archive, Asset, ChangeKind, Diagnostic, Enforcement, Event, FailureKind, HoldsSecrets, MASK,
-    Op, PropertyChange, PropertyMap, Resource, RunResult, Scrubber, Severity, Step, Summary, Urn,
-    Value, Violation,
+    Archive, Asset, ChangeKind, Diagnostic, Enforcement, Event, FailureKind, HoldsSecrets,
+    LogRecord, MASK, Op, PropertyChange, PropertyMap, Resource, RunResult, RunState, Scrubber,
+    Severity, Step, Summary, Urn, Value, Violation,
 };
 
 pub(crate) struct EventEncoder {
     scrubber: Scrubber,
     show_secrets: bool,
     sequence: u64,
-    planning: bool,
     /// Pulumi reports a component as done when it registers its outputs.
     components: HashMap<Urn, (Arc<Step>, Op)>,
-    packs: Map<String, Json>,
 }
 
 impl EventEncoder {
     pub fn new(scrubber: Scrubber, show_secrets: bool) -> Self {
-        let (sequence, planning, components, packs) = Default::default();
-        Self { scrubber, show_secrets, sequence, planning, components, packs }
+        Self { scrubber, show_secrets, sequence: 0, components: HashMap::new() }
     }
 
     /// Pulumi's events for one of ours: mostly one, and none for what Pulumi has no word for.
-    pub fn encode(&mut self, event: &Event) -> Vec<Json> {
+    /// `run` has taken `record` in already.
+    pub fn encode(&mut self, record: &LogRecord, run: &RunState) -> Vec<Json> {
+        let mut events = Vec::new();
+        if let Some((kind, body)) = self.body(&record.event, run) {
+            events.push(self.numbered(record, kind, body));
+        }
         // Readers of a file stop at `cancelEvent`, so it ends every run.
-        let last = matches!(event, Event::Ended(_)).then(|| ("cancelEvent", json!({})));
-        let bodies = self.body(event).into_iter().chain(last);
-        let timestamp = jiff::Timestamp::now().as_second();
-        let numbered = bodies.map(|(kind, body)| {
-            self.sequence += 1;
-            json!({ "sequence": self.sequence - 1, "timestamp": timestamp, kind: body })
-        });
-        numbered.collect()
+        if matches!(record.event, Event::Ended(_)) {
+            events.push(self.numbered(record, "cancelEvent", json!({})));
+        }
+        events
     }
 
-    fn body(&mut self, event: &Event) -> Option<(&'static str, Json)> {
+    fn numbered(&mut self, record: &LogRecord, kind: &str, body: Json) -> Json {
+        let mut event = json!({ "sequence": self.sequence, "timestamp": record.at.as_second() });
+        event[kind] = body;
+        self.sequence += 1;
+        event
+    }
+
+    fn body(&mut self, event: &Event, run: &RunState) -> Option<(&'static str, Json)> {
         Some(match event {
-            Event::Began { preview, config, .. } => {
-                self.planning = *preview;
-                ("preludeEvent", json!({ "config": config }))
-            }
+            Event::Began { config, .. } => ("preludeEvent", json!({ "config": config })),
             Event::Started { step, .. } | Event::Finished { step, .. }
                 if step.urn().is_default_provider() =>
             {
                 return None;
             }
-            Event::Started { step, op } => ("resourcePreEvent", self.progress(step, *op, None)),
+            Event::Started { step, op } => {
+                ("resourcePreEvent", self.progress(run, step, *op, None))
+            }
             Event::Finished { step, op, state } => {
                 let is_component = step.new.as_ref().is_some_and(|new| !new.custom);
                 if is_component && matches!(op, Op::Same | Op::Create | Op::Update) {
@@ -61,13 +65,13 @@ impl EventEncoder {
                 }
                 // A refresh ends under the name of what it found.
                 let op = if *op == Op::Refresh { step.action.op() } else { *op };
-                ("resOutputsEvent", self.progress(step, op, state.as_deref()))
+                ("resOutputsEvent", self.progress(run, step, op, state.as_deref()))
             }
             Event::Outputs { urn, new, .. } => {
                 let (step, op) = self.components.remove(urn)?;
                 let state =
                     Resource { outputs: new.clone(), ..Resource::clone(step.new.as_ref()?) };
-                ("resOutputsEvent", self.progress(&step, op, Some(&state)))
+                ("resOutputsEvent", self.progress(run, &step, op, Some(&state)))
             }
             Event::Failed { step, op, kind, .. } => {
                 let status = match kind {
@@ -83,18 +87,15 @@ impl EventEncoder {
                 let text = finding.describe();
                 message(&Diagnostic::new(Severity::Warning, Some(finding.urn.clone()), text))
             }
-            Event::Violation(violation) => {
-                self.packs.insert(violation.pack.clone(), violation.pack_version.clone().into());
-                policy(violation)
-            }
-            Event::Ended(summary) => ("summaryEvent", self.summary(summary)),
+            Event::Violation(violation) => policy(violation),
+            Event::Ended(summary) => ("summaryEvent", summarise(summary, run)),
             _ => return None,
         })
     }
 
-    fn progress(&self, step: &Step, op: Op, state: Option<&Resource>) -> Json {
+    fn progress(&self, run: &RunState, step: &Step, op: Op, state: Option<&Resource>) -> Json {
         let mut body = json!({ "metadata": self.metadata(step, op, state) });
-        if self.planning {
+        if run.is_preview {
             body["planning"] = true.into();
         }
         body
@@ -102,24 +103,20 @@ impl EventEncoder {
 
     fn metadata(&self, step: &Step, op: Op, state: Option<&Resource>) -> Json {
         let removes = matches!(op, Op::Delete | Op::DeleteReplaced | Op::DiscardReplaced);
-        let new = state.or(step.new.as_deref()).filter(|_| !removes);
+        let new = if removes { None } else { state.or(step.new.as_deref()) };
         let acted_on = new.or(step.old.as_deref());
         let provider = acted_on.and_then(|record| record.provider.as_ref());
-        let changes = step.changes.iter().map(|change| {
-            let kind = json!({ "diffKind": change_kind(change), "inputDiff": change.input_diff });
-            (change.path.to_string(), kind)
-        });
         let mut metadata = json!({
             "op": op,
             "urn": acted_on.map_or(step.urn(), |record| &record.urn),
             "type": step.urn().type_token(),
             "old": step.old.as_deref().map(|old| self.state(old)),
             "new": new.map(|new| self.state(new)),
-            "detailedDiff": Some(changes.collect::<Map<_, _>>()).filter(|map| !map.is_empty()),
+            "detailedDiff": detailed_diff(step, "diffKind"),
             "provider": provider.map(ToString::to_string).unwrap_or_default(),
         });
-        for (field, forcing) in [("keys", true), ("diffs", false)] {
-            if let Some(keys) = Some(changed_keys(step, forcing)).filter(|keys| !keys.is_empty()) {
+        for (field, keys) in [("keys", replacing_keys(step)), ("diffs", changed_keys(step))] {
+            if !keys.is_empty() {
                 metadata[field] = json!(keys);
             }
         }
@@ -165,7 +162,11 @@ impl EventEncoder {
             ("external", record.external),
             ("retainOnDelete", record.retain_on_delete),
         ];
-        flags.into_iter().filter(|(_, set)| *set).for_each(|(name, _)| state[name] = true.into());
+        for (name, is_set) in flags {
+            if is_set {
+                state[name] = true.into();
+            }
+        }
         for (name, list) in [("initErrors", &record.init_errors), ("hideDiffs", &record.hide_diff)]
         {
             if !list.is_empty() {
@@ -212,21 +213,27 @@ impl EventEncoder {
     fn text(&self, text: &str) -> String {
         if self.show_secrets { text.to_owned() } else { conceal(text, &self.scrubber).into_owned() }
     }
+}
 
-    fn summary(&self, summary: &Summary) -> Json {
-        json!({
-            "maybeCorrupt": summary.pending > 0,
-            "durationSeconds": summary.duration.as_millis().div_ceil(1000) as u64,
-            "resourceChanges": summary.changes,
-            "PolicyPacks": self.packs,
-            "isPreview": summary.preview,
-            "result": match summary.result {
-                RunResult::Succeeded => "succeeded",
-                RunResult::Failed => "failed",
-                RunResult::Cancelled => "canceled",
-            },
-        })
+fn summarise(summary: &Summary, run: &RunState) -> Json {
+    let mut packs = Map::new();
+    for record in run.messages.findings() {
+        if let Event::Violation(violation) = &record.event {
+            packs.insert(violation.pack.clone(), violation.pack_version.clone().into());
+        }
     }
+    json!({
+        "maybeCorrupt": summary.pending > 0,
+        "durationSeconds": summary.duration.as_millis().div_ceil(1000) as u64,
+        "resourceChanges": summary.changes,
+        "PolicyPacks": packs,
+        "isPreview": summary.preview,
+        "result": match summary.result {
+            RunResult::Succeeded => "succeeded",
+            RunResult::Failed => "failed",
+            RunResult::Cancelled => "canceled",
+        },
+    })
 }
 
 fn message(diagnostic: &Diagnostic) -> (&'static str, Json) {
@@ -268,13 +275,29 @@ fn policy(violation: &Violation) -> (&'static str, Json) {
     ("policyEvent", body)
 }
 
-/// The top-level properties that change, or only those that force a replace.
-pub(crate) fn changed_keys(step: &Step, forcing: bool) -> BTreeSet<&str> {
-    let changes = step.changes.iter().filter(|change| change.forces_replace || !forcing);
-    changes.filter_map(|change| change.path.root_key()).collect()
+/// The top-level properties that change.
+pub(crate) fn changed_keys(step: &Step) -> BTreeSet<&str> {
+    step.changes.iter().filter_map(|change| change.path.root_key()).collect()
 }
 
-pub(crate) fn change_kind(change: &PropertyChange) -> String {
+/// Those of them that force a replace.
+pub(crate) fn replacing_keys(step: &Step) -> BTreeSet<&str> {
+    let forcing = step.changes.iter().filter(|change| change.forces_replace);
+    forcing.filter_map(|change| change.path.root_key()).collect()
+}
+
+/// Each change by its path, or null if there are none. Pulumi's events and its previews have
+/// different names for the `kind_field`.
+pub(crate) fn detailed_diff(step: &Step, kind_field: &str) -> Json {
+    let mut diff = Json::Null;
+    for change in &step.changes {
+        diff[change.path.to_string()] =
+            json!({ kind_field: change_kind(change), "inputDiff": change.input_diff });
+    }
+    diff
+}
+
+fn change_kind(change: &PropertyChange) -> String {
     let kind = match change.kind {
         ChangeKind::Add => "add",
         ChangeKind::Update => "update",

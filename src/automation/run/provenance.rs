@@ -68,7 +68,7 @@ pub(super) async fn gather(directory: &Path) -> (BTreeMap<String, String>, Optio
     (facts, subject)
 }
 
-pub(super) async fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
+pub(in crate::automation) async fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new("git");
     command.args(arguments).current_dir(directory).stdin(Stdio::null()).kill_on_drop(true);
     let output = command.output().await.ok().filter(|output| output.status.success())?;

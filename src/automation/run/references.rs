@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Workspace;
+use crate::automation::Workspace;
 use crate::engine::StackReader;
 use crate::model::{Error, Result, Snapshot};
 

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Control, ImportSpec, Options, PolicyPack, Review};
-use crate::model::{Operation, Scrubber, Step};
+use crate::engine::{Control, Review};
+use crate::model::{
+    Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, PolicyPack, Result, Scrubber,
+    Step,
+};
 use crate::runtime::Program;
 
 /// One preview, update, refresh, destroy or import. Set its fields after [`Request::new`].
@@ -37,7 +40,7 @@ pub struct Request {
     pub(crate) client: Option<String>,
     /// Learns the run's secrets. Copies of a request share it.
     pub(crate) scrubber: Scrubber,
-    pub(super) gate: Option<Gate>,
+    pub(super) on_step: Option<StepCallback>,
 }
 
 /// What a callback says about a step that is about to run.
@@ -52,7 +55,7 @@ pub enum Verdict {
     Hold,
 }
 
-pub(super) type Gate = Arc<dyn Fn(&Step) -> Verdict + Send + Sync>;
+pub(super) type StepCallback = Arc<dyn Fn(&Step) -> Verdict + Send + Sync>;
 
 impl Request {
     pub fn new(operation: Operation) -> Self {
@@ -71,7 +74,7 @@ impl Request {
             program: None,
             client: None,
             scrubber: Scrubber::default(),
-            gate: None,
+            on_step: None,
         }
     }
 
@@ -80,7 +83,14 @@ impl Request {
     /// that [`Review::Hold`] holds: only [`Control::decide`] can.
     #[must_use]
     pub fn on_step(mut self, callback: impl Fn(&Step) -> Verdict + Send + Sync + 'static) -> Self {
-        self.gate = Some(Arc::new(callback));
+        self.on_step = Some(Arc::new(callback));
+        self
+    }
+
+    /// Starts the run so that it holds these steps, from the first one on.
+    #[must_use]
+    pub fn confirming(mut self, confirm: Confirm) -> Self {
+        self.control.get_or_insert_default().confirm(confirm);
         self
     }
 
@@ -96,5 +106,37 @@ impl Request {
     #[must_use]
     pub fn reviewed(&self, review: Review) -> Self {
         Self { preview: false, review, ..self.clone() }
+    }
+
+    /// The run adds the secrets that it meets to `scrubber`, and masks those that it has already.
+    #[must_use]
+    pub(crate) fn scrubbed_with(self, scrubber: Scrubber) -> Self {
+        Self { scrubber, ..self }
+    }
+
+    /// What the plan that this request applies was made from.
+    pub(super) fn basis(&self) -> Option<&Basis> {
+        self.review.approval()?.plan().basis.as_ref()
+    }
+
+    /// Takes on the choices that a plan was made with. Asking for others is an error.
+    pub(in crate::automation) fn adopt(&mut self, basis: &Basis) -> Result<()> {
+        if self.operation != basis.operation {
+            return Err(Error::new(ErrorKind::Usage, "the plan is for another operation"));
+        }
+        let scope = self.options.scope();
+        let other_options = scope != Options::default() && scope != basis.options.scope();
+        let other_refresh = self.never_refresh && basis.options.refresh;
+        let other_imports = !self.imports.is_empty() && self.imports != basis.imports;
+        if other_options || other_refresh || other_imports {
+            let hint = "leave out --target, --exclude, --replace and --refresh: it has its own";
+            return Err(Error::new(ErrorKind::Usage, "the plan was made with other options")
+                .with_hint(hint));
+        }
+        self.options = basis.options.tolerating(&self.options);
+        self.never_refresh = basis.never_refresh;
+        self.parallel = self.parallel.or(basis.parallel);
+        self.imports.clone_from(&basis.imports);
+        Ok(())
     }
 }

@@ -1,0 +1,252 @@
+//! One run from end to end: the lock, the state, the plan's basis and the history.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::events::Events;
+use super::launch::Launch;
+use super::policies::pin_packs;
+use super::remarks::Remarks;
+use super::session::Slot;
+use super::{Outcome, Request, Session};
+use crate::automation::Stack;
+use crate::automation::log::Log;
+use crate::engine::{Control, Report};
+use crate::model::{
+    Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Operation, Pace,
+    PinnedPack, Result, RunResult, RunState, Settings, Severity, Snapshot,
+};
+use crate::store::{self, Lease, Stored};
+
+pub(super) struct RunTask {
+    stack: Stack,
+    request: Request,
+    control: Control,
+    events: Arc<Events>,
+}
+
+impl RunTask {
+    pub fn new(stack: Stack, request: Request, control: Control, log: Log) -> Self {
+        let events = Events::new(&request, control.clone(), log);
+        Self { stack, request, control, events }
+    }
+
+    /// By the time it returns, the history is written and the lock is released.
+    pub async fn run(self, session: Option<Session>) -> Outcome {
+        let reporting = report_pace(self.control.clone(), self.events.clone());
+        tokio::select! {
+            biased;
+            never = reporting => match never {},
+            outcome = self.run_in(session) => outcome,
+        }
+    }
+
+    async fn run_in(mut self, session: Option<Session>) -> Outcome {
+        let started = Instant::now();
+        let is_preview = self.request.preview;
+        let is_in_session = session.is_some();
+        let slot = session.map(|session| session.slot).unwrap_or_default();
+        let mut slot = slot.lock().await;
+
+        let needs_lock = is_in_session || !is_preview;
+        let attempt = self.deploy(needs_lock.then_some(&mut *slot)).await;
+        let mut outcome = attempt.unwrap_or_else(|error| self.false_start(&error));
+        outcome.summary.duration = started.elapsed();
+
+        // A session keeps its lock through a false start, such as a missing passphrase.
+        let keeps_lock = is_preview || (is_in_session && !outcome.has_begun);
+        if !keeps_lock && let Some(lease) = slot.take_lease() {
+            self.release(&*lease, &mut outcome).await;
+        }
+        tracing::info!(stack = %self.stack.identity(), summary = ?outcome.summary, "run ended");
+        outcome
+    }
+
+    async fn deploy(&mut self, slot: Option<&mut Slot>) -> Result<Outcome> {
+        if let Some(approval) = self.request.review.approval()
+            && !self.request.preview
+        {
+            self.events.send(Event::Approved(Arc::new(approval.clone())));
+        }
+        let packs = pin_packs(&self.stack, &mut self.request).await?;
+        let (stack, request) = (&self.stack, &self.request);
+        let remarks = Remarks::default();
+        let events = remarks.noting(self.events.sink());
+
+        let (lease, Stored { snapshot, hash, warnings, .. }) = self.load(slot).await?;
+        for warning in warnings.into_iter().chain(stack.ignored_stack_file()) {
+            events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
+        }
+        stack.refuse_foreign(&snapshot)?;
+        if let Some(basis) = request.basis() {
+            basis.check_state(&hash)?;
+        }
+
+        let preparing = async {
+            self.check_added_packs(&packs, &snapshot).await?;
+            let launch = Launch { stack, request, control: &self.control, events: &events };
+            launch.prepare(snapshot, lease).await
+        };
+        let prepared = self.unless_cancelled(preparing).await?;
+        let basis = self.basis(hash, prepared.settings.clone(), packs);
+        let Report { summary, mut plan, state, error } = prepared.run().await;
+        if request.preview {
+            plan.basis = Some(basis);
+            remarks.add_to(&mut plan, &request.scrubber);
+        }
+        let plan = Arc::new(plan);
+        if request.preview {
+            self.events.send(Event::Proposed(plan.clone()));
+        }
+        let scrubber = request.scrubber.clone();
+        Ok(Outcome { summary, plan, state, error, has_begun: true, scrubber })
+    }
+
+    /// The state and, for a run that writes, its lease. With a `slot`, the stack is locked first.
+    async fn load(&self, slot: Option<&mut Slot>) -> Result<(Option<Arc<dyn Lease>>, Stored)> {
+        let stack = &self.stack;
+        // Deriving a key takes a while, and the lock and the state need none.
+        if let Some(provider) = stack.declared_key()? {
+            stack.workspace().keyring().start_unlocking(&provider);
+        }
+        let Some(slot) = slot else {
+            return Ok((None, self.unless_cancelled(stack.load_beside_runs()).await?));
+        };
+        if self.control.cancellation() > Cancel::No {
+            return Err(too_soon());
+        }
+        let held = slot.hold(stack, &self.request).await?;
+        if held.lease.locks_at_once() {
+            self.events.send(Event::Locked);
+        }
+        if self.request.preview {
+            return Ok((None, held.stored.clone()));
+        }
+        if held.lease.keeps_events() {
+            self.events.start_archive(held.lease.clone(), self.request.scrubber.clone());
+        }
+        Ok((Some(held.lease.clone()), held.stored.clone()))
+    }
+
+    /// Previews under the packs that the plan was not made with, so that they can object before
+    /// anything has changed. What the preview says is passed on only if it fails.
+    async fn check_added_packs(&self, packs: &[PinnedPack], state: &Snapshot) -> Result<()> {
+        let Some(basis) = self.request.basis() else { return Ok(()) };
+        let was_planned =
+            |pack: &PinnedPack| basis.policy_packs.iter().any(|it| it.hash == pack.hash);
+        if self.request.preview || packs.iter().all(was_planned) {
+            return Ok(());
+        }
+        let heard = Arc::new(Mutex::new((RunState::default(), 0)));
+        let hearing = heard.clone();
+        let events: EventSink = Arc::new(move |event| {
+            if matches!(event, Event::Diagnostic(_) | Event::Violation(_)) {
+                let (preview, count) = &mut *hearing.lock();
+                preview.apply(&LogRecord::new(*count, jiff::Timestamp::now(), event));
+                *count += 1;
+            }
+        });
+        let request = &self.request.previewed();
+        let launch =
+            Launch { stack: &self.stack, request, control: &self.control, events: &events };
+        let report = launch.prepare(state.clone(), None).await?.run().await;
+        let Some(error) = report.error else { return Ok(()) };
+        for record in heard.lock().0.messages.all() {
+            self.events.send(record.event.clone());
+        }
+        Err(error)
+    }
+
+    /// What this run's plan is made from.
+    fn basis(&self, state: String, settings: Settings, policy_packs: Vec<PinnedPack>) -> Basis {
+        let request = &self.request;
+        Basis {
+            stack: self.stack.identity().clone(),
+            state,
+            operation: request.operation,
+            options: request.options.clone(),
+            never_refresh: request.never_refresh,
+            parallel: request.parallel,
+            imports: request.imports.clone(),
+            policy_packs,
+            settings: Some(settings),
+        }
+    }
+
+    /// For what comes before the engine, and so can be dropped.
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.control.reaches(Cancel::Finishing) => Err(too_soon()),
+            outcome = work => outcome,
+        }
+    }
+
+    fn false_start(&self, error: &Error) -> Outcome {
+        let error = self.request.scrubber.scrub_error(error);
+        if error.kind() != ErrorKind::Reported {
+            let mut diagnostic = Diagnostic::new(Severity::Error, None, error.message());
+            diagnostic.is_cause = true;
+            self.events.send(Event::Diagnostic(diagnostic));
+        }
+        Outcome::failed(self.request.preview, error)
+    }
+
+    /// A run that is saved stays a success if only its history is missing. One that leaves the
+    /// stack locked fails, with an error that says it was applied.
+    async fn release(&self, lease: &dyn Lease, outcome: &mut Outcome) {
+        let summary = &outcome.summary;
+        self.events.archive(&Event::Ended(summary.clone()));
+        let for_history = store::Outcome {
+            result: summary.result,
+            changes: summary.changes.clone(),
+            amended: summary.amended,
+        };
+        let Err(error) = lease.release(outcome.has_begun.then_some(for_history)).await else {
+            return;
+        };
+
+        let error = self.request.scrubber.scrub_error(&error);
+        let has_succeeded = summary.result == RunResult::Succeeded;
+        let is_unlocked = error.kind() == ErrorKind::Applied;
+        let (severity, message) = match (has_succeeded, is_unlocked) {
+            (true, true) => (Severity::Warning, self.applied_but(&error).message_and_hint()),
+            (true, false) => {
+                outcome.summary.result = RunResult::Failed;
+                outcome.error = Some(self.applied_but(&error));
+                (Severity::Error, error.to_string())
+            }
+            (false, true) => (Severity::Warning, error.to_string()),
+            (false, false) => (Severity::Error, error.message_and_hint()),
+        };
+        self.events.say(severity, message);
+    }
+
+    fn applied_but(&self, error: &Error) -> Error {
+        let operation = match self.request.operation {
+            Operation::Update => "update",
+            Operation::Refresh => "refresh",
+            Operation::Destroy => "destroy",
+            Operation::Import => "import",
+        };
+        let message = format!("the {operation} was applied and saved, but {error}");
+        Error::new(ErrorKind::Applied, message)
+            .with_hint(error.hint().unwrap_or("`plumb cancel` finishes it"))
+    }
+}
+
+/// Puts each change of pace in the log, whoever made it.
+async fn report_pace(control: Control, events: Arc<Events>) -> Infallible {
+    let mut pace = Pace::default();
+    loop {
+        pace = control.pace_after(pace).await;
+        events.send(Event::PaceChanged(pace));
+    }
+}
+
+fn too_soon() -> Error {
+    Error::new(ErrorKind::Cancelled, "cancelled before anything changed")
+}

@@ -1,0 +1,121 @@
+//! Prints a command's runs, one after another, on threads of their own. A reader that is slow or
+//! stuck then holds up neither a run, nor a signal, nor the release of the lock.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::event_log::EventLog;
+use super::transcript::Transcript;
+use super::{View, failure, noun};
+use crate::automation::{Cancel, Control, Outcome, Run};
+use crate::model::{Context, Error, ErrorKind, Operation, Result, RunResult, StackIdentity};
+
+/// How long a reader may hold up a command that was cancelled, or one that asks nothing.
+pub(in crate::cli) const PATIENCE: Duration = Duration::from_secs(3);
+/// As the main thread has, since values may be nested deeply.
+const STACK_SIZE: usize = 8 << 20;
+
+pub(in crate::cli) struct Printer {
+    stack: StackIdentity,
+    operation: Operation,
+    view: View,
+    control: Control,
+    /// Opened before the first run, so that a bad path changes nothing.
+    first_event_log: Option<EventLog>,
+    /// Says whether all runs so far could be written, once they are.
+    printing: Option<oneshot::Receiver<Result<()>>>,
+}
+
+impl Printer {
+    pub fn new(
+        stack: &StackIdentity,
+        operation: Operation,
+        view: View,
+        control: Control,
+    ) -> Result<Self> {
+        let first_event_log = view.open_event_log()?;
+        Ok(Self { stack: stack.clone(), operation, view, control, first_event_log, printing: None })
+    }
+
+    /// Returns when the run has ended, however far its printing is, and fails if the run did.
+    pub async fn watch(&mut self, run: Run) -> Result<Outcome> {
+        let is_preview = run.is_preview();
+        let (handle, outcome) = run.split();
+        let started =
+            self.start_printing(Transcript::new(&self.stack, is_preview, &self.view, handle));
+        if started.is_err() {
+            self.control.cancel_at(Cancel::Finishing);
+        }
+        let outcome = outcome.await;
+        started?;
+        match &outcome.error {
+            // The Automation API's clients look for such causes on stderr.
+            Some(error) if !outcome.has_begun || error.kind() == ErrorKind::Applied => {
+                Err(error.clone())
+            }
+            _ if outcome.summary.result == RunResult::Succeeded => Ok(outcome),
+            _ => Err(failure(self.operation, &outcome.summary)),
+        }
+    }
+
+    /// Waits until everything is printed, and fails if some of it could not be.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let Some(printing) = &mut self.printing else { return Ok(()) };
+        let giving_up = async {
+            self.control.reaches(Cancel::Finishing).await;
+            tokio::time::sleep(PATIENCE).await;
+        };
+        let written = tokio::select! {
+            written = printing => written.unwrap_or_else(|_| Err(crashed())),
+            () = giving_up => {
+                Err(Error::new(ErrorKind::Cancelled, "cancelled before all output was read"))
+            }
+        };
+        self.printing = None;
+        written
+    }
+
+    /// Waits for the printing, and adds its failure to a `result` that has none of its own.
+    pub async fn finish(mut self, result: Result<Outcome>) -> Result<Outcome> {
+        let written = self.catch_up().await;
+        let outcome = result?;
+        if outcome.summary.preview {
+            written?;
+        } else {
+            let noun = noun(self.operation);
+            written.context(format!("the {noun} was applied, but its output is incomplete"))?;
+        }
+        Ok(outcome)
+    }
+
+    fn start_printing(&mut self, transcript: Transcript) -> Result<()> {
+        let (done, printing) = oneshot::channel();
+        let earlier = self.printing.replace(printing);
+        let first_event_log = self.first_event_log.take();
+        let view = self.view.clone();
+        let print = async move {
+            let mut written = match earlier {
+                Some(earlier) => earlier.await.unwrap_or_else(|_| Err(crashed())),
+                None => Ok(()),
+            };
+            let event_log = match first_event_log {
+                Some(log) => Some(log),
+                None => view.open_event_log().unwrap_or_else(|error| {
+                    written = Err(error);
+                    None
+                }),
+            };
+            let printed = transcript.print(event_log).await;
+            done.send(written.and(printed)).ok();
+        };
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        let runtime = tokio::runtime::Handle::current();
+        thread.spawn(move || runtime.block_on(print)).context("cannot start to print")?;
+        Ok(())
+    }
+}
+
+fn crashed() -> Error {
+    Error::other("plumb crashed while it printed the run")
+}

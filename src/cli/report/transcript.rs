@@ -1,0 +1,104 @@
+//! Folds one run's log, and prints it in the format that was asked for.
+
+use std::time::Duration;
+
+use tokio::time::MissedTickBehavior;
+
+use super::event_log::EventLog;
+use super::text::Text;
+use super::{Format, Listing, View, markdown, preview_json};
+use crate::automation::RunHandle;
+use crate::automation::log::pulumi_json::EventEncoder;
+use crate::cli::{advice, output};
+use crate::model::{Event, LogRecord, Result, RunState, Severity, StackIdentity};
+
+/// How often a quiet run says what it is waiting for.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(30);
+
+pub(super) struct Transcript {
+    stack: StackIdentity,
+    view: View,
+    listing: Listing,
+    handle: RunHandle,
+    run: RunState,
+    text: Text,
+    encoder: EventEncoder,
+    /// Whether `--json` prints each event, rather than one document at the end.
+    streams_json: bool,
+}
+
+impl Transcript {
+    pub fn new(stack: &StackIdentity, is_preview: bool, view: &View, handle: RunHandle) -> Self {
+        let listing = view.listing(handle.scrubber());
+        Self {
+            stack: stack.clone(),
+            view: view.clone(),
+            text: Text::new(stack, view, &listing),
+            listing,
+            run: RunState::default(),
+            encoder: EventEncoder::new(handle.scrubber().clone(), view.args.show_secrets),
+            streams_json: view.format == Format::Json && !is_preview,
+            handle,
+        }
+    }
+
+    /// Blocks while it writes. It goes on after a write has failed, since the other stream or the
+    /// event log may still be read.
+    pub async fn print(mut self, mut event_log: Option<EventLog>) -> Result<()> {
+        let mut written = Ok(());
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let printed = tokio::select! {
+                record = self.handle.next_record() => match record {
+                    Some(record) => self.show(record, event_log.as_mut()).await,
+                    None => break,
+                },
+                _ = heartbeat.tick() => self.text.heartbeat(&self.run),
+            };
+            written = written.and(printed);
+        }
+        if let Some(event_log) = event_log {
+            written = written.and(event_log.close().await);
+        }
+        written.and(self.conclude())
+    }
+
+    async fn show(&mut self, mut record: LogRecord, mut log: Option<&mut EventLog>) -> Result<()> {
+        if let Event::Diagnostic(said) = &mut record.event {
+            if said.severity == Severity::Debug && !self.view.args.debug {
+                return Ok(());
+            }
+            said.message = advice::scoped(&said.message);
+        }
+        self.run.apply(&record);
+
+        let mut written = Ok(());
+        if self.streams_json || log.is_some() {
+            for json in self.encoder.encode(&record, &self.run) {
+                let line = format!("{json}\n");
+                if self.streams_json {
+                    written = written.and(output::json_text(&line));
+                }
+                if let Some(log) = &mut log {
+                    written = written.and(log.write(line).await);
+                }
+            }
+        }
+        written.and(self.text.show(&record, &self.run))
+    }
+
+    fn conclude(self) -> Result<()> {
+        let Some(summary) = &self.run.summary else { return Ok(()) };
+        match self.view.format {
+            Format::Json if !self.streams_json && self.run.has_begun() => {
+                output::json(&preview_json::of(&self.run, summary, &self.listing, &self.encoder))
+            }
+            Format::Markdown => {
+                let comment = markdown::comment(&self.stack, &self.run, summary, &self.listing);
+                output::raw(comment.as_bytes())
+            }
+            _ => self.text.conclude(&self.run, summary),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Checks that a run's log, masked and read back from JSON, tells all that the run came to.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::invariants::CANARY;
+use super::world::Answers;
+use crate::engine::Report;
+use crate::model::{
+    Action, Event, FailureKind, LogRecord, Op, Plan, RunResult, RunState, Scrubber, Status, Step,
+    StepState,
+};
+use crate::secrets::mask_event;
+
+pub fn check(events: Vec<Event>, scrubber: &Scrubber, report: &Report, answers: &Answers) {
+    let mut run = RunState::default();
+    for (number, event) in (0..).zip(events) {
+        run.apply(&LogRecord::new(number, Timestamp::UNIX_EPOCH, through_json(event, scrubber)));
+    }
+
+    let outcome = Event::Proposed(Arc::new(report.plan.clone()));
+    let Event::Proposed(plan) = through_json(outcome, scrubber) else { unreachable!() };
+    assert_eq!(steps_of(&run.plan), steps_of(&plan), "the log has another plan");
+
+    check_counts(&run, report);
+    for step in run.steps() {
+        let Some(decision) = step.decision else { continue };
+        let was_given =
+            answers.iter().any(|(it, given)| it.key == step.step.key && *given == decision);
+        assert!(was_given, "nobody said {decision:?} to {}", step.step.urn());
+    }
+    if report.summary.result == RunResult::Succeeded && !report.summary.preview {
+        for step in run.steps() {
+            let is_over = match step.status {
+                Status::Done | Status::Withdrawn => true,
+                _ => step.left_out.is_some() || !step.step.action.is_change(),
+            };
+            assert!(is_over, "the run succeeded, and its log leaves this open: {step:?}");
+        }
+    }
+}
+
+fn through_json(mut event: Event, scrubber: &Scrubber) -> Event {
+    mask_event(&mut event, scrubber);
+    let json = serde_json::to_string(&event).unwrap();
+    assert!(!json.contains(CANARY), "a secret is in the log: {json}");
+    serde_json::from_str(&json).unwrap()
+}
+
+fn steps_of(plan: &Plan) -> Vec<&Arc<Step>> {
+    plan.steps().collect()
+}
+
+/// The summary is counted as the run goes, and these from where each step stands at the end.
+fn check_counts(run: &RunState, report: &Report) {
+    let count = |is_counted: &dyn Fn(&StepState) -> bool| {
+        let shown = run.steps().filter(|it| !it.step.urn().is_default_provider());
+        shown.filter(|it| is_counted(it)).count()
+    };
+    let summary = &report.summary;
+    let unknown = count(&|it| matches!(it.status, Status::Failed(FailureKind::OutcomeUnknown, _)));
+    assert_eq!(unknown, summary.pending, "pending operations");
+    if summary.preview || run.operation != Some(crate::model::Operation::Update) {
+        return;
+    }
+    for (action, op) in [(Action::Create, Op::Create), (Action::Update, Op::Update)] {
+        let done = count(&|it| it.status == Status::Done && it.step.action == action);
+        assert_eq!(done, summary.changes.get(&op).copied().unwrap_or(0), "steps that {op}");
+    }
+}

@@ -19,6 +19,11 @@ impl Excerpt {
         Self { first: Vec::new(), most_first, last: VecDeque::new(), most_last, has_gap: false }
     }
 
+    /// With room for what a compiler has to say.
+    pub fn for_tool() -> Self {
+        Self::new(500, 500)
+    }
+
     pub fn push(&mut self, line: &str) {
         if self.first.len() < self.most_first {
             self.first.push(shortened(line));

@@ -19,9 +19,6 @@ use crate::model::{
 use crate::project::{Home, Project};
 use crate::rpc::{self, Listener, Serving};
 
-/// How many lines at each end of a failed tool's output its error quotes.
-const QUOTED_LINES: usize = 500;
-
 #[derive(Clone)]
 pub(crate) struct Launcher {
     cache: Cache,
@@ -182,7 +179,7 @@ impl Launcher {
         launch: Launch,
         copy: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<()> {
-        let excerpt = Arc::new(Mutex::new(Excerpt::new(QUOTED_LINES, QUOTED_LINES)));
+        let excerpt = Arc::new(Mutex::new(Excerpt::for_tool()));
         let written = excerpt.clone();
         let output = self.output(move |line| written.lock().push(line));
         let status = Process::spawn_copying(name, launch, output, copy)?.wait().await;

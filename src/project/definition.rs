@@ -96,7 +96,9 @@ impl Project {
             Some(node) if node.as_scalar().is_some() => (Some(node), &[][..]),
             _ => (None, root.entries_at("config")?),
         };
-        if let (Some(old), Some(_)) = (old_config_dir, root.get("stackConfigDir")) {
+        if let Some(old) = old_config_dir
+            && root.get("stackConfigDir").is_some()
+        {
             let fault = old.fault("both `config` and `stackConfigDir` name a folder");
             return Err(fault.with_hint("keep only `stackConfigDir`"));
         }
@@ -223,7 +225,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
         let is_plain = named.is_absolute()
             && named.canonicalize().ok()? == working
             && !below.starts_with("..");
-        is_plain.then(|| named.join(below))
+        if is_plain { Some(named.join(below)) } else { None }
     });
     Ok(cleaned(&as_named.unwrap_or(path)))
 }

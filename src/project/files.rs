@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
 use serde::Serialize;
@@ -140,14 +140,17 @@ pub(super) fn indented_json(data: &impl Serialize, indent: &str) -> Result<Strin
 
 /// An absolute path without `.` and `..`, in which symbolic links stay as they are named.
 pub(super) fn cleaned(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut clean, part| {
+    let mut clean = PathBuf::new();
+    for part in path.components() {
         match part {
-            std::path::Component::ParentDir => _ = clean.pop(),
-            std::path::Component::CurDir => {}
+            Component::ParentDir => {
+                clean.pop();
+            }
+            Component::CurDir => {}
             _ => clean.push(part),
         }
-        clean
-    })
+    }
+    clean
 }
 
 #[cfg(test)]
@@ -159,7 +162,8 @@ mod tests {
     #[test]
     fn a_link_and_its_target_s_permissions_survive() {
         let folder = tempfile::tempdir().unwrap();
-        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        let real = folder.path().join("real");
+        let link = folder.path().join("link");
         write_atomically(&real, b"old", PRIVATE).unwrap();
         std::os::unix::fs::symlink(&real, &link).unwrap();
         write_atomically(&link, b"new", SHARED).unwrap();

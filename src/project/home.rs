@@ -154,7 +154,8 @@ mod tests {
     #[test]
     fn each_backend_has_its_own_selected_stack() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, project) = (Home::at(folder.path()), Project::from_text("name: shop").unwrap());
+        let home = Home::at(folder.path());
+        let project = Project::from_text("name: shop").unwrap();
         home.select_stack(&project, "s3://a", Some("dev")).unwrap();
         assert_eq!(home.selected_stack(&project, "s3://a").unwrap().as_deref(), Some("dev"));
         assert_eq!(home.selected_stack(&project, "s3://b").unwrap(), None);
@@ -170,7 +171,8 @@ mod tests {
     #[test]
     fn a_login_keeps_other_accounts_whole() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, file) = (Home::at(folder.path()), folder.path().join("credentials.json"));
+        let home = Home::at(folder.path());
+        let file = folder.path().join("credentials.json");
         let theirs = json!({
             "accessTokens": {"https://a": "pul-1"},
             "accounts": {"https://a": {"accessToken": "pul-1", "refreshToken": "r"}},

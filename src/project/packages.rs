@@ -65,7 +65,7 @@ impl PackageSource {
         let (publisher, _) = self.source.rsplit_once('/')?;
         let is_located =
             self.is_path() || self.is_in_git() || matches!(publisher, "pulumi" | "pulumi/pulumi");
-        (!is_located).then(|| format!("registry://{}", self.source))
+        if is_located { None } else { Some(format!("registry://{}", self.source)) }
     }
 
     /// The plugin that this entry stands for, without its checksums. `name` is its key.
@@ -170,7 +170,8 @@ impl Plugins {
         section.entries()?;
         let plugin = |node: &Node| {
             node.allow_only(&["name", "path", "version"])?;
-            let (name, path) = (required(node, "name")?, required(node, "path")?);
+            let name = required(node, "name")?;
+            let path = required(node, "path")?;
             let version = node.text_at("version")?;
             Ok(LocalPlugin { name, path: cleaned(&folder.join(path)), version })
         };
@@ -202,8 +203,11 @@ mod tests {
             ("git.example/acme/vpc", "v1.0.0-rc.1", "key 1.0.0-rc.1 git://git.example/acme/vpc"),
             ("https://git.example/a/b", "0a1b2c3", "key 0.0.0-x0a1b2c3 git://git.example/a/b"),
         ] {
-            let (source, version) = (source.to_owned(), Some(version.to_owned()));
-            let entry = PackageSource { source, version, ..PackageSource::default() };
+            let entry = PackageSource {
+                source: source.into(),
+                version: Some(version.into()),
+                ..PackageSource::default()
+            };
             let PackageSpec { plugin, version, download_url, .. } = entry.plugin("key");
             let url = download_url.or(entry.registry_url()).unwrap_or_default();
             assert_eq!(format!("{plugin} {} {url}", version.unwrap()), expected);

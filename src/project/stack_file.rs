@@ -58,8 +58,9 @@ impl StackFile {
 
     fn interpret(document: &Document, path: &Path, project: &str) -> Result<Self, Fault> {
         let root = &document.root;
-        refuse_strays(root)?;
-        let (mut config, mut spellings) = (Settings::default(), BTreeMap::new());
+        refuse_misplaced_keys(root)?;
+        let mut config = Settings::default();
+        let mut spellings = BTreeMap::new();
         for entry in root.entries_at("config")? {
             let key =
                 parse_key(&entry.key, project).map_err(|it| Fault::new(entry.position, it))?;
@@ -70,8 +71,14 @@ impl StackFile {
             config.0.insert(key, Setting::from_stack_file(&entry.value));
         }
         let key = KeySettings::from_node(root)?;
-        let (path, project, document) = (path.to_owned(), project.to_owned(), document.clone());
-        Ok(Self { path, project, document, config, spellings, key })
+        Ok(Self {
+            path: path.to_owned(),
+            project: project.to_owned(),
+            document: document.clone(),
+            config,
+            spellings,
+            key,
+        })
     }
 
     pub fn document(&self) -> &Document {
@@ -170,16 +177,14 @@ impl StackFile {
 }
 
 /// Pulumi passes over a config key that has lost its indentation, and then deploys without it.
-fn refuse_strays(root: &Node) -> Result<(), Fault> {
+fn refuse_misplaced_keys(root: &Node) -> Result<(), Fault> {
     for entry in root.entries()?.iter().filter(|entry| !KEYS.contains(&&*entry.key)) {
-        let hint = match KEYS.iter().find(|key| entry.resembles(key)) {
-            Some(key) => format!("did you mean `{key}`?"),
+        let hint = match entry.suggestion(&KEYS) {
+            Some(hint) => hint,
             None if entry.key.contains(':') => "indent it under `config:`".to_owned(),
             None => continue,
         };
-        return Err(
-            Fault::new(entry.position, format!("unknown key {:?}", entry.key)).with_hint(hint)
-        );
+        return Err(entry.unknown_key().with_hint(hint));
     }
     Ok(())
 }
@@ -187,7 +192,9 @@ fn refuse_strays(root: &Node) -> Result<(), Fault> {
 fn set_or_remove(data: &mut Json, key: &str, value: Option<Json>) {
     match (value, data) {
         (Some(value), data) => data[key] = value,
-        (None, Json::Object(map)) => _ = map.shift_remove(key),
+        (None, Json::Object(map)) => {
+            map.shift_remove(key);
+        }
         (None, _) => {}
     }
 }

@@ -27,7 +27,8 @@ pub fn is_in_range(range: &str, version: &Version) -> Result<bool> {
 fn contains(range: &str, version: &Version) -> Option<bool> {
     let mut is_inside = false;
     for alternative in range.split("||") {
-        let (mut rest, mut holds) = (alternative.trim(), true);
+        let mut rest = alternative.trim();
+        let mut holds = true;
         loop {
             let (operator, after) = rest.split_at(rest.find(|c| !"<>=! ".contains(c))?);
             let (bound, after) = after.split_once(' ').unwrap_or((after, ""));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::child::ChildProgram;
 use super::hosted::{HostedProgram, LanguageHost};
 use super::{Program, Server, yaml};
+use crate::blocking;
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::{Language, Launcher, Sources};
 use crate::project::Project;
@@ -85,7 +86,10 @@ fn newest(mut packages: Vec<PackageSpec>) -> BTreeMap<String, PackageSpec> {
 
 pub(crate) async fn all_required_packages(launcher: &Launcher) -> Result<Vec<PackageSpec>> {
     match runner(launcher)? {
-        Runner::Interpreter(project) => yaml::required_packages(project),
+        Runner::Interpreter(project) => {
+            let project = project.clone();
+            blocking::run(move || yaml::required_packages(&project)).await
+        }
         Runner::Toolchain(sources) => sources.packages(launcher).await,
         Runner::LanguagePlugin(sources) => {
             let (host, _serving) = LanguageHost::start_alone(launcher, &sources).await?;

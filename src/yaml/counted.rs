@@ -92,11 +92,13 @@ mod tests {
 
     #[test]
     fn tokens_are_counted_and_the_parser_reads_no_further() {
-        let (text, left) = ("['a, b, c', \"\\n\\n\"]", Cell::new(100));
+        let text = "['a, b, c', \"\\n\\n\"]";
+        let left = Cell::new(100);
         assert!(Parser::new(Counted::new(text, &left)).all(|event| event.is_ok()));
         assert_eq!(left.get(), 95);
 
-        let (text, left) = (format!("[{}]", "1,".repeat(1000)), Cell::new(100));
+        let text = format!("[{}]", "1,".repeat(1000));
+        left.set(100);
         let events = Parser::new(Counted::new(&text, &left)).map_while(Result::ok);
         assert!(events.count() < 60);
     }

@@ -39,5 +39,8 @@ impl Document {
 
 fn locate(name: &str, fault: Fault) -> Error {
     let error = Error::other(format!("{name}:{fault}"));
-    fault.hint.into_iter().fold(error, Error::with_hint)
+    match fault.hint {
+        Some(hint) => error.with_hint(hint),
+        None => error,
+    }
 }

@@ -1,7 +1,5 @@
 //! Writes data as YAML that every reader, of YAML 1.1 too, takes for the same data.
 
-use std::fmt::Write;
-
 use serde_json::Value as Json;
 
 use super::scalar::{looks_like_a_date, plain_meaning};
@@ -25,7 +23,7 @@ pub(super) struct Emitter {
 impl Emitter {
     /// A new line with this entry on it.
     pub fn entry(self, key: &str, data: &Json, indent: usize) -> String {
-        format!("\n{:indent$}{}:{}", "", string(key, false), self.after_key(data, indent))
+        format!("\n{:indent$}{}:{}", "", block_string(key), self.after_key(data, indent))
     }
 
     /// A new line with this item on it.
@@ -37,13 +35,14 @@ impl Emitter {
     pub fn after_key(self, data: &Json, indent: usize) -> String {
         self.block(data, indent + 2).unwrap_or_else(|| match data {
             Json::String(text) if self.literal_blocks && suits_a_block(text) => {
-                let header = if text.ends_with('\n') { " |" } else { " |-" };
-                text.lines().fold(header.to_owned(), |block, line| {
+                let mut block = if text.ends_with('\n') { " |" } else { " |-" }.to_owned();
+                for line in text.lines() {
                     let indent = if line.is_empty() { 0 } else { indent + 2 };
-                    block + &format!("\n{:indent$}{line}", "")
-                })
+                    block.push_str(&format!("\n{:indent$}{line}", ""));
+                }
+                block
             }
-            Json::String(text) => format!(" {}", string(text, false)),
+            Json::String(text) => format!(" {}", block_string(text)),
             _ => format!(" {}", flow(data)),
         })
     }
@@ -66,13 +65,12 @@ impl Emitter {
 /// On one line.
 fn flow(data: &Json) -> String {
     match data {
-        Json::String(text) => string(text, true),
+        Json::String(text) => flow_string(text),
         Json::Array(items) => {
             format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
         }
         Json::Object(map) => {
-            let entry =
-                |(key, item): (&String, _)| format!("{}: {}", string(key, true), flow(item));
+            let entry = |(key, item): (&String, _)| format!("{}: {}", flow_string(key), flow(item));
             format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", "))
         }
         _ => data.to_string(),
@@ -98,22 +96,31 @@ pub(super) fn flow_over(old: &Node, data: &Json) -> String {
         (Kind::Map(_), Json::Object(map)) => {
             let entries = map
                 .iter()
-                .map(|(key, item)| format!("{}: {}", string(key, true), over(old.get(key), item)));
+                .map(|(key, item)| format!("{}: {}", flow_string(key), over(old.get(key), item)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
         _ => flow(data),
     }
 }
 
-fn string(text: &str, in_flow: bool) -> String {
-    if suits_plain(text) && !(in_flow && text.contains([',', '[', ']', '{', '}', ':', '?'])) {
-        return text.to_owned();
+fn block_string(text: &str) -> String {
+    if suits_plain(text) { text.to_owned() } else { quote(text) }
+}
+
+fn flow_string(text: &str) -> String {
+    if text.contains([',', '[', ']', '{', '}', ':', '?']) {
+        quote(text)
+    } else {
+        block_string(text)
     }
+}
+
+fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
         match c {
             '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
-            _ if needs_escape(c) => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
+            _ if needs_escape(c) => quoted.push_str(&format!("\\u{:04X}", u32::from(c))),
             _ => quoted.push(c),
         }
     }

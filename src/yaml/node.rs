@@ -128,8 +128,10 @@ impl Node {
 
     /// A scalar as it was written, so that `1.10` stays `1.10`.
     pub fn text(&self) -> Result<&str, Fault> {
-        let scalar = self.as_scalar().filter(|_| !self.is_null());
-        scalar.map(|scalar| &*scalar.text).ok_or_else(|| self.expected("a string"))
+        match self.as_scalar() {
+            Some(scalar) if !self.is_null() => Ok(&scalar.text),
+            _ => Err(self.expected("a string")),
+        }
     }
 
     /// The text under a key of this map, if there is any.
@@ -150,11 +152,8 @@ impl Node {
         let Some(entry) = self.entries()?.iter().find(|entry| !known.contains(&&*entry.key)) else {
             return Ok(());
         };
-        let hint = match known.iter().find(|key| entry.resembles(key)) {
-            Some(key) => format!("did you mean `{key}`?"),
-            None => format!("the keys allowed here are: {}", known.join(", ")),
-        };
-        Err(Fault::new(entry.position, format!("unknown key {:?}", entry.key)).with_hint(hint))
+        let all = || format!("the keys allowed here are: {}", known.join(", "));
+        Err(entry.unknown_key().with_hint(entry.suggestion(known).unwrap_or_else(all)))
     }
 
     pub fn fault(&self, message: impl Display) -> Fault {
@@ -203,8 +202,11 @@ impl Node {
     /// The way to the first scalar that passes `test`.
     pub fn find(&self, test: &impl Fn(&Node) -> bool) -> Option<PropertyPath> {
         let (segment, mut path) = match &self.kind {
-            Kind::Scalar(_) => return test(self).then(PropertyPath::default),
-            Kind::List(items) => (items.iter().enumerate())
+            Kind::Scalar(_) if test(self) => return Some(PropertyPath::default()),
+            Kind::Scalar(_) => return None,
+            Kind::List(items) => items
+                .iter()
+                .enumerate()
                 .find_map(|(at, item)| item.find(test).map(|path| (Segment::Index(at), path)))?,
             Kind::Map(entries) => entries.iter().find_map(|entry| {
                 entry.value.find(test).map(|path| (Segment::Key(entry.key.clone()), path))
@@ -216,6 +218,16 @@ impl Node {
 }
 
 impl Entry {
+    pub fn unknown_key(&self) -> Fault {
+        Fault::new(self.position, format!("unknown key {:?}", self.key))
+    }
+
+    /// A hint, if the key could be a mistyped one of `known`.
+    pub fn suggestion(&self, known: &[&str]) -> Option<String> {
+        let key = known.iter().find(|key| self.resembles(key))?;
+        Some(format!("did you mean `{key}`?"))
+    }
+
     /// Whether the key could be a mistyped `key`.
     pub fn resembles(&self, key: &str) -> bool {
         self.key.len() <= key.len() + 2

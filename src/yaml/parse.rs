@@ -21,6 +21,10 @@ const BYTES_PER_VALUE: usize = 64;
 const NO_BREAK_SPACE: char = '\u{a0}';
 const RETYPE_SPACES: &str = "there are no-break spaces here; type plain spaces in their place";
 
+/// The parser tells its errors apart only by their text. A test below depends on each of these.
+const BAD_INDENTATION: &str = "invalid indentation";
+const PARSER_TOO_DEEP: &str = "recursion limit exceeded";
+
 /// The one document of a text, or null if there is none.
 pub fn parse(text: &str) -> Result<Node, Fault> {
     let mut documents = parse_all(text)?.into_iter().filter(|document| !document.is_null());
@@ -41,7 +45,7 @@ pub fn parse(text: &str) -> Result<Node, Fault> {
 pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
     Limit::WRITTEN.check(text.len() as u64).map_err(|error| Fault::new(Position::START, error))?;
     match Builder::run(text, &BTreeSet::new(), MAX_VALUES) {
-        Err(fault) if fault.message == "invalid indentation" => {
+        Err(fault) if fault.message == BAD_INDENTATION => {
             let brackets = closing_bracket_lines(text);
             Builder::run(&shift_right(text, &brackets), &brackets, MAX_VALUES)
         }
@@ -52,12 +56,15 @@ pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
 /// Whether a text of JSON would take more memory than the largest YAML does, once it is parsed.
 pub fn has_too_many_values(json: &str) -> bool {
     const VALUES_PER_MAP: usize = 8;
-    let (mut values, mut in_string) = (0, false);
+    let mut values = 0;
+    let mut in_string = false;
     let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                bytes.next();
+            }
             b',' | b':' | b'[' if !in_string => values += 1,
             b'{' if !in_string => values += VALUES_PER_MAP,
             _ => {}
@@ -130,8 +137,14 @@ impl<'a> Builder<'a> {
         shifted_lines: &'a BTreeSet<usize>,
         most_values: usize,
     ) -> Result<Vec<Node>, Fault> {
-        let (open, anchors, values, documents) = Default::default();
-        let mut builder = Self { shifted_lines, open, anchors, values, most_values, documents };
+        let mut builder = Self {
+            shifted_lines,
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            values: 0,
+            most_values,
+            documents: Vec::new(),
+        };
         let most_tokens = 2 * most_values;
         let tokens_left = Cell::new(most_tokens);
         for item in Parser::new(Counted::new(text, &tokens_left)) {
@@ -156,12 +169,13 @@ impl<'a> Builder<'a> {
 
     fn position(&self, mark: Marker) -> Position {
         let is_shifted = mark.col() > 0 && self.shifted_lines.contains(&mark.line());
-        Position { line: mark.line(), column: mark.col() + usize::from(!is_shifted) }
+        let column = if is_shifted { mark.col() } else { mark.col() + 1 };
+        Position { line: mark.line(), column }
     }
 
     fn syntax_fault(&self, text: &str, error: &ScanError) -> Fault {
         let position = self.position(*error.marker());
-        if error.info() == "recursion limit exceeded" {
+        if error.info() == PARSER_TOO_DEEP {
             return too_deep(position);
         }
         let fault = Fault::new(position, error.info());
@@ -175,11 +189,12 @@ impl<'a> Builder<'a> {
             }
             _ => None,
         });
-        hint.into_iter().fold(fault, Fault::with_hint)
+        Fault { hint: hint.map(str::to_owned), ..fault }
     }
 
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Fault> {
-        let (position, after) = (self.position(span.start), self.position(span.end));
+        let position = self.position(span.start);
+        let after = self.position(span.end);
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let (style, end) = match style {
@@ -272,11 +287,12 @@ fn too_deep(position: Position) -> Fault {
 
 fn tagged(scalar: Scalar, tag: Option<&Tag>, position: Position) -> Result<Scalar, Fault> {
     let Some(tag) = tag else { return Ok(scalar) };
-    Ok(match tag.is_yaml_core_schema().then_some(tag.suffix.as_str()) {
-        Some("int" | "float" | "bool" | "null" | "timestamp" | "merge") => {
+    let core_type = if tag.is_yaml_core_schema() { tag.suffix.as_str() } else { "str" };
+    Ok(match core_type {
+        "int" | "float" | "bool" | "null" | "timestamp" | "merge" => {
             Scalar { style: Style::Plain, ..scalar }
         }
-        Some("binary") => {
+        "binary" => {
             let bytes = BASE64_STANDARD.decode(scalar.text.split_whitespace().collect::<String>());
             let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
             let text = text.ok_or_else(|| Fault::new(position, "expected base64 of UTF-8 text"))?;
@@ -288,7 +304,8 @@ fn tagged(scalar: Scalar, tag: Option<&Tag>, position: Position) -> Result<Scala
 
 /// `children` are keys and values in turn.
 fn map_of(children: Vec<Node>) -> Result<Kind, Fault> {
-    let (mut entries, mut merges) = (Vec::with_capacity(children.len() / 2), Vec::new());
+    let mut entries = Vec::with_capacity(children.len() / 2);
+    let mut merges = Vec::new();
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         let Some(scalar) = key.as_scalar() else {
@@ -301,8 +318,12 @@ fn map_of(children: Vec<Node>) -> Result<Kind, Fault> {
         if scalar.style == Style::Plain && &*scalar.text == "<<" {
             merges.push(value);
         } else {
-            let (position, key_end) = (key.position, Some(key.end));
-            entries.push(Entry { key: scalar.text.to_string(), position, value, key_end });
+            entries.push(Entry {
+                key: scalar.text.to_string(),
+                position: key.position,
+                value,
+                key_end: Some(key.end),
+            });
         }
     }
 
@@ -316,7 +337,8 @@ fn map_of(children: Vec<Node>) -> Result<Kind, Fault> {
         }
     }
 
-    let (mut merged, mut merged_keys) = (Vec::new(), HashSet::new());
+    let mut merged = Vec::new();
+    let mut merged_keys = HashSet::new();
     for source in merges.iter().flat_map(|it| it.items().unwrap_or(std::slice::from_ref(it))) {
         for entry in source.entries()? {
             if !lines.contains_key(entry.key.as_str()) && merged_keys.insert(&entry.key) {

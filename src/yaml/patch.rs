@@ -60,7 +60,8 @@ impl<'t> Patcher<'t> {
         self.value(root, wanted, Slot::Document);
         let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         self.splices.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut result, mut done) = (String::new(), 0);
+        let mut result = String::new();
+        let mut done = 0;
         for (range, new) in &self.splices {
             result.push_str(&self.text[done..range.start.max(done)]);
             result.push_str(&new.replace('\n', newline));
@@ -96,7 +97,7 @@ impl<'t> Patcher<'t> {
     /// Gives `None` if the map must be written anew.
     fn map(&mut self, old: &Node, entries: &[Entry], wanted: &Map<String, Json>) -> Option<()> {
         let indent = entries.iter().find(|it| it.key_end.is_some())?.position.column - 1;
-        let mut settled = HashSet::new();
+        let mut handled = HashSet::new();
         for entry in entries {
             match (entry.key_end, wanted.get(&entry.key)) {
                 (Some(key_end), Some(value)) => {
@@ -111,9 +112,9 @@ impl<'t> Patcher<'t> {
                 }
                 (None, _) => return None,
             }
-            settled.insert(&entry.key);
+            handled.insert(&entry.key);
         }
-        let added = wanted.iter().filter(|(key, _)| !settled.contains(key));
+        let added = wanted.iter().filter(|(key, _)| !handled.contains(key));
         let lines = added.map(|(key, value)| self.emitter.entry(key, value, indent)).collect();
         self.append(old, lines);
         Some(())
@@ -126,7 +127,8 @@ impl<'t> Patcher<'t> {
         };
         let alike = items.iter().zip(wanted).take_while(|(it, new)| it.to_json() == **new).count();
         let removed = alike..alike + items.len().saturating_sub(wanted.len());
-        let (mut wanted, mut indent) = (wanted.iter(), 0);
+        let mut wanted = wanted.iter();
+        let mut indent = 0;
         for (index, item) in items.iter().enumerate() {
             let after = self.after('-', from)?;
             indent = after - 1 - self.line_start(after);
@@ -176,12 +178,17 @@ impl<'t> Patcher<'t> {
 
     /// Gives `None` if something else is in front of `start` on its line.
     fn remove_lines(&mut self, start: usize, last: &Node) -> Option<()> {
-        let (from, to) = (self.line_start(start), self.line_end(self.end(last.end).max(start)));
+        let from = self.line_start(start);
+        if !self.text[from..start].trim().is_empty() {
+            return None;
+        }
+        let to = self.line_end(self.end(last.end).max(start));
         let range = match self.text[..from].strip_suffix('\n') {
             Some(above) => above.strip_suffix('\r').unwrap_or(above).len()..to,
             None => 0..self.text[to..].find('\n').map_or(self.text.len(), |at| to + at + 1),
         };
-        self.text[from..start].trim().is_empty().then(|| self.splices.push((range, String::new())))
+        self.splices.push((range, String::new()));
+        Some(())
     }
 
     /// The offset after `indicator`, if that is the next thing but for comments, anchors and tags.
@@ -339,7 +346,7 @@ mod tests {
         prop::collection::vec(("[abc]", tree), 0..4).prop_map(Json::from_iter)
     }
 
-    fn scribble() -> impl Strategy<Value = String> {
+    fn odd_text() -> impl Strategy<Value = String> {
         let pieces = [
             "a:", "b: ", "é", " ", "  ", "\n", "\n", "\n  ", "\r", "- ", "? ", "'x'", "\"", "[",
             "]", "{", "}", ",", " #c", "&k ", "*k", "<<: ", "|", ">+", "!!str ", "---", "\t",
@@ -351,7 +358,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn odd_text_is_edited_rightly_or_refused(text in scribble(), new in data()) {
+        fn odd_text_is_edited_rightly_or_refused(text in odd_text(), new in data()) {
             if let Ok(patched) = patch(&text, &new) {
                 prop_assert_eq!(parse(&patched).unwrap().to_json(), new);
             }

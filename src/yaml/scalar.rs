@@ -61,7 +61,8 @@ pub(super) fn plain_meaning(text: &str) -> Meaning {
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
             let digits = text.replace('_', "");
             let float = || digits.parse().ok().filter(|float: &f64| float.is_finite());
-            (integer(&digits).map(Meaning::Integer))
+            integer(&digits)
+                .map(Meaning::Integer)
                 .or_else(|| float().map(Meaning::Float))
                 .unwrap_or(Meaning::Text)
         }
@@ -78,9 +79,12 @@ fn integer(text: &str) -> Option<i128> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u64::from_str_radix(digits, radix).ok()?;
     let signed = if text.starts_with('-') { -i128::from(size) } else { size.into() };
-    (signed >= i64::MIN.into()).then_some(signed)
+    if signed < i64::MIN.into() { None } else { Some(signed) }
 }
 
 /// Whether Go, or another reader of YAML 1.1, could take this for a time.

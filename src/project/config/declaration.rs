@@ -7,6 +7,8 @@ use serde_json::Value as Json;
 use super::{ConfigPath, Setting};
 use crate::yaml::{Entry, Fault, Kind, Node};
 
+const KEYS: [&str; 6] = ["type", "items", "description", "default", "value", "secret"];
+
 #[derive(Clone, Debug)]
 pub struct Declaration {
     pub path: ConfigPath,
@@ -28,7 +30,8 @@ pub enum Type {
 impl Declaration {
     pub fn from_entry(entry: &Entry, project: &str) -> Result<Self, Fault> {
         let refuse = |why: &str| Fault::new(entry.position, format!("{:?} {why}", entry.key));
-        let path = ConfigPath::parse(&entry.key, project, true)
+        let is_path = true;
+        let path = ConfigPath::parse(&entry.key, project, is_path)
             .map_err(|error| Fault::new(entry.position, error))?;
         let node = &entry.value;
         if node.is_null() {
@@ -38,15 +41,15 @@ impl Declaration {
             let fallback = Some(Setting::from_yaml(node));
             return Ok(Self { path, kind: None, fallback, is_secret: false });
         }
-        node.allow_only(&["type", "items", "description", "default", "value", "secret"]).map_err(
-            |fault| match &fault.hint {
-                Some(hint) if hint.ends_with('?') => fault,
-                _ => fault.with_hint("a map that is the value itself goes under `value:`"),
-            },
-        )?;
+        if let Some(unknown) = node.entries()?.iter().find(|entry| !KEYS.contains(&&*entry.key)) {
+            let hint = unknown.suggestion(&KEYS);
+            let otherwise = "a map that is the value itself goes under `value:`";
+            return Err(unknown.unknown_key().with_hint(hint.as_deref().unwrap_or(otherwise)));
+        }
 
         let kind = node.get("type").map(|_| Type::from_node(node)).transpose()?;
-        let (default, value) = (node.get("default"), node.get("value"));
+        let default = node.get("default");
+        let value = node.get("value");
         if default.is_some() && value.is_some() {
             return Err(refuse("has both a `default` and a `value`"));
         }
@@ -54,7 +57,8 @@ impl Declaration {
         if !is_ours && (kind.is_some() || value.is_none()) {
             return Err(refuse("is another package's key, so it takes a `value` and no `type`"));
         }
-        if let (Some(kind), Some(default)) = (&kind, default)
+        if let Some(kind) = &kind
+            && let Some(default) = default
             && !kind.admits(&default.to_json())
         {
             return Err(default.expected(&format!("a default of type {kind}")));

@@ -55,8 +55,10 @@ impl Layers {
 
     pub fn add_defaults(&mut self, project: &Project) -> Result<()> {
         for declaration in &project.declarations {
-            let (path, fallback) = (&declaration.path, &declaration.fallback);
-            if let (None, Some(fallback)) = (self.settings.get(path), fallback) {
+            let path = &declaration.path;
+            if let Some(fallback) = &declaration.fallback
+                && self.settings.get(path).is_none()
+            {
                 let value = self.settings.0.entry(path.key.clone()).or_insert(Setting::NULL);
                 value.set(path, fallback.clone())?;
                 let origins = self.origins.entry(path.key.clone()).or_default();
@@ -83,10 +85,8 @@ impl Layers {
             .with_hint(format!("run `plumb config set {flag}{} VALUE`", shell_word(&first.path))));
         }
         for (declaration, value) in declared {
-            let (Some(kind), Some(value), path) = (&declaration.kind, value, &declaration.path)
-            else {
-                continue;
-            };
+            let (Some(kind), Some(value)) = (&declaration.kind, value) else { continue };
+            let path = &declaration.path;
             if declaration.is_secret && !value.is_secret() {
                 return Err(Error::other(format!("{path} must be encrypted, as it is secret"))
                     .with_hint(format!(

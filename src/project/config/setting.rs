@@ -96,12 +96,20 @@ impl Setting {
 
     fn find_ciphertexts(&mut self) {
         match self {
-            Self::List(items) => items.iter_mut().for_each(Self::find_ciphertexts),
+            Self::List(items) => {
+                for item in items {
+                    item.find_ciphertexts();
+                }
+            }
             Self::Map(map) => match map.get("secure") {
                 Some(Self::Plain(Json::String(text))) if map.len() == 1 => {
                     *self = Self::Encrypted(text.clone());
                 }
-                _ => map.values_mut().for_each(Self::find_ciphertexts),
+                _ => {
+                    for item in map.values_mut() {
+                        item.find_ciphertexts();
+                    }
+                }
             },
             _ => {}
         }
@@ -128,16 +136,9 @@ impl Setting {
 
     /// Reads the shape of a stack file, where `{secure: <ciphertext>}` is a secret.
     pub fn from_stored(json: &Json) -> Self {
-        match json {
-            Json::Array(items) => Self::List(items.iter().map(Self::from_stored).collect()),
-            Json::Object(map) => match map.get("secure") {
-                Some(Json::String(text)) if map.len() == 1 => Self::Encrypted(text.clone()),
-                _ => {
-                    Self::Map(map.iter().map(|(k, v)| (k.clone(), Self::from_stored(v))).collect())
-                }
-            },
-            _ => Self::Plain(json.clone()),
-        }
+        let mut value = Self::from_data(json);
+        value.find_ciphertexts();
+        value
     }
 
     /// Reads data in which no shape has a special meaning.
@@ -170,7 +171,8 @@ impl Setting {
 
     /// A copy with `[secret]` in the place of each secret.
     pub fn masked(&self) -> Self {
-        let (mut copy, mut leaves) = (self.clone(), Vec::new());
+        let mut copy = self.clone();
+        let mut leaves = Vec::new();
         copy.collect_leaves(&mut leaves);
         for leaf in leaves.into_iter().filter(|leaf| leaf.is_secret()) {
             *leaf = Self::Secret(Secret::sealed(MASK));
@@ -196,8 +198,16 @@ impl Setting {
 
     pub(super) fn collect_leaves<'s>(&'s mut self, leaves: &mut Vec<&'s mut Self>) {
         match self {
-            Self::List(items) => items.iter_mut().for_each(|item| item.collect_leaves(leaves)),
-            Self::Map(map) => map.values_mut().for_each(|item| item.collect_leaves(leaves)),
+            Self::List(items) => {
+                for item in items {
+                    item.collect_leaves(leaves);
+                }
+            }
+            Self::Map(map) => {
+                for item in map.values_mut() {
+                    item.collect_leaves(leaves);
+                }
+            }
             leaf => leaves.push(leaf),
         }
     }
@@ -304,15 +314,21 @@ impl Setting {
 
     pub fn remove(&mut self, below: &[Segment]) {
         match (self, below) {
-            (Self::Map(map), [Segment::Key(key)]) => _ = map.shift_remove(key),
+            (Self::Map(map), [Segment::Key(key)]) => {
+                map.shift_remove(key);
+            }
             (Self::List(items), [Segment::Index(index)]) if *index < items.len() => {
                 items.remove(*index);
             }
             (Self::Map(map), [Segment::Key(key), rest @ ..]) => {
-                map.get_mut(key).into_iter().for_each(|item| item.remove(rest));
+                if let Some(item) = map.get_mut(key) {
+                    item.remove(rest);
+                }
             }
             (Self::List(items), [Segment::Index(index), rest @ ..]) => {
-                items.get_mut(*index).into_iter().for_each(|item| item.remove(rest));
+                if let Some(item) = items.get_mut(*index) {
+                    item.remove(rest);
+                }
             }
             _ => {}
         }

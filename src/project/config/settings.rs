@@ -37,7 +37,9 @@ impl Settings {
         });
         if !places.is_empty() {
             let plaintexts = expect_answers(cipher.decrypt(ciphertexts).await?, places.len())?;
-            places.into_iter().zip(plaintexts).for_each(|(at, text)| *at = Setting::secret(&text));
+            for (place, text) in places.into_iter().zip(plaintexts) {
+                *place = Setting::secret(&text);
+            }
         }
         Ok(())
     }
@@ -50,11 +52,15 @@ impl Settings {
 impl Setting {
     /// If there is no open secret, the cipher is not used.
     pub async fn encrypt_all(values: Vec<&mut Self>, cipher: &dyn Cipher) -> Result<()> {
-        let (places, plaintexts) =
-            pick(values, |leaf| matches!(leaf, Self::Secret(_)).then(|| leaf.reveal_text()));
+        let (places, plaintexts) = pick(values, |leaf| match leaf {
+            Self::Secret(_) => Some(leaf.reveal_text()),
+            _ => None,
+        });
         if !places.is_empty() {
             let ciphertexts = expect_answers(cipher.encrypt(plaintexts).await?, places.len())?;
-            places.into_iter().zip(ciphertexts).for_each(|(at, it)| *at = Self::Encrypted(it));
+            for (place, text) in places.into_iter().zip(ciphertexts) {
+                *place = Self::Encrypted(text);
+            }
         }
         Ok(())
     }
@@ -66,6 +72,8 @@ fn pick<'s>(
     text: fn(&Setting) -> Option<String>,
 ) -> (Vec<&'s mut Setting>, Vec<String>) {
     let mut leaves = Vec::new();
-    values.into_iter().for_each(|value| value.collect_leaves(&mut leaves));
+    for value in values {
+        value.collect_leaves(&mut leaves);
+    }
     leaves.into_iter().filter_map(|leaf| text(leaf).map(|text| (leaf, text))).unzip()
 }

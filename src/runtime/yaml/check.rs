@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::assignable::Shape;
 use super::expr::{Expr, Form, Function, Invoke};
-use super::faults::{Faults, misnamed};
-use super::fit::Shape;
+use super::faults::{Faults, unknown_name};
 use super::graph::Graph;
 use super::interpolation::{Access, Part};
 use super::packages::Packages;
@@ -28,7 +28,7 @@ pub fn check(template: &Template, graph: &Graph, packages: &Packages, faults: &m
         checker.types[index] = match &declaration.body {
             Body::Resource(resource) => checker.resource(&declaration.name, resource),
             Body::Variable(expr) => {
-                let found = checker.infer(expr, false);
+                let found = checker.infer(expr, Place::Other);
                 let farthest = graph.needs[index].iter().map(|need| hops[*need]).max();
                 hops[index] = (farthest.unwrap_or(0) + 1) % MOST_HOPS;
                 if hops[index] == 0 { Type::Any } else { found }
@@ -36,8 +36,15 @@ pub fn check(template: &Template, graph: &Graph, packages: &Packages, faults: &m
         };
     }
     for expr in template.results() {
-        checker.infer(expr, false);
+        checker.infer(expr, Place::Other);
     }
+}
+
+/// Pulumi holds a value against an enum only if it is written right under its property.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Property,
+    Other,
 }
 
 struct Checker<'a> {
@@ -50,9 +57,9 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn resource(&mut self, name: &str, resource: &ResourceBody) -> Type {
         for expr in resource.options.iter().map(|(_, expr)| expr).chain(&resource.existing_id) {
-            self.infer(expr, false);
+            self.infer(expr, Place::Other);
         }
-        let given = resource.properties.as_ref().map(|expr| self.written(expr, true));
+        let given = resource.properties.as_ref().map(|expr| self.written(expr, Place::Property));
         let Some(member) = self.faults.keep(self.packages.resource(&resource.token)) else {
             return Type::Any;
         };
@@ -66,16 +73,15 @@ impl Checker<'_> {
         Type::Resource(Arc::new(member))
     }
 
-    fn written(&mut self, expr: &Expr, is_direct: bool) -> Written {
+    fn written(&mut self, expr: &Expr, place: Place) -> Written {
         let constant = match &expr.form {
-            Form::Literal(value) if is_direct => Some(value.clone()),
+            Form::Literal(value) if place == Place::Property => Some(value.clone()),
             _ => None,
         };
-        Written { at: expr.at, found: self.infer(expr, is_direct), constant }
+        Written { at: expr.at, found: self.infer(expr, place), constant }
     }
 
-    /// Pulumi holds a value against an enum only if it `is_direct`: written under its property.
-    fn infer(&mut self, expr: &Expr, is_direct: bool) -> Type {
+    fn infer(&mut self, expr: &Expr, place: Place) -> Type {
         match &expr.form {
             Form::Literal(value) => Type::of_value(value),
             Form::Untyped(untyped) => untyped.static_type(),
@@ -95,20 +101,22 @@ impl Checker<'_> {
                 Type::String
             }
             Form::List(items) => {
-                Type::Items(items.iter().map(|item| self.written(item, false)).collect())
+                Type::Items(items.iter().map(|item| self.written(item, Place::Other)).collect())
             }
             Form::Map(pairs) => {
                 let mut entries = IndexMap::with_capacity(pairs.len());
                 for (key, item) in pairs {
-                    self.infer(key, false);
-                    let item = self.written(item, is_direct);
-                    entries.extend(key.as_text().map(|name| (name.to_owned(), (key.at, item))));
+                    self.infer(key, Place::Other);
+                    let item = self.written(item, place);
+                    if let Some(name) = key.as_text() {
+                        entries.insert(name.to_owned(), (key.at, item));
+                    }
                 }
                 entries.sort_unstable_keys();
                 if entries.len() == pairs.len() { Type::Entries(entries.into()) } else { Type::Any }
             }
             Form::Call(function, argument) => {
-                let argument = self.infer(argument, false);
+                let argument = self.infer(argument, Place::Other);
                 result_of(*function, argument)
             }
             Form::Invoke(call) => {
@@ -126,15 +134,15 @@ impl Checker<'_> {
 
     fn invoke(&mut self, call: &Invoke) -> Result<Type, Fault> {
         for option in [&call.parent, &call.provider, &call.depends_on].into_iter().flatten() {
-            self.infer(option, false);
+            self.infer(option, Place::Other);
         }
-        let arguments = call.arguments.as_ref().map(|expr| self.infer(expr, false));
+        let arguments = call.arguments.as_ref().map(|expr| self.infer(expr, Place::Other));
         let function = self.packages.function(&call.token)?;
         if let Some(Type::Entries(arguments)) = arguments {
             let known = || function.spec.inputs.properties.iter().flatten().map(|it| &**it.0);
             for (key, (at, _)) in arguments.iter().filter(|it| known().all(|name| name != it.0)) {
                 let message = format!("`{}` has no argument `{key}`", call.token.text);
-                self.faults.warn_with(|| misnamed(*at, message, key, known()));
+                self.faults.warn_with(|| unknown_name(*at, message, key, known()));
             }
         }
         let outputs = function.spec.outputs.as_ref();
@@ -155,7 +163,7 @@ impl Checker<'_> {
 
 fn step(from: &Type, segment: &Segment, at: Position, whole: &dyn Display) -> Result<Type, Fault> {
     let missing = |key: &str, known: Vec<&str>| {
-        misnamed(at, format!("`{whole}`: there is no property `{key}`"), key, known)
+        unknown_name(at, format!("`{whole}`: there is no property `{key}`"), key, known)
     };
     match (from, from.properties(), segment) {
         (Type::Any, ..) => Ok(Type::Any),
@@ -168,10 +176,12 @@ fn step(from: &Type, segment: &Segment, at: Position, whole: &dyn Display) -> Re
         (Type::Resource(_), _, Segment::Key(key)) if key == "id" || key == "urn" => {
             Ok(Type::String)
         }
-        (Type::Entries(entries), _, Segment::Key(key)) => (entries.get(key))
+        (Type::Entries(entries), _, Segment::Key(key)) => entries
+            .get(key)
             .map(|(_, item)| item.found.clone())
             .ok_or_else(|| missing(key, entries.keys().map(String::as_str).collect())),
-        (_, Some((schema, properties)), Segment::Key(key)) => (properties.get(key))
+        (_, Some((schema, properties)), Segment::Key(key)) => properties
+            .get(key)
             .map(|spec| Type::from_spec(schema, spec))
             .ok_or_else(|| missing(key, properties.keys().map(String::as_str).collect())),
         (_, _, Segment::Key(key)) => {

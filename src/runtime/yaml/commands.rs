@@ -1,8 +1,10 @@
 //! Keeps what resources, stacks and functions put into a built-in command from becoming its code.
 
+use super::bindings::Bindings;
+use super::evaluate::Evaluator;
 use super::expr::{Expr, Form, Function};
-use super::interpolation::{Access, Part, spell};
-use super::scope::Scope;
+use super::interpolation::{Access, Part, to_text};
+use super::memory::MemoryBudget;
 use super::shell::{self, Piece};
 use super::types::Type;
 use crate::model::{Error, PropertyMap, PropertyPath, Result, Segment, Value};
@@ -19,7 +21,13 @@ enum Pending<'e> {
     Piece(Piece),
 }
 
-impl Scope<'_> {
+pub struct ScriptQuoter<'a> {
+    pub evaluator: &'a Evaluator<'a>,
+    pub bindings: &'a Bindings<'a>,
+    pub memory: &'a MemoryBudget<'a>,
+}
+
+impl ScriptQuoter<'_> {
     /// `properties` gave the `inputs`.
     pub async fn quote_outputs(&self, properties: &Expr, inputs: &mut PropertyMap) -> Result<()> {
         let interpreter = inputs.get("interpreter").map(|it| Marks::default().strip(it));
@@ -52,7 +60,9 @@ impl Scope<'_> {
     fn refusal(&self, properties: &Expr, path: &PropertyPath, place: &str) -> Error {
         let message =
             format!("`{path}` has an output that could become code, as it stands {place}");
-        self.fault(self.trace(properties, &path.0).expr.at, message)
+        self.bindings
+            .document
+            .error(self.bindings.trace(properties, &path.0).expr.at, message)
             .with_hint("hand it over in `environment` or `stdin`")
     }
 
@@ -63,9 +73,9 @@ impl Scope<'_> {
         path: &PropertyPath,
         value: &Value,
     ) -> Result<Vec<Piece>> {
-        let source = self.trace(properties, &path.0);
+        let source = self.bindings.trace(properties, &path.0);
         let Some(text) = value.as_str() else { return Ok(Vec::new()) };
-        if !self.uses_outputs(source.expr) {
+        if !self.bindings.uses_outputs(source.expr) {
             return Ok(Vec::new());
         }
         if !source.is_exact {
@@ -74,9 +84,9 @@ impl Scope<'_> {
         let mut pieces = Vec::new();
         let mut pending = vec![Pending::Expr(source.expr)];
         // Empty pieces add nothing to the text, so its size does not bound their number.
-        let mut scales = self.scales();
+        let mut reserved = self.memory.reserve();
         while let Some(next) = pending.pop() {
-            scales.add_bytes(size_of::<Pending<'_>>(), source.expr.at)?;
+            reserved.add_bytes(size_of::<Pending<'_>>(), source.expr.at)?;
             match next {
                 Pending::Expr(expr) => pending.extend(self.split(expr).await?.into_iter().rev()),
                 Pending::Access(access, at) => pending.push(self.look_up(access, at).await?),
@@ -87,18 +97,18 @@ impl Scope<'_> {
     }
 
     async fn look_up<'e>(&'e self, access: &Access, at: Position) -> Result<Pending<'e>> {
-        let source = self.trace_access(access);
+        let source = self.bindings.trace_access(access);
         if let Some(expr) = source.and_then(|source| source.exact()) {
             return Ok(Pending::Expr(expr));
         }
-        let text = self.spell_access(access, at, &mut Marks::default()).await?;
-        Ok(piece(text, source.is_none_or(|source| self.uses_outputs(source.expr))))
+        let text = self.evaluator.access_text(access, at, &mut Marks::default()).await?;
+        Ok(piece(text, source.is_none_or(|source| self.bindings.uses_outputs(source.expr))))
     }
 
     /// Interpolation and `fn::join` keep their parts apart. Anything else makes one piece.
     async fn split<'e>(&'e self, expr: &'e Expr) -> Result<Vec<Pending<'e>>> {
-        let source = self.trace(expr, &[]);
-        let is_output = self.uses_outputs(source.expr);
+        let source = self.bindings.trace(expr, &[]);
+        let is_output = self.bindings.uses_outputs(source.expr);
         match source.exact().map(|exact| &exact.form) {
             Some(Form::Text(parts)) if is_output => {
                 let pending = |part: &'e Part| match part {
@@ -115,7 +125,7 @@ impl Scope<'_> {
             _ => {}
         }
         let value = self.plain_value(expr, &Type::String).await?;
-        Ok(vec![piece(spell(&value).unwrap_or_default(), is_output)])
+        Ok(vec![piece(to_text(&value).unwrap_or_default(), is_output)])
     }
 
     async fn split_join<'e>(
@@ -123,21 +133,21 @@ impl Scope<'_> {
         separator: &'e Expr,
         list: &'e Expr,
     ) -> Result<Vec<Pending<'e>>> {
-        let source = self.trace(list, &[]);
+        let source = self.bindings.trace(list, &[]);
         let items: Vec<_> = match source.exact().map(|exact| &exact.form) {
             Some(Form::List(items)) => items.iter().map(Pending::Expr).collect(),
             _ => {
-                let is_output = self.uses_outputs(source.expr);
+                let is_output = self.bindings.uses_outputs(source.expr);
                 let values = self.plain_value(list, &Type::Any).await?;
                 let values = values.as_array().unwrap_or_default().iter();
-                values.map(|item| piece(spell(item).unwrap_or_default(), is_output)).collect()
+                values.map(|item| piece(to_text(item).unwrap_or_default(), is_output)).collect()
             }
         };
         Ok(items.into_iter().flat_map(|item| [Pending::Expr(separator), item]).skip(1).collect())
     }
 
     async fn plain_value(&self, expr: &Expr, wanted: &Type) -> Result<Value> {
-        Ok(Marks::default().strip(&self.evaluate_as(expr, wanted).await?))
+        Ok(Marks::default().strip(&self.evaluator.evaluate_as(expr, wanted).await?))
     }
 }
 

@@ -5,12 +5,12 @@ use std::process::Stdio;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::input::{self, Limit};
-use crate::model::{Context, Error, Result, go_json};
-use crate::plugin::{Launcher, ProcessGroup};
+use crate::model::{Context, Error, Result, Scrubber, go_json};
+use crate::plugin::{Excerpt, Launcher, Lines, ProcessGroup, read_chunks};
 use crate::project::Project;
 use crate::provider::RunInfo;
-use crate::rpc;
 use crate::yaml::Document;
+use crate::{blocking, rpc};
 
 pub struct Compiler {
     program: String,
@@ -44,22 +44,33 @@ impl Compiler {
         let group = ProcessGroup::new()?;
         let mut child = group.spawn(&mut command).with_context(running)?;
         let name = format!("<output of {program}>");
-        let written = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()));
-        let (printed, said) = written.context(&name)?;
+        let quoting = excerpt(child.stderr.take(), launcher.scrubber());
+        let (printed, said) =
+            tokio::try_join!(read(child.stdout.take()), quoting).context(&name)?;
         let status = child.wait().await.with_context(running)?;
         if !status.success() {
-            let said = String::from_utf8_lossy(&said);
             let message = format!("the compiler `{program}` failed ({status})\n{said}");
             return Err(Error::other(message));
         }
-        Document::parse(&name, &input::decode(&printed).context(&name)?)
+        blocking::run(move || Document::parse(&name, &input::decode(&printed).context(&name)?))
+            .await
     }
 }
 
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>> {
-    let (limit, mut bytes) = (Limit::WRITTEN, Vec::new());
+    let limit = Limit::WRITTEN;
+    let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
         pipe.take(limit.bytes() as u64 + 1).read_to_end(&mut bytes).await.map_err(Error::other)?;
     }
     limit.check(bytes.len() as u64).map(|()| bytes)
+}
+
+async fn excerpt(pipe: Option<impl AsyncRead + Unpin>, scrubber: &Scrubber) -> Result<String> {
+    let mut lines = Lines::new(scrubber);
+    let mut excerpt = Excerpt::for_tool();
+    let reading = read_chunks(pipe, |chunk| lines.push(chunk, |line| excerpt.push(line)));
+    reading.await.map_err(Error::other)?;
+    lines.finish(|line| excerpt.push(line));
+    Ok(excerpt.lines().join("\n"))
 }

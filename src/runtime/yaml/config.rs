@@ -16,7 +16,8 @@ use crate::yaml::{Fault, Position};
 pub fn bind(
     template: &mut Template,
     info: &RunInfo,
-    (root, directory): (&Path, &Path),
+    root: &Path,
+    directory: &Path,
     faults: &mut Faults,
 ) {
     let prefix = format!("{}:", info.stack.project);
@@ -27,17 +28,18 @@ pub fn bind(
     let mut added = Vec::new();
     let mut taken = HashSet::new();
     for setting in std::mem::take(&mut template.settings) {
-        let (name, at) = (short(&setting.name), setting.at);
+        let name = short(&setting.name);
+        let at = setting.at;
         if taken.insert(name.clone()) {
             let value = given.get(&name).or_else(|| given.get(&short(setting.key.as_ref()?)));
-            let expr = faults.keep(settle(setting, value.copied()));
+            let expr = faults.keep(setting_value(setting, value.copied()));
             added.push(variable(name, expr.unwrap_or(Expr::literal(at, Value::Null))));
         }
     }
     // Config overrides a variable of its name, but must never hide a resource: it would be deleted.
     for declaration in &mut template.declarations {
-        if let (Body::Variable(expr), Some(value)) =
-            (&mut declaration.body, given.get(&declaration.name))
+        if let Body::Variable(expr) = &mut declaration.body
+            && let Some(value) = given.get(&declaration.name)
         {
             *expr = secret_if(value.is_secret(), expression(value, expr.at));
         }
@@ -60,7 +62,7 @@ pub fn bind(
     template.declarations.splice(0..0, added);
 }
 
-fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> {
+fn setting_value(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> {
     let Setting { name, at, key, type_name, default, secret } = setting;
     let type_name = type_name.map(|name| name.to_lowercase().replace(' ', ""));
     let mut expr = match (given, default) {
@@ -77,10 +79,14 @@ fn settle(setting: Setting, given: Option<&ConfigValue>) -> Result<Expr, Fault> 
             ));
         }
     };
-    if let (Some(type_name), Form::Untyped(untyped)) = (&type_name, &mut expr.form) {
+    if let Some(type_name) = &type_name
+        && let Form::Untyped(untyped) = &mut expr.form
+    {
         untyped.declare(type_name == "string");
     }
-    if let (Some(type_name), Some(value)) = (&type_name, expr.as_constant()) {
+    if let Some(type_name) = &type_name
+        && let Some(value) = expr.as_constant()
+    {
         match fits(type_name, value.reveal()) {
             Some(true) => {}
             Some(false) => {

@@ -1,6 +1,6 @@
 //! Expressions: YAML values with references and `fn::` calls in them.
 
-use super::faults::{Faults, misnamed};
+use super::faults::{Faults, unknown_name};
 use super::fields::Fields;
 use super::interpolation::{self, Access, Part};
 use super::untyped::Untyped;
@@ -222,14 +222,23 @@ impl Expr {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         match &self.form {
             Form::Literal(_) | Form::Untyped(_) | Form::Access(_) | Form::Text(_) => {}
-            Form::List(items) => items.iter().for_each(|item| item.walk(visit)),
+            Form::List(items) => {
+                for item in items {
+                    item.walk(visit);
+                }
+            }
             Form::Map(pairs) => {
-                pairs.iter().flat_map(|(key, item)| [key, item]).for_each(|part| part.walk(visit));
+                for (key, item) in pairs {
+                    key.walk(visit);
+                    item.walk(visit);
+                }
             }
             Form::Call(_, argument) => argument.walk(visit),
             Form::Invoke(call) => {
                 let parts = [&call.arguments, &call.parent, &call.provider, &call.depends_on];
-                parts.into_iter().flatten().for_each(|part| part.walk(visit));
+                for part in parts.into_iter().flatten() {
+                    part.walk(visit);
+                }
             }
         }
         visit(self);
@@ -271,7 +280,8 @@ fn is_reserved(key: &str) -> bool {
 
 fn parse_map(entries: &[Entry], faults: &mut Faults) -> Form {
     let pair = |entry: &Entry| {
-        let (key, at) = (&entry.key, entry.position);
+        let key = &entry.key;
+        let at = entry.position;
         if is_reserved(key) && entries.len() > 1 {
             let message = format!("`{key}` is not called, because its map has other keys");
             faults.warn_with(|| Fault::new(at, message));
@@ -283,7 +293,7 @@ fn parse_map(entries: &[Entry], faults: &mut Faults) -> Form {
 }
 
 fn parse_call(entry: &Entry, faults: &mut Faults) -> Result<Form, Fault> {
-    let (key, node) = (&*entry.key, &entry.value);
+    let Entry { key, value: node, .. } = entry;
     if let Some((name, function)) = FUNCTIONS.iter().find(|it| it.0.eq_ignore_ascii_case(key)) {
         if let Some(pair) = function.pair()
             && !node.items().is_ok_and(|items| items.len() == 2)
@@ -302,14 +312,15 @@ fn parse_call(entry: &Entry, faults: &mut Faults) -> Result<Form, Fault> {
     faults.warn_with(|| {
         let message = format!("`{key}` is not a function, and is passed on as a key");
         let known = FUNCTIONS.iter().map(|(name, _)| *name).chain(["fn::invoke"]);
-        misnamed(entry.position, message, key, known)
+        unknown_name(entry.position, message, key, known)
     });
     Ok(parse_map(std::slice::from_ref(entry), faults))
 }
 
 /// `fn::<token>: <arguments>`
 fn parse_short_invoke(token: &str, entry: &Entry, faults: &mut Faults) -> Form {
-    let (node, at) = (&entry.value, entry.position);
+    let node = &entry.value;
+    let at = entry.position;
     let has_arguments = matches!(node.kind, Kind::Map(_));
     if !has_arguments && !node.is_null() {
         let fault = node.fault(format!("`{}` takes only a map, so this is ignored", entry.key));
@@ -317,7 +328,7 @@ fn parse_short_invoke(token: &str, entry: &Entry, faults: &mut Faults) -> Form {
     }
     Form::Invoke(Box::new(Invoke {
         token: Token { at, text: token.to_owned(), version: None, download_url: None },
-        arguments: has_arguments.then(|| Expr::parse(node, faults)),
+        arguments: if has_arguments { Some(Expr::parse(node, faults)) } else { None },
         returned: None,
         parent: None,
         provider: None,

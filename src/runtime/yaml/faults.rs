@@ -37,7 +37,7 @@ impl Faults {
     }
 
     /// Fails with all errors so far, in the order of their lines.
-    pub fn conclude(&mut self, document: &Document) -> Result<()> {
+    pub fn fail_if_any(&mut self, document: &Document) -> Result<()> {
         self.errors.sort_by_key(|fault| fault.position);
         self.errors.dedup();
         match &self.errors[..] {
@@ -47,7 +47,9 @@ impl Faults {
                 let count = several.len() + self.unshown;
                 let mut lines = vec![format!("the program has {count} errors")];
                 lines.extend(several.iter().map(|fault| describe(document, fault)));
-                lines.extend((self.unshown > 0).then(|| format!("and {} more", self.unshown)));
+                if self.unshown > 0 {
+                    lines.push(format!("and {} more", self.unshown));
+                }
                 Err(Error::other(lines.join("\n  ")))
             }
         }
@@ -61,7 +63,7 @@ pub fn describe(document: &Document, fault: &Fault) -> String {
 }
 
 /// A fault about a name, with the nearest known one, or all of them if they are few.
-pub fn misnamed<'a>(
+pub fn unknown_name<'a>(
     at: Position,
     message: String,
     name: &str,

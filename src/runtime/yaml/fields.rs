@@ -1,7 +1,7 @@
 //! A map with a fixed set of keys, which Pulumi matches without regard to case.
 
 use super::expr::Expr;
-use super::faults::{Faults, misnamed};
+use super::faults::{Faults, unknown_name};
 use crate::yaml::{Entry, Fault, Node};
 
 pub struct Fields<'a>(&'a [Entry]);
@@ -38,15 +38,15 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub fn strangers(&self, known: &[&str]) -> impl Iterator<Item = &'a Entry> {
+    pub fn unknown_entries(&self, known: &[&str]) -> impl Iterator<Item = &'a Entry> {
         self.0.iter().filter(|entry| !known.iter().any(|key| key.eq_ignore_ascii_case(&entry.key)))
     }
 
     /// Warns of other keys, where Pulumi lets them pass.
     pub fn expect(&self, known: &[&str], faults: &mut Faults) {
-        for Entry { key, position, .. } in self.strangers(known) {
+        for Entry { key, position, .. } in self.unknown_entries(known) {
             let message = format!("`{key}` means nothing here, and is ignored");
-            faults.warn_with(|| misnamed(*position, message, key, known.iter().copied()));
+            faults.warn_with(|| unknown_name(*position, message, key, known.iter().copied()));
         }
     }
 }

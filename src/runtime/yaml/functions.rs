@@ -7,12 +7,12 @@ use ring::digest;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::expr::Function;
+use super::memory::{LARGEST, text_size};
 use super::types::{Type, Written};
-use super::weight::{LARGEST, weigh_text};
 use crate::input::{self, Limit};
 use crate::model::{Archive, ArchiveSource, Asset, AssetSource, Error, Result, Value};
 use crate::yaml::Position;
-use crate::{asset, json};
+use crate::{asset, blocking, json};
 
 /// `None` for a function that hands its argument, or a part of it, on as it is.
 pub fn argument_type(function: Function, at: Position) -> Option<Type> {
@@ -31,25 +31,25 @@ pub fn argument_type(function: Function, at: Position) -> Option<Type> {
 
 /// The memory that the result will take, for a function that can make it larger than its argument.
 /// Counting stops once it is past [`LARGEST`].
-pub fn predict_weight(function: Function, argument: &Value) -> usize {
+pub fn predict_size(function: Function, argument: &Value) -> usize {
     let length = |value: &Value| bytes(value).map_or(0, <[u8]>::len);
     match (function, argument.as_array()) {
         (Function::Split, Some([Value::String(separator), Value::String(whole)])) => {
-            let mut weight = 0;
+            let mut size = 0;
             for part in whole.split(separator.as_str()) {
-                weight += weigh_text(part.len());
-                if weight > LARGEST {
+                size += text_size(part.len());
+                if size > LARGEST {
                     break;
                 }
             }
-            weight
+            size
         }
         (Function::Join, Some([separator, Value::Array(items)])) => {
             let separators = length(separator).saturating_mul(items.len().saturating_sub(1));
-            weigh_text(separators.saturating_add(items.iter().map(length).sum()))
+            text_size(separators.saturating_add(items.iter().map(length).sum()))
         }
-        (Function::ToBase64, _) => weigh_text(length(argument).div_ceil(3) * 4),
-        (Function::ToJson, _) => weigh_text(json_length(argument)),
+        (Function::ToBase64, _) => text_size(length(argument).div_ceil(3) * 4),
+        (Function::ToJson, _) => text_size(json_length(argument)),
         _ => 0,
     }
 }
@@ -100,12 +100,15 @@ pub async fn apply(
             [only] => only.clone(),
             many => return Err(format!("takes at most one item, not {}", many.len())),
         },
-        (Length, _) => Value::Number(match &argument {
-            Value::Array(items) => items.len(),
-            Value::Object(map) => map.len(),
-            Value::String(text) => text.graphemes(true).count(),
-            other => return Err(wrong("a list, a map or a string", other)),
-        } as f64),
+        (Length, _) => {
+            let length = match &argument {
+                Value::Array(items) => items.len(),
+                Value::Object(map) => map.len(),
+                Value::String(text) => text.graphemes(true).count(),
+                other => return Err(wrong("a list, a map or a string", other)),
+            };
+            Value::Number(length as f64)
+        }
         (ToJson, _) => to_json(&argument)?.into(),
         (ToBase64, _) => BASE64_STANDARD.encode(bytes(&argument)?).into(),
         (FromBase64, _) => {
@@ -154,8 +157,7 @@ async fn read(
     is_secret: bool,
 ) -> Result<Vec<u8>, String> {
     let name = path.display().to_string();
-    let content = tokio::task::spawn_blocking(move || reader(&path));
-    content.await.map_err(|error| error.to_string())?.map_err(|error| {
+    blocking::run(move || reader(&path)).await.map_err(|error| {
         if is_secret { error.message().replace(&name, "its file") } else { error.to_string() }
     })
 }

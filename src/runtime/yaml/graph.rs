@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::expr::Expr;
-use super::faults::{Faults, misnamed};
+use super::faults::{Faults, unknown_name};
 use super::template::Template;
 use crate::yaml::Fault;
 
@@ -35,7 +35,9 @@ impl Graph {
                 faults.add(Fault::new(declaration.at, message));
             }
         }
-        graph.needs = (template.declarations.iter())
+        graph.needs = template
+            .declarations
+            .iter()
             .map(|declaration| graph.needed_by(declaration.body.expressions(), faults))
             .collect();
         graph.needed_by(template.results(), faults);
@@ -60,7 +62,7 @@ impl Graph {
                 Some(index) => needs.push(index),
                 None => faults.add_with(|| {
                     let message = format!("no resource, variable or config key is named `{name}`");
-                    misnamed(at, message, name, self.by_name.keys().map(String::as_str))
+                    unknown_name(at, message, name, self.by_name.keys().map(String::as_str))
                 }),
             });
         }
@@ -111,7 +113,9 @@ fn cycle(template: &Template, members: &[usize]) -> Fault {
     let first = &template.declarations[members[0]];
     let mut names: Vec<&str> =
         members.iter().take(MOST_NAMED).map(|index| &*template.declarations[*index].name).collect();
-    names.extend((members.len() > MOST_NAMED).then_some("..."));
+    if members.len() > MOST_NAMED {
+        names.push("...");
+    }
     names.push(&first.name);
     Fault::new(first.at, format!("circular dependency: {}", names.join(" needs ")))
 }

@@ -19,7 +19,8 @@ pub struct Access {
 
 /// No part is empty, and no two texts follow each other.
 pub fn parse(mut rest: &str) -> Result<Vec<Part>, &'static str> {
-    let (mut parts, mut text) = (Vec::new(), String::new());
+    let mut parts = Vec::new();
+    let mut text = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         text.push_str(before);
         if let Some(inside) = after.strip_prefix('{') {
@@ -35,7 +36,9 @@ pub fn parse(mut rest: &str) -> Result<Vec<Part>, &'static str> {
         }
     }
     text.push_str(rest);
-    parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+    if !text.is_empty() {
+        parts.push(Part::Text(text));
+    }
     Ok(parts)
 }
 
@@ -90,7 +93,7 @@ impl fmt::Display for Access {
 }
 
 /// How a plain value reads inside a string. `None` if it has no text of its own.
-pub fn spell(value: &Value) -> Option<String> {
+pub fn to_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Bool(flag) => Some(flag.to_string()),

@@ -2,8 +2,10 @@
 //!
 //! A [`template`] is parsed from the program's text, [`config`] joins it as variables, the
 //! [`graph`] orders its declarations, [`check`] holds them against the schemas of their
-//! [`packages`], and a [`scope`] evaluates them, as many at once as the graph allows.
+//! [`packages`], and the [`interpreter`] evaluates them, as many at once as the graph allows.
 
+mod assignable;
+mod bindings;
 mod check;
 mod commands;
 mod compiler;
@@ -13,36 +15,44 @@ mod evaluate;
 mod expr;
 mod faults;
 mod fields;
-mod fit;
+
 mod functions;
 mod graph;
-mod interpolation;
+pub(crate) mod interpolation;
+mod interpreter;
+mod invoke;
+mod memory;
 mod options;
 mod packages;
+mod resources;
 mod schema;
-mod scope;
+
 mod shell;
 mod source;
 mod template;
 #[cfg(test)]
 mod tests;
-mod trace;
+
 mod types;
 mod untyped;
-mod weight;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use self::bindings::Bindings;
 use self::compiler::Compiler;
+use self::evaluate::Evaluator;
 use self::faults::Faults;
 use self::graph::Graph;
+use self::interpreter::Interpreter;
+use self::memory::MemoryBudget;
 use self::packages::Packages;
-use self::scope::{Known, Scope};
+use self::resources::Resources;
 use self::template::Template;
 use super::{Monitor, Program, Registration, ResourceKind, already_shown, unless_stopped};
+use crate::blocking;
 use crate::model::{Diagnostic, PackageSpec, ROOT_STACK_TYPE, Result, Severity};
 use crate::plugin::Launcher;
 use crate::project::Project;
@@ -65,7 +75,10 @@ impl Program for YamlProgram {
         let running = async {
             let document = match Compiler::of(&self.project)? {
                 Some(compiler) => compiler.run(&self.launcher, info).await?,
-                None => source::read(&self.project)?,
+                None => {
+                    let project = self.project.clone();
+                    blocking::run(move || source::read(&project)).await?
+                }
             };
             interpret(&document, &self.project, info, &*monitor).await
         };
@@ -78,9 +91,10 @@ pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
     if Compiler::of(project)?.is_some() {
         return Ok(Vec::new());
     }
-    let (document, mut faults) = (source::read(project)?, Faults::default());
+    let document = source::read(project)?;
+    let mut faults = Faults::default();
     let template = Template::parse(&document.root, &mut faults);
-    faults.conclude(&document)?;
+    faults.fail_if_any(&document)?;
     // Without config some names look undeclared. The run reports those that are.
     let graph = Graph::of(&template, &project.name, &mut faults);
     Ok(Packages::find(project)?.required(&template.tokens(&graph.order)))
@@ -88,39 +102,64 @@ pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
 
 async fn interpret(
     document: &Document,
-    project: &Project,
+    project: &Arc<Project>,
     info: &RunInfo,
     monitor: &dyn Monitor,
 ) -> Result<()> {
-    let mut faults = Faults::default();
-    let mut template = Template::parse(&document.root, &mut faults);
-    faults.conclude(document)?;
+    let node = document.root.clone();
+    let (mut template, mut faults) = blocking::run(move || {
+        let mut faults = Faults::default();
+        (Template::parse(&node, &mut faults), faults)
+    })
+    .await;
+    faults.fail_if_any(document)?;
 
     let root = info.stack.root_urn();
     let root = Registration::new(ResourceKind::Component, ROOT_STACK_TYPE, root.name());
     let stack = monitor.register(root).await.map_err(already_shown)?.urn;
 
     let (directory, _) = project.program()?;
-    config::bind(&mut template, info, (project.root(), &directory), &mut faults);
+    config::bind(&mut template, info, project.root(), &directory, &mut faults);
     let graph = Graph::of(&template, &info.stack.project, &mut faults);
-    let mut packages = Packages::find(project)?;
+    let project = project.clone();
+    let mut packages = blocking::run(move || Packages::find(&project)).await?;
     packages.load(&template.tokens(&graph.order), monitor, document).await?;
-    check::check(&template, &graph, &packages, &mut faults);
+    let (template, graph, packages, mut faults) = blocking::run(move || {
+        check::check(&template, &graph, &packages, &mut faults);
+        (template, graph, packages, faults)
+    })
+    .await;
     for warning in &faults.warnings {
         monitor.log(Diagnostic::new(Severity::Warning, None, faults::describe(document, warning)));
     }
-    faults.conclude(document)?;
+    faults.fail_if_any(document)?;
 
-    let scope = Scope {
+    let packages = &packages;
+    let bindings = &Bindings::new(document, &template, &graph);
+    let memory = &MemoryBudget::new(document);
+    let resources = &Resources::new(monitor, stack);
+    let evaluator = Evaluator {
+        document,
+        packages,
+        monitor,
+        bindings,
+        memory,
+        resources,
+        directory: &directory,
+        preview: info.preview,
+        invoked: Default::default(),
+        reading: Default::default(),
+    };
+    let interpreter = Interpreter {
         document,
         template: &template,
         graph: &graph,
-        packages: &packages,
+        packages,
         monitor,
-        directory: &directory,
-        preview: info.preview,
-        stack,
-        known: Known::new(&template),
+        bindings,
+        memory,
+        resources,
+        evaluator,
     };
-    scope.run().await
+    interpreter.run().await
 }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::evaluate::Evaluator;
 use super::expr::Expr;
-use super::scope::Scope;
+
 use super::types::Type;
 use crate::model::{
     Alias, AliasParent, AliasSpec, Context, Error, ProviderRef, Reference, Result, Timeouts,
     UNKNOWN, Urn, Value,
 };
 use crate::runtime::Registration;
-use crate::runtime::marks::{Marks, without_nulls};
+use crate::runtime::marks::Marks;
 use crate::yaml::{Document, Position};
 
 /// The value of an option, or a part of it. It is recorded in plain text, so it is never secret.
@@ -22,7 +23,7 @@ pub struct OptionValue<'a> {
     value: Value,
 }
 
-impl Scope<'_> {
+impl Evaluator<'_> {
     pub async fn option<'a>(&'a self, name: &'a str, expr: &'a Expr) -> Result<OptionValue<'a>> {
         let mut marks = Marks::default();
         let wanted = match name {
@@ -31,63 +32,54 @@ impl Scope<'_> {
             _ => Type::Any,
         };
         let value = marks.strip(&self.evaluate_as(expr, &wanted).await?);
-        let mut scales = self.scales();
-        scales.add(&value, expr.at)?;
-        scales.keep();
+        self.memory.reserve().keep(&value, expr.at)?;
         if marks.secret {
-            return Err(self.fault(expr.at, format!("`{name}` cannot hold a secret")));
+            return Err(self.document.error(expr.at, format!("`{name}` cannot hold a secret")));
         }
         Ok(OptionValue { name, at: expr.at, document: self.document, value })
-    }
-
-    pub async fn set_option(&self, name: &str, expr: &Expr, to: &mut Registration) -> Result<()> {
-        let options = &mut to.options;
-        if name == "replacementTrigger" {
-            let trigger = without_nulls(&self.evaluate(expr).await?);
-            let mut scales = self.scales_for_sending();
-            scales.add(&trigger, expr.at)?;
-            scales.keep();
-            options.replacement_trigger = trigger.without_output_values(&mut Vec::new());
-            return Ok(());
-        }
-        let given = self.option(name, expr).await?;
-        match name {
-            "additionalSecretOutputs" => options.additional_secret_outputs = given.texts()?,
-            "aliases" => options.aliases = given.each(OptionValue::alias)?,
-            "customTimeouts" => options.custom_timeouts = given.timeouts()?,
-            "deleteBeforeReplace" => options.delete_before_replace = Some(given.flag()?),
-            "deletedWith" => options.deleted_with = Some(given.resource()?.urn),
-            "dependsOn" => options.depends_on = given.urns()?,
-            "envVarMappings" => {
-                for (variable, name) in given.entries()? {
-                    options.env_var_mappings.insert(variable, name.text()?);
-                }
-            }
-            "hideDiffs" => options.hide_diffs = given.texts()?,
-            "ignoreChanges" => options.ignore_changes = given.texts()?,
-            "import" => options.import = Some(given.text()?).filter(|id| !id.is_empty()),
-            "parent" => to.parent = Some(given.resource()?.urn),
-            "protect" => options.protect = Some(given.flag()?),
-            "provider" => options.provider = Some(given.provider()?),
-            "providers" => {
-                let providers = match given.entries() {
-                    Ok(by_package) => by_package.values().map(OptionValue::provider).collect(),
-                    Err(_) => given.each(OptionValue::provider),
-                };
-                options
-                    .providers
-                    .extend(providers?.into_iter().map(|it| (it.package().into(), it)));
-            }
-            "replaceOnChanges" => options.replace_on_changes = given.texts()?,
-            "replaceWith" => options.replace_with = given.urns()?,
-            "retainOnDelete" => options.retain_on_delete = Some(given.flag()?),
-            _ => return Err(self.fault(expr.at, format!("there is no option `{name}`"))),
-        }
-        Ok(())
     }
 }
 
 impl OptionValue<'_> {
+    pub fn apply_to(&self, to: &mut Registration) -> Result<()> {
+        let options = &mut to.options;
+        match self.name {
+            "additionalSecretOutputs" => options.additional_secret_outputs = self.texts()?,
+            "aliases" => options.aliases = self.each(OptionValue::alias)?,
+            "customTimeouts" => options.custom_timeouts = self.timeouts()?,
+            "deleteBeforeReplace" => options.delete_before_replace = Some(self.flag()?),
+            "deletedWith" => options.deleted_with = Some(self.resource()?.urn),
+            "dependsOn" => options.depends_on = self.urns()?,
+            "envVarMappings" => {
+                for (variable, name) in self.entries()? {
+                    options.env_var_mappings.insert(variable, name.text()?);
+                }
+            }
+            "hideDiffs" => options.hide_diffs = self.texts()?,
+            "ignoreChanges" => options.ignore_changes = self.texts()?,
+            "import" => options.import = Some(self.text()?).filter(|id| !id.is_empty()),
+            "parent" => to.parent = Some(self.resource()?.urn),
+            "protect" => options.protect = Some(self.flag()?),
+            "provider" => options.provider = Some(self.provider()?),
+            "providers" => {
+                let providers = match self.entries() {
+                    Ok(by_package) => by_package.values().map(OptionValue::provider).collect(),
+                    Err(_) => self.each(OptionValue::provider),
+                };
+                for provider in providers? {
+                    options.providers.insert(provider.package().into(), provider);
+                }
+            }
+            "replaceOnChanges" => options.replace_on_changes = self.texts()?,
+            "replaceWith" => options.replace_with = self.urns()?,
+            "retainOnDelete" => options.retain_on_delete = Some(self.flag()?),
+            name => {
+                return Err(self.document.error(self.at, format!("there is no option `{name}`")));
+            }
+        }
+        Ok(())
+    }
+
     pub fn resource(&self) -> Result<Reference> {
         match &self.value {
             Value::Reference(resource) => Ok(Reference::clone(resource)),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use base64::prelude::*;
 
 use super::expr::Token;
-use super::faults::misnamed;
+use super::faults::unknown_name;
 use super::schema::{FunctionSpec, Members, ResourceSpec, Schema};
 use crate::input::{self, Limit};
 use crate::model::{Context, Error, PackageSpec, Parameterization, Result};
@@ -37,7 +37,8 @@ pub struct Member<T> {
 impl Packages {
     /// Reads the project's `packages`, and the files that installing them leaves.
     pub fn find(project: &Project) -> Result<Self> {
-        let (mut pinned, mut uninstalled) = (HashMap::new(), HashSet::new());
+        let mut pinned = HashMap::new();
+        let mut uninstalled = HashSet::new();
         for (name, source) in &project.packages {
             if source.parameters.is_empty() {
                 // Types start with the key, whatever the plugin is called.
@@ -130,12 +131,13 @@ impl Packages {
         kind: &str,
         section: fn(&Schema) -> &Members<T>,
     ) -> Result<Member<T>, Fault> {
-        let (schema, written) = (self.schema(token)?, &token.text);
+        let schema = self.schema(token)?;
+        let written = &token.text;
         let members = section(&schema);
         let Some(full) = members.resolve(written) else {
             let message = format!("the package `{}` has no {kind} `{written}`", token.package());
             let known = members.spellings(written);
-            return Err(misnamed(token.at, message, written, known.iter().map(String::as_str)));
+            return Err(unknown_name(token.at, message, written, known.iter().map(String::as_str)));
         };
         let malformed = || Fault::new(token.at, format!("the schema of `{full}` is not valid"));
         let spec = members.get(full).ok_or_else(malformed)?;
@@ -154,14 +156,15 @@ async fn load_schema(package: &PackageSpec, monitor: &dyn Monitor) -> Result<Sch
 /// Pulumi writes these files to `sdks/`, but takes them from anywhere below the program.
 fn declared_below(directory: &Path) -> Result<Vec<PackageSpec>> {
     const MARK: &str = "packageDeclarationVersion";
-    let (mut folders, mut files) = (vec![directory.to_owned()], Vec::new());
+    let mut folders = vec![directory.to_owned()];
+    let mut files = Vec::new();
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.extend(
-                    (!name.starts_with('.') && name != "node_modules").then(|| entry.path()),
-                );
+                if !name.starts_with('.') && name != "node_modules" {
+                    folders.push(entry.path());
+                }
             } else if name.ends_with(".yaml") && entry.path().is_file() {
                 files.push(entry.path());
             }

@@ -173,7 +173,8 @@ type Section<'a> = Option<HashMap<String, &'a RawValue>>;
 
 impl<T: DeserializeOwned> Members<T> {
     fn index(text: &Arc<str>, section: Section<'_>) -> Self {
-        let (mut members, mut by_lowercase) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut members = HashMap::new();
+        let mut by_lowercase = HashMap::<_, Vec<_>>::new();
         for (token, raw) in section.unwrap_or_default() {
             let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
             by_lowercase.entry(token.to_lowercase()).or_default().push(token.clone());
@@ -205,16 +206,17 @@ impl<T: DeserializeOwned> Members<T> {
 
     /// Each token as people write it, or in full if that is how `written` is.
     pub fn spellings(&self, written: &str) -> Vec<String> {
-        let spell = |token: &String| match Vec::from_iter(token.split(':'))[..] {
+        let shorten = |token: &String| match Vec::from_iter(token.split(':'))[..] {
             [package, module, name] if !written.contains('/') => {
                 let (outer, last) = module.rsplit_once('/').unwrap_or((module, name));
-                match if last.eq_ignore_ascii_case(name) { outer } else { module } {
+                let short_module = if last.eq_ignore_ascii_case(name) { outer } else { module };
+                match short_module {
                     "index" if !written.contains(":index:") => format!("{package}:{name}"),
                     module => format!("{package}:{module}:{name}"),
                 }
             }
             _ => token.clone(),
         };
-        self.members.keys().map(spell).collect()
+        self.members.keys().map(shorten).collect()
     }
 }

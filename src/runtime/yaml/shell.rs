@@ -164,12 +164,16 @@ impl<'t> Writer<'t> {
             | (Context::DoubleQuotes, '"')
             | (Context::Backquotes, '`')
             | (Context::Parameter, '}')
-            | (Context::Arithmetic | Context::Substitution, ')') => drop(self.nested.pop()),
+            | (Context::Arithmetic | Context::Substitution, ')') => {
+                self.nested.pop();
+            }
             (Context::Comment | Context::SingleQuotes, _) => {}
             (_, '\\') => match self.rest.first() {
                 Some(Token::Output(_)) => return Err("after a backslash"),
                 _ if self.take("\n") => self.at_word_start = at_word_start,
-                _ => drop(self.take_if(|_| true)),
+                _ => {
+                    self.take_if(|_| true);
+                }
             },
             (Context::Backquotes, _) => {}
             (_, '`') => self.nested.push(Context::Backquotes),
@@ -191,7 +195,9 @@ impl<'t> Writer<'t> {
             '#' if at_word_start => self.nested.push(Context::Comment),
             '(' if self.take("(") => self.nested.extend([Context::Arithmetic; 2]),
             '(' => self.nested.push(Context::Words),
-            ')' => drop(self.nested.pop()),
+            ')' => {
+                self.nested.pop();
+            }
             '<' if self.take("<<") => {}
             '<' if self.take("<") => self.read_delimiter(),
             // Its patterns close brackets that were never opened.
@@ -261,7 +267,8 @@ impl<'t> Writer<'t> {
     }
 
     fn read_document(&mut self, document: &Document) -> Result<(), Refusal> {
-        let (mut length, mut last_line) = (0, &[][..]);
+        let mut length = 0;
+        let mut last_line: &[Token<'_>] = &[];
         for line in self.rest.split_inclusive(|token| *token == Token::Char('\n')) {
             if document.ends_at(line)? {
                 last_line = line;

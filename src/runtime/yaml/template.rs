@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::expr::{Expr, Form, Token};
-use super::faults::{Faults, misnamed, nearest};
+use super::faults::{Faults, nearest, unknown_name};
 use super::fields::Fields;
 use crate::yaml::{Entry, Fault, Kind, Node, Position};
 
@@ -90,7 +90,7 @@ impl Template {
 
     fn read(&mut self, root: &Node, faults: &mut Faults) -> Result<(), Fault> {
         let top = Fields::of(Some(root))?;
-        refuse_accidents(root, &top, faults)?;
+        refuse_empty_or_misspelt(root, &top, faults)?;
         let section = |name| top.get(name).map_or(Ok(&[][..]), Node::entries);
         for entry in section("config")?.iter().chain(section("configuration")?) {
             let setting = parse_setting(entry, faults);
@@ -147,8 +147,9 @@ impl Template {
                     if resource.token.provided_package().is_none()
                         && resource.options.iter().all(|(name, _)| *name != "provider") =>
                 {
-                    let provider = provider_for(&mut resource.token);
-                    resource.options.extend(provider.map(|provider| ("provider", provider)));
+                    if let Some(provider) = provider_for(&mut resource.token) {
+                        resource.options.push(("provider", provider));
+                    }
                 }
                 Body::Variable(Expr { form: Form::Invoke(call), .. })
                     if call.provider.is_none() =>
@@ -176,12 +177,16 @@ impl Template {
         }
         let mut tokens = Vec::new();
         for body in order.iter().map(|index| &self.declarations[*index].body) {
-            body.expressions().for_each(|expr| invoked(expr, &mut tokens));
+            for expr in body.expressions() {
+                invoked(expr, &mut tokens);
+            }
             if let Body::Resource(resource) = body {
                 tokens.push(&resource.token);
             }
         }
-        self.results().for_each(|expr| invoked(expr, &mut tokens));
+        for expr in self.results() {
+            invoked(expr, &mut tokens);
+        }
         tokens
     }
 }
@@ -197,7 +202,11 @@ impl Body {
 }
 
 /// A program that declares nothing deletes everything, so that must not happen by a slip.
-fn refuse_accidents(root: &Node, top: &Fields<'_>, faults: &mut Faults) -> Result<(), Fault> {
+fn refuse_empty_or_misspelt(
+    root: &Node,
+    top: &Fields<'_>,
+    faults: &mut Faults,
+) -> Result<(), Fault> {
     let resources = top.entry("resources").map(|entry| &entry.value);
     if let Some(empty) = [Some(root), resources].into_iter().flatten().find(|node| node.is_null()) {
         let hint = "write `resources: {}` for a program without resources";
@@ -206,7 +215,7 @@ fn refuse_accidents(root: &Node, top: &Fields<'_>, faults: &mut Faults) -> Resul
     if let Some(entry) = top.entry("components").filter(|entry| !entry.value.is_null()) {
         return Err(Fault::new(entry.position, "`components` belong in a plugin, not a program"));
     }
-    for Entry { key, position, .. } in top.strangers(&SECTIONS) {
+    for Entry { key, position, .. } in top.unknown_entries(&SECTIONS) {
         if let Some(section) = nearest(key, &SECTIONS).filter(|name| top.entry(name).is_none()) {
             let fault = Fault::new(*position, format!("`{key}` is not a section, and is ignored"));
             faults.warn_with(|| fault.with_hint(format!("did you mean `{section}`?")));
@@ -216,10 +225,11 @@ fn refuse_accidents(root: &Node, top: &Fields<'_>, faults: &mut Faults) -> Resul
 }
 
 fn parse_setting(entry: &Entry, faults: &mut Faults) -> Result<Setting, Fault> {
-    let is_shorthand = !matches!(entry.value.kind, Kind::Map(_));
-    let fields = Fields::of(Some(&entry.value).filter(|_| !is_shorthand))?;
+    let (fields, shorthand) = match entry.value.kind {
+        Kind::Map(_) => (Fields::of(Some(&entry.value))?, None),
+        _ => (Fields::of(None)?, Some(&entry.value).filter(|node| !node.is_null())),
+    };
     fields.expect(&["type", "name", "secret", "default", "value", "items", "description"], faults);
-    let shorthand = Some(&entry.value).filter(|node| is_shorthand && !node.is_null());
     let default = fields.get("default").or(fields.get("value")).or(shorthand);
     Ok(Setting {
         name: entry.key.clone(),
@@ -239,16 +249,16 @@ fn parse_resource(entry: &Entry, faults: &mut Faults) -> Result<ResourceBody, Fa
     get.expect(&["id", "state"], faults);
     Fields::of(options.get("customTimeouts"))?
         .expect(&["create", "update", "delete", "read"], faults);
-    for Entry { key, position, .. } in fields.strangers(&RESOURCE_KEYS) {
+    for Entry { key, position, .. } in fields.unknown_entries(&RESOURCE_KEYS) {
         let message = format!("a resource has no key `{key}`");
         faults.add(match (nearest(key, &RESOURCE_KEYS), nearest(key, &OPTIONS)) {
-            (Some(_), _) => misnamed(*position, message, key, RESOURCE_KEYS),
+            (Some(_), _) => unknown_name(*position, message, key, RESOURCE_KEYS),
             (_, Some(_)) => Fault::new(*position, message).with_hint("put it under `options`"),
             _ => Fault::new(*position, message).with_hint("put inputs under `properties`"),
         });
     }
-    for Entry { key, position, .. } in options.strangers(&OPTIONS) {
-        faults.add(misnamed(*position, format!("there is no option `{key}`"), key, OPTIONS));
+    for Entry { key, position, .. } in options.unknown_entries(&OPTIONS) {
+        faults.add(unknown_name(*position, format!("there is no option `{key}`"), key, OPTIONS));
     }
 
     let token = Token::parse(fields.get("type").ok_or_else(|| fault("has no `type`"))?, &options)?;
@@ -265,14 +275,14 @@ fn parse_resource(entry: &Entry, faults: &mut Faults) -> Result<ResourceBody, Fa
         return Err(fault("has both `properties` and `get`")
             .with_hint("`properties` manages a resource, and `get` only looks one up"));
     }
+    let inputs = if existing_id.is_some() { get.get("state") } else { properties };
     let given = OPTIONS[2..].iter().filter_map(|name| Some((*name, options.expr(name, faults)?)));
     Ok(ResourceBody {
         options: given.collect(),
         token,
         name: fields.text("name")?.unwrap_or_else(|| entry.key.clone()),
         is_default_provider: is_default_provider.unwrap_or(false),
-        properties: (if existing_id.is_some() { get.get("state") } else { properties })
-            .map(|node| Expr::parse_named(node, faults)),
+        properties: inputs.map(|node| Expr::parse_named(node, faults)),
         existing_id,
     })
 }

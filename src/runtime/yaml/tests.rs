@@ -107,8 +107,8 @@ impl Recorder {
             parallel: 1,
             address: String::new(),
         };
-        interpret(&Document::parse("Main.yaml", program)?, &Project::load(&path)?, &info, self)
-            .await
+        let project = Arc::new(Project::load(&path)?);
+        interpret(&Document::parse("Main.yaml", program)?, &project, &info, self).await
     }
 
     fn resource(&self, name: &str) -> Registration {

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::bindings::Bindings;
 use super::expr::{Expr, Form};
-use super::interpolation::spell;
-use super::scope::Scope;
+use super::interpolation::to_text;
+
 use super::types::Type;
 use crate::model::{Error, PropertyMap, Result, Value};
 use crate::runtime::marks::Marks;
@@ -63,15 +64,15 @@ impl Untyped {
                 _ => return None,
             },
         };
-        let reads_the_same = spell(&typed).is_none_or(|spelt| spelt == text);
+        let reads_the_same = to_text(&typed).is_none_or(|written| written == text);
         let value = if reads_the_same { typed.clone() } else { text.into() };
         Some(Self { text: text.to_owned(), value, typed: Some(typed), is_ambiguous: false })
     }
 
     /// Takes the type that config is declared with: a string, or else what it looks like.
     pub fn declare(&mut self, is_text: bool) {
-        let text = Some(self.text.as_str().into());
-        if let Some(value) = if is_text { text } else { self.typed.clone() } {
+        let declared = if is_text { Some(self.text.as_str().into()) } else { self.typed.clone() };
+        if let Some(value) = declared {
             self.value = value;
             self.is_ambiguous = false;
         }
@@ -95,7 +96,7 @@ impl Untyped {
     }
 }
 
-impl Scope<'_> {
+impl Bindings<'_> {
     /// Gives each untyped scalar in `value` the type of its place. `expr` gave the value.
     pub fn give_types(&self, expr: Option<&Expr>, value: &Value, wanted: &Type) -> Result<Value> {
         let source = expr.and_then(|expr| self.trace(expr, &[]).exact());
@@ -145,7 +146,7 @@ impl Scope<'_> {
     fn ambiguous(&self, number: &Expr) -> Error {
         let place = self.document.root.path_to(number.at);
         let message = format!("`{place}` would not stay as it is written if it were a number");
-        self.fault(number.at, message).with_hint(QUOTE_OR_SIMPLIFY)
+        self.document.error(number.at, message).with_hint(QUOTE_OR_SIMPLIFY)
     }
 }
 

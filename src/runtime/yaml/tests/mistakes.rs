@@ -131,7 +131,8 @@ async fn variables_cannot_nest_without_end() {
 
 #[tokio::test]
 async fn a_value_is_refused_before_it_fills_the_memory() {
-    let (large, many) = ("x".repeat(1 << 20), 1000);
+    let large = "x".repeat(1 << 20);
+    let many = 1000;
     for made in [
         format!("'{}'", "${text}".repeat(many)),
         format!("[{}]", "'${asset}',".repeat(many)),
@@ -148,11 +149,11 @@ async fn a_value_is_refused_before_it_fills_the_memory() {
 #[test]
 fn what_a_function_will_make_is_known_before_it_is_made() {
     use super::super::expr::Function;
-    use super::super::functions::predict_weight;
+    use super::super::functions::predict_size;
     let escaped = Value::from("<".repeat(1000));
-    assert!((6002..6100).contains(&predict_weight(Function::ToJson, &escaped)));
+    assert!((6002..6100).contains(&predict_size(Function::ToJson, &escaped)));
     let empty_parts = Value::from(vec!["<".into(), escaped]);
-    assert_eq!(predict_weight(Function::Split, &empty_parts), 1001 * size_of::<Value>());
+    assert_eq!(predict_size(Function::Split, &empty_parts), 1001 * size_of::<Value>());
 }
 
 #[tokio::test]

@@ -1,85 +1,36 @@
 //! A running program: evaluates each declaration as soon as those that it needs have values.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Display;
-use std::path::Path;
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, OnceLock};
-
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::sync::{Mutex, OnceCell};
 
+use super::bindings::Bindings;
+use super::evaluate::Evaluator;
 use super::expr::Expr;
 use super::graph::Graph;
+use super::memory::MemoryBudget;
 use super::packages::Packages;
-use super::schema::ResourceSpec;
+use super::resources::Resources;
 use super::template::{Body, Template};
 use super::types::Type;
-use crate::model::{Context, Error, ErrorKind, PropertyMap, ProviderRef, Result, Urn, Value};
+use crate::model::{Context, ErrorKind, PropertyMap, Result};
 use crate::project::check_pulumi_version;
 use crate::runtime::marks::{Marks, without_nulls};
 use crate::runtime::{Monitor, already_shown};
-use crate::yaml::{Document, Position};
+use crate::yaml::Document;
 
-pub struct Scope<'a> {
+pub struct Interpreter<'a> {
     pub document: &'a Document,
     pub template: &'a Template,
     pub graph: &'a Graph,
     pub packages: &'a Packages,
     pub monitor: &'a dyn Monitor,
-    pub directory: &'a Path,
-    pub preview: bool,
-    pub stack: Urn,
-    pub known: Known,
+    pub bindings: &'a Bindings<'a>,
+    pub memory: &'a MemoryBudget<'a>,
+    pub resources: &'a Resources<'a>,
+    pub evaluator: Evaluator<'a>,
 }
 
-/// What the run has found out so far.
-#[derive(Default)]
-pub struct Known {
-    /// By declaration, with all marks lifted to the top. A resource is a [`Value::Reference`].
-    pub values: Vec<OnceLock<(Value, Marks)>>,
-    pub resources: Mutex<HashMap<Urn, Arc<Deployed>>>,
-    /// Those that `fn::stackReference` has read, by name.
-    pub stacks: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
-    /// What each `fn::invoke` gave, by its address, since a command is evaluated twice.
-    pub invoked: Mutex<HashMap<usize, Value>>,
-    /// By declaration, once a command has asked.
-    pub uses_outputs: OnceLock<Vec<bool>>,
-    /// The bytes of all values that are in memory.
-    pub weight: AtomicUsize,
-    /// The first breach of a limit, which ends the program at once.
-    pub excess: OnceLock<Error>,
-    /// Held while a file is read, so that each is weighed before the next is read.
-    pub reading: Mutex<()>,
-}
-
-/// A resource, as expressions and its children see it.
-#[derive(Default)]
-pub struct Deployed {
-    pub outputs: PropertyMap,
-    /// It has not been created, or not in full, so an absent output may yet appear.
-    pub is_incomplete: bool,
-    pub spec: Arc<ResourceSpec>,
-    /// What its children inherit, by package.
-    pub providers: BTreeMap<String, ProviderRef>,
-}
-
-impl Deployed {
-    pub fn output(&self, key: &str, preview: bool) -> &Value {
-        let may_appear = self.is_incomplete || preview && self.spec.properties.contains_key(key);
-        self.outputs.get(key).unwrap_or(if may_appear { &Value::Unknown } else { &Value::Null })
-    }
-}
-
-impl Known {
-    pub fn new(template: &Template) -> Self {
-        let values = template.declarations.iter().map(|_| OnceLock::new()).collect();
-        Self { values, ..Self::default() }
-    }
-}
-
-impl Scope<'_> {
+impl Interpreter<'_> {
     pub async fn run(&self) -> Result<()> {
         if let Some(expr) = &self.template.required_version {
             self.require_version(expr).await?;
@@ -88,17 +39,18 @@ impl Scope<'_> {
         let mut outputs = PropertyMap::new();
         for (name, expr) in &self.template.outputs {
             let mut marks = Marks::default();
-            let plain = marks.strip(&self.evaluate_as(expr, &Type::Any).await?);
-            let mut scales = self.scales_for_sending();
-            scales.add(&plain, expr.at)?;
-            scales.keep();
+            let plain = marks.strip(&self.evaluator.evaluate_as(expr, &Type::Any).await?);
+            self.memory.reserve_for_sending().keep(&plain, expr.at)?;
             let is_absent = plain.is_null() && !marks.secret && marks.dependencies.is_empty();
             marks.dependencies.clear();
             if !is_absent {
                 outputs.insert(name.clone(), marks.put_on(without_nulls(&plain)));
             }
         }
-        self.monitor.register_outputs(self.stack.clone(), outputs).await.map_err(already_shown)
+        self.monitor
+            .register_outputs(self.resources.stack.clone(), outputs)
+            .await
+            .map_err(already_shown)
     }
 
     /// This comes before any resource, so it can use config and variables only.
@@ -111,17 +63,22 @@ impl Scope<'_> {
         });
         for &index in self.graph.order.iter().rev() {
             if is_needed[index] {
-                self.graph.needs[index].iter().for_each(|need| is_needed[*need] = true);
+                for &need in &self.graph.needs[index] {
+                    is_needed[need] = true;
+                }
             }
         }
         for &index in self.graph.order.iter().filter(|index| is_needed[**index]) {
             if let Body::Resource(_) = self.template.declarations[index].body {
-                return Err(self.fault(expr.at, "`requiredVersion` cannot depend on a resource"));
+                return Err(self
+                    .document
+                    .error(expr.at, "`requiredVersion` cannot depend on a resource"));
             }
             self.declare(index).await?;
         }
-        let range = self.option("requiredVersion", expr).await?.text()?;
-        check_pulumi_version(&range).with_context(|| self.fault(expr.at, "`requiredVersion`"))
+        let range = self.evaluator.option("requiredVersion", expr).await?.text()?;
+        check_pulumi_version(&range)
+            .with_context(|| self.document.error(expr.at, "`requiredVersion`"))
     }
 
     /// A mistake in the program stops anything more from starting. A resource that failed stops
@@ -131,12 +88,15 @@ impl Scope<'_> {
         let mut waiting_for: Vec<usize> = needs.iter().map(Vec::len).collect();
         let mut needed_by = vec![Vec::new(); needs.len()];
         for (index, needs) in needs.iter().enumerate() {
-            needs.iter().for_each(|need| needed_by[*need].push(index));
+            for &need in needs {
+                needed_by[need].push(index);
+            }
         }
         let start = |index| async move { self.declare(index).await.map(|()| index) };
         let ready = (0..needs.len()).filter(|index| needs[*index].is_empty());
         let mut running: FuturesUnordered<_> = ready.map(start).collect();
-        let (mut mistake, mut failure) = (None, None);
+        let mut mistake = None;
+        let mut failure = None;
         while let Some(outcome) = running.next().await {
             match outcome {
                 Ok(done) => {
@@ -147,7 +107,7 @@ impl Scope<'_> {
                         }
                     }
                 }
-                Err(error) if self.known.excess.get().is_some() => return Err(error),
+                Err(error) if self.memory.is_exceeded() => return Err(error),
                 Err(error) if error.kind() == ErrorKind::Reported => failure = Some(error),
                 Err(error) => mistake = mistake.or(Some(error)),
             }
@@ -158,19 +118,11 @@ impl Scope<'_> {
     async fn declare(&self, index: usize) -> Result<()> {
         let declaration = &self.template.declarations[index];
         let value = match &declaration.body {
-            Body::Variable(expr) => self.evaluate(expr).await?,
+            Body::Variable(expr) => self.evaluator.evaluate(expr).await?,
             Body::Resource(resource) => Box::pin(self.deploy(declaration, resource)).await?,
         };
-        let mut scales = self.scales();
-        scales.add(&value, declaration.at)?;
-        scales.keep();
-        let mut marks = Marks::default();
-        let plain = marks.strip(&value);
-        self.known.values[index].get_or_init(|| (plain, marks));
+        self.memory.reserve().keep(&value, declaration.at)?;
+        self.bindings.set(index, &value);
         Ok(())
-    }
-
-    pub fn fault(&self, at: Position, message: impl Display) -> Error {
-        self.document.error(at, message)
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::faults::{Faults, misnamed, nearest};
+use super::faults::{Faults, nearest, unknown_name};
 use super::schema::{Properties, Schema, TypeSpec};
 use super::types::{Type, Written};
 use crate::model::Value;
@@ -71,7 +71,11 @@ fn check_union(
     let inside = |errors: &&Vec<Fault>| errors.iter().any(|fault| fault.position != given.at);
     if attempts.iter().all(|errors| !errors.is_empty()) {
         match attempts.iter().filter(inside).min_by_key(|errors| errors.len()) {
-            Some(closest) => closest.iter().for_each(|fault| faults.add(fault.clone())),
+            Some(closest) => {
+                for fault in closest {
+                    faults.add(fault.clone());
+                }
+            }
             None => {
                 let wanted = Type::Described(schema.clone(), union.clone()).describe();
                 faults.add(mismatch(given, &wanted, place));
@@ -86,10 +90,10 @@ fn check_choice(given: &Written, spec: &TypeSpec, place: &str, faults: &mut Faul
     let choices = Vec::from_iter(spec.choices.iter().map(|it| Value::from(it.value.clone())));
     let alike = |choice: &Value| std::mem::discriminant(choice) == std::mem::discriminant(constant);
     if choices.iter().any(alike) && !choices.contains(constant) {
-        let spelt = Vec::from_iter(choices.iter().filter_map(super::interpolation::spell));
+        let texts = Vec::from_iter(choices.iter().filter_map(super::interpolation::to_text));
         let message = format!("`{place}` does not allow this value");
         let name = constant.as_str().unwrap_or_default();
-        faults.add_with(|| misnamed(given.at, message, name, spelt.iter().map(String::as_str)));
+        faults.add_with(|| unknown_name(given.at, message, name, texts.iter().map(String::as_str)));
     }
 }
 
@@ -100,22 +104,22 @@ impl Shape<'_> {
             Type::Any | Type::Map(_) | Type::Described(..) => return,
             _ => return faults.add(mismatch(given, "a map", place)),
         };
-        let mut strangers = Vec::new();
+        let mut unknown_keys = Vec::new();
         for (key, (at, item)) in entries.iter() {
             if let Some(spec) = self.properties.get(key) {
                 check(item, &Type::from_spec(self.schema, spec), &format!("{place}.{key}"), faults);
             } else {
-                strangers.push(key.as_str());
+                unknown_keys.push(key.as_str());
                 faults.add_with(|| {
                     let message = format!("`{place}` has no property `{key}`");
-                    misnamed(*at, message, key, self.properties.keys().map(String::as_str))
+                    unknown_name(*at, message, key, self.properties.keys().map(String::as_str))
                 });
             }
         }
         let is_filled_in = |spec: &Arc<TypeSpec>| spec.constant.is_some() || spec.default.is_some();
         for name in self.required.iter().filter(|name| !entries.contains_key(*name)) {
             // One that is misspelt has just been reported.
-            let is_misspelt = nearest(name, &strangers).is_some();
+            let is_misspelt = nearest(name, &unknown_keys).is_some();
             if !is_misspelt && !self.properties.get(name).is_none_or(is_filled_in) {
                 faults.add(Fault::new(given.at, format!("`{place}` needs the property `{name}`")));
             }

@@ -1,10 +1,15 @@
-//! Follows a reference back, through variables, to the expression that gives its value.
+//! The value of each name, and the way back from a reference, through variables, to the expression
+//! that gives its value.
+
+use std::sync::OnceLock;
 
 use super::expr::{Expr, Form, Function};
+use super::graph::Graph;
 use super::interpolation::Access;
-use super::scope::Scope;
-use super::template::Body;
-use crate::model::Segment;
+use super::template::{Body, Template};
+use crate::model::{Segment, Value};
+use crate::runtime::marks::Marks;
+use crate::yaml::Document;
 
 /// The last expression on the way.
 #[derive(Clone, Copy)]
@@ -16,11 +21,36 @@ pub struct Source<'e> {
 
 impl<'e> Source<'e> {
     pub fn exact(self) -> Option<&'e Expr> {
-        self.is_exact.then_some(self.expr)
+        if self.is_exact { Some(self.expr) } else { None }
     }
 }
 
-impl Scope<'_> {
+pub struct Bindings<'a> {
+    pub document: &'a Document,
+    template: &'a Template,
+    graph: &'a Graph,
+    /// By declaration, with all marks lifted to the top. A resource is a [`Value::Reference`].
+    values: Vec<OnceLock<(Value, Marks)>>,
+    /// By declaration, once a command has asked.
+    uses_outputs: OnceLock<Vec<bool>>,
+}
+
+impl<'a> Bindings<'a> {
+    pub fn new(document: &'a Document, template: &'a Template, graph: &'a Graph) -> Self {
+        let values = template.declarations.iter().map(|_| OnceLock::new()).collect();
+        Self { document, template, graph, values, uses_outputs: OnceLock::new() }
+    }
+
+    pub fn set(&self, declaration: usize, value: &Value) {
+        let mut marks = Marks::default();
+        let plain = marks.strip(value);
+        self.values[declaration].get_or_init(|| (plain, marks));
+    }
+
+    pub fn get(&self, name: &str) -> Option<&(Value, Marks)> {
+        self.values[self.graph.find(name)?].get()
+    }
+
     /// The source of what is at `path` in the value of `expr`.
     pub fn trace<'e>(&'e self, mut expr: &'e Expr, path: &[Segment]) -> Source<'e> {
         let mut ahead = Vec::from_iter(path.iter().rev().cloned());
@@ -66,7 +96,7 @@ impl Scope<'_> {
         let Form::Access(access) = &expr.form else {
             return Some(expr.as_constant()?.as_number()? as usize);
         };
-        let (value, _) = self.known.values[self.graph.find(&access.root)?].get()?;
+        let (value, _) = self.get(&access.root)?;
         Some(value.as_number()? as usize)
     }
 
@@ -79,7 +109,7 @@ impl Scope<'_> {
 
     /// Whether anything in it comes from a resource, another stack or a provider's function.
     pub fn uses_outputs(&self, expr: &Expr) -> bool {
-        let by_declaration = self.known.uses_outputs.get_or_init(|| {
+        let by_declaration = self.uses_outputs.get_or_init(|| {
             let mut found = vec![true; self.template.declarations.len()];
             for &index in &self.graph.order {
                 if let Body::Variable(expr) = &self.template.declarations[index].body {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::sdk_folder::{self, AddedPackage};
+use crate::codegen::sdk_folder::{self, AddedPackage};
 use crate::codegen::{self, Language};
 use crate::input::{Limit, read_text};
 use crate::model::{Config, Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};

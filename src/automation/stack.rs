@@ -135,7 +135,7 @@ impl Stack {
     }
 
     /// The workspace's project, if this stack is one of its own.
-    pub(super) fn project(&self) -> Result<&Arc<Project>> {
+    pub(crate) fn project(&self) -> Result<&Arc<Project>> {
         let project = self.workspace.project()?;
         if [project.name.as_str(), ""].contains(&self.identity.project.as_str()) {
             return Ok(project);

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::lifecycle::FINISH_UPGRADE;
-use super::passwd_home::PasswdHome;
+
 use super::{Stack, account};
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
 use crate::project::{Home, Project};
 use crate::secrets::{Keyring, Question};
-use crate::store::{self, Backend};
+use crate::store::{self, Backend, PasswdHome};
 
 /// What is not set here comes from the environment and the Pulumi home, as it does for the command.
 #[derive(Clone, Default)]
@@ -65,6 +65,12 @@ pub struct StackSummary {
     pub last_update: Option<Timestamp>,
     pub resource_count: Option<usize>,
     pub update_in_progress: bool,
+}
+
+impl WorkspaceOptions {
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.read_only { Err(read_only()) } else { Ok(()) }
+    }
 }
 
 impl Workspace {
@@ -286,7 +292,7 @@ impl Workspace {
     }
 }
 
-pub(crate) fn read_only() -> Error {
+fn read_only() -> Error {
     Error::new(ErrorKind::Usage, "nothing can be changed in read-only mode")
         .with_hint("run plumb without --read-only")
 }

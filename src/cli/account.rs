@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::context::{Context, JsonFlag};
 use super::output;
+use super::prompt::{self, Echo};
 use crate::automation::{self, LOCAL_BACKEND};
 use crate::model::{ErrorKind, Result};
 
@@ -21,7 +22,10 @@ struct BackendArgs {
 
 impl BackendArgs {
     fn url(&self) -> Option<&str> {
-        self.url.as_deref().or(self.cloud_url.as_deref()).or(self.local.then_some(LOCAL_BACKEND))
+        if self.local {
+            return Some(LOCAL_BACKEND);
+        }
+        self.url.as_deref().or(self.cloud_url.as_deref())
     }
 }
 
@@ -37,13 +41,14 @@ impl LoginArgs {
         let user = match automation::log_in(url, None).await {
             Err(error) if error.kind() == ErrorKind::Authentication && context.is_interactive() => {
                 output::note(error);
-                let token = context.ask("Access token:", true)?.trim().to_owned();
-                automation::log_in(url, Some(token)).await?
+                let token = prompt::ask("Access token:".into(), Echo::Hidden).await?;
+                automation::log_in(url, Some(token.trim().to_owned())).await?
             }
             outcome => outcome?,
         };
         output::note(format_args!("Logged in to {} as {}.", user.backend_url, user.name));
-        if url.is_some() && std::env::var("PULUMI_BACKEND_URL").is_ok_and(|set| Some(&*set) != url)
+        if let Some(url) = url
+            && std::env::var("PULUMI_BACKEND_URL").is_ok_and(|set| set != url)
         {
             output::warn("PULUMI_BACKEND_URL is set, and goes before this login");
         }
@@ -62,9 +67,10 @@ pub(super) struct LogoutArgs {
 
 impl LogoutArgs {
     pub fn run(self) -> Result<()> {
-        match self.all {
-            true => automation::log_out_everywhere()?,
-            false => automation::log_out(self.backend.url())?,
+        if self.all {
+            automation::log_out_everywhere()?;
+        } else {
+            automation::log_out(self.backend.url())?;
         }
         output::note("Logged out.");
         Ok(())
@@ -90,10 +96,8 @@ impl WhoamiArgs {
         if context.args.verbose.is_none() {
             return output::line(user.name);
         }
-        let (name, url, organizations) =
-            (user.name, user.backend_url, user.organizations.join(", "));
-        output::line(format_args!(
-            "User: {name}\nOrganizations: {organizations}\nBackend URL: {url}"
-        ))
+        output::line(format_args!("User: {}", user.name))?;
+        output::line(format_args!("Organizations: {}", user.organizations.join(", ")))?;
+        output::line(format_args!("Backend URL: {}", user.backend_url))
     }
 }

@@ -21,16 +21,17 @@ pub(super) struct CancelArgs {
 impl CancelArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
-        name.into_iter().for_each(advice::name_stack);
         let stack = context.workspace().await?.stack_to_recover(name).await?;
         let holders = stack.lock_holders().await?;
-        holders.iter().for_each(|holder| output::note(format_args!("Locked by {holder}")));
+        for holder in &holders {
+            output::note(format_args!("Locked by {holder}"));
+        }
         if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
             // Nobody can be hurt, so a terminal is not asked, though a script still has to say so.
-            context.confirm(self.yes || context.is_interactive(), "Unlock the stack?")?;
+            context.confirm(self.yes || context.is_interactive(), "Unlock the stack?").await?;
         } else {
             let warning = "If that run is still going, unlocking lets two runs change the stack.";
-            context.confirm_by_name(self.yes, warning, stack.name())?;
+            context.confirm_by_name(self.yes, warning, stack.name()).await?;
         }
         let found = stack.recover().await?;
         let mut recorded = Vec::new();
@@ -67,7 +68,9 @@ fn report(found: &Recovered, recorded: &[PendingOperation]) -> Result<()> {
     for adoption in &found.adoptions {
         output::line(format_args!("  {}", adoption.command_with(advice::command)))?;
     }
-    found.remarks.iter().chain(&found.notes).for_each(output::warn);
+    for warning in found.remarks.iter().chain(&found.notes) {
+        output::warn(warning);
+    }
     if found.notes.is_empty() {
         return Ok(());
     }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
+use super::advice;
 use super::paint::Paint;
-use super::{advice, prompt};
-use crate::automation::{self, Stack, Workspace, WorkspaceOptions};
+use super::prompt::{self, Echo};
+use crate::automation::{Stack, Workspace, WorkspaceOptions};
 use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
 
 #[derive(Args)]
@@ -89,7 +90,7 @@ impl Context {
 
     /// For a command that writes files without opening a workspace, which would refuse by itself.
     pub fn check_writable(&self) -> Result<()> {
-        if self.args.read_only { Err(automation::read_only()) } else { Ok(()) }
+        self.workspace_options().check_writable()
     }
 
     /// Whether the console can be shown.
@@ -117,13 +118,16 @@ impl Context {
     }
 
     pub async fn silent_workspace(&self) -> Result<Workspace> {
-        let options = WorkspaceOptions {
+        Workspace::open(".", self.workspace_options()).await
+    }
+
+    fn workspace_options(&self) -> WorkspaceOptions {
+        WorkspaceOptions {
             config_file: self.args.config_file.clone(),
             read_only: self.args.read_only,
             lock_timeout: self.args.lock_timeout.unwrap_or_default(),
             ..WorkspaceOptions::default()
-        };
-        Workspace::open(".", options).await
+        }
     }
 
     /// The stack that `--stack` names, or the selected one.
@@ -134,33 +138,37 @@ impl Context {
     /// The stack's name for a command that also takes it as an argument.
     pub fn stack_name<'a>(&'a self, argument: Option<&'a str>) -> Result<Option<&'a str>> {
         let flag = self.args.stack.as_deref();
-        match (argument, flag) {
-            (Some(one), Some(other))
-                if one != other && env::var("PULUMI_STACK").ok().as_deref() != flag =>
-            {
-                let message = format!("the argument says {one}, and --stack says {other}");
-                Err(Error::new(ErrorKind::Usage, message).with_hint("name the stack once"))
-            }
-            (Some(name), _) => {
-                advice::name_stack(name);
-                Ok(argument)
-            }
-            (None, _) => Ok(flag),
+        let Some(name) = argument else { return Ok(flag) };
+        // An argument wins over the variable, and only the flag itself can contradict it.
+        if let Some(other) = flag
+            && other != name
+            && env::var("PULUMI_STACK").ok().as_deref() != flag
+        {
+            let message = format!("the argument says {name}, and --stack says {other}");
+            return Err(Error::new(ErrorKind::Usage, message).with_hint("name the stack once"));
         }
+        advice::name_stack(name);
+        Ok(argument)
     }
 
     /// Passes if `yes` is set or the user agrees. No terminal never means yes.
-    pub fn confirm(&self, yes: bool, question: &str) -> Result<()> {
+    pub async fn confirm(&self, yes: bool, question: &str) -> Result<()> {
         let agrees = |answer: &str| matches!(answer.to_lowercase().as_str(), "y" | "yes");
-        self.confirm_with(yes, &format!("{question} [y/N]"), agrees)
+        self.confirm_with(yes, &format!("{question} [y/N]"), agrees).await
     }
 
     /// As [`Self::confirm`], for what is hard to undo: the answer must be `name`.
-    pub fn confirm_by_name(&self, yes: bool, warning: &str, name: &str) -> Result<()> {
-        self.confirm_with(yes, &format!("{warning}\nType `{name}` to go ahead:"), |it| it == name)
+    pub async fn confirm_by_name(&self, yes: bool, warning: &str, name: &str) -> Result<()> {
+        let question = format!("{warning}\nType `{name}` to go ahead:");
+        self.confirm_with(yes, &question, |answer| answer == name).await
     }
 
-    fn confirm_with(&self, yes: bool, question: &str, agrees: impl Fn(&str) -> bool) -> Result<()> {
+    async fn confirm_with(
+        &self,
+        yes: bool,
+        question: &str,
+        agrees: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         if yes || env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| is_truthy(&it)) {
             return Ok(());
         }
@@ -168,19 +176,11 @@ impl Context {
             return Err(Error::new(ErrorKind::Usage, "there is no terminal to confirm this on")
                 .with_hint("pass --yes to go ahead"));
         }
-        match agrees(self.ask(question, false)?.trim()) {
-            true => Ok(()),
-            false => Err(Error::new(ErrorKind::Cancelled, "declined")),
+        let answer = prompt::ask(question.to_owned(), Echo::Shown).await?;
+        if !agrees(answer.trim()) {
+            return Err(Error::new(ErrorKind::Cancelled, "declined"));
         }
-    }
-
-    /// Asks for a line of text, which is not echoed if it is `hidden`.
-    pub fn ask(&self, question: &str, hidden: bool) -> Result<String> {
-        if !self.is_interactive() {
-            let message = format!("there is no terminal to ask on: {question}");
-            return Err(Error::new(ErrorKind::Usage, message));
-        }
-        prompt::ask(question, hidden)
+        Ok(())
     }
 }
 

@@ -5,15 +5,17 @@ use tracing_appender::rolling::{Builder, Rotation};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::context::GlobalArgs;
 use crate::automation::log_directory;
 
 const DAYS_KEPT: usize = 7;
 
 /// A command is more important than its log, so a folder that cannot be written means no log.
-pub(super) fn start(verbose: bool, to_stderr: bool) {
+pub(super) fn start(args: &GlobalArgs) {
+    let verbose = args.verbose.is_some_and(|level| level > 0);
     let level = if verbose { Level::DEBUG } else { Level::INFO };
     let layer = tracing_subscriber::fmt::layer().log_internal_errors(false);
-    let layer = if to_stderr {
+    let layer = if args.logtostderr {
         layer.with_writer(std::io::stderr).boxed()
     } else {
         let Some(directory) = log_directory() else { return };

@@ -145,12 +145,12 @@ impl Command {
 pub fn main() -> ExitCode {
     raise_open_file_limit();
     if as_plugin::is_called() {
-        return as_plugin::serve()
-            .inspect_err(output::report)
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        let Err(error) = as_plugin::serve() else { return ExitCode::SUCCESS };
+        output::report(&error);
+        return ExitCode::FAILURE;
     }
     let cli: Cli = parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
-    logging::start(cli.global.verbose.is_some_and(|level| level > 0), cli.global.logtostderr);
+    logging::start(&cli.global);
     let Err(error) = execute(cli) else { return ExitCode::SUCCESS };
     tracing::error!(kind = ?error.kind(), "the command failed");
     output::report(&error);

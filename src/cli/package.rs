@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use super::context::Context;
 use super::{output, progress};
 use crate::automation::{Coverage, Language, Packages};
+use crate::blocking;
 use crate::model::{Context as _, Result};
 
 #[derive(Args)]
@@ -18,13 +19,13 @@ pub(super) struct PackageArgs {
 #[derive(Subcommand)]
 enum Command {
     /// Add a package to the project, and generate its SDK
-    Add(Named),
+    Add(SourceArgs),
     /// Print a package's schema
-    GetSchema(Named),
+    GetSchema(SourceArgs),
     /// Generate a package's SDK
     GenSdk {
         #[command(flatten)]
-        package: Named,
+        package: SourceArgs,
         /// python, nodejs, go, or all of these
         #[arg(long, default_value = "all")]
         language: String,
@@ -53,7 +54,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Named {
+struct SourceArgs {
     /// terraform-provider, a plugin as NAME[@VERSION], or a package of the project
     source: String,
     /// For terraform-provider: NAMESPACE/NAME and a version, or the path of a binary
@@ -69,7 +70,7 @@ struct Named {
     provider_name: Option<String>,
 }
 
-impl Named {
+impl SourceArgs {
     /// Pulumi takes the flags only after `--`, and records them among the parameters.
     fn parameters(&self) -> Vec<String> {
         let flags = [
@@ -77,12 +78,13 @@ impl Named {
             ("--exclude", self.exclude.join(",")),
             ("--provider-name", self.provider_name.clone().unwrap_or_default()),
         ];
-        let flags = flags.into_iter().filter(|(_, value)| !value.is_empty());
-        self.parameters
-            .iter()
-            .cloned()
-            .chain(flags.flat_map(|(flag, value)| [flag.into(), value]))
-            .collect()
+        let mut parameters = self.parameters.clone();
+        for (flag, value) in flags {
+            if !value.is_empty() {
+                parameters.extend([flag.to_owned(), value]);
+            }
+        }
+        parameters
     }
 }
 
@@ -93,8 +95,8 @@ impl PackageArgs {
         }
         let packages = Packages::open(".", progress::show_warnings())?;
         match self.command {
-            Command::Add(named) => {
-                let added = packages.add(&named.source, &named.parameters()).await?;
+            Command::Add(package) => {
+                let added = packages.add(&package.source, &package.parameters()).await?;
                 output::note(format_args!("Added the package {} in sdks/{0}", added.name));
                 if let Some(command) = added.next_command {
                     output::note(format_args!(
@@ -104,12 +106,11 @@ impl PackageArgs {
                 }
                 Ok(())
             }
-            Command::GetSchema(named) => {
-                let schema = packages.schema(&named.source, &named.parameters()).await?;
-                output::json(
-                    &serde_json::from_str::<serde_json::Value>(&schema)
-                        .context("invalid schema")?,
-                )
+            Command::GetSchema(package) => {
+                let schema = packages.schema(&package.source, &package.parameters()).await?;
+                let schema: serde_json::Value =
+                    serde_json::from_str(&schema).context("invalid schema")?;
+                output::json(&schema)
             }
             Command::GenSdk { package, language, out } => {
                 let languages = match language.as_str() {
@@ -119,7 +120,8 @@ impl PackageArgs {
                 let schema = packages.schema(&package.source, &package.parameters()).await?;
                 for language in languages {
                     let folder = out.join(language.as_str());
-                    Packages::write_sdk(&schema, language, &folder)?;
+                    let (schema, target) = (schema.clone(), folder.clone());
+                    blocking::run(move || Packages::write_sdk(&schema, language, &target)).await?;
                     output::note(format_args!("Wrote {}", folder.display()));
                 }
                 Ok(())
@@ -148,7 +150,7 @@ impl PackageArgs {
     }
 }
 
-fn report(what: &str, coverage: &Coverage, in_full: bool) -> Result<()> {
+fn report(what: &str, coverage: &Coverage, list_names: bool) -> Result<()> {
     output::line(format_args!("{what}: {} matched", coverage.matched))?;
     for (label, names) in [
         ("only in the SDK", &coverage.only_in_sdk),
@@ -156,10 +158,11 @@ fn report(what: &str, coverage: &Coverage, in_full: bool) -> Result<()> {
         ("properties only in the SDK", &coverage.properties_only_in_sdk),
     ] {
         output::line(format_args!("  {} {label}", names.len()))?;
-        names
-            .iter()
-            .filter(|_| in_full)
-            .try_for_each(|name| output::line(format_args!("    {name}")))?;
+        if list_names {
+            for name in names {
+                output::line(format_args!("    {name}"))?;
+            }
+        }
     }
     Ok(())
 }

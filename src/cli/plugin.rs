@@ -10,6 +10,7 @@ use serde_json::json;
 use super::context::{Context, JsonFlag};
 use super::{output, progress, times};
 use crate::automation::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
+use crate::blocking;
 use crate::model::Result;
 
 #[derive(Args)]
@@ -98,13 +99,18 @@ impl PluginArgs {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let plugins = open()?;
         match self.command {
-            PluginCommand::Ls { project: true, json } => {
-                list(&plugins.list_for_project().await?, json)
+            PluginCommand::Ls { project, json } => {
+                let found = if project {
+                    plugins.list_for_project().await?
+                } else {
+                    plugins.list(&PluginFilter::default())?
+                };
+                // Adding up the sizes walks every folder.
+                blocking::run(move || list(&found, json)).await
             }
-            PluginCommand::Ls { json, .. } => list(&plugins.list(&PluginFilter::default())?, json),
             PluginCommand::Install(args) => args.run(&plugins).await,
             PluginCommand::Rm { kind, name, versions, yes, .. } => {
-                remove(context, &plugins.list(&PluginFilter { kind, name, versions })?, yes)
+                remove(context, plugins.list(&PluginFilter { kind, name, versions })?, yes).await
             }
         }
     }
@@ -160,7 +166,7 @@ fn list(plugins: &[CachedPlugin], format: JsonFlag) -> Result<()> {
     output::table(header, &plugins.iter().map(row).collect::<Vec<_>>())
 }
 
-fn remove(context: &Context, plugins: &[CachedPlugin], yes: bool) -> Result<()> {
+async fn remove(context: &Context, plugins: Vec<CachedPlugin>, yes: bool) -> Result<()> {
     if plugins.is_empty() {
         output::note("No plugin matches.");
         return Ok(());
@@ -168,10 +174,10 @@ fn remove(context: &Context, plugins: &[CachedPlugin], yes: bool) -> Result<()> 
     let label =
         |plugin: &CachedPlugin| format!("{} {} {}", plugin.kind, plugin.name, plugin.version);
     let listed: Vec<_> = plugins.iter().map(label).collect();
-    context.confirm(yes, &format!("{}\nRemove these plugins?", listed.join("\n")))?;
-    for plugin in plugins {
-        plugin.remove()?;
-        output::note(format_args!("Removed {}", label(plugin)));
+    context.confirm(yes, &format!("{}\nRemove these plugins?", listed.join("\n"))).await?;
+    for (plugin, label) in plugins.into_iter().zip(listed) {
+        blocking::run(move || plugin.remove()).await?;
+        output::note(format_args!("Removed {label}"));
     }
     Ok(())
 }

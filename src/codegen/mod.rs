@@ -9,6 +9,7 @@ mod package;
 mod python;
 mod replacing;
 mod schema;
+pub mod sdk_folder;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;

@@ -2,8 +2,10 @@
 
 mod findings;
 mod interface;
+mod pack_hash;
 mod packs;
 
 pub use findings::findings;
 pub use interface::{Policies, Subject};
+pub use pack_hash::pack_hash;
 pub(crate) use packs::{EnvironmentSource, PackContext, PackRequest, Packs};

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::Request;
-use crate::automation::{Stack, pack_hash};
+use crate::automation::Stack;
 use crate::environment::{self, Access, Opened};
 use crate::model::{Context, Operation, PinnedPack, PolicyPack, Result, Scrubber, outdated};
 use crate::plugin::Launcher;
@@ -54,7 +54,7 @@ pub(in crate::automation) fn locate_pack(planned: &PinnedPack, project: &Path) -
 
 async fn pin(pack: &PolicyPack, project: &Path) -> Result<PinnedPack> {
     let hashed = pack.clone();
-    let hash = crate::blocking::run(move || pack_hash::of(&hashed)).await;
+    let hash = crate::blocking::run(move || crate::policy::pack_hash(&hashed)).await;
     let hash = hash.with_context(|| format!("policy pack {}", pack.directory.display()))?;
     let from_project = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

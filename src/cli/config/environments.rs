@@ -4,6 +4,7 @@ use clap::{Args, Subcommand};
 
 use super::ListArgs;
 use crate::automation::Stack;
+use crate::blocking;
 use crate::cli::context::{Context, JsonFlag};
 use crate::cli::output;
 use crate::model::Result;
@@ -56,7 +57,7 @@ pub(super) struct ChangeArgs {
 
 impl Command {
     pub(super) async fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let own = stack.name();
+        let stack_name = stack.name();
         let change = match self {
             Self::Ls { json } if json.is_set() => return output::json(&stack.environments()?),
             Self::Ls { .. } => {
@@ -64,27 +65,37 @@ impl Command {
                 return output::table(["ENVIRONMENTS"], &rows);
             }
             Self::Add { names, change } => {
-                context.confirm(change.yes, &format!("Import {} into {own}?", names.join(", ")))?;
+                context
+                    .confirm(change.yes, &format!("Import {} into {stack_name}?", names.join(", ")))
+                    .await?;
                 stack.add_environments(&names).await?;
                 change
             }
             Self::Rm { name, change } => {
-                context.confirm(change.yes, &format!("Stop importing {name} into {own}?"))?;
-                stack.remove_environment(&name)?;
+                context
+                    .confirm(change.yes, &format!("Stop importing {name} into {stack_name}?"))
+                    .await?;
+                let stack = stack.clone();
+                blocking::run(move || stack.remove_environment(&name)).await?;
                 change
             }
             Self::Init { name, keep_config, change } => {
                 let project = stack.workspace().project_name().unwrap_or("default");
-                let name = name.unwrap_or(own.to_owned());
+                let name = name.unwrap_or(stack_name.to_owned());
                 let name = if name.contains('/') { name } else { format!("{project}/{name}") };
-                context.confirm(change.yes, &format!("Create {name} from the config of {own}?"))?;
+                context
+                    .confirm(change.yes, &format!("Create {name} from the config of {stack_name}?"))
+                    .await?;
                 stack.move_config_to_environment(&name, keep_config).await?;
                 change
             }
         };
-        let (show_secrets, open) = (change.show_secrets, Some(false));
-        ListArgs { show_secrets, open, show_origin: true, json: JsonFlag::default() }
-            .run(stack)
-            .await
+        let list = ListArgs {
+            show_secrets: change.show_secrets,
+            open: Some(false),
+            show_origin: true,
+            json: JsonFlag::default(),
+        };
+        list.run(stack).await
     }
 }

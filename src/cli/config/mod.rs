@@ -3,14 +3,13 @@
 mod environments;
 mod set;
 
-pub(super) use self::set::split_pair;
 use std::collections::BTreeMap;
 
 use clap::{Args, Subcommand};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-pub(super) use self::set::{looks_like_a_secret, read_value};
+pub(super) use self::set::{ValueInput, looks_like_a_secret, split_pair};
 use super::context::{Context, JsonFlag};
 use super::output;
 use crate::automation::{Access, ConfigEntry, ConfigKey, Stack};
@@ -105,13 +104,19 @@ struct ValueJson {
 }
 
 impl ValueJson {
-    fn of(entry: &ConfigEntry, is_decrypted: bool) -> Self {
-        let shown = Some(entry).filter(|entry| is_decrypted || !entry.is_secret());
+    fn revealed(entry: &ConfigEntry) -> Self {
         Self {
-            value: shown.map(ConfigEntry::reveal_text),
-            object_value: shown.and_then(ConfigEntry::reveal_structure),
+            value: Some(entry.reveal_text()),
+            object_value: entry.reveal_structure(),
             secret: entry.is_secret(),
         }
+    }
+
+    fn without_secret(entry: &ConfigEntry) -> Self {
+        if entry.is_secret() {
+            return Self { value: None, object_value: None, secret: true };
+        }
+        Self::revealed(entry)
     }
 }
 
@@ -130,7 +135,7 @@ impl ConfigArgs {
                 let entry = stack.config_value(&style.key(&key), open.unwrap_or(true)).await?;
                 let entry = entry.ok_or_else(|| not_found(&stack, &key, style))?;
                 if json.is_set() || self.list.json.is_set() {
-                    output::json(&ValueJson::of(&entry, true))
+                    output::json(&ValueJson::revealed(&entry))
                 } else {
                     output::value(&entry.reveal_text())
                 }
@@ -170,7 +175,8 @@ impl ListArgs {
         let config = stack.config(Access { decrypt, open: self.open.unwrap_or(decrypt) }).await?;
         let entries = config.entries.iter();
         if self.json.is_set() {
-            let values = entries.map(|entry| (&entry.key, ValueJson::of(entry, decrypt)));
+            let to_json = if decrypt { ValueJson::revealed } else { ValueJson::without_secret };
+            let values = entries.map(|entry| (&entry.key, to_json(entry)));
             return output::json(&values.collect::<BTreeMap<_, _>>());
         }
         let row = |entry: &ConfigEntry| {
@@ -200,7 +206,8 @@ fn short_key<'k>(stack: &Stack, key: &'k str) -> &'k str {
 }
 
 fn not_found(stack: &Stack, key: &str, style: KeyStyle) -> Error {
-    let (key, name) = (short_key(stack, key), stack.name());
+    let key = short_key(stack, key);
+    let name = stack.name();
     let error = Error::other(format!("configuration key '{key}' not found for stack '{name}'"));
     if !style.path && key.contains(['.', '[']) {
         return error.with_hint("add --path to look inside a map or list");

@@ -8,7 +8,9 @@ use serde_json::{Number, Value as Json};
 
 use super::{KeyStyle, ValueJson};
 use crate::automation::{ConfigKey, NewValue, Stack};
+use crate::blocking;
 use crate::cli::context::Context;
+use crate::cli::prompt::{self, Echo};
 use crate::input::{self, Limit};
 use crate::model::{Error, ErrorKind, Result, go_bool};
 
@@ -59,7 +61,11 @@ pub(super) struct SetAllArgs {
 
 impl SetArgs {
     pub(super) async fn run(self, context: &Context, stack: &Stack) -> Result<()> {
-        let text = self.value.map_or_else(|| read_value(context, self.secret, self.raw), Ok)?;
+        let input = ValueInput { is_secret: self.secret, keep_newline: self.raw };
+        let text = match self.value {
+            Some(value) => value,
+            None => input.read(context).await?,
+        };
         if !self.secret && !self.plaintext && looks_like_a_secret(&self.key, &text) {
             return Err(Error::other(format!(
                 "config value for '{}' looks like a secret",
@@ -93,13 +99,13 @@ impl Kind {
 impl SetAllArgs {
     pub(super) async fn run(self, stack: &Stack) -> Result<()> {
         let mut values = self.json.as_deref().map_or(Ok(Vec::new()), values_in_json)?;
-        for (pairs, make) in
-            [(&self.plaintext, NewValue::Text as fn(_) -> _), (&self.secret, NewValue::Secret)]
-        {
-            for pair in pairs {
-                let (key, value) = split_pair(pair)?;
-                values.push((self.style.key(key), make(value.to_owned())));
-            }
+        for pair in &self.plaintext {
+            let (key, value) = split_pair(pair)?;
+            values.push((self.style.key(key), NewValue::Text(value.to_owned())));
+        }
+        for pair in &self.secret {
+            let (key, value) = split_pair(pair)?;
+            values.push((self.style.key(key), NewValue::Secret(value.to_owned())));
         }
         stack.set_config(values).await
     }
@@ -141,10 +147,26 @@ fn values_in_json(text: &str) -> Result<Vec<(ConfigKey, NewValue)>> {
     given.into_iter().map(convert).collect()
 }
 
-/// From stdin, or from a prompt if that is a terminal.
-pub(in crate::cli) fn read_value(context: &Context, hidden: bool, raw: bool) -> Result<String> {
-    if !io::stdin().is_terminal() {
-        let text = input::read_stdin_text(Limit::WRITTEN)?;
+/// How to read a value that the command line does not give.
+pub(in crate::cli) struct ValueInput {
+    pub is_secret: bool,
+    pub keep_newline: bool,
+}
+
+impl ValueInput {
+    /// From stdin, or from a prompt if that is a terminal.
+    pub async fn read(self, context: &Context) -> Result<String> {
+        if context.is_interactive() {
+            let echo = if self.is_secret { Echo::Hidden } else { Echo::Shown };
+            return prompt::ask("value:".into(), echo).await;
+        }
+        if io::stdin().is_terminal() {
+            return Err(Error::new(
+                ErrorKind::Usage,
+                "no value was given, and nobody can be asked",
+            ));
+        }
+        let text = blocking::run(|| input::read_stdin_text(Limit::WRITTEN)).await?;
         // The value was taken for a flag, or an empty variable stood in its place.
         if text.is_empty() {
             let error = Error::new(ErrorKind::Usage, "no value was given, and stdin is empty");
@@ -152,13 +174,12 @@ pub(in crate::cli) fn read_value(context: &Context, hidden: bool, raw: bool) -> 
                 "a value that starts with a dash goes after `--`; write '' for an empty one",
             ));
         }
-        let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
-        return Ok(line.filter(|_| !raw).unwrap_or(&text).to_owned());
+        if self.keep_newline {
+            return Ok(text);
+        }
+        let line = text.strip_suffix("\r\n").or(text.strip_suffix('\n'));
+        Ok(line.unwrap_or(&text).to_owned())
     }
-    if !context.is_interactive() {
-        return Err(Error::new(ErrorKind::Usage, "no value was given, and nobody can be asked"));
-    }
-    context.ask("value:", hidden)
 }
 
 /// A key that speaks of a secret, with a value that jumps between kinds of character as random text

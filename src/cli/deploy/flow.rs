@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use super::args::Consent;
 use super::signals::{Listener, exit_on_signals};
-use crate::automation::{Control, Outcome, Request, Review, SavedPlan, Session, Stack};
+use crate::automation::{Cancel, Control, Outcome, Request, Review, SavedPlan, Session, Stack};
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, Format, PATIENCE, Printer, View};
-use crate::console;
 use crate::model::{Approval, Error, ErrorKind, Operation, Result, RunResult, Summary};
+use crate::{blocking, console};
 
 pub(super) struct Flow {
     pub request: Request,
@@ -62,8 +62,9 @@ impl Flow {
     }
 
     pub async fn run_plainly(mut self, context: &Context, stack: &Stack) -> Result<Outcome> {
-        if let Some(path) = &self.plan {
-            let saved = stack.open_plan(SavedPlan::read(path)?).await?;
+        if let Some(path) = self.plan.take() {
+            let sealed = blocking::run(move || SavedPlan::read(&path)).await?;
+            let saved = stack.open_plan(sealed).await?;
             self.request = saved.constrain(&self.request)?;
         }
         if context.args.lock_timeout.is_some() && !self.consent.preview_only {
@@ -92,7 +93,7 @@ impl Flow {
             return printer.finish(outcome).await;
         }
         if self.consent.skip_preview {
-            self.confirm(context, stack, "without a preview")?;
+            self.confirm(context, stack, "without a preview").await?;
             let outcome = printer.watch(stack.start(self.request)).await;
             return printer.finish(outcome).await;
         }
@@ -122,7 +123,7 @@ impl Flow {
             // Output that fails stops the update. Output that is only slow does not.
             written?;
         }
-        self.confirm(context, session.stack(), "as shown")?;
+        self.confirm(context, session.stack(), "as shown").await?;
 
         let approval = Approval::new(plan, &BTreeSet::new());
         let review = match &self.request.review {
@@ -134,10 +135,17 @@ impl Flow {
         printer.watch(session.start(self.request.reviewed(review))).await
     }
 
-    fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {
+    /// A signal ends the question, so that the lock is released.
+    async fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {
         let operation = report::noun(self.request.operation);
-        context
-            .confirm(self.consent.yes, &format!("Run the {operation} of {} {how}?", stack.name()))
+        let question = format!("Run the {operation} of {} {how}?", stack.name());
+        let control = self.request.control.clone().unwrap_or_default();
+        let cancelled = Error::new(ErrorKind::Cancelled, "cancelled");
+        tokio::select! {
+            biased;
+            answered = context.confirm(self.consent.yes, &question) => answered,
+            () = control.reaches(Cancel::Finishing) => Err(cancelled),
+        }
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::args::{Consent, RunArgs};
+use super::declarations::declarations;
 use super::flow::{Done, Flow};
 use super::import_file;
-use crate::automation::{self, ImportSpec};
+use crate::automation::ImportSpec;
 use crate::cli::context::Context;
 use crate::cli::report::{Format, ViewArgs};
 use crate::cli::{output, progress};
@@ -72,7 +73,8 @@ impl ImportArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
         let out = self.out.filter(|_| self.generate_code);
-        if out.is_some() && !stack.has_yaml_program() {
+        let runtime = stack.project().ok().and_then(|project| project.runtime.as_ref());
+        if out.is_some() && runtime.is_none_or(|runtime| runtime.name != "yaml") {
             let message = "plumb writes declarations for --out only in Pulumi YAML";
             return Err(Error::new(ErrorKind::Usage, message)
                 .with_hint("leave out --out to see them as YAML, or pass --generate-code=false"));
@@ -105,7 +107,7 @@ impl ImportArgs {
         else {
             return Ok(());
         };
-        let code = automation::declarations(&outcome.plan);
+        let code = declarations(&outcome.plan);
         let shown = format!(
             "Declare this in the program, or the next update will want to delete it:\n\n{code}"
         );

@@ -1,6 +1,7 @@
 //! The commands that run the engine.
 
 mod args;
+mod declarations;
 mod drift;
 mod flow;
 mod import;

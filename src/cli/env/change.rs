@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::automation::{Workspace, parse_given};
-use crate::cli::config::{looks_like_a_secret, read_value};
+use crate::automation::Workspace;
+use crate::blocking;
+use crate::cli::config::{ValueInput, looks_like_a_secret};
 use crate::cli::context::Context;
 use crate::cli::output;
+use crate::environment::parse_given;
 use crate::input::{self, Limit};
 use crate::model::{Context as _, Error, ErrorKind, PropertyPath, Result};
 
@@ -63,7 +65,10 @@ pub(in crate::cli) struct EditArgs {
 
 impl InitArgs {
     pub(super) async fn run(self, workspace: &Workspace) -> Result<()> {
-        let yaml = self.file.as_deref().map_or(Ok("values: {}\n".to_owned()), read_file)?;
+        let yaml = match &self.file {
+            Some(file) => read_file(file).await?,
+            None => "values: {}\n".to_owned(),
+        };
         workspace
             .environment(&self.environment)
             .create(&yaml, self.secrets_provider.as_deref())
@@ -77,8 +82,10 @@ impl SetArgs {
     pub(super) async fn run(self, context: &Context, workspace: &Workspace) -> Result<()> {
         let text = match (self.value, &self.file) {
             (Some(value), _) => value,
-            (None, Some(file)) => read_file(file)?,
-            (None, None) => read_value(context, self.secret, false)?,
+            (None, Some(file)) => read_file(file).await?,
+            (None, None) => {
+                ValueInput { is_secret: self.secret, keep_newline: false }.read(context).await?
+            }
         };
         let value = if self.secret {
             json!({"fn::secret": text})
@@ -106,7 +113,7 @@ impl EditArgs {
         let environment = workspace.environment(&self.environment);
         let previous = environment.definition().await?;
         if let Some(file) = &self.file {
-            return environment.replace(&previous, &read_file(file)?).await;
+            return environment.replace(&previous, &read_file(file).await?).await;
         }
         if self.editor.is_none() && !context.is_interactive() {
             let error = Error::new(ErrorKind::Usage, "there is no terminal to open an editor on");
@@ -116,8 +123,10 @@ impl EditArgs {
             tempfile::NamedTempFile::with_suffix(".yaml").context("cannot make a draft")?;
         draft.write_all(previous.as_bytes()).context("cannot make a draft")?;
         open_editor(self.editor, draft.path()).await?;
-        let stored =
-            async { environment.replace(&previous, &read_file(draft.path())?).await }.await;
+        let stored = match read_file(draft.path()).await {
+            Ok(edited) => environment.replace(&previous, &edited).await,
+            Err(error) => Err(error),
+        };
         if stored.is_err() {
             draft.disable_cleanup(true);
             let path = draft.path().display();
@@ -142,9 +151,9 @@ async fn open_editor(chosen: Option<String>, file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn read_file(path: &Path) -> Result<String> {
+async fn read_file(path: &Path) -> Result<String> {
     if path == Path::new("-") {
-        return input::read_stdin_text(Limit::WRITTEN);
+        return blocking::run(|| input::read_stdin_text(Limit::WRITTEN)).await;
     }
     input::read_text(path, Limit::WRITTEN)
 }

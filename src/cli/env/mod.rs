@@ -62,7 +62,9 @@ impl EnvCommand {
                 workspace.environment(&environment).unset(&path).await
             }
             Self::Rm { environment, path: None, yes } => {
-                context.confirm(yes, &format!("Remove {environment} and its secrets for good?"))?;
+                context
+                    .confirm(yes, &format!("Remove {environment} and its secrets for good?"))
+                    .await?;
                 workspace.environment(&environment).remove().await?;
                 output::note(format_args!("Removed the environment {environment}"));
                 Ok(())

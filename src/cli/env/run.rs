@@ -40,10 +40,12 @@ impl RunArgs {
         let values = workspace.environment(&self.environment).evaluate(Access::EVERYTHING).await?;
         // No signal may end this process while it has files to delete.
         let listen = |kind| signal(kind).context("cannot listen for signals");
-        let (_interrupt, _quit) = (listen(SignalKind::interrupt())?, listen(SignalKind::quit())?);
-        let (mut terminate, mut hangup) =
-            (listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
-        let (exported, scrubber) = (values.opened.export()?, Scrubber::default());
+        let _interrupt = listen(SignalKind::interrupt())?;
+        let _quit = listen(SignalKind::quit())?;
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut hangup = listen(SignalKind::hangup())?;
+        let exported = values.opened.export()?;
+        let scrubber = Scrubber::default();
         values.opened.teach(&scrubber);
 
         let output = || if self.interactive { Stdio::inherit() } else { Stdio::piped() };
@@ -63,7 +65,8 @@ impl RunArgs {
             relay(stdout, tokio::io::stdout(), &scrubber),
             relay(stderr, tokio::io::stderr(), &scrubber),
         ));
-        let (mut is_relaying, mut status) = (true, None);
+        let mut is_relaying = true;
+        let mut status = None;
         loop {
             // The terminal itself sends Ctrl-C to the command.
             tokio::select! {
@@ -72,7 +75,7 @@ impl RunArgs {
                 _ = terminate.recv() => is_relaying &= pass_on(Signal::SIGTERM, &child),
                 _ = hangup.recv() => is_relaying &= pass_on(Signal::SIGHUP, &child),
             }
-            if let (false, Some(status)) = (is_relaying, status) {
+            if !is_relaying && let Some(status) = status {
                 return Ok(status);
             }
         }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use clap::{Args, ValueEnum};
 
-use crate::automation::{Access, EnvironmentValues, Workspace, emit_yaml};
+use crate::automation::{Access, EnvironmentValues, Workspace};
 use crate::cli::output;
 use crate::model::{Error, ErrorKind, PropertyPath, Result};
+use crate::yaml;
 
 #[derive(Args)]
 pub(in crate::cli) struct GetArgs {
@@ -71,7 +72,7 @@ impl Format {
     ) -> Result<()> {
         match (self, path) {
             (Self::Json, path) => output::json(&values.json(&path.unwrap_or_default())?),
-            (Self::Yaml, path) => print_text(&emit_yaml(&values.json(&path.unwrap_or_default())?)),
+            (Self::Yaml, path) => print_text(&yaml::emit(&values.json(&path.unwrap_or_default())?)),
             (Self::String, path) => print_text(&values.text(&path.unwrap_or_default())?),
             (_, Some(_)) => Err(Error::new(ErrorKind::Usage, "this format does not take a path")),
             (_, None) => {
@@ -93,9 +94,10 @@ impl Format {
         if !value.contains(['\'', '\n', '\r', '\\']) {
             return Ok(format!("{name}='{value}'\n"));
         }
-        let escaped = ['\\', '"', '$', '`']
-            .into_iter()
-            .fold(value.to_owned(), |text, special| text.replace(special, &format!("\\{special}")));
+        let mut escaped = value.to_owned();
+        for special in ['\\', '"', '$', '`'] {
+            escaped = escaped.replace(special, &format!("\\{special}"));
+        }
         Ok(format!("{name}=\"{}\"\n", escaped.replace('\n', "\\n").replace('\r', "\\r")))
     }
 }

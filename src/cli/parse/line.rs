@@ -34,7 +34,8 @@ impl<'c> Line<'c> {
     pub fn read(root: &'c Command, words: &[OsString]) -> Self {
         let arguments = root.get_arguments().collect();
         let mut line = Self { path: Vec::new(), arguments, start: 1, words: Vec::new() };
-        let (mut command, mut is_escaped) = (root, false);
+        let mut command = root;
+        let mut is_escaped = false;
         let texts = words.iter().map(|word| word.to_string_lossy().into_owned());
         let mut rest = texts.enumerate().skip(1).peekable();
         while let Some((position, text)) = rest.next() {
@@ -43,8 +44,8 @@ impl<'c> Line<'c> {
             } else if text == "--" {
                 is_escaped = true;
             } else if is_flag(&text) {
-                let (role, unfilled) = line.read_flags(&text);
-                if let Some(flag) = unfilled {
+                let (role, awaits_value) = line.read_flags(&text);
+                if let Some(flag) = awaits_value {
                     rest.next_if(|(_, next)| !is_flag(next) || flag.is_allow_hyphen_values_set());
                 }
                 line.words.push(Word { position, text, role });
@@ -66,12 +67,12 @@ impl<'c> Line<'c> {
     /// With the flag that takes the next word for its value, if there is one.
     fn read_flags(&self, text: &str) -> (Role<'c>, Option<&'c Arg>) {
         let known = || self.arguments.iter().copied();
-        let takes_next = |flag: &&Arg| takes_value(flag) && !flag.is_require_equals_set();
+        let takes_next = |flag: &Arg| takes_value(flag) && !flag.is_require_equals_set();
         if let Some(long) = text.strip_prefix("--") {
             let name = long.split('=').next().unwrap_or(long);
             return match known().find(|flag| long_names(flag).any(|it| it == name)) {
-                Some(flag) if name == long => {
-                    (Role::Flags(vec![flag]), Some(flag).filter(takes_next))
+                Some(flag) if name == long && takes_next(flag) => {
+                    (Role::Flags(vec![flag]), Some(flag))
                 }
                 Some(flag) => (Role::Flags(vec![flag]), None),
                 None if name == "help" => (Role::Help, None),
@@ -84,9 +85,13 @@ impl<'c> Line<'c> {
                 return (if letter == 'h' { Role::Help } else { Role::UnknownFlag }, None);
             };
             flags.push(flag);
+            let ends_word = offset + 1 == text.len();
+            if ends_word && takes_next(flag) {
+                return (Role::Flags(flags), Some(flag));
+            }
+            // The rest of the word is its value.
             if takes_value(flag) {
-                let ends_word = offset + 1 == text.len();
-                return (Role::Flags(flags), ends_word.then_some(flag).filter(takes_next));
+                break;
             }
         }
         (Role::Flags(flags), None)

@@ -13,7 +13,7 @@ use clap::{Arg, Command, Parser};
 use self::line::Line;
 use self::missing::name_what_is_missing;
 use self::secrets::SecretLine;
-use self::variables::{Lookup, Preset};
+use self::variables::{Lookup, VariableFlags};
 use crate::model::{go_bool, is_truthy};
 
 pub(super) fn parse<T: Parser>(words: Vec<OsString>) -> Result<T, Error> {
@@ -27,19 +27,19 @@ fn parse_with<T: Parser>(mut words: Vec<OsString>, variables: Lookup) -> Result<
     if let Some(secret_line) = &secret_line {
         secret_line.check()?;
     }
-    let preset = Preset::read(&line, variables)?;
+    let from_variables = VariableFlags::read(&line, variables)?;
     let start = line.start.min(words.len());
-    words.splice(start..start, preset.words.into_iter().map(OsString::from));
+    words.splice(start..start, from_variables.words.into_iter().map(OsString::from));
 
     let mut error = loop {
         match T::try_parse_from(&words) {
             Ok(parsed) => return Ok(parsed),
-            Err(error) if settle_switch(&root, &error, &mut words) => {}
+            Err(error) if rewrite_switch(&root, &error, &mut words) => {}
             Err(error) => break error,
         }
     };
-    if !preset.variables.is_empty() {
-        let tip = format!("flags were also set by {}", preset.variables.join(", "));
+    if !from_variables.variables.is_empty() {
+        let tip = format!("flags were also set by {}", from_variables.variables.join(", "));
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     Err(match secret_line {
@@ -49,7 +49,7 @@ fn parse_with<T: Parser>(mut words: Vec<OsString>, variables: Lookup) -> Result<
 }
 
 /// Pulumi takes `--switch=true` and `--switch=false`. Rewrites the one that `error` is about.
-fn settle_switch(root: &Command, error: &Error, words: &mut Vec<OsString>) -> bool {
+fn rewrite_switch(root: &Command, error: &Error, words: &mut Vec<OsString>) -> bool {
     let (ErrorKind::TooManyValues, Some(flag), Some(value)) =
         (error.kind(), error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue))
     else {
@@ -78,18 +78,22 @@ fn without_switch(root: &Command, words: &[OsString], flag: &str) -> Vec<OsStrin
     };
     let name = flag.strip_prefix("--");
     let letter = switches().find(|switch| switch.get_long() == name).and_then(Arg::get_short);
-    let rest_of = |word: &OsString| {
+    let without_letter = |word: &OsString| {
         let letters = word.to_str()?.strip_prefix('-')?;
         // The first other letter takes what follows as its value.
         let value = letters.trim_start_matches(|it| switches().any(|s| s.get_short() == Some(it)));
         let (before, after) = letters[..letters.len() - value.len()].split_once(letter?)?;
         Some(format!("-{before}{}{value}", after.replace(letter?, "")))
     };
-    let kept = words.iter().filter(|word| *word != flag).filter_map(|word| match rest_of(word) {
-        Some(rest) => (rest != "-").then(|| rest.into()),
-        None => Some(word.clone()),
-    });
-    kept.collect()
+    let mut kept = Vec::new();
+    for word in words.iter().filter(|word| *word != flag) {
+        match without_letter(word) {
+            Some(rest) if rest == "-" => {}
+            Some(rest) => kept.push(rest.into()),
+            None => kept.push(word.clone()),
+        }
+    }
+    kept
 }
 
 /// Parses a switch that an environment variable can set.

@@ -9,18 +9,18 @@ use super::line::{Line, long_names, takes_value};
 use super::missing::refuse_missing;
 
 /// Flags of Pulumi's that plumb lacks, and without which a run would do something else.
-const DECISIVE: [&str; 2] = ["remote", "override-env"];
+const REFUSED: [&str; 2] = ["remote", "override-env"];
 
 pub type Lookup<'f> = &'f dyn Fn(&str) -> Option<String>;
 
 #[derive(Default)]
-pub struct Preset {
+pub struct VariableFlags {
     /// To go in front of the command's own words.
     pub words: Vec<String>,
     pub variables: Vec<String>,
 }
 
-impl Preset {
+impl VariableFlags {
     /// As in Pulumi, a flag on the command line wins, unless it is a list: then it adds to it.
     pub fn read(line: &Line, lookup: Lookup) -> Result<Self, Error> {
         let value_of = |name: &str| {
@@ -29,7 +29,7 @@ impl Preset {
             Some((variable, value))
         };
         if matches!(line.path[..], ["preview" | "up" | "refresh" | "destroy"]) {
-            for name in DECISIVE {
+            for name in REFUSED {
                 if let Some((variable, value)) = value_of(name)
                     && boolean(&value) != Some(false)
                     && let Some(refusal) = refuse_missing(&format!("--{name}"), Some(&variable))
@@ -39,22 +39,22 @@ impl Preset {
             }
         }
 
-        let mut preset = Self::default();
+        let mut found = Self::default();
         for flag in &line.arguments {
             let Some(long) = flag.get_long() else { continue };
             let Some((variable, value)) = long_names(flag).find_map(value_of) else { continue };
             if !is_list(flag) && line.has_flag(flag.get_id().as_str()) {
                 continue;
             }
-            let words = spell(flag, long, value).ok_or_else(|| {
+            let words = to_words(flag, long, value).ok_or_else(|| {
                 let message =
                     format!("{variable} sets --{long}, so it must be true, false, 1 or 0\n");
                 Error::raw(ErrorKind::InvalidValue, message)
             })?;
-            preset.words.extend(words);
-            preset.variables.push(variable);
+            found.words.extend(words);
+            found.variables.push(variable);
         }
-        Ok(preset)
+        Ok(found)
     }
 }
 
@@ -63,7 +63,7 @@ fn is_list(flag: &Arg) -> bool {
 }
 
 /// `None` if the flag takes a boolean and `value` is none.
-fn spell(flag: &Arg, long: &str, value: String) -> Option<Vec<String>> {
+fn to_words(flag: &Arg, long: &str, value: String) -> Option<Vec<String>> {
     if !takes_value(flag) {
         return Some(if boolean(&value)? { vec![format!("--{long}")] } else { Vec::new() });
     }
@@ -87,7 +87,8 @@ fn boolean(text: &str) -> Option<bool> {
 
 /// One record of CSV. `None` if a quote is out of place.
 fn csv_fields(record: &str) -> Option<Vec<String>> {
-    let (mut fields, mut field) = (Vec::new(), String::new());
+    let mut fields = Vec::new();
+    let mut field = String::new();
     for piece in record.trim_end_matches(['\r', '\n']).split(',') {
         field.push_str(piece);
         if !field.matches('"').count().is_multiple_of(2) {

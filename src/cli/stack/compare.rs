@@ -23,18 +23,17 @@ pub(super) struct DiffArgs {
 
 impl DiffArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let stack = match self.show_secrets {
-            true => context.stack().await?,
-            false => context.silent_workspace().await?.stack(context.args.stack.as_deref()).await?,
+        let stack = if self.show_secrets {
+            context.stack().await?
+        } else {
+            context.silent_workspace().await?.stack(context.args.stack.as_deref()).await?
         };
         let from = match self.from {
             Some(version) => version,
             None => {
                 let newest = stack.history(0, 1).await?.pop();
-                newest
-                    .ok_or_else(|| Error::other("the stack has no history"))?
-                    .version
-                    .saturating_sub(1)
+                let newest = newest.ok_or_else(|| Error::other("the stack has no history"))?;
+                newest.version.saturating_sub(1)
             }
         };
         let old = if from == 0 { Snapshot::default() } else { stack.state_at(from).await? };
@@ -59,10 +58,8 @@ impl DiffArgs {
                 }
             }
         };
-        match differences(&old, &new, &listing) {
-            text if text.is_empty() => output::line("No differences."),
-            text => output::raw(text.as_bytes()),
-        }
+        let text = differences(&old, &new, &listing);
+        if text.is_empty() { output::line("No differences.") } else { output::raw(text.as_bytes()) }
     }
 }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
-use crate::model::{Result, Snapshot, Urn, printable};
+use crate::model::{Resource, Result, Snapshot, Urn, printable};
 use crate::project::{SHARED, write_output};
 
 #[derive(Args)]
@@ -43,26 +43,29 @@ impl GraphArgs {
     }
 
     fn render(&self, state: &Snapshot) -> String {
-        let mut lines = Vec::from_iter(self.dot_fragment.clone());
+        let mut lines = Vec::new();
+        if let Some(fragment) = &self.dot_fragment {
+            lines.push(fragment.clone());
+        }
         let mut nodes: HashMap<&Urn, usize> = HashMap::new();
         for (node, record) in state.resources.iter().enumerate() {
             let label = if self.short_node_name { record.urn.name() } else { record.urn.as_str() };
             lines.push(format!("Resource{node} [label={}];", quoted(label)));
 
-            let mut through: HashMap<&Urn, Vec<&str>> = HashMap::new();
-            for (property, urns) in &record.property_dependencies {
-                urns.iter().for_each(|urn| through.entry(urn).or_default().push(property));
-            }
-            for urn in record.dependencies.iter().filter(|_| !self.ignore_dependency_edges) {
-                let Some(from) = nodes.get(urn) else { continue };
-                let label = quoted(&through.remove(urn).unwrap_or_default().join(", "));
+            if !self.ignore_dependency_edges {
                 let color = quoted(&self.dependency_edge_color);
-                lines.push(format!(
-                    "Resource{from} -> Resource{node} [color={color}, label={label}];"
-                ));
+                let mut properties = properties_by_dependency(record);
+                for urn in &record.dependencies {
+                    let Some(from) = nodes.get(urn) else { continue };
+                    let label = quoted(&properties.remove(urn).unwrap_or_default().join(", "));
+                    lines.push(format!(
+                        "Resource{from} -> Resource{node} [color={color}, label={label}];"
+                    ));
+                }
             }
-            let parent = record.parent.as_ref().filter(|_| !self.ignore_parent_edges);
-            if let Some(parent) = parent.and_then(|urn| nodes.get(urn)) {
+            if !self.ignore_parent_edges
+                && let Some(parent) = record.parent.as_ref().and_then(|urn| nodes.get(urn))
+            {
                 let color = quoted(&self.parent_edge_color);
                 lines.push(format!("Resource{node} -> Resource{parent} [color={color}];"));
             }
@@ -73,6 +76,16 @@ impl GraphArgs {
         let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
         format!("strict digraph {{\n{body}}}\n")
     }
+}
+
+fn properties_by_dependency(record: &Resource) -> HashMap<&Urn, Vec<&str>> {
+    let mut properties: HashMap<&Urn, Vec<&str>> = HashMap::new();
+    for (property, urns) in &record.property_dependencies {
+        for urn in urns {
+            properties.entry(urn).or_default().push(property);
+        }
+    }
+    properties
 }
 
 /// Graphviz also reads HTML entities in a label.

@@ -55,9 +55,10 @@ impl HistoryArgs {
         }
         [
             update.version.to_string(),
-            match self.full_dates {
-                true => update.started.to_string(),
-                false => times::ago(update.started, Timestamp::now()),
+            if self.full_dates {
+                update.started.to_string()
+            } else {
+                times::ago(update.started, Timestamp::now())
             },
             update.author().unwrap_or_default().to_owned(),
             update.kind.clone(),

@@ -5,6 +5,7 @@ use std::io::BufRead;
 use clap::Args;
 
 use crate::automation::{NewStack, Question, Removal, Stack, Workspace};
+use crate::blocking;
 use crate::cli::context::Context;
 use crate::cli::{output, prompt};
 use crate::model::{Context as _, Error, ErrorKind, PendingKind, Result};
@@ -29,11 +30,11 @@ impl InitArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = required(context.stack_name(self.name.as_deref())?)?;
         let workspace = context.workspace().await?;
-        let model = match &self.copy_config_from {
+        let config_source = match &self.copy_config_from {
             Some(other) => Some(workspace.other_stack(other).await?),
             None => None,
         };
-        let stack = create(&workspace, name, self.secrets_provider, model.as_ref()).await?;
+        let stack = create(&workspace, name, self.secrets_provider, config_source.as_ref()).await?;
         if self.no_select || workspace.project_name().is_none() {
             return Ok(());
         }
@@ -52,9 +53,10 @@ async fn create(
     workspace: &Workspace,
     name: &str,
     secrets_provider: Option<String>,
-    model: Option<&Stack>,
+    config_source: Option<&Stack>,
 ) -> Result<Stack> {
-    let created = workspace.create_stack_from(name, NewStack { secrets_provider }, model).await;
+    let created =
+        workspace.create_stack_from(name, NewStack { secrets_provider }, config_source).await;
     let Some(stack) = output::warn_if_applied(created)? else {
         return workspace.stack(Some(name)).await;
     };
@@ -120,7 +122,7 @@ impl RemoveArgs {
             warn_of_pending_creates(&stack).await?;
         }
         let warning = format!("This removes the stack {} and its history.", stack.identity());
-        context.confirm_by_name(self.yes, &warning, stack.name())?;
+        context.confirm_by_name(self.yes, &warning, stack.name()).await?;
         let Self { force, preserve_config: keep_config, remove_backups, .. } = self;
         output::warn_if_applied(
             stack.remove(Removal { force, keep_config, remove_backups }).await,
@@ -170,27 +172,27 @@ impl RenameArgs {
 }
 
 #[derive(Args)]
-pub(super) struct RekeyArgs {
+pub(super) struct ChangeKeyArgs {
     /// `default`, `passphrase`, or a key such as awskms://alias/pulumi. To go from one passphrase
     /// to another without a terminal, give the new one on stdin
     provider: String,
 }
 
-impl RekeyArgs {
+impl ChangeKeyArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
         let workspace = stack.workspace();
         let to_passphrase = self.provider == "passphrase"
-            || self.provider == "default" && !workspace.is_on_pulumi_cloud();
+            || (self.provider == "default" && !workspace.is_on_pulumi_cloud());
         let from_passphrase =
             stack.state().await?.secrets_providers.is_some_and(|old| old.kind == "passphrase");
-        let new_passphrase = match (to_passphrase, from_passphrase) {
-            (true, _) if context.is_interactive() => {
-                Some(prompt::passphrase(Question::NewPassphrase)?)
-            }
-            (true, true) => Some(passphrase_from_stdin()?),
-            _ => None,
-        };
+        let mut new_passphrase = None;
+        if to_passphrase && context.is_interactive() {
+            new_passphrase =
+                Some(blocking::run(|| prompt::passphrase(Question::NewPassphrase)).await?);
+        } else if to_passphrase && from_passphrase {
+            new_passphrase = Some(blocking::run(passphrase_from_stdin).await?);
+        }
         let opens_history =
             output::warn_if_applied(stack.change_key(&self.provider, new_passphrase).await)?;
         output::note("The state and the config are under the new key.");

@@ -46,7 +46,7 @@ impl ListArgs {
         let all = self.all || self.project.is_some() || workspace.project_name().is_none();
         let mut stacks = Vec::new();
         for mut stack in workspace.stacks(all).await? {
-            if self.admits(&workspace, &stack).await? {
+            if self.matches(&workspace, &stack).await? {
                 if context.args.fully_qualify_stack_names {
                     stack.name = stack.identity.to_string();
                 }
@@ -64,24 +64,24 @@ impl ListArgs {
             return output::json(&entries.collect::<Vec<_>>());
         }
         let rows = stacks.iter().map(|stack| {
-            let when = stack.last_update.map(|time| times::ago(time, Timestamp::now()));
+            let when = match stack.last_update {
+                _ if stack.update_in_progress => "locked".into(),
+                Some(time) => times::ago(time, Timestamp::now()),
+                None => "n/a".into(),
+            };
             [
                 format!("{}{}", stack.name, if stack.current { "*" } else { "" }),
-                if stack.update_in_progress {
-                    "locked".into()
-                } else {
-                    when.unwrap_or("n/a".into())
-                },
+                when,
                 stack.resource_count.map_or("n/a".into(), |count| count.to_string()),
             ]
         });
         output::table(["NAME", "LAST UPDATE", "RESOURCE COUNT"], &rows.collect::<Vec<_>>())
     }
 
-    async fn admits(&self, workspace: &Workspace, stack: &StackSummary) -> Result<bool> {
-        let is = |wanted: &Option<String>, actual| wanted.as_ref().is_none_or(|it| it == actual);
+    async fn matches(&self, workspace: &Workspace, stack: &StackSummary) -> Result<bool> {
         let identity = &stack.identity;
-        if !is(&self.project, &identity.project) || !is(&self.organization, &identity.organization)
+        if self.project.as_ref().is_some_and(|wanted| *wanted != identity.project)
+            || self.organization.as_ref().is_some_and(|wanted| *wanted != identity.organization)
         {
             return Ok(false);
         }

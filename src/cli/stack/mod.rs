@@ -60,7 +60,7 @@ enum Command {
     #[command(subcommand)]
     Tag(tag::TagCommand),
     /// Encrypt the state and the config under another key
-    ChangeSecretsProvider(lifecycle::RekeyArgs),
+    ChangeSecretsProvider(lifecycle::ChangeKeyArgs),
 }
 
 impl StackArgs {
@@ -88,6 +88,8 @@ impl StackArgs {
 /// Today's state, having passed on the backend's warnings about it.
 pub(super) async fn state_of(stack: &Stack) -> Result<Snapshot> {
     let stored = stack.load().await?;
-    stored.warnings.iter().for_each(output::warn);
+    for warning in &stored.warnings {
+        output::warn(warning);
+    }
     Ok(stored.snapshot)
 }

@@ -32,16 +32,20 @@ impl OutputArgs {
                 Error::other(format!("the stack has no output '{name}'"))
                     .with_hint("`plumb stack output` lists the outputs")
             })?;
-            match (self.json, self.shell) {
-                (true, _) => return output::json(&value),
-                (_, false) => return output::value(&text(&value)),
-                _ => outputs = Map::from_iter([(name.clone(), value)]),
+            if self.json {
+                return output::json(&value);
             }
+            if self.shell {
+                return assign(name, &value);
+            }
+            return output::value(&text(&value));
         }
-        match (self.json, self.shell) {
-            (true, _) => output::json(&outputs),
-            (_, true) => outputs.iter().try_for_each(|(name, value)| assign(name, value)),
-            _ => table(&outputs),
+        if self.json {
+            output::json(&outputs)
+        } else if self.shell {
+            outputs.iter().try_for_each(|(name, value)| assign(name, value))
+        } else {
+            table(&outputs)
         }
     }
 }
@@ -58,9 +62,11 @@ pub(super) async fn read(
     if show_secrets {
         state = stack.decrypt(state).await?;
     }
-    let shown = |value: &Value| match value.contains_secret() {
-        true if !show_secrets => MASK.into(),
-        _ => value.reveal_deeply().to_masked_json(),
+    let shown = |value: &Value| {
+        if value.contains_secret() && !show_secrets {
+            return MASK.into();
+        }
+        value.reveal_deeply().to_masked_json()
     };
     let outputs = state.stack_outputs().into_iter().flatten();
     Ok(outputs.map(|(name, value)| (name.clone(), shown(value))).collect())

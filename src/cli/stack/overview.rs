@@ -32,13 +32,16 @@ pub(super) struct OverviewArgs {
 impl OverviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
-        match (self.show_name, context.args.fully_qualify_stack_names) {
-            (true, true) => return output::line(stack.identity()),
-            (true, false) => return output::line(stack.name()),
-            _ => {}
+        if self.show_name && context.args.fully_qualify_stack_names {
+            return output::line(stack.identity());
+        }
+        if self.show_name {
+            return output::line(stack.name());
         }
         let stored = stack.load_beside_runs().await?;
-        stored.warnings.iter().for_each(output::warn);
+        for warning in &stored.warnings {
+            output::warn(warning);
+        }
         let state = stored.snapshot;
         output::line(format_args!("{} in {}", stack.identity(), stack.workspace().backend_url()))?;
         if state.resources.is_empty() {
@@ -53,16 +56,18 @@ impl OverviewArgs {
             let kind = format!("{}{}", "  ".repeat(depth.min(DEEPEST)), record.type_token);
             [kind, name.to_owned(), self.notes(record)]
         });
-        output::table(
-            ["TYPE", if self.show_urns { "URN" } else { "NAME" }, ""],
-            &Vec::from_iter(rows),
-        )?;
+        let heading = if self.show_urns { "URN" } else { "NAME" };
+        output::table(["TYPE", heading, ""], &rows.collect::<Vec<_>>())?;
         for operation in &state.pending_operations {
             let (kind, urn) = (operation.kind.as_str(), &operation.resource.urn);
             output::warn(format_args!("a run ended while {kind} {urn}"));
         }
         let outputs = outputs::read(&stack, state, self.show_secrets).await?;
-        if outputs.is_empty() { Ok(()) } else { output::line("").and(outputs::table(&outputs)) }
+        if outputs.is_empty() {
+            return Ok(());
+        }
+        output::line("")?;
+        outputs::table(&outputs)
     }
 
     fn notes(&self, record: &Resource) -> String {
@@ -74,8 +79,8 @@ impl OverviewArgs {
             (record.delete, "awaits deletion"),
             (record.pending_replacement, "awaits its replacement"),
         ];
-        Vec::from_iter(notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)))
-            .join(", ")
+        let applying = notes.into_iter().filter(|(applies, _)| *applies);
+        applying.map(|(_, note)| note).collect::<Vec<_>>().join(", ")
     }
 }
 

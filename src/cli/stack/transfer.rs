@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::state_of;
+use crate::blocking;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::input::{self, Limit};
@@ -32,8 +33,9 @@ impl ExportArgs {
             None => state_of(&stack).await?,
         };
         let text = stack.export(state, self.show_secrets).await?;
-        let Some(path) = &self.file else { return output::json_text(&text) };
-        write_output(path, text.as_bytes(), if self.show_secrets { PRIVATE } else { SHARED })
+        let Some(path) = self.file else { return output::json_text(&text) };
+        let mode = if self.show_secrets { PRIVATE } else { SHARED };
+        blocking::run(move || write_output(&path, text.as_bytes(), mode)).await
     }
 }
 
@@ -50,11 +52,14 @@ pub(super) struct ImportArgs {
 impl ImportArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
-        let bytes = match &self.file {
-            Some(path) => input::read(path, Limit::GENERATED)?,
-            None => input::read_stream("stdin", std::io::stdin(), Limit::GENERATED)?,
-        };
-        stack.import(&bytes, self.force).await?.iter().for_each(output::warn);
+        let bytes = blocking::run(move || match &self.file {
+            Some(path) => input::read(path, Limit::GENERATED),
+            None => input::read_stream("stdin", std::io::stdin(), Limit::GENERATED),
+        })
+        .await?;
+        for warning in stack.import(&bytes, self.force).await? {
+            output::warn(warning);
+        }
         output::note("Import complete.");
         Ok(())
     }

@@ -16,7 +16,7 @@ pub(super) enum EditCommand {
     #[command(aliases = ["remove", "rm"])]
     Delete {
         #[command(flatten)]
-        chosen: Chosen,
+        chosen: ResourceArgs,
         /// Also forget what depends on them
         #[arg(long)]
         target_dependents: bool,
@@ -34,13 +34,13 @@ pub(super) enum EditCommand {
         new_name: String,
     },
     /// Refuse to delete or replace resources
-    Protect(Chosen),
+    Protect(ResourceArgs),
     /// Allow resources to be deleted and replaced
-    Unprotect(Chosen),
+    Unprotect(ResourceArgs),
     /// Have the next update replace resources
-    Taint(Chosen),
+    Taint(ResourceArgs),
     /// Take back a taint
-    Untaint(Chosen),
+    Untaint(ResourceArgs),
     /// Mend a state that fails its checks, or that has another stack's or project's URNs
     Repair,
     /// Go back to the state that an update left; this undoes any edit
@@ -51,7 +51,7 @@ pub(super) enum EditCommand {
 }
 
 #[derive(Args)]
-pub(super) struct Chosen {
+pub(super) struct ResourceArgs {
     /// URNs, or names that only one resource has
     #[arg(required_unless_present = "all")]
     resources: Vec<String>,
@@ -116,8 +116,10 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     let listing = Listing::new(context.paint());
     output::raw(differences(&preview.before, &preview.after, &listing).as_bytes())?;
     output::line("")?;
-    preview.warnings().iter().for_each(output::warn);
-    context.confirm(yes, "Write this state?")?;
+    for warning in preview.warnings() {
+        output::warn(warning);
+    }
+    context.confirm(yes, "Write this state?").await?;
     let before = preview.before.clone();
     output::warn_if_applied(stack.apply(preview).await)?;
     // Someone else may have added a version since.
@@ -129,13 +131,17 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     }
 }
 
-impl Chosen {
+impl ResourceArgs {
     /// `--all` takes those that the edit makes sense for.
-    async fn urns(self, stack: &Stack, fits: impl Fn(&Resource) -> bool) -> Result<Vec<Urn>> {
+    async fn urns(self, stack: &Stack, applies_to: impl Fn(&Resource) -> bool) -> Result<Vec<Urn>> {
         if !self.all {
             return resolve(stack, self.resources).await;
         }
         let records = stack.state().await?.resources;
-        Ok(records.iter().filter(|record| fits(record)).map(|record| record.urn.clone()).collect())
+        Ok(records
+            .iter()
+            .filter(|record| applies_to(record))
+            .map(|record| record.urn.clone())
+            .collect())
     }
 }

@@ -96,7 +96,7 @@ async fn get(context: &Context, word: String, show_secrets: bool) -> Result<()> 
 
 async fn upgrade(context: &Context, yes: bool) -> Result<()> {
     let workspace = context.workspace().await?;
-    context.confirm(yes, "Old Pulumi releases cannot read the new layout. Go ahead?")?;
+    context.confirm(yes, "Old Pulumi releases cannot read the new layout. Go ahead?").await?;
     let upgraded = workspace.upgrade_backend().await?;
     for stack in &upgraded.moved {
         output::line(format_args!("Moved {stack}"))?;

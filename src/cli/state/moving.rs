@@ -48,7 +48,7 @@ impl MoveArgs {
         for (user, used) in &preview.severed {
             output::warn(format_args!("{} will no longer depend on {}", user.name(), used.name()));
         }
-        context.confirm(yes, "Write both states?")?;
+        context.confirm(yes, "Write both states?").await?;
         output::warn_if_applied(preview.apply().await)?;
         output::line("Done. Move their code too, before the next update of either stack.")
     }

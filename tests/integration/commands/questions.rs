@@ -1,5 +1,7 @@
 //! What is asked on a terminal outside the console.
 
+use nix::sys::signal::Signal;
+
 use super::{NOTES, rewrite};
 use crate::console::terminal::{CTRL_C, Terminal};
 use crate::support::{Sandbox, wait_until};
@@ -33,4 +35,16 @@ fn passphrases_are_asked_for_unseen_and_only_yes_is_yes() {
     reply(&mut update, "That is not it", "hush-phrase");
     assert_eq!(update.exit_code(), 0);
     assert_eq!(sandbox.read("notes.txt"), "hello");
+}
+
+#[test]
+fn a_signal_ends_a_question_and_releases_the_lock() {
+    let sandbox = super::shop(NOTES);
+    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
+        let mut update = Terminal::open(&sandbox, "up --strict");
+        wait_until("the question", || update.transcript().contains("as shown? [y/N]"));
+        assert_eq!(update.signal(signal).exit_code(), 8);
+        sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");
+    }
+    assert!(!sandbox.path("notes.txt").exists());
 }

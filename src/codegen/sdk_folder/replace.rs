@@ -36,13 +36,17 @@ fn replace_files(folder: &Path, files: &BTreeMap<String, String>) -> Result<()> 
     let old = generated_before(folder)?;
     let new: Hashes = files.iter().map(|(path, text)| (path.into(), hash(text))).collect();
 
-    let (mut due, mut in_the_way) = (Vec::new(), Vec::new());
+    let mut to_write = Vec::new();
+    let mut in_the_way = Vec::new();
     for (name, text) in files {
-        let (path, wanted) = (folder.join(name), new.get(Path::new(name)));
-        let (found, before) = (hash_of_file(&path), old.get(Path::new(name)));
+        let path = folder.join(name);
+        let found = hash_of_file(&path);
+        let before = old.get(Path::new(name));
+        let wanted = new.get(Path::new(name));
         let is_absent = path.symlink_metadata().is_err();
-        if is_absent || found.is_some() && found.as_ref() == before {
-            due.push((path, text));
+        let is_untouched = found.is_some() && found.as_ref() == before;
+        if is_absent || is_untouched {
+            to_write.push((path, text));
         } else if found.as_ref() != wanted && before != wanted {
             // An edit is no obstacle for as long as there is nothing new to write.
             in_the_way.push(name.clone());
@@ -66,7 +70,7 @@ fn replace_files(folder: &Path, files: &BTreeMap<String, String>) -> Result<()> 
     for name in outdated {
         remove(folder, name).with_context(|| name.display())?;
     }
-    for (path, text) in due {
+    for (path, text) in to_write {
         write_generated(&path, text.as_bytes())?;
     }
     let list = serde_json::to_string_pretty(&List { version: FORMAT, files: new }).context(LIST)?;
@@ -159,7 +163,9 @@ mod tests {
                     fs::remove_file(folder.path().join(LIST)).unwrap();
                 }
                 let added = ["notes.md", "pulumi_x/mine.py", "x/mine.go", ".git/HEAD"];
-                added.iter().for_each(|name| write(&folder, name, "mine"));
+                for name in added {
+                    write(&folder, name, "mine");
+                }
                 replace(folder.path(), &new).unwrap();
                 for name in old.files.keys().chain(new.files.keys()) {
                     assert_eq!(read(&folder, name).as_ref(), new.files.get(name), "{name}");

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::model::{Context, Error, ErrorKind, Result, check_name};
 use crate::project::{SHARED, write_atomically};
 
-pub(crate) struct Template {
+pub(super) struct Template {
     pub name: &'static str,
     pub summary: &'static str,
     /// Names and texts, the project file first.
@@ -21,7 +21,7 @@ macro_rules! template {
             summary: $summary,
             files: &[$((
                 $file,
-                include_str!(concat!("../../assets/templates/", $name, "/", $file, ".in")),
+                include_str!(concat!("../../../assets/templates/", $name, "/", $file, ".in")),
             )),*],
         }
     };

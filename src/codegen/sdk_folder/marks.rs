@@ -13,7 +13,8 @@ const PULUMIS_NOTICE: &str =
 
 /// Relative to the folder. Empty unless it is an SDK that plumb or Pulumi generated.
 pub fn generated_files(folder: &Path) -> Vec<PathBuf> {
-    let (mut marked, mut companions) = (Vec::new(), Vec::new());
+    let mut marked = Vec::new();
+    let mut companions = Vec::new();
     for file in own_files(folder) {
         let Ok(text) = read_text(&folder.join(&file), Limit::GENERATED) else { continue };
         if is_marked(&text) {

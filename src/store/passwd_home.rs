@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
 
-use super::LOCAL_BACKEND;
+use super::{Settings, open};
 use crate::model::{Error, StackIdentity};
 use crate::project::Home;
-use crate::store::{self, Settings};
 
-pub(super) struct PasswdHome {
+pub struct PasswdHome {
     folder: PathBuf,
     /// The Pulumi home below `HOME`, unless `PULUMI_HOME` gives both tools one.
     ours: Option<PathBuf>,
@@ -25,20 +24,21 @@ impl PasswdHome {
             return None;
         }
         let is_shared = std::env::var_os("PULUMI_HOME").is_some_and(|path| !path.is_empty());
-        Some(Self { folder, ours: (!is_shared).then(|| home.join(".pulumi")) })
+        let ours = if is_shared { None } else { Some(home.join(".pulumi")) };
+        Some(Self { folder, ours })
     }
 
     /// A hint, if `url` starts from the home folder and has `stack` when that is this one.
     pub async fn stack_hint(&self, url: &str, stack: &StackIdentity) -> Option<String> {
         // Without the parameters, one of which would create the folder.
         let url = url.split_once('?').map_or(url, |(path, _)| path);
-        if url != LOCAL_BACKEND && !url.starts_with("file://~/") {
+        if url != "file://~" && !url.starts_with("file://~/") {
             return None;
         }
         let folder = self.folder.display().to_string();
         let variables = [("HOME".to_owned(), folder.clone())].into();
         let settings = Settings { url: url.into(), variables, ..Settings::default() };
-        let exists = store::open(&settings).await.ok()?.exists(stack).await.ok()?;
+        let exists = open(&settings).await.ok()?.exists(stack).await.ok()?;
         exists.then(|| {
             format!(
                 "{folder}, where Pulumi looks, has the stack {stack}, and HOME names another \

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::account::current_directory;
-use super::{Workspace, log_directory};
-use crate::model::{Error, ErrorKind, PULUMI_VERSION, Result, Scrubber};
+use crate::automation::{Workspace, log_directory};
+use crate::model::{Context, ErrorKind, PULUMI_VERSION, Result, Scrubber};
 use crate::plugin::{Kind, Launcher, Wanted};
 use crate::project::{Home, Project};
 use crate::provider::needs_plugin;
 use crate::runtime;
 
 /// Each runtime's main tool, and the argument that makes it print its version.
-const TOOLS: [(&str, &str, &str); 5] = [
+const RUNTIME_TOOLS: [(&str, &str, &str); 5] = [
     ("python", "python3", "--version"),
     ("nodejs", "node", "--version"),
     ("go", "go", "version"),
@@ -26,7 +25,7 @@ const TOOL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct About {
+pub(super) struct About {
     pub version: &'static str,
     pub pulumi_version: &'static str,
     pub os: &'static str,
@@ -35,29 +34,29 @@ pub(crate) struct About {
     pub project: Option<ProjectFacts>,
     pub backend: Option<BackendFacts>,
     pub stack: Option<StackFacts>,
-    pub runtimes: Vec<Part>,
+    pub runtimes: Vec<Tool>,
     /// The providers that the project's program asks for.
-    pub plugins: Vec<Part>,
+    pub plugins: Vec<Tool>,
     /// What could not be found out, and why.
     pub errors: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct ProjectFacts {
+pub(super) struct ProjectFacts {
     pub name: String,
     pub runtime: Option<String>,
     pub path: PathBuf,
 }
 
 #[derive(Serialize)]
-pub(crate) struct BackendFacts {
+pub(super) struct BackendFacts {
     pub url: String,
     pub user: String,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct StackFacts {
+pub(super) struct StackFacts {
     pub name: String,
     pub resources: usize,
     pub pending_operations: usize,
@@ -66,7 +65,7 @@ pub(crate) struct StackFacts {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Part {
+pub(super) struct Tool {
     pub name: String,
     pub version: Option<String>,
     pub built_in: bool,
@@ -87,11 +86,12 @@ impl About {
         };
         let outcomes =
             [about.look_at_project().await, about.look_at_backend(workspace, stack).await];
-        let describe = |error: Error| match error.hint() {
-            Some(hint) => format!("{error}; {hint}"),
-            None => error.to_string(),
-        };
-        about.errors.extend(outcomes.into_iter().filter_map(Result::err).map(describe));
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            about.errors.push(match error.hint() {
+                Some(hint) => format!("{error}; {hint}"),
+                None => error.to_string(),
+            });
+        }
         about.errors.dedup();
         about
     }
@@ -124,25 +124,26 @@ impl About {
     }
 
     async fn look_at_project(&mut self) -> Result<()> {
-        let directory = current_directory()?;
+        let directory = std::env::current_dir().context("cannot find the current folder")?;
         let found = Project::find_optional(&directory).map(|project| project.map(Arc::new));
         let project = found.clone().unwrap_or_default();
         let launcher =
             Launcher::new(&Home::from_env()?, project, Arc::new(drop), Scrubber::default());
-        self.runtimes.push(Part { name: "yaml".into(), version: None, built_in: true, path: None });
-        self.runtimes.extend(futures::future::join_all(TOOLS.map(|it| tool(&launcher, it))).await);
+        self.runtimes.push(Tool { name: "yaml".into(), version: None, built_in: true, path: None });
+        let tools = RUNTIME_TOOLS.map(|tool| find_tool(&launcher, tool));
+        self.runtimes.extend(futures::future::join_all(tools).await);
 
         let Some(project) = found? else { return Ok(()) };
         let runtime = project.runtime.as_ref().map(|runtime| runtime.name.clone());
-        if let Some(name) =
-            runtime.clone().filter(|it| self.runtimes.iter().all(|ours| ours.name != *it))
+        if let Some(name) = runtime.clone()
+            && !self.runtimes.iter().any(|known| known.name == name)
         {
             let plugin = launcher.locate(&Wanted::new(Kind::Language, &name, None)?)?;
             let path = plugin.map(|plugin| plugin.folder().to_owned());
-            self.runtimes.push(Part { name, version: None, built_in: false, path });
+            self.runtimes.push(Tool { name, version: None, built_in: false, path });
         }
-        let (name, path) = (project.name.clone(), project.path.clone());
-        self.project = Some(ProjectFacts { name, runtime, path });
+        self.project =
+            Some(ProjectFacts { name: project.name.clone(), runtime, path: project.path.clone() });
         let mut packages = runtime::all_required_packages(&launcher).await?;
         packages.sort();
         packages.dedup();
@@ -153,7 +154,7 @@ impl About {
             } else {
                 launcher.locate(&Wanted::provider(&launcher.as_declared(&package)?)?)?
             };
-            self.plugins.push(Part {
+            self.plugins.push(Tool {
                 name: package.package().to_owned(),
                 version: package.package_version().map(str::to_owned),
                 built_in,
@@ -164,17 +165,21 @@ impl About {
     }
 }
 
-async fn tool(launcher: &Launcher, (runtime, executable, argument): (&str, &str, &str)) -> Part {
+async fn find_tool(
+    launcher: &Launcher,
+    (runtime, executable, argument): (&str, &str, &str),
+) -> Tool {
     let path = launcher.which(executable);
     let mut version = None;
     if let Some(path) = &path {
         let mut command = launcher.command(path);
         command.arg(argument);
-        let said = tokio::time::timeout(TOOL_TIMEOUT, launcher.capture(executable, command)).await;
-        let said = said.ok().and_then(Result::ok).unwrap_or_default();
+        let captured =
+            tokio::time::timeout(TOOL_TIMEOUT, launcher.capture(executable, command)).await;
+        let printed = captured.ok().and_then(Result::ok).unwrap_or_default();
         let mut words =
-            said.split_whitespace().map(|it| it.trim_start_matches(char::is_alphabetic));
+            printed.split_whitespace().map(|it| it.trim_start_matches(char::is_alphabetic));
         version = words.find(|it| it.starts_with(|c: char| c.is_ascii_digit())).map(str::to_owned);
     }
-    Part { name: runtime.to_owned(), version, built_in: false, path }
+    Tool { name: runtime.to_owned(), version, built_in: false, path }
 }

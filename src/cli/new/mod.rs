@@ -1,13 +1,17 @@
 //! `plumb new`
 
+mod templates;
+
 use std::path::PathBuf;
 
 use clap::Args;
 
+use self::templates::Template;
 use super::config::split_pair;
 use super::plugin::InstallArgs;
 use super::{Context, advice, output};
-use crate::automation::{ConfigKey, NewStack, NewValue, Template};
+use crate::automation::{ConfigKey, NewStack, NewValue};
+use crate::blocking;
 use crate::model::{Context as _, Error, ErrorKind, Result};
 
 #[derive(Args)]
@@ -47,26 +51,31 @@ pub(super) struct NewArgs {
 
 impl NewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Some(template) = self.template.as_deref().filter(|_| !self.list_templates) else {
-            let rows = Template::ALL.map(|it| [it.name.to_owned(), it.summary.to_owned()]);
-            output::table(["TEMPLATE", "WHAT IT IS"], &rows)?;
+        if self.list_templates {
+            return list_templates();
+        }
+        let Some(template) = &self.template else {
+            list_templates()?;
             let unnamed = Error::new(ErrorKind::Usage, "no template is named");
-            return if self.list_templates {
-                Ok(())
-            } else {
-                Err(unnamed.with_hint("try `plumb new yaml`"))
-            };
+            return Err(unnamed.with_hint("try `plumb new yaml`"));
         };
         context.check_writable()?;
         let key = if self.config_path { ConfigKey::Path } else { ConfigKey::Name };
-        let setting = |(name, text): (&str, &str)| (key(name.into()), NewValue::Text(text.into()));
-        let config = self.config.iter().map(|pair| split_pair(pair).map(setting));
-        let config = config.collect::<Result<Vec<_>>>()?;
+        let mut config = Vec::new();
+        for pair in &self.config {
+            let (name, text) = split_pair(pair)?;
+            config.push((key(name.into()), NewValue::Text(text.into())));
+        }
         let directory = std::path::absolute(self.dir.as_deref().unwrap_or(".".as_ref()))
             .context("cannot find the folder")?;
         let folder_name = directory.file_name().unwrap_or_default().to_string_lossy();
         let name = self.name.unwrap_or_else(|| folder_name.replace(' ', "-"));
-        Template::named(template)?.write(&directory, &name, &self.description, self.force)?;
+        let template = Template::named(template)?;
+        blocking::run({
+            let (directory, name) = (directory.clone(), name.clone());
+            move || template.write(&directory, &name, &self.description, self.force)
+        })
+        .await?;
         output::note(format_args!("Created project '{name}' in {}", directory.display()));
         if self.generate_only {
             return Ok(());
@@ -98,4 +107,9 @@ impl NewArgs {
         output::note("Run `plumb` in the project's folder to review and deploy it.");
         Ok(())
     }
+}
+
+fn list_templates() -> Result<()> {
+    let rows = Template::ALL.map(|it| [it.name.to_owned(), it.summary.to_owned()]);
+    output::table(["TEMPLATE", "WHAT IT IS"], &rows)
 }

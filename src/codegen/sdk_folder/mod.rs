@@ -10,19 +10,18 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 use serde_json::Value as Json;
 
-pub use self::link::AddedPackage;
-pub(super) use self::link::link;
-pub(super) use self::replace::replace;
+pub use self::link::{AddedPackage, link};
+pub use self::replace::replace;
 use crate::model::PackageSpec;
 use crate::project::Project;
 use crate::yaml::Document;
 
-pub(super) fn of(project: &Project, package: &str) -> PathBuf {
+pub fn of(project: &Project, package: &str) -> PathBuf {
     project.root().join("sdks").join(package)
 }
 
 /// Whether Pulumi generated this folder, for exactly this package.
-pub(super) fn is_pulumis(folder: &Path, package: &PackageSpec) -> bool {
+pub fn is_pulumis(folder: &Path, package: &PackageSpec) -> bool {
     let Some(parameters) = &package.parameterization else { return false };
     let attributes = fs::read_to_string(folder.join(".gitattributes")).unwrap_or_default();
     let value = BASE64_STANDARD.encode(&parameters.value);
@@ -32,7 +31,7 @@ pub(super) fn is_pulumis(folder: &Path, package: &PackageSpec) -> bool {
 }
 
 /// The version of the Terraform provider that the SDK in this folder was generated from.
-pub(super) fn provider_version(folder: &Path) -> Option<String> {
+pub fn provider_version(folder: &Path) -> Option<String> {
     parameterization(folder)?["version"].as_str().map(String::from)
 }
 

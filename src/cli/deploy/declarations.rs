@@ -4,16 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Stack;
 use crate::model::{Plan, Resource, Urn, Value};
 
-impl Stack {
-    pub(crate) fn has_yaml_program(&self) -> bool {
-        self.project().is_ok_and(|it| it.runtime.as_ref().is_some_and(|it| it.name == "yaml"))
-    }
-}
-
-pub(crate) fn declarations(plan: &Plan) -> String {
+pub(super) fn declarations(plan: &Plan) -> String {
     let imported = plan.steps().filter(|step| step.is_change()).filter_map(|it| it.new.as_deref());
     let records: Vec<_> = imported.filter(|record| record.is_cloud_object()).collect();
     let mut writer = Writer::default();
@@ -40,7 +33,8 @@ struct Writer<'p> {
 
 impl Writer<'_> {
     fn declaration(&mut self, record: &Resource) -> (String, Json) {
-        let (name, key) = (record.urn.name(), self.keys[&record.urn].clone());
+        let name = record.urn.name();
+        let key = self.keys[&record.urn].clone();
         // Providers keep their own bookkeeping under such names.
         let inputs =
             record.inputs.iter().filter(|(key, it)| !key.starts_with("__") && !it.is_null());
@@ -50,18 +44,26 @@ impl Writer<'_> {
         let properties = properties.collect();
 
         let named = |urn: &Urn| reference(self.keys.get(urn).map_or(urn.name(), |key| key)).into();
-        let provider = record.provider.as_ref().map(|provider| &provider.urn);
-        let options = [
-            ("protect", record.protect.then_some(true.into())),
-            ("parent", record.parent.as_ref().filter(|urn| !urn.is_root_stack()).map(named)),
-            ("provider", provider.filter(|urn| !urn.is_default_provider()).map(named)),
-        ];
-        let options = options.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?)));
+        let mut options = Map::new();
+        if record.protect {
+            options.insert("protect".into(), true.into());
+        }
+        if let Some(parent) = &record.parent
+            && !parent.is_root_stack()
+        {
+            options.insert("parent".into(), named(parent));
+        }
+        if let Some(provider) = &record.provider
+            && !provider.urn.is_default_provider()
+        {
+            options.insert("provider".into(), named(&provider.urn));
+        }
 
         let mut declaration = Map::from_iter([("type".into(), json!(record.type_token))]);
-        declaration.extend((key != name).then(|| ("name".into(), name.into())));
-        declaration
-            .extend(without_empty([("properties", properties), ("options", options.collect())]));
+        if key != name {
+            declaration.insert("name".into(), name.into());
+        }
+        declaration.extend(without_empty([("properties", properties), ("options", options)]));
         (key, declaration.into())
     }
 

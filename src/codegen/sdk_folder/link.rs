@@ -26,7 +26,8 @@ pub async fn link(
     sdk: Sdk,
     folder: PathBuf,
 ) -> Result<AddedPackage> {
-    let (root, relative) = (launcher.root(), format!("sdks/{}", sdk.package));
+    let root = launcher.root();
+    let relative = format!("sdks/{}", sdk.package);
     let has = |file: &str| root.join(file).exists();
     let edit = async |tool: &str, arguments: &[&str]| {
         let mut command = launcher.command(tool);
@@ -38,7 +39,8 @@ pub async fn link(
         Language::Python if has("uv.lock") => Some(format!("uv add ./{relative}")),
         Language::Python if has("poetry.lock") => Some(format!("poetry add ./{relative}")),
         Language::Python if has("requirements.txt") => {
-            add_line(&root.join("requirements.txt"), &relative)?;
+            let requirements = root.join("requirements.txt");
+            crate::blocking::run(move || add_line(&requirements, &relative)).await?;
             Some("plumb install".into())
         }
         Language::Python => Some(format!("pip install ./{relative}")),
@@ -85,7 +87,8 @@ mod tests {
     fn a_requirement_is_added_once_in_the_files_own_style() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "# pinned\r\npulumi").unwrap();
-        (0..2).for_each(|_| add_line(file.path(), "sdks/x").unwrap());
+        add_line(file.path(), "sdks/x").unwrap();
+        add_line(file.path(), "sdks/x").unwrap();
         assert_eq!(fs::read_to_string(&file).unwrap(), "# pinned\r\npulumi\r\nsdks/x\r\n");
     }
 

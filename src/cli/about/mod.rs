@@ -1,10 +1,12 @@
 //! `plumb about`
 
+mod facts;
+
 use clap::Args;
 
+use self::facts::{About, StackFacts, Tool};
 use super::context::JsonFlag;
 use super::{Context, output};
-use crate::automation::{About, Part};
 use crate::model::Result;
 
 #[derive(Args)]
@@ -25,9 +27,9 @@ impl AboutArgs {
             format!("{} ({runtime}), {}", it.name, it.path.display())
         });
         let stack = about.stack.map(|it| {
-            let (resources, pending) = (it.resources, it.pending_operations);
-            let lock = if it.locked { ", locked" } else { "" };
-            format!("{}: {resources} resources, {pending} pending operations{lock}", it.name)
+            let StackFacts { name, resources, pending_operations, locked } = it;
+            let lock = if locked { ", locked" } else { "" };
+            format!("{name}: {resources} resources, {pending_operations} pending operations{lock}")
         });
         let facts = [
             ("plumb", Some(format!("{version} on {os} {arch}, following Pulumi {pulumi_version}"))),
@@ -39,25 +41,25 @@ impl AboutArgs {
         for (label, fact) in facts {
             output::line(format_args!("{label:9}{}", fact.as_deref().unwrap_or("none")))?;
         }
-        for (heading, parts) in [("RUNTIME", about.runtimes), ("PROVIDER", about.plugins)] {
-            if !parts.is_empty() {
+        for (heading, tools) in [("RUNTIME", about.runtimes), ("PROVIDER", about.plugins)] {
+            if !tools.is_empty() {
                 output::line("")?;
-                output::table(
-                    [heading, "VERSION", "WHERE"],
-                    &Vec::from_iter(parts.into_iter().map(row)),
-                )?;
+                let rows: Vec<_> = tools.into_iter().map(row).collect();
+                output::table([heading, "VERSION", "WHERE"], &rows)?;
             }
         }
-        about.errors.iter().for_each(output::warn);
+        for error in &about.errors {
+            output::warn(error);
+        }
         Ok(())
     }
 }
 
-fn row(part: Part) -> [String; 3] {
-    let place = match part.path {
+fn row(tool: Tool) -> [String; 3] {
+    let place = match tool.path {
         Some(path) => path.display().to_string(),
-        None if part.built_in => "built in".to_owned(),
+        None if tool.built_in => "built in".to_owned(),
         None => "missing".to_owned(),
     };
-    [part.name, part.version.unwrap_or_default(), place]
+    [tool.name, tool.version.unwrap_or_default(), place]
 }

@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{self, ErrorKind::NotFound};
 use std::path::{Path, PathBuf};
 
-use super::{ConfigKey, NewStack, NewValue, Request, Stack, Workspace, WorkspaceOptions};
+use crate::automation::{
+    ConfigKey, NewStack, NewValue, Request, Stack, Workspace, WorkspaceOptions,
+};
 use crate::model::{Context, Error, Operation, Result};
 
-const BEFORE: &str = include_str!("../../assets/demo/before.yaml");
-const AFTER: &str = include_str!("../../assets/demo/after.yaml");
+const BEFORE: &str = include_str!("../../../assets/demo/before.yaml");
+const AFTER: &str = include_str!("../../../assets/demo/after.yaml");
 
 /// Holds the state, and marks the folder as a demo's.
 const OWN_FOLDER: &str = ".plumb-demo";
@@ -18,7 +20,7 @@ const BACKEND: &str = "file://./.plumb-demo";
 const TAMPERED: &str = "cloud/network/firewall.yaml";
 const TAMPERING: &str = "  - { port: 5432, from: anywhere }  # just for tonight\n";
 
-pub(crate) struct Demo {
+pub(super) struct Demo {
     directory: PathBuf,
 }
 
@@ -53,41 +55,45 @@ impl Demo {
     }
 
     pub fn is_set_up(&self) -> bool {
-        self.ready_mark().exists()
+        self.ready_marker().exists()
     }
 
     /// Starts over: deploys the first program, changes a file, and puts the second in its place.
     pub async fn set_up(&self) -> Result<()> {
         let writing = || format!("cannot write to {}", self.directory.display());
-        self.clear().and_then(|()| self.write_program(BEFORE)).with_context(writing)?;
-        let stack = self.open(false).await?.create_stack(Self::STACK, NewStack::default()).await?;
+        self.clear().with_context(writing)?;
+        self.write_program(BEFORE).with_context(writing)?;
+        let workspace = self.open(WorkspaceOptions::default()).await?;
+        let stack = workspace.create_stack(Self::STACK, NewStack::default()).await?;
         set_payments_key(&stack, "pay_demo_51Hq7uRk2").await?;
         let mut request = Request::new(Operation::Update);
         request.message = Some("Release 2.3.0".to_owned());
         stack.run(request).await.context("cannot deploy the demo")?;
         set_payments_key(&stack, "pay_demo_90Zx3mTb8").await?;
 
+        self.make_changes().with_context(writing)
+    }
+
+    /// Leaves drift and a changed program for the first review to show.
+    fn make_changes(&self) -> io::Result<()> {
         let tampered = self.directory.join(TAMPERED);
-        fs::read_to_string(&tampered)
-            .and_then(|text| fs::write(&tampered, text + TAMPERING))
-            .and_then(|()| self.write_program(AFTER))
-            .and_then(|()| fs::write(self.ready_mark(), ""))
-            .with_context(writing)
+        fs::write(&tampered, fs::read_to_string(&tampered)? + TAMPERING)?;
+        self.write_program(AFTER)?;
+        fs::write(self.ready_marker(), "")
     }
 
     /// The user's own backend, logins and selected stacks stay out of it.
-    pub async fn open(&self, read_only: bool) -> Result<Workspace> {
+    pub async fn open(&self, options: WorkspaceOptions) -> Result<Workspace> {
         let options = WorkspaceOptions {
             backend_url: Some(BACKEND.to_owned()),
             passphrase: Some(Self::PASSPHRASE.to_owned()),
             home: Some(self.directory.join(OWN_FOLDER)),
-            read_only,
-            ..WorkspaceOptions::default()
+            ..options
         };
         Workspace::open(&self.directory, options).await
     }
 
-    fn ready_mark(&self) -> PathBuf {
+    fn ready_marker(&self) -> PathBuf {
         self.directory.join(OWN_FOLDER).join("ready")
     }
 
@@ -96,15 +102,18 @@ impl Demo {
         let own = self.directory.join(OWN_FOLDER);
         fs::create_dir_all(&own)?;
         let removals = [
-            fs::remove_file(self.ready_mark()),
+            fs::remove_file(self.ready_marker()),
             fs::remove_dir_all(own.join(".pulumi")),
             fs::remove_dir_all(self.directory.join("cloud")),
             fs::remove_file(self.directory.join(format!("Pulumi.{}.yaml", Self::STACK))),
         ];
-        removals
-            .into_iter()
-            .filter(|it| !it.as_ref().is_err_and(|e| e.kind() == NotFound))
-            .collect()
+        for removal in removals {
+            match removal {
+                Err(error) if error.kind() == NotFound => {}
+                other => other?,
+            }
+        }
+        Ok(())
     }
 
     /// The project names its backend, so that other commands work in its folder too.

@@ -1,11 +1,14 @@
 //! `plumb demo`
 
+mod setup;
+
 use std::path::PathBuf;
 
 use clap::Args;
 
+use self::setup::Demo;
 use super::{Context, deploy, output};
-use crate::automation::{Demo, Request};
+use crate::automation::{Request, WorkspaceOptions};
 use crate::console::Launch;
 use crate::model::{Operation, Result};
 
@@ -29,8 +32,10 @@ impl DemoArgs {
         }
         let mut outcome = Ok(None);
         if context.has_screen() {
+            let options =
+                WorkspaceOptions { read_only: context.args.read_only, ..Default::default() };
             let launch = Launch {
-                workspace: demo.open(context.args.read_only).await?,
+                workspace: demo.open(options).await?,
                 stack: Some(Demo::STACK.to_owned()),
                 request: Request::new(Operation::Update),
                 saved_plan: None,

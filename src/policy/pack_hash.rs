@@ -10,7 +10,7 @@ use crate::model::{Context, PolicyPack, Result};
 
 /// Of the pack's settings and its own files. Installed libraries and what running it leaves behind
 /// differ from one checkout to the next, and do not count.
-pub(super) fn of(pack: &PolicyPack) -> Result<String> {
+pub fn pack_hash(pack: &PolicyPack) -> Result<String> {
     let mut hasher = Hasher::new(&SHA256);
     let mut add = |name: &Path, path: &Path| -> Result<()> {
         let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -56,14 +56,14 @@ mod tests {
         let pack = PolicyPack { directory: folder.path().join("pack"), config };
         write("pack/rules/size.py", "5");
         write("levels.json", "{}");
-        let first = of(&pack).unwrap();
+        let first = pack_hash(&pack).unwrap();
         for name in ["venv/pyvenv.cfg", "node_modules/a.js", "rules/__pycache__/size.pyc"] {
             write(&format!("pack/{name}"), "");
         }
-        assert_eq!(of(&pack).unwrap(), first);
+        assert_eq!(pack_hash(&pack).unwrap(), first);
         write("pack/rules/size.py", "50");
-        let second = of(&pack).unwrap();
+        let second = pack_hash(&pack).unwrap();
         write("levels.json", r#"{"all": "disabled"}"#);
-        assert!(first != second && second != of(&pack).unwrap());
+        assert!(first != second && second != pack_hash(&pack).unwrap());
     }
 }

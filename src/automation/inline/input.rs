@@ -18,16 +18,16 @@ impl Input {
 
     pub fn map<K: Into<String>, V: Into<Input>>(entries: impl IntoIterator<Item = (K, V)>) -> Self {
         let entries = Vec::from_iter(entries.into_iter().map(|(key, it)| (key.into(), it.into())));
-        Self(Box::pin(async { settle_all(entries).await.map(Value::Object) }))
+        Self(Box::pin(async { resolve_all(entries).await.map(Value::Object) }))
     }
 }
 
-pub(super) async fn settle_all(entries: Vec<(String, Input)>) -> Result<PropertyMap> {
-    let mut settled = PropertyMap::new();
+pub(super) async fn resolve_all(entries: Vec<(String, Input)>) -> Result<PropertyMap> {
+    let mut resolved = PropertyMap::new();
     for (key, input) in entries {
-        settled.insert(key, input.0.await?);
+        resolved.insert(key, input.0.await?);
     }
-    Ok(settled)
+    Ok(resolved)
 }
 
 impl<T: Into<Value>> From<T> for Input {
@@ -40,7 +40,7 @@ impl<T: Into<Value> + Clone + Send + Sync + 'static> From<Output<T>> for Input {
     fn from(output: Output<T>) -> Self {
         Self(Box::pin(async {
             let mut marks = Marks::default();
-            let value = output.settle_into(&mut marks).await?;
+            let value = output.resolve_into(&mut marks).await?;
             Ok(marks.put_on(value.map_or(Value::Unknown, Into::into)))
         }))
     }

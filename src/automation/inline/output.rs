@@ -11,7 +11,7 @@ use crate::runtime::marks::Marks;
 pub(super) struct Tasks(pub mpsc::UnboundedSender<BoxFuture<'static, Result<()>>>);
 
 /// The value is absent while it is unknown.
-pub(super) type Settled<T> = (Option<T>, Marks);
+pub(super) type Resolved<T> = (Option<T>, Marks);
 
 /// A value that a deployment produces. It carries the resources that it depends on and whether it
 /// is secret, and passes both on to whatever is computed from it.
@@ -20,7 +20,7 @@ pub(super) type Settled<T> = (Option<T>, Marks);
 /// then not called, and its result is unknown too.
 #[derive(Clone)]
 pub struct Output<T> {
-    cell: watch::Receiver<Option<Settled<T>>>,
+    cell: watch::Receiver<Option<Resolved<T>>>,
     tasks: Tasks,
 }
 
@@ -28,7 +28,7 @@ impl Tasks {
     /// The work is done whether or not anybody looks at its result.
     pub fn start<T: Send + Sync + 'static>(
         &self,
-        work: impl Future<Output = Result<Settled<T>>> + Send + 'static,
+        work: impl Future<Output = Result<Resolved<T>>> + Send + 'static,
     ) -> Output<T> {
         let (sender, cell) = watch::channel(None);
         // This fails only once the run is over.
@@ -66,8 +66,8 @@ impl<T: Clone + Send + Sync + 'static> Output<T> {
         let this = self.clone();
         self.tasks.start(async move {
             let mut marks = Marks::default();
-            let value = match this.settle_into(&mut marks).await?.map(compute) {
-                Some(next) => next.settle_into(&mut marks).await?,
+            let value = match this.resolve_into(&mut marks).await?.map(compute) {
+                Some(next) => next.resolve_into(&mut marks).await?,
                 None => None,
             };
             Ok((value, marks))
@@ -79,8 +79,8 @@ impl<T: Clone + Send + Sync + 'static> Output<T> {
         let (this, other) = (self.clone(), other.clone());
         self.tasks.start(async move {
             let mut marks = Marks::default();
-            let first = this.settle_into(&mut marks).await?;
-            let second = other.settle_into(&mut marks).await?;
+            let first = this.resolve_into(&mut marks).await?;
+            let second = other.resolve_into(&mut marks).await?;
             Ok((first.zip(second), marks))
         })
     }
@@ -99,22 +99,22 @@ impl<T: Clone + Send + Sync + 'static> Output<T> {
 
     pub(super) fn derive<U: Send + Sync + 'static>(
         &self,
-        compute: impl FnOnce(Settled<T>) -> Result<Settled<U>> + Send + 'static,
+        compute: impl FnOnce(Resolved<T>) -> Result<Resolved<U>> + Send + 'static,
     ) -> Output<U> {
         let this = self.clone();
         self.tasks.start(async move {
             let mut marks = Marks::default();
-            let value = this.settle_into(&mut marks).await?;
+            let value = this.resolve_into(&mut marks).await?;
             compute((value, marks))
         })
     }
 
     /// Waits for the value, and adds its marks to `marks`.
-    pub(super) async fn settle_into(mut self, marks: &mut Marks) -> Result<Option<T>> {
-        let settled = self.cell.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+    pub(super) async fn resolve_into(mut self, marks: &mut Marks) -> Result<Option<T>> {
+        let resolved = self.cell.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
         // The work that failed has given its own error to the run.
         let (value, own) =
-            settled.ok_or_else(|| Error::new(ErrorKind::Reported, "the program failed"))?;
+            resolved.ok_or_else(|| Error::new(ErrorKind::Reported, "the program failed"))?;
         marks.secret |= own.secret;
         marks.unknown |= value.is_none();
         marks.dependencies.extend(own.dependencies);

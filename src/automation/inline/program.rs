@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::input::settle_all;
+use super::input::resolve_all;
 use super::output::Tasks;
 use super::{Declaration, Input, Output, Resource};
 use crate::automation::Request;
@@ -85,8 +85,9 @@ impl Program {
         arguments: impl Into<Input>,
         provider: Option<&Resource>,
     ) -> Output<Value> {
-        let (monitor, arguments, provider) =
-            (self.monitor.clone(), arguments.into(), provider.cloned());
+        let monitor = self.monitor.clone();
+        let arguments = arguments.into();
+        let provider = provider.cloned();
         let token = token.to_owned();
         self.tasks.start(async move {
             let mut marks = Marks::default();
@@ -105,7 +106,8 @@ impl Program {
             let returned = monitor.invoke(call).await.and_then(Returned::accepted);
             let returned = returned.map_err(|error| error.during(format!("{token} failed")))?;
             let value = marks.strip(&returned.values.into());
-            Ok(((!returned.unknown && !marks.unknown).then_some(value), marks))
+            let is_unknown = returned.unknown || marks.unknown;
+            Ok((if is_unknown { None } else { Some(value) }, marks))
         })
     }
 
@@ -127,9 +129,10 @@ impl Program {
     ) -> Output<Vec<T>> {
         let outputs = Vec::from_iter(outputs);
         self.tasks.start(async {
-            let (mut values, mut marks) = (Vec::new(), Marks::default());
+            let mut values = Vec::new();
+            let mut marks = Marks::default();
             for output in outputs {
-                values.push(output.settle_into(&mut marks).await?);
+                values.push(output.resolve_into(&mut marks).await?);
             }
             Ok((values.into_iter().collect(), marks))
         })
@@ -172,8 +175,12 @@ where
         monitor.register(root).await.map_err(already_shown)?;
 
         let (sender, mut started) = mpsc::unbounded_channel();
-        let (tasks, info) = (Tasks(sender), Arc::new(info.clone()));
-        let program = Program { monitor, tasks, info, exports: Arc::default() };
+        let program = Program {
+            monitor,
+            tasks: Tasks(sender),
+            info: Arc::new(info.clone()),
+            exports: Arc::default(),
+        };
         let mut running = FuturesUnordered::from_iter([self.0(program.clone()).boxed()]);
         let mut outcome = Ok(());
         while !(running.is_empty() && started.is_empty()) {
@@ -189,8 +196,10 @@ where
         outcome?;
 
         let exports = std::mem::take(&mut *program.exports.lock());
-        let mut outputs = settle_all(exports).await?;
-        outputs.values_mut().for_each(|it| *it = it.without_output_values(&mut Vec::new()));
+        let mut outputs = resolve_all(exports).await?;
+        for value in outputs.values_mut() {
+            *value = value.without_output_values(&mut Vec::new());
+        }
         program.monitor.register_outputs(stack, outputs).await.map_err(already_shown)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::input::settle_all;
+use super::input::resolve_all;
 use super::{Input, Output, Program};
 use crate::model::{Error, PropertyMap, ProviderRef, ResourceOptions, Result, UNKNOWN, Urn, Value};
 use crate::runtime::marks::{Marks, note_dependencies};
@@ -48,19 +48,16 @@ pub(super) struct State {
 
 impl Declaration {
     pub(super) fn new(program: &Program, request: Registration) -> Self {
-        let (inputs, existing_id, parent, providers, depends_on, deleted_with, replace_with) =
-            Default::default();
-        let program = program.clone();
         Self {
-            program,
+            program: program.clone(),
             request,
-            inputs,
-            existing_id,
-            parent,
-            providers,
-            depends_on,
-            deleted_with,
-            replace_with,
+            inputs: Vec::new(),
+            existing_id: None,
+            parent: None,
+            providers: Vec::new(),
+            depends_on: Vec::new(),
+            deleted_with: None,
+            replace_with: Vec::new(),
         }
     }
 
@@ -119,7 +116,8 @@ impl Declaration {
     /// Returns at once. The resource's step runs when its inputs are there.
     pub fn register(self) -> Resource {
         let siblings = self.parent.as_ref().and_then(|parent| parent.children.clone());
-        let children = (self.request.kind == ResourceKind::Component).then(Arc::default);
+        let is_component = self.request.kind == ResourceKind::Component;
+        let children = if is_component { Some(Arc::default()) } else { None };
         let state = self.program.tasks.clone().start(async {
             let state = self.send().await?;
             let marks = Marks { dependencies: [state.urn.clone()].into(), ..Marks::default() };
@@ -137,34 +135,32 @@ impl Declaration {
         let mut providers = BTreeMap::new();
         request.parent = Some(program.stack().root_urn());
         if let Some(parent) = self.parent {
-            let parent = parent.settle().await?;
-            (request.parent, providers) = (Some(parent.urn.clone()), parent.providers.clone());
+            let parent = parent.resolve().await?;
+            request.parent = Some(parent.urn.clone());
+            providers = parent.providers.clone();
         }
         for provider in self.providers {
             let provider = provider.as_provider().await?;
             providers.insert(provider.package().to_owned(), provider);
         }
         let options = &mut request.options;
-        match request.kind {
-            ResourceKind::Component => {}
-            ResourceKind::Custom | ResourceKind::Remote => {
-                let package = request.type_token.split(':').next().unwrap_or_default();
-                options.provider = options.provider.take().or(providers.get(package).cloned());
-            }
+        if request.kind != ResourceKind::Component && options.provider.is_none() {
+            let package = request.type_token.split(':').next().unwrap_or_default();
+            options.provider = providers.get(package).cloned();
         }
         if request.kind == ResourceKind::Remote {
             options.providers.extend(providers.clone());
         }
         for other in self.depends_on {
-            options.depends_on.push(other.settle().await?.urn.clone());
+            options.depends_on.push(other.resolve().await?.urn.clone());
         }
         for other in self.replace_with {
-            options.replace_with.push(other.settle().await?.urn.clone());
+            options.replace_with.push(other.resolve().await?.urn.clone());
         }
         if let Some(other) = self.deleted_with {
-            options.deleted_with = Some(other.settle().await?.urn.clone());
+            options.deleted_with = Some(other.resolve().await?.urn.clone());
         }
-        request.inputs = settle_all(self.inputs).await?;
+        request.inputs = resolve_all(self.inputs).await?;
         note_dependencies(&mut request);
 
         let is_custom = request.kind == ResourceKind::Custom;
@@ -186,7 +182,7 @@ impl Declaration {
         Ok(State {
             is_incomplete: program.is_preview() || answer.outcome == Outcome::NotCreated,
             urn: answer.urn,
-            id: is_custom.then_some(answer.id),
+            id: if is_custom { Some(answer.id) } else { None },
             outputs: answer.outputs,
             sources: answer.dependencies,
             providers,
@@ -218,9 +214,10 @@ impl Resource {
             marks.dependencies.extend(sources.flatten().cloned());
             let value = state.and_then(|state| match state.outputs.get(&name) {
                 Some(value) => Some(marks.strip(value)),
-                None => (!state.is_incomplete).then_some(Value::Null),
+                None if state.is_incomplete => None,
+                None => Some(Value::Null),
             });
-            Ok((value.filter(|_| !marks.unknown), marks))
+            Ok((if marks.unknown { None } else { value }, marks))
         })
     }
 
@@ -233,13 +230,13 @@ impl Resource {
         })
     }
 
-    async fn settle(self) -> Result<Arc<State>> {
-        let state = self.state.settle_into(&mut Marks::default()).await?;
+    async fn resolve(self) -> Result<Arc<State>> {
+        let state = self.state.resolve_into(&mut Marks::default()).await?;
         state.ok_or_else(|| Error::other("a resource has no URN"))
     }
 
     pub(super) async fn as_provider(&self) -> Result<ProviderRef> {
-        let State { urn, id, .. } = &*self.clone().settle().await?;
+        let State { urn, id, .. } = &*self.clone().resolve().await?;
         if !urn.is_provider() {
             return Err(Error::other(format!("{} is not a provider", urn.name())));
         }

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 
 use super::references::OtherStacks;
 use super::{Request, policies, variables};
+use crate::automation::stack::recovery::with_kept_records;
 use crate::automation::{Packages, Stack};
 use crate::engine::{Control, Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{
@@ -56,13 +57,13 @@ impl Launch<'_> {
         }
 
         let resolved = match project {
-            Some(_) => stack.config_for_run(runs_program, &request.scrubber).await?,
+            Some(_) => stack.config_reader().for_run(runs_program, &request.scrubber).await?,
             None => Default::default(),
         };
 
         let has_plan = request.preview || request.basis().is_some();
         let settings = match project {
-            Some(_) if has_plan => stack.settings_for_plan(&resolved.config).await?,
+            Some(_) if has_plan => stack.config_reader().for_plan(&resolved.config).await?,
             _ => Settings::default(),
         };
         if let Some(basis) = request.basis() {
@@ -107,7 +108,7 @@ impl Launch<'_> {
 
         let mut imports = Vec::new();
         if request.operation == Operation::Import {
-            imports = stack.with_kept_records(&request.imports).await?;
+            imports = with_kept_records(&request.imports, stack.keys()).await?;
         }
 
         let engine = Engine::new(Deployment {
@@ -182,12 +183,9 @@ async fn unlock(
     let mut storage: Option<Storage> = None;
     // A run that could not store a secret must not get to create one.
     if let Some(lease) = lease {
-        let mut cipher = stack.key_for(&state).await?;
-        if stack
-            .backend()
-            .cipher(stack.identity())
-            .is_some_and(|it| it.provider() == cipher.provider())
-        {
+        let keys = stack.keys();
+        let mut cipher = keys.for_writing(&state).await?;
+        if keys.of_backend().is_some_and(|it| it.provider() == cipher.provider()) {
             cipher = Arc::new(BackendCipher { cipher, deadline: deadline.clone() });
         }
         cipher.prove().await?;

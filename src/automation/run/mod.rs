@@ -3,7 +3,6 @@
 mod events;
 mod launch;
 mod policies;
-pub(super) mod provenance;
 mod references;
 pub(super) mod remarks;
 mod request;

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Request;
 use crate::automation::Stack;
+use crate::automation::stack::tags::apply_project_tags;
 use crate::environment::{self, Access, Opened};
 use crate::model::{Context, Operation, PinnedPack, PolicyPack, Result, Scrubber, outdated};
 use crate::plugin::Launcher;
@@ -75,11 +76,12 @@ pub(super) async fn start_packs(
 ) -> Result<Option<Arc<dyn Policies>>> {
     let mut tags = None;
     if stack.workspace().is_on_pulumi_cloud() {
-        tags = Some(stack.apply_project_tags(&run.config, run.preview).await?);
+        let project = stack.project().ok().map(AsRef::as_ref);
+        tags = Some(apply_project_tags(stack.store(), project, &run.config, run.preview).await?);
     }
     let mut packs = Vec::new();
     if matches!(request.operation, Operation::Update | Operation::Import) {
-        let required = stack.backend().required_policies(stack.identity()).await?;
+        let required = stack.store().backend.required_policies(stack.identity()).await?;
         packs.extend(required.into_iter().map(PackRequest::Required));
     }
     for pack in request.policy_packs.iter().cloned() {
@@ -107,7 +109,7 @@ impl EnvironmentSource for PackEnvironments<'_> {
     async fn open(&self, names: &[String]) -> Result<Opened> {
         let list = Document::parse("environments", &json!(names).to_string())?;
         let opened = environment::evaluate_inline(
-            self.stack.backend().as_ref(),
+            self.stack.store().backend.as_ref(),
             self.stack.workspace().keyring(),
             &self.stack.identity().organization,
             (&list, &list.root),

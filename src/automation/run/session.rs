@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::{Outcome, Request, Run, provenance};
+use super::{Outcome, Request, Run};
+use crate::automation::stack::lease::lease_request;
 use crate::automation::{EditPreview, Stack};
 use crate::model::{Cancel, Error, ErrorKind, Operation, Result};
 use crate::retry::{GRACE, gave_up};
@@ -55,30 +56,6 @@ impl Stack {
     pub async fn run(&self, request: Request) -> Result<Outcome> {
         self.start(request).finish().await.into_result()
     }
-
-    /// What a lease tells the history, the lock file and Pulumi Cloud.
-    pub(in crate::automation) async fn lease_request(
-        &self,
-        message: Option<&str>,
-    ) -> Result<LeaseRequest> {
-        self.workspace().check_writable()?;
-        let (environment, subject) = provenance::gather(self.workspace().directory()).await;
-        let mut request = LeaseRequest {
-            patience: self.workspace().lock_timeout(),
-            message: message.map(str::to_owned).or(subject).unwrap_or_default(),
-            environment,
-            ..LeaseRequest::default()
-        };
-        if let Ok(project) = self.project() {
-            let file = self.stack_file()?;
-            request.config = file.config().to_stored()?;
-            request.environment.extend([crate::automation::config::environments_entry(&file)]);
-            request.runtime = project.runtime.iter().map(|runtime| runtime.name.clone()).collect();
-            request.main = project.main.clone().unwrap_or_default();
-            request.description = project.description.clone().unwrap_or_default();
-        }
-        Ok(request)
-    }
 }
 
 impl Session {
@@ -117,7 +94,7 @@ impl Slot {
         if !request.preview && self.0.as_ref().is_some_and(|held| held.operation != operation) {
             self.release().await?;
         }
-        let may_be_outdated = self.0.is_some() || !stack.workspace().lock_timeout().is_zero();
+        let may_be_outdated = self.0.is_some() || !stack.store().lock_timeout.is_zero();
         let held = match self.0.take() {
             Some(held) => held,
             None => {
@@ -148,7 +125,7 @@ impl Slot {
 }
 
 async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
-    let mut wanted = stack.lease_request(request.message.as_deref()).await?;
+    let mut wanted = lease_request(stack.config_file(), request.message.as_deref()).await?;
     wanted.operation = Some(request.operation);
     if let Some(control) = &request.control {
         wanted.deadline = control.deadline().clone();
@@ -175,7 +152,7 @@ async fn wait_for_lease(
         wanted.patience = patience.saturating_sub(began.elapsed()).min(Duration::from_secs(1));
         let taken = tokio::select! {
             biased;
-            taken = stack.backend().lease(stack.identity(), wanted.clone()) => taken,
+            taken = stack.store().backend.lease(stack.identity(), wanted.clone()) => taken,
             () = &mut given_up => Err(gave_up().with_hint(
                 "nothing was changed; if the stack stays locked, `plumb cancel` unlocks it",
             )),

@@ -14,6 +14,7 @@ use super::session::Slot;
 use super::{Outcome, Request, Session};
 use crate::automation::Stack;
 use crate::automation::log::Log;
+use crate::automation::stack::ownership::refuse_foreign;
 use crate::engine::{Control, Report};
 use crate::model::{
     Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Operation, Pace,
@@ -77,10 +78,10 @@ impl RunTask {
         let events = remarks.noting(self.events.sink());
 
         let (lease, Stored { snapshot, hash, warnings, .. }) = self.load(slot).await?;
-        for warning in warnings.into_iter().chain(stack.ignored_stack_file()) {
+        for warning in warnings.into_iter().chain(stack.config_file().ignored_file_warning()) {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
-        stack.refuse_foreign(&snapshot)?;
+        refuse_foreign(&snapshot, &stack.urn_identity())?;
         if let Some(basis) = request.basis() {
             basis.check_state(&hash)?;
         }
@@ -109,7 +110,7 @@ impl RunTask {
     async fn load(&self, slot: Option<&mut Slot>) -> Result<(Option<Arc<dyn Lease>>, Stored)> {
         let stack = &self.stack;
         // Deriving a key takes a while, and the lock and the state need none.
-        if let Some(provider) = stack.declared_key()? {
+        if let Some(provider) = stack.keys().declared()? {
             stack.workspace().keyring().start_unlocking(&provider);
         }
         let Some(slot) = slot else {

@@ -38,7 +38,7 @@ impl InitArgs {
         if self.no_select || workspace.project_name().is_none() {
             return Ok(());
         }
-        select_new(&stack, name)
+        select_new(stack, name).await
     }
 }
 
@@ -64,8 +64,12 @@ async fn create(
     Ok(stack)
 }
 
-fn select_new(stack: &Stack, name: &str) -> Result<()> {
-    let selected = stack.select().map_err(|error| {
+async fn select(stack: Stack) -> Result<()> {
+    blocking::run(move || stack.select()).await
+}
+
+async fn select_new(stack: Stack, name: &str) -> Result<()> {
+    let selected = select(stack).await.map_err(|error| {
         let error = error.after_applying(format_args!("the stack {name} is created"));
         error.with_hint(format_args!("`plumb stack select {name}` selects it"))
     });
@@ -89,9 +93,10 @@ impl SelectArgs {
         let workspace = context.workspace().await?;
         match workspace.stack(Some(name)).await {
             Err(error) if error.kind() == ErrorKind::StackMissing && self.create => {
-                select_new(&create(&workspace, name, self.secrets_provider, None).await?, name)
+                let stack = create(&workspace, name, self.secrets_provider, None).await?;
+                select_new(stack, name).await
             }
-            found => found?.select(),
+            found => select(found?).await,
         }
     }
 }
@@ -117,7 +122,7 @@ pub(super) struct RemoveArgs {
 impl RemoveArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let name = context.stack_name(self.name.as_deref())?;
-        let stack = context.workspace().await?.stack_or_unfinished(name).await?;
+        let stack = context.workspace().await?.stack_to_recover(name).await?;
         if self.force {
             warn_of_pending_creates(&stack).await?;
         }
@@ -157,7 +162,7 @@ pub(super) struct RenameArgs {
 impl RenameArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let workspace = context.workspace().await?;
-        let stack = workspace.stack_or_unfinished(context.args.stack.as_deref()).await?;
+        let stack = workspace.stack_to_recover(context.args.stack.as_deref()).await?;
         let Some(renamed) = output::warn_if_applied(stack.rename(&self.new_name).await)? else {
             return Ok(());
         };

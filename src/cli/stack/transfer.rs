@@ -57,7 +57,7 @@ impl ImportArgs {
             None => input::read_stream("stdin", std::io::stdin(), Limit::GENERATED),
         })
         .await?;
-        for warning in stack.import(&bytes, self.force).await? {
+        for warning in stack.import_owned(bytes, self.force).await? {
             output::warn(warning);
         }
         output::note("Import complete.");

@@ -120,10 +120,11 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
         output::warn(warning);
     }
     context.confirm(yes, "Write this state?").await?;
-    let before = preview.before.clone();
-    output::warn_if_applied(stack.apply(preview).await)?;
-    // Someone else may have added a version since.
-    match stack.version_with(&before, 1, 2).await.unwrap_or_default() {
+    let applied = stack.apply_with_undo(preview).await?;
+    if let Some(warning) = applied.warning {
+        output::warn(warning.message_and_hint());
+    }
+    match applied.undo_version {
         Some(version) => {
             output::advise(format_args!("Done. `plumb state restore {version}` undoes it."))
         }

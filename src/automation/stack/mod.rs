@@ -1,0 +1,307 @@
+//! One stack. Its methods are here, in [`config`] and in `run`, and each hands its work to a part
+//! that borrows what it needs from the workspace.
+
+pub(super) mod config;
+pub(super) mod create;
+pub(super) mod edit;
+pub(super) mod history;
+pub(super) mod keys;
+pub(super) mod lease;
+pub(super) mod lifecycle;
+pub(super) mod ownership;
+mod provenance;
+pub(super) mod recovery;
+pub(super) mod store;
+pub(super) mod tags;
+mod unfinished;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use self::config::{ConfigFile, ConfigReader, ConfigWriter};
+use self::edit::{AppliedEdit, EditWriter};
+use self::keys::Keys;
+use self::store::StackStore;
+use super::workspace::terraform_import;
+use super::{
+    Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered, Removal, Request,
+    SavedPlan, Update, Workspace, approval,
+};
+use crate::blocking;
+use crate::model::{
+    Event, HoldsSecrets, PropertyMap, Result, Scrubber, Snapshot, StackIdentity, Urn,
+};
+use crate::plugin::Launcher;
+use crate::project::Project;
+use crate::store::Stored;
+
+/// Cloning one is cheap. It keeps no state in memory: each call reads the backend.
+#[derive(Clone)]
+pub struct Stack {
+    workspace: Workspace,
+    identity: StackIdentity,
+}
+
+/// Its name, and its place in the backend.
+impl Stack {
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub fn identity(&self) -> &StackIdentity {
+        &self.identity
+    }
+
+    pub fn name(&self) -> &str {
+        &self.identity.stack
+    }
+
+    /// Makes this the stack that commands in the project use when none is named.
+    pub fn select(&self) -> Result<()> {
+        self.workspace.finder().select(Some(&self.identity))
+    }
+
+    /// Rewrites every URN, and takes the history, the stack file and the selection along.
+    pub async fn rename(&self, name: &str) -> Result<Self> {
+        lifecycle::rename(self, name).await
+    }
+
+    /// Removes the stack, its history and its stack file.
+    pub async fn remove(&self, removal: Removal) -> Result<()> {
+        lifecycle::remove(self, removal).await
+    }
+
+    pub async fn tags(&self) -> Result<BTreeMap<String, String>> {
+        self.store().tags().await
+    }
+
+    /// Sets a tag, or without a value removes it.
+    pub async fn set_tag(&self, name: &str, value: Option<&str>) -> Result<()> {
+        self.store().set_tag(name, value).await
+    }
+}
+
+/// Its state and its history.
+impl Stack {
+    /// The state with its secrets still encrypted, which needs no key. It may have
+    /// [faults](Snapshot::faults).
+    pub async fn state(&self) -> Result<Snapshot> {
+        self.store().state().await
+    }
+
+    /// Decrypts the secrets in a state of this stack. A state without any needs no key.
+    pub async fn decrypt(&self, state: Snapshot) -> Result<Snapshot> {
+        self.keys().decrypt_state(state).await
+    }
+
+    /// The stack's outputs, with secrets decrypted but still marked.
+    pub async fn outputs(&self) -> Result<PropertyMap> {
+        let mut state = self.state().await?;
+        state.resources.retain(|resource| resource.urn.is_root_stack());
+        state.pending_operations.clear();
+        Ok(self.decrypt(state).await?.stack_outputs().cloned().unwrap_or_default())
+    }
+
+    /// Up to `count` updates, newest first, after leaving out the newest `skip`.
+    pub async fn history(&self, skip: usize, count: usize) -> Result<Vec<Update>> {
+        self.store().history().updates(skip, count).await
+    }
+
+    /// The state as an update left it, with its secrets encrypted. URNs are those of today, even if
+    /// the stack has been renamed since.
+    pub async fn state_at(&self, version: u64) -> Result<Snapshot> {
+        self.store().history().state_at(version).await
+    }
+
+    /// A state of this stack as `pulumi stack export` writes it.
+    pub async fn export(&self, mut state: Snapshot, show_secrets: bool) -> Result<String> {
+        if show_secrets {
+            state = self.decrypt(state).await?;
+            state.reveal_for_export();
+        }
+        blocking::run(move || crate::store::export(&state)).await
+    }
+
+    /// The state, and what the user should know about it.
+    pub(crate) async fn load(&self) -> Result<Stored> {
+        self.store().load().await
+    }
+
+    /// The same without what a run that is under way is working on.
+    pub(crate) async fn load_beside_runs(&self) -> Result<Stored> {
+        self.store().load_beside_runs().await
+    }
+
+    /// Says whose `state` is, unless it is this stack's.
+    pub(crate) fn foreign_origin(&self, state: &Snapshot) -> Option<String> {
+        ownership::foreign_origin(state, &self.urn_identity())
+    }
+}
+
+/// Changes to the state alone.
+impl Stack {
+    /// Works out an edit and checks its result. Writes nothing.
+    pub async fn preview_edit(&self, edit: Edit) -> Result<EditPreview> {
+        edit::preview(edit, self.keys()).await
+    }
+
+    /// Takes the lock and makes the edit, unless the state has changed since its preview. The
+    /// history then has the state from before it and from after it.
+    ///
+    /// An error of the kind [`ErrorKind::Applied`] comes after the state was written.
+    pub async fn apply(&self, edit: EditPreview) -> Result<()> {
+        self.edit_writer().apply(edit).await
+    }
+
+    /// As [`Self::apply`], and finds the version that undoes it.
+    pub(crate) async fn apply_with_undo(&self, edit: EditPreview) -> Result<AppliedEdit> {
+        self.edit_writer().apply_with_undo(edit).await
+    }
+
+    /// Works out a move of resources with their children. Their providers are copied, and their
+    /// secrets go under the destination's key. Writes nothing.
+    pub async fn preview_move(
+        &self,
+        urns: &[Urn],
+        with_parents: bool,
+        destination: &Self,
+    ) -> Result<MovePreview> {
+        edit::preview_move(self, urns, with_parents, destination).await
+    }
+
+    /// Replaces the state with an exported one, and returns what the operator should know.
+    ///
+    /// A state that is invalid or another stack's is refused without `force`. With it, another
+    /// stack's URNs become this one's. As in Pulumi, pending operations are dropped.
+    pub async fn import(&self, exported: &[u8], force: bool) -> Result<Vec<String>> {
+        self.import_owned(exported.to_vec(), force).await
+    }
+
+    pub(crate) async fn import_owned(&self, exported: Vec<u8>, force: bool) -> Result<Vec<String>> {
+        edit::import(exported, force, self.keys(), self.edit_writer()).await
+    }
+
+    /// Encrypts the state and the stack file anew, under `default`, `passphrase` or the URL of a
+    /// key service. With `new_passphrase`, that is the new key.
+    pub async fn change_secrets_provider(
+        &self,
+        provider: &str,
+        new_passphrase: Option<String>,
+    ) -> Result<()> {
+        self.change_key(provider, new_passphrase).await.map(drop)
+    }
+
+    /// Returns whether the new key opens the history too.
+    pub(crate) async fn change_key(
+        &self,
+        provider: &str,
+        new_passphrase: Option<String>,
+    ) -> Result<bool> {
+        keys::change::change_key(self, provider, new_passphrase).await
+    }
+}
+
+/// Its lock, and what an interrupted run has left.
+impl Stack {
+    pub async fn lock_holders(&self) -> Result<Vec<LockHolder>> {
+        self.store().lock_holders().await
+    }
+
+    /// Folds the journal of an interrupted run into the state, and removes every lock. A stack that
+    /// vanished under a run comes back: open it with [`Workspace::stack_to_recover`]. An interrupted
+    /// move, rename, removal or change of key is finished or undone.
+    pub async fn recover(&self) -> Result<Recovered> {
+        recovery::recover(self).await
+    }
+
+    /// The version whose state was overwritten by a run that had lost its lock, which a store
+    /// without conditional writes lets happen. Nothing runs until a restore or an import.
+    pub async fn overwritten_version(&self) -> Result<Option<u64>> {
+        self.store().backend.overwritten_version(&self.identity).await
+    }
+
+    /// Whether a run or a change of several writes is unfinished. It may still be under way.
+    pub(crate) async fn needs_recovery(&self) -> Result<bool> {
+        self.store().needs_recovery().await
+    }
+}
+
+/// What a run can be given.
+impl Stack {
+    /// Writes the plan of a preview of `request` that succeeded, with its secrets encrypted.
+    pub async fn save_plan(&self, request: &Request, preview: &Outcome, path: &Path) -> Result<()> {
+        approval::save(request, preview, path, self.keys()).await
+    }
+
+    /// Checks that the plan is this stack's, and decrypts it.
+    pub async fn open_plan(&self, saved: SavedPlan) -> Result<SavedPlan> {
+        saved.open(self.keys(), self.workspace.directory()).await
+    }
+
+    /// Whether the state is still the one that the plan was made for.
+    pub(crate) async fn is_as_planned(&self, saved: &SavedPlan) -> Result<bool> {
+        Ok(saved.basis()?.state == self.load().await?.hash)
+    }
+
+    /// One import for each object that the state file manages. Its providers must be packages of
+    /// the project, or have mappings. `events` hears of downloads, and of what is left out.
+    pub async fn imports_from_terraform(
+        &self,
+        state_file: &Path,
+        events: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Vec<ImportSpec>> {
+        let project = Some(self.workspace.folder().project()?.clone());
+        let launcher =
+            Launcher::new(self.workspace.home(), project, Arc::new(events), Scrubber::default());
+        terraform_import::imports(state_file, &launcher, &self.urn_identity()).await
+    }
+}
+
+/// The parts.
+impl Stack {
+    pub(super) fn new(workspace: Workspace, identity: StackIdentity) -> Self {
+        if let Some(cipher) = workspace.backend().cipher(&identity) {
+            workspace.keyring().adopt(cipher);
+        }
+        Self { workspace, identity }
+    }
+
+    pub(super) fn store(&self) -> StackStore<'_> {
+        self.workspace.store_of(&self.identity)
+    }
+
+    pub(super) fn config_file(&self) -> ConfigFile<'_> {
+        ConfigFile {
+            store: self.store(),
+            folder: self.workspace.folder(),
+            path_override: self.workspace.config_file(),
+        }
+    }
+
+    pub(super) fn keys(&self) -> Keys<'_> {
+        Keys { store: self.store(), file: self.config_file(), keyring: self.workspace.keyring() }
+    }
+
+    pub(super) fn config_reader(&self) -> ConfigReader<'_> {
+        ConfigReader { file: self.config_file(), keys: self.keys() }
+    }
+
+    pub(super) fn config_writer(&self) -> ConfigWriter<'_> {
+        ConfigWriter { file: self.config_file(), keys: self.keys() }
+    }
+
+    fn edit_writer(&self) -> EditWriter<'_> {
+        EditWriter { store: self.store(), file: self.config_file() }
+    }
+
+    /// The workspace's project, if this stack is one of its own.
+    pub(crate) fn project(&self) -> Result<&Arc<Project>> {
+        self.config_file().project()
+    }
+
+    /// The names that URNs are made of.
+    pub(crate) fn urn_identity(&self) -> StackIdentity {
+        self.config_file().urn_identity()
+    }
+}

@@ -37,6 +37,9 @@ use self::context::{Context, GlobalArgs};
 use crate::automation::raise_open_file_limit;
 use crate::model::{Context as _, ErrorKind, Result, advice};
 
+/// As much as the main thread has.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
 /// Review and deploy Pulumi stacks. Without a command, opens the console.
 #[derive(Parser)]
 #[command(name = "plumb", version, max_term_width = 100, args_override_self = true)]
@@ -159,7 +162,11 @@ pub fn main() -> ExitCode {
 
 fn execute(cli: Cli) -> Result<()> {
     let context = Context::new(cli.global)?;
-    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .build()
+        .context("cannot start threads")?;
     let outcome = runtime.block_on(Box::pin(async {
         // With a handler, a write past the file-size limit fails instead of ending the process.
         let _too_large = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))

@@ -164,7 +164,7 @@ fn byte_within(timeout: impl Into<PollTimeout>) -> io::Result<Option<u8>> {
     }
     let mut byte = [0];
     let length = nix::unistd::read(&input, &mut byte)?;
-    Ok((length == 1).then_some(byte[0]))
+    Ok(if length == 1 { Some(byte[0]) } else { None })
 }
 
 fn erase(text: &[u8]) -> Vec<u8> {

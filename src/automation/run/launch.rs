@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 
 use super::references::OtherStacks;
 use super::{Request, policies, variables};
@@ -30,7 +31,15 @@ pub(super) struct Launch<'a> {
 
 impl Launch<'_> {
     /// Everything that can fail without having changed anything. Dropping it stops what it started.
-    pub async fn prepare(
+    pub fn prepare(
+        &self,
+        state: Snapshot,
+        lease: Option<Arc<dyn Lease>>,
+    ) -> BoxFuture<'_, Result<Prepared>> {
+        Box::pin(self.start_parts(state, lease))
+    }
+
+    async fn start_parts(
         &self,
         state: Snapshot,
         lease: Option<Arc<dyn Lease>>,
@@ -226,13 +235,15 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub async fn run(self) -> Report {
-        let report = self.engine.run().await;
-        self.host.close().await;
-        match report.summary.result {
-            RunResult::Cancelled => self.jobs.kill(),
-            RunResult::Succeeded | RunResult::Failed => self.jobs.release(),
-        }
-        report
+    pub fn run(self) -> BoxFuture<'static, Report> {
+        Box::pin(async move {
+            let report = self.engine.run().await;
+            self.host.close().await;
+            match report.summary.result {
+                RunResult::Cancelled => self.jobs.kill(),
+                RunResult::Succeeded | RunResult::Failed => self.jobs.release(),
+            }
+            report
+        })
     }
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::events::Events;
@@ -36,13 +37,18 @@ impl RunTask {
     }
 
     /// By the time it returns, the history is written and the lock is released.
-    pub async fn run(self, session: Option<Session>) -> Outcome {
-        let reporting = report_pace(self.control.clone(), self.events.clone());
-        tokio::select! {
-            biased;
-            never = reporting => match never {},
-            outcome = self.run_in(session) => outcome,
-        }
+    ///
+    /// A run's futures are large, and a debug build copies one into each frame that awaits it. So
+    /// this one and those of [`Launch`] are boxed, or a worker's stack would overflow.
+    pub fn run(self, session: Option<Session>) -> BoxFuture<'static, Outcome> {
+        Box::pin(async move {
+            let reporting = report_pace(self.control.clone(), self.events.clone());
+            tokio::select! {
+                biased;
+                never = reporting => match never {},
+                outcome = self.run_in(session) => outcome,
+            }
+        })
     }
 
     async fn run_in(mut self, session: Option<Session>) -> Outcome {

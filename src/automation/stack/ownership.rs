@@ -31,7 +31,8 @@ pub fn foreign_origin(state: &Snapshot, ours: &StackIdentity) -> Option<String> 
         return None;
     }
     let others: Vec<_> = others.iter().map(short_name).collect();
-    let (others, ours) = (others.join(" and "), short_name(ours));
+    let others = others.join(" and ");
+    let ours = short_name(ours);
     Some(format!("the state is from a different stack: its URNs name {others}, not {ours}"))
 }
 
@@ -39,8 +40,8 @@ pub fn refuse_foreign(state: &Snapshot, ours: &StackIdentity) -> Result<()> {
     let Some(origin) = foreign_origin(state, ours) else { return Ok(()) };
     Err(Error::new(ErrorKind::InvalidState, origin).with_hint(
         "if it was renamed or moved here, `plumb state repair` rewrites the URNs; otherwise go \
-             to its project's folder, or put this stack's own state back with \
-             `plumb stack import --file FILE`",
+         to its project's folder, or put this stack's own state back with \
+         `plumb stack import --file FILE`",
     ))
 }
 
@@ -52,7 +53,7 @@ pub fn rewrite_foreign_urns(state: &mut Snapshot, ours: &StackIdentity) -> Vec<S
         let (from, to) = (short_name(&other), short_name(ours));
         warnings.push(format!(
             "the URNs of {from} become those of {to}. If {from} still exists, both stacks \
-                 manage the same objects, and either can delete them"
+             manage the same objects, and either can delete them"
         ));
     }
     warnings

@@ -100,5 +100,5 @@ fn csv_fields(record: &str) -> Option<Vec<String>> {
             fields.push(std::mem::take(&mut field));
         }
     }
-    field.is_empty().then_some(fields)
+    if field.is_empty() { Some(fields) } else { None }
 }

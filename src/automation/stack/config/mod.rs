@@ -91,7 +91,7 @@ impl ConfigEntry {
 
     /// The same for a list or a map, as data.
     pub fn reveal_structure(&self) -> Option<Json> {
-        self.setting.is_structured().then(|| self.setting.reveal_json())
+        if self.setting.is_structured() { Some(self.setting.reveal_json()) } else { None }
     }
 }
 

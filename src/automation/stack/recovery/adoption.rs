@@ -102,7 +102,9 @@ impl<'a> Adoptions<'a> {
         self.adopted.insert(key_of(record), None);
         let parent = self.parent_of(record);
         let mut provider = None;
-        if let Some(wanted) = record.provider.as_ref().filter(|_| record.is_cloud_object()) {
+        if record.is_cloud_object()
+            && let Some(wanted) = &record.provider
+        {
             provider = self.provider(wanted);
             // Under another provider, the ID could name another object.
             if provider.is_none() && !wanted.urn.is_default_provider() {

@@ -64,15 +64,16 @@ impl PendingChange {
             _ => Settlement::Finished,
         };
         let cleaned = self.clean_up(settlement, error.as_ref()).await;
-        match (settlement, error) {
-            (Settlement::Undone | Settlement::Conflict, Some(error)) => {
-                Err(self.explain_undone(error, cleaned))
-            }
-            (_, error) => match cleaned {
-                Ok(()) => error.map_or(Ok(()), |error| Err(self.explain_done(&error))),
-                Err(left) if self.note_files().is_empty() => Err(self.explain_done(&left)),
-                Err(left) => Err(self.explain_done(&left).with_hint(self.how_to_clean_up())),
-            },
+        if settlement != Settlement::Finished
+            && let Some(error) = error
+        {
+            return Err(self.explain_undone(error, cleaned));
+        }
+        match (cleaned, error) {
+            (Ok(()), None) => Ok(()),
+            (Ok(()), Some(error)) => Err(self.explain_done(&error)),
+            (Err(left), _) if self.note_files().is_empty() => Err(self.explain_done(&left)),
+            (Err(left), _) => Err(self.explain_done(&left).with_hint(self.how_to_clean_up())),
         }
     }
 

@@ -28,11 +28,9 @@ impl PendingChange {
     async fn settle_rename(&self) -> Result<Settlement> {
         let Self { source, destination, .. } = self;
         if source.store().exists().await? {
-            let is_discarded = source
-                .store()
-                .backend
-                .discard_copy(source.identity(), destination.identity())
-                .await?;
+            let backend = source.store().backend;
+            let is_discarded =
+                backend.discard_copy(source.identity(), destination.identity()).await?;
             return Ok(if is_discarded { Settlement::Undone } else { Settlement::Conflict });
         }
         if !destination.store().exists().await? {

@@ -16,7 +16,7 @@ use crate::automation::{
     Cancel, Confirm, Decision, Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan,
     StackSummary, Update,
 };
-use crate::diff::Resting;
+use crate::diff::Occurrence;
 use crate::model::{Error, Event, Resource, Result, Step, StepKey, Summary, Urn, Value};
 
 pub enum Input {
@@ -87,7 +87,7 @@ pub enum Message {
     History(Result<Vec<Update>>),
     Compared(Comparison, Result<Vec<Step>>),
     Timeline(Urn, Result<BTreeSet<u64>>),
-    Traced(Vec<Resting>),
+    Traced(Vec<Occurrence>),
     EditPreviewed(Box<ProposedEdit>),
     Edited(String),
     Unlocked(Recovered),

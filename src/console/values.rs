@@ -6,7 +6,7 @@ use super::intent::Intent;
 use super::message::Effect;
 use super::state::{Console, Pane, Tab};
 use super::widgets::words;
-use crate::diff::Resting;
+use crate::diff::Occurrence;
 use crate::model::{MASK, Urn, Value};
 
 /// Terminals drop a longer clipboard write without a word.
@@ -89,7 +89,7 @@ impl Console {
         self.ask(Effect::Trace(secret, records));
     }
 
-    pub fn show_trace(&mut self, places: Vec<Resting>) {
+    pub fn show_trace(&mut self, places: Vec<Occurrence>) {
         if places.is_empty() {
             return self.tell("No resource and no output holds this value of the secret");
         }

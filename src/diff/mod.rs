@@ -26,7 +26,7 @@ pub use mask::{Masking, Reveal, conceal, decode_base64, holds_secret};
 pub use row::{Row, Sign, Span, Tone};
 pub use snapshots::{rename_of, snapshots};
 pub use summary::{amendments, changed_paths, headline, symbol};
-pub use trace::{Resting, trace, visit_text};
+pub use trace::{Occurrence, trace, visit_text};
 pub use tree::Diff;
 pub use unfold::{Fold, Folding};
 pub use why::Causes;

@@ -9,7 +9,7 @@ use crate::model::{
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Resting {
+pub struct Occurrence {
     pub urn: Urn,
     pub side: Side,
     pub path: PropertyPath,
@@ -36,7 +36,10 @@ impl fmt::Display for Side {
 
 /// Looks for the strings in `secret`: whole, inside longer text, and inside base64. One shorter
 /// than 8 bytes counts only as the whole of a marked value. Secrets must be open to be searched.
-pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>) -> Vec<Resting> {
+pub fn trace<'r>(
+    secret: &Value,
+    records: impl IntoIterator<Item = &'r Resource>,
+) -> Vec<Occurrence> {
     let scrubber = Scrubber::default();
     let mut short = Vec::new();
     scrubber.learn(&Value::secret(secret.reveal().clone()));
@@ -51,10 +54,10 @@ pub fn trace<'r>(secret: &Value, records: impl IntoIterator<Item = &'r Resource>
     let holds = |text: &str, marked| {
         marked && short.iter().any(|short| short == text) || holds_secret(text, &scrubber)
     };
-    let mut found: Vec<Resting> = Vec::new();
+    let mut found: Vec<Occurrence> = Vec::new();
     for record in records {
         let mut add = |side, path: &PropertyPath, marked| {
-            let place = Resting { urn: record.urn.clone(), side, path: path.clone(), marked };
+            let place = Occurrence { urn: record.urn.clone(), side, path: path.clone(), marked };
             if found.last() != Some(&place) {
                 found.push(place);
             }

@@ -34,7 +34,7 @@ struct File {
 
 /// A role as written. Its colours are looked up last, so a child's palette recolours its parent.
 #[derive(Default, Deserialize)]
-struct Look {
+struct RoleStyle {
     fg: Option<String>,
     bg: Option<String>,
     #[serde(default)]
@@ -42,17 +42,18 @@ struct Look {
 }
 
 pub(super) fn load(name: &str, user_dir: Option<&Path>) -> Result<HashMap<String, Style>> {
-    let known = looks(parse(BUNDLED[0].1)?.roles)?;
-    let (mut palette, mut roles) = (BTreeMap::new(), BTreeMap::new());
-    for (origin, file) in lineage(name, user_dir)?.into_iter().rev() {
+    let known = role_styles(parse(BUNDLED[0].1)?.roles)?;
+    let mut palette = BTreeMap::new();
+    let mut roles = BTreeMap::new();
+    for (origin, file) in with_ancestors(name, user_dir)?.into_iter().rev() {
         palette.extend(file.palette);
-        for (role, look) in looks(file.roles).context(&origin)? {
+        for (role, written) in role_styles(file.roles).context(&origin)? {
             check_role(&role, &known).context(&origin)?;
-            roles.insert(role, look);
+            roles.insert(role, written);
         }
     }
-    let resolve = |(role, look): (String, Look)| {
-        let style = look.resolve(&palette).context(format_args!("theme {name}, role {role}"))?;
+    let resolve = |(role, written): (String, RoleStyle)| {
+        let style = written.resolve(&palette).context(format_args!("theme {name}, role {role}"))?;
         Ok((role, style))
     };
     roles.into_iter().map(resolve).collect()
@@ -60,18 +61,20 @@ pub(super) fn load(name: &str, user_dir: Option<&Path>) -> Result<HashMap<String
 
 /// The theme and its ancestors, each with where it came from. A name that comes up again means
 /// the bundled theme, so that a user's `dark` can inherit from ours.
-fn lineage(name: &str, user_dir: Option<&Path>) -> Result<Vec<(String, File)>> {
-    let (mut files, mut seen) = (Vec::new(), Vec::new());
+fn with_ancestors(name: &str, mut user_dir: Option<&Path>) -> Result<Vec<(String, File)>> {
+    let mut files = Vec::new();
+    let mut seen = Vec::new();
     let mut next = Some(name.to_owned());
-    let mut user_dir = user_dir;
     while let Some(name) = next {
         let repeated = seen.contains(&name);
-        let path = user_dir.filter(|_| !repeated).map(|dir| dir.join(format!("{name}.toml")));
-        let own = match path {
-            Some(path) => input::read_optional_text(&path, Limit::WRITTEN)?
-                .map(|text| (path.display().to_string(), text)),
-            None => None,
-        };
+        let mut own = None;
+        if let Some(dir) = user_dir
+            && !repeated
+        {
+            let path = dir.join(format!("{name}.toml"));
+            let text = input::read_optional_text(&path, Limit::WRITTEN)?;
+            own = text.map(|text| (path.display().to_string(), text));
+        }
         let (origin, text) = match (own, BUNDLED.iter().find(|(bundled, _)| *bundled == name)) {
             (Some(own), _) => own,
             (None, Some((_, text))) => {
@@ -104,12 +107,12 @@ fn parse(text: &str) -> Result<File> {
 }
 
 /// TOML reads an unquoted `op.create` as nested tables, so those are joined up again.
-fn looks(roles: Table) -> Result<BTreeMap<String, Look>> {
-    let mut looks = BTreeMap::new();
+fn role_styles(roles: Table) -> Result<BTreeMap<String, RoleStyle>> {
+    let mut role_styles = BTreeMap::new();
     let mut open: Vec<(String, Value)> = roles.into_iter().collect();
     while let Some((role, value)) = open.pop() {
-        let look = match value {
-            Value::String(color) => Look { fg: Some(color), ..Look::default() },
+        let written = match value {
+            Value::String(color) => RoleStyle { fg: Some(color), ..RoleStyle::default() },
             Value::Table(table) => {
                 let (own, below): (Table, Table) = table
                     .into_iter()
@@ -126,12 +129,12 @@ fn looks(roles: Table) -> Result<BTreeMap<String, Look>> {
                     .with_hint(r#"write "red", or { fg = "red", modifiers = ["bold"] }"#));
             }
         };
-        looks.insert(role, look);
+        role_styles.insert(role, written);
     }
-    Ok(looks)
+    Ok(role_styles)
 }
 
-fn check_role(role: &str, known: &BTreeMap<String, Look>) -> Result<()> {
+fn check_role(role: &str, known: &BTreeMap<String, RoleStyle>) -> Result<()> {
     let covers = |name: &String| {
         name.strip_prefix(role).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
@@ -143,7 +146,7 @@ fn check_role(role: &str, known: &BTreeMap<String, Look>) -> Result<()> {
         .with_hint(format!("the nearest is {}", nearest.map_or("", String::as_str))))
 }
 
-impl Look {
+impl RoleStyle {
     fn resolve(&self, palette: &BTreeMap<String, String>) -> Result<Style> {
         let color = |name: &String| {
             let text = palette.get(name).unwrap_or(name);

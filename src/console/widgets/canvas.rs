@@ -79,7 +79,9 @@ impl Canvas<'_> {
 
     /// Marks the first place where a row that is drawn has `word`, which is in lower case.
     pub fn highlight(&mut self, row: Rect, word: &str) {
-        let (mut drawn, mut starts, mut x) = (String::new(), Vec::new(), row.x);
+        let mut drawn = String::new();
+        let mut starts = Vec::new();
+        let mut x = row.x;
         while x < row.right() {
             let symbol = self.buffer[(x, row.y)].symbol();
             starts.push((drawn.len(), x));
@@ -88,19 +90,15 @@ impl Canvas<'_> {
         }
         let found = drawn.find(word).and_then(|at| starts.iter().find(|(start, _)| *start == at));
         if let Some(&(_, x)) = found {
-            self.fill(
-                Rect { x, width: text::width(word) as u16, ..row }.intersection(row),
-                "match",
-            );
+            let found = Rect { x, width: text::width(word) as u16, ..row };
+            self.fill(found.intersection(row), "match");
         }
     }
 
     /// Draws a titled border, and returns the room inside. The focus shows in its weight too.
     pub fn panel(&mut self, area: Rect, title: Vec<Span<'static>>, focused: bool) -> Rect {
-        let (role, stroke) = match focused {
-            true => ("border.focused", BorderType::Thick),
-            false => ("border", BorderType::Rounded),
-        };
+        let role = if focused { "border.focused" } else { "border" };
+        let stroke = if focused { BorderType::Thick } else { BorderType::Rounded };
         let block = Block::bordered().border_type(stroke).border_style(self.style(role));
         block.render(area, self.buffer);
         let mut title = text::fit(title.into(), area.width.saturating_sub(4).into());
@@ -113,8 +111,11 @@ impl Canvas<'_> {
     }
 
     pub fn title(&self, name: &str, detail: &str) -> Vec<Span<'static>> {
-        let detail = (!detail.is_empty()).then(|| self.span(format!("  {detail}"), "muted"));
-        [self.span(name, "title")].into_iter().chain(detail).collect()
+        let mut spans = vec![self.span(name, "title")];
+        if !detail.is_empty() {
+            spans.push(self.span(format!("  {detail}"), "muted"));
+        }
+        spans
     }
 
     /// Writes into the lower border of the panel whose room is `inside`.
@@ -127,6 +128,7 @@ impl Canvas<'_> {
 
     /// What a pane says when it has nothing else to show.
     pub fn placeholder(&mut self, area: Rect, prose: &Prose) {
-        prose.draw(self, area.inner(Margin::new(1, u16::from(area.height > 8))), 0);
+        let margin = if area.height > 8 { 1 } else { 0 };
+        prose.draw(self, area.inner(Margin::new(1, margin)), 0);
     }
 }

@@ -67,12 +67,11 @@ impl Field {
     }
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, prompt: &str) {
-        let shown = |part: &str| match self.masked {
-            true => "•".repeat(part.graphemes(true).count()),
-            false => part.to_owned(),
+        let shown = |part: &str| {
+            if self.masked { "•".repeat(part.graphemes(true).count()) } else { part.to_owned() }
         };
-        let (before, after) = self.text.split_at(self.cursor);
-        let (before, after) = (shown(before), shown(after) + " ");
+        let before = shown(&self.text[..self.cursor]);
+        let after = shown(&self.text[self.cursor..]) + " ";
         let (under, rest) = after.split_at(after.graphemes(true).next().map_or(0, str::len));
         let room = usize::from(area.width).saturating_sub(text::width(prompt) + 3);
         let under = canvas.span(under, "text");

@@ -22,12 +22,13 @@ struct Term {
 impl Filter {
     pub fn new(text: &str) -> Self {
         let terms = text.split_whitespace().filter_map(|term| {
-            let (wanted, term) = term.strip_prefix('!').map_or((true, term), |rest| (false, rest));
+            let wanted = !term.starts_with('!');
+            let term = term.strip_prefix('!').unwrap_or(term);
             let (in_values, word) = match term.strip_prefix('=') {
                 Some(exact) => (true, exact.to_owned()),
                 None => (false, term.to_lowercase()),
             };
-            (!word.is_empty()).then_some(Term { word, wanted, in_values })
+            if word.is_empty() { None } else { Some(Term { word, wanted, in_values }) }
         });
         Self { text: text.to_owned(), terms: terms.collect(), secrets: Scrubber::default() }
     }
@@ -53,10 +54,10 @@ impl Filter {
     /// `words` are in lower case.
     pub fn matches(&self, words: &[&str], record: Option<&Resource>) -> bool {
         self.terms.iter().all(|Term { word, wanted, in_values }| {
-            let found = match in_values {
-                true => record
-                    .is_some_and(|record| record.values().any(|value| self.finds(word, value))),
-                false => words.iter().any(|words| words.contains(word)),
+            let found = if *in_values {
+                record.is_some_and(|record| record.values().any(|value| self.finds(word, value)))
+            } else {
+                words.iter().any(|words| words.contains(word))
             };
             found == *wanted
         })

@@ -40,7 +40,8 @@ impl List {
         let find = |at: usize| items.iter().position(|item| Some(item) == self.items.get(at));
         self.anchor = self.anchor.and_then(find);
         self.at = find(self.at).unwrap_or(0);
-        (self.items, self.fresh) = (items, true);
+        self.items = items;
+        self.fresh = true;
     }
 
     pub fn extend(&mut self, items: Vec<usize>) {
@@ -83,7 +84,9 @@ impl List {
 
     /// Returns whether the item is listed.
     pub fn select(&mut self, item: usize) -> bool {
-        self.items.iter().position(|it| *it == item).inspect(|at| self.at = *at).is_some()
+        let Some(at) = self.items.iter().position(|it| *it == item) else { return false };
+        self.at = at;
+        true
     }
 
     pub fn go(&mut self, motion: Motion) {
@@ -94,9 +97,14 @@ impl List {
     /// Moves to the nearest item that is `wanted`, going round the end.
     pub fn seek(&mut self, forward: bool, wanted: impl Fn(usize) -> bool) -> bool {
         let count = self.items.len();
-        let places =
-            (1..=count).map(|far| (self.at + if forward { far } else { count - far }) % count);
-        places.into_iter().find(|at| wanted(self.items[*at])).inspect(|at| self.at = *at).is_some()
+        for far in 1..=count {
+            let at = (self.at + if forward { far } else { count - far }) % count;
+            if wanted(self.items[at]) {
+                self.at = at;
+                return true;
+            }
+        }
+        false
     }
 
     pub fn click(&mut self, at: Position) {
@@ -111,7 +119,8 @@ impl List {
     }
 
     pub fn mark_all(&mut self) {
-        (self.anchor, self.at) = (self.items.len().checked_sub(1), 0);
+        self.anchor = self.items.len().checked_sub(1);
+        self.at = 0;
     }
 
     pub fn has_range(&self) -> bool {
@@ -192,7 +201,9 @@ impl List {
             if gutter != " " {
                 canvas.fill(place, ground);
             }
-            self.filter.words().for_each(|word| canvas.highlight(place, word));
+            for word in self.filter.words() {
+                canvas.highlight(place, word);
+            }
         }
     }
 }

@@ -54,7 +54,9 @@ impl Prose {
         body: impl AsRef<str>,
         ink: impl Into<Ink>,
     ) -> &mut Self {
-        let (mut lead, lead_ink, ink) = (label.0.as_ref().to_owned(), label.1.into(), ink.into());
+        let mut lead = label.0.as_ref().to_owned();
+        let lead_ink = label.1.into();
+        let ink = ink.into();
         let indent = " ".repeat(text::width(&lead));
         for mut line in body.as_ref().trim_end().split('\n').map(str::trim_end) {
             loop {
@@ -137,9 +139,10 @@ impl Scroll {
         self.bounds.set((last, area.height.into()));
         let first = self.first.min(last);
         prose.draw(canvas, area, first);
-        (last > 0).then(|| match last - first {
-            0 => "end".to_owned(),
-            more => format!("↓ {more} more"),
-        })
+        match last - first {
+            _ if last == 0 => None,
+            0 => Some("end".to_owned()),
+            more => Some(format!("↓ {more} more")),
+        }
     }
 }

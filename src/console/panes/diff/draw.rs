@@ -44,25 +44,19 @@ impl DiffPane {
                 _ if self.sheet.is_none() => "Comparing…",
                 _ => "No properties.",
             };
-            frame.set_stringn(
-                area.x + 1,
-                area.y,
-                words,
-                (area.width - 1).into(),
-                theme.style("muted"),
-            );
+            let width = usize::from(area.width - 1);
+            frame.set_stringn(area.x + 1, area.y, words, width, theme.style("muted"));
             return;
         };
 
         // The first column is the cursor's, and the last the scroll bar's.
         let body = Rect { x: area.x + 1, width: area.width - 2, ..area };
         let half = (body.width - 1) / 2;
-        let columns = match self.side_by_side && !sheet.diff.is_empty() {
-            true => vec![
-                Rect { width: half, ..body },
-                Rect { x: body.x + half + 1, width: half, ..body },
-            ],
-            false => vec![body],
+        let columns = if self.side_by_side && !sheet.diff.is_empty() {
+            let left = Rect { width: half, ..body };
+            vec![left, Rect { x: left.right() + 1, ..left }]
+        } else {
+            vec![body]
         };
         let painter = Painter { pane: self, sheet, theme, columns };
         let top = painter.scrolled(area.height.into());
@@ -114,7 +108,8 @@ impl<'p> Painter<'p> {
             });
             fitting.last().unwrap_or(last)
         };
-        let (cursor, last) = (self.pane.cursor, self.pane.height() - 1);
+        let cursor = self.pane.cursor;
+        let last = self.pane.height() - 1;
         let margin = MARGIN.min(rows / 4);
         let lowest = first_ending_at(last.min(cursor + margin)).min(cursor);
         let top = self.pane.top.get().min(cursor.saturating_sub(margin)).max(lowest);
@@ -123,10 +118,8 @@ impl<'p> Painter<'p> {
 
     fn sides(&self, line: usize) -> Vec<Option<Wrapped<'p>>> {
         let [old, new] = self.sheet.line(line, self.pane.side_by_side).unwrap_or_default();
-        let most = match line == self.pane.cursor {
-            true => self.columns[0].height.into(),
-            false => MOST_WRAPPED,
-        };
+        let most =
+            if line == self.pane.cursor { self.columns[0].height.into() } else { MOST_WRAPPED };
         let side = |row: Option<usize>, half: Option<usize>| Some(self.wrap(row?, half, most));
         match self.columns.len() {
             1 => vec![side(new.or(old), None)],
@@ -142,13 +135,17 @@ impl<'p> Painter<'p> {
         let hanging = (indent + 2).min(width - 2);
         let mut colours = self.pane.colours.get(&index).into_iter().flatten().peekable();
 
-        let (mut screen_rows, mut cells, mut x, mut offset) = (Vec::new(), Vec::new(), indent, 0);
+        let mut screen_rows = Vec::new();
+        let mut cells = Vec::new();
+        let mut x = indent;
+        let mut offset = 0;
         // What is said of a change belongs to its new side.
         let is_remark = |span: &Span| {
             matches!(span.tone, Tone::Note | Tone::Forces) && span.text.starts_with(' ')
         };
         'spans: for span in spans.iter().filter(|span| half != Some(0) || !is_remark(span)) {
-            let (mut text, style) = (span.text.as_str(), self.style(row, span));
+            let mut text = span.text.as_str();
+            let plain = self.style(row, span);
             // A span that would fit on the next row goes there whole.
             let length = text::width(text::prefix(text, width + 2));
             if x > hanging && x + length > width && hanging + length <= width {
@@ -167,17 +164,20 @@ impl<'p> Painter<'p> {
                     x = hanging;
                 }
                 while colours.next_if(|(end, _)| *end <= offset).is_some() {}
-                let role =
-                    colours.peek().map(|(_, role)| *role).filter(|_| self.takes_syntax(row, span));
-                cells.push((x, cluster, role.map_or(style, |role| self.theme.style(role))));
-                (x, offset) = (x + columns, offset + cluster.len());
+                let style = match colours.peek() {
+                    Some((_, role)) if self.takes_syntax(row, span) => self.theme.style(role),
+                    _ => plain,
+                };
+                cells.push((x, cluster, style));
+                x += columns;
+                offset += cluster.len();
             }
         }
         screen_rows.push(cells);
         Wrapped { sign: row.sign, screen_rows }
     }
 
-    fn wash(&self, sign: Sign) -> Style {
+    fn background(&self, sign: Sign) -> Style {
         let bg = match sign {
             Sign::Add => self.theme.style("diff.add.line").bg,
             Sign::Remove => self.theme.style("diff.remove.line").bg,
@@ -188,7 +188,7 @@ impl<'p> Painter<'p> {
 
     /// Without a background to set it apart, a changed row keeps the colour of its sign.
     fn is_all_one_colour(&self, sign: Sign) -> bool {
-        matches!(sign, Sign::Add | Sign::Remove) && self.wash(sign).bg.is_none()
+        matches!(sign, Sign::Add | Sign::Remove) && self.background(sign).bg.is_none()
     }
 
     fn takes_syntax(&self, row: &Row, span: &Span) -> bool {
@@ -223,13 +223,9 @@ impl<'p> Painter<'p> {
         for (side, column) in sides.iter().zip(&self.columns) {
             let Some(side) = side else { continue };
             let rect = Rect { y: line.y, height: line.height, ..*column };
-            frame.set_style(rect, self.wash(side.sign));
-            frame.set_string(
-                rect.x,
-                rect.y,
-                side.sign.symbol(),
-                self.theme.style(sign_role(side.sign)),
-            );
+            frame.set_style(rect, self.background(side.sign));
+            let style = self.theme.style(sign_role(side.sign));
+            frame.set_string(rect.x, rect.y, side.sign.symbol(), style);
             for (y, cells) in (rect.top()..rect.bottom()).zip(&side.screen_rows) {
                 for (x, cluster, style) in cells {
                     let x = rect.x + 2 + *x as u16;

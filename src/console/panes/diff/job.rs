@@ -9,7 +9,7 @@ use crate::diff::{Diff, Folding, Masking, Row, Sign};
 pub struct DiffJob {
     pub(super) generation: u64,
     pub(super) task: Option<Task>,
-    pub(super) retired: Vec<Arc<Sheet>>,
+    pub(super) to_free: Vec<Arc<Sheet>>,
 }
 
 pub(super) enum Task {
@@ -23,6 +23,7 @@ pub(super) struct Build {
     pub folding: Folding,
     /// Set where only the folding changed.
     pub diff: Option<Arc<Diff>>,
+    pub is_small: bool,
 }
 
 pub struct Done {
@@ -41,13 +42,14 @@ pub(super) struct Sheet {
 
 impl DiffJob {
     pub fn run(self) -> Done {
-        drop(self.retired);
+        drop(self.to_free);
         let mut done = Done { generation: self.generation, sheet: None, colours: Vec::new() };
         match self.task {
-            Some(Task::Build(build)) => done.sheet = Some(build.run(false)),
+            Some(Task::Build(build)) => done.sheet = Some(build.run()),
             Some(Task::Colour(sheet, rows)) => {
-                done.colours
-                    .extend(rows.into_iter().map(|at| (at, syntax::colours(&sheet.rows[at]))));
+                for at in rows {
+                    done.colours.push((at, syntax::colours(&sheet.rows[at])));
+                }
             }
             None => {}
         }
@@ -56,16 +58,17 @@ impl DiffJob {
 }
 
 impl Build {
-    pub fn run(self, is_small: bool) -> Arc<Sheet> {
+    pub fn run(self) -> Arc<Sheet> {
         let diff = self.diff.unwrap_or_else(|| Arc::new(self.subject.diff(&self.masking)));
         let rows = diff.rows(&self.folding);
-        Arc::new(Sheet { pairs: pairs(&rows), diff, rows, is_small })
+        Arc::new(Sheet { pairs: pairs(&rows), diff, rows, is_small: self.is_small })
     }
 }
 
 /// Each run of removed rows goes beside the added rows that follow it.
 fn pairs(rows: &[Row]) -> Vec<[Option<usize>; 2]> {
-    let (mut pairs, mut unpaired) = (Vec::new(), 0);
+    let mut pairs = Vec::new();
+    let mut unpaired = 0;
     for (at, row) in rows.iter().enumerate() {
         if row.sign == Sign::Remove {
             if at > 0 && rows[at - 1].sign != Sign::Remove {
@@ -88,7 +91,7 @@ fn pairs(rows: &[Row]) -> Vec<[Option<usize>; 2]> {
             pair[1] = Some(at);
             unpaired = pairs.len();
         } else {
-            pairs.push([(!is_add).then_some(at), Some(at)]);
+            pairs.push([if is_add { None } else { Some(at) }, Some(at)]);
             unpaired = pairs.len();
         }
     }
@@ -102,16 +105,16 @@ impl Sheet {
 
     /// The rows on a line's old and new side.
     pub fn line(&self, line: usize, side_by_side: bool) -> Option<[Option<usize>; 2]> {
-        match side_by_side {
-            true => self.pairs.get(line).copied(),
-            false => (line < self.rows.len()).then_some([None, Some(line)]),
+        if side_by_side {
+            return self.pairs.get(line).copied();
         }
+        if line < self.rows.len() { Some([None, Some(line)]) } else { None }
     }
 
     pub fn line_of(&self, row: usize, side_by_side: bool) -> usize {
-        match side_by_side {
-            true => self.pairs.iter().position(|pair| pair.contains(&Some(row))).unwrap_or(0),
-            false => row,
+        if !side_by_side {
+            return row;
         }
+        self.pairs.iter().position(|pair| pair.contains(&Some(row))).unwrap_or(0)
     }
 }

@@ -38,9 +38,9 @@ pub struct DiffPane {
     /// Counts requests for a sheet, so that the answer to an older one is recognised.
     generation: u64,
     wanted: Option<Build>,
-    job_is_out: bool,
+    job_is_running: bool,
     /// Large sheets take long to free, so the next job does it.
-    retired: Vec<Arc<Sheet>>,
+    to_free: Vec<Arc<Sheet>>,
     top: Cell<usize>,
     area: Cell<Rect>,
     /// The line on each screen row, as last drawn.
@@ -52,6 +52,16 @@ enum Anchor {
     FirstChange,
     Fold(Fold),
     Path(PropertyPath),
+}
+
+impl Anchor {
+    fn is_at(&self, row: &Row) -> bool {
+        match self {
+            Self::FirstChange => row.is_change,
+            Self::Fold(fold) => row.fold == Some(*fold),
+            Self::Path(path) => row.path == *path,
+        }
+    }
 }
 
 impl DiffPane {
@@ -67,8 +77,8 @@ impl DiffPane {
             anchor: None,
             generation: 0,
             wanted: None,
-            job_is_out: false,
-            retired: Vec::new(),
+            job_is_running: false,
+            to_free: Vec::new(),
             top: Cell::default(),
             area: Cell::default(),
             drawn: RefCell::default(),
@@ -81,12 +91,14 @@ impl DiffPane {
             return;
         }
         self.anchor = None;
-        if !self.subject.has_topic_of(&subject) {
-            (self.folding, self.cursor) = (Folding::default(), 0);
+        if !self.subject.is_version_of(&subject) {
+            self.folding = Folding::default();
+            self.cursor = 0;
             self.anchor = Some(Anchor::FirstChange);
             self.top.set(0);
         }
-        (self.subject, self.masking.reveal) = (subject, Reveal::Nothing);
+        self.subject = subject;
+        self.masking.reveal = Reveal::Nothing;
         self.compare_again();
     }
 
@@ -96,8 +108,8 @@ impl DiffPane {
     }
 
     pub fn go(&mut self, motion: Motion) {
-        let (last, page) = (self.height().saturating_sub(1), self.area.get().height.into());
-        self.move_to(motion.from(self.cursor, last, page));
+        let last = self.height().saturating_sub(1);
+        self.move_to(motion.from(self.cursor, last, self.area.get().height.into()));
     }
 
     /// Takes the view along with the cursor.
@@ -117,17 +129,20 @@ impl DiffPane {
                 })
             })
         };
-        let found = match forward {
-            true => (self.cursor + 1..self.height()).find(starts),
-            false => (0..self.cursor).rfind(starts),
+        let found = if forward {
+            (self.cursor + 1..self.height()).find(starts)
+        } else {
+            (0..self.cursor).rfind(starts)
         };
         self.move_to(found.unwrap_or(self.cursor));
     }
 
     pub fn click(&mut self, at: Position) {
         let area = self.area.get();
-        let row = area.contains(at).then(|| usize::from(at.y - area.y));
-        let line = row.and_then(|row| self.drawn.borrow().get(row).copied());
+        if !area.contains(at) {
+            return;
+        }
+        let line = self.drawn.borrow().get(usize::from(at.y - area.y)).copied();
         match line {
             Some(line) if line == self.cursor => self.toggle_fold(),
             Some(line) => self.move_to(line),
@@ -151,7 +166,7 @@ impl DiffPane {
 
     pub fn toggle_side_by_side(&mut self) {
         let row = self.row_index(self.cursor);
-        self.side_by_side ^= true;
+        self.side_by_side = !self.side_by_side;
         if let (Some(sheet), Some(row)) = (&self.sheet, row) {
             self.cursor = sheet.line_of(row, self.side_by_side);
         }
@@ -162,8 +177,10 @@ impl DiffPane {
         if self.is_revealing() {
             return self.conceal();
         }
-        if let Some(path) = self.selected().filter(|row| row.is_masked).map(|row| row.path.clone())
+        if let Some(row) = self.selected()
+            && row.is_masked
         {
+            let path = row.path.clone();
             self.anchor = Some(Anchor::Path(path.clone()));
             self.masking.reveal = Reveal::Path(path);
             self.compare_again();
@@ -183,7 +200,9 @@ impl DiffPane {
     /// Moves to the next masked value, going round the end. Returns whether there is one.
     pub fn seek_secret(&mut self) -> bool {
         let mut lines = (self.cursor..self.height()).chain(0..self.cursor);
-        lines.find(|line| self.is_one_secret(*line)).map(|line| self.move_to(line)).is_some()
+        let Some(line) = lines.find(|line| self.is_one_secret(*line)) else { return false };
+        self.move_to(line);
+        true
     }
 
     fn is_one_secret(&self, line: usize) -> bool {
@@ -217,23 +236,26 @@ impl DiffPane {
 
     /// Work that the pane needs done away from the drawing thread. Ask after each update and draw.
     pub fn take_job(&mut self) -> Option<DiffJob> {
-        if self.job_is_out {
+        if self.job_is_running {
             return None;
         }
         let task = self.wanted.take().map(Task::Build).or_else(|| self.colouring());
-        self.job_is_out = task.is_some() || !self.retired.is_empty();
-        let retired = std::mem::take(&mut self.retired);
-        self.job_is_out.then_some(DiffJob { generation: self.generation, task, retired })
+        if task.is_none() && self.to_free.is_empty() {
+            return None;
+        }
+        self.job_is_running = true;
+        let to_free = std::mem::take(&mut self.to_free);
+        Some(DiffJob { generation: self.generation, task, to_free })
     }
 
     pub fn finish(&mut self, done: Done) {
-        self.job_is_out = false;
+        self.job_is_running = false;
         if done.generation != self.generation {
-            return self.retired.extend(done.sheet);
+            return self.to_free.extend(done.sheet);
         }
         self.colours.extend(done.colours);
         if let Some(sheet) = done.sheet {
-            self.adopt(sheet);
+            self.set_sheet(sheet);
         }
     }
 
@@ -244,12 +266,12 @@ impl DiffPane {
         let mut rows: Vec<usize> = lines.flatten().flatten().collect();
         rows.retain(|row| sheet.rows[*row].language.is_some() && !self.colours.contains_key(row));
         rows.dedup();
-        (!rows.is_empty()).then(|| Task::Colour(sheet.clone(), rows))
+        if rows.is_empty() { None } else { Some(Task::Colour(sheet.clone(), rows)) }
     }
 
     /// What is on screen goes at once, since it may hold a secret that is to be hidden again.
     fn compare_again(&mut self) {
-        self.retire();
+        self.drop_sheet();
         self.request_sheet();
     }
 
@@ -260,32 +282,27 @@ impl DiffPane {
             masking: self.masking.clone(),
             folding: self.folding.clone(),
             diff: self.sheet.as_ref().map(|sheet| sheet.diff.clone()),
+            is_small: self.subject.is_small(),
         };
         self.wanted = None;
-        match self.subject.is_small() {
-            true => self.adopt(build.run(true)),
-            false => self.wanted = Some(build),
+        if build.is_small {
+            self.set_sheet(build.run());
+        } else {
+            self.wanted = Some(build);
         }
     }
 
-    fn retire(&mut self) {
+    fn drop_sheet(&mut self) {
         self.colours.clear();
-        self.retired.extend(self.sheet.take().filter(|sheet| !sheet.is_small));
+        self.to_free.extend(self.sheet.take().filter(|sheet| !sheet.is_small));
     }
 
-    fn adopt(&mut self, sheet: Arc<Sheet>) {
-        self.retire();
+    fn set_sheet(&mut self, sheet: Arc<Sheet>) {
+        self.drop_sheet();
         self.sheet = Some(sheet.clone());
-        let anchor = self.anchor.take();
-        let is_anchor = |row: &Row| match &anchor {
-            Some(Anchor::FirstChange) => row.is_change,
-            Some(Anchor::Fold(fold)) => row.fold == Some(*fold),
-            Some(Anchor::Path(path)) => row.path == *path,
-            None => true,
-        };
-        if !self.selected().is_some_and(is_anchor)
-            && anchor.is_some()
-            && let Some(row) = sheet.rows.iter().position(is_anchor)
+        if let Some(anchor) = self.anchor.take()
+            && !self.selected().is_some_and(|row| anchor.is_at(row))
+            && let Some(row) = sheet.rows.iter().position(|row| anchor.is_at(row))
         {
             self.cursor = sheet.line_of(row, self.side_by_side);
         }

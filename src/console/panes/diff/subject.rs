@@ -52,7 +52,7 @@ impl Subject {
     }
 
     /// Whether this is a later version of `other`, in which the reader keeps their place.
-    pub(super) fn has_topic_of(&self, other: &Self) -> bool {
+    pub(super) fn is_version_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Step(a), Self::Step(b)) => a.key == b.key,
             // The same listing, after its secrets were decrypted.

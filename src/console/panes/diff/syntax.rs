@@ -46,7 +46,8 @@ fn parse(row: &Row) -> Option<Colours> {
     let operations = parser.parse_line(&line, &SYNTAXES).ok()?;
 
     let roles = ROLES.map(|(scope, role)| (Scope::new(scope).ok(), role));
-    let (mut scopes, mut colours) = (ScopeStack::new(), Vec::new());
+    let mut scopes = ScopeStack::new();
+    let mut colours = Vec::new();
     for (range, operation) in ScopeRangeIterator::new(&operations, &line) {
         scopes.apply(operation).ok()?;
         let applies = |prefix: Scope| scopes.as_slice().iter().any(|s| prefix.is_prefix_of(*s));

@@ -1,4 +1,4 @@
-//! Turns an outline into a picture that suits the pane: long names and types where there is room,
+//! Turns a subgraph into a picture that suits the pane: long names and types where there is room,
 //! tight rows where there is not.
 
 use std::collections::BTreeSet;
@@ -6,21 +6,19 @@ use std::collections::BTreeSet;
 use ratatui::layout::Size;
 
 use super::layers::Layers;
-use super::outline::{Outline, Part};
-use super::picture::{Node, Picture, Point, Wire};
+use super::picture::{Label, Node, Picture, Point, Wire};
 use super::route::{Hop, Route, STRETCH, route};
 use super::rows;
+use super::subgraph::{Part, Subgraph};
 
 /// Columns between parts that stand side by side.
 const GAP: i32 = 4;
 
 #[derive(Clone, Copy)]
 struct Spacing {
-    longest_name: usize,
+    label: Label,
     /// Columns from one vertical line to the next.
     track: i32,
-    /// Each node has its type on a second row.
-    typed: bool,
 }
 
 /// A part with its rows and routes decided, which no spacing changes.
@@ -39,27 +37,32 @@ struct Channel {
     tracks: i32,
 }
 
-pub(super) fn draw(mut outline: Outline, size: Size) -> Picture {
-    let (width, height) = (i32::from(size.width) - 2, i32::from(size.height));
-    let mut nodes = std::mem::take(&mut outline.nodes);
+pub(super) fn draw(mut subgraph: Subgraph, size: Size) -> Picture {
+    let width = i32::from(size.width) - 2;
+    let height = i32::from(size.height);
+    let mut nodes = std::mem::take(&mut subgraph.nodes);
     let routed: Vec<Routed> =
-        outline.parts.iter().map(|part| Routed::new(part, &outline)).collect();
+        subgraph.parts.iter().map(|part| Routed::new(part, &subgraph)).collect();
     let widest =
         |spacing| routed.iter().map(|part| part.edges(&nodes, spacing).1).max().unwrap_or(0);
 
     let spacings = [(40, 2), (24, 2), (24, 1), (18, 1), (14, 1)];
     let spacings =
-        spacings.map(|(longest_name, track)| Spacing { longest_name, track, typed: false });
+        spacings.map(|(longest_name, track)| Spacing { label: Label::name(longest_name), track });
     // If it must scroll anyway, names may as well be whole.
     let scrolling = spacings[if width < 70 { 3 } else { 2 }];
     let plain = spacings.into_iter().find(|spacing| widest(*spacing) <= width).unwrap_or(scrolling);
-    let typed = Spacing { typed: true, ..plain };
+    let typed = Spacing { label: Label { has_type: true, ..plain.label }, ..plain };
     let has_room = nodes.len() as i32 <= width * height / 32 && widest(typed) <= width;
 
-    let roomy = has_room.then(|| arrange(&routed, &mut nodes, typed, width));
-    let roomy = roomy.filter(|(_, extent)| extent.y <= height);
-    let (wires, extent) = roomy.unwrap_or_else(|| arrange(&routed, &mut nodes, plain, width));
-    Outline { nodes, ..outline }.drawn_with(wires, extent)
+    if has_room {
+        let (wires, extent) = arrange(&routed, &mut nodes, typed, width);
+        if extent.y <= height {
+            return Subgraph { nodes, ..subgraph }.drawn_with(wires, extent);
+        }
+    }
+    let (wires, extent) = arrange(&routed, &mut nodes, plain, width);
+    Subgraph { nodes, ..subgraph }.drawn_with(wires, extent)
 }
 
 /// Parts go side by side as far as the pane is wide. Lone nodes come last, in a grid.
@@ -69,16 +72,21 @@ fn arrange(
     spacing: Spacing,
     width: i32,
 ) -> (Vec<Wire>, Point) {
-    nodes.iter_mut().for_each(|node| node.fit(spacing.longest_name, spacing.typed));
+    for node in nodes.iter_mut() {
+        node.fit(spacing.label);
+    }
     let lone = routed.iter().filter(|routed| routed.part.nodes.len() == 1);
     let cell = lone.map(|routed| routed.edges(nodes, spacing).1).max().unwrap_or(0);
-    let (mut wires, mut extent, mut at) = (Vec::new(), Point::default(), Point::default());
+    let mut wires = Vec::new();
+    let mut extent = Point::default();
+    let mut at = Point::default();
     let mut in_grid = false;
     for part in routed {
         let is_lone = part.part.nodes.len() == 1;
         let part_width = if is_lone { cell } else { part.edges(nodes, spacing).1 };
         if at.x > 0 && (at.x + part_width > width || is_lone != in_grid) {
-            at = Point { x: 0, y: extent.y + i32::from(!in_grid) };
+            let gap = if in_grid { 0 } else { 1 };
+            at = Point { x: 0, y: extent.y + gap };
         }
         in_grid = is_lone;
         let bottom = part.place(at, nodes, spacing, &mut wires);
@@ -89,19 +97,19 @@ fn arrange(
 }
 
 impl<'p> Routed<'p> {
-    fn new(part: &'p Part, outline: &Outline) -> Self {
+    fn new(part: &'p Part, subgraph: &Subgraph) -> Self {
         let layers = Layers::new(&part.edges);
         let row: Vec<i32> = rows::assign(&layers).into_iter().map(|row| row * STRETCH).collect();
         let channel = |column: &Vec<usize>| {
-            let hop = |from: usize, to: usize| {
+            let mut hops = Vec::new();
+            for &from in column {
                 let source = part.nodes[layers.owner[from]];
-                let indirect = !layers.is_lane(to) && !outline.direct.has(source, part.nodes[to]);
-                (from, to, Hop { from: row[from], to: row[to], indirect })
-            };
-            let hops = column
-                .iter()
-                .flat_map(|&from| layers.hops.after[from].iter().map(move |&to| (from, to)));
-            let hops: Vec<_> = hops.map(|(from, to)| hop(from, to)).collect();
+                for &to in &layers.hops.after[from] {
+                    let indirect =
+                        !layers.is_lane(to) && !subgraph.direct.has(source, part.nodes[to]);
+                    hops.push((from, to, Hop { from: row[from], to: row[to], indirect }));
+                }
+            }
             let (routes, tracks) = route(&hops.iter().map(|(.., hop)| *hop).collect::<Vec<_>>());
             Channel { hops, routes, tracks }
         };
@@ -111,12 +119,12 @@ impl<'p> Routed<'p> {
 
     /// Where each column starts and where its first track is, and the width of the whole.
     fn edges(&self, nodes: &[Node], spacing: Spacing) -> (Vec<(i32, i32)>, i32) {
-        let (mut edges, mut x, mut right) = (Vec::new(), 0, 0);
+        let mut edges = Vec::new();
+        let mut x = 0;
+        let mut right = 0;
         for (column, Channel { tracks, .. }) in self.layers.columns.iter().zip(&self.channels) {
             let slots = column.iter().filter(|slot| !self.layers.is_lane(**slot));
-            let widths = slots.map(|slot| {
-                nodes[self.part.nodes[*slot]].width_with(spacing.longest_name, spacing.typed)
-            });
+            let widths = slots.map(|slot| nodes[self.part.nodes[*slot]].width_with(spacing.label));
             right = x + widths.max().unwrap_or(0);
             // A space and a stub before the tracks; a stub, an arrow and a space after them.
             edges.push((x, right + 2));
@@ -137,8 +145,8 @@ impl<'p> Routed<'p> {
         let bridges =
             self.channels.iter().flat_map(|channel| &channel.routes).map(|route| route.bridge);
         let mut used: BTreeSet<i32> = self.row.iter().copied().chain(bridges).collect();
-        for row in self.row[..self.part.nodes.len()].iter().filter(|_| spacing.typed) {
-            if used.range(row + 1..row + STRETCH).next().is_none() {
+        for row in &self.row[..self.part.nodes.len()] {
+            if spacing.label.has_type && used.range(row + 1..row + STRETCH).next().is_none() {
                 used.insert(row + 1);
             }
         }
@@ -147,7 +155,8 @@ impl<'p> Routed<'p> {
 
         let edges = self.edges(nodes, spacing).0;
         for (index, column) in self.layers.columns.iter().enumerate() {
-            let (left, first_track) = (corner.x + edges[index].0, corner.x + edges[index].1);
+            let left = corner.x + edges[index].0;
+            let first_track = corner.x + edges[index].1;
             for &slot in column.iter().filter(|slot| !self.layers.is_lane(**slot)) {
                 nodes[self.part.nodes[slot]].at = Point { x: left, y: y(self.row[slot]) };
             }
@@ -162,8 +171,8 @@ impl<'p> Routed<'p> {
                 let end = corner.x + edges[index + 1].0 - 2;
                 let track =
                     |track: Option<i32>| track.map(|track| first_track + track * spacing.track);
-                let (fork, join) =
-                    (track(route.fork).unwrap_or(start), track(route.join).unwrap_or(end));
+                let fork = track(route.fork).unwrap_or(start);
+                let join = track(route.join).unwrap_or(end);
                 let (top, bridge, bottom) = (y(hop.from), y(route.bridge), y(hop.to));
                 let corners = [
                     (start, top),
@@ -173,7 +182,7 @@ impl<'p> Routed<'p> {
                     (join, bottom),
                     (end, bottom),
                 ];
-                let target = (!self.layers.is_lane(to)).then(|| self.part.nodes[to]);
+                let target = if self.layers.is_lane(to) { None } else { Some(self.part.nodes[to]) };
                 let points = corners.map(|(x, y)| Point { x, y });
                 wires.push(Wire { source, target, indirect: hop.indirect, points });
             }

@@ -9,6 +9,13 @@ pub(super) struct Digraph {
     pub before: Vec<Vec<usize>>,
 }
 
+/// Sets `place[node]` to the node's index in `order`.
+pub(super) fn note_places(order: &[usize], place: &mut [usize]) {
+    for (at, node) in order.iter().enumerate() {
+        place[*node] = at;
+    }
+}
+
 impl Digraph {
     /// Drops loops and repeated edges.
     pub fn new(nodes: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Self {
@@ -40,11 +47,13 @@ impl Digraph {
 
     /// Every node after its predecessors, except where they form a cycle.
     pub fn sorted(&self) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::with_capacity(self.len()), vec![false; self.len()]);
+        let mut order = Vec::with_capacity(self.len());
+        let mut seen = vec![false; self.len()];
         for start in 0..self.len() {
-            if std::mem::replace(&mut seen[start], true) {
+            if seen[start] {
                 continue;
             }
+            seen[start] = true;
             let mut path = vec![(start, self.before[start].iter())];
             while let Some((node, rest)) = path.last_mut() {
                 match rest.find(|earlier| !seen[**earlier]) {
@@ -65,7 +74,7 @@ impl Digraph {
     /// Folding makes cycles, and so can old and new records side by side.
     pub fn without_cycles(&self) -> Self {
         let mut place = vec![0; self.len()];
-        self.sorted().into_iter().enumerate().for_each(|(at, node)| place[node] = at);
+        note_places(&self.sorted(), &mut place);
         Self::new(self.len(), self.edges().filter(|(from, to)| place[*from] < place[*to]))
     }
 
@@ -76,11 +85,16 @@ impl Digraph {
         for node in self.sorted().into_iter().rev() {
             let mut reach = std::mem::take(&mut beyond[node]);
             for next in &self.after[node] {
-                reach.iter_mut().zip(&beyond[*next]).for_each(|(ours, theirs)| *ours |= theirs);
+                for (ours, theirs) in reach.iter_mut().zip(&beyond[*next]) {
+                    *ours |= theirs;
+                }
             }
             for &next in &self.after[node] {
-                kept.extend((reach[next / 64] >> (next % 64) & 1 == 0).then_some((node, next)));
-                reach[next / 64] |= 1 << (next % 64);
+                let bit = 1 << (next % 64);
+                if reach[next / 64] & bit == 0 {
+                    kept.push((node, next));
+                }
+                reach[next / 64] |= bit;
             }
             beyond[node] = reach;
         }

@@ -1,6 +1,6 @@
 //! Puts a connected graph into columns, and orders each column so that few edges cross.
 
-use super::digraph::Digraph;
+use super::digraph::{Digraph, note_places};
 
 /// Sweeps soon settle on an order that is only nearly the best, so they start over after this many.
 const SWEEPS: usize = 4;
@@ -20,7 +20,8 @@ pub(super) struct Layers {
 impl Layers {
     pub fn new(graph: &Digraph) -> Self {
         let mut column = columns_of(graph);
-        let (mut owner, mut hops): (Vec<usize>, _) = ((0..graph.len()).collect(), Vec::new());
+        let mut owner: Vec<usize> = (0..graph.len()).collect();
+        let mut hops = Vec::new();
         for node in 0..graph.len() {
             let mut carriers = vec![node];
             for &target in &graph.after[node] {
@@ -41,13 +42,14 @@ impl Layers {
             (0..graph.len()).rev().filter(|n| graph.before[*n].is_empty()).collect();
         let mut seen = vec![false; owner.len()];
         while let Some(slot) = open.pop() {
-            if !std::mem::replace(&mut seen[slot], true) {
+            if !seen[slot] {
+                seen[slot] = true;
                 columns[column[slot]].push(slot);
                 open.extend(hops.after[slot].iter().rev());
             }
         }
         let mut layers = Self { columns, hops, owner };
-        layers.untangle();
+        layers.reduce_crossings();
         layers
     }
 
@@ -56,22 +58,26 @@ impl Layers {
     }
 
     /// Sorts each column by where its neighbours are, back and forth, and keeps the best order.
-    fn untangle(&mut self) {
+    fn reduce_crossings(&mut self) {
         let mut place = vec![0; self.owner.len()];
-        self.columns.iter().for_each(|column| number(column, &mut place));
-        let mut best = (self.crossings(&place), self.columns.clone());
+        for column in &self.columns {
+            note_places(column, &mut place);
+        }
+        let mut fewest = self.crossings(&place);
+        let mut best = self.columns.clone();
         let starts = (EFFORT / place.len()).clamp(1, 24);
         for sweep in 0..SWEEPS * starts {
-            if best.0 == 0 {
+            if fewest == 0 {
                 break;
             }
             if sweep > 0 && sweep % SWEEPS == 0 {
                 for column in &mut self.columns {
                     column.sort_by_key(|slot| (slot + 1) * (sweep + 1) * 7919 % 257);
-                    number(column, &mut place);
+                    note_places(column, &mut place);
                 }
             }
-            let (count, rightwards) = (self.columns.len(), sweep % 2 == 0);
+            let count = self.columns.len();
+            let rightwards = sweep % 2 == 0;
             let neighbours = if rightwards { &self.hops.before } else { &self.hops.after };
             for step in 1..count {
                 let column = &mut self.columns[if rightwards { step } else { count - 1 - step }];
@@ -85,15 +91,16 @@ impl Layers {
                 }
                 keyed.sort_by_key(|(centre, _)| *centre);
                 *column = keyed.into_iter().map(|(_, slot)| slot).collect();
-                number(column, &mut place);
+                note_places(column, &mut place);
             }
             self.swap_neighbours(&mut place);
             let crossings = self.crossings(&place);
-            if crossings < best.0 {
-                best = (crossings, self.columns.clone());
+            if crossings < fewest {
+                fewest = crossings;
+                best = self.columns.clone();
             }
         }
-        self.columns = best.1;
+        self.columns = best;
     }
 
     /// Swaps two adjacent slots wherever that alone saves a crossing.
@@ -124,24 +131,23 @@ impl Layers {
             let mut ends: Vec<usize> = Vec::new();
             for slot in column {
                 let targets = || self.hops.after[*slot].iter().map(|target| place[*target]);
-                crossings += targets()
-                    .map(|end| ends.len() - ends.partition_point(|e| *e <= end))
-                    .sum::<usize>();
-                targets().for_each(|end| ends.insert(ends.partition_point(|e| *e <= end), end));
+                for end in targets() {
+                    crossings += ends.len() - ends.partition_point(|e| *e <= end);
+                }
+                for end in targets() {
+                    ends.insert(ends.partition_point(|e| *e <= end), end);
+                }
             }
         }
         crossings
     }
 }
 
-fn number(column: &[usize], place: &mut [usize]) {
-    column.iter().enumerate().for_each(|(at, slot)| place[*slot] = at);
-}
-
 /// As far left as its needs allow, except that a node moves up to its users where that shortens as
 /// many edges as it stretches. Those from one source share a lane, so stretching costs less.
 fn columns_of(graph: &Digraph) -> Vec<usize> {
-    let (order, mut column) = (graph.sorted(), vec![0; graph.len()]);
+    let order = graph.sorted();
+    let mut column = vec![0; graph.len()];
     for &node in &order {
         column[node] = graph.before[node].iter().map(|used| column[*used] + 1).max().unwrap_or(0);
     }

@@ -1,6 +1,6 @@
 //! The resource graph, drawn in layers from left to right, or as a tree of parents.
 //!
-//! A [`LayoutJob`] cuts the stack down to an [`outline`], puts that in [`layers`], [`route`]s the edges
+//! A [`LayoutJob`] cuts the stack down to a [`subgraph`], puts that in [`layers`], [`route`]s the edges
 //! and [`compose`]s a [`picture`]. Status is no part of the picture: [`paint`] asks for it on
 //! every frame, so a step that starts or fails moves nothing.
 
@@ -8,15 +8,15 @@ mod choose;
 mod compose;
 mod digraph;
 mod layers;
-mod outline;
 mod paint;
 mod picture;
 mod route;
 mod rows;
 mod stack;
 mod strokes;
+mod subgraph;
 mod tree;
-mod upright;
+mod vertical;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -44,7 +44,7 @@ pub struct Badge {
 
 /// What the operator asked to see. What they did not say depends on the size of the stack and the pane.
 #[derive(Clone, Default)]
-struct Wishes {
+struct ViewOptions {
     tree: bool,
     focus: Option<bool>,
     changes_only: Option<bool>,
@@ -55,10 +55,10 @@ struct Wishes {
 #[derive(Default)]
 pub struct GraphPane {
     entries: IndexMap<Urn, Entry>,
-    wishes: Wishes,
+    options: ViewOptions,
     picture: Picture,
     is_stale: bool,
-    job_is_out: bool,
+    job_is_running: bool,
     /// The size that the latest job was given.
     laid_out_for: Size,
     area: Cell<Rect>,
@@ -68,7 +68,7 @@ pub struct GraphPane {
 
 pub struct LayoutJob {
     entries: Vec<Entry>,
-    wishes: Wishes,
+    options: ViewOptions,
     size: Size,
 }
 
@@ -79,8 +79,8 @@ pub struct Done {
 
 impl LayoutJob {
     pub fn run(self) -> Done {
-        let picture = choose::picture(&Stack::new(self.entries), &self.wishes, self.size);
-        Done { picture, selected: self.wishes.selected }
+        let picture = choose::picture(&Stack::new(self.entries), &self.options, self.size);
+        Done { picture, selected: self.options.selected }
     }
 }
 
@@ -107,8 +107,8 @@ impl GraphPane {
     }
 
     pub fn select(&mut self, urn: Option<&Urn>) {
-        if self.wishes.selected.as_ref() != urn {
-            self.wishes.selected = urn.cloned();
+        if self.options.selected.as_ref() != urn {
+            self.options.selected = urn.cloned();
             self.follow_selection();
         }
     }
@@ -127,37 +127,41 @@ impl GraphPane {
     }
 
     pub fn hit(&self, at: Position) -> Option<Urn> {
-        let (area, origin) = (self.area.get(), self.origin.get());
-        let point = area.contains(at).then(|| Point {
+        let area = self.area.get();
+        if !area.contains(at) {
+            return None;
+        }
+        let origin = self.origin.get();
+        let point = Point {
             x: origin.x + i32::from(at.x - area.x),
             y: origin.y + i32::from(at.y - area.y),
-        })?;
+        };
         self.picture.at(point).map(|node| node.urn.clone())
     }
 
     pub fn toggle_tree(&mut self) {
-        self.wish().tree ^= true;
+        self.options_mut().tree = !self.options.tree;
     }
 
     pub fn toggle_focus(&mut self) {
-        let (is_focused, wishes) = (self.picture.is_focused, self.wish());
-        (wishes.focus, wishes.tree) = (Some(!is_focused), false);
+        self.options_mut().focus = Some(!self.picture.is_focused);
+        self.options_mut().tree = false;
     }
 
     pub fn toggle_changes_only(&mut self) {
-        let (changes_only, wishes) = (self.picture.changes_only, self.wish());
-        (wishes.changes_only, wishes.focus) = (Some(!changes_only), Some(false));
+        self.options_mut().changes_only = Some(!self.picture.changes_only);
+        self.options_mut().focus = Some(false);
     }
 
     /// Opens the selected node if it is folded, and otherwise folds it or the component it is in.
     pub fn toggle_fold(&mut self) {
         let node = self.selected().map(|node| &self.picture.nodes[node]);
-        let wish = match node {
+        let folded = match node {
             Some(node) if node.is_folded() => Some((node.urn.clone(), false)),
             Some(node) => node.folds_into.clone().map(|urn| (urn, true)),
-            None => self.wishes.selected.clone().map(|urn| (urn, true)),
+            None => self.options.selected.clone().map(|urn| (urn, true)),
         };
-        self.wish().folded.extend(wish);
+        self.options_mut().folded.extend(folded);
     }
 
     /// What is shown and what is left out, for the pane's title.
@@ -168,13 +172,15 @@ impl GraphPane {
     /// A new layout, if one is needed. Ask after each update and draw.
     pub fn take_job(&mut self) -> Option<LayoutJob> {
         let size = self.area.get().as_size();
-        if self.job_is_out || !self.is_stale && size == self.laid_out_for {
+        if self.job_is_running || !self.is_stale && size == self.laid_out_for {
             return None;
         }
-        (self.job_is_out, self.is_stale, self.laid_out_for) = (true, false, size);
+        self.job_is_running = true;
+        self.is_stale = false;
+        self.laid_out_for = size;
         Some(LayoutJob {
             entries: self.entries.values().cloned().collect(),
-            wishes: self.wishes.clone(),
+            options: self.options.clone(),
             size,
         })
     }
@@ -183,29 +189,31 @@ impl GraphPane {
         // The selection stays where it is on screen, and the rest moves around it.
         let place = |pane: &Self| pane.selected().map(|node| pane.picture.nodes[node].at);
         let before = place(self);
-        (self.picture, self.job_is_out) = (done.picture, false);
-        if done.selected != self.wishes.selected {
+        self.picture = done.picture;
+        self.job_is_running = false;
+        if done.selected != self.options.selected {
             self.follow_selection();
         }
-        if let (Some(before), Some(after), origin) = (before, place(self), self.origin.get()) {
-            self.origin
-                .set(Point { x: origin.x + after.x - before.x, y: origin.y + after.y - before.y });
+        if let (Some(before), Some(after)) = (before, place(self)) {
+            let origin = self.origin.get_mut();
+            origin.x += after.x - before.x;
+            origin.y += after.y - before.y;
         }
     }
 
     fn follow_selection(&mut self) {
         let is_lost = self.picture.is_partial && self.selected().is_none();
-        self.is_stale |= self.picture.is_focused || self.wishes.focus == Some(true) || is_lost;
+        self.is_stale |= self.picture.is_focused || self.options.focus == Some(true) || is_lost;
     }
 
-    fn wish(&mut self) -> &mut Wishes {
+    fn options_mut(&mut self) -> &mut ViewOptions {
         self.is_stale = true;
-        &mut self.wishes
+        &mut self.options
     }
 
     /// The node that stands for the selected resource.
     fn selected(&self) -> Option<usize> {
-        self.picture.node_of.get(self.wishes.selected.as_ref()?).copied()
+        self.picture.node_of.get(self.options.selected.as_ref()?).copied()
     }
 }
 

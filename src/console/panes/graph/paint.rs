@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::picture::{BADGE, Node, Picture, Point, Wire};
-use super::strokes::{Light, Strokes};
+use super::strokes::{Relation, Strokes};
 use super::{Badge, GraphPane};
 use crate::console::theme::{Theme, text};
 use crate::model::Urn;
@@ -35,13 +35,14 @@ impl GraphPane {
         if area.is_empty() {
             return;
         }
-        let (picture, selected) = (&self.picture, self.selected());
+        let picture = &self.picture;
+        let selected = self.selected();
         let size = Point { x: area.width.into(), y: area.height.into() };
         let origin = scrolled(picture, selected, self.origin.get(), size);
         self.origin.set(origin);
         let mut view = Viewport { frame, area, origin, size };
 
-        view.wires(picture, selected.filter(|_| !picture.is_tree), theme);
+        view.wires(picture, if picture.is_tree { None } else { selected }, theme);
         let rows = origin.y - 1..origin.y + size.y;
         for (index, node) in
             picture.nodes.iter().enumerate().filter(|(_, n)| rows.contains(&n.at.y))
@@ -50,11 +51,11 @@ impl GraphPane {
             let badge = members
                 .map(badge)
                 .fold(badge(&node.urn), |a, b| if b.urgency > a.urgency { b } else { a });
-            let link = selected.map_or(Light::Off, |selected| match &picture.direct {
-                direct if direct.has(index, selected) => Light::Needs,
-                direct if direct.has(selected, index) => Light::Feeds,
-                _ => Light::Off,
-            });
+            let link = match selected {
+                Some(selected) if picture.direct.has(index, selected) => Relation::Dependency,
+                Some(selected) if picture.direct.has(selected, index) => Relation::Dependent,
+                _ => Relation::Unrelated,
+            };
             view.node(node, badge, link, theme);
             if picture.is_tree {
                 view.beside_in_tree(node, link, picture.extent.x, theme);
@@ -92,11 +93,11 @@ fn scrolled(picture: &Picture, selected: Option<usize>, origin: Point, size: Poi
     }
 }
 
-fn role(light: Light) -> &'static str {
-    match light {
-        Light::Off => "graph.edge",
-        Light::Needs => "graph.edge.needs",
-        Light::Feeds => "graph.edge.feeds",
+fn role(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Unrelated => "graph.edge",
+        Relation::Dependency => "graph.edge.needs",
+        Relation::Dependent => "graph.edge.feeds",
     }
 }
 
@@ -105,69 +106,72 @@ impl Viewport<'_> {
         let arriving =
             picture.wires.iter().filter(|wire| selected.is_some() && wire.target == selected);
         let arriving: Vec<&Wire> = arriving.collect();
-        let light = |wire: &Wire| {
+        let relation = |wire: &Wire| {
             let leads_there = |last: &&Wire| {
                 let is_its_lane = wire.target.is_none() && wire.points[5].x < last.points[5].x;
                 last.source == wire.source && (is_its_lane || wire.target == last.target)
             };
-            match Some(wire.source) == selected {
-                true => Light::Feeds,
-                false if arriving.iter().any(leads_there) => Light::Needs,
-                false => Light::Off,
+            if Some(wire.source) == selected {
+                Relation::Dependent
+            } else if arriving.iter().any(leads_there) {
+                Relation::Dependency
+            } else {
+                Relation::Unrelated
             }
         };
         let mut strokes = Strokes::new(self.origin, self.size);
         for wire in &picture.wires {
             if strokes.may_show(wire) {
-                strokes.add(wire, light(wire));
+                strokes.add(wire, relation(wire));
             }
         }
-        let styles = [Light::Off, Light::Needs, Light::Feeds].map(|light| theme.style(role(light)));
+        let styles = [Relation::Unrelated, Relation::Dependency, Relation::Dependent]
+            .map(|relation| theme.style(role(relation)));
         for (stroke, position) in strokes.cells().iter().zip(self.area.positions()) {
             if let Some(glyph) = stroke.glyph() {
-                self.frame[position].set_char(glyph).set_style(styles[stroke.light as usize]);
+                self.frame[position].set_char(glyph).set_style(styles[stroke.relation as usize]);
             }
         }
     }
 
-    fn node(&mut self, node: &Node, badge: Badge, link: Light, theme: &Theme) {
+    fn node(&mut self, node: &Node, badge: Badge, link: Relation, theme: &Theme) {
         let glyph = if badge.glyph.trim().is_empty() { "·" } else { badge.glyph };
         self.write(node.at, glyph, badge.style);
         let name = Point { x: node.at.x + BADGE, ..node.at };
         let is_quiet = badge.style == theme.style("op.same");
-        let style = if is_quiet && link != Light::Off { theme.style("text") } else { badge.style };
+        let style =
+            if is_quiet && link != Relation::Unrelated { theme.style("text") } else { badge.style };
         let end = self.write(name, &node.name, style);
         // A hub has no line to light up, so its count does.
-        let counts = if link != Light::Off && node.undrawn > 0 { role(link) } else { "graph.hub" };
+        let counts =
+            if link != Relation::Unrelated && node.undrawn > 0 { role(link) } else { "graph.hub" };
         self.write(end, &node.suffix(), theme.style(counts));
         self.write(Point { y: name.y + 1, ..name }, &node.kind, theme.style("graph.type"));
     }
 
-    fn beside_in_tree(&mut self, node: &Node, link: Light, column: i32, theme: &Theme) {
+    fn beside_in_tree(&mut self, node: &Node, link: Relation, column: i32, theme: &Theme) {
         let at = Point { x: column + 2, y: node.at.y };
         let arrow = ["", "←", "→"][link as usize];
         self.write(at, arrow, theme.style(role(link)));
         let room = (self.origin.x + self.size.x - at.x - 3).max(0) as usize;
         if room >= 8 {
             let kind = text::one_line(node.urn.type_token());
-            self.write(
-                Point { x: at.x + 2, ..at },
-                &text::truncate_start(&kind, room),
-                theme.style("graph.type"),
-            );
+            let kind = text::truncate_start(&kind, room);
+            self.write(Point { x: at.x + 2, ..at }, &kind, theme.style("graph.type"));
         }
     }
 
     fn highlight(&mut self, node: &Node, whole_row: bool, theme: &Theme) {
-        let columns = match whole_row {
-            true => self.origin.x..=self.origin.x + self.size.x,
-            false => node.at.x - 1..=node.at.x + node.width(),
+        let columns = if whole_row {
+            self.origin.x..=self.origin.x + self.size.x
+        } else {
+            node.at.x - 1..=node.at.x + node.width()
         };
         self.write(Point { x: *columns.start(), y: node.at.y }, "▌", theme.style("accent"));
-        for position in
-            columns.filter_map(|x| self.on_screen(Point { x, y: node.at.y })).collect::<Vec<_>>()
-        {
-            self.frame[position].set_style(theme.style("selection"));
+        for x in columns {
+            if let Some(position) = self.on_screen(Point { x, y: node.at.y }) {
+                self.frame[position].set_style(theme.style("selection"));
+            }
         }
     }
 
@@ -201,8 +205,7 @@ impl Viewport<'_> {
     }
 
     fn on_screen(&self, point: Point) -> Option<(u16, u16)> {
-        let (x, y) = (point.x - self.origin.x, point.y - self.origin.y);
-        let inside = (0..self.size.x).contains(&x) && (0..self.size.y).contains(&y);
-        inside.then(|| (self.area.x + x as u16, self.area.y + y as u16))
+        let Point { x, y } = point.within(self.origin, self.size)?;
+        Some((self.area.x + x as u16, self.area.y + y as u16))
     }
 }

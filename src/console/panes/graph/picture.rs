@@ -25,6 +25,29 @@ pub(super) struct Point {
     pub y: i32,
 }
 
+impl Point {
+    /// Counted from `origin`, if it is in the rectangle that starts there.
+    pub fn within(self, origin: Point, size: Point) -> Option<Point> {
+        let point = Point { x: self.x - origin.x, y: self.y - origin.y };
+        let is_inside = (0..size.x).contains(&point.x) && (0..size.y).contains(&point.y);
+        if is_inside { Some(point) } else { None }
+    }
+}
+
+/// How much is written of a node.
+#[derive(Clone, Copy)]
+pub(super) struct Label {
+    pub longest_name: usize,
+    /// On a second row.
+    pub has_type: bool,
+}
+
+impl Label {
+    pub fn name(longest_name: usize) -> Self {
+        Self { longest_name, has_type: false }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Picture {
     pub nodes: Vec<Node>,
@@ -69,8 +92,8 @@ pub(super) struct Wire {
 
 impl Node {
     pub fn new(stack: &Stack, resource: usize) -> Self {
-        let has_children = !stack.family.after[resource].is_empty();
-        let folds_into = has_children.then_some(resource).or(stack.parent(resource));
+        let has_children = !stack.hierarchy.after[resource].is_empty();
+        let folds_into = if has_children { Some(resource) } else { stack.parent(resource) };
         Self {
             urn: stack.urn(resource).clone(),
             at: Point::default(),
@@ -83,9 +106,11 @@ impl Node {
         }
     }
 
-    fn hold(&mut self, member: &Entry) {
+    fn add_member(&mut self, member: &Entry) {
         self.members += 1;
-        self.changing.extend(member.changes.then(|| member.record.urn.clone()));
+        if member.changes {
+            self.changing.push(member.record.urn.clone());
+        }
     }
 
     pub fn is_folded(&self) -> bool {
@@ -105,14 +130,17 @@ impl Node {
         }
     }
 
-    fn texts(&self, longest_name: usize, typed: bool) -> (String, String) {
-        let name = shorten(&text::one_line(self.urn.name()), longest_name);
-        let kind = self.urn.type_token().rsplit(':').next().filter(|_| typed).unwrap_or_default();
+    fn texts(&self, label: Label) -> (String, String) {
+        let name = shorten(&text::one_line(self.urn.name()), label.longest_name);
+        if !label.has_type {
+            return (name, String::new());
+        }
+        let kind = self.urn.type_token().rsplit(':').next().unwrap_or_default();
         (name, text::truncate(&text::one_line(kind), LONGEST_TYPE).into_owned())
     }
 
-    pub fn fit(&mut self, longest_name: usize, typed: bool) {
-        (self.name, self.kind) = self.texts(longest_name, typed);
+    pub fn fit(&mut self, label: Label) {
+        (self.name, self.kind) = self.texts(label);
     }
 
     /// Of the first row.
@@ -121,8 +149,8 @@ impl Node {
     }
 
     /// Of both rows, if it were fitted so.
-    pub fn width_with(&self, longest_name: usize, typed: bool) -> i32 {
-        let (name, kind) = self.texts(longest_name, typed);
+    pub fn width_with(&self, label: Label) -> i32 {
+        let (name, kind) = self.texts(label);
         BADGE + (text::width(&name) + text::width(&self.suffix())).max(text::width(&kind)) as i32
     }
 }
@@ -139,7 +167,7 @@ pub(super) fn gather(
         let Some(at) = node(resource) else { continue };
         node_of.insert(entry.record.urn.clone(), at);
         if nodes[at].urn != entry.record.urn {
-            nodes[at].hold(entry);
+            nodes[at].add_member(entry);
         }
     }
     let edges = stack.needs.edges().filter_map(|(from, to)| Some((node(from)?, node(to)?)));
@@ -187,7 +215,7 @@ impl Picture {
             };
             let is_out_of_reach =
                 self.is_tree && (key.0 || direction == Direction::Right && dy > 1);
-            (ahead > 0 && !is_out_of_reach).then_some((key, node))
+            if ahead > 0 && !is_out_of_reach { Some((key, node)) } else { None }
         };
         all.filter_map(distance).min().map(|(_, node)| node)
     }

@@ -79,7 +79,8 @@ impl Channel {
         for hop in hops {
             targets.entry(hop.from).or_default().push((hop.to, hop.indirect));
         }
-        let (mut channel, mut forks) = (Self::default(), HashMap::new());
+        let mut channel = Self::default();
+        let mut forks = HashMap::new();
         for (source, mut targets) in targets {
             targets.sort_unstable();
             let fork = *forks.entry(targets).or_insert_with(|| {
@@ -91,11 +92,8 @@ impl Channel {
         }
         for hop in hops {
             channel.join_on.entry(hop.to).or_insert_with(|| {
-                channel.trunks.push(Trunk {
-                    is_join: true,
-                    slots: vec![hop.to],
-                    ..Trunk::default()
-                });
+                let slots = vec![hop.to];
+                channel.trunks.push(Trunk { is_join: true, slots, ..Trunk::default() });
                 channel.trunks.len() - 1
             });
         }
@@ -136,7 +134,8 @@ impl Channel {
     }
 
     fn precedes(&self, first: usize, second: usize) -> bool {
-        let (mut open, mut seen) = (vec![first], HashSet::new());
+        let mut open = vec![first];
+        let mut seen = HashSet::new();
         while let Some(trunk) = open.pop() {
             open.extend(self.trunks[trunk].precedes.iter().filter(|next| seen.insert(**next)));
         }
@@ -146,12 +145,14 @@ impl Channel {
     /// Places trunks from left to right, each beyond all that it must follow or would overlap.
     fn tracks(&self) -> Vec<Option<i32>> {
         let mut waits_for = vec![0; self.trunks.len()];
-        self.trunks.iter().flat_map(|trunk| &trunk.precedes).for_each(|next| waits_for[*next] += 1);
+        for next in self.trunks.iter().flat_map(|trunk| &trunk.precedes) {
+            waits_for[*next] += 1;
+        }
         let entry = |trunk: usize| Reverse((self.trunks[trunk].rank(), trunk));
         let mut ready: BinaryHeap<_> =
             (0..self.trunks.len()).filter(|t| waits_for[*t] == 0).map(entry).collect();
-        let (mut earliest, mut tracks) =
-            (vec![0; self.trunks.len()], vec![None; self.trunks.len()]);
+        let mut earliest = vec![0; self.trunks.len()];
+        let mut tracks = vec![None; self.trunks.len()];
         let mut placed: Vec<(i32, i32, i32)> = Vec::new();
         while let Some(Reverse((_, trunk))) = ready.pop() {
             let (top, bottom) = self.trunks[trunk].extent();
@@ -160,12 +161,15 @@ impl Channel {
                 let overlapping = placed.iter().filter(|(t, b, _)| *t <= bottom && top <= *b);
                 let track = overlapping.map(|(.., track)| track + 1).fold(free, i32::max);
                 placed.push((top, bottom, track));
-                (tracks[trunk], free) = (Some(track), track + 1);
+                tracks[trunk] = Some(track);
+                free = track + 1;
             }
             for &next in &self.trunks[trunk].precedes {
                 earliest[next] = earliest[next].max(free);
                 waits_for[next] -= 1;
-                ready.extend((waits_for[next] == 0).then(|| entry(next)));
+                if waits_for[next] == 0 {
+                    ready.push(entry(next));
+                }
             }
         }
         tracks

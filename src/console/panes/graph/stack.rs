@@ -19,7 +19,7 @@ pub(super) struct Stack {
     /// From what is needed to what needs it.
     pub needs: Digraph,
     /// From parent to child. It has no cycles.
-    pub family: Digraph,
+    pub hierarchy: Digraph,
 }
 
 impl Stack {
@@ -30,10 +30,11 @@ impl Stack {
         });
         let number: HashMap<Urn, usize> =
             entries.iter().enumerate().map(|(at, entry)| (entry.record.urn.clone(), at)).collect();
-        let (mut needs, mut family) = (Vec::new(), Vec::new());
+        let mut needs = Vec::new();
+        let mut hierarchy = Vec::new();
         for (user, Entry { record, .. }) in entries.iter().enumerate() {
             let parent = record.parent.as_ref().and_then(|parent| number.get(parent).copied());
-            family.extend(parent.map(|parent| (parent, user)));
+            hierarchy.extend(parent.map(|parent| (parent, user)));
             let provider = record.provider.as_ref().map(|provider| &provider.urn);
             let used = record.non_parent_edges().chain(provider).filter_map(|urn| number.get(urn));
             // A component only groups its children, but a real parent must exist before them.
@@ -41,12 +42,12 @@ impl Stack {
             needs.extend(used.map(|used| (used, user)));
         }
         let needs = Digraph::new(entries.len(), needs);
-        let family = Digraph::new(entries.len(), family).without_cycles();
-        Self { entries, number, needs, family }
+        let hierarchy = Digraph::new(entries.len(), hierarchy).without_cycles();
+        Self { entries, number, needs, hierarchy }
     }
 
     pub fn parent(&self, resource: usize) -> Option<usize> {
-        self.family.before[resource].first().copied()
+        self.hierarchy.before[resource].first().copied()
     }
 
     pub fn urn(&self, resource: usize) -> &Urn {
@@ -54,15 +55,15 @@ impl Stack {
     }
 
     /// For each resource, its outermost folded ancestor, or else itself.
-    pub fn stand_ins(&self, is_folded: impl Fn(usize) -> bool) -> Vec<usize> {
-        let mut stand_ins: Vec<usize> = (0..self.entries.len()).collect();
-        for resource in self.family.sorted() {
-            if let Some(above) = self.parent(resource).map(|parent| stand_ins[parent])
+    pub fn shown_as(&self, is_folded: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut shown_as: Vec<usize> = (0..self.entries.len()).collect();
+        for resource in self.hierarchy.sorted() {
+            if let Some(above) = self.parent(resource).map(|parent| shown_as[parent])
                 && is_folded(above)
             {
-                stand_ins[resource] = above;
+                shown_as[resource] = above;
             }
         }
-        stand_ins
+        shown_as
     }
 }

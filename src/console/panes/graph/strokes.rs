@@ -23,11 +23,11 @@ pub(super) const LINES: [&str; 9] = [
 
 /// What a wire is to the selected node.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Light {
+pub(super) enum Relation {
     #[default]
-    Off,
-    Needs,
-    Feeds,
+    Unrelated,
+    Dependency,
+    Dependent,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,7 +38,7 @@ pub(super) struct Stroke {
     /// A direct edge passes here.
     solid: bool,
     arrow: bool,
-    pub light: Light,
+    pub relation: Relation,
 }
 
 pub(super) struct Strokes {
@@ -66,32 +66,35 @@ impl Strokes {
             && first.y.max(last.y).max(bridge) >= self.origin.y
     }
 
-    pub fn add(&mut self, wire: &Wire, light: Light) {
-        let weight = if light == Light::Off { 1 } else { 2 };
+    pub fn add(&mut self, wire: &Wire, relation: Relation) {
+        let weight = if relation == Relation::Unrelated { 1 } else { 2 };
         let mut was_level = None;
         for pair in wire.points.windows(2).filter(|pair| pair[0] != pair[1]) {
-            let (from, to, level) = (pair[0], pair[1], pair[0].y == pair[1].y);
+            let (from, to) = (pair[0], pair[1]);
+            let level = from.y == to.y;
             if was_level.replace(level).is_some_and(|was| was != level)
                 && let Some(cell) = self.cell(from)
             {
                 cell.turns = true;
             }
-            let (low, high) = match level {
-                true => (from.x.min(to.x), from.x.max(to.x)),
-                false => (from.y.min(to.y), from.y.max(to.y)),
-            };
-            let (first, count) =
-                if level { (self.origin.x, self.size.x) } else { (self.origin.y, self.size.y) };
+            let axis = |point: Point| if level { point.x } else { point.y };
+            let low = axis(from).min(axis(to));
+            let high = axis(from).max(axis(to));
+            let first = axis(self.origin);
+            let count = axis(self.size);
             let [back, on] = if level { [LEFT, RIGHT] } else { [UP, DOWN] };
             for along in low.max(first)..=high.min(first + count - 1) {
                 let point =
                     if level { Point { x: along, ..from } } else { Point { y: along, ..from } };
                 let Some(cell) = self.cell(point) else { break };
-                for (arm, reaches) in [(back, along > low), (on, along < high)] {
-                    cell.arms[arm] = cell.arms[arm].max(weight * u8::from(reaches));
+                if along > low {
+                    cell.arms[back] = cell.arms[back].max(weight);
+                }
+                if along < high {
+                    cell.arms[on] = cell.arms[on].max(weight);
                 }
                 cell.solid |= !wire.indirect;
-                cell.light = cell.light.max(light);
+                cell.relation = cell.relation.max(relation);
             }
         }
         if let Some(cell) = self.cell(wire.points[5]) {
@@ -100,9 +103,8 @@ impl Strokes {
     }
 
     fn cell(&mut self, point: Point) -> Option<&mut Stroke> {
-        let (x, y) = (point.x - self.origin.x, point.y - self.origin.y);
-        let inside = (0..self.size.x).contains(&x) && (0..self.size.y).contains(&y);
-        inside.then(|| &mut self.cells[(y * self.size.x + x) as usize])
+        let Point { x, y } = point.within(self.origin, self.size)?;
+        Some(&mut self.cells[(y * self.size.x + x) as usize])
     }
 }
 

@@ -17,14 +17,14 @@ fn urn(name: &str) -> Urn {
     Urn::new("dev", "shop", "x:y:Thing", name)
 }
 
-struct Scene {
+struct Fixture {
     pane: GraphPane,
     markers: HashMap<Urn, &'static str>,
 }
 
-impl Scene {
+impl Fixture {
     fn new(description: &str) -> Self {
-        let mut scene = Self { pane: GraphPane::default(), markers: HashMap::new() };
+        let mut fixture = Self { pane: GraphPane::default(), markers: HashMap::new() };
         let parents: std::collections::HashSet<_> = description
             .split('@')
             .skip(1)
@@ -39,10 +39,10 @@ impl Scene {
             let dependencies = needs.split_whitespace().map(urn).collect();
             let custom = !parents.contains(name);
             let record = Resource { custom, parent, dependencies, ..Resource::new(urn(name)) };
-            scene.pane.insert(&Arc::new(record), marker.is_some());
-            scene.markers.extend(marker.map(|marker| (urn(name), marker)));
+            fixture.pane.insert(&Arc::new(record), marker.is_some());
+            fixture.markers.extend(marker.map(|marker| (urn(name), marker)));
         }
-        scene
+        fixture
     }
 
     fn paint(&self, width: u16, height: u16) -> Buffer {
@@ -84,10 +84,8 @@ impl Scene {
 /// Shared resources, and services of eight that use them and now and then each other.
 fn services(count: usize, changing: impl Fn(usize) -> bool) -> String {
     let service = |n: usize| {
-        let (marker, peer) = (
-            if changing(n) { "~" } else { "" },
-            if n % 5 == 4 { format!("api{}", n - 1) } else { String::new() },
-        );
+        let marker = if changing(n) { "~" } else { "" };
+        let peer = if n % 5 == 4 { format!("api{}", n - 1) } else { String::new() };
         format!(
             "svc{n}; role{n}@svc{n}; sg{n}@svc{n}: vpc; {marker}db{n}@svc{n}: sg{n} key; queue{n}@svc{n}: key; \
              task{n}@svc{n}: role{n} db{n} queue{n} {peer}; {marker}api{n}@svc{n}: task{n} sg{n}; dns{n}@svc{n}: api{n};"
@@ -98,47 +96,50 @@ fn services(count: usize, changing: impl Fn(usize) -> bool) -> String {
 
 #[test]
 fn a_small_stack_in_a_large_and_a_small_pane() {
-    let mut scene = Scene::new(SHOP).selecting("app-db");
+    let mut fixture = Fixture::new(SHOP).selecting("app-db");
     let sizes = [(150, 16), (96, 12), (70, 8), (38, 7)];
-    let mut screens = sizes.map(|(w, h)| scene.screen(w, h) + &scene.pane.caption()).to_vec();
+    let mut screens = sizes.map(|(w, h)| fixture.screen(w, h) + &fixture.pane.caption()).to_vec();
     for toggle in [GraphPane::toggle_focus, GraphPane::toggle_changes_only, GraphPane::toggle_focus]
     {
-        toggle(&mut scene.pane);
-        screens.push(scene.screen(80, 10) + &scene.pane.caption());
+        toggle(&mut fixture.pane);
+        screens.push(fixture.screen(80, 10) + &fixture.pane.caption());
     }
     insta::assert_snapshot!(screens.join("\n=====\n"));
 }
 
 #[test]
 fn a_large_stack_opens_on_its_changes_and_then_on_its_components() {
-    let mut scene = Scene::new(&services(20, |n| n == 3 || n == 4)).selecting("db3");
-    let mut screens = vec![scene.screen(80, 6) + &scene.pane.caption()];
+    let mut fixture = Fixture::new(&services(20, |n| n == 3 || n == 4)).selecting("db3");
+    let mut screens = vec![fixture.screen(80, 6) + &fixture.pane.caption()];
     for toggle in [GraphPane::toggle_changes_only, GraphPane::toggle_fold, GraphPane::toggle_tree] {
-        toggle(&mut scene.pane);
-        screens.push(scene.screen(100, 16) + &scene.pane.caption());
+        toggle(&mut fixture.pane);
+        screens.push(fixture.screen(100, 16) + &fixture.pane.caption());
     }
     insta::assert_snapshot!(screens.join("\n=====\n"));
 }
 
 #[test]
 fn neither_status_nor_order_of_arrival_moves_anything() {
-    let mut scene = Scene::new(SHOP);
-    let before = scene.screen(120, 30);
-    assert_eq!(Scene::new(&SHOP.rsplit(';').collect::<Vec<_>>().join(";")).screen(120, 30), before);
+    let mut fixture = Fixture::new(SHOP);
+    let before = fixture.screen(120, 30);
+    assert_eq!(
+        Fixture::new(&SHOP.rsplit(';').collect::<Vec<_>>().join(";")).screen(120, 30),
+        before
+    );
 
     let again =
-        Resource { id: "new".into(), ..(*scene.pane.entries[&urn("cache")].record).clone() };
-    scene.pane.insert(&Arc::new(again), true);
-    scene.markers.insert(urn("cache"), "✓");
-    assert!(scene.pane.take_job().is_none());
-    assert_eq!(scene.screen(120, 30), before.replace("+ cache", "✓ cache"));
+        Resource { id: "new".into(), ..(*fixture.pane.entries[&urn("cache")].record).clone() };
+    fixture.pane.insert(&Arc::new(again), true);
+    fixture.markers.insert(urn("cache"), "✓");
+    assert!(fixture.pane.take_job().is_none());
+    assert_eq!(fixture.screen(120, 30), before.replace("+ cache", "✓ cache"));
 }
 
 #[test]
 fn keys_follow_edges_and_a_click_finds_its_node() {
-    let mut scene = Scene::new("a; b: a; c: a; d: c").selecting("a");
-    let screen = scene.screen(60, 2);
-    let mut step = |direction| scene.pane.step(direction).map(|urn| urn.name().to_owned());
+    let mut fixture = Fixture::new("a; b: a; c: a; d: c").selecting("a");
+    let screen = fixture.screen(60, 2);
+    let mut step = |direction| fixture.pane.step(direction).map(|urn| urn.name().to_owned());
     let way = [Right, Up, Up, Down, Right, Right, Left];
     assert_eq!(
         way.map(&mut step).map(Option::unwrap_or_default),
@@ -146,33 +147,34 @@ fn keys_follow_edges_and_a_click_finds_its_node() {
     );
 
     let column = screen.lines().nth(1).unwrap().chars().position(|c| c == 'd').unwrap();
-    assert_eq!(scene.pane.hit(Position::new(column as u16, 1)), Some(urn("d")));
-    assert_eq!(scene.pane.hit(Position::new(column as u16, 0)), None);
+    assert_eq!(fixture.pane.hit(Position::new(column as u16, 1)), Some(urn("d")));
+    assert_eq!(fixture.pane.hit(Position::new(column as u16, 0)), None);
 }
 
 #[test]
 fn cycles_and_odd_names_are_survived() {
-    let screen = Scene::new("a@b: b; b@a: a; 日本\u{1b}: 日本\u{1b} nobody").screen(60, 6);
+    let screen = Fixture::new("a@b: b; b@a: a; 日本\u{1b}: 日本\u{1b} nobody").screen(60, 6);
     assert!(screen.contains("本 \\u{1b}") && screen.contains('▶'), "{screen}");
-    assert_eq!(Scene::new("").screen(1, 1), "\n");
+    assert_eq!(Fixture::new("").screen(1, 1), "\n");
 }
 
 #[test]
 fn a_graph_too_large_to_read_is_drawn_around_the_selection() {
     let chain: String = (1..5000).map(|n| format!("n{n}: n{};", n - 1)).collect();
-    let mut scene = Scene::new(&chain).selecting("n2500");
-    assert!(scene.screen(60, 3).contains("n2499"));
-    assert_eq!(scene.pane.caption(), "too large to draw whole; around n2500");
-    assert!(scene.selecting("n4000").screen(60, 3).contains("n4001"));
+    let mut fixture = Fixture::new(&chain).selecting("n2500");
+    assert!(fixture.screen(60, 3).contains("n2499"));
+    assert_eq!(fixture.pane.caption(), "too large to draw whole; around n2500");
+    assert!(fixture.selecting("n4000").screen(60, 3).contains("n4001"));
 }
 
 #[test]
 #[ignore = "benchmark"]
 fn benchmark_ten_thousand_resources() {
-    let mut scene = Scene::new(&services(1250, |_| true)).selecting("db600");
+    let mut fixture = Fixture::new(&services(1250, |_| true)).selecting("db600");
     type Choose = fn(&mut GraphPane);
-    let unfold: Choose =
-        |pane| pane.wish().folded = pane.entries.keys().map(|urn| (urn.clone(), false)).collect();
+    let unfold: Choose = |pane| {
+        pane.options_mut().folded = pane.entries.keys().map(|urn| (urn.clone(), false)).collect()
+    };
     let views: [(&str, Choose); 4] = [
         ("changes", |_| {}),
         ("all", GraphPane::toggle_changes_only),
@@ -180,12 +182,12 @@ fn benchmark_ten_thousand_resources() {
         ("tree", GraphPane::toggle_tree),
     ];
     for (name, change) in views {
-        change(&mut scene.pane);
+        change(&mut fixture.pane);
         let started = std::time::Instant::now();
-        assert!(scene.screen(150, 40).contains("600"));
+        assert!(fixture.screen(150, 40).contains("600"));
         let (laid_out, started) = (started.elapsed(), std::time::Instant::now());
-        scene.paint(150, 40);
-        let nodes = scene.pane.picture.nodes.len();
+        fixture.paint(150, 40);
+        let nodes = fixture.pane.picture.nodes.len();
         println!("{name}: {nodes} nodes, layout {laid_out:?}, frame {:?}", started.elapsed());
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use super::super::strokes::LINES;
-use super::Scene;
+use super::Fixture;
 
 type Edges = BTreeSet<(usize, usize)>;
 
@@ -33,8 +33,12 @@ fn read(screen: &str) -> Edges {
         |x: usize, y: usize| format!("{}{}", at(x + 1, y), at(x + 2, y)).parse::<usize>().ok();
     let mut edges = Edges::new();
     for (x, y) in grid.iter().enumerate().flat_map(|(y, row)| (0..row.len()).map(move |x| (x, y))) {
-        let Some(source) = number(x, y).filter(|_| at(x, y) == 'n') else { continue };
-        let (mut open, mut seen) = (vec![(x + 4, y, RIGHT)], BTreeSet::new());
+        if at(x, y) != 'n' {
+            continue;
+        }
+        let Some(source) = number(x, y) else { continue };
+        let mut open = vec![(x + 4, y, RIGHT)];
+        let mut seen = BTreeSet::new();
         while let Some((x, y, heading)) = open.pop() {
             if matches!(at(x, y), '▶' | '▷') {
                 edges.insert((source, number(x + 4, y).expect("an arrow points at a name")));
@@ -45,10 +49,9 @@ fn read(screen: &str) -> Edges {
             for (way, (dx, dy)) in STEPS.into_iter().enumerate() {
                 let goes = if crosses { way == heading } else { arms[way] && arms[heading ^ 1] };
                 let next = (x.wrapping_add_signed(dx), y.wrapping_add_signed(dy), way);
-                open.extend(
-                    (goes && way != LEFT && way != heading ^ 1 && seen.insert(next))
-                        .then_some(next),
-                );
+                if goes && way != LEFT && way != heading ^ 1 && seen.insert(next) {
+                    open.push(next);
+                }
             }
         }
     }
@@ -70,13 +73,13 @@ fn closure(edges: &Edges, nodes: usize) -> Edges {
 const NODES: usize = 18;
 
 /// Names run against the edges, so that sorting by name gives the layout no help.
-fn scene(edges: &Edges, changing: impl Fn(usize) -> bool, selected: usize) -> Scene {
+fn fixture(edges: &Edges, changing: impl Fn(usize) -> bool, selected: usize) -> Fixture {
     let entry = |node: usize| {
         let needs: String =
             edges.iter().filter(|e| e.1 == node).map(|e| format!(" n{:02}", named(e.0))).collect();
         format!("{}n{:02}:{needs};", if changing(node) { "~" } else { "" }, named(node))
     };
-    Scene::new(&(0..NODES).map(entry).collect::<String>())
+    Fixture::new(&(0..NODES).map(entry).collect::<String>())
         .selecting(&format!("n{:02}", named(selected)))
 }
 
@@ -85,13 +88,13 @@ fn named(node: usize) -> usize {
     if node.is_multiple_of(3) { (NODES - node) % NODES } else { node }
 }
 
-fn drawn(scene: &mut Scene, tight: bool) -> (Edges, String) {
-    scene.pane.wishes.focus = Some(false);
-    scene.lay_out(if tight { 10 } else { 400 }, if tight { 2 } else { 200 });
-    let extent = scene.pane.picture.extent;
+fn drawn(fixture: &mut Fixture, tight: bool) -> (Edges, String) {
+    fixture.pane.options.focus = Some(false);
+    fixture.lay_out(if tight { 10 } else { 400 }, if tight { 2 } else { 200 });
+    let extent = fixture.pane.picture.extent;
     let (width, height) = (extent.x as u16 + 4, extent.y as u16);
-    scene.pane.laid_out_for = (width, height).into();
-    let screen = scene.screen(width, height);
+    fixture.pane.laid_out_for = (width, height).into();
+    let screen = fixture.screen(width, height);
     (read(&screen).into_iter().map(|(from, to)| (named(from), named(to))).collect(), screen)
 }
 
@@ -109,16 +112,16 @@ proptest! {
     fn the_drawing_implies_no_edge_that_the_graph_lacks_and_loses_no_path(
         edges in any_edges(), selected in 0..NODES, tight: bool,
     ) {
-        let (drawn, screen) = drawn(&mut scene(&edges, |_| false, selected), tight);
+        let (drawn, screen) = drawn(&mut fixture(&edges, |_| false, selected), tight);
         prop_assert!(drawn.is_subset(&edges), "{:?} in\n{screen}", drawn.difference(&edges));
         prop_assert_eq!(closure(&drawn, NODES), closure(&edges, NODES), "\n{}", screen);
     }
 
     #[test]
     fn with_changes_only_each_edge_is_a_path(edges in any_edges(), changing in 1u32..1 << NODES) {
-        let mut scene = scene(&edges, |node| changing >> node & 1 == 1, 0);
-        scene.pane.toggle_changes_only();
-        let (drawn, screen) = drawn(&mut scene, true);
+        let mut fixture = fixture(&edges, |node| changing >> node & 1 == 1, 0);
+        fixture.pane.toggle_changes_only();
+        let (drawn, screen) = drawn(&mut fixture, true);
         prop_assert!(drawn.is_subset(&closure(&edges, NODES)), "\n{screen}");
     }
 }

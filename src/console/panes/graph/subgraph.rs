@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::Wishes;
+use super::ViewOptions;
 use super::digraph::Digraph;
 use super::picture::{Node, Picture, Point, Wire, gather};
 use super::stack::Stack;
@@ -21,7 +21,8 @@ const NEIGHBOURS: usize = 24;
 /// How many changes one node is linked to through the unchanged resources before it.
 const MOST_INDIRECT: usize = 6;
 
-pub(super) struct Outline {
+#[derive(Default)]
+pub(super) struct Subgraph {
     pub nodes: Vec<Node>,
     pub node_of: HashMap<Urn, usize>,
     /// Every dependency between two nodes, drawn or not.
@@ -41,56 +42,59 @@ pub(super) struct Part {
 }
 
 /// Nothing, if it would be too large to read.
-pub(super) fn whole(stack: &Stack, wishes: &Wishes, changes_only: bool) -> Option<Outline> {
+pub(super) fn whole(stack: &Stack, options: &ViewOptions, changes_only: bool) -> Option<Subgraph> {
     let total = stack.entries.len();
     let is_group =
-        |at: usize| !stack.entries[at].record.custom && !stack.family.after[at].is_empty();
+        |at: usize| !stack.entries[at].record.custom && !stack.hierarchy.after[at].is_empty();
     let is_wanted = |at: &usize| !changes_only || stack.entries[*at].changes;
     let wanted: Vec<usize> = (0..total).filter(is_wanted).collect();
     let outermost = (0..total).filter(|at| stack.parent(*at).is_none()).count();
     let is_folded = |at: usize| {
         // One component around everything would fold the whole stack away.
         let at_first = wanted.len() > CROWDED && (outermost > 1 || stack.parent(at).is_some());
-        wishes.folded.get(stack.urn(at)).copied().unwrap_or(at_first && is_group(at))
+        options.folded.get(stack.urn(at)).copied().unwrap_or(at_first && is_group(at))
     };
-    let stand_ins = stack.stand_ins(is_folded);
+    let shown_as = stack.shown_as(is_folded);
     // An open component is not drawn, since its members are, unless it has edges of its own.
     let is_drawn = |at: &usize| {
         let has_edges = !stack.needs.after[*at].is_empty() || !stack.needs.before[*at].is_empty();
-        !is_group(*at) || stand_ins[*at] != *at || has_edges || is_folded(*at)
+        !is_group(*at) || shown_as[*at] != *at || has_edges || is_folded(*at)
     };
     let shown: Vec<usize> = wanted.iter().copied().filter(is_drawn).collect();
-    let mut outline = Outline::of_nodes(stack, &shown, &stand_ins);
+    let mut subgraph = Subgraph::of_nodes(stack, &shown, &shown_as);
 
     let node_of: Vec<Option<usize>> =
-        (0..total).map(|at| outline.node_of.get(stack.urn(at)).copied()).collect();
+        (0..total).map(|at| subgraph.node_of.get(stack.urn(at)).copied()).collect();
     let indirect = through_hidden(&stack.needs, &node_of);
-    let all = Digraph::new(outline.nodes.len(), outline.direct.edges().chain(indirect));
+    let all = Digraph::new(subgraph.nodes.len(), subgraph.direct.edges().chain(indirect));
     let is_hub_edge = |(from, to): &(usize, usize)| {
         total > CROWDED && (all.after[*from].len() > HUB || all.before[*to].len() > HUB)
     };
     let lines =
         Digraph::new(all.len(), all.edges().filter(|edge| !is_hub_edge(edge))).without_cycles();
-    for (from, to) in outline.direct.edges().filter(|(from, to)| !lines.has(*from, *to)) {
-        outline.nodes[from].undrawn += 1;
-        outline.nodes[to].undrawn += 1;
+    for (from, to) in subgraph.direct.edges().filter(|(from, to)| !lines.has(*from, *to)) {
+        subgraph.nodes[from].undrawn += 1;
+        subgraph.nodes[to].undrawn += 1;
     }
-    outline.parts = parts(&lines, MOST_NODES, MOST_EDGES)?;
+    subgraph.parts = parts(&lines, MOST_NODES, MOST_EDGES)?;
 
-    let folded = outline.nodes.iter().filter(|node| node.is_folded()).count();
-    let facts = [
-        changes_only.then(|| format!("changes only, {} of {total}", wanted.len())),
-        (folded > 0).then(|| format!("{folded} folded")),
-    ];
-    let caption = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    Some(Outline { caption, changes_only, ..outline })
+    let folded = subgraph.nodes.iter().filter(|node| node.is_folded()).count();
+    let mut facts = Vec::new();
+    if changes_only {
+        facts.push(format!("changes only, {} of {total}", wanted.len()));
+    }
+    if folded > 0 {
+        facts.push(format!("{folded} folded"));
+    }
+    Some(Subgraph { caption: facts.join(", "), changes_only, ..subgraph })
 }
 
 /// What `centre` needs and what needs it, up to `distance` edges away.
-pub(super) fn around(stack: &Stack, centre: usize, distance: usize) -> Outline {
+pub(super) fn around(stack: &Stack, centre: usize, distance: usize) -> Subgraph {
     let mut shown = BTreeSet::from([centre]);
     for side in [&stack.needs.before, &stack.needs.after] {
-        let (mut open, limit) = (VecDeque::from([(centre, 0)]), shown.len() + NEIGHBOURS);
+        let mut open = VecDeque::from([(centre, 0)]);
+        let limit = shown.len() + NEIGHBOURS;
         while let Some((resource, far)) = open.pop_front().filter(|(_, far)| *far < distance) {
             let mut next = side[resource].clone();
             next.sort_by_key(|next| !stack.entries[*next].changes);
@@ -102,21 +106,21 @@ pub(super) fn around(stack: &Stack, centre: usize, distance: usize) -> Outline {
         }
     }
     let shown: Vec<usize> = shown.into_iter().collect();
-    let mut outline = Outline::of_nodes(stack, &shown, &stack.stand_ins(|_| false));
-    for (node, resource) in outline.nodes.iter_mut().zip(&shown) {
+    let mut subgraph = Subgraph::of_nodes(stack, &shown, &stack.shown_as(|_| false));
+    for (node, resource) in subgraph.nodes.iter_mut().zip(&shown) {
         let neighbours = stack.needs.before[*resource].iter().chain(&stack.needs.after[*resource]);
         node.undrawn = neighbours.filter(|other| shown.binary_search(other).is_err()).count();
     }
-    let parts = parts(&outline.direct.without_cycles(), usize::MAX, usize::MAX).unwrap_or_default();
+    let parts =
+        parts(&subgraph.direct.without_cycles(), usize::MAX, usize::MAX).unwrap_or_default();
     let name = text::one_line(stack.urn(centre).name());
-    Outline { parts, caption: format!("around {name}"), is_partial: true, ..outline }
+    Subgraph { parts, caption: format!("around {name}"), is_partial: true, ..subgraph }
 }
 
-impl Outline {
+impl Subgraph {
     /// Once its nodes have their places.
     pub fn drawn_with(self, wires: Vec<Wire>, extent: Point) -> Picture {
         let Self { nodes, node_of, direct, caption, changes_only, is_partial, .. } = self;
-        let (is_focused, is_tree) = (false, false);
         Picture {
             nodes,
             node_of,
@@ -126,31 +130,32 @@ impl Outline {
             caption,
             changes_only,
             is_partial,
-            is_focused,
-            is_tree,
+            ..Picture::default()
         }
     }
 
     /// A node for each of the resources `shown`, or for what stands in for them.
-    fn of_nodes(stack: &Stack, shown: &[usize], stand_ins: &[usize]) -> Self {
-        let heads: BTreeSet<usize> = shown.iter().map(|resource| stand_ins[*resource]).collect();
+    fn of_nodes(stack: &Stack, shown: &[usize], shown_as: &[usize]) -> Self {
+        let heads: BTreeSet<usize> = shown.iter().map(|resource| shown_as[*resource]).collect();
         let heads: Vec<usize> = heads.into_iter().collect();
-        let node = |resource: usize| heads.binary_search(&stand_ins[resource]).ok();
+        let node = |resource: usize| heads.binary_search(&shown_as[resource]).ok();
         let mut nodes: Vec<Node> = heads.iter().map(|head| Node::new(stack, *head)).collect();
         let (node_of, direct) = gather(stack, &mut nodes, node);
-        let (parts, caption) = (Vec::new(), String::new());
-        Self { nodes, node_of, direct, parts, caption, changes_only: false, is_partial: false }
+        Self { nodes, node_of, direct, ..Self::default() }
     }
 }
 
 /// Pairs of nodes that a path of hidden resources joins.
 fn through_hidden(needs: &Digraph, node_of: &[Option<usize>]) -> Vec<(usize, usize)> {
-    let (mut behind, mut edges) = (vec![Vec::new(); needs.len()], Vec::new());
+    let mut behind = vec![Vec::new(); needs.len()];
+    let mut edges = Vec::new();
     for resource in needs.sorted() {
         let mut sources = BTreeSet::new();
         for &used in &needs.before[resource] {
             sources.extend(&behind[used]);
-            sources.extend(node_of[used].filter(|_| node_of[resource].is_none()));
+            if node_of[resource].is_none() {
+                sources.extend(node_of[used]);
+            }
         }
         let sources = sources.into_iter().take(MOST_INDIRECT);
         match node_of[resource] {
@@ -166,8 +171,11 @@ fn parts(lines: &Digraph, most_nodes: usize, most_edges: usize) -> Option<Vec<Pa
     let mut parts = lines.parts();
     parts.sort_by_key(|nodes| std::cmp::Reverse(nodes.len()));
     let part = |nodes: Vec<usize>| {
-        let edges = (nodes.len() <= most_nodes).then(|| lines.among(&nodes).without_implied())?;
-        (edges.edges().count() <= most_edges).then_some(Part { nodes, edges })
+        if nodes.len() > most_nodes {
+            return None;
+        }
+        let edges = lines.among(&nodes).without_implied();
+        if edges.edges().count() > most_edges { None } else { Some(Part { nodes, edges }) }
     };
     parts.into_iter().map(part).collect()
 }

@@ -2,18 +2,19 @@
 
 use ratatui::layout::Size;
 
-use super::outline;
-use super::picture::{Picture, Point, Wire};
+use super::picture::{Label, Picture, Point, Wire};
 use super::stack::Stack;
+use super::subgraph;
 
 const NEEDS: i32 = 3;
 const CENTRE: i32 = 4;
 const USERS: i32 = 8;
 
 pub(super) fn draw(stack: &Stack, centre: usize, size: Size) -> Picture {
-    let mut outline = outline::around(stack, centre, 1);
-    let centre = outline.node_of[stack.urn(centre)];
-    let (nodes, direct) = (&mut outline.nodes, &outline.direct);
+    let mut subgraph = subgraph::around(stack, centre, 1);
+    let centre = subgraph.node_of[stack.urn(centre)];
+    let nodes = &mut subgraph.nodes;
+    let direct = &subgraph.direct;
     let needs = &direct.before[centre];
     let users = direct.after[centre].iter().filter(|user| !needs.contains(user));
     let row = needs.len() as i32;
@@ -35,9 +36,9 @@ pub(super) fn draw(stack: &Stack, centre: usize, size: Size) -> Picture {
     }
     for node in nodes.iter_mut() {
         node.undrawn = 0;
-        node.fit((i32::from(size.width) - node.at.x - 4).max(8) as usize, false);
+        node.fit(Label::name((i32::from(size.width) - node.at.x - 4).max(8) as usize));
     }
     let right = nodes.iter().map(|node| node.at.x + node.width()).max().unwrap_or(0);
     let extent = point(right, nodes.len() as i32);
-    outline.drawn_with(wires, extent)
+    subgraph.drawn_with(wires, extent)
 }

@@ -6,8 +6,8 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::kubernetes::{self, Cluster};
-use super::{assert_in_no_file, edit, planned, python_project};
-use crate::support::servers::Moto;
+use super::{assert_in_no_file, edit, planned, project, python_project};
+use crate::support::servers::{Moto, StandIn};
 use crate::support::{Running, Sandbox};
 
 const PASSWORDS: [&str; 2] = ["correct-horse-battery", "staple-battery-horse"];
@@ -154,4 +154,23 @@ fn a_service_goes_through_its_whole_life() {
 #[ignore = "long"]
 fn so_it_does_with_a_database_and_a_queue() {
     whole_life(true);
+}
+
+/// A conflict is told only by the words of the library that the resource is written with.
+#[test]
+fn an_automatic_name_gives_way_to_an_input_that_conflicts_with_it() {
+    let (Some(mut sandbox), Some(mirror)) = (project("yaml"), mirror()) else { return };
+    let unused = StandIn::serve(axum::Router::new());
+    sandbox.env("PLUMB_TERRAFORM_MIRROR", mirror).env("AWS_REGION", "us-east-1");
+    sandbox.env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", unused.port));
+    sandbox.env("AWS_ACCESS_KEY_ID", "test").env("AWS_SECRET_ACCESS_KEY", "test");
+    for check in ["CredentialsValidation", "RequestingAccountId", "MetadataApiCheck"] {
+        sandbox.run(&format!("config set --plaintext aws:skip{check} true")).success();
+    }
+    sandbox.run("package add terraform-provider hashicorp/aws --include aws_sqs_queue").success();
+    sandbox.write(
+        "Main.yaml",
+        "resources: {queue: {type: aws:SqsQueue, properties: {namePrefix: a}}}",
+    );
+    assert_eq!(planned(&sandbox), ["create queue", "create shop-dev"]);
 }

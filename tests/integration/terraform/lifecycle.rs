@@ -171,6 +171,11 @@ fn mistakes_are_named_with_their_paths_and_nearest_names() {
             "type: tls:CertRequest, properties: {privateKeyPem: x, ipAddresses: [a], subjects: [{comonName: a}]}",
             "commonName",
         ),
+        // An automatic name is dropped on these words of the plugin framework.
+        (
+            "type: random:String, properties: {length: 1, upper: false, lower: false, special: false, numeric: false}",
+            "Invalid Attribute Combination",
+        ),
     ] {
         sandbox.write("Main.yaml", format!("resources: {{it: {{{resource}}}}}"));
         sandbox.run("preview").failure().stdout_has(complaint);

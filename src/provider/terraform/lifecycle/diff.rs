@@ -46,13 +46,9 @@ fn outside_secrets(
     inputs: [&PropertyMap; 2],
 ) -> Vec<PropertyChange> {
     for change in &mut changes {
-        let mut parents =
-            (1..change.path.0.len()).map(|end| PropertyPath(change.path.0[..end].to_vec()));
-        let is_secret = |path: &PropertyPath| {
-            inputs.iter().any(|map| path.get(map).is_some_and(Value::is_secret))
-        };
-        if let Some(secret) = parents.find(is_secret) {
-            change.path = secret;
+        let shown = change.path.outside_secrets(&inputs);
+        if shown != change.path {
+            change.path = shown;
             change.kind = ChangeKind::Update;
         }
     }

@@ -6,7 +6,9 @@ use super::pairing::{Outline, pair, stem};
 use super::published::{Properties, Property, Published};
 use super::{FORMAT, FieldOverride, Fields, Mapping, Member};
 use crate::model::Result;
-use crate::provider::terraform::schema::{RawSchemas, default_property, snake, without_prefix};
+use crate::provider::terraform::schema::{
+    Kind, RawSchemas, default_property, snake, without_prefix,
+};
 use crate::provider::terraform::source::Location;
 use crate::provider::terraform::values::{Field, Object, Type};
 
@@ -38,11 +40,11 @@ pub fn generate(
     for function in functions.values_mut() {
         function.auto_name = None;
     }
-    let settings = raw.decode_one(&raw.schemas.provider)?.object;
+    let settings = raw.decode_one(prefix, &raw.schemas.provider)?;
     let mapping = Mapping {
         version: FORMAT,
         package: published.name.clone(),
-        settings: Matcher::new(published).fields(&settings, &published.settings, ""),
+        settings: Matcher::new(published).fields(settings.object(), &published.settings, ""),
         provider,
         resources,
         functions,
@@ -58,24 +60,25 @@ fn members(
     schemas: &BTreeMap<String, Vec<u8>>,
     prefix: &str,
 ) -> Result<(BTreeMap<String, Member>, Coverage)> {
-    let decoded = schemas.iter().map(|(name, bytes)| Ok((name, raw.decode_one(bytes)?.object)));
-    let objects: BTreeMap<_, _> = decoded.collect::<Result<_>>()?;
+    let decoded = schemas.iter().map(|(name, bytes)| Ok((name, raw.decode_one(name, bytes)?)));
+    let kinds: BTreeMap<_, _> = decoded.collect::<Result<_>>()?;
     let of_token = |(token, properties): (&String, &Properties)| {
         Outline::of_token(token, properties.keys().map(String::as_str))
     };
-    let of_terraform = |(name, object): (&&String, &Object)| {
-        let names = object.fields.iter().map(|field| field.name.as_str());
-        Outline::of_terraform(name, without_prefix(name, prefix), names)
+    let of_terraform = |kind: &Kind| {
+        let names = kind.object().fields.iter().map(|field| field.name.as_str());
+        Outline::of_terraform(&kind.name, without_prefix(&kind.name, prefix), names)
     };
     let pairs = pair(
         &Vec::from_iter(tokens.iter().map(of_token)),
-        &Vec::from_iter(objects.iter().map(of_terraform)),
+        &Vec::from_iter(kinds.values().map(of_terraform)),
     );
 
     let mut matcher = Matcher::new(published);
     let mut members = BTreeMap::new();
     for (token, name) in &pairs {
-        let (object, properties) = (&objects[name], &tokens[token]);
+        let object = kinds[name].object();
+        let properties = &tokens[token];
         let fields = matcher.fields(object, properties, token);
         let auto_name = auto_name(name, object, properties, &fields);
         members.insert(token.clone(), Member { terraform: name.clone(), auto_name, fields });

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use prost::Message;
 
-use super::decode::{Decoded, decode};
+use super::Kind;
+use super::decode::decode;
 use crate::model::{Context, Error, Result};
 use crate::project::write_atomically;
 use crate::provider::terraform::client::Protocol;
@@ -29,8 +30,8 @@ impl RawSchemas {
         Self { schemas, protocol: protocol as u32 }
     }
 
-    pub fn decode_one(&self, bytes: &[u8]) -> Result<Decoded> {
-        decode(bytes, if self.protocol == 5 { Protocol::Five } else { Protocol::Six })
+    pub fn decode_one(&self, name: &str, bytes: &[u8]) -> Result<Kind> {
+        decode(name, bytes, if self.protocol == 5 { Protocol::Five } else { Protocol::Six })
     }
 }
 

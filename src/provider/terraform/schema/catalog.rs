@@ -6,10 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::RawSchemas;
-use super::decode::Decoded;
 use super::names::{avoid_reserved, name_fields, nearest, prefix, tokens, without_prefix};
 use crate::model::{Error, Result};
-use crate::provider::terraform::mapping::{Mapping, Member};
+use crate::provider::terraform::mapping::{Fields, Mapping, Member};
 use crate::provider::terraform::source::Selection;
 use crate::provider::terraform::values::{Field, Object, Type};
 
@@ -50,16 +49,11 @@ impl Kind {
         self.auto_name.as_ref() == Some(&field.name)
     }
 
-    fn new(name: &str, decoded: Decoded, auto_name: Option<String>) -> Self {
-        let Decoded { version, object, description, deprecated } = decoded;
-        Self {
-            name: name.into(),
-            version,
-            ty: Type::Object(object),
-            auto_name,
-            description,
-            deprecated,
+    fn named(mut self, published: Option<&Fields>) -> Self {
+        if let Some(object) = self.ty.object_mut() {
+            name_fields(object, published);
         }
+        self
     }
 }
 
@@ -104,9 +98,8 @@ impl Catalog {
     }
 
     pub fn settings(&self) -> Result<Kind> {
-        let mut decoded = self.raw.decode_one(&self.raw.schemas.provider)?;
-        name_fields(&mut decoded.object, self.mapping().map(|mapping| &mapping.settings));
-        Ok(Kind::new(&self.package, decoded, None))
+        let kind = self.raw.decode_one(&self.package, &self.raw.schemas.provider)?;
+        Ok(kind.named(self.mapping().map(|mapping| &mapping.settings)))
     }
 
     /// Like [`Self::decode_resource`], but remembered.
@@ -124,33 +117,28 @@ impl Catalog {
         let unknown = || self.unknown("resource type", token, &self.resources);
         let name = self.resources.get(token).ok_or_else(unknown)?;
         let bytes = self.raw.schemas.resources.get(name).ok_or_else(|| stale(token, name))?;
-        let mut decoded = self.raw.decode_one(bytes)?;
         let member = self.mapping().and_then(|mapping| mapping.resources.get(token));
-        name_fields(&mut decoded.object, member.map(|member| &member.fields));
-        let auto_name = match member {
-            Some(member) => {
-                // Published SDKs have `id` only as the resource's ID.
-                for id in decoded.object.fields.iter_mut().filter(|f| f.property == "id") {
-                    id.optional = false;
-                }
-                member.auto_name.clone()
+        let mut kind = self.raw.decode_one(name, bytes)?.named(member.map(|it| &it.fields));
+        let Some(object) = kind.ty.object_mut() else { return Ok(kind) };
+        if let Some(member) = member {
+            // Published SDKs have `id` only as the resource's ID.
+            for id in object.fields.iter_mut().filter(|field| field.property == "id") {
+                id.optional = false;
             }
-            None => (decoded.object.field("name"))
-                .filter(|field| field.ty == Type::String && field.is_input())
-                .map(|field| field.name.clone()),
-        };
-        avoid_reserved(&mut decoded.object, &self.package, without_prefix(name, &self.prefix));
-        Ok(Kind::new(name, decoded, auto_name))
+            kind.auto_name.clone_from(&member.auto_name);
+        } else if object.field("name").is_some_and(|it| it.ty == Type::String && it.is_input()) {
+            kind.auto_name = Some("name".to_owned());
+        }
+        avoid_reserved(object, &self.package, without_prefix(name, &self.prefix));
+        Ok(kind)
     }
 
     pub fn data_source(&self, token: &str) -> Result<Kind> {
         let unknown = || self.unknown("function", token, &self.functions);
         let name = self.functions.get(token).ok_or_else(unknown)?;
         let bytes = self.raw.schemas.data_sources.get(name).ok_or_else(|| stale(token, name))?;
-        let mut decoded = self.raw.decode_one(bytes)?;
         let member = self.mapping().and_then(|mapping| mapping.functions.get(token));
-        name_fields(&mut decoded.object, member.map(|member| &member.fields));
-        Ok(Kind::new(name, decoded, None))
+        Ok(self.raw.decode_one(name, bytes)?.named(member.map(|it| &it.fields)))
     }
 
     /// The token of a Terraform resource type. Of several, the shortest is the current one.

@@ -2,27 +2,23 @@
 
 use prost::Message;
 
+use super::Kind;
 use crate::model::{Context, Result};
 use crate::provider::terraform::client::Protocol;
 use crate::provider::terraform::values::{Field, Form, Object, Type};
 use crate::provider::terraform::wire::{self, Nesting};
 
-/// The schema of a resource, a data source or a provider's settings, still under Terraform's names.
-pub struct Decoded {
-    pub version: i64,
-    pub object: Object,
-    pub description: String,
-    pub deprecated: bool,
-}
-
-pub fn decode(bytes: &[u8], protocol: Protocol) -> Result<Decoded> {
+/// Its fields are still under Terraform's names.
+pub fn decode(name: &str, bytes: &[u8], protocol: Protocol) -> Result<Kind> {
     let schema = wire::Schema::decode(bytes).context("invalid schema")?;
     let mut block = schema.block.unwrap_or_default();
-    Ok(Decoded {
+    Ok(Kind {
+        name: name.to_owned(),
         version: schema.version,
+        auto_name: None,
         description: std::mem::take(&mut block.description),
         deprecated: block.deprecated,
-        object: object(block, protocol)?,
+        ty: Type::Object(object(block, protocol)?),
     })
 }
 

@@ -39,7 +39,7 @@ impl RunContext {
     }
 
     /// Fails the run. A preview carries on, so that it shows every such objection at once.
-    pub fn raise_objection(&self, urn: &Urn, error: Error) -> Result<()> {
+    pub fn fail_or_report(&self, urn: &Urn, error: Error) -> Result<()> {
         if !self.info.preview {
             return Err(error);
         }

@@ -2,7 +2,7 @@
 //!
 //! A declaration arrives in `program`, on a task of its own. `declare` takes it through `plan`,
 //! `gate` and `apply`, and `state` records what came of it. `phases` has what a run does before and
-//! after the program.
+//! after the program. `parts` puts them together.
 
 mod apply;
 mod context;
@@ -10,6 +10,7 @@ mod control;
 mod declare;
 mod deployment;
 mod gate;
+mod parts;
 mod phases;
 mod plan;
 mod program;

@@ -17,34 +17,35 @@ pub fn ignore_changes<'p>(
     if paths.is_empty() {
         return Vec::new();
     }
-    let (old, mut whole) = (Value::Object(old.clone()), Value::Object(std::mem::take(new)));
+    let old = Value::Object(old.clone());
+    let mut whole = Value::Object(std::mem::take(new));
     let mut fits = |text: &str| {
         text.parse()
-            .is_ok_and(|path: PropertyPath| restore(&mut whole, &old, &path.0, Secrecy::default()))
+            .is_ok_and(|path: PropertyPath| restore(&mut whole, &old, &path.0, InSecret::default()))
     };
-    let misfits = paths.iter().map(String::as_str).filter(|text| !fits(text)).collect();
+    let unmatched_paths = paths.iter().map(String::as_str).filter(|text| !fits(text)).collect();
     if let Value::Object(restored) = whole {
         *new = restored;
     }
-    misfits
+    unmatched_paths
 }
 
 /// Whether the old and the new value lie inside a secret.
 #[derive(Clone, Copy, Default)]
-struct Secrecy {
+struct InSecret {
     old: bool,
     new: bool,
 }
 
-fn restore(new: &mut Value, old: &Value, path: &[Segment], within: Secrecy) -> bool {
+fn restore(new: &mut Value, old: &Value, path: &[Segment], within: InSecret) -> bool {
     let Some((segment, rest)) = path.split_first() else { return false };
     if new.is_secret() && !new.reveal().is_secret() {
         let mut inner = new.reveal().clone();
-        let fits = restore(&mut inner, old, path, Secrecy { new: true, ..within });
+        let fits = restore(&mut inner, old, path, InSecret { new: true, ..within });
         *new = Value::secret(inner);
         return fits;
     }
-    let within = Secrecy { old: within.old || old.is_secret(), ..within };
+    let within = InSecret { old: within.old || old.is_secret(), ..within };
     let recorded = |value: &Value| {
         if within.old && !within.new { Value::secret(value.clone()) } else { value.clone() }
     };
@@ -73,8 +74,12 @@ fn restore(new: &mut Value, old: &Value, path: &[Segment], within: Secrecy) -> b
         }
         (Value::Object(new), old, Segment::Key(key)) if !segment.is_wildcard() => {
             match (old.as_object().and_then(|old| old.get(key)), rest.is_empty()) {
-                (Some(old), true) => drop(new.insert(key.clone(), recorded(old))),
-                (None, true) => drop(new.remove(key)),
+                (Some(old), true) => {
+                    new.insert(key.clone(), recorded(old));
+                }
+                (None, true) => {
+                    new.remove(key);
+                }
                 (old, false) => {
                     let Some(new) = new.get_mut(key) else { return old.is_none() };
                     return restore(new, old.unwrap_or(&Value::Null), rest, within);
@@ -100,19 +105,22 @@ pub fn replace_on_changes(changes: &mut [PropertyChange], paths: &[String]) -> R
     Ok(())
 }
 
+/// Whether a value differs from the same value as a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrecy {
+    Counts,
+    Ignored,
+}
+
 /// The leaves that differ. Where either side is secret, the path stops at the secret.
-pub fn differences(
-    old: &PropertyMap,
-    new: &PropertyMap,
-    secrecy_counts: bool,
-) -> Vec<PropertyChange> {
-    let mut walk = Comparison { secrecy_counts, changes: Vec::new() };
+pub fn differences(old: &PropertyMap, new: &PropertyMap, secrecy: Secrecy) -> Vec<PropertyChange> {
+    let mut walk = Comparison { secrecy, changes: Vec::new() };
     walk.maps(&PropertyPath::default(), old, new);
     walk.changes
 }
 
 struct Comparison {
-    secrecy_counts: bool,
+    secrecy: Secrecy,
     changes: Vec<PropertyChange>,
 }
 
@@ -139,7 +147,8 @@ impl Comparison {
             }
             (Some(old), Some(new)) if old.same_as(new) && !new.contains_unknown() => return,
             (Some(old), Some(new))
-                if !self.secrecy_counts && old.reveal_deeply().same_as(&new.reveal_deeply()) =>
+                if self.secrecy == Secrecy::Ignored
+                    && old.reveal_deeply().same_as(&new.reveal_deeply()) =>
             {
                 return;
             }
@@ -245,7 +254,8 @@ mod tests {
     #[test]
     fn a_secret_that_the_provider_marks_only_in_part_stays_whole() {
         let list = |items: &[Value]| Value::Array(items.to_vec());
-        let (ours, theirs) = (Value::secret("ours"), Value::secret("theirs"));
+        let ours = Value::secret("ours");
+        let theirs = Value::secret("theirs");
         let found = list(&["ours".into(), theirs.clone(), "added".into()]);
         for recorded in [list(&[ours, theirs]), Value::secret(list(&["ours".into()]))] {
             let mut fresh = PropertyMap::from([("env".into(), found.clone())]);
@@ -283,7 +293,7 @@ mod tests {
                 .map(|c| format!("{:?} {}", c.kind, c.path))
                 .collect()
         };
-        assert_eq!(paths(false), ["Update a.b", "Add a.c[1]", "Delete gone"]);
-        assert_eq!(paths(true).last().unwrap(), "Update s");
+        assert_eq!(paths(Secrecy::Ignored), ["Update a.b", "Add a.c[1]", "Delete gone"]);
+        assert_eq!(paths(Secrecy::Counts).last().unwrap(), "Update s");
     }
 }

@@ -6,8 +6,10 @@ use std::time::Instant;
 
 use super::context::RunContext;
 use super::gate::Gate;
-use super::phases::Phases;
+use super::parts::Parts;
+use super::phases::{Phases, RefreshProgress};
 use super::plan::Autonamer;
+use super::program::ProgramMonitor;
 use super::providers::Providers;
 use super::reporter::Reporter;
 use super::scheduler::Scheduler;
@@ -19,14 +21,12 @@ use crate::model::{
     Snapshot, Summary,
 };
 use crate::runtime::{Monitor, Program};
-use crate::secrets;
+use crate::{blocking, secrets};
 
 /// One run. Its monitor can be served before it starts.
 pub struct Engine {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    phases: Phases,
+    parts: Arc<Parts>,
+    monitor: Arc<ProgramMonitor>,
     work: Work,
     program: Option<Arc<dyn Program>>,
     journal: Option<JournalTask>,
@@ -44,8 +44,12 @@ impl Engine {
             Work::Destroy => Operation::Destroy,
             Work::Import(_) => Operation::Import,
         };
-        info.config.values().for_each(|value| scrubber.learn(&value.0));
-        state.records().for_each(|record| scrubber.learn_record(record));
+        for value in info.config.values() {
+            scrubber.learn(&value.0);
+        }
+        for record in state.records() {
+            scrubber.learn_record(record);
+        }
         secrets::forget_inferred_marks(&mut state, &scrubber);
         let reporter = Arc::new(Reporter::new(deployment.events, scrubber, operation));
 
@@ -64,17 +68,12 @@ impl Engine {
             _ => (Recorder::default(), None),
         };
         let state = Arc::new(SharedState::new(ledger, recorder));
-        let providers = Arc::new(Providers::new(
-            deployment.providers,
-            deployment.packages,
-            deployment.stacks,
-            reporter.clone(),
-            state.clone(),
-        ));
+        let Deployment { providers: host, packages, stacks, .. } = deployment;
+        let providers = Providers::new(host, packages, stacks, reporter.clone(), state.clone());
         let runs_program = operation == Operation::Update || options.run_program;
         let program = if runs_program { deployment.program } else { None };
         let gate = Gate::new(deployment.review, info.preview);
-        let run = Arc::new(RunContext {
+        let run = RunContext {
             operation,
             selection: selection.unwrap_or_default(),
             scheduler: Scheduler::new(deployment.control, info.parallel),
@@ -82,52 +81,61 @@ impl Engine {
             program_directory: deployment.program_directory,
             options,
             info,
-        });
-        let phases = Phases::new(
-            &run,
-            &state,
-            &providers,
+        };
+        let parts = Arc::new(Parts {
+            run,
+            state,
+            providers,
             gate,
-            autonamer.unwrap_or_default(),
-            deployment.policies,
-            &interrupted,
-        );
-        Self { run, state, providers, phases, work, program, journal, interrupted, ready }
+            autonamer: autonamer.unwrap_or_default(),
+            policy_packs: if operation == Operation::Update { deployment.policies } else { None },
+            hooks: Default::default(),
+            transforms: Default::default(),
+            refresh: RefreshProgress::new(&interrupted),
+            stack_outputs: Default::default(),
+        });
+        let monitor = Arc::new(ProgramMonitor::new(parts.clone()));
+        Self { parts, monitor, work, program, journal, interrupted, ready }
     }
 
     pub fn monitor(&self) -> Arc<dyn Monitor> {
-        self.phases.monitor()
+        self.monitor.clone()
     }
 
     pub async fn run(self) -> Report {
-        let Self { run, state, providers, phases, work, program, journal, interrupted, ready } =
-            self;
+        let Self { parts, monitor, work, program, journal, interrupted, ready } = self;
+        let Parts { run, state, providers, .. } = &*parts;
         let began = Instant::now();
-        announce(&run, &interrupted);
+        announce(run, &interrupted);
         if let Err(error) = ready {
             run.abort(None, error);
-            return report(&run, began, state.snapshot(), false);
+            return report(run, began, state.snapshot(), false);
         }
 
+        let phases = Phases { parts: &parts, monitor: &monitor };
         let steps = phases.run_all(&work, program);
         let writing = async {
-            let run = run.clone();
-            Some(journal?.run(move |error| _ = run.abort(None, error)).await)
+            let parts = parts.clone();
+            let on_failure = move |error| {
+                parts.run.abort(None, error);
+            };
+            Some(journal?.run(on_failure).await)
         };
         let (cancelled, journal) = tokio::select! {
             biased;
-            never = obey_cancellation(&run.scheduler, &providers) => match never {},
+            never = obey_cancellation(&run.scheduler, providers) => match never {},
             ended = async { tokio::join!(steps, writing) } => ended,
         };
 
-        let snapshot = state.snapshot();
+        let state = state.clone();
+        let snapshot = blocking::run(move || state.snapshot()).await;
         let save = async {
             let Some(journal) = journal else { return Ok(()) };
             let saved = journal.commit(snapshot.clone()).await;
             saved.inspect_err(|error| run.reporter.error(None, error))
         };
         let (saved, ()) = tokio::join!(save, providers.close());
-        let mut report = report(&run, began, snapshot, cancelled);
+        let mut report = report(run, began, snapshot, cancelled);
         // Nothing matters more than this error, which says where the run's work is.
         if let Err(error) = saved {
             report.error = Some(run.reporter.scrubber.scrub_error(&error));

@@ -3,7 +3,6 @@
 //! It does not order creates and updates: a program declares a resource only after what it depends
 //! on has been answered. Deletes are ordered by the delete phase.
 
-use std::future::Future;
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, SemaphorePermit, watch};

@@ -40,7 +40,8 @@ fn glob_as_regex(glob: &str) -> String {
 
 impl Patterns {
     fn new(patterns: &[String]) -> Result<Self> {
-        let (mut literals, mut globs) = (BTreeSet::new(), Vec::new());
+        let mut literals = BTreeSet::new();
+        let mut globs = Vec::new();
         for pattern in patterns {
             let parts = pattern.split(PLAIN_STAR);
             if parts.clone().any(|part| part.contains('*')) {
@@ -71,13 +72,12 @@ impl Selection {
             (_, []) => (Mode::Only, &options.targets, options.target_dependents),
             ([], _) => (Mode::Except, &options.excludes, options.exclude_dependents),
             _ => {
-                return Err(Error::new(
-                    ErrorKind::Usage,
-                    "--target and --exclude cannot be combined",
-                ));
+                let problem = "--target and --exclude cannot be combined";
+                return Err(Error::new(ErrorKind::Usage, problem));
             }
         };
-        let (named, replace) = (Patterns::new(named)?, Patterns::new(&options.replace)?);
+        let named = Patterns::new(named)?;
+        let replace = Patterns::new(&options.replace)?;
         let assume_same = Patterns::new(&options.assume_same)?;
         let assume_distinct = Patterns::new(&options.assume_distinct)?;
         Ok(Self { mode, named, with_dependents, replace, assume_same, assume_distinct })

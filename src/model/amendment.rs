@@ -187,7 +187,8 @@ mod tests {
     }
 
     fn amendments(before: impl Fn(&mut Resource), after: impl Fn(&mut Resource)) -> Vec<String> {
-        let (mut old, mut new) = (Resource::new(urn("a")), Resource::new(urn("a")));
+        let mut old = Resource::new(urn("a"));
+        let mut new = old.clone();
         before(&mut old);
         after(&mut new);
         Amendment::between(&old, &new).iter().map(ToString::to_string).collect()

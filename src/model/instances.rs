@@ -136,8 +136,12 @@ impl Instances {
                     }
                 }
             }
-            Change::Begin(id, operation) => drop(self.pending.insert(id, operation)),
-            Change::End(id) => drop(self.pending.remove(&id)),
+            Change::Begin(id, operation) => {
+                self.pending.insert(id, operation);
+            }
+            Change::End(id) => {
+                self.pending.remove(&id);
+            }
         }
     }
 
@@ -181,7 +185,8 @@ impl Instances {
         roots: impl IntoIterator<Item = InstanceId>,
         next: impl Fn(InstanceId) -> Next,
     ) -> HashSet<InstanceId> {
-        let (mut reached, mut open) = (HashSet::new(), Vec::from_iter(roots));
+        let mut reached = HashSet::new();
+        let mut open: Vec<_> = roots.into_iter().collect();
         while let Some(id) = open.pop() {
             if reached.insert(id) {
                 open.extend(next(id));
@@ -218,14 +223,17 @@ impl Instances {
     }
 
     pub fn to_checkpoint(&self) -> (Snapshot, Layout) {
-        let (mut snapshot, mut layout) = (self.header.clone(), Layout::default());
+        let mut snapshot = self.header.clone();
+        let mut layout = Layout::default();
         for id in self.sorted() {
             let instance = &self.instances[&id];
             snapshot.resources.push(instance.record.clone());
             layout.instances.push((id, instance.uses.clone()));
         }
-        (layout.operations, snapshot.pending_operations) =
-            self.pending().map(|(id, operation)| (id, operation.clone())).unzip();
+        for (id, operation) in self.pending() {
+            layout.operations.push(id);
+            snapshot.pending_operations.push(operation.clone());
+        }
         (snapshot, layout)
     }
 }
@@ -234,7 +242,9 @@ impl HoldsSecrets for Instances {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
         let records = self.instances.values_mut().map(|instance| &mut instance.record);
         let intents = self.pending.values_mut().map(|operation| &mut operation.resource);
-        records.chain(intents).for_each(|record| record.for_each_secret(visit));
+        for record in records.chain(intents) {
+            record.for_each_secret(visit);
+        }
     }
 }
 

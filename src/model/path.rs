@@ -82,7 +82,8 @@ impl FromStr for PropertyPath {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let invalid = |why| Error::other(format!("{text:?} is not a property path: {why}"));
-        let (mut segments, mut rest) = (Vec::new(), text);
+        let mut segments = Vec::new();
+        let mut rest = text;
         while !rest.is_empty() {
             if let Some(after) = rest.strip_prefix('.') {
                 if segments.is_empty() || after.is_empty() || after.starts_with('.') {

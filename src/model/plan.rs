@@ -10,7 +10,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{
-    Basis, Event, HoldsSecrets, NotApplied, Secret, Step, StepKey, Ties, Urn, Vanished, Violation,
+    Basis, Event, HoldsSecrets, NotApplied, Secret, Step, StepDependencies, StepKey, Urn, Vanished,
+    Violation,
 };
 
 /// Everything that a run changes, and everything that it depends on.
@@ -93,12 +94,12 @@ impl Plan {
     }
 
     /// Every step that is left out if those in `skipped` are, with the reason.
-    pub fn knock_on(&self, skipped: &BTreeSet<StepKey>) -> BTreeMap<StepKey, NotApplied> {
+    pub fn also_skipped(&self, skipped: &BTreeSet<StepKey>) -> BTreeMap<StepKey, NotApplied> {
         if skipped.is_empty() {
             return BTreeMap::new();
         }
         let skipped = skipped.iter().filter_map(|key| self.place_of(key)).collect();
-        let reasons = self.steps.keys().zip(Ties::of(self).knock_on(skipped));
+        let reasons = self.steps.keys().zip(StepDependencies::of(self).also_skipped(skipped));
         reasons.filter_map(|(key, why)| Some((key.clone(), why?))).collect()
     }
 }
@@ -119,7 +120,9 @@ impl From<Plan> for Vec<Arc<Step>> {
 impl HoldsSecrets for Plan {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
         self.basis.for_each_secret(visit);
-        self.steps.values_mut().for_each(|step| Arc::make_mut(step).for_each_secret(visit));
+        for step in self.steps.values_mut() {
+            Arc::make_mut(step).for_each_secret(visit);
+        }
     }
 }
 
@@ -145,7 +148,7 @@ fn from_pairs<'de, D: Deserializer<'de>>(from: D) -> Result<LeftOut, D::Error> {
 impl Approval {
     /// A step that only follows from a skipped one is approved as the milder step that it becomes.
     pub fn new(mut plan: Arc<Plan>, skipped: &BTreeSet<StepKey>) -> Self {
-        let left_out = plan.knock_on(skipped);
+        let left_out = plan.also_skipped(skipped);
         let softened = plan.softened(|place| left_out.contains_key(&plan.at(place).key));
         for (step, _) in softened.into_values() {
             Arc::make_mut(&mut plan).insert(step);
@@ -188,7 +191,7 @@ mod tests {
 
     fn left_out(steps: Vec<Step>, skipped: &str) -> Vec<String> {
         let plan = Plan::from(steps.into_iter().map(Arc::new).collect::<Vec<_>>());
-        let left_out = plan.knock_on(&BTreeSet::from([urn(skipped).into()]));
+        let left_out = plan.also_skipped(&BTreeSet::from([urn(skipped).into()]));
         left_out.iter().map(|(key, why)| format!("{}: {why}", key.urn.name())).collect()
     }
 
@@ -217,7 +220,7 @@ mod tests {
             step("user", Action::Create, &["target"]),
         ];
         let plan = Plan::from(steps.map(Arc::new).to_vec());
-        assert_eq!(Ties::of(&plan).prerequisites(vec![2]), [true, false, true, false]);
+        assert_eq!(StepDependencies::of(&plan).prerequisites(vec![2]), [true, false, true, false]);
     }
 
     #[test]

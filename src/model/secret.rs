@@ -89,7 +89,7 @@ impl Secret {
     /// This open secret under `key`, if that has been noted.
     pub(crate) fn as_sealed_with(&self, key: &SecretsProvider) -> Option<Self> {
         let (its_key, ciphertext) = self.plain()?.stored.get()?;
-        (**its_key == *key).then(|| Self(Form::Sealed(ciphertext.clone())))
+        if **its_key == *key { Some(Self(Form::Sealed(ciphertext.clone()))) } else { None }
     }
 
     /// The text that gets encrypted. Only the outermost secret is: one inside it keeps plain JSON
@@ -179,13 +179,17 @@ impl HoldsSecrets for Value {
 
 impl<K, T: HoldsSecrets> HoldsSecrets for BTreeMap<K, T> {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
-        self.values_mut().for_each(|item| item.for_each_secret(visit));
+        for item in self.values_mut() {
+            item.for_each_secret(visit);
+        }
     }
 }
 
 impl<T: HoldsSecrets> HoldsSecrets for Vec<T> {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
-        self.iter_mut().for_each(|item| item.for_each_secret(visit));
+        for item in self {
+            item.for_each_secret(visit);
+        }
     }
 }
 

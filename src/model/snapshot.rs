@@ -45,8 +45,12 @@ pub struct Manifest {
 
 impl Default for Manifest {
     fn default() -> Self {
-        let (magic, version, other) = Default::default();
-        Self { time: "0001-01-01T00:00:00Z".into(), magic, version, other }
+        Self {
+            time: "0001-01-01T00:00:00Z".into(),
+            magic: String::new(),
+            version: String::new(),
+            other: serde_json::Map::new(),
+        }
     }
 }
 
@@ -150,8 +154,9 @@ impl Snapshot {
         if self.manifest.magic != magic_of(&self.manifest.version) {
             faults.push(Fault::Magic);
         }
-        let (mut earlier, mut live, mut providers) =
-            (HashSet::new(), HashSet::new(), HashSet::new());
+        let mut earlier = HashSet::new();
+        let mut live = HashSet::new();
+        let mut providers = HashSet::new();
         for resource in &self.resources {
             let urn = || resource.urn.clone();
             if resource.type_token.is_empty() {
@@ -196,7 +201,9 @@ impl Snapshot {
 
 impl HoldsSecrets for Snapshot {
     fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
-        self.records_mut().for_each(|record| record.for_each_secret(visit));
+        for record in self.records_mut() {
+            record.for_each_secret(visit);
+        }
     }
 }
 

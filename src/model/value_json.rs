@@ -96,7 +96,8 @@ impl Asset {
     }
 
     pub(crate) fn from_tagged(mut map: PropertyMap) -> Self {
-        let source = (take_filled(&mut map, "path").map(AssetSource::Path))
+        let source = take_filled(&mut map, "path")
+            .map(AssetSource::Path)
             .or_else(|| take_filled(&mut map, "uri").map(AssetSource::Uri))
             .or_else(|| take_text(&mut map, "text").map(AssetSource::Text));
         Self { hash: take_filled(&mut map, "hash"), source }
@@ -114,7 +115,8 @@ impl Archive {
     }
 
     pub(crate) fn from_tagged(mut map: PropertyMap) -> Self {
-        let source = (take_filled(&mut map, "path").map(ArchiveSource::Path))
+        let source = take_filled(&mut map, "path")
+            .map(ArchiveSource::Path)
             .or_else(|| take_filled(&mut map, "uri").map(ArchiveSource::Uri))
             .or_else(|| match map.remove("assets") {
                 Some(Value::Object(members)) => Some(ArchiveSource::Members(members)),

@@ -13,7 +13,7 @@ pub struct Vanished {
 
 impl Vanished {
     pub fn of(gone: usize, total: usize) -> Option<Self> {
-        (gone > 2 && gone * 2 > total).then_some(Self { gone, total })
+        if gone > 2 && gone * 2 > total { Some(Self { gone, total }) } else { None }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::state::{Ledger, Old};
 use crate::engine::stop::Stop;
 use crate::model::{InstanceId, Op, Result, Step, Urn};
 
-impl Executor {
+impl Executor<'_> {
     /// Deletes the dependents and then the root. Their records stay, as placeholders.
     pub async fn delete_first(
         &self,
@@ -72,14 +72,16 @@ impl Executor {
     ) -> Result<HashMap<InstanceId, Urn>, Stop> {
         let members: HashSet<_> = order.iter().map(|(old, _)| old.id).collect();
         let is_confirmed = cascade.doubt.is_some();
-        let check = OwnershipCheck::new(&self.run, &self.state, &self.providers);
+        let check = OwnershipCheck::new(self.run, self.state, self.providers);
         let mut shared = HashMap::new();
         for (old, step) in order {
             let candidates = check.candidates_outside(old, &members);
             let ownership =
                 self.run.scheduler.unless_halted(check.give_up(old, &candidates)).await?;
             match (ownership, &step.shared_with) {
-                (Ownership::Shared(other), _) => _ = shared.insert(old.id, other),
+                (Ownership::Shared(other), _) => {
+                    shared.insert(old.id, other);
+                }
                 _ if is_confirmed || self.run.info.preview => {}
                 (Ownership::Doubtful(other), _) => {
                     return Err(cannot_tell(&old.record, &other).into());

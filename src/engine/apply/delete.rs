@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::hooks::HookKind;
 use super::intent::Failure;
-use super::{Executor, views};
+use super::{Executor, PERMIT, views};
 use crate::engine::state::{Ledger, Old};
 use crate::engine::stop::Stop;
 use crate::model::{Op, PendingKind, Resource, Result, Step, Urn};
 use crate::provider::{CallError, DeleteRequest};
 use crate::runtime::HookSubject;
 
-impl Executor {
+impl Executor<'_> {
     /// Deletes an old record's object, unless it goes with its container, and lets `outcome` tell
     /// the ledger.
     pub async fn delete(
@@ -30,7 +30,7 @@ impl Executor {
             self.hooks.before(HookKind::Delete, record, &subject).await?;
             let old_views = self.state.views_of(old.id);
             if goes_with_container || self.run.info.preview || !has_object_to_delete(record) {
-                self.state.note(|tables| outcome(&mut tables.ledger));
+                self.state.update(|tables| outcome(&mut tables.ledger));
                 return Ok(old_views);
             }
             let mut errors = Vec::new();
@@ -60,7 +60,7 @@ impl Executor {
         self.run.reporter.inform(step.urn(), message);
         self.run.reporter.started(step, op);
         let old_views = self.state.views_of(old.id);
-        self.state.note(|tables| outcome(&mut tables.ledger));
+        self.state.update(|tables| outcome(&mut tables.ledger));
         views::report_deleted(&self.run.reporter, old_views, op);
         self.run.reporter.finished(step, op, None);
     }
@@ -84,13 +84,13 @@ impl Executor {
             timeout: record.custom_timeouts.delete,
             old_views,
         };
-        match self.await_answer(configured.provider.writable(&self.permit).delete(request)).await? {
+        match self.await_answer(configured.provider.writable(PERMIT).delete(request)).await? {
             Ok(_) => {
-                self.conclude(intent, |tables| outcome(&mut tables.ledger));
+                self.end_intent(intent, |tables| outcome(&mut tables.ledger));
                 Ok(())
             }
             Err(lost @ CallError::Lost(_)) => Err(Failure::from(&lost)),
-            Err(error) => Err(self.conclude(intent, |_| Failure::from(&error).left_nothing())),
+            Err(error) => Err(self.end_intent(intent, |_| Failure::from(&error).left_nothing())),
         }
     }
 }

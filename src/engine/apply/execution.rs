@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::hooks::HookKind;
 use super::intent::Failure;
-use super::{Executor, views};
+use super::{Executor, PERMIT, views};
 use crate::engine::properties::mark_secret_outputs;
 use crate::engine::providers::{Handler, settings};
 use crate::engine::state::{Links, Old, Tables};
@@ -19,8 +19,8 @@ use crate::provider::{CallError, CreateRequest, Live, UpdateRequest};
 use crate::runtime::HookSubject;
 
 /// A declared resource's step.
-pub(super) struct StepExecution<'r> {
-    pub executor: &'r Executor,
+pub struct StepExecution<'r> {
+    pub executor: &'r Executor<'r>,
     pub step: Arc<Step>,
     pub handler: Handler,
     pub links: Links,
@@ -28,6 +28,7 @@ pub(super) struct StepExecution<'r> {
 }
 
 impl StepExecution<'_> {
+    /// `found` is the object of an import or a read.
     pub async fn apply(&self, found: Option<Arc<Resource>>) -> Result<(), Stop> {
         let step = &self.step;
         let reporter = &self.executor.run.reporter;
@@ -58,7 +59,7 @@ impl StepExecution<'_> {
 
     fn keep(&self, old: &Old, new: &Arc<Resource>) {
         let Executor { run, state, providers, .. } = self.executor;
-        state.note(|tables| tables.set(old.id, new.clone(), &self.links));
+        state.update(|tables| tables.set(old.id, new.clone(), &self.links));
         if let Some(process) = self.handler.process() {
             // The provider has said that the settings it had are as good as the new ones.
             let settled = Resource { inputs: old.record.inputs.clone(), ..Resource::clone(new) };
@@ -78,7 +79,7 @@ impl StepExecution<'_> {
             (false, true) => Op::ImportReplacement,
             (false, false) => Op::Import,
         };
-        let id = state.note(|tables| match &self.old {
+        let id = state.update(|tables| match &self.old {
             Some(old) if op == Op::Read => {
                 tables.set(old.id, found.clone(), &self.links);
                 old.id
@@ -117,14 +118,11 @@ impl StepExecution<'_> {
             let mut errors = Vec::new();
             loop {
                 // What a failed create left behind is finished by updating it, not made again.
-                match self.attempt(new, &mut existing).await {
+                let failure = match self.attempt(new, &mut existing).await {
                     Ok(state) => return Ok(state),
-                    Err(failure) => {
-                        executor
-                            .retry(failure, hook_kind, new, &subject(id, new), &mut errors)
-                            .await?
-                    }
-                }
+                    Err(failure) => failure,
+                };
+                executor.retry(failure, hook_kind, new, &subject(id, new), &mut errors).await?;
             }
         };
         let state =
@@ -160,13 +158,13 @@ impl StepExecution<'_> {
                         (*live, Some(failure), reasons)
                     }
                     CallError::Lost(_) => return Err(failure),
-                    _ => return Err(executor.conclude(intent, |_| failure.left_nothing())),
+                    _ => return Err(executor.end_intent(intent, |_| failure.left_nothing())),
                 }
             }
         };
         let published = live.views.clone();
         let mut state = self.outcome(new, existing.as_ref(), live, &problems, failure.is_some());
-        let (id, state, reports) = executor.conclude(intent, |tables| {
+        let (id, state, reports) = executor.end_intent(intent, |tables| {
             let unstored =
                 tables.ledger.budget().trim(&mut state, existing.as_ref().map(|it| it.id));
             if !unstored.is_empty() {
@@ -182,7 +180,7 @@ impl StepExecution<'_> {
                 }
                 None => self.add(tables, state.clone()),
             };
-            (id, state, views::record(&executor.run, &mut tables.ledger, id, published))
+            (id, state, views::record(executor.run, &mut tables.ledger, id, published))
         });
         if let Some(process) = self.handler.process() {
             executor.providers.install(id, state.clone(), process);
@@ -193,7 +191,7 @@ impl StepExecution<'_> {
     }
 
     async fn call(&self, new: &Resource, existing: Option<&Old>) -> Result<Live, CallError> {
-        let Executor { run, state, permit, .. } = self.executor;
+        let Executor { run, state, .. } = self.executor;
         let urn = &new.urn;
         let preview = run.info.preview;
         match (&self.handler, existing) {
@@ -215,7 +213,7 @@ impl StepExecution<'_> {
                     timeout: new.custom_timeouts.create,
                     preview,
                 };
-                let live = configured.provider.writable(permit).create(request).await?;
+                let live = configured.provider.writable(PERMIT).create(request).await?;
                 if live.id.is_empty() && !preview {
                     return Err(CallError::Lost(Error::other("the provider did not return an ID")));
                 }
@@ -234,7 +232,7 @@ impl StepExecution<'_> {
                     preview,
                     old_views: &state.views_of(old.id),
                 };
-                configured.provider.writable(permit).update(request).await
+                configured.provider.writable(PERMIT).update(request).await
             }
         }
     }

@@ -13,9 +13,23 @@ use crate::runtime::{ErrorCallback, Hook, HookSubject};
 const MOST_ATTEMPTS: usize = 100;
 
 #[derive(Default)]
-struct Registry {
-    hooks: HashMap<String, Hook>,
-    error_hooks: HashMap<String, Arc<dyn ErrorCallback>>,
+pub struct HookRegistry {
+    hooks: Mutex<HashMap<String, Hook>>,
+    error_hooks: Mutex<HashMap<String, Arc<dyn ErrorCallback>>>,
+}
+
+impl HookRegistry {
+    pub fn is_empty(&self) -> bool {
+        self.hooks.lock().is_empty() && self.error_hooks.lock().is_empty()
+    }
+
+    pub fn add(&self, name: String, hook: Hook) -> Result<()> {
+        add_once(&mut self.hooks.lock(), name, hook)
+    }
+
+    pub fn add_error_hook(&self, name: String, hook: Arc<dyn ErrorCallback>) -> Result<()> {
+        add_once(&mut self.error_hooks.lock(), name, hook)
+    }
 }
 
 fn add_once<T>(hooks: &mut HashMap<String, T>, name: String, hook: T) -> Result<()> {
@@ -59,29 +73,12 @@ impl HookKind {
     }
 }
 
-pub struct Hooks {
-    run: Arc<RunContext>,
-    registry: Mutex<Registry>,
+pub struct Hooks<'a> {
+    pub run: &'a RunContext,
+    pub registry: &'a HookRegistry,
 }
 
-impl Hooks {
-    pub fn new(run: &Arc<RunContext>) -> Self {
-        Self { run: run.clone(), registry: Mutex::default() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        let registry = self.registry.lock();
-        registry.hooks.is_empty() && registry.error_hooks.is_empty()
-    }
-
-    pub fn add(&self, name: String, hook: Hook) -> Result<()> {
-        add_once(&mut self.registry.lock().hooks, name, hook)
-    }
-
-    pub fn add_error_hook(&self, name: String, hook: Arc<dyn ErrorCallback>) -> Result<()> {
-        add_once(&mut self.registry.lock().error_hooks, name, hook)
-    }
-
+impl Hooks<'_> {
     pub async fn before(
         &self,
         kind: HookKind,
@@ -91,7 +88,7 @@ impl Hooks {
         let (before, after) = kind.hooks(record);
         // Afterwards would be too late to find out that one is missing.
         if let Some(name) =
-            after.iter().find(|name| !self.registry.lock().hooks.contains_key(*name))
+            after.iter().find(|name| !self.registry.hooks.lock().contains_key(*name))
         {
             return Err(unregistered(name).into());
         }
@@ -109,7 +106,7 @@ impl Hooks {
     async fn run_hooks(&self, names: &[String], subject: &HookSubject<'_>) -> Result<(), Stop> {
         for name in names {
             let hook =
-                self.registry.lock().hooks.get(name).cloned().ok_or_else(|| unregistered(name))?;
+                self.registry.hooks.lock().get(name).cloned().ok_or_else(|| unregistered(name))?;
             if self.run.info.preview && !hook.in_preview {
                 continue;
             }
@@ -135,7 +132,7 @@ impl Hooks {
     ) -> bool {
         let mut retry = false;
         for name in &record.resource_hooks.on_error {
-            let hook = self.registry.lock().error_hooks.get(name).cloned();
+            let hook = self.registry.error_hooks.lock().get(name).cloned();
             let answer = async {
                 let hook = hook.ok_or_else(|| unregistered(name))?;
                 let call = hook.run(subject, kind.verb(), errors);
@@ -145,27 +142,24 @@ impl Hooks {
             match answer.await {
                 Ok(wanted) => retry |= wanted,
                 Err(error) => {
-                    self.run.reporter.error(
-                        Some(subject.urn),
-                        &error.during(format_args!("the error hook {name:?} failed")),
-                    );
+                    let error = error.during(format_args!("the error hook {name:?} failed"));
+                    self.run.reporter.error(Some(subject.urn), &error);
                     return false;
                 }
             }
         }
-        let verb = kind.verb();
-        let attempts = errors.len();
-        if retry && attempts >= MOST_ATTEMPTS {
-            self.run
-                .reporter
-                .warn(Some(subject.urn), format!("giving up after {attempts} attempts to {verb}"));
+        if !retry {
             return false;
         }
-        if retry {
-            let message =
-                format!("retrying the {verb}, as an error hook asks ({attempts}/{MOST_ATTEMPTS})");
-            self.run.reporter.warn(Some(subject.urn), message);
-        }
-        retry
+        let verb = kind.verb();
+        let attempts = errors.len();
+        let may_retry = attempts < MOST_ATTEMPTS;
+        let message = if may_retry {
+            format!("retrying the {verb}, as an error hook asks ({attempts}/{MOST_ATTEMPTS})")
+        } else {
+            format!("giving up after {attempts} attempts to {verb}")
+        };
+        self.run.reporter.warn(Some(subject.urn), message);
+        may_retry
     }
 }

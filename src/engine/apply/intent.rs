@@ -1,7 +1,6 @@
 //! How whatever may change the cloud is called: intent, call, outcome. The intent is durable before
 //! the provider hears of it, and any answer clears it. Without one it stays, as a pending operation.
 
-use std::future::Future;
 use std::sync::Arc;
 
 use super::Executor;
@@ -54,7 +53,7 @@ impl From<&CallError> for Failure {
     }
 }
 
-impl Executor {
+impl Executor<'_> {
     pub(super) async fn begin(
         &self,
         kind: PendingKind,
@@ -65,7 +64,7 @@ impl Executor {
         match self.run.scheduler.unless_abandoned(receipt.durable()).await {
             Some(Ok(())) => Ok(intent),
             // The recorder has said why, and has halted the run.
-            _ => Err(self.conclude(Some(intent), |_| Stop::Halted)),
+            _ => Err(self.end_intent(Some(intent), |_| Stop::Halted)),
         }
     }
 
@@ -84,12 +83,12 @@ impl Executor {
     }
 
     /// Clears an intent, in one transaction with what came of it.
-    pub(super) fn conclude<T>(
+    pub(super) fn end_intent<T>(
         &self,
         intent: Option<OperationId>,
         outcome: impl FnOnce(&mut Tables) -> T,
     ) -> T {
-        let Some(intent) = intent else { return self.state.note(outcome) };
+        let Some(intent) = intent else { return self.state.update(outcome) };
         let both = |tables: &mut Tables| {
             tables.ledger.end(intent);
             outcome(tables)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::engine::context::RunContext;
 use crate::engine::reporter::Reporter;
 use crate::engine::state::{Ledger, Links};
-use crate::model::{Action, Drift, Error, InstanceId, Op, ReplaceOrder, Resource, Step};
+use crate::model::{Action, Drift, Error, InstanceId, Op, ReplaceOrder, Resource, Step, Urn};
 use crate::provider::ViewStep;
 
 /// What to tell about a view once the state is unlocked.
@@ -28,7 +28,7 @@ pub fn record(
     let mut reports = Vec::new();
     for view in published {
         let urn_of = |type_token, name| run.info.stack.urn(Some(&owner_urn), type_token, name);
-        let own = |ledger: &Ledger, urn| {
+        let own = |ledger: &Ledger, urn: &Urn| {
             ledger.live(urn).filter(|id| ledger.graph().uses(*id).contains(&owner))
         };
         let urn = urn_of(&view.type_token, &view.name);
@@ -37,12 +37,17 @@ pub fn record(
         if id.is_none() && ledger.live(&urn).is_some() {
             continue;
         }
-        let parent = view.parent.as_ref().map(|(type_token, name)| urn_of(type_token, name));
-        let parent = parent.as_ref().and_then(|urn| Some((urn.clone(), own(ledger, urn)?)));
-        let parent = parent.filter(|(_, parent)| {
-            id.is_none_or(|id| !ledger.graph().needed_by([*parent]).contains(&id))
-        });
-        let (parent, parent_id) = parent.unwrap_or((owner_urn.clone(), owner));
+        let (parent, parent_id) = view
+            .parent
+            .as_ref()
+            .and_then(|(type_token, name)| {
+                let urn = urn_of(type_token, name);
+                let parent = own(ledger, &urn)?;
+                let is_cycle =
+                    id.is_some_and(|id| ledger.graph().needed_by([parent]).contains(&id));
+                if is_cycle { None } else { Some((urn, parent)) }
+            })
+            .unwrap_or((owner_urn.clone(), owner));
         let old = id.and_then(|id| ledger.record(id)).cloned();
         let new = view.new.map(|(inputs, outputs)| {
             run.reporter.learn_secrets(&inputs);

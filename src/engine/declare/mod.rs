@@ -4,11 +4,11 @@ mod run_program;
 
 use std::sync::Arc;
 
-use super::apply::Executor;
+use super::apply::{Executor, StepExecution};
 use super::context::RunContext;
 use super::gate::{Admission, Gatekeeper};
 use super::phases::Refresher;
-use super::plan::{Planner, obstacles};
+use super::plan::{CascadePlanner, Planner, obstacles};
 use super::program::Goal;
 use super::state::{DeclarationStatus, Declarations, Old, SharedState};
 use super::stop::Stop;
@@ -18,34 +18,17 @@ use crate::model::{
 };
 use crate::runtime::{Outcome, Registered};
 
-pub struct Declarer {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    gatekeeper: Arc<Gatekeeper>,
-    executor: Arc<Executor>,
-    refresher: Arc<Refresher>,
-    planner: Planner,
+pub struct Declarer<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub planner: Planner<'a>,
+    pub cascades: CascadePlanner<'a>,
+    pub gatekeeper: Gatekeeper<'a>,
+    pub executor: Executor<'a>,
+    pub refresher: Refresher<'a>,
 }
 
-impl Declarer {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        gatekeeper: &Arc<Gatekeeper>,
-        executor: &Arc<Executor>,
-        refresher: &Arc<Refresher>,
-        planner: Planner,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            gatekeeper: gatekeeper.clone(),
-            executor: executor.clone(),
-            refresher: refresher.clone(),
-            planner,
-        }
-    }
-
+impl Declarer<'_> {
     pub async fn declare(&self, goal: Goal) -> Result<Registered, Stop> {
         let urn = goal.record.urn.clone();
         let (old, included) = self.run.scheduler.unless_halted(self.claim(&goal)).await??;
@@ -125,33 +108,26 @@ impl Declarer {
             return Ok(self.leave_out_unplanned(goal, old, NotApplied::Untargeted));
         }
         let recorded = old.as_ref().map(|old| &*old.record);
-        if let Some(why) = self.gatekeeper.gate().left_out(&urn.clone().into(), recorded) {
+        if let Some(why) = self.gatekeeper.gate.left_out(&urn.clone().into(), recorded) {
             return Ok(self.leave_out_unplanned(goal, old, why));
         }
-        if let Some((need, status)) = obstacles::missing_need(&self.state, &goal.record) {
+        if let Some((need, status)) = obstacles::missing_need(self.state, &goal.record) {
             if status == (DeclarationStatus::NotCreated { untargeted: true })
                 && self.run.selection.is_targeting()
                 && !goal.record.external
             {
-                let error = Error::other(format!(
-                    "it needs {need}, which does not exist and is not targeted"
-                ));
-                self.run
-                    .raise_objection(&urn, error.with_hint("add a --target for that resource"))?;
+                let problem = format!("it needs {need}, which does not exist and is not targeted");
+                let error = Error::other(problem).with_hint("add a --target for that resource");
+                self.run.fail_or_report(&urn, error)?;
             }
             let left = self.leave_out_unplanned(goal, old, NotApplied::Needs(need));
-            return Ok(match (status, left) {
-                (DeclarationStatus::Failed, _) | (_, DeclarationStatus::NotCreated { .. }) => {
-                    status
-                }
-                _ => left,
-            });
+            let is_missing_too = status == DeclarationStatus::Failed
+                || matches!(left, DeclarationStatus::NotCreated { .. });
+            return Ok(if is_missing_too { status } else { left });
         }
         if !self.run.info.preview && has_unknowns(&goal.record) {
-            return Err(Error::other(
-                "one of its inputs is unknown, although this is not a preview",
-            )
-            .into());
+            let problem = "one of its inputs is unknown, although this is not a preview";
+            return Err(Error::other(problem).into());
         }
         self.plan_and_apply(goal, old).await
     }
@@ -172,19 +148,19 @@ impl Declarer {
 
         self.state.claim_size(&planned.step)?;
         let deletes_first = planned.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
-        let pending = obstacles::pending_create(&self.state, &planned.step);
+        let pending = obstacles::pending_create(self.state, &planned.step);
         let cascade = match &old {
             Some(old) if deletes_first && !old.record.pending_replacement && pending.is_none() => {
-                Some(self.planner.gather_cascade(old, &mut planned.step).await?)
+                Some(self.cascades.gather(old, &mut planned.step).await?)
             }
             _ => None,
         };
-        let step = self.show(planned.step, old.as_ref());
+        let step = self.announce(planned.step, old.as_ref());
 
         let obstacle = pending
             .or_else(|| cascade.as_ref()?.obstacle.clone())
-            .or_else(|| obstacles::amendment(&self.state, &self.run.selection, &step))
-            .or_else(|| obstacles::cycle(&self.state, &step, old.as_ref(), &links));
+            .or_else(|| obstacles::amendment(self.state, &self.run.selection, &step))
+            .or_else(|| obstacles::cycle(self.state, &step, old.as_ref(), &links));
         let doubt = cascade.as_ref().and_then(|cascade| cascade.doubt.clone());
         let admission = match obstacle {
             Some(why) => Admission::LeftOut(why),
@@ -198,7 +174,10 @@ impl Declarer {
         if let Some(cascade) = cascade {
             self.executor.delete_first(cascade, &step).await?;
         }
-        self.executor.apply(step.clone(), planned.handler, links, old, planned.found).await?;
+        let executor = &self.executor;
+        let execution =
+            StepExecution { executor, step: step.clone(), handler: planned.handler, links, old };
+        execution.apply(planned.found).await?;
         self.state.await_outputs(step.urn(), step.action);
         if let Some(refusal) = planned.refusal {
             return Err(refusal.into());
@@ -211,7 +190,7 @@ impl Declarer {
     }
 
     /// Announces a step, in the place of what a cascade had announced for its old record.
-    fn show(&self, step: Step, old: Option<&Old>) -> Arc<Step> {
+    fn announce(&self, step: Step, old: Option<&Old>) -> Arc<Step> {
         let earlier = old.and_then(|old| self.state.take_superseding_step(old.id));
         if let Some(earlier) = earlier.filter(|earlier| earlier.key != step.key) {
             self.run.reporter.withdrawn(&earlier.key);
@@ -227,7 +206,7 @@ impl Declarer {
         why: NotApplied,
     ) -> DeclarationStatus {
         let mut step = Step::new(goal.record.urn.clone(), Action::Same);
-        let reviewed = self.gatekeeper.gate().reviewed(&step.key).filter(|reviewed| {
+        let reviewed = self.gatekeeper.gate.reviewed(&step.key).filter(|reviewed| {
             let then = reviewed.old.as_ref().map(|record| &record.id);
             let now = old.as_ref().map(|old| &old.record.id);
             reviewed.new.is_some() && then == now
@@ -242,7 +221,7 @@ impl Declarer {
             step.new = Some(Arc::new(goal.record));
         }
         step.not_applied = Some(why.clone());
-        self.leave_out(&self.show(step, old.as_ref()), old.as_ref(), why)
+        self.leave_out(&self.announce(step, old.as_ref()), old.as_ref(), why)
     }
 
     fn leave_out(&self, step: &Arc<Step>, old: Option<&Old>, why: NotApplied) -> DeclarationStatus {
@@ -252,7 +231,7 @@ impl Declarer {
             self.state.mark_create_skipped();
         }
         if let NotApplied::PendingCreate(pending) = &why {
-            obstacles::report_pending_create(&self.run, step.urn(), pending);
+            obstacles::report_pending_create(self.run, step.urn(), pending);
         }
         self.run.reporter.not_applied(step, why);
         if exists { DeclarationStatus::Kept } else { DeclarationStatus::NotCreated { untargeted } }

@@ -8,7 +8,7 @@ use crate::engine::state::{DeclarationStatus, Old};
 use crate::engine::stop::Stop;
 use crate::model::{Operation, Result};
 
-impl Declarer {
+impl Declarer<'_> {
     pub(super) async fn decide_without_changes(
         &self,
         goal: Goal,
@@ -18,21 +18,17 @@ impl Declarer {
         let wanted = &goal.record;
         let has_object = wanted.is_cloud_object()
             || old.as_ref().is_some_and(|old| old.record.is_cloud_object());
-        if !has_object && included && obstacles::missing_need(&self.state, wanted).is_none() {
+        if !has_object && included && obstacles::missing_need(self.state, wanted).is_none() {
             return self.decide(goal, old, included).await;
         }
         let Some(old) = old else { return Ok(DeclarationStatus::NotCreated { untargeted: false }) };
         if self.run.operation == Operation::Destroy && included {
             // A record whose delete is left out keeps its protection too.
-            if self
-                .gatekeeper
-                .gate()
-                .left_out(&wanted.urn.clone().into(), Some(&old.record))
-                .is_some()
-            {
+            let key = wanted.urn.clone().into();
+            if self.gatekeeper.gate.left_out(&key, Some(&old.record)).is_some() {
                 return Ok(DeclarationStatus::Kept);
             }
-            self.state.note(|tables| {
+            self.state.update(|tables| {
                 tables.ledger.edit(old.id, |record| {
                     record.protect = wanted.protect;
                     record.retain_on_delete = wanted.retain_on_delete;

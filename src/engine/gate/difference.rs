@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::values::{first_mismatch, mismatch};
+use super::values::{Additions, first_mismatch, mismatch};
 use crate::engine::properties::ignore_changes;
 use crate::model::ReplaceOrder::{CreateFirst, DeleteFirst};
 use crate::model::{
@@ -25,7 +25,9 @@ pub fn of_step(reviewed: &Step, now: &Step) -> Option<String> {
     if let Some(wider) = other_objects(reviewed, now) {
         return Some(wider);
     }
-    if let Some(path) = first_mismatch(&reviewed.provider_settings, &now.provider_settings, true) {
+    if let Some(path) =
+        first_mismatch(&reviewed.provider_settings, &now.provider_settings, Additions::Differ)
+    {
         return Some(format!("the provider's setting {path} is not the one reviewed"));
     }
     let (then, current) = reviewed.record().zip(now.record())?;
@@ -66,21 +68,21 @@ pub fn of_read(reviewed: &Step, now: &Step) -> Option<String> {
     let (then, current) = reviewed.new.as_ref().zip(now.new.as_ref())?;
     let kept = |name| current.additional_secret_outputs.contains(name);
     let keeps_all = then.additional_secret_outputs.iter().all(kept);
-    (!keeps_all).then(|| other_option("additionalSecretOutputs"))
+    if keeps_all { None } else { Some(other_option("additionalSecretOutputs")) }
 }
 
 /// A stack output may stay as it was, or become what was reviewed.
 pub fn of_outputs(reviewed: &Resource, old: &Resource, new: &Resource) -> Option<String> {
     let differs = |key: &&String| {
         let [then, now] = [reviewed, new].map(|it| it.outputs.get(*key).unwrap_or(&Value::Null));
-        mismatch(then, now, true).is_some()
+        mismatch(then, now, Additions::Differ).is_some()
     };
     let key = changed_keys(&old.outputs, &new.outputs).into_iter().find(differs)?;
     Some(format!("the stack output {key} is not the value reviewed"))
 }
 
 fn other_action(reviewed: &Step, now: &Step) -> String {
-    format!("{} was approved, and now it is {}", words(reviewed), words(now))
+    format!("{} was approved, and now it is {}", describe_action(reviewed), describe_action(now))
 }
 
 fn other_option(option: &str) -> String {
@@ -116,7 +118,7 @@ fn changed_option(reviewed: &Resource, now: &Resource) -> Option<&'static str> {
         let differs = match name {
             // To depend on a component is to depend on children that a preview may not see.
             "dependsOn" => drops_a_dependency(reviewed, now),
-            "replacementTrigger" => mismatch(&old, &new, true).is_some(),
+            "replacementTrigger" => mismatch(&old, &new, Additions::Differ).is_some(),
             _ => true,
         };
         differs.then_some(name)
@@ -131,14 +133,14 @@ fn changed_input(reviewed: &Step, now: &Step, milder: bool) -> Option<PropertyPa
         // A replacement is checked afresh: with new generated names, and nothing ignored.
         let mut declared_then = declared_then.clone();
         ignore_changes(&mut declared_then, &now.old.as_ref()?.inputs, &current.ignore_changes);
-        return first_mismatch(&declared_then, declared_now, true);
+        return first_mismatch(&declared_then, declared_now, Additions::Differ);
     }
     // A provider adds some defaults only once the inputs that they follow from are known.
-    first_mismatch(declared_then, declared_now, true)
-        .or_else(|| first_mismatch(&then.inputs, &current.inputs, false))
+    first_mismatch(declared_then, declared_now, Additions::Differ)
+        .or_else(|| first_mismatch(&then.inputs, &current.inputs, Additions::Pass))
 }
 
-fn words(step: &Step) -> &'static str {
+fn describe_action(step: &Step) -> &'static str {
     match step.action {
         Action::Same | Action::Refresh(Drift::None) => "no change",
         Action::Amend => "a change to the state alone",

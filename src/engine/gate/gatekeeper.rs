@@ -15,20 +15,12 @@ pub enum Admission<'r> {
     LeftOut(NotApplied),
 }
 
-pub struct Gatekeeper {
-    run: Arc<RunContext>,
-    gate: Arc<Gate>,
+pub struct Gatekeeper<'a> {
+    pub run: &'a RunContext,
+    pub gate: &'a Gate,
 }
 
-impl Gatekeeper {
-    pub fn new(run: &Arc<RunContext>, gate: &Arc<Gate>) -> Self {
-        Self { run: run.clone(), gate: gate.clone() }
-    }
-
-    pub fn gate(&self) -> &Gate {
-        &self.gate
-    }
-
+impl Gatekeeper<'_> {
     /// `doubt` is a reason to hold the step even if it was approved. A held step uses no worker.
     pub async fn admit(
         &self,
@@ -138,7 +130,7 @@ impl Gatekeeper {
 
     async fn hold(&self, step: &Arc<Step>, why: HoldReason) -> Result<Decision, Stop> {
         let approved = self.gate.reviewed(&step.key).cloned();
-        let RunContext { reporter, scheduler, .. } = &*self.run;
+        let RunContext { reporter, scheduler, .. } = self.run;
         let announce = || reporter.send(Event::Held { step: step.clone(), approved, why });
         let decision = scheduler.unless_halted(scheduler.control.hold(&step.key, announce)).await?;
         reporter.send(Event::Decided { step: step.key.clone(), decision });

@@ -26,7 +26,7 @@ pub struct Gate {
 type Identity = (String, String, Option<Timestamp>, Option<String>);
 
 fn identity(record: &Resource) -> Identity {
-    let name = record.created.is_none().then(|| record.urn.name().to_owned());
+    let name = if record.created.is_none() { Some(record.urn.name().to_owned()) } else { None };
     (record.type_token.clone(), record.id.clone(), record.created, name)
 }
 
@@ -178,8 +178,11 @@ mod tests {
             inputs: [("size".into(), size)].into(),
             ..Resource::new(urn.clone())
         };
-        let (old, new) = (Some(Arc::new(record(1.into()))), Some(Arc::new(record(size.into()))));
-        Step { old, new, ..Step::new(urn, action) }
+        Step {
+            old: Some(Arc::new(record(1.into()))),
+            new: Some(Arc::new(record(size.into()))),
+            ..Step::new(urn.clone(), action)
+        }
     }
 
     fn verdict(review: fn(Approval) -> Review, reviewed: Step, now: &Step) -> Option<String> {
@@ -242,7 +245,7 @@ mod tests {
     fn an_option_that_was_not_reviewed_does_not_pass() {
         let with = |action, edit: fn(&mut Resource)| {
             let mut step = step(action, 1);
-            step.new.iter_mut().for_each(|new| edit(Arc::make_mut(new)));
+            edit(Arc::make_mut(step.new.as_mut().unwrap()));
             step
         };
         let hide: fn(&mut Resource) = |new| new.additional_secret_outputs = vec!["token".into()];

@@ -2,22 +2,29 @@
 
 use crate::model::{PropertyMap, PropertyPath, Segment, Value};
 
+/// What a key means that was not there at review.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Additions {
+    Differ,
+    Pass,
+}
+
 /// Where `now` differs from a value that was known at review.
 pub fn first_mismatch(
     then: &PropertyMap,
     now: &PropertyMap,
-    additions_count: bool,
+    additions: Additions,
 ) -> Option<PropertyPath> {
-    let added = now.keys().filter(|key| additions_count && !then.contains_key(*key));
+    let added = now.keys().filter(|key| additions == Additions::Differ && !then.contains_key(*key));
     then.keys().chain(added).find_map(|key| {
         let [then, now] = [then, now].map(|map| map.get(key).unwrap_or(&Value::Null));
-        let mut path = mismatch(then, now, additions_count)?;
+        let mut path = mismatch(then, now, additions)?;
         path.0.insert(0, Segment::Key(key.clone()));
         Some(path)
     })
 }
 
-pub fn mismatch(then: &Value, now: &Value, additions_count: bool) -> Option<PropertyPath> {
+pub fn mismatch(then: &Value, now: &Value, additions: Additions) -> Option<PropertyPath> {
     let here = || Some(PropertyPath::default());
     if then.is_secret() || now.is_secret() {
         // The keys inside a secret are secret too, so the path ends here.
@@ -25,15 +32,15 @@ pub fn mismatch(then: &Value, now: &Value, additions_count: bool) -> Option<Prop
             !now.is_secret() && *then.reveal() != Value::Unknown && !now.contains_secret();
         let sealed = then.reveal().is_secret() || now.reveal().is_secret();
         let differs =
-            exposed || sealed || mismatch(then.reveal(), now.reveal(), additions_count).is_some();
+            exposed || sealed || mismatch(then.reveal(), now.reveal(), additions).is_some();
         return if differs { here() } else { None };
     }
     match (then, now) {
         (Value::Unknown, _) => None,
-        (Value::Object(then), Value::Object(now)) => first_mismatch(then, now, additions_count),
+        (Value::Object(then), Value::Object(now)) => first_mismatch(then, now, additions),
         (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
             then.iter().zip(now).enumerate().find_map(|(index, (then, now))| {
-                let mut path = mismatch(then, now, additions_count)?;
+                let mut path = mismatch(then, now, additions)?;
                 path.0.insert(0, Segment::Index(index));
                 Some(path)
             })

@@ -19,30 +19,14 @@ pub struct Importer<'a> {
     pub run: &'a RunContext,
     pub state: &'a SharedState,
     pub providers: &'a Providers,
-    pub gatekeeper: &'a Gatekeeper,
-    pub declarer: &'a Declarer,
-    pub defaults: &'a DefaultProviders,
+    pub gatekeeper: &'a Gatekeeper<'a>,
+    pub declarer: &'a Declarer<'a>,
+    pub defaults: &'a DefaultProviders<'a>,
 }
 
 impl Importer<'_> {
     pub async fn import_all(&self, specs: &[ImportSpec]) -> Result<(), Stop> {
-        let existing = self
-            .state
-            .read()
-            .ledger
-            .graph()
-            .iter()
-            .map(|(_, i)| i.record.urn.clone())
-            .find(Urn::is_root_stack);
-        let root = match existing {
-            Some(root) => root,
-            None => {
-                self.declarer
-                    .declare(Goal::new(Resource::new(self.run.info.stack.root_urn())))
-                    .await?
-                    .urn
-            }
-        };
+        let root = self.root().await?;
         let urn_of = |spec: &ImportSpec| {
             self.run.info.stack.urn(spec.parent.as_ref(), &spec.type_token, &spec.name)
         };
@@ -65,21 +49,28 @@ impl Importer<'_> {
             if ready.is_empty()
                 && let Some(parent) = &first.parent
             {
-                return Err(Error::other(format!(
-                    "the parent {parent} of {} is not in the state",
-                    first.name
-                ))
-                .into());
+                let problem = format!("the parent {parent} of {} is not in the state", first.name);
+                return Err(Error::other(problem).into());
             }
             let imports = ready.into_iter().map(|spec| async {
                 let urn = urn_of(spec);
-                self.import_one(urn.clone(), spec, &root, &in_use)
-                    .await
-                    .map_err(|stop| self.run.abort(Some(&urn), stop))
+                let imported = self.import_one(urn.clone(), spec, &root, &in_use).await;
+                imported.map_err(|stop| self.run.abort(Some(&urn), stop))
             });
             join_all(imports).await.into_iter().collect::<Result<(), Stop>>()?;
         }
         Ok(())
+    }
+
+    /// The stack's own resource, which is declared if the state has none.
+    async fn root(&self) -> Result<Urn, Stop> {
+        for (_, instance) in self.state.read().ledger.graph().iter() {
+            if instance.record.urn.is_root_stack() {
+                return Ok(instance.record.urn.clone());
+            }
+        }
+        let root = Resource::new(self.run.info.stack.root_urn());
+        Ok(self.declarer.declare(Goal::new(root)).await?.urn)
     }
 
     async fn import_one(
@@ -103,13 +94,9 @@ impl Importer<'_> {
             && let Some(provider) = &spec.provider
         {
             let ledger = &self.state.read().ledger;
-            let known = ledger
-                .live(provider)
-                .and_then(|id| ledger.record(id))
-                .filter(|known| known.is_provider());
-            let known = known.ok_or_else(|| {
-                Error::other(format!("the provider {provider} is not in the state"))
-            })?;
+            let missing = || Error::other(format!("the provider {provider} is not in the state"));
+            let known = ledger.live(provider).and_then(|id| ledger.record(id));
+            let known = known.filter(|known| known.is_provider()).ok_or_else(missing)?;
             record.provider = Some(known.as_provider_ref());
         } else if record.is_cloud_object() {
             let mut package = spec.package.clone();
@@ -133,14 +120,8 @@ impl Importer<'_> {
         {
             record = self.read_kept(configured, &record).await?;
         } else if let Some(configured) = handler.configured() {
-            record = read_for_import(
-                self.run,
-                configured,
-                &record,
-                &spec.id,
-                spec.known_outputs.as_ref(),
-            )
-            .await?;
+            let known = spec.known_outputs.as_ref();
+            record = read_for_import(self.run, configured, &record, &spec.id, known).await?;
             self.check_imported(&handler, &mut record, &spec.properties).await?;
         }
         let record = Arc::new(record);
@@ -163,7 +144,7 @@ impl Importer<'_> {
             Admission::LeftOut(why) => self.run.reporter.not_applied(&step, why),
             Admission::Run(_) => {
                 let create = self.own_pending_create(&record.urn);
-                self.state.note(|tables| {
+                self.state.update(|tables| {
                     if let Some(create) = create {
                         tables.ledger.end(create);
                     }
@@ -184,12 +165,9 @@ impl Importer<'_> {
     ) -> Result<(), Stop> {
         let all = record.inputs.clone();
         record.inputs.retain(|key, _| chosen.is_empty() || chosen.contains(key));
-        let seed = seed_for(self.gatekeeper.gate(), &record.urn)?;
-        let checked = self
-            .run
-            .scheduler
-            .query(handler.check(&record.urn, &all, &record.inputs, &seed, None))
-            .await?;
+        let seed = seed_for(self.gatekeeper.gate, &record.urn)?;
+        let check = handler.check(&record.urn, &all, &record.inputs, &seed, None);
+        let checked = self.run.scheduler.query(check).await?;
         if !checked.failures.is_empty() {
             self.run.reporter.warn(Some(&record.urn), invalid_inputs(&checked.failures).message());
         }

@@ -20,7 +20,7 @@ pub async fn adopt_creates(
         let record = Resource { id: id.clone(), ..Resource::clone(&intended) };
         let found = confirm(run, state, providers, record).await;
         let record = found.map_err(|stop| stop.during(format_args!("cannot adopt {urn}")))?;
-        state.note(|tables| {
+        state.update(|tables| {
             adopt(tables, record);
             tables.ledger.end(operation);
         });
@@ -39,14 +39,16 @@ pub fn clear_creates(run: &RunContext, state: &SharedState) -> Result<()> {
     if requested.clear_all {
         let urn_of = |(id, it): (_, &PendingOperation)| (id, it.resource.urn.clone());
         let rest: Vec<_> = state.read().ledger.graph().pending().map(urn_of).collect();
-        rest.iter().for_each(|(operation, urn)| forget(run, state, *operation, urn));
+        for (operation, urn) in rest {
+            forget(run, state, operation, &urn);
+        }
     }
     Ok(())
 }
 
 /// It is no step, so without the message a preview would not show it.
 fn forget(run: &RunContext, state: &SharedState, operation: OperationId, urn: &Urn) {
-    state.note(|tables| tables.ledger.end(operation));
+    state.update(|tables| tables.ledger.end(operation));
     run.reporter.inform(urn, "forgetting its pending create");
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::engine::apply::views;
 use crate::engine::context::RunContext;
 use crate::engine::gate::{Admission, Gatekeeper};
-use crate::engine::properties::{differences, keep_secrecy, mark_secret_outputs};
+use crate::engine::properties::{Secrecy, differences, keep_secrecy, mark_secret_outputs};
 use crate::engine::providers::{Handler, Providers};
 use crate::engine::state::{SharedState, storable};
 use crate::engine::stop::Stop;
@@ -34,36 +34,30 @@ impl Found {
     }
 }
 
-pub struct Refresher {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    gatekeeper: Arc<Gatekeeper>,
+pub struct RefreshProgress {
     /// What a refresh that runs the program has found gone so far.
     found_gone: Mutex<Vec<Found>>,
     /// What earlier runs were deleting when they stopped.
     pending_deletes: Mutex<HashSet<StepKey>>,
 }
 
-impl Refresher {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        gatekeeper: &Arc<Gatekeeper>,
-        interrupted: &[PendingOperation],
-    ) -> Self {
+impl RefreshProgress {
+    pub fn new(interrupted: &[PendingOperation]) -> Self {
         let deletes = interrupted.iter().filter(|it| it.kind == PendingKind::Deleting);
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            gatekeeper: gatekeeper.clone(),
-            found_gone: Mutex::default(),
-            pending_deletes: Mutex::new(deletes.map(|it| StepKey::of(&it.resource)).collect()),
-        }
+        let keys = deletes.map(|it| StepKey::of(&it.resource)).collect();
+        Self { found_gone: Mutex::default(), pending_deletes: Mutex::new(keys) }
     }
+}
 
+pub struct Refresher<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub gatekeeper: Gatekeeper<'a>,
+    pub progress: &'a RefreshProgress,
+}
+
+impl Refresher<'_> {
     /// Everything that the targets include and the program has not declared.
     pub async fn refresh_all(&self) -> Result<(), Stop> {
         self.refresh_where(|id, _| self.state.read().declarations.owner(id).is_none()).await
@@ -93,10 +87,10 @@ impl Refresher {
         });
         let reads: FuturesUnordered<_> = chosen.map(|(id, _)| self.read_one(id)).collect();
         let reads: Vec<_> = reads.try_collect().await?;
-        let mut found = std::mem::take(&mut *self.found_gone.lock());
+        let mut found = std::mem::take(&mut *self.progress.found_gone.lock());
         found.extend(reads.into_iter().flatten());
         // It is no surprise that an object is gone if an interrupted run was deleting it.
-        let expected = std::mem::take(&mut *self.pending_deletes.lock());
+        let expected = std::mem::take(&mut *self.progress.pending_deletes.lock());
         let surprises = found.iter().filter(|it| it.is_gone() && !expected.contains(&it.step.key));
         self.check_not_vanished(surprises.count())?;
 
@@ -104,7 +98,7 @@ impl Refresher {
             found.into_iter().map(|it| self.store_found(it)).collect();
         let stored: Vec<_> = stores.collect().await;
         let gone = stored.iter().flatten().flatten().copied().collect();
-        self.state.note(|tables| tables.ledger.remove_all(gone));
+        self.state.update(|tables| tables.ledger.remove_all(gone));
         stored.into_iter().try_for_each(|stored| stored.map(drop))
     }
 
@@ -113,7 +107,7 @@ impl Refresher {
     pub async fn refresh_declared(&self, id: InstanceId) -> Result<bool, Stop> {
         match self.read_one(id).await? {
             Some(found) if found.is_gone() => {
-                self.found_gone.lock().push(found);
+                self.progress.found_gone.lock().push(found);
                 Ok(false)
             }
             Some(found) => self.store_found(found).await.map(|_| true),
@@ -155,7 +149,7 @@ impl Refresher {
         };
         // Before an update, the marks and the gate are about the update's own steps.
         let is_reviewed = self.run.operation == Operation::Refresh;
-        let gate = self.gatekeeper.gate();
+        let gate = self.gatekeeper.gate;
         if is_reviewed && let Some(why) = gate.left_out(&step.key, Some(&old)) {
             let step = gate.reviewed(&step.key).map_or(step, |reviewed| Step::clone(reviewed));
             self.run.reporter.not_applied(&self.run.reporter.planned(step), why);
@@ -172,12 +166,8 @@ impl Refresher {
                 Err(error) => {
                     let step = self.run.reporter.planned(step);
                     self.run.reporter.started(&step, Op::Refresh);
-                    self.run.reporter.failed(
-                        &step,
-                        Op::Refresh,
-                        FailureKind::Clean,
-                        &error.during("refresh failed"),
-                    );
+                    let error = error.during("refresh failed");
+                    self.run.reporter.failed(&step, Op::Refresh, FailureKind::Clean, &error);
                     return Ok(None);
                 }
             }
@@ -198,7 +188,7 @@ impl Refresher {
                 return Ok(None);
             }
         }
-        let reports = self.state.note(|tables| {
+        let reports = self.state.update(|tables| {
             // Field by field, since the edges may have changed meanwhile.
             if let (Some(old), Some(new)) = (&step.old, &step.new)
                 && !Arc::ptr_eq(old, new)
@@ -212,11 +202,11 @@ impl Refresher {
                     record.refresh_before_update = new.refresh_before_update;
                 });
             }
-            views::record(&self.run, &mut tables.ledger, id, views)
+            views::record(self.run, &mut tables.ledger, id, views)
         });
         self.run.reporter.passed(&step, Op::Refresh, step.new.clone());
         views::report(&self.run.reporter, reports);
-        Ok(step.new.is_none().then_some(id))
+        Ok(if step.new.is_none() { Some(id) } else { None })
     }
 
     /// Fills in `step` with what the provider finds.
@@ -286,7 +276,7 @@ async fn drift(
     new: &Resource,
 ) -> Result<(bool, Vec<PropertyChange>)> {
     if old.external {
-        let changes = differences(&old.outputs, &new.outputs, true).into_iter();
+        let changes = differences(&old.outputs, &new.outputs, Secrecy::Counts).into_iter();
         let changes: Vec<_> =
             changes.map(|change| PropertyChange { input_diff: false, ..change }).collect();
         return Ok((!changes.is_empty(), changes));

@@ -17,13 +17,13 @@ use crate::model::{
 
 pub struct StackOutputs<'a> {
     pub run: &'a RunContext,
-    pub gatekeeper: &'a Gatekeeper,
-    pub outputs: &'a Outputs,
+    pub gatekeeper: Gatekeeper<'a>,
+    pub outputs: Outputs<'a>,
 }
 
 impl StackOutputs<'_> {
     pub async fn apply(&self) -> Result<(), Stop> {
-        let Some((urn, registered)) = self.outputs.of_stack() else { return Ok(()) };
+        let Some((urn, registered)) = self.outputs.of_stack.get() else { return Ok(()) };
         let Some((done, old)) = self.outputs.take_awaiting(urn)? else { return Ok(()) };
         let recorded = &old.record.outputs;
         let mut outputs = self.outputs.without_unknowns(registered.clone(), recorded);
@@ -56,14 +56,16 @@ impl StackOutputs<'_> {
             Admission::LeftOut(NotApplied::Untargeted)
         } else {
             let exposing = self.exposing_outputs(&old.outputs, &new.outputs);
-            let deviation = self.gatekeeper.gate().outputs_deviation(old, &new, &exposing);
+            let deviation = self.gatekeeper.gate.outputs_deviation(old, &new, &exposing);
             self.gatekeeper.admit_outputs(&step, deviation).await?
         };
         if let Admission::LeftOut(why) = admission {
             self.run.reporter.not_applied(&step, why);
             return Ok(old.outputs.clone());
         }
-        self.run.reporter.tally().amended += usize::from(step.action == Action::Amend);
+        if step.action == Action::Amend {
+            self.run.reporter.tally().amended += 1;
+        }
         Ok(new.outputs.clone())
     }
 
@@ -94,9 +96,9 @@ impl StackOutputs<'_> {
         if is_named {
             return Ok(old.outputs.clone());
         }
-        let moved = MovedValues::of(self.run.reporter.tally().plan.steps())?;
+        let changed = ChangedValues::of(self.run.reporter.tally().plan.steps())?;
         let reviewed =
-            self.gatekeeper.gate().reviewed(&old.urn.clone().into()).and_then(|it| it.new.as_ref());
+            self.gatekeeper.gate.reviewed(&old.urn.clone().into()).and_then(|it| it.new.as_ref());
         let mut taken = old.outputs.clone();
         let mut left = Vec::new();
         for key in changed_keys(&old.outputs, wanted) {
@@ -104,7 +106,7 @@ impl StackOutputs<'_> {
             let was_unknown =
                 wanted.get(key).into_iter().chain(at_review).any(Value::contains_unknown);
             let mut sides = old.outputs.get(key).into_iter().chain(wanted.get(key));
-            if !was_unknown && !sides.any(|value| moved.is_in(value)) {
+            if !was_unknown && !sides.any(|value| changed.is_in(value)) {
                 left.push(key.as_str());
             } else if let Some(value) = wanted.get(key) {
                 taken.insert(key.clone(), value.clone());
@@ -136,13 +138,13 @@ fn outputs_step(old: &Arc<Resource>, new: &Arc<Resource>, done: Action) -> Step 
 
 /// The IDs and outputs that a run's steps brought or took away. An SDK does not say what a stack
 /// output was computed from, so an output that holds one of these is taken to follow from it.
-struct MovedValues {
+struct ChangedValues {
     whole: HashSet<String>,
     /// Those long enough to be recognised inside other text.
     parts: AhoCorasick,
 }
 
-impl MovedValues {
+impl ChangedValues {
     const SHORTEST_PART: usize = 4;
 
     fn of<'p>(steps: impl Iterator<Item = &'p Arc<Step>>) -> Result<Self> {
@@ -152,7 +154,7 @@ impl MovedValues {
                 let mut texts = HashSet::new();
                 if let Some(record) = record {
                     texts.insert(record.id.clone());
-                    record.outputs.values().for_each(|output| texts.extend(scalars(output)));
+                    texts.extend(record.outputs.values().flat_map(scalars));
                 }
                 texts
             });

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::planner::Planner;
+use crate::engine::context::RunContext;
+use crate::engine::gate::Gate;
 use crate::engine::properties::replace_on_changes;
-use crate::engine::providers::Handler;
+use crate::engine::providers::{Handler, Providers};
 use crate::engine::sharing::{Objection, OwnershipCheck, objection};
 use crate::engine::state::{Old, SharedState};
 use crate::engine::stop::Stop;
@@ -45,9 +46,16 @@ impl Drop for Cascade<'_> {
     }
 }
 
-impl Planner {
+pub struct CascadePlanner<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub gate: &'a Gate,
+}
+
+impl CascadePlanner<'_> {
     /// Finds what must be deleted before `root`, and lists it in the root's step.
-    pub async fn gather_cascade(&self, root: &Old, step: &mut Step) -> Result<Cascade<'_>, Stop> {
+    pub async fn gather(&self, root: &Old, step: &mut Step) -> Result<Cascade<'_>, Stop> {
         let (mut cascade, dependents) =
             self.run.scheduler.unless_halted(self.reserve_dependents(root)).await?;
         let mut going = HashSet::from([root.id]);
@@ -66,12 +74,9 @@ impl Planner {
                 && !record.is_provider()
                 && self.run.selection.is_targeting()
             {
-                let message = format!(
-                    "replacing it would delete {} first, which is not targeted",
-                    record.urn
-                );
-                return Err(Error::other(message)
-                    .with_hint("target that too, or pass --target-dependents")
+                let hint = "target that too, or pass --target-dependents";
+                return Err(cannot_delete_first(&record.urn, "not targeted")
+                    .with_hint(hint)
                     .into());
             }
             let is_skipped = self.gate.left_out(&StepKey::of(record), Some(record)).is_some();
@@ -85,11 +90,8 @@ impl Planner {
                 break;
             }
             if record.protect && !record.delete && !self.run.options.ignore_protect {
-                let message =
-                    format!("replacing it would delete {} first, which is protected", record.urn);
-                return Err(Error::other(message)
-                    .with_hint("`plumb state unprotect URN` lifts the protection")
-                    .into());
+                let hint = "`plumb state unprotect URN` lifts the protection";
+                return Err(cannot_delete_first(&record.urn, "protected").with_hint(hint).into());
             }
             step.condemns.push(record.urn.clone());
             let reason = Some(Reason::Cascade(step.urn().clone()));
@@ -111,7 +113,7 @@ impl Planner {
     async fn reserve_dependents(&self, root: &Old) -> (Cascade<'_>, Vec<Old>) {
         let dependents = self.state.reserve_dependents(root.id).await;
         let cascade = Cascade {
-            state: &self.state,
+            state: self.state,
             root: root.clone(),
             reserved: dependents.iter().map(|old| old.id).collect(),
             dependents: Vec::new(),
@@ -129,14 +131,14 @@ impl Planner {
         root_step: &mut Step,
         members: &HashSet<InstanceId>,
     ) -> Result<(), Stop> {
-        let check = OwnershipCheck::new(&self.run, &self.state, &self.providers);
+        let check = OwnershipCheck::new(self.run, self.state, self.providers);
         let dependents = cascade.dependents.iter_mut().map(|(old, step)| (&*old, step));
         let mut all = vec![(&cascade.root, root_step)];
         all.extend(dependents);
         for (old, step) in all {
             let ownership = check.ownership(old, check.candidates_outside(old, members)).await?;
             step.shared_with = ownership.shared_with();
-            match objection(&self.run, &self.gate, step, &ownership) {
+            match objection(self.run, self.gate, step, &ownership) {
                 Some(Objection::Hold(why)) => cascade.doubt = Some(why),
                 Some(Objection::Refuse(why)) => cascade.obstacle = Some(why),
                 None => {}
@@ -186,6 +188,10 @@ impl Planner {
         };
         let mut changes = self.run.scheduler.query(diff).await?.changes;
         replace_on_changes(&mut changes, &record.replace_on_changes)?;
-        Ok(changes.iter().any(|change| change.forces_replace).then_some(changes))
+        Ok(if changes.iter().any(|change| change.forces_replace) { Some(changes) } else { None })
     }
+}
+
+fn cannot_delete_first(dependent: &Urn, status: &str) -> Error {
+    Error::other(format!("replacing it would delete {dependent} first, which is {status}"))
 }

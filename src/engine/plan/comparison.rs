@@ -6,7 +6,7 @@ use super::autonaming::Naming;
 use super::policies::PolicyCheck;
 use crate::engine::context::RunContext;
 use crate::engine::program::Goal;
-use crate::engine::properties::{differences, ignore_changes, replace_on_changes};
+use crate::engine::properties::{Secrecy, differences, ignore_changes, replace_on_changes};
 use crate::engine::providers::{Handler, Providers, invalid_inputs, settings};
 use crate::engine::state::{DEEPEST_INPUT, DeclarationStatus, Links, Old, SharedState, storable};
 use crate::engine::stop::Stop;
@@ -20,7 +20,7 @@ pub(super) struct Comparison<'a> {
     pub run: &'a RunContext,
     pub state: &'a SharedState,
     pub providers: &'a Providers,
-    pub policies: &'a PolicyCheck,
+    pub policies: &'a PolicyCheck<'a>,
     pub goal: &'a Goal,
     pub handler: &'a Handler,
     pub links: &'a Links,
@@ -49,7 +49,8 @@ impl Comparison<'_> {
             let reason = cascade.as_ref().and_then(|step| step.reason.clone());
             let action = Action::Replace(ReplaceOrder::DeleteFirst);
             let verdict = self.new_object(action, reason.or(Some(Reason::AlreadyDeleted))).await?;
-            let mut changes = differences(&old.record.inputs, &verdict.inputs.checked, false);
+            let mut changes =
+                differences(&old.record.inputs, &verdict.inputs.checked, Secrecy::Ignored);
             for change in &mut changes {
                 let mut forcing =
                     cascade.iter().flat_map(|step| &step.changes).filter(|c| c.forces_replace);
@@ -58,42 +59,39 @@ impl Comparison<'_> {
             return Ok(Verdict { changes, ..verdict });
         }
         if old.record.external {
-            return self
-                .new_object(Action::Replace(ReplaceOrder::CreateFirst), Some(Reason::WasExternal))
-                .await;
+            let action = Action::Replace(ReplaceOrder::CreateFirst);
+            return self.new_object(action, Some(Reason::WasExternal)).await;
         }
-        match self.forced_replacement(old).await? {
-            Some(reason) => {
-                let wanted = &self.goal.record;
-                let deletes_first = self.handler.configured().is_some_and(|configured| {
-                    configured.provider.deletes_first(
-                        &wanted.urn,
-                        &old.record.inputs,
-                        &wanted.inputs,
-                    )
-                });
-                let verdict =
-                    self.new_object(self.replacement(deletes_first), Some(reason)).await?;
-                Ok(Verdict {
-                    changes: differences(&old.record.inputs, &verdict.inputs.checked, false),
-                    ..verdict
-                })
-            }
-            None => self.compare(&old.record, !old.record.init_errors.is_empty()).await,
-        }
+        let Some(reason) = self.forced_replacement(old).await? else {
+            let is_unhealthy = !old.record.init_errors.is_empty();
+            return self.compare(&old.record, is_unhealthy).await;
+        };
+        let Resource { urn, inputs, .. } = &self.goal.record;
+        let olds = &old.record.inputs;
+        let provider = self.handler.configured().map(|configured| &configured.provider);
+        let deletes_first = provider.is_some_and(|it| it.deletes_first(urn, olds, inputs));
+        let verdict = self.new_object(self.replacement(deletes_first), Some(reason)).await?;
+        let changes = differences(olds, &verdict.inputs.checked, Secrecy::Ignored);
+        Ok(Verdict { changes, ..verdict })
+    }
+
+    /// For an object that is being imported, and is taken as it is even if it is unhealthy.
+    pub async fn against_found(&self, found: &Resource) -> Result<Verdict, Stop> {
+        let is_unhealthy = false;
+        self.compare(found, is_unhealthy).await
     }
 
     /// Checks and diffs the goal against an object that exists.
-    pub async fn compare(&self, old: &Resource, is_unhealthy: bool) -> Result<Verdict, Stop> {
+    async fn compare(&self, old: &Resource, is_unhealthy: bool) -> Result<Verdict, Stop> {
         let wanted = &self.goal.record;
         let mut declared = wanted.inputs.clone();
         let aligned = self.align_sets(old)?;
         let kept = aligned.as_ref().unwrap_or(&old.inputs);
-        let misfits = ignore_changes(&mut declared, kept, &wanted.ignore_changes);
-        if !misfits.is_empty() {
+        let unmatched = ignore_changes(&mut declared, kept, &wanted.ignore_changes);
+        if !unmatched.is_empty() {
             let message = format!(
                 "cannot ignore changes where elements were added or removed: {}",
-                misfits.join(", ")
+                unmatched.join(", ")
             );
             self.run.reporter.inform(&wanted.urn, message);
         }
@@ -104,7 +102,7 @@ impl Comparison<'_> {
 
         let replaces_unhealthy =
             wanted.replace_on_changes.iter().any(|path| matches!(&**path, "#initerror" | "*"));
-        let mut reason = is_unhealthy.then_some(Reason::InitErrors);
+        let mut reason = if is_unhealthy { Some(Reason::InitErrors) } else { None };
         if diff.changes.iter().any(|change| change.forces_replace)
             || is_unhealthy && replaces_unhealthy
         {
@@ -181,8 +179,10 @@ impl Comparison<'_> {
             Some(Reason::Requested)
         } else if let Some(target) = self.replaced_target(old) {
             Some(Reason::ReplacedWith(target))
+        } else if self.provider_replaces(old).await? {
+            Some(Reason::ProviderChanged)
         } else {
-            self.provider_replaces(old).await?.then_some(Reason::ProviderChanged)
+            None
         })
     }
 
@@ -193,12 +193,8 @@ impl Comparison<'_> {
         let tables = self.state.read();
         let was_replaced_earlier = |target: &Urn| {
             let copies = || tables.ledger.instances(target).map(|(_, record)| record);
-            let followed = old
-                .record
-                .replace_with
-                .iter()
-                .chain(&old.record.deleted_with)
-                .any(|urn| urn == target);
+            let followed = old.record.replace_with.contains(target)
+                || old.record.deleted_with.as_ref() == Some(target);
             let is_newer = |record: &Arc<Resource>| {
                 old.record.created.is_some_and(|ours| record.created > Some(ours))
             };
@@ -207,12 +203,9 @@ impl Comparison<'_> {
                 && copies().any(|copy| !copy.delete && is_newer(copy))
         };
         let mut targets = wanted.replace_with.iter().chain(&wanted.deleted_with);
-        targets
-            .find(|urn| {
-                tables.declarations.status(urn) == Some(DeclarationStatus::Replaced)
-                    || was_replaced_earlier(urn)
-            })
-            .cloned()
+        let is_replaced =
+            |urn| tables.declarations.status(urn) == Some(DeclarationStatus::Replaced);
+        targets.find(|urn| is_replaced(urn) || was_replaced_earlier(urn)).cloned()
     }
 
     async fn provider_replaces(&self, old: &Old) -> Result<bool, Stop> {

@@ -1,6 +1,5 @@
 //! Decides each declared resource's step. It asks providers, and changes nothing in the cloud.
 
-mod amend;
 mod autonaming;
 mod cascade;
 mod comparison;
@@ -10,7 +9,7 @@ mod policies;
 mod read;
 
 pub use self::autonaming::Autonamer;
-pub use self::cascade::Cascade;
+pub use self::cascade::{Cascade, CascadePlanner};
 pub use self::planner::{Planner, seed_for};
 pub use self::policies::PolicyCheck;
 pub use self::read::{look_up, read_for_import};

@@ -63,7 +63,7 @@ pub fn amendment(state: &SharedState, selection: &Selection, step: &Step) -> Opt
     let declared = declarations.get(parent)?;
     let kept_its_name = declared.former.is_some() && declared.status == DeclarationStatus::Kept;
     let follows = step.is_rename() && step.old.as_ref()?.parent == declared.former;
-    (kept_its_name && follows).then(|| NotApplied::Needs(parent.clone()))
+    if kept_its_name && follows { Some(NotApplied::Needs(parent.clone())) } else { None }
 }
 
 /// Only a step that keeps its instance can close a cycle: nothing refers to a new one yet.
@@ -85,18 +85,18 @@ pub fn cycle(
 /// Every URN that a declared resource may have had. A pending create keeps its name when its
 /// parent is renamed, so the aliases of all its ancestors count, whether or not this run used them.
 fn names_of(tables: &Tables, urn: &Urn, parent: Option<&Urn>) -> BTreeSet<Urn> {
-    let mut line = vec![urn];
+    let mut ancestry = vec![urn];
     let mut next = parent;
     // A record that was left out keeps its old parent, which may by now be its child.
     while let Some(ancestor) = next
-        && !line.contains(&ancestor)
+        && !ancestry.contains(&ancestor)
     {
-        line.push(ancestor);
+        ancestry.push(ancestor);
         next = tables.declared_record(ancestor).and_then(|record| record.parent.as_ref());
     }
     let mut names = BTreeSet::<Urn>::new();
     let mut above: Option<&Urn> = None;
-    for urn in line.into_iter().rev() {
+    for urn in ancestry.into_iter().rev() {
         let aliases =
             tables.declarations.get(urn).into_iter().flat_map(|declared| &declared.aliases);
         let own: Vec<&Urn> = aliases.chain([urn]).collect();

@@ -13,7 +13,8 @@ use crate::engine::providers::{Handler, Providers};
 use crate::engine::state::{Links, Old, SharedState};
 use crate::engine::stop::Stop;
 use crate::model::{
-    Action, Error, Operation, PropertyMap, Reason, ReplaceOrder, Resource, Result, Seed, Step, Urn,
+    Action, Amendment, Error, Operation, PropertyMap, Reason, ReplaceOrder, Resource, Result, Seed,
+    Step, Urn,
 };
 use crate::secrets::random_bytes;
 
@@ -26,34 +27,16 @@ pub struct Planned {
     pub refusal: Option<Error>,
 }
 
-pub struct Planner {
-    pub(super) run: Arc<RunContext>,
-    pub(super) state: Arc<SharedState>,
-    pub(super) providers: Arc<Providers>,
-    pub(super) gate: Arc<Gate>,
-    policies: Arc<PolicyCheck>,
-    autonamer: Autonamer,
+pub struct Planner<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub gate: &'a Gate,
+    pub autonamer: &'a Autonamer,
+    pub policies: PolicyCheck<'a>,
 }
 
-impl Planner {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        gate: &Arc<Gate>,
-        policies: &Arc<PolicyCheck>,
-        autonamer: Autonamer,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            gate: gate.clone(),
-            policies: policies.clone(),
-            autonamer,
-        }
-    }
-
+impl Planner<'_> {
     pub async fn plan(
         &self,
         goal: &Goal,
@@ -71,8 +54,28 @@ impl Planner {
         Ok(planned)
     }
 
+    /// Whether a step that leaves its object alone changes what the state says of it.
+    fn amends(&self, step: &Step, links: &Links) -> bool {
+        let (Some(old), Some(new)) = (&step.old, &step.new) else { return false };
+        if step.urn().is_implicit() || self.run.operation == Operation::Destroy || old == new {
+            return false;
+        }
+        match step.action {
+            Action::Same => {
+                // What it refers to may have kept an old name, because that rename was left out.
+                let new = self.state.read().ledger.with_current_names(new.clone(), links);
+                !Amendment::between(old, &new).is_empty()
+            }
+            Action::Read => {
+                let is_kept = |name| new.additional_secret_outputs.contains(name);
+                old.external && !old.additional_secret_outputs.iter().all(is_kept)
+            }
+            _ => false,
+        }
+    }
+
     pub(super) async fn handler(&self, record: &Resource, links: &Links) -> Result<Handler, Stop> {
-        Ok(self.run.scheduler.unless_halted(Handler::of(record, links, &self.providers)).await??)
+        Ok(self.run.scheduler.unless_halted(Handler::of(record, links, self.providers)).await??)
     }
 
     async fn plan_managed(
@@ -85,15 +88,18 @@ impl Planner {
         let urn = &wanted.urn;
         // A destroy deploys nothing but its providers' settings.
         if self.run.operation != Operation::Destroy || wanted.is_provider() {
-            self.providers.undecrypted.check_inputs(wanted, &self.state)?;
+            self.providers.undecrypted.check_inputs(wanted, self.state)?;
         }
         let handler = self.handler(wanted, links).await?;
-        let seed = seed_for(&self.gate, urn)?;
-        let naming = handler.configured().and_then(|_| self.autonamer.naming(urn, &seed));
+        let seed = seed_for(self.gate, urn)?;
+        let naming = match handler {
+            Handler::Managed(_) => self.autonamer.naming(urn, &seed),
+            _ => None,
+        };
         let comparison = Comparison {
-            run: &self.run,
-            state: &self.state,
-            providers: &self.providers,
+            run: self.run,
+            state: self.state,
+            providers: self.providers,
             policies: &self.policies,
             goal,
             handler: &handler,
@@ -107,7 +113,7 @@ impl Planner {
 
         let found = self.find_import(wanted, old, &handler).await?;
         let mut verdict = match (&found, old) {
-            (Some(found), _) => comparison.compare(found, false).await?,
+            (Some(found), _) => comparison.against_found(found).await?,
             (None, Some(old)) => comparison.against(old).await?,
             (None, None) => comparison.new_object(Action::Create, None).await?,
         };
@@ -168,10 +174,8 @@ impl Planner {
             return Ok(());
         }
         let error = Error::other("it must be replaced, but it is protected");
-        self.run.raise_objection(
-            urn,
-            error.with_hint("remove `protect` from it in the program to allow that"),
-        )
+        let hint = "remove `protect` from it in the program to allow that";
+        self.run.fail_or_report(urn, error.with_hint(hint))
     }
 }
 

@@ -7,21 +7,15 @@ use crate::engine::program::Goal;
 use crate::engine::providers::Handler;
 use crate::engine::state::SharedState;
 use crate::engine::stop::Stop;
-use crate::model::{Enforcement, Error, Operation, PropertyMap, Resource, Result, Urn, Violation};
+use crate::model::{Enforcement, Error, PropertyMap, Resource, Result, Urn, Violation};
 use crate::policy::{Policies, Subject};
 
-pub struct PolicyCheck {
-    run: Arc<RunContext>,
-    /// `None` outside an update.
-    packs: Option<Arc<dyn Policies>>,
+pub struct PolicyCheck<'a> {
+    pub run: &'a RunContext,
+    pub packs: Option<&'a dyn Policies>,
 }
 
-impl PolicyCheck {
-    pub fn new(run: &Arc<RunContext>, packs: Option<Arc<dyn Policies>>) -> Self {
-        let packs = if run.operation == Operation::Update { packs } else { None };
-        Self { run: run.clone(), packs }
-    }
-
+impl PolicyCheck<'_> {
     /// The inputs after remediation, and what the packs found.
     pub async fn review(
         &self,
@@ -29,7 +23,7 @@ impl PolicyCheck {
         handler: &Handler,
         inputs: PropertyMap,
     ) -> Result<(PropertyMap, Vec<Violation>), Stop> {
-        let Some(policies) = &self.packs else {
+        let Some(policies) = self.packs else {
             return Ok((inputs, Vec::new()));
         };
         let subject = Subject {
@@ -42,11 +36,11 @@ impl PolicyCheck {
     }
 
     pub fn report_violations(&self, urn: &Urn, violations: Vec<Violation>) -> Result<()> {
-        self.blocking(violations).map_or(Ok(()), |error| self.run.raise_objection(urn, error))
+        self.blocking(violations).map_or(Ok(()), |error| self.run.fail_or_report(urn, error))
     }
 
     pub async fn review_stack(&self, state: &SharedState) -> Result<(), Stop> {
-        let Some(policies) = &self.packs else { return Ok(()) };
+        let Some(policies) = self.packs else { return Ok(()) };
         if self.run.reporter.has_failed() && !self.run.info.preview {
             return Ok(());
         }
@@ -70,7 +64,9 @@ impl PolicyCheck {
         let mandatory =
             violations.iter().filter(|found| found.enforcement == Enforcement::Mandatory);
         let names: Vec<_> = mandatory.map(|found| found.policy.clone()).collect();
-        violations.into_iter().for_each(|found| self.run.reporter.violation(found));
+        for violation in violations {
+            self.run.reporter.violation(violation);
+        }
         if names.is_empty() {
             return None;
         }

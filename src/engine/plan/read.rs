@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::provider::{Live, ReadRequest};
 
-impl Planner {
+impl Planner<'_> {
     pub(super) async fn plan_read(
         &self,
         goal: &Goal,
@@ -31,7 +31,7 @@ impl Planner {
             && !wanted.id.is_empty()
         {
             let given = Some(&wanted.inputs);
-            let live = look_up(&self.run, configured, &mut found, &wanted.id, given, given).await?;
+            let live = look_up(self.run, configured, &mut found, &wanted.id, given, given).await?;
             found.id = live.id;
             found.outputs = live.outputs;
         }
@@ -43,8 +43,8 @@ impl Planner {
             found.created = old.created;
             found.modified = if is_same { old.modified } else { Some(Timestamp::now()) };
         }
-        let (action, reason) = match before.filter(|old| !old.external && !old.pending_replacement)
-        {
+        let managed = before.filter(|old| !old.external && !old.pending_replacement);
+        let (action, reason) = match managed {
             None => (Action::Read, None),
             Some(old) if old.id == wanted.id || old.id == found.id => (Action::Release, None),
             Some(old) => {
@@ -78,7 +78,7 @@ impl Planner {
         if old.is_some_and(|old| is_imported(&old.record)) {
             return Ok(None);
         }
-        Ok(Some(Arc::new(read_for_import(&self.run, configured, wanted, id, None).await?)))
+        Ok(Some(Arc::new(read_for_import(self.run, configured, wanted, id, None).await?)))
     }
 }
 

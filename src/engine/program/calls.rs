@@ -1,7 +1,6 @@
 //! Requests that make no step of their own: functions and methods.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::defaults::DefaultProviders;
 use super::goal::{package_of, plain_inputs};
@@ -12,8 +11,8 @@ use crate::engine::providers::{BUILTIN_PACKAGE, ConfiguredProvider, GET_RESOURCE
 use crate::engine::state::{DeclarationStatus, SharedState};
 use crate::engine::stop::Stop;
 use crate::model::{
-    Error, Instances, PROVIDER_TYPE_PREFIX, PackageSpec, PropertyMap, ProviderRef, Resource,
-    Result, Urn, Value,
+    Context, Error, Instances, PROVIDER_TYPE_PREFIX, PackageSpec, PropertyMap, ProviderRef,
+    Resource, Result, Urn, Value,
 };
 use crate::provider::{CallRequest, Returned};
 use crate::runtime::Invocation;
@@ -22,31 +21,15 @@ fn not_called() -> Returned {
     Returned { unknown: true, ..Returned::default() }
 }
 
-pub struct Calls {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    defaults: Arc<DefaultProviders>,
-    transforms: Arc<Transforms>,
+pub struct Calls<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub transforms: &'a Transforms,
+    pub defaults: DefaultProviders<'a>,
 }
 
-impl Calls {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        defaults: &Arc<DefaultProviders>,
-        transforms: &Arc<Transforms>,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            defaults: defaults.clone(),
-            transforms: transforms.clone(),
-        }
-    }
-
+impl Calls<'_> {
     pub async fn invoke(&self, mut invocation: Invocation) -> Result<Returned, Stop> {
         let package = package_of(&invocation.token).to_owned();
         let inherited =
@@ -55,10 +38,7 @@ impl Calls {
         invocation.args = plain_inputs(&invocation.args, &mut BTreeMap::new());
         let transforms = self.transforms.of_invokes.lock().clone();
         for transform in transforms {
-            transform
-                .apply(&mut invocation)
-                .await
-                .map_err(|error| error.during("a transform failed"))?;
+            transform.apply(&mut invocation).await.context("a transform failed")?;
         }
         self.providers.undecrypted.check(&invocation.args)?;
         self.run.reporter.learn_secrets(&invocation.args);
@@ -74,12 +54,8 @@ impl Calls {
         }
         let call =
             configured.provider.invoke(&invocation.token, &invocation.args, self.run.info.preview);
-        let returned = self
-            .run
-            .scheduler
-            .invoke(call)
-            .await?
-            .map_err(|error| error.during(format_args!("invoking {}", invocation.token)))?;
+        let answer = self.run.scheduler.invoke(call).await?;
+        let returned = answer.with_context(|| format!("invoking {}", invocation.token))?;
         self.run.reporter.learn_secrets(&returned.values);
         Ok(returned)
     }
@@ -92,11 +68,8 @@ impl Calls {
                     id: receiver.id.clone().unwrap_or_default(),
                 })
             } else {
-                self.state
-                    .inherited_from(Some(&receiver.urn))
-                    .providers
-                    .get(package_of(&invocation.token))
-                    .cloned()
+                let inherited = self.state.inherited_from(Some(&receiver.urn));
+                inherited.providers.get(package_of(&invocation.token)).cloned()
             };
             invocation.provider = invocation.provider.or(own);
         }
@@ -152,19 +125,15 @@ impl Calls {
             roots.extend(declaration.instance);
         }
         let below = Instances::reach(roots, |id| ledger.members(id));
-        below
-            .into_iter()
-            .filter_map(|id| ledger.record(id))
-            .all(|record| !record.custom || !record.id.is_empty())
+        let mut records = below.into_iter().filter_map(|id| ledger.record(id));
+        records.all(|record| !record.custom || !record.id.is_empty())
     }
 
     fn get_resource(&self, args: &PropertyMap) -> Result<Returned> {
         let urn: Urn = args.get("urn").and_then(Value::as_str).unwrap_or_default().parse()?;
         let tables = self.state.read();
-        let declaration = tables
-            .declarations
-            .get(&urn)
-            .ok_or_else(|| Error::other(format!("unknown resource {urn}")))?;
+        let unknown = || Error::other(format!("unknown resource {urn}"));
+        let declaration = tables.declarations.get(&urn).ok_or_else(unknown)?;
         let absent = Resource::new(urn.clone());
         let record =
             declaration.instance.and_then(|id| tables.ledger.record(id)).map_or(&absent, |r| r);
@@ -187,16 +156,13 @@ pub(super) async fn provider_if_created(
     providers: &Providers,
     provider: Option<&ProviderRef>,
 ) -> Result<Option<ConfiguredProvider>, Stop> {
-    let (status, instance) = {
+    let mut instance = None;
+    if let Some(provider) = provider {
         let tables = state.read();
-        let status = provider.and_then(|provider| tables.declarations.status(&provider.urn));
-        (
-            status,
-            provider.and_then(|provider| tables.declarations.provider(&tables.ledger, provider)),
-        )
-    };
-    if status.is_some_and(DeclarationStatus::is_missing) {
-        return Ok(None);
+        if tables.declarations.status(&provider.urn).is_some_and(DeclarationStatus::is_missing) {
+            return Ok(None);
+        }
+        instance = tables.declarations.provider(&tables.ledger, provider);
     }
     let slot = providers.slot(instance)?;
     Ok(Some(run.scheduler.unless_cancelled(providers.configured(&slot)).await??))

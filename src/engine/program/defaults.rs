@@ -1,7 +1,5 @@
 //! Default providers, which the engine declares on first use.
 
-use std::sync::Arc;
-
 use super::goal::Goal;
 use crate::engine::context::RunContext;
 use crate::engine::declare::Declarer;
@@ -15,28 +13,14 @@ use crate::model::{
 
 const DISABLED: &str = "pulumi:disable-default-providers";
 
-pub struct DefaultProviders {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    declarer: Arc<Declarer>,
+pub struct DefaultProviders<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub declarer: Declarer<'a>,
 }
 
-impl DefaultProviders {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        declarer: &Arc<Declarer>,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            declarer: declarer.clone(),
-        }
-    }
-
+impl DefaultProviders<'_> {
     pub async fn get(&self, package: PackageSpec) -> Result<ProviderRef, Stop> {
         let package = self.providers.complete(package);
         let type_token = format!("{PROVIDER_TYPE_PREFIX}{}", package.package());
@@ -73,10 +57,9 @@ impl DefaultProviders {
         let disabled: Vec<String> = serde_json::from_str(&list)
             .with_context(|| format!("{DISABLED} must be a list of package names"))?;
         if disabled.iter().any(|name| name.trim() == "*" || name.trim() == package) {
-            return Err(Error::other(format!("the default provider for '{package}' is disabled"))
-                .with_hint(format!(
-                    "give the resource an explicit provider, or change {DISABLED}"
-                )));
+            let problem = format!("the default provider for '{package}' is disabled");
+            let hint = format!("give the resource an explicit provider, or change {DISABLED}");
+            return Err(Error::other(problem).with_hint(hint));
         }
         Ok(())
     }

@@ -8,7 +8,10 @@ mod outputs;
 mod registrar;
 mod transforms;
 
+pub use self::calls::Calls;
 pub use self::defaults::DefaultProviders;
 pub use self::goal::{Goal, InheritedOptions, package_of};
-pub use self::monitor::{ProgramEnd, ProgramLink, RunningProgram};
-pub use self::outputs::Outputs;
+pub use self::monitor::{ProgramEnd, ProgramMonitor, RunningProgram};
+pub use self::outputs::{HeldOutputs, Outputs};
+pub use self::registrar::Registrar;
+pub use self::transforms::Transforms;

@@ -1,6 +1,5 @@
 //! The engine as a program sees it.
 
-use std::future::Future;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -9,16 +8,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::calls::Calls;
-use super::defaults::DefaultProviders;
-use super::outputs::Outputs;
-use super::registrar::Registrar;
-use super::transforms::Transforms;
-use crate::engine::apply::Hooks;
-use crate::engine::context::RunContext;
-use crate::engine::declare::Declarer;
-use crate::engine::providers::Providers;
-use crate::engine::state::SharedState;
+use crate::engine::parts::Parts;
 use crate::engine::stop::Stop;
 use crate::model::{Diagnostic, Error, PackageSpec, PropertyMap, Result, Urn};
 use crate::provider::Returned;
@@ -38,14 +28,8 @@ pub struct ProgramEnd {
     pub doubt: Option<Error>,
 }
 
-pub struct ProgramLink {
-    run: Arc<RunContext>,
-    providers: Arc<Providers>,
-    hooks: Arc<Hooks>,
-    outputs: Arc<Outputs>,
-    transforms: Arc<Transforms>,
-    registrar: Arc<Registrar>,
-    calls: Arc<Calls>,
+pub struct ProgramMonitor {
+    parts: Arc<Parts>,
     /// The program has declared everything, and is staying for its delete hooks.
     finished: CancellationToken,
     /// The run has no more use for the program.
@@ -54,32 +38,10 @@ pub struct ProgramLink {
     end: Mutex<ProgramEnd>,
 }
 
-impl ProgramLink {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        declarer: &Arc<Declarer>,
-        defaults: &Arc<DefaultProviders>,
-        hooks: &Arc<Hooks>,
-        outputs: &Arc<Outputs>,
-    ) -> Self {
-        let transforms = Arc::new(Transforms::default());
+impl ProgramMonitor {
+    pub fn new(parts: Arc<Parts>) -> Self {
         Self {
-            run: run.clone(),
-            providers: providers.clone(),
-            hooks: hooks.clone(),
-            outputs: outputs.clone(),
-            registrar: Arc::new(Registrar::new(
-                run,
-                state,
-                providers,
-                declarer,
-                defaults,
-                &transforms,
-            )),
-            calls: Arc::new(Calls::new(run, state, providers, defaults, &transforms)),
-            transforms,
+            parts,
             finished: CancellationToken::new(),
             dismissed: CancellationToken::new(),
             unanswered: Arc::default(),
@@ -93,7 +55,7 @@ impl ProgramLink {
         stop: CancellationToken,
     ) -> RunningProgram {
         let link = self.clone();
-        tokio::spawn(async move { program.run(&link.run.info, link.clone(), stop).await })
+        tokio::spawn(async move { program.run(&link.parts.run.info, link.clone(), stop).await })
     }
 
     /// Returns once the program has declared all it is going to, and every step of those has ended.
@@ -102,7 +64,7 @@ impl ProgramLink {
         &self,
         running: &mut Option<RunningProgram>,
     ) -> Result<(), Stop> {
-        let scheduler = &self.run.scheduler;
+        let scheduler = &self.parts.run.scheduler;
         let Some(program) = running else { return Ok(()) };
         let exit = tokio::select! {
             biased;
@@ -117,7 +79,7 @@ impl ProgramLink {
             exit.map_err(|error| if scheduler.is_halted() { Stop::Halted } else { error.into() })?;
         }
         let is_owed_answers = self.unanswered.load(Ordering::SeqCst) > 0;
-        if is_owed_answers || self.outputs.of_stack().is_none() {
+        if is_owed_answers || self.parts.stack_outputs.get().is_none() {
             self.end.lock().early = true;
         }
         scheduler.unless_halted(scheduler.idle()).await
@@ -137,21 +99,21 @@ impl ProgramLink {
         subject: Option<Urn>,
         work: impl Future<Output = Result<T, Stop>> + Send + 'static,
     ) -> Result<T> {
-        let run = self.run.clone();
+        let parts = self.parts.clone();
         let unanswered = self.unanswered.clone();
-        let busy = run.scheduler.busy();
+        let busy = parts.run.scheduler.busy();
         if self.dismissed.is_cancelled() {
             return Err(Stop::Halted.into_error());
         }
         if self.finished.is_cancelled() {
             let late = Error::other("the program went on after saying that it had finished");
-            return Err(run.abort(subject.as_ref(), late).into_error());
+            return Err(parts.run.abort(subject.as_ref(), late).into_error());
         }
         unanswered.fetch_add(1, Ordering::SeqCst);
         let work = tokio::spawn(work);
         let answer = tokio::spawn(async move {
             let answer = work.await.unwrap_or_else(|_| Err(panicked()));
-            let answer = answer.map_err(|stop| run.abort(subject.as_ref(), stop));
+            let answer = answer.map_err(|stop| parts.run.abort(subject.as_ref(), stop));
             unanswered.fetch_sub(1, Ordering::SeqCst);
             drop(busy);
             answer
@@ -166,71 +128,78 @@ impl ProgramLink {
 
     fn urn_of(&self, registration: &Registration) -> Urn {
         let Registration { parent, type_token, name, .. } = registration;
-        self.run.info.stack.urn(parent.as_ref(), type_token, name)
+        self.parts.run.info.stack.urn(parent.as_ref(), type_token, name)
     }
 }
 
 #[async_trait]
-impl Monitor for ProgramLink {
+impl Monitor for ProgramMonitor {
     async fn register(&self, registration: Registration) -> Result<Registered> {
         let urn = self.urn_of(&registration);
-        let registrar = self.registrar.clone();
-        self.serve(Some(urn.clone()), async move { registrar.register(urn, registration).await })
-            .await
+        let parts = self.parts.clone();
+        self.serve(
+            Some(urn.clone()),
+            async move { parts.registrar().register(urn, registration).await },
+        )
+        .await
     }
 
     async fn read(&self, request: ReadRegistration) -> Result<Registered> {
         let urn = self.urn_of(&request.resource);
-        let registrar = self.registrar.clone();
-        self.serve(Some(urn.clone()), async move { registrar.read(urn, request).await }).await
-    }
-
-    async fn register_outputs(&self, urn: Urn, values: PropertyMap) -> Result<()> {
-        let outputs = self.outputs.clone();
-        self.serve(Some(urn.clone()), async move { Ok(outputs.register(&urn, values).await?) })
+        let parts = self.parts.clone();
+        self.serve(Some(urn.clone()), async move { parts.registrar().read(urn, request).await })
             .await
     }
 
+    async fn register_outputs(&self, urn: Urn, values: PropertyMap) -> Result<()> {
+        let parts = self.parts.clone();
+        self.serve(
+            Some(urn.clone()),
+            async move { Ok(parts.outputs().register(&urn, values).await?) },
+        )
+        .await
+    }
+
     async fn invoke(&self, invocation: Invocation) -> Result<Returned> {
-        let calls = self.calls.clone();
-        let answer = tokio::spawn(async move { calls.invoke(invocation).await }).await;
+        let parts = self.parts.clone();
+        let answer = tokio::spawn(async move { parts.calls().invoke(invocation).await }).await;
         answer.unwrap_or_else(|_| Err(panicked())).map_err(Stop::into_error)
     }
 
     async fn call(&self, invocation: Invocation) -> Result<Returned> {
-        let calls = self.calls.clone();
-        self.serve(None, async move { calls.call(invocation).await }).await
+        let parts = self.parts.clone();
+        self.serve(None, async move { parts.calls().call(invocation).await }).await
     }
 
     async fn schema(&self, package: &PackageSpec) -> Result<Arc<str>> {
-        self.providers.schema(package).await
+        self.parts.providers.schema(package).await
     }
 
     fn add_transform(&self, transform: Arc<dyn Transform>) {
-        self.transforms.of_stack.lock().push(transform);
+        self.parts.transforms.of_stack.lock().push(transform);
     }
 
     fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>) {
-        self.transforms.of_invokes.lock().push(transform);
+        self.parts.transforms.of_invokes.lock().push(transform);
     }
 
     fn add_hook(&self, name: String, hook: Hook) -> Result<()> {
-        self.hooks.add(name, hook)
+        self.parts.hooks.add(name, hook)
     }
 
     fn add_error_hook(&self, name: String, hook: Arc<dyn ErrorCallback>) -> Result<()> {
-        self.hooks.add_error_hook(name, hook)
+        self.parts.hooks.add_error_hook(name, hook)
     }
 
     fn log(&self, diagnostic: Diagnostic) {
         // What a program says about being shut down would bury the cause.
-        if !(self.dismissed.is_cancelled() && self.run.scheduler.is_halted()) {
-            self.run.reporter.log(diagnostic);
+        if !(self.dismissed.is_cancelled() && self.parts.run.scheduler.is_halted()) {
+            self.parts.run.reporter.log(diagnostic);
         }
     }
 
     fn reject(&self, error: &Error) {
-        self.run.abort(None, error.clone());
+        self.parts.run.abort(None, error.clone());
     }
 
     fn doubt_end(&self, refusal: Error) {
@@ -239,7 +208,7 @@ impl Monitor for ProgramLink {
 
     async fn finish(&self) {
         // Without hooks to serve, the program is let go, and its exit status decides about deletes.
-        if !self.hooks.is_empty() {
+        if !self.parts.hooks.is_empty() {
             self.finished.cancel();
             self.dismissed.cancelled().await;
         }

@@ -11,31 +11,18 @@ use crate::engine::state::{DEEPEST_INPUT, Old, SharedState, registered_twice, st
 use crate::model::{Action, Event, Operation, PropertyMap, Resource, Result, Urn};
 use crate::runtime::HookSubject;
 
-pub struct Outputs {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    hooks: Arc<Hooks>,
-    /// The stack's are held back until the run ends, since they describe all of it.
-    of_stack: OnceLock<(Urn, PropertyMap)>,
+/// The stack's outputs are held back until the run ends, since they describe all of it.
+pub type HeldOutputs = OnceLock<(Urn, PropertyMap)>;
+
+pub struct Outputs<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub hooks: Hooks<'a>,
+    pub of_stack: &'a HeldOutputs,
 }
 
-impl Outputs {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        hooks: &Arc<Hooks>,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            hooks: hooks.clone(),
-            of_stack: OnceLock::new(),
-        }
-    }
-
+impl Outputs<'_> {
     pub async fn register(&self, urn: &Urn, outputs: PropertyMap) -> Result<()> {
         storable::check_all(&outputs, DEEPEST_INPUT)?;
         let mut outputs = plain_inputs(&outputs, &mut Default::default());
@@ -52,10 +39,6 @@ impl Outputs {
         let outputs = self.without_unknowns(outputs, &old.record.outputs);
         self.save(urn, done, &old, outputs).await;
         Ok(())
-    }
-
-    pub fn of_stack(&self) -> Option<&(Urn, PropertyMap)> {
-        self.of_stack.get()
     }
 
     /// What was done to the resource, and its record. `None` if its outputs are not wanted.
@@ -80,7 +63,7 @@ impl Outputs {
     }
 
     pub async fn save(&self, urn: &Urn, done: Action, old: &Old, outputs: PropertyMap) {
-        let new = self.state.note(|tables| {
+        let new = self.state.update(|tables| {
             tables.ledger.edit(old.id, |record| record.outputs = outputs);
             tables.ledger.record(old.id).cloned()
         });
@@ -90,9 +73,8 @@ impl Outputs {
             old: old.record.outputs.clone(),
             new: new.outputs.clone(),
         });
-        self.run
-            .reporter
-            .findings(&Resource { outputs: new.outputs.clone(), ..Resource::new(urn.clone()) });
+        let only_outputs = Resource { outputs: new.outputs.clone(), ..Resource::new(urn.clone()) };
+        self.run.reporter.findings(&only_outputs);
         if !new.custom {
             self.component_hooks(done, &new).await;
         }

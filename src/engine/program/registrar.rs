@@ -1,7 +1,6 @@
 //! From a registration to a goal: its transforms, its provider and its values.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use super::calls::provider_if_created;
 use super::defaults::DefaultProviders;
@@ -13,38 +12,22 @@ use crate::engine::declare::Declarer;
 use crate::engine::providers::{Providers, settings};
 use crate::engine::state::{DEEPEST_INPUT, DeclarationStatus, SharedState, storable};
 use crate::engine::stop::Stop;
-use crate::model::{Error, OutputValue, PackageSpec, PropertyMap, Resource, Result, Urn, Value};
+use crate::model::{
+    Context, Error, OutputValue, PackageSpec, PropertyMap, Resource, Result, Urn, Value,
+};
 use crate::provider::ConstructRequest;
 use crate::runtime::{Outcome, ReadRegistration, Registered, Registration, ResourceKind};
 
-pub struct Registrar {
-    run: Arc<RunContext>,
-    state: Arc<SharedState>,
-    providers: Arc<Providers>,
-    declarer: Arc<Declarer>,
-    defaults: Arc<DefaultProviders>,
-    transforms: Arc<Transforms>,
+pub struct Registrar<'a> {
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub transforms: &'a Transforms,
+    pub declarer: Declarer<'a>,
+    pub defaults: DefaultProviders<'a>,
 }
 
-impl Registrar {
-    pub fn new(
-        run: &Arc<RunContext>,
-        state: &Arc<SharedState>,
-        providers: &Arc<Providers>,
-        declarer: &Arc<Declarer>,
-        defaults: &Arc<DefaultProviders>,
-        transforms: &Arc<Transforms>,
-    ) -> Self {
-        Self {
-            run: run.clone(),
-            state: state.clone(),
-            providers: providers.clone(),
-            declarer: declarer.clone(),
-            defaults: defaults.clone(),
-            transforms: transforms.clone(),
-        }
-    }
-
+impl Registrar<'_> {
     pub async fn register(
         &self,
         urn: Urn,
@@ -138,14 +121,11 @@ impl Registrar {
         }
         let of_stack = self.transforms.of_stack.lock().clone();
         for transform in own.iter().chain(&parent.transforms).chain(&of_stack) {
-            transform
-                .apply(registration)
-                .await
-                .map_err(|error| error.during("a transform failed"))?;
+            transform.apply(registration).await.context("a transform failed")?;
         }
         if !own.is_empty() {
             for input in registration.inputs.values() {
-                _ = input.without_output_values(&mut registration.options.depends_on);
+                registration.options.depends_on.extend(dependencies_of(input));
             }
         }
         Ok(())
@@ -159,10 +139,8 @@ impl Registrar {
         asset::hash_all(&mut registration.inputs, &self.run.program_directory).await?;
         let trigger = &mut registration.options.replacement_trigger;
         if !trigger.is_null() {
-            let mut holder = PropertyMap::from([(
-                String::new(),
-                trigger.without_output_values(&mut Vec::new()),
-            )]);
+            let plain = trigger.without_output_values(&mut Vec::new());
+            let mut holder = PropertyMap::from([(String::new(), plain)]);
             self.run.reporter.learn_secrets(&holder);
             asset::hash_all(&mut holder, &self.run.program_directory).await?;
             *trigger = holder.into_values().next().unwrap_or_default();
@@ -179,11 +157,11 @@ impl Registrar {
     ) -> Result<Registered, Stop> {
         let provider = registration.options.provider.clone();
         let configured =
-            provider_if_created(&self.run, &self.state, &self.providers, provider.as_ref()).await?;
+            provider_if_created(self.run, self.state, self.providers, provider.as_ref()).await?;
         let Some(configured) = configured.filter(|configured| !configured.unknown) else {
             return self.construct_nothing(urn, registration).await;
         };
-        _ = plain_inputs(&registration.inputs, &mut registration.property_dependencies);
+        plain_inputs(&registration.inputs, &mut registration.property_dependencies);
         self.transforms.constructing.lock().insert(urn, registration.transforms.clone());
         let request = ConstructRequest {
             run: &self.run.info,
@@ -223,9 +201,8 @@ impl Registrar {
             // The provider was not created, and this edge leaves the component out with it.
             record.dependencies.extend(registration.options.provider.map(|provider| provider.urn));
         }
-        self.declarer
-            .declare(Goal { aliases: registration.options.aliases, ..Goal::new(record) })
-            .await
+        let goal = Goal { aliases: registration.options.aliases, ..Goal::new(record) };
+        self.declarer.declare(goal).await
     }
 }
 
@@ -239,11 +216,20 @@ fn requested_package(registration: &Registration) -> PackageSpec {
     })
 }
 
+fn dependencies_of(input: &Value) -> Vec<Urn> {
+    let mut dependencies = Vec::new();
+    input.any(&mut |part| {
+        if let Value::Output(output) = part {
+            dependencies.extend_from_slice(&output.dependencies);
+        }
+        false
+    });
+    dependencies
+}
+
 /// Makes sure that the output values in `input` name at least these dependencies.
 fn attach(input: &mut Value, mut dependencies: Vec<Urn>) {
-    let mut named = Vec::new();
-    _ = input.without_output_values(&mut named);
-    let named = HashSet::<Urn>::from_iter(named);
+    let named: HashSet<_> = dependencies_of(input).into_iter().collect();
     if dependencies.iter().all(|urn| named.contains(urn)) {
         return;
     }

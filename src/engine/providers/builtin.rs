@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::undecrypted::{Undecrypted, with_placeholders};
 use crate::engine::StackReader;
-use crate::engine::properties::differences;
+use crate::engine::properties::{Secrecy, differences};
 use crate::engine::reporter::Reporter;
 use crate::model::{Error, PropertyMap, Result, Snapshot, Urn, Value};
 use crate::provider::{
@@ -89,7 +89,8 @@ fn stash(input: Option<&Value>, output: Option<&Value>) -> PropertyMap {
 #[async_trait]
 impl Provider for Builtin {
     async fn schema(&self) -> Result<Arc<str>> {
-        let (text, anything) = (json!({"type": "string"}), json!({"$ref": "pulumi.json#/Any"}));
+        let text = json!({"type": "string"});
+        let anything = json!({"$ref": "pulumi.json#/Any"});
         let schema = json!({"name": PACKAGE, "resources": {
             STACK_REFERENCE: {"inputProperties": {"name": text}, "properties": {
                 "name": text,
@@ -123,7 +124,7 @@ impl Provider for Builtin {
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
-        let mut changes = differences(request.old_inputs, request.news, true);
+        let mut changes = differences(request.old_inputs, request.news, Secrecy::Counts);
         for change in &mut changes {
             change.forces_replace = request.urn.type_token() == STACK_REFERENCE;
         }

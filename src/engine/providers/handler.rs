@@ -2,7 +2,7 @@
 
 use super::handle::ConfiguredProvider;
 use super::{ProviderHandle, Providers, settings};
-use crate::engine::properties::{differences, ignore_changes};
+use crate::engine::properties::{Secrecy, differences, ignore_changes};
 use crate::engine::state::Links;
 use crate::model::{Error, PropertyChange, PropertyMap, Resource, Result, Seed, Urn};
 use crate::provider::{Autonaming, CheckFailure, CheckRequest, Checked, Diff, DiffRequest};
@@ -102,7 +102,9 @@ impl Handler {
             None => {
                 let mut after = after.clone();
                 ignore_changes(&mut after, before, ignored);
-                let mut changes = differences(before, &after, self.configured().is_none());
+                let secrecy =
+                    if self.configured().is_some() { Secrecy::Ignored } else { Secrecy::Counts };
+                let mut changes = differences(before, &after, secrecy);
                 if changes.is_empty() {
                     return Ok(Diff { changed: Some(false), changes, ..diff });
                 }

@@ -23,7 +23,7 @@ pub fn without_internal(inputs: &PropertyMap) -> PropertyMap {
 }
 
 /// What decides which account, region or host a provider reaches: all but the choice of plugin.
-pub fn of_place(provider: &Resource) -> PropertyMap {
+pub fn of_location(provider: &Resource) -> PropertyMap {
     let mut settings = without_internal(&provider.inputs);
     settings.retain(|key, _| key != VERSION && key != URL);
     let internal = provider.inputs.get(INTERNAL).and_then(Value::as_object);
@@ -64,7 +64,9 @@ pub fn name_plugin(
     }
     if let Some(parameters) = &package.parameterization {
         internal.insert("name".into(), package.plugin.as_str().into());
-        internal.extend(package.version.as_deref().map(|version| (VERSION.into(), version.into())));
+        if let Some(version) = &package.version {
+            internal.insert(VERSION.into(), version.as_str().into());
+        }
         internal.insert(PARAMETERS.into(), BASE64_STANDARD.encode(&parameters.value).into());
     }
     if let Some(version) = package.package_version() {

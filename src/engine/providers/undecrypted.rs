@@ -58,7 +58,9 @@ impl Undecrypted {
     fn refusal(&self, key: &str) -> Error {
         let causes = self.0.lock();
         let mut message = format!("{key} needs a secret of another stack");
-        causes.iter().for_each(|cause| message += &format!("\n{cause}"));
+        for cause in causes.iter() {
+            message += &format!("\n{cause}");
+        }
         let hint = causes.first().and_then(Error::hint);
         Error::other(message).with_hint(hint.unwrap_or("run this with access to that stack's key"))
     }

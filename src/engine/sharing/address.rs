@@ -73,7 +73,9 @@ fn normalize(path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir if normal.file_name().is_some() => _ = normal.pop(),
+            Component::ParentDir if normal.file_name().is_some() => {
+                normal.pop();
+            }
             _ => normal.push(component),
         }
     }

@@ -85,7 +85,7 @@ impl Reading {
         let is_distinct = self.settings != other.settings
             || pair.is_credible() && !pair.id_is_a_name()
             || pair.outputs_name_their_inputs();
-        is_distinct.then_some(Likeness::Distinct)
+        if is_distinct { Some(Likeness::Distinct) } else { None }
     }
 
     /// `changes` are those from this record to the other's inputs. A value that only one object
@@ -144,7 +144,7 @@ impl<'a> Pair<'a> {
         differences(self.live[0], self.live[1]).filter_map(move |(path, values)| {
             let is_stable =
                 ours.get(path) == Some(values[0]) && theirs.get(path) == Some(values[1]);
-            (is_stable && !self.is_input(path)).then_some(values)
+            if is_stable && !self.is_input(path) { Some(values) } else { None }
         })
     }
 
@@ -192,7 +192,7 @@ fn differences<'a>(
 ) -> impl Iterator<Item = (&'a PropertyPath, [&'a Value; 2])> {
     ours.iter().filter_map(|(path, our)| {
         let their = theirs.get(path)?;
-        (!our.same_as(their)).then_some((path, [our, their]))
+        if our.same_as(their) { None } else { Some((path, [our, their])) }
     })
 }
 
@@ -230,7 +230,9 @@ fn collect(path: PropertyPath, value: &Value, found: &mut Leaves) {
                 collect(path.child(Segment::Key(key.clone())), member, found);
             }
         }
-        leaf => _ = found.insert(path, leaf.clone()),
+        leaf => {
+            found.insert(path, leaf.clone());
+        }
     }
 }
 
@@ -265,7 +267,8 @@ mod tests {
 
     /// With a provider for which `zone`, `file` and `token` force a replace.
     fn likeness(id: &str, ours: &str, theirs: &str) -> Likeness {
-        let (ours, theirs) = (reading(id, ours), reading(id, theirs));
+        let ours = reading(id, ours);
+        let theirs = reading(id, theirs);
         let changes = ["zone", "file", "token"].map(|key| PropertyChange {
             path: PropertyPath::key(key),
             kind: ChangeKind::Update,

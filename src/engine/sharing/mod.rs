@@ -1,7 +1,6 @@
 //! Keeps an object from being deleted for one record while another record still has it.
 
 mod address;
-
 mod evidence;
 
 use std::collections::{HashMap, HashSet};
@@ -165,7 +164,7 @@ impl<'r> OwnershipCheck<'r> {
         let Ok(provider) = self.providers.slot_for(*id) else {
             return Some(Reading::failed(&record, &PropertyMap::new()));
         };
-        let settings = settings::of_place(&provider.record);
+        let settings = settings::of_location(&provider.record);
         if settings.values().any(Value::contains_unknown) {
             return None;
         }
@@ -187,7 +186,7 @@ impl<'r> OwnershipCheck<'r> {
         }
         let tally = self.run.reporter.tally();
         let before = tally.plan.get(&record.urn.clone().into())?.old.clone()?;
-        (before.id == record.id).then_some(before)
+        if before.id == record.id { Some(before) } else { None }
     }
 }
 

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use async_trait::async_trait;
 
-use super::dice::Dice;
 use super::invariants::Auditor;
-use crate::engine::properties::differences;
+use super::random::Random;
+use crate::engine::properties::{Secrecy, differences};
 use crate::model::{Error, Op, PackageSpec, PropertyMap, Result, Urn, Value};
 use crate::provider::{
     Autonaming, CallError, Capabilities, CheckRequest, Checked, ConstructRequest, Constructed,
@@ -57,7 +57,7 @@ pub struct Contents {
     /// One call in so many meets a random fault.
     pub fault_odds: Option<usize>,
     /// The engine's process is dead, so nothing new arrives from it.
-    pub cut_off: bool,
+    pub has_crashed: bool,
     pub monitor: Option<Arc<dyn Monitor>>,
     pub auditor: Auditor,
     issued: BTreeMap<String, usize>,
@@ -66,12 +66,12 @@ pub struct Contents {
 #[derive(Clone, Default)]
 pub struct Cloud {
     contents: Arc<Mutex<Contents>>,
-    dice: Dice,
+    random: Random,
 }
 
 impl Cloud {
-    pub fn new(dice: Dice) -> Self {
-        Self { contents: Arc::default(), dice }
+    pub fn new(random: Random) -> Self {
+        Self { contents: Arc::default(), random }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Contents> {
@@ -86,7 +86,7 @@ impl Cloud {
 
     fn fault(&self, verb: &str, urn: &Urn) -> Option<Fault> {
         let contents = self.lock();
-        if contents.cut_off {
+        if contents.has_crashed {
             return Some(Fault::LoseRequest);
         }
         let all =
@@ -94,9 +94,11 @@ impl Cloud {
         let odds = contents
             .fault_odds
             .map(|odds| if matches!(verb, "diff" | "read") { odds * 10 } else { odds });
-        let random = odds.filter(|odds| self.dice.one_in(*odds)).and_then(|_| self.dice.pick(&all));
-        let fault = contents.faults.get(&format!("{verb} {}", urn.name())).or(random).copied()?;
-        self.dice.hit(format!("fault: {verb} {fault:?}"));
+        let is_unlucky = odds.is_some_and(|odds| self.random.one_in(odds));
+        let by_chance = if is_unlucky { self.random.pick(&all) } else { None };
+        let fault =
+            contents.faults.get(&format!("{verb} {}", urn.name())).or(by_chance).copied()?;
+        self.random.count(format!("fault: {verb} {fault:?}"));
         Some(fault)
     }
 }
@@ -122,7 +124,7 @@ fn plain(inputs: &PropertyMap) -> PropertyMap {
 }
 
 fn diff(olds: &PropertyMap, news: &PropertyMap, replacing: &[&str]) -> Diff {
-    let mut changes = differences(olds, news, false);
+    let mut changes = differences(olds, news, Secrecy::Ignored);
     for change in &mut changes {
         change.forces_replace = replacing.iter().any(|key| change.path.root_key() == Some(key));
     }
@@ -144,11 +146,13 @@ fn live(id: &str, inputs: &PropertyMap) -> Live {
 }
 
 fn views(urn: &Urn, inputs: &PropertyMap, op: Op) -> Vec<ViewStep> {
-    let (type_token, name) = ("sim:index:View".into(), format!("{}-view", urn.name()));
+    if !inputs.contains_key("views") {
+        return Vec::new();
+    }
+    let type_token = "sim:index:View".into();
+    let name = format!("{}-view", urn.name());
     let new = Some(Default::default());
-    let step =
-        ViewStep { op, type_token, name, parent: None, new, changes: Vec::new(), error: None };
-    Vec::from_iter(inputs.contains_key("views").then_some(step))
+    vec![ViewStep { op, type_token, name, parent: None, new, changes: Vec::new(), error: None }]
 }
 
 impl Sim {
@@ -171,31 +175,28 @@ impl Sim {
         assert!(!call.inputs.values().any(Value::contains_unknown), "{call:?} holds an unknown");
         let fault = self.cloud.fault(call.verb, &call.urn);
         // Errors quote the inputs, as real ones do.
-        let complaint = format!(
-            "sim cannot {} {:?}",
-            call.verb,
-            call.inputs.get("password").map(Value::reveal)
-        );
-        if !self.cloud.lock().cut_off {
+        let password = call.inputs.get("password").map(Value::reveal);
+        let message = format!("sim cannot {} {password:?}", call.verb);
+        if !self.cloud.lock().has_crashed {
             let contents = &mut *self.cloud.lock();
             contents.auditor.check_intent(&call);
             contents.calls.push(call.clone());
         }
-        self.cloud.dice.dawdle().await;
+        self.cloud.random.yield_randomly().await;
         let done = match fault {
-            Some(Fault::LoseRequest) => return Err(CallError::Lost(Error::other(complaint))),
-            Some(Fault::Refuse) => return Err(Error::other(complaint).into()),
+            Some(Fault::LoseRequest) => return Err(CallError::Lost(Error::other(message))),
+            Some(Fault::Refuse) => return Err(Error::other(message).into()),
             Some(Fault::Partial) if call.verb == "delete" => {
-                return Err(Error::other(complaint).into());
+                return Err(Error::other(message).into());
             }
             _ => act(&mut self.cloud.lock())?,
         };
-        self.cloud.dice.dawdle().await;
+        self.cloud.random.yield_randomly().await;
         match fault {
             Some(Fault::Partial) => {
-                Err(CallError::Partial { live: Box::new(done), reasons: vec![complaint] })
+                Err(CallError::Partial { live: Box::new(done), reasons: vec![message] })
             }
-            Some(_) => Err(CallError::Lost(Error::other(complaint))),
+            Some(_) => Err(CallError::Lost(Error::other(message))),
             None => Ok(done),
         }
     }
@@ -219,7 +220,7 @@ impl Provider for Sim {
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> Result<Checked> {
-        self.cloud.dice.dawdle().await;
+        self.cloud.random.yield_randomly().await;
         let mut inputs = request.news.clone();
         if inputs.contains_key("autoname") {
             let fresh = match request.autonaming {
@@ -232,7 +233,7 @@ impl Provider for Sim {
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> Result<Diff> {
-        self.cloud.dice.dawdle().await;
+        self.cloud.random.yield_randomly().await;
         if self.cloud.fault("diff", request.urn).is_some() {
             return Err(Error::other("sim cannot diff"));
         }
@@ -268,7 +269,7 @@ impl Provider for Sim {
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> Result<Option<Live>, CallError> {
-        self.cloud.dice.dawdle().await;
+        self.cloud.random.yield_randomly().await;
         if self.cloud.fault("read", request.urn).is_some() {
             return Err(Error::other("sim cannot read").into());
         }
@@ -293,9 +294,8 @@ impl Provider for Sim {
         }
         let call = Call { verb: "update", urn: urn.clone(), id: id.into(), inputs: news.clone() };
         let update = |contents: &mut Contents| {
-            self.visible(contents, id)
-                .ok_or_else(|| Error::other("sim has no such object"))?
-                .inputs = plain(news);
+            let object = self.visible(contents, id);
+            object.ok_or_else(|| Error::other("sim has no such object"))?.inputs = plain(news);
             Ok(updated)
         };
         self.change(call, update).await
@@ -322,15 +322,14 @@ impl Provider for Sim {
         let monitor = self.cloud.lock().monitor.clone().expect("a run is under way");
         let mut component =
             Registration::new(ResourceKind::Component, request.type_token, request.name);
-        (component.parent, component.options) = (request.parent.cloned(), request.options.clone());
+        component.parent = request.parent.cloned();
+        component.options = request.options.clone();
         let urn = monitor.register(component).await?.urn;
 
-        let mut child = Registration::new(
-            ResourceKind::Custom,
-            "sim:index:Thing",
-            format!("{}-left", request.name),
-        );
-        (child.parent, child.inputs) = (Some(urn.clone()), request.inputs.clone());
+        let name = format!("{}-left", request.name);
+        let mut child = Registration::new(ResourceKind::Custom, "sim:index:Thing", name);
+        child.parent = Some(urn.clone());
+        child.inputs = request.inputs.clone();
         child.property_dependencies = request.input_dependencies.clone();
         child.options.version = Some("1.0.0".into());
         monitor.register(child).await?;

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::program::{Wish, Wishes};
-use super::world::World;
-use crate::model::{ConfigValue, Snapshot, Urn};
+use super::cloud::Cloud;
+use super::program::{ProgramSpec, ResourceSpec};
+use super::random::Random;
+use crate::model::{Config, ConfigValue, Resource, Snapshot, Urn};
 
 /// Each field, and what it can be: a word from a list, or a resource of a kind after `$`.
 const FIELDS: &[(&str, &str)] = &[
@@ -63,148 +64,178 @@ const THEMES: &[&[(&str, &str)]] = &[
     FIELDS,
 ];
 
-impl World {
-    pub async fn edit_at_random(&mut self) {
-        let (dice, state) = (self.dice.clone(), self.state().await);
+pub struct Editor<'a> {
+    pub random: &'a Random,
+    pub cloud: &'a Cloud,
+    pub program: &'a mut ProgramSpec,
+    pub config: &'a mut Config,
+    pub state: &'a Snapshot,
+    /// Chooses the options that edits favour.
+    pub theme: usize,
+}
+
+impl Editor<'_> {
+    /// Makes one edit. If that is to taint a record, it returns the record.
+    pub fn edit(&mut self) -> Option<Arc<Resource>> {
+        let Self { random, state, .. } = *self;
+        let mut tainted = None;
         // A program that imports one object under two types is wrong, so the option goes when done.
         let is_managed = |id: &String| state.resources.iter().any(|record| record.id == *id);
-        for wish in &mut self.wishes.0 {
-            wish.fields.retain(|field, id| field != "import" || !is_managed(id));
+        for resource in &mut self.program.0 {
+            resource.fields.retain(|field, id| field != "import" || !is_managed(id));
         }
-        let count = self.wishes.0.len();
-        let at = dice.below(count.max(1));
-        match dice.below(if count < 3 { 1 } else { 26 }) {
-            0..=2 => self.add_wish(),
-            3 | 4 => drop(self.wishes.0.remove(at)),
+        let count = self.program.0.len();
+        let at = random.below(count.max(1));
+        match random.below(if count < 3 { 1 } else { 26 }) {
+            0..=2 => self.add_resource(),
+            3 | 4 => {
+                self.program.0.remove(at);
+            }
             5 | 6 => {
-                dice.hit("edit: reorder");
-                let wish = self.wishes.0.remove(at);
-                self.wishes.0.insert(dice.below(count), wish);
+                random.count("edit: reorder");
+                let resource = self.program.0.remove(at);
+                self.program.0.insert(random.below(count), resource);
                 self.set_field(count - 1);
             }
-            7 | 8 if self.wishes.0[at].kind() != "reference" => self.rename(at, &state),
-            9 => self.change_ownership(at, &state),
+            7 | 8 if self.program.0[at].kind() != "reference" => self.rename(at),
+            9 => self.change_ownership(at),
             10 => self.change_config(),
-            11 => self.meddle(&state).await,
+            11 => tainted = self.edit_outside_program(),
             12 => {
-                let fields = &mut self.wishes.0[at].fields;
+                let fields = &mut self.program.0[at].fields;
                 let keys: Vec<_> = fields.keys().filter(|key| *key != "is").cloned().collect();
-                dice.pick(&keys).map(|key| fields.remove(key));
+                if let Some(key) = random.pick(&keys) {
+                    fields.remove(key);
+                }
             }
-            13 | 14 => self.turn_round(at),
+            13 | 14 => self.reverse_dependency(at),
             _ => self.set_field(at),
         }
-        self.wishes.drop_dangling_references();
+        self.program.drop_dangling_references();
+        tainted
     }
 
     fn fresh_name(&self) -> String {
-        format!("r{}", self.dice.below(1 << 40))
+        format!("r{}", self.random.below(1 << 40))
     }
 
-    fn add_wish(&mut self) {
+    fn add_resource(&mut self) {
         let kinds = ["component", "component", "provider", "provider", "remote", "reference"];
-        let kind = if self.dice.below(5) < 3 { "thing" } else { self.dice.pick(&kinds).unwrap() };
-        self.dice.hit(format!("kind: {kind}"));
-        let at = self.wishes.0.len() - self.dice.below(self.wishes.0.len() + 1) / 2;
-        self.wishes.0.insert(
+        let kind =
+            if self.random.below(5) < 3 { "thing" } else { self.random.pick(&kinds).unwrap() };
+        self.random.count(format!("kind: {kind}"));
+        let at = self.program.0.len() - self.random.below(self.program.0.len() + 1) / 2;
+        self.program.0.insert(
             at,
-            Wish { name: self.fresh_name(), fields: [("is".into(), kind.into())].into() },
+            ResourceSpec { name: self.fresh_name(), fields: [("is".into(), kind.into())].into() },
         );
-        (0..self.dice.below(5)).for_each(|_| self.set_field(at));
+        for _ in 0..self.random.below(5) {
+            self.set_field(at);
+        }
     }
 
     fn set_field(&mut self, at: usize) {
-        let (earlier, rest) = self.wishes.0.split_at_mut(at);
-        let (dice, wish) = (&self.dice, &mut rest[0]);
-        let fields = match wish.kind() {
+        let (earlier, rest) = self.program.0.split_at_mut(at);
+        let random = self.random;
+        let resource = &mut rest[0];
+        let fields = match resource.kind() {
             "reference" => return,
             "provider" => PROVIDER_FIELDS,
-            _ if dice.one_in(2) => THEMES[self.theme % THEMES.len()],
+            _ if random.one_in(2) => THEMES[self.theme % THEMES.len()],
             _ => FIELDS,
         };
-        let (field, choices) = dice.pick(fields).unwrap();
-        let choice = *dice.pick(&choices.split(' ').collect::<Vec<_>>()).unwrap();
+        let (field, choices) = random.pick(fields).unwrap();
+        let choice = *random.pick(&choices.split(' ').collect::<Vec<_>>()).unwrap();
         let value = match choice.strip_prefix('$') {
             Some(kind) => {
                 let candidates: Vec<_> =
                     earlier.iter().filter(|other| other.kind() == kind).collect();
-                let Some(other) = dice.pick(&candidates) else { return };
+                let Some(other) = random.pick(&candidates) else { return };
                 format!("${}", other.name)
             }
             None => choice.to_owned(),
         };
-        dice.hit(format!("option: {field}"));
-        wish.fields.insert((*field).into(), value);
+        random.count(format!("option: {field}"));
+        resource.fields.insert((*field).into(), value);
     }
 
     /// Makes a resource need one that needed it. If that one is left out, the two close a cycle.
-    fn turn_round(&mut self, at: usize) {
-        let wishes = &mut self.wishes.0;
-        let is_needed = |other: &Wish| wishes[at].references().any(|name| name == other.name);
-        let needed = wishes.iter().rposition(|other| other.kind() == "thing" && is_needed(other));
-        let Some(needed) = needed.filter(|_| wishes[at].kind() == "thing") else { return };
-        self.dice.hit("edit: turn a dependency round");
-        let mut former = wishes.remove(needed);
-        former.fields.insert("note".into(), format!("${}", wishes[at - 1].name));
-        wishes.insert(at, former);
+    fn reverse_dependency(&mut self, at: usize) {
+        let program = &mut self.program.0;
+        if program[at].kind() != "thing" {
+            return;
+        }
+        let is_needed =
+            |other: &ResourceSpec| program[at].references().any(|name| name == other.name);
+        let needed = program.iter().rposition(|other| other.kind() == "thing" && is_needed(other));
+        let Some(needed) = needed else { return };
+        self.random.count("edit: turn a dependency round");
+        let mut former = program.remove(needed);
+        former.fields.insert("note".into(), format!("${}", program[at - 1].name));
+        program.insert(at, former);
     }
 
     /// Gives a resource another name, type or parent, with an alias that says so.
-    fn rename(&mut self, at: usize, state: &Snapshot) {
-        let (old_name, fresh) = (self.wishes.0[at].name.clone(), self.fresh_name());
-        let recorded = state.resources.iter().find(|r| r.urn.name() == old_name && !r.delete);
+    fn rename(&mut self, at: usize) {
+        let old_name = self.program.0[at].name.clone();
+        let fresh = self.fresh_name();
+        let recorded = self.state.resources.iter().find(|r| r.urn.name() == old_name && !r.delete);
         let mut alias = recorded.map_or(old_name.clone(), |record| record.urn.to_string());
-        let parents: Vec<_> = self.wishes.0[..at]
+        let parents: Vec<_> = self.program.0[..at]
             .iter()
             .filter(|w| w.kind() == "component")
             .map(|w| format!("${}", w.name))
             .collect();
-        let wish = &mut self.wishes.0[at];
-        match (self.dice.below(3), self.dice.pick(&parents)) {
-            (0, Some(parent)) => drop(wish.fields.insert("parent".into(), parent.clone())),
-            (1, _) => drop(wish.fields.insert("module".into(), format!("v{}", self.dice.below(2)))),
+        let resource = &mut self.program.0[at];
+        match (self.random.below(3), self.random.pick(&parents)) {
+            (0, Some(parent)) => {
+                resource.fields.insert("parent".into(), parent.clone());
+            }
+            (1, _) => {
+                resource.fields.insert("module".into(), format!("v{}", self.random.below(2)));
+            }
             _ => {
                 alias = old_name.clone();
-                wish.name = fresh.clone();
+                resource.name = fresh.clone();
             }
         }
-        self.dice.hit("option: aliases");
-        let aliases = wish.get("was").map_or(alias.clone(), |earlier| format!("{alias},{earlier}"));
-        wish.fields.insert("was".into(), aliases);
-        let name = wish.name.clone();
-        let values = self.wishes.0.iter_mut().flat_map(|wish| wish.fields.values_mut());
-        values
-            .filter(|value| value.strip_prefix('$') == Some(&old_name))
-            .for_each(|value| *value = format!("${name}"));
+        self.random.count("option: aliases");
+        let aliases =
+            resource.get("was").map_or(alias.clone(), |earlier| format!("{alias},{earlier}"));
+        resource.fields.insert("was".into(), aliases);
+        let name = resource.name.clone();
+        let values = self.program.0.iter_mut().flat_map(|resource| resource.fields.values_mut());
+        for value in values.filter(|value| value.strip_prefix('$') == Some(&old_name)) {
+            *value = format!("${name}");
+        }
     }
 
     /// Imports or reads an object, gives one up, or manages a resource that was only read.
-    fn change_ownership(&mut self, at: usize, state: &Snapshot) {
+    fn change_ownership(&mut self, at: usize) {
         let outside = self.fresh_name();
-        let wish = &mut self.wishes.0[at];
-        if wish.kind() != "thing"
-            || wish.fields.remove("id").or(wish.fields.remove("import")).is_some()
+        let resource = &mut self.program.0[at];
+        if resource.kind() != "thing"
+            || resource.fields.remove("id").or(resource.fields.remove("import")).is_some()
         {
             return;
         }
         self.cloud.preexisting(&outside);
-        let own = state
-            .resources
-            .iter()
-            .find(|r| r.urn.name() == wish.name && !r.delete && !r.pending_replacement);
+        let mut records = self.state.resources.iter();
+        let own =
+            records.find(|r| r.urn.name() == resource.name && !r.delete && !r.pending_replacement);
         // A read has no aliases and no transforms, so its URN must be the recorded one to give it up.
         let own = own.filter(|own| {
-            self.dice.one_in(2)
-                && !wish.has("was")
+            self.random.one_in(2)
+                && !resource.has("was")
                 && own.parent.as_ref().is_some_and(Urn::is_root_stack)
-                && !wish.has("parent")
+                && !resource.has("parent")
         });
         let (field, id) = match own {
             Some(own) => ("id", own.id.clone()),
-            None => (if self.dice.one_in(2) { "id" } else { "import" }, outside),
+            None => (if self.random.one_in(2) { "id" } else { "import" }, outside),
         };
-        self.dice.hit(format!("option: {field}"));
-        wish.fields.insert(field.into(), id);
+        self.random.count(format!("option: {field}"));
+        resource.fields.insert(field.into(), id);
     }
 
     fn change_config(&mut self) {
@@ -215,49 +246,39 @@ impl World {
             ("pulumi:autonaming", r#"{"mode":"verbatim"}"#),
             ("pulumi:autonaming", r#"{"pattern":"${name}-${hex(4)}"}"#),
         ];
-        let (key, value) = self.dice.pick(&choices).unwrap();
-        self.dice.hit(format!("config: {key}"));
+        let (key, value) = self.random.pick(&choices).unwrap();
+        self.random.count(format!("config: {key}"));
         self.config.insert((*key).into(), ConfigValue((*value).into()));
     }
 
-    /// Taints a resource, or changes or deletes its object in the cloud.
-    async fn meddle(&mut self, state: &Snapshot) {
-        let things: Vec<_> = state
-            .resources
-            .iter()
-            .filter(|r| r.type_token.ends_with("Thing") && !r.external)
-            .collect();
-        let Some(&victim) = self.dice.pick(&things) else { return };
-        let kind = *self.dice.pick(&["taint", "drift", "vanish"]).unwrap();
-        self.dice.hit(format!("edit: {kind}"));
-        match kind {
-            "taint" => {
-                let taint = |state: &mut Snapshot| {
-                    let records = state.resources.iter_mut().filter(|record| *record == victim);
-                    records.for_each(|record| Arc::make_mut(record).taint = true);
-                };
-                self.edit_state(taint).await;
-            }
-            "drift" => {
-                let objects = &mut self.cloud.lock().objects;
-                objects
-                    .entry(victim.id.clone())
-                    .and_modify(|o| drop(o.inputs.insert("size".into(), "9".into())));
-            }
-            _ => drop(self.cloud.lock().objects.remove(&victim.id)),
+    /// Changes or deletes an object in the cloud, or else returns a record to taint.
+    fn edit_outside_program(&self) -> Option<Arc<Resource>> {
+        let is_own_thing = |it: &&Arc<Resource>| it.type_token.ends_with("Thing") && !it.external;
+        let things: Vec<_> = self.state.resources.iter().filter(is_own_thing).collect();
+        let record = *self.random.pick(&things)?;
+        let kind = *self.random.pick(&["taint", "drift", "vanish"]).unwrap();
+        self.random.count(format!("edit: {kind}"));
+        let objects = &mut self.cloud.lock().objects;
+        if kind == "taint" {
+            return Some(record.clone());
+        } else if kind == "vanish" {
+            objects.remove(&record.id);
+        } else if let Some(object) = objects.get_mut(&record.id) {
+            object.inputs.insert("size".into(), "9".into());
         }
+        None
     }
 }
 
-impl Wishes {
+impl ProgramSpec {
     /// A program can refer only to what it has declared above.
     fn drop_dangling_references(&mut self) {
         let mut declared = HashSet::new();
-        for wish in &mut self.0 {
-            wish.fields.retain(|_, value| {
+        for resource in &mut self.0 {
+            resource.fields.retain(|_, value| {
                 value.strip_prefix('$').is_none_or(|name| declared.contains(name))
             });
-            declared.insert(wish.name.clone());
+            declared.insert(resource.name.clone());
         }
     }
 }

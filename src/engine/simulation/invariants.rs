@@ -36,19 +36,15 @@ impl Auditor {
             kind.as_str()[..5] == call.verb[..5] && resource.urn == call.urn
         };
         if !self.durable.pending_operations.iter().any(|op| is_intent(op.kind, &op.resource)) {
-            self.violations.push(format!(
-                "{} {} was called before its intent was durable",
-                call.verb, call.urn
-            ));
+            let Call { verb, urn, .. } = call;
+            self.violations.push(format!("{verb} {urn} was called before its intent was durable"));
         }
     }
 
     pub fn check_text(&mut self, place: &str, text: &[u8]) {
         if text.windows(CANARY.len()).any(|window| window == CANARY.as_bytes()) {
-            self.violations.push(format!(
-                "a secret is in plain text in {place}: {}",
-                String::from_utf8_lossy(text)
-            ));
+            let text = String::from_utf8_lossy(text);
+            self.violations.push(format!("a secret is in plain text in {place}: {text}"));
         }
     }
 
@@ -77,7 +73,9 @@ impl Auditor {
         for (id, object) in objects.iter().filter(|(id, _)| !managed.contains(id.as_str())) {
             match creating.iter().position(|urn| Some(*urn) == object.urn.as_ref()) {
                 _ if !self.owns(id, object) => {}
-                Some(position) => drop(creating.swap_remove(position)),
+                Some(position) => {
+                    creating.swap_remove(position);
+                }
                 None => self.violations.push(format!("the state has lost track of {id}")),
             }
         }
@@ -136,7 +134,7 @@ pub fn unapproved<'c>(calls: &'c [Call], approved: &[Arc<Step>]) -> Vec<&'c Call
 
 /// A delete that took an object away from a resource whose step was left out. Only a replace that
 /// deletes first may do that.
-pub fn pulled_away<'c>(calls: &'c [Call], done: &Plan) -> Option<&'c Call> {
+pub fn deleted_while_used<'c>(calls: &'c [Call], done: &Plan) -> Option<&'c Call> {
     let deletes = calls.iter().filter(|call| call.verb == "delete");
     let olds = || done.steps().filter_map(|step| Some((step, step.old.as_ref()?)));
     let makes_room = |call: &Call| {

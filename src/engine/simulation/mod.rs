@@ -1,14 +1,16 @@
 //! The real engine and store against an in-memory cloud, with the invariants checked after every
-//! write. `histories` plays random programs, operators and faults; `scenarios` plays chosen ones.
+//! write. `histories` runs random programs, operators and faults; `scenarios` runs chosen ones.
 
 mod approvals;
 mod cloud;
-mod dice;
+
 mod edits;
+mod faults;
 mod histories;
 mod invariants;
 mod operator;
 mod program;
+mod random;
 mod replay;
 mod scenarios;
 mod world;

@@ -1,73 +1,78 @@
 //! Whoever sits at the console during a simulated run.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::world::{Answers, Play, World};
-use crate::engine::{Control, Decision};
+use super::cloud::Cloud;
+use super::random::Random;
+use super::world::Answers;
+use crate::engine::{Cancel, Control, Decision};
 use crate::model::{Event, Step, Urn};
 
-impl World {
-    /// Watches the events for secrets, answers held steps, pauses now and then, and cancels.
-    pub fn operator(
-        &self,
-        play: &Play,
-        control: &Control,
-        held: Arc<Mutex<Answers>>,
-    ) -> impl Fn(Event) + Send + Sync + use<> {
-        let (cloud, dice, control) = (self.cloud.clone(), self.dice.clone(), control.clone());
-        let (cancel, answer, seen) = (play.cancel, play.answer, Mutex::new(0));
-        let verbose = self.verbose;
-        move |event| {
-            if verbose {
-                narrate(&event);
-            }
-            let later = |act: Box<dyn FnOnce(Control) + Send>| {
-                let (dice, control) = (dice.clone(), control.clone());
-                tokio::spawn(async move {
-                    dice.dawdle().await;
-                    act(control);
-                });
-            };
-            match event {
-                Event::Diagnostic(diagnostic) => {
-                    cloud.lock().auditor.check_text("a diagnostic", diagnostic.message.as_bytes())
-                }
-                Event::Failed { message, .. } => {
-                    cloud.lock().auditor.check_text("a failure", message.as_bytes())
-                }
-                Event::Finding(finding) => {
-                    cloud.lock().auditor.check_text("a finding", finding.message.as_bytes())
-                }
-                Event::Held { step, why, .. } => {
-                    dice.hit(format!("held: {}", variant(&why)));
-                    let decision = answer.unwrap_or(if dice.one_in(2) {
-                        Decision::Run
-                    } else {
-                        Decision::Skip
-                    });
-                    held.lock().unwrap().push((step.clone(), decision));
-                    later(Box::new(move |control| control.decide(&step.key, decision)));
-                }
-                Event::NotApplied { why, .. } => {
-                    dice.hit(format!("not applied: {}", variant(&why)))
-                }
-                Event::Planned(step) => {
-                    step.reason.iter().for_each(|why| dice.hit(format!("reason: {}", variant(why))))
-                }
-                Event::Finished { op, .. } => dice.hit(format!("op: {op}")),
-                Event::Started { .. } if dice.one_in(30) => {
-                    control.pause(true);
-                    later(Box::new(|control| control.pause(false)));
-                }
-                _ => {}
-            }
-            let seen = &mut *seen.lock().unwrap();
-            *seen += 1;
-            if let Some((_, stage)) = cancel.filter(|(after, _)| after == seen) {
-                dice.hit(format!("cancel: {stage:?}"));
-                control.cancel_at(stage);
-            }
+/// Watches the events for secrets, answers held steps, pauses now and then, and cancels.
+pub struct Operator {
+    pub cloud: Cloud,
+    pub random: Random,
+    pub control: Control,
+    /// After so many events.
+    pub cancel: Option<(usize, Cancel)>,
+    /// For every held step; by default either.
+    pub answer: Option<Decision>,
+    pub verbose: bool,
+    pub answers: Mutex<Answers>,
+    pub seen: AtomicUsize,
+}
+
+impl Operator {
+    pub fn watch(&self, event: Event) {
+        if self.verbose {
+            narrate(&event);
         }
+        let random = &self.random;
+        let audit =
+            |place, text: &str| self.cloud.lock().auditor.check_text(place, text.as_bytes());
+        match event {
+            Event::Diagnostic(diagnostic) => audit("a diagnostic", &diagnostic.message),
+            Event::Failed { message, .. } => audit("a failure", &message),
+            Event::Finding(finding) => audit("a finding", &finding.message),
+            Event::Held { step, why, .. } => {
+                random.count(format!("held: {}", variant(&why)));
+                let either = if random.one_in(2) { Decision::Run } else { Decision::Skip };
+                let decision = self.answer.unwrap_or(either);
+                self.answers.lock().unwrap().push((step.clone(), decision));
+                self.later(move |control| control.decide(&step.key, decision));
+            }
+            Event::NotApplied { why, .. } => {
+                random.count(format!("not applied: {}", variant(&why)))
+            }
+            Event::Planned(step) => {
+                if let Some(reason) = &step.reason {
+                    random.count(format!("reason: {}", variant(reason)));
+                }
+            }
+            Event::Finished { op, .. } => random.count(format!("op: {op}")),
+            Event::Started { .. } if random.one_in(30) => {
+                self.control.pause(true);
+                self.later(|control| control.pause(false));
+            }
+            _ => {}
+        }
+        let seen = self.seen.fetch_add(1, Ordering::SeqCst) + 1;
+        if let Some((after, stage)) = self.cancel
+            && after == seen
+        {
+            random.count(format!("cancel: {stage:?}"));
+            self.control.cancel_at(stage);
+        }
+    }
+
+    fn later(&self, act: impl FnOnce(Control) + Send + 'static) {
+        let random = self.random.clone();
+        let control = self.control.clone();
+        tokio::spawn(async move {
+            random.yield_randomly().await;
+            act(control);
+        });
     }
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use tokio_util::sync::CancellationToken;
 
-use super::dice::Dice;
+use super::random::Random;
 use crate::model::{
     Alias, AliasParent, AliasSpec, Error, PropertyMap, ProviderRef, ROOT_STACK_TYPE, Result,
     StackFrame, Urn, Value,
@@ -25,12 +25,12 @@ pub const INPUTS: [&str; 8] =
     ["size", "zone", "fixed", "note", "region", "account", "autoname", "views"];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish {
+pub struct ResourceSpec {
     pub name: String,
     pub fields: BTreeMap<String, String>,
 }
 
-impl Wish {
+impl ResourceSpec {
     pub fn get(&self, field: &str) -> Option<&str> {
         self.fields.get(field).map(String::as_str)
     }
@@ -60,28 +60,30 @@ impl Wish {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Wishes(pub Vec<Wish>);
+pub struct ProgramSpec(pub Vec<ResourceSpec>);
 
-impl Wishes {
+impl ProgramSpec {
     pub fn parse(text: &str) -> Self {
-        let wishes = text.split(';').filter_map(|wish| {
-            let mut words = wish.split_whitespace();
+        let program = text.split(';').filter_map(|resource| {
+            let mut words = resource.split_whitespace();
             let name = words.next()?.to_owned();
             let fields = words.map(|word| word.split_once('=').unwrap_or((word, "")));
-            Some(Wish {
+            Some(ResourceSpec {
                 name,
                 fields: fields.map(|(key, value)| (key.into(), value.into())).collect(),
             })
         });
-        Self(wishes.collect())
+        Self(program.collect())
     }
 }
 
-impl fmt::Display for Wishes {
+impl fmt::Display for ProgramSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for wish in &self.0 {
-            write!(f, "{}", wish.name)?;
-            wish.fields.iter().try_for_each(|(key, value)| write!(f, " {key}={value}"))?;
+        for resource in &self.0 {
+            write!(f, "{}", resource.name)?;
+            for (key, value) in &resource.fields {
+                write!(f, " {key}={value}")?;
+            }
             write!(f, "; ")?;
         }
         Ok(())
@@ -96,9 +98,9 @@ pub enum EarlyEnd {
 }
 
 pub struct Interpreter {
-    pub wishes: Wishes,
+    pub program: ProgramSpec,
     pub early_end: Option<EarlyEnd>,
-    pub dice: Dice,
+    pub random: Random,
 }
 
 /// `None` if the resource is never declared, because it is inside an `apply` that does not run.
@@ -121,23 +123,29 @@ impl Program for Interpreter {
         monitor.add_hook("fails".into(), hook(true))?;
         monitor.add_error_hook("retry".into(), Arc::new(Callback { fails: false }))?;
         let name = info.stack.root_urn().name().to_owned();
-        let root = monitor
-            .register(Registration::new(ResourceKind::Component, ROOT_STACK_TYPE, name))
-            .await?
-            .urn;
+        let root = Registration::new(ResourceKind::Component, ROOT_STACK_TYPE, name);
+        let root = monitor.register(root).await?.urn;
 
         let count = match self.early_end {
             Some(EarlyEnd::Throws(count) | EarlyEnd::ExitsQuietly(count)) => count,
             None => usize::MAX,
         };
-        let (mut by_name, mut all) = (HashMap::<&str, Declared>::new(), Vec::new());
-        for wish in self.wishes.0.iter().take(count) {
-            let needs =
-                wish.references().map(|name| (name.to_owned(), by_name[name].clone())).collect();
-            let declared =
-                declare(wish.clone(), needs, root.clone(), monitor.clone(), self.dice.clone());
-            by_name.insert(&wish.name, declared.boxed().shared());
-            all.push(by_name[&*wish.name].clone());
+        let mut by_name = HashMap::<&str, Declared>::new();
+        let mut all = Vec::new();
+        for resource in self.program.0.iter().take(count) {
+            let needs = resource
+                .references()
+                .map(|name| (name.to_owned(), by_name[name].clone()))
+                .collect();
+            let declared = declare(
+                resource.clone(),
+                needs,
+                root.clone(),
+                monitor.clone(),
+                self.random.clone(),
+            );
+            by_name.insert(&resource.name, declared.boxed().shared());
+            all.push(by_name[&*resource.name].clone());
         }
         let declared = join_all(all).await.into_iter().collect::<Result<Vec<_>>>()?;
         match self.early_end {
@@ -146,10 +154,8 @@ impl Program for Interpreter {
             None => {}
         }
         let passwords = declared.iter().flatten().filter_map(|one| {
-            Some((
-                one.urn.name().to_owned(),
-                Value::Object([("password".into(), one.outputs.get("password")?.clone())].into()),
-            ))
+            let output = [("password".into(), one.outputs.get("password")?.clone())];
+            Some((one.urn.name().to_owned(), Value::Object(output.into())))
         });
         monitor.register_outputs(root, passwords.collect()).await?;
         monitor.finish().await;
@@ -171,55 +177,63 @@ fn password_of(reference: &Registered) -> Value {
 }
 
 async fn declare(
-    wish: Wish,
+    resource: ResourceSpec,
     needs: Vec<(String, Declared)>,
     root: Urn,
     monitor: Arc<dyn Monitor>,
-    dice: Dice,
+    random: Random,
 ) -> Result<Option<Registered>> {
     let mut known = HashMap::new();
     for (name, need) in needs {
         let Some(need) = need.await? else { return Ok(None) };
         known.insert(format!("${name}"), need);
     }
-    if wish.get("inside").is_some_and(|other| id_of(&known[other]) == Value::Unknown) {
+    if resource.get("inside").is_some_and(|other| id_of(&known[other]) == Value::Unknown) {
         return Ok(None);
     }
-    dice.dawdle().await;
-    let mut registration = registration(&wish, &known, root);
-    let other_stack = (wish.kind() == "reference").then_some(&*wish.name);
-    if let Some(name) = other_stack {
-        (registration.inputs, registration.options) =
-            ([("name".into(), name.into())].into(), Default::default());
+    random.yield_randomly().await;
+    let mut registration = registration(&resource, &known, root);
+    let mut id = resource.get("id");
+    if resource.kind() == "reference" {
+        registration.inputs = [("name".into(), resource.name.as_str().into())].into();
+        registration.options = Default::default();
+        id = id.or(Some(&resource.name));
     }
-    let registered = match wish.get("id").or(other_stack) {
+    let registered = match id {
         Some(id) => {
             monitor.read(ReadRegistration { id: Some(id.into()), resource: registration }).await?
         }
         None => monitor.register(registration).await?,
     };
-    if wish.kind() == "component" {
+    if resource.kind() == "component" {
         monitor
-            .register_outputs(registered.urn.clone(), [("label".into(), wish.name.into())].into())
+            .register_outputs(
+                registered.urn.clone(),
+                [("label".into(), resource.name.into())].into(),
+            )
             .await?;
     }
     Ok(Some(registered))
 }
 
-fn registration(wish: &Wish, known: &HashMap<String, Registered>, root: Urn) -> Registration {
-    let kind = match wish.kind() {
+fn registration(
+    resource: &ResourceSpec,
+    known: &HashMap<String, Registered>,
+    root: Urn,
+) -> Registration {
+    let kind = match resource.kind() {
         "component" => ResourceKind::Component,
         "remote" => ResourceKind::Remote,
         _ => ResourceKind::Custom,
     };
-    let mut made = Registration::new(kind, wish.type_token(), &wish.name);
-    let other = |field| wish.get(field).map(|name| &known[name]);
+    let mut made = Registration::new(kind, resource.type_token(), &resource.name);
+    let other = |field| resource.get(field).map(|name| &known[name]);
     let urn = |field| other(field).map(|other| other.urn.clone());
     let provider =
         |field| other(field).map(|p| ProviderRef { urn: p.urn.clone(), id: p.id.clone() });
-    let list = |field| wish.get(field).map(str::to_owned).into_iter().collect::<Vec<_>>();
+    let list = |field| resource.get(field).map(str::to_owned).into_iter().collect::<Vec<_>>();
 
-    for (key, text) in INPUTS.into_iter().filter_map(|key| Some((key, wish.get(key)?))) {
+    for (key, text) in INPUTS.into_iter().filter_map(|key| Some((key, resource.get(key)?))) {
         let source = known.get(text);
         made.inputs.insert(key.into(), source.map_or_else(|| text.into(), id_of));
         made.property_dependencies
@@ -227,20 +241,20 @@ fn registration(wish: &Wish, known: &HashMap<String, Registered>, root: Urn) -> 
     }
     // Random edits leave these two alone.
     for key in ["key", "blind"] {
-        made.inputs.extend(wish.get(key).map(|text| (key.into(), text.into())));
+        made.inputs.extend(resource.get(key).map(|text| (key.into(), text.into())));
     }
-    if let Some(text) = wish.get("password") {
+    if let Some(text) = resource.get("password") {
         let source = known.get(text);
         let literal = || Value::secret(format!("hush-{text}\nsecond-line"));
         made.inputs.insert("password".into(), source.map_or_else(literal, password_of));
         made.property_dependencies.extend(source.map(|s| ("password".into(), vec![s.urn.clone()])));
     }
-    if wish.has("inside") && wish.has("traced") {
+    if resource.has("inside") && resource.has("traced") {
         let source_position = "project:///venv/pulumi/output.py#1".into();
         made.apply_frame = Some(StackFrame { source_position });
     }
     made.parent = urn("parent").or(Some(root));
-    if wish.has("transform") {
+    if resource.has("transform") {
         made.transforms.push(Arc::new(Callback { fails: false }));
     }
 
@@ -249,25 +263,28 @@ fn registration(wish: &Wish, known: &HashMap<String, Registered>, root: Urn) -> 
         made.property_dependencies.values().flatten().cloned().chain(urn("dependsOn")).collect();
     options.provider = provider("provider");
     options.providers.extend(provider("providers").map(|provider| ("sim".to_owned(), provider)));
-    options.version = Some(format!("{}.0.0", wish.get("version").unwrap_or("1")));
-    options.protect = wish.has("protect").then_some(true);
-    options.retain_on_delete = wish.has("retainOnDelete").then_some(true);
+    options.version = Some(format!("{}.0.0", resource.get("version").unwrap_or("1")));
+    options.protect = resource.has("protect").then_some(true);
+    options.retain_on_delete = resource.has("retainOnDelete").then_some(true);
     options.deleted_with = urn("deletedWith");
     options.replace_with.extend(urn("replaceWith"));
     options.ignore_changes = list("ignoreChanges");
     options.replace_on_changes = list("replaceOnChanges");
-    options.replacement_trigger = wish.get("trigger").map(Value::from).unwrap_or_default();
-    options.delete_before_replace = wish.get("deleteBeforeReplace").map(|text| text != "0");
-    options.import = wish.get("import").map(str::to_owned);
+    options.replacement_trigger = resource.get("trigger").map(Value::from).unwrap_or_default();
+    options.delete_before_replace = resource.get("deleteBeforeReplace").map(|text| text != "0");
+    options.import = resource.get("import").map(str::to_owned);
     options.additional_secret_outputs = list("secretOutputs");
     options.hide_diffs = list("hideDiffs");
-    options.custom_timeouts.create = if wish.has("timeouts") { 60.0 } else { 0.0 };
+    options.custom_timeouts.create = if resource.has("timeouts") { 60.0 } else { 0.0 };
     options.aliases =
-        wish.get("was").into_iter().flat_map(|all| all.split(',')).map(alias).collect();
+        resource.get("was").into_iter().flat_map(|all| all.split(',')).map(alias).collect();
     let hooks = &mut options.hooks;
-    (hooks.before_create, hooks.after_update, hooks.before_delete) =
-        (list("hook"), list("hook"), list("deleteHook"));
-    hooks.on_error = wish.has("retry").then(|| "retry".to_owned()).into_iter().collect();
+    hooks.before_create = list("hook");
+    hooks.after_update = list("hook");
+    hooks.before_delete = list("deleteHook");
+    if resource.has("retry") {
+        hooks.on_error.push("retry".into());
+    }
     made
 }
 

@@ -1,4 +1,4 @@
-//! One stack, its store and its cloud, and the playing of one run against them.
+//! One stack, its store and its cloud, and one run against them.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -6,12 +6,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::FutureExt;
 
-use super::approvals::NoThrees;
+use super::approvals::ForbidSizeThree;
 use super::cloud::Cloud;
-use super::dice::Dice;
 use super::invariants::CANARY;
-use super::operator::variant;
-use super::program::{EarlyEnd, Interpreter, Wishes};
+use super::operator::{Operator, variant};
+use super::program::{EarlyEnd, Interpreter, ProgramSpec};
+use super::random::Random;
 use crate::engine::{
     Cancel, Confirm, Control, Decision, Deployment, Engine, Options, Report, Review, StackReader,
     Work,
@@ -25,9 +25,9 @@ use crate::secrets::{self, Cipher};
 use crate::store::{Backend, LeaseRequest, Memory, Verdict};
 
 pub struct World {
-    pub dice: Dice,
+    pub random: Random,
     pub cloud: Cloud,
-    pub wishes: Wishes,
+    pub program: ProgramSpec,
     pub config: Config,
     pub stack: StackIdentity,
     /// Chooses the options that random edits favour.
@@ -41,25 +41,25 @@ pub struct World {
 
 /// Everything about a run but the program.
 #[derive(Clone, Debug, Default)]
-pub struct Play {
+pub struct RunSpec {
     pub operation: Option<Operation>,
     pub preview: bool,
     pub options: Options,
     pub review: Review,
     pub confirm: Confirm,
-    /// Under the policy [`NoThrees`].
-    pub policed: bool,
+    /// Under the policy [`ForbidSizeThree`].
+    pub has_policy: bool,
     pub early_end: Option<EarlyEnd>,
     /// After so many events.
     pub cancel: Option<(usize, Cancel)>,
     /// At the write with this number.
-    pub mishap: Option<(usize, Mishap)>,
+    pub store_fault: Option<(usize, StoreFault)>,
     /// What the operator answers a held step; by default either.
     pub answer: Option<Decision>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
+pub enum StoreFault {
     Crash,
     Once(Verdict),
     Outage,
@@ -68,19 +68,19 @@ pub enum Mishap {
 /// The held steps, with the answer that each got.
 pub type Answers = Vec<(Arc<Step>, Decision)>;
 
-pub struct Played {
+pub struct RunOutcome {
     pub report: Report,
     pub held: Answers,
 }
 
-impl Play {
+impl RunSpec {
     /// Whether nothing may happen that was not approved.
     pub fn is_binding(&self) -> bool {
         matches!(self.review, Review::Hold(_) | Review::Strict(_))
     }
 }
 
-impl Played {
+impl RunOutcome {
     pub fn answered(&self, wanted: Decision) -> impl Iterator<Item = Arc<Step>> {
         let held = self.held.iter().filter(move |(_, answer)| *answer == wanted);
         held.map(|(step, _)| step.clone())
@@ -89,21 +89,21 @@ impl Played {
 
 impl World {
     pub async fn new(seed: u64) -> Self {
-        let dice = Dice::new(seed);
-        let store = if dice.one_in(2) { Memory::like_a_disk() } else { Memory::default() };
+        let random = Random::new(seed);
+        let store = if random.one_in(2) { Memory::like_a_disk() } else { Memory::default() };
         let [organization, project, stack] = ["organization", "sim", "dev"].map(String::from);
         let stack = StackIdentity { organization, project, stack };
-        let (wishes, config, local) = Default::default();
+
         let world = Self {
-            cloud: Cloud::new(dice.clone()),
+            cloud: Cloud::new(random.clone()),
             theme: seed as usize,
-            dice,
-            wishes,
-            config,
+            random,
+            program: ProgramSpec::default(),
+            config: Config::new(),
             stack,
             verbose: false,
             store,
-            local,
+            local: Memory::default(),
         };
         world.backend().await.create(&world.stack, None).await.unwrap();
         world
@@ -125,13 +125,9 @@ impl World {
     }
 
     pub async fn urn(&self, name: &str) -> Urn {
-        let recorded = self
-            .state()
-            .await
-            .resources
-            .iter()
-            .map(|r| r.urn.clone())
-            .find(|urn| urn.name() == name);
+        let state = self.state().await;
+        let recorded =
+            state.resources.iter().map(|it| it.urn.clone()).find(|urn| urn.name() == name);
         recorded.unwrap_or_else(|| self.stack.urn(None, "sim:index:Thing", name))
     }
 
@@ -152,57 +148,63 @@ impl World {
         assert_eq!(contents.auditor.violations, [""; 0]);
     }
 
-    /// Plays a run to its end, recovers from it as an operator would, and checks the invariants.
-    pub async fn play(&mut self, play: Play) -> Played {
+    /// Takes a run to its end, recovers from it as an operator would, and checks the invariants.
+    pub async fn run(&mut self, spec: RunSpec) -> RunOutcome {
         if self.verbose {
-            let review = variant(&play.review);
-            println!(
-                "\n{}\n{review} {:?}",
-                self.wishes,
-                Play { review: Review::None, ..play.clone() }
-            );
+            let review = variant(&spec.review);
+            let rest = RunSpec { review: Review::None, ..spec.clone() };
+            println!("\n{}\n{review} {rest:?}", self.program);
         }
-        let (control, held) = (Control::default(), Arc::default());
-        control.confirm(play.confirm);
+        let control = Control::default();
+        control.confirm(spec.confirm);
         let (lease, mut stored) =
             self.backend().await.lease(&self.stack, LeaseRequest::default()).await.unwrap();
         secrets::open(&mut stored.snapshot, &Hex).await.unwrap();
-        let survivor = self.watch_writes(play.mishap, &control);
+        let at_crash = self.watch_writes(spec.store_fault, &control);
         let destroys_by_program =
-            play.operation == Some(Operation::Destroy) && play.options.run_program;
-        let retains = self.wishes.0.iter().any(|wish| wish.has("retainOnDelete"));
+            spec.operation == Some(Operation::Destroy) && spec.options.run_program;
+        let retains = self.program.0.iter().any(|resource| resource.has("retainOnDelete"));
         self.cloud.lock().auditor.retained_by_program = destroys_by_program && retains;
 
-        let (stack, config, parallel) =
-            (self.stack.clone(), self.config.clone(), 1 + self.dice.below(4));
+        let info = RunInfo {
+            stack: self.stack.clone(),
+            config: self.config.clone(),
+            preview: spec.preview,
+            parallel: 1 + self.random.below(4),
+            address: String::new(),
+        };
         let program = Interpreter {
-            wishes: self.wishes.clone(),
-            early_end: play.early_end,
-            dice: self.dice.clone(),
+            program: self.program.clone(),
+            early_end: spec.early_end,
+            random: self.random.clone(),
         };
         let scrubber = Scrubber::default();
         let log = Arc::new(Mutex::new(Vec::new()));
         let logging = log.clone();
-        let operator = self.operator(&play, &control, Arc::clone(&held));
+        let operator = Arc::new(Operator {
+            cloud: self.cloud.clone(),
+            random: self.random.clone(),
+            control: control.clone(),
+            cancel: spec.cancel,
+            answer: spec.answer,
+            verbose: self.verbose,
+            answers: Mutex::default(),
+            seen: 0.into(),
+        });
+        let watching = operator.clone();
         let engine = Engine::new(Deployment {
-            work: match play.operation {
+            work: match spec.operation {
                 Some(Operation::Refresh) => Work::Refresh,
                 Some(Operation::Destroy) => Work::Destroy,
                 _ => Work::Update,
             },
-            info: RunInfo {
-                stack,
-                config,
-                preview: play.preview,
-                parallel,
-                address: String::new(),
-            },
+            info,
             events: Arc::new(move |event| {
                 logging.lock().unwrap().push(event.clone());
-                operator(event);
+                watching.watch(event);
             }),
-            options: play.options,
-            review: play.review,
+            options: spec.options,
+            review: spec.review,
             state: stored.snapshot,
             storage: Some((lease.clone(), Arc::new(Hex))),
             program: Some(Arc::new(program)),
@@ -210,7 +212,7 @@ impl World {
             providers: Arc::new(self.cloud.clone()),
             packages: Vec::new(),
             stacks: Arc::new(OtherStack),
-            policies: play.policed.then(|| Arc::new(NoThrees) as _),
+            policies: if spec.has_policy { Some(Arc::new(ForbidSizeThree)) } else { None },
             scrubber: scrubber.clone(),
             control,
         });
@@ -226,58 +228,66 @@ impl World {
         lease.release(None).await.ok();
         drop(lease);
 
-        (self.store, self.local) = survivor
-            .lock()
-            .unwrap()
-            .take()
-            .unwrap_or_else(|| (self.store.fork(), self.local.clone()));
-        if play.mishap.is_some() {
+        match at_crash.lock().unwrap().take() {
+            Some((store, local)) => {
+                self.store = store;
+                self.local = local;
+            }
+            None => self.store = self.store.fork(),
+        }
+        if spec.store_fault.is_some() {
             let recovery = self.backend().await.recover(&self.stack).await.unwrap();
             assert_eq!(recovery.unrecorded, []);
         }
         self.audit().await;
         let mut contents = self.cloud.lock();
-        (contents.monitor, contents.cut_off, contents.auditor.retained_by_program) =
-            (None, false, false);
-        let held = std::mem::take(&mut *held.lock().unwrap());
+        contents.monitor = None;
+        contents.has_crashed = false;
+        contents.auditor.retained_by_program = false;
+        let held = std::mem::take(&mut *operator.answers.lock().unwrap());
         let log = std::mem::take(&mut *log.lock().unwrap());
         super::replay::check(log, &scrubber, &report, &held);
-        Played { report, held }
+        RunOutcome { report, held }
     }
 
     /// Audits what a crash would leave after each write. Gives the stores as they were at a crash.
     fn watch_writes(
         &self,
-        mishap: Option<(usize, Mishap)>,
+        store_fault: Option<(usize, StoreFault)>,
         control: &Control,
     ) -> Arc<Mutex<Option<(Memory, Memory)>>> {
-        let survivor = Arc::new(Mutex::new(None));
-        let (cloud, dice, stack, local) =
-            (self.cloud.clone(), self.dice.clone(), self.stack.clone(), self.local.clone());
-        let (control, frozen, mut writes) = (control.clone(), survivor.clone(), 0);
+        let at_crash = Arc::new(Mutex::new(None));
+        let cloud = self.cloud.clone();
+        let random = self.random.clone();
+        let stack = self.stack.clone();
+        let local = self.local.clone();
+        let control = control.clone();
+        let saved = at_crash.clone();
+        let mut writes = 0;
         self.store.on_write(move |key, after| {
             writes += 1;
             let contents = &mut *cloud.lock();
-            let mishap = mishap
-                .filter(|(at, mishap)| writes == *at || writes > *at && *mishap == Mishap::Outage);
-            let verdict = match mishap.map(|(_, mishap)| mishap) {
-                _ if contents.cut_off => return Verdict::Succeed,
-                Some(Mishap::Once(verdict)) => verdict,
-                Some(Mishap::Outage) => Verdict::Fail,
-                Some(Mishap::Crash) => {
-                    *frozen.lock().unwrap() = Some((after.fork(), local.fork()));
-                    contents.cut_off = true;
+            let store_fault = store_fault.filter(|(at, store_fault)| {
+                writes == *at || writes > *at && *store_fault == StoreFault::Outage
+            });
+            let verdict = match store_fault.map(|(_, store_fault)| store_fault) {
+                _ if contents.has_crashed => return Verdict::Succeed,
+                Some(StoreFault::Once(verdict)) => verdict,
+                Some(StoreFault::Outage) => Verdict::Fail,
+                Some(StoreFault::Crash) => {
+                    *saved.lock().unwrap() = Some((after.fork(), local.fork()));
+                    contents.has_crashed = true;
                     control.cancel_at(Cancel::Abandoning);
                     Verdict::Succeed
                 }
                 None => Verdict::Succeed,
             };
-            if let Some((_, mishap)) = mishap {
-                dice.hit(format!("store: {mishap:?}"));
+            if let Some((_, store_fault)) = store_fault {
+                random.count(format!("store: {store_fault:?}"));
             }
             let is_written = matches!(verdict, Verdict::Succeed | Verdict::LoseAnswer);
             if is_written {
-                dice.hit("writes audited");
+                random.count("writes audited");
                 contents.auditor.check_text(key, &after.contents().remove(key).unwrap_or_default());
             }
             // Locks, backups and history are no part of what is loaded.
@@ -289,7 +299,7 @@ impl World {
             }
             verdict
         });
-        survivor
+        at_crash
     }
 }
 

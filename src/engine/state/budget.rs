@@ -194,7 +194,8 @@ mod tests {
 
     #[test]
     fn steps_that_run_at_once_cannot_claim_the_same_bytes() {
-        let (mut ledger, a, b) = (ledger(), record("a", 300), record("b", 300));
+        let mut ledger = ledger();
+        let [a, b] = ["a", "b"].map(|name| record(name, 300));
         ledger.budget_mut().claim(&a, 300 << 10).unwrap();
         let refusal = "this resource, whose largest property is large, would take the state past \
                        its limit of 1 MiB";
@@ -211,7 +212,8 @@ mod tests {
 
     #[test]
     fn an_outcome_loses_only_the_outputs_that_cannot_be_stored() {
-        let (ledger, mut outcome) = (ledger(), record("old", 700));
+        let ledger = ledger();
+        let mut outcome = record("old", 700);
         assert!(ledger.budget().trim(&mut outcome, Some(InstanceId(0))).is_empty());
 
         let deep = (0..=DEEPEST_ANSWER).fold(Value::Null, |inner, _| vec![inner].into());

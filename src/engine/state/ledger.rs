@@ -145,11 +145,8 @@ impl Ledger {
         let added: Vec<_> =
             links.values().filter(|used| !present.contains(used)).copied().collect();
         let reached = Instances::reach(added.iter().copied(), |next| {
-            self.graph
-                .uses(next)
-                .iter()
-                .chain(self.promised.get(&next).into_iter().flatten())
-                .copied()
+            let promised = self.promised.get(&next).into_iter().flatten();
+            self.graph.uses(next).iter().chain(promised).copied()
         });
         if reached.contains(&id) {
             return false;
@@ -294,7 +291,7 @@ impl Ledger {
         let lost: HashSet<_> =
             lost.iter().filter_map(urn).filter(|urn| !still_used.contains(urn)).collect();
         let record = Arc::make_mut(&mut instance.record);
-        record.rewrite_edges(|urn| (!lost.contains(urn)).then(|| urn.clone()));
+        record.rewrite_edges(|urn| if lost.contains(urn) { None } else { Some(urn.clone()) });
         record.parent = parent;
         instance.uses = staying.into_iter().collect();
         self.put(user, instance);

@@ -111,7 +111,7 @@ impl SharedState {
     }
 
     /// A change that mirrors nothing done in the cloud.
-    pub fn note<T>(&self, change: impl FnOnce(&mut Tables) -> T) -> T {
+    pub fn update<T>(&self, change: impl FnOnce(&mut Tables) -> T) -> T {
         self.write(Urgency::WithNextFlush, change).0
     }
 

@@ -65,15 +65,13 @@ impl Recorder {
         if changes.is_empty() {
             return Receipt(None);
         }
-        let (answer, receipt) = match urgency {
-            Urgency::WithNextFlush => (None, None),
-            Urgency::Now => {
-                let (answer, receipt) = oneshot::channel();
-                (Some(answer), Some(receipt))
-            }
-        };
-        sender.send(Message::Changes(changes, answer)).ok();
-        Receipt(receipt)
+        if urgency == Urgency::WithNextFlush {
+            sender.send(Message::Changes(changes, None)).ok();
+            return Receipt(None);
+        }
+        let (answer, receipt) = oneshot::channel();
+        sender.send(Message::Changes(changes, Some(answer))).ok();
+        Receipt(Some(receipt))
     }
 
     /// Ends [`JournalTask::run`] once it has got this far.
@@ -152,7 +150,9 @@ impl JournalTask {
             self.replica_sealed = true;
         }
         secrets::seal_known(&mut self.open, &self.scrubber, self.cipher.as_ref()).await?;
-        self.open.iter().flatten().for_each(|change| self.replica.apply(change.clone()));
+        for change in self.open.iter().flatten() {
+            self.replica.apply(change.clone());
+        }
         self.sealed.append(&mut self.open);
         self.writer.record(&self.sealed, &self.replica).await?;
         self.sealed.clear();
@@ -164,7 +164,9 @@ impl JournalTask {
         let intents = self.replica.pending().map(|(id, intent)| Change::Begin(id, intent.clone()));
         let mut everything: Vec<_> = records.chain(intents).collect();
         secrets::seal_known(&mut everything, &self.scrubber, self.cipher.as_ref()).await?;
-        everything.into_iter().for_each(|change| self.replica.apply(change));
+        for change in everything {
+            self.replica.apply(change);
+        }
         Ok(())
     }
 

@@ -151,7 +151,8 @@ mod tests {
         let numbers = Vec::from_iter((-500..500).map(Value::from));
         let bytes = Value::Bytes(vec![255; 5000]);
         for value in [Value::secret(&*text), archive.into(), nested, numbers.into(), bytes] {
-            let (estimate, stored) = (of_value(&value), stored_length(value));
+            let estimate = of_value(&value);
+            let stored = stored_length(value);
             assert!(stored <= estimate && estimate < stored * 5 / 4, "{estimate} for {stored}");
         }
     }

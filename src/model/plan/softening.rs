@@ -17,14 +17,14 @@ impl Plan {
         &self,
         is_left_out: impl Fn(usize) -> bool,
     ) -> BTreeMap<usize, (Arc<Step>, Urn)> {
-        let mut staying = Staying { plan: self, causes: HashMap::new() };
+        let mut unchanged = Unchanged { plan: self, causes: HashMap::new() };
         let mut candidates = Vec::new();
         for (place, step) in self.steps().enumerate() {
             if !step.is_change() || step.old.is_none() || step.new.is_none() {
                 continue;
             }
             if is_left_out(place) {
-                staying.causes.insert(step.urn(), step.urn());
+                unchanged.causes.insert(step.urn(), step.urn());
             } else if matches!(step.action, Action::Update | Action::Replace(_)) {
                 candidates.push(place);
             }
@@ -33,12 +33,12 @@ impl Plan {
         // A step mostly comes after those that it follows from, so this takes few rounds.
         let mut softened = BTreeMap::new();
         let mut settled = 0;
-        while staying.causes.len() > settled {
-            settled = staying.causes.len();
+        while unchanged.causes.len() > settled {
+            settled = unchanged.causes.len();
             for &place in &candidates {
                 let planned = self.at(place);
-                if let Some((step, cause)) = staying.milder_step(planned) {
-                    staying.causes.insert(planned.urn(), cause);
+                if let Some((step, cause)) = unchanged.milder_step(planned) {
+                    unchanged.causes.insert(planned.urn(), cause);
                     softened.insert(place, (step.into(), cause.clone()));
                 }
             }
@@ -48,15 +48,16 @@ impl Plan {
 }
 
 /// The resources that were to change, and will not hand on what the plan expects of them.
-struct Staying<'p> {
+struct Unchanged<'p> {
     plan: &'p Plan,
     /// For each, the step that is left out.
     causes: HashMap<&'p Urn, &'p Urn>,
 }
 
-impl<'p> Staying<'p> {
+impl<'p> Unchanged<'p> {
     fn milder_step(&self, step: &'p Step) -> Option<(Step, &'p Urn)> {
-        let (old, new) = (step.old.as_ref()?, step.new.as_ref()?);
+        let old = step.old.as_ref()?;
+        let new = step.new.as_ref()?;
         let mut cause = match &step.reason {
             None => None,
             Some(Reason::Cascade(urn) | Reason::ReplacedWith(urn)) => Some(*self.causes.get(urn)?),
@@ -65,14 +66,17 @@ impl<'p> Staying<'p> {
             }
             Some(_) => return None,
         };
-        let (mut passed_on, mut own) = (BTreeSet::new(), BTreeSet::new());
+        let mut passed_on = BTreeSet::new();
+        let mut own = BTreeSet::new();
         for key in changed_inputs(step, old, new) {
             match self.cause_of(key, old, new) {
                 Some(source) => {
                     cause.get_or_insert(source);
                     passed_on.insert(key);
                 }
-                None => _ = own.insert(key),
+                None => {
+                    own.insert(key);
+                }
             }
         }
         let cause = cause?;

@@ -130,7 +130,7 @@ impl Marks {
     pub fn left_out(&self, proposal: &Proposal) -> Vec<Option<NotApplied>> {
         let skipped = places(self.skipped.keys(), proposal);
         let untargeted = self.untargeted(proposal);
-        let mut left_out = proposal.ties.knock_on([&skipped[..], &untargeted].concat());
+        let mut left_out = proposal.ties.also_skipped([&skipped[..], &untargeted].concat());
         untargeted.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Untargeted));
         skipped.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Skipped));
         left_out

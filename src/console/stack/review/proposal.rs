@@ -6,12 +6,12 @@ use petgraph::unionfind::UnionFind;
 
 use crate::console::widgets::words::natural_order;
 use crate::diff::Causes;
-use crate::model::{Action, Plan, Step, Ties};
+use crate::model::{Action, Plan, Step, StepDependencies};
 
 #[derive(Default)]
 pub struct Proposal {
     pub plan: Arc<Plan>,
-    pub ties: Ties,
+    pub ties: StepDependencies,
     pub causes: Causes,
     /// For each step, its place in the list.
     pub ranks: Vec<usize>,
@@ -19,7 +19,12 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn of(plan: Arc<Plan>) -> Self {
-        Self { ties: Ties::of(&plan), causes: Causes::of(&plan), ranks: ranks(&plan), plan }
+        Self {
+            ties: StepDependencies::of(&plan),
+            causes: Causes::of(&plan),
+            ranks: ranks(&plan),
+            plan,
+        }
     }
 }
 

@@ -32,38 +32,26 @@ struct PlannedDelete {
 }
 
 pub struct DeletePhase<'a> {
-    run: &'a RunContext,
-    state: &'a SharedState,
-    providers: &'a Providers,
-    gate: &'a Gate,
-    gatekeeper: &'a Gatekeeper,
-    executor: &'a Executor,
-    sharing: OwnershipCheck<'a>,
+    pub run: &'a RunContext,
+    pub state: &'a SharedState,
+    pub providers: &'a Providers,
+    pub gate: &'a Gate,
+    pub gatekeeper: &'a Gatekeeper<'a>,
+    pub executor: &'a Executor<'a>,
+    pub sharing: OwnershipCheck<'a>,
 }
 
-impl<'a> DeletePhase<'a> {
-    pub fn new(
-        run: &'a RunContext,
-        state: &'a SharedState,
-        providers: &'a Providers,
-        gatekeeper: &'a Gatekeeper,
-        executor: &'a Executor,
-    ) -> Self {
-        let sharing = OwnershipCheck::new(run, state, providers);
-        Self { run, state, providers, gate: gatekeeper.gate(), gatekeeper, executor, sharing }
-    }
-
+impl DeletePhase<'_> {
     pub async fn delete_unwanted(&self, end: ProgramEnd) -> Result<(), Stop> {
         let (unwanted, untargeted) = self.unwanted();
         if unwanted.is_empty() {
             return Ok(());
         }
         if end.early && self.run.operation == Operation::Update {
-            return Err(Error::other(
-                "the program ended before it had finished, so no undeclared resource is deleted",
-            )
-            .with_hint("look for a call that exits the process")
-            .into());
+            let problem =
+                "the program ended before it had finished, so no undeclared resource is deleted";
+            let hint = "look for a call that exits the process";
+            return Err(Error::other(problem).with_hint(hint).into());
         }
         let is_undeclared = |old: &Old| !old.record.delete && !old.record.is_provider();
         if let Some(refusal) = end.doubt
@@ -154,13 +142,10 @@ impl<'a> DeletePhase<'a> {
         {
             return Ok(());
         }
-        let error = Error::other(format!(
-            "{} cannot be deleted while {user} uses it, which is not targeted",
-            record.urn
-        ));
-        self.run.raise_objection(
-            &record.urn,
-            error.with_hint("target that too, or pass --target-dependents"),
-        )
+        let urn = &record.urn;
+        let problem =
+            format!("{urn} cannot be deleted while {user} uses it, which is not targeted");
+        let hint = "target that too, or pass --target-dependents";
+        self.run.fail_or_report(urn, Error::other(problem).with_hint(hint))
     }
 }

@@ -21,7 +21,7 @@ impl DeletePhase<'_> {
         let Tables { ledger, declarations } = &*tables;
         let untargeted = self.run.selection.left_out(ledger.graph());
         let mut unwanted = Vec::new();
-        let mut spared = Vec::new();
+        let mut excluded = Vec::new();
         for id in ledger.graph().sorted().into_iter().rev() {
             let Some(record) = ledger.record(id).filter(|record| record.view_of.is_none()) else {
                 continue;
@@ -39,17 +39,17 @@ impl DeletePhase<'_> {
             }
             let is_protected =
                 self.run.options.exclude_protected && record.protect && !record.delete;
-            let is_spared = is_protected
+            let is_excluded = is_protected
                 || untargeted.contains(&id) && declarations.superseding_step(id).is_none();
             let old = Old { id, record: record.clone() };
-            if is_spared {
-                spared.push(old);
+            if is_excluded {
+                excluded.push(old);
             } else {
                 unwanted.push(old);
             }
         }
         drop(tables);
-        for old in spared {
+        for old in excluded {
             let step = Step { not_applied: Some(NotApplied::Untargeted), ..self.delete_step(&old) };
             self.run.reporter.not_applied(&self.run.reporter.planned(step), NotApplied::Untargeted);
         }
@@ -161,8 +161,10 @@ impl DeletePhase<'_> {
         let action = if record.external { Action::Discard } else { Action::Delete };
         let reason = if record.pending_replacement {
             Some(Reason::AlreadyDeleted)
+        } else if record.delete {
+            Some(Reason::Leftover)
         } else {
-            record.delete.then_some(Reason::Leftover)
+            None
         };
         let provider = self.providers.slot_for(*id).ok();
         let provider_settings = provider

@@ -47,7 +47,7 @@ impl DeletePhase<'_> {
             _ => ledger.release(old.id),
         };
         if record.pending_replacement {
-            self.state.note(|tables| outcome(&mut tables.ledger));
+            self.state.update(|tables| outcome(&mut tables.ledger));
             // A replaced provider's old copy was reported when its cascade got to it.
             if !(record.delete && *is_approved) {
                 self.run.reporter.passed(step, Op::RemovePendingReplace, None);
@@ -135,6 +135,6 @@ impl DeletePhase<'_> {
         };
         let is_doubtful =
             declarations.skipped_a_create() || declarations.has_failures() && follows_failure();
-        is_doubtful.then_some(HoldReason::MayBeUnregistered)
+        if is_doubtful { Some(HoldReason::MayBeUnregistered) } else { None }
     }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use super::cloud::{Call, Fault};
 use super::histories::paused_runtime;
-use super::program::Wishes;
-use super::world::{Play, World};
+use super::program::ProgramSpec;
+use super::world::{RunSpec, World};
 use crate::engine::{Decision, Review};
 use crate::model::{Approval, Operation, RunResult};
 
@@ -19,7 +19,7 @@ macro_rules! scenarios {
     ($($name:ident: $($command:literal $program:literal => $expected:literal),+;)+) => {$(
         #[test]
         fn $name() {
-            super::play(&[$(($command, $program, $expected)),+]);
+            super::check(&[$(($command, $program, $expected)),+]);
         }
     )+};
 }
@@ -29,18 +29,15 @@ mod review;
 mod sharing;
 mod unsettled;
 
-/// Plays the rows under several schedules.
-fn play(rows: &[(&str, &str, &str)]) {
+/// Runs the rows under several schedules.
+fn check(rows: &[(&str, &str, &str)]) {
     for seed in 0..2 {
         paused_runtime().block_on(async {
             let mut world = World::new(seed).await;
             world.cloud.preexisting("outside");
             for (command, program, expected) in rows {
-                assert_eq!(
-                    world.command(command, program).await,
-                    *expected,
-                    "`{command}` on `{program}`"
-                );
+                let outcome = world.command(command, program).await;
+                assert_eq!(outcome, *expected, "`{command}` on `{program}`");
             }
             world.cloud.lock().faults.clear();
             world.converge().await;
@@ -52,16 +49,16 @@ impl World {
     /// Besides flags, a command may hold `<verb>:<name>=<fault>`, `gone=<id>`, `skip=<name>` and
     /// `held=run`. `review` previews and approves first; `one -> two` edits the program in between.
     async fn command(&mut self, command: &str, program: &str) -> String {
-        let (mut play, mut skipped) =
-            (Play { answer: Some(Decision::Skip), ..Play::default() }, Vec::new());
+        let mut spec = RunSpec { answer: Some(Decision::Skip), ..RunSpec::default() };
+        let mut skipped = Vec::new();
         self.cloud.lock().faults.clear();
         for word in command.split(' ') {
-            let options = &mut play.options;
+            let options = &mut spec.options;
             match word.split_once('=').unwrap_or((word, "")) {
                 ("up" | "review" | "--strict" | "--yes", _) => {}
-                ("refresh", _) => play.operation = Some(Operation::Refresh),
-                ("destroy", _) => play.operation = Some(Operation::Destroy),
-                ("preview", _) => play.preview = true,
+                ("refresh", _) => spec.operation = Some(Operation::Refresh),
+                ("destroy", _) => spec.operation = Some(Operation::Destroy),
+                ("preview", _) => spec.preview = true,
                 ("--target", name) => options.targets.push(format!("**::{name}")),
                 ("--target-urn", name) => options.targets.push(self.urn(name).await.to_string()),
                 ("--exclude", name) => options.excludes.push(format!("**::{name}")),
@@ -79,8 +76,10 @@ impl World {
                     options.pending_creates.import.push((self.urn(name).await, id.into()));
                 }
                 ("skip", name) => skipped.push(name),
-                ("held", "run") => play.answer = Some(Decision::Run),
-                ("gone", id) => drop(self.cloud.lock().objects.remove(id)),
+                ("held", "run") => spec.answer = Some(Decision::Run),
+                ("gone", id) => {
+                    self.cloud.lock().objects.remove(id);
+                }
                 (call, fault) => {
                     let fault = match fault {
                         "fails" => Fault::Refuse,
@@ -95,11 +94,11 @@ impl World {
         let (reviewed, applied) = program.split_once("->").unwrap_or((program, program));
         self.load(reviewed);
         if command.starts_with("review") {
-            let plan = self.play(Play { preview: true, ..play.clone() }).await.report.plan;
+            let plan = self.run(RunSpec { preview: true, ..spec.clone() }).await.report.plan;
             let keys = plan.steps().filter(|step| skipped.contains(&step.urn().name()));
             let skipped: BTreeSet<_> = keys.map(|step| step.key.clone()).collect();
             let approval = Approval::new(Arc::new(plan), &skipped);
-            play.review = if command.contains("--strict") {
+            spec.review = if command.contains("--strict") {
                 Review::Strict(approval)
             } else if command.contains("--yes") {
                 Review::Lenient(approval)
@@ -108,7 +107,7 @@ impl World {
             };
         }
         self.load(applied);
-        let played = self.play(play).await;
+        let outcome = self.run(spec).await;
 
         let call = |call: &Call| {
             format!("{} {}", call.verb, if call.id.is_empty() { call.urn.name() } else { &call.id })
@@ -123,21 +122,17 @@ impl World {
         let pending =
             state.pending_operations.iter().map(|op| format!("{}?", op.resource.urn.name()));
         let held: String =
-            played.held.iter().map(|(step, _)| format!(", held {}", step.urn().name())).collect();
+            outcome.held.iter().map(|(step, _)| format!(", held {}", step.urn().name())).collect();
         let result =
-            if played.report.summary.result == RunResult::Succeeded { "ok" } else { "failed" };
-        format!(
-            "{result}{held} [{}] {}",
-            sorted(calls, ", "),
-            sorted(ids.chain(pending).collect(), " ")
-        )
-        .trim()
-        .into()
+            if outcome.report.summary.result == RunResult::Succeeded { "ok" } else { "failed" };
+        let calls = sorted(calls, ", ");
+        let ids = sorted(ids.chain(pending).collect(), " ");
+        format!("{result}{held} [{calls}] {ids}").trim().into()
     }
 
     fn load(&mut self, program: &str) {
         if !program.is_empty() {
-            self.wishes = Wishes::parse(program);
+            self.program = ProgramSpec::parse(program);
         }
     }
 }

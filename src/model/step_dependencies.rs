@@ -2,37 +2,41 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, NotApplied, Plan, ReplaceOrder, Step, Urn};
+use super::{Action, NotApplied, Plan, ReplaceOrder, Resource, Step, Urn};
 
 /// Worked out once for a plan. Steps are known by their places in it.
 #[derive(Default)]
-pub(crate) struct Ties {
+pub(crate) struct StepDependencies {
     /// For each step, those that are left out if it is, and why.
-    followers: Vec<Vec<(usize, NotApplied)>>,
-    /// The same ties from their other end.
-    leaders: Vec<Vec<usize>>,
+    dependents: Vec<Vec<(usize, NotApplied)>>,
+    /// The same edges from their other end.
+    dependencies: Vec<Vec<usize>>,
 }
 
-impl Ties {
+impl StepDependencies {
     pub fn of(plan: &Plan) -> Self {
         let index = Index::of(plan);
-        let followers: Vec<_> = plan.steps().map(|step| index.followers(step)).collect();
-        let mut leaders = vec![Vec::new(); followers.len()];
-        for (leader, followers) in followers.iter().enumerate() {
-            followers.iter().for_each(|(follower, _)| leaders[*follower].push(leader));
+        let dependents: Vec<_> = plan.steps().map(|step| index.dependents(step)).collect();
+        let mut dependencies = vec![Vec::new(); dependents.len()];
+        for (step, dependents) in dependents.iter().enumerate() {
+            for (dependent, _) in dependents {
+                dependencies[*dependent].push(step);
+            }
         }
-        Self { followers, leaders }
+        Self { dependents, dependencies }
     }
 
     /// For each step, why it is left out if those in `skipped` are.
-    pub fn knock_on(&self, mut skipped: Vec<usize>) -> Vec<Option<NotApplied>> {
-        let mut left_out = vec![None; self.followers.len()];
-        skipped.iter().for_each(|step| left_out[*step] = Some(NotApplied::Skipped));
+    pub fn also_skipped(&self, mut skipped: Vec<usize>) -> Vec<Option<NotApplied>> {
+        let mut left_out = vec![None; self.dependents.len()];
+        for &step in &skipped {
+            left_out[step] = Some(NotApplied::Skipped);
+        }
         while let Some(step) = skipped.pop() {
-            for (follower, why) in &self.followers[step] {
-                if left_out[*follower].is_none() {
-                    left_out[*follower] = Some(why.clone());
-                    skipped.push(*follower);
+            for (dependent, why) in &self.dependents[step] {
+                if left_out[*dependent].is_none() {
+                    left_out[*dependent] = Some(why.clone());
+                    skipped.push(*dependent);
                 }
             }
         }
@@ -41,10 +45,11 @@ impl Ties {
 
     /// For each step, whether it is a target or its absence would leave one out.
     pub fn prerequisites(&self, mut targets: Vec<usize>) -> Vec<bool> {
-        let mut needed = vec![false; self.leaders.len()];
+        let mut needed = vec![false; self.dependencies.len()];
         while let Some(step) = targets.pop() {
-            if !std::mem::replace(&mut needed[step], true) {
-                targets.extend(&self.leaders[step]);
+            if !needed[step] {
+                needed[step] = true;
+                targets.extend(&self.dependencies[step]);
             }
         }
         needed
@@ -59,13 +64,17 @@ struct Index<'p> {
     needing: HashMap<&'p Urn, Vec<Placed<'p>>>,
     by_old_urn: HashMap<&'p Urn, Vec<Placed<'p>>>,
     /// A replace that deletes first, and a dependent that it deletes before that.
-    condemned: HashSet<(usize, &'p Urn)>,
+    deleted_first: HashSet<(usize, &'p Urn)>,
 }
 
 impl<'p> Index<'p> {
     fn of(plan: &'p Plan) -> Self {
-        let (needing, by_old_urn, condemned) = Default::default();
-        let mut index = Self { plan, needing, by_old_urn, condemned };
+        let mut index = Self {
+            plan,
+            needing: HashMap::new(),
+            by_old_urn: HashMap::new(),
+            deleted_first: HashSet::new(),
+        };
         for (place, step) in plan.steps().enumerate().filter(|(_, it)| it.not_applied.is_none()) {
             for urn in step.new.iter().flat_map(|new| new.needs()) {
                 index.needing.entry(urn).or_default().push((place, step));
@@ -74,13 +83,13 @@ impl<'p> Index<'p> {
                 index.by_old_urn.entry(&old.urn).or_default().push((place, step));
             }
             if step.action == Action::Replace(ReplaceOrder::DeleteFirst) {
-                index.condemned.extend(step.condemns.iter().map(|urn| (place, urn)));
+                index.deleted_first.extend(step.condemns.iter().map(|urn| (place, urn)));
             }
         }
         index
     }
 
-    fn followers(&self, step: &Step) -> Vec<(usize, NotApplied)> {
+    fn dependents(&self, step: &Step) -> Vec<(usize, NotApplied)> {
         let urn = step.urn();
         let on_record = |urn: &Urn| self.by_old_urn.get(urn).into_iter().flatten();
         let root = step.cascade_root().and_then(|root| self.plan.place_of(&root.clone().into()));
@@ -88,14 +97,14 @@ impl<'p> Index<'p> {
         let members = step.condemns.iter().flat_map(on_record);
         let members = members.filter(|(_, it)| it.cascade_root() == Some(urn)).map(|it| it.0);
         let cascade = root.into_iter().chain(members);
-        let mut followers: Vec<_> =
+        let mut dependents: Vec<_> =
             cascade.map(|place| (place, NotApplied::Cascade(urn.clone()))).collect();
 
-        let stays = step.old.as_ref().filter(|old| !old.pending_replacement);
-        let Some(old) = stays.filter(|_| step.action != Action::Import) else {
+        let stays = |old: &&Resource| !old.pending_replacement && step.action != Action::Import;
+        let Some(old) = step.old.as_deref().filter(stays) else {
             let users = self.needing.get(urn).into_iter().flatten();
-            followers.extend(users.map(|(user, _)| (*user, NotApplied::Needs(urn.clone()))));
-            return followers;
+            dependents.extend(users.map(|(user, _)| (*user, NotApplied::Needs(urn.clone()))));
+            return dependents;
         };
         if step.is_rename() {
             // A child's URN is made from its parent's.
@@ -105,15 +114,15 @@ impl<'p> Index<'p> {
             let children = renamed.filter(|(_, user)| {
                 user.new.as_ref().is_some_and(|new| new.parent.as_ref() == Some(urn))
             });
-            followers.extend(children.map(|(child, _)| (*child, NotApplied::Needs(urn.clone()))));
+            dependents.extend(children.map(|(child, _)| (*child, NotApplied::Needs(urn.clone()))));
         }
         for (place, used) in old.needs().flat_map(on_record) {
             if matches!(used.action, Action::Delete | Action::Discard) {
-                followers.push((*place, NotApplied::InUse(urn.clone())));
-            } else if self.condemned.contains(&(*place, &old.urn)) {
-                followers.push((*place, NotApplied::Cascade(urn.clone())));
+                dependents.push((*place, NotApplied::InUse(urn.clone())));
+            } else if self.deleted_first.contains(&(*place, &old.urn)) {
+                dependents.push((*place, NotApplied::Cascade(urn.clone())));
             }
         }
-        followers
+        dependents
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-/// Clones roll the same dice.
+/// Clones draw from the same sequence.
 #[derive(Clone, Default)]
-pub struct Dice {
+pub struct Random {
     state: Arc<Mutex<u64>>,
-    pub hits: Arc<Mutex<BTreeMap<String, u64>>>,
+    pub counts: Arc<Mutex<BTreeMap<String, u64>>>,
 }
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64) -> Self {
-        Self { state: Arc::new(Mutex::new(seed)), hits: Arc::default() }
+        Self { state: Arc::new(Mutex::new(seed)), counts: Arc::default() }
     }
 
     /// SplitMix64, which keeps a seed's history the same whatever crate versions are in use.
@@ -29,18 +29,21 @@ impl Dice {
     }
 
     pub fn pick<'a, T>(&self, choices: &'a [T]) -> Option<&'a T> {
-        (!choices.is_empty()).then(|| &choices[self.below(choices.len())])
+        if choices.is_empty() {
+            return None;
+        }
+        Some(&choices[self.below(choices.len())])
     }
 
     /// Lets other tasks overtake this one.
-    pub async fn dawdle(&self) {
+    pub async fn yield_randomly(&self) {
         let most = if self.one_in(6) { 40 } else { 4 };
         for _ in 0..self.below(most) {
             tokio::task::yield_now().await;
         }
     }
 
-    pub fn hit(&self, what: impl Into<String>) {
-        *self.hits.lock().unwrap().entry(what.into()).or_default() += 1;
+    pub fn count(&self, what: impl Into<String>) {
+        *self.counts.lock().unwrap().entry(what.into()).or_default() += 1;
     }
 }

@@ -17,6 +17,7 @@ mod limits;
 mod named_files;
 mod open_files;
 mod plugins;
+mod pressure;
 mod secrets;
 mod starting;
 mod store;

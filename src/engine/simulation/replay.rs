@@ -8,8 +8,8 @@ use super::invariants::CANARY;
 use super::world::Answers;
 use crate::engine::Report;
 use crate::model::{
-    Action, Event, FailureKind, LogRecord, Op, Plan, RunResult, RunState, Scrubber, Status, Step,
-    StepState,
+    Action, Event, FailureKind, LogRecord, Op, Operation, Plan, RunResult, RunState, Scrubber,
+    Status, Step, StepState,
 };
 use crate::secrets::mask_event;
 
@@ -61,11 +61,15 @@ fn check_counts(run: &RunState, report: &Report) {
     let summary = &report.summary;
     let unknown = count(&|it| matches!(it.status, Status::Failed(FailureKind::OutcomeUnknown, _)));
     assert_eq!(unknown, summary.pending, "pending operations");
-    if summary.preview || run.operation != Some(crate::model::Operation::Update) {
+    if summary.preview || run.operation != Some(Operation::Update) {
         return;
     }
-    for (action, op) in [(Action::Create, Op::Create), (Action::Update, Op::Update)] {
-        let done = count(&|it| it.status == Status::Done && it.step.action == action);
+    for (action, op) in [(Action::Create, Op::Create), (Action::Delete, Op::Delete)] {
+        let done = count(&|it| {
+            // An old copy is counted apart, and a cascade's dependent as the replace it is part of.
+            let is_whole = it.step.key.leftover.is_none() && it.step.cascade_root().is_none();
+            is_whole && it.status == Status::Done && it.step.action == action
+        });
         assert_eq!(done, summary.changes.get(&op).copied().unwrap_or(0), "steps that {op}");
     }
 }

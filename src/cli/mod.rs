@@ -153,9 +153,10 @@ pub fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let cli: Cli = parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
-    logging::start(&cli.global);
+    let log = logging::start(&cli.global);
     let Err(error) = execute(cli) else { return ExitCode::SUCCESS };
     tracing::error!(kind = ?error.kind(), "the command failed");
+    drop(log);
     output::report(&error);
     ExitCode::from(exit_code(error.kind()))
 }

@@ -22,7 +22,7 @@ pub(super) fn raw(bytes: &[u8]) -> Result<()> {
 }
 
 /// Waits for a slow reader even where another process has made the pipe non-blocking, as Node does.
-fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+pub(super) fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match nix::unistd::write(&stream, bytes) {
             Ok(written) => bytes = &bytes[written..],

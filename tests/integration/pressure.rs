@@ -76,7 +76,7 @@ fn until_created_and_unlocked(sandbox: &Sandbox) {
 
 #[test]
 fn an_update_ends_and_unlocks_although_nobody_reads() {
-    for line in ["up --yes", "up --yes --json"] {
+    for line in ["up --yes", "up --yes --json", "up --yes --logtostderr -v 9"] {
         let Some(sandbox) = talkative(200) else { return };
         let mut unread = Unread::start(&sandbox, line, OFlag::empty());
         until_created_and_unlocked(&sandbox);

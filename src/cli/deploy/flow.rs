@@ -72,22 +72,24 @@ impl Flow {
                 output::note(format_args!("Waiting for the lock of {holder}"));
             }
         }
-        let listener = Listener::start()?;
-        let outcome = self.print_runs(context, stack, listener.control.clone()).await;
+        let control = Control::default();
+        self.request.control = Some(control.clone());
+        // Before signals are caught, since to open a named pipe waits for its reader.
+        let printer =
+            Printer::new(stack.identity(), self.request.operation, self.view.clone(), &control)?;
+        let listener = Listener::start(control)?;
+        let outcome = self.print_runs(context, stack, printer).await;
         listener.stop(outcome.as_ref().err())?;
         outcome
     }
 
     /// The lock is released before anything waits for a reader of the output.
     async fn print_runs(
-        mut self,
+        self,
         context: &Context,
         stack: &Stack,
-        control: Control,
+        mut printer: Printer,
     ) -> Result<Outcome> {
-        self.request.control = Some(control.clone());
-        let mut printer =
-            Printer::new(stack.identity(), self.request.operation, self.view.clone(), control)?;
         if self.consent.preview_only {
             let outcome = printer.watch(stack.start(self.request.previewed())).await;
             return printer.finish(outcome).await;

@@ -10,15 +10,14 @@ use crate::model::{Context, Error, Result};
 
 /// Listens for signals while a command has runs, or a lock.
 pub(super) struct Listener {
-    pub control: Control,
+    control: Control,
     task: AbortHandle,
 }
 
 impl Listener {
     /// From now on each SIGINT moves the cancellation one stage on. SIGTERM and SIGHUP
     /// reach the first stage only, since nobody is there to weigh the later ones.
-    pub fn start() -> Result<Self> {
-        let control = Control::default();
+    pub fn start(control: Control) -> Result<Self> {
         let task = tokio::spawn(cancel_on_signals(Signals::catch()?, control.clone()));
         Ok(Self { control, task: task.abort_handle() })
     }
@@ -67,6 +66,7 @@ pub(super) fn exit_on_signals() -> Result<()> {
     let signals = Signals::catch();
     drop(entered);
     std::thread::spawn(move || {
+        // A runtime may be dropped only here, outside the other.
         let Ok(mut signals) = signals else { return };
         let signal = runtime.block_on(signals.next());
         crossterm::terminal::disable_raw_mode().ok();

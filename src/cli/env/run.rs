@@ -1,17 +1,21 @@
 //! `plumb env run`
 
 use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
 use clap::Args;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::automation::{Access, Workspace};
+use crate::blocking;
+use crate::cli::output::write_all;
 use crate::model::{Context, Result, Scrubber, StreamScrubber};
 use crate::plugin::open_files::restore_limit;
 
@@ -62,18 +66,24 @@ impl RunArgs {
             .context(&activity)?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let mut relaying = std::pin::pin!(futures::future::join(
-            relay(stdout, tokio::io::stdout(), &scrubber),
-            relay(stderr, tokio::io::stderr(), &scrubber),
+            relay(stdout, io::stdout, &scrubber),
+            relay(stderr, io::stderr, &scrubber),
         ));
         let mut is_relaying = true;
         let mut status = None;
         loop {
+            let mut received = None;
             // The terminal itself sends Ctrl-C to the command.
             tokio::select! {
                 _ = &mut relaying, if is_relaying => is_relaying = false,
                 ended = child.wait(), if status.is_none() => status = Some(ended.context(&activity)?),
-                _ = terminate.recv() => is_relaying &= pass_on(Signal::SIGTERM, &child),
-                _ = hangup.recv() => is_relaying &= pass_on(Signal::SIGHUP, &child),
+                _ = terminate.recv() => received = Some(Signal::SIGTERM),
+                _ = hangup.recv() => received = Some(Signal::SIGHUP),
+            }
+            if let Some(signal) = received
+                && !pass_on(signal, &child)
+            {
+                is_relaying = false;
             }
             if !is_relaying && let Some(status) = status {
                 return Ok(status);
@@ -88,19 +98,18 @@ fn pass_on(signal: Signal, child: &Child) -> bool {
 }
 
 /// Copies line by line, with each known secret masked. Other bytes pass as they are.
-async fn relay(
+async fn relay<S: AsFd + 'static>(
     from: Option<impl AsyncRead + Unpin>,
-    mut to: impl AsyncWrite + Unpin,
+    to: fn() -> S,
     scrubber: &Scrubber,
-) -> std::io::Result<()> {
+) -> io::Result<()> {
     let Some(mut from) = from else { return Ok(()) };
+    let write = |bytes: Vec<u8>| blocking::run(move || write_all(to(), &bytes));
     let mut stream = StreamScrubber::new(scrubber.clone());
     let mut chunk = Vec::with_capacity(64 << 10);
     while from.read_buf(&mut chunk).await? > 0 {
-        to.write_all(&stream.push(&chunk)).await?;
-        to.flush().await?;
+        write(stream.push(&chunk)).await?;
         chunk.clear();
     }
-    to.write_all(&stream.finish()).await?;
-    to.flush().await
+    write(stream.finish()).await
 }

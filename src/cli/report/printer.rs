@@ -9,12 +9,11 @@ use super::event_log::EventLog;
 use super::transcript::Transcript;
 use super::{View, failure, noun};
 use crate::automation::{Cancel, Control, Outcome, Run};
+use crate::cli::THREAD_STACK_BYTES;
 use crate::model::{Context, Error, ErrorKind, Operation, Result, RunResult, StackIdentity};
 
 /// How long a reader may hold up a command that was cancelled, or one that asks nothing.
 pub(in crate::cli) const PATIENCE: Duration = Duration::from_secs(3);
-/// As the main thread has, since values may be nested deeply.
-const STACK_SIZE: usize = 8 << 20;
 
 pub(in crate::cli) struct Printer {
     stack: StackIdentity,
@@ -32,9 +31,10 @@ impl Printer {
         stack: &StackIdentity,
         operation: Operation,
         view: View,
-        control: Control,
+        control: &Control,
     ) -> Result<Self> {
         let first_event_log = view.open_event_log()?;
+        let control = control.clone();
         Ok(Self { stack: stack.clone(), operation, view, control, first_event_log, printing: None })
     }
 
@@ -109,7 +109,7 @@ impl Printer {
             let printed = transcript.print(event_log).await;
             done.send(written.and(printed)).ok();
         };
-        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
         let runtime = tokio::runtime::Handle::current();
         thread.spawn(move || runtime.block_on(print)).context("cannot start to print")?;
         Ok(())

@@ -1,53 +1,196 @@
 //! The loop: waits for something to happen, updates, and draws once for all that did.
 
-use std::io::{self, Write};
+use std::io;
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
-use crossterm::event::KeyCode;
 use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::time::{sleep, timeout};
 
-use super::effects::{Outbox, Runner};
-use super::message::{Effect, Input, Message};
-use super::settings::Settings;
-use super::state::{Console, Place};
+use super::app::App;
+use super::effects::Runner;
+use super::input::Input;
+use super::message::{Effect, Message, StackMessage};
 use super::terminal::Screen;
-use super::update::{begin, settle, update};
-use super::view::view;
-use super::visits::Visits;
-use crate::automation::{Request, SavedPlan, Stack, Workspace};
 use crate::model::{Context, Error, ErrorKind, Result, Summary};
 use crate::retry::Deadline;
 
-/// Events alone draw no more often than this. A key is drawn at once.
+/// Messages alone draw no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
-/// How long a burst of events may keep a key waiting.
+/// How long a burst of messages may keep a key waiting.
 const BURST: Duration = Duration::from_millis(2);
-
 /// How long a console that has closed waits for the backend before it says so.
 const QUIET: Duration = Duration::from_secs(1);
+/// How long the terminal gets to take the last output, once a signal has come.
+const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
-/// Why the loop ended.
-enum Exit {
-    Quit,
-    /// By a signal, a closed terminal or a panic.
-    Forced(Error),
+/// Shows the app until it quits or is forced to close, and then waits for all that it has started.
+pub async fn drive(mut app: App, runner: Runner) -> Result<Option<Summary>> {
+    let signals = Signals::catch().context("cannot catch signals")?;
+    let (sender, inputs) = mpsc::unbounded_channel();
+    let screen = Screen::enter(app.settings.mouse, sender).context("cannot use the terminal")?;
+    let mut driver = Driver { screen, inputs, signals, runner };
+
+    let shown = AssertUnwindSafe(driver.show(&mut app)).catch_unwind().await;
+    let cause = shown.unwrap_or_else(|_| Err(Error::other("the console crashed"))).err();
+    driver.runner.stop();
+    driver.screen.leave();
+    let stopped = if app.is_applying() {
+        driver.wait_for_steps().await
+    } else {
+        driver.wait_for_backend().await
+    };
+    driver.wait_for_terminal().await;
+    app.outcome(stopped.err().map(|error| driver.runner.with_unlock_hint(error)).or(cause))
 }
 
 struct Driver {
-    screen: Option<Screen>,
+    screen: Screen,
     inputs: UnboundedReceiver<Input>,
     signals: Signals,
+    runner: Runner,
+}
+
+impl Driver {
+    /// Fails if a signal or the terminal ends it, rather than the operator.
+    async fn show(&mut self, app: &mut App) -> Result<()> {
+        let stopped = |why: &str| Err(Error::new(ErrorKind::Cancelled, why));
+        let mut effects = app.begin(Timestamp::now());
+        // When the next frame is to be drawn, if anything has changed.
+        let mut due = Some(Instant::now());
+        let mut last_drawn = Instant::now();
+        loop {
+            if due.is_some_and(|due| due <= Instant::now()) && self.screen.has_caught_up() {
+                effects.extend(self.draw(app).context("cannot draw")?);
+                due = None;
+                last_drawn = Instant::now();
+            }
+            for effect in effects.drain(..) {
+                match effect {
+                    Effect::Quit => return Ok(()),
+                    Effect::Copy(text) => self.screen.copy(&text).context("cannot copy")?,
+                    effect => self.runner.perform(effect),
+                }
+            }
+
+            let wait = match due {
+                Some(due) => Some(due.saturating_duration_since(Instant::now())),
+                None => app.next_change().map(|wait| wait.unsigned_abs()),
+            };
+            let first = tokio::select! {
+                biased;
+                _ = self.signals.next() => return stopped("stopped by a signal"),
+                input = self.inputs.recv() => match input {
+                    None | Some(Input::Lost) => return stopped("the console had to close"),
+                    Some(input) => Some(Message::Input(input)),
+                },
+                message = self.runner.next_message() => Some(message),
+                () = ready_to_draw(&self.screen, wait) => None,
+            };
+            let is_urgent = first.as_ref().is_some_and(answers_a_key) && self.inputs.is_empty();
+            due = if is_urgent { Some(last_drawn) } else { due.or(Some(last_drawn + FRAME)) };
+
+            effects.extend(app.update(Message::Clock(Timestamp::now())));
+            let began = Instant::now();
+            let mut next = first;
+            while let Some(message) = next {
+                effects.extend(app.update(message));
+                let has_time = !is_urgent && began.elapsed() < BURST;
+                next = if has_time { self.runner.waiting_message() } else { None };
+            }
+        }
+    }
+
+    fn draw(&mut self, app: &mut App) -> io::Result<Vec<Effect>> {
+        let mut effects = app.settle();
+        self.screen.set_asking(app.is_asking());
+        self.screen.draw(|buffer, frame| app.draw(buffer, frame))?;
+        // A pane learns its size by being drawn.
+        effects.extend(app.settle());
+        Ok(effects)
+    }
+
+    async fn wait_for_steps(&mut self) -> Result<()> {
+        tracing::info!("the console has closed; waiting for its runs");
+        self.screen.say("Waiting for the running steps to finish. Ctrl-C interrupts them.");
+        loop {
+            tokio::select! {
+                stopped = self.runner.stopped() => return stopped,
+                signal = self.signals.next() => {
+                    if signal == Sent::OnPurpose {
+                        self.runner.hurry();
+                    }
+                }
+            }
+        }
+    }
+
+    /// No step is running, so one Ctrl-C is enough to give up.
+    async fn wait_for_backend(&mut self) -> Result<()> {
+        tracing::info!("the console has closed; waiting for the backend");
+        if let Ok(stopped) = timeout(QUIET, self.runner.stopped()).await {
+            return stopped;
+        }
+        self.screen.say("Waiting for the backend. Ctrl-C gives up.");
+        let deadline = Deadline::default();
+        let stopping = deadline.limit(self.runner.stopped());
+        tokio::pin!(stopping);
+        loop {
+            tokio::select! {
+                stopped = &mut stopping => return stopped,
+                signal = self.signals.next() => {
+                    if signal == Sent::OnPurpose {
+                        deadline.start();
+                    }
+                }
+            }
+        }
+    }
+
+    /// A terminal that nobody reads is waited for only until a signal comes.
+    async fn wait_for_terminal(&mut self) {
+        if !self.signals.have_come {
+            tokio::select! {
+                () = self.screen.caught_up() => return,
+                _ = self.signals.next() => {}
+            }
+        }
+        if timeout(LAST_OUTPUT, self.screen.caught_up()).await.is_err() {
+            self.screen.abandon();
+        }
+    }
+}
+
+/// The diff of what was just selected is part of the answer to that key.
+fn answers_a_key(message: &Message) -> bool {
+    matches!(message, Message::Input(_) | Message::Stack(_, StackMessage::Diff(_)))
+}
+
+/// After `wait`, or never, and only once the terminal has taken the last frame.
+async fn ready_to_draw(screen: &Screen, wait: Option<Duration>) {
+    match wait {
+        None => std::future::pending().await,
+        Some(Duration::ZERO) => {}
+        Some(wait) => sleep(wait).await,
+    }
+    screen.caught_up().await;
 }
 
 struct Signals {
-    /// SIGHUP often comes twice for one closed terminal, so it never hurries a run.
     hangup: Signal,
     terminate: Signal,
     interrupt: Signal,
+    have_come: bool,
+}
+
+#[derive(PartialEq, Eq)]
+enum Sent {
+    OnPurpose,
+    /// SIGHUP often comes twice for one closed terminal, so it never hurries a run.
+    ByTerminal,
 }
 
 impl Signals {
@@ -56,198 +199,17 @@ impl Signals {
             hangup: signal(SignalKind::hangup())?,
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
+            have_come: false,
         })
     }
 
-    /// Returns whether it was sent on purpose.
-    async fn next(&mut self) -> bool {
-        tokio::select! {
-            _ = self.hangup.recv() => false,
-            _ = self.terminate.recv() => true,
-            _ = self.interrupt.recv() => true,
-        }
-    }
-}
-
-/// Runs one console after another, as the operator goes from stack to stack.
-pub async fn drive(
-    workspace: Workspace,
-    mut stack: Option<Stack>,
-    request: Request,
-    saved_plan: Option<SavedPlan>,
-) -> Result<Option<Summary>> {
-    let mut settings = Settings::load()?;
-    let signals = Signals::catch().context("cannot catch signals")?;
-    let (sender, inputs) = mpsc::unbounded_channel();
-    let screen = Screen::enter(settings.mouse, sender).context("cannot use the terminal")?;
-    let mut driver = Driver { screen: Some(screen), inputs, signals };
-    let mut visits = Visits::new(request, saved_plan);
-    let mut applied = None;
-    loop {
-        let place = Place {
-            stack: stack.as_ref().map(|stack| stack.identity().clone()),
-            config_file: stack.as_ref().and_then(|it| Some(it.workspace().config_file()?.into())),
-            backend: workspace.backend_url().to_owned(),
-            read_only: workspace.is_read_only(),
+    async fn next(&mut self) -> Sent {
+        let sent = tokio::select! {
+            _ = self.hangup.recv() => Sent::ByTerminal,
+            _ = self.terminate.recv() => Sent::OnPurpose,
+            _ = self.interrupt.recv() => Sent::OnPurpose,
         };
-        let visit = visits.begin(place.stack.as_ref());
-        let mut console = Console::new(place, settings, Default::default(), visit.request.clone());
-        console.review.marks = visit.marks.clone();
-        console.has_marks_elsewhere = visits.have_unapplied_marks();
-        console.review.applied = applied;
-        let (outbox, mut messages) = mpsc::unbounded_channel();
-        let mut runner =
-            Runner::new(workspace.clone(), stack, console.scrubber.clone(), Outbox(outbox));
-
-        let showing =
-            driver.show(&mut console, &mut runner, &mut messages, visit.saved_plan.clone());
-        let exit = match AssertUnwindSafe(showing).catch_unwind().await {
-            Ok(exit) => {
-                exit.unwrap_or_else(|error| Exit::Forced(Error::other(error).during("cannot draw")))
-            }
-            Err(_) => Exit::Forced(Error::other("the console crashed")),
-        };
-        stack = runner.next_stack().filter(|_| matches!(exit, Exit::Quit));
-        if stack.is_none() {
-            driver.screen = None;
-        }
-        let signalled = if console.review.is_applying() {
-            driver.wait_for_steps(&mut runner).await?
-        } else {
-            driver.wait_for_backend(&mut runner).await?
-        };
-        if let Exit::Forced(cause) = exit {
-            return Err(cause);
-        }
-        if stack.is_none() || signalled {
-            return console.review.outcome();
-        }
-        if let Some(left) = console.place.stack {
-            visits.end(left, visit, &console.review);
-        }
-        (settings, applied) = (console.settings, console.review.applied);
-    }
-}
-
-impl Driver {
-    async fn show(
-        &mut self,
-        console: &mut Console,
-        runner: &mut Runner,
-        messages: &mut UnboundedReceiver<Message>,
-        saved_plan: Option<SavedPlan>,
-    ) -> io::Result<Exit> {
-        let Some(screen) = &mut self.screen else { return Ok(Exit::Quit) };
-        let stopped = |why: &str| Exit::Forced(Error::new(ErrorKind::Cancelled, why));
-        update(console, Message::Clock(Timestamp::now()));
-        let mut effects = begin(console, saved_plan);
-        let (mut drawn, mut dirty, mut urgent) = (Instant::now(), true, true);
-        loop {
-            if dirty && (urgent || drawn.elapsed() >= FRAME) {
-                effects.extend(settle(console));
-                let is_asking = console.is_asking();
-                let frame = screen.draw(is_asking, |frame| view(console, frame.buffer_mut()))?;
-                console.drawn(frame);
-                // A pane learns its size by being drawn.
-                effects.extend(settle(console));
-                (drawn, dirty) = (Instant::now(), false);
-            }
-            for effect in effects.drain(..) {
-                match effect {
-                    Effect::Quit => return Ok(Exit::Quit),
-                    Effect::Copy(text) => screen.copy(&text)?,
-                    effect => runner.perform(effect),
-                }
-            }
-
-            let wake = match dirty {
-                true => Some(FRAME.saturating_sub(drawn.elapsed())),
-                false => console.next_change().map(|wait| wait.unsigned_abs()),
-            };
-            let first = tokio::select! {
-                biased;
-                _ = self.signals.next() => return Ok(stopped("stopped by a signal")),
-                input = self.inputs.recv() => match input {
-                    None | Some(Input::Lost) => return Ok(stopped("the console had to close")),
-                    Some(input) => Some(Message::Input(input)),
-                },
-                message = messages.recv() => message,
-                () = tokio::time::sleep(wake.unwrap_or_default()), if wake.is_some() => None,
-            };
-            // The diff of what was just selected is part of the answer to that key.
-            urgent = matches!(first, Some(Message::Input(_) | Message::Diff(_)))
-                && self.inputs.is_empty();
-            dirty = true;
-            update(console, Message::Clock(Timestamp::now()));
-            let (began, waiting) =
-                (Instant::now(), std::iter::from_fn(|| messages.try_recv().ok()));
-            for message in first.into_iter().chain(waiting) {
-                if let Message::Ended(run, _) = &message {
-                    runner.forget(*run);
-                }
-                effects.extend(update(console, message));
-                if urgent || began.elapsed() >= BURST {
-                    break;
-                }
-            }
-        }
-    }
-
-    /// Returns whether a signal came meanwhile.
-    async fn wait_for_steps(&mut self, runner: &mut Runner) -> Result<bool> {
-        let mut signalled = false;
-        runner.stop();
-        tracing::info!("the console has closed; waiting for its runs");
-        let notice = "Waiting for the running steps to finish. Ctrl-C interrupts them.";
-        writeln!(io::stderr(), "{notice}").ok();
-        loop {
-            tokio::select! {
-                stopped = runner.stopped() => return stopped.map(|()| signalled),
-                on_purpose = self.signals.next() => {
-                    signalled = true;
-                    if on_purpose {
-                        runner.hurry();
-                    }
-                }
-            }
-        }
-    }
-
-    /// No step is running, so one Ctrl-C is enough to give up. Returns whether a signal came.
-    async fn wait_for_backend(&mut self, runner: &mut Runner) -> Result<bool> {
-        runner.stop();
-        tracing::info!("the console has closed; waiting for the backend");
-        if let Ok(stopped) = tokio::time::timeout(QUIET, runner.stopped()).await {
-            return stopped.map(|()| false);
-        }
-        // On the way to another stack the screen is still up, and Ctrl-C comes as a key.
-        if self.screen.is_none() {
-            writeln!(io::stderr(), "Waiting for the backend. Ctrl-C gives up.").ok();
-        }
-        let (deadline, mut signalled) = (Deadline::default(), false);
-        let stopping = deadline.limit(runner.stopped());
-        tokio::pin!(stopping);
-        let stopped = loop {
-            tokio::select! {
-                stopped = &mut stopping => break stopped,
-                on_purpose = self.signals.next() => {
-                    signalled = true;
-                    if on_purpose {
-                        deadline.start();
-                    }
-                }
-                Some(input) = self.inputs.recv() => {
-                    if matches!(input, Input::Key(key, _) if key.control && key.code == KeyCode::Char('c')) {
-                        deadline.start();
-                    }
-                }
-            }
-        };
-        match stopped {
-            Err(error) if error.hint().is_none() => {
-                Err(error.with_hint("if the stack stays locked, `plumb cancel` unlocks it"))
-            }
-            stopped => stopped.map(|()| signalled),
-        }
+        self.have_come = true;
+        sent
     }
 }

@@ -2,58 +2,39 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
-use ratatui::layout::Position;
 
-use super::input::key::Key;
+use super::input::Input;
 use super::intent::Intent;
 use super::panes::{diff, graph};
 use super::stack::edits::ProposedEdit;
-use super::stack::review::{Proposal, ReadPlan};
-use super::stack::stored::Stored;
+use super::stack::log::LogLine;
+use super::stack::review::ReadPlan;
+use super::stack::steps::PlanLayout;
+use super::stack::stored::{Load, Stored};
+use super::stack::{StackInfo, Tab};
 use crate::automation::{
-    Cancel, Confirm, Decision, Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan,
-    StackSummary, Update,
+    Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan, StackSummary, Update,
 };
 use crate::diff::Occurrence;
-use crate::model::{Error, Event, Resource, Result, Step, StepKey, Summary, Urn, Value};
+use crate::model::{Error, LogRecord, Resource, Result, RunCommand, Step, Urn, Value};
 
-pub enum Input {
-    Key(Key, Moment),
-    /// Keys that came faster than anyone types, as a paste does that the terminal does not bracket.
-    Burst(Vec<Key>, Moment),
-    Paste(String),
-    Click(Position),
-    Wheel(Position, isize),
-    Resize,
-    /// The terminal cannot be used any more.
-    Lost,
-}
-
-/// When a key was pressed, in frames that had been drawn by then.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Moment {
-    pub frame: u64,
-    /// The last frame that the operator has surely seen. It stays behind while they type on.
-    pub attended: u64,
-}
-
-impl Moment {
-    /// `drawn` is the first frame that showed something, if one has.
-    pub fn is_after(self, drawn: Option<u64>) -> bool {
-        drawn.is_some_and(|drawn| drawn <= self.frame)
-    }
-
-    /// Whether the key may be a response to that, rather than more of what was being typed.
-    pub fn responds_to(self, drawn: Option<u64>) -> bool {
-        drawn.is_some_and(|drawn| drawn <= self.attended)
-    }
-}
-
-/// Tells a run's events from those of one that it superseded.
+/// Names an open stack. The default stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct RunId(pub u64);
+pub struct StackId(pub usize);
+
+/// Tells a run's records from those of one that it superseded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RunId(u64);
+
+impl RunId {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// Two versions in the history. Version 0 is the empty stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,35 +43,27 @@ pub struct Comparison {
     pub to: u64,
 }
 
-/// How a run ended. One that could not take the lock has no summary.
-pub struct Ending {
-    pub summary: Option<Summary>,
-    /// Empty unless the run was a preview.
-    pub proposal: Arc<Proposal>,
-    pub error: Option<Error>,
-}
-
 pub enum Message {
     Input(Input),
     Clock(Timestamp),
-    Event(RunId, Event),
-    Ended(RunId, Ending),
+    StacksListed(Result<Vec<StackSummary>>),
+    StackOpened(Box<StackInfo>),
+    /// Opening a stack failed. If it was for want of a passphrase, `retry` follows the prompt.
+    NotOpened {
+        error: Error,
+        retry: Option<Intent>,
+    },
+    Stack(StackId, StackMessage),
+}
+
+/// For one stack's screen.
+pub enum StackMessage {
     /// Whether this console holds the stack's lock.
     Lock(bool),
-    Stacks(Vec<StackSummary>),
-    StackOpened,
-    PlanRead(Box<ReadPlan>),
     Stored(Result<Arc<Stored>>),
-    /// Who else holds the lock, unless that could not be found out.
-    Holders(Option<Vec<LockHolder>>),
-    /// The next page of the history.
-    History(Result<Vec<Update>>),
-    Compared(Comparison, Result<Vec<Step>>),
-    Timeline(Urn, Result<BTreeSet<u64>>),
     Traced(Vec<Occurrence>),
     EditPreviewed(Box<ProposedEdit>),
     Edited(String),
-    Unlocked(Recovered),
     /// An effect failed. If it was for want of a passphrase, `retry` follows the prompt.
     Failed {
         error: Error,
@@ -98,29 +71,71 @@ pub enum Message {
     },
     Diff(diff::Done),
     Graph(graph::Done),
+    Views(ViewMessage),
+}
+
+/// Every view of a stack gets these, whether it is in sight or not, and takes what concerns it.
+pub enum ViewMessage {
+    // From effects.
+    Record(RunId, LogRecord),
+    /// Follows a run's last record. The layout is empty unless the run was a preview.
+    RunEnded(RunId, Arc<PlanLayout>),
+    PlanRead(Box<ReadPlan>),
+    /// Who else holds the lock, unless that could not be found out.
+    Holders(Option<Vec<LockHolder>>),
+    Unlocked(Box<Recovered>),
+    HistoryPage(Result<Vec<Update>>),
+    Compared(Comparison, Result<Arc<[Step]>>),
+    Timeline(Urn, Result<BTreeSet<u64>>),
+
+    // From the screen.
+    /// The operator has come to this stack from another.
+    Entered,
+    Shown(Tab),
+    /// The open view was drawn, perhaps behind a dialog.
+    Drawn {
+        frame: u64,
+        is_covered: bool,
+    },
+    /// The stored state was loaded again.
+    Reloaded {
+        before: Load,
+    },
+    /// The console closes once no run is changing a stack.
+    Leaving,
+
+    // From other views.
+    /// A run or an edit has changed the stored state.
+    StateChanged,
+    /// Someone else's lock is gone.
+    LockReleased,
+    Logged(LogLine),
 }
 
 pub enum Effect {
+    ListStacks,
+    OpenStack(String),
+    CreateStack(String),
+    Passphrase(String),
+    Copy(String),
+    Quit,
+    Stack(StackId, StackEffect),
+}
+
+pub enum StackEffect {
     /// With `locked`, the stack's lock is taken first. A preview then keeps it.
-    Start {
+    StartRun {
         run: RunId,
         request: Box<Request>,
         locked: bool,
-        confirm: Confirm,
     },
-    Steer(RunId, Steer),
-    Release,
-    ListStacks,
-    OpenStack {
-        name: String,
-        create: bool,
-    },
+    Steer(RunId, RunCommand),
+    ReleaseLock,
     OpenPlan(Box<SavedPlan>),
-    Passphrase(String),
-    /// Secrets are decrypted if the key is at hand. With `insist`, it is a failure if it is not.
-    LoadStored {
-        insist: bool,
-    },
+    /// Secrets are decrypted if the key is at hand.
+    LoadState,
+    /// Loads it again, and fails if the key is not at hand.
+    DecryptState,
     /// Loads it again, with what the stack's environments fetch from other services.
     OpenEnvironments,
     LoadHistory {
@@ -136,16 +151,12 @@ pub enum Effect {
     WatchLock,
     /// Breaks the locks of these holders, and of no others.
     Unlock(Vec<LockHolder>),
-    Copy(String),
     Diff(diff::DiffJob),
     Graph(graph::LayoutJob),
-    Quit,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Steer {
-    Decide(StepKey, Decision),
-    Pause(bool),
-    Confirm(Confirm),
-    Cancel(Cancel),
+impl From<ViewMessage> for StackMessage {
+    fn from(message: ViewMessage) -> Self {
+        Self::Views(message)
+    }
 }

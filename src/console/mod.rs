@@ -1,35 +1,34 @@
 //! The terminal console.
 //!
-//! [`state::Console`] holds everything it knows. [`update`] turns a message into the next state
-//! and a list of effects, [`view`] draws the state, and neither does any I/O: [`effects`] carries
-//! the effects out through `automation`, and [`driver`] ties the three to the [`terminal`].
+//! [`app::App`] holds all that it knows, with one [`stack::StackScreen`] for each open stack. It
+//! turns a message into its next state and a list of effects, and draws itself, without any I/O.
+//! [`effects`] carries those out through `automation`, and [`driver`] ties both to the [`terminal`].
 
-mod bars;
+mod app;
 mod dialogs;
 mod driver;
 mod effects;
 mod input;
 mod intent;
 mod message;
-mod navigate;
 mod panes;
 mod settings;
 mod stack;
-mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
-mod update;
-mod values;
-mod view;
-mod visits;
 mod widgets;
 
 use std::path::PathBuf;
 
+use self::app::App;
+use self::effects::Runner;
+use self::settings::Settings;
+use self::stack::StackInfo;
 use crate::automation::{Request, SavedPlan, Workspace};
 use crate::model::{ErrorKind, Result, Summary};
+use crate::{blocking, store};
 
 pub(crate) struct Launch {
     pub workspace: Workspace,
@@ -42,17 +41,33 @@ pub(crate) struct Launch {
 }
 
 /// Runs until the operator leaves, and handles signals meanwhile. Returns the summary of the last
-/// run that was applied, or the error of the last run if that failed.
+/// run that was applied, or an error if the last run on any stack failed.
 pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
     let Launch { workspace, stack, request, saved_plan } = launch;
-    let saved = saved_plan.as_deref().map(SavedPlan::read).transpose()?;
+    let saved = blocking::run(move || saved_plan.as_deref().map(SavedPlan::read)).await;
+    let saved = saved.transpose()?;
     if let Some(saved) = &saved {
         saved.constrain(&request)?;
     }
-    let name = stack.as_deref().or(saved.as_ref().map(|saved| saved.stack.stack.as_str()));
-    let opened = match workspace.stack_to_recover(name).await {
-        Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => None,
-        opened => Some(opened?),
+
+    let mut runner = Runner::new(workspace.clone());
+    let name = stack.or_else(|| Some(stack_of(saved.as_ref()?, &workspace)));
+    let name = name.as_deref();
+    let first = match workspace.stack_to_recover(name).await {
+        Ok(stack) => runner.add_stack(stack, name),
+        Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => {
+            StackInfo::placeholder(&workspace)
+        }
+        Err(error) => return Err(error),
     };
-    driver::drive(workspace, opened, request, saved).await
+    let app = App::new(Settings::load()?, first, request, saved);
+    driver::drive(app, runner).await
+}
+
+/// Outside a project, a stack's name has to say which project it is of.
+fn stack_of(saved: &SavedPlan, workspace: &Workspace) -> String {
+    match workspace.project_name() {
+        Some(_) => saved.stack.stack.clone(),
+        None => store::reference_to(&saved.stack),
+    }
 }

@@ -4,10 +4,13 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
-/// What the user named, and advice must name again. Only the command line and the console set it.
+use super::Error;
+
+/// What the user named, and advice must name again. Only the command line sets it.
 static SCOPE: Mutex<Scope> = Mutex::new(Scope { stack: None, folder: None, config_file: None });
 
-struct Scope {
+#[derive(Clone, Default)]
+pub struct Scope {
     stack: Option<String>,
     folder: Option<String>,
     config_file: Option<String>,
@@ -21,9 +24,18 @@ pub fn name_folder(folder: &Path) {
     SCOPE.lock().folder = Some(folder.display().to_string());
 }
 
-/// `None` once the work has gone on to a stack that the file is not for.
 pub fn name_config_file(file: Option<&Path>) {
     SCOPE.lock().config_file = file.map(|file| file.display().to_string());
+}
+
+/// For one of several stacks that a command works on. Without a name, it is the command's own.
+pub fn for_stack(name: Option<&str>, config_file: Option<&Path>) -> Scope {
+    let mut scope = SCOPE.lock().clone();
+    if let Some(name) = name {
+        scope.stack = Some(name.to_owned());
+        scope.config_file = config_file.map(|file| file.display().to_string());
+    }
+    scope
 }
 
 /// `text`, with each command between backticks completed.
@@ -40,7 +52,7 @@ pub fn command(line: &str) -> String {
 const STACKLESS: [&str; 7] = ["demo", "env", "install", "login", "new", "package", "plugin"];
 
 impl Scope {
-    fn apply(&self, text: &str) -> String {
+    pub fn apply(&self, text: &str) -> String {
         let mut scoped = String::new();
         let mut rest = text;
         while let Some((before, quoted)) = rest.split_once("`plumb ")
@@ -53,7 +65,15 @@ impl Scope {
         scoped + rest
     }
 
-    fn complete(&self, command: &str) -> String {
+    pub fn apply_to_error(&self, error: &Error) -> Error {
+        let scoped = Error::new(error.kind(), self.apply(error.message()));
+        match error.hint() {
+            Some(hint) => scoped.with_hint(self.apply(hint)),
+            None => scoped,
+        }
+    }
+
+    pub fn complete(&self, command: &str) -> String {
         let mut completed = command.to_owned();
         let words = shlex::split(command).unwrap_or_default();
         let words: Vec<_> = words.iter().map(String::as_str).collect();

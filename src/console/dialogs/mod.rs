@@ -1,8 +1,7 @@
 //! Dialogs, stacked in front of the views. The front one gets all input.
 
-mod ask;
-mod menus;
 mod picker;
+mod prompt;
 mod question;
 
 use crossterm::event::KeyCode;
@@ -10,31 +9,46 @@ use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::{Clear, Widget};
 
-pub use ask::Ask;
-pub use picker::{Choice, Picker};
-pub use question::{Question, Reader};
-
+pub use self::picker::{Choice, Picker};
+pub use self::prompt::Prompt;
+pub use self::question::{Question, Reader};
 use super::input::command::{Command, Motion, Scope};
 use super::input::key::Key;
+use super::input::keymap::Keymap;
+use super::input::{Input, Moment};
 use super::intent::Intent;
-use super::message::Input;
-use super::state::Console;
-use super::widgets::{Canvas, Field, Filter};
+use super::widgets::{Canvas, Field};
 
-pub enum Layer {
+/// One stack's dialogs.
+#[derive(Default)]
+pub struct Dialogs {
+    /// The last one is in front.
+    open: Vec<Dialog>,
+    /// The first frame that had the front one in front.
+    front_since: Option<u64>,
+}
+
+pub enum Dialog {
     /// Typed in the footer, and applied to the list at each key.
     Filter(Field),
     Reader(Reader),
     Question(Question),
     Picker(Picker),
-    Ask(Ask),
+    Prompt(Prompt),
 }
 
-/// What becomes of a layer after a key.
-enum Reply {
+/// What comes of an input to a dialog.
+pub enum Reply {
     Stay,
     Close,
+    /// It has closed with this answer.
     Answer(Intent),
+    /// The key would have answered it, but was pressed before it could be read.
+    TooSoon,
+    /// The list behind it is to be filtered by this.
+    Filter(String),
+    /// The cursor of the list behind it is to move.
+    Move(Motion),
 }
 
 /// A key, and what the keymap makes of it in a dialog.
@@ -51,150 +65,192 @@ impl Press {
 
     /// Esc and Ctrl-C close every dialog, whatever the keymap says.
     fn dismisses(self) -> bool {
-        self.is(KeyCode::Esc) || self.key.control && self.is(KeyCode::Char('c'))
-    }
-
-    fn motion(self) -> Option<Motion> {
-        self.command.and_then(Command::motion)
+        self.is(KeyCode::Esc) || (self.key.control && self.is(KeyCode::Char('c')))
     }
 }
 
-impl Layer {
-    /// What is to be tried again once this layer has its passphrase, if it asks for one.
-    pub fn awaiting_passphrase(&mut self) -> Option<&mut Vec<Intent>> {
-        if let Self::Ask(ask) = self { ask.retries() } else { None }
+impl Dialogs {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
     }
 
-    pub fn field(&mut self) -> Option<&mut Field> {
+    pub fn front(&self) -> Option<&Dialog> {
+        self.open.last()
+    }
+
+    pub fn cover_the_view(&self) -> bool {
+        self.open.iter().any(|dialog| !matches!(dialog, Dialog::Filter(_)))
+    }
+
+    pub fn is_question_unseen(&self, pressed: Moment) -> bool {
+        matches!(self.front(), Some(Dialog::Question(_))) && !pressed.is_after(self.front_since)
+    }
+
+    pub fn open(&mut self, mut dialog: Dialog) {
+        // The passphrase is asked for once, however many things need it.
+        if let Some(retries) = dialog.awaiting_passphrase()
+            && let Some(waiting) = self.open.iter_mut().find_map(Dialog::awaiting_passphrase)
+        {
+            return waiting.append(retries);
+        }
+        // What a finished job opens must not take the keys from someone who is typing or answering.
+        let is_busy = |front: &Dialog| matches!(front, Dialog::Question(_)) || front.has_field();
+        if self.front().is_some_and(is_busy) {
+            self.open.insert(self.open.len() - 1, dialog);
+        } else {
+            self.open.push(dialog);
+            self.front_since = None;
+        }
+    }
+
+    pub fn input(&mut self, input: Input, keymap: &Keymap) -> Reply {
+        let Some(front) = self.open.last_mut() else { return Reply::Stay };
+        let mut reply = Reply::Stay;
+        match (input, &mut *front) {
+            (Input::Key(key, moment), _) => {
+                let command = keymap.command(key, &[Scope::Dialog, Scope::Moving]);
+                let press = Press { key, command };
+                if !press.dismisses() && front.is_too_soon(press, moment, self.front_since) {
+                    return Reply::TooSoon;
+                }
+                reply = front.press(press, keymap);
+            }
+            (Input::Paste(text), _) => {
+                if let Some(field) = front.field() {
+                    field.paste(&text);
+                }
+            }
+            (Input::Wheel(_, rows), _) => front.scroll(Motion::Rows(rows)),
+            (Input::Click(at), Dialog::Picker(picker)) => picker.list.click(at),
+            _ => {}
+        }
+
+        let has_closed = matches!(reply, Reply::Close | Reply::Answer(_));
+        match front {
+            Dialog::Filter(field) if !matches!(reply, Reply::Move(_)) => {
+                reply = Reply::Filter(field.text().to_owned());
+            }
+            Dialog::Picker(picker) => picker.narrow(),
+            _ => {}
+        }
+        if has_closed {
+            self.open.pop();
+            self.front_since = None;
+        }
+        reply
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
+        for dialog in &self.open {
+            match dialog {
+                Dialog::Filter(field) => draw_filter(field, canvas, screen),
+                Dialog::Reader(reader) => reader.draw(canvas, screen, keymap),
+                Dialog::Question(question) => question.draw(canvas, screen, keymap),
+                Dialog::Picker(picker) => picker.draw(canvas, screen),
+                Dialog::Prompt(prompt) => prompt.draw(canvas, screen),
+            }
+        }
+    }
+
+    pub fn drawn(&mut self, frame: u64) {
+        self.front_since.get_or_insert(frame);
+    }
+
+    /// For when they come back on the screen, and have to be read again before they are answered.
+    pub fn forget_drawn(&mut self) {
+        self.front_since = None;
+    }
+}
+
+impl Dialog {
+    pub fn has_field(&self) -> bool {
+        match self {
+            Self::Filter(_) | Self::Picker(_) | Self::Prompt(_) => true,
+            Self::Question(question) => question.has_field(),
+            Self::Reader(_) => false,
+        }
+    }
+
+    fn field(&mut self) -> Option<&mut Field> {
         match self {
             Self::Filter(field) => Some(field),
             Self::Reader(_) => None,
             Self::Question(question) => question.field(),
             Self::Picker(picker) => Some(&mut picker.field),
-            Self::Ask(ask) => Some(&mut ask.field),
+            Self::Prompt(prompt) => Some(&mut prompt.field),
         }
     }
 
-    fn go(&mut self, motion: Motion) {
+    /// What is to be tried again once it has the passphrase, if it asks for one.
+    fn awaiting_passphrase(&mut self) -> Option<&mut Vec<Intent>> {
         match self {
-            Self::Reader(reader) => reader.scroll.go(motion),
-            Self::Question(question) => question.scroll.go(motion),
-            Self::Picker(picker) => picker.list.go(motion),
-            Self::Filter(_) | Self::Ask(_) => {}
+            Self::Prompt(prompt) => prompt.retries(),
+            _ => None,
         }
     }
 
-    pub fn draw(&self, console: &Console, canvas: &mut Canvas, screen: Rect) {
-        let keymap = &console.settings.keymap;
+    /// Whether the key would answer it, and was pressed before it could be read.
+    fn is_too_soon(&self, press: Press, pressed: Moment, drawn: Option<u64>) -> bool {
         match self {
-            Self::Filter(field) => {
-                let footer = Rect { y: screen.bottom() - 1, height: 1, ..screen };
-                Clear.render(footer, canvas.buffer);
-                canvas.fill(footer, "bar");
-                let help = "words narrow  !word excludes  =text searches values ";
-                let room = match footer.width {
-                    ..80 => footer,
-                    _ => canvas.line_right(footer, canvas.span(help, "muted")),
-                };
-                field.draw(canvas, room, " /");
+            Self::Filter(_) | Self::Reader(_) => false,
+            Self::Picker(_) | Self::Prompt(_) => {
+                press.is(KeyCode::Enter) && !pressed.is_after(drawn)
             }
-            Self::Reader(reader) => reader.draw(canvas, screen, keymap),
-            Self::Question(question) => question.draw(canvas, screen, keymap),
-            Self::Picker(picker) => picker.draw(canvas, screen),
-            Self::Ask(ask) => ask.draw(canvas, screen),
-        }
-    }
-}
-
-impl Console {
-    pub fn open(&mut self, layer: impl Into<Layer>) {
-        self.values.conceal();
-        // What a finished job opens must not take the keys from someone who is typing or answering.
-        let is_busy =
-            |front: &mut Layer| matches!(front, Layer::Question(_)) || front.field().is_some();
-        if self.layers.last_mut().is_some_and(is_busy) {
-            self.layers.insert(self.layers.len() - 1, layer.into());
-        } else {
-            self.layers.push(layer.into());
-            self.front_since = None;
-        }
-    }
-
-    pub fn layer_input(&mut self, input: Input) {
-        let Some(mut layer) = self.layers.pop() else { return };
-        let mut reply = Reply::Stay;
-        match (input, &mut layer) {
-            (Input::Key(key, _), layer) => {
-                let scopes = [Scope::Dialog, Scope::Moving];
-                let press = Press { key, command: self.settings.keymap.command(key, &scopes) };
-                reply = self.press_in(layer, press);
-            }
-            (Input::Paste(text), layer) => layer.field().into_iter().for_each(|it| it.paste(&text)),
-            (Input::Wheel(_, rows), layer) => layer.go(Motion::Rows(rows)),
-            (Input::Click(at), Layer::Picker(picker)) => picker.list.click(at),
-            _ => {}
-        }
-        match &mut layer {
-            Layer::Filter(field) => {
-                let filter = Filter::new(field.text()).blind_to(self.scrubber.clone());
-                self.list().set_filter(filter);
-            }
-            Layer::Picker(picker) => picker.narrow(),
-            _ => {}
-        }
-        if !matches!(reply, Reply::Stay) {
-            self.front_since = None;
-        }
-        match reply {
-            Reply::Stay => self.layers.push(layer),
-            Reply::Close => {}
-            Reply::Answer(intent) => self.carry_out(intent),
-        }
-    }
-
-    /// Whether the key would answer the layer, and was pressed before that could be read.
-    fn is_early(&self, layer: &mut Layer, press: Press) -> bool {
-        let has_field = layer.field().is_some();
-        let is_unseen = !self.pressed.is_after(self.front_since);
-        match layer {
-            Layer::Filter(_) | Layer::Reader(_) => false,
-            Layer::Picker(_) | Layer::Ask(_) => is_unseen && press.is(KeyCode::Enter),
-            Layer::Question(_) if has_field => is_unseen,
+            Self::Question(_) if self.has_field() => !pressed.is_after(drawn),
             // One letter is all that it takes, and any text may hold that.
-            Layer::Question(_) => {
-                press.command == Some(Command::Confirm)
-                    && !self.pressed.responds_to(self.front_since)
+            Self::Question(_) => {
+                press.command == Some(Command::Confirm) && !pressed.responds_to(drawn)
             }
         }
     }
 
-    fn press_in(&mut self, layer: &mut Layer, press: Press) -> Reply {
+    fn press(&mut self, press: Press, keymap: &Keymap) -> Reply {
         if press.dismisses() {
-            if let Layer::Filter(field) = layer {
+            if let Self::Filter(field) = self {
                 *field = Field::default();
             }
             return Reply::Close;
         }
-        if self.is_early(layer, press) {
-            self.refuse_early_key();
+        if self.field().is_some_and(|field| field.press(press.key)) {
             return Reply::Stay;
         }
-        if layer.field().is_some_and(|field| field.press(press.key)) {
+        if let Some(motion) = press.command.and_then(Command::motion) {
+            if matches!(self, Self::Filter(_)) {
+                return Reply::Move(motion);
+            }
+            self.scroll(motion);
             return Reply::Stay;
         }
-        match (layer, press.motion()) {
-            (Layer::Filter(_), Some(motion)) => self.list().go(motion),
-            (layer, Some(motion)) => layer.go(motion),
-            (Layer::Filter(_), None) if press.is(KeyCode::Enter) => return Reply::Close,
-            (Layer::Filter(_), None) => {}
-            (Layer::Reader(reader), None) => return reader.press(press, &self.settings.keymap),
-            (Layer::Question(question), None) => return question.press(press),
-            (Layer::Picker(picker), None) => return picker.press(press),
-            (Layer::Ask(ask), None) if press.is(KeyCode::Enter) => return self.answer(ask),
-            (Layer::Ask(_), None) => {}
+        match self {
+            Self::Reader(reader) => reader.press(press, keymap),
+            Self::Question(question) => question.press(press),
+            Self::Picker(picker) => picker.press(press),
+            Self::Prompt(prompt) if press.is(KeyCode::Enter) => prompt.answer(),
+            Self::Filter(_) if press.is(KeyCode::Enter) => Reply::Close,
+            Self::Prompt(_) | Self::Filter(_) => Reply::Stay,
         }
-        Reply::Stay
     }
+
+    fn scroll(&mut self, motion: Motion) {
+        match self {
+            Self::Reader(reader) => reader.scroll.go(motion),
+            Self::Question(question) => question.scroll.go(motion),
+            Self::Picker(picker) => picker.list.go(motion),
+            Self::Filter(_) | Self::Prompt(_) => {}
+        }
+    }
+}
+
+fn draw_filter(field: &Field, canvas: &mut Canvas, screen: Rect) {
+    let footer = Rect { y: screen.bottom() - 1, height: 1, ..screen };
+    Clear.render(footer, canvas.buffer);
+    canvas.fill(footer, "bar");
+    let help = "words narrow  !word excludes  =text searches values ";
+    let room = match footer.width {
+        ..80 => footer,
+        _ => canvas.line_right(footer, canvas.span(help, "muted")),
+    };
+    field.draw(canvas, room, " /");
 }
 
 /// The size of a dialog's room on a screen.
@@ -203,7 +259,7 @@ fn room(screen: Rect, widest: u16) -> (u16, u16) {
 }
 
 /// Draws a dialog in the middle of the screen, with its keys in the lower border.
-fn dialog(
+fn draw_frame(
     canvas: &mut Canvas,
     screen: Rect,
     title: &str,
@@ -226,14 +282,14 @@ fn dialog(
     inside.inner(Margin::new(1, 1))
 }
 
-macro_rules! layer_from {
+macro_rules! dialog_from {
     ($($kind:ident),*) => {$(
-        impl From<$kind> for Layer {
-            fn from(layer: $kind) -> Self {
-                Self::$kind(layer)
+        impl From<$kind> for Dialog {
+            fn from(dialog: $kind) -> Self {
+                Self::$kind(dialog)
             }
         }
     )*};
 }
 
-layer_from!(Reader, Question, Picker, Ask);
+dialog_from!(Reader, Question, Picker, Prompt);

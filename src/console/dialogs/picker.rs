@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
-use super::{Press, Reply, dialog, room};
+use super::{Press, Reply, draw_frame, room};
 use crate::console::input::command::Motion;
 use crate::console::intent::Intent;
 use crate::console::theme::text;
@@ -20,8 +20,21 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(name: impl Into<String>, detail: impl Into<String>, intent: Intent) -> Self {
-        let (name, detail) = (name.into(), detail.into());
-        Self { name, detail, ink: "muted".into(), key: String::new(), intent }
+        let ink = "muted".into();
+        Self { name: name.into(), detail: detail.into(), ink, key: String::new(), intent }
+    }
+
+    /// How well it matches, from 0 for the best. `None` if it does not.
+    fn rank(&self, filter: &Filter) -> Option<usize> {
+        let typed = filter.text().trim();
+        let name = self.name.to_lowercase();
+        let tests = [
+            name == typed || (self.key == typed && !typed.is_empty()),
+            name.starts_with(typed),
+            filter.matches(&[&name], None),
+            filter.matches(&[&name, &self.detail.to_lowercase()], None),
+        ];
+        tests.iter().position(|passed| *passed)
     }
 }
 
@@ -44,20 +57,14 @@ impl Picker {
         if self.list.filter().text() == self.field.text() {
             return;
         }
-        let (typed, filter) = (self.field.text().trim(), Filter::new(self.field.text()));
-        self.list.set_filter(filter.clone());
-        let mut ranked: Vec<_> = (self.choices.iter().enumerate())
-            .filter_map(|(index, choice)| {
-                let (name, detail) = (choice.name.to_lowercase(), choice.detail.to_lowercase());
-                let tests = [
-                    name == typed || choice.key == typed && !typed.is_empty(),
-                    name.starts_with(typed),
-                    filter.matches(&[&name], None),
-                    filter.matches(&[&name, &detail], None),
-                ];
-                Some((tests.iter().position(|passed| *passed)?, index))
-            })
-            .collect();
+        let filter = Filter::new(self.field.text());
+        let mut ranked = Vec::new();
+        for (index, choice) in self.choices.iter().enumerate() {
+            if let Some(rank) = choice.rank(&filter) {
+                ranked.push((rank, index));
+            }
+        }
+        self.list.set_filter(filter);
         ranked.sort_unstable();
         self.list.refill(ranked.into_iter().map(|(_, index)| index).collect());
         self.list.go(Motion::Top);
@@ -81,7 +88,7 @@ impl Picker {
         let (width, tallest) = room(screen, 96);
         let height = (self.choices.len() + 2).min(tallest.min(24).into()) as u16;
         let keys = [("↑↓".into(), "move"), ("enter".into(), "choose"), ("esc".into(), "close")];
-        let area = dialog(canvas, screen, &self.title, (width, height), &keys);
+        let area = draw_frame(canvas, screen, &self.title, (width, height), &keys);
         self.field.draw(canvas, area, "› ");
         let rows = Rect { y: area.y + 2, height: area.height.saturating_sub(2), ..area };
         if self.list.items().is_empty() {

@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
-use super::{Press, Reply, dialog, room};
+use super::{Press, Reply, draw_frame, room};
 use crate::console::input::command::{Command, Scope};
 use crate::console::input::keymap::Keymap;
 use crate::console::intent::Intent;
@@ -14,7 +14,7 @@ const WIDEST: u16 = 96;
 pub struct Reader {
     title: String,
     body: Prose,
-    /// Keys that close it and do something: a command whose key it borrows, a word, the deed.
+    /// Keys that close it and do something: a command whose key it borrows, a word, the intent.
     offers: Vec<(Command, &'static str, Intent)>,
     pub(super) scroll: Scroll,
 }
@@ -45,7 +45,7 @@ impl Reader {
         let offers = self.offers.iter().map(|(command, word, _)| (keymap.label(*command), *word));
         let keys: Vec<_> = offers.chain([("esc".into(), "close")]).collect();
         let size = (width, self.body.height(width, tallest));
-        let area = dialog(canvas, screen, &self.title, size, &keys);
+        let area = draw_frame(canvas, screen, &self.title, size, &keys);
         draw_body(canvas, area, &self.body, &self.scroll);
     }
 }
@@ -61,32 +61,36 @@ pub struct Question {
     title: String,
     body: Prose,
     /// What saying yes does, in a word.
-    deed: &'static str,
+    verb: &'static str,
     intent: Intent,
     /// A name that has to be typed in the place of a yes.
-    proof: Option<(String, Field)>,
+    typed_name: Option<(String, Field)>,
     mistyped: bool,
     pub(super) scroll: Scroll,
 }
 
 impl Question {
-    pub fn new(title: impl Into<String>, body: Prose, deed: &'static str, intent: Intent) -> Self {
-        let (title, scroll) = (title.into(), Scroll::default());
-        Self { title, body, deed, intent, proof: None, mistyped: false, scroll }
+    pub fn new(title: impl Into<String>, body: Prose, verb: &'static str, intent: Intent) -> Self {
+        let scroll = Scroll::default();
+        Self { title: title.into(), body, verb, intent, typed_name: None, mistyped: false, scroll }
     }
 
     #[must_use]
-    pub fn proved_by(self, name: Option<&str>) -> Self {
-        Self { proof: name.map(|name| (name.to_owned(), Field::default())), ..self }
+    pub fn confirmed_by_typing(self, name: &str) -> Self {
+        Self { typed_name: Some((name.to_owned(), Field::default())), ..self }
+    }
+
+    pub(super) fn has_field(&self) -> bool {
+        self.typed_name.is_some()
     }
 
     pub(super) fn field(&mut self) -> Option<&mut Field> {
         self.mistyped = false;
-        self.proof.as_mut().map(|(_, field)| field)
+        self.typed_name.as_mut().map(|(_, field)| field)
     }
 
     pub(super) fn press(&mut self, press: Press) -> Reply {
-        match (&self.proof, press.command) {
+        match (&self.typed_name, press.command) {
             (Some((name, field)), _) if press.is(KeyCode::Enter) => {
                 self.mistyped = field.text().trim() != name;
                 if self.mistyped { Reply::Stay } else { Reply::Answer(self.intent.clone()) }
@@ -99,20 +103,20 @@ impl Question {
 
     pub(super) fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
         let (width, tallest) = room(screen, WIDEST - 16);
-        let (yes, below) = match self.proof {
+        let (yes, below) = match self.typed_name {
             Some(_) => ("enter".to_owned(), 2),
             None => (keymap.label(Command::Confirm), 0),
         };
         let height = self.body.height(width, tallest.saturating_sub(below));
-        let keys = [(yes, self.deed), ("esc".into(), "back")];
-        let area = dialog(canvas, screen, &self.title, (width, height + below), &keys);
+        let keys = [(yes, self.verb), ("esc".into(), "back")];
+        let area = draw_frame(canvas, screen, &self.title, (width, height + below), &keys);
         draw_body(canvas, Rect { height, ..area }.intersection(area), &self.body, &self.scroll);
-        if let Some((name, field)) = &self.proof {
+        if let Some((name, field)) = &self.typed_name {
             let mut row = Rect { y: area.bottom() - 1, height: 1, ..area };
             if self.mistyped {
                 row = canvas.line_right(row, canvas.span("✗ not the stack's name", "error"));
             }
-            field.draw(canvas, row, &format!("Type {name} to {}: ", self.deed));
+            field.draw(canvas, row, &format!("Type {name} to {}: ", self.verb));
         }
     }
 }

@@ -6,39 +6,43 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use super::Outbox;
+use super::outbox::StackOutbox;
 use crate::automation::{Access, Edit, LockHolder, Origin, SavedPlan, Stack, StackConfig};
-use crate::console::message::{Comparison, Message};
+use crate::console::message::{Comparison, StackMessage, ViewMessage};
 use crate::console::stack::edits::ProposedEdit;
 use crate::console::stack::history::PAGE;
-use crate::console::stack::outputs::Entry;
 use crate::console::stack::recovery::Trouble;
 use crate::console::stack::review::ReadPlan;
-use crate::console::stack::stored::Stored;
-use crate::console::update::needs_passphrase;
-use crate::diff;
-use crate::model::{ErrorKind, Resource, Result, Scrubber, Snapshot, Step, Urn};
+use crate::console::stack::steps::PlanLayout;
+use crate::console::stack::stored::{Entry, Stored, needs_passphrase};
+use crate::model::{Error, ErrorKind, Result, Scrubber, Snapshot, Step, Urn};
+use crate::{blocking, diff};
 
 /// How often the lock is looked at while someone waits for it.
 const LOCK_WATCH: Duration = Duration::from_secs(2);
 /// Opening an environment calls other services and may issue credentials, so looking does not.
-pub const UNOPENED: Access = Access { decrypt: true, open: false };
+const UNOPENED: Access = Access { decrypt: true, open: false };
 
 /// Without this console's own lock, which a run that could not save leaves behind.
 pub async fn other_holders(stack: &Stack) -> Result<Vec<LockHolder>> {
     let mut holders = stack.lock_holders().await?;
     let host = whoami::hostname().unwrap_or_default();
-    holders.retain(|holder| (holder.pid, &holder.host) != (Some(std::process::id()), &host));
+    holders.retain(|holder| holder.pid != Some(std::process::id()) || holder.host != host);
     Ok(holders)
 }
 
 #[derive(Clone)]
 pub struct Loader {
     pub stack: Stack,
-    /// Learns each secret that is decrypted, so that it is masked where it appears unmarked.
-    pub scrubber: Scrubber,
+    scrubber: Scrubber,
     /// Loads of the state take turns, so that an older one never answers after a newer one.
     loading: Arc<Mutex<()>>,
+}
+
+struct Loaded {
+    stored: Stored,
+    /// Why its secrets are still encrypted.
+    key_error: Option<Error>,
 }
 
 impl Loader {
@@ -46,83 +50,135 @@ impl Loader {
         Self { stack, scrubber, loading: Arc::default() }
     }
 
-    pub async fn stored(self, insist: bool, access: Access) -> Result<Message> {
-        let _turn = self.loading.lock().await;
-        let (state, needs_recovery) = tokio::join!(self.stack.state(), self.stack.needs_recovery());
-        let needs_recovery = needs_recovery == Ok(true);
-        let sealed = match state {
-            Ok(state) => state,
-            Err(error) if error.kind() == ErrorKind::StackMissing && needs_recovery => {
-                Snapshot::default()
-            }
-            Err(error) => return Ok(Message::Stored(Err(error))),
-        };
-        let (state, config) = tokio::join!(self.decrypt(sealed.clone()), self.config(access));
-        let locked_out =
-            state.as_ref().err().or(config.as_ref().err().filter(|it| needs_passphrase(it)));
-        let open = match locked_out {
-            Some(error) if insist => return Err(error.clone()),
-            locked_out => locked_out.is_none(),
-        };
-        let failure = config.as_ref().err().filter(|_| access.open).cloned();
-        let config = match config {
-            Err(_) => self.stack.config(Access::NOTHING).await,
-            opened => opened,
-        };
-        let (holders, overwritten) =
-            tokio::join!(self.other_holders(), self.stack.overwritten_version());
-        let foreign = self.stack.foreign_origin(&sealed);
-        let values = config.as_ref().map(Entry::config_of).map_err(Clone::clone);
-        let is_free = holders.as_ref().is_ok_and(Vec::is_empty);
-        let mut stored =
-            Stored::new(state.unwrap_or(sealed), values, holders, open, &self.scrubber);
-        if needs_recovery && is_free {
-            stored.troubles.insert(0, Trouble::Unsaved);
+    pub async fn state(self) -> StackMessage {
+        stored_message(self.load(UNOPENED).await)
+    }
+
+    pub async fn state_with_environments(self) -> StackMessage {
+        stored_message(self.load(Access::EVERYTHING).await)
+    }
+
+    pub async fn decrypted_state(self) -> Result<StackMessage> {
+        match self.load(UNOPENED).await {
+            Ok(Loaded { key_error: Some(error), .. }) => Err(error),
+            loaded => Ok(stored_message(loaded)),
         }
-        // If this cannot be found out, a run is still refused.
-        stored.troubles.extend(overwritten.unwrap_or_default().map(Trouble::Overwritten));
-        stored.troubles.extend(foreign.map(Trouble::Foreign));
-        let config = config.unwrap_or_default();
-        Entry::add_sources(&mut stored.entries, &config);
-        let mut origins = config.entries.iter().flat_map(|entry| &entry.origins);
-        stored.has_unopened_environments =
-            !access.open && origins.any(|origin| matches!(origin, Origin::Environment(_)));
-        stored.config_error = stored.config_error.or(failure);
-        Ok(Message::Stored(Ok(stored.into())))
     }
 
-    async fn config(&self, access: Access) -> Result<StackConfig> {
-        let config = self.stack.config(access).await?;
-        config.values().values().for_each(|value| self.scrubber.learn(&value.0));
-        Ok(config)
-    }
-
-    async fn other_holders(&self) -> Result<Vec<LockHolder>> {
-        other_holders(&self.stack).await
-    }
-
-    pub async fn watch_lock(self) -> Result<Message> {
+    pub async fn watch_lock(self) -> ViewMessage {
         tokio::time::sleep(LOCK_WATCH).await;
-        Ok(Message::Holders(self.other_holders().await.ok()))
+        ViewMessage::Holders(other_holders(&self.stack).await.ok())
     }
 
     /// A plan that cannot be decrypted is still sent to be read, before the reason why.
-    pub async fn plan(self, sealed: SavedPlan, outbox: Outbox) -> Result<Message> {
+    pub async fn plan(self, sealed: SavedPlan, outbox: StackOutbox) -> Result<StackMessage> {
         // The config is read only for the secrets that it teaches.
         let (opened, as_planned, _) = tokio::join!(
             self.stack.open_plan(sealed.clone()),
             self.stack.is_as_planned(&sealed),
             self.config(UNOPENED),
         );
-        let read = |file: SavedPlan, is_open| {
-            let (remarks, is_outdated) = (file.remarks(&self.scrubber), as_planned == Ok(false));
-            Message::PlanRead(ReadPlan::new(file, is_open, is_outdated, remarks).into())
-        };
-        opened.map(|file| read(file, true)).inspect_err(|_| outbox.send(read(sealed, false)))
+        let key_error = opened.as_ref().err().cloned();
+        let is_open = opened.is_ok();
+        let file = opened.unwrap_or(sealed);
+        let read = blocking::run(move || ReadPlan {
+            layout: PlanLayout::of(file.plan.clone()).into(),
+            remarks: file.remarks(&self.scrubber),
+            is_outdated: as_planned == Ok(false),
+            is_open,
+            file,
+        });
+        let message = ViewMessage::PlanRead(read.await.into());
+        match key_error {
+            None => Ok(message.into()),
+            Some(error) => {
+                outbox.send(message);
+                Err(error)
+            }
+        }
     }
 
-    pub async fn history(self, skip: usize) -> Result<Message> {
-        Ok(Message::History(self.stack.history(skip, PAGE).await))
+    pub async fn history(self, skip: usize) -> ViewMessage {
+        ViewMessage::HistoryPage(self.stack.history(skip, PAGE).await)
+    }
+
+    pub async fn compare(self, versions: Comparison) -> ViewMessage {
+        let steps = match tokio::try_join!(self.version(versions.from), self.version(versions.to)) {
+            Ok((old, new)) => Ok(self.changes(old, new).await.into()),
+            Err(error) => Err(error),
+        };
+        ViewMessage::Compared(versions, steps)
+    }
+
+    pub async fn timeline(self, urn: Urn) -> ViewMessage {
+        let versions = self.versions_changing(&urn).await;
+        ViewMessage::Timeline(urn, versions)
+    }
+
+    pub async fn preview_edit(self, edit: Edit) -> Result<StackMessage> {
+        let preview = self.stack.preview_edit(edit.clone()).await?;
+        let changes = self.changes(preview.before.clone(), preview.after.clone()).await;
+        let proposed = move || ProposedEdit::new(&edit, preview, &changes, self.scrubber);
+        Ok(StackMessage::EditPreviewed(blocking::run(proposed).await.into()))
+    }
+
+    async fn load(&self, access: Access) -> Result<Loaded> {
+        let _turn = self.loading.lock().await;
+        let (state, needs_recovery) = tokio::join!(self.stack.state(), self.stack.needs_recovery());
+        let needs_recovery = needs_recovery == Ok(true);
+        let sealed = match state {
+            Err(error) if error.kind() == ErrorKind::StackMissing && needs_recovery => {
+                Snapshot::default()
+            }
+            state => state?,
+        };
+        let (decrypted, config) = tokio::join!(self.decrypt(sealed.clone()), self.config(access));
+        let key_error = match (&decrypted, &config) {
+            (Err(error), _) => Some(error.clone()),
+            (_, Err(error)) if needs_passphrase(error) => Some(error.clone()),
+            _ => None,
+        };
+        // What cannot be decrypted or opened is listed as it is stored.
+        let (config, opening_error) = match config {
+            Ok(config) => (Ok(config), None),
+            Err(error) => (self.stack.config(Access::NOTHING).await, Some(error)),
+        };
+        let (holders, overwritten) =
+            tokio::join!(other_holders(&self.stack), self.stack.overwritten_version());
+        let is_unsaved = needs_recovery && holders.as_ref().is_ok_and(Vec::is_empty);
+        let foreign = self.stack.foreign_origin(&sealed);
+
+        let state = decrypted.unwrap_or(sealed);
+        let values = config.as_ref().map(Entry::config_of).map_err(Clone::clone);
+        let scrubber = self.scrubber.clone();
+        let mut stored =
+            blocking::run(move || Stored::new(state, values, holders, &scrubber)).await;
+        stored.is_decrypted = key_error.is_none();
+        if is_unsaved {
+            stored.troubles.insert(0, Trouble::Unsaved);
+        }
+        // If this cannot be found out, a run is still refused.
+        stored.troubles.extend(overwritten.unwrap_or_default().map(Trouble::Overwritten));
+        stored.troubles.extend(foreign.map(Trouble::Foreign));
+
+        let config = config.unwrap_or_default();
+        Entry::add_sources(&mut stored.entries, &config);
+        if access.open {
+            stored.config_error = stored.config_error.or(opening_error);
+        } else {
+            let mut origins = config.entries.iter().flat_map(|entry| &entry.origins);
+            stored.has_unopened_environments =
+                origins.any(|it| matches!(it, Origin::Environment(_)));
+        }
+        Ok(Loaded { stored, key_error })
+    }
+
+    async fn config(&self, access: Access) -> Result<StackConfig> {
+        let config = self.stack.config(access).await?;
+        for value in config.values().values() {
+            self.scrubber.learn(&value.0);
+        }
+        Ok(config)
     }
 
     async fn version(&self, version: u64) -> Result<Snapshot> {
@@ -134,33 +190,29 @@ impl Loader {
 
     async fn decrypt(&self, state: Snapshot) -> Result<Snapshot> {
         let state = self.stack.decrypt(state).await?;
-        let maps = state.resources.iter().flat_map(|record| [&record.inputs, &record.outputs]);
-        maps.flat_map(|map| map.values()).for_each(|value| self.scrubber.learn(value));
-        Ok(state)
+        let scrubber = self.scrubber.clone();
+        let learning = blocking::run(move || {
+            for record in &state.resources {
+                for value in record.inputs.values().chain(record.outputs.values()) {
+                    scrubber.learn(value);
+                }
+            }
+            state
+        });
+        Ok(learning.await)
     }
 
     /// With the key, a secret that was only encrypted again is not taken for a changed one.
-    async fn opened(&self, state: Snapshot) -> Snapshot {
+    async fn decrypt_if_possible(&self, state: Snapshot) -> Snapshot {
         self.decrypt(state.clone()).await.unwrap_or(state)
     }
 
     async fn changes(&self, old: Snapshot, new: Snapshot) -> Vec<Step> {
-        let mut steps = diff::snapshots(&self.opened(old).await, &self.opened(new).await);
+        let old = self.decrypt_if_possible(old).await;
+        let new = self.decrypt_if_possible(new).await;
+        let mut steps = blocking::run(move || diff::snapshots(&old, &new)).await;
         steps.sort_by_key(|step| step.urn().is_implicit());
         steps
-    }
-
-    pub async fn compare(self, versions: Comparison) -> Result<Message> {
-        let steps = match tokio::try_join!(self.version(versions.from), self.version(versions.to)) {
-            Ok((old, new)) => Ok(self.changes(old, new).await),
-            Err(error) => Err(error),
-        };
-        Ok(Message::Compared(versions, steps))
-    }
-
-    pub async fn timeline(self, urn: Urn) -> Result<Message> {
-        let versions = self.versions_changing(&urn).await;
-        Ok(Message::Timeline(urn, versions))
     }
 
     /// Goes back until the resource is not there, or for one page of the history.
@@ -175,9 +227,9 @@ impl Loader {
         for version in versions {
             // A change in a version that cannot be read counts for the next one.
             let Ok(mut state) = self.version(version).await else { continue };
-            state.resources.retain(|record: &Arc<Resource>| record.urn == *urn && !record.delete);
+            state.resources.retain(|record| record.urn == *urn && !record.delete);
             state.pending_operations.clear();
-            let earlier = self.opened(state).await;
+            let earlier = self.decrypt_if_possible(state).await;
             if let Some((next, state)) = &later
                 && !diff::snapshots(&earlier, state).is_empty()
             {
@@ -190,12 +242,8 @@ impl Loader {
         }
         Ok(changing)
     }
+}
 
-    pub async fn preview_edit(self, edit: Edit) -> Result<Message> {
-        let preview = self.stack.preview_edit(edit.clone()).await?;
-        let changes = self.changes(preview.before.clone(), preview.after.clone()).await;
-        Ok(Message::EditPreviewed(
-            ProposedEdit::new(&edit, preview, &changes, self.scrubber).into(),
-        ))
-    }
+fn stored_message(loaded: Result<Loaded>) -> StackMessage {
+    StackMessage::Stored(loaded.map(|loaded| loaded.stored.into()))
 }

@@ -1,205 +1,254 @@
 //! Carries out effects through `automation`, off the drawing thread, and answers with messages.
 
 mod loading;
+mod outbox;
+mod relay;
 mod writing;
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexMap;
 use tokio::sync::mpsc::{self, UnboundedSender};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 
-use self::loading::{Loader, UNOPENED};
-use self::writing::Turn;
+use self::loading::Loader;
+use self::outbox::{Arrival, Inbox, Outbox, StackOutbox};
+use self::relay::{Relay, Steering};
+use self::writing::{Job, Writer};
 use super::intent::Intent;
-use super::message::{Effect, Ending, Message, RunId, Steer};
-use super::stack::review::Proposal;
-use crate::automation::{Access, Cancel, Control, NewStack, Run, Stack, Workspace};
-use crate::model::{Error, Event, Result, Scrubber, advice};
-
-/// Nobody listens once the console has closed, and nothing needs to know.
-#[derive(Clone)]
-pub struct Outbox(pub UnboundedSender<Message>);
-
-impl Outbox {
-    fn send(&self, message: Message) {
-        self.0.send(message).ok();
-    }
-
-    fn answer(&self, outcome: Result<Message>, retry: Option<Intent>) {
-        self.send(outcome.unwrap_or_else(|error| Message::Failed { error, retry }));
-    }
-
-    /// Passes on a run's events, and returns how it ended.
-    async fn relay(&self, id: RunId, mut run: Run) -> Ending {
-        while let Some(mut event) = run.next_event().await {
-            if let Event::Diagnostic(said) = &mut event {
-                said.message = advice::scoped(&said.message);
-            }
-            self.send(Message::Event(id, event));
-        }
-        let outcome = run.finish().await;
-        let plan = if outcome.summary.preview { outcome.plan } else { Arc::default() };
-        let proposal = Proposal::of(plan).into();
-        Ending { summary: Some(outcome.summary), proposal, error: outcome.error }
-    }
-}
+use super::message::{Effect, Message, RunId, StackEffect, StackId, StackMessage, ViewMessage};
+use super::stack::StackInfo;
+use crate::automation::{NewStack, Request, Stack, Workspace};
+use crate::model::{Error, Result, advice};
+use crate::{blocking, diff};
 
 pub struct Runner {
     workspace: Workspace,
     outbox: Outbox,
-    /// Absent while no stack is open.
-    open: Option<(Loader, UnboundedSender<Turn>)>,
-    /// With whether the run changes anything.
-    controls: HashMap<RunId, (Control, bool)>,
-    /// What has to end before the process may: runs, and the holder of the lock.
-    duties: JoinSet<Result<()>>,
-    /// The stack to open once this console has closed.
-    next: Arc<OnceLock<Stack>>,
+    inbox: Inbox,
+    stacks: IndexMap<StackId, OpenStack>,
+    runs: HashMap<RunId, Steering>,
+    /// The runs that take no lock. They too have to end before the process may.
+    unlocked_runs: JoinSet<()>,
+}
+
+struct OpenStack {
+    info: StackInfo,
+    loader: Loader,
+    /// Absent once the console has closed.
+    jobs: Option<UnboundedSender<Job>>,
+    /// Ends with the lock released. Absent once it has been waited for.
+    writer: Option<JoinHandle<Result<()>>>,
+    failure: Option<Error>,
 }
 
 impl Runner {
-    pub fn new(
-        workspace: Workspace,
-        stack: Option<Stack>,
-        scrubber: Scrubber,
-        outbox: Outbox,
-    ) -> Self {
-        let mut duties = JoinSet::new();
-        let open = stack.map(|stack| {
-            let (turns, queue) = mpsc::unbounded_channel();
-            duties.spawn(writing::take_turns(stack.clone(), queue, outbox.clone()));
-            (Loader::new(stack, scrubber), turns)
-        });
-        Self { workspace, outbox, open, controls: HashMap::new(), duties, next: Arc::default() }
+    pub fn new(workspace: Workspace) -> Self {
+        let (outbox, inbox) = outbox::channel();
+        Self {
+            workspace,
+            outbox,
+            inbox,
+            stacks: IndexMap::new(),
+            runs: HashMap::new(),
+            unlocked_runs: JoinSet::new(),
+        }
+    }
+
+    /// `name` is what advice is to call the stack, unless it is the selected one.
+    pub fn add_stack(&mut self, stack: Stack, name: Option<&str>) -> StackInfo {
+        let identity = Some(stack.identity().clone());
+        if let Some(open) = self.stacks.values().find(|open| open.info.identity == identity) {
+            return open.info.clone();
+        }
+        let config_file = stack.workspace().config_file();
+        let info = StackInfo {
+            id: StackId(self.stacks.len() + 1),
+            identity,
+            config_file: config_file.map(Into::into),
+            advice: advice::for_stack(name, config_file),
+            ..StackInfo::placeholder(&self.workspace)
+        };
+        let outbox = self.outbox.for_stack(info.id);
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let open = OpenStack {
+            info: info.clone(),
+            loader: Loader::new(stack.clone(), info.scrubber.clone()),
+            jobs: Some(jobs),
+            writer: Some(tokio::spawn(Writer::new(stack, outbox).work_through(queue))),
+            failure: None,
+        };
+        self.stacks.insert(info.id, open);
+        info
+    }
+
+    /// Safe to use in `select!`.
+    pub async fn next_message(&mut self) -> Message {
+        let arrival = self.inbox.next().await;
+        self.take(arrival)
+    }
+
+    pub fn waiting_message(&mut self) -> Option<Message> {
+        let arrival = self.inbox.waiting()?;
+        Some(self.take(arrival))
     }
 
     /// Returns at once. Copying and quitting are the terminal's business, and are not seen here.
     pub fn perform(&mut self, effect: Effect) {
-        let (workspace, outbox) = (self.workspace.clone(), self.outbox.clone());
+        let workspace = self.workspace.clone();
         match effect {
-            Effect::Diff(job) => self.compute(move || Message::Diff(job.run())),
-            Effect::Graph(job) => self.compute(move || Message::Graph(job.run())),
-            Effect::Trace(secret, records) => self.compute(move || {
-                Message::Traced(crate::diff::trace(&secret, records.iter().map(AsRef::as_ref)))
-            }),
+            Effect::Stack(id, effect) => self.perform_on_stack(id, effect),
             Effect::Passphrase(passphrase) => workspace.supply_passphrase(passphrase),
-            Effect::ListStacks => {
-                self.fetch(
-                    None,
-                    async move { Ok(Message::Stacks(workspace.stacks(false).await?)) },
-                );
-            }
-            Effect::OpenStack { name, create } => {
-                let next = self.next.clone();
-                self.fetch(create.then(|| Intent::CreateStack(name.clone())), async move {
-                    let stack = match create {
-                        true => workspace.create_stack(&name, NewStack::default()).await?,
-                        false => workspace.stack(Some(&name)).await?,
-                    };
-                    advice::name_stack(&name);
-                    advice::name_config_file(stack.workspace().config_file());
-                    next.set(stack).ok();
-                    Ok(Message::StackOpened)
-                });
-            }
-            Effect::Steer(run, steer) => {
-                let Some((control, _)) = self.controls.get(&run) else { return };
-                match steer {
-                    Steer::Decide(step, decision) => control.decide(&step, decision),
-                    Steer::Pause(paused) => control.pause(paused),
-                    Steer::Confirm(confirm) => control.confirm(confirm),
-                    Steer::Cancel(stage) => control.cancel_at(stage),
-                }
-            }
-            effect => match self.open.clone() {
-                Some((loader, turns)) => self.perform_on_stack(effect, loader, &turns),
-                None => outbox.answer(Err(Error::other("no stack is open")), None),
-            },
+            Effect::ListStacks => self.outbox.spawn(async move {
+                Arrival::Message(Message::StacksListed(workspace.stacks(false).await))
+            }),
+            Effect::OpenStack(name) => self
+                .outbox
+                .spawn(async move { opened(workspace.stack(Some(&name)).await, name, None) }),
+            Effect::CreateStack(name) => self.outbox.spawn(async move {
+                let retry = Intent::CreateStack(name.clone());
+                opened(workspace.create_stack(&name, NewStack::default()).await, name, Some(retry))
+            }),
+            Effect::Copy(_) | Effect::Quit => {}
         }
     }
 
-    fn perform_on_stack(&mut self, effect: Effect, loader: Loader, turns: &UnboundedSender<Turn>) {
-        let queue = |turn| drop(turns.send(turn));
-        match effect {
-            Effect::Start { run, mut request, locked, confirm } => {
-                let control = Control::default();
-                control.confirm(confirm);
-                request.control = Some(control.clone());
-                *request = request.scrubbed_with(loader.scrubber.clone());
-                self.controls.insert(run, (control, !request.preview));
-                if locked {
-                    return queue(Turn::Run(run, request));
-                }
-                let outbox = self.outbox.clone();
-                self.duties.spawn(async move {
-                    let ending = outbox.relay(run, loader.stack.start(*request)).await;
-                    outbox.send(Message::Ended(run, ending));
-                    Ok(())
-                });
-            }
-            Effect::Release => queue(Turn::Release),
-            Effect::ApplyEdit(edit) => queue(Turn::Edit(edit)),
-            Effect::Unlock(holders) => queue(Turn::Unlock(holders)),
-            Effect::WatchLock => self.fetch(None, loader.watch_lock()),
-            Effect::OpenPlan(saved) => {
-                self.fetch(Some(Intent::OpenPlan), loader.plan(*saved, self.outbox.clone()));
-            }
-            Effect::LoadStored { insist } => {
-                self.fetch(Some(Intent::Decrypt), loader.stored(insist, UNOPENED))
-            }
-            Effect::OpenEnvironments => self.fetch(None, loader.stored(false, Access::EVERYTHING)),
-            Effect::LoadHistory { skip } => self.fetch(None, loader.history(skip)),
-            Effect::Compare(versions) => self.fetch(None, loader.compare(versions)),
-            Effect::Timeline(urn) => self.fetch(None, loader.timeline(urn)),
-            Effect::PreviewEdit(edit) => {
-                self.fetch(Some(Intent::PreviewEdit(edit.clone())), loader.preview_edit(edit));
-            }
-            _ => {}
-        }
-    }
-
-    fn compute(&self, work: impl FnOnce() -> Message + Send + 'static) {
-        let outbox = self.outbox.clone();
-        tokio::task::spawn_blocking(move || outbox.send(work()));
-    }
-
-    fn fetch(
-        &self,
-        retry: Option<Intent>,
-        work: impl Future<Output = Result<Message>> + Send + 'static,
-    ) {
-        let outbox = self.outbox.clone();
-        tokio::spawn(async move { outbox.answer(work.await, retry) });
-    }
-
-    /// For a run that has ended.
-    pub fn forget(&mut self, run: RunId) {
-        self.controls.remove(&run);
-    }
-
-    /// Gives up previews, and lets a run that changes things finish the steps it has started.
+    /// Gives up previews, and lets each run that changes things finish the steps it has started.
     pub fn stop(&mut self) {
-        self.open = None;
-        for (control, changes) in self.controls.values() {
-            control.cancel_at(if *changes { Cancel::Finishing } else { Cancel::Abandoning });
+        self.inbox.close();
+        for steering in self.runs.values_mut() {
+            steering.stop();
+        }
+        for open in self.stacks.values_mut() {
+            open.jobs = None;
         }
     }
 
     /// Moves every cancellation one stage on.
-    pub fn hurry(&self) {
-        self.controls.values().for_each(|(control, _)| _ = control.cancel());
-    }
-
-    /// After [`Self::stop`], waits until every run has ended and the lock is released.
-    pub async fn stopped(&mut self) -> Result<()> {
-        while let Some(duty) = self.duties.join_next().await {
-            duty.map_err(Error::other)??;
+    pub fn hurry(&mut self) {
+        for steering in self.runs.values_mut() {
+            steering.hurry();
         }
-        Ok(())
     }
 
-    pub fn next_stack(&self) -> Option<Stack> {
-        self.next.get().cloned()
+    /// After [`Self::stop`], waits until every run has ended and every lock is released, even if
+    /// that fails for one of them. Safe to use in `select!`.
+    pub async fn stopped(&mut self) -> Result<()> {
+        while self.unlocked_runs.join_next().await.is_some() {}
+        for open in self.stacks.values_mut() {
+            if let Some(writer) = &mut open.writer {
+                open.failure = writer.await.unwrap_or_else(|crash| Err(Error::other(crash))).err();
+                open.writer = None;
+            }
+        }
+        let failed = self.stacks.values().find_map(|open| Some((open, open.failure.as_ref()?)));
+        failed.map_or(Ok(()), |(open, error)| Err(open.info.advice.apply_to_error(error)))
     }
+
+    /// Says what unlocks each stack that has not been seen to give up its lock.
+    pub fn with_unlock_hint(&self, error: Error) -> Error {
+        let doubtful = self.stacks.values().filter(|open| open.may_be_locked());
+        let commands: Vec<_> = doubtful.map(|it| it.info.advice.apply("`plumb cancel`")).collect();
+        let hint = match commands.as_slice() {
+            [command] if error.hint().is_none() => {
+                format!("if the stack stays locked, {command} unlocks it")
+            }
+            [] | [_] => return error,
+            _ => format!("if the stacks stay locked, {} unlock them", commands.join(" and ")),
+        };
+        error.with_hint(hint)
+    }
+
+    fn take(&mut self, arrival: Arrival) -> Message {
+        let message = match arrival {
+            Arrival::Message(message) => message,
+            Arrival::Opened(stack, name) => {
+                Message::StackOpened(self.add_stack(stack, Some(&name)).into())
+            }
+        };
+        if let Message::Stack(_, StackMessage::Views(ViewMessage::RunEnded(run, _))) = &message {
+            self.runs.remove(run);
+        }
+        message
+    }
+
+    fn perform_on_stack(&mut self, id: StackId, effect: StackEffect) {
+        let outbox = self.outbox.for_stack(id);
+        // Until a stack is picked, there is only an empty graph to lay out.
+        let Some(open) = self.stacks.get(&id) else { return };
+        let loader = open.loader.clone();
+        match effect {
+            StackEffect::StartRun { run, request, locked } => {
+                let (steering, relay) =
+                    relay::pair(run, &request, open.info.advice.clone(), outbox);
+                self.runs.insert(run, steering);
+                let request = request.scrubbed_with(open.info.scrubber.clone());
+                if locked {
+                    open.queue(Job::Run(request.into(), relay.into()));
+                } else {
+                    self.unlocked_runs.spawn(run_unlocked(loader.stack, request, relay));
+                }
+            }
+            StackEffect::Steer(run, command) => {
+                if let Some(steering) = self.runs.get_mut(&run) {
+                    steering.send(command);
+                }
+            }
+            StackEffect::ReleaseLock => open.queue(Job::Release),
+            StackEffect::ApplyEdit(edit) => open.queue(Job::Edit(edit)),
+            StackEffect::Unlock(holders) => open.queue(Job::Unlock(holders)),
+
+            StackEffect::LoadState => outbox.load(loader.state()),
+            StackEffect::DecryptState => {
+                outbox.try_load(loader.decrypted_state(), Intent::DecryptState);
+            }
+            StackEffect::OpenEnvironments => outbox.load(loader.state_with_environments()),
+            StackEffect::OpenPlan(saved) => {
+                outbox.try_load(loader.plan(*saved, outbox.clone()), Intent::OpenPlan);
+            }
+            StackEffect::WatchLock => outbox.load(loader.watch_lock()),
+            StackEffect::LoadHistory { skip } => outbox.load(loader.history(skip)),
+            StackEffect::Compare(versions) => outbox.load(loader.compare(versions)),
+            StackEffect::Timeline(urn) => outbox.load(loader.timeline(urn)),
+            StackEffect::PreviewEdit(edit) => {
+                outbox.try_load(loader.preview_edit(edit.clone()), Intent::PreviewEdit(edit));
+            }
+
+            StackEffect::Diff(job) => compute(&outbox, move || StackMessage::Diff(job.run())),
+            StackEffect::Graph(job) => compute(&outbox, move || StackMessage::Graph(job.run())),
+            StackEffect::Trace(secret, records) => compute(&outbox, move || {
+                StackMessage::Traced(diff::trace(&secret, records.iter().map(AsRef::as_ref)))
+            }),
+        }
+    }
+}
+
+impl OpenStack {
+    fn may_be_locked(&self) -> bool {
+        self.failure.is_some() || self.writer.as_ref().is_some_and(|writer| !writer.is_finished())
+    }
+
+    fn queue(&self, job: Job) {
+        if let Some(jobs) = &self.jobs {
+            jobs.send(job).ok();
+        }
+    }
+}
+
+fn opened(stack: Result<Stack>, name: String, retry: Option<Intent>) -> Arrival {
+    match stack {
+        Ok(stack) => Arrival::Opened(stack, name),
+        Err(error) => {
+            let error = advice::for_stack(Some(&name), None).apply_to_error(&error);
+            Arrival::Message(Message::NotOpened { error, retry })
+        }
+    }
+}
+
+async fn run_unlocked(stack: Stack, request: Request, relay: Relay) {
+    relay.follow(stack.start(request)).await;
+}
+
+fn compute(outbox: &StackOutbox, work: impl FnOnce() -> StackMessage + Send + 'static) {
+    outbox.load(blocking::run(work));
 }

@@ -1,111 +1,97 @@
-//! Everything that needs the stack's lock, one thing at a time and in the order it was asked for.
+//! Everything that needs a stack's lock, one thing at a time and in the order it was asked for.
 
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::Outbox;
 use super::loading::other_holders;
-use crate::automation::{Cancel, EditPreview, LockHolder, Request, Session, Stack};
+use super::outbox::StackOutbox;
+use super::relay::Relay;
+use crate::automation::{EditPreview, LockHolder, Request, Session, Stack};
 use crate::console::intent::Intent;
-use crate::console::message::{Ending, Message, RunId};
-use crate::console::stack::lock::are_alike;
+use crate::console::message::{StackMessage, ViewMessage};
+use crate::console::stack::recovery::lock::are_alike;
 use crate::model::{Error, ErrorKind, Result};
 
-pub enum Turn {
+pub enum Job {
     /// A preview keeps the lock for the run that applies it.
-    Run(RunId, Box<Request>),
+    Run(Box<Request>, Box<Relay>),
     Edit(Arc<EditPreview>),
     Unlock(Vec<LockHolder>),
     Release,
 }
 
-struct Holder {
-    stack: Stack,
-    outbox: Outbox,
-    session: Option<Session>,
+pub struct Writer {
+    session: Session,
+    outbox: StackOutbox,
 }
 
-/// Ends, with the lock released, once the queue is closed and empty.
-pub async fn take_turns(
-    stack: Stack,
-    mut queue: UnboundedReceiver<Turn>,
-    outbox: Outbox,
-) -> Result<()> {
-    let mut holder = Holder { stack, outbox: outbox.clone(), session: None };
-    while let Some(turn) = queue.recv().await {
-        match turn {
-            Turn::Run(id, request) => {
-                let ending = holder.run(id, *request).await.unwrap_or_else(|error| Ending {
-                    summary: None,
-                    proposal: Arc::default(),
-                    error: Some(error),
-                });
-                outbox.send(Message::Ended(id, ending));
-            }
-            Turn::Edit(edit) => {
-                outbox.answer(holder.edit(&edit).await, Some(Intent::ApplyEdit(edit)))
-            }
-            Turn::Unlock(shown) => {
-                outbox.answer(holder.unlock(&shown).await, Some(Intent::Unlock(shown)))
-            }
-            Turn::Release => {
-                outbox.answer(holder.release().await.map(|()| Message::Lock(false)), None)
-            }
-        }
-    }
-    holder.release().await
-}
-
-impl Holder {
-    async fn run(&mut self, id: RunId, request: Request) -> Result<Ending> {
-        if request.control.as_ref().is_some_and(|control| control.cancellation() > Cancel::No) {
-            return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled before it began"));
-        }
-        let session = match &self.session {
-            Some(session) => session.clone(),
-            None => {
-                let session = self.stack.lock(&request).await?;
-                self.session = Some(session.clone());
-                self.outbox.send(Message::Lock(session.keeps_others_out().await));
-                session
-            }
-        };
-        let changes = !request.preview;
-        let mut ending = self.outbox.relay(id, session.start(request)).await;
-        if changes {
-            let released = self.release().await;
-            ending.error = ending.error.or(released.err());
-        }
-        Ok(ending)
+impl Writer {
+    pub fn new(stack: Stack, outbox: StackOutbox) -> Self {
+        Self { session: stack.session(), outbox }
     }
 
-    async fn edit(&mut self, edit: &EditPreview) -> Result<Message> {
+    /// Ends, with the lock released, once the queue is closed and empty.
+    pub async fn work_through(self, mut queue: UnboundedReceiver<Job>) -> Result<()> {
+        while let Some(job) = queue.recv().await {
+            match job {
+                Job::Run(request, relay) => self.run(*request, *relay).await,
+                Job::Edit(edit) => {
+                    self.outbox.answer(self.edit(&edit).await, Intent::ApplyEdit(edit));
+                }
+                Job::Unlock(shown) => {
+                    self.outbox.answer(self.unlock(&shown).await, Intent::Unlock(shown));
+                }
+                Job::Release => self.release_or_report().await,
+            }
+        }
+        self.release().await
+    }
+
+    async fn run(&self, request: Request, relay: Relay) {
+        let is_preview = request.preview;
+        let end_notice = relay.follow(self.session.start(request)).await;
+        if is_preview {
+            self.outbox.send(StackMessage::Lock(self.session.keeps_others_out().await));
+        } else {
+            // A session keeps its lock through a false start, such as a missing passphrase.
+            self.release_or_report().await;
+        }
+        drop(end_notice);
+    }
+
+    async fn edit(&self, edit: &EditPreview) -> Result<StackMessage> {
         self.release().await?;
-        let applied = self.stack.apply(edit.clone()).await;
-        let edited = Message::Edited(edit.description.clone());
-        match applied {
+        let edited = StackMessage::Edited(edit.description.clone());
+        match self.session.stack().apply(edit.clone()).await {
             Ok(()) => Ok(edited),
             Err(error) if error.kind() == ErrorKind::Applied => {
                 self.outbox.send(edited);
-                Ok(Message::Failed { error, retry: None })
+                Err(error)
             }
             Err(error) => Err(error),
         }
     }
 
-    async fn unlock(&mut self, shown: &[LockHolder]) -> Result<Message> {
+    async fn unlock(&self, shown: &[LockHolder]) -> Result<StackMessage> {
         self.release().await?;
-        if !are_alike(shown, &other_holders(&self.stack).await?) {
+        let stack = self.session.stack();
+        if !are_alike(shown, &other_holders(stack).await?) {
             return Err(Error::other("the lock changed while the dialog was open")
                 .with_hint("nothing was unlocked; look at it again"));
         }
-        Ok(Message::Unlocked(self.stack.recover().await?))
+        Ok(ViewMessage::Unlocked(stack.recover().await?.into()).into())
     }
 
-    async fn release(&mut self) -> Result<()> {
-        let Some(session) = self.session.take() else { return Ok(()) };
-        self.outbox.send(Message::Lock(false));
-        session.release().await
+    async fn release_or_report(&self) {
+        if let Err(error) = self.release().await {
+            self.outbox.send(StackMessage::Failed { error, retry: None });
+        }
+    }
+
+    async fn release(&self) -> Result<()> {
+        let released = self.session.release().await;
+        self.outbox.send(StackMessage::Lock(false));
+        released
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::console::stack::Tab;
+
 /// Each has an entry in `assets/keymap.toml`, under its name in kebab case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,13 +71,8 @@ pub enum Command {
     MarkAll,
     Zoom,
     Reload,
-    ShowReview,
-    ShowState,
-    ShowDrift,
-    ShowHistory,
-    ShowOutputs,
-    ShowLog,
-    ShowRecovery,
+    #[serde(skip)]
+    Show(Tab),
     Stacks,
     Theme,
     Palette,
@@ -84,6 +81,14 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn named(name: &str) -> Option<Self> {
+        let shows = |tab: &&Tab| name == format!("show-{}", tab.name().to_lowercase());
+        match Tab::ALL.iter().find(shows) {
+            Some(tab) => Some(Self::Show(*tab)),
+            None => toml::Value::from(name).try_into().ok(),
+        }
+    }
+
     /// Whether it leads to a change of the stack, and so is refused under `--read-only`.
     pub fn writes(self) -> bool {
         use Command::*;
@@ -125,24 +130,25 @@ impl Motion {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+/// The narrowest first: where two that apply share a key, the earlier one has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scope {
     Plan,
     Held,
     Running,
     Ended,
-    Review,
     /// The graph has the focus.
     Graph,
+    /// Values are what the operator is looking at.
+    Detail,
+    Review,
     State,
     Drift,
     History,
     Lock,
     Pending,
     Fault,
-    /// Values are what the operator is looking at.
-    Detail,
     /// Values are on the screen.
     Values,
     Dialog,

@@ -48,7 +48,7 @@ impl Key {
 
     /// The character that it types, if it types one.
     pub fn typed(self) -> Option<char> {
-        self.code.as_char().filter(|_| !self.control && !self.alt)
+        if self.control || self.alt { None } else { self.code.as_char() }
     }
 }
 
@@ -74,12 +74,13 @@ impl FromStr for Key {
             }
             found
         };
-        let (control, alt) = (take("ctrl-"), take("alt-"));
+        let control = take("ctrl-");
+        let alt = take("alt-");
         let name = rest.to_lowercase();
         let named = NAMES.iter().find(|(known, _)| *known == name).map(|(_, code)| *code);
         let function = name.strip_prefix('f').and_then(|number| number.parse().ok());
         // A terminal cannot tell Ctrl-C from Ctrl-c.
-        let character = if control { &name } else { rest }.parse().ok();
+        let character = if control { name.parse().ok() } else { rest.parse().ok() };
         let code = named.or(function.map(KeyCode::F)).or(character.map(KeyCode::Char));
         code.map(|code| Self { code, control, alt }).ok_or_else(|| {
             format!("{text:?} is not a key; write one like \"x\", \"space\", \"ctrl-d\" or \"f5\"")

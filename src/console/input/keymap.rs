@@ -49,9 +49,7 @@ impl Default for Keymap {
         let bindings = entries.into_iter().map(|(name, entry)| {
             let Entry { keys, scopes, hint, if_room, about } = entry;
             let name = name.into_inner();
-            let command = toml::Value::from(name.as_str())
-                .try_into()
-                .expect("the bundled keymap names only commands");
+            let command = Command::named(&name).expect("the bundled keymap names only commands");
             Binding { name, command, keys, scopes, hint, if_room, about, patched: false }
         });
         Self { bindings: bindings.collect() }
@@ -150,6 +148,14 @@ mod tests {
         keymap.patch("skip", vec![key("b")]).unwrap();
         let error = keymap.patch("approve", vec![key("b")]).unwrap_err();
         assert_eq!(error.message(), "\"b\" is given to both skip and approve");
+    }
+
+    #[test]
+    fn every_view_has_a_key() {
+        for tab in crate::console::stack::Tab::ALL {
+            let label = Keymap::default().label(Command::Show(*tab));
+            assert!(!label.is_empty(), "assets/keymap.toml has no entry that shows {tab:?}");
+        }
     }
 
     #[test]

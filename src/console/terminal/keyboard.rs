@@ -14,7 +14,7 @@ use ratatui::layout::Position;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::console::input::key::Key;
-use crate::console::message::{Input, Moment};
+use crate::console::input::{Input, Moment};
 
 /// Keys that follow each other within this time came together.
 const TOGETHER: Duration = Duration::from_millis(40);

@@ -7,8 +7,9 @@ use crate::model::{Action, Drift, NotApplied, Op, PendingKind, PendingOperation}
 
 /// Reviews the shop's plan for a request that came with flags.
 fn reviewing_with(change: impl FnOnce(&mut Request)) -> Rig {
-    let mut rig = Rig::new(false);
-    change(&mut rig.console.review.request);
+    let mut request = Request::new(Operation::Update);
+    change(&mut request);
+    let mut rig = Rig::launched(stack_info(PROD, "prod"), request);
     rig.finish_preview(shop::plan());
     rig
 }
@@ -32,7 +33,7 @@ fn an_old_copy_that_a_skip_keeps_is_not_counted_as_destroyed() {
 fn the_row_and_the_summary_say_that_an_old_copy_stayed() {
     let mut rig = Rig::applying().sized(160, 30);
     rig.event(Event::Finished { step: step("subnet"), op: Op::CreateReplacement, state: None });
-    rig.event(Event::NotApplied { step: step("subnet"), why: NotApplied::InUse(urn("app-db")) });
+    rig.event(Event::OldCopyKept { step: step("subnet"), why: NotApplied::InUse(urn("app-db")) });
     rig.shows("the old copy stays: still used by app-db").end(Plan::default(), None);
     rig.shows("± replace      1  subnet").shows("Replaced, but the old copy stays: subnet.");
     assert!(!rig.keys("esc 6").screen().contains("left out"));

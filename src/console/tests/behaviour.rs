@@ -5,24 +5,10 @@ use ratatui::layout::Position;
 
 use super::shop::{self, PASSWORD, step, urn};
 use super::*;
-use crate::automation::{Cancel, Decision, Review};
+use crate::automation::{Cancel, Decision};
 use crate::console::input::command::Command;
 use crate::console::input::keymap::Keymap;
 use crate::model::{Action, Drift, ErrorKind, HoldReason, Op};
-
-impl Rig {
-    /// The changes that the latest run was approved to make.
-    fn approved(&self) -> Vec<String> {
-        let Review::Hold(approval) = &self.run().1.review else { return Vec::new() };
-        let steps = approval.plan().steps();
-        let kept = steps.filter(|step| step.is_change() && approval.left_out(&step.key).is_none());
-        kept.map(|step| step.urn().name().to_owned()).collect()
-    }
-
-    fn hold(&mut self, name: &str, why: HoldReason) -> &mut Self {
-        self.event(Event::Held { step: step(name), approved: None, why })
-    }
-}
 
 #[test]
 fn a_destructive_plan_runs_only_once_the_stacks_name_is_typed() {
@@ -58,9 +44,9 @@ fn forcing_a_replace_previews_again_and_keeps_the_marks_and_the_place() {
     let first = rig.run().0;
     rig.find("old-queue").keys("space").find("api").keys("R");
     assert_eq!(rig.run().1.options.replace, [urn("api").to_string()]);
-    rig.send(Message::Event(first, Event::Planned(shop::create("stale", "vpc"))));
+    rig.event_of(first, Event::Planned(shop::create("stale", "vpc")));
     rig.keys("a").shows("The preview has not finished").finish_preview(shop::plan()).screen();
-    assert_eq!(rig.console.review.selected().unwrap().step.urn().name(), "api");
+    assert_eq!(rig.review().selected().unwrap().urn().name(), "api");
     assert_eq!(
         rig.keys("a p r o d enter").approved(),
         ["subnet", "app-db", "api", "cache", "worker"]
@@ -71,7 +57,7 @@ fn forcing_a_replace_previews_again_and_keeps_the_marks_and_the_place() {
 #[test]
 fn a_dialog_never_approves_a_plan_that_came_after_it() {
     let mut rig = Rig::reviewing();
-    rig.keys("a").send(Message::Edited("taint vpc".into())).finish_preview(shop::plan());
+    rig.keys("a").tell(StackMessage::Edited("taint vpc".into())).finish_preview(shop::plan());
     rig.keys("p r o d enter").shows("The plan changed");
     assert!(rig.run().1.preview);
 }
@@ -100,8 +86,8 @@ fn a_change_is_listed_right_after_what_it_needs_and_replaces_come_first() {
     steps.extend([shop::create("alarm-10", "worker"), shop::create("alarm-2", "vpc")]);
     let mut rig = Rig::new(false);
     rig.finish_preview(steps).screen();
-    let review = &rig.console.review;
-    let names = review.list.items().iter().map(|it| review.board.row(*it).step.urn().name());
+    let names =
+        rig.review().table().rows().filter(|row| row.is_notable()).map(|row| row.urn().name());
     assert_eq!(
         names.collect::<Vec<_>>(),
         ["subnet", "app-db", "api", "alarm-2", "cache", "worker", "alarm-10", "old-queue"]
@@ -112,7 +98,7 @@ fn a_change_is_listed_right_after_what_it_needs_and_replaces_come_first() {
 fn a_held_step_is_announced_in_every_view_and_the_screen_then_rests() {
     let mut rig = Rig::applying();
     rig.keys("2").shows("0 of 6").hold("api", HoldReason::NotReviewed).shows("‖ 1 held: press 1");
-    assert_eq!(rig.console.next_change(), Some(SignedDuration::from_secs(1)));
+    assert_eq!(rig.app.next_change(), Some(SignedDuration::from_secs(1)));
 }
 
 #[test]
@@ -127,9 +113,8 @@ fn a_secret_that_is_a_key_is_masked_in_the_reason_for_a_hold() {
 fn a_filter_marks_what_it_matched() {
     let mut rig = Rig::reviewing();
     rig.keys("/ Q u e");
-    let mut buffer = Buffer::empty(rig.size);
-    view(&rig.console, &mut buffer);
-    let mark = rig.console.settings.theme.style("match").bg;
+    let buffer = rig.buffer();
+    let mark = rig.app.settings.theme.style("match").bg;
     let marked = buffer.content.iter().filter(|cell| Some(cell.bg) == mark);
     assert_eq!(marked.map(|cell| cell.symbol()).collect::<String>(), "que");
 }
@@ -137,12 +122,21 @@ fn a_filter_marks_what_it_matched() {
 #[test]
 fn an_answer_goes_to_the_held_step_in_sight() {
     let mut rig = Rig::applying();
-    rig.hold("api", HoldReason::NotReviewed).hold("cache", HoldReason::Requested);
+    let api = rig.hold("api", HoldReason::NotReviewed).records;
+    let cache = rig.hold("cache", HoldReason::Requested).records;
     rig.keys("a").shows("not in the approved plan");
     assert_eq!(rig.steering(), []);
     rig.keys("y a");
-    let run = |name| Steer::Decide(urn(name).into(), Decision::Run);
-    assert_eq!(rig.steering(), [run("api"), run("cache")]);
+    let run = |hold| RunCommand::Decide { hold, decision: Decision::Run };
+    assert_eq!(rig.steering(), [run(api), run(cache)]);
+}
+
+#[test]
+fn a_yes_to_one_hold_does_not_answer_a_later_hold_of_the_same_step() {
+    let mut rig = Rig::applying();
+    rig.hold("api", HoldReason::NotReviewed).keys("a").shows("Run 1 held step?");
+    rig.event(Event::Decided { step: urn("api").into(), decision: Decision::Run });
+    assert_eq!(rig.hold("api", HoldReason::MayBeUnregistered).keys("y").steering(), []);
 }
 
 #[test]
@@ -168,10 +162,14 @@ fn cancelling_goes_in_stages_and_leaving_waits_for_the_run() {
     rig.keys("p p q y");
     assert!(!rig.has_quit());
     rig.keys("ctrl-c ctrl-c");
-    let stages = [Cancel::Finishing, Cancel::Interrupting, Cancel::Abandoning].map(Steer::Cancel);
-    assert_eq!(rig.steering(), [&[Steer::Pause(true), Steer::Pause(false)], &stages[..]].concat());
+    let stages =
+        [Cancel::Finishing, Cancel::Interrupting, Cancel::Abandoning].map(RunCommand::Cancel);
+    assert_eq!(
+        rig.steering(),
+        [&[RunCommand::Pause(true), RunCommand::Pause(false)], &stages[..]].concat()
+    );
     rig.end(Plan::default(), Some(Error::new(ErrorKind::Cancelled, "cancelled")));
-    assert!(rig.has_quit() && rig.console.review.outcome().is_err());
+    assert!(rig.has_quit() && rig.app.outcome(None).is_err());
 }
 
 #[test]
@@ -240,13 +238,6 @@ fn a_secret_that_is_a_key_is_masked_in_the_paths_that_name_it() {
 }
 
 #[test]
-fn a_picker_that_comes_after_the_approval_does_not_end_the_run() {
-    let mut rig = Rig::applying();
-    rig.send(Message::Stacks(Vec::new())).keys("enter d e v enter").shows("Wait for the run");
-    assert!(!rig.effects.iter().any(|effect| matches!(effect, Effect::OpenStack { .. })));
-}
-
-#[test]
 fn reveal_first_goes_to_the_secret_inside_a_map() {
     let mut rig = Rig::reviewing();
     assert!(!rig.keys("5 x").shows("x again reveals this one").screen().contains(PASSWORD));
@@ -268,9 +259,9 @@ fn the_mouse_picks_rows_and_views() {
 fn pasted_text_is_not_commands_and_an_idle_console_has_no_timer() {
     let mut rig = Rig::reviewing();
     rig.send(Message::Input(Input::Paste("aprod\rq".into())));
-    assert!(rig.run().1.preview && rig.console.layers.is_empty());
-    assert!(rig.keys("y").console.next_change().is_some());
-    assert_eq!(rig.wait(6).console.next_change(), None);
+    assert!(rig.run().1.preview && !rig.app.has_dialog());
+    assert!(rig.keys("y").app.next_change().is_some());
+    assert_eq!(rig.wait(6).app.next_change(), None);
 }
 
 fn any_keys() -> impl Strategy<Value = Vec<String>> {
@@ -297,10 +288,10 @@ proptest! {
             prop_assert!(by_name || !rig.keys(key).screen().contains(&PASSWORD[..8]));
             prop_assert!(!rig.clipboard().unwrap_or_default().contains(PASSWORD));
         }
-        let writes = |effect: &Effect| match effect {
-            Effect::Start { locked, request, .. } => *locked || !request.preview,
-            other => matches!(other, Effect::PreviewEdit(_) | Effect::ApplyEdit(_) | Effect::Unlock(_)),
+        let writes = |effect: &StackEffect| match effect {
+            StackEffect::StartRun { locked, request, .. } => *locked || !request.preview,
+            other => matches!(other, StackEffect::PreviewEdit(_) | StackEffect::ApplyEdit(_) | StackEffect::Unlock(_)),
         };
-        prop_assert!(!read_only || !rig.effects.iter().any(writes));
+        prop_assert!(!read_only || !rig.asked().any(writes));
     }
 }

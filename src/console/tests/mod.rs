@@ -2,12 +2,14 @@
 
 mod approval;
 mod behaviour;
+mod floods;
 mod recovery;
 mod screens;
 mod shop;
-mod sight;
 mod skips;
+mod stacks;
 mod typing;
+mod visible_selection;
 
 use std::sync::Arc;
 
@@ -15,39 +17,65 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::message::{Effect, Ending, Input, Message, Moment, RunId, Steer};
+use super::app::App;
+use super::input::{Input, Moment};
+use super::message::{Effect, Message, RunId, StackEffect, StackId, StackMessage, ViewMessage};
 use super::settings::Settings;
-use super::stack::review::Proposal;
+use super::stack::StackInfo;
+use super::stack::review::ReviewView;
+use super::stack::steps::PlanLayout;
 use super::stack::stored::Stored;
-use super::state::{Console, Place};
 use super::theme::text;
-use super::update::{begin, settle, update};
-use super::view::view;
-use crate::automation::{LockHolder, Request};
+use crate::automation::{LockHolder, Request, Review};
 use crate::model::{
-    Error, Event, Operation, Plan, RunResult, Scrubber, Snapshot, StackIdentity, Step, Summary,
+    Diagnostic, Error, Event, HoldReason, LogRecord, Operation, Plan, RunCommand, RunResult,
+    Scrubber, Severity, Snapshot, StackIdentity, Step, Summary, advice,
 };
 
+const PROD: StackId = StackId(1);
+
 struct Rig {
-    console: Console,
+    app: App,
+    /// The stack that it sends messages to and reads effects of, be that on the screen or not.
+    stack: StackId,
     size: Rect,
+    now: Timestamp,
     frames: u64,
+    records: u64,
     /// Asked for and not yet looked at. The panes' jobs are run at once instead.
     effects: Vec<Effect>,
 }
 
+fn identity(name: &str) -> StackIdentity {
+    let [organization, project, stack] = ["acme", "shop", name].map(String::from);
+    StackIdentity { organization, project, stack }
+}
+
+fn stack_info(id: StackId, name: &str) -> StackInfo {
+    let scrubber = Scrubber::default();
+    scrubber.learn_text(shop::PASSWORD);
+    StackInfo {
+        id,
+        identity: Some(identity(name)),
+        backend: "s3://acme-state".into(),
+        scrubber,
+        advice: advice::for_stack(Some(name), None),
+        ..StackInfo::default()
+    }
+}
+
 impl Rig {
     fn new(read_only: bool) -> Self {
-        let [organization, project, stack] = ["acme", "shop", "prod"].map(String::from);
-        let stack = Some(StackIdentity { organization, project, stack });
-        let place =
-            Place { stack, config_file: None, backend: "s3://acme-state".into(), read_only };
-        let request = Request::new(Operation::Update);
-        let mut console = Console::new(place, Settings::default(), Scrubber::default(), request);
-        console.now = shop::now();
-        console.scrubber.learn_text(shop::PASSWORD);
-        let effects = begin(&mut console, None);
-        Self { console, size: Rect::new(0, 0, 80, 24), frames: 0, effects }
+        let info = StackInfo { read_only, ..stack_info(PROD, "prod") };
+        Self::launched(info, Request::new(Operation::Update))
+    }
+
+    fn launched(info: StackInfo, request: Request) -> Self {
+        let stack = info.id;
+        let mut app = App::new(Settings::default(), info, request, None);
+        let now = shop::now();
+        let effects = app.begin(now);
+        Self { app, stack, size: Rect::new(0, 0, 80, 24), now, frames: 0, records: 0, effects }
     }
 
     /// With the shop's state loaded and its plan ready.
@@ -71,8 +99,12 @@ impl Rig {
     }
 
     fn send(&mut self, message: Message) -> &mut Self {
-        self.effects.extend(update(&mut self.console, message));
+        self.effects.extend(self.app.update(message));
         self
+    }
+
+    fn tell(&mut self, message: impl Into<StackMessage>) -> &mut Self {
+        self.send(Message::Stack(self.stack, message.into()))
     }
 
     /// Now, for someone who has looked at the latest frame.
@@ -95,27 +127,51 @@ impl Rig {
     }
 
     fn wait(&mut self, seconds: i64) -> &mut Self {
-        let now: Timestamp = self.console.now + SignedDuration::from_secs(seconds);
-        self.send(Message::Clock(now))
+        self.now += SignedDuration::from_secs(seconds);
+        self.send(Message::Clock(self.now))
     }
 
     fn store(&mut self, state: Snapshot, holders: Vec<LockHolder>) -> &mut Self {
-        let stored =
-            Stored::new(state, Ok(shop::config()), Ok(holders), true, &self.console.scrubber);
-        self.send(Message::Stored(Ok(stored.into())))
+        let scrubber = &self.app.screen().info().scrubber;
+        let stored = Stored::new(state, Ok(shop::config()), Ok(holders), scrubber);
+        self.tell(StackMessage::Stored(Ok(stored.into())))
+    }
+
+    fn asked(&self) -> impl DoubleEndedIterator<Item = &StackEffect> {
+        self.effects.iter().filter_map(|effect| match effect {
+            Effect::Stack(stack, effect) if *stack == self.stack => Some(effect),
+            _ => None,
+        })
+    }
+
+    fn count(&self, wanted: fn(&StackEffect) -> bool) -> usize {
+        self.asked().filter(|effect| wanted(effect)).count()
     }
 
     /// The latest run that was asked for.
     fn run(&self) -> (RunId, &Request, bool) {
-        let mut starts = self.effects.iter().rev().filter_map(|effect| match effect {
-            Effect::Start { run, request, locked, .. } => Some((*run, &**request, *locked)),
+        let latest = self.asked().rev().find_map(|effect| match effect {
+            StackEffect::StartRun { run, request, locked } => Some((*run, &**request, *locked)),
             _ => None,
         });
-        starts.next().expect("no run was started")
+        latest.expect("no run was started")
     }
 
     fn event(&mut self, event: Event) -> &mut Self {
-        self.send(Message::Event(self.run().0, event))
+        self.event_of(self.run().0, event)
+    }
+
+    fn event_of(&mut self, run: RunId, event: Event) -> &mut Self {
+        self.records += 1;
+        self.tell(ViewMessage::Record(run, LogRecord::new(self.records, self.now, event)))
+    }
+
+    fn say(&mut self, severity: Severity, text: &str) -> &mut Self {
+        self.event(Event::Diagnostic(Diagnostic::new(severity, None, text)))
+    }
+
+    fn hold(&mut self, name: &str, why: HoldReason) -> &mut Self {
+        self.event(Event::Held { step: shop::step(name), approved: None, why })
     }
 
     fn finish_preview(&mut self, steps: Vec<Arc<Step>>) -> &mut Self {
@@ -126,27 +182,33 @@ impl Rig {
     }
 
     fn end(&mut self, plan: Plan, error: Option<Error>) -> &mut Self {
-        let summary = Summary {
-            result: if error.is_some() { RunResult::Failed } else { RunResult::Succeeded },
-            preview: self.run().1.preview,
-            changes: Default::default(),
-            amended: 0,
-            not_applied: 0,
-            untargeted: 0,
-            pending: 0,
-            duration: Default::default(),
-        };
-        let ending =
-            Ending { summary: Some(summary), proposal: Proposal::of(plan.into()).into(), error };
-        self.send(Message::Ended(self.run().0, ending))
+        let plan = Arc::new(plan);
+        let is_preview = self.run().1.preview;
+        let result = if error.is_some() { RunResult::Failed } else { RunResult::Succeeded };
+        if is_preview {
+            self.event(Event::Proposed(plan.clone()));
+        }
+        if let Some(error) = error {
+            self.event(Event::Error(error));
+        }
+        self.event(Event::Ended(Summary::without_steps(result, is_preview)));
+        self.tell(ViewMessage::RunEnded(self.run().0, PlanLayout::of(plan).into()))
     }
 
-    fn steering(&self) -> Vec<Steer> {
-        let steer = |effect: &Effect| match effect {
-            Effect::Steer(_, steer) => Some(steer.clone()),
+    /// The changes that the latest run was approved to make.
+    fn approved(&self) -> Vec<String> {
+        let Review::Hold(approval) = &self.run().1.review else { return Vec::new() };
+        let steps = approval.plan().steps();
+        let kept = steps.filter(|step| step.is_change() && approval.left_out(&step.key).is_none());
+        kept.map(|step| step.urn().name().to_owned()).collect()
+    }
+
+    fn steering(&self) -> Vec<RunCommand> {
+        let command = |effect: &StackEffect| match effect {
+            StackEffect::Steer(_, command) => Some(*command),
             _ => None,
         };
-        self.effects.iter().filter_map(steer).collect()
+        self.asked().filter_map(command).collect()
     }
 
     fn clipboard(&self) -> Option<&str> {
@@ -156,38 +218,50 @@ impl Rig {
         })
     }
 
+    fn review(&self) -> &ReviewView {
+        self.app.screen().review()
+    }
+
     fn left_out(&self) -> Vec<&str> {
-        let rows = self.console.review.board.rows().filter(|row| row.left_out.is_some());
-        rows.map(|row| row.step.urn().name()).collect()
+        let rows = self.review().table().rows().filter(|row| row.left_out().is_some());
+        rows.map(|row| row.urn().name()).collect()
     }
 
     fn has_quit(&self) -> bool {
         self.effects.iter().any(|effect| matches!(effect, Effect::Quit))
     }
 
-    /// Draws until the panes have nothing more to work out.
     fn screen(&mut self) -> String {
+        text_of(&self.buffer())
+    }
+
+    /// Draws until the panes have nothing more to work out.
+    fn buffer(&mut self) -> Buffer {
         loop {
             let mut buffer = Buffer::empty(self.size);
-            let mut effects = settle(&mut self.console);
-            view(&self.console, &mut buffer);
+            let mut effects = self.app.settle();
             self.frames += 1;
-            self.console.drawn(self.frames);
-            effects.extend(settle(&mut self.console));
-            let mut settled = true;
+            self.app.draw(&mut buffer, self.frames);
+            effects.extend(self.app.settle());
+            let mut is_settled = true;
             for effect in effects {
-                match effect {
-                    Effect::Diff(job) => self.send(Message::Diff(job.run())),
-                    Effect::Graph(job) => self.send(Message::Graph(job.run())),
+                let (stack, done) = match effect {
+                    Effect::Stack(id, StackEffect::Diff(job)) => {
+                        (id, StackMessage::Diff(job.run()))
+                    }
+                    Effect::Stack(id, StackEffect::Graph(job)) => {
+                        (id, StackMessage::Graph(job.run()))
+                    }
                     other => {
                         self.effects.push(other);
                         continue;
                     }
                 };
-                settled = false;
+                self.send(Message::Stack(stack, done));
+                is_settled = false;
             }
-            if settled {
-                return text_of(&buffer);
+            if is_settled {
+                return buffer;
             }
         }
     }

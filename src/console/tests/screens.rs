@@ -57,7 +57,9 @@ fn policy_violations() {
     };
     rig.event(violation("vpc", "flow-logs", Enforcement::Advisory, "has no flow logs"));
     rig.event(violation("cache", "encrypted", Enforcement::Mandatory, "is not encrypted"));
-    shop::plan().into_iter().for_each(|step| _ = rig.event(Event::Planned(step)));
+    for step in shop::plan() {
+        rig.event(Event::Planned(step));
+    }
     rig.end(shop::plan().into(), Some(Error::new(ErrorKind::Reported, "the preview failed")));
     assert_snapshot!("blocked_summary", rig.screen());
     assert_snapshot!("blocked", rig.keys("esc a").screen());
@@ -108,7 +110,7 @@ fn state_and_an_edit() {
     let proposed = ProposedEdit::new(&edit, preview, &changes, Scrubber::default());
     assert_snapshot!(
         "edit",
-        rig.keys("esc P").send(Message::EditPreviewed(proposed.into())).screen()
+        rig.keys("esc P").tell(StackMessage::EditPreviewed(proposed.into())).screen()
     );
 }
 
@@ -121,9 +123,12 @@ fn drift() {
 #[test]
 fn history() {
     let mut rig = Rig::reviewing().sized(160, 24);
-    rig.keys("4").send(Message::History(Ok(shop::history()))).screen();
+    rig.keys("4").tell(ViewMessage::HistoryPage(Ok(shop::history()))).screen();
     let changed = shop::change("api", Action::Update, Some(("memory", 512.into())));
-    rig.send(Message::Compared(Comparison { from: 2, to: 3 }, Ok(vec![Step::clone(&changed)])));
+    rig.tell(ViewMessage::Compared(
+        Comparison { from: 2, to: 3 },
+        Ok([Step::clone(&changed)].into()),
+    ));
     assert_snapshot!("history", rig.screen());
 }
 
@@ -133,7 +138,7 @@ fn outputs() {
     assert_snapshot!("outputs", rig.keys("5").screen());
     let (state, secret) = (shop::state(), crate::model::Value::secret(shop::PASSWORD));
     let places = crate::diff::trace(&secret, state.resources.iter().map(AsRef::as_ref));
-    assert_snapshot!("trace", rig.send(Message::Traced(places)).screen());
+    assert_snapshot!("trace", rig.tell(StackMessage::Traced(places)).screen());
 }
 
 #[test]
@@ -183,7 +188,8 @@ fn menus_and_prompts() {
         resource_count: Some(6),
         update_in_progress,
     };
-    rig.keys("esc S").send(Message::Stacks(vec![stack("dev", true), stack("prod", false)]));
+    rig.keys("esc S")
+        .send(Message::StacksListed(Ok(vec![stack("dev", true), stack("prod", false)])));
     assert_snapshot!("stacks", rig.screen());
 
     let missing = Error::new(ErrorKind::PassphraseMissing, "no passphrase");
@@ -194,7 +200,7 @@ fn menus_and_prompts() {
 #[test]
 fn ascii_mode_has_only_ascii() {
     let mut rig = Rig::applying();
-    rig.console.settings.theme = rig.console.settings.theme.clone().with_ascii(true);
+    rig.app.settings.theme = rig.app.settings.theme.clone().with_ascii(true);
     midway(&mut rig);
     for keys in ["1", "?", "esc :", "esc 2 j", "6"] {
         let screen = rig.keys(keys).screen();
@@ -212,9 +218,11 @@ fn a_restore_names_the_object_that_its_urn_no_longer_stands_for() {
     let proposed =
         ProposedEdit::new(&Edit::Restore { version: 1 }, preview, &changes, Scrubber::default());
     let mut rig = Rig::reviewing();
-    rig.send(Message::EditPreviewed(proposed.into())).shows("ID db-new").shows("no longer managed");
+    rig.tell(StackMessage::EditPreviewed(proposed.into()))
+        .shows("ID db-new")
+        .shows("no longer managed");
     rig.keys("y");
-    assert!(!rig.effects.iter().any(|effect| matches!(effect, Effect::ApplyEdit(_))));
+    assert!(!rig.asked().any(|effect| matches!(effect, StackEffect::ApplyEdit(_))));
 }
 
 #[test]
@@ -222,10 +230,11 @@ fn history_marks_a_dirty_tree_and_a_rename() {
     let mut updates = shop::history();
     updates[0].environment.insert("git.dirty".into(), "true".into());
     let mut rig = Rig::reviewing().sized(160, 24);
-    rig.keys("4").send(Message::History(Ok(updates))).shows("dirty ~1");
+    rig.keys("4").tell(ViewMessage::HistoryPage(Ok(updates))).shows("dirty ~1");
     let (before, mut after) = (shop::state(), shop::state());
     let renamed = Arc::make_mut(&mut after.resources[3]);
     renamed.urn = renamed.urn.with_name("orders");
     let steps = crate::diff::snapshots(&before, &after);
-    rig.send(Message::Compared(Comparison { from: 2, to: 3 }, Ok(steps))).shows("app-db → orders");
+    rig.tell(ViewMessage::Compared(Comparison { from: 2, to: 3 }, Ok(steps.into())))
+        .shows("app-db → orders");
 }

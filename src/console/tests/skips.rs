@@ -2,7 +2,6 @@
 
 use super::shop::{self, step, urn};
 use super::*;
-use crate::console::visits::Visits;
 use crate::model::{
     Action, Approval, ErrorKind, HoldReason, Reason, ReplaceOrder, Resource, Urn, Value,
 };
@@ -44,7 +43,7 @@ fn a_skip_outlives_a_failed_preview_an_edit_another_operation_and_a_run() {
     let missing = Error::new(ErrorKind::PassphraseMissing, "no passphrase");
     rig.keys("r").end(Plan::default(), Some(missing)).keys("p w enter");
     rig.end(Plan::default(), Some(Error::other("broken"))).keys("q").shows("Leave?").keys("esc");
-    rig.send(Message::Edited("taint vpc".into())).finish_preview(shop::plan());
+    rig.tell(StackMessage::Edited("taint vpc".into())).finish_preview(shop::plan());
     assert_eq!(rig.left_out(), ["api"]);
 
     rig.keys(": d e s t r o y enter");
@@ -74,24 +73,6 @@ fn a_skip_waits_for_its_step_and_holds_whatever_that_becomes() {
 fn a_target_that_is_gone_does_not_let_everything_run() {
     let mut rig = Rig::reviewing();
     rig.find("api").keys("t r").finish_preview(plan_with("api", [])).shows("0 of 6 change");
-}
-
-#[test]
-fn marks_and_flags_stay_with_their_stack() {
-    let mut request = Request::new(Operation::Destroy);
-    request.options.targets = vec![urn("api").to_pattern()];
-    request.message = Some("for prod".into());
-    let (rig, mut visits) = (skipping("api"), Visits::new(request, None));
-    let prod = rig.console.place.stack.clone().unwrap();
-    let first = visits.begin(Some(&prod));
-    visits.end(prod.clone(), first, &rig.console.review);
-
-    let other = visits.begin(Some(&StackIdentity { stack: "dev".into(), ..prod.clone() }));
-    assert_eq!((other.request.operation, other.request.message), (Operation::Update, None));
-    assert!(other.request.options.targets.is_empty() && other.marks.is_empty());
-    assert!(visits.have_unapplied_marks());
-    let back = visits.begin(Some(&prod));
-    assert_eq!((back.request.options.targets.len(), back.marks.skipped.len()), (1, 1));
 }
 
 /// The subnet's replace forces the database's, which deletes the API first.

@@ -28,6 +28,14 @@ impl Rig {
         self
     }
 
+    /// As keys come when they are typed ahead: with no frame and no layout between them.
+    pub(super) fn type_ahead(&mut self, keys: &str) -> &mut Self {
+        for key in keys.split(' ') {
+            self.send(Message::Input(Input::Key(key.parse().unwrap(), self.moment())));
+        }
+        self
+    }
+
     fn harmless() -> Self {
         let mut rig = Self::new(false);
         rig.finish_preview(vec![step("cache")]).screen();
@@ -40,7 +48,7 @@ fn a_paste_is_no_string_of_commands() {
     for text in ["ay", "please deploy it today", " q", "aprod\r", ":quit\n", "5jxy", "yy"] {
         let mut rig = Rig::reviewing();
         let screen = rig.burst(text).shows("Pasted text is not taken").screen();
-        assert!(rig.console.layers.is_empty() && rig.left_out().is_empty(), "{text}");
+        assert!(!rig.app.has_dialog() && rig.left_out().is_empty(), "{text}");
         assert!(rig.run().1.preview && !rig.has_quit() && !screen.contains(PASSWORD));
     }
     assert!(Rig::harmless().keys("a").burst("yes").run().1.preview);
@@ -104,6 +112,6 @@ fn a_step_that_is_held_while_the_operator_types_is_not_answered_by_that() {
 #[test]
 fn what_a_job_opens_waits_behind_the_question_in_sight() {
     let mut rig = Rig::harmless();
-    rig.store(shop::state(), Vec::new()).keys("a").send(Message::Stacks(Vec::new()));
+    rig.store(shop::state(), Vec::new()).keys("a").send(Message::StacksListed(Ok(Vec::new())));
     assert!(!rig.keys("y").shows("Stacks").run().1.preview);
 }

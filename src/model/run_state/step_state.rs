@@ -22,7 +22,7 @@ pub struct StepState {
     /// Why a replace has left its old copy in place.
     pub old_copy_kept: Option<NotApplied>,
     /// A component's outputs before and after, if they differ.
-    pub outputs: Option<Arc<(PropertyMap, PropertyMap)>>,
+    pub outputs: Option<(Arc<PropertyMap>, Arc<PropertyMap>)>,
     /// When its first operation started and its latest one ended.
     pub span: Option<(Timestamp, Timestamp)>,
     /// When its latest operation started.
@@ -162,7 +162,10 @@ impl StepState {
         if let Some((_, ended)) = &mut self.span {
             *ended = at;
         }
-        if matches!(op, Op::Create | Op::CreateReplacement | Op::ImportReplacement) {
+        if matches!(
+            op,
+            Op::Create | Op::CreateReplacement | Op::ImportReplacement | Op::ReadReplacement
+        ) {
             self.has_new_copy = true;
         }
         let was_gone = self.step.reason == Some(Reason::AlreadyDeleted);
@@ -182,7 +185,7 @@ impl StepState {
         let has_changed = !same_properties(old, new);
         if !self.step.urn().is_root_stack() {
             if has_changed {
-                self.outputs = Some(Arc::new((old.clone(), new.clone())));
+                self.outputs = Some((Arc::new(old.clone()), Arc::new(new.clone())));
             }
             return;
         }

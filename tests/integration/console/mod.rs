@@ -3,11 +3,13 @@
 mod findings;
 mod latency;
 mod pastes;
+mod pressure;
 mod recovery;
 mod review;
 mod running;
 mod screenshots;
 mod secrets;
+mod stacks;
 pub mod terminal;
 mod views;
 

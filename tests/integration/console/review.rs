@@ -225,3 +225,11 @@ fn a_saved_plan_for_a_stack_that_is_gone_says_so() {
     let mut console = Terminal::open(&sandbox, "review plan.json");
     assert!(console.exit_code() != 0 && console.transcript().contains("dev"));
 }
+
+#[test]
+fn a_saved_plan_is_read_outside_its_project() {
+    let sandbox = local(&file("one", "1"));
+    sandbox.run("preview --save-plan ../tmp/plan.json").success();
+    let mut console = Terminal::reviewing(&sandbox, "--cwd ../tmp review plan.json");
+    assert_eq!(console.sees("shop/dev").sees("+ one").quit(), 0);
+}

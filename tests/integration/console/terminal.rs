@@ -49,6 +49,7 @@ struct Seen {
     frame: String,
     frames: usize,
     bytes: Vec<u8>,
+    is_stuck: bool,
     ended: bool,
 }
 
@@ -65,8 +66,8 @@ impl Terminal {
         let child = pair.slave.spawn_command(command).unwrap();
 
         let parser = vt100::Parser::new(cells(size.rows), cells(size.cols), 0);
-        let seen =
-            Seen { parser, frame: String::new(), frames: 0, bytes: Vec::new(), ended: false };
+        let (frame, bytes) = Default::default();
+        let seen = Seen { parser, frame, frames: 0, bytes, is_stuck: false, ended: false };
         let seen = Arc::new((Mutex::new(seen), Condvar::new()));
         let (output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
         let reader = std::thread::spawn(move || watch(output, &shared));
@@ -210,10 +211,32 @@ impl Terminal {
         self.link.take().unwrap().reader.join().unwrap();
     }
 
+    /// Stops reading, and has the console draw far more than the terminal has room for.
+    pub fn get_stuck(&mut self) {
+        self.seen.0.lock().unwrap().is_stuck = true;
+        for turn in 0..20 {
+            self.resize(400 + turn % 2, 120);
+            std::thread::sleep(Duration::from_millis(150));
+        }
+    }
+
+    pub fn read_on(&mut self) -> &mut Self {
+        self.seen.0.lock().unwrap().is_stuck = false;
+        self.seen.1.notify_all();
+        self
+    }
+
+    /// Waits for the exit code, whatever has become of the terminal.
+    #[track_caller]
+    pub fn wait(&mut self) -> u32 {
+        wait_until("plumb exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().exit_code()
+    }
+
     /// Waits for the exit code, and checks that the terminal was left as it was found.
     #[track_caller]
     pub fn exit_code(&mut self) -> u32 {
-        wait_until("plumb exits", || self.child.try_wait().unwrap().is_some());
+        let code = self.wait();
         if let Some(link) = &self.link {
             wait_until("its output ends", || link.reader.is_finished());
             let modes = format!("{:?}", link.master.get_termios().unwrap().local_flags);
@@ -224,7 +247,7 @@ impl Terminal {
             );
             assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         }
-        self.child.wait().unwrap().exit_code()
+        code
     }
 
     #[track_caller]
@@ -250,7 +273,7 @@ fn watch(mut output: impl Read, (seen, changed): &(Mutex<Seen>, Condvar)) {
     let mut buffer = vec![0; 1 << 16];
     loop {
         let length = output.read(&mut buffer).unwrap_or(0);
-        let mut seen = seen.lock().unwrap();
+        let mut seen = changed.wait_while(seen.lock().unwrap(), |seen| seen.is_stuck).unwrap();
         for part in buffer[..length].split_inclusive(|byte| Some(byte) == FRAME_END.last()) {
             seen.parser.process(part);
             seen.bytes.extend(part);

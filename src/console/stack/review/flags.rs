@@ -1,107 +1,121 @@
 //! The command line that does what a plan and its marks would.
 
-use std::path::Path;
-
-use super::Review;
+use super::deployment::Deployment;
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
-use crate::console::state::Console;
+use crate::console::stack::view::{Context, StackInfo};
 use crate::console::widgets::Prose;
-use crate::model::Operation;
+use crate::model::{Operation, PolicyPack};
 
-impl Console {
-    pub fn show_flags(&mut self) {
-        if !self.has_plan() {
-            return;
+pub fn show(deployment: &Deployment, cx: &mut Context) {
+    if !deployment.has_plan(cx) {
+        return;
+    }
+    let Some(parts) = command_line(deployment, &cx.stack.info) else {
+        return cx.refuse("Every step is left out, so there is nothing to run");
+    };
+    let mut lines = Prose::default();
+    for (index, part) in parts.iter().enumerate() {
+        let (word, rest) = part.split_once(' ').unwrap_or((part, ""));
+        let indent = if index == 0 { "" } else { "  " };
+        let goes_on = if index + 1 < parts.len() { " \\" } else { "" };
+        lines.item((format!("{indent}{word} "), "key"), format!("{rest}{goes_on}"), "text");
+    }
+    let reader = Reader::new("The same on a command line", lines);
+    cx.open(reader.offering(Command::Copy, "copy", Intent::Copy(parts.join(" "))));
+}
+
+/// In parts that each stand on a line. `None` if the marks leave nothing to target.
+fn command_line(deployment: &Deployment, stack: &StackInfo) -> Option<Vec<String>> {
+    let request = &deployment.request;
+    let options = &request.options;
+    let verb = match request.operation {
+        Operation::Refresh => "refresh",
+        Operation::Destroy => "destroy",
+        _ => "up",
+    };
+    let mut parts = vec![format!("plumb {verb} {}", flag("--stack", stack.name()))];
+    if let Some(file) = &stack.config_file {
+        parts.push(flag("--config-file", &file.to_string_lossy()));
+    }
+    parts.extend(selection(deployment)?);
+    parts.extend(flags("--replace", &options.replace));
+    parts.extend(flags("--assume-same", &options.assume_same));
+    parts.extend(flags("--assume-distinct", &options.assume_distinct));
+    for (urn, id) in &options.pending_creates.import {
+        parts.extend(flags("--import-pending-creates", [urn.as_str(), id]));
+    }
+    if verb == "up" {
+        parts.extend(policy_packs(&request.policy_packs));
+    }
+    let has_vanished = deployment.table.layout().plan.vanished.is_some();
+    parts.extend(switches([
+        ("--refresh", options.refresh),
+        ("--refresh=false", request.never_refresh && !options.refresh && verb != "refresh"),
+        ("--run-program", options.run_program),
+        ("--continue-on-error", options.continue_on_error),
+        ("--ignore-protect", options.ignore_protect),
+        ("--expect-gone", options.expect_gone || has_vanished),
+        ("--clear-pending-creates", options.pending_creates.clear_all),
+    ]));
+    Some(parts)
+}
+
+/// The flags that choose the steps.
+fn selection(deployment: &Deployment) -> Option<Vec<String>> {
+    let options = &deployment.request.options;
+    let marks = &deployment.marks;
+    if marks.is_empty() {
+        let lists =
+            flags("--target", &options.targets).chain(flags("--exclude", &options.excludes));
+        let switches = switches([
+            ("--target-dependents", options.target_dependents),
+            ("--exclude-dependents", options.exclude_dependents),
+            ("--exclude-protected", options.exclude_protected),
+        ]);
+        return Some(lists.chain(switches).collect());
+    }
+
+    let layout = deployment.table.layout();
+    let mut left_out = Vec::new();
+    let mut kept = Vec::new();
+    for (step, why) in layout.plan.steps().zip(marks.left_out(layout)) {
+        if !step.is_change() || step.urn().is_default_provider() {
+            continue;
         }
-        let Some(parts) =
-            self.review.command_line(self.stack_name(), self.place.config_file.as_deref())
-        else {
-            return self.refuse("Every step is left out, so there is nothing to run");
-        };
-        let mut lines = Prose::default();
-        for (index, part) in parts.iter().enumerate() {
-            let (word, rest) = part.split_once(' ').unwrap_or((part, ""));
-            let indent = if index == 0 { "" } else { "  " };
-            let goes_on = if index + 1 < parts.len() { " \\" } else { "" };
-            lines.item((format!("{indent}{word} "), "key"), format!("{rest}{goes_on}"), "text");
+        match why {
+            Some(_) => left_out.push(step.urn().to_pattern()),
+            None => kept.push(step.urn().to_pattern()),
         }
-        let reader = Reader::new("The same on a command line", lines);
-        self.open(reader.offering(Command::Copy, "copy", Intent::Copy(parts.join(" "))));
+    }
+    left_out.sort_unstable();
+    kept.sort_unstable();
+    // Beside any of these, one more `--exclude` is refused or leaves out too much.
+    let needs_targets = !marks.targets.is_empty()
+        || !options.targets.is_empty()
+        || options.exclude_dependents
+        || options.exclude_protected;
+    if !needs_targets {
+        Some(flags("--exclude", &options.excludes).chain(flags("--exclude", left_out)).collect())
+    } else if kept.is_empty() {
+        None
+    } else {
+        Some(flags("--target", kept).collect())
     }
 }
 
-impl Review {
-    /// In parts that each stand on a line. `None` if the marks leave nothing to target.
-    fn command_line(&self, stack: &str, config_file: Option<&Path>) -> Option<Vec<String>> {
-        let (request, options) = (&self.request, &self.request.options);
-        let verb = match request.operation {
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
-            _ => "up",
-        };
-        let mut parts = vec![format!("plumb {verb} {}", flag("--stack", stack))];
-        parts.extend(flags("--config-file", config_file.map(Path::to_string_lossy)));
-        parts.extend(self.selection()?);
-        parts.extend(flags("--replace", &options.replace));
-        parts.extend(flags("--assume-same", &options.assume_same));
-        parts.extend(flags("--assume-distinct", &options.assume_distinct));
-        for (urn, id) in &options.pending_creates.import {
-            parts.extend(flags("--import-pending-creates", [urn.as_str(), id]));
-        }
-        let packs = request.policy_packs.iter().filter(|_| verb == "up");
-        parts
-            .extend(flags("--policy-pack", packs.clone().map(|it| it.directory.to_string_lossy())));
-        if packs.clone().any(|pack| pack.config.is_some()) {
-            let configs = packs.map(|it| it.config.as_ref().map(|path| path.to_string_lossy()));
-            parts.extend(flags("--policy-pack-config", configs.map(Option::unwrap_or_default)));
-        }
-        parts.extend(switches([
-            ("--refresh", options.refresh),
-            ("--refresh=false", request.never_refresh && !options.refresh && verb != "refresh"),
-            ("--run-program", options.run_program),
-            ("--continue-on-error", options.continue_on_error),
-            ("--ignore-protect", options.ignore_protect),
-            ("--expect-gone", options.expect_gone || self.proposal.plan.vanished.is_some()),
-            ("--clear-pending-creates", options.pending_creates.clear_all),
-        ]));
-        Some(parts)
-    }
-
-    /// The flags that choose the steps.
-    fn selection(&self) -> Option<Vec<String>> {
-        let options = &self.request.options;
-        if self.marks.is_empty() {
-            let lists = flags("--target", &options.targets);
-            let lists = lists.chain(flags("--exclude", &options.excludes));
-            let switches = switches([
-                ("--target-dependents", options.target_dependents),
-                ("--exclude-dependents", options.exclude_dependents),
-                ("--exclude-protected", options.exclude_protected),
-            ]);
-            return Some(lists.chain(switches).collect());
-        }
-        let (mut out, mut kept) = (Vec::new(), Vec::new());
-        for (step, why) in self.proposal.plan.steps().zip(self.marks.left_out(&self.proposal)) {
-            if step.is_change() && !step.urn().is_default_provider() {
-                if why.is_some() { &mut out } else { &mut kept }.push(step.urn().to_pattern());
-            }
-        }
-        out.sort_unstable();
-        kept.sort_unstable();
-        // Beside any of these, one more `--exclude` is refused or leaves out too much.
-        let needs_targets = !self.marks.targets.is_empty()
-            || !options.targets.is_empty()
-            || options.exclude_dependents
-            || options.exclude_protected;
-        match needs_targets {
-            true => (!kept.is_empty()).then(|| flags("--target", kept).collect()),
-            false => {
-                Some(flags("--exclude", &options.excludes).chain(flags("--exclude", out)).collect())
-            }
+/// Configs go by position, so either each pack has the flag for one or none has.
+fn policy_packs(packs: &[PolicyPack]) -> Vec<String> {
+    let directories = packs.iter().map(|pack| pack.directory.to_string_lossy());
+    let mut parts: Vec<_> = flags("--policy-pack", directories).collect();
+    if packs.iter().any(|pack| pack.config.is_some()) {
+        for pack in packs {
+            let config = pack.config.clone().unwrap_or_default();
+            parts.push(flag("--policy-pack-config", &config.to_string_lossy()));
         }
     }
+    parts
 }
 
 fn flag(name: &str, value: &str) -> String {

@@ -2,35 +2,36 @@
 
 use std::collections::HashMap;
 
-use super::{Board, Row};
+use crate::console::stack::steps::{Row, StepTable};
 use crate::model::{
     Action, Drift, NotApplied, Reason, ReplaceOrder, Resource, Step, StepKey, Urn, Value,
 };
 
 /// Rows, each with a few words on its fate.
-pub type Fates<'b> = Vec<(&'b Row, String)>;
+pub type Fates<'t> = Vec<(Row<'t>, String)>;
 
 #[derive(Default)]
-pub struct Losses<'b> {
-    pub destroyed: Fates<'b>,
+pub struct Losses<'t> {
+    pub destroyed: Fates<'t>,
     /// Not deleted yet, because a record that stays still uses them.
-    pub kept: Fates<'b>,
+    pub kept: Fates<'t>,
     /// Only their records go.
-    pub dropped: Fates<'b>,
+    pub dropped: Fates<'t>,
 }
 
 /// What keeps an object from being deleted.
 #[derive(Clone, Copy)]
-struct Keeper<'b> {
-    user: &'b Urn,
+struct Keeper<'t> {
+    user: &'t Urn,
     is_certain: bool,
 }
 
-impl<'b> Losses<'b> {
-    pub fn of(board: &'b Board) -> Self {
-        let (mut losses, keepers) = (Self::default(), keepers(board));
-        for row in board.rows().filter(|row| row.will_run()) {
-            let deed = match row.action() {
+impl<'t> Losses<'t> {
+    pub fn of(table: &'t StepTable) -> Self {
+        let mut losses = Self::default();
+        let keepers = keepers(table);
+        for row in table.rows().filter(|row| row.will_run()) {
+            let verb = match row.action() {
                 Action::Replace(ReplaceOrder::DeleteFirst) => "replace, deleting first",
                 Action::Replace(ReplaceOrder::CreateFirst) => "replace",
                 Action::Delete => "delete",
@@ -40,21 +41,22 @@ impl<'b> Losses<'b> {
                 }
                 _ => continue,
             };
-            if let Some(other) = &row.step.shared_with {
+            if let Some(other) = &row.step().shared_with {
                 losses.dropped.push((row, format!("the object stays for {}", other.name())));
                 continue;
             }
-            let Some(old) = &row.step.old else { continue };
-            let (list, fate) = match (why_not_deleted(&row.step, old), keepers.get(&row.step.key)) {
-                (Some(why), _) => (&mut losses.dropped, why.into()),
-                (None, Some(Keeper { user, is_certain: true })) => {
-                    (&mut losses.kept, NotApplied::InUse((*user).clone()).to_string())
-                }
-                (None, Some(Keeper { user, .. })) => {
-                    (&mut losses.destroyed, format!("{deed}; {} may keep it", user.name()))
-                }
-                (None, None) => (&mut losses.destroyed, deed.into()),
-            };
+            let Some(old) = &row.step().old else { continue };
+            let (list, fate) =
+                match (why_not_deleted(row.step(), old), keepers.get(&row.step().key)) {
+                    (Some(why), _) => (&mut losses.dropped, why.into()),
+                    (None, Some(Keeper { user, is_certain: true })) => {
+                        (&mut losses.kept, NotApplied::InUse((*user).clone()).to_string())
+                    }
+                    (None, Some(Keeper { user, .. })) => {
+                        (&mut losses.destroyed, format!("{verb}; {} may keep it", user.name()))
+                    }
+                    (None, None) => (&mut losses.destroyed, verb.into()),
+                };
             list.push((row, fate));
         }
         losses
@@ -72,36 +74,40 @@ fn why_not_deleted(step: &Step, old: &Resource) -> Option<&'static str> {
         Some("retained in the cloud")
     } else if !old.is_cloud_object() || old.external {
         Some("not a cloud object")
+    } else if old.pending_replacement && step.cascade_root().is_none() {
+        // Not in a cascade, which marks its members as deleted in the preview too.
+        Some("already deleted")
     } else {
-        // A cascade marks its members as deleted in the preview too.
-        (old.pending_replacement && step.cascade_root().is_none()).then_some("already deleted")
+        None
     }
 }
 
 /// A step that is left out keeps its old record. That keeps the old objects that it uses, and those
 /// keep what they use in turn.
-fn keepers(board: &Board) -> HashMap<&StepKey, Keeper<'_>> {
-    let mut doomed: HashMap<&Urn, Vec<&Row>> = HashMap::new();
+fn keepers(table: &StepTable) -> HashMap<&StepKey, Keeper<'_>> {
+    let mut to_delete: HashMap<&Urn, Vec<Row>> = HashMap::new();
     let mut staying = Vec::new();
-    for row in board.rows().filter(|row| !row.is_withdrawn()) {
-        let Some(old) = row.step.old.as_ref().filter(|old| old.view_of.is_none()) else { continue };
-        match (row.action(), &row.left_out) {
+    for row in table.rows().filter(|row| !row.is_withdrawn()) {
+        let Some(old) = row.step().old.as_ref().filter(|old| old.view_of.is_none()) else {
+            continue;
+        };
+        match (row.action(), row.left_out()) {
             // The old side of an import is what was read, and no record.
             (Action::Import, _) => {}
             (_, Some(_)) => staying.push((row, true)),
             (Action::Delete | Action::Replace(ReplaceOrder::CreateFirst), None) => {
-                doomed.entry(&old.urn).or_default().push(row);
+                to_delete.entry(&old.urn).or_default().push(row);
             }
             _ => {}
         }
     }
     let mut keepers = HashMap::new();
     while let Some((user, is_certain)) = staying.pop() {
-        let used = user.step.old.iter().flat_map(|old| old.needs());
-        for row in used.filter_map(|urn| doomed.get(urn)).flatten() {
-            let known = keepers.get(&row.step.key).map(|it: &Keeper| it.is_certain);
+        let used = user.step().old.iter().flat_map(|old| old.needs());
+        for row in used.filter_map(|urn| to_delete.get(urn)).flatten().copied() {
+            let known = keepers.get(&row.step().key).map(|it: &Keeper| it.is_certain);
             if known < Some(is_certain) {
-                keepers.insert(&row.step.key, Keeper { user: user.step.urn(), is_certain });
+                keepers.insert(&row.step().key, Keeper { user: user.step().urn(), is_certain });
                 staying.push((row, is_certain && !may_prove_needless(row)));
             }
         }
@@ -110,11 +116,11 @@ fn keepers(board: &Board) -> HashMap<&StepKey, Keeper<'_>> {
 }
 
 /// A replace that rests on unknown values may not happen, and then it leaves no old copy.
-fn may_prove_needless(row: &Row) -> bool {
-    let mut inputs = row.step.new.iter().flat_map(|new| new.inputs.values());
+fn may_prove_needless(row: Row) -> bool {
+    let mut inputs = row.step().new.iter().flat_map(|new| new.inputs.values());
     inputs.any(Value::contains_unknown)
-        || row.step.provider_settings.values().any(Value::contains_unknown)
-        || row.step.reason.as_ref().is_some_and(|reason| {
+        || row.step().provider_settings.values().any(Value::contains_unknown)
+        || row.step().reason.as_ref().is_some_and(|reason| {
             matches!(reason, Reason::ReplacedWith(_) | Reason::Trigger | Reason::ProviderUnknown)
         })
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Proposal;
 use crate::automation::Request;
+use crate::console::stack::steps::PlanLayout;
 use crate::model::{NotApplied, Operation, Plan, Resource, Step, StepKey};
 
 /// Each with the change that it last stood on.
 type Skips = HashMap<StepKey, Arc<Step>>;
 
 /// A skip holds for every plan of its operation, and a target for those of one request.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Marks {
     pub skipped: Skips,
     /// With any, every change but these and what they need is left out.
@@ -88,9 +88,10 @@ impl Marks {
         let mut altered = Vec::new();
         for (key, earlier) in self.skipped.clone() {
             let now = plan.get(&key);
-            let object = object_of(&earlier);
-            if object != now.and_then(|now| object_of(now)) {
-                renamed.extend(object.map(|object| (object, key.clone())));
+            if let Some(object) = object_of(&earlier)
+                && now.and_then(|now| object_of(now)).as_ref() != Some(&object)
+            {
+                renamed.insert(object, key.clone());
             }
             if let Some(now) = now.filter(|now| now.is_change()) {
                 if now.action != earlier.action {
@@ -120,30 +121,34 @@ impl Marks {
     }
 
     /// The steps to leave out of the approval.
-    pub fn withheld(&self, proposal: &Proposal) -> BTreeSet<StepKey> {
-        let skipped = places(self.skipped.keys(), proposal);
-        let places = self.untargeted(proposal).into_iter().chain(skipped);
-        places.map(|place| proposal.plan.at(place).key.clone()).collect()
+    pub fn withheld(&self, layout: &PlanLayout) -> BTreeSet<StepKey> {
+        let skipped = places(self.skipped.keys(), layout);
+        let places = self.untargeted(layout).into_iter().chain(skipped);
+        places.map(|place| layout.plan.at(place).key.clone()).collect()
     }
 
     /// For each step of the plan, why the marks leave it out.
-    pub fn left_out(&self, proposal: &Proposal) -> Vec<Option<NotApplied>> {
-        let skipped = places(self.skipped.keys(), proposal);
-        let untargeted = self.untargeted(proposal);
-        let mut left_out = proposal.ties.also_skipped([&skipped[..], &untargeted].concat());
-        untargeted.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Untargeted));
-        skipped.into_iter().for_each(|place| left_out[place] = Some(NotApplied::Skipped));
+    pub fn left_out(&self, layout: &PlanLayout) -> Vec<Option<NotApplied>> {
+        let skipped = places(self.skipped.keys(), layout);
+        let untargeted = self.untargeted(layout);
+        let mut left_out = layout.dependencies.also_skipped([&skipped[..], &untargeted].concat());
+        for place in untargeted {
+            left_out[place] = Some(NotApplied::Untargeted);
+        }
+        for place in skipped {
+            left_out[place] = Some(NotApplied::Skipped);
+        }
         left_out
     }
 
     /// The changes that no target needs.
-    fn untargeted(&self, proposal: &Proposal) -> Vec<usize> {
+    fn untargeted(&self, layout: &PlanLayout) -> Vec<usize> {
         if self.targets.is_empty() {
             return Vec::new();
         }
-        let needed = proposal.ties.prerequisites(places(self.targets.iter(), proposal));
-        let steps = proposal.plan.steps().enumerate();
-        steps.filter(|(place, step)| !needed[*place] && step.is_change()).map(|it| it.0).collect()
+        let needed = layout.dependencies.prerequisites(places(self.targets.iter(), layout));
+        let places = 0..needed.len();
+        places.filter(|place| !needed[*place] && layout.plan.at(*place).is_change()).collect()
     }
 }
 
@@ -153,8 +158,8 @@ fn take_out<K: PartialEq, V: Default>(entries: &mut Vec<(K, V)>, key: &K) -> V {
 }
 
 /// Where the plan has a change for one of the keys.
-fn places<'k>(keys: impl Iterator<Item = &'k StepKey>, proposal: &Proposal) -> Vec<usize> {
-    let plan = &proposal.plan;
+fn places<'k>(keys: impl Iterator<Item = &'k StepKey>, layout: &PlanLayout) -> Vec<usize> {
+    let plan = &layout.plan;
     let mut places: Vec<_> = keys.filter_map(|key| plan.place_of(key)).collect();
     places.retain(|place| plan.at(*place).is_change());
     places.sort_unstable();

@@ -1,325 +1,338 @@
 //! The Review view: a preview, the operator's marks on it, and the run that applies it.
 
 mod approval;
-mod board;
+mod banner;
+mod deployment;
 mod describe;
+mod draw;
 mod flags;
+mod holds;
+mod list;
 mod losses;
 mod marking;
 mod marks;
-mod proposal;
-mod row;
 mod running;
 mod saved;
-mod screen;
-mod sight;
 mod summary;
-mod warnings;
+mod visible_selection;
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use ratatui::layout::{Position, Rect};
 
-use jiff::Timestamp;
-
-pub use board::{Board, describe_violation};
-pub use marks::Marks;
-pub use proposal::Proposal;
-pub use row::{Row, Status};
-pub use saved::ReadPlan;
-pub use screen::{draw, from_elsewhere};
-pub use warnings::draw_warnings;
-
-use self::board::Tally;
-use self::saved::Saved;
-use crate::automation::{Cancel, Confirm, Request};
-use crate::console::input::command::{Motion, Scope};
-use crate::console::message::RunId;
+pub use self::deployment::{Activity, Applied};
+use self::deployment::{Deployment, Phase};
+use self::describe::Describer;
+use self::list::StepList;
+use self::marking::Mark;
+pub use self::saved::ReadPlan;
+use self::visible_selection::VisibleSelection;
+use super::Tab;
+use super::steps::{Row, StepTable};
+use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, Source, View};
+use crate::console::input::command::{Command, Motion, Scope};
+use crate::console::intent::Intent;
+use crate::console::message::ViewMessage;
 use crate::console::panes::diff::Subject;
 use crate::console::panes::graph::{Direction, GraphPane};
-use crate::console::widgets::List;
-use crate::model::{Action, Error, HoldReason, Operation, Result, Step, StepKey, Summary};
+use crate::console::widgets::{Canvas, List};
+use crate::model::{Action, Confirm, Decision, Error, ErrorKind, Hold, HoldReason, Urn};
 
-pub enum Phase {
-    /// There is no plan: the first preview has not begun, or the last one ended so.
-    Unplanned(Option<Error>),
-    Previewing,
-    Ready,
-    Applying,
-    Ended(Option<Summary>, Option<Error>),
+#[derive(Default)]
+pub struct ReviewView {
+    deployment: Deployment,
+    steps: StepList,
+    visible: VisibleSelection,
 }
 
-pub struct Review {
-    /// What the console was opened for. Drift and recovery lead to other requests for a while.
-    home: Request,
-    pub request: Request,
-    /// Set while the plan is one from a file.
-    saved: Option<Saved>,
-    pub phase: Phase,
-    pub run: Option<RunId>,
-    proposal: Arc<Proposal>,
-    pub board: Board,
-    /// The preview's board, kept until the run has changed something.
-    reviewed: Option<Board>,
-    pub marks: Marks,
-    /// Whether the run that has just succeeded had targets, which the next plan does not.
-    spent_targets: bool,
-    tally: Tally,
-    paused: bool,
-    confirm: Confirm,
-    cancel: Cancel,
-    /// When the latest run started and ended.
-    span: (Timestamp, Timestamp),
-    /// The last run that was applied, on this stack or on one that was open before it.
-    pub applied: Option<Summary>,
+impl ReviewView {
+    pub fn table(&self) -> &StepTable {
+        &self.deployment.table
+    }
 
-    pub list: List,
-    pub graph: GraphPane,
-    show_unchanged: bool,
-    /// A row that is listed only because the operator went to it in the graph or by a link.
-    guest: Option<usize>,
-    /// The step to select again once the next plan is there.
-    awaited: Option<StepKey>,
-    /// The step that the operator knows to be selected. See [`sight`].
-    seen: RefCell<Option<StepKey>>,
-    /// The step that was last drawn as selected, and the first frame that had it so.
-    selected_since: Option<(StepKey, u64)>,
-}
+    pub fn graph(&mut self) -> &mut GraphPane {
+        &mut self.steps.graph
+    }
 
-impl Review {
-    pub fn new(request: Request) -> Self {
-        Self {
-            home: request.clone(),
-            request,
-            saved: None,
-            phase: Phase::Unplanned(None),
-            run: None,
-            proposal: Arc::default(),
-            board: Board::default(),
-            reviewed: None,
-            marks: Marks::default(),
-            spent_targets: false,
-            tally: Tally::default(),
-            paused: false,
-            confirm: Confirm::None,
-            cancel: Cancel::No,
-            span: Default::default(),
-            applied: None,
-            list: List::default(),
-            graph: GraphPane::default(),
-            show_unchanged: false,
-            guest: None,
-            awaited: None,
-            seen: RefCell::default(),
-            selected_since: None,
-        }
+    pub fn selected(&self) -> Option<Row<'_>> {
+        self.steps.selected(self.table())
+    }
+
+    pub fn activity(&self) -> Activity {
+        self.deployment.activity()
     }
 
     pub fn is_running(&self) -> bool {
-        matches!(self.phase, Phase::Previewing | Phase::Applying)
+        self.deployment.run().is_some()
     }
 
     pub fn is_applying(&self) -> bool {
-        matches!(self.phase, Phase::Applying)
+        matches!(self.deployment.phase, Phase::Applying(_))
     }
 
-    /// Whether the run is at a standstill until the operator acts.
     pub fn is_waiting(&self) -> bool {
-        self.is_applying() && self.tally.running == 0 && (self.paused || self.tally.held > 0)
+        self.deployment.is_waiting()
     }
 
-    pub fn has_saved_plan_to_apply(&self) -> bool {
-        self.saved.is_some() && !matches!(self.phase, Phase::Ended(..))
+    pub fn has_unapplied_marks(&self) -> bool {
+        self.deployment.marks.are_unapplied()
     }
 
-    /// What the process reports once the console has closed.
-    pub fn outcome(&self) -> Result<Option<Summary>> {
-        match &self.phase {
-            Phase::Unplanned(Some(error)) | Phase::Ended(_, Some(error)) => Err(error.clone()),
-            _ => Ok(self.applied.clone()),
+    pub fn error(&self) -> Option<&Error> {
+        self.deployment.error()
+    }
+
+    pub fn last_applied(&self) -> Option<&Applied> {
+        self.deployment.last_applied.as_ref()
+    }
+
+    /// Brings the tally and the list up to date.
+    pub fn relist(&mut self) {
+        if self.deployment.table.recount() {
+            self.steps.list.invalidate();
         }
+        let is_previewing = matches!(self.deployment.phase, Phase::Previewing { .. });
+        self.steps.refresh(&self.deployment.table, is_previewing);
     }
 
-    /// Another operation on the same stack. Targets on the command line were meant for one only.
-    pub fn request_for(&self, operation: Operation) -> Request {
-        if self.home.operation == operation {
-            self.home.clone()
-        } else {
-            self.bare_request(operation)
+    pub fn is_selection_known(&self, focus: Focus) -> bool {
+        !is_in_graph(focus) && self.visible.is_known(self.selected())
+    }
+
+    pub fn keep_selection_known(&mut self) {
+        self.relist();
+        self.visible.know(self.steps.selected(&self.deployment.table));
+    }
+
+    /// The rows that a command acts on. Says why not, unless the operator can see which they are.
+    fn take_chosen(&mut self, cx: &mut Context) -> Option<Vec<usize>> {
+        let is_list_hidden = cx.focus.is_zoomed && cx.focus.pane != Pane::List;
+        if self.is_selection_hidden(cx.focus) || (is_list_hidden && self.steps.list.has_range()) {
+            let key = cx.key(Command::NextPane);
+            cx.refuse(format!("This pane does not show what is selected; {key} leads to the list"));
+            return None;
         }
-    }
-
-    /// Without the command line's targets and other options.
-    pub fn bare_request(&self, operation: Operation) -> Request {
-        let mut request = self.home.clone();
-        (request.operation, request.options) = (operation, Default::default());
-        request
-    }
-
-    /// Whether the plan is for something other than what the console was opened for.
-    pub fn is_aside(&self) -> bool {
-        let (request, home) = (&self.request, &self.home);
-        self.saved.is_none()
-            && matches!(self.phase, Phase::Previewing | Phase::Ready | Phase::Unplanned(_))
-            && (request.operation, &request.options.targets)
-                != (home.operation, &home.options.targets)
-    }
-
-    pub fn scopes(&self) -> Vec<Scope> {
-        match self.phase {
-            Phase::Previewing | Phase::Ready => vec![Scope::Plan],
-            Phase::Applying if self.tally.held > 0 => vec![Scope::Held, Scope::Running],
-            Phase::Applying => vec![Scope::Running],
-            Phase::Unplanned(_) | Phase::Ended(..) => vec![Scope::Ended],
+        if !self.visible.is_known(self.selected()) {
+            cx.refuse("The selection has just moved; look at it, and press the key again");
+            return None;
         }
+        Some(self.steps.list.take_chosen())
     }
 
-    pub fn selected(&self) -> Option<&Row> {
-        self.list.selected().map(|index| self.board.row(index))
+    /// Whether the pane with the focus has its cursor elsewhere, as on a folded component.
+    fn is_selection_hidden(&self, focus: Focus) -> bool {
+        is_in_graph(focus) && !self.selected().is_some_and(|row| self.steps.is_in_graph(row))
     }
 
-    pub fn select(&mut self, key: &StepKey) {
-        let Some(index) = self.board.index_of(key) else { return };
-        if !self.list.select(index) {
-            self.guest = Some(index);
-            self.relist();
-            self.list.select(index);
-        }
-    }
-
-    /// Moves in the graph, and takes the list along.
-    pub fn walk(&mut self, direction: Direction) {
-        if let Some(urn) = self.graph.step(direction) {
-            self.select(&urn.into());
-        }
-    }
-
-    /// To a held or failed step if there is one, else to one with findings, else to a change.
-    pub fn seek(&mut self, forward: bool) {
-        let wanted: [fn(&Row) -> bool; 3] =
-            [|row| row.is_held() || row.has_failed(), |row| row.alert.is_some(), Row::will_run];
-        let (list, board) = (&mut self.list, &self.board);
-        wanted.iter().any(|wanted| list.seek(forward, |index| wanted(board.row(index))));
-    }
-
-    pub fn toggle_unchanged(&mut self) {
-        self.show_unchanged = !self.show_unchanged;
-        self.list.invalidate();
-    }
-
-    pub fn refresh(&mut self) {
-        if self.guest.take_if(|guest| Some(*guest) != self.list.selected()).is_some() {
-            self.list.invalidate();
-        }
-        if self.list.is_stale() {
-            // While rows arrive, a cursor that nobody has moved stays at the top.
-            let stays = matches!(self.phase, Phase::Previewing) && self.list.is_at_start();
-            self.relist();
-            if stays {
-                self.list.go(Motion::Top);
+    fn drawn(&mut self, frame: u64, is_covered: bool, focus: Focus) {
+        let selected = self.steps.selected(&self.deployment.table);
+        let is_hidden = self.is_selection_hidden(focus);
+        self.visible.know(if is_hidden { None } else { selected });
+        if !is_covered {
+            self.visible.drawn(selected, frame);
+            if self.table().tally().held > 0 {
+                self.deployment.table.note_holds_drawn(frame);
             }
         }
-        let selected = self.selected().map(|row| row.step.urn().clone());
-        self.graph.select(selected.as_ref());
     }
 
-    fn relist(&mut self) {
-        let filter = self.list.filter();
-        let listed = self.board.rows().enumerate().filter(|(index, row)| {
-            let matches = || {
-                let alert = if row.alert.is_some() { "finding" } else { "" };
-                let words = [&*row.words, describe::verb(row), describe::state_word(row), alert];
-                filter.matches(&words, row.step.record().map(AsRef::as_ref))
-            };
-            self.guest == Some(*index)
-                || !row.is_withdrawn()
-                    && (row.notable || row.alert.is_some() || self.show_unchanged)
-                    && (filter.is_empty() || matches())
+    fn mark(&mut self, mark: Mark, cx: &mut Context) {
+        if self.deployment.has_plan(cx)
+            && let Some(chosen) = self.take_chosen(cx)
+        {
+            marking::toggle(&mut self.deployment, mark, &chosen, cx);
+        }
+    }
+
+    fn answer_held(&mut self, decision: Decision, cx: &mut Context) {
+        let Some(chosen) = self.take_chosen(cx) else { return };
+        let since = self.visible.selected_since(self.selected());
+        if holds::answer(&mut self.deployment, &chosen, since, decision, cx) {
+            self.steps.select_first(&self.deployment.table, |row| row.is_held());
+        }
+    }
+}
+
+impl View for ReviewView {
+    fn list(&mut self, _: Pane) -> &mut List {
+        &mut self.steps.list
+    }
+
+    fn refresh(&mut self, _: &mut Context) -> Subject {
+        self.relist();
+        self.selected().map_or(Subject::Nothing, values_of)
+    }
+
+    fn draw(&self, scene: &Scene, canvas: &mut Canvas, panes: Panes) {
+        banner::draw(&self.deployment, scene, canvas, panes.banner);
+        draw::panes(&self.deployment, &self.steps, scene, canvas, panes);
+    }
+
+    fn scopes(&self, _: &Shared, focus: Focus) -> Vec<Scope> {
+        let mut scopes = vec![Scope::Review];
+        scopes.push(match self.deployment.phase {
+            Phase::Previewing { .. } | Phase::Ready { .. } => Scope::Plan,
+            Phase::Applying(_) => Scope::Running,
+            Phase::Idle | Phase::Opening(_) | Phase::PreviewFailed(_) | Phase::Ended(_) => {
+                Scope::Ended
+            }
         });
-        // Until the plan has put it last, the stack's own row is the first.
-        let mut listed: Vec<usize> = listed.map(|(index, _)| index).collect();
-        if listed.first().is_some_and(|first| self.board.row(*first).is_stack()) {
-            listed.rotate_left(1);
+        if matches!(self.activity(), Activity::Held(_)) {
+            scopes.push(Scope::Held);
         }
-        self.list.refill(listed);
-        // The list's staleness stands for the tally's too.
-        self.tally = self.board.tally();
+        if is_in_graph(focus) {
+            scopes.push(Scope::Graph);
+        }
+        scopes
     }
 
-    pub fn subject(&self) -> Subject {
-        let Some(row) = self.selected() else { return Subject::Nothing };
-        match (&row.status, &row.outputs) {
-            (Status::Held { approved: Some(approved), why }, _)
-                if *why != HoldReason::Requested =>
-            {
-                Subject::Held { approved: approved.clone(), now: row.step.clone() }
+    fn command(&mut self, command: Command, cx: &mut Context) -> Handled {
+        let Self { deployment, steps, .. } = self;
+        let table = &deployment.table;
+        match command {
+            Command::Approve => approval::propose(deployment, cx),
+            Command::Skip => self.mark(Mark::Skip, cx),
+            Command::Target => self.mark(Mark::Target, cx),
+            Command::ForceReplace => self.mark(Mark::Replace, cx),
+            Command::ClearMarks => marking::clear(deployment, cx),
+            Command::Flags => flags::show(deployment, cx),
+
+            Command::RunHeld => self.answer_held(Decision::Run, cx),
+            Command::SkipHeld => self.answer_held(Decision::Skip, cx),
+            Command::Pause => deployment.toggle_pause(cx),
+            Command::StepMode => deployment.toggle_confirm(Confirm::Every, cx),
+            Command::HoldDestructive => deployment.toggle_confirm(Confirm::Destructive, cx),
+            Command::Cancel if deployment.run().is_some() => deployment.cancel(cx),
+            Command::Retry | Command::Reload => cx.request(Intent::Retry),
+            Command::Back if deployment.is_aside(cx.stack) => cx.request(Intent::PreviewAfresh),
+            Command::Summary => summary::show(deployment, cx),
+
+            Command::Why => {
+                if let Some(row) = steps.selected(table) {
+                    cx.open(Describer::new(deployment, cx.stack, cx.env.now).explain(row));
+                }
             }
-            (_, Some((old, new))) if row.action() == Action::Same => {
-                Subject::Maps { old: old.clone(), new: new.clone() }
+            Command::Links => {
+                if let Some(record) = steps.selected(table).and_then(|row| row.step().record()) {
+                    cx.open(super::describe::links(record, Source::Plan(table)));
+                }
             }
-            _ if row.is_adopted => Subject::Records { old: None, new: row.step.new.clone() },
-            _ => Subject::Step(row.step.clone()),
+            Command::ShowUnchanged => steps.toggle_unchanged(),
+            Command::NextChange | Command::PreviousChange if cx.focus.pane != Pane::Detail => {
+                steps.seek(table, command == Command::NextChange);
+            }
+
+            Command::Left if is_in_graph(cx.focus) => steps.walk(table, Direction::Left),
+            Command::Right if is_in_graph(cx.focus) => steps.walk(table, Direction::Right),
+            Command::GraphFocus => steps.graph.toggle_focus(),
+            Command::GraphTree => steps.graph.toggle_tree(),
+            Command::GraphChanges => steps.graph.toggle_changes_only(),
+            Command::GraphFold => steps.graph.toggle_fold(),
+            _ => return Handled::No,
+        }
+        Handled::Yes
+    }
+
+    fn carry_out(&mut self, intent: &Intent, cx: &mut Context) {
+        match intent {
+            Intent::Preview(request) => self.preview(*request.clone(), cx),
+            Intent::PreviewAgain => self.preview(self.deployment.request.clone(), cx),
+            Intent::Retry => self.preview(self.deployment.request_to_retry(cx.stack), cx),
+            Intent::PreviewAfresh => self.start_preview(cx.stack.home.clone(), cx),
+            Intent::DropPlan => self.drop_plan(cx),
+            Intent::OpenPlan => self.deployment.open_saved_plan(cx),
+            Intent::Apply(plan) => self.apply(plan, cx),
+            Intent::RunHeld(held) => {
+                self.deployment.decide(held, Decision::Run, cx);
+                self.steps.select_first(&self.deployment.table, |row| row.is_held());
+            }
+            Intent::ShowStep(urn) => self.steps.select(&self.deployment.table, &urn.clone().into()),
+            _ => {}
         }
     }
 
-    /// Forgets the steps, and keeps the marks and the place for the plan that follows.
-    fn clear(&mut self) {
-        self.awaited = self.selected().map(|row| row.step.key.clone()).or(self.awaited.take());
-        (self.board, self.proposal) = Default::default();
-        (self.saved, self.reviewed, self.guest) = (None, None, None);
-        (self.paused, self.cancel) = (false, Cancel::No);
-        self.list.reset();
-        self.graph.clear();
-    }
-
-    /// Lists a preview's steps, which can be read even if it failed. Returns the skipped steps that
-    /// are not what they were.
-    fn take_plan(&mut self, proposal: Arc<Proposal>, phase: Phase) -> Vec<Arc<Step>> {
-        let moved = !self.list.is_at_start();
-        let selected = self.selected().filter(|_| moved).map(|row| row.step.key.clone());
-        let selected = selected.or(self.awaited.take());
-        self.board.adopt(&proposal);
-        for (urn, _) in &self.request.options.pending_creates.import {
-            self.board.note_adopted(urn);
-        }
-        self.list.reset();
-        self.seen.take();
-        self.guest = None;
-        self.spent_targets = false;
-        self.marks.turn_to(&self.request);
-        let altered = match phase {
-            Phase::Ready => self.marks.follow(&proposal.plan),
-            _ => Vec::new(),
+    fn receive(&mut self, message: &ViewMessage, cx: &mut Context) {
+        let is_own = |run| self.deployment.run() == Some(run);
+        let is_locked_out = || match &self.deployment.phase {
+            Phase::PreviewFailed(error) => error.kind() == ErrorKind::Locked,
+            _ => false,
         };
-        (self.proposal, self.phase) = (proposal, phase);
-        self.show_marks();
-        self.refresh();
-        if let Some(index) = selected.and_then(|key| self.board.index_of(&key)) {
-            self.list.select(index);
-        }
-        altered
-    }
-
-    /// Writes the knock-on effect of the marks into the rows.
-    fn show_marks(&mut self) {
-        let mut left_out = self.marks.left_out(&self.proposal);
-        let plan = &self.proposal.plan;
-        let mut softened = plan.softened(|place| left_out[place].is_some());
-        for row in self.board.rows_mut() {
-            if let Some(place) = row.place {
-                row.soften(plan.at(place), softened.remove(&place));
+        match message {
+            ViewMessage::Record(run, record) if is_own(*run) => self.follow(record, cx),
+            ViewMessage::RunEnded(run, layout) if is_own(*run) => self.end_run(layout, cx),
+            ViewMessage::PlanRead(plan) => self.plan_read(plan, cx),
+            ViewMessage::Drawn { frame, is_covered } if cx.focus.tab == Tab::Review => {
+                self.drawn(*frame, *is_covered, cx.focus);
             }
-            let marked = row.place.and_then(|place| left_out[place].take());
-            row.left_out = marked.or_else(|| row.step.not_applied.clone());
+            ViewMessage::Entered => {
+                self.visible = VisibleSelection::default();
+                self.deployment.table.forget_holds_drawn();
+            }
+            ViewMessage::Leaving => self.deployment.stop_starting_steps(cx),
+            ViewMessage::LockReleased if is_locked_out() => {
+                cx.tell("The lock was released");
+                cx.request(Intent::PreviewAgain);
+            }
+            _ => {}
         }
-        self.list.invalidate();
     }
 
-    fn noun(&self) -> &'static str {
-        match self.request.operation {
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
-            Operation::Import => "import",
-            _ => "update",
+    fn go(&mut self, pane: Pane, motion: Motion) {
+        let table = &self.deployment.table;
+        match (pane, motion) {
+            (Pane::Upper, Motion::Rows(..0)) => self.steps.walk(table, Direction::Up),
+            (Pane::Upper, Motion::Rows(_)) => self.steps.walk(table, Direction::Down),
+            _ => self.steps.list.go(motion),
         }
+    }
+
+    fn click(&mut self, pane: Pane, at: Position) {
+        if pane == Pane::List {
+            self.steps.list.click(at);
+        } else if let Some(urn) = self.steps.graph.hit(at) {
+            self.steps.select(&self.deployment.table, &urn.into());
+        }
+    }
+
+    fn selected_urn<'v>(&'v self, _: &'v Shared) -> Option<&'v Urn> {
+        self.selected().map(Row::urn)
+    }
+
+    fn source<'v>(&'v self, _: &'v Shared) -> Source<'v> {
+        Source::Plan(self.table())
+    }
+
+    fn panes(&self) -> &'static [Pane] {
+        &[Pane::List, Pane::Detail, Pane::Upper]
+    }
+
+    fn arrange(&self, body: Rect, focus: Pane) -> Panes {
+        draw::arrange(body, focus)
+    }
+
+    fn banner_height(&self, area: Rect) -> u16 {
+        banner::height(&self.deployment, area)
+    }
+
+    fn shows_diffs(&self) -> bool {
+        true
+    }
+}
+
+fn is_in_graph(focus: Focus) -> bool {
+    focus.tab == Tab::Review && focus.pane == Pane::Upper
+}
+
+fn values_of(row: Row) -> Subject {
+    if let Some(Hold { approved: Some(approved), why, .. }) = row.hold()
+        && *why != HoldReason::Requested
+    {
+        Subject::Held { approved: approved.clone(), now: row.step().clone() }
+    } else if let Some((old, new)) = &row.state.outputs
+        && row.action() == Action::Same
+    {
+        Subject::Maps { old: old.clone(), new: new.clone() }
+    } else if row.is_adopted() {
+        Subject::Records { old: None, new: row.step().new.clone() }
+    } else {
+        Subject::Step(row.step().clone())
     }
 }

@@ -1,256 +1,252 @@
-//! Starting a preview, following a run, and steering it.
+//! The way from one phase to the next: starting a preview or a run, following it, and its end.
 
-use super::{Phase, Row, Status};
-use crate::automation::{Cancel, Confirm, Decision, Request};
-use crate::console::dialogs::Question;
+use std::sync::Arc;
+
+use super::deployment::{Applied, Applying, Ended, Phase};
+use super::saved::{ReadPlan, Saved};
+use super::{ReviewView, marking, summary};
+use crate::automation::{Request, Review, SavedPlan};
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
-use crate::console::message::{Effect, Ending, Steer};
-use crate::console::state::{Console, Tab};
-use crate::console::update::needs_passphrase;
-use crate::console::widgets::{Prose, words};
-use crate::model::{Error, ErrorKind, Event, HoldReason, RunResult, Step, StepKey};
+use crate::console::message::{StackEffect, ViewMessage};
+use crate::console::stack::steps::{PlanLayout, StepTable};
+use crate::console::stack::stored::needs_passphrase;
+use crate::console::stack::view::Context;
+use crate::console::stack::{Tab, log};
+use crate::console::widgets::words;
+use crate::model::{
+    Approval, Cancel, Error, ErrorKind, Event, LogRecord, Plan, RunResult, Step, Summary,
+};
 
-impl Console {
-    /// Previews `request`, in the place of any plan or preview so far.
-    pub fn preview(&mut self, request: Request) {
-        if self.must_wait() {
+impl ReviewView {
+    /// Goes to Review, and previews `request` in the place of any plan or preview so far.
+    pub(super) fn preview(&mut self, request: Request, cx: &mut Context) {
+        if cx.must_wait() {
             return;
         }
-        if self.place.stack.is_none() {
-            return self.ask(Effect::ListStacks);
+        if cx.focus.tab != Tab::Review {
+            cx.request(Intent::Show(Tab::Review));
         }
-        if self.tab != Tab::Review {
-            self.show(Tab::Review);
+        self.start_preview(request, cx);
+    }
+
+    pub(super) fn start_preview(&mut self, request: Request, cx: &mut Context) {
+        if self.is_applying() {
+            return;
         }
-        self.start_preview(request);
+        self.drop_plan(cx);
+        let run = cx.start_locked_run(request.previewed());
+        self.deployment.request = request;
+        self.deployment.phase = Phase::Previewing { run, since: cx.env.now };
     }
 
-    fn start_preview(&mut self, request: Request) {
-        self.drop_plan();
-        let run = self.next_run();
-        let review = &mut self.review;
-        let previewed = Box::new(request.previewed());
-        (review.request, review.phase) = (request, Phase::Previewing);
-        (review.run, review.span) = (Some(run), (self.now, self.now));
-        let locked = !self.place.read_only;
-        self.ask(Effect::Start { run, request: previewed, locked, confirm: Confirm::None });
+    /// Gives up the plan, or the preview that is working it out. The marks and the place in the list
+    /// stay for the plan that follows.
+    pub(super) fn drop_plan(&mut self, cx: &mut Context) {
+        self.deployment.cancel(cx);
+        self.steps.clear(&self.deployment.table);
+        self.deployment.table = StepTable::default();
+        self.deployment.phase = Phase::Idle;
     }
 
-    /// Gives up the plan, or the preview that is working it out.
-    pub fn drop_plan(&mut self) {
-        if matches!(self.review.phase, Phase::Previewing) {
-            self.steer(Steer::Cancel(Cancel::Abandoning));
+    /// `launch` has what the command line adds to the plan, such as a policy pack or a message.
+    pub fn open_saved(&mut self, file: SavedPlan, launch: Request, cx: &mut Context) {
+        let saved = Saved { file, launch, is_open: false, is_outdated: false };
+        self.deployment.phase = Phase::Opening(saved.into());
+        self.deployment.open_saved_plan(cx);
+    }
+
+    pub(super) fn plan_read(&mut self, read: &ReadPlan, cx: &mut Context) {
+        let Some(sealed) = self.deployment.saved().filter(|saved| !saved.is_open) else { return };
+        let saved = Saved {
+            file: read.file.clone(),
+            launch: sealed.launch.clone(),
+            is_open: read.is_open,
+            is_outdated: read.is_outdated,
+        };
+        let request = match saved.file.constrain(&saved.launch) {
+            Ok(request) => request,
+            Err(error) => return cx.report(&error, None),
+        };
+        self.drop_plan(cx);
+        self.deployment.request = request;
+        for record in read.log(cx.env.now) {
+            self.follow(&record, cx);
         }
-        self.review.clear();
-        (self.review.phase, self.review.run) = (Phase::Unplanned(None), None);
+        self.deployment.phase = Phase::Ready { saved: Some(saved.into()) };
+        self.show_plan(&read.layout);
     }
 
-    /// After a change to the state, from whichever view.
-    pub fn preview_afresh(&mut self) {
-        self.start_preview(self.review.home.clone());
+    pub(super) fn apply(&mut self, shown: &Arc<Plan>, cx: &mut Context) {
+        let deployment = &mut self.deployment;
+        let is_current = Arc::ptr_eq(shown, &deployment.table.layout().plan);
+        let saved = match &mut deployment.phase {
+            Phase::Ready { .. } if cx.must_wait() => return,
+            Phase::Ready { saved } if is_current => saved.take(),
+            _ => return cx.refuse("The plan changed while the dialog was open; review it again"),
+        };
+        let withheld = deployment.marks.withheld(deployment.table.layout());
+        let approval = Approval::new(shown.clone(), &withheld);
+        let table = deployment.table.applying(approval.clone().into(), cx.env.now);
+        let mut request = deployment.request.reviewed(Review::Hold(approval));
+        // The dialog has warned of it, and has had the stack's name typed.
+        request.options.expect_gone |= shown.vanished.is_some();
+
+        let steps = words::count(deployment.table.tally().changing(), "step");
+        cx.log("accent", format!("approved {steps}"));
+        let run = cx.start_locked_run(request.confirming(deployment.confirm));
+        let reviewed = self.replace_table(table);
+        self.deployment.phase = Phase::Applying(Applying {
+            run,
+            since: cx.env.now,
+            is_paused: false,
+            cancel: Cancel::No,
+            saved,
+            reviewed: Some(reviewed.into()),
+        });
     }
 
-    /// After a success, what is left to do is what the console was opened for.
-    pub fn retry(&mut self) {
-        let review = &self.review;
-        let done = matches!(review.phase, Phase::Ended(_, None)) || review.saved.is_some();
-        self.preview(if done { review.home.clone() } else { review.request.clone() });
-    }
-
-    pub(super) fn graph_step(&mut self, step: &Step) {
-        if let (Some(record), None) = (step.record(), &step.key.leftover) {
-            let was_change = || self.review.board.of(step.urn()).is_some_and(|row| row.notable);
-            let changes = step.action.is_change() || was_change();
-            self.review.graph.insert(record, changes);
+    pub(super) fn follow(&mut self, record: &LogRecord, cx: &mut Context) {
+        if self.is_applying() {
+            log::follow_run(record, cx);
+        } else {
+            log::follow_preview(record, cx);
         }
-    }
-
-    pub fn follow(&mut self, event: Event) {
-        self.log.follow(self.now, &event, self.review.is_applying());
-        let mut held = None;
-        match &event {
-            Event::Planned(step) => self.graph_step(step),
-            Event::Withdrawn(key) => self.review.graph.remove(&key.urn),
-            Event::Held { step, .. } => held = Some(step.key.clone()),
-            Event::Started { .. } => self.review.reviewed = None,
+        let index = self.deployment.table.apply(record);
+        let table = &self.deployment.table;
+        match (&record.event, &mut self.deployment.phase) {
+            (Event::Planned(step), _) => {
+                let was_change = index.is_some_and(|index| table.row(index).is_notable());
+                self.steps.add_to_graph(step, was_change);
+            }
+            (Event::Withdrawn(key), _) => self.steps.graph.remove(&key.urn),
+            (Event::Started { .. }, Phase::Applying(applying)) => applying.reviewed = None,
+            (Event::Held { step, .. }, _) => {
+                self.steps.offer_held(table, &step.key);
+                if !cx.stack.is_active {
+                    let key = cx.key(Command::Stacks);
+                    cx.tell(format!("‖ {} is held; {key} leads there", words::name(step)));
+                }
+            }
             _ => {}
         }
-        let review = &mut self.review;
-        review.board.follow(event, self.now);
-        review.list.invalidate();
-        // The cursor never leaves a held step or a range by itself, so an answer goes to what is
-        // in sight.
-        let is_free = !review.list.has_range() && !review.selected().is_some_and(Row::is_held);
-        if let Some(key) = held.filter(|_| is_free) {
-            review.select(&key);
+    }
+
+    pub(super) fn end_run(&mut self, layout: &Arc<PlanLayout>, cx: &mut Context) {
+        let error = self.deployment.error_in_log();
+        match (std::mem::take(&mut self.deployment.phase), error) {
+            (Phase::Applying(applying), error) => self.end_applying(applying, error, cx),
+            (_, None) => self.preview_succeeded(layout, cx),
+            (_, Some(error)) => self.preview_failed(layout, error, cx),
         }
     }
 
-    pub fn conclude(&mut self, Ending { summary, proposal, error }: Ending) {
-        let error = error.or_else(|| match summary.as_ref()?.result {
-            RunResult::Succeeded => None,
-            RunResult::Failed => Some(Error::other(format!("the {} failed", self.review.noun()))),
-            RunResult::Cancelled => Some(Error::new(ErrorKind::Cancelled, "the run was cancelled")),
-        });
-        let review = &mut self.review;
-        (review.run, review.span.1) = (None, self.now);
-        review.board.close(error.is_none());
-        review.list.invalidate();
-        match (review.is_applying(), error) {
-            (false, None) => {
-                let altered = review.take_plan(proposal, Phase::Ready);
-                if !review.proposal.plan.has_changes() {
-                    self.ask(Effect::Release);
-                }
-                self.account_for_skips(&altered);
-            }
-            (false, Some(error)) => {
-                review.take_plan(proposal, Phase::Unplanned(Some(error.clone())));
-                self.preview_failed(&error);
-            }
-            (true, Some(error))
-                if needs_passphrase(&error) && review.reviewed.is_some() && !self.leaving =>
-            {
-                review.list.reset();
-                (review.board, review.guest) = (review.reviewed.take().unwrap_or_default(), None);
-                review.phase = Phase::Ready;
-                let retry = Intent::Apply(review.proposal.plan.clone());
-                self.report(&error, Some(retry));
-            }
-            (true, error) => {
-                review.applied.clone_from(&summary);
-                (review.phase, review.reviewed) = (Phase::Ended(summary, error), None);
-                review.marks.is_fresh = false;
-                if matches!(review.phase, Phase::Ended(_, None)) {
-                    review.spent_targets = !std::mem::take(&mut review.marks.targets).is_empty();
-                }
-                self.stack_changed();
-                if self.leaving { self.ask(Effect::Quit) } else { self.announce_end() }
-            }
+    fn preview_succeeded(&mut self, layout: &Arc<PlanLayout>, cx: &mut Context) {
+        self.deployment.phase = Phase::Ready { saved: None };
+        let altered = self.show_plan(layout);
+        if !layout.plan.has_changes() || !cx.stack.is_active {
+            cx.emit(StackEffect::ReleaseLock);
+        }
+        marking::account_for_skips(&self.deployment, &altered, cx);
+        if !cx.stack.is_active {
+            cx.tell(summary::verdict(&self.deployment).0);
         }
     }
 
-    fn preview_failed(&mut self, error: &Error) {
-        self.ask(Effect::Release);
+    fn preview_failed(&mut self, layout: &Arc<PlanLayout>, error: Error, cx: &mut Context) {
+        self.deployment.phase = Phase::PreviewFailed(error.clone());
+        self.show_plan(layout);
+        cx.emit(StackEffect::ReleaseLock);
         match error.kind() {
-            _ if needs_passphrase(error) => self.report(error, Some(Intent::Preview)),
+            _ if needs_passphrase(&error) => cx.report(&error, Some(Intent::PreviewAgain)),
             ErrorKind::Locked | ErrorKind::InvalidState => {
-                self.load_stored();
-                if self.tab == Tab::Review {
-                    self.show(Tab::Recovery);
+                cx.request(Intent::LoadState);
+                if cx.focus.tab == Tab::Review {
+                    cx.request(Intent::Show(Tab::Recovery));
                 }
             }
             ErrorKind::Cancelled => {}
-            _ => self.announce_end(),
+            _ => return self.announce_end(cx),
+        }
+        if !cx.stack.is_active {
+            cx.tell(summary::verdict(&self.deployment).0);
         }
     }
 
-    fn announce_end(&mut self) {
-        self.review.refresh();
-        let failed = self.review.board.rows().find(|row| row.has_failed());
-        if let Some(key) = failed.map(|row| row.step.key.clone()) {
-            self.review.select(&key);
-        }
-        if self.tab == Tab::Review {
-            self.show_summary();
-        } else {
-            self.tell(self.review.verdict().0);
-        }
-    }
-
-    fn steer(&mut self, steer: Steer) {
-        if let Some(run) = self.review.run {
-            self.ask(Effect::Steer(run, steer));
-        }
-    }
-
-    pub fn toggle_pause(&mut self) {
-        self.review.paused = !self.review.paused;
-        self.steer(Steer::Pause(self.review.paused));
-    }
-
-    pub fn toggle_confirm(&mut self, confirm: Confirm) {
-        self.review.confirm = if self.review.confirm == confirm { Confirm::None } else { confirm };
-        if self.review.is_applying() {
-            self.steer(Steer::Confirm(self.review.confirm));
-        }
-        if self.review.confirm == Confirm::None && self.review.tally.held > 0 {
-            let [all, run] =
-                [Command::MarkAll, Command::RunHeld].map(|it| self.settings.keymap.label(it));
-            self.tell(format!("What is held stays held; {all} and then {run} runs it all"));
-        }
-    }
-
-    pub fn cancel(&mut self) {
-        self.cancel_at(match self.review.cancel {
-            // A preview has no work to lose.
-            _ if !self.review.is_applying() => Cancel::Abandoning,
-            Cancel::No => Cancel::Finishing,
-            Cancel::Finishing => Cancel::Interrupting,
-            Cancel::Interrupting | Cancel::Abandoning => Cancel::Abandoning,
-        });
-    }
-
-    pub fn stop_starting_steps(&mut self) {
-        self.cancel_at(self.review.cancel.max(Cancel::Finishing));
-    }
-
-    fn cancel_at(&mut self, stage: Cancel) {
-        self.review.cancel = stage;
-        self.steer(Steer::Cancel(stage));
-    }
-
-    pub fn answer_held(&mut self, run: bool) {
-        let Some(chosen) = self.take_seen_choice() else { return };
-        let review = &self.review;
-        let held: Vec<_> =
-            chosen.iter().map(|it| review.board.row(*it)).filter(|row| row.is_held()).collect();
-        if !held.is_empty() && !review.were_in_sight(&held, self.pressed) {
-            return self.refuse_early_key();
-        }
-        let keys: Vec<_> = held.iter().map(|row| row.step.key.clone()).collect();
-        let mut doubts = Prose::default();
-        let mut doubted = false;
-        for row in held {
-            let asked_for = matches!(row.status, Status::Held { why: HoldReason::Requested, .. });
-            doubted |= !asked_for || row.step.action.is_destructive();
-            let (action, name) = (row.action(), words::name(&row.step));
-            let label = format!("{} {:<8} ", crate::diff::symbol(action), words::verb(action));
-            let why = self.hold_reason(row).map(|why| format!(": {why}")).unwrap_or_default();
-            doubts.item((label, action), format!("{name}{why}"), "text");
-        }
-        if keys.is_empty() {
-            self.select_held();
-            self.refuse("That step is not held; this one is");
-        } else if run && doubted {
-            let title = format!("Run {}?", words::count(keys.len(), "held step"));
-            self.open(Question::new(title, doubts, "run", Intent::RunHeld(keys)));
-        } else {
-            self.decide(keys, if run { Decision::Run } else { Decision::Skip });
-        }
-    }
-
-    pub fn decide(&mut self, keys: Vec<StepKey>, decision: Decision) {
-        for key in keys {
-            let Some(index) = self.review.board.index_of(&key) else { continue };
-            let row = self.review.board.row_mut(index);
-            if row.is_held() {
-                row.status = Status::Waiting;
-                if decision == Decision::Skip {
-                    self.review.marks.skipped.insert(key.clone(), row.step.clone());
-                }
-                self.steer(Steer::Decide(key, decision));
+    fn end_applying(&mut self, applying: Applying, error: Option<Error>, cx: &mut Context) {
+        let Applying { since, saved, reviewed, .. } = applying;
+        // The approval outlives the prompt, since nothing has happened yet.
+        if let (Some(error), Some(reviewed)) = (&error, reviewed)
+            && needs_passphrase(error)
+            && !cx.stack.is_leaving
+        {
+            let retry = Intent::Apply(reviewed.layout().plan.clone());
+            self.replace_table(*reviewed);
+            self.deployment.phase = Phase::Ready { saved };
+            if !cx.stack.is_active {
+                cx.tell(format!("The {} waits for the passphrase", self.deployment.noun()));
             }
+            return cx.report(error, Some(retry));
         }
-        self.review.list.invalidate();
-        self.select_held();
+
+        let deployment = &mut self.deployment;
+        let summary = deployment.table.state().summary.clone();
+        deployment.last_applied = Some(Applied {
+            noun: deployment.noun(),
+            summary: summary.unwrap_or_else(|| Summary::without_steps(RunResult::Failed, false)),
+            error: error.clone(),
+            at: cx.env.now,
+        });
+        deployment.marks.is_fresh = false;
+        let spent_targets = error.is_none() && !deployment.marks.targets.is_empty();
+        if spent_targets {
+            deployment.marks.targets.clear();
+        }
+        let span = (since, cx.env.now);
+        deployment.phase =
+            Phase::Ended(Ended { error, span, was_saved_plan: saved.is_some(), spent_targets });
+        cx.post(ViewMessage::StateChanged);
+        if !cx.stack.is_leaving {
+            self.announce_end(cx);
+        }
     }
 
-    fn select_held(&mut self) {
-        let held = self.review.board.rows().find(|row| row.is_held());
-        if let Some(key) = held.map(|row| row.step.key.clone()) {
-            self.review.select(&key);
+    fn announce_end(&mut self, cx: &mut Context) {
+        self.relist();
+        self.steps.select_first(&self.deployment.table, |row| row.has_failed());
+        if cx.focus.tab == Tab::Review {
+            summary::show(&self.deployment, cx);
         }
+        if cx.focus.tab != Tab::Review || !cx.stack.is_active {
+            cx.tell(summary::verdict(&self.deployment).0);
+        }
+    }
+
+    /// Lists a preview's steps, which can be read even if it failed. Returns the skipped steps that
+    /// are not what they were.
+    fn show_plan(&mut self, layout: &Arc<PlanLayout>) -> Vec<Arc<Step>> {
+        let deployment = &mut self.deployment;
+        deployment.table.adopt(layout.clone());
+        for (urn, _) in &deployment.request.options.pending_creates.import {
+            deployment.table.note_adopted(urn);
+        }
+        deployment.marks.turn_to(&deployment.request);
+        let altered = match deployment.phase {
+            Phase::Ready { .. } => deployment.marks.follow(&layout.plan),
+            _ => Vec::new(),
+        };
+        deployment.show_marks();
+        deployment.table.recount();
+        self.steps.show_plan(&deployment.table);
+        self.visible.know(None);
+        altered
+    }
+
+    /// Keeps the cursor on its step. Returns the former table.
+    fn replace_table(&mut self, table: StepTable) -> StepTable {
+        let former = std::mem::replace(&mut self.deployment.table, table);
+        self.deployment.table.recount();
+        self.steps.move_to(&former, &self.deployment.table);
+        former
     }
 }

@@ -1,16 +1,17 @@
-//! Reviewing a plan from a file.
+//! A plan from a file.
 
 use std::sync::Arc;
 
-use super::{Phase, Proposal};
-use crate::automation::SavedPlan;
-use crate::console::message::Effect;
-use crate::console::state::Console;
-use crate::model::Event;
+use jiff::Timestamp;
 
-#[derive(Clone)]
+use crate::automation::{Request, SavedPlan};
+use crate::console::stack::steps::PlanLayout;
+use crate::model::{Event, LogRecord};
+
 pub struct Saved {
     pub file: SavedPlan,
+    /// What the command line adds to it.
+    pub launch: Request,
     /// Whether its secrets are decrypted.
     pub is_open: bool,
     /// Whether the state has changed since, so that it cannot be applied.
@@ -19,49 +20,20 @@ pub struct Saved {
 
 /// A saved plan, opened if the key was at hand.
 pub struct ReadPlan {
-    saved: Saved,
-    proposal: Arc<Proposal>,
+    pub file: SavedPlan,
+    pub is_open: bool,
+    pub is_outdated: bool,
+    pub layout: Arc<PlanLayout>,
     /// What its preview warned of and found.
-    remarks: Vec<Event>,
+    pub remarks: Vec<Event>,
 }
 
 impl ReadPlan {
-    pub fn new(file: SavedPlan, is_open: bool, is_outdated: bool, remarks: Vec<Event>) -> Self {
-        let proposal = Proposal::of(file.plan.clone()).into();
-        Self { saved: Saved { file, is_open, is_outdated }, proposal, remarks }
-    }
-}
-
-impl Console {
-    /// Its steps are shown only once the key has been tried: until the secrets are known, one that
-    /// lost its mark could not be masked.
-    pub fn review_saved(&mut self, file: SavedPlan) {
-        self.review.saved = Some(Saved { file, is_open: false, is_outdated: false });
-        self.open_plan();
-    }
-
-    pub fn open_plan(&mut self) {
-        if let Some(saved) = self.review.saved.as_ref().filter(|saved| !saved.is_open) {
-            self.ask(Effect::OpenPlan(Box::new(saved.file.clone())));
-        }
-    }
-
-    pub fn plan_read(&mut self, ReadPlan { saved, proposal, remarks }: ReadPlan) {
-        if self.review.saved.as_ref().is_none_or(|saved| saved.is_open) {
-            return;
-        }
-        // What the command line adds, such as a policy pack or a message, goes with the plan.
-        let request = match saved.file.constrain(&self.review.home) {
-            Ok(request) => request,
-            Err(error) => return self.report(&error, None),
-        };
-        // A preview that takes the plan's place is made under the same policies.
-        self.review.home.policy_packs.extend_from_slice(&saved.file.request.policy_packs);
-        self.drop_plan();
-        proposal.plan.steps().for_each(|step| self.graph_step(step));
-        self.review.request = request;
-        self.review.take_plan(proposal, Phase::Ready);
-        self.review.saved = Some(saved);
-        remarks.into_iter().for_each(|remark| self.follow(remark));
+    /// What the log of its preview had to say.
+    pub(super) fn log(&self, at: Timestamp) -> impl Iterator<Item = LogRecord> {
+        let planned = self.file.plan.steps().cloned().map(Event::Planned);
+        let proposed = Event::Proposed(self.file.plan.clone());
+        let events = planned.chain(self.remarks.iter().cloned()).chain([proposed]);
+        (0..).zip(events).map(move |(number, event)| LogRecord::new(number, at, event))
     }
 }

@@ -1,168 +1,190 @@
 //! How a run ended, with the failures first.
 
-use super::board::Notes;
-use super::{Phase, Review, Row, Status, describe};
+use std::collections::BTreeMap;
+
+use super::deployment::{Deployment, Ended, Phase};
+use super::describe;
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
-use crate::console::state::Console;
+use crate::console::stack::Tab;
+use crate::console::stack::steps::{Row, StepTable, subject};
+use crate::console::stack::view::{Context, Shared};
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Diagnostic, Error, ErrorKind, Severity, Urn, advice};
+use crate::model::{Action, Error, ErrorKind, Severity, Status, Urn};
 
-impl Review {
-    /// The end of the latest run in a sentence, and its role.
-    pub(super) fn verdict(&self) -> (String, &'static str) {
-        let what = if matches!(self.phase, Phase::Ended(..)) { self.noun() } else { "preview" };
-        let took = words::elapsed(self.span.0, self.span.1);
-        match (&self.phase, self.error().map(Error::kind)) {
-            (Phase::Unplanned(None), _) if self.saved.is_some() => {
-                ("Opening the saved plan…".into(), "muted")
-            }
-            (Phase::Unplanned(None), _) => ("There is no plan yet".into(), "muted"),
-            (_, None) => (format!("✓ The {what} succeeded in {took}"), "success"),
-            (_, Some(ErrorKind::Cancelled)) => (format!("⊘ The {what} was cancelled"), "warning"),
-            (_, Some(ErrorKind::Applied)) => {
-                (format!("⚠ The {what} was applied, but the stack is still locked"), "warning")
-            }
-            _ if self.tally.violations > 0 => {
-                (format!("✗ Policy blocks the {}", self.noun()), "error")
-            }
-            _ => (format!("✗ The {what} failed"), "error"),
+/// Of what a program printed before it died, this many messages are shown beside its errors.
+const LAST_OUTPUT: usize = 200;
+
+pub fn show(deployment: &Deployment, cx: &mut Context) {
+    let table = &deployment.table;
+    let mut prose = failures(deployment, cx.stack);
+    if let Phase::Ended(ended) = &deployment.phase {
+        prose.gap().append(results(deployment, ended));
+        let pending = table.state().summary.as_ref().map_or(0, |summary| summary.pending);
+        if pending > 0 {
+            let calls = words::count(pending, "provider call");
+            let key = cx.key(Command::Show(Tab::Recovery));
+            let advice = format!("{calls} went unanswered. Press {key} to settle that.");
+            prose.gap().say(advice, "warning");
         }
     }
-
-    pub(super) fn error(&self) -> Option<&Error> {
-        match &self.phase {
-            Phase::Unplanned(error) | Phase::Ended(_, error) => error.as_ref(),
-            _ => None,
-        }
+    if table.tally().violations > 0 {
+        let advice = "No approval overrides a mandatory policy. Change the program, and retry.";
+        prose.gap().say(advice, "muted");
     }
+    let again = if deployment.error().is_some() { "retry" } else { "preview again" };
+    let reader = Reader::new(verdict(deployment).0, prose)
+        .offering(Command::Retry, again, Intent::Retry)
+        .offering(Command::Quit, "quit", Intent::Command(Command::Quit));
+    cx.open(reader);
+}
 
-    /// Every error of the run, by resource, then the run's own unless it only repeats them.
-    pub(super) fn failures(&self) -> Prose {
-        let mut prose = Prose::default();
-        let mut notes: Vec<_> = self.board.all_notes().collect();
-        notes.sort_by_key(|(urn, _)| (urn.is_none(), *urn));
-        let mut said = false;
-        let mut hint = self.error().and_then(Error::hint).map(advice::scoped);
-        for (urn, notes) in notes {
-            let texts = self.complaints(urn, notes);
-            if !texts.is_empty() {
-                prose.gap();
-            }
-            if let Some(urn) = urn.filter(|_| !texts.is_empty()) {
-                let heading = format!("{}  ({})", urn.name(), urn.type_token());
-                prose.item(("✗ ", "error"), heading, "title");
-            }
-            for text in texts {
-                prose.item((if urn.is_some() { "  " } else { "" }, "text"), text, "text");
-                said |= self.error().is_some_and(|error| text.contains(error.message()));
-                hint.take_if(|hint| text.contains(hint.as_str()));
-            }
-            if let Some(row) = urn.and_then(|urn| self.board.of(urn))
-                && let Status::Failed(kind, _) = row.status
-            {
-                prose.item(("  ", "text"), describe::aftermath(row, kind), "muted");
-            }
+/// The end of the latest run in a sentence, and its role.
+pub fn verdict(deployment: &Deployment) -> (String, &'static str) {
+    let noun = deployment.noun();
+    let what = if matches!(deployment.phase, Phase::Ended(_)) { noun } else { "preview" };
+    match (&deployment.phase, deployment.error().map(Error::kind)) {
+        (_, Some(ErrorKind::Cancelled)) => (format!("⊘ The {what} was cancelled"), "warning"),
+        (_, Some(ErrorKind::Applied)) => {
+            (format!("⚠ The {what} was applied, but the stack is still locked"), "warning")
         }
-        let unsaid = |error: &&Error| {
-            !said && !matches!(error.kind(), ErrorKind::Reported | ErrorKind::Cancelled)
-        };
-        if let Some(error) = self.error().filter(unsaid) {
-            prose.gap().append(Prose::of_error(error));
-        } else if let Some(hint) = hint {
-            // An error from before the first step is sent as a diagnostic without its hint.
-            prose.gap().say(hint, "text");
+        (_, Some(_)) if deployment.table.tally().violations > 0 => {
+            (format!("✗ Policy blocks the {noun}"), "error")
         }
-        prose
-    }
-
-    /// The errors and mandatory violations of one resource, or of the run as a whole.
-    fn complaints<'n>(&self, urn: Option<&Urn>, notes: &'n Notes) -> Vec<&'n str> {
-        let is_error = |message: &Diagnostic| message.severity == Severity::Error;
-        // A program that dies writes its last words as ordinary output.
-        let died = urn.is_none() && self.tally.failed == 0 && notes.messages.iter().any(is_error);
-        let messages = notes.messages.iter().filter(|it| died || is_error(it));
-        let violations = notes.findings.iter().filter(|(severity, _)| *severity == Severity::Error);
-        messages
-            .map(|it| it.message.as_str())
-            .chain(violations.map(|(_, it)| it.as_str()))
-            .collect()
-    }
-
-    /// What became of each change of the run that was applied.
-    fn results(&self) -> Prose {
-        let mut prose = Prose::default();
-        let changes = self.board.rows().filter(|row| row.is_change());
-        let with = |status: Status| {
-            changes.clone().filter(move |row| row.will_run() && row.status == status)
-        };
-        for (action, _) in self.tally.changes.values() {
-            let rows = with(Status::Done).filter(|row| row.action().op() == action.op());
-            let label = format!("{} {}", diff::symbol(*action), words::verb(*action));
-            names(&mut prose, (&label, *action), rows);
+        (_, Some(_)) => (format!("✗ The {what} failed"), "error"),
+        (Phase::Ended(Ended { span: (since, until), .. }), None) => {
+            (format!("✓ The {what} succeeded in {}", words::elapsed(*since, *until)), "success")
         }
-        let adopted = self.board.rows().filter(|row| row.is_adopted && self.error().is_none());
-        names(&mut prose, ("= import", Action::Import), adopted.clone());
-        let left_out = changes.clone().filter(|row| row.left_out.is_some());
-        names(&mut prose, ("⊘ left out", "op.skipped"), left_out);
-        names(&mut prose, ("◐ half done", "warning"), with(Status::Halfway));
-        names(&mut prose, ("· not run", "warning"), with(Status::Waiting));
-        if changes.clone().chain(adopted).next().is_none() && self.error().is_none() {
-            prose.say("No resource changed.", "text");
-        }
-        let stayed: Vec<_> = changes.filter(|row| row.old_copy_stays.is_some()).collect();
-        if !stayed.is_empty() {
-            let names = words::some_of(stayed.iter().map(|row| row.step.urn().name()));
-            let warning = format!(
-                "Replaced, but the old copy stays: {names}. A later update deletes it once nothing \
-                 uses it."
-            );
-            prose.gap().item(("⚠ ", "warning"), warning, "warning");
-        }
-        if self.spent_targets {
-            prose.gap().say("The targets are done, so the next preview has none.", "muted");
-        }
-        if !self.marks.skipped.is_empty() {
-            prose.gap().say("What you skipped is still skipped in the next preview.", "muted");
-        }
-        prose
+        (Phase::Ready { .. }, None) => (format!("✓ The {noun} is ready for review"), "success"),
+        (Phase::Opening(_), None) => ("Opening the saved plan…".into(), "muted"),
+        (_, None) => ("There is no plan yet".into(), "muted"),
     }
 }
 
-impl Console {
-    pub fn show_summary(&mut self) {
-        self.review.refresh();
-        let review = &self.review;
-        let mut prose = review.failures();
-        if let Phase::Ended(summary, _) = &review.phase {
-            prose.gap().append(review.results());
-            if let Some(pending) = summary.as_ref().map(|it| it.pending).filter(|it| *it > 0) {
-                let key = self.settings.keymap.label(Command::ShowRecovery);
-                let calls = words::count(pending, "provider call");
-                let advice = format!("{calls} went unanswered. Press {key} to settle that.");
-                prose.gap().say(advice, "warning");
-            }
+/// Every error of the run, by resource, then the run's own unless it only repeats them.
+pub fn failures(deployment: &Deployment, stack: &Shared) -> Prose {
+    let table = &deployment.table;
+    let mut prose = Prose::default();
+    let mut by_resource = complaints(table);
+    let of_the_run = by_resource.remove(&None);
+    for (urn, texts) in by_resource {
+        let Some(urn) = urn else { continue };
+        prose.gap().item(
+            ("✗ ", "error"),
+            format!("{}  ({})", urn.name(), urn.type_token()),
+            "title",
+        );
+        for text in texts {
+            prose.item(("  ", "text"), text, "text");
         }
-        if review.tally.violations > 0 {
-            let advice = "No approval overrides a mandatory policy. Change the program, and retry.";
-            prose.gap().say(advice, "muted");
+        if let Some(row) = table.row_of(urn)
+            && let Status::Failed(kind, _) = row.status()
+        {
+            prose.item(("  ", "text"), describe::aftermath(row, *kind), "muted");
         }
-        let again = if review.error().is_some() { "retry" } else { "preview again" };
-        let reader = Reader::new(review.verdict().0, prose)
-            .offering(Command::Retry, again, Intent::Command(Command::Retry))
-            .offering(Command::Quit, "quit", Intent::Command(Command::Quit));
-        self.open(reader);
     }
+    if let Some(texts) = of_the_run {
+        prose.gap();
+        for text in texts {
+            prose.say(text, "text");
+        }
+    }
+
+    let Some(error) = deployment.error() else { return prose };
+    let state = table.state();
+    let is_listed = state.messages.errors().any(|said| said.is_cause);
+    if !is_listed && !matches!(error.kind(), ErrorKind::Reported | ErrorKind::Cancelled) {
+        prose.gap().append(stack.explain(error));
+    } else if let Some(hint) = error.hint()
+        // Only the engine sends an error's hint along with it.
+        && !(is_listed && state.has_begun())
+    {
+        prose.gap().say(stack.info.advice.apply(hint), "text");
+    }
+    prose
 }
 
-fn names<'r>(
+/// The errors and mandatory violations of each resource, and under `None` of the run as a whole.
+fn complaints(table: &StepTable) -> BTreeMap<Option<&Urn>, Vec<&str>> {
+    let mut complaints: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for error in table.state().messages.errors() {
+        complaints.entry(subject(error.urn.as_ref())).or_default().push(&error.message);
+    }
+    if let Some(of_the_run) = complaints.get_mut(&None)
+        && table.tally().failed == 0
+    {
+        *of_the_run = last_words(table);
+    }
+    for (urn, findings) in table.all_findings() {
+        for (_, violation) in findings.iter().filter(|(severity, _)| *severity == Severity::Error) {
+            complaints.entry(urn).or_default().push(violation);
+        }
+    }
+    complaints
+}
+
+/// A program that dies writes why as ordinary output, so the end of that goes with the errors.
+fn last_words(table: &StepTable) -> Vec<&str> {
+    let said = describe::messages(table, None);
+    let first = said.len().saturating_sub(LAST_OUTPUT);
+    let earlier_errors = said[..first].iter().filter(|it| it.severity == Severity::Error);
+    earlier_errors.chain(&said[first..]).map(|it| it.message.as_str()).collect()
+}
+
+/// What became of each change of the run that was applied.
+fn results(deployment: &Deployment, ended: &Ended) -> Prose {
+    let table = &deployment.table;
+    let mut prose = Prose::default();
+    let changes = table.rows().filter(|row| row.is_change());
+    let with = |status: Status| {
+        changes.clone().filter(move |row| row.will_run() && *row.status() == status)
+    };
+    for (action, _) in table.tally().changes() {
+        let done = with(Status::Done).filter(|row| row.action().op() == action.op());
+        let label = format!("{} {}", diff::symbol(action), words::verb(action));
+        count(&mut prose, (&label, action), done);
+    }
+    let has_succeeded = ended.error.is_none();
+    if has_succeeded {
+        count(
+            &mut prose,
+            ("= import", Action::Import),
+            table.rows().filter(|row| row.is_adopted()),
+        );
+    }
+    let left_out = changes.clone().filter(|row| row.left_out().is_some());
+    count(&mut prose, ("⊘ left out", "op.skipped"), left_out);
+    count(&mut prose, ("◐ half done", "warning"), with(Status::Halfway));
+    count(&mut prose, ("· not run", "warning"), with(Status::Waiting));
+    if has_succeeded && !table.rows().any(|row| row.is_change() || row.is_adopted()) {
+        prose.say("No resource changed.", "text");
+    }
+
+    let stayed: Vec<_> = changes.filter(|row| row.state.old_copy_kept.is_some()).collect();
+    if !stayed.is_empty() {
+        let warning = format!(
+            "Replaced, but the old copy stays: {}. A later update deletes it once nothing uses it.",
+            describe::names(&stayed)
+        );
+        prose.gap().item(("⚠ ", "warning"), warning, "warning");
+    }
+    if ended.spent_targets {
+        prose.gap().say("The targets are done, so the next preview has none.", "muted");
+    }
+    if !deployment.marks.skipped.is_empty() {
+        prose.gap().say("What you skipped is still skipped in the next preview.", "muted");
+    }
+    prose
+}
+
+fn count<'t>(
     prose: &mut Prose,
     (label, ink): (&str, impl Into<Ink>),
-    rows: impl Iterator<Item = &'r Row>,
+    rows: impl Iterator<Item = Row<'t>>,
 ) {
-    let names: Vec<_> = rows.map(|row| words::name(&row.step)).collect();
+    let names: Vec<_> = rows.map(|row| words::name(row.step())).collect();
     if !names.is_empty() {
         let label = format!("{label:<11} {:>4}  ", names.len());
         prose.item((label, ink), words::some_of(names.iter().map(AsRef::as_ref)), "text");

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::terminal::{ENTER, ESC, SHIFT_TAB, Terminal};
+use super::{declare, file};
 use crate::support::Sandbox;
 use crate::terraform::cloud::Shop;
 
@@ -73,6 +74,27 @@ fn screenshots() {
     console.resize(100, 24).sees("Settle it").press("U").sees("Unlock the stack?");
     save_at_rest("recovery", console.press("y").sees("Undid the rename"));
     assert_eq!(console.press(ESC).quit(), 0);
+}
+
+#[test]
+#[ignore = "long"]
+fn stacks() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env("COLORTERM", "truecolor").env("PULUMI_BACKEND_URL", "file://.");
+    let resources = |size| {
+        let users = ["api", "worker"].map(|name| file(name, "${database.content}"));
+        file("database", size) + &users.concat()
+    };
+    declare(&sandbox, &resources("small"));
+    for stack in ["dev", "staging", "prod"] {
+        sandbox.run(&format!("stack init {stack}")).success();
+        sandbox.up().success();
+    }
+    declare(&sandbox, &resources("large"));
+    let console = &mut Terminal::reviewing(&sandbox, "");
+    console.resize(150, 24).press("say").sees("1 held").press("S").sees("open now");
+    console.answer("dev").sees("shop/dev").sees("Review the update");
+    save_at_rest("stacks", console.press("S").sees("in the background"));
 }
 
 #[test]

@@ -1,0 +1,265 @@
+//! All that the console knows: a screen for each open stack, the dialogs and the settings.
+
+mod draw;
+mod footer;
+mod header;
+mod keys;
+mod menus;
+mod outcome;
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Rect;
+
+use super::dialogs::{Dialog, Dialogs};
+use super::input::Moment;
+use super::intent::Intent;
+use super::message::{Effect, Message, StackId, StackMessage};
+use super::settings::Settings;
+use super::stack::{Env, Notice, Output, StackInfo, StackScreen, Tab};
+use crate::automation::{Request, SavedPlan, StackSummary};
+use crate::model::{Error, Operation, Result, Summary};
+
+/// How long a notice stays in the footer.
+const NOTICE_TIME: SignedDuration = SignedDuration::from_secs(5);
+
+pub struct App {
+    pub settings: Settings,
+    /// What the command line asked for. In full, it is for the first stack only.
+    launch: Request,
+    stacks: IndexMap<StackId, StackScreen>,
+    active: StackId,
+    /// The first frame that showed the active stack.
+    active_since: Option<u64>,
+    /// The active stack's, so that an answer can go to no other.
+    dialogs: Dialogs,
+    /// Those of the other stacks, until the operator goes there.
+    waiting_dialogs: HashMap<StackId, Dialogs>,
+    /// With the time when it fades.
+    notice: Option<(Notice, Timestamp)>,
+    /// Where the tabs were in the last frame, for the mouse.
+    tabs: Vec<(Tab, Rect)>,
+    now: Timestamp,
+    /// When the latest key was pressed.
+    pressed: Moment,
+    /// Whether it closes once no run is changing a stack.
+    is_leaving: bool,
+    effects: Vec<Effect>,
+    /// Until [`Self::begin`].
+    saved_plan: Option<SavedPlan>,
+}
+
+impl App {
+    pub fn new(
+        settings: Settings,
+        first: StackInfo,
+        launch: Request,
+        saved_plan: Option<SavedPlan>,
+    ) -> Self {
+        let active = first.id;
+        Self {
+            settings,
+            stacks: IndexMap::from([(active, StackScreen::new(first, launch.clone()))]),
+            launch,
+            active,
+            active_since: Some(0),
+            dialogs: Dialogs::default(),
+            waiting_dialogs: HashMap::new(),
+            notice: None,
+            tabs: Vec::new(),
+            now: Timestamp::UNIX_EPOCH,
+            pressed: Moment::default(),
+            is_leaving: false,
+            effects: Vec::new(),
+            saved_plan,
+        }
+    }
+
+    /// The first effects of a console that has just opened.
+    pub fn begin(&mut self, now: Timestamp) -> Vec<Effect> {
+        self.now = now;
+        if self.has_stack() {
+            let saved_plan = self.saved_plan.take();
+            self.with_active(|screen, env| screen.begin(saved_plan, env));
+        } else {
+            self.emit(Effect::ListStacks);
+        }
+        self.take_effects()
+    }
+
+    pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        match message {
+            Message::Input(input) => self.input(input),
+            Message::Clock(now) => {
+                self.now = now;
+                self.notice.take_if(|(_, until)| *until <= now);
+            }
+            Message::StacksListed(listed) => self.pick_stack(listed),
+            Message::StackOpened(info) => self.add_stack(*info),
+            Message::NotOpened { error, retry } => self.report(error, retry),
+            Message::Stack(id, message) => {
+                self.with_screen(id, |screen, env| screen.update(message, env));
+            }
+        }
+        if self.is_leaving {
+            self.go_on_leaving();
+        }
+        self.take_effects()
+    }
+
+    /// Works out what follows from a batch of messages, once for all of them.
+    pub fn settle(&mut self) -> Vec<Effect> {
+        for id in self.stack_ids() {
+            self.with_screen(id, StackScreen::refresh);
+        }
+        self.with_active(|screen, _| screen.start_jobs());
+        self.take_effects()
+    }
+
+    pub fn screen(&self) -> &StackScreen {
+        &self.stacks[&self.active]
+    }
+
+    /// Whether a run is changing any stack.
+    pub fn is_applying(&self) -> bool {
+        self.stacks.values().any(|screen| screen.review().is_applying())
+    }
+
+    /// What the process reports once the console has closed, by `cause` if it was forced to.
+    pub fn outcome(&self, cause: Option<Error>) -> Result<Option<Summary>> {
+        outcome::of(self.screen(), &self.other_screens(), cause)
+    }
+
+    #[cfg(test)]
+    pub fn has_dialog(&self) -> bool {
+        !self.dialogs.is_empty()
+    }
+
+    fn has_stack(&self) -> bool {
+        self.screen().info().identity.is_some()
+    }
+
+    fn stack_ids(&self) -> Vec<StackId> {
+        self.stacks.keys().copied().collect()
+    }
+
+    fn other_screens(&self) -> Vec<&StackScreen> {
+        self.stacks.values().filter(|screen| screen.info().id != self.active).collect()
+    }
+
+    fn pick_stack(&mut self, listed: Result<Vec<StackSummary>>) {
+        // A backend that cannot list must not keep the operator from a run on another open stack.
+        if listed.is_ok() || self.stacks.len() > 1 {
+            let listed = listed.as_deref().unwrap_or_default();
+            self.open(menus::stacks(listed, self.screen(), &self.other_screens(), self.now));
+        }
+        if let Err(error) = listed {
+            self.report(error, None);
+        }
+    }
+
+    fn add_stack(&mut self, info: StackInfo) {
+        let id = info.id;
+        if self.is_leaving {
+            return;
+        }
+        if self.stacks.contains_key(&id) {
+            return self.switch_to(id);
+        }
+        let request = if self.has_stack() {
+            without_choice_of_steps(&self.launch)
+        } else {
+            self.stacks.clear();
+            self.launch.clone()
+        };
+        self.stacks.insert(id, StackScreen::new(info, request));
+        self.switch_to(id);
+        self.with_active(|screen, env| screen.begin(None, env));
+    }
+
+    fn switch_to(&mut self, id: StackId) {
+        if id == self.active {
+            return;
+        }
+        self.with_active(|screen, _| screen.leave());
+        let mut dialogs = self.waiting_dialogs.remove(&id).unwrap_or_default();
+        dialogs.forget_drawn();
+        self.waiting_dialogs.insert(self.active, std::mem::replace(&mut self.dialogs, dialogs));
+        self.active = id;
+        self.active_since = None;
+        self.notice = None;
+        self.with_active(StackScreen::enter);
+    }
+
+    fn leave(&mut self) {
+        self.is_leaving = true;
+        for id in self.stack_ids() {
+            self.with_screen(id, StackScreen::wind_down);
+        }
+    }
+
+    /// Shows a run that is still being waited for, where it can be hurried, or else closes.
+    fn go_on_leaving(&mut self) {
+        if self.screen().review().is_applying() {
+            return;
+        }
+        match self.stacks.values().find(|screen| screen.review().is_applying()) {
+            Some(screen) => self.switch_to(screen.info().id),
+            None => self.emit(Effect::Quit),
+        }
+    }
+
+    fn report(&mut self, error: Error, retry: Option<Intent>) {
+        self.with_active(|screen, env| screen.update(StackMessage::Failed { error, retry }, env));
+    }
+
+    fn with_active(&mut self, work: impl FnOnce(&mut StackScreen, Env)) {
+        self.with_screen(self.active, work);
+    }
+
+    /// Lets `work` change a screen, and then sees to all that the screen asked for.
+    fn with_screen(&mut self, id: StackId, work: impl FnOnce(&mut StackScreen, Env)) {
+        let Some(screen) = self.stacks.get_mut(&id) else { return };
+        work(screen, Env { keymap: &self.settings.keymap, now: self.now, pressed: self.pressed });
+        for output in screen.take_outputs() {
+            match output {
+                Output::Effect(effect) => self.emit(Effect::Stack(id, effect)),
+                Output::Copy(text) => self.emit(Effect::Copy(text)),
+                Output::Notice(notice) if id == self.active => self.notify(notice),
+                Output::Notice(Notice { text, role }) => {
+                    let name = self.stacks[&id].info().name();
+                    self.notify(Notice { text: format!("{name}: {text}"), role });
+                }
+                Output::Dialog(dialog) if id == self.active => self.open(dialog),
+                Output::Dialog(dialog) => self.waiting_dialogs.entry(id).or_default().open(dialog),
+            }
+        }
+    }
+
+    fn open(&mut self, dialog: impl Into<Dialog>) {
+        self.stacks[&self.active].conceal();
+        self.dialogs.open(dialog.into());
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.notice = Some((notice, self.now.checked_add(NOTICE_TIME).unwrap_or(self.now)));
+    }
+
+    fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+}
+
+/// An update with what guards or paces the runs of `launch`, for any stack but the first.
+fn without_choice_of_steps(launch: &Request) -> Request {
+    let mut request = Request::new(Operation::Update);
+    request.policy_packs.clone_from(&launch.policy_packs);
+    request.parallel = launch.parallel;
+    request
+}

@@ -1,0 +1,58 @@
+//! What the process reports once the console has closed.
+
+use crate::console::stack::StackScreen;
+use crate::model::{Error, ErrorKind, Result, Summary};
+
+/// The error that closed the console or that the active stack shows, or else the summary of the last
+/// run that was applied. A run that failed on another stack is named before any of those.
+pub fn of(
+    active: &StackScreen,
+    others: &[&StackScreen],
+    cause: Option<Error>,
+) -> Result<Option<Summary>> {
+    let shown = active.review().error().map(|error| active.info().advice.apply_to_error(error));
+    let mut failures: Vec<_> = others.iter().filter_map(|screen| failed_run(screen)).collect();
+    if failures.is_empty() {
+        if let Some(error) = cause.or(shown) {
+            return Err(error);
+        }
+        let applied = others.iter().chain([&active]).filter_map(|it| it.review().last_applied());
+        // A later success on another stack does not make up for a failure on this one.
+        let reported = applied.max_by_key(|applied| (applied.error.is_some(), applied.at));
+        return Ok(reported.map(|applied| applied.summary.clone()));
+    }
+    let own = failed_run(active).or_else(|| Some(named(active, "preview", &shown?)));
+    failures.extend(own);
+    failures.extend(cause);
+    Err(joined(&failures))
+}
+
+fn failed_run(screen: &StackScreen) -> Option<Error> {
+    let applied = screen.review().last_applied()?;
+    Some(named(screen, applied.noun, applied.error.as_ref()?))
+}
+
+/// The same error, as one among those of several stacks.
+fn named(screen: &StackScreen, noun: &str, error: &Error) -> Error {
+    let error = screen.info().advice.apply_to_error(error);
+    let run = format!("the {noun} of {}", screen.info().name());
+    let named = match error.kind() {
+        ErrorKind::Cancelled => Error::new(ErrorKind::Cancelled, format!("{run} was cancelled")),
+        ErrorKind::Reported => Error::other(format!("{run} failed")),
+        ErrorKind::Applied => Error::other(format!("{}: {error}", screen.info().name())),
+        _ => Error::other(format!("{run} failed: {error}")),
+    };
+    match error.hint() {
+        Some(hint) => named.with_hint(format!("for {}: {hint}", screen.info().name())),
+        None => named,
+    }
+}
+
+fn joined(failures: &[Error]) -> Error {
+    let are_cancelled = failures.iter().all(|error| error.kind() == ErrorKind::Cancelled);
+    let kind = if are_cancelled { ErrorKind::Cancelled } else { ErrorKind::Other };
+    let messages: Vec<_> = failures.iter().map(Error::message).collect();
+    let hints: Vec<_> = failures.iter().filter_map(Error::hint).collect();
+    let error = Error::new(kind, messages.join("; "));
+    if hints.is_empty() { error } else { error.with_hint(hints.join("; ")) }
+}

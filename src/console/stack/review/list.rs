@@ -1,0 +1,159 @@
+//! The list of steps and the graph, and the selection that they share.
+
+use super::describe;
+use crate::console::input::command::Motion;
+use crate::console::panes::graph::{Direction, GraphPane};
+use crate::console::stack::steps::{Row, StepTable};
+use crate::console::widgets::List;
+use crate::model::{Step, StepKey};
+
+#[derive(Default)]
+pub struct StepList {
+    /// Of the indices of the table's rows.
+    pub list: List,
+    pub graph: GraphPane,
+    shows_unchanged: bool,
+    /// A row that is listed only because the operator went to it in the graph or by a link.
+    visited: Option<usize>,
+    /// The step to select again once the next plan is there.
+    awaited: Option<StepKey>,
+}
+
+impl StepList {
+    pub fn selected<'t>(&self, table: &'t StepTable) -> Option<Row<'t>> {
+        self.list.selected().map(|index| table.row(index))
+    }
+
+    pub fn select(&mut self, table: &StepTable, key: &StepKey) {
+        let Some(index) = table.index_of(key) else { return };
+        if !self.list.select(index) {
+            self.visited = Some(index);
+            self.refill(table);
+            self.list.select(index);
+        }
+    }
+
+    pub fn select_first(&mut self, table: &StepTable, is_wanted: fn(&Row) -> bool) {
+        if let Some(row) = table.rows().find(is_wanted) {
+            self.select(table, &row.step().key);
+        }
+    }
+
+    /// The cursor never leaves a held step or a range by itself, so an answer goes to what is in
+    /// sight.
+    pub fn offer_held(&mut self, table: &StepTable, key: &StepKey) {
+        if !self.list.has_range() && !self.selected(table).is_some_and(Row::is_held) {
+            self.select(table, key);
+        }
+    }
+
+    /// Moves in the graph, and takes the list along.
+    pub fn walk(&mut self, table: &StepTable, direction: Direction) {
+        if let Some(urn) = self.graph.step(direction) {
+            self.select(table, &urn.into());
+        }
+    }
+
+    /// To a held or failed step if there is one, else to one with findings, else to a change.
+    pub fn seek(&mut self, table: &StepTable, forward: bool) {
+        let kinds: [fn(Row) -> bool; 3] =
+            [|row| row.is_held() || row.has_failed(), |row| row.has_alert(), |row| row.will_run()];
+        for is_of_kind in kinds {
+            if self.list.seek(forward, |index| is_of_kind(table.row(index))) {
+                return;
+            }
+        }
+    }
+
+    pub fn toggle_unchanged(&mut self) {
+        self.shows_unchanged = !self.shows_unchanged;
+        self.list.invalidate();
+    }
+
+    pub fn add_to_graph(&mut self, step: &Step, was_change: bool) {
+        if let (Some(record), None) = (step.record(), &step.key.leftover) {
+            self.graph.insert(record, step.action.is_change() || was_change);
+        }
+    }
+
+    /// Whether the row has a node of its own.
+    pub fn is_in_graph(&self, row: Row) -> bool {
+        row.step().key.leftover.is_none() && self.graph.shows(row.urn())
+    }
+
+    pub fn refresh(&mut self, table: &StepTable, is_previewing: bool) {
+        if self.visited.is_some() && self.visited != self.list.selected() {
+            self.visited = None;
+            self.list.invalidate();
+        }
+        if self.list.is_stale() {
+            // While rows arrive, a cursor that nobody has moved stays at the top.
+            let stays_at_top = is_previewing && self.list.is_at_start();
+            self.refill(table);
+            if stays_at_top {
+                self.list.go(Motion::Top);
+            }
+        }
+        self.graph.select(self.selected(table).map(Row::urn));
+    }
+
+    /// For before `table` is dropped. Keeps the place for the plan that follows.
+    pub fn clear(&mut self, table: &StepTable) {
+        if let Some(row) = self.selected(table) {
+            self.awaited = Some(row.step().key.clone());
+        }
+        self.visited = None;
+        self.list.reset();
+        self.graph.clear();
+    }
+
+    /// For when `table` has been put in the order of its plan.
+    pub fn show_plan(&mut self, table: &StepTable) {
+        let awaited = self.awaited.take().and_then(|key| table.index_of(&key));
+        let place = if self.list.is_at_start() { awaited } else { self.list.selected() };
+        self.visited = None;
+        self.list.reset();
+        self.refill(table);
+        if let Some(index) = place {
+            self.list.select(index);
+        }
+    }
+
+    /// For when `table` takes the place of `former`, with the same steps at other indices.
+    pub fn move_to(&mut self, former: &StepTable, table: &StepTable) {
+        let selected = self.selected(former);
+        self.visited = None;
+        self.list.drop_range();
+        self.refill(table);
+        if let Some(row) = selected {
+            self.select(table, &row.step().key);
+        }
+    }
+
+    fn refill(&mut self, table: &StepTable) {
+        let listed = table.rows().filter(|row| self.is_listed(*row));
+        let mut listed: Vec<usize> = listed.map(|row| row.index).collect();
+        // Until the plan has put it last, the stack's own row is the first.
+        if listed.first().is_some_and(|first| table.row(*first).is_stack()) {
+            listed.rotate_left(1);
+        }
+        self.list.refill(listed);
+    }
+
+    fn is_listed(&self, row: Row) -> bool {
+        if self.visited == Some(row.index) {
+            return true;
+        }
+        let is_of_interest = row.is_notable() || row.has_alert() || self.shows_unchanged;
+        if row.is_withdrawn() || !is_of_interest {
+            return false;
+        }
+        let filter = self.list.filter();
+        if filter.is_empty() {
+            return true;
+        }
+        let alert = if row.has_alert() { "finding" } else { "" };
+        let words = [row.words(), describe::verb(row), describe::state_word(row), alert];
+        filter.matches(&words, row.step().record().map(AsRef::as_ref))
+    }
+}

@@ -1,0 +1,72 @@
+//! How many steps there are of each kind, and how far a run has got with them.
+
+use std::collections::BTreeMap;
+
+use super::Row;
+use crate::model::{Action, Op, Severity, Status};
+
+#[derive(Default)]
+pub struct Tally {
+    /// Changes that are not left out, deletes last, with one action of each kind to draw it by.
+    changes: BTreeMap<(bool, Op), (Action, usize)>,
+    pub left_out: usize,
+    pub done: usize,
+    pub halfway: usize,
+    pub held: usize,
+    pub failed: usize,
+    pub running: usize,
+    pub findings: usize,
+    pub violations: usize,
+    /// Steps that did not fail, because they were refused before they could run.
+    pub blocked: usize,
+    pub total: usize,
+}
+
+impl Tally {
+    pub fn of<'t>(
+        rows: impl Iterator<Item = Row<'t>>,
+        findings: impl Iterator<Item = Severity>,
+    ) -> Self {
+        let mut tally = Self::default();
+        for severity in findings {
+            match severity {
+                Severity::Warning => tally.findings += 1,
+                Severity::Error => tally.violations += 1,
+                Severity::Info | Severity::Debug => {}
+            }
+        }
+        for row in rows {
+            tally.count(row);
+        }
+        tally
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = (Action, usize)> {
+        self.changes.values().copied()
+    }
+
+    pub fn changing(&self) -> usize {
+        self.changes().map(|(_, count)| count).sum()
+    }
+
+    fn count(&mut self, row: Row) {
+        if row.is_counted() {
+            self.total += 1;
+        }
+        if row.will_run() {
+            let op = row.action().op();
+            self.changes.entry((op == Op::Delete, op)).or_insert((row.action(), 0)).1 += 1;
+        } else if row.is_change() {
+            self.left_out += 1;
+        }
+        match row.status() {
+            Status::Done if row.will_run() => self.done += 1,
+            Status::Halfway if row.will_run() => self.halfway += 1,
+            Status::Held(_) => self.held += 1,
+            Status::Failed(..) => self.failed += 1,
+            Status::Running(_) if row.is_notable() => self.running += 1,
+            _ if row.is_blocked() => self.blocked += 1,
+            _ => {}
+        }
+    }
+}

@@ -148,8 +148,8 @@ impl Launch<'_> {
             engine,
             host,
             jobs: launcher.jobs,
-            _serving: serving,
-            _files: resolved.exported,
+            serving,
+            files: resolved.exported,
         })
     }
 
@@ -230,13 +230,15 @@ pub(super) struct Prepared {
     engine: Engine,
     host: Arc<Host>,
     jobs: BackgroundJobs,
-    _serving: crate::rpc::Serving,
-    _files: crate::environment::Exported,
+    serving: crate::rpc::Serving,
+    files: crate::environment::Exported,
 }
 
 impl Prepared {
     pub fn run(self) -> BoxFuture<'static, Report> {
         Box::pin(async move {
+            // The block takes only the fields that it names, and these must last through the run.
+            let _kept = (self.serving, self.files);
             let report = self.engine.run().await;
             self.host.close().await;
             match report.summary.result {

@@ -49,7 +49,9 @@ impl Reporter {
     }
 
     pub fn learn_secrets(&self, properties: &PropertyMap) {
-        properties.values().for_each(|value| self.scrubber.learn(value));
+        for value in properties.values() {
+            self.scrubber.learn(value);
+        }
     }
 
     pub fn planned(&self, step: Step) -> Arc<Step> {

@@ -9,6 +9,7 @@ use crate::diff::{holds_secret, visit_text};
 use crate::engine::context::RunContext;
 use crate::engine::gate::{Admission, Gatekeeper};
 use crate::engine::program::Outputs;
+use crate::engine::properties::scalar_texts;
 use crate::engine::stop::Stop;
 use crate::model::{
     Action, Context, NotApplied, PropertyMap, Resource, Result, Step, Value, changed_keys,
@@ -154,7 +155,7 @@ impl ChangedValues {
                 let mut texts = HashSet::new();
                 if let Some(record) = record {
                     texts.insert(record.id.clone());
-                    texts.extend(record.outputs.values().flat_map(scalars));
+                    texts.extend(record.outputs.values().flat_map(texts_in));
                 }
                 texts
             });
@@ -166,20 +167,10 @@ impl ChangedValues {
     }
 
     fn is_in(&self, output: &Value) -> bool {
-        scalars(output).iter().any(|text| self.whole.contains(text) || self.parts.is_match(text))
+        texts_in(output).iter().any(|text| self.whole.contains(text) || self.parts.is_match(text))
     }
 }
 
-fn scalars(value: &Value) -> Vec<String> {
-    let mut texts = Vec::new();
-    value.any(&mut |leaf| {
-        match leaf {
-            Value::String(text) => texts.push(text.clone()),
-            Value::Number(number) => texts.push(number.to_string()),
-            Value::Bool(flag) => texts.push(flag.to_string()),
-            _ => {}
-        }
-        false
-    });
-    texts
+fn texts_in(output: &Value) -> Vec<String> {
+    scalar_texts(output, |_| None)
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
 
 use super::undecrypted::{Undecrypted, with_placeholders};
 use crate::engine::StackReader;
@@ -14,6 +13,7 @@ use crate::provider::{
     CallError, Capabilities, CheckFailure, CheckRequest, Checked, CreateRequest, DeleteRequest,
     Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
 };
+use crate::runtime::yaml::ENGINE_SCHEMA;
 
 pub const PACKAGE: &str = "pulumi";
 /// Answered by the run itself, which knows what has been declared.
@@ -89,17 +89,7 @@ fn stash(input: Option<&Value>, output: Option<&Value>) -> PropertyMap {
 #[async_trait]
 impl Provider for Builtin {
     async fn schema(&self) -> Result<Arc<str>> {
-        let text = json!({"type": "string"});
-        let anything = json!({"$ref": "pulumi.json#/Any"});
-        let schema = json!({"name": PACKAGE, "resources": {
-            STACK_REFERENCE: {"inputProperties": {"name": text}, "properties": {
-                "name": text,
-                "outputs": {"type": "object", "additionalProperties": anything},
-                "secretOutputNames": {"type": "array", "items": text}}},
-            STASH: {"inputProperties": {"input": anything}, "requiredInputs": ["input"],
-                "properties": {"input": anything, "output": anything}},
-        }});
-        Ok(schema.to_string().into())
+        Ok(ENGINE_SCHEMA.into())
     }
 
     async fn configure(&self, _: &Urn, _: &str, _: &PropertyMap) -> Result<Capabilities> {

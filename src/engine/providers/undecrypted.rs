@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::builtin::STACK_REFERENCE;
 use crate::diff::decode_base64;
+use crate::engine::properties::scalar_texts;
 use crate::engine::state::SharedState;
 use crate::model::{
     AssetSource, Error, HoldsSecrets, PropertyMap, Resource, Result, Secret, Value,
@@ -95,27 +96,11 @@ fn may_come_from_placeholder(input: &Value, outputs: &Value) -> bool {
     if input.contains_unknown() || !holds_placeholder(outputs) {
         return false;
     }
-    let given = scalars(input);
-    let readable = scalars(outputs);
+    let given = scalar_texts(input, decode_base64);
+    let readable = scalar_texts(outputs, decode_base64);
     let is_used = |output: &String| {
         // A short one is inside any long text by chance.
         given.iter().any(|text| text == output || output.len() > 3 && text.contains(output))
     };
     !readable.iter().any(is_used)
-}
-
-fn scalars(value: &Value) -> Vec<String> {
-    let mut texts = Vec::new();
-    value.any(&mut |leaf| {
-        match leaf {
-            Value::String(text) => {
-                texts.extend(decode_base64(text).into_iter().chain([text.clone()]))
-            }
-            Value::Number(number) => texts.push(number.to_string()),
-            Value::Bool(flag) => texts.push(flag.to_string()),
-            _ => {}
-        }
-        false
-    });
-    texts
 }

@@ -48,6 +48,7 @@ use self::faults::Faults;
 use self::graph::Graph;
 use self::interpreter::Interpreter;
 use self::memory::MemoryBudget;
+pub use self::packages::ENGINE_SCHEMA;
 use self::packages::Packages;
 use self::resources::Resources;
 use self::template::Template;

@@ -17,7 +17,7 @@ use crate::runtime::Monitor;
 use crate::yaml::{Document, Fault, Node};
 
 /// The engine's own types, which no plugin describes.
-const ENGINE_SCHEMA: &str = include_str!("../../../assets/yaml/pulumi.json");
+pub const ENGINE_SCHEMA: &str = include_str!("../../../assets/yaml/pulumi.json");
 
 /// The packages that the project has pinned, and the schemas of those in use.
 pub struct Packages {

@@ -1,25 +1,14 @@
-//! Sends a request to the API, and says what went wrong with it.
+//! A connection to the service: who the token belongs to, and what the service can do.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{HeaderMap, HeaderName};
-use reqwest::{Method, StatusCode, header};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use reqwest::Method;
+use serde::Deserialize;
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
 
-use super::account::Capabilities;
-use crate::input::Limit;
-use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
-use crate::retry::{Retry, is_passing};
-
-const MEDIA_TYPE: &str = "application/vnd.pulumi+9";
+use super::request::Request;
+use crate::model::{Result, or_default};
+use crate::retry::Retry;
 
 /// No `Debug`: it holds the access token.
 #[derive(Clone)]
@@ -27,44 +16,39 @@ pub struct Client {
     url: Arc<str>,
     token: Arc<str>,
     retry: Retry,
-    pub(super) capabilities: Arc<OnceCell<Capabilities>>,
-    pub(super) config_environments: Arc<Mutex<BTreeMap<StackIdentity, String>>>,
+    capabilities: Arc<OnceCell<Capabilities>>,
 }
 
-#[derive(Debug)]
-pub struct Failure {
-    /// `None` if no answer came.
-    pub status: Option<StatusCode>,
-    pub error: Error,
-    /// The service cannot have acted on the request.
-    unsent: bool,
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Member {
+    #[serde(alias = "GitHubLogin", alias = "gitHubLogin")]
+    pub github_login: String,
+    #[serde(deserialize_with = "or_default")]
+    pub organizations: Vec<Member>,
 }
 
-impl Failure {
-    pub fn is(&self, status: u16) -> bool {
-        self.status.is_some_and(|actual| actual == status)
-    }
-
-    pub fn may_pass(&self) -> bool {
-        self.status.is_none_or(is_passing)
-    }
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Capabilities {
+    #[serde(deserialize_with = "or_default")]
+    capabilities: Vec<Capability>,
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { status: None, error, unsent: false }
-    }
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Capability {
+    capability: String,
+    configuration: serde_json::Value,
 }
 
 impl Client {
     pub fn new(url: &str, token: &str, retry: Retry) -> Self {
-        let (url, token) = (url.trim_end_matches('/').into(), token.trim().into());
         Self {
-            url,
-            token,
+            url: url.trim_end_matches('/').into(),
+            token: token.trim().into(),
             retry,
             capabilities: Arc::default(),
-            config_environments: Arc::default(),
         }
     }
 
@@ -76,187 +60,42 @@ impl Client {
         &self.retry
     }
 
-    pub(super) fn call(&self, method: Method, path: impl AsRef<str>) -> Call {
-        Call {
-            url: format!("{}/api/{}", self.url, path.as_ref()),
-            headers: HashMap::from([
-                (header::ACCEPT, MEDIA_TYPE.to_owned()),
-                (header::AUTHORIZATION, format!("token {}", self.token)),
-                (header::CONTENT_TYPE, "application/json".to_owned()),
-            ]),
-            query: Vec::new(),
-            body: Ok(Bytes::new()),
-            repeatable: method == Method::GET,
-            method,
-            retry: self.retry.clone(),
+    pub(super) fn request(&self, method: Method, path: impl AsRef<str>) -> Request {
+        let url = format!("{}/api/{}", self.url, path.as_ref());
+        Request::new(method, url, &self.token, self.retry.clone())
+    }
+
+    pub(super) fn get(&self, path: impl AsRef<str>) -> Request {
+        self.request(Method::GET, path)
+    }
+
+    pub(super) fn post(&self, path: impl AsRef<str>) -> Request {
+        self.request(Method::POST, path)
+    }
+
+    pub async fn user(&self) -> Result<Member> {
+        self.get("user").fetch().await
+    }
+
+    /// The organization that the service suggests, or else the user's own.
+    pub async fn default_organization(&self) -> Result<String> {
+        let suggested = self.get("user/organizations/default").find::<Member>().await?;
+        match suggested.filter(|organization| !organization.github_login.is_empty()) {
+            Some(organization) => Ok(organization.github_login),
+            None => Ok(self.user().await?.github_login),
         }
     }
 
-    pub(super) fn get(&self, path: impl AsRef<str>) -> Call {
-        self.call(Method::GET, path)
+    /// The configuration of the capability, if the service has it.
+    pub(super) async fn capability(&self, name: &str) -> Result<Option<&serde_json::Value>> {
+        let ask = || async { self.get("capabilities").find().await.map(Option::unwrap_or_default) };
+        let known: &Capabilities = self.capabilities.get_or_try_init(ask).await?;
+        Ok(known.capabilities.iter().find(|it| it.capability == name).map(|it| &it.configuration))
     }
 
-    pub(super) fn post(&self, path: impl AsRef<str>) -> Call {
-        self.call(Method::POST, path)
+    /// Whether the service takes states of version 4, which list their features.
+    pub async fn knows_features(&self) -> Result<bool> {
+        let configuration = self.capability("deployment-schema-version").await?;
+        Ok(configuration.and_then(|it| it["version"].as_u64()).is_some_and(|version| version >= 4))
     }
-}
-
-pub(super) struct Call {
-    method: Method,
-    url: String,
-    headers: HashMap<HeaderName, String>,
-    query: Vec<(&'static str, String)>,
-    body: Result<Bytes>,
-    repeatable: bool,
-    retry: Retry,
-}
-
-impl Call {
-    pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
-        self.query.extend(value.map(|value| (name, value.to_string())));
-        self
-    }
-
-    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
-        self.headers.insert(name, value.to_owned());
-        self
-    }
-
-    pub fn text(self, text: &str) -> Self {
-        Self { body: Ok(text.to_owned().into()), ..self }
-    }
-
-    pub fn json(self, body: &impl Serialize) -> Self {
-        let json = serde_json::to_vec(body).context("cannot encode a request");
-        Self { body: json.map(Bytes::from), ..self }
-    }
-
-    /// As [`Self::json`], for what plumb will have to read again.
-    pub fn state(self, export: &impl Serialize) -> Self {
-        let json = crate::json::encode(export).context("cannot encode the state");
-        Self { body: json.map(Bytes::from), ..self }
-    }
-
-    pub fn gzipped(self) -> Self {
-        let body = self.body.and_then(|plain| {
-            let mut encoder =
-                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-            let packed = encoder.write_all(&plain).and_then(|()| encoder.finish());
-            packed.map(Bytes::from).context("cannot compress a request")
-        });
-        Self { body, ..self }.header(header::CONTENT_ENCODING, "gzip")
-    }
-
-    /// Marks a call that does no harm if it arrives twice.
-    pub fn repeatable(self) -> Self {
-        Self { repeatable: true, ..self }
-    }
-
-    pub fn under_lease(self, token: &str) -> Self {
-        self.header(header::AUTHORIZATION, &format!("update-token {token}")).repeatable()
-    }
-
-    pub async fn send(self) -> Result<Bytes, Failure> {
-        self.exchange().await.map(|(_, body)| body)
-    }
-
-    /// The answer's headers and its body.
-    pub async fn exchange(self) -> Result<(HeaderMap, Bytes), Failure> {
-        let (http, body) = (crate::http::client()?, self.body.clone()?);
-        let may_pass = |failure: &Failure| failure.unsent || self.repeatable && failure.may_pass();
-        self.retry.run(|| self.attempt(&http, body.clone()), may_pass).await
-    }
-
-    pub async fn read<T: DeserializeOwned>(self) -> Result<T, Failure> {
-        // The parser's own message could quote a secret.
-        let url = self.url.clone();
-        serde_json::from_slice(&self.send().await?).map_err(|_| {
-            Error::other(format!("the answer from {url} is not what Pulumi Cloud would give"))
-                .into()
-        })
-    }
-
-    /// For a caller to whom no status means anything.
-    pub async fn fetch<T: DeserializeOwned>(self) -> Result<T> {
-        self.read().await.map_err(|failure| failure.error)
-    }
-
-    /// `None` where the service answers "not found".
-    pub async fn find<T: DeserializeOwned>(self) -> Result<Option<T>> {
-        match self.read().await {
-            Err(failure) if failure.is(404) => Ok(None),
-            other => other.map(Some).map_err(|failure| failure.error),
-        }
-    }
-
-    async fn attempt(
-        &self,
-        http: &reqwest::Client,
-        body: Bytes,
-    ) -> Result<(HeaderMap, Bytes), Failure> {
-        let waiting = self.retry.silence(body.len());
-        let mut request = http.request(self.method.clone(), &self.url).query(&self.query);
-        for (name, value) in &self.headers {
-            request = request.header(name, value);
-        }
-        let request =
-            request.body(body).build().context("the URL or the access token is not valid");
-        let request = request.map_err(|error| refusal(StatusCode::BAD_REQUEST, error))?;
-
-        let unreachable = || format!("cannot reach {}", self.url);
-        let sent = timeout(waiting, http.execute(request)).await.with_context(unreachable)?;
-        let unsent = sent.as_ref().is_err_and(reqwest::Error::is_connect);
-        let response = (sent.map_err(reqwest::Error::without_url).with_context(unreachable))
-            .map_err(|error| Failure { status: None, error, unsent })?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let answer =
-            crate::http::body_within(response, Limit::GENERATED).await.with_context(unreachable)?;
-        let Some(answer) = answer else {
-            let error =
-                Limit::GENERATED.refusal().during(format_args!("the answer from {}", self.url));
-            return Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, error));
-        };
-        if status.is_success() {
-            Ok((headers, answer))
-        } else {
-            Err(refusal(status, explain(status, &answer)))
-        }
-    }
-}
-
-fn refusal(status: StatusCode, error: Error) -> Failure {
-    Failure { status: Some(status), error, unsent: status == StatusCode::TOO_MANY_REQUESTS }
-}
-
-fn explain(status: StatusCode, answer: &[u8]) -> Error {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Complaint {
-        message: String,
-        diagnostics: Vec<Diagnostic>,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Diagnostic {
-        summary: String,
-    }
-    let Complaint { mut message, diagnostics } = serde_json::from_slice(answer).unwrap_or_default();
-    if message.is_empty() {
-        message = status.canonical_reason().unwrap_or_default().into();
-    }
-    message.extend(diagnostics.iter().map(|diagnostic| format!("\n  {}", diagnostic.summary)));
-    // The stock Automation API clients look for the status in this form.
-    let message = format!("[{}] {message}", status.as_u16());
-    match status {
-        StatusCode::UNAUTHORIZED => Error::new(ErrorKind::Authentication, message)
-            .with_hint("set PULUMI_ACCESS_TOKEN to a valid token, or run `plumb login`"),
-        StatusCode::FORBIDDEN => Error::new(ErrorKind::Authentication, message),
-        _ => Error::other(message),
-    }
-}
-
-/// Makes any text one part of a path.
-pub(super) fn segment(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(text, RESERVED).to_string()
 }

@@ -1,12 +1,16 @@
 //! Has the service evaluate an environment, and edits the definition of one.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use reqwest::{Method, header};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::client::{Call, segment};
+use super::request::{Request, segment};
 use super::{Client, Failure};
-use crate::model::{Context, Error, Result, is_name};
+use crate::model::{Context, Error, Result, StackIdentity, is_name};
 
 /// How long the credentials in an opened environment are to last.
 const SESSION: &str = "2h0m0s";
@@ -58,14 +62,38 @@ pub struct Revision {
     etag: String,
 }
 
-impl Client {
+/// Clones share what they know.
+#[derive(Clone)]
+pub struct EnvironmentClient {
+    client: Client,
+    config_environments: Arc<Mutex<BTreeMap<StackIdentity, String>>>,
+}
+
+impl EnvironmentClient {
+    pub fn new(client: Client) -> Self {
+        Self { client, config_environments: Arc::default() }
+    }
+
+    /// The environment that takes the place of the stack's file, as the service last said.
+    pub fn config_environment(&self, stack: &StackIdentity) -> Option<String> {
+        self.config_environments.lock().get(stack).cloned()
+    }
+
+    pub fn note_config_environment(&self, stack: &StackIdentity, environment: Option<String>) {
+        let mut known = self.config_environments.lock();
+        match environment {
+            Some(environment) => known.insert(stack.clone(), environment),
+            None => known.remove(stack),
+        };
+    }
+
     /// The environment with its values, secrets and fresh credentials included. Those are issued to
     /// its name, which a cloud's trust policy may ask for.
     pub async fn open_environment(&self, environment: &EnvironmentRef) -> Result<Json> {
         let path = environment.path();
         let opening = match &environment.version {
-            Some(version) => self.post(format!("{path}/versions/{version}/open")),
-            None => self.post(format!("{path}/open")),
+            Some(version) => self.client.post(format!("{path}/versions/{version}/open")),
+            None => self.client.post(format!("{path}/open")),
         };
         let opened = self.read_session(opening, &path).await;
         opened.with_context(|| format!("cannot open the environment {}", environment.as_import()))
@@ -74,16 +102,16 @@ impl Client {
     /// The same for a definition that has no name.
     pub async fn open_definition(&self, organization: &str, yaml: &str) -> Result<Json> {
         let path = format!("esc/environments/{}/yaml", segment(organization));
-        self.read_session(self.post(format!("{path}/open")).text(yaml), &path).await
+        self.read_session(self.client.post(format!("{path}/open")).text(yaml), &path).await
     }
 
-    async fn read_session(&self, opening: Call, path: &str) -> Result<Json> {
+    async fn read_session(&self, opening: Request, path: &str) -> Result<Json> {
         #[derive(Deserialize)]
         struct Session {
             id: String,
         }
         let Session { id } = opening.query("duration", Some(SESSION)).repeatable().fetch().await?;
-        self.get(format!("{path}/open/{}", segment(&id))).fetch().await
+        self.client.get(format!("{path}/open/{}", segment(&id))).fetch().await
     }
 
     /// The values of a definition, without any credentials being issued.
@@ -93,9 +121,9 @@ impl Client {
         yaml: &str,
         show_secrets: bool,
     ) -> Result<Json> {
-        let call = self.post(format!("esc/environments/{}/yaml/check", segment(organization)));
-        let call = call.query("showSecrets", Some(show_secrets)).text(yaml).repeatable();
-        let environment: Json = call.fetch().await?;
+        let path = format!("esc/environments/{}/yaml/check", segment(organization));
+        let request = self.client.post(path).query("showSecrets", Some(show_secrets));
+        let environment: Json = request.text(yaml).repeatable().fetch().await?;
         let diagnostics = environment["diagnostics"].as_array().into_iter().flatten();
         let faults = diagnostics.filter(|diagnostic| diagnostic["severity"] != "warning");
         let summaries: Vec<_> = faults.filter_map(|fault| fault["summary"].as_str()).collect();
@@ -103,7 +131,7 @@ impl Client {
     }
 
     pub async fn latest_revision(&self, environment: &EnvironmentRef) -> Result<Revision> {
-        let answer = self.get(environment.path()).exchange().await;
+        let answer = self.client.get(environment.path()).exchange().await;
         let (headers, body) = answer.map_err(|failure| failure.error)?;
         let etag = headers.get(header::ETAG).and_then(|etag| etag.to_str().ok());
         Ok(Revision {
@@ -119,11 +147,15 @@ impl Client {
         previous: &Revision,
         yaml: &str,
     ) -> Result<(), Failure> {
-        let call = self.call(Method::PATCH, environment.path()).text(yaml);
-        let call = call.header(header::CONTENT_TYPE, "application/x-yaml");
-        // The API's description asks for the first, and Pulumi's client sends the second.
-        let call = call.header(header::IF_MATCH, &previous.etag);
-        call.header(header::ETAG, &previous.etag).send().await.map(drop)
+        self.client
+            .request(Method::PATCH, environment.path())
+            .text(yaml)
+            .header(header::CONTENT_TYPE, "application/x-yaml")
+            // The API's description asks for the first, and Pulumi's client sends the second.
+            .header(header::IF_MATCH, &previous.etag)
+            .header(header::ETAG, &previous.etag)
+            .send()
+            .await
     }
 }
 

@@ -1,13 +1,15 @@
 //! A client for the Pulumi Cloud API.
 
-mod account;
 mod client;
 mod encryption;
 mod environments;
+mod request;
 mod stacks;
 mod updates;
 
-pub use client::{Client, Failure};
-pub use environments::EnvironmentRef;
-pub use stacks::{ConfigEntry, RequiredPolicy, StackDetails};
-pub use updates::{Grant, Program, UpdateRef};
+pub use client::Client;
+pub use encryption::EncryptionClient;
+pub use environments::{EnvironmentClient, EnvironmentRef};
+pub use request::{Failure, GzippedJson};
+pub use stacks::{RequiredPolicy, StackClient, StackDetails, list_stacks};
+pub use updates::{ConfigEntry, LeaseToken, Program, UpdateClient};

@@ -1,6 +1,7 @@
 //! Calls about a stack as a whole. Its names have been checked, and are safe in a path.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::Method;
@@ -8,15 +9,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::client::segment;
-use super::{Client, Failure, Program};
-use crate::model::{Result, StackIdentity, or_default};
+use super::request::{Request, segment};
+use super::{Client, Failure, GzippedJson, Program, UpdateClient};
+use crate::model::{Error, Result, StackIdentity, or_default};
 
 type Tags = BTreeMap<String, String>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Listed {
+pub struct ListedStack {
     pub org_name: String,
     pub project_name: String,
     pub stack_name: String,
@@ -38,7 +39,7 @@ pub struct StackDetails {
 
 impl StackDetails {
     /// The key settings beside it are deprecated, and the state names its own key.
-    fn config_environment(&self) -> Option<String> {
+    pub fn config_environment(&self) -> Option<String> {
         let name = self.config.as_ref()?["environment"].as_str()?;
         if name.is_empty() { None } else { Some(name.to_owned()) }
     }
@@ -50,15 +51,6 @@ pub struct CurrentOperation {
     pub kind: String,
     pub author: String,
     pub started: i64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ConfigEntry {
-    /// A scalar's text or its ciphertext, or JSON.
-    pub string: String,
-    pub secret: bool,
-    pub object: bool,
 }
 
 /// A policy pack that an organization demands of a stack.
@@ -78,122 +70,122 @@ pub struct RequiredPolicy {
     pub environments: Vec<String>,
 }
 
-impl Client {
-    pub async fn list_stacks(&self, project: Option<&str>) -> Result<Vec<Listed>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Page {
-            #[serde(deserialize_with = "or_default")]
-            stacks: Vec<Listed>,
-            continuation_token: Option<String>,
+pub async fn list_stacks(client: &Client, project: Option<&str>) -> Result<Vec<ListedStack>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Page {
+        #[serde(deserialize_with = "or_default")]
+        stacks: Vec<ListedStack>,
+        continuation_token: Option<String>,
+    }
+    let mut stacks = Vec::new();
+    let mut token = None;
+    loop {
+        let request = client.get("user/stacks").query("project", project);
+        let page: Page = request.query("continuationToken", token).fetch().await?;
+        stacks.extend(page.stacks);
+        token = page.continuation_token.filter(|token| !token.is_empty());
+        if token.is_none() {
+            return Ok(stacks);
         }
-        let (mut stacks, mut token) = (Vec::new(), None);
-        loop {
-            let call = self.get("user/stacks").query("project", project);
-            let page: Page = call.query("continuationToken", token).fetch().await?;
-            stacks.extend(page.stacks);
-            token = page.continuation_token.filter(|token| !token.is_empty());
-            if token.is_none() {
-                return Ok(stacks);
-            }
-        }
+    }
+}
+
+pub struct StackClient {
+    pub client: Client,
+    pub stack: StackIdentity,
+}
+
+impl StackClient {
+    /// `below` is empty, or starts with a slash.
+    fn request(&self, method: Method, below: &str) -> Request {
+        self.client.request(method, format!("stacks/{}{below}", self.stack))
     }
 
-    pub async fn stack(&self, stack: &StackIdentity) -> Result<Option<StackDetails>> {
-        let details: Option<StackDetails> = self.get(format!("stacks/{stack}")).find().await?;
-        let environment = details.as_ref().and_then(StackDetails::config_environment);
-        self.note_config_environment(stack, environment);
-        Ok(details)
+    pub async fn details(&self) -> Result<Option<StackDetails>> {
+        self.request(Method::GET, "").find().await
     }
 
-    /// The environment that takes the place of the stack's file, as of the last [`Self::stack`].
-    pub fn config_environment(&self, stack: &StackIdentity) -> Option<String> {
-        self.config_environments.lock().get(stack).cloned()
-    }
-
-    pub fn note_config_environment(&self, stack: &StackIdentity, environment: Option<String>) {
-        let mut known = self.config_environments.lock();
-        match environment {
-            Some(environment) => known.insert(stack.clone(), environment),
-            None => known.remove(stack),
-        };
-    }
-
-    pub async fn create_stack(
-        &self,
-        stack: &StackIdentity,
-        state: Option<impl Serialize>,
-    ) -> Result<(), Failure> {
-        let StackIdentity { organization, project, stack } = stack;
-        let body = json!({"stackName": stack, "tags": {"pulumi:project": project}});
+    pub async fn create(&self, state: Option<impl Serialize>) -> Result<(), Failure> {
         #[derive(Serialize)]
-        struct WithState<S> {
-            #[serde(flatten)]
-            body: serde_json::Value,
+        #[serde(rename_all = "camelCase")]
+        struct Body<'a, S> {
+            stack_name: &'a str,
+            tags: serde_json::Value,
             #[serde(skip_serializing_if = "Option::is_none")]
             state: Option<S>,
         }
-        let call = self.post(format!("stacks/{organization}/{project}"));
-        call.json(&WithState { body, state }).send().await.map(drop)
+        let StackIdentity { organization, project, stack } = &self.stack;
+        let body = Body { stack_name: stack, tags: json!({"pulumi:project": project}), state };
+        self.client.post(format!("stacks/{organization}/{project}")).json(&body).send().await
     }
 
-    pub async fn delete_stack(&self, stack: &StackIdentity, force: bool) -> Result<(), Failure> {
-        let call = self.call(Method::DELETE, format!("stacks/{stack}"));
-        call.query("force", Some(force)).send().await.map(drop)
+    pub async fn delete(&self, force: bool) -> Result<(), Failure> {
+        self.request(Method::DELETE, "").query("force", Some(force)).send().await
     }
 
-    pub async fn rename_stack(
-        &self,
-        from: &StackIdentity,
-        to: &StackIdentity,
-    ) -> Result<(), Failure> {
+    pub async fn rename(&self, to: &StackIdentity) -> Result<(), Failure> {
         let body = json!({"newName": to.stack, "newProject": to.project});
-        self.post(format!("stacks/{from}/rename")).json(&body).send().await.map(drop)
+        self.request(Method::POST, "/rename").json(&body).send().await
     }
 
-    pub async fn set_tags(&self, stack: &StackIdentity, tags: &Tags) -> Result<(), Failure> {
-        let call = self.call(Method::PATCH, format!("stacks/{stack}/tags"));
-        call.json(tags).repeatable().send().await.map(drop)
+    pub async fn set_tags(&self, tags: &Tags) -> Result<(), Failure> {
+        self.request(Method::PATCH, "/tags").json(tags).repeatable().send().await
     }
 
-    pub async fn add_tag(
-        &self,
-        stack: &StackIdentity,
-        name: &str,
-        value: &str,
-    ) -> Result<(), Failure> {
-        let call = self.post(format!("stacks/{stack}/tags"));
-        call.json(&json!({"name": name, "value": value})).repeatable().send().await.map(drop)
+    pub async fn add_tag(&self, name: &str, value: &str) -> Result<(), Failure> {
+        let request = self.request(Method::POST, "/tags");
+        request.json(&json!({"name": name, "value": value})).repeatable().send().await
     }
 
-    pub async fn update_tag(
-        &self,
-        stack: &StackIdentity,
-        name: &str,
-        value: &str,
-    ) -> Result<(), Failure> {
-        let call = self.call(Method::PATCH, format!("stacks/{stack}/tags/{}", segment(name)));
-        call.json(&json!({"name": name, "value": value})).repeatable().send().await.map(drop)
+    pub async fn update_tag(&self, name: &str, value: &str) -> Result<(), Failure> {
+        let request = self.request(Method::PATCH, &format!("/tags/{}", segment(name)));
+        request.json(&json!({"name": name, "value": value})).repeatable().send().await
     }
 
-    pub async fn delete_tag(&self, stack: &StackIdentity, name: &str) -> Result<(), Failure> {
-        let call = self.call(Method::DELETE, format!("stacks/{stack}/tags/{}", segment(name)));
-        call.repeatable().send().await.map(drop)
+    pub async fn delete_tag(&self, name: &str) -> Result<(), Failure> {
+        self.request(Method::DELETE, &format!("/tags/{}", segment(name))).repeatable().send().await
     }
 
-    pub async fn export(
-        &self,
-        stack: &StackIdentity,
-        version: Option<u64>,
-    ) -> Result<Bytes, Failure> {
+    pub async fn export(&self, version: Option<u64>) -> Result<Bytes, Failure> {
         let version = version.map(|version| format!("/{version}")).unwrap_or_default();
-        self.get(format!("stacks/{stack}/export{version}")).send().await
+        let (_, body) = self.request(Method::GET, &format!("/export{version}")).exchange().await?;
+        Ok(body)
+    }
+
+    /// Replaces the state, as an update of its own, and waits until the service has done so.
+    pub async fn import(&self, export: GzippedJson) -> Result<(), Failure> {
+        #[derive(Deserialize)]
+        struct Accepted {
+            #[serde(rename = "updateId", alias = "updateID")]
+            id: String,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Progress {
+            status: String,
+            continuation_token: Option<String>,
+        }
+        let request = self.request(Method::POST, "/import").gzipped(export).repeatable();
+        let update = format!("/update/{}", segment(&request.read::<Accepted>().await?.id));
+        let mut token = None;
+        loop {
+            let poll = self.request(Method::GET, &update).query("continuationToken", token);
+            let Progress { status, continuation_token } = poll.read().await?;
+            if continuation_token.is_none() {
+                return match status.as_str() {
+                    "succeeded" => Ok(()),
+                    _ => Err(Error::other(format!("Pulumi Cloud says the import {status}")).into()),
+                };
+            }
+            token = continuation_token;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     /// `page` is its size and its number.
     pub async fn history<T: DeserializeOwned>(
         &self,
-        stack: &StackIdentity,
         page: Option<(usize, usize)>,
     ) -> Result<Vec<T>, Failure> {
         #[derive(Deserialize)]
@@ -201,28 +193,26 @@ impl Client {
             updates: Option<Vec<T>>,
         }
         let (size, number) = page.unzip();
-        let call = self.get(format!("stacks/{stack}/updates")).query("pageSize", size);
-        Ok(call.query("page", number).read::<History<T>>().await?.updates.unwrap_or_default())
+        let request = self.request(Method::GET, "/updates").query("pageSize", size);
+        Ok(request.query("page", number).read::<History<T>>().await?.updates.unwrap_or_default())
     }
 
-    pub async fn required_policies(
-        &self,
-        stack: &StackIdentity,
-    ) -> Result<Vec<RequiredPolicy>, Failure> {
+    pub async fn required_policies(&self) -> Result<Vec<RequiredPolicy>, Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Answer {
             #[serde(default, deserialize_with = "or_default")]
             required_policies: Vec<RequiredPolicy>,
         }
-        if self.capability("stack-policy-packs").await?.is_some() {
+        if self.client.capability("stack-policy-packs").await?.is_some() {
             // The packs of an audit group only report, after the update, and must not stop it.
-            let call = self.get(format!("stacks/{stack}/policypacks"));
-            let answer: Answer = call.query("mode", Some("preventative")).read().await?;
+            let request = self.request(Method::GET, "/policypacks");
+            let answer: Answer = request.query("mode", Some("preventative")).read().await?;
             return Ok(answer.required_policies);
         }
         // An older service tells them only to an update. One that is never started holds nothing.
-        let program = Program { name: stack.project.clone(), ..Program::default() };
-        Ok(self.create_update(stack, "preview", &program).await?.1)
+        let program = Program { name: self.stack.project.clone(), ..Program::default() };
+        let (_, policies) = UpdateClient::create(self, "preview", &program).await?;
+        Ok(policies)
     }
 }

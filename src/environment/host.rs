@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::evaluate::Evaluator;
 use super::{Access, Definition, Item, Opened, full_name, own_values};
-use crate::cloud::{Client, EnvironmentRef};
+use crate::cloud::{EnvironmentClient, EnvironmentRef};
 use crate::model::{Context, Error, PropertyMap, Result};
 use crate::secrets::{self, Keyring};
 use crate::store::{Backend, Definitions, Environments};
@@ -110,7 +110,7 @@ pub async fn check(
 }
 
 async fn ask_service(
-    client: &Client,
+    client: &EnvironmentClient,
     organization: &str,
     definition: Json,
     access: Access,

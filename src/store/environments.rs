@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::cloud::Client;
+use crate::cloud::EnvironmentClient;
 use crate::model::Result;
 
 #[derive(Clone)]
@@ -12,7 +12,7 @@ pub enum Environments {
     /// plumb evaluates these itself.
     Stored(Arc<dyn Definitions>),
     /// Pulumi Cloud evaluates them.
-    Service(Client),
+    Service(EnvironmentClient),
 }
 
 /// YAML texts, each named `<project>/<environment>`.

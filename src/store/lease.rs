@@ -130,7 +130,7 @@ impl fmt::Display for Holder {
 
 // The stock Automation API clients tell these two errors by their first words.
 
-pub(super) fn unsettled() -> Error {
+pub(super) fn unsaved_run() -> Error {
     let message =
         "the stack is currently locked by an interrupted run, whose work is not yet in the state";
     Error::new(ErrorKind::Locked, message).with_hint(CANCEL)
@@ -208,7 +208,7 @@ pub struct Recovery {
 
 impl Recovery {
     pub(super) fn add_unrecorded(&mut self, run: &Rescue, current: &Snapshot) {
-        let created = run.note.created(&run.snapshot).cloned().collect();
+        let created = run.created();
         self.unrecorded.extend(absent_from(current, created));
         self.known.extend(run.snapshot.resources.iter().cloned());
     }

@@ -9,12 +9,13 @@ mod former_keys;
 mod history;
 mod journal;
 mod lease;
-mod managed;
 mod open;
 mod passwd_home;
+mod process;
+mod pulumi_cloud;
 mod reference;
 mod rescue;
-mod service;
+mod self_managed;
 mod unfinished;
 mod vanished;
 mod writer;
@@ -34,3 +35,9 @@ pub use open::{Settings, open};
 pub use passwd_home::PasswdHome;
 pub use unfinished::{NoteFile, StackChange, Unfinished, reference_to};
 pub use writer::{StateWriter, Transaction};
+
+/// Runs work that grows with a state off the async runtime. Unit tests run it in place: they replay
+/// seeds and load a store from inside its write hook, and can do neither across threads.
+async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    if cfg!(test) { work() } else { crate::blocking::run(work).await }
+}

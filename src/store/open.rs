@@ -9,8 +9,8 @@ use super::Backend;
 use super::address::{Address, decoded};
 use super::blob::{Blobs, Bucket, Disk, Postgres};
 use super::format::Compression;
-use super::managed::{Managed, Options};
-use super::service::Service;
+use super::pulumi_cloud::CloudBackend;
+use super::self_managed::{Options, SelfManagedBackend};
 use crate::model::{Context, Error, Result, is_truthy};
 use crate::retry::Retry;
 
@@ -47,7 +47,7 @@ pub async fn open(settings: &Settings) -> Result<Arc<dyn Backend>> {
             return Err(Error::other("the backend's URL has a user or a password in it")
                 .with_hint("leave them out; the token goes in PULUMI_ACCESS_TOKEN"));
         }
-        Some(("https" | "http", _)) => return Ok(Arc::new(Service::open(settings, local)?)),
+        Some(("https" | "http", _)) => return Ok(Arc::new(CloudBackend::open(settings, local)?)),
         other => {
             // What was given in its place may be an access token.
             let problem = match other {
@@ -58,7 +58,7 @@ pub async fn open(settings: &Settings) -> Result<Arc<dyn Backend>> {
                 .with_hint("use file://, s3://, azblob://, gs://, postgres:// or https://"));
         }
     };
-    Ok(Arc::new(Managed::open(url, blobs, local, settings.options()?).await?))
+    Ok(Arc::new(SelfManagedBackend::open(url, blobs, local, settings.options()?).await?))
 }
 
 impl Settings {
@@ -126,12 +126,12 @@ impl Settings {
         if url::form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "create_dir") {
             std::fs::create_dir_all(&folder).with_context(cannot_open)?;
         }
-        (std::fs::read_dir(&folder).and_then(|_| folder.canonicalize()).with_context(cannot_open))
-            .map_err(|error| {
-                error.with_hint(
-                    "create it, or choose another with `plumb login URL` unless \
+        let opened = std::fs::read_dir(&folder).and_then(|_| folder.canonicalize());
+        opened.with_context(cannot_open).map_err(|error| {
+            error.with_hint(
+                "create it, or choose another with `plumb login URL` unless \
                      PULUMI_BACKEND_URL or Pulumi.yaml names it",
-                )
-            })
+            )
+        })
     }
 }

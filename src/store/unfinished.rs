@@ -4,13 +4,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use nix::errno::Errno;
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::blob::{Blobs, Expect};
-use super::{Holder, StoredConfig};
+use super::{Holder, StoredConfig, process};
 use crate::model::{
     Context, Error, ErrorKind, Result, SecretsProvider, StackIdentity, Urn, check_name,
 };
@@ -23,6 +20,8 @@ pub struct Unfinished {
     id: String,
     pid: u32,
     hostname: String,
+    #[serde(default, rename = "pidNamespace", skip_serializing_if = "Option::is_none")]
+    pid_namespace: Option<String>,
     pub source: StackIdentity,
     /// The source again, if the change touches one stack.
     pub destination: StackIdentity,
@@ -61,6 +60,7 @@ impl Unfinished {
             id: uuid::Uuid::new_v4().to_string(),
             pid: std::process::id(),
             hostname: whoami::hostname().unwrap_or_default(),
+            pid_namespace: Some(process::pid_namespace()),
             source,
             destination,
             change,
@@ -79,9 +79,9 @@ impl Unfinished {
     /// Whether another process that began the change is running on this machine. Elsewhere, only
     /// its locks can tell.
     pub fn may_be_at_work(&self) -> bool {
-        let is_here = whoami::hostname().is_ok_and(|name| name == self.hostname);
-        let is_running = |pid| kill(Pid::from_raw(pid), None) != Err(Errno::ESRCH);
-        is_here && self.pid != std::process::id() && i32::try_from(self.pid).is_ok_and(is_running)
+        let namespace = self.pid_namespace.as_deref();
+        self.pid != std::process::id()
+            && process::is_running(&self.hostname, namespace, self.pid) == Some(true)
     }
 
     /// Whether the source is in the legacy layout of a backend that has left it. No command can
@@ -154,12 +154,10 @@ impl NoteFile {
     /// Fails if the stack has the note of another change.
     pub async fn write(&self, note: &Unfinished) -> Result<()> {
         let json = crate::json::encode(note).context("cannot encode a note")?;
-        if self.blobs.put_if(&self.key, json.into(), Expect::Absent).await?.is_some() {
+        if self.blobs.put_confirmed(&self.key, json.into(), Expect::Absent).await?.is_some() {
             return Ok(());
         }
         match self.read().await? {
-            // It was this very write, whose first answer got lost.
-            Some(stored) if stored.id == note.id => Ok(()),
             Some(other) => Err(other.refusal()),
             None => {
                 Err(Error::other("someone else has just changed the stack").with_hint("try again"))
@@ -216,6 +214,17 @@ mod tests {
         for line in GOLDEN.lines() {
             assert_eq!(serde_json::to_string(&decode(line.as_bytes()).unwrap()).unwrap(), line);
         }
+    }
+
+    #[test]
+    fn a_process_id_says_nothing_in_another_container() {
+        let golden = decode(GOLDEN.lines().next().unwrap().as_bytes()).unwrap();
+        let ours = Unfinished::new(golden.source, golden.destination, golden.change);
+        assert!(!ours.may_be_at_work());
+        let running = Unfinished { pid: std::os::unix::process::parent_id(), ..ours };
+        assert!(running.may_be_at_work());
+        assert!(Unfinished { pid_namespace: None, ..running.clone() }.may_be_at_work());
+        assert!(!Unfinished { pid_namespace: Some("pid:[1]".into()), ..running }.may_be_at_work());
     }
 
     #[test]

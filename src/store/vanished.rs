@@ -9,7 +9,7 @@ use crate::model::{Resource, Result, Snapshot, StackIdentity};
 
 /// What has become of a stack whose state is not the one that a run wrote.
 #[derive(Debug, PartialEq)]
-pub enum Fate {
+pub enum StackStatus {
     /// Its state was changed, or destroyed on purpose.
     Changed,
     /// It is gone, or was made anew and is still empty. Bringing it back overwrites nothing.
@@ -21,26 +21,26 @@ pub enum Fate {
 }
 
 /// `known` is the run's state, and `current` the stack's if that exists.
-pub async fn fate(
+pub async fn status_of(
     backend: &dyn Backend,
     stack: &StackIdentity,
     known: &Snapshot,
     current: Option<&Snapshot>,
-) -> Result<Fate> {
+) -> Result<StackStatus> {
     let is_empty = current.is_none_or(|state| state.records().next().is_none());
     if let Some(current) = current {
         if !is_empty && first_update(current) == first_update(known) {
-            return Ok(Fate::Changed);
+            return Ok(StackStatus::Changed);
         }
         let history = backend.history(stack, None).await?;
         if history.iter().any(|update| update.kind == "destroy") {
-            return Ok(Fate::Changed);
+            return Ok(StackStatus::Changed);
         }
     }
     Ok(match other_owner(backend, stack, known).await? {
-        Some(other) => Fate::Renamed(other),
-        None if is_empty => Fate::Vanished,
-        None => Fate::Reused,
+        Some(other) => StackStatus::Renamed(other),
+        None if is_empty => StackStatus::Vanished,
+        None => StackStatus::Reused,
     })
 }
 
@@ -59,8 +59,8 @@ async fn other_owner(
     known: &Snapshot,
 ) -> Result<Option<StackIdentity>> {
     // A move copies providers, so a shared one says nothing.
-    let ours = known.resources.iter().filter(|it| it.created.is_some() && !it.is_provider());
-    let ours: HashSet<_> = ours.map(|record| identity_of(record)).collect();
+    let objects = known.resources.iter().filter(|it| it.created.is_some() && !it.is_provider());
+    let ours: HashSet<_> = objects.map(|record| identity_of(record)).collect();
     for summary in backend.list(None).await? {
         let other = summary.stack;
         let is_same = other.stack == stack.stack
@@ -78,7 +78,7 @@ async fn other_owner(
     Ok(None)
 }
 
-impl Fate {
+impl StackStatus {
     /// Why the run's work, which is kept in `place`, was not saved.
     pub fn explain(&self, place: &str) -> String {
         match self {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Blob, Blobs, Expect, Files, Stamp, Version};
+use super::{Blob, BlobInfo, Blobs, Expect, Files, Version};
 use crate::input::Limit;
 use crate::model::{Context, Result};
 
@@ -18,8 +18,8 @@ use crate::model::{Context, Result};
 /// listings. It writes them unsafely, so plumb never reads one.
 const SIDECAR: &str = ".attrs";
 /// Named like a sidecar, or Pulumi would take a half-written file among the locks for a lock.
-const DRAFT: &str = ".draft.attrs";
-/// A draft as old as this has no writer any more.
+const TEMPORARY: &str = ".draft.attrs";
+/// A temporary file as old as this has no writer any more.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 pub struct Disk {
@@ -38,9 +38,8 @@ impl Disk {
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let path = self.root.join(key);
-        let outcome = tokio::task::spawn_blocking(move || work(&path)).await;
-        (outcome.unwrap_or_else(|error| Err(error.into())))
-            .with_context(|| format!("cannot {verb} {}", self.locate(key)))
+        let outcome = crate::blocking::run(move || work(&path)).await;
+        outcome.with_context(|| format!("cannot {verb} {}", self.locate(key)))
     }
 }
 
@@ -62,11 +61,15 @@ impl Blobs for Disk {
         .await
     }
 
-    async fn head(&self, key: &str) -> Result<Option<Stamp>> {
+    async fn head(&self, key: &str) -> Result<Option<BlobInfo>> {
         self.run("read", key, |path| {
             let Some(metadata) = if_present(fs::metadata(path))? else { return Ok(None) };
             let modified = Timestamp::try_from(metadata.modified()?).unwrap_or_default();
-            Ok(Some(Stamp { version: version_of(&metadata), modified, size: Some(metadata.len()) }))
+            Ok(Some(BlobInfo {
+                version: version_of(&metadata),
+                modified,
+                size: Some(metadata.len()),
+            }))
         })
         .await
     }
@@ -106,7 +109,8 @@ impl Blobs for Disk {
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
         let prefix = folder.to_owned();
         self.run("list", folder, move |path| {
-            let (mut keys, mut folders) = (Vec::new(), vec![(path.to_owned(), prefix)]);
+            let mut keys = Vec::new();
+            let mut folders = vec![(path.to_owned(), prefix)];
             while let Some((path, prefix)) = folders.pop() {
                 for entry in if_present(fs::read_dir(path))?.into_iter().flatten() {
                     let entry = entry?;
@@ -143,11 +147,11 @@ impl Files for Disk {
         .await
     }
 
-    async fn sweep(&self, folder: &str) {
-        let swept = self.run("tidy", folder, |path| {
+    async fn remove_temporary(&self, folder: &str) {
+        let removal = self.run("tidy", folder, |path| {
             for entry in if_present(fs::read_dir(path))?.into_iter().flatten() {
                 let entry = entry?;
-                if entry.file_name().to_string_lossy().ends_with(DRAFT)
+                if entry.file_name().to_string_lossy().ends_with(TEMPORARY)
                     && entry.metadata()?.modified()?.elapsed().unwrap_or_default() > ABANDONED_AFTER
                 {
                     fs::remove_file(entry.path())?;
@@ -155,7 +159,7 @@ impl Files for Disk {
             }
             Ok(())
         });
-        if let Err(error) = swept.await {
+        if let Err(error) = removal.await {
             tracing::warn!("{error}");
         }
     }
@@ -168,24 +172,26 @@ fn replace(
 ) -> io::Result<Option<Version>> {
     let folder = open_folder(parent_of(path))?;
     // Made with the usual permissions, since a team may share the folder.
-    let mut draft = tempfile::Builder::new()
-        .suffix(DRAFT)
+    let mut temporary = tempfile::Builder::new()
+        .suffix(TEMPORARY)
         .make_in(parent_of(path), |path| File::create_new(path))?;
-    fill(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    let version = version_of(&draft.as_file().metadata()?);
+    fill(temporary.as_file_mut())?;
+    temporary.as_file().sync_all()?;
+    let version = version_of(&temporary.as_file().metadata()?);
 
     if *expect != Expect::Anything {
         // Makes the comparison and the rename one step. Some network file systems cannot lock a
         // folder, and there the comparison alone has to do.
-        folder.lock().unwrap_or_else(|error| tracing::debug!("cannot lock a folder: {error}"));
+        if let Err(error) = folder.lock() {
+            tracing::debug!("cannot lock a folder: {error}");
+        }
         let current = if_present(fs::metadata(path))?.as_ref().map(version_of);
         if !expect.allows(current.as_ref()) {
             return Ok(None);
         }
     }
     if_present(fs::remove_file(with_suffix(path, SIDECAR)))?;
-    draft.persist(path)?;
+    temporary.persist(path)?;
     folder.unlock().ok();
     folder.sync_all()?;
     Ok(Some(version))
@@ -194,11 +200,11 @@ fn replace(
 /// As good as a copy for a blob that is only ever replaced as a whole.
 fn link(original: &Path, path: &Path) -> io::Result<()> {
     let folder = open_folder(parent_of(path))?;
-    let draft = tempfile::Builder::new()
-        .suffix(DRAFT)
-        .make_in(parent_of(path), |draft| fs::hard_link(original, draft))?;
+    let temporary = tempfile::Builder::new()
+        .suffix(TEMPORARY)
+        .make_in(parent_of(path), |name| fs::hard_link(original, name))?;
     if_present(fs::remove_file(with_suffix(path, SIDECAR)))?;
-    draft.persist(path)?;
+    temporary.persist(path)?;
     folder.sync_all()
 }
 

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Blob, Blobs, Expect, Files, Stamp, Version};
+use super::{Blob, BlobInfo, Blobs, Expect, Files, Version};
 use crate::model::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,8 +118,8 @@ impl Blobs for Memory {
         Ok(self.find(key).map(|(bytes, write)| Blob { bytes, version: Version(write.to_string()) }))
     }
 
-    async fn head(&self, key: &str) -> Result<Option<Stamp>> {
-        Ok(self.find(key).map(|(bytes, write)| Stamp {
+    async fn head(&self, key: &str) -> Result<Option<BlobInfo>> {
+        Ok(self.find(key).map(|(bytes, write)| BlobInfo {
             size: Some(bytes.len() as u64),
             version: Version(write.to_string()),
             modified: Timestamp::from_second(write).unwrap(),
@@ -145,7 +145,8 @@ impl Blobs for Memory {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let (prefix, contents) = (format!("{folder}/"), self.contents.lock().unwrap());
+        let prefix = format!("{folder}/");
+        let contents = self.contents.lock().unwrap();
         Ok(contents.blobs.keys().filter(|key| key.starts_with(&prefix)).cloned().collect())
     }
 
@@ -166,5 +167,5 @@ impl Files for Memory {
         self.write(key, Some(whole), Some(torn))
     }
 
-    async fn sweep(&self, _folder: &str) {}
+    async fn remove_temporary(&self, _folder: &str) {}
 }

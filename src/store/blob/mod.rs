@@ -26,7 +26,7 @@ pub trait Blobs: Send + Sync {
 
     async fn get(&self, key: &str) -> Result<Option<Blob>>;
 
-    async fn head(&self, key: &str) -> Result<Option<Stamp>>;
+    async fn head(&self, key: &str) -> Result<Option<BlobInfo>>;
 
     /// Replaces the blob as a whole. `None` means that it was not as expected, which is also the
     /// answer when a first attempt got through and its reply was lost.
@@ -54,6 +54,25 @@ pub trait Blobs: Send + Sync {
         self.put_if(key, bytes, Expect::Anything).await.map(drop)
     }
 
+    /// As [`Self::put_if`], but tells a refusal from a first attempt whose answer was lost.
+    async fn put_confirmed(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expect: Expect,
+    ) -> Result<Option<Version>> {
+        match self.put_if(key, bytes.clone(), expect).await? {
+            Some(version) => Ok(Some(version)),
+            None => self.version_with(key, &bytes).await,
+        }
+    }
+
+    /// The blob's version, if it has exactly these bytes.
+    async fn version_with(&self, key: &str, bytes: &[u8]) -> Result<Option<Version>> {
+        let stored = self.get(key).await?;
+        Ok(stored.filter(|blob| blob.bytes == bytes).map(|blob| blob.version))
+    }
+
     async fn delete_one(&self, key: &str) -> Result<()> {
         self.delete(&[key.to_owned()]).await
     }
@@ -74,7 +93,7 @@ pub trait Files: Send + Sync {
     async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()>;
 
     /// Removes what writers that were killed left half-written in `folder`.
-    async fn sweep(&self, folder: &str);
+    async fn remove_temporary(&self, folder: &str);
 }
 
 /// Differs after each write of other bytes. Only the store that gave it can read it.
@@ -99,14 +118,14 @@ impl Expect {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stamp {
+pub struct BlobInfo {
     pub version: Version,
     pub modified: Timestamp,
     /// `None` in a store that cannot hold more than plumb reads.
     pub size: Option<u64>,
 }
 
-impl Stamp {
+impl BlobInfo {
     /// Whether [`Blobs::get`] refuses the blob.
     pub fn is_too_large(&self) -> bool {
         self.size.is_some_and(|size| !Limit::GENERATED.allows(size))

@@ -53,7 +53,7 @@ fn corrupt(error: Error) -> Error {
 }
 
 /// Names the value that makes a checkpoint too deep, if there is one.
-fn blame(error: Error, snapshot: &Snapshot) -> Error {
+fn name_deep_value(error: Error, snapshot: &Snapshot) -> Error {
     const LEVELS_AROUND_A_VALUE: usize = 6;
     for record in snapshot.records() {
         for (name, value) in record.inputs.iter().chain(&record.outputs) {
@@ -130,10 +130,11 @@ impl Checkpoint {
 
     fn read(json: &str, header: Header) -> Result<Self> {
         let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(json, header)?;
-        let marked = body.latest.as_mut().is_some_and(|snapshot| {
+        let mut marked = false;
+        if let Some(snapshot) = &mut body.latest {
             migrate(snapshot, version);
-            marker::remove(snapshot)
-        });
+            marked = marker::remove(snapshot);
+        }
         let extras = Extras { envelope: other, body: body.other };
         Ok(Self { latest: body.latest, marked, extras })
     }
@@ -148,7 +149,7 @@ impl Checkpoint {
             other: extras.envelope.clone(),
         };
         let encoded = json::encode(&envelope).map_err(|error| match latest {
-            Some(snapshot) => blame(error, snapshot),
+            Some(snapshot) => name_deep_value(error, snapshot),
             None => error,
         });
         encoded.context("cannot encode the state")
@@ -158,18 +159,18 @@ impl Checkpoint {
 /// What a list of stacks shows of a checkpoint, at a fraction of the cost of decoding it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Glance {
-    manifest: GlancedManifest,
+pub struct CheckpointSummary {
+    manifest: ManifestSummary,
     #[serde(deserialize_with = "or_default")]
     resources: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
-struct GlancedManifest {
+struct ManifestSummary {
     time: Option<Timestamp>,
 }
 
-impl Glance {
+impl CheckpointSummary {
     pub fn decode(stored: &[u8]) -> Result<Option<Self>> {
         let json = expand(stored)?;
         Ok(open_envelope(&json, Header::read(&json)?)?.checkpoint.latest)

@@ -19,11 +19,14 @@ const FEATURES: [(&str, Trigger); 8] = [
 ];
 
 pub fn used_by(snapshot: &Snapshot) -> Vec<&'static str> {
-    let used = FEATURES.iter().filter(|(name, trigger)| {
-        *name == SNIPPETS && is_set(snapshot.other.get("snippets"))
-            || snapshot.records().any(|resource| trigger(resource))
-    });
-    used.map(|(name, _)| *name).collect()
+    let mut used = Vec::new();
+    for (name, is_used_by) in FEATURES {
+        let is_in_header = name == SNIPPETS && is_set(snapshot.other.get("snippets"));
+        if is_in_header || snapshot.records().any(|resource| is_used_by(resource)) {
+            used.push(name);
+        }
+    }
+    used
 }
 
 pub fn check(features: &[String]) -> Result<()> {

@@ -7,7 +7,7 @@ pub mod marker;
 mod migrate;
 mod rename;
 
-pub use checkpoint::{Checkpoint, Export, Extras, Glance, export, import};
+pub use checkpoint::{Checkpoint, CheckpointSummary, Export, Extras, export, import};
 pub use compression::{Compression, expand};
 pub use rename::rename;
 use ring::digest::{SHA256, digest};

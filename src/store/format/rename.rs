@@ -7,13 +7,16 @@ use crate::model::{Snapshot, StackIdentity, Urn, Value};
 /// An empty project, as in the legacy layout, stands for the one that each URN has.
 pub fn rename(snapshot: &mut Snapshot, from: &StackIdentity, to: &StackIdentity) {
     let renamed = |urn: &Urn| {
-        if urn.stack() != from.stack || !from.project.is_empty() && urn.project() != from.project {
+        let is_in_project = from.project.is_empty() || urn.project() == from.project;
+        if urn.stack() != from.stack || !is_in_project {
             return urn.clone();
         }
         let project = if to.project.is_empty() { urn.project() } else { &to.project };
-        let root_name = urn.is_root_stack().then(|| format!("{project}-{}", to.stack));
-        let name = root_name.as_deref().unwrap_or(urn.name());
-        Urn::new(&to.stack, project, urn.qualified_type(), name)
+        if urn.is_root_stack() {
+            let name = format!("{project}-{}", to.stack);
+            return Urn::new(&to.stack, project, urn.qualified_type(), &name);
+        }
+        Urn::new(&to.stack, project, urn.qualified_type(), urn.name())
     };
 
     for resource in snapshot.records_mut().map(Arc::make_mut) {
@@ -30,8 +33,16 @@ pub fn rename(snapshot: &mut Snapshot, from: &StackIdentity, to: &StackIdentity)
 fn rename_references(value: &mut Value, renamed: &impl Fn(&Urn) -> Urn) {
     match value {
         Value::Reference(reference) => reference.urn = renamed(&reference.urn),
-        Value::Array(items) => items.iter_mut().for_each(|item| rename_references(item, renamed)),
-        Value::Object(map) => map.values_mut().for_each(|item| rename_references(item, renamed)),
+        Value::Array(items) => {
+            for item in items {
+                rename_references(item, renamed);
+            }
+        }
+        Value::Object(map) => {
+            for item in map.values_mut() {
+                rename_references(item, renamed);
+            }
+        }
         _ => {}
     }
 }

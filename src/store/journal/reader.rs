@@ -11,6 +11,7 @@ use crate::model::{
     Change, Context, Instances, PendingKind, PendingOperation, Resource, Result, Snapshot,
 };
 use crate::store::blob::{Blobs, file_name};
+use crate::store::offload;
 
 const PARALLEL_READS: usize = 32;
 
@@ -39,7 +40,7 @@ impl Journal {
             blobs.get(&key).await.map(|blob| blob.map(|blob| (key, blob.bytes)))
         });
         let segments: Vec<_> = reads.buffered(PARALLEL_READS).try_collect().await?;
-        Self::parse(segments.into_iter().flatten())
+        offload(move || Self::parse(segments.into_iter().flatten())).await
     }
 
     pub fn parse(segments: impl IntoIterator<Item = (String, Bytes)>) -> Result<Self> {
@@ -52,22 +53,27 @@ impl Journal {
                 match record::decode(line).with_context(|| format!("cannot read {}", place()))? {
                     Some(record) => {
                         if record.number != expected {
-                            journal.damage.get_or_insert_with(|| {
-                                format!("record {expected} is missing before {}", place())
-                            });
+                            journal.note_damage(format!(
+                                "record {expected} is missing before {}",
+                                place()
+                            ));
                         }
                         journal.records.push(record);
                     }
                     // The writer died in this write, so it never acted on it.
                     None if !line.ends_with(b"\n") => {}
-                    None => {
-                        journal.damage.get_or_insert_with(|| format!("{} is damaged", place()));
-                    }
+                    None => journal.note_damage(format!("{} is damaged", place())),
                 }
             }
             journal.segments.push(key);
         }
         Ok(journal)
+    }
+
+    fn note_damage(&mut self, finding: String) {
+        if self.damage.is_none() {
+            self.damage = Some(finding);
+        }
     }
 
     pub fn segments(&self) -> &[String] {
@@ -113,8 +119,20 @@ impl Journal {
 
     /// Whether the run, or a recovery of it, got as far as writing the checkpoint with this hash.
     pub fn ended_with(&self, stored: &str) -> bool {
-        (self.records.iter())
-            .any(|record| matches!(&record.entry, Entry::End { hash } if hash == stored))
+        let is_end =
+            |record: &Record| matches!(&record.entry, Entry::End { hash } if hash == stored);
+        self.records.iter().any(is_end)
+    }
+
+    /// [`Self::fold`], off the async runtime.
+    pub async fn fold_offloaded(
+        self: Arc<Self>,
+        stored: &str,
+        checkpoint: &Snapshot,
+    ) -> Result<Fold> {
+        let stored = stored.to_owned();
+        let checkpoint = checkpoint.clone();
+        offload(move || self.fold(&stored, &checkpoint)).await
     }
 
     /// `stored` is the hash of the bytes that `checkpoint` was read from.
@@ -139,14 +157,17 @@ impl Journal {
             [previous, next] if next.number == previous.number + 1 => Some(next),
             _ => None,
         });
-        changes_in(unbroken).for_each(|change| state.apply(change.clone()));
+        apply(unbroken, &mut state);
         Ok(Fold::Extended(Box::new(state.to_snapshot())))
     }
 
     /// The run's whole state, for when its checkpoints are gone. `None` unless the journal is
     /// intact and bears out that the run began with `first`.
     pub fn replay(&self, mut first: Snapshot) -> Option<Snapshot> {
-        let start = self.start().filter(|_| self.damage.is_none())?;
+        if self.damage.is_some() {
+            return None;
+        }
+        let start = self.start()?;
         if start.key.is_some() && start.key != first.secrets_providers {
             if first.records().any(|record| record.contains_secret()) {
                 return None;
@@ -162,17 +183,18 @@ impl Journal {
                 _ => None,
             })?;
         let (before, after) = self.records.split_at(index);
-        changes_in(before).for_each(|change| state.apply(change.clone()));
-        let uses_what_it_lacks = (state.iter())
+        apply(before, &mut state);
+        let uses_what_it_lacks = state
+            .iter()
             .any(|(_, instance)| instance.uses.iter().any(|used| state.get(*used).is_none()));
         if uses_what_it_lacks || state.to_checkpoint().1 != *layout {
             return None;
         }
-        changes_in(after).for_each(|change| state.apply(change.clone()));
-        let state = state.to_snapshot();
-        let lacks_key = state.secrets_providers.is_none()
-            && state.records().any(|record| record.contains_secret());
-        (!lacks_key).then_some(state)
+        apply(after, &mut state);
+        let snapshot = state.to_snapshot();
+        let lacks_key = snapshot.secrets_providers.is_none()
+            && snapshot.records().any(|record| record.contains_secret());
+        if lacks_key { None } else { Some(snapshot) }
     }
 
     /// Only what the journal itself names, which need not make a valid state.
@@ -189,10 +211,10 @@ impl Journal {
         let mut records = BTreeMap::new();
         for change in changes_in(&self.records) {
             match change {
-                Change::Put(id, instance) => drop(records.insert(id, &instance.record)),
-                Change::Remove(id) => drop(records.remove(id)),
-                Change::Begin(..) | Change::End(_) => {}
-            }
+                Change::Put(id, instance) => records.insert(id, &instance.record),
+                Change::Remove(id) => records.remove(id),
+                Change::Begin(..) | Change::End(_) => continue,
+            };
         }
         records.into_values()
     }
@@ -217,12 +239,18 @@ impl Journal {
         let mut open = BTreeMap::new();
         for change in changes_in(&self.records) {
             match change {
-                Change::Begin(id, intent) => drop(open.insert(id, intent)),
-                Change::End(id) => drop(open.remove(id)),
-                Change::Put(..) | Change::Remove(_) => {}
-            }
+                Change::Begin(id, intent) => open.insert(id, intent),
+                Change::End(id) => open.remove(id),
+                Change::Put(..) | Change::Remove(_) => continue,
+            };
         }
         open.into_values().cloned().collect()
+    }
+}
+
+fn apply<'a>(records: impl IntoIterator<Item = &'a Record>, state: &mut Instances) {
+    for change in changes_in(records) {
+        state.apply(change.clone());
     }
 }
 

@@ -86,12 +86,11 @@ fn parse(json: &str) -> serde_json::Result<Entry<'static>> {
 /// `None` if the line is not as it was written, or too deep for any version to read. An error if it
 /// cannot be understood for another reason.
 pub fn decode(line: &[u8]) -> Result<Option<Record>> {
-    let parts = str::from_utf8(line).ok().and_then(|line| line.trim_ascii_end().split_once(' '));
-    let Some((_, body)) =
-        parts.filter(|(checksum, body)| sha256(body.as_bytes())[..CHECKSUM_LENGTH] == **checksum)
-    else {
+    let Ok(text) = str::from_utf8(line) else { return Ok(None) };
+    let Some((checksum, body)) = text.trim_ascii_end().split_once(' ') else { return Ok(None) };
+    if sha256(body.as_bytes())[..CHECKSUM_LENGTH] != *checksum {
         return Ok(None);
-    };
+    }
     let newer = |finding: String| {
         Error::other(finding).with_hint("use the version of plumb that wrote it, or a newer one")
     };

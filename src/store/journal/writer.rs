@@ -32,14 +32,13 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(blobs: Arc<dyn Blobs>, stem: String) -> Self {
-        let (fresh, unwritten, segments) = Default::default();
         Self {
             blobs,
             stem,
             records: 0,
-            fresh,
-            unwritten,
-            segments,
+            fresh: String::new(),
+            unwritten: VecDeque::new(),
+            segments: Vec::new(),
             next_segment: 1,
             open_length: None,
             limit: Limit::GENERATED,
@@ -90,8 +89,9 @@ impl Writer {
 
     async fn write(&mut self, lines: Bytes) -> Result<()> {
         let length = lines.len() as u64;
-        if let (Some(files), Some(key), Some(offset)) =
-            (self.blobs.as_files(), self.segments.last(), self.open_length)
+        if let Some(files) = self.blobs.as_files()
+            && let Some(key) = self.segments.last()
+            && let Some(offset) = self.open_length
             && self.limit.allows(offset + length)
         {
             files.append(key, offset, lines).await?;

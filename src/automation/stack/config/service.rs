@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::cloud::{Client, EnvironmentRef};
+use crate::cloud::{EnvironmentClient, EnvironmentRef};
 use crate::environment::Definition;
 use crate::model::{Error, Result};
 use crate::project::{ConfigPath, Setting, parse_key};
@@ -16,7 +16,7 @@ pub enum ConfigChange {
 
 /// Makes all of the changes or none, and none if someone else has edited the environment meanwhile.
 pub async fn change_config(
-    client: &Client,
+    client: &EnvironmentClient,
     environment: &EnvironmentRef,
     project: &str,
     changes: &[ConfigChange],

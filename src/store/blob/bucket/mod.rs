@@ -18,7 +18,7 @@ use object_store::{
 };
 
 use self::transport::Transport;
-use super::{Blob, Blobs, Expect, Stamp, Version};
+use super::{Blob, BlobInfo, Blobs, Expect, Version};
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::store::Settings;
 use crate::store::address::Address;
@@ -51,19 +51,14 @@ impl Bucket {
         let name = name.ok_or_else(|| Error::other("the backend's URL names no bucket"))?;
         let root = format!("{scheme}://{name}");
         let transport = Transport::new(settings.retry()?);
-        let store: Result<Arc<dyn ObjectStore>> = match scheme.as_str() {
-            "s3" => s3::connect(&name, &mut address, settings, &transport).await,
-            "azblob" => azure::connect(&name, &mut address, settings, &transport),
-            _ => gcs::connect(&name, &mut address, settings, &transport),
+        let (api, connected) = match scheme.as_str() {
+            "s3" => (Api::S3, s3::connect(&name, &mut address, settings, &transport).await),
+            "azblob" => (Api::Azure, azure::connect(&name, &mut address, settings, &transport)),
+            _ => (Api::Google, gcs::connect(&name, &mut address, settings, &transport)),
         };
-        let store = store.with_context(|| format!("cannot open {root}"))?;
+        let store = connected.with_context(|| format!("cannot open {root}"))?;
         let prefix = address.take("prefix").unwrap_or_default() + &address.prefix();
         address.refuse_rest()?;
-        let api = match scheme.as_str() {
-            "s3" => Api::S3,
-            "azblob" => Api::Azure,
-            _ => Api::Google,
-        };
         Ok(Self { store, transport, root, prefix, api, wants_bare_tags: false.into() })
     }
 
@@ -73,7 +68,8 @@ impl Bucket {
 
     /// Google compares generations where the others compare entity tags.
     fn version(&self, e_tag: Option<String>, generation: Option<String>) -> Version {
-        Version(if self.api == Api::Google { generation } else { e_tag }.unwrap_or_default())
+        let compared = if self.api == Api::Google { generation } else { e_tag };
+        Version(compared.unwrap_or_default())
     }
 
     fn explain<T>(&self, verb: &str, key: &str, outcome: Result<T, StoreError>) -> Result<T> {
@@ -91,8 +87,8 @@ impl Bucket {
             };
             // The outer layers only repeat the request.
             let innermost = causes().last().map(ToString::to_string).unwrap_or_default();
-            (ours.unwrap_or_else(|| Error::new(kind, innermost)))
-                .during(format!("cannot {verb} {}", self.locate(key)))
+            let cause = ours.unwrap_or_else(|| Error::new(kind, innermost));
+            cause.during(format!("cannot {verb} {}", self.locate(key)))
         })
     }
 
@@ -105,7 +101,7 @@ impl Bucket {
             Expect::Absent => PutMode::Create,
             Expect::Version(Version(version)) => PutMode::Update(UpdateVersion {
                 e_tag: Some(version.clone()),
-                version: (self.api == Api::Google).then(|| version.clone()),
+                version: if self.api == Api::Google { Some(version.clone()) } else { None },
             }),
         };
         let is_conditional = expect != Expect::Anything;
@@ -153,7 +149,7 @@ impl Bucket {
     }
 
     async fn is_as_expected(&self, key: &str, expect: &Expect) -> Result<bool> {
-        let current = self.head(key).await?.map(|stamp| stamp.version);
+        let current = self.head(key).await?.map(|info| info.version);
         Ok(expect.allows(current.as_ref()))
     }
 }
@@ -178,9 +174,9 @@ impl Blobs for Bucket {
         Ok(Some(Blob { bytes: self.explain("read", key, object.bytes().await)?, version }))
     }
 
-    async fn head(&self, key: &str) -> Result<Option<Stamp>> {
+    async fn head(&self, key: &str) -> Result<Option<BlobInfo>> {
         let found = if_found(self.store.head(&self.path(key)?).await);
-        Ok(self.explain("read", key, found)?.map(|meta| Stamp {
+        Ok(self.explain("read", key, found)?.map(|meta| BlobInfo {
             size: Some(meta.size),
             modified: Timestamp::from_second(meta.last_modified.timestamp()).unwrap_or_default(),
             version: self.version(meta.e_tag, meta.version),
@@ -201,7 +197,9 @@ impl Blobs for Bucket {
         // Ceph and DigitalOcean Spaces give the tag in quotes, and refuse it in quotes.
         let bare = Expect::Version(Version(tag.trim_matches('"').into()));
         let written = self.put_once(key, bytes, bare).await?;
-        self.wants_bare_tags.fetch_or(written.is_some(), Ordering::Relaxed);
+        if written.is_some() {
+            self.wants_bare_tags.store(true, Ordering::Relaxed);
+        }
         Ok(written)
     }
 
@@ -217,7 +215,9 @@ impl Blobs for Bucket {
         }
         // Azure may answer a copy before it is made, and the source is often changed next.
         let gone = || Error::other(format!("cannot copy {}: it is gone", self.locate(from)));
-        if let Stamp { size: Some(size @ PART..), .. } = self.head(from).await?.ok_or_else(gone)? {
+        if let BlobInfo { size: Some(size @ PART..), .. } =
+            self.head(from).await?.ok_or_else(gone)?
+        {
             let copied = self.copy_in_parts(&self.path(from)?, &self.path(to)?, size).await;
             return self.explain("write", to, copied);
         }

@@ -61,16 +61,16 @@ struct Connection {
 }
 
 enum Failure {
-    Passing(Error),
-    Lasting(Error),
+    Transient(Error),
+    Permanent(Error),
 }
 
 #[async_trait]
 impl HttpService for Connection {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let may_pass = |failure: &Failure| matches!(failure, Failure::Passing(_));
+        let may_pass = |failure: &Failure| matches!(failure, Failure::Transient(_));
         let outcome = self.transport.retry.run(|| self.attempt(request.clone()), may_pass).await;
-        outcome.map_err(|(Failure::Passing(error) | Failure::Lasting(error))| {
+        outcome.map_err(|(Failure::Transient(error) | Failure::Permanent(error))| {
             HttpError::new(HttpErrorKind::Unknown, error)
         })
     }
@@ -86,19 +86,20 @@ impl Connection {
         let is_conditional = [header::IF_MATCH, header::IF_NONE_MATCH]
             .iter()
             .any(|name| is_write && request.headers().contains_key(name));
-        let silent = |_| Failure::Passing(Error::other(format!("{host} does not answer")));
+        let silent = |_| Failure::Transient(Error::other(format!("{host} does not answer")));
 
         let waiting = retry.silence(request.body().content_length());
         let response = timeout(waiting, self.client.execute(request)).await.map_err(silent)?;
-        let (head, body) = response.context(&host).map_err(Failure::Passing)?.into_parts();
+        let (head, body) = response.context(&host).map_err(Failure::Transient)?.into_parts();
         let length = head.headers.get(header::CONTENT_LENGTH);
         if is_read && let Some(length) = length.and_then(|it| it.to_str().ok()?.parse().ok()) {
-            Limit::GENERATED.check(length).map_err(Failure::Lasting)?;
+            Limit::GENERATED.check(length).map_err(Failure::Permanent)?;
         }
-        let (mut chunks, mut bytes) = (body.bytes_stream(), Vec::new());
+        let mut chunks = body.bytes_stream();
+        let mut bytes = Vec::new();
         while let Some(chunk) = timeout(retry.silence(0), chunks.next()).await.map_err(silent)? {
-            bytes.extend_from_slice(&chunk.context(&host).map_err(Failure::Passing)?);
-            Limit::GENERATED.check(bytes.len() as u64).map_err(Failure::Lasting)?;
+            bytes.extend_from_slice(&chunk.context(&host).map_err(Failure::Transient)?);
+            Limit::GENERATED.check(bytes.len() as u64).map_err(Failure::Permanent)?;
         }
 
         let status = head.status;
@@ -108,9 +109,11 @@ impl Connection {
             return Ok(HttpResponse::from_parts(head, bytes.into()));
         }
         let reason = reason_in(&bytes);
-        if failed_late || is_passing(status) || PASSING_CODES.iter().any(|c| reason.starts_with(c))
+        if failed_late
+            || is_passing(status)
+            || TRANSIENT_CODES.iter().any(|c| reason.starts_with(c))
         {
-            return Err(Failure::Passing(Error::other(format!(
+            return Err(Failure::Transient(Error::other(format!(
                 "{host} answers {status}: {reason}"
             ))));
         }
@@ -123,7 +126,7 @@ impl Connection {
 }
 
 /// What S3 asks to have tried again, although its status does not say so.
-const PASSING_CODES: [&str; 3] =
+const TRANSIENT_CODES: [&str; 3] =
     ["ConditionalRequestConflict", "OperationAborted", "RequestTimeout"];
 
 /// The rest of an error in XML can quote the request, credentials included.

@@ -16,11 +16,11 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Blob, Blobs, Expect, Stamp, Version};
+use super::{Blob, BlobInfo, Blobs, Expect, Version};
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::retry::Retry;
-use crate::store::Settings;
 use crate::store::address::Address;
+use crate::store::{Settings, offload};
 
 /// Every write sets this time, in microseconds, and so it serves as the row's version.
 const VERSION: &str = "(extract(epoch FROM updated_at) * 1000000)::bigint";
@@ -39,14 +39,14 @@ pub struct Postgres {
 
 enum Failure {
     Driver(tokio_postgres::Error),
-    Silence,
+    Timeout,
 }
 
 impl Failure {
     fn code(&self) -> Option<&SqlState> {
         match self {
             Self::Driver(error) => error.code(),
-            Self::Silence => None,
+            Self::Timeout => None,
         }
     }
 
@@ -96,7 +96,8 @@ impl Postgres {
                 .with_hint("use letters, digits and underscores"));
         }
         let (config, tls, server) = settings::read(&mut address, settings)?;
-        let (retry, prefix) = (settings.retry()?, address.prefix());
+        let retry = settings.retry()?;
+        let prefix = address.prefix();
         Ok(Self { config, tls, retry, client: Mutex::default(), table, prefix, server })
     }
 
@@ -115,13 +116,16 @@ impl Postgres {
         let parameters: Vec<_> =
             texts.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)).collect();
         // What a read will bring is not known, so it gets all the time there is.
-        let waiting = match sql.starts_with("SELECT data") {
-            true => self.retry.total,
-            false => self.retry.silence(texts.iter().map(|text| text.len()).sum()),
+        let waiting = if sql.starts_with("SELECT data") {
+            self.retry.total
+        } else {
+            self.retry.silence(texts.iter().map(|text| text.len()).sum())
         };
         let query = async { self.client().await?.query_typed(sql, &parameters).await };
-        let outcome = timeout(waiting, query).await.map_err(|_| Failure::Silence);
-        let outcome = outcome.and_then(|rows| rows.map_err(Failure::Driver));
+        let outcome = match timeout(waiting, query).await {
+            Ok(rows) => rows.map_err(Failure::Driver),
+            Err(_) => Err(Failure::Timeout),
+        };
         if outcome.as_ref().is_err_and(Failure::may_pass) {
             *self.client.lock().await = None;
         }
@@ -131,7 +135,7 @@ impl Postgres {
     /// `$1` is the key. The table is created only when it is missed, so a reader needs no more
     /// than the right to read.
     async fn query(&self, verb: &str, key: &str, sql: &str, more: &[&str]) -> Result<Vec<Row>> {
-        let (full_key, table) = (self.full(key), &self.table);
+        let full_key = self.full(key);
         let texts = [&[full_key.as_str()], more].concat();
         let run = || self.retry.run(|| self.attempt(sql, &texts), Failure::may_pass);
         let mut outcome = run().await;
@@ -141,12 +145,14 @@ impl Postgres {
             // Whoever loses a race to create it gets an error, and the table all the same.
             outcome = run().await.or_else(|failure| created.and(Err(failure)));
         }
-        let place = || format!("cannot {verb} {key} in the table {table} at {}", self.server);
+        let place =
+            || format!("cannot {verb} {key} in the table {} at {}", self.table, self.server);
         outcome.map_err(Failure::into_error).with_context(place)
     }
 
     async fn create_table(&self) -> Result<(), Failure> {
-        let (table, index) = (&self.table, self.table.replace('.', "_") + "_key_prefix_idx");
+        let table = &self.table;
+        let index = table.replace('.', "_") + "_key_prefix_idx";
         let columns = "key text PRIMARY KEY, data json NOT NULL, \
                        updated_at timestamptz NOT NULL DEFAULT now()";
         self.attempt(&format!("CREATE TABLE IF NOT EXISTS {table} ({columns})"), &[]).await?;
@@ -159,10 +165,10 @@ impl Postgres {
     }
 }
 
-fn stamp_in(row: &Row, column: usize) -> Result<Stamp> {
+fn info_in(row: &Row, column: usize) -> Result<BlobInfo> {
     let micros: i64 = row.try_get(column).context("the table is not in Pulumi's layout")?;
     let modified = Timestamp::from_microsecond(micros).unwrap_or_default();
-    Ok(Stamp { version: Version(micros.to_string()), modified, size: None })
+    Ok(BlobInfo { version: Version(micros.to_string()), modified, size: None })
 }
 
 #[async_trait]
@@ -174,20 +180,25 @@ impl Blobs for Postgres {
     async fn get(&self, key: &str) -> Result<Option<Blob>> {
         let sql = format!("SELECT data->>'data', {VERSION} FROM {} WHERE key = $1", self.table);
         let Some(row) = self.query("read", key, &sql, &[]).await?.pop() else { return Ok(None) };
-        let unreadable = || format!("cannot read {}", self.locate(key));
-        let text: &str = row.try_get(0).with_context(unreadable)?;
-        let bytes = BASE64_STANDARD.decode(text).with_context(unreadable)?.into();
-        Ok(Some(Blob { bytes, version: stamp_in(&row, 1)?.version }))
+        let version = info_in(&row, 1)?.version;
+        let decoding = offload(move || {
+            let text: &str = row.try_get(0).map_err(Error::other)?;
+            BASE64_STANDARD.decode(text).map_err(Error::other)
+        });
+        let bytes = decoding.await.with_context(|| format!("cannot read {}", self.locate(key)))?;
+        Ok(Some(Blob { bytes: bytes.into(), version }))
     }
 
-    async fn head(&self, key: &str) -> Result<Option<Stamp>> {
+    async fn head(&self, key: &str) -> Result<Option<BlobInfo>> {
         let sql = format!("SELECT {VERSION} FROM {} WHERE key = $1", self.table);
-        self.query("read", key, &sql, &[]).await?.first().map(|row| stamp_in(row, 0)).transpose()
+        self.query("read", key, &sql, &[]).await?.first().map(|row| info_in(row, 0)).transpose()
     }
 
     async fn put_if(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<Option<Version>> {
-        let data = format!(r#"{{"data":"{}"}}"#, BASE64_STANDARD.encode(bytes));
-        let (table, mut more) = (&self.table, vec![data.as_str()]);
+        let data =
+            offload(move || format!(r#"{{"data":"{}"}}"#, BASE64_STANDARD.encode(bytes))).await;
+        let table = &self.table;
+        let mut more = vec![data.as_str()];
         let insert = format!("INSERT INTO {table} (key, data) VALUES ($1, $2::json)");
         let write = match &expect {
             Expect::Anything => format!("{insert} {UPSERT}"),
@@ -201,7 +212,7 @@ impl Blobs for Postgres {
             }
         };
         let rows = self.query("write", key, &format!("{write} RETURNING {VERSION}"), &more).await?;
-        rows.first().map(|row| Ok(stamp_in(row, 0)?.version)).transpose()
+        rows.first().map(|row| Ok(info_in(row, 0)?.version)).transpose()
     }
 
     async fn copy(&self, from: &str, to: &str) -> Result<()> {
@@ -210,10 +221,10 @@ impl Blobs for Postgres {
             "INSERT INTO {table} (key, data) SELECT $1, data FROM {table} WHERE key = $2 {UPSERT} \
              RETURNING key"
         );
-        match self.query("write", to, &sql, &[&self.full(from)]).await?.is_empty() {
-            true => Err(Error::other(format!("cannot copy {}: it is gone", self.locate(from)))),
-            false => Ok(()),
+        if self.query("write", to, &sql, &[&self.full(from)]).await?.is_empty() {
+            return Err(Error::other(format!("cannot copy {}: it is gone", self.locate(from))));
         }
+        Ok(())
     }
 
     async fn delete(&self, keys: &[String]) -> Result<()> {

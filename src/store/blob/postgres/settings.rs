@@ -18,10 +18,11 @@ pub fn read(
     address: &mut Address,
     settings: &Settings,
 ) -> Result<(Config, MakeRustlsConnect, String)> {
-    let (url, database) = (address.url.clone(), address.path());
+    let url = address.url.clone();
+    let database = address.path();
     let mut setting = |name, variable, in_url: Option<String>| {
-        (address.take(name).or(in_url).filter(|value| !value.is_empty()))
-            .or(settings.variable(variable).map(String::from))
+        let given = address.take(name).or(in_url).filter(|value| !value.is_empty());
+        given.or(settings.variable(variable).map(String::from))
     };
     let invalid = |name: &str| Error::other(format!("the {name} of the database is not valid"));
 
@@ -62,12 +63,12 @@ pub fn read(
 
     // Any other parameter is a setting for the session, such as `search_path`, which the server
     // refuses by name if it does not know it.
-    let mut options = Vec::from_iter(setting("options", "PGOPTIONS", None));
+    let mut options = Vec::new();
+    options.extend(setting("options", "PGOPTIONS", None));
     let escaped = |text: &str| text.replace('\\', r"\\").replace(' ', r"\ ");
-    let rest = address.take_rest();
-    options.extend(
-        rest.iter().map(|(name, value)| format!("-c {}={}", escaped(name), escaped(value))),
-    );
+    for (name, value) in address.take_rest() {
+        options.push(format!("-c {}={}", escaped(&name), escaped(&value)));
+    }
     if !options.is_empty() {
         config.options(options.join(" "));
     }
@@ -77,7 +78,7 @@ pub fn read(
 /// The file of authorities that PostgreSQL's own clients look for.
 fn default_roots(settings: &Settings) -> Option<String> {
     let path = format!("{}/.postgresql/root.crt", settings.variable("HOME")?);
-    Path::new(&path).exists().then_some(path)
+    if Path::new(&path).exists() { Some(path) } else { None }
 }
 
 /// Without an `sslmode`, a server on another machine has to prove who it is: it is about to be

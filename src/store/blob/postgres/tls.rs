@@ -71,8 +71,8 @@ pub fn is_refused_certificate(cause: &(dyn std::error::Error + 'static)) -> bool
 }
 
 fn certificates_in(path: &str) -> Result<Vec<CertificateDer<'static>>> {
-    (CertificateDer::pem_file_iter(path).and_then(Iterator::collect))
-        .with_context(|| format!("cannot read {path}"))
+    let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+    certificates.with_context(|| format!("cannot read {path}"))
 }
 
 #[derive(Debug)]

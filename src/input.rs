@@ -50,7 +50,7 @@ pub(crate) fn read_text(path: &Path, limit: Limit) -> Result<String> {
 /// `None` if there is no such file.
 pub(crate) fn read_optional_text(path: &Path, limit: Limit) -> Result<Option<String>> {
     let exists = path.try_exists().with_context(|| unreadable(path.display()))?;
-    exists.then(|| read_text(path, limit)).transpose()
+    if exists { read_text(path, limit).map(Some) } else { Ok(None) }
 }
 
 pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {

@@ -7,10 +7,8 @@ use serde_json::Serializer;
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use crate::input::Limit;
+pub(crate) use crate::model::DEEPEST_JSON as DEEPEST;
 use crate::model::{Error, Result};
-
-/// How many lists and maps inside one another `serde_json` reads.
-pub(crate) const DEEPEST: usize = 127;
 
 /// On one line.
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
@@ -43,7 +41,8 @@ pub(crate) fn too_deep() -> Error {
 /// The length of a text between its quotes, and how many bytes of that are `"` or `\`.
 /// `as_go` also escapes what [`go_json`](crate::model::go_json) does.
 pub(crate) fn measure_text(text: &str, as_go: bool) -> (usize, usize) {
-    let (mut length, mut escapes) = (text.len(), 0);
+    let mut length = text.len();
+    let mut escapes = 0;
     for byte in text.as_bytes() {
         let (added, special) = match byte {
             b'"' | b'\\' => (1, 2),

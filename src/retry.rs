@@ -49,7 +49,8 @@ impl Retry {
         mut attempt: impl FnMut() -> Attempt,
         may_pass: impl Fn(&E) -> bool,
     ) -> Result<T, E> {
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(50);
         let is_known = self.has_answered.load(Ordering::Relaxed);
         let limit = if is_known { self.total } else { self.total.min(FIRST_CONTACT) };
         loop {
@@ -102,7 +103,7 @@ pub fn gave_up() -> Error {
 /// Throttling, a time-out or a fault of the server's that is not a lack of ability.
 pub fn is_passing(status: StatusCode) -> bool {
     matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
-        || status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED
+        || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
 }
 
 #[cfg(test)]

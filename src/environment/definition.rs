@@ -158,7 +158,8 @@ impl Definition {
     }
 
     fn data(&self) -> Json {
-        Some(self.document.root.to_json()).filter(Json::is_object).unwrap_or(json!({}))
+        let data = self.document.root.to_json();
+        if data.is_object() { data } else { json!({}) }
     }
 
     fn revise(&self, data: &Json) -> Result<Self> {
@@ -170,9 +171,9 @@ impl Definition {
     }
 
     pub fn has_plaintext_secrets(&self) -> bool {
-        let mut found = Vec::new();
-        plaintext_secrets(&mut self.data(), &mut |secret| found.push(secret.take()));
-        !found.is_empty()
+        let mut is_found = false;
+        plaintext_secrets(&mut self.data(), &mut |_| is_found = true);
+        is_found
     }
 
     /// Names the cipher's key in the text, and encrypts each `fn::secret` that is not yet.
@@ -191,7 +192,9 @@ impl Definition {
         plaintext_secrets(&mut data, &mut |it| *it = json!({"ciphertext": ciphertexts.next()}));
         let mut section = json!({"version": FORMAT});
         for (name, text) in KeySettings::of(&cipher.provider()).fields() {
-            text.into_iter().for_each(|text| section[name] = text.into());
+            if let Some(text) = text {
+                section[name] = text.into();
+            }
         }
         data["encryption"] = section;
         self.revise(&data)
@@ -268,11 +271,20 @@ fn check_calls(node: &Node) -> Result<(), Fault> {
 
 fn plaintext_secrets(data: &mut Json, visit: &mut impl FnMut(&mut Json)) {
     match data {
-        Json::Array(items) => items.iter_mut().for_each(|item| plaintext_secrets(item, visit)),
-        Json::Object(map) => map.iter_mut().for_each(|(key, item)| match key.as_str() {
-            SECRET if !item.is_object() => visit(item),
-            _ => plaintext_secrets(item, visit),
-        }),
+        Json::Array(items) => {
+            for item in items {
+                plaintext_secrets(item, visit);
+            }
+        }
+        Json::Object(map) => {
+            for (key, item) in map {
+                if key == SECRET && !item.is_object() {
+                    visit(item);
+                } else {
+                    plaintext_secrets(item, visit);
+                }
+            }
+        }
         _ => {}
     }
 }

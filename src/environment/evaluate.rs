@@ -59,8 +59,8 @@ struct Scope<'d> {
 
 impl<'h> Evaluator<'h> {
     pub fn new(host: &'h dyn Host, access: Access, root_name: &str) -> Self {
-        let (root_name, environments) = (root_name.to_owned(), HashMap::new());
-        Self { host, access, root_name, environments, depth: 0, weight: 0 }
+        let root_name = root_name.to_owned();
+        Self { host, access, root_name, environments: HashMap::new(), depth: 0, weight: 0 }
     }
 
     /// The stored environment of this name.
@@ -82,7 +82,8 @@ impl<'h> Evaluator<'h> {
 
     pub async fn environment(&mut self, name: &str, definition: &Definition) -> Result<Item> {
         self.environments.insert(name.to_owned(), None);
-        let (mut base, mut imports) = (Item::from(json!({})), BTreeMap::new());
+        let mut base = Item::from(json!({}));
+        let mut imports = BTreeMap::new();
         for import in &definition.imports {
             let imported = self.import(&import.name).await;
             let imported =
@@ -105,7 +106,8 @@ impl<'h> Evaluator<'h> {
         definition: &Definition,
         path: &[Segment],
     ) -> Result<Option<Item>> {
-        let (base, imports) = (json!({}).into(), json!({}).into());
+        let base = Item::from(json!({}));
+        let imports = base.clone();
         let mut scope = Scope { definition, name: "".into(), base, imports, done: HashMap::new() };
         self.look_up_own(&mut scope, path).await
     }
@@ -122,28 +124,28 @@ impl<'h> Evaluator<'h> {
                 let item = self.compute(scope, node, None).await?;
                 // What a reference or a function gives has been counted.
                 if is_map_literal(node) {
-                    self.spend(item.own_weight()).map_err(|error| scope.blame(node, error))?;
+                    self.spend(item.own_weight()).map_err(|error| scope.locate(node, error))?;
                 }
                 return Ok(item);
             };
             match scope.done.get(&place) {
-                Some(Some(item)) => return self.copy(item).map_err(|it| scope.blame(node, it)),
+                Some(Some(item)) => return self.copy(item).map_err(|it| scope.locate(node, it)),
                 Some(None) => {
                     let message = format!("{} depends on itself", PropertyPath(place));
-                    return Err(scope.blame(node, Error::other(message)));
+                    return Err(scope.locate(node, Error::other(message)));
                 }
                 None => scope.done.insert(place.clone(), None),
             };
-            self.spend(weigh_place(&place)).map_err(|error| scope.blame(node, error))?;
+            self.spend(weigh_place(&place)).map_err(|error| scope.locate(node, error))?;
             let mut item = self.compute(scope, node, Some(&place)).await?;
             if !is_map_literal(node) {
                 item.for_each(&mut |part| part.source = Some(scope.name.clone()));
             }
             let is_in_list = place.iter().any(|segment| matches!(segment, Segment::Index(_)));
-            if let Some(base) = scope.base.get(&place).filter(|_| !is_in_list) {
+            if !is_in_list && let Some(base) = scope.base.get(&place) {
                 item = item.over(base);
             }
-            let kept = self.copy(&item).map_err(|error| scope.blame(node, error))?;
+            let kept = self.copy(&item).map_err(|error| scope.locate(node, error))?;
             scope.done.insert(place, Some(kept));
             Ok(item)
         }
@@ -156,7 +158,7 @@ impl<'h> Evaluator<'h> {
         node: &Node,
         place: Option<&[Segment]>,
     ) -> Result<Item> {
-        self.descend().map_err(|error| scope.blame(node, error))?;
+        self.descend().map_err(|error| scope.locate(node, error))?;
         let below = |segment| place.map(|place| [place, &[segment]].concat());
         let item = match (&node.kind, Call::of(node)) {
             (_, Some(call)) => self.call(scope, node, call).await?,
@@ -186,12 +188,13 @@ impl<'h> Evaluator<'h> {
 
     async fn call(&mut self, scope: &mut Scope<'_>, node: &Node, call: Call<'_>) -> Result<Item> {
         if call.name == "secret" {
-            let keyring = (self.access != Access::NOTHING).then(|| self.host.keyring());
+            let keyring =
+                if self.access == Access::NOTHING { None } else { Some(self.host.keyring()) };
             let text = match call.ciphertext() {
                 Some(text) => scope.definition.decrypt(text, keyring).await,
                 None => call.argument.text().map(|it| Some(it.to_owned())).map_err(Error::other),
             };
-            let text = text.map_err(|error| scope.blame(node, error))?;
+            let text = text.map_err(|error| scope.locate(node, error))?;
             return Ok(text
                 .map(|text| Item::from(Json::from(text)))
                 .unwrap_or_default()
@@ -206,7 +209,7 @@ impl<'h> Evaluator<'h> {
             None => functions::apply(call.name, argument),
         };
         let result = result.and_then(|item| self.copy(&item));
-        result.map_err(|error| scope.blame(node, error.during(format_args!("fn::{}", call.name))))
+        result.map_err(|error| scope.locate(node, error.during(format_args!("fn::{}", call.name))))
     }
 
     async fn interpolate(
@@ -216,7 +219,7 @@ impl<'h> Evaluator<'h> {
         text: &str,
     ) -> Result<Item> {
         let mut items = Vec::new();
-        for part in template::parse(text).map_err(|error| scope.blame(node, error))? {
+        for part in template::parse(text).map_err(|error| scope.locate(node, error))? {
             items.push(match part {
                 Part::Text(text) => Json::from(text).into(),
                 Part::Reference(path) => self.look_up(scope, node, &path).await?,
@@ -226,7 +229,7 @@ impl<'h> Evaluator<'h> {
             return Ok(items.remove(0));
         }
         let text = join(items.iter().map(|item| item.to_text(true)), "");
-        let text = text.map_err(|error| scope.blame(node, error))?;
+        let text = text.map_err(|error| scope.locate(node, error))?;
         functions::derive(&Data::List(items).into(), |_| Ok(text.into()))
     }
 
@@ -251,12 +254,12 @@ impl<'h> Evaluator<'h> {
             }
             ("environments", [Segment::Key(project), Segment::Key(name), below @ ..]) => {
                 let imported = self.import(&format!("{project}/{name}")).await;
-                imported.map_err(|error| scope.blame(at, error))?.get(below).cloned()
+                imported.map_err(|error| scope.locate(at, error))?.get(below).cloned()
             }
             _ => self.look_up_own(scope, &path.0).await?,
         };
         let found = found.ok_or_else(|| Error::other(format!("there is no value {path}")));
-        found.and_then(|item| self.copy(&item)).map_err(|error| scope.blame(at, error))
+        found.and_then(|item| self.copy(&item)).map_err(|error| scope.locate(at, error))
     }
 
     /// Evaluates no more than the path leads to, so that a value may refer to its sibling.
@@ -319,7 +322,7 @@ fn weigh_place(place: &[Segment]) -> usize {
 }
 
 impl Scope<'_> {
-    fn blame(&self, node: &Node, error: Error) -> Error {
+    fn locate(&self, node: &Node, error: Error) -> Error {
         let position = node.position;
         let name = &self.definition.document.name;
         error.during(format_args!("{name}:{}:{}", position.line, position.column))

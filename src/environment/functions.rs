@@ -76,8 +76,8 @@ fn convert(name: &str, argument: Json) -> Result<Json> {
             decoded.ok_or_else(|| Error::other("expected base64 of UTF-8 text"))?.into()
         }
         "fromJSON" => yaml::parse_json(&text(argument)?).map_err(|error| {
-            let (line, column) = (error.line(), error.column());
-            Error::other(format!("the text is not JSON, from line {line}, column {column}"))
+            let place = format!("line {}, column {}", error.line(), error.column());
+            Error::other(format!("the text is not JSON, from {place}"))
         })?,
         "join" => {
             let (glue, parts): (String, Vec<String>) = typed(argument, "[delimiter, [strings]]")?;
@@ -112,7 +112,8 @@ fn typed<T: DeserializeOwned>(json: Json, shape: &str) -> Result<T> {
 }
 
 fn concat(argument: Item) -> Result<Item> {
-    let (is_secret, mut all) = (argument.has_secrets(), Vec::new());
+    let is_secret = argument.has_secrets();
+    let mut all = Vec::new();
     let lists = if let Data::List(lists) = argument.data { lists } else { vec![argument] };
     for list in lists {
         match list.data {

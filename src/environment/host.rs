@@ -37,7 +37,8 @@ pub async fn evaluate_named(
 ) -> Result<Opened> {
     match backend.environments() {
         Environments::Stored(definitions) => {
-            let (host, name) = (BackendHost { backend, definitions, keyring }, full_name(name)?);
+            let host = BackendHost { backend, definitions, keyring };
+            let name = full_name(name)?;
             let item = Evaluator::new(&host, access, &name).import(&name).await?;
             Ok(Opened(Arc::unwrap_or_clone(item)))
         }
@@ -106,7 +107,8 @@ pub async fn check(
     let host = BackendHost { backend, definitions, keyring };
     let values = Evaluator::new(&host, Access::NOTHING, name).environment(name, definition).await?;
     let opened = Opened(values);
-    opened.config("project").and(opened.describe_variables(false)).map(drop)
+    opened.config("project")?;
+    opened.describe_variables(false).map(drop)
 }
 
 async fn ask_service(

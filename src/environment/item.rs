@@ -54,7 +54,7 @@ impl From<Json> for Item {
 
 impl From<&Scalar> for Item {
     fn from(scalar: &Scalar) -> Self {
-        let written = scalar.number().map(|_| scalar.clone());
+        let written = if scalar.number().is_some() { Some(scalar.clone()) } else { None };
         Self { written, ..scalar.to_lossless_json().into() }
     }
 }
@@ -90,8 +90,16 @@ impl Item {
     pub(super) fn for_each(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
         match &mut self.data {
-            Data::List(items) => items.iter_mut().for_each(|item| item.for_each(visit)),
-            Data::Map(map) => map.values_mut().for_each(|item| item.for_each(visit)),
+            Data::List(items) => {
+                for item in items {
+                    item.for_each(visit);
+                }
+            }
+            Data::Map(map) => {
+                for item in map.values_mut() {
+                    item.for_each(visit);
+                }
+            }
             _ => {}
         }
     }
@@ -151,11 +159,17 @@ impl Item {
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
-        (if let Data::Map(map) = &self.data { Some(map) } else { None }).into_iter().flatten()
+        match &self.data {
+            Data::Map(map) => map.iter(),
+            _ => Default::default(),
+        }
     }
 
     pub(super) fn entries_mut(&mut self) -> impl Iterator<Item = (&String, &mut Self)> {
-        (if let Data::Map(map) = &mut self.data { Some(map) } else { None }).into_iter().flatten()
+        match &mut self.data {
+            Data::Map(map) => map.iter_mut(),
+            _ => Default::default(),
+        }
     }
 
     /// Everything inside an unknown is unknown.
@@ -255,7 +269,10 @@ impl Item {
 pub(super) fn join(parts: impl Iterator<Item = Result<String>>, glue: &str) -> Result<String> {
     let mut whole = String::new();
     for (index, part) in parts.enumerate() {
-        whole.extend([if index == 0 { "" } else { glue }, &part?]);
+        if index > 0 {
+            whole.push_str(glue);
+        }
+        whole.push_str(&part?);
         if whole.len() > MAX_BYTES {
             return Err(too_large());
         }

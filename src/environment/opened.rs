@@ -123,7 +123,9 @@ impl Opened {
         let sections = [VARIABLES, FILES, "policyConfig"].into_iter();
         let given = sections.flat_map(|name| self.section(name)).flat_map(|(_, item)| item.parts());
         let secrets = given.filter(|item| item.is_secret && matches!(item.data, Data::Plain(_)));
-        secrets.flat_map(|item| item.to_text(true)).for_each(|text| scrubber.learn_text(&text));
+        for text in secrets.flat_map(|item| item.to_text(true)) {
+            scrubber.learn_text(&text);
+        }
     }
 
     fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Item)> {
@@ -161,7 +163,9 @@ fn is_loader(section: &str, name: &str, item: &Item) -> bool {
 impl Exported {
     /// Leaves the files for a shell that outlives this process.
     pub fn keep_files(mut self) -> BTreeMap<String, String> {
-        self.files.iter_mut().for_each(|file| file.disable_cleanup(true));
+        for file in &mut self.files {
+            file.disable_cleanup(true);
+        }
         self.variables
     }
 }

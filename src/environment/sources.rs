@@ -60,8 +60,10 @@ fn aws_variables(login: &Json, ambient: &Variables) -> Result<Variables> {
 }
 
 async fn aws_secrets(inputs: &Json, ambient: &Variables) -> Result<Item> {
-    let variables =
-        inputs.get("login").map_or(Ok(ambient.clone()), |it| aws_variables(it, ambient))?;
+    let variables = match inputs.get("login") {
+        Some(login) => aws_variables(login, ambient)?,
+        None => ambient.clone(),
+    };
     let region = inputs["region"].as_str().map(str::to_owned);
     let aws = &Aws::load(aws::Options { region, ..aws::Options::default() }, &variables).await?;
     each(inputs, "get", |entry| async move {
@@ -105,8 +107,10 @@ fn vault_variables(login: &Json, ambient: &Variables) -> Result<Variables> {
 }
 
 async fn vault_secrets(inputs: &Json, ambient: &Variables) -> Result<Item> {
-    let variables =
-        &inputs.get("login").map_or(Ok(ambient.clone()), |it| vault_variables(it, ambient))?;
+    let variables = &match inputs.get("login") {
+        Some(login) => vault_variables(login, ambient)?,
+        None => ambient.clone(),
+    };
     each(inputs, "read", |entry| async move {
         let data = vault::read(text(entry, "path")?, variables).await?;
         let Some(field) = entry["field"].as_str() else { return Ok(Item::from(data).secret(true)) };

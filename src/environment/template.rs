@@ -9,7 +9,8 @@ pub(super) enum Part {
 }
 
 pub(super) fn parse(mut rest: &str) -> Result<Vec<Part>> {
-    let (mut parts, mut text) = (Vec::new(), String::new());
+    let mut parts = Vec::new();
+    let mut text = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         text.push_str(before);
         let Some(inside) = after.strip_prefix('{') else {

@@ -78,7 +78,7 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 }
 
 /// For libraries that take their algorithms from the process's default.
-fn install_crypto() {
+pub(crate) fn install_crypto() {
     // An error only says that they are installed already.
     let _ = crypto().install_default();
 }

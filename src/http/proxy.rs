@@ -33,7 +33,8 @@ fn proxy_for(url: &Url, matcher: &Matcher) -> Option<Url> {
     // The matcher has made a header of the proxy's login, and the client takes one only in the URL.
     if let Some(header) = chosen.basic_auth() {
         let login = BASE64_STANDARD.decode(header.as_bytes().strip_prefix(b"Basic ")?).ok()?;
-        let mut parts = (login.splitn(2, |byte| *byte == b':'))
+        let mut parts = login
+            .splitn(2, |byte| *byte == b':')
             .map(|part| percent_encode(part, NON_ALPHANUMERIC).to_string());
         proxy.set_username(&parts.next()?).ok()?;
         proxy.set_password(parts.next().as_deref()).ok()?;

@@ -64,7 +64,7 @@ pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
 pub(crate) use scrub::{Scrubber, StreamScrubber};
-pub(crate) use secret::{HoldsSecrets, MASK};
+pub(crate) use secret::{DEEPEST_JSON, HoldsSecrets, MASK};
 pub(crate) use step_dependencies::StepDependencies;
 pub(crate) use text::{printable, printable_json};
 pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE, check_name, is_name};

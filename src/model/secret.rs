@@ -10,8 +10,8 @@ use super::{Error, Result, SecretsProvider, Value, go_json};
 pub(crate) const MASK: &str = "[secret]";
 /// Ends the JSON of an inferred secret. White space means nothing to other readers of the state.
 const INFERRED: char = '\t';
-/// How many lists and maps inside one another [`Secret::from_json`] reads.
-const DEEPEST: usize = 127;
+/// How many lists and maps inside one another `serde_json` reads.
+pub(crate) const DEEPEST_JSON: usize = 127;
 
 #[derive(Clone, PartialEq)]
 pub struct Secret(pub(super) Form);
@@ -103,7 +103,7 @@ impl Secret {
                 }
             });
         }
-        if value.is_deeper_than(DEEPEST) {
+        if value.is_deeper_than(DEEPEST_JSON) {
             return None;
         }
         let mut json = go_json(&value).ok()?;
@@ -215,9 +215,9 @@ mod tests {
     #[test]
     fn only_what_can_be_read_back_is_encoded() {
         let nested = |depth: usize| (0..depth).fold(Value::Null, |inner, _| vec![inner].into());
-        let deepest = Secret::new(nested(DEEPEST));
+        let deepest = Secret::new(nested(DEEPEST_JSON));
         assert_eq!(Secret::from_json(&deepest.reveal_json().unwrap()).unwrap(), deepest);
-        assert_eq!(Secret::new(nested(DEEPEST + 1)).reveal_json(), None);
+        assert_eq!(Secret::new(nested(DEEPEST_JSON + 1)).reveal_json(), None);
     }
 
     #[test]

@@ -5,7 +5,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::blocking;
 use crate::model::{Error, HoldsSecrets, Result, Secret, SecretsProvider};
+
+/// Past either of these, a batch leaves the async runtime. A step's few secrets are not worth that.
+const MANY_SECRETS: usize = 256;
+const MANY_BYTES: usize = 256 << 10;
 
 /// Answers come in the order of the request.
 #[async_trait]
@@ -33,6 +38,24 @@ pub fn expect_answers<T>(answers: Vec<T>, expected: usize) -> Result<Vec<T>> {
     }
 }
 
+/// Converts each of `texts`, off the async runtime if they are long.
+pub(super) async fn map_texts<T: Send + 'static>(
+    texts: Vec<String>,
+    convert: impl Fn(String) -> Result<T> + Send + 'static,
+) -> Result<Vec<T>> {
+    let bytes: usize = texts.iter().map(String::len).sum();
+    let work = move || texts.into_iter().map(convert).collect();
+    if bytes > MANY_BYTES { blocking::run(work).await } else { work() }
+}
+
+async fn reveal_all(secrets: &[&Secret]) -> Result<Vec<String>> {
+    let secrets: Vec<Secret> = secrets.iter().copied().cloned().collect();
+    let count = secrets.len();
+    let work = move || secrets.iter().map(Secret::reveal_json).collect::<Option<Vec<_>>>();
+    let texts = if count > MANY_SECRETS { blocking::run(work).await } else { work() };
+    texts.ok_or_else(|| Error::other("a secret cannot be encoded"))
+}
+
 /// Encrypts each open secret. Those that are sealed already stay as they are.
 ///
 /// A secret and its clones are encrypted once, and not at all if this cipher decrypted them.
@@ -52,8 +75,7 @@ pub async fn seal(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) 
     }
     let address = |secret: &Secret| secret.reveal().map(|value| std::ptr::from_ref(value).addr());
     let batch = Batch::new(&open, address);
-    let plaintexts: Option<Vec<_>> = batch.distinct.iter().map(|it| it.reveal_json()).collect();
-    let plaintexts = plaintexts.ok_or_else(|| Error::other("a secret cannot be encoded"))?;
+    let plaintexts = reveal_all(&batch.distinct).await?;
     let ciphertexts = expect_answers(cipher.encrypt(plaintexts).await?, batch.distinct.len())?;
     let mut answers = Vec::new();
     for (secret, ciphertext) in batch.distinct.iter().zip(ciphertexts) {
@@ -81,11 +103,9 @@ pub async fn open(holder: &mut (impl HoldsSecrets + Send), cipher: &dyn Cipher) 
         batch.distinct.iter().filter_map(|it| it.ciphertext()).map(str::to_owned).collect();
     let plaintexts = expect_answers(cipher.decrypt(ciphertexts).await?, batch.distinct.len())?;
     let key = Arc::new(cipher.provider());
-    let mut answers = Vec::new();
-    for (secret, json) in batch.distinct.iter().zip(plaintexts) {
-        let opened = Secret::from_json(&json)?;
+    let answers = map_texts(plaintexts, |json| Secret::from_json(&json)).await?;
+    for (secret, opened) in batch.distinct.iter().zip(&answers) {
         opened.note_sealed(&key, secret);
-        answers.push(opened);
     }
     batch.replace(holder, |secret| secret.ciphertext().is_some(), &answers);
     Ok(())
@@ -185,6 +205,16 @@ mod tests {
         for _ in 0..2 {
             assert_eq!(sealed(&values, &cipher).await, stored(&["a0:7", "a1:7", "a0:7"]));
         }
+    }
+
+    #[tokio::test]
+    async fn a_batch_that_leaves_the_runtime_keeps_its_order() {
+        let long = |number| Value::secret(format!("{number:2000}"));
+        let values: Vec<_> = (0..=MANY_SECRETS).map(long).collect();
+        let cipher = counting("a");
+        let mut stored = sealed(&values, &cipher).await;
+        open(&mut stored, &cipher).await.unwrap();
+        assert_eq!(stored, values);
     }
 
     #[tokio::test]

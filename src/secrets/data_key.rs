@@ -33,7 +33,8 @@ impl DataKey {
     }
 
     pub fn encrypt(&self, plaintext: String) -> Result<String> {
-        let (nonce, mut bytes) = (random_bytes::<NONCE_LEN>()?, plaintext.into_bytes());
+        let nonce = random_bytes::<NONCE_LEN>()?;
+        let mut bytes = plaintext.into_bytes();
         self.key
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| Error::other("a secret is too large to encrypt"))?;
@@ -63,7 +64,7 @@ pub(super) fn split(ciphertext: &str) -> Option<(Nonce, Vec<u8>)> {
     let (nonce, sealed) = ciphertext.trim().strip_prefix("v1:")?.split_once(':')?;
     let nonce = Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(nonce).ok()?).ok()?;
     let bytes = BASE64_STANDARD.decode(sealed).ok()?;
-    (bytes.len() >= AES_256_GCM.tag_len()).then_some((nonce, bytes))
+    if bytes.len() < AES_256_GCM.tag_len() { None } else { Some((nonce, bytes)) }
 }
 
 #[cfg(test)]

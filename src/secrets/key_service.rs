@@ -76,14 +76,23 @@ impl KeyService {
         DataKey::new(&self.call(Direction::Decrypt, &wrapped, variables).await?)
     }
 
-    async fn call(&self, way: Direction, bytes: &[u8], variables: &Variables) -> Result<Vec<u8>> {
+    async fn call(
+        &self,
+        direction: Direction,
+        bytes: &[u8],
+        variables: &Variables,
+    ) -> Result<Vec<u8>> {
         match &self.key {
-            Key::Aws(key) => key.call(way, bytes, variables).await,
-            Key::Azure(key) => key.call(way, bytes, variables).await,
-            Key::Gcp(key) => key.call(way, bytes, variables).await,
-            Key::Vault(key) => key.call(way, bytes, variables).await,
+            Key::Aws(key) => key.call(direction, bytes, variables).await,
+            Key::Azure(key) => key.call(direction, bytes, variables).await,
+            Key::Gcp(key) => key.call(direction, bytes, variables).await,
+            Key::Vault(key) => key.call(direction, bytes, variables).await,
         }
-        .context(format_args!("cannot {} the stack's key with {}", way.verb(), self.name))
+        .context(format_args!(
+            "cannot {} the stack's key with {}",
+            direction.verb(),
+            self.name
+        ))
     }
 }
 

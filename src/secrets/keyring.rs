@@ -6,12 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use super::cipher::map_texts;
 use super::data_key::DataKey;
 use super::key_service::KeyService;
 use super::passphrase::{self, Salt, lacks_passphrase};
 use super::settings::{KEY_SERVICE, PASSPHRASE};
 use super::{Cipher, KeySettings, Variables};
-use crate::model::{Context, Error, Result, SecretsProvider};
+use crate::blocking;
+use crate::model::{Error, Result, SecretsProvider};
 
 /// Clones share their keys and passphrases.
 #[derive(Clone, Default)]
@@ -123,8 +125,7 @@ impl Keyring {
         if let Some(prompt) = prompt
             && self.key(provider).await.is_err()
         {
-            let answer = tokio::task::spawn_blocking(move || prompt(Question::FormerPassphrase));
-            let answer = answer.await.context("cannot ask for the passphrase")??;
+            let answer = blocking::run(move || prompt(Question::FormerPassphrase)).await?;
             self.0.former.lock().push(answer);
         }
         match self.unlock(provider).await {
@@ -201,26 +202,28 @@ impl Keyring {
         if passphrase::from_variables(self.variables())?.is_some() {
             return Ok(None);
         }
-        let answer = tokio::task::spawn_blocking(move || prompt(question)).await;
-        let answer = answer.context("cannot ask for the passphrase")??;
+        let answer = blocking::run(move || prompt(question)).await?;
         self.offer(&answer);
         Ok(Some(answer))
     }
 
     async fn key_or_ask(&self, provider: &SecretsProvider) -> Result<Arc<DataKey>> {
-        let (mut turn, mut question) = (None, Question::Passphrase);
+        match self.key(provider).await {
+            Err(error) if lacks_passphrase(&error) => {}
+            outcome => return outcome,
+        }
+        let _turn = self.0.asking.lock().await;
+        let mut question = Question::Passphrase;
         loop {
+            // Whoever had the turn before may have been given the same passphrase.
             let error = match self.key(provider).await {
                 Err(error) if lacks_passphrase(&error) => error,
                 outcome => return outcome,
             };
-            if turn.is_none() {
-                // Whoever had the turn before may have been given the same passphrase.
-                turn = Some(self.0.asking.lock().await);
-            } else {
-                self.ask(question).await?.ok_or(error)?;
-                question = Question::PassphraseAgain;
+            if self.ask(question).await?.is_none() {
+                return Err(error);
             }
+            question = Question::PassphraseAgain;
         }
     }
 
@@ -280,12 +283,12 @@ impl Cipher for LocalCipher {
 
     async fn encrypt(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
         let key = self.keyring.key_or_ask(&self.provider).await?;
-        plaintexts.into_iter().map(|text| key.encrypt(text)).collect()
+        map_texts(plaintexts, move |text| key.encrypt(text)).await
     }
 
     async fn decrypt(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
         let key = self.keyring.key_or_ask(&self.provider).await?;
-        ciphertexts.iter().map(|text| key.decrypt(text)).collect()
+        map_texts(ciphertexts, move |text| key.decrypt(&text)).await
     }
 }
 

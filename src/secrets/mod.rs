@@ -4,7 +4,7 @@ pub mod aws;
 pub mod azure;
 mod cipher;
 mod data_key;
-mod gcp;
+pub mod gcp;
 mod key_service;
 mod keyring;
 mod known;

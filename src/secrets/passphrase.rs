@@ -47,7 +47,10 @@ impl Salt {
     /// The key, if this is its passphrase.
     pub async fn unlock(&self, passphrase: String) -> Result<Option<DataKey>> {
         let key = derive(passphrase, self.bytes.clone()).await?;
-        Ok(key.decrypt(&self.proof).is_ok_and(|word| word == PROOF).then_some(key))
+        match key.decrypt(&self.proof) {
+            Ok(word) if word == PROOF => Ok(Some(key)),
+            _ => Ok(None),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::retry::{Retry, is_passing};
 
-const PATIENCE: Duration = Duration::from_secs(4);
+const RETRY_TIME: Duration = Duration::from_secs(4);
 
 /// Sends the request to `service`, which answers it only to those who have `permission`.
 pub(super) async fn send(service: &str, permission: &str, request: RequestBuilder) -> Result<Json> {
@@ -24,7 +24,7 @@ pub(super) async fn exchange(request: &RequestBuilder) -> Result<Json, Failure> 
             is_passing(*status) || aws_error_code(body) == Some("ThrottlingException")
         }
     };
-    Retry::lasting(PATIENCE).run(|| attempt(request), may_pass).await
+    Retry::lasting(RETRY_TIME).run(|| attempt(request), may_pass).await
 }
 
 pub(super) enum Failure {
@@ -77,7 +77,8 @@ fn reason(body: &Json) -> Option<String> {
     let places = ["/message", "/Message", "/error/message", "/error_description", "/errors/0"];
     let message = places.iter().find_map(|place| body.pointer(place)?.as_str());
     let words = aws_error_code(body).into_iter().chain(message).flat_map(str::split_whitespace);
-    Some(words.collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+    let text = words.collect::<Vec<_>>().join(" ");
+    if text.is_empty() { None } else { Some(text) }
 }
 
 /// The string at a JSON pointer into an answer.

@@ -35,7 +35,10 @@ impl KeySettings {
     /// Pulumi Cloud's own key leaves no trace in a stack file.
     pub fn of(provider: &SecretsProvider) -> Self {
         let field = |kind, name| {
-            provider.state[name].as_str().filter(|_| provider.kind == kind).map(str::to_owned)
+            if provider.kind != kind {
+                return None;
+            }
+            provider.state[name].as_str().map(str::to_owned)
         };
         Self {
             url: field(KEY_SERVICE, "url"),
@@ -69,7 +72,7 @@ impl KeySettings {
 
     /// A key service may be reached under more than one URL.
     pub fn is_same_key(&self, other: &Self) -> bool {
-        (&self.salt, &self.encrypted_key) == (&other.salt, &other.encrypted_key)
+        self.salt == other.salt && self.encrypted_key == other.encrypted_key
     }
 
     /// `None` while there is no key yet, or the backend holds it.

@@ -33,7 +33,10 @@ impl Variables {
     }
 
     pub(super) fn get_even_if_empty(&self, name: &str) -> Option<String> {
-        let inherited = || std::env::var(name).ok().filter(|_| !self.hides_process);
-        self.overlay.get(name).cloned().or_else(inherited)
+        match self.overlay.get(name) {
+            Some(value) => Some(value.clone()),
+            None if self.hides_process => None,
+            None => std::env::var(name).ok(),
+        }
     }
 }

@@ -75,12 +75,12 @@ impl TransitKey {
 
     pub(super) async fn call(
         &self,
-        way: Direction,
+        direction: Direction,
         bytes: &[u8],
         variables: &Variables,
     ) -> Result<Vec<u8>> {
-        let path = format!("{}/{}/{}", self.engine, way.verb(), self.name);
-        if way == Direction::Encrypt {
+        let path = format!("{}/{}/{}", self.engine, direction.verb(), self.name);
+        if direction == Direction::Encrypt {
             let body = json!({"plaintext": BASE64_STANDARD.encode(bytes)});
             let answer = write(&path, body, variables).await?;
             Ok(request::field(&answer, "/data/ciphertext")?.into())

@@ -7,7 +7,7 @@ mod environments;
 mod format;
 mod former_keys;
 mod history;
-mod journal;
+pub(crate) mod journal;
 mod lease;
 mod open;
 mod passwd_home;

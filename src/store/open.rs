@@ -13,6 +13,7 @@ use super::pulumi_cloud::CloudBackend;
 use super::self_managed::{Options, SelfManagedBackend};
 use crate::model::{Context, Error, Result, is_truthy};
 use crate::retry::Retry;
+use crate::secrets::Variables;
 
 /// No `Debug`: the URL and the variables can hold credentials.
 #[derive(Clone, Default)]
@@ -65,6 +66,11 @@ impl Settings {
     /// A variable that is empty counts as not set.
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// For the code that finds credentials.
+    pub(super) fn credential_variables(&self) -> Variables {
+        Variables::default().with(self.variables.clone())
     }
 
     /// The first of `names` that is set decides.

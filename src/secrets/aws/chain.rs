@@ -34,7 +34,8 @@ impl Profile {
     /// Fails if a profile is named that the AWS config files do not have.
     pub async fn select(from_url: Option<&str>, variables: &Variables) -> Result<Self> {
         let from_variable = |name| Some((variables.get(name)?, name));
-        let named = (from_url.map(|name| (name.to_owned(), "the URL")))
+        let named = from_url
+            .map(|name| (name.to_owned(), "the URL"))
             .or_else(|| from_variable("AWS_PROFILE"))
             .or_else(|| from_variable("AWS_DEFAULT_PROFILE"));
         let name = named.as_ref().map_or("default", |(name, _)| name);
@@ -43,7 +44,9 @@ impl Profile {
             aws_config::profile::load(&Fs::real(), &Env::real(), &Default::default(), None).await;
         let profiles = loaded.context("cannot read the AWS config files")?;
         let found = profiles.get_profile(name);
-        if let (None, Some((name, source))) = (found, &named) {
+        if found.is_none()
+            && let Some((name, source)) = &named
+        {
             return Err(no_such_profile(name, source, &profiles));
         }
         let has_credentials =

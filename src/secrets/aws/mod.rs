@@ -65,11 +65,10 @@ impl Aws {
         }
         let region = Region::new(options.region.clone().unwrap_or(GLOBAL_REGION.into()));
 
-        let (fips, dualstack) = (
-            use_fips::use_fips_provider(&settings).await,
-            use_dual_stack::use_dual_stack_provider(&settings).await,
-        );
-        let settings = (settings.with_region(Some(region.clone())))
+        let fips = use_fips::use_fips_provider(&settings).await;
+        let dualstack = use_dual_stack::use_dual_stack_provider(&settings).await;
+        let settings = settings
+            .with_region(Some(region.clone()))
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_use_fips(fips)
             .with_use_dual_stack(dualstack);
@@ -141,8 +140,10 @@ impl Aws {
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(Error::other(format!("{region:?} is not an AWS region")));
         }
-        let url = self.endpoint(service.sdk_id).unwrap_or_else(|| self.public_url(service, region));
-        let (url, body) = (request::url_below(&url, "")?, input.to_string());
+        let base =
+            self.endpoint(service.sdk_id).unwrap_or_else(|| self.public_url(service, region));
+        let url = request::url_below(&base, "")?;
+        let body = input.to_string();
         let target = format!("{}.{action}", service.target);
         let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", &target)];
 
@@ -226,13 +227,13 @@ impl KmsKey {
 
     pub async fn call(
         &self,
-        way: Direction,
+        direction: Direction,
         bytes: &[u8],
         variables: &Variables,
     ) -> Result<Vec<u8>> {
         let encoded = BASE64_STANDARD.encode(bytes);
         // A ciphertext names its own key, which still works after an alias has moved on.
-        let (action, mut input, answer) = match way {
+        let (action, mut input, answer) = match direction {
             Direction::Encrypt => {
                 ("Encrypt", json!({"KeyId": self.id, "Plaintext": encoded}), "/CiphertextBlob")
             }

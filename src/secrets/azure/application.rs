@@ -2,10 +2,17 @@
 
 use std::path::Path;
 
-use url::Url;
+use async_trait::async_trait;
+use azure_core::credentials::Secret;
+use azure_core::http::ClientMethodOptions;
+use azure_identity::{
+    ClientAssertion, ClientAssertionCredential, ClientAssertionCredentialOptions,
+    ClientSecretCredential, ClientSecretCredentialOptions,
+};
 
 use super::certificate::Certificate;
 use super::identity::{Found, Token};
+use super::library::{TokenEndpoint, root_cause, token_from};
 use crate::input::{self, Limit};
 use crate::model::{Context, Result};
 use crate::secrets::{Variables, request};
@@ -13,69 +20,89 @@ use crate::secrets::{Variables, request};
 /// With a client secret, a certificate, or a user's password.
 pub(super) async fn from_environment(scope: &str, variables: &Variables) -> Result<Found> {
     let Some(application) = Application::named_in(variables)? else { return Ok(Found::NotSetUp) };
-    if let Some(secret) = variables.get("AZURE_CLIENT_SECRET") {
-        return application
-            .log_in("client_credentials", scope, &[("client_secret", &secret)])
-            .await;
-    }
-    if let Some(path) = variables.get("AZURE_CLIENT_CERTIFICATE_PATH") {
+    let login = if let Some(secret) = variables.get("AZURE_CLIENT_SECRET") {
+        application.with_secret(scope, secret).await
+    } else if let Some(path) = variables.get("AZURE_CLIENT_CERTIFICATE_PATH") {
+        // The library's credential for certificates needs OpenSSL.
         let certificate = Certificate::read(Path::new(&path))
             .with_context(|| format!("cannot use AZURE_CLIENT_CERTIFICATE_PATH, {path}"))?;
-        let sends_chain = (variables.get("AZURE_CLIENT_SEND_CERTIFICATE_CHAIN"))
-            .is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"));
-        let assertion = certificate.assert(&application.id, &application.endpoint, sends_chain)?;
-        return application.log_in_with_assertion(scope, &assertion).await;
-    }
-    let (Some(user), Some(password)) =
-        (variables.get("AZURE_USERNAME"), variables.get("AZURE_PASSWORD"))
-    else {
+        let chain_setting =
+            variables.get("AZURE_CLIENT_SEND_CERTIFICATE_CHAIN").unwrap_or_default();
+        let sends_chain = chain_setting == "1" || chain_setting.eq_ignore_ascii_case("true");
+        let assertion =
+            certificate.assert(&application.id, &application.endpoint.0, sends_chain)?;
+        application.with_assertion(scope, assertion).await
+    } else if let Some(user) = variables.get("AZURE_USERNAME")
+        && let Some(password) = variables.get("AZURE_PASSWORD")
+    {
+        return application.with_password(scope, &user, &password).await.map(Found::Token);
+    } else {
         return Ok(Found::NotSetUp);
     };
-    application.log_in("password", scope, &[("username", &user), ("password", &password)]).await
+    login.map(Found::Token).map_err(|error| root_cause(&error))
 }
 
 /// With the token that Kubernetes or a CI system keeps in a file.
 pub(super) async fn from_workload(scope: &str, variables: &Variables) -> Result<Found> {
-    let (Some(application), Some(path)) =
-        (Application::named_in(variables)?, variables.get("AZURE_FEDERATED_TOKEN_FILE"))
-    else {
+    let Some(application) = Application::named_in(variables)? else { return Ok(Found::NotSetUp) };
+    let Some(path) = variables.get("AZURE_FEDERATED_TOKEN_FILE") else {
         return Ok(Found::NotSetUp);
     };
+    // The library's credential for workloads would send the file's last newline too.
     let assertion = input::read_text(Path::new(&path), Limit::WRITTEN)?;
-    application.log_in_with_assertion(scope, assertion.trim()).await
+    let login = application.with_assertion(scope, assertion.trim().to_owned()).await;
+    login.map(Found::Token).map_err(|error| root_cause(&error))
 }
 
 struct Application {
+    tenant: String,
     id: String,
-    endpoint: Url,
+    endpoint: TokenEndpoint,
 }
 
 impl Application {
     fn named_in(variables: &Variables) -> Result<Option<Self>> {
-        let (Some(tenant), Some(id)) =
-            (variables.get("AZURE_TENANT_ID"), variables.get("AZURE_CLIENT_ID"))
-        else {
-            return Ok(None);
-        };
-        let authority = variables.get("AZURE_AUTHORITY_HOST");
-        let authority = authority.as_deref().unwrap_or("https://login.microsoftonline.com");
-        let endpoint = request::url_below(authority, &format!("{tenant}/oauth2/v2.0/token"))?;
-        Ok(Some(Self { id, endpoint }))
+        let Some(tenant) = variables.get("AZURE_TENANT_ID") else { return Ok(None) };
+        let Some(id) = variables.get("AZURE_CLIENT_ID") else { return Ok(None) };
+        let named = variables.get("AZURE_AUTHORITY_HOST");
+        let authority = named.as_deref().unwrap_or("https://login.microsoftonline.com");
+        let url = request::url_below(authority, &format!("{tenant}/oauth2/v2.0/token"))?;
+        Ok(Some(Self { tenant, id, endpoint: TokenEndpoint(url) }))
     }
 
-    async fn log_in_with_assertion(&self, scope: &str, assertion: &str) -> Result<Found> {
-        let proof = [
-            ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
-            ("client_assertion", assertion),
-        ];
-        self.log_in("client_credentials", scope, &proof).await
+    async fn with_secret(self, scope: &str, secret: String) -> azure_core::Result<Token> {
+        let options =
+            ClientSecretCredentialOptions { client_options: self.endpoint.client_options() };
+        let credential =
+            ClientSecretCredential::new(&self.tenant, self.id, secret.into(), Some(options))?;
+        token_from(&*credential, scope).await
     }
 
-    async fn log_in(&self, grant: &str, scope: &str, proof: &[(&str, &str)]) -> Result<Found> {
-        let mut form = vec![("grant_type", grant), ("client_id", &self.id), ("scope", scope)];
-        form.extend(proof);
-        let request = crate::http::client()?.post(self.endpoint.clone()).form(&form);
-        let answer = request::send("Microsoft Entra ID", "an identity", request).await?;
-        Token::read(&answer, "/access_token").map(Found::Token)
+    async fn with_assertion(self, scope: &str, assertion: String) -> azure_core::Result<Token> {
+        let options =
+            ClientAssertionCredentialOptions { client_options: self.endpoint.client_options() };
+        let assertion = Assertion(assertion.into());
+        let credential =
+            ClientAssertionCredential::new(self.tenant, self.id, assertion, Some(options))?;
+        token_from(&*credential, scope).await
+    }
+
+    /// The library has no such credential.
+    async fn with_password(self, scope: &str, user: &str, password: &str) -> Result<Token> {
+        let form = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("grant_type", "password"), ("client_id", &self.id), ("scope", scope)])
+            .extend_pairs([("username", user), ("password", password)])
+            .finish();
+        Token::read(&self.endpoint.post(form.into()).await?)
+    }
+}
+
+#[derive(Debug)]
+struct Assertion(Secret);
+
+#[async_trait]
+impl ClientAssertion for Assertion {
+    async fn secret(&self, _: Option<ClientMethodOptions<'_>>) -> azure_core::Result<String> {
+        Ok(self.0.secret().to_owned())
     }
 }

@@ -65,7 +65,8 @@ impl Certificate {
         let signed = parts.join(".");
 
         let mut signature = vec![0; self.key.public().modulus_len()];
-        (self.key.sign(&RSA_PSS_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature))
+        self.key
+            .sign(&RSA_PSS_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
             .map_err(|_| Error::other("cannot sign with the certificate's key"))?;
         Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
     }

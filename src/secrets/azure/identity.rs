@@ -1,12 +1,19 @@
 //! Tokens from Microsoft Entra ID, for Key Vault and Blob Storage alike. The sources and their
-//! order are those of Azure's default credential in Go, which Pulumi uses.
+//! order are those of Azure's default credential in Go, which Pulumi uses. The library has no such
+//! chain.
 
-use std::process::Stdio;
+use std::sync::Arc;
 
+use azure_core::credentials::TokenCredential;
+use azure_identity::{
+    AzureCliCredential, AzureCliCredentialOptions, AzureDeveloperCliCredential,
+    AzureDeveloperCliCredentialOptions,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
+use super::library::{Processes, is_unreadable_answer, root_cause, token_from};
 use super::{application, managed};
 use crate::model::{Error, ErrorKind, Result};
 use crate::secrets::{Variables, request};
@@ -46,23 +53,23 @@ pub(super) enum Found {
 
 /// No `Debug`: it is a credential.
 pub(super) struct Token {
-    bearer: String,
-    expires: Timestamp,
+    pub bearer: String,
+    pub expires: Timestamp,
 }
 
 impl Token {
-    /// `pointer` says where the answer has the token itself.
-    pub fn read(answer: &Json, pointer: &str) -> Result<Self> {
+    /// For the sources that the library does not read.
+    pub fn read(answer: &Json) -> Result<Self> {
         let seconds = |name: &str| {
             let field = &answer[name];
             field.as_i64().or_else(|| field.as_str()?.parse().ok())
         };
         let now = Timestamp::now();
-        let expires = (seconds("expires_on").and_then(|end| Timestamp::from_second(end).ok()))
+        let expires = seconds("expires_on")
+            .and_then(|end| Timestamp::from_second(end).ok())
             .or_else(|| now.checked_add(SignedDuration::from_secs(seconds("expires_in")?)).ok())
-            .or_else(|| answer["expiresOn"].as_str()?.parse().ok())
             .unwrap_or(now + ASSUMED_LIFE);
-        Ok(Self { bearer: request::field(answer, pointer)?.to_owned(), expires })
+        Ok(Self { bearer: request::field(answer, "/access_token")?.to_owned(), expires })
     }
 }
 
@@ -101,7 +108,7 @@ impl Identity {
     }
 
     async fn search(&self, sources: &[Source]) -> Result<(Source, Token)> {
-        let (audience, variables) = (self.audience.as_str(), &self.variables);
+        let Self { audience, variables, .. } = self;
         let scope = format!("{audience}/.default");
         let mut reasons = Vec::new();
         for &source in sources {
@@ -110,12 +117,19 @@ impl Identity {
                 Source::Workload => application::from_workload(&scope, variables).await?,
                 Source::Managed => managed::token(audience, variables, sources.len() == 1).await?,
                 Source::Cli => {
-                    let arguments = ["account", "get-access-token", "--resource", audience];
-                    from_tool("az", &arguments, "/accessToken").await?
+                    let options = AzureCliCredentialOptions {
+                        executor: Some(Arc::new(Processes)),
+                        ..Default::default()
+                    };
+                    from_tool("az", AzureCliCredential::new(Some(options)), &scope).await?
                 }
                 Source::DeveloperCli => {
-                    let arguments = ["auth", "token", "--no-prompt", "--scope", &scope];
-                    from_tool("azd", &arguments, "/token").await?
+                    let options = AzureDeveloperCliCredentialOptions {
+                        executor: Some(Arc::new(Processes)),
+                        ..Default::default()
+                    };
+                    from_tool("azd", AzureDeveloperCliCredential::new(Some(options)), &scope)
+                        .await?
                 }
             };
             match found {
@@ -152,20 +166,24 @@ fn selected(selection: Option<&str>) -> Result<Vec<Source>> {
 }
 
 /// A tool that is installed says nothing about who the user means to be, so its failure is passed over.
-async fn from_tool(tool: &str, arguments: &[&str], pointer: &str) -> Result<Found> {
-    let mut command = tokio::process::Command::new(tool);
-    command.args(arguments).args(["--output", "json"]).stdin(Stdio::null()).kill_on_drop(true);
-    let output = match command.output().await {
-        Ok(output) => output,
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Found::NotSetUp),
-        Err(error) => return Ok(Found::Unavailable(format!("cannot run {tool}: {error}"))),
-    };
-    if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Ok(Found::Unavailable(format!("{tool} failed: {}", complaint.trim())));
+async fn from_tool(
+    tool: &str,
+    credential: azure_core::Result<Arc<impl TokenCredential>>,
+    scope: &str,
+) -> Result<Found> {
+    if which::which(tool).is_err() {
+        return Ok(Found::NotSetUp);
     }
-    let answer = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    Token::read(&answer, pointer).map(Found::Token)
+    let credential = credential.map_err(|error| root_cause(&error))?;
+    match token_from(&*credential, scope).await {
+        Ok(token) => Ok(Found::Token(token)),
+        // It is logged in. The parser's own message could quote the token.
+        Err(error) if is_unreadable_answer(&error) => {
+            Err(Error::other(format!("the answer of {tool} cannot be read"))
+                .with_hint("upgrade it; az has to be 2.54 or newer"))
+        }
+        Err(error) => Ok(Found::Unavailable(format!("{tool} failed: {}", root_cause(&error)))),
+    }
 }
 
 #[cfg(test)]
@@ -184,13 +202,12 @@ mod tests {
     #[test]
     fn each_source_tells_the_expiry_in_its_own_way() {
         let expiry = |mut answer: Json| {
-            answer["token"] = "hush".into();
-            Token::read(&answer, "/token").unwrap().expires
+            answer["access_token"] = "hush".into();
+            Token::read(&answer).unwrap().expires
         };
         let end: Timestamp = "2033-05-18T03:33:20Z".parse().unwrap();
         assert_eq!(expiry(json!({"expires_on": "2000000000", "expires_in": "1"})), end);
-        assert_eq!(expiry(json!({"expires_on": 2_000_000_000, "expiresOn": "local time"})), end);
-        assert_eq!(expiry(json!({"expiresOn": "2033-05-18T03:33:20Z"})), end);
+        assert_eq!(expiry(json!({"expires_on": 2_000_000_000})), end);
         let in_an_hour = expiry(json!({"expires_in": 3600}));
         assert!(in_an_hour > Timestamp::now() + SignedDuration::from_mins(50));
     }

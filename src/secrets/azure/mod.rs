@@ -3,6 +3,7 @@
 mod application;
 mod certificate;
 mod identity;
+mod library;
 mod managed;
 
 use base64::prelude::*;
@@ -31,7 +32,7 @@ impl Key {
             let (host, path) = location.split_once('/')?;
             let (_, domain) = host.split_once(".vault.")?;
             let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-            (is_plain && path.starts_with("keys/")).then_some((host, path, domain))
+            if is_plain && path.starts_with("keys/") { Some((host, path, domain)) } else { None }
         };
         let (host, path, domain) = read().ok_or_else(|| {
             Error::other("expected azurekeyvault://<vault>.vault.azure.net/keys/<key>")
@@ -48,25 +49,25 @@ impl Key {
     /// releases stored the bytes instead.
     pub async fn call(
         &self,
-        way: Direction,
+        direction: Direction,
         bytes: &[u8],
         variables: &Variables,
     ) -> Result<Vec<u8>> {
-        let value = match (way, BASE64_URL_SAFE_NO_PAD.decode(bytes)) {
+        let value = match (direction, BASE64_URL_SAFE_NO_PAD.decode(bytes)) {
             (Direction::Decrypt, Ok(_)) => String::from_utf8_lossy(bytes).into_owned(),
             _ => BASE64_URL_SAFE_NO_PAD.encode(bytes),
         };
         let endpoint = variables.get(ENDPOINT_VARIABLE).unwrap_or(format!("https://{}", self.host));
-        let url = request::url_below(&endpoint, &format!("{}/{}", self.path, way.verb()))?;
+        let url = request::url_below(&endpoint, &format!("{}/{}", self.path, direction.verb()))?;
         let token = Identity::new(&self.audience, variables.clone()).token().await?;
         let request = crate::http::client()?
             .post(url)
             .query(&[("api-version", "7.4")])
             .bearer_auth(token)
             .json(&json!({"alg": self.algorithm, "value": value}));
-        let permission = format!("the permission keys/{}", way.verb());
+        let permission = format!("the permission keys/{}", direction.verb());
         let answer = request::send("Key Vault", &permission, request).await?;
-        match way {
+        match direction {
             Direction::Encrypt => Ok(request::field(&answer, "/value")?.into()),
             Direction::Decrypt => request::bytes_field(&answer, "/value", &BASE64_URL_SAFE_NO_PAD),
         }

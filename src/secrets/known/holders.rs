@@ -59,7 +59,9 @@ fn change_recorded_values(record: &mut Arc<Resource>, replace: Replace) {
 
 impl HoldsValues for Snapshot {
     fn change_values(&mut self, replace: Replace) {
-        self.records_mut().for_each(|record| change_recorded_values(record, replace));
+        for record in self.records_mut() {
+            change_recorded_values(record, replace);
+        }
     }
 }
 
@@ -75,7 +77,9 @@ impl HoldsValues for Change {
 
 impl<T: HoldsValues> HoldsValues for Vec<T> {
     fn change_values(&mut self, replace: Replace) {
-        self.iter_mut().for_each(|item| item.change_values(replace));
+        for item in self {
+            item.change_values(replace);
+        }
     }
 }
 

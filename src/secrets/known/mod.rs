@@ -68,7 +68,9 @@ pub fn follow_drift(recorded: &PropertyMap, fresh: &PropertyMap, scrubber: &Scru
     }
     // What has only moved, as the items of a list do, is as plain as it was.
     let mut before = HashSet::new();
-    visit_text(recorded, &mut |_, text, _| _ = before.insert(text.to_owned()));
+    visit_text(recorded, &mut |_, text, _| {
+        before.insert(text.to_owned());
+    });
     for text in changed.iter().filter(|text| !before.contains(*text)) {
         scrubber.remember(text);
     }
@@ -105,7 +107,7 @@ fn own_text(value: &Value) -> Cow<'_, str> {
         Value::String(text) => text.into(),
         Value::Number(number) => number.to_string().into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
-        Value::Object(map) => Vec::from_iter(map.keys().map(String::as_str)).join("\0").into(),
+        Value::Object(map) => map.keys().map(String::as_str).collect::<Vec<_>>().join("\0").into(),
         Value::Asset(asset) => match &asset.source {
             Some(AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text)) => {
                 text.into()
@@ -115,7 +117,7 @@ fn own_text(value: &Value) -> Cow<'_, str> {
         Value::Archive(archive) => match &archive.source {
             Some(ArchiveSource::Members(members)) => {
                 let parts = members.iter().flat_map(|(name, it)| [name.into(), own_text(it)]);
-                Vec::from_iter(parts).join("\0").into()
+                parts.collect::<Vec<_>>().join("\0").into()
             }
             Some(ArchiveSource::Path(text) | ArchiveSource::Uri(text)) => text.into(),
             None => "".into(),

@@ -4,7 +4,7 @@
 //! journal names it, and the records after that mention are exactly what it lacks.
 
 mod reader;
-mod record;
+pub(crate) mod record;
 #[cfg(test)]
 mod tests;
 mod writer;

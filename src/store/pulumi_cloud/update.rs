@@ -106,3 +106,62 @@ impl Shared {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::http::{StatusCode, Uri};
+    use bytes::Bytes;
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::cloud::{Client, StackClient};
+    use crate::model::StackIdentity;
+    use crate::retry::Retry;
+
+    #[tokio::test]
+    async fn a_service_that_is_down_and_then_slow_gets_each_step_and_error_before_the_end() {
+        let (sender, received) = std::sync::mpsc::channel();
+        let outages = Arc::new(Mutex::new(0..1));
+        let service = move |uri: Uri, body: Bytes| async move {
+            if uri.path().ends_with("/complete") {
+                sender.send(json!("complete")).unwrap();
+                return StatusCode::OK;
+            }
+            if outages.lock().next().is_some() {
+                return StatusCode::SERVICE_UNAVAILABLE;
+            }
+            sleep(Duration::from_millis(500)).await;
+            let batch: Json =
+                serde_json::from_reader(flate2::read::GzDecoder::new(&*body)).unwrap();
+            for event in batch["events"].as_array().unwrap() {
+                sender.send(event.clone()).unwrap();
+            }
+            StatusCode::OK
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(service)).into_future());
+
+        let mut queue = EventQueue::default();
+        let step = json!({"sequence": 0, "resourcePreEvent": {}});
+        let error = json!({"sequence": 50_000, "diagnosticEvent": {"severity": "error"}});
+        queue.push(&step);
+        for sequence in 1..50_000 {
+            queue.push(&json!({"sequence": sequence, "diagnosticEvent": {"severity": "info"}}));
+        }
+        queue.push(&error);
+
+        let client = Client::new(&url, "token", Retry::default());
+        let stack =
+            StackIdentity { organization: "o".into(), project: "p".into(), stack: "s".into() };
+        let api = UpdateClient::new(&StackClient { client, stack }, "1");
+        let token = serde_json::from_value(json!({"token": "lease"})).unwrap();
+        let update = CloudUpdate::new(api, token, Arc::new(Mutex::new(queue)));
+        // All of the output would take minutes.
+        timeout(Duration::from_secs(60), update.complete("failed")).await.unwrap().unwrap();
+
+        let received: Vec<_> = received.try_iter().collect();
+        assert_eq!(received[0], step);
+        assert_eq!(received[received.len() - 2..], [error, json!("complete")]);
+    }
+}

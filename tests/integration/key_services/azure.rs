@@ -36,8 +36,13 @@ async fn answer(
     let fields: HashMap<_, _> = url::form_urlencoded::parse(fields.as_bytes()).collect();
     let source = match uri.path() {
         "/acme/oauth2/v2.0/token" => match fields.get("client_assertion") {
+            None if fields["grant_type"] == "password" => {
+                assert_eq!([&fields["username"], &fields["password"]], ["op", "a&b"]);
+                "user"
+            }
             None if fields["client_secret"] == "expired" => {
-                return (StatusCode::UNAUTHORIZED, r#"{"error_description": "expired"}"#.into());
+                let refusal = json!({"error_description": "expired\r\nTrace ID: 1"});
+                return (StatusCode::UNAUTHORIZED, refusal.to_string());
             }
             None => "secret",
             Some(assertion) if assertion == "federated" => "workload",
@@ -62,7 +67,19 @@ async fn answer(
     };
     let audience = fields.get("scope").or(fields.get("resource")).unwrap();
     let token = format!("{source} for {}", audience.trim_end_matches("/.default"));
-    (StatusCode::OK, json!({"access_token": token, "expires_in": "3600"}).to_string())
+    (StatusCode::OK, json!({"access_token": token, "expires_in": 3600}).to_string())
+}
+
+/// A script that prints `answer`, with the audience in its last argument in the place of `%s`.
+fn tool(answer: &str) -> String {
+    format!(r#"for scope; do :; done; printf '{answer}' "${{scope%/.default}}""#)
+}
+
+pub fn az(token: &str) -> String {
+    tool(
+        &json!({"accessToken": token, "tokenType": "Bearer", "expires_on": 4_000_000_000_u64})
+            .to_string(),
+    )
 }
 
 struct Machine {
@@ -81,8 +98,11 @@ impl Machine {
         sandbox.env("AZURE_POD_IDENTITY_AUTHORITY_HOST", &url).unset("AZURE_TOKEN_CREDENTIALS");
         sandbox.env("AZURE_AUTHORITY_HOST", &url).env("PLUMB_AZURE_KEY_VAULT_ENDPOINT", &url);
         sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
-        sandbox.script("bin/az", r#"echo "{\"accessToken\": \"az for $4\"}""#);
-        sandbox.script("bin/azd", r#"echo "{\"token\": \"azd for ${5%/.default}\"}""#);
+        sandbox.script("bin/az", &az("az for %s"));
+        sandbox.script(
+            "bin/azd",
+            &tool(r#"{"token": "azd for %s", "expiresOn": "2099-01-01T00:00:00Z"}"#),
+        );
         let bin = sandbox.path("bin");
         sandbox.add_to_path(bin);
         Self { sandbox, azure, url, server }
@@ -133,6 +153,8 @@ fn the_first_source_that_is_set_up_serves_the_vault_and_the_blobs() {
     machine.sandbox.env("AZURE_TENANT_ID", "acme").env("AZURE_CLIENT_ID", "app");
     machine.sandbox.env("AZURE_FEDERATED_TOKEN_FILE", "token");
     machine.acts_as("workload");
+    machine.sandbox.env("AZURE_USERNAME", "op").env("AZURE_PASSWORD", "a&b");
+    machine.acts_as("user");
     machine.sandbox.env("AZURE_CLIENT_SECRET", "hush");
     machine.acts_as("secret");
     machine.sandbox.env("AZURE_CLIENT_SECRET", "expired");
@@ -157,6 +179,9 @@ fn the_tools_serve_a_machine_that_has_no_identity() {
     machine.is_refused("not assigned");
     machine.sandbox.unset("AZURE_CLIENT_ID");
 
+    // One that is logged in does not give way to the next.
+    machine.sandbox.script("bin/az", r#"echo '{"accessToken": "old", "tokenType": "Bearer"}'"#);
+    machine.is_refused("az has to be 2.54 or newer");
     machine.sandbox.script("bin/az", "echo 'logged out' >&2; exit 1");
     machine.acts_as("azd");
     machine.sandbox.script("bin/azd", "exit 1");

@@ -1,6 +1,7 @@
 //! Secrets under a key service: moto and Vault are real servers, the other two are stand-ins.
 
 mod azure;
+mod google;
 mod stand_in;
 
 use base64::prelude::*;
@@ -126,7 +127,7 @@ fn azure_key_vault() {
     sandbox.write("token", "reader");
     assert_locked_out(&sandbox, "the permission keys/decrypt");
 
-    sandbox.script("bin/az", r#"echo '{"accessToken": "owner"}'"#);
+    sandbox.script("bin/az", &azure::az("owner"));
     let bin = sandbox.path("bin");
     sandbox.env("AZURE_TOKEN_CREDENTIALS", "dev").add_to_path(bin);
     assert_eq!(sandbox.run("config get key").success().stdout, "hunter2\n");

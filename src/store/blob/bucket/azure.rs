@@ -1,16 +1,13 @@
 //! `azblob://container/prefix`, with the parameters and variables that Pulumi takes.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 
-use async_trait::async_trait;
+use object_store::ObjectStore;
 use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
-use object_store::{CredentialProvider, ObjectStore};
 
-use super::Transport;
+use super::{Transport, credentials};
 use crate::model::{Error, Result};
-use crate::secrets::Variables;
 use crate::secrets::azure::Identity;
 use crate::store::Settings;
 use crate::store::address::Address;
@@ -28,11 +25,12 @@ struct Account {
 
 impl Account {
     fn find(address: &mut Address, settings: &Settings) -> Result<Self> {
-        let connection = (settings.variable("AZURE_STORAGE_CONNECTION_STRING"))
+        let connection_string = settings
+            .variable("AZURE_STORAGE_CONNECTION_STRING")
             .or(settings.variable("AZURE_STORAGEBLOB_CONNECTIONSTRING"))
             .unwrap_or_default();
         let connection: HashMap<_, _> =
-            connection.split(';').filter_map(|part| part.trim().split_once('=')).collect();
+            connection_string.split(';').filter_map(|part| part.trim().split_once('=')).collect();
         let part = |name: &str| connection.get(name).copied();
 
         let mut flag = |parameter, variable| {
@@ -65,11 +63,14 @@ impl Account {
             let key = key.map(|key| (AzureConfigKey::AccessKey, key.to_owned()));
             key.or(token.map(|token| (AzureConfigKey::SasKey, token.to_owned())))
         };
-        let (key, token) = ("AZURE_STORAGE_KEY", "AZURE_STORAGE_SAS_TOKEN");
-        let secret = either(settings.variable(key), settings.variable(token)).or_else(|| {
+        let mut secret = either(
+            settings.variable("AZURE_STORAGE_KEY"),
+            settings.variable("AZURE_STORAGE_SAS_TOKEN"),
+        );
+        if secret.is_none() {
             endpoint = part("BlobEndpoint").unwrap_or(&endpoint).trim_end_matches('/').into();
-            either(part("AccountKey"), part("SharedAccessSignature"))
-        });
+            secret = either(part("AccountKey"), part("SharedAccessSignature"));
+        }
         Ok(Self { name, endpoint, secret })
     }
 }
@@ -91,32 +92,12 @@ pub fn connect(
     if let Some((kind, secret)) = secret {
         builder = builder.with_config(kind, secret);
     } else {
-        let variables = Variables::default().with(settings.variables.clone());
-        builder = builder.with_credentials(Arc::new(Tokens(Identity::new(AUDIENCE, variables))));
+        let identity = Identity::new(AUDIENCE, settings.credential_variables());
+        builder = builder.with_credentials(credentials::provider(identity, |identity| {
+            Box::pin(async { identity.token().await.map(AzureCredential::BearerToken) })
+        }));
     }
     Ok(Arc::new(builder.build().map_err(Error::other)?))
-}
-
-struct Tokens(Identity);
-
-impl fmt::Debug for Tokens {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Tokens")
-    }
-}
-
-#[async_trait]
-impl CredentialProvider for Tokens {
-    type Credential = AzureCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AzureCredential>> {
-        match self.0.token().await {
-            Ok(token) => Ok(Arc::new(AzureCredential::BearerToken(token))),
-            Err(error) => {
-                Err(object_store::Error::Generic { store: "Azure", source: error.into() })
-            }
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Blobs in S3, Azure Blob Storage or Google Cloud Storage.
 
 mod azure;
+mod credentials;
 mod gcs;
 mod s3;
 mod transport;

@@ -1,16 +1,13 @@
 //! `s3://bucket/prefix`, with the parameters that Pulumi takes.
 
-use std::fmt;
 use std::sync::Arc;
 
-use async_trait::async_trait;
+use object_store::ObjectStore;
 use object_store::aws::{AmazonS3Builder, AwsCredential};
-use object_store::{CredentialProvider, ObjectStore};
 use url::{Host, Url};
 
-use super::Transport;
+use super::{Transport, credentials};
 use crate::model::{Context, Error, Result};
-use crate::secrets::Variables;
 use crate::secrets::aws::{Aws, Options};
 use crate::store::Settings;
 use crate::store::address::Address;
@@ -75,7 +72,12 @@ pub async fn connect(
     transport: &Transport,
 ) -> Result<Arc<dyn ObjectStore>> {
     let mut any_of = |names: &[&str]| -> Result<bool> {
-        names.iter().try_fold(false, |any, name| Ok(address.take_flag(name)? == Some(true) || any))
+        // Each is taken, so that none is left over as unknown.
+        let mut is_set = false;
+        for name in names {
+            is_set |= address.take_flag(name)? == Some(true);
+        }
+        Ok(is_set)
     };
     let mut route = Route {
         path_style: any_of(&["s3ForcePathStyle", "use_path_style", "hostname_immutable"])?,
@@ -93,13 +95,19 @@ pub async fn connect(
         endpoint: address.take("endpoint"),
         ..Options::default()
     };
-    let aws = Aws::load(options, &Variables::default().with(settings.variables.clone())).await?;
+    let aws = Aws::load(options, &settings.credential_variables()).await?;
     route.endpoint = aws.endpoint("S3");
-    let region = aws.region().or(route.endpoint.as_ref().map(|_| "us-east-1"));
-    route.region = region.map(String::from).ok_or_else(|| {
-        Error::other("no AWS region is set").with_hint("add ?region= to the URL, or set AWS_REGION")
-    })?;
-    IGNORED.into_iter().for_each(|name| drop(address.take(name)));
+    route.region = match aws.region() {
+        Some(region) => region.to_owned(),
+        None if route.endpoint.is_some() => "us-east-1".to_owned(),
+        None => {
+            return Err(Error::other("no AWS region is set")
+                .with_hint("add ?region= to the URL, or set AWS_REGION"));
+        }
+    };
+    for name in IGNORED {
+        address.take(name);
+    }
 
     let endpoint = route.to(bucket)?;
     let builder = AmazonS3Builder::new()
@@ -109,7 +117,7 @@ pub async fn connect(
         // This makes the client take the endpoint as it is.
         .with_virtual_hosted_style_request(true)
         .with_endpoint(endpoint)
-        .with_credentials(Arc::new(Keys(aws)))
+        .with_credentials(credentials::provider(aws, |aws| Box::pin(keys_of(aws))))
         .with_skip_signature(anonymous)
         // Several stores that are otherwise like S3 cannot delete in bulk.
         .with_disable_bulk_delete(true)
@@ -120,8 +128,11 @@ pub async fn connect(
 
 fn with_encryption(mut builder: AmazonS3Builder, address: &mut Address) -> Result<AmazonS3Builder> {
     let key = address.take("kmskeyid");
-    let kind = address.take("ssetype").map(|kind| kind.to_lowercase().replace("aes", "AES"));
-    let kind = kind.or(key.as_ref().map(|_| "aws:kms".into()));
+    let kind = match address.take("ssetype") {
+        Some(kind) => Some(kind.to_lowercase().replace("aes", "AES")),
+        None if key.is_some() => Some("aws:kms".into()),
+        None => None,
+    };
     for (name, value) in [("aws_server_side_encryption", kind), ("aws_sse_kms_key_id", key)] {
         if let Some(value) = value {
             builder = builder.with_config(name.parse().map_err(Error::other)?, value);
@@ -130,30 +141,13 @@ fn with_encryption(mut builder: AmazonS3Builder, address: &mut Address) -> Resul
     Ok(builder)
 }
 
-struct Keys(Aws);
-
-impl fmt::Debug for Keys {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Keys")
-    }
-}
-
-#[async_trait]
-impl CredentialProvider for Keys {
-    type Credential = AwsCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let found = self.0.credentials().await;
-        let keys = found.map_err(|error| object_store::Error::Generic {
-            store: "S3",
-            source: Box::new(error),
-        })?;
-        Ok(Arc::new(AwsCredential {
-            key_id: keys.access_key_id().into(),
-            secret_key: keys.secret_access_key().into(),
-            token: keys.session_token().map(String::from),
-        }))
-    }
+async fn keys_of(aws: &Aws) -> Result<AwsCredential> {
+    let keys = aws.credentials().await?;
+    Ok(AwsCredential {
+        key_id: keys.access_key_id().into(),
+        secret_key: keys.secret_access_key().into(),
+        token: keys.session_token().map(String::from),
+    })
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ impl Retry {
     }
 
     /// How long one attempt waits to hear anything, when it sends this many bytes.
-    pub fn silence(&self, sent: usize) -> Duration {
+    pub fn attempt_timeout(&self, sent: usize) -> Duration {
         self.total / 3 + Duration::from_secs((sent / SLOWEST_LINK) as u64)
     }
 
@@ -47,7 +47,7 @@ impl Retry {
     pub async fn run<T, E, Attempt: Future<Output = Result<T, E>>>(
         &self,
         mut attempt: impl FnMut() -> Attempt,
-        may_pass: impl Fn(&E) -> bool,
+        is_transient: impl Fn(&E) -> bool,
     ) -> Result<T, E> {
         let began = Instant::now();
         let mut pause = Duration::from_millis(50);
@@ -55,7 +55,7 @@ impl Retry {
         let limit = if is_known { self.total } else { self.total.min(FIRST_CONTACT) };
         loop {
             let outcome = attempt().await;
-            if !outcome.as_ref().is_err_and(&may_pass) {
+            if !outcome.as_ref().is_err_and(&is_transient) {
                 self.has_answered.store(true, Ordering::Relaxed);
                 return outcome;
             } else if began.elapsed() + pause >= limit {

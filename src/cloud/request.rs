@@ -31,7 +31,7 @@ impl Failure {
         self.status.is_some_and(|actual| actual == status)
     }
 
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.status.is_none_or(is_passing)
     }
 }
@@ -129,9 +129,9 @@ impl Request {
     pub async fn exchange(self) -> Result<(HeaderMap, Bytes), Failure> {
         let http = crate::http::client()?;
         let body = self.body.clone()?;
-        let may_pass =
-            |failure: &Failure| failure.unsent || (self.repeatable && failure.may_pass());
-        self.retry.run(|| self.attempt(&http, body.clone()), may_pass).await
+        let is_transient =
+            |failure: &Failure| failure.unsent || (self.repeatable && failure.is_transient());
+        self.retry.run(|| self.attempt(&http, body.clone()), is_transient).await
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T, Failure> {
@@ -162,7 +162,7 @@ impl Request {
         http: &reqwest::Client,
         body: Bytes,
     ) -> Result<(HeaderMap, Bytes), Failure> {
-        let waiting = self.retry.silence(body.len());
+        let waiting = self.retry.attempt_timeout(body.len());
         let mut builder = http.request(self.method.clone(), &self.url).query(&self.query);
         for (name, value) in &self.headers {
             builder = builder.header(name, value);

@@ -105,7 +105,8 @@ impl Keyring {
     /// Gets the key in the background, asking nobody. A failure shows when the key is used.
     pub fn start_unlocking(&self, provider: &SecretsProvider) {
         if KeySettings::of(provider).provider().is_some() {
-            let (keyring, provider) = (self.clone(), provider.clone());
+            let keyring = self.clone();
+            let provider = provider.clone();
             tokio::spawn(async move { keyring.key(&provider).await });
         }
     }

@@ -18,13 +18,13 @@ pub(super) async fn send(service: &str, permission: &str, request: RequestBuilde
 
 /// For a caller to whom a refusal means something. An answer that is not JSON reads as null.
 pub(super) async fn exchange(request: &RequestBuilder) -> Result<Json, Failure> {
-    let may_pass = |failure: &Failure| match failure {
+    let is_transient = |failure: &Failure| match failure {
         Failure::Unanswered(_) => true,
         Failure::Refused(status, body) => {
             is_passing(*status) || aws_error_code(body) == Some("ThrottlingException")
         }
     };
-    Retry::lasting(RETRY_TIME).run(|| attempt(request), may_pass).await
+    Retry::lasting(RETRY_TIME).run(|| attempt(request), is_transient).await
 }
 
 pub(super) enum Failure {

@@ -56,7 +56,7 @@ pub struct LeaseRequest {
     /// The state is going to be replaced as a whole, so it may be corrupt or overwritten.
     pub overwrites: bool,
     /// How long to wait for another holder.
-    pub patience: Duration,
+    pub lock_timeout: Duration,
     /// Ends the lease's waits for the backend. What a run could not save is then kept here.
     pub deadline: Deadline,
     pub message: String,

@@ -39,18 +39,19 @@ impl PasswdHome {
         let variables = [("HOME".to_owned(), folder.clone())].into();
         let settings = Settings { url: url.into(), variables, ..Settings::default() };
         let exists = open(&settings).await.ok()?.exists(stack).await.ok()?;
-        exists.then(|| {
-            format!(
-                "{folder}, where Pulumi looks, has the stack {stack}, and HOME names another \
+        if !exists {
+            return None;
+        }
+        Some(format!(
+            "{folder}, where Pulumi looks, has the stack {stack}, and HOME names another \
                  folder: set HOME to that one, or write the backend's path without `~`"
-            )
-        })
+        ))
     }
 
     /// A hint, if Pulumi is logged in to another backend than `url`.
     pub fn backend_hint(&self, home: &Home, url: &str) -> Option<String> {
         let current = self.pulumi_home(home)?.credentials().ok()?.current?;
-        (current != url).then(|| self.login_hint())
+        if current == url { None } else { Some(self.login_hint()) }
     }
 
     /// Points to a login to `url` that only this folder has.
@@ -75,7 +76,7 @@ impl PasswdHome {
     /// The one that Pulumi uses in place of `home`.
     fn pulumi_home(&self, home: &Home) -> Option<Home> {
         let follows_home = self.ours.as_deref() == Some(home.dir());
-        follows_home.then(|| Home::at(self.folder.join(".pulumi")))
+        if follows_home { Some(Home::at(self.folder.join(".pulumi"))) } else { None }
     }
 }
 

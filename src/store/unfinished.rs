@@ -118,7 +118,8 @@ pub fn reference_to(stack: &StackIdentity) -> String {
 
 impl fmt::Display for Unfinished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (source, destination) = (&self.source.stack, &self.destination.stack);
+        let source = &self.source.stack;
+        let destination = &self.destination.stack;
         match self.change {
             StackChange::Move { .. } => write!(f, "the move from {source} to {destination}"),
             StackChange::Rename if source != destination => {

@@ -141,7 +141,7 @@ async fn wait_for_lease(
     mut wanted: LeaseRequest,
     request: &Request,
 ) -> Result<(Arc<dyn Lease>, Stored)> {
-    let (began, patience) = (Instant::now(), wanted.patience);
+    let (began, lock_timeout) = (Instant::now(), wanted.lock_timeout);
     let control = request.control.clone().unwrap_or_default();
     let given_up = async {
         control.reaches(Cancel::Finishing).await;
@@ -149,7 +149,8 @@ async fn wait_for_lease(
     };
     tokio::pin!(given_up);
     loop {
-        wanted.patience = patience.saturating_sub(began.elapsed()).min(Duration::from_secs(1));
+        wanted.lock_timeout =
+            lock_timeout.saturating_sub(began.elapsed()).min(Duration::from_secs(1));
         let taken = tokio::select! {
             biased;
             taken = stack.store().backend.lease(stack.identity(), wanted.clone()) => taken,
@@ -158,7 +159,7 @@ async fn wait_for_lease(
             )),
         };
         match taken {
-            Err(error) if error.kind() == ErrorKind::Locked && began.elapsed() < patience => {}
+            Err(error) if error.kind() == ErrorKind::Locked && began.elapsed() < lock_timeout => {}
             taken => return taken,
         }
         if control.cancellation() > Cancel::No {

@@ -10,7 +10,7 @@ pub async fn lease_request(config: ConfigFile<'_>, message: Option<&str>) -> Res
     config.store.check_writable()?;
     let (environment, subject) = provenance::gather(&config.folder.directory).await;
     let mut request = LeaseRequest {
-        patience: config.store.lock_timeout,
+        lock_timeout: config.store.lock_timeout,
         message: message.map(str::to_owned).or(subject).unwrap_or_default(),
         environment,
         ..LeaseRequest::default()

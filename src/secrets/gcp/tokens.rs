@@ -63,7 +63,7 @@ pub struct TokenSource {
 
 struct Failure {
     error: Error,
-    may_pass: bool,
+    is_transient: bool,
 }
 
 impl TokenSource {
@@ -75,7 +75,7 @@ impl TokenSource {
 
     /// Cheap to call for every request.
     pub async fn token(&self) -> Result<String> {
-        let outcome = self.retry.run(|| self.attempt(), |failure| failure.may_pass).await;
+        let outcome = self.retry.run(|| self.attempt(), |failure| failure.is_transient).await;
         outcome.map_err(|failure| no_credentials(failure.error))
     }
 
@@ -88,14 +88,16 @@ impl TokenSource {
             (None, Source::File(file)) => from_file(file.clone()),
             (None, Source::Machine(address)) => from_machine(address.as_deref()),
         };
-        let credentials = credentials.map_err(|error| Failure { error, may_pass: false })?;
-        let Ok(answer) = timeout(self.retry.silence(0), credentials.access_token()).await else {
+        let credentials = credentials.map_err(|error| Failure { error, is_transient: false })?;
+        let Ok(answer) = timeout(self.retry.attempt_timeout(0), credentials.access_token()).await
+        else {
             let error = Error::other("the token server does not answer");
-            return Err(Failure { error, may_pass: true });
+            return Err(Failure { error, is_transient: true });
         };
-        let may_pass = answer.as_ref().is_err_and(|error| error.is_transient());
-        let token =
-            answer.context("cannot get a token").map_err(|error| Failure { error, may_pass })?;
+        let is_transient = answer.as_ref().is_err_and(|error| error.is_transient());
+        let token = answer
+            .context("cannot get a token")
+            .map_err(|error| Failure { error, is_transient })?;
         *slot = Some(credentials);
         Ok(token.token)
     }

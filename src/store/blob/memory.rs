@@ -155,7 +155,7 @@ impl Blobs for Memory {
     }
 
     fn as_files(&self) -> Option<&dyn Files> {
-        self.appends.then_some(self)
+        if self.appends { Some(self) } else { None }
     }
 }
 

@@ -82,7 +82,7 @@ impl CloudLease {
         let stored = loop {
             let outcome = state.try_take().await;
             let is_locked = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Locked);
-            match state.request.patience.checked_sub(began.elapsed()) {
+            match state.request.lock_timeout.checked_sub(began.elapsed()) {
                 Some(left) if is_locked => pause_between_tries(left).await,
                 _ => break outcome?,
             }
@@ -101,7 +101,7 @@ impl LeaseState {
             return Err(locked(&[holder]));
         }
         // Whoever asked to wait for a turn has to be sure of it.
-        if !self.request.patience.is_zero() && self.request.operation.is_some() {
+        if !self.request.lock_timeout.is_zero() && self.request.operation.is_some() {
             self.start().await?;
         }
         let loaded = self.stack.load_for(&self.request).await;
@@ -133,12 +133,12 @@ impl LeaseState {
             let (update, required) = UpdateClient::create(&stack.api, kind, &program).await?;
             let started = update.start(&tags).await;
             // It may have started, and without its token nothing else can be done with it.
-            if started.as_ref().is_err_and(Failure::may_pass) {
+            if started.as_ref().is_err_and(Failure::is_transient) {
                 update.cancel().await.ok();
             }
             started.map(|token| (update, required, token))
         };
-        let started = stack.api.client.retry().run(attempt, Failure::may_pass).await;
+        let started = stack.api.client.retry().run(attempt, Failure::is_transient).await;
         let (update, required, token) = started.map_err(|failure| stack.explain(failure))?;
         self.update = Some(CloudUpdate::new(update, token, self.events.clone()));
         self.required = if kind == "update" { required } else { Vec::new() };

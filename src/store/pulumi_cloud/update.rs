@@ -100,7 +100,7 @@ impl Shared {
             let Err(failure) = self.api.add_events(&self.token(), events).await else { continue };
             tracing::warn!("cannot send events: {}", failure.error);
             // Any other refusal is of this batch alone, and would be repeated.
-            if failure.may_pass() {
+            if failure.is_transient() {
                 return self.events.lock().put_back(batch);
             }
         }

@@ -68,8 +68,9 @@ enum Failure {
 #[async_trait]
 impl HttpService for Connection {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let may_pass = |failure: &Failure| matches!(failure, Failure::Transient(_));
-        let outcome = self.transport.retry.run(|| self.attempt(request.clone()), may_pass).await;
+        let is_transient = |failure: &Failure| matches!(failure, Failure::Transient(_));
+        let outcome =
+            self.transport.retry.run(|| self.attempt(request.clone()), is_transient).await;
         outcome.map_err(|(Failure::Transient(error) | Failure::Permanent(error))| {
             HttpError::new(HttpErrorKind::Unknown, error)
         })
@@ -88,7 +89,7 @@ impl Connection {
             .any(|name| is_write && request.headers().contains_key(name));
         let silent = |_| Failure::Transient(Error::other(format!("{host} does not answer")));
 
-        let waiting = retry.silence(request.body().content_length());
+        let waiting = retry.attempt_timeout(request.body().content_length());
         let response = timeout(waiting, self.client.execute(request)).await.map_err(silent)?;
         let (head, body) = response.context(&host).map_err(Failure::Transient)?.into_parts();
         let length = head.headers.get(header::CONTENT_LENGTH);
@@ -97,7 +98,9 @@ impl Connection {
         }
         let mut chunks = body.bytes_stream();
         let mut bytes = Vec::new();
-        while let Some(chunk) = timeout(retry.silence(0), chunks.next()).await.map_err(silent)? {
+        while let Some(chunk) =
+            timeout(retry.attempt_timeout(0), chunks.next()).await.map_err(silent)?
+        {
             bytes.extend_from_slice(&chunk.context(&host).map_err(Failure::Transient)?);
             Limit::GENERATED.check(bytes.len() as u64).map_err(Failure::Permanent)?;
         }

@@ -50,7 +50,7 @@ impl Failure {
         }
     }
 
-    fn may_pass(&self) -> bool {
+    fn is_transient(&self) -> bool {
         let Self::Driver(error) = self else { return true };
         match error.code().map(SqlState::code) {
             // The connection, a conflict, a lack of resources, a shutdown or a failover.
@@ -119,14 +119,14 @@ impl Postgres {
         let waiting = if sql.starts_with("SELECT data") {
             self.retry.total
         } else {
-            self.retry.silence(texts.iter().map(|text| text.len()).sum())
+            self.retry.attempt_timeout(texts.iter().map(|text| text.len()).sum())
         };
         let query = async { self.client().await?.query_typed(sql, &parameters).await };
         let outcome = match timeout(waiting, query).await {
             Ok(rows) => rows.map_err(Failure::Driver),
             Err(_) => Err(Failure::Timeout),
         };
-        if outcome.as_ref().is_err_and(Failure::may_pass) {
+        if outcome.as_ref().is_err_and(Failure::is_transient) {
             *self.client.lock().await = None;
         }
         outcome
@@ -137,7 +137,7 @@ impl Postgres {
     async fn query(&self, verb: &str, key: &str, sql: &str, more: &[&str]) -> Result<Vec<Row>> {
         let full_key = self.full(key);
         let texts = [&[full_key.as_str()], more].concat();
-        let run = || self.retry.run(|| self.attempt(sql, &texts), Failure::may_pass);
+        let run = || self.retry.run(|| self.attempt(sql, &texts), Failure::is_transient);
         let mut outcome = run().await;
         if outcome.as_ref().is_err_and(|failure| failure.code() == Some(&SqlState::UNDEFINED_TABLE))
         {

@@ -64,7 +64,7 @@ impl SelfManagedLease {
             return Err(stack.advise_if_vanished(error).await);
         }
         let purpose = if request.operation.is_some() { request.kind() } else { "a state edit" };
-        let lock = stack.lock(purpose, request.patience).await?;
+        let lock = stack.lock(purpose, request.lock_timeout).await?;
         let (checkpoint, snapshot) = FencedWriter::open(stack, lock, request).await?;
         let stored = Stored {
             snapshot,

@@ -26,12 +26,12 @@ async fn a_lock_of_pulumis_is_honoured_even_if_it_does_not_parse() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn patience_waits_for_a_holder_and_then_gives_up() {
+async fn a_lock_timeout_waits_for_a_holder_and_then_gives_up() {
     let (world, stack) = (World::new(Memory::default()).await, dev());
     let holder = world.run().await.unwrap();
     let wait = |seconds| {
-        let patience = Duration::from_secs(seconds);
-        world.backend.lease(&stack, LeaseRequest { patience, ..LeaseRequest::default() })
+        let lock_timeout = Duration::from_secs(seconds);
+        world.backend.lease(&stack, LeaseRequest { lock_timeout, ..LeaseRequest::default() })
     };
     let (impatient, patient, ()) = tokio::join!(wait(10), wait(60), async {
         tokio::time::sleep(Duration::from_secs(30)).await;

@@ -30,3 +30,6 @@ pub mod automation;
 #[doc(hidden)]
 pub mod cli;
 mod console;
+
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;

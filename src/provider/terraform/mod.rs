@@ -10,7 +10,7 @@ mod mapping;
 mod schema;
 mod source;
 mod state_file;
-mod values;
+pub(crate) mod values;
 mod versioned;
 
 mod wire {

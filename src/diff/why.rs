@@ -135,9 +135,10 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
 }
 
 /// How likely a step is to be where an unknown value comes from.
-fn uncertainty(source: &Step) -> u8 {
+fn uncertainty(source: &Step) -> usize {
     let mut outputs = source.new.iter().flat_map(|new| new.outputs.values());
-    u8::from(source.action != Action::Update) + u8::from(outputs.any(Value::contains_unknown))
+    let signs = [source.action != Action::Update, outputs.any(Value::contains_unknown)];
+    signs.into_iter().filter(|holds| *holds).count()
 }
 
 /// Whether `value` holds something of the source's that it did not hold before.

@@ -43,7 +43,7 @@ fn parameterization(folder: &Path) -> Option<Json> {
             return Some(path.join("pulumi-plugin.json"));
         }
         let is_yaml = path.extension().is_some_and(|extension| extension == "yaml");
-        (is_yaml || path.ends_with("package.json")).then_some(path)
+        if is_yaml || path.ends_with("package.json") { Some(path) } else { None }
     });
     files.find_map(|file| {
         let json = Document::read(&file).ok()?.root.to_json();

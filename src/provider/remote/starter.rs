@@ -78,7 +78,8 @@ impl Starter {
             Some(version) => format!("version {version} is asked for"),
             None => "no version is asked for".into(),
         };
-        let (plugin, path) = (&package.plugin, path.display());
+        let plugin = &package.plugin;
+        let path = path.display();
         let warning = format!(
             "using pulumi-resource-{plugin} from $PATH at {path}: it is {found}, and {wanted}"
         );

@@ -66,7 +66,8 @@ pub fn describe(ty: &Type, datum: &Datum, files: &Files) -> Option<Value> {
 }
 
 fn describe_object(object: &Object, datum: &Datum, files: &Files) -> Value {
-    let (mut children, mut renamed) = (PropertyMap::new(), PropertyMap::new());
+    let mut children = PropertyMap::new();
+    let mut renamed = PropertyMap::new();
     for field in object.fields.iter().filter(|field| !datum.get(&field.name).is_null()) {
         if snake(&field.property) != field.name {
             renamed.insert(field.property.clone(), field.name.as_str().into());

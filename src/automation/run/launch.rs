@@ -10,6 +10,7 @@ use super::references::OtherStacks;
 use super::{Request, policies, variables};
 use crate::automation::stack::recovery::with_kept_records;
 use crate::automation::{Packages, Stack};
+use crate::blocking;
 use crate::engine::{Control, Deployment, Engine, Report, Work, recorded_plugins};
 use crate::model::{
     Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult,
@@ -120,7 +121,7 @@ impl Launch<'_> {
             imports = with_kept_records(&request.imports, stack.keys()).await?;
         }
 
-        let engine = Engine::new(Deployment {
+        let deployment = Deployment {
             work: match request.operation {
                 Operation::Update => Work::Update,
                 Operation::Refresh => Work::Refresh,
@@ -141,7 +142,9 @@ impl Launch<'_> {
             scrubber: request.scrubber.clone(),
             events: self.events.clone(),
             control: self.control.clone(),
-        });
+        };
+        // It checks and indexes the whole state.
+        let engine = blocking::run(move || Engine::new(deployment)).await;
         let serving = server.serve(engine.monitor(), &info, launcher.root());
         Ok(Prepared {
             settings,

@@ -1,15 +1,12 @@
-//! How each command's cost grows with ten times the resources. They are the built-in provider's
-//! random values, so all the work is plumb's own. `PLUMB_RESOURCES` sets the larger count.
+//! How each command's cost grows with ten times the resources, and how it compares with another
+//! build's. The resources are the built-in provider's random values, so all the work is plumb's own.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::meter::{self, Cost, measure};
 use crate::support::{Sandbox, tools};
-
-/// A command is repeated until it has used this much on the large stack. One short run varies by
-/// more than the margin to the aim.
-const ENOUGH_CPU_SECONDS: f64 = 15.0;
 
 /// Each with the revision of the program that it meets. Revision 1 changes the first resource, and
 /// so replaces all that follows from it.
@@ -34,54 +31,90 @@ const COMMANDS: &[(usize, &str)] = &[
     (1, "destroy --yes --skip-preview"),
 ];
 
-/// Each resource needs the one before it.
 #[test]
 #[ignore = "benchmark"]
 fn a_chain() {
-    scale(|n, _| Vec::from_iter(n.checked_sub(1)));
+    compare(chain);
 }
 
-/// All need the first, and the last needs all.
 #[test]
 #[ignore = "benchmark"]
 fn a_fan() {
-    scale(|n, count| Vec::from_iter(0..if n == count - 1 { n } else { n.min(1) }));
+    compare(fan);
 }
 
 /// What resource `n` of `count` needs.
 type Shape = fn(usize, usize) -> Vec<usize>;
 
-fn scale(shape: Shape) {
-    let large = env::var("PLUMB_RESOURCES").map_or(50_000, |count| count.parse().unwrap());
-    let small = large / 10;
-    println!("\n| Command | {small} | {large} | Growth: CPU, memory |\n|---|---|---|---|");
-    let stacks = [small, large].map(|count| (count, Sandbox::new()));
-    for (_, sandbox) in &stacks {
-        sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
-        measure(sandbox, &meter::plumb(), "stack init dev");
-    }
-    for (revision, line) in COMMANDS {
-        for (count, sandbox) in &stacks {
-            sandbox.write("Pulumi.yaml", program(shape, *count, *revision));
-        }
-        let [few, many] = by_turns(stacks.each_ref().map(|(_, sandbox)| sandbox), line);
-        let (cpu, memory) = (many.cpu_seconds / few.cpu_seconds, many.peak_mib / few.peak_mib);
-        println!("| `{line}` | {few} | {many} | {cpu:.1}, {memory:.1} |");
-    }
-    assert!(stacks.iter().all(|(_, sandbox)| sandbox.names().is_empty()));
+/// Each resource needs the one before it.
+fn chain(n: usize, _count: usize) -> Vec<usize> {
+    if n == 0 { vec![] } else { vec![n - 1] }
 }
 
-/// The mean cost on the small stack and on the large one, with each run from the same state.
-fn by_turns(stacks: [&Sandbox; 2], line: &str) -> [Cost; 2] {
-    stacks.iter().for_each(|sandbox| copy(sandbox, "backend", "before"));
+/// All need the first, and the last needs all.
+fn fan(n: usize, count: usize) -> Vec<usize> {
+    match n {
+        0 => vec![],
+        _ if n == count - 1 => (0..n).collect(),
+        _ => vec![0],
+    }
+}
+
+struct Subject {
+    binary: PathBuf,
+    count: usize,
+    sandbox: Sandbox,
+}
+
+/// `PLUMB_RESOURCES` sets the count. The baseline is a tenth of it or, with `PLUMB_BASELINE`, all of
+/// it under that other build.
+fn compare(shape: Shape) {
+    let count = setting("PLUMB_RESOURCES", 50_000);
+    let (binary, baseline_count) = match env::var_os("PLUMB_BASELINE") {
+        Some(other_build) => (other_build.into(), count),
+        None => (meter::plumb(), count / 10),
+    };
+    let subjects = [
+        Subject { binary, count: baseline_count, sandbox: Sandbox::new() },
+        Subject { binary: meter::plumb(), count, sandbox: Sandbox::new() },
+    ];
+    println!("\n| Command | Baseline, {baseline_count} | {count} | Ratio: CPU, memory |");
+    println!("|---|---|---|---|");
+    for Subject { binary, sandbox, .. } in &subjects {
+        sandbox.write("Pulumi.yaml", "name: shop\nruntime: yaml\n");
+        measure(sandbox, binary, "stack init dev");
+    }
+    for (revision, line) in COMMANDS {
+        for Subject { count, sandbox, .. } in &subjects {
+            sandbox.write("Pulumi.yaml", program(shape, *count, *revision));
+        }
+        let [baseline, cost] = by_turns(&subjects, line);
+        let cpu = cost.cpu_seconds / baseline.cpu_seconds;
+        let memory = cost.peak_mib / baseline.peak_mib;
+        println!("| `{line}` | {baseline} | {cost} | {cpu:.2}, {memory:.2} |");
+    }
+    assert!(subjects.iter().all(|subject| subject.sandbox.names().is_empty()));
+}
+
+/// The mean cost for each subject, with each run from the same state. One short run varies too
+/// much, so the command is repeated until it has used `PLUMB_CPU_SECONDS` on the second.
+fn by_turns(subjects: &[Subject; 2], line: &str) -> [Cost; 2] {
+    let enough = setting("PLUMB_CPU_SECONDS", 15) as f64;
+    for subject in subjects {
+        copy(&subject.sandbox, "backend", "before");
+    }
     let mut runs = [Vec::<Cost>::new(), Vec::new()];
-    while runs[1].iter().map(|run| run.cpu_seconds).sum::<f64>() < ENOUGH_CPU_SECONDS {
-        for (sandbox, runs) in stacks.iter().zip(&mut runs) {
+    while runs[1].iter().map(|run| run.cpu_seconds).sum::<f64>() < enough {
+        for (Subject { binary, sandbox, .. }, runs) in subjects.iter().zip(&mut runs) {
             copy(sandbox, "before", "backend");
-            runs.push(measure(sandbox, &meter::plumb(), line).0);
+            runs.push(measure(sandbox, binary, line).0);
         }
     }
     runs.map(|runs| Cost::mean(&runs))
+}
+
+fn setting(variable: &str, default: usize) -> usize {
+    env::var(variable).map_or(default, |number| number.parse().unwrap())
 }
 
 /// Hard links will do, since a backend never changes a file in place.
@@ -93,13 +126,14 @@ fn copy(sandbox: &Sandbox, from: &str, to: &str) {
 fn program(shape: Shape, count: usize, revision: usize) -> String {
     let resource = |n| {
         let needs = shape(n, count).into_iter().map(|other| format!("'${{r{other}.result}}'"));
-        let keepers = if n == 0 { revision.to_string() } else { Vec::from_iter(needs).join(", ") };
+        let keepers =
+            if n == 0 { revision.to_string() } else { needs.collect::<Vec<_>>().join(", ") };
         format!(
             "  r{n}:\n    type: plumb:RandomUuid\n    properties:\n      keepers: [{keepers}]\n"
         )
     };
     format!(
         "name: shop\nruntime: yaml\nresources:\n{}",
-        String::from_iter((0..count).map(resource))
+        (0..count).map(resource).collect::<String>()
     )
 }

@@ -64,12 +64,12 @@ fn check_counts(run: &RunState, report: &Report) {
     if summary.preview || run.operation != Some(Operation::Update) {
         return;
     }
-    for (action, op) in [(Action::Create, Op::Create), (Action::Delete, Op::Delete)] {
-        let done = count(&|it| {
-            // An old copy is counted apart, and a cascade's dependent as the replace it is part of.
-            let is_whole = it.step.key.leftover.is_none() && it.step.cascade_root().is_none();
-            is_whole && it.status == Status::Done && it.step.action == action
-        });
-        assert_eq!(done, summary.changes.get(&op).copied().unwrap_or(0), "steps that {op}");
+    let is_created = |it: &StepState| it.status == Status::Done && it.step.action == Action::Create;
+    let created = summary.changes.get(&Op::Create).copied().unwrap_or(0);
+    assert_eq!(count(&is_created), created, "creates");
+    for new in run.steps().filter(|it| is_created(it)).filter_map(|it| it.step.new.as_ref()) {
+        let is_recorded =
+            report.state.resources.iter().any(|it| it.urn == new.urn && it.id == new.id);
+        assert!(is_recorded, "the log has created {}, and the state lacks it", new.urn);
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::advice;
-use super::paint::Paint;
 use super::prompt::{self, Echo};
+use super::style::Styling;
 use crate::automation::{Stack, Workspace, WorkspaceOptions};
 use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
 
@@ -98,14 +98,14 @@ impl Context {
         self.is_interactive() && is_capable_terminal()
     }
 
-    pub fn paint(&self) -> Paint {
+    pub fn styling(&self) -> Styling {
         let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let enabled = match self.args.color {
             Color::Auto => is_capable_terminal() && !is_unwanted,
             Color::Always => true,
             Color::Never => false,
         };
-        Paint { enabled }
+        Styling { enabled }
     }
 
     /// Asks for a passphrase when one is needed, if there is someone to ask.

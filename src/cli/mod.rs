@@ -17,7 +17,6 @@ mod manual;
 mod new;
 mod output;
 mod package;
-mod paint;
 mod parse;
 mod plugin;
 mod progress;
@@ -25,6 +24,7 @@ mod prompt;
 mod report;
 mod stack;
 mod state;
+mod style;
 mod times;
 
 use std::process::ExitCode;

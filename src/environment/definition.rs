@@ -74,7 +74,7 @@ impl Definition {
 
     /// `node` is a definition, or a list of the environments to import.
     pub fn within(document: &Document, node: &Node) -> Result<Self> {
-        Self::interpret(document, node).map_err(|fault| document.blame(fault))
+        Self::interpret(document, node).map_err(|fault| document.locate(fault))
     }
 
     fn interpret(document: &Document, node: &Node) -> Result<Self, Fault> {

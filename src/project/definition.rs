@@ -86,7 +86,7 @@ impl Project {
     }
 
     fn from_document(document: Document, path: PathBuf) -> Result<Self> {
-        Self::interpret(&document, path).map_err(|fault| document.blame(fault))
+        Self::interpret(&document, path).map_err(|fault| document.locate(fault))
     }
 
     fn interpret(document: &Document, path: PathBuf) -> Result<Self, Fault> {

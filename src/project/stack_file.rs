@@ -53,7 +53,7 @@ impl StackFile {
     }
 
     pub fn from_document(document: Document, path: &Path, project: &str) -> Result<Self> {
-        Self::interpret(&document, path, project).map_err(|fault| document.blame(fault))
+        Self::interpret(&document, path, project).map_err(|fault| document.locate(fault))
     }
 
     fn interpret(document: &Document, path: &Path, project: &str) -> Result<Self, Fault> {

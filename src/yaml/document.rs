@@ -29,10 +29,10 @@ impl Document {
 
     /// An error that starts with `<file>:<line>:<column>`.
     pub fn error(&self, position: Position, message: impl Display) -> Error {
-        self.blame(Fault::new(position, message))
+        self.locate(Fault::new(position, message))
     }
 
-    pub fn blame(&self, fault: Fault) -> Error {
+    pub fn locate(&self, fault: Fault) -> Error {
         locate(&self.name, fault)
     }
 }

@@ -19,7 +19,7 @@ impl Position {
     pub const START: Self = Self { line: 1, column: 1 };
 }
 
-/// Something wrong at a place in a text. [`super::Document::blame`] adds the file's name.
+/// Something wrong at a place in a text. [`super::Document::locate`] adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}:{}: {message}", position.line, position.column)]
 pub struct Fault {

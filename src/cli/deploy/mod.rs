@@ -21,6 +21,7 @@ use super::context::Context;
 use super::output;
 use super::report::{Format, ViewArgs};
 use crate::automation::{Removal, SavedPlan};
+use crate::blocking;
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result};
 
 /// `plumb` without a command.
@@ -122,10 +123,10 @@ pub(super) struct ReviewArgs {
 
 impl ReviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let operation = SavedPlan::read(&self.plan)?.request.operation;
-        open_console(context, RunArgs::default().request(operation), Some(self.plan))
-            .await
-            .map(drop)
+        let path = self.plan.clone();
+        let operation = blocking::run(move || SavedPlan::read(&path)).await?.request.operation;
+        let request = RunArgs::default().request(operation);
+        open_console(context, request, Some(self.plan)).await.map(drop)
     }
 }
 

@@ -4,7 +4,7 @@
 use super::message::Message;
 use super::{Listing, words};
 use crate::cli::advice;
-use crate::cli::paint::Paint;
+use crate::cli::style::Styling;
 use crate::diff::{Diff, Folding};
 use crate::model::{
     Operation, RunResult, RunState, Severity, StackIdentity, Step, Summary, printable,
@@ -22,7 +22,7 @@ pub(super) fn comment(
     summary: &Summary,
     listing: &Listing,
 ) -> String {
-    let listing = &Listing { paint: Paint::NONE, ..listing.clone() };
+    let listing = &Listing { styling: Styling::NONE, ..listing.clone() };
     let name = span(&format!("{}/{}", stack.project, stack.stack));
     let verdict = match summary.result {
         RunResult::Succeeded => words::tally(Operation::Update, summary),

@@ -1,6 +1,6 @@
 //! The events that are shown as a line of prose.
 
-use crate::cli::paint::Ink;
+use crate::cli::style::Style;
 use crate::model::{Diagnostic, Enforcement, Event, Finding, Severity, Urn, Violation};
 
 /// A diagnostic, a finding or a violation.
@@ -8,7 +8,7 @@ pub(super) struct Message {
     pub severity: Severity,
     /// Empty for a program's ordinary output.
     pub label: &'static str,
-    pub ink: Ink,
+    pub style: Style,
     pub urn: Option<Urn>,
     pub text: String,
 }
@@ -24,14 +24,14 @@ impl Message {
     }
 
     pub fn of_diagnostic(diagnostic: &Diagnostic) -> Self {
-        let (label, ink) = match diagnostic.severity {
-            Severity::Debug => ("debug", Ink::Faint),
-            Severity::Info => ("", Ink::Plain),
-            Severity::Warning => ("warning", Ink::Yellow),
-            Severity::Error => ("error", Ink::Red),
+        let (label, style) = match diagnostic.severity {
+            Severity::Debug => ("debug", Style::Faint),
+            Severity::Info => ("", Style::Plain),
+            Severity::Warning => ("warning", Style::Yellow),
+            Severity::Error => ("error", Style::Red),
         };
         let Diagnostic { severity, urn, message, .. } = diagnostic.clone();
-        Self { severity, label, ink, urn, text: message }
+        Self { severity, label, style, urn, text: message }
     }
 
     fn of_finding(finding: &Finding) -> Self {
@@ -41,12 +41,12 @@ impl Message {
 
     fn of_violation(violation: &Violation) -> Self {
         let Violation { urn, pack, policy, enforcement, message, .. } = violation;
-        let (label, ink) = match enforcement {
-            Enforcement::Advisory => ("advisory", Ink::Yellow),
-            Enforcement::Mandatory => ("mandatory", Ink::Red),
-            Enforcement::Remediated => ("remediated", Ink::Cyan),
+        let (label, style) = match enforcement {
+            Enforcement::Advisory => ("advisory", Style::Yellow),
+            Enforcement::Mandatory => ("mandatory", Style::Red),
+            Enforcement::Remediated => ("remediated", Style::Cyan),
         };
         let text = format!("{} [{pack}/{policy}]", message.trim_end());
-        Self { severity: enforcement.severity(), label, ink, urn: urn.clone(), text }
+        Self { severity: enforcement.severity(), label, style, urn: urn.clone(), text }
     }
 }

@@ -17,7 +17,7 @@ pub(super) use self::printer::{PATIENCE, Printer};
 pub(super) use self::steps::{DIFF_INDENT, Listing};
 pub(super) use self::words::{counted, noun, tally};
 use super::context::Context;
-use super::paint::Paint;
+use super::style::Styling;
 use crate::diff::{Masking, Reveal};
 use crate::model::{Error, ErrorKind, Operation, Result, RunResult, Scrubber, Summary};
 
@@ -78,7 +78,7 @@ pub(super) struct View {
     pub format: Format,
     pub diff: bool,
     pub event_log: Option<String>,
-    paint: Paint,
+    styling: Styling,
     args: ViewArgs,
 }
 
@@ -89,7 +89,7 @@ impl ViewArgs {
             format,
             diff: self.diff,
             event_log: self.event_log.take(),
-            paint: context.paint(),
+            styling: context.styling(),
             args: self,
         }
     }
@@ -104,7 +104,7 @@ impl View {
         let reveal = if self.args.show_secrets { Reveal::Everything } else { Reveal::Nothing };
         Listing {
             masking: Masking { scrubber: scrubber.clone(), reveal },
-            paint: self.paint,
+            styling: self.styling,
             diff: self.diff,
             urns: self.args.urns,
             sames: self.args.show_sames,

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::words;
-use crate::cli::paint::{Ink, Paint};
+use crate::cli::style::{Style, Styling};
 use crate::diff::{self, Causes, Diff, Folding, Masking, Sign};
 use crate::model::{Action, NotApplied, Plan, Step, Urn, printable};
 
@@ -17,7 +17,7 @@ pub(in crate::cli) const DIFF_INDENT: &str = "      ";
 #[derive(Clone)]
 pub(in crate::cli) struct Listing {
     pub masking: Masking,
-    pub paint: Paint,
+    pub styling: Styling,
     pub diff: bool,
     pub urns: bool,
     pub sames: bool,
@@ -27,10 +27,10 @@ pub(in crate::cli) struct Listing {
 }
 
 impl Listing {
-    pub fn new(paint: Paint) -> Self {
+    pub fn new(styling: Styling) -> Self {
         Self {
             masking: Masking::default(),
-            paint,
+            styling,
             diff: false,
             urns: false,
             sames: false,
@@ -70,22 +70,25 @@ impl Listing {
         let mut text = String::new();
         for step in steps {
             let verb = words::verb_of(step, step.action.op());
-            let (sign, ink) =
-                if step.not_applied.is_some() { ("/", Ink::Faint) } else { (verb.sign, verb.ink) };
+            let (sign, style) = if step.not_applied.is_some() {
+                ("/", Style::Faint)
+            } else {
+                (verb.sign, verb.style)
+            };
             let name = self.name(step.urn());
             let kind = step.urn().type_token();
             let line = [
-                self.paint.with(ink, &format!("  {sign} {:9}", words::action(step))),
-                self.paint.with(Ink::Bold, &name),
+                self.styling.apply(style, &format!("  {sign} {:9}", words::action(step))),
+                self.styling.apply(Style::Bold, &name),
                 padding(&name, names),
-                self.paint.with(Ink::Faint, kind),
+                self.styling.apply(Style::Faint, kind),
                 padding(kind, types),
-                self.paint.with(Ink::Plain, &self.detail(step)),
+                self.styling.apply(Style::Plain, &self.detail(step)),
             ];
             text.extend([line.concat().trim_end(), "\n"]);
             if self.diff && step.not_applied.is_none() {
                 if let Some(why) = causes.why(&step.key).filter(|why| why.is_chain()) {
-                    let why = self.paint.with(Ink::Faint, &format!("        why: {why}"));
+                    let why = self.styling.apply(Style::Faint, &format!("        why: {why}"));
                     text.extend([why.as_str(), "\n"]);
                 }
                 text += &self.changes(step);
@@ -123,14 +126,14 @@ impl Listing {
 
     pub fn rows(&self, diff: &Diff, indent: &str) -> String {
         let line = |row: diff::Row| {
-            let ink = match row.sign {
-                Sign::Add => Ink::Green,
-                Sign::Remove => Ink::Red,
-                Sign::Update => Ink::Yellow,
-                Sign::Replace => Ink::Magenta,
-                Sign::Same => Ink::Plain,
+            let style = match row.sign {
+                Sign::Add => Style::Green,
+                Sign::Remove => Style::Red,
+                Sign::Update => Style::Yellow,
+                Sign::Replace => Style::Magenta,
+                Sign::Same => Style::Plain,
             };
-            format!("{indent}{}\n", self.paint.with(ink, &row.to_string()))
+            format!("{indent}{}\n", self.styling.apply(style, &row.to_string()))
         };
         diff.rows(&Folding::default()).into_iter().map(line).collect()
     }

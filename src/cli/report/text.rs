@@ -7,8 +7,8 @@ use super::message::Message;
 use super::transcript::HEARTBEAT;
 use super::{Format, Listing, View, words};
 use crate::cli::output;
-use crate::cli::paint::Ink;
 use crate::cli::progress::Bars;
+use crate::cli::style::Style;
 use crate::diff::Diff;
 use crate::model::{
     Action, Event, LogRecord, Op, Operation, Plan, Result, RunResult, RunState, Severity,
@@ -66,10 +66,10 @@ impl Text {
             let StackIdentity { project, stack, .. } = &self.stack;
             let doing = if run.is_preview { "Previewing" } else { "Running" };
             let heading = format!("{doing} the {} of {project}/{stack}", words::noun(operation));
-            output::raw(format!("{}\n\n", self.paint(Ink::Bold, &heading)).as_bytes())?;
+            output::raw(format!("{}\n\n", self.styled(Style::Bold, &heading)).as_bytes())?;
             if self.view.args.show_config {
                 for (key, value) in &run.config {
-                    self.print(&self.paint(Ink::Faint, &format!("  config {key}: {value}\n")))?;
+                    self.print(&self.styled(Style::Faint, &format!("  config {key}: {value}\n")))?;
                 }
             }
         }
@@ -98,9 +98,9 @@ impl Text {
             output::note(format_args!("{label}{about}{body}"));
             return Ok(());
         }
-        let label = self.paint(message.ink, &label);
-        let about = self.paint(Ink::Bold, &about);
-        let body = self.paint(Ink::Plain, &body);
+        let label = self.styled(message.style, &label);
+        let about = self.styled(Style::Bold, &about);
+        let body = self.styled(Style::Plain, &body);
         self.print(&format!("{indent}{label}{about}{body}\n"))
     }
 
@@ -166,10 +166,10 @@ impl Text {
         };
         let line = format!(
             "{}{}{copy}  {}  {}",
-            self.paint(verb.ink, &format!("  {} {state:10}", verb.sign)),
-            self.paint(Ink::Bold, &self.listing.name(step.urn())),
-            self.paint(Ink::Faint, step.urn().type_token()),
-            self.paint(Ink::Plain, detail),
+            self.styled(verb.style, &format!("  {} {state:10}", verb.sign)),
+            self.styled(Style::Bold, &self.listing.name(step.urn())),
+            self.styled(Style::Faint, step.urn().type_token()),
+            self.styled(Style::Plain, detail),
         );
         self.print(&format!("{}\n", line.trim_end()))
     }
@@ -187,7 +187,7 @@ impl Text {
                 let doing = words::verb(op).running;
                 let name = self.listing.name(progress.step.urn());
                 let line = format!("    still {doing} {name}  {}\n", duration(seconds));
-                self.print(&self.paint(Ink::Faint, &line))?;
+                self.print(&self.styled(Style::Faint, &line))?;
             }
         }
         Ok(())
@@ -211,7 +211,7 @@ impl Text {
         if summary.result == RunResult::Succeeded && !self.view.args.suppress_outputs {
             sections.extend(self.outputs_section(run));
         }
-        sections.push(self.paint(Ink::Bold, &last_lines(operation, summary)) + "\n\n");
+        sections.push(self.styled(Style::Bold, &last_lines(operation, summary)) + "\n\n");
         sections.retain(|section| !section.is_empty());
         let gap = if self.has_body { "\n" } else { "" };
         output::raw(format!("{gap}{}", sections.join("\n")).as_bytes())
@@ -243,11 +243,11 @@ impl Text {
             return None;
         };
         let rows = self.listing.rows(&diff, "  ");
-        Some(format!("{}\n{rows}", self.paint(Ink::Bold, "Outputs:")))
+        Some(format!("{}\n{rows}", self.styled(Style::Bold, "Outputs:")))
     }
 
-    fn paint(&self, ink: Ink, text: &str) -> String {
-        self.view.paint.with(ink, text)
+    fn styled(&self, style: Style, text: &str) -> String {
+        self.view.styling.apply(style, text)
     }
 
     fn print(&mut self, text: &str) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What operations and steps are called.
 
-use crate::cli::paint::Ink;
+use crate::cli::style::Style;
 use crate::diff;
 use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, RunResult, Step, Summary};
 
@@ -20,31 +20,38 @@ pub(in crate::cli) fn counted(count: usize, noun: &str) -> String {
 /// How an operation is marked, and named before, while and after it runs.
 pub(super) struct Verb {
     pub sign: &'static str,
-    pub ink: Ink,
+    pub style: Style,
     pub planned: &'static str,
     pub running: &'static str,
     pub done: &'static str,
 }
 
 pub(super) fn verb(op: Op) -> Verb {
-    let (sign, ink, planned, running, done) = match op {
-        Op::Same => (" ", Ink::Faint, "same", "checking", "unchanged"),
-        Op::Create | Op::CreateReplacement => ("+", Ink::Green, "create", "creating", "created"),
-        Op::Update => ("~", Ink::Yellow, "update", "updating", "updated"),
-        Op::Delete | Op::DeleteReplaced => ("-", Ink::Red, "delete", "deleting", "deleted"),
-        Op::Replace => ("±", Ink::Magenta, "replace", "replacing", "replaced"),
-        Op::Read | Op::ReadReplacement => (">", Ink::Cyan, "read", "reading", "read"),
-        Op::Refresh => ("~", Ink::Cyan, "refresh", "reading", "read"),
-        Op::Import | Op::ImportReplacement => ("=", Ink::Green, "import", "importing", "imported"),
+    let (sign, style, planned, running, done) = match op {
+        Op::Same => (" ", Style::Faint, "same", "checking", "unchanged"),
+        Op::Create | Op::CreateReplacement => ("+", Style::Green, "create", "creating", "created"),
+        Op::Update => ("~", Style::Yellow, "update", "updating", "updated"),
+        Op::Delete | Op::DeleteReplaced => ("-", Style::Red, "delete", "deleting", "deleted"),
+        Op::Replace => ("±", Style::Magenta, "replace", "replacing", "replaced"),
+        Op::Read | Op::ReadReplacement => (">", Style::Cyan, "read", "reading", "read"),
+        Op::Refresh => ("~", Style::Cyan, "refresh", "reading", "read"),
+        Op::Import | Op::ImportReplacement => {
+            ("=", Style::Green, "import", "importing", "imported")
+        }
         Op::Discard | Op::DiscardReplaced | Op::RemovePendingReplace => {
-            ("<", Ink::Cyan, "forget", "forgetting", "forgotten")
+            ("<", Style::Cyan, "forget", "forgetting", "forgotten")
         }
     };
-    Verb { sign, ink, planned, running, done }
+    Verb { sign, style, planned, running, done }
 }
 
-const AMEND: Verb =
-    Verb { sign: "≈", ink: Ink::Yellow, planned: "amend", running: "amending", done: "amended" };
+const AMEND: Verb = Verb {
+    sign: "≈",
+    style: Style::Yellow,
+    planned: "amend",
+    running: "amending",
+    done: "amended",
+};
 
 /// Pulumi has no operation for an amendment.
 pub(super) fn verb_of(step: &Step, op: Op) -> Verb {

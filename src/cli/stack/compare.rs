@@ -5,8 +5,8 @@ use clap::Args;
 use super::state_of;
 use crate::cli::context::Context;
 use crate::cli::output;
-use crate::cli::paint::Ink;
 use crate::cli::report::{DIFF_INDENT, Listing};
+use crate::cli::style::Style;
 use crate::diff::{self, Diff, Reveal};
 use crate::model::{Action, Error, ErrorKind, Result, Snapshot, printable};
 
@@ -41,7 +41,7 @@ impl DiffArgs {
             Some(version) => stack.state_at(version).await?,
             None => state_of(&stack).await?,
         };
-        let mut listing = Listing::new(context.paint());
+        let mut listing = Listing::new(context.styling());
         let (old, new) = if self.show_secrets {
             listing.masking.reveal = Reveal::Everything;
             (stack.decrypt(old).await?, stack.decrypt(new).await?)
@@ -68,11 +68,11 @@ pub(in crate::cli) fn differences(old: &Snapshot, new: &Snapshot, listing: &List
     let mut text = String::new();
     for step in diff::snapshots(old, new) {
         let rename = diff::rename_of(&step);
-        let (ink, word) = match step.action {
-            _ if rename.is_some() => (Ink::Yellow, "~ renamed"),
-            Action::Create => (Ink::Green, "+ added  "),
-            Action::Delete => (Ink::Red, "- removed"),
-            _ => (Ink::Yellow, "~ changed"),
+        let (style, word) = match step.action {
+            _ if rename.is_some() => (Style::Yellow, "~ renamed"),
+            Action::Create => (Style::Green, "+ added  "),
+            Action::Delete => (Style::Red, "- removed"),
+            _ => (Style::Yellow, "~ changed"),
         };
         let name = match rename {
             Some(rename) => printable(&rename).replace('\n', "\\n"),
@@ -80,9 +80,9 @@ pub(in crate::cli) fn differences(old: &Snapshot, new: &Snapshot, listing: &List
         };
         text += &format!(
             "  {}  {}  {}\n",
-            listing.paint.with(ink, word),
-            listing.paint.with(Ink::Bold, &name),
-            listing.paint.with(Ink::Faint, step.urn().type_token()),
+            listing.styling.apply(style, word),
+            listing.styling.apply(Style::Bold, &name),
+            listing.styling.apply(Style::Faint, step.urn().type_token()),
         );
         if let (Some(old), Some(new)) = (&step.old, &step.new) {
             text += &listing

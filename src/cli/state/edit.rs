@@ -113,7 +113,7 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     for fault in preview.before.faults() {
         output::line(format_args!("  mends: {fault}"))?;
     }
-    let listing = Listing::new(context.paint());
+    let listing = Listing::new(context.styling());
     output::raw(differences(&preview.before, &preview.after, &listing).as_bytes())?;
     output::line("")?;
     for warning in preview.warnings() {

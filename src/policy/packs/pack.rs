@@ -171,7 +171,7 @@ async fn find(
                 return Err(Error::other(format!("there is no {POLICY_MANIFEST} there")));
             }
             let document = Document::read(&manifest)?;
-            let version = document.root.text_at("version").map_err(|it| document.blame(it))?;
+            let version = document.root.text_at("version").map_err(|it| document.locate(it))?;
             let settings = config.as_deref().map(Settings::read).transpose()?;
             Ok((Sources::of_document(&manifest, &document)?, version, settings.unwrap_or_default()))
         }

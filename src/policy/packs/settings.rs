@@ -32,7 +32,7 @@ pub(super) struct Settings {
 impl Settings {
     pub fn read(path: &Path) -> Result<Self> {
         let document = Document::read(path)?;
-        Self::parse(&document.root).map_err(|fault| document.blame(fault))
+        Self::parse(&document.root).map_err(|fault| document.locate(fault))
     }
 
     pub fn of_required(pack: &RequiredPolicy) -> Result<Self> {

@@ -19,7 +19,7 @@ impl Interpreter<'_> {
     pub async fn deploy(&self, declared: &Declaration, resource: &ResourceBody) -> Result<Value> {
         let token = &resource.token;
         let at = declared.at;
-        let member = self.packages.resource(token).map_err(|fault| self.document.blame(fault))?;
+        let member = self.packages.resource(token).map_err(|fault| self.document.locate(fault))?;
         let kind =
             if member.spec.is_component { ResourceKind::Remote } else { ResourceKind::Custom };
         let mut request = Registration::new(kind, &member.token, &resource.name);

@@ -42,7 +42,7 @@ impl Faults {
         self.errors.dedup();
         match &self.errors[..] {
             [] => Ok(()),
-            [only] => Err(document.blame(only.clone())),
+            [only] => Err(document.locate(only.clone())),
             several => {
                 let count = several.len() + self.unshown;
                 let mut lines = vec![format!("the program has {count} errors")];

@@ -24,7 +24,7 @@ impl Evaluator<'_> {
 
     async fn invoke(&self, call: &Invoke, marks: &mut Marks) -> Result<Value> {
         let function =
-            self.packages.function(&call.token).map_err(|fault| self.document.blame(fault))?;
+            self.packages.function(&call.token).map_err(|fault| self.document.locate(fault))?;
         let mut invocation = Invocation {
             token: function.token.clone(),
             package: self.packages.spec(&call.token),

@@ -176,7 +176,7 @@ fn declared_below(directory: &Path) -> Result<Vec<PackageSpec>> {
         if input::read_text(&file, Limit::WRITTEN).is_ok_and(|text| text.contains(MARK)) {
             let document = Document::read(&file)?;
             if document.root.get(MARK).is_some() {
-                packages.push(declared(&document.root).map_err(|fault| document.blame(fault))?);
+                packages.push(declared(&document.root).map_err(|fault| document.locate(fault))?);
             }
         }
     }

@@ -3,7 +3,7 @@
 use crate::model::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ink {
+pub(super) enum Style {
     Plain,
     Bold,
     Faint,
@@ -15,26 +15,26 @@ pub(super) enum Ink {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Paint {
+pub(super) struct Styling {
     pub enabled: bool,
 }
 
-impl Paint {
+impl Styling {
     pub const NONE: Self = Self { enabled: false };
 
     /// The text, made safe for a terminal, in colour if there is to be any.
-    pub fn with(self, ink: Ink, text: &str) -> String {
+    pub fn apply(self, style: Style, text: &str) -> String {
         let text = printable(text);
-        let code = match ink {
+        let code = match style {
             _ if !self.enabled || text.is_empty() => return text.into_owned(),
-            Ink::Plain => return text.into_owned(),
-            Ink::Bold => 1,
-            Ink::Faint => 2,
-            Ink::Red => 31,
-            Ink::Green => 32,
-            Ink::Yellow => 33,
-            Ink::Magenta => 35,
-            Ink::Cyan => 36,
+            Style::Plain => return text.into_owned(),
+            Style::Bold => 1,
+            Style::Faint => 2,
+            Style::Red => 31,
+            Style::Green => 32,
+            Style::Yellow => 33,
+            Style::Magenta => 35,
+            Style::Cyan => 36,
         };
         format!("\u{1b}[{code}m{text}\u{1b}[0m")
     }

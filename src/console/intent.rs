@@ -6,7 +6,7 @@ use super::input::command::Command;
 use super::message::StackId;
 use super::stack::Tab;
 use crate::automation::{Edit, EditPreview, LockHolder, Request};
-use crate::model::{Plan, StepKey, Urn};
+use crate::model::{Plan, PolicyPack, StepKey, Urn};
 
 #[derive(Clone)]
 pub enum Intent {
@@ -24,6 +24,8 @@ pub enum Intent {
     // For the stack's screen.
     Show(Tab),
     Copy(String),
+    /// For every later preview of the stack.
+    AddPolicyPacks(Vec<PolicyPack>),
     LoadState,
     DecryptState,
     PreviewEdit(Edit),

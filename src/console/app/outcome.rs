@@ -4,25 +4,28 @@ use crate::console::stack::StackScreen;
 use crate::model::{Error, ErrorKind, Result, Summary};
 
 /// The error that closed the console or that the active stack shows, or else the summary of the last
-/// run that was applied. A run that failed on another stack is named before any of those.
+/// run that was applied. Among several stacks, each whose last run failed is named before those.
 pub fn of(
     active: &StackScreen,
     others: &[&StackScreen],
     cause: Option<Error>,
 ) -> Result<Option<Summary>> {
-    let shown = active.review().error().map(|error| active.info().advice.apply_to_error(error));
-    let mut failures: Vec<_> = others.iter().filter_map(|screen| failed_run(screen)).collect();
-    if failures.is_empty() {
+    let all = others.iter().copied().chain([active]);
+    let shown = active.review().error();
+    let mut failures: Vec<_> = all.clone().filter_map(failed_run).collect();
+    if others.is_empty() || failures.is_empty() {
+        let shown = shown.map(|error| active.info().advice.apply_to_error(error));
         if let Some(error) = cause.or(shown) {
             return Err(error);
         }
-        let applied = others.iter().chain([&active]).filter_map(|it| it.review().last_applied());
-        // A later success on another stack does not make up for a failure on this one.
-        let reported = applied.max_by_key(|applied| (applied.error.is_some(), applied.at));
-        return Ok(reported.map(|applied| applied.summary.clone()));
+        let applied = all.filter_map(|screen| screen.review().last_applied());
+        return Ok(applied.max_by_key(|applied| applied.at).map(|last| last.summary.clone()));
     }
-    let own = failed_run(active).or_else(|| Some(named(active, "preview", &shown?)));
-    failures.extend(own);
+    if let Some(error) = shown
+        && failed_run(active).is_none()
+    {
+        failures.push(named(active, "preview", error));
+    }
     failures.extend(cause);
     Err(joined(&failures))
 }

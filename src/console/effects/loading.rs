@@ -12,7 +12,7 @@ use crate::console::message::{Comparison, StackMessage, ViewMessage};
 use crate::console::stack::edits::ProposedEdit;
 use crate::console::stack::history::PAGE;
 use crate::console::stack::recovery::Trouble;
-use crate::console::stack::review::ReadPlan;
+use crate::console::stack::review::{ReadPlan, Saved};
 use crate::console::stack::steps::PlanLayout;
 use crate::console::stack::stored::{Entry, Stored, needs_passphrase};
 use crate::model::{Error, ErrorKind, Result, Scrubber, Snapshot, Step, Urn};
@@ -84,9 +84,7 @@ impl Loader {
         let read = blocking::run(move || ReadPlan {
             layout: PlanLayout::of(file.plan.clone()).into(),
             remarks: file.remarks(&self.scrubber),
-            is_outdated: as_planned == Ok(false),
-            is_open,
-            file,
+            saved: Saved { file, is_open, is_outdated: as_planned == Ok(false) },
         });
         let message = ViewMessage::PlanRead(read.await.into());
         match key_error {

@@ -160,7 +160,8 @@ fn leaving_asks_about_and_waits_for_the_runs_of_all_stacks() {
     assert!(!rig.has_quit());
     rig.on(PROD).end(Plan::default(), Some(Error::new(ErrorKind::Cancelled, "cancelled")));
     assert!(rig.has_quit());
-    assert_eq!(rig.app.outcome(None).unwrap_err().kind(), ErrorKind::Cancelled);
+    let cancelled = Error::new(ErrorKind::Cancelled, "the update of prod was cancelled");
+    assert_eq!(rig.app.outcome(None), Err(cancelled));
 }
 
 #[test]

@@ -23,7 +23,7 @@ use self::deployment::{Deployment, Phase};
 use self::describe::Describer;
 use self::list::StepList;
 use self::marking::Mark;
-pub use self::saved::ReadPlan;
+pub use self::saved::{ReadPlan, Saved};
 use self::visible_selection::VisibleSelection;
 use super::Tab;
 use super::steps::{Row, StepTable};

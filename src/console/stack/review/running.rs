@@ -49,25 +49,24 @@ impl ReviewView {
         self.deployment.phase = Phase::Idle;
     }
 
-    /// `launch` has what the command line adds to the plan, such as a policy pack or a message.
-    pub fn open_saved(&mut self, file: SavedPlan, launch: Request, cx: &mut Context) {
-        let saved = Saved { file, launch, is_open: false, is_outdated: false };
+    pub fn open_saved(&mut self, file: SavedPlan, cx: &mut Context) {
+        let saved = Saved { file, is_open: false, is_outdated: false };
         self.deployment.phase = Phase::Opening(saved.into());
         self.deployment.open_saved_plan(cx);
     }
 
     pub(super) fn plan_read(&mut self, read: &ReadPlan, cx: &mut Context) {
-        let Some(sealed) = self.deployment.saved().filter(|saved| !saved.is_open) else { return };
-        let saved = Saved {
-            file: read.file.clone(),
-            launch: sealed.launch.clone(),
-            is_open: read.is_open,
-            is_outdated: read.is_outdated,
-        };
-        let request = match saved.file.constrain(&saved.launch) {
+        if self.deployment.saved().is_none_or(|saved| saved.is_open) {
+            return;
+        }
+        let saved = read.saved.clone();
+        // What the command line adds, such as a policy pack or a message, goes with the plan.
+        let request = match saved.file.constrain(&cx.stack.home) {
             Ok(request) => request,
             Err(error) => return cx.report(&error, None),
         };
+        // A preview that takes the plan's place is made under the same policies.
+        cx.request(Intent::AddPolicyPacks(saved.file.request.policy_packs.clone()));
         self.drop_plan(cx);
         self.deployment.request = request;
         for record in read.log(cx.env.now) {

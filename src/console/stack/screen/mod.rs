@@ -52,11 +52,10 @@ impl StackScreen {
     /// Loads the state, and previews what the stack was opened for or else reads the saved plan.
     pub fn begin(&mut self, saved: Option<SavedPlan>, env: Env) {
         self.carry_out(Intent::LoadState, env);
-        let Some(saved) = saved else { return self.carry_out(Intent::PreviewAfresh, env) };
-        let launch = self.shared.home.clone();
-        // A preview that takes the plan's place is made under the same policies.
-        self.shared.home.policy_packs.extend_from_slice(&saved.request.policy_packs);
-        self.act(env, |views, _, cx| views.review.open_saved(saved, launch, cx));
+        match saved {
+            Some(saved) => self.act(env, |views, _, cx| views.review.open_saved(saved, cx)),
+            None => self.carry_out(Intent::PreviewAfresh, env),
+        }
     }
 
     pub fn info(&self) -> &StackInfo {
@@ -121,6 +120,7 @@ impl StackScreen {
         match intent {
             Intent::Show(tab) => self.show(tab, env),
             Intent::Copy(text) => self.act(env, |_, _, cx| cx.copy(text, "Copied")),
+            Intent::AddPolicyPacks(packs) => self.shared.home.policy_packs.extend(packs),
             Intent::LoadState if self.info().identity.is_none() => {}
             Intent::LoadState => self.emit(StackEffect::LoadState),
             Intent::DecryptState => self.emit(StackEffect::DecryptState),

@@ -5,8 +5,8 @@ mod svg;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::declare;
 use super::terminal::{ENTER, ESC, SHIFT_TAB, Terminal};
-use super::{declare, file};
 use crate::support::Sandbox;
 use crate::terraform::cloud::Shop;
 
@@ -81,6 +81,10 @@ fn screenshots() {
 fn stacks() {
     let mut sandbox = Sandbox::new();
     sandbox.env("COLORTERM", "truecolor").env("PULUMI_BACKEND_URL", "file://.");
+    let file = |name: &str, content: &str| {
+        let properties = format!("path: '{name}.${{pulumi.stack}}', content: '{content}'");
+        format!("  {name}: {{type: plumb:File, properties: {{{properties}}}}}\n")
+    };
     let resources = |size| {
         let users = ["api", "worker"].map(|name| file(name, "${database.content}"));
         file("database", size) + &users.concat()

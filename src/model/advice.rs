@@ -73,7 +73,7 @@ impl Scope {
         }
     }
 
-    pub fn complete(&self, command: &str) -> String {
+    fn complete(&self, command: &str) -> String {
         let mut completed = command.to_owned();
         let words = shlex::split(command).unwrap_or_default();
         let words: Vec<_> = words.iter().map(String::as_str).collect();

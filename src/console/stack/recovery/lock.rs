@@ -101,8 +101,7 @@ pub fn unlocked(recovered: &Recovered, cx: &mut Context) {
         body.gap().item(("⚠ ", "warning"), lost, "warning");
     }
     for adoption in &recovered.adoptions {
-        let command =
-            cx.stack.masked(&adoption.command_with(|line| cx.stack.info.advice.complete(line)));
+        let command = cx.stack.masked(&adoption.command());
         cx.log("warning", &command);
         body.gap().item(("  ", "text"), command, "text");
     }

@@ -63,6 +63,7 @@ pub(crate) use error::Context;
 pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
+pub(crate) use plan::Followers;
 pub(crate) use scrub::{Scrubber, StreamScrubber};
 pub(crate) use secret::{DEEPEST_JSON, HoldsSecrets, MASK};
 pub(crate) use step_dependencies::StepDependencies;

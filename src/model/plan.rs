@@ -9,6 +9,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use self::softening::Followers;
 use super::{
     Basis, Event, HoldsSecrets, NotApplied, Secret, Step, StepDependencies, StepKey, Urn, Vanished,
     Violation,
@@ -149,7 +150,11 @@ impl Approval {
     /// A step that only follows from a skipped one is approved as the milder step that it becomes.
     pub fn new(mut plan: Arc<Plan>, skipped: &BTreeSet<StepKey>) -> Self {
         let left_out = plan.also_skipped(skipped);
-        let softened = plan.softened(|place| left_out.contains_key(&plan.at(place).key));
+        if left_out.is_empty() {
+            return Self { plan, left_out };
+        }
+        let is_left_out = |place| left_out.contains_key(&plan.at(place).key);
+        let softened = plan.softened(&Followers::of(&plan), is_left_out);
         for (step, _) in softened.into_values() {
             Arc::make_mut(&mut plan).insert(step);
         }

@@ -10,23 +10,66 @@ use std::sync::Arc;
 
 use crate::model::{Action, Amendment, Plan, Reason, Resource, Step, Urn, Value};
 
+/// For each step of a plan, the places of the updates and replaces that it may be a cause of.
+#[derive(Default)]
+pub(crate) struct Followers(Vec<Vec<usize>>);
+
+impl Followers {
+    pub fn of(plan: &Plan) -> Self {
+        let mut followers = vec![Vec::new(); plan.steps().len()];
+        for (place, step) in plan.steps().enumerate() {
+            let can_soften = matches!(step.action, Action::Update | Action::Replace(_));
+            if !can_soften || !changes_a_record(step) {
+                continue;
+            }
+            for source in possible_causes(step) {
+                if let Some(source) = plan.place_of(&source.clone().into()) {
+                    followers[source].push(place);
+                }
+            }
+        }
+        Self(followers)
+    }
+}
+
+fn changes_a_record(step: &Step) -> bool {
+    step.is_change() && step.old.is_some() && step.new.is_some()
+}
+
+/// Every resource that [`Unchanged::milder_step`] may ask about.
+fn possible_causes(step: &Step) -> Vec<&Urn> {
+    let Some(new) = &step.new else { return Vec::new() };
+    let mut causes: Vec<_> = new.property_dependencies.values().flatten().collect();
+    match &step.reason {
+        Some(Reason::Cascade(urn) | Reason::ReplacedWith(urn)) => causes.push(urn),
+        Some(_) => causes.extend(new.provider.as_ref().map(|provider| &provider.urn)),
+        None => {}
+    }
+    causes
+}
+
 impl Plan {
     /// The steps that do less than planned, by their places: each as it becomes, and the step whose
     /// being left out is the cause.
     pub(crate) fn softened(
         &self,
+        followers: &Followers,
         is_left_out: impl Fn(usize) -> bool,
     ) -> BTreeMap<usize, (Arc<Step>, Urn)> {
         let mut unchanged = Unchanged { plan: self, causes: HashMap::new() };
-        let mut candidates = Vec::new();
-        for (place, step) in self.steps().enumerate() {
-            if !step.is_change() || step.old.is_none() || step.new.is_none() {
-                continue;
+        let mut ahead = Vec::new();
+        for (place, followers) in followers.0.iter().enumerate() {
+            let is_followed = is_left_out(place) && !followers.iter().all(|it| is_left_out(*it));
+            if is_followed && changes_a_record(self.at(place)) {
+                let urn = self.at(place).urn();
+                unchanged.causes.insert(urn, urn);
+                ahead.extend(followers);
             }
-            if is_left_out(place) {
-                unchanged.causes.insert(step.urn(), step.urn());
-            } else if matches!(step.action, Action::Update | Action::Replace(_)) {
-                candidates.push(place);
+        }
+        let mut candidates = BTreeSet::new();
+        while let Some(place) = ahead.pop() {
+            if !is_left_out(place) && candidates.insert(place) {
+                ahead.extend(&followers.0[place]);
             }
         }
 

@@ -11,7 +11,7 @@ use crate::model::{Context, Error, ErrorKind, Result, Snapshot, or_default};
 
 type Fields = serde_json::Map<String, serde_json::Value>;
 
-/// Read on its own first, since the rest of a newer format may not parse.
+/// Read on its own, since the rest of a newer format may not parse.
 #[derive(Deserialize)]
 struct Header {
     #[serde(default)]
@@ -25,12 +25,16 @@ struct Header {
 impl Header {
     fn read(json: &str) -> Result<Self> {
         let header: Self = parse(json)?;
-        if !(0..=4).contains(&header.version) {
-            return Err(features::too_new(format!("it is of version {}", header.version)));
-        }
-        features::check(&header.features)?;
+        check_format(header.version, &header.features)?;
         Ok(header)
     }
+}
+
+fn check_format(version: i64, features: &[String]) -> Result<()> {
+    if !(0..=4).contains(&version) {
+        return Err(features::too_new(format!("it is of version {version}")));
+    }
+    features::check(features)
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
@@ -105,8 +109,15 @@ pub struct Checkpoint {
     pub extras: Extras,
 }
 
-fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result<Envelope<Latest>> {
-    match header {
+fn open_envelope<Latest: DeserializeOwned>(json: &str) -> Result<Envelope<Latest>> {
+    let error = match parse::<Envelope<Latest>>(json) {
+        Ok(envelope) => {
+            check_format(envelope.version, &envelope.features)?;
+            return Ok(envelope);
+        }
+        Err(error) => error,
+    };
+    match Header::read(json)? {
         Header { deployment: Some(_), checkpoint: None, .. } => {
             Err(Error::other("it is an export, not a checkpoint")
                 .with_hint("move it away, and load it with `plumb stack import --file FILE`"))
@@ -118,18 +129,18 @@ fn open_envelope<Latest: DeserializeOwned>(json: &str, header: Header) -> Result
             checkpoint,
             other: Fields::new(),
         }),
-        _ => parse(json),
+        _ => Err(error),
     }
 }
 
 impl Checkpoint {
     pub fn decode(stored: &[u8]) -> Result<Self> {
-        let decoded = expand(stored).and_then(|json| Self::read(&json, Header::read(&json)?));
+        let decoded = expand(stored).and_then(|json| Self::read(&json));
         decoded.map_err(corrupt)
     }
 
-    fn read(json: &str, header: Header) -> Result<Self> {
-        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(json, header)?;
+    fn read(json: &str) -> Result<Self> {
+        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(json)?;
         let mut marked = false;
         if let Some(snapshot) = &mut body.latest {
             migrate(snapshot, version);
@@ -173,7 +184,7 @@ struct ManifestSummary {
 impl CheckpointSummary {
     pub fn decode(stored: &[u8]) -> Result<Option<Self>> {
         let json = expand(stored)?;
-        Ok(open_envelope(&json, Header::read(&json)?)?.checkpoint.latest)
+        Ok(open_envelope(&json)?.checkpoint.latest)
     }
 
     pub fn time(&self) -> Option<Timestamp> {
@@ -239,7 +250,7 @@ pub fn import(bytes: &[u8]) -> Result<Snapshot> {
     let read = || {
         let json = expand(bytes)?;
         let snapshot = match Header::read(&json)? {
-            header @ Header { checkpoint: Some(_), .. } => Checkpoint::read(&json, header)?.latest,
+            Header { checkpoint: Some(_), .. } => Checkpoint::read(&json)?.latest,
             Header { version: 0, deployment: Some(_), .. } => {
                 return Err(Error::other("it has no \"version\""));
             }

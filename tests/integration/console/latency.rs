@@ -80,12 +80,18 @@ fn ten_thousand_resources() {
     let toggles = (0..100).map(|turn| {
         time(&mut console, " ", |frame| frame.contains("⊘ skipped") == (turn % 2 == 0))
     });
-    report("skipping, with its knock-on", toggles.collect());
-    for (what, keys) in [("targeting", "t"), ("skipping all at once", "V ")] {
-        let toggles = (0..100)
-            .map(|turn| time(&mut console, keys, |frame| frame.contains("⊘") == (turn % 2 == 0)));
-        report(what, toggles.collect());
-    }
+    report("skipping, with what needs it", toggles.collect());
+    let shows_marks =
+        |turn: usize| move |frame: &str| frame.contains("⊘") == turn.is_multiple_of(2);
+    let toggles = (0..100).map(|turn| time(&mut console, "t", shows_marks(turn)));
+    report("targeting", toggles.collect());
+    let toggles = (0..100).map(|turn| {
+        // Sent together, the two keys would be a paste.
+        std::thread::sleep(Duration::from_millis(50));
+        console.send("V");
+        time(&mut console, " ", shows_marks(turn))
+    });
+    report("skipping all at once", toggles.collect());
     console.press("2").sees("Resources");
     report("moving in the state", scroll(&mut console, 500, |_| true));
 

@@ -6,12 +6,13 @@ use petgraph::unionfind::UnionFind;
 
 use crate::console::widgets::words::natural_order;
 use crate::diff::Causes;
-use crate::model::{Action, Plan, Step, StepDependencies};
+use crate::model::{Action, Followers, Plan, Step, StepDependencies};
 
 #[derive(Default)]
 pub struct PlanLayout {
     pub plan: Arc<Plan>,
     pub dependencies: StepDependencies,
+    pub followers: Followers,
     pub causes: Causes,
     /// For each step, its place in the list.
     pub ranks: Vec<usize>,
@@ -21,6 +22,7 @@ impl PlanLayout {
     pub fn of(plan: Arc<Plan>) -> Self {
         Self {
             dependencies: StepDependencies::of(&plan),
+            followers: Followers::of(&plan),
             causes: Causes::of(&plan),
             ranks: ranks(&plan),
             plan,

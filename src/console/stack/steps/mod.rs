@@ -99,7 +99,8 @@ impl StepTable {
 
     /// Shows what the marks leave out, by place in the plan, and the steps that this makes milder.
     pub fn leave_out(&mut self, mut left_out: Vec<Option<NotApplied>>) {
-        let mut softened = self.layout.plan.softened(|place| left_out[place].is_some());
+        let PlanLayout { plan, followers, .. } = &*self.layout;
+        let mut softened = plan.softened(followers, |place| left_out[place].is_some());
         for index in 0..self.displays.len() {
             let display = &mut self.displays[index];
             let Some(place) = display.place else { continue };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-pub(crate) use self::proxy::loopback_exemptions;
+pub(crate) use self::proxy::{loopback_exemptions, refuse_proxied_local};
 pub(crate) use self::storage::StorageConnector;
 use crate::input::Limit;
 use crate::model::{Context, Result};

@@ -8,6 +8,8 @@ use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use url::{Host, Url};
 
+use crate::model::{Error, Result};
+
 /// Those that a child's gRPC or HTTP library may take a proxy from.
 const PROXY_VARIABLES: [&str; 7] = [
     "grpc_proxy",
@@ -40,6 +42,17 @@ fn proxy_for(url: &Url, matcher: &Matcher) -> Option<Url> {
         proxy.set_password(parts.next().as_deref()).ok()?;
     }
     Some(proxy)
+}
+
+/// For a library with a client of its own, which makes no exception for this machine.
+pub(crate) fn refuse_proxied_local(url: &str) -> Result<()> {
+    let (Ok(parsed), Ok(uri)) = (Url::parse(url), url.parse()) else { return Ok(()) };
+    if !is_local(&parsed) || Matcher::from_system().intercept(&uri).is_none() {
+        return Ok(());
+    }
+    let host = parsed.host_str().unwrap_or_default();
+    Err(Error::other(format!("credentials for {host} would go through the proxy"))
+        .with_hint(format!("add {host} to NO_PROXY")))
 }
 
 /// This machine, or the metadata service that gives out its identity.

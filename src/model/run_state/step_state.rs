@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::model::{
     Action, Decision, Event, FailureKind, HoldReason, LogRecord, NotApplied, Op, PropertyMap,
-    Reason, Step, same_properties,
+    Reason, ReplaceOrder, Step, same_properties,
 };
 
 #[derive(Clone, Debug)]
@@ -168,7 +168,10 @@ impl StepState {
         ) {
             self.has_new_copy = true;
         }
-        let was_gone = self.step.reason == Some(Reason::AlreadyDeleted);
+        // An earlier run may have deleted it, or a cascade under the name from before an alias.
+        let deletes_first = self.step.action == Action::Replace(ReplaceOrder::DeleteFirst);
+        let was_gone = self.step.reason == Some(Reason::AlreadyDeleted)
+            || (deletes_first && op == Op::CreateReplacement);
         if was_gone || matches!(op, Op::DeleteReplaced | Op::DiscardReplaced) {
             self.has_lost_old_copy = true;
         }

@@ -48,6 +48,16 @@ fn a_replace_is_halfway_until_its_old_copy_is_gone_or_kept() {
 }
 
 #[test]
+fn a_replace_ends_although_its_new_copy_is_only_read_or_its_old_one_had_another_name() {
+    let read = step("db", Action::Replace(ReplaceOrder::CreateFirst));
+    let events = [ran(&read, Op::ReadReplacement), ran(&read, Op::DeleteReplaced)].concat();
+    assert_eq!(status_after(&read, &events), Status::Done);
+
+    let renamed = step("db", Action::Replace(ReplaceOrder::DeleteFirst));
+    assert_eq!(status_after(&renamed, &ran(&renamed, Op::CreateReplacement)), Status::Done);
+}
+
+#[test]
 fn a_hold_has_the_number_of_its_record_and_ends_with_its_decision() {
     let db = step("db", Action::Delete);
     let held = Event::Held { step: db.clone(), approved: None, why: HoldReason::Requested };

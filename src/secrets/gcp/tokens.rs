@@ -106,6 +106,9 @@ impl TokenSource {
 /// The library picks the kind by itself only for a file that it has found by itself.
 fn from_file(file: Json) -> Result<AccessTokenCredentials> {
     crate::http::install_crypto();
+    for url in proxied_urls(&file) {
+        crate::http::refuse_proxied_local(url)?;
+    }
     let built = match file["type"].as_str().unwrap_or("service_account") {
         "service_account" => service_account::Builder::new(file).build_access_token_credentials(),
         "authorized_user" => user_account::Builder::new(file).build_access_token_credentials(),
@@ -121,6 +124,20 @@ fn from_file(file: Json) -> Result<AccessTokenCredentials> {
     built.context("the file cannot be used")
 }
 
+/// Those that the library calls through the system's proxy. AWS's metadata service is not one.
+fn proxied_urls(file: &Json) -> Vec<&str> {
+    let names = ["token_url", "token_uri", "service_account_impersonation_url"];
+    let mut urls: Vec<_> = names.iter().filter_map(|name| file[name].as_str()).collect();
+    let source = &file["credential_source"];
+    if source["environment_id"].is_null() {
+        urls.extend(source["url"].as_str());
+    }
+    if let Some(inner) = file.get("source_credentials") {
+        urls.extend(proxied_urls(inner));
+    }
+    urls
+}
+
 fn from_machine(address: Option<&str>) -> Result<AccessTokenCredentials> {
     crate::http::install_crypto();
     let mut builder = mds::Builder::default();
@@ -131,8 +148,9 @@ fn from_machine(address: Option<&str>) -> Result<AccessTokenCredentials> {
 }
 
 fn no_credentials(cause: Error) -> Error {
-    cause
-        .during("no Google credentials")
-        .with_kind(ErrorKind::Authentication)
-        .with_hint("run `gcloud auth application-default login`, or set GOOGLE_OAUTH_ACCESS_TOKEN")
+    let error = cause.during("no Google credentials").with_kind(ErrorKind::Authentication);
+    if error.hint().is_some() {
+        return error;
+    }
+    error.with_hint("run `gcloud auth application-default login`, or set GOOGLE_OAUTH_ACCESS_TOKEN")
 }

@@ -167,6 +167,20 @@ fn a_source_that_fails_does_not_give_way_to_the_machine() {
 }
 
 #[test]
+fn a_token_for_this_machine_never_goes_to_a_proxy() {
+    let mut machine = Machine::start();
+    machine.sandbox.env("ALL_PROXY", "http://127.0.0.1:1");
+    assert_eq!(machine.token(), "machine");
+
+    machine.sandbox.write("subject", "ci");
+    let account = machine.external_account().to_string();
+    machine.sandbox.env("GOOGLE_CREDENTIALS", account);
+    machine.sandbox.run(INIT).failure().stderr_has("add 127.0.0.1 to NO_PROXY");
+    machine.sandbox.env("NO_PROXY", "127.0.0.1");
+    assert_eq!(machine.token(), "federated-ci");
+}
+
+#[test]
 fn a_service_account_signs_its_own_token() {
     let mut machine = Machine::start();
     let Some(()) = certify(&machine.sandbox) else { return };

@@ -125,6 +125,18 @@ pub enum Operation {
     Import,
 }
 
+impl Operation {
+    /// As a sentence names it.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Update => "update",
+            Self::Refresh => "refresh",
+            Self::Destroy => "destroy",
+            Self::Import => "import",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -246,6 +258,14 @@ pub enum Enforcement {
 }
 
 impl Enforcement {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Advisory => "advisory",
+            Self::Mandatory => "mandatory",
+            Self::Remediated => "remediated",
+        }
+    }
+
     pub(crate) fn severity(self) -> Severity {
         match self {
             Self::Mandatory => Severity::Error,

@@ -64,6 +64,7 @@ pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
 pub(crate) use plan::Followers;
+pub(crate) use run_state::subject;
 pub(crate) use scrub::{Scrubber, StreamScrubber};
 pub(crate) use secret::{DEEPEST_JSON, HoldsSecrets, MASK};
 pub(crate) use step_dependencies::StepDependencies;

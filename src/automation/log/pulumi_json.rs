@@ -267,11 +267,10 @@ fn policy(violation: &Violation) -> (&'static str, Json) {
         "policyPackVersion": violation.pack_version,
         "policyPackVersionTag": violation.pack_version,
     });
-    body["enforcementLevel"] = match violation.enforcement {
-        Enforcement::Advisory => "advisory".into(),
-        Enforcement::Mandatory => "mandatory".into(),
-        Enforcement::Remediated => return ("policyRemediationEvent", body),
-    };
+    if violation.enforcement == Enforcement::Remediated {
+        return ("policyRemediationEvent", body);
+    }
+    body["enforcementLevel"] = violation.enforcement.as_str().into();
     ("policyEvent", body)
 }
 

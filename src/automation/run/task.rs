@@ -18,8 +18,8 @@ use crate::automation::log::Log;
 use crate::automation::stack::ownership::refuse_foreign;
 use crate::engine::{Control, Report};
 use crate::model::{
-    Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Operation, Pace,
-    PinnedPack, Result, RunResult, RunState, Settings, Severity, Snapshot,
+    Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace, PinnedPack,
+    Result, RunResult, RunState, Settings, Severity, Snapshot,
 };
 use crate::store::{self, Lease, Stored};
 
@@ -233,12 +233,7 @@ impl RunTask {
     }
 
     fn applied_but(&self, error: &Error) -> Error {
-        let operation = match self.request.operation {
-            Operation::Update => "update",
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
-            Operation::Import => "import",
-        };
+        let operation = self.request.operation.noun();
         let message = format!("the {operation} was applied and saved, but {error}");
         Error::new(ErrorKind::Applied, message)
             .with_hint(error.hint().unwrap_or("`plumb cancel` finishes it"))

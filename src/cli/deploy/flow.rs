@@ -139,7 +139,7 @@ impl Flow {
 
     /// A signal ends the question, so that the lock is released.
     async fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {
-        let operation = report::noun(self.request.operation);
+        let operation = self.request.operation.noun();
         let question = format!("Run the {operation} of {} {how}?", stack.name());
         let control = self.request.control.clone().unwrap_or_default();
         let cancelled = Error::new(ErrorKind::Cancelled, "cancelled");

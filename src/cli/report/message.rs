@@ -41,10 +41,11 @@ impl Message {
 
     fn of_violation(violation: &Violation) -> Self {
         let Violation { urn, pack, policy, enforcement, message, .. } = violation;
-        let (label, style) = match enforcement {
-            Enforcement::Advisory => ("advisory", Style::Yellow),
-            Enforcement::Mandatory => ("mandatory", Style::Red),
-            Enforcement::Remediated => ("remediated", Style::Cyan),
+        let label = enforcement.as_str();
+        let style = match enforcement {
+            Enforcement::Advisory => Style::Yellow,
+            Enforcement::Mandatory => Style::Red,
+            Enforcement::Remediated => Style::Cyan,
         };
         let text = format!("{} [{pack}/{policy}]", message.trim_end());
         Self { severity: enforcement.severity(), label, style, urn: urn.clone(), text }

@@ -15,7 +15,7 @@ use clap::Args;
 use self::event_log::EventLog;
 pub(super) use self::printer::{PATIENCE, Printer};
 pub(super) use self::steps::{DIFF_INDENT, Listing};
-pub(super) use self::words::{counted, noun, tally};
+pub(super) use self::words::{counted, tally};
 use super::context::Context;
 use super::style::Styling;
 use crate::diff::{Masking, Reveal};
@@ -116,7 +116,7 @@ impl View {
 }
 
 pub(super) fn failure(operation: Operation, summary: &Summary) -> Error {
-    let what = if summary.preview { "preview" } else { noun(operation) };
+    let what = if summary.preview { "preview" } else { operation.noun() };
     let error = match summary.result {
         RunResult::Cancelled => Error::new(ErrorKind::Cancelled, format!("{what} cancelled")),
         _ => Error::other(format!("{what} failed")),

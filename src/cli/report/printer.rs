@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::event_log::EventLog;
 use super::transcript::Transcript;
-use super::{View, failure, noun};
+use super::{View, failure};
 use crate::automation::{Cancel, Control, Outcome, Run};
 use crate::cli::THREAD_STACK_BYTES;
 use crate::model::{Context, Error, ErrorKind, Operation, Result, RunResult, StackIdentity};
@@ -83,7 +83,7 @@ impl Printer {
         if outcome.summary.preview {
             written?;
         } else {
-            let noun = noun(self.operation);
+            let noun = self.operation.noun();
             written.context(format!("the {noun} was applied, but its output is incomplete"))?;
         }
         Ok(outcome)

@@ -65,7 +65,7 @@ impl Text {
         if self.view.format == Format::Text {
             let StackIdentity { project, stack, .. } = &self.stack;
             let doing = if run.is_preview { "Previewing" } else { "Running" };
-            let heading = format!("{doing} the {} of {project}/{stack}", words::noun(operation));
+            let heading = format!("{doing} the {} of {project}/{stack}", operation.noun());
             output::raw(format!("{}\n\n", self.styled(Style::Bold, &heading)).as_bytes())?;
             if self.view.args.show_config {
                 for (key, value) in &run.config {

@@ -4,15 +4,6 @@ use crate::cli::style::Style;
 use crate::diff;
 use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, RunResult, Step, Summary};
 
-pub(in crate::cli) fn noun(operation: Operation) -> &'static str {
-    match operation {
-        Operation::Update => "update",
-        Operation::Refresh => "refresh",
-        Operation::Destroy => "destroy",
-        Operation::Import => "import",
-    }
-}
-
 pub(in crate::cli) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

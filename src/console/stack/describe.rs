@@ -8,7 +8,7 @@ use crate::console::dialogs::{Choice, Picker};
 use crate::console::theme::text;
 use crate::console::widgets::{Prose, words};
 use crate::diff;
-use crate::model::{Action, Enforcement, Event, Resource, Severity, Step, Urn, Violation};
+use crate::model::{Action, Event, Resource, Severity, Step, Urn, Violation};
 
 /// A finding or a policy's violation: what it is about, how grave it is, and its text.
 pub fn finding(event: &Event) -> Option<(Option<&Urn>, Severity, String)> {
@@ -18,11 +18,7 @@ pub fn finding(event: &Event) -> Option<(Option<&Urn>, Severity, String)> {
             Some((Some(&finding.urn), Severity::Warning, text))
         }
         Event::Violation(Violation { urn, pack, policy, enforcement, message, .. }) => {
-            let level = match enforcement {
-                Enforcement::Mandatory => "mandatory",
-                Enforcement::Advisory => "advisory",
-                Enforcement::Remediated => "remediated",
-            };
+            let level = enforcement.as_str();
             let text = format!("policy {pack}/{policy}, {level}: {}", message.trim());
             Some((urn.as_ref(), enforcement.severity(), text))
         }

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::describe;
-use super::steps::subject;
 use super::view::{Context, Handled, Pane, Panes, Scene, View};
 use crate::console::dialogs::Reader;
 use crate::console::input::command::{Command, Motion};
@@ -12,7 +11,7 @@ use crate::console::intent::Intent;
 use crate::console::message::ViewMessage;
 use crate::console::panes::diff::Subject;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{Action, BySeverity, Event, LogRecord, Op, Severity, Urn};
+use crate::model::{Action, BySeverity, Event, LogRecord, Op, Severity, Urn, subject};
 
 /// For each of errors, warnings and all else, so that a flood of one kind takes nothing from the
 /// others. At either limit, the older half of that kind is dropped.

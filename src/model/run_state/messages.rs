@@ -162,6 +162,7 @@ fn urn_in(event: &Event) -> Option<&Urn> {
     }
 }
 
-fn subject(urn: Option<&Urn>) -> Option<&Urn> {
+/// The stack's own URN stands for the run as a whole.
+pub(crate) fn subject(urn: Option<&Urn>) -> Option<&Urn> {
     urn.filter(|urn| !urn.is_root_stack())
 }

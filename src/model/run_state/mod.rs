@@ -12,6 +12,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 pub use self::messages::Messages;
+pub(crate) use self::messages::subject;
 pub use self::step_state::{Hold, Status, StepState};
 use super::{
     Approval, Error, Event, LogRecord, Operation, Pace, Plan, Progress, PropertyMap, RunResult,

@@ -10,11 +10,11 @@ use super::deployment::{Applying, Deployment, Phase};
 use super::summary;
 use crate::console::input::command::Command;
 use crate::console::stack::Tab;
-use crate::console::stack::steps::{Tally, subject};
+use crate::console::stack::steps::Tally;
 use crate::console::stack::view::{Scene, rows};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::diff;
-use crate::model::{Cancel, Confirm};
+use crate::model::{Cancel, Confirm, subject};
 
 type Spans = Vec<Span<'static>>;
 

@@ -178,12 +178,7 @@ impl Deployment {
     }
 
     pub fn noun(&self) -> &'static str {
-        match self.request.operation {
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
-            Operation::Import => "import",
-            _ => "update",
-        }
+        self.request.operation.noun()
     }
 
     /// Says why not, unless there is a plan to act on.

@@ -8,11 +8,11 @@ use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::stack::Tab;
-use crate::console::stack::steps::{Row, StepTable, subject};
+use crate::console::stack::steps::{Row, StepTable};
 use crate::console::stack::view::{Context, Shared};
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Error, ErrorKind, Severity, Status, Urn};
+use crate::model::{Action, Error, ErrorKind, Severity, Status, Urn, subject};
 
 /// Of what a program printed before it died, this many messages are shown beside its errors.
 const LAST_OUTPUT: usize = 200;

@@ -15,7 +15,7 @@ use self::row::RowDisplay;
 pub use self::tally::Tally;
 use super::describe;
 use crate::model::{
-    Approval, Event, LogRecord, NotApplied, Resource, RunState, Severity, StepKey, Urn,
+    Approval, Event, LogRecord, NotApplied, Resource, RunState, Severity, StepKey, Urn, subject,
 };
 
 /// A [`RunState`], and beside it what only the display needs: an order, marks and cached text.
@@ -262,9 +262,4 @@ impl StepTable {
             self.displays[index].alert = self.displays[index].alert.max(alert);
         }
     }
-}
-
-/// The stack's own URN stands for the run as a whole.
-pub fn subject(urn: Option<&Urn>) -> Option<&Urn> {
-    urn.filter(|urn| !urn.is_root_stack())
 }

@@ -22,6 +22,8 @@ mod retry;
 mod rpc;
 mod runtime;
 mod secrets;
+mod signals;
+mod signing;
 mod store;
 mod yaml;
 

@@ -1,16 +1,24 @@
 // Only where docs are built, so that editing the page rebuilds nothing else.
 #![cfg_attr(any(doc, doctest), doc = include_str!("../../docs/automation.md"))]
 
+pub(crate) mod answers;
 mod approval;
+mod attach;
 pub mod inline;
 pub(crate) mod log;
+pub(crate) mod publish;
 mod run;
 mod stack;
 mod workspace;
 
+pub use answers::{ApprovalRules, Verified, VerifyOptions};
 pub use approval::SavedPlan;
+pub(crate) use attach::attach_command;
+pub use attach::{Attachment, Followed, Runs};
 pub use log::RunHandle;
-pub use run::{Outcome, Request, Run, Session, Verdict};
+pub(crate) use run::remarks::remarks_on;
+pub(crate) use run::{HOLD_TIMEOUT, IDLE_REVIEW};
+pub use run::{Job, Outcome, Request, Run, Session, Verdict};
 pub use stack::Stack;
 pub use stack::config::{ConfigEntry, ConfigKey, NewValue, StackConfig};
 pub use stack::create::NewStack;
@@ -35,4 +43,5 @@ pub use crate::plugin::open_files::raise_open_file_limit;
 pub use crate::project::Origin;
 pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;
+pub use crate::signing::{Approvers, SigningKey};
 pub use crate::store::{Holder as LockHolder, Liveness};

@@ -32,7 +32,7 @@ pub(super) struct GlobalArgs {
     #[arg(long, global = true)]
     pub non_interactive: bool,
     /// Wait this long for someone else's lock, such as 90s or 5m
-    #[arg(long, global = true, value_name = "TIME", value_parser = duration)]
+    #[arg(long, global = true, value_name = "TIME", value_parser = Timeouts::duration)]
     pub lock_timeout: Option<Duration>,
     /// When to colour plain output
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
@@ -50,16 +50,25 @@ pub(super) struct GlobalArgs {
     logflow: bool,
 }
 
+impl GlobalArgs {
+    /// Whether someone is there to answer a question. Some CI systems have a terminal, and nobody.
+    fn is_interactive(&self) -> bool {
+        let in_ci = env::var("CI").is_ok_and(|value| is_truthy(&value));
+        !self.non_interactive && !in_ci && stdin().is_terminal() && stderr().is_terminal()
+    }
+
+    /// Whether the console can be shown.
+    pub fn has_screen(&self) -> bool {
+        self.is_interactive() && is_capable_terminal()
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Color {
     Auto,
     Always,
     #[value(alias = "raw")]
     Never,
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    Duration::try_from_secs_f64(Timeouts::seconds(text)?).map_err(Error::other)
 }
 
 pub(super) struct Context {
@@ -82,10 +91,8 @@ impl Context {
         Ok(Self { args })
     }
 
-    /// Whether someone is there to answer a question. Some CI systems have a terminal, and nobody.
     pub fn is_interactive(&self) -> bool {
-        let in_ci = env::var("CI").is_ok_and(|value| is_truthy(&value));
-        !self.args.non_interactive && !in_ci && stdin().is_terminal() && stderr().is_terminal()
+        self.args.is_interactive()
     }
 
     /// For a command that writes files without opening a workspace, which would refuse by itself.
@@ -93,9 +100,8 @@ impl Context {
         self.workspace_options().check_writable()
     }
 
-    /// Whether the console can be shown.
     pub fn has_screen(&self) -> bool {
-        self.is_interactive() && is_capable_terminal()
+        self.args.has_screen()
     }
 
     pub fn styling(&self) -> Styling {
@@ -153,6 +159,11 @@ impl Context {
 
     /// Passes if `yes` is set or the user agrees. No terminal never means yes.
     pub async fn confirm(&self, yes: bool, question: &str) -> Result<()> {
+        self.confirm_afresh(yes || skips_confirmations(), question).await
+    }
+
+    /// For what a variable that was set for other commands must not agree to.
+    pub async fn confirm_afresh(&self, yes: bool, question: &str) -> Result<()> {
         let agrees = |answer: &str| matches!(answer.to_lowercase().as_str(), "y" | "yes");
         self.confirm_with(yes, &format!("{question} [y/N]"), agrees).await
     }
@@ -160,7 +171,7 @@ impl Context {
     /// As [`Self::confirm`], for what is hard to undo: the answer must be `name`.
     pub async fn confirm_by_name(&self, yes: bool, warning: &str, name: &str) -> Result<()> {
         let question = format!("{warning}\nType `{name}` to go ahead:");
-        self.confirm_with(yes, &question, |answer| answer == name).await
+        self.confirm_with(yes || skips_confirmations(), &question, |answer| answer == name).await
     }
 
     async fn confirm_with(
@@ -169,7 +180,7 @@ impl Context {
         question: &str,
         agrees: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        if yes || env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| is_truthy(&it)) {
+        if yes {
             return Ok(());
         }
         if !self.is_interactive() {
@@ -182,6 +193,10 @@ impl Context {
         }
         Ok(())
     }
+}
+
+fn skips_confirmations() -> bool {
+    env::var("PULUMI_SKIP_CONFIRMATIONS").is_ok_and(|it| is_truthy(&it))
 }
 
 fn is_capable_terminal() -> bool {

@@ -22,6 +22,7 @@ mod plugin;
 mod progress;
 mod prompt;
 mod report;
+mod runs;
 mod stack;
 mod state;
 mod style;
@@ -36,6 +37,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::context::{Context, GlobalArgs};
 use crate::automation::raise_open_file_limit;
 use crate::model::{Context as _, ErrorKind, Result, advice};
+use crate::signals;
 
 /// As much as the main thread has.
 const THREAD_STACK_BYTES: usize = 8 << 20;
@@ -67,6 +69,16 @@ enum Command {
     Drift(deploy::DriftArgs),
     /// Open a saved plan in the console
     Review(deploy::ReviewArgs),
+    /// List runs: those that wait or are under way, and the latest that are over
+    Runs(runs::RunsArgs),
+    /// Watch, steer or replay a run
+    Attach(runs::AttachArgs),
+    /// Approve what a run is waiting for
+    Approve(runs::ApproveArgs),
+    /// Reject what a run is waiting for
+    Reject(runs::RejectArgs),
+    /// Check the signatures that a run in the history was approved with
+    Verify(runs::VerifyArgs),
     /// Adopt resources that exist already
     Import(deploy::ImportArgs),
     /// Unlock a stack, and save what its interrupted run did
@@ -112,6 +124,16 @@ enum Command {
 }
 
 impl Command {
+    fn may_open_console(&self) -> bool {
+        match self {
+            Self::Up(args) => args.consent.is_asked_for(),
+            Self::Refresh(args) => args.consent.is_asked_for(),
+            Self::Destroy(args) => args.consent.is_asked_for(),
+            Self::Review(_) | Self::Attach(_) | Self::Demo(_) => true,
+            _ => false,
+        }
+    }
+
     async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Preview(args) => args.run(context).await,
@@ -120,6 +142,11 @@ impl Command {
             Self::Destroy(args) => args.run(context).await,
             Self::Drift(args) => args.run(context).await,
             Self::Review(args) => args.run(context).await,
+            Self::Runs(args) => args.run(context).await,
+            Self::Attach(args) => args.run(context).await,
+            Self::Approve(args) => args.run(context).await,
+            Self::Reject(args) => args.run(context).await,
+            Self::Verify(args) => args.run(context).await,
             Self::Import(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Stack(args) => args.run(context).await,
@@ -153,6 +180,13 @@ pub fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let cli: Cli = parse::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    if cli.global.has_screen()
+        && cli.command.as_ref().is_none_or(Command::may_open_console)
+        && let Err(error) = signals::leave_stand_in().context("cannot start the console")
+    {
+        output::report(&error);
+        return ExitCode::FAILURE;
+    }
     let log = logging::start(&cli.global);
     let Err(error) = execute(cli) else { return ExitCode::SUCCESS };
     tracing::error!(kind = ?error.kind(), "the command failed");
@@ -192,7 +226,7 @@ fn exit_code(kind: ErrorKind) -> u8 {
         ErrorKind::Authentication => 3,
         ErrorKind::StackMissing => 6,
         ErrorKind::UnexpectedChanges => 7,
-        ErrorKind::Cancelled => 8,
+        ErrorKind::Cancelled | ErrorKind::NotApproved => 8,
         _ => 1,
     }
 }

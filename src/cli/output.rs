@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::stat::{SFlag, fstat};
 use serde::Serialize;
 
 use super::advice;
@@ -17,8 +18,14 @@ use crate::model::{Context, Error, ErrorKind, Result, printable, printable_json}
 pub(super) fn raw(bytes: &[u8]) -> Result<()> {
     match write_all(io::stdout().lock(), bytes) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.raw_os_error() == Some(Errno::EIO as i32) && is_a_device() => Ok(()),
         written => written.context("cannot write to stdout"),
     }
+}
+
+/// A terminal that has hung up no longer says that it is one.
+fn is_a_device() -> bool {
+    fstat(io::stdout()).is_ok_and(|it| it.st_mode & SFlag::S_IFMT.bits() == SFlag::S_IFCHR.bits())
 }
 
 /// Waits for a slow reader even where another process has made the pipe non-blocking, as Node does.

@@ -72,6 +72,11 @@ pub(super) fn passphrase(question: Question) -> Result<String> {
     }
 }
 
+/// Blocks until it is answered.
+pub(super) fn key_passphrase(key: &std::path::Path) -> Result<String> {
+    read_answer(&format!("Passphrase for {}:", key.display()), Echo::Hidden)
+}
+
 /// Reads in raw mode, so that Ctrl-C is an answer rather than a signal, and echo always comes back.
 /// Only what is typed after the question is printed answers it.
 fn read_answer(question: &str, echo: Echo) -> Result<String> {

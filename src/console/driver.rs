@@ -1,12 +1,11 @@
 //! The loop: waits for something to happen, updates, and draws once for all that did.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 
@@ -17,6 +16,7 @@ use super::message::{Effect, Message, StackMessage};
 use super::terminal::Screen;
 use crate::model::{Context, Error, ErrorKind, Result, Summary};
 use crate::retry::Deadline;
+use crate::signals::{self, Signals, Stop};
 
 /// Messages alone draw no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(33);
@@ -29,21 +29,33 @@ const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
 /// Shows the app until it quits or is forced to close, and then waits for all that it has started.
 pub async fn drive(mut app: App, runner: Runner) -> Result<Option<Summary>> {
-    let signals = Signals::catch().context("cannot catch signals")?;
+    let signals = Signals::catch()?;
     let (sender, inputs) = mpsc::unbounded_channel();
     let screen = Screen::enter(app.settings.mouse, sender).context("cannot use the terminal")?;
-    let mut driver = Driver { screen, inputs, signals, runner };
+    let mut driver = Driver { screen, inputs, signals, was_signalled: false, runner };
 
     let shown = AssertUnwindSafe(driver.show(&mut app)).catch_unwind().await;
-    let cause = shown.unwrap_or_else(|_| Err(Error::other("the console crashed"))).err();
-    driver.runner.stop();
+    let mut ending = shown.unwrap_or_else(|_| Err(Error::other("the console crashed")));
     driver.screen.leave();
+    let goes_on = app.is_applying() && matches!(ending, Ok(Ending::Detached | Ending::HungUp));
+    if let (true, Ok(how)) = (goes_on, &ending) {
+        driver.let_go(&app, *how).await;
+        ending = driver.go_on_unseen(&mut app).await;
+    }
+    let cause = match ending {
+        Ok(Ending::HungUp) => Some(Error::new(ErrorKind::Cancelled, "the terminal hung up")),
+        ending => ending.err(),
+    };
+
+    driver.runner.stop();
     let stopped = if app.is_applying() {
         driver.wait_for_steps().await
     } else {
         driver.wait_for_backend().await
     };
-    driver.wait_for_terminal().await;
+    if !goes_on {
+        driver.wait_for_terminal().await;
+    }
     app.outcome(stopped.err().map(|error| driver.runner.with_unlock_hint(error)).or(cause))
 }
 
@@ -51,26 +63,39 @@ struct Driver {
     screen: Screen,
     inputs: UnboundedReceiver<Input>,
     signals: Signals,
+    was_signalled: bool,
     runner: Runner,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Quit,
+    Detached,
+    HungUp,
+}
+
 impl Driver {
-    /// Fails if a signal or the terminal ends it, rather than the operator.
-    async fn show(&mut self, app: &mut App) -> Result<()> {
-        let stopped = |why: &str| Err(Error::new(ErrorKind::Cancelled, why));
+    /// Fails if it is told to stop, or cannot go on.
+    async fn show(&mut self, app: &mut App) -> Result<Ending> {
         let mut effects = app.begin(Timestamp::now());
         // When the next frame is to be drawn, if anything has changed.
         let mut due = Some(Instant::now());
         let mut last_drawn = Instant::now();
         loop {
             if due.is_some_and(|due| due <= Instant::now()) && self.screen.has_caught_up() {
-                effects.extend(self.draw(app).context("cannot draw")?);
+                match self.draw(app) {
+                    Ok(more) => effects.extend(more),
+                    Err(_) if has_hung_up() => return Ok(Ending::HungUp),
+                    Err(error) => return Err(error).context("cannot draw"),
+                }
                 due = None;
                 last_drawn = Instant::now();
             }
             for effect in effects.drain(..) {
                 match effect {
-                    Effect::Quit => return Ok(()),
+                    Effect::Quit => return Ok(Ending::Quit),
+                    Effect::Detach => return Ok(Ending::Detached),
+                    Effect::Ring => self.screen.ring().context("cannot ring")?,
                     Effect::Copy(text) => self.screen.copy(&text).context("cannot copy")?,
                     effect => self.runner.perform(effect),
                 }
@@ -82,9 +107,13 @@ impl Driver {
             };
             let first = tokio::select! {
                 biased;
-                _ = self.signals.next() => return stopped("stopped by a signal"),
+                signal = self.signals.next() => {
+                    self.was_signalled = true;
+                    return if signal == Stop::HangUp { Ok(Ending::HungUp) } else { Err(signalled()) };
+                }
                 input = self.inputs.recv() => match input {
-                    None | Some(Input::Lost) => return stopped("the console had to close"),
+                    None | Some(Input::Lost) if has_hung_up() => return Ok(Ending::HungUp),
+                    None | Some(Input::Lost) => return Err(Error::new(ErrorKind::Cancelled, "the console had to close")),
                     Some(input) => Some(Message::Input(input)),
                 },
                 message = self.runner.next_message() => Some(message),
@@ -108,9 +137,39 @@ impl Driver {
         let mut effects = app.settle();
         self.screen.set_asking(app.is_asking());
         self.screen.draw(|buffer, frame| app.draw(buffer, frame))?;
+        self.screen.set_title(app.title())?;
         // A pane learns its size by being drawn.
         effects.extend(app.settle());
         Ok(effects)
+    }
+
+    async fn let_go(&mut self, app: &App, how: Ending) {
+        tracing::info!("the console has left its terminal; its runs go on");
+        self.screen.say(&app.farewell());
+        timeout(LAST_OUTPUT, self.screen.caught_up()).await.ok();
+        self.screen.close();
+        if how == Ending::Detached {
+            signals::release_stand_in();
+        }
+    }
+
+    /// The app goes on without frames or keys, until its runs have ended.
+    async fn go_on_unseen(&mut self, app: &mut App) -> Result<Ending> {
+        let mut effects = app.detach();
+        while app.is_applying() {
+            for effect in effects.drain(..) {
+                self.runner.perform(effect);
+            }
+            tokio::select! {
+                signal = self.signals.next() => {
+                    if signal != Stop::HangUp {
+                        return Err(signalled());
+                    }
+                }
+                message = self.runner.next_message() => effects = app.update(message),
+            }
+        }
+        Ok(Ending::Quit)
     }
 
     async fn wait_for_steps(&mut self) -> Result<()> {
@@ -120,7 +179,8 @@ impl Driver {
             tokio::select! {
                 stopped = self.runner.stopped() => return stopped,
                 signal = self.signals.next() => {
-                    if signal == Sent::OnPurpose {
+                    self.was_signalled = true;
+                    if signal != Stop::HangUp {
                         self.runner.hurry();
                     }
                 }
@@ -142,7 +202,8 @@ impl Driver {
             tokio::select! {
                 stopped = &mut stopping => return stopped,
                 signal = self.signals.next() => {
-                    if signal == Sent::OnPurpose {
+                    self.was_signalled = true;
+                    if signal != Stop::HangUp {
                         deadline.start();
                     }
                 }
@@ -152,7 +213,7 @@ impl Driver {
 
     /// A terminal that nobody reads is waited for only until a signal comes.
     async fn wait_for_terminal(&mut self) {
-        if !self.signals.have_come {
+        if !self.was_signalled {
             tokio::select! {
                 () = self.screen.caught_up() => return,
                 _ = self.signals.next() => {}
@@ -162,6 +223,14 @@ impl Driver {
             self.screen.abandon();
         }
     }
+}
+
+fn signalled() -> Error {
+    Error::new(ErrorKind::Cancelled, "stopped by a signal")
+}
+
+fn has_hung_up() -> bool {
+    !io::stdout().is_terminal()
 }
 
 /// The diff of what was just selected is part of the answer to that key.
@@ -177,39 +246,4 @@ async fn ready_to_draw(screen: &Screen, wait: Option<Duration>) {
         Some(wait) => sleep(wait).await,
     }
     screen.caught_up().await;
-}
-
-struct Signals {
-    hangup: Signal,
-    terminate: Signal,
-    interrupt: Signal,
-    have_come: bool,
-}
-
-#[derive(PartialEq, Eq)]
-enum Sent {
-    OnPurpose,
-    /// SIGHUP often comes twice for one closed terminal, so it never hurries a run.
-    ByTerminal,
-}
-
-impl Signals {
-    fn catch() -> io::Result<Self> {
-        Ok(Self {
-            hangup: signal(SignalKind::hangup())?,
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            have_come: false,
-        })
-    }
-
-    async fn next(&mut self) -> Sent {
-        let sent = tokio::select! {
-            _ = self.hangup.recv() => Sent::ByTerminal,
-            _ = self.terminate.recv() => Sent::OnPurpose,
-            _ = self.interrupt.recv() => Sent::OnPurpose,
-        };
-        self.have_come = true;
-        sent
-    }
 }

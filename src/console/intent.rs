@@ -6,7 +6,7 @@ use super::input::command::Command;
 use super::message::StackId;
 use super::stack::Tab;
 use crate::automation::{Edit, EditPreview, LockHolder, Request};
-use crate::model::{Plan, PolicyPack, StepKey, Urn};
+use crate::model::{Answer, Plan, PolicyPack, StepKey, Urn};
 
 #[derive(Clone)]
 pub enum Intent {
@@ -46,6 +46,12 @@ pub enum Intent {
     Apply(Arc<Plan>),
     /// Each step with the number of its hold, for the same reason.
     RunHeld(Vec<(StepKey, u64)>),
+    /// Without an ID, to the run that is under way.
+    Attach(Option<String>),
+    /// To the request with this digest.
+    Answer(String, Answer),
+    /// A run that another process started.
+    CancelAttached,
     CheckDrift,
     ShowStep(Urn),
     ShowResource(Urn),

@@ -19,7 +19,10 @@ use crate::automation::{
     Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan, StackSummary, Update,
 };
 use crate::diff::Occurrence;
-use crate::model::{Error, LogRecord, Resource, Result, RunCommand, Step, Urn, Value};
+use crate::model::{
+    Answer, ApprovalRequest, Error, LogRecord, Resource, Result, RunCommand, RunInfo, RunStatus,
+    Step, Urn, Value,
+};
 
 /// Names an open stack. The default stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -62,6 +65,7 @@ pub enum StackMessage {
     Lock(bool),
     Stored(Result<Arc<Stored>>),
     Traced(Vec<Occurrence>),
+    Runs(Result<Vec<RunInfo>>),
     EditPreviewed(Box<ProposedEdit>),
     Edited(String),
     /// An effect failed. If it was for want of a passphrase, `retry` follows the prompt.
@@ -80,6 +84,7 @@ pub enum ViewMessage {
     Record(RunId, LogRecord),
     /// Follows a run's last record. The layout is empty unless the run was a preview.
     RunEnded(RunId, Arc<PlanLayout>),
+    Following(RunId, Following),
     PlanRead(Box<ReadPlan>),
     /// Who else holds the lock, unless that could not be found out.
     Holders(Option<Vec<LockHolder>>),
@@ -112,13 +117,42 @@ pub enum ViewMessage {
     Logged(LogLine),
 }
 
+/// What comes of attaching to another process's run.
+pub enum Following {
+    Began {
+        info: Box<RunInfo>,
+        can_steer: bool,
+    },
+    /// The record that proposes a plan.
+    Plan(LogRecord, Arc<PlanLayout>),
+    Record(LogRecord),
+    CaughtUp,
+    /// The operator's answer is in the backend, under this ID.
+    Answered(Result<String>),
+    Ended(Result<RunStatus>),
+}
+
+/// For a run that the console is attached to.
+pub enum Order {
+    Steer(RunCommand),
+    /// With the fingerprints of the keys to look for, if it has to be signed.
+    Answer {
+        request: Box<ApprovalRequest>,
+        answer: Answer,
+        signers: Option<Vec<String>>,
+    },
+}
+
 pub enum Effect {
     ListStacks,
     OpenStack(String),
     CreateStack(String),
     Passphrase(String),
     Copy(String),
+    Ring,
     Quit,
+    /// Gives the terminal back while runs go on.
+    Detach,
     Stack(StackId, StackEffect),
 }
 
@@ -130,6 +164,14 @@ pub enum StackEffect {
         locked: bool,
     },
     Steer(RunId, RunCommand),
+    /// Without an ID, to the run that is under way.
+    Attach {
+        run: RunId,
+        id: Option<String>,
+    },
+    Order(RunId, Order),
+    StopFollowing(RunId),
+    ListRuns,
     ReleaseLock,
     OpenPlan(Box<SavedPlan>),
     /// Secrets are decrypted if the key is at hand.

@@ -25,43 +25,74 @@ use std::path::PathBuf;
 use self::app::App;
 use self::effects::Runner;
 use self::settings::Settings;
-use self::stack::StackInfo;
-use crate::automation::{Request, SavedPlan, Workspace};
+use self::stack::{StackInfo, Start};
+use crate::automation::{Attachment, Request, SavedPlan, SigningKey, Workspace};
 use crate::model::{ErrorKind, Result, Summary};
 use crate::{blocking, store};
 
 pub(crate) struct Launch {
     pub workspace: Workspace,
-    /// Without one, the selected stack is opened, or else the picker.
-    pub stack: Option<String>,
-    /// What is previewed first.
+    /// What a stack is previewed for.
     pub request: Request,
-    /// A plan to review in the place of that preview.
-    pub saved_plan: Option<PathBuf>,
+    pub opening: Opening,
+    /// Signs answers to runs that wait for approval.
+    pub key: Option<SigningKey>,
+}
+
+/// What the console shows first.
+pub(crate) enum Opening {
+    /// A preview, or in its place a saved plan. Without a name, the selected stack is opened, or
+    /// else the picker.
+    Stack {
+        name: Option<String>,
+        saved_plan: Option<PathBuf>,
+    },
+    Run(Box<Attachment>),
 }
 
 /// Runs until the operator leaves, and handles signals meanwhile. Returns the summary of the last
 /// run that was applied, or an error if the last run on any stack failed.
 pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
-    let Launch { workspace, stack, request, saved_plan } = launch;
+    let Launch { workspace, request, opening, key } = launch;
+    let mut runner = Runner::new(workspace.clone(), key);
+    let (first, start) = match opening {
+        Opening::Stack { name, saved_plan } => {
+            open_stack(&workspace, &mut runner, &request, name, saved_plan).await?
+        }
+        Opening::Run(attachment) => {
+            let id = attachment.info().id.clone();
+            let name = store::reference_to(attachment.stack().identity());
+            let first = runner.add_stack(attachment.stack().clone(), Some(&name));
+            runner.keep(*attachment);
+            (first, Start::Run(id))
+        }
+    };
+    let app = App::new(Settings::load()?, first, request, start);
+    driver::drive(app, runner).await
+}
+
+async fn open_stack(
+    workspace: &Workspace,
+    runner: &mut Runner,
+    request: &Request,
+    name: Option<String>,
+    saved_plan: Option<PathBuf>,
+) -> Result<(StackInfo, Start)> {
     let saved = blocking::run(move || saved_plan.as_deref().map(SavedPlan::read)).await;
     let saved = saved.transpose()?;
     if let Some(saved) = &saved {
-        saved.constrain(&request)?;
+        saved.constrain(request)?;
     }
-
-    let mut runner = Runner::new(workspace.clone());
-    let name = stack.or_else(|| Some(stack_of(saved.as_ref()?, &workspace)));
+    let name = name.or_else(|| Some(stack_of(saved.as_ref()?, workspace)));
     let name = name.as_deref();
     let first = match workspace.stack_to_recover(name).await {
         Ok(stack) => runner.add_stack(stack, name),
         Err(error) if name.is_none() && error.kind() == ErrorKind::StackMissing => {
-            StackInfo::placeholder(&workspace)
+            StackInfo::placeholder(workspace)
         }
         Err(error) => return Err(error),
     };
-    let app = App::new(Settings::load()?, first, request, saved);
-    driver::drive(app, runner).await
+    Ok((first, saved.map_or(Start::Preview, |saved| Start::SavedPlan(saved.into()))))
 }
 
 /// Outside a project, a stack's name has to say which project it is of.

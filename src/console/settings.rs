@@ -2,33 +2,57 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::input::key::Key;
 use super::input::keymap::Keymap;
 use super::theme::{Terminal, Theme};
+use crate::automation::{HOLD_TIMEOUT, IDLE_REVIEW};
 use crate::input::{self, Limit};
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Error, ErrorKind, Result, Timeouts};
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Settings {
     pub keymap: Keymap,
     pub theme: Theme,
     /// Every theme by name, adapted to the terminal, or what is wrong with it.
     pub themes: Vec<(String, Result<Theme>)>,
     pub mouse: bool,
+    pub bell: bool,
+    /// How long a review that nobody touches keeps the lock.
+    pub idle_review: Duration,
+    /// How long a held step waits with nobody attached.
+    pub hold_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            keymap: Keymap::default(),
+            theme: Theme::default(),
+            themes: Vec::new(),
+            mouse: true,
+            bell: true,
+            idle_review: IDLE_REVIEW,
+            hold_timeout: HOLD_TIMEOUT,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
     version: Option<u32>,
     theme: Option<String>,
     ascii: bool,
     mouse: Option<bool>,
+    bell: Option<bool>,
+    idle_review: Option<String>,
+    hold_timeout: Option<String>,
     keys: BTreeMap<String, Keys>,
 }
 
@@ -70,12 +94,18 @@ impl Settings {
         let load = |name: Option<&str>| {
             Theme::load(name, own_themes).map(|it| it.with_ascii(file.ascii).adapted(terminal))
         };
+        let time = |name: &str, text: Option<String>| {
+            text.map(|text| Timeouts::duration(&text).context(name)).transpose()
+        };
         let names = Theme::names(own_themes).into_iter();
         Ok(Self {
             keymap,
             theme: load(file.theme.as_deref())?,
             themes: names.map(|name| (name.clone(), load(Some(&name)))).collect(),
             mouse: file.mouse.unwrap_or(true),
+            bell: file.bell.unwrap_or(true),
+            idle_review: time("idle-review", file.idle_review)?.unwrap_or(IDLE_REVIEW),
+            hold_timeout: time("hold-timeout", file.hold_timeout)?.unwrap_or(HOLD_TIMEOUT),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
@@ -15,6 +16,7 @@ pub struct Control {
     pace: Arc<watch::Sender<Pace>>,
     held: Arc<Mutex<HashMap<StepKey, oneshot::Sender<Decision>>>>,
     deadline: Deadline,
+    hold_timeout: Arc<Mutex<Option<Duration>>>,
 }
 
 impl Control {
@@ -48,6 +50,16 @@ impl Control {
         if stage == Cancel::Abandoning {
             self.deadline.start();
         }
+    }
+
+    /// As [`RunCommand::Detach`](crate::model::RunCommand::Detach).
+    pub fn detach(&self, hold_timeout: Duration) {
+        *self.hold_timeout.lock() = Some(hold_timeout);
+    }
+
+    /// `None` unless the run is detached.
+    pub(crate) fn hold_timeout(&self) -> Option<Duration> {
+        *self.hold_timeout.lock()
     }
 
     pub fn cancellation(&self) -> Cancel {

@@ -146,11 +146,15 @@ fn compare_values(path: PropertyPath, old: &Value, new: &Value, found: &mut Vec<
         }
         // An SDK does not say whether an unknown value is secret.
         (_, Value::Unknown | Value::Null) | (Value::Null, _) => {}
-        _ if old.is_secret() != new.is_secret() => {
-            found.push(Amendment::Secrecy { path, is_secret: new.is_secret() });
+        _ if is_marked(old) != is_marked(new) => {
+            found.push(Amendment::Secrecy { path, is_secret: is_marked(new) });
         }
         _ => {}
     }
+}
+
+fn is_marked(value: &Value) -> bool {
+    matches!(value, Value::Secret(secret) if secret.was_marked())
 }
 
 /// A few words, such as `no longer protected`. They hold names, and never a property's value.

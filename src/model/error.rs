@@ -36,6 +36,8 @@ pub enum ErrorKind {
     /// Changes were found where none were expected.
     UnexpectedChanges,
     Cancelled,
+    /// A reviewer rejected the plan or a held step, or nobody decided in time.
+    NotApproved,
     /// The cause has already been reported as an event.
     Reported,
 }

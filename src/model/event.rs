@@ -1,6 +1,7 @@
 //! What a run tells whoever is watching it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, Decision, Error, NotApplied, Op, Pace, Plan, PropertyMap, PropertyPath, Resource,
-    Step, StepKey, Urn,
+    Approval, ApprovalRequest, Counted, Decision, Error, ErrorKind, NotApplied, Op, Pace, Plan,
+    PropertyMap, PropertyPath, Resource, Step, StepKey, Urn,
 };
 
 /// Where events go. It must return at once.
@@ -39,6 +40,16 @@ impl LogRecord {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
+    /// The run can be attached to by this ID.
+    Published(String),
+    /// The run waits for reviewers. It is over with the next approval, decision or end.
+    Asked(ApprovalRequest),
+    Answered(Counted),
+    /// An answer was torn, forged, late or doubled. `id` is what it is stored under.
+    AnswerIgnored {
+        id: String,
+        why: String,
+    },
     /// What this run applies, with the steps that were skipped.
     Approved(Arc<Approval>),
     /// The stack's lock keeps others out.
@@ -151,6 +162,18 @@ pub enum HoldReason {
     MayBeShared(Urn),
     /// The operator asked to confirm each step, or each destructive one.
     Requested,
+}
+
+impl fmt::Display for HoldReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotReviewed => f.write_str("it was not in the plan"),
+            Self::Differs(how) => f.write_str(how),
+            Self::MayBeUnregistered => NotApplied::MayBeUnregistered.fmt(f),
+            Self::MayBeShared(urn) => NotApplied::MayBeShared(urn.clone()).fmt(f),
+            Self::Requested => f.write_str("it waits to be confirmed"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -341,4 +364,13 @@ pub enum RunResult {
     Succeeded,
     Failed,
     Cancelled,
+}
+
+impl RunResult {
+    pub(crate) fn of_failure(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Cancelled | ErrorKind::NotApproved => Self::Cancelled,
+            _ => Self::Failed,
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 pub(crate) mod advice;
 mod amendment;
+mod answer;
 mod basis;
 mod config;
 mod error;
@@ -15,6 +16,7 @@ mod package;
 mod path;
 mod plan;
 mod resource;
+mod run_info;
 mod run_spec;
 mod run_state;
 mod scrub;
@@ -31,6 +33,7 @@ mod value_json;
 mod vanished;
 
 pub use amendment::Amendment;
+pub use answer::{Answer, ApprovalRequest, Counted, Signer};
 pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
@@ -42,8 +45,9 @@ pub use package::{PackageSpec, Parameterization};
 pub use path::{PropertyPath, Segment};
 pub use plan::{Approval, Plan};
 pub use resource::{ProviderRef, Resource, StackFrame};
+pub use run_info::{RunInfo, RunStatus};
 pub use run_spec::{ImportSpec, Options, PendingCreates, PolicyPack};
-pub use run_state::{Hold, Messages, RunState, Status, StepState};
+pub use run_state::{Hold, Interval, Messages, RunState, Status, StepState, Timeline};
 pub use secret::Secret;
 pub use snapshot::{Fault, Manifest, PendingKind, PendingOperation, SecretsProvider, Snapshot};
 pub use steering::{Cancel, Confirm, Decision, Pace, RunCommand};
@@ -64,6 +68,7 @@ pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};
 pub(crate) use instances::{Change, Instance, InstanceId, Instances, Layout, OperationId};
 pub(crate) use plan::Followers;
+pub(crate) use run_info::is_run_id;
 pub(crate) use run_state::subject;
 pub(crate) use scrub::{Scrubber, StreamScrubber};
 pub(crate) use secret::{DEEPEST_JSON, HoldsSecrets, MASK};

@@ -82,6 +82,11 @@ fn is_zero(seconds: &f64) -> bool {
 }
 
 impl Timeouts {
+    /// Such as `90s` or `5m`.
+    pub(crate) fn duration(text: &str) -> Result<std::time::Duration> {
+        std::time::Duration::try_from_secs_f64(Self::seconds(text)?).map_err(Error::other)
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -85,6 +85,17 @@ impl Plan {
         self.steps.values_mut()
     }
 
+    /// All that it has besides its steps.
+    pub(crate) fn without_steps(&self) -> Self {
+        Self {
+            basis: self.basis.clone(),
+            steps: Steps::new(),
+            violations: self.violations.clone(),
+            warnings: self.warnings.clone(),
+            vanished: self.vanished,
+        }
+    }
+
     pub fn has_changes(&self) -> bool {
         self.steps().any(|step| step.is_change())
     }
@@ -159,6 +170,21 @@ impl Approval {
             Arc::make_mut(&mut plan).insert(step);
         }
         Self { plan, left_out }
+    }
+
+    /// As it was made, with its plan already softened.
+    pub(crate) fn from_parts(plan: Arc<Plan>, left_out: LeftOut) -> Self {
+        Self { plan, left_out }
+    }
+
+    pub(crate) fn all_left_out(&self) -> &LeftOut {
+        &self.left_out
+    }
+
+    /// The steps that were skipped, without those that they take along.
+    pub fn skipped(&self) -> impl Iterator<Item = &StepKey> {
+        let skipped = self.left_out.iter().filter(|(_, why)| **why == NotApplied::Skipped);
+        skipped.map(|(key, _)| key)
     }
 
     pub fn plan(&self) -> &Arc<Plan> {

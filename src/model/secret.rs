@@ -10,6 +10,8 @@ use super::{Error, Result, SecretsProvider, Value, go_json};
 pub(crate) const MASK: &str = "[secret]";
 /// Ends the JSON of an inferred secret. White space means nothing to other readers of the state.
 const INFERRED: char = '\t';
+/// Ends the mask of an inferred secret.
+const UNMARKED: &str = " unmarked";
 /// How many lists and maps inside one another `serde_json` reads.
 pub(crate) const DEEPEST_JSON: usize = 127;
 
@@ -73,6 +75,22 @@ impl Secret {
 
     pub(crate) fn sealed(ciphertext: &str) -> Self {
         Self(Form::Sealed(ciphertext.into()))
+    }
+
+    /// Stands for a secret in a run's log.
+    pub(crate) fn masked(number: usize, is_inferred: bool) -> Self {
+        let ending = if is_inferred { UNMARKED } else { "" };
+        Self::sealed(&format!("{MASK} {number}{ending}"))
+    }
+
+    /// Equal for the equal values of one resource, if this is [masked](Self::masked).
+    pub(crate) fn mask_number(&self) -> Option<&str> {
+        self.ciphertext()?.strip_prefix(MASK)?.split_whitespace().next()
+    }
+
+    /// False for the mask of a value that only holds a known secret.
+    pub(super) fn was_marked(&self) -> bool {
+        self.mask_number().is_none() || !self.ciphertext().is_some_and(|it| it.ends_with(UNMARKED))
     }
 
     pub(crate) fn ciphertext(&self) -> Option<&str> {

@@ -1,5 +1,7 @@
 //! What an operator can tell a run.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// One instruction to a run that is under way.
@@ -18,6 +20,9 @@ pub enum RunCommand {
     Confirm(Confirm),
     /// Moves the cancellation to this stage, unless it has gone further.
     Cancel(Cancel),
+    /// Whoever started the run no longer looks after it. With nobody attached, a held step waits
+    /// this long and is then not applied, and a pause becomes a cancellation.
+    Detach(Duration),
 }
 
 /// How freely a run starts steps.

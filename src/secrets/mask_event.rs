@@ -1,91 +1,222 @@
 //! Takes the secrets out of an event, so that it can be stored or sent without a key.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use super::known::mask_known;
+use super::known::{HoldsValues, mark_known, without_secret_unknowns};
 use crate::diff::{conceal, holds_secret};
-use crate::model::{Event, HoldReason, Plan, Resource, Scrubber, Step};
+use crate::model::{
+    Answer, Event, HoldReason, HoldsSecrets, Plan, Resource, Scrubber, Secret, Step, Urn, Value,
+};
 
-/// Text was scrubbed when the event was sent, and is again: more secrets may be known by now.
-pub fn mask_event(event: &mut Event, scrubber: &Scrubber) {
-    match event {
-        Event::Approved(approval) => mask_plan(Arc::make_mut(approval).plan_mut(), scrubber),
-        Event::Proposed(plan) => mask_plan(Arc::make_mut(plan), scrubber),
-        Event::Planned(step)
-        | Event::Revised(step)
-        | Event::Started { step, .. }
-        | Event::NotApplied { step, .. }
-        | Event::OldCopyKept { step, .. } => mask_step(step, scrubber),
-        Event::Held { step, approved, why } => {
-            mask_step(step, scrubber);
-            if let Some(approved) = approved {
-                mask_step(approved, scrubber);
+/// Gives each secret a number in its place. Within one resource, equal values get equal numbers, so
+/// a reader can tell whether a secret changes, and nothing else about it.
+pub struct Masker {
+    scrubber: Scrubber,
+    /// Keyed at random, and never stored.
+    hasher: RandomState,
+    numbers: HashMap<u64, usize>,
+}
+
+impl Masker {
+    pub fn new(scrubber: Scrubber) -> Self {
+        Self { scrubber, hasher: RandomState::new(), numbers: HashMap::new() }
+    }
+
+    pub fn scrubber(&self) -> &Scrubber {
+        &self.scrubber
+    }
+
+    /// Text was scrubbed when the event was sent, and is again: more secrets may be known by now.
+    pub fn event(&mut self, event: &mut Event) {
+        match event {
+            Event::Approved(approval) => self.plan(Arc::make_mut(approval).plan_mut()),
+            Event::Proposed(plan) => self.plan(Arc::make_mut(plan)),
+            Event::Planned(step)
+            | Event::Revised(step)
+            | Event::Started { step, .. }
+            | Event::NotApplied { step, .. }
+            | Event::OldCopyKept { step, .. } => self.step(Arc::make_mut(step)),
+            Event::Held { step, approved, why } => {
+                self.step(Arc::make_mut(step));
+                if let Some(approved) = approved {
+                    self.step(Arc::make_mut(approved));
+                }
+                self.hold_reason(why);
             }
-            if let HoldReason::Differs(how) = why {
-                scrub(how, scrubber);
+            Event::Finished { step, state, .. } => {
+                self.step(Arc::make_mut(step));
+                if let Some(record) = state {
+                    self.record(record, step.urn());
+                }
+            }
+            Event::Failed { step, message, .. } => {
+                self.step(Arc::make_mut(step));
+                self.text(message);
+            }
+            Event::Outputs { urn, old, new } => {
+                self.values(old, Some(urn));
+                self.values(new, Some(urn));
+            }
+            Event::Began { config, .. } => {
+                for value in config.values_mut() {
+                    *value = conceal(value, &self.scrubber).into_owned();
+                }
+            }
+            Event::Diagnostic(diagnostic) => self.text(&mut diagnostic.message),
+            Event::Finding(finding) => {
+                self.text(&mut finding.message);
+                finding.path.cut_before(&|key| holds_secret(key, &self.scrubber));
+            }
+            Event::Violation(violation) => self.text(&mut violation.message),
+            Event::Progress(progress) => self.text(&mut progress.label),
+            Event::Wait(wait) => self.text(&mut wait.label),
+            Event::Answered(counted) => {
+                if let Answer::Reject { message } = &mut counted.answer {
+                    self.text(message);
+                }
+            }
+            Event::AnswerIgnored { why, .. } => self.text(why),
+            Event::Error(error) => *error = self.scrubber.scrub_error(error),
+            Event::Locked
+            | Event::Published(_)
+            | Event::Asked(_)
+            | Event::Withdrawn(_)
+            | Event::Decided { .. }
+            | Event::PaceChanged(_)
+            | Event::Ended(_) => {}
+        }
+    }
+
+    pub fn plan(&mut self, plan: &mut Plan) {
+        for step in plan.steps_mut() {
+            self.step(Arc::make_mut(step));
+        }
+        if let Some(basis) = &mut plan.basis {
+            if let Some(settings) = &mut basis.settings {
+                self.values(&mut settings.config, None);
+                self.values(&mut settings.variables, None);
+            }
+            for import in &mut basis.imports {
+                import.id = conceal(&import.id, &self.scrubber).into_owned();
+                if let Some(outputs) = &mut import.known_outputs {
+                    self.values(outputs, None);
+                }
             }
         }
-        Event::Finished { step, state, .. } => {
-            mask_step(step, scrubber);
-            if let Some(record) = state {
-                mask_known(record, scrubber);
-                mask_record_text(record, scrubber);
+        for violation in &mut plan.violations {
+            self.text(&mut violation.message);
+        }
+        for (_, warning) in &mut plan.warnings {
+            self.text(warning);
+        }
+    }
+
+    pub fn step(&mut self, step: &mut Step) {
+        let urn = &step.key.urn;
+        for record in step.old.iter_mut().chain(&mut step.new) {
+            self.record(record, urn);
+        }
+        for values in step.declared_inputs.iter_mut().chain([&mut step.provider_settings]) {
+            self.values(values, Some(urn));
+        }
+        for change in &mut step.changes {
+            change.path.cut_before(&|key| holds_secret(key, &self.scrubber));
+        }
+    }
+
+    /// `urn` is that of its step, which a record from before a rename does not have.
+    pub fn record(&mut self, record: &mut Arc<Resource>, urn: &Urn) {
+        self.values(record, Some(urn));
+        let texts = record.init_errors.iter().chain(&record.import_id).chain([&record.id]);
+        if texts.into_iter().any(|text| holds_secret(text, &self.scrubber)) {
+            let Resource { id, import_id, init_errors, .. } = Arc::make_mut(record);
+            for text in init_errors.iter_mut().chain(import_id).chain([id]) {
+                *text = conceal(text, &self.scrubber).into_owned();
             }
         }
-        Event::Failed { step, message, .. } => {
-            mask_step(step, scrubber);
-            scrub(message, scrubber);
+    }
+
+    pub fn hold_reason(&self, why: &mut HoldReason) {
+        if let HoldReason::Differs(how) = why {
+            self.text(how);
         }
-        Event::Outputs { old, new, .. } => {
-            mask_known(old, scrubber);
-            mask_known(new, scrubber);
-        }
-        Event::Began { config, .. } => {
-            for value in config.values_mut() {
-                *value = conceal(value, scrubber).into_owned();
+    }
+
+    pub fn text(&self, text: &mut String) {
+        *text = self.scrubber.scrub(text).into_owned();
+    }
+
+    fn values(&mut self, holder: &mut (impl HoldsValues + HoldsSecrets), urn: Option<&Urn>) {
+        holder.change_values(&without_secret_unknowns);
+        mark_known(holder, &self.scrubber);
+        holder.for_each_secret(&mut |secret| {
+            if secret.mask_number().is_none() {
+                *secret = Secret::masked(self.number_of(secret, urn), secret.is_inferred());
             }
-        }
-        Event::Diagnostic(diagnostic) => scrub(&mut diagnostic.message, scrubber),
-        Event::Finding(finding) => {
-            scrub(&mut finding.message, scrubber);
-            finding.path.cut_before(&|key| holds_secret(key, scrubber));
-        }
-        Event::Violation(violation) => scrub(&mut violation.message, scrubber),
-        Event::Progress(progress) => scrub(&mut progress.label, scrubber),
-        Event::Wait(wait) => scrub(&mut wait.label, scrubber),
-        Event::Error(error) => *error = scrubber.scrub_error(error),
-        Event::Locked
-        | Event::Withdrawn(_)
-        | Event::Decided { .. }
-        | Event::PaceChanged(_)
-        | Event::Ended(_) => {}
+        });
+    }
+
+    fn number_of(&mut self, secret: &Secret, urn: Option<&Urn>) -> usize {
+        let hash = match secret.reveal() {
+            Some(Value::String(text)) => self.hasher.hash_one((urn, "text", text)),
+            Some(value) => {
+                let json = serde_json::to_vec(&value.reveal_deeply()).ok();
+                self.hasher.hash_one((urn, "json", json))
+            }
+            None => self.hasher.hash_one((urn, "sealed", secret.ciphertext())),
+        };
+        let next = self.numbers.len() + 1;
+        *self.numbers.entry(hash).or_insert(next)
     }
 }
 
-fn mask_plan(plan: &mut Plan, scrubber: &Scrubber) {
-    mask_known(plan, scrubber);
-    for step in plan.steps_mut() {
-        let Step { old, new, .. } = Arc::make_mut(step);
-        for record in old.iter_mut().chain(new) {
-            mask_record_text(record, scrubber);
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Action, Amendment, PropertyMap};
+
+    fn masked(old: PropertyMap, new: PropertyMap, masker: &mut Masker, name: &str) -> Step {
+        let urn = Urn::new("dev", "shop", "x:y:Z", name);
+        let record = |inputs| Some(Arc::new(Resource { inputs, ..Resource::new(urn.clone()) }));
+        let mut step =
+            Step { old: record(old), new: record(new), ..Step::new(urn.clone(), Action::Update) };
+        masker.step(&mut step);
+        serde_json::from_str(&serde_json::to_string(&step).unwrap()).unwrap()
     }
-}
 
-fn mask_step(step: &mut Arc<Step>, scrubber: &Scrubber) {
-    let mut alone = Plan::from(vec![step.clone()]);
-    mask_plan(&mut alone, scrubber);
-    *step = alone.at(0).clone();
-}
-
-/// What a provider wrote beside the properties.
-fn mask_record_text(record: &mut Arc<Resource>, scrubber: &Scrubber) {
-    let Resource { id, import_id, init_errors, .. } = Arc::make_mut(record);
-    for text in init_errors.iter_mut().chain(import_id).chain([id]) {
-        *text = conceal(text, scrubber).into_owned();
+    fn map<const N: usize>(entries: [(&str, Value); N]) -> PropertyMap {
+        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
-}
 
-fn scrub(text: &mut String, scrubber: &Scrubber) {
-    *text = scrubber.scrub(text).into_owned();
+    #[test]
+    fn a_mask_tells_only_whether_a_secret_of_one_resource_changes() {
+        let mut masker = Masker::new(Scrubber::default());
+        let inputs = |changed| {
+            map([("kept", Value::secret("hunter2")), ("changed", Value::secret(changed))])
+        };
+        let step = masked(inputs("before"), inputs("after"), &mut masker, "a");
+        let (old, new) = (step.old.unwrap(), step.new.unwrap());
+        assert_eq!(old.inputs["kept"], new.inputs["kept"]);
+        assert_ne!(old.inputs["changed"], new.inputs["changed"]);
+
+        let other = masked(inputs("before"), inputs("after"), &mut masker, "b");
+        assert_ne!(other.old.unwrap().inputs["kept"], old.inputs["kept"]);
+    }
+
+    #[test]
+    fn a_secret_that_is_not_known_yet_is_unknown_and_one_that_gets_its_mark_says_so() {
+        let scrubber = Scrubber::default();
+        scrubber.learn_text("correct horse");
+        let old = map([("password", "correct horse".into())]);
+        let new = map([
+            ("password", Value::secret("correct horse")),
+            ("token", Value::Secret(Secret::new(Value::Unknown))),
+        ]);
+        let step = masked(old, new, &mut Masker::new(scrubber), "a");
+        assert!(!serde_json::to_string(&step).unwrap().contains("horse"));
+        assert_eq!(step.new.as_ref().unwrap().inputs["token"], Value::Unknown);
+        assert!(matches!(step.amendments()[..], [Amendment::Secrecy { is_secret: true, .. }]));
+    }
 }

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{
-    Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery, Update,
+    Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery, RunLogs,
+    Update,
 };
 use crate::cloud::RequiredPolicy;
 use crate::model::{
@@ -37,6 +38,11 @@ pub trait Backend: Send + Sync {
     /// The stacks of one project, or of all, in order of name.
     async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>>;
 
+    /// As [`Self::list`], where that is quicker without reading the stacks.
+    async fn identities(&self, project: Option<&str>) -> Result<Vec<StackIdentity>> {
+        Ok(self.list(project).await?.into_iter().map(|summary| summary.stack).collect())
+    }
+
     async fn exists(&self, stack: &StackIdentity) -> Result<bool>;
 
     /// Fails with [`ErrorKind::StackExists`] if it does.
@@ -62,6 +68,11 @@ pub trait Backend: Send + Sync {
 
     /// `None` if the backend has no place for one.
     fn note_file(&self, _stack: &StackIdentity) -> Option<NoteFile> {
+        None
+    }
+
+    /// `None` if the backend has no place for them.
+    fn run_logs(&self, _stack: &StackIdentity) -> Option<RunLogs> {
         None
     }
 

@@ -17,6 +17,8 @@ use crate::model::{
 use crate::retry::Deadline;
 
 const CANCEL: &str = "run `plumb cancel` to save what that run did and unlock the stack";
+/// Several heartbeats, and room for clocks that disagree.
+pub(super) const SILENT_AFTER: Duration = Duration::from_secs(60);
 
 #[async_trait]
 pub trait Lease: StateWriter {

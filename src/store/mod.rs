@@ -15,6 +15,7 @@ mod process;
 mod pulumi_cloud;
 mod reference;
 mod rescue;
+mod run_logs;
 mod self_managed;
 mod unfinished;
 mod vanished;
@@ -33,6 +34,8 @@ pub use history::{Page, StoredConfig, Update};
 pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery, how_to_restore};
 pub use open::{Settings, open};
 pub use passwd_home::PasswdHome;
+pub use process::Process;
+pub use run_logs::RunLogs;
 pub use unfinished::{NoteFile, StackChange, Unfinished, reference_to};
 pub use writer::{StateWriter, Transaction};
 

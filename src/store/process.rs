@@ -1,8 +1,29 @@
-//! Whether the process that wrote a lock or a note is still running.
+//! Whether the process that wrote a lock, a note or a log is still running.
 
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Process {
+    hostname: String,
+    pid_namespace: String,
+    pid: u32,
+}
+
+impl Process {
+    pub fn this() -> Self {
+        let hostname = whoami::hostname().unwrap_or_default();
+        Self { hostname, pid_namespace: pid_namespace(), pid: std::process::id() }
+    }
+
+    /// False also if it is out of this one's sight.
+    pub fn has_ended(&self) -> bool {
+        is_running(&self.hostname, Some(&self.pid_namespace), self.pid) == Some(false)
+    }
+}
 
 /// Containers can share a host name without sharing process IDs. Empty on macOS, which has no
 /// namespaces.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::run::locate_pack;
-use super::run::remarks::Remarks;
+use super::run::remarks::remarks_on;
 use super::stack::keys::Keys;
 use super::{Outcome, Request, Review};
 use crate::input::{self, Limit};
@@ -62,7 +62,7 @@ impl SavedPlan {
         let applied = self.plan.steps().filter(|step| step.not_applied.is_none());
         let records = applied.filter_map(|step| step.new.as_ref());
         let findings = records.flat_map(|record| policy::findings(record, scrubber));
-        Remarks::replay(&self.plan).chain(findings.map(Event::Finding)).collect()
+        remarks_on(&self.plan).chain(findings.map(Event::Finding)).collect()
     }
 
     pub(super) fn basis(&self) -> Result<&Basis> {

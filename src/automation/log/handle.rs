@@ -3,23 +3,50 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::Log;
 use crate::engine::Control;
 use crate::model::{Diagnostic, Event, LogRecord, RunCommand, Scrubber, Severity};
-use crate::secrets;
+use crate::secrets::Masker;
 
 /// Reads a run's log and sends it commands. The run goes on whatever becomes of this.
 pub struct RunHandle {
     log: Log,
-    control: Control,
+    steering: Steering,
     scrubber: Scrubber,
+    masker: Mutex<Masker>,
     /// The number of the next record to hand out.
     wanted: u64,
     from_spool: VecDeque<LogRecord>,
     /// Kept here, so that a wait for it can be dropped.
     loading: Option<JoinHandle<VecDeque<LogRecord>>>,
+}
+
+/// Takes commands for one run.
+#[derive(Clone)]
+pub(in crate::automation) struct Steering {
+    pub log: Log,
+    pub control: Control,
+}
+
+impl Steering {
+    pub fn send(&self, command: RunCommand) {
+        match command {
+            RunCommand::Decide { hold, decision } => {
+                // While the log is locked, the step cannot be decided and held again.
+                let unread = self.log.unread.lock();
+                if let Some(step) = unread.holds.get(&hold) {
+                    self.control.decide(step, decision);
+                }
+            }
+            RunCommand::Pause(paused) => self.control.pause(paused),
+            RunCommand::Confirm(confirm) => self.control.confirm(confirm),
+            RunCommand::Cancel(stage) => self.control.cancel_at(stage),
+            RunCommand::Detach(hold_timeout) => self.control.detach(hold_timeout),
+        }
+    }
 }
 
 enum Next {
@@ -31,7 +58,15 @@ enum Next {
 
 impl RunHandle {
     pub(in crate::automation) fn new(log: Log, control: Control, scrubber: Scrubber) -> Self {
-        Self { log, control, scrubber, wanted: 0, from_spool: VecDeque::new(), loading: None }
+        Self {
+            steering: Steering { log: log.clone(), control },
+            log,
+            masker: Masker::new(scrubber.clone()).into(),
+            scrubber,
+            wanted: 0,
+            from_spool: VecDeque::new(),
+            loading: None,
+        }
     }
 
     /// The next record, or `None` after [`Event::Ended`]. Safe to use in `select!`.
@@ -55,23 +90,12 @@ impl RunHandle {
     }
 
     pub fn send(&self, command: RunCommand) {
-        match command {
-            RunCommand::Decide { hold, decision } => {
-                // While the log is locked, the step cannot be decided and held again.
-                let unread = self.log.unread.lock();
-                if let Some(step) = unread.holds.get(&hold) {
-                    self.control.decide(step, decision);
-                }
-            }
-            RunCommand::Pause(paused) => self.control.pause(paused),
-            RunCommand::Confirm(confirm) => self.control.confirm(confirm),
-            RunCommand::Cancel(stage) => self.control.cancel_at(stage),
-        }
+        self.steering.send(command);
     }
 
     /// The record without any secret that the run has met so far. It can then be serialised.
     pub fn masked(&self, mut record: LogRecord) -> LogRecord {
-        secrets::mask_event(&mut record.event, &self.scrubber);
+        self.masker.lock().event(&mut record.event);
         record
     }
 

@@ -7,10 +7,11 @@
 mod handle;
 pub(crate) mod pulumi_json;
 mod spool;
+pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -18,7 +19,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use self::handle::RunHandle;
+pub(super) use self::handle::Steering;
 use self::spool::Spool;
+use super::publish::Publisher;
 use crate::model::{BySeverity, Event, LogRecord, Severity, StepKey};
 
 /// Unread messages of each severity stay in memory up to this many bytes.
@@ -39,23 +42,25 @@ struct Unread {
     /// `None` once nobody reads any more.
     spool: Option<Spool>,
     /// The steps that wait for a decision, by the number of the record that held them.
-    holds: HashMap<u64, StepKey>,
+    holds: BTreeMap<u64, StepKey>,
     /// The other way round.
     hold_numbers: HashMap<StepKey, u64>,
     has_ended: bool,
+    publisher: Option<Publisher>,
 }
 
 impl Log {
     /// Call it inside a Tokio runtime.
-    pub fn new() -> Self {
+    pub fn new(publisher: Option<Publisher>) -> Self {
         let unread = Unread {
             count: 0,
             in_memory: VecDeque::new(),
             message_bytes: BySeverity::default(),
             spool: Some(Spool::new(spool::LIMIT, std::env::temp_dir())),
-            holds: HashMap::new(),
+            holds: BTreeMap::new(),
             hold_numbers: HashMap::new(),
             has_ended: false,
+            publisher,
         };
         Self { unread: Arc::new(Mutex::new(unread)), appended: Arc::default() }
     }
@@ -69,9 +74,25 @@ impl Log {
         let record = LogRecord::new(unread.count, Timestamp::now(), event);
         unread.count += 1;
         unread.note(&record);
+        if let Some(publisher) = &unread.publisher {
+            publisher.push(&record);
+        }
         unread.keep(record);
         drop(unread);
         self.appended.notify_one();
+    }
+
+    /// What is appended from now on is for this process alone. Returns the next record's number.
+    pub fn stop_publishing(&self) -> u64 {
+        let mut unread = self.unread.lock();
+        unread.publisher = None;
+        unread.count
+    }
+
+    /// The steps that wait for a decision, with the numbers of their holds, in order.
+    pub fn holds_from(&self, first: u64) -> Vec<(u64, StepKey)> {
+        let unread = self.unread.lock();
+        unread.holds.range(first..).map(|(number, key)| (*number, key.clone())).collect()
     }
 
     pub fn has_ended(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::model::{
 const LINE: usize = 100_000;
 
 fn open() -> (Log, RunHandle, Control) {
-    let log = Log::new();
+    let log = Log::new(None);
     let control = Control::default();
     (log.clone(), RunHandle::new(log, control.clone(), Scrubber::default()), control)
 }

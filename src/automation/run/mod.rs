@@ -1,6 +1,8 @@
 //! Starts a run, and hands out its log and its outcome.
 
 mod events;
+mod holds;
+mod job;
 mod launch;
 mod policies;
 mod references;
@@ -14,16 +16,21 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use jiff::Timestamp;
 use tokio::task::JoinHandle;
 
+pub use self::job::Job;
 pub(super) use self::policies::locate_pack;
 pub use self::request::{Request, Verdict};
 pub use self::session::Session;
+pub(crate) use self::session::{HOLD_TIMEOUT, IDLE_REVIEW};
 use self::task::RunTask;
-use super::log::Log;
+use super::log::{Log, Steering};
+use super::publish::Publisher;
 use super::{Control, RunHandle, Stack};
 use crate::model::{
-    Cancel, Error, ErrorKind, Event, Plan, Result, RunResult, Scrubber, Snapshot, Summary,
+    Cancel, Diagnostic, Error, ErrorKind, Event, LogRecord, Plan, Result, RunResult, Scrubber,
+    Severity, Snapshot, Summary,
 };
 
 /// The run goes on whether or not its events are read. Dropping this before the end cancels it at
@@ -62,17 +69,27 @@ impl Run {
     fn start(stack: Stack, session: Option<Session>, mut request: Request) -> Self {
         let control = request.control.get_or_insert_default().clone();
         let preview = request.preview;
-        let log = Log::new();
+        let is_in_job = request.job.is_some();
+        let mut publisher = request.job.clone();
+        if !is_in_job && !preview {
+            publisher = Some(job::publisher_for(&stack, &request, control.clone(), false));
+        }
+        let log = Log::new(publisher.clone());
+        if let Some(publisher) = &publisher {
+            publisher.steer_with(Some(Steering { log: log.clone(), control: control.clone() }));
+        }
         let handle = RunHandle::new(log.clone(), control.clone(), request.scrubber.clone());
         let owner = CancelOnDrop { control: control.clone(), log: Some(log.clone()) };
-        let running = RunTask::new(stack, request, control, log.clone()).run(session);
+        let running = RunTask::new(stack, request, control, &log, publisher.clone()).run(session);
         let task = tokio::spawn(async move {
             let outcome = AssertUnwindSafe(running).catch_unwind().await;
             let outcome = outcome.unwrap_or_else(|_| Outcome::crashed(preview));
-            if let Some(error) = &outcome.error {
-                log.append(Event::Error(error.clone()));
+            if let Some(publisher) = publisher {
+                publish_end(&publisher, &log, &outcome, is_in_job).await;
             }
-            log.append(Event::Ended(outcome.summary.clone()));
+            for event in outcome.last_events() {
+                log.append(event);
+            }
             outcome
         });
         Self { handle, task, owner, preview }
@@ -107,6 +124,19 @@ impl Run {
     }
 }
 
+/// The published log ends first, so that the run's own can tell if that failed.
+async fn publish_end(publisher: &Publisher, log: &Log, outcome: &Outcome, is_in_job: bool) {
+    publisher.steer_with(None);
+    for (number, event) in (log.stop_publishing()..).zip(outcome.last_events()) {
+        publisher.push(&LogRecord::new(number, Timestamp::now(), event));
+    }
+    if !is_in_job {
+        for warning in publisher.close(None).await {
+            log.append(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
+        }
+    }
+}
+
 async fn outcome_of(task: JoinHandle<Outcome>, preview: bool) -> Outcome {
     task.await.unwrap_or_else(|_| Outcome::crashed(preview))
 }
@@ -122,12 +152,8 @@ impl Drop for CancelOnDrop {
 impl Outcome {
     /// Of a run that did not get as far as the engine.
     fn failed(preview: bool, error: Error) -> Self {
-        let result = match error.kind() {
-            ErrorKind::Cancelled => RunResult::Cancelled,
-            _ => RunResult::Failed,
-        };
         Self {
-            summary: Summary::without_steps(result, preview),
+            summary: Summary::without_steps(RunResult::of_failure(&error), preview),
             plan: Arc::default(),
             state: Snapshot::default(),
             error: Some(error),
@@ -140,6 +166,11 @@ impl Outcome {
         let error = Error::other("plumb crashed during the run")
             .with_hint("`plumb cancel` saves what the run did, and unlocks the stack");
         Self::failed(preview, error)
+    }
+
+    fn last_events(&self) -> impl Iterator<Item = Event> {
+        let error = self.error.iter().cloned().map(Event::Error);
+        error.chain([Event::Ended(self.summary.clone())])
     }
 
     /// An error unless the run succeeded.

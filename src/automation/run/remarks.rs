@@ -46,12 +46,12 @@ impl Remarks {
             *message = scrubber.scrub(message).into_owned();
         }
     }
+}
 
-    /// As the preview sent them.
-    pub fn replay(plan: &Plan) -> impl Iterator<Item = Event> {
-        let warnings = plan.warnings.iter().map(|(urn, message)| {
-            Event::Diagnostic(Diagnostic::new(Severity::Warning, urn.clone(), message))
-        });
-        warnings.chain(plan.violations.iter().cloned().map(Event::Violation))
-    }
+/// As its preview sent them.
+pub(crate) fn remarks_on(plan: &Plan) -> impl Iterator<Item = Event> {
+    let warnings = plan.warnings.iter().map(|(urn, message)| {
+        Event::Diagnostic(Diagnostic::new(Severity::Warning, urn.clone(), message))
+    });
+    warnings.chain(plan.violations.iter().cloned().map(Event::Violation))
 }

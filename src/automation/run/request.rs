@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::automation::ApprovalRules;
+use crate::automation::publish::Publisher;
 use crate::engine::{Control, Review};
 use crate::model::{
     Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, PolicyPack, Result, Scrubber,
@@ -34,6 +36,12 @@ pub struct Request {
     /// Steers the run. Set it beforehand to start paused or confirming. Without it, the run gets
     /// one of its own.
     pub control: Option<Control>,
+    /// Has a [`Job`](super::Job) wait for reviewers before it changes anything.
+    pub approval: Option<ApprovalRules>,
+    /// A shell command that is run when the run starts to wait, and when it ends.
+    pub hook: Option<String>,
+    /// Set if the run is a part of a job.
+    pub(super) job: Option<Publisher>,
     /// Takes the place of the project's program.
     pub(crate) program: Option<Arc<dyn Program>>,
     /// The address of a language runtime that serves the program.
@@ -71,6 +79,9 @@ impl Request {
             parallel: None,
             policy_packs: Vec::new(),
             control: None,
+            approval: None,
+            hook: None,
+            job: None,
             program: None,
             client: None,
             scrubber: Scrubber::default(),

@@ -1,16 +1,24 @@
 //! A stack's lock, held across several runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::{Outcome, Request, Run};
+use super::{Job, Outcome, Request, Run};
 use crate::automation::stack::lease::lease_request;
 use crate::automation::{EditPreview, Stack};
 use crate::model::{Cancel, Error, ErrorKind, Operation, Result};
 use crate::retry::{GRACE, gave_up};
 use crate::store::{Lease, LeaseRequest, Stored};
+
+/// How long a review that nobody touches keeps the lock, unless the console's settings say.
+pub(crate) const IDLE_REVIEW: Duration = Duration::from_secs(5 * 60);
+/// The same for how long a held step waits with nobody attached.
+pub(crate) const HOLD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// The least time that a run which has been approved waits to get the lock back.
+const LOCK_AFTER_APPROVAL: Duration = Duration::from_secs(60);
 
 /// Holds the lock from a preview to the run that applies it. Clones share the lock.
 ///
@@ -29,6 +37,9 @@ pub(super) struct Slot(Option<Held>);
 pub(super) struct Held {
     pub lease: Arc<dyn Lease>,
     pub stored: Stored,
+    /// As the history will have them.
+    pub message: String,
+    pub details: BTreeMap<String, String>,
     operation: Operation,
 }
 
@@ -43,6 +54,11 @@ impl Stack {
         let session = self.session();
         session.slot.lock().await.hold(self, request).await?;
         Ok(session)
+    }
+
+    /// Takes the lock for a preview of `request` and the run that applies it.
+    pub async fn job(&self, request: Request) -> Result<Job> {
+        Job::begin(self, request).await
     }
 
     /// Starts one run. Unless it is a preview, it takes the lock and releases it.
@@ -99,14 +115,18 @@ impl Slot {
             Some(held) => held,
             None => {
                 let wanted = lease_request_for(stack, request).await?;
+                let (message, details) = (wanted.message.clone(), wanted.environment.clone());
                 let (lease, stored) = wait_for_lease(stack, wanted, request).await?;
-                Held { lease, stored, operation }
+                Held { lease, stored, message, details, operation }
             }
         };
         let held = self.0.insert(held);
         // The history is to have the time, config and commit of this run, not those of the lock.
         if may_be_outdated && !request.preview {
-            held.lease.describe(lease_request_for(stack, request).await?).await;
+            let now = lease_request_for(stack, request).await?;
+            held.message.clone_from(&now.message);
+            held.details.clone_from(&now.environment);
+            held.lease.describe(now).await;
         }
         Ok(held)
     }
@@ -116,7 +136,7 @@ impl Slot {
         self.0.take().map(|held| held.lease)
     }
 
-    async fn release(&mut self) -> Result<()> {
+    pub async fn release(&mut self) -> Result<()> {
         match self.take_lease() {
             Some(lease) => lease.release(None).await,
             None => Ok(()),
@@ -129,6 +149,9 @@ async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequ
     wanted.operation = Some(request.operation);
     if let Some(control) = &request.control {
         wanted.deadline = control.deadline().clone();
+    }
+    if request.approval.is_some() && request.job.is_some() && !request.preview {
+        wanted.lock_timeout = wanted.lock_timeout.max(LOCK_AFTER_APPROVAL);
     }
     wanted.environment.extend(request.metadata.clone());
     Ok(wanted)

@@ -1,25 +1,28 @@
 //! One run from end to end: the lock, the state, the plan's basis and the history.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::events::Events;
+use super::holds::HoldKeeper;
 use super::launch::Launch;
 use super::policies::pin_packs;
 use super::remarks::Remarks;
 use super::session::Slot;
 use super::{Outcome, Request, Session};
 use crate::automation::Stack;
+use crate::automation::answers::{RUN_KEY, Reviewers};
 use crate::automation::log::Log;
+use crate::automation::publish::Publisher;
 use crate::automation::stack::ownership::refuse_foreign;
-use crate::engine::{Control, Report};
+use crate::engine::{Control, Report, Review};
 use crate::model::{
-    Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace, PinnedPack,
-    Result, RunResult, RunState, Settings, Severity, Snapshot,
+    Approval, Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace,
+    PinnedPack, Result, RunResult, RunState, Settings, Severity, Snapshot,
 };
 use crate::store::{self, Lease, Stored};
 
@@ -28,12 +31,37 @@ pub(super) struct RunTask {
     request: Request,
     control: Control,
     events: Arc<Events>,
+    /// A preview on its own is not published.
+    publisher: Option<Publisher>,
+    /// Set unless it is a preview.
+    holds: Option<Arc<HoldKeeper>>,
 }
 
 impl RunTask {
-    pub fn new(stack: Stack, request: Request, control: Control, log: Log) -> Self {
-        let events = Events::new(&request, control.clone(), log);
-        Self { stack, request, control, events }
+    pub fn new(
+        stack: Stack,
+        request: Request,
+        control: Control,
+        log: &Log,
+        publisher: Option<Publisher>,
+    ) -> Self {
+        let events = Events::new(&request, control.clone(), log.clone());
+        let mut holds = None;
+        if let Some(publisher) = publisher.clone().filter(|_| !request.preview) {
+            let logs = stack.store().backend.run_logs(stack.identity());
+            let reviewers = request.approval.clone().zip(logs);
+            holds = Some(Arc::new(HoldKeeper {
+                log: log.clone(),
+                control: control.clone(),
+                events: events.clone(),
+                reviewers: reviewers.map(|(rules, logs)| {
+                    Reviewers::new(rules, publisher.clone(), logs, events.sink())
+                }),
+                publisher,
+                shortfall: OnceLock::new(),
+            }));
+        }
+        Self { stack, request, control, events, publisher, holds }
     }
 
     /// By the time it returns, the history is written and the lock is released.
@@ -43,25 +71,37 @@ impl RunTask {
     pub fn run(self, session: Option<Session>) -> BoxFuture<'static, Outcome> {
         Box::pin(async move {
             let reporting = report_pace(self.control.clone(), self.events.clone());
+            let holds = self.holds.clone();
             tokio::select! {
                 biased;
                 never = reporting => match never {},
+                Some(never) = async { Some(holds?.keep().await) } => match never {},
                 outcome = self.run_in(session) => outcome,
             }
         })
     }
 
     async fn run_in(mut self, session: Option<Session>) -> Outcome {
-        let started = Instant::now();
         let is_preview = self.request.preview;
         let is_in_session = session.is_some();
         let slot = session.map(|session| session.slot).unwrap_or_default();
         let mut slot = slot.lock().await;
 
+        if let Err(error) = self.await_approval(&mut slot).await {
+            return self.false_start(&error);
+        }
+
+        let started = Instant::now();
         let needs_lock = is_in_session || !is_preview;
         let attempt = self.deploy(needs_lock.then_some(&mut *slot)).await;
         let mut outcome = attempt.unwrap_or_else(|error| self.false_start(&error));
         outcome.summary.duration = started.elapsed();
+        if let Some(error) = self.holds.as_ref().and_then(|holds| holds.shortfall.get())
+            && outcome.summary.result != RunResult::Failed
+        {
+            outcome.summary.result = RunResult::of_failure(error);
+            outcome.error = Some(self.request.scrubber.scrub_error(error));
+        }
 
         // A session keeps its lock through a false start, such as a missing passphrase.
         let keeps_lock = is_preview || (is_in_session && !outcome.has_begun);
@@ -70,6 +110,51 @@ impl RunTask {
         }
         tracing::info!(stack = %self.stack.identity(), summary = ?outcome.summary, "run ended");
         outcome
+    }
+
+    /// Gives the lock back meanwhile. Taking it again checks that the state has not moved.
+    async fn await_approval(&mut self, slot: &mut Slot) -> Result<()> {
+        if self.request.approval.is_none() || self.request.preview {
+            return Ok(());
+        }
+        let is_published = |it: &&Approval| {
+            self.request.job.as_ref().is_some_and(|job| job.has_proposed(it.plan()))
+        };
+        let proposed = self.request.review.approval().filter(is_published);
+        let (Some(proposed), Some(reviewers)) = (proposed, self.reviewers()) else {
+            let message =
+                "only a job can wait for approval, and only of its own preview's whole plan";
+            return Err(Error::new(ErrorKind::Usage, message));
+        };
+        slot.release().await?;
+        let plan = proposed.plan().clone();
+        let changes = plan.steps().filter(|step| step.is_change()).map(|step| step.key.clone());
+        let asking = reviewers.ask(Vec::new(), changes.collect());
+        let mut skipped =
+            self.unless_cancelled(asking).await.map_err(Error::with_nothing_changed)?;
+        skipped.extend(proposed.skipped().cloned());
+        let approval = Approval::new(plan, &skipped);
+        self.request.review = match self.request.review {
+            Review::Strict(_) => Review::Strict(approval),
+            _ => Review::Hold(approval),
+        };
+        Ok(())
+    }
+
+    fn reviewers(&self) -> Option<&Reviewers> {
+        self.holds.as_ref()?.reviewers.as_ref()
+    }
+
+    /// Links the history's entry to the run's log and its approvals.
+    async fn add_to_history(&self, lease: &dyn Lease) {
+        if let Some(publisher) = &self.publisher
+            && !self.stack.store().is_on_pulumi_cloud()
+        {
+            lease.add_detail(RUN_KEY, publisher.info().id).await;
+        }
+        if let Some(reviewers) = self.reviewers() {
+            reviewers.add_to_history(lease).await;
+        }
     }
 
     async fn deploy(&mut self, slot: Option<&mut Slot>) -> Result<Outcome> {
@@ -126,12 +211,17 @@ impl RunTask {
             return Err(too_soon());
         }
         let held = slot.hold(stack, &self.request).await?;
+        if let Some(publisher) = &self.publisher {
+            publisher.open(&held.message, held.details.clone());
+            self.events.send(Event::Published(publisher.info().id));
+        }
         if held.lease.locks_at_once() {
             self.events.send(Event::Locked);
         }
         if self.request.preview {
             return Ok((None, held.stored.clone()));
         }
+        self.add_to_history(&*held.lease).await;
         if held.lease.keeps_events() {
             self.events.start_archive(held.lease.clone(), self.request.scrubber.clone());
         }
@@ -207,6 +297,7 @@ impl RunTask {
     async fn release(&self, lease: &dyn Lease, outcome: &mut Outcome) {
         let summary = &outcome.summary;
         self.events.archive(&Event::Ended(summary.clone()));
+        self.add_to_history(lease).await;
         let for_history = store::Outcome {
             result: summary.result,
             changes: summary.changes.clone(),

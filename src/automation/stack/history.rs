@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::automation::answers::{APPROVED_BY_KEY, RUN_KEY};
 use crate::blocking;
-use crate::model::{Result, Snapshot, StackIdentity};
+use crate::model::{Result, Snapshot, StackIdentity, is_run_id};
 use crate::store::{self, Backend, Page};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +40,16 @@ impl Update {
 
     pub fn commit(&self) -> Option<&str> {
         self.environment.get("git.head").map(String::as_str)
+    }
+
+    /// The ID of the run that made it. Its log may have been pruned.
+    pub fn run(&self) -> Option<&str> {
+        self.environment.get(RUN_KEY).map(String::as_str).filter(|id| is_run_id(id))
+    }
+
+    /// As the run says. [`Runs::verify`](crate::automation::Runs::verify) checks it.
+    pub fn approved_by(&self) -> Option<&str> {
+        self.environment.get(APPROVED_BY_KEY).map(String::as_str)
     }
 
     /// The steps that changed only the state. Pulumi and Pulumi Cloud do not record them.

@@ -26,7 +26,7 @@ use self::store::StackStore;
 use super::workspace::terraform_import;
 use super::{
     Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered, Removal, Request,
-    SavedPlan, Update, Workspace, approval,
+    Runs, SavedPlan, Update, Workspace, approval,
 };
 use crate::blocking;
 use crate::model::{
@@ -106,6 +106,11 @@ impl Stack {
     /// Up to `count` updates, newest first, after leaving out the newest `skip`.
     pub async fn history(&self, skip: usize, count: usize) -> Result<Vec<Update>> {
         self.store().history().updates(skip, count).await
+    }
+
+    /// Those that are under way, and those whose logs are kept.
+    pub fn runs(&self) -> Runs {
+        Runs { stacks: vec![self.clone()] }
     }
 
     /// The state as an update left it, with its secrets encrypted. URNs are those of today, even if

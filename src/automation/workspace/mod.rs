@@ -21,7 +21,7 @@ use self::folder::ProjectFolder;
 use super::stack::create::Creation;
 use super::stack::lifecycle::{self, Upgraded};
 use super::stack::store::StackStore;
-use super::{Environment, NewStack, Stack, User};
+use super::{Environment, NewStack, Runs, Stack, User};
 use crate::model::{Error, ErrorKind, Result, StackIdentity};
 use crate::project::Home;
 use crate::secrets::{Keyring, Question};
@@ -193,6 +193,27 @@ impl Workspace {
         }
         self.config_override().claim(stack.identity());
         Ok(stack)
+    }
+
+    /// The runs of the named stack, or else of the selected one, or else of all in sight. Outside a
+    /// project, a short name stands for every stack that has it.
+    pub async fn runs(&self, stack: Option<&str>) -> Result<Runs> {
+        let project = self.project_name();
+        let is_one = match stack {
+            Some(name) => project.is_some() || name.contains('/'),
+            None => self.finder().identity_of(None).await.is_ok(),
+        };
+        if is_one {
+            return Ok(self.stack_to_recover(stack).await?.runs());
+        }
+        let mut found = self.backend().identities(project).await?;
+        if let Some(name) = stack {
+            found.retain(|identity| identity.stack == name);
+            if found.is_empty() {
+                return Err(crate::store::missing(name));
+            }
+        }
+        Ok(Runs { stacks: found.into_iter().map(|identity| self.stack_of(identity)).collect() })
     }
 
     /// Forgets which stack is selected.

@@ -1,5 +1,6 @@
 //! `plumb demo`
 
+mod job;
 mod setup;
 
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use clap::Args;
 use self::setup::Demo;
 use super::{Context, deploy, output};
 use crate::automation::{Request, WorkspaceOptions};
-use crate::console::Launch;
+use crate::console::{Launch, Opening};
 use crate::model::{Operation, Result};
 
 #[derive(Args)]
@@ -19,6 +20,9 @@ pub(super) struct DemoArgs {
     /// Start an earlier demo over
     #[arg(long)]
     reset: bool,
+    /// Run the update as a CI job that waits for your approval
+    #[arg(long)]
+    job: bool,
 }
 
 impl DemoArgs {
@@ -34,18 +38,21 @@ impl DemoArgs {
         if context.has_screen() {
             let options =
                 WorkspaceOptions { read_only: context.args.read_only, ..Default::default() };
-            let launch = Launch {
-                workspace: demo.open(options).await?,
-                stack: Some(Demo::STACK.to_owned()),
-                request: Request::new(Operation::Update),
-                saved_plan: None,
+            let workspace = demo.open(options).await?;
+            outcome = if self.job {
+                job::review(workspace.stack(Some(Demo::STACK)).await?).await
+            } else {
+                let opening =
+                    Opening::Stack { name: Some(Demo::STACK.to_owned()), saved_plan: None };
+                let request = Request::new(Operation::Update);
+                deploy::show_console(Launch { workspace, request, opening, key: None }).await
             };
-            outcome = deploy::show_console(launch).await;
         }
         let folder = output::shell_word(&directory);
         output::note(format_args!(
             "The demo stays in {directory}\n  \
              open it:     plumb demo {folder}\n  \
+             as a CI job: plumb demo {folder} --reset --job\n  \
              start over:  plumb demo {folder} --reset\n  \
              as text:     PULUMI_CONFIG_PASSPHRASE={} plumb -C {folder} -s {} preview --diff",
             Demo::PASSPHRASE,

@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::approval::ApprovalArgs;
+use super::flow::Flow;
 use crate::automation::{ConfigKey, NewValue, PolicyPack, Request};
 use crate::cli::context::Context;
 use crate::cli::parse::truthy;
+use crate::cli::report::View;
 use crate::model::{Error, ErrorKind, Operation, Result};
 
 #[derive(Args, Default)]
@@ -81,14 +84,37 @@ pub(super) struct Consent {
     pub preview_only: bool,
 }
 
-impl Consent {
+/// Who says yes to a command that changes things.
+#[derive(Args)]
+pub(in crate::cli) struct ConsentArgs {
+    #[command(flatten)]
+    here: Consent,
+    #[command(flatten)]
+    elsewhere: ApprovalArgs,
+}
+
+impl ConsentArgs {
+    /// Whether the operator at this terminal is to review a preview.
+    pub fn is_asked_for(&self) -> bool {
+        let Consent { yes, skip_preview, preview_only } = self.here;
+        !(yes || skip_preview || preview_only || self.elsewhere.wait_for_approval)
+    }
+
     /// No terminal never means yes.
-    pub fn check(self, context: &Context) -> Result<()> {
-        if self.yes || self.preview_only || context.is_interactive() {
+    pub(super) fn check(&self, context: &Context) -> Result<()> {
+        let is_settled =
+            self.here.yes || self.here.preview_only || self.elsewhere.wait_for_approval;
+        if is_settled || context.is_interactive() {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Usage, "there is no terminal to approve this on")
-            .with_hint("pass --yes to go ahead, or --preview-only to only look"))
+        Err(Error::new(ErrorKind::Usage, "there is no terminal to approve this on").with_hint(
+            "pass --yes to go ahead, --wait-for-approval to ask a reviewer, or --preview-only to only look",
+        ))
+    }
+
+    pub(super) fn flow(self, mut request: Request, view: View) -> Result<Flow> {
+        self.elsewhere.apply(&mut request)?;
+        Ok(Flow::new(request, self.here, view))
     }
 }
 

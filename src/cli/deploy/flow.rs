@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use super::args::Consent;
 use super::signals::{Listener, exit_on_signals};
-use crate::automation::{Cancel, Control, Outcome, Request, Review, SavedPlan, Session, Stack};
+use crate::automation::{
+    Cancel, Control, HOLD_TIMEOUT, IDLE_REVIEW, Job, Outcome, Request, Review, SavedPlan, Stack,
+};
+use crate::blocking;
 use crate::cli::context::Context;
 use crate::cli::output;
-use crate::cli::report::{self, Format, PATIENCE, Printer, View};
+use crate::cli::report::{self, PATIENCE, Printer, View};
+use crate::console::{self, Launch, Opening};
 use crate::model::{Approval, Error, ErrorKind, Operation, Result, RunResult, Summary};
-use crate::{blocking, console};
 
 pub(super) struct Flow {
     pub request: Request,
@@ -36,7 +39,6 @@ impl Flow {
     }
 
     pub async fn run(self, context: &Context) -> Result<Done> {
-        self.consent.check(context)?;
         let expect_no_changes = self.expect_no_changes;
         let done = if self.belongs_in_console(context) {
             let summary = open_console(context, self.request, self.plan).await?;
@@ -56,8 +58,8 @@ impl Flow {
 
     fn belongs_in_console(&self, context: &Context) -> bool {
         let Consent { yes, skip_preview, preview_only } = self.consent;
-        let scripted = self.view.format != Format::Text || self.view.event_log.is_some();
-        let plain = yes || skip_preview || preview_only || scripted || self.strict;
+        let is_decided = yes || skip_preview || preview_only || self.request.approval.is_some();
+        let plain = is_decided || self.view.is_for_scripts() || self.strict;
         context.has_screen() && !plain && self.request.operation != Operation::Import
     }
 
@@ -73,12 +75,14 @@ impl Flow {
             }
         }
         let control = Control::default();
+        // Whoever attaches may pause it or hold its steps, and then leave.
+        control.detach(HOLD_TIMEOUT);
         self.request.control = Some(control.clone());
         // Before signals are caught, since to open a named pipe waits for its reader.
         let printer =
             Printer::new(stack.identity(), self.request.operation, self.view.clone(), &control)?;
         let listener = Listener::start(control)?;
-        let outcome = self.print_runs(context, stack, printer).await;
+        let outcome = self.print_runs(context, stack, printer, &listener).await;
         listener.stop(outcome.as_ref().err())?;
         outcome
     }
@@ -89,20 +93,30 @@ impl Flow {
         context: &Context,
         stack: &Stack,
         mut printer: Printer,
+        listener: &Listener,
     ) -> Result<Outcome> {
         if self.consent.preview_only {
             let outcome = printer.watch(stack.start(self.request.previewed())).await;
             return printer.finish(outcome).await;
         }
+        if self.consent.yes || self.request.approval.is_some() {
+            listener.outlive_terminal();
+        }
         if self.consent.skip_preview {
             self.confirm(context, stack, "without a preview").await?;
+            listener.outlive_terminal();
             let outcome = printer.watch(stack.start(self.request)).await;
             return printer.finish(outcome).await;
         }
-        let session = stack.lock(&self.request).await?;
-        let outcome = self.preview_and_apply(context, &session, &mut printer).await;
-        let released = session.release().await;
-        match (printer.finish(outcome).await, released) {
+        let job = stack.job(self.request.clone()).await?;
+        let outcome = self.preview_and_apply(context, &job, &mut printer, listener).await;
+        let mut warnings = Vec::new();
+        let released = job.finish(outcome.as_ref().err(), |warning| warnings.push(warning)).await;
+        let outcome = printer.finish(outcome).await;
+        for warning in warnings {
+            output::warn(warning);
+        }
+        match (outcome, released) {
             (outcome, Ok(())) => outcome,
             (Ok(_), Err(locked)) => Err(locked),
             (Err(error), Err(locked)) => {
@@ -115,26 +129,52 @@ impl Flow {
     async fn preview_and_apply(
         &self,
         context: &Context,
-        session: &Session,
+        job: &Job,
         printer: &mut Printer,
+        listener: &Listener,
     ) -> Result<Outcome> {
-        let Outcome { plan, .. } = printer.watch(session.start(self.request.previewed())).await?;
-        if context.is_interactive() && !self.consent.yes {
+        let preview = printer.watch(job.preview()).await?;
+        let has_reviewers = self.request.approval.is_some();
+        let is_asked_here = !self.consent.yes && !has_reviewers;
+        if is_asked_here && context.is_interactive() {
             printer.catch_up().await?;
         } else if let Ok(written) = tokio::time::timeout(PATIENCE, printer.catch_up()).await {
             // Output that fails stops the update. Output that is only slow does not.
             written?;
         }
-        self.confirm(context, session.stack(), "as shown").await?;
+        if has_reviewers
+            && self.request.operation == Operation::Update
+            && !preview.plan.has_changes()
+        {
+            output::note("Nothing would change, so there is nothing to approve.");
+            return Ok(preview);
+        }
+        if !has_reviewers {
+            self.confirm_preview(context, job).await?;
+            listener.outlive_terminal();
+        }
 
-        let approval = Approval::new(plan, &BTreeSet::new());
+        let approval = Approval::new(preview.plan, &BTreeSet::new());
         let review = match &self.request.review {
+            Review::Strict(_) if has_reviewers => Review::Strict(approval),
             saved @ Review::Strict(_) => saved.clone(),
             // Someone who read the preview and said yes agreed to nothing else.
-            _ if self.strict || !self.consent.yes => Review::Strict(approval),
+            _ if self.strict || is_asked_here => Review::Strict(approval),
+            _ if has_reviewers => Review::Hold(approval),
             _ => Review::Lenient(approval),
         };
-        printer.watch(session.start(self.request.reviewed(review))).await
+        printer.watch(job.apply(review)).await
+    }
+
+    /// A question that is left open gives the lock back. The run takes it again.
+    async fn confirm_preview(&self, context: &Context, job: &Job) -> Result<()> {
+        let asking = self.confirm(context, job.session().stack(), "as shown");
+        tokio::pin!(asking);
+        if let Ok(answered) = tokio::time::timeout(IDLE_REVIEW, &mut asking).await {
+            return answered;
+        }
+        job.session().release().await?;
+        asking.await
     }
 
     /// A signal ends the question, so that the lock is released.
@@ -171,12 +211,15 @@ pub(super) async fn open_console(
             .with_hint("`plumb preview` prints the plan, and `plumb --help` lists the commands"));
     }
     let workspace = context.silent_workspace().await?;
-    let stack = context.args.stack.clone();
-    show_console(console::Launch { workspace, stack, request, saved_plan }).await
+    let opening = Opening::Stack { name: context.args.stack.clone(), saved_plan };
+    show_console(Launch { workspace, request, opening, key: None }).await
 }
 
-pub(in crate::cli) async fn show_console(launch: console::Launch) -> Result<Option<Summary>> {
-    let operation = launch.request.operation;
+pub(in crate::cli) async fn show_console(launch: Launch) -> Result<Option<Summary>> {
+    let operation = match &launch.opening {
+        Opening::Run(attachment) => attachment.info().operation,
+        Opening::Stack { .. } => launch.request.operation,
+    };
     let summary = console::run(launch).await?;
     if let Some(summary) = &summary {
         output::line(report::tally(operation, summary))?;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::{Consent, RunArgs};
+use super::args::{ConsentArgs, RunArgs};
 use super::declarations::declarations;
-use super::flow::{Done, Flow};
+use super::flow::Done;
 use super::import_file;
 use crate::automation::ImportSpec;
 use crate::cli::context::Context;
@@ -56,7 +56,7 @@ pub(in crate::cli) struct ImportArgs {
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    consent: Consent,
+    consent: ConsentArgs,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -82,6 +82,7 @@ impl ImportArgs {
         if let Some(path) = &out {
             check_output(path).map_err(|error| error.during("nothing was imported"))?;
         }
+        self.consent.check(context)?;
         let mut request = self.run.request(Operation::Import);
         request.imports = match &self.file {
             Some(path) => import_file::read(path, &stack.urn_identity())?,
@@ -103,8 +104,7 @@ impl ImportArgs {
 
         let view = self.view.view(context);
         let is_text = view.format == Format::Text;
-        let Done::Plain(_, outcome) = Flow::new(request, self.consent, view).run(context).await?
-        else {
+        let Done::Plain(_, outcome) = self.consent.flow(request, view)?.run(context).await? else {
             return Ok(());
         };
         let code = declarations(&outcome.plan);

@@ -1,5 +1,6 @@
 //! The commands that run the engine.
 
+mod approval;
 mod args;
 mod declarations;
 mod drift;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use self::args::{ChangeArgs, ConfigArgs, Consent, RunArgs, TargetArgs, UpdateArgs};
+use self::args::{ChangeArgs, ConfigArgs, Consent, ConsentArgs, RunArgs, TargetArgs, UpdateArgs};
 pub(super) use self::drift::DriftArgs;
 pub(super) use self::flow::show_console;
 use self::flow::{Done, Flow, open_console};
@@ -20,13 +21,20 @@ pub(super) use self::import::ImportArgs;
 use super::context::Context;
 use super::output;
 use super::report::{Format, ViewArgs};
-use crate::automation::{Removal, SavedPlan};
+use crate::automation::{Removal, Request, SavedPlan};
 use crate::blocking;
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result};
 
 /// `plumb` without a command.
 pub(super) async fn console(context: &Context) -> Result<()> {
-    open_console(context, UpdateArgs::default().request()?, None).await.map(drop)
+    open_console(context, bare_request()?, None).await.map(drop)
+}
+
+/// The update of a console that was opened without flags.
+pub(super) fn bare_request() -> Result<Request> {
+    let mut request = UpdateArgs::default().request()?;
+    request.hook = std::env::var(approval::HOOK_VARIABLE).ok();
+    Ok(request)
 }
 
 #[derive(Args)]
@@ -87,7 +95,7 @@ impl PreviewArgs {
 #[derive(Args)]
 pub(super) struct UpArgs {
     #[command(flatten)]
-    consent: Consent,
+    pub consent: ConsentArgs,
     /// Apply a plan that `preview --save-plan` wrote, and nothing else
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -109,7 +117,7 @@ impl UpArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
         self.config.save(context).await?;
-        let flow = Flow::new(self.update.request()?, self.consent, self.view.view(context));
+        let flow = self.consent.flow(self.update.request()?, self.view.view(context))?;
         let (strict, plan, expect_no_changes) = (self.strict, self.plan, self.expect_no_changes);
         Flow { strict, plan, expect_no_changes, ..flow }.run(context).await.map(drop)
     }
@@ -125,7 +133,8 @@ impl ReviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let path = self.plan.clone();
         let operation = blocking::run(move || SavedPlan::read(&path)).await?.request.operation;
-        let request = RunArgs::default().request(operation);
+        let mut request = bare_request()?;
+        request.operation = operation;
         open_console(context, request, Some(self.plan)).await.map(drop)
     }
 }
@@ -133,7 +142,7 @@ impl ReviewArgs {
 #[derive(Args)]
 pub(super) struct RefreshArgs {
     #[command(flatten)]
-    consent: Consent,
+    pub consent: ConsentArgs,
     /// Exit with code 7 if anything has drifted
     #[arg(long)]
     expect_no_changes: bool,
@@ -176,7 +185,7 @@ impl RefreshArgs {
         for [urn, id] in pairs {
             pending.import.push((urn.parse()?, id.clone()));
         }
-        let mut flow = Flow::new(request, self.consent, self.view.view(context));
+        let mut flow = self.consent.flow(request, self.view.view(context))?;
         flow.expect_no_changes = self.expect_no_changes;
         flow.run(context).await.map(drop)
     }
@@ -185,7 +194,7 @@ impl RefreshArgs {
 #[derive(Args)]
 pub(super) struct DestroyArgs {
     #[command(flatten)]
-    consent: Consent,
+    pub consent: ConsentArgs,
     /// Keep protected resources and what they need
     #[arg(long, conflicts_with = "target")]
     exclude_protected: bool,
@@ -212,7 +221,7 @@ impl DestroyArgs {
         self.change.apply(&mut request);
         self.targets.apply(&mut request);
         request.options.exclude_protected = self.exclude_protected;
-        let done = Flow::new(request, self.consent, self.view.view(context)).run(context).await?;
+        let done = self.consent.flow(request, self.view.view(context))?.run(context).await?;
         if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
             let stack = context.stack().await?;
             let removed = stack.remove(Removal::default()).await;

@@ -1,16 +1,20 @@
 //! Turns signals into a staged cancellation.
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::task::AbortHandle;
 
 use crate::automation::{Cancel, Control};
 use crate::cli::report::PATIENCE;
 use crate::cli::{exit_code, output};
 use crate::model::{Context, Error, Result};
+use crate::signals::{Signals, Stop};
 
 /// Listens for signals while a command has runs, or a lock.
 pub(super) struct Listener {
     control: Control,
+    outlives_terminal: Arc<AtomicBool>,
     task: AbortHandle,
 }
 
@@ -18,8 +22,15 @@ impl Listener {
     /// From now on each SIGINT moves the cancellation one stage on. SIGTERM and SIGHUP
     /// reach the first stage only, since nobody is there to weigh the later ones.
     pub fn start(control: Control) -> Result<Self> {
-        let task = tokio::spawn(cancel_on_signals(Signals::catch()?, control.clone()));
-        Ok(Self { control, task: task.abort_handle() })
+        let outlives_terminal = Arc::<AtomicBool>::default();
+        let listening =
+            cancel_on_signals(Signals::catch()?, control.clone(), outlives_terminal.clone());
+        Ok(Self { control, outlives_terminal, task: tokio::spawn(listening).abort_handle() })
+    }
+
+    /// For a command that has nothing more to ask. SIGHUP then does nothing.
+    pub fn outlive_terminal(&self) {
+        self.outlives_terminal.store(true, Ordering::SeqCst);
     }
 
     /// Call it once nothing is left to save. `error` is what the command is about to report.
@@ -40,14 +51,18 @@ impl Listener {
     }
 }
 
-async fn cancel_on_signals(mut signals: Signals, control: Control) {
+async fn cancel_on_signals(
+    mut signals: Signals,
+    control: Control,
+    outlives_terminal: Arc<AtomicBool>,
+) {
     loop {
         let signal = signals.next().await;
         let before = control.cancellation();
-        if signal == SignalKind::interrupt() {
-            control.cancel();
-        } else {
-            control.cancel_at(Cancel::Finishing);
+        match signal {
+            Stop::HangUp if outlives_terminal.load(Ordering::SeqCst) => {}
+            Stop::HangUp | Stop::Terminate => control.cancel_at(Cancel::Finishing),
+            Stop::Interrupt => control.cancel_at(before.next()),
         }
         let stage = control.cancellation();
         if stage != before {
@@ -70,34 +85,9 @@ pub(super) fn exit_on_signals() -> Result<()> {
         let Ok(mut signals) = signals else { return };
         let signal = runtime.block_on(signals.next());
         crossterm::terminal::disable_raw_mode().ok();
-        std::process::exit(128 + signal.as_raw_value())
+        std::process::exit(signal.exit_code())
     });
     Ok(())
-}
-
-struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-    hangup: Signal,
-}
-
-impl Signals {
-    fn catch() -> Result<Self> {
-        let listen = |kind| signal(kind).context("cannot listen for signals");
-        Ok(Self {
-            interrupt: listen(SignalKind::interrupt())?,
-            terminate: listen(SignalKind::terminate())?,
-            hangup: listen(SignalKind::hangup())?,
-        })
-    }
-
-    async fn next(&mut self) -> SignalKind {
-        tokio::select! {
-            _ = self.interrupt.recv() => SignalKind::interrupt(),
-            _ = self.terminate.recv() => SignalKind::terminate(),
-            _ = self.hangup.recv() => SignalKind::hangup(),
-        }
-    }
 }
 
 fn announcement(stage: Cancel) -> &'static str {

@@ -1,19 +1,24 @@
 //! Shows a run without the console: as text, JSON or Markdown, and in an event log.
 
+mod approvals;
 mod event_log;
 mod markdown;
 mod message;
 mod preview_json;
 mod printer;
+mod replay;
 mod steps;
 mod text;
+mod timeline;
 mod transcript;
 mod words;
 
 use clap::Args;
 
+pub(super) use self::approvals::{answer, print_cautions};
 use self::event_log::EventLog;
 pub(super) use self::printer::{PATIENCE, Printer};
+pub(super) use self::replay::follow;
 pub(super) use self::steps::{DIFF_INDENT, Listing};
 pub(super) use self::words::{counted, tally};
 use super::context::Context;
@@ -96,6 +101,10 @@ impl ViewArgs {
 }
 
 impl View {
+    pub fn is_for_scripts(&self) -> bool {
+        self.format != Format::Text || self.event_log.is_some()
+    }
+
     fn open_event_log(&self) -> Result<Option<EventLog>> {
         self.event_log.as_deref().map(EventLog::open).transpose()
     }
@@ -113,6 +122,20 @@ impl View {
             outputs: self.format == Format::Markdown && !self.args.suppress_outputs,
         }
     }
+}
+
+/// For a run that did not succeed. The Automation API's clients look on stderr for the cause of one
+/// that never began.
+fn failure_of(
+    operation: Operation,
+    summary: &Summary,
+    cause: Option<&Error>,
+    has_begun: bool,
+) -> Error {
+    let is_unreported = |cause: &&Error| {
+        !has_begun || matches!(cause.kind(), ErrorKind::Applied | ErrorKind::NotApproved)
+    };
+    cause.filter(is_unreported).cloned().unwrap_or_else(|| failure(operation, summary))
 }
 
 pub(super) fn failure(operation: Operation, summary: &Summary) -> Error {

@@ -7,8 +7,8 @@ use tokio::sync::oneshot;
 
 use super::event_log::EventLog;
 use super::transcript::Transcript;
-use super::{View, failure};
-use crate::automation::{Cancel, Control, Outcome, Run};
+use super::{View, failure_of};
+use crate::automation::{Cancel, Control, Outcome, Run, RunHandle};
 use crate::cli::THREAD_STACK_BYTES;
 use crate::model::{Context, Error, ErrorKind, Operation, Result, RunResult, StackIdentity};
 
@@ -42,20 +42,17 @@ impl Printer {
     pub async fn watch(&mut self, run: Run) -> Result<Outcome> {
         let is_preview = run.is_preview();
         let (handle, outcome) = run.split();
-        let started =
-            self.start_printing(Transcript::new(&self.stack, is_preview, &self.view, handle));
+        let transcript = Transcript::new(&self.stack, is_preview, &self.view, handle.scrubber());
+        let started = self.start_printing(transcript, handle);
         if started.is_err() {
             self.control.cancel_at(Cancel::Finishing);
         }
         let outcome = outcome.await;
         started?;
-        match &outcome.error {
-            // The Automation API's clients look for such causes on stderr.
-            Some(error) if !outcome.has_begun || error.kind() == ErrorKind::Applied => {
-                Err(error.clone())
-            }
-            _ if outcome.summary.result == RunResult::Succeeded => Ok(outcome),
-            _ => Err(failure(self.operation, &outcome.summary)),
+        let Outcome { summary, error, has_begun, .. } = &outcome;
+        match summary.result {
+            RunResult::Succeeded => Ok(outcome),
+            _ => Err(failure_of(self.operation, summary, error.as_ref(), *has_begun)),
         }
     }
 
@@ -89,7 +86,7 @@ impl Printer {
         Ok(outcome)
     }
 
-    fn start_printing(&mut self, transcript: Transcript) -> Result<()> {
+    fn start_printing(&mut self, transcript: Transcript, handle: RunHandle) -> Result<()> {
         let (done, printing) = oneshot::channel();
         let earlier = self.printing.replace(printing);
         let first_event_log = self.first_event_log.take();
@@ -106,7 +103,7 @@ impl Printer {
                     None
                 }),
             };
-            let printed = transcript.print(event_log).await;
+            let printed = transcript.print(handle, event_log).await;
             done.send(written.and(printed)).ok();
         };
         let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::message::Message;
 use super::transcript::HEARTBEAT;
-use super::{Format, Listing, View, words};
+use super::{Format, Listing, View, approvals, words};
 use crate::cli::output;
 use crate::cli::progress::Bars;
 use crate::cli::style::Style;
@@ -37,6 +37,9 @@ impl Text {
 
     /// `run` has taken `record` in already.
     pub fn show(&mut self, record: &LogRecord, run: &RunState) -> Result<()> {
+        if let Some(text) = approvals::describe(&record.event, run, &self.stack) {
+            return self.say(&text);
+        }
         match &record.event {
             Event::Began { operation, .. } => self.begin(*operation, run),
             // It may be why the run never begins, which the command itself reports.
@@ -59,6 +62,14 @@ impl Text {
                 None => Ok(()),
             },
         }
+    }
+
+    fn say(&self, text: &str) -> Result<()> {
+        if self.view.format == Format::Text {
+            return output::line(text);
+        }
+        output::note(text);
+        Ok(())
     }
 
     fn begin(&mut self, operation: Operation, run: &RunState) -> Result<()> {
@@ -112,6 +123,9 @@ impl Text {
                 if run.operation != Some(Operation::Refresh) && step.is_change() =>
             {
                 self.list(step)
+            }
+            Event::Held { step, why, .. } => {
+                self.line(step, step.action.op(), "held", &why.to_string())
             }
             _ if !is_live(run) => Ok(()),
             Event::Started { op: Op::Refresh | Op::Replace, .. }

@@ -6,11 +6,11 @@ use tokio::time::MissedTickBehavior;
 
 use super::event_log::EventLog;
 use super::text::Text;
-use super::{Format, Listing, View, markdown, preview_json};
+use super::{Format, Listing, View, markdown, preview_json, timeline};
 use crate::automation::RunHandle;
 use crate::automation::log::pulumi_json::EventEncoder;
 use crate::cli::{advice, output};
-use crate::model::{Event, LogRecord, Result, RunState, Severity, StackIdentity};
+use crate::model::{Event, LogRecord, Result, RunState, Scrubber, Severity, StackIdentity};
 
 /// How often a quiet run says what it is waiting for.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -19,7 +19,6 @@ pub(super) struct Transcript {
     stack: StackIdentity,
     view: View,
     listing: Listing,
-    handle: RunHandle,
     run: RunState,
     text: Text,
     encoder: EventEncoder,
@@ -28,33 +27,36 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(stack: &StackIdentity, is_preview: bool, view: &View, handle: RunHandle) -> Self {
-        let listing = view.listing(handle.scrubber());
+    pub fn new(stack: &StackIdentity, is_preview: bool, view: &View, scrubber: &Scrubber) -> Self {
+        let listing = view.listing(scrubber);
         Self {
             stack: stack.clone(),
             view: view.clone(),
             text: Text::new(stack, view, &listing),
             listing,
             run: RunState::default(),
-            encoder: EventEncoder::new(handle.scrubber().clone(), view.args.show_secrets),
+            encoder: EventEncoder::new(scrubber.clone(), view.args.show_secrets),
             streams_json: view.format == Format::Json && !is_preview,
-            handle,
         }
     }
 
     /// Blocks while it writes. It goes on after a write has failed, since the other stream or the
     /// event log may still be read.
-    pub async fn print(mut self, mut event_log: Option<EventLog>) -> Result<()> {
+    pub async fn print(
+        mut self,
+        mut handle: RunHandle,
+        mut event_log: Option<EventLog>,
+    ) -> Result<()> {
         let mut written = Ok(());
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let printed = tokio::select! {
-                record = self.handle.next_record() => match record {
+                record = handle.next_record() => match record {
                     Some(record) => self.show(record, event_log.as_mut()).await,
                     None => break,
                 },
-                _ = heartbeat.tick() => self.text.heartbeat(&self.run),
+                _ = heartbeat.tick() => self.heartbeat(),
             };
             written = written.and(printed);
         }
@@ -64,7 +66,23 @@ impl Transcript {
         written.and(self.conclude())
     }
 
-    async fn show(&mut self, mut record: LogRecord, mut log: Option<&mut EventLog>) -> Result<()> {
+    pub fn run(&self) -> &RunState {
+        &self.run
+    }
+
+    pub fn heartbeat(&mut self) -> Result<()> {
+        self.text.heartbeat(&self.run)
+    }
+
+    pub fn print_timeline(&self) -> Result<()> {
+        timeline::print(&self.run, &self.listing)
+    }
+
+    pub async fn show(
+        &mut self,
+        mut record: LogRecord,
+        mut log: Option<&mut EventLog>,
+    ) -> Result<()> {
         if let Event::Diagnostic(said) = &mut record.event {
             if said.severity == Severity::Debug && !self.view.args.debug {
                 return Ok(());
@@ -88,7 +106,7 @@ impl Transcript {
         written.and(self.text.show(&record, &self.run))
     }
 
-    fn conclude(self) -> Result<()> {
+    pub fn conclude(&self) -> Result<()> {
         let Some(summary) = &self.run.summary else { return Ok(()) };
         match self.view.format {
             Format::Json if !self.streams_json && self.run.has_begun() => {

@@ -60,13 +60,21 @@ impl HistoryArgs {
             } else {
                 times::ago(update.started, Timestamp::now())
             },
-            update.author().unwrap_or_default().to_owned(),
+            who(update),
             update.kind.clone(),
             update.result.clone(),
             changes.join(", "),
             commit(update),
             update.message.lines().next().unwrap_or_default().to_owned(),
         ]
+    }
+}
+
+fn who(update: &Update) -> String {
+    let author = update.author().unwrap_or_default();
+    match update.approved_by() {
+        Some(approvers) => format!("{author}, approved by {approvers}"),
+        None => author.to_owned(),
     }
 }
 

@@ -35,7 +35,19 @@ impl App {
     /// When the screen next changes with no message, which an idle console's never does.
     pub fn next_change(&self) -> Option<SignedDuration> {
         let tick = self.stacks.values().filter_map(StackScreen::next_tick).min();
-        tick.or(self.notice.as_ref().map(|(_, until)| until.duration_since(self.now)))
+        let fading = self.notice.as_ref().map(|(_, until)| until.duration_since(self.now));
+        [tick.or(fading), self.idle_lock_time()].into_iter().flatten().min()
+    }
+
+    /// For the terminal's window or tab.
+    pub fn title(&self) -> String {
+        let screen = self.screen();
+        let Some(stack) = &screen.info().identity else { return "plumb".into() };
+        let name = format!("plumb {}/{}", stack.project, stack.stack);
+        match OtherStack::of(screen, self.now) {
+            Some(other) => format!("{name}: {}", other.status),
+            None => name,
+        }
     }
 
     fn draw_parts(&mut self, buffer: &mut Buffer) {

@@ -49,6 +49,7 @@ fn progress(screen: &StackScreen, canvas: &Canvas, env: Env) -> Option<Span<'sta
     let key = env.keymap.label(Command::Show(Tab::Review));
     let (text, role) = match screen.review().activity() {
         Activity::Held(count) => (format!("‖ {count} held: press {key}"), "status.held"),
+        Activity::Asking => (format!("‖ Waiting for approval: press {key}"), "status.held"),
         Activity::Paused => (format!("‖ Paused: press {key}"), "status.held"),
         Activity::Applying { done, total } => {
             (format!("{} {done} of {total}", words::spinner(env.now)), "status.running")

@@ -48,6 +48,7 @@ impl<'s> OtherStack<'s> {
         };
         Some(match screen.review().activity() {
             Activity::Held(count) => waiting(format!("{count} held")),
+            Activity::Asking => waiting("waiting for approval".into()),
             Activity::Paused => waiting("paused".into()),
             Activity::Applying { done, total } => running(format!("{done} of {total} done")),
             Activity::Previewing => running("previewing".into()),

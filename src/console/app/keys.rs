@@ -147,6 +147,9 @@ impl App {
             }
             Command::Cancel => self.cancel_or_quit(),
             Command::Quit => self.quit(),
+            Command::Detach if self.is_applying() => self.emit(Effect::Detach),
+            // Leaving does nothing to a run that is another process's.
+            Command::Detach => self.quit(),
             _ => self.with_active(|screen, env| screen.command(command, env)),
         }
     }
@@ -191,7 +194,7 @@ impl App {
     }
 
     fn quit(&mut self) {
-        match menus::before_leaving(self.screen(), &self.other_screens()) {
+        match menus::before_leaving(self.screen(), &self.other_screens(), &self.settings.keymap) {
             Some(question) => self.open(question),
             None => self.leave(),
         }
@@ -207,7 +210,7 @@ fn needs_stack(command: Command) -> bool {
     use Command::*;
     match command {
         Show(tab) => tab != Tab::Review,
-        Retry | Reload | PreviewUpdate | PreviewRefresh | PreviewDestroy => true,
+        Runs | Retry | Reload | PreviewUpdate | PreviewRefresh | PreviewDestroy => true,
         _ => false,
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::header::OtherStack;
 use crate::automation::StackSummary;
 use crate::console::dialogs::{Choice, Picker, Question, Reader};
-use crate::console::input::command::Scope;
+use crate::console::input::command::{Command, Scope};
 use crate::console::input::keymap::Keymap;
 use crate::console::intent::Intent;
 use crate::console::settings::Settings;
@@ -113,18 +113,25 @@ fn in_background(name: &str, screen: &StackScreen, facts: Vec<String>, now: Time
 }
 
 /// `None` if leaving loses nothing.
-pub fn before_leaving(active: &StackScreen, others: &[&StackScreen]) -> Option<Question> {
-    const STOPS: &str =
-        "No further step will start. The console closes once the running ones have finished.";
+pub fn before_leaving(
+    active: &StackScreen,
+    others: &[&StackScreen],
+    keymap: &Keymap,
+) -> Option<Question> {
+    let stops = format!(
+        "No further step will start. The console closes once the running ones have finished.\n\n\
+         To let the run go on without the console, go back and press {}.",
+        keymap.label(Command::Detach)
+    );
     let running = others.iter().filter(|screen| screen.review().is_applying());
     let mut running: Vec<_> = running.map(|screen| screen.info().name()).collect();
     let loss = if !running.is_empty() {
         if active.review().is_applying() {
             running.insert(0, active.info().name());
         }
-        format!("Still running: {}.\n\n{STOPS}", running.join(", "))
+        format!("Still running: {}.\n\n{stops}", running.join(", "))
     } else if active.review().is_applying() {
-        STOPS.into()
+        stops
     } else if active.review().has_unapplied_marks() {
         "Your skips and targets have not been applied, and will be forgotten.".into()
     } else if others.iter().any(|screen| screen.review().has_unapplied_marks()) {

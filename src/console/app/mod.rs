@@ -18,8 +18,8 @@ use super::input::Moment;
 use super::intent::Intent;
 use super::message::{Effect, Message, StackId, StackMessage};
 use super::settings::Settings;
-use super::stack::{Env, Notice, Output, StackInfo, StackScreen, Tab};
-use crate::automation::{Request, SavedPlan, StackSummary};
+use super::stack::{Env, Notice, Output, StackInfo, StackScreen, Start, Tab};
+use crate::automation::{Request, StackSummary};
 use crate::model::{Error, Operation, Result, Summary};
 
 /// How long a notice stays in the footer.
@@ -44,20 +44,17 @@ pub struct App {
     now: Timestamp,
     /// When the latest key was pressed.
     pressed: Moment,
+    /// Since when a lock has been held with no key pressed and no run under way.
+    idle_since: Option<Timestamp>,
     /// Whether it closes once no run is changing a stack.
     is_leaving: bool,
     effects: Vec<Effect>,
     /// Until [`Self::begin`].
-    saved_plan: Option<SavedPlan>,
+    start: Start,
 }
 
 impl App {
-    pub fn new(
-        settings: Settings,
-        first: StackInfo,
-        launch: Request,
-        saved_plan: Option<SavedPlan>,
-    ) -> Self {
+    pub fn new(settings: Settings, first: StackInfo, launch: Request, start: Start) -> Self {
         let active = first.id;
         Self {
             settings,
@@ -71,9 +68,10 @@ impl App {
             tabs: Vec::new(),
             now: Timestamp::UNIX_EPOCH,
             pressed: Moment::default(),
+            idle_since: None,
             is_leaving: false,
             effects: Vec::new(),
-            saved_plan,
+            start,
         }
     }
 
@@ -81,8 +79,8 @@ impl App {
     pub fn begin(&mut self, now: Timestamp) -> Vec<Effect> {
         self.now = now;
         if self.has_stack() {
-            let saved_plan = self.saved_plan.take();
-            self.with_active(|screen, env| screen.begin(saved_plan, env));
+            let start = std::mem::take(&mut self.start);
+            self.with_active(|screen, env| screen.begin(start, env));
         } else {
             self.emit(Effect::ListStacks);
         }
@@ -91,7 +89,10 @@ impl App {
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
         match message {
-            Message::Input(input) => self.input(input),
+            Message::Input(input) => {
+                self.idle_since = None;
+                self.input(input);
+            }
             Message::Clock(now) => {
                 self.now = now;
                 self.notice.take_if(|(_, until)| *until <= now);
@@ -103,10 +104,26 @@ impl App {
                 self.with_screen(id, |screen, env| screen.update(message, env));
             }
         }
+        self.watch_idle_locks();
         if self.is_leaving {
             self.go_on_leaving();
         }
         self.take_effects()
+    }
+
+    /// Lets the runs that were approved go on without a terminal. It quits once they have ended.
+    pub fn detach(&mut self) -> Vec<Effect> {
+        self.is_leaving = true;
+        let hold_timeout = self.settings.hold_timeout;
+        for id in self.stack_ids() {
+            self.with_screen(id, |screen, env| screen.detach(hold_timeout, env));
+        }
+        self.take_effects()
+    }
+
+    /// What to leave on the terminal when detaching.
+    pub fn farewell(&self) -> String {
+        outcome::farewell(self.stacks.values(), self.settings.hold_timeout)
     }
 
     /// Works out what follows from a batch of messages, once for all of them.
@@ -176,7 +193,7 @@ impl App {
         };
         self.stacks.insert(id, StackScreen::new(info, request));
         self.switch_to(id);
-        self.with_active(|screen, env| screen.begin(None, env));
+        self.with_active(|screen, env| screen.begin(Start::Preview, env));
     }
 
     fn switch_to(&mut self, id: StackId) {
@@ -191,6 +208,28 @@ impl App {
         self.active_since = None;
         self.notice = None;
         self.with_active(StackScreen::enter);
+    }
+
+    fn watch_idle_locks(&mut self) {
+        if !self.stacks.values().any(StackScreen::holds_idle_lock) {
+            self.idle_since = None;
+            return;
+        }
+        self.idle_since.get_or_insert(self.now);
+        if self.idle_lock_time().is_some_and(|left| !left.is_positive()) {
+            for id in self.stack_ids() {
+                if self.stacks[&id].holds_idle_lock() {
+                    self.with_screen(id, StackScreen::give_lock_back);
+                }
+            }
+            self.idle_since = None;
+        }
+    }
+
+    /// How much longer a review that is left idle keeps its lock.
+    fn idle_lock_time(&self) -> Option<SignedDuration> {
+        let until = self.idle_since?.checked_add(self.settings.idle_review).ok()?;
+        Some(until.duration_since(self.now))
     }
 
     fn leave(&mut self) {
@@ -227,6 +266,8 @@ impl App {
             match output {
                 Output::Effect(effect) => self.emit(Effect::Stack(id, effect)),
                 Output::Copy(text) => self.emit(Effect::Copy(text)),
+                Output::Ring if self.settings.bell => self.emit(Effect::Ring),
+                Output::Ring => {}
                 Output::Notice(notice) if id == self.active => self.notify(notice),
                 Output::Notice(Notice { text, role }) => {
                     let name = self.stacks[&id].info().name();
@@ -261,5 +302,6 @@ fn without_choice_of_steps(launch: &Request) -> Request {
     let mut request = Request::new(Operation::Update);
     request.policy_packs.clone_from(&launch.policy_packs);
     request.parallel = launch.parallel;
+    request.hook.clone_from(&launch.hook);
     request
 }

@@ -1,5 +1,10 @@
 //! What the process reports once the console has closed.
 
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use crate::automation::attach_command;
 use crate::console::stack::StackScreen;
 use crate::model::{Error, ErrorKind, Result, Summary};
 
@@ -30,6 +35,27 @@ pub fn of(
     Err(joined(&failures))
 }
 
+/// Names each run that goes on, and the command that opens it again.
+pub fn farewell<'s>(
+    screens: impl Iterator<Item = &'s StackScreen>,
+    hold_timeout: Duration,
+) -> String {
+    let mut lines = Vec::new();
+    for screen in screens.filter(|screen| screen.review().is_applying()) {
+        let command = match (&screen.review().table().state().id, &screen.info().identity) {
+            (Some(id), Some(stack)) => attach_command(id, stack),
+            _ => screen.info().advice.apply("`plumb attach`"),
+        };
+        lines.push(format!(
+            "The run on {} goes on. To open it again: {command}",
+            screen.info().name()
+        ));
+    }
+    let time = SignedDuration::try_from(hold_timeout).unwrap_or(SignedDuration::MAX);
+    lines.push(format!("A held step waits {time:#} for that, and is then not applied."));
+    lines.join("\n")
+}
+
 fn failed_run(screen: &StackScreen) -> Option<Error> {
     let applied = screen.review().last_applied()?;
     Some(named(screen, applied.noun, applied.error.as_ref()?))
@@ -41,6 +67,7 @@ fn named(screen: &StackScreen, noun: &str, error: &Error) -> Error {
     let run = format!("the {noun} of {}", screen.info().name());
     let named = match error.kind() {
         ErrorKind::Cancelled => Error::new(ErrorKind::Cancelled, format!("{run} was cancelled")),
+        ErrorKind::NotApproved => Error::new(ErrorKind::Cancelled, format!("{run}: {error}")),
         ErrorKind::Reported => Error::other(format!("{run} failed")),
         ErrorKind::Applied => Error::other(format!("{}: {error}", screen.info().name())),
         _ => Error::other(format!("{run} failed: {error}")),

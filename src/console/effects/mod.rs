@@ -1,5 +1,6 @@
 //! Carries out effects through `automation`, off the drawing thread, and answers with messages.
 
+mod following;
 mod loading;
 mod outbox;
 mod relay;
@@ -11,14 +12,17 @@ use indexmap::IndexMap;
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::{JoinHandle, JoinSet};
 
+use self::following::Follower;
 use self::loading::Loader;
 use self::outbox::{Arrival, Inbox, Outbox, StackOutbox};
 use self::relay::{Relay, Steering};
 use self::writing::{Job, Writer};
 use super::intent::Intent;
-use super::message::{Effect, Message, RunId, StackEffect, StackId, StackMessage, ViewMessage};
+use super::message::{
+    Effect, Message, Order, RunId, StackEffect, StackId, StackMessage, ViewMessage,
+};
 use super::stack::StackInfo;
-use crate::automation::{NewStack, Request, Stack, Workspace};
+use crate::automation::{Attachment, NewStack, Request, SigningKey, Stack, Workspace};
 use crate::model::{Error, Result, advice};
 use crate::{blocking, diff};
 
@@ -28,6 +32,11 @@ pub struct Runner {
     inbox: Inbox,
     stacks: IndexMap<StackId, OpenStack>,
     runs: HashMap<RunId, Steering>,
+    /// Other processes' runs. Dropping a sender stops following one.
+    followed: HashMap<RunId, UnboundedSender<Order>>,
+    /// The one that the console was opened for, until it is asked for.
+    attachment: Option<Attachment>,
+    key: Option<SigningKey>,
     /// The runs that take no lock. They too have to end before the process may.
     unlocked_runs: JoinSet<()>,
 }
@@ -43,7 +52,7 @@ struct OpenStack {
 }
 
 impl Runner {
-    pub fn new(workspace: Workspace) -> Self {
+    pub fn new(workspace: Workspace, key: Option<SigningKey>) -> Self {
         let (outbox, inbox) = outbox::channel();
         Self {
             workspace,
@@ -51,8 +60,16 @@ impl Runner {
             inbox,
             stacks: IndexMap::new(),
             runs: HashMap::new(),
+            followed: HashMap::new(),
+            attachment: None,
+            key,
             unlocked_runs: JoinSet::new(),
         }
+    }
+
+    /// For the first effect that attaches.
+    pub fn keep(&mut self, attachment: Attachment) {
+        self.attachment = Some(attachment);
     }
 
     /// `name` is what advice is to call the stack, unless it is the selected one.
@@ -93,7 +110,7 @@ impl Runner {
         Some(self.take(arrival))
     }
 
-    /// Returns at once. Copying and quitting are the terminal's business, and are not seen here.
+    /// Returns at once. Copying, ringing and quitting are the terminal's business, and are not seen here.
     pub fn perform(&mut self, effect: Effect) {
         let workspace = self.workspace.clone();
         match effect {
@@ -109,13 +126,14 @@ impl Runner {
                 let retry = Intent::CreateStack(name.clone());
                 opened(workspace.create_stack(&name, NewStack::default()).await, name, Some(retry))
             }),
-            Effect::Copy(_) | Effect::Quit => {}
+            Effect::Copy(_) | Effect::Ring | Effect::Quit | Effect::Detach => {}
         }
     }
 
     /// Gives up previews, and lets each run that changes things finish the steps it has started.
     pub fn stop(&mut self) {
         self.inbox.close();
+        self.followed.clear();
         for steering in self.runs.values_mut() {
             steering.stop();
         }
@@ -172,6 +190,26 @@ impl Runner {
         message
     }
 
+    fn attach(&mut self, follower: Follower, stack: Stack, id: Option<String>) {
+        let (orders, received) = mpsc::unbounded_channel();
+        self.followed.insert(follower.run, orders);
+        let kept = self.attachment.take();
+        tokio::spawn(async move {
+            let attachment = match (kept, id) {
+                (Some(kept), _) => Ok(kept),
+                (None, Some(id)) => stack.runs().attach(Some(&id)).await,
+                (None, None) => stack.runs().attach_to_present().await,
+            };
+            follower.follow(attachment, received).await;
+        });
+    }
+
+    fn order(&self, run: RunId, order: Order) {
+        if let Some(orders) = self.followed.get(&run) {
+            orders.send(order).ok();
+        }
+    }
+
     fn perform_on_stack(&mut self, id: StackId, effect: StackEffect) {
         let outbox = self.outbox.for_stack(id);
         // Until a stack is picked, there is only an empty graph to lay out.
@@ -192,7 +230,19 @@ impl Runner {
             StackEffect::Steer(run, command) => {
                 if let Some(steering) = self.runs.get_mut(&run) {
                     steering.send(command);
+                } else {
+                    self.order(run, Order::Steer(command));
                 }
+            }
+            StackEffect::Attach { run, id } => {
+                self.attach(Follower { run, outbox, key: self.key.clone() }, loader.stack, id);
+            }
+            StackEffect::Order(run, order) => self.order(run, order),
+            StackEffect::StopFollowing(run) => {
+                self.followed.remove(&run);
+            }
+            StackEffect::ListRuns => {
+                outbox.load(async move { StackMessage::Runs(loader.stack.runs().list().await) });
             }
             StackEffect::ReleaseLock => open.queue(Job::Release),
             StackEffect::ApplyEdit(edit) => open.queue(Job::Edit(edit)),

@@ -14,15 +14,18 @@ pub enum Command {
     ForceReplace,
     ClearMarks,
     Flags,
+    Reject,
     RunHeld,
     SkipHeld,
     Pause,
     StepMode,
     HoldDestructive,
     Cancel,
+    Detach,
     Retry,
     Summary,
     Why,
+    StepTimes,
     ShowUnchanged,
     PreviewUpdate,
     PreviewRefresh,
@@ -41,6 +44,8 @@ pub enum Command {
     Revert,
     Compare,
     Restore,
+    Replay,
+    Attach,
     Unlock,
     ClearPending,
     ImportPending,
@@ -73,6 +78,7 @@ pub enum Command {
     Reload,
     #[serde(skip)]
     Show(Tab),
+    Runs,
     Stacks,
     Theme,
     Palette,
@@ -93,7 +99,7 @@ impl Command {
     pub fn writes(self) -> bool {
         use Command::*;
         matches!(self, Approve | Protect | Taint | Rename | Remove | Adopt | Revert | Restore)
-            || matches!(self, Unlock | ClearPending | ImportPending | Repair)
+            || matches!(self, Reject | Unlock | ClearPending | ImportPending | Repair)
     }
 
     pub fn motion(self) -> Option<Motion> {
@@ -136,6 +142,8 @@ impl Motion {
 pub enum Scope {
     Plan,
     Held,
+    /// A run that the console is attached to waits for approval.
+    Asked,
     Running,
     Ended,
     /// The graph has the focus.
@@ -161,6 +169,7 @@ impl Scope {
     pub fn title(self) -> &'static str {
         match self {
             Self::Plan => "Reviewing a plan",
+            Self::Asked => "A run that waits for approval",
             Self::Held | Self::Running => "While it runs",
             Self::Ended => "After a run",
             Self::Review | Self::Graph => "Steps and graph",

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::describe;
+use super::review::answer_in_words;
 use super::view::{Context, Handled, Pane, Panes, Scene, View};
 use crate::console::dialogs::Reader;
 use crate::console::input::command::{Command, Motion};
@@ -11,7 +12,7 @@ use crate::console::intent::Intent;
 use crate::console::message::ViewMessage;
 use crate::console::panes::diff::Subject;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{Action, BySeverity, Event, LogRecord, Op, Severity, Urn, subject};
+use crate::model::{Action, BySeverity, Decision, Event, LogRecord, Op, Severity, Urn, subject};
 
 /// For each of errors, warnings and all else, so that a flood of one kind takes nothing from the
 /// others. At either limit, the older half of that kind is dropped.
@@ -77,6 +78,11 @@ fn message(event: &Event) -> Option<Said<'_>> {
         Event::Ended(summary) => {
             Some(("accent", None, format!("{:?}", summary.result).to_lowercase()))
         }
+        Event::Asked(_) => Some(("status.held", None, "waiting for approval".into())),
+        Event::Answered(counted) => Some(("accent", None, answer_in_words(counted))),
+        Event::AnswerIgnored { why, .. } => {
+            Some(("warning", None, format!("an answer is ignored: {why}")))
+        }
         Event::Diagnostic(said) if !said.ephemeral && said.severity > Severity::Debug => {
             Some((role(said.severity), said.urn.as_ref(), said.message.clone()))
         }
@@ -87,6 +93,11 @@ fn message(event: &Event) -> Option<Said<'_>> {
 fn progress(event: &Event) -> Option<Said<'_>> {
     let (role, step, text) = match event {
         Event::Held { step, .. } => ("status.held", step, "held".into()),
+        Event::Decided { step, decision } => {
+            let text =
+                if *decision == Decision::Run { "decided: run it" } else { "decided: skip it" };
+            return Some(("accent", Some(&step.urn), text.into()));
+        }
         Event::NotApplied { step, why } if step.action.is_change() => {
             ("muted", step, format!("left out: {why}"))
         }

@@ -8,13 +8,14 @@ pub mod log;
 mod outputs;
 pub mod recovery;
 pub mod review;
+mod runs;
 mod screen;
 mod state;
 pub mod steps;
 pub mod stored;
 mod view;
 
-pub use self::screen::StackScreen;
+pub use self::screen::{StackScreen, Start};
 use self::view::View;
 pub use self::view::{Env, Notice, Output, StackInfo, WIDE};
 

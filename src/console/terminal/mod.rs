@@ -11,6 +11,7 @@ use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
 };
+use crossterm::style::Print;
 use crossterm::terminal::{
     BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
     disable_raw_mode, enable_raw_mode,
@@ -25,6 +26,10 @@ use self::keyboard::{Keyboard, Shown};
 use self::output::{Job, Output};
 use super::input::Input;
 
+/// xterm's stack of titles, which other terminals follow or pass over.
+const PUSH_TITLE: &str = "\x1b[22;2t";
+const POP_TITLE: &str = "\x1b[23;2t";
+
 /// Shared with the panic hook, which may run on any thread.
 static BORROWED: AtomicBool = AtomicBool::new(false);
 
@@ -34,6 +39,7 @@ pub struct Screen {
     shown: Arc<Shown>,
     /// How many frames have been drawn, though the last may still be on its way.
     frames: u64,
+    title: String,
 }
 
 impl Screen {
@@ -46,13 +52,19 @@ impl Screen {
         let terminal = Terminal::new(CrosstermBackend::new(output.clone()))?;
         enable_raw_mode()?;
         BORROWED.store(true, Ordering::SeqCst);
-        execute!(output, EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
+        execute!(
+            output,
+            Print(PUSH_TITLE),
+            EnterAlternateScreen,
+            EnableBracketedPaste,
+            cursor::Hide
+        )?;
         if has_mouse {
             execute!(output, EnableMouseCapture)?;
         }
         let keyboard = Keyboard::new(inputs, shown.clone());
         std::thread::spawn(move || keyboard.read());
-        Ok(Self { terminal, output, shown, frames: 0 })
+        Ok(Self { terminal, output, shown, frames: 0, title: String::new() })
     }
 
     /// Whether one key could answer what the next frame shows.
@@ -72,6 +84,20 @@ impl Screen {
     /// Through the terminal itself (OSC 52), so that it works over SSH.
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(self.output, CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn ring(&mut self) -> io::Result<()> {
+        execute!(self.output, Print('\x07'))
+    }
+
+    /// It ends without a bell, which a multiplexer could take for one.
+    pub fn set_title(&mut self, title: String) -> io::Result<()> {
+        if title != self.title {
+            let text = title.replace(char::is_control, " ");
+            execute!(self.output, Print(format_args!("\x1b]2;{text}\x1b\\")))?;
+            self.title = title;
+        }
+        Ok(())
     }
 
     /// Whether the terminal has taken all that was sent to it.
@@ -97,6 +123,12 @@ impl Screen {
         self.output.send(Job::Say(line.to_owned()));
     }
 
+    /// For after [`Self::leave`]. Nothing of this process has the terminal open afterwards.
+    pub fn close(&self) {
+        self.abandon();
+        self.output.send(Job::Close);
+    }
+
     /// Keeps whatever the process still prints from waiting for the terminal.
     pub fn abandon(&self) {
         detach_streams().ok();
@@ -119,7 +151,7 @@ fn restore_on_panic(inputs: UnboundedSender<Input>) {
 fn restore_screen(terminal: &mut impl Write) -> io::Result<()> {
     if BORROWED.swap(false, Ordering::SeqCst) {
         queue!(terminal, EndSynchronizedUpdate, DisableMouseCapture, DisableBracketedPaste)?;
-        execute!(terminal, LeaveAlternateScreen, cursor::Show)?;
+        execute!(terminal, LeaveAlternateScreen, Print(POP_TITLE), cursor::Show)?;
     }
     Ok(())
 }

@@ -21,6 +21,8 @@ pub enum Job {
     Restore,
     /// A line for the standard error stream.
     Say(String),
+    /// Lets go of the terminal for good.
+    Close,
 }
 
 /// Clones feed the same thread. What is written to one is sent when it is flushed.
@@ -41,7 +43,7 @@ impl Output {
         let backlog = watch::Sender::new(0);
         let output = Self { unsent: Vec::new(), jobs, backlog: backlog.clone() };
         std::thread::spawn(move || {
-            for job in queue {
+            for job in queue.iter().take_while(|job| !matches!(job, Job::Close)) {
                 if perform(job, &mut stdout, &mut stderr, &shown).is_err() {
                     inputs.send(Input::Lost).ok();
                 }
@@ -87,7 +89,7 @@ pub fn without_lock(stream: impl AsFd) -> io::Result<File> {
 fn perform(job: Job, stdout: &mut File, stderr: &mut File, shown: &Shown) -> io::Result<()> {
     match job {
         Job::Draw(bytes) if BORROWED.load(Ordering::SeqCst) => stdout.write_all(&bytes),
-        Job::Draw(_) => Ok(()),
+        Job::Draw(_) | Job::Close => Ok(()),
         Job::CountFrame => {
             shown.frames.fetch_add(1, Ordering::SeqCst);
             Ok(())

@@ -1,6 +1,7 @@
 //! Drives the console with messages, as the loop does, and reads its screen and its effects.
 
 mod approval;
+mod attached;
 mod behaviour;
 mod floods;
 mod recovery;
@@ -21,10 +22,10 @@ use super::app::App;
 use super::input::{Input, Moment};
 use super::message::{Effect, Message, RunId, StackEffect, StackId, StackMessage, ViewMessage};
 use super::settings::Settings;
-use super::stack::StackInfo;
 use super::stack::review::ReviewView;
 use super::stack::steps::PlanLayout;
 use super::stack::stored::Stored;
+use super::stack::{StackInfo, Start};
 use super::theme::text;
 use crate::automation::{LockHolder, Request, Review};
 use crate::model::{
@@ -72,7 +73,7 @@ impl Rig {
 
     fn launched(info: StackInfo, request: Request) -> Self {
         let stack = info.id;
-        let mut app = App::new(Settings::default(), info, request, None);
+        let mut app = App::new(Settings::default(), info, request, Start::Preview);
         let now = shop::now();
         let effects = app.begin(now);
         Self { app, stack, size: Rect::new(0, 0, 80, 24), now, frames: 0, records: 0, effects }

@@ -53,6 +53,9 @@ fn whole(label: Label, sign: Sign, opened: Sides) -> Option<Node> {
 fn describe_change(old: &Item, new: &Item) -> String {
     match (&old.kind, &new.kind) {
         (_, Kind::Unknown) => "might change".into(),
+        (Kind::Sealed(old), Kind::Sealed(new)) if old.mask_number().is_some() => {
+            if old.mask_number() == new.mask_number() { "same value" } else { "changed" }.into()
+        }
         // Equal values encrypt differently each time.
         (Kind::Sealed(_), _) | (_, Kind::Sealed(_)) => "still encrypted, may be the same".into(),
         _ if old.hash == new.hash => "same value".into(),

@@ -11,6 +11,7 @@ mod invariants;
 mod operator;
 mod program;
 mod random;
+mod remote;
 mod replay;
 mod scenarios;
 mod world;

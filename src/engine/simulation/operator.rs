@@ -1,10 +1,13 @@
 //! Whoever sits at the console during a simulated run.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use tokio::task::JoinSet;
 
 use super::cloud::Cloud;
 use super::random::Random;
+use super::remote::Remote;
 use super::world::Answers;
 use crate::engine::{Cancel, Control, Decision};
 use crate::model::{Event, Step, Urn};
@@ -14,6 +17,7 @@ pub struct Operator {
     pub cloud: Cloud,
     pub random: Random,
     pub control: Control,
+    pub remote: Arc<Remote>,
     /// After so many events.
     pub cancel: Option<(usize, Cancel)>,
     /// For every held step; by default either.
@@ -21,6 +25,8 @@ pub struct Operator {
     pub verbose: bool,
     pub answers: Mutex<Answers>,
     pub seen: AtomicUsize,
+    /// What is still to be done. It ends with the run.
+    pub tasks: Mutex<JoinSet<()>>,
 }
 
 impl Operator {
@@ -40,7 +46,10 @@ impl Operator {
                 let either = if random.one_in(2) { Decision::Run } else { Decision::Skip };
                 let decision = self.answer.unwrap_or(either);
                 self.answers.lock().unwrap().push((step.clone(), decision));
-                self.later(move |control| control.decide(&step.key, decision));
+                let remote = self.remote.clone();
+                self.later(move |control| async move {
+                    control.decide(&step.key, remote.decide(&step.key, decision).await);
+                });
             }
             Event::NotApplied { why, .. } => {
                 random.count(format!("not applied: {}", variant(&why)))
@@ -53,7 +62,7 @@ impl Operator {
             Event::Finished { op, .. } => random.count(format!("op: {op}")),
             Event::Started { .. } if random.one_in(30) => {
                 self.control.pause(true);
-                self.later(|control| control.pause(false));
+                self.later(|control| async move { control.pause(false) });
             }
             _ => {}
         }
@@ -66,12 +75,15 @@ impl Operator {
         }
     }
 
-    fn later(&self, act: impl FnOnce(Control) + Send + 'static) {
+    fn later<F: Future<Output = ()> + Send>(
+        &self,
+        act: impl FnOnce(Control) -> F + Send + 'static,
+    ) {
         let random = self.random.clone();
         let control = self.control.clone();
-        tokio::spawn(async move {
+        self.tasks.lock().unwrap().spawn(async move {
             random.yield_randomly().await;
-            act(control);
+            act(control).await;
         });
     }
 }

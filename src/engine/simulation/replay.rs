@@ -11,19 +11,36 @@ use crate::model::{
     Action, Event, FailureKind, LogRecord, Op, Operation, Plan, RunResult, RunState, Scrubber,
     Status, Step, StepState,
 };
-use crate::secrets::mask_event;
+use crate::secrets::Masker;
 
 pub fn check(events: Vec<Event>, scrubber: &Scrubber, report: &Report, answers: &Answers) {
+    let masker = &mut Masker::new(scrubber.clone());
     let mut run = RunState::default();
     for (number, event) in (0..).zip(events) {
-        run.apply(&LogRecord::new(number, Timestamp::UNIX_EPOCH, through_json(event, scrubber)));
+        run.apply(&LogRecord::new(number, Timestamp::UNIX_EPOCH, through_json(event, masker)));
     }
 
     let outcome = Event::Proposed(Arc::new(report.plan.clone()));
-    let Event::Proposed(plan) = through_json(outcome, scrubber) else { unreachable!() };
+    let Event::Proposed(plan) = through_json(outcome, masker) else { unreachable!() };
     assert_eq!(steps_of(&run.plan), steps_of(&plan), "the log has another plan");
+    check_outcome(&run, report, answers);
+}
 
-    check_counts(&run, report);
+/// The same for the log in the store, which lacks the values of what is unchanged.
+pub fn check_stored(records: &[LogRecord], report: &Report, answers: &Answers) {
+    let mut run = RunState::default();
+    for record in records {
+        run.apply(record);
+    }
+    let outline = |plan: &Plan| -> Vec<_> {
+        plan.steps().map(|it| (it.key.clone(), it.action, it.not_applied.clone())).collect()
+    };
+    assert_eq!(outline(&run.plan), outline(&report.plan), "the stored log has another plan");
+    check_outcome(&run, report, answers);
+}
+
+fn check_outcome(run: &RunState, report: &Report, answers: &Answers) {
+    check_counts(run, report);
     for step in run.steps() {
         let Some(decision) = step.decision else { continue };
         let was_given =
@@ -41,8 +58,8 @@ pub fn check(events: Vec<Event>, scrubber: &Scrubber, report: &Report, answers: 
     }
 }
 
-fn through_json(mut event: Event, scrubber: &Scrubber) -> Event {
-    mask_event(&mut event, scrubber);
+fn through_json(mut event: Event, masker: &mut Masker) -> Event {
+    masker.event(&mut event);
     let json = serde_json::to_string(&event).unwrap();
     assert!(!json.contains(CANARY), "a secret is in the log: {json}");
     serde_json::from_str(&json).unwrap()

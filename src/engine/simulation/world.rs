@@ -12,6 +12,7 @@ use super::invariants::CANARY;
 use super::operator::{Operator, variant};
 use super::program::{EarlyEnd, Interpreter, ProgramSpec};
 use super::random::Random;
+use super::remote::Remote;
 use crate::engine::{
     Cancel, Confirm, Control, Decision, Deployment, Engine, Options, Report, Review, StackReader,
     Work,
@@ -181,7 +182,10 @@ impl World {
         let scrubber = Scrubber::default();
         let log = Arc::new(Mutex::new(Vec::new()));
         let logging = log.clone();
+        let remote = Arc::new(Remote::start(&self.random, &self.stack, &scrubber, &control).await);
         let operator = Arc::new(Operator {
+            remote: remote.clone(),
+            tasks: Mutex::default(),
             cloud: self.cloud.clone(),
             random: self.random.clone(),
             control: control.clone(),
@@ -201,6 +205,7 @@ impl World {
             info,
             events: Arc::new(move |event| {
                 logging.lock().unwrap().push(event.clone());
+                watching.remote.log(event.clone());
                 watching.watch(event);
             }),
             options: spec.options,
@@ -227,6 +232,8 @@ impl World {
             .expect("deadlock");
         lease.release(None).await.ok();
         drop(lease);
+        operator.tasks.lock().unwrap().abort_all();
+        let stored_log = remote.finish().await;
 
         match at_crash.lock().unwrap().take() {
             Some((store, local)) => {
@@ -247,6 +254,9 @@ impl World {
         let held = std::mem::take(&mut *operator.answers.lock().unwrap());
         let log = std::mem::take(&mut *log.lock().unwrap());
         super::replay::check(log, &scrubber, &report, &held);
+        if let Some(records) = stored_log {
+            super::replay::check_stored(&records, &report, &held);
+        }
         RunOutcome { report, held }
     }
 

@@ -4,6 +4,7 @@ mod messages;
 mod step_state;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,15 +15,22 @@ use jiff::Timestamp;
 pub use self::messages::Messages;
 pub(crate) use self::messages::subject;
 pub use self::step_state::{Hold, Status, StepState};
+pub use self::timeline::{Interval, Timeline};
 use super::{
-    Approval, Error, Event, LogRecord, Operation, Pace, Plan, Progress, PropertyMap, RunResult,
-    Step, StepKey, Summary, Urn,
+    Approval, ApprovalRequest, Counted, Error, Event, LogRecord, Op, Operation, Pace, Plan,
+    Progress, PropertyMap, RunResult, Step, StepKey, Summary, Urn,
 };
 
 /// Start from the default, and [`apply`](Self::apply) each record of the log in order.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunState {
+    /// What `plumb attach` takes. A preview on its own has none.
+    pub id: Option<String>,
+    /// What the run waits to have approved.
+    pub request: Option<ApprovalRequest>,
+    /// To that request, and to earlier ones.
+    pub answers: Vec<Counted>,
     /// `None` until the engine has begun. A run can fail before that.
     pub operation: Option<Operation>,
     pub is_preview: bool,
@@ -47,6 +55,8 @@ pub struct RunState {
     pub summary: Option<Summary>,
     /// Only grows, so that an index names a step for the whole run.
     steps: IndexMap<StepKey, StepState>,
+    /// In the order they started. A preview has none.
+    intervals: Vec<Interval>,
 }
 
 impl RunState {
@@ -55,6 +65,9 @@ impl RunState {
         self.span = Some((first, record.at));
         self.messages.follow(record);
         match &record.event {
+            Event::Published(id) => self.id = Some(id.clone()),
+            Event::Asked(request) => self.request = Some(request.clone()),
+            Event::Answered(answer) => self.answers.push(answer.clone()),
             Event::Approved(approval) => self.expect(approval),
             Event::Locked => self.holds_lock = true,
             Event::Began { operation, preview, config } => {
@@ -74,12 +87,14 @@ impl RunState {
                 Arc::make_mut(&mut self.plan).follow(&record.event);
                 let is_preview = self.is_preview;
                 self.entry(step).follow(record, is_preview);
+                self.time(&step.key, record);
             }
             Event::Withdrawn(key) | Event::Decided { step: key, .. } => {
                 Arc::make_mut(&mut self.plan).follow(&record.event);
                 if let Some(step) = self.steps.get_mut(key) {
                     step.follow(record, self.is_preview);
                 }
+                self.request.take_if(|request| request.held.contains(key));
             }
             Event::Outputs { urn, old, new } => {
                 if urn.is_root_stack() {
@@ -94,6 +109,7 @@ impl RunState {
             Event::Wait(wait) if wait.done => self.waits.retain(|label| *label != wait.label),
             Event::Wait(wait) => self.waits.push(wait.label.clone()),
             Event::Diagnostic(_) | Event::Finding(_) | Event::Violation(_) => {}
+            Event::AnswerIgnored { .. } => {}
             Event::Proposed(plan) => self.adopt(plan),
             Event::Error(error) => self.error = Some(error.clone()),
             Event::Ended(summary) => self.end(summary),
@@ -123,6 +139,20 @@ impl RunState {
         self.steps.get_index(index).map(|(_, step)| step)
     }
 
+    /// The answers to the request that is open.
+    pub fn present_answers(&self) -> impl DoubleEndedIterator<Item = &Counted> {
+        let digest = self.request.as_ref().map(|request| &request.digest);
+        self.answers.iter().filter(move |answer| Some(&answer.digest) == digest)
+    }
+
+    /// The fingerprints of the keys that can answer the open request, with those of people who have
+    /// answered last. `None` if it takes no signature.
+    pub fn signers_to_try(&self) -> Option<Vec<String>> {
+        let mut signers = self.request.as_ref()?.signers.clone()?;
+        signers.sort_by_cached_key(|signer| self.present_answers().any(|it| it.by == signer.name));
+        Some(signers.into_iter().map(|signer| signer.fingerprint).collect())
+    }
+
     pub fn has_begun(&self) -> bool {
         self.operation.is_some()
     }
@@ -140,6 +170,25 @@ impl RunState {
         self.steps.entry(step.key.clone()).or_insert_with(|| StepState::new(step.clone()))
     }
 
+    fn time(&mut self, key: &StepKey, record: &LogRecord) {
+        let Some((index, _, step)) = self.steps.get_full_mut(key) else { return };
+        match record.event {
+            _ if self.is_preview => {}
+            // It only marks the point between the two halves.
+            Event::Started { op: Op::Replace, .. } | Event::Finished { op: Op::Replace, .. } => {}
+            Event::Started { op, .. } => {
+                step.interval = Some(self.intervals.len());
+                self.intervals.push(Interval { step: index, op, started: record.at, ended: None });
+            }
+            Event::Finished { .. } | Event::Failed { .. } => {
+                if let Some(interval) = step.interval.take() {
+                    self.intervals[interval].ended = Some(record.at);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Lists the approved steps before the run gets to them.
     fn expect(&mut self, approval: &Arc<Approval>) {
         for step in approval.plan().steps() {
@@ -150,6 +199,7 @@ impl RunState {
             }
         }
         self.approval = Some(approval.clone());
+        self.request = None;
     }
 
     /// The log of a saved plan has its steps nowhere else.
@@ -167,6 +217,7 @@ impl RunState {
         for step in self.steps.values_mut() {
             step.end(has_succeeded);
         }
+        self.request = None;
         self.download = None;
         self.waits.clear();
         self.is_preview = summary.preview;

@@ -32,6 +32,8 @@ pub struct StepState {
     /// The two halves of a replace.
     pub has_new_copy: bool,
     pub has_lost_old_copy: bool,
+    /// The place of its running operation among the run's.
+    pub(super) interval: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +74,7 @@ impl StepState {
             changes_started: 0,
             has_new_copy: false,
             has_lost_old_copy: false,
+            interval: None,
             step,
         }
     }

@@ -138,6 +138,11 @@ impl Scrubber {
         !known.remembered.is_empty() && known.remembered.contains(&Fingerprint::of(text))
     }
 
+    /// Changes whenever it learns something.
+    pub fn revision(&self) -> u64 {
+        self.0.lock().search.revision()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.lock().search.is_empty()
     }

@@ -9,7 +9,7 @@ mod holders;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use self::holders::HoldsValues;
+pub(super) use self::holders::HoldsValues;
 use super::{Cipher, seal};
 use crate::diff::{holds_secret, visit_text};
 use crate::model::{
@@ -26,13 +26,7 @@ pub async fn seal_known(
     seal(holder, cipher).await
 }
 
-/// Masks all that [`seal_known`] would encrypt.
-pub(super) fn mask_known(holder: &mut (impl HoldsValues + HoldsSecrets), scrubber: &Scrubber) {
-    mark_known(holder, scrubber);
-    holder.mask_secrets();
-}
-
-fn mark_known(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
+pub(super) fn mark_known(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
     if !scrubber.is_empty() {
         holder.change_values(&|value| with_inferred_marks(value, scrubber));
         holder.cut_paths(&|key| holds_secret(key, scrubber));
@@ -82,6 +76,15 @@ fn with_inferred_marks(value: &Value, scrubber: &Scrubber) -> Option<Value> {
         return Some(Value::Secret(Secret::inferred(value.clone())));
     }
     change_children(value, &|child| with_inferred_marks(child, scrubber))
+}
+
+/// A secret that is not known yet has nothing to hide. `None` if `value` has no such secret.
+pub(super) fn without_secret_unknowns(value: &Value) -> Option<Value> {
+    match value {
+        Value::Secret(_) if matches!(value.reveal(), Value::Unknown) => Some(Value::Unknown),
+        _ if value.contains_secret() => change_children(value, &without_secret_unknowns),
+        _ => None,
+    }
 }
 
 /// `None` if it has none.

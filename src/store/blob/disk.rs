@@ -9,6 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
+use nix::sys::statvfs::statvfs;
 
 use super::{Blob, BlobInfo, Blobs, Expect, Files, Version};
 use crate::input::Limit;
@@ -145,6 +146,15 @@ impl Files for Disk {
             file.sync_data()
         })
         .await
+    }
+
+    async fn free_space(&self) -> Option<u64> {
+        let root = self.root.clone();
+        let disk = crate::blocking::run(move || statvfs(&root)).await.ok()?;
+        let blocks = u128::from(disk.blocks_available());
+        let bytes = u64::try_from(blocks * u128::from(disk.fragment_size())).ok();
+        // Some network file systems report no blocks at all.
+        if disk.blocks() == 0 { None } else { bytes }
     }
 
     async fn remove_temporary(&self, folder: &str) {

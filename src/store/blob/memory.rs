@@ -167,5 +167,9 @@ impl Files for Memory {
         self.write(key, Some(whole), Some(torn))
     }
 
+    async fn free_space(&self) -> Option<u64> {
+        None
+    }
+
     async fn remove_temporary(&self, _folder: &str) {}
 }

@@ -92,6 +92,9 @@ pub trait Files: Send + Sync {
     /// part of `bytes` there.
     async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()>;
 
+    /// In bytes, unless the disk does not say.
+    async fn free_space(&self) -> Option<u64>;
+
     /// Removes what writers that were killed left half-written in `folder`.
     async fn remove_temporary(&self, folder: &str);
 }

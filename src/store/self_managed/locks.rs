@@ -16,12 +16,10 @@ use super::paths::Paths;
 use crate::model::{Context, Result};
 use crate::retry::{Deadline, GRACE};
 use crate::store::blob::{Blobs, file_name};
-use crate::store::lease::{Background, pause_between_tries, still_locked};
+use crate::store::lease::{Background, SILENT_AFTER, pause_between_tries, still_locked};
 use crate::store::{Holder, Liveness, process};
 
 pub const HEARTBEAT: &str = ".heartbeat";
-/// Several beats, and room for clocks that disagree.
-const SILENT_AFTER: Duration = Duration::from_secs(60);
 /// How often a lock is tried again at once, when all who had it have let go meanwhile.
 const IMMEDIATE_RETRIES: usize = 5;
 /// How long the winner of a race waits for the others to withdraw.

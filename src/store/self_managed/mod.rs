@@ -38,7 +38,7 @@ use super::lease::{how_to_restore, unsaved_run};
 use super::reference::Reference;
 use super::{
     Backend, Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery,
-    Removal, StackSummary, Stored, TagChanges, Tags, Update, Upgrade, User,
+    Removal, RunLogs, StackSummary, Stored, TagChanges, Tags, Update, Upgrade, User,
 };
 use crate::model::{Error, Result, Snapshot, StackIdentity, check_name};
 
@@ -166,6 +166,10 @@ impl Backend for SelfManagedBackend {
         Ok(summaries.into_iter().flatten().collect())
     }
 
+    async fn identities(&self, project: Option<&str>) -> Result<Vec<StackIdentity>> {
+        self.layout.stacks(project).await
+    }
+
     async fn exists(&self, stack: &StackIdentity) -> Result<bool> {
         self.stack(stack).checkpoints.exists().await
     }
@@ -197,6 +201,10 @@ impl Backend for SelfManagedBackend {
 
     fn note_file(&self, stack: &StackIdentity) -> Option<NoteFile> {
         Some(self.stack(stack).note)
+    }
+
+    fn run_logs(&self, stack: &StackIdentity) -> Option<RunLogs> {
+        Some(self.stack(stack).logs)
     }
 
     async fn tags(&self, stack: &StackIdentity) -> Result<Tags> {

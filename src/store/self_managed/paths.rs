@@ -64,6 +64,10 @@ impl Paths {
         format!(".pulumi/plumb/runs/{}", self.path)
     }
 
+    pub fn logs(&self) -> String {
+        format!(".pulumi/plumb/logs/{}", self.path)
+    }
+
     pub fn note(&self) -> String {
         format!("{}/unfinished.json", self.runs())
     }

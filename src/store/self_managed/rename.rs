@@ -35,6 +35,7 @@ async fn rename_locked(from: &StackStore, to: &StackStore, lock: &Lock) -> Resul
             .with_hint("choose another name, or move that away"));
     }
     from.history.copy_to(&to.history).await?;
+    from.logs.copy_to(&to.logs).await?;
     from.tags.copy_to(&to.tags).await?;
     from.checkpoints.back_up(&stored.revision).await?;
     to.checkpoints.write_first(latest, extras).await?;

@@ -17,7 +17,7 @@ use crate::store::backend::{refuse_removal_while_creating, still_has_resources};
 use crate::store::blob::Blobs;
 use crate::store::format::{Compression, Extras};
 use crate::store::lease::{how_to_restore, locked, unsaved_run};
-use crate::store::{NoteFile, Removal};
+use crate::store::{NoteFile, Removal, RunLogs};
 
 /// One part for each kind of file. The stack need not exist.
 pub struct StackStore {
@@ -31,6 +31,7 @@ pub struct StackStore {
     pub kept: KeptRuns,
     pub tags: TagFile,
     pub note: NoteFile,
+    pub logs: RunLogs,
 }
 
 impl StackStore {
@@ -65,6 +66,7 @@ impl StackStore {
             kept: KeptRuns { blobs: blobs.clone(), folder: paths.kept() },
             tags: TagFile { blobs: blobs.clone(), key: paths.tags() },
             note: NoteFile { blobs: blobs.clone(), key: paths.note() },
+            logs: RunLogs { blobs: blobs.clone(), folder: paths.logs() },
             blobs: blobs.clone(),
             paths,
         }
@@ -132,6 +134,7 @@ impl StackStore {
         }
         let mut remains = self.blobs.list_flat(&self.paths.history()).await?;
         remains.extend([self.paths.versions(), self.paths.tags()]);
+        remains.extend(self.logs.keys().await?);
         if removal.backups {
             remains.extend(self.blobs.list_flat(&self.paths.backups()).await?);
             remains.extend(self.blobs.list_flat(&self.paths.kept()).await?);

@@ -49,6 +49,9 @@ fn about(update: &Update, stack: &Shared) -> Prose {
     about.field("run", format!("{}{by}, {}", kind(update), words::moment(update.started)));
     let took = update.ended.map(|end| format!(" in {}", words::elapsed(update.started, end)));
     about.field("result", format!("{}{}", update.result, took.unwrap_or_default()));
+    if let Some(approvers) = update.approved_by() {
+        about.field("approved", format!("by {approvers}"));
+    }
     if !update.message.is_empty() {
         about.field("message", stack.masked(&update.message));
     }

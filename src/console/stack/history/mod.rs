@@ -210,6 +210,12 @@ impl View for HistoryView {
             (Command::Reload, _) => self.invalidate(),
             (Command::Back, _) => self.drop_marks(),
             (Command::Compare, _) => self.toggle_base(),
+            (Command::Replay, Some(update)) => match update.run() {
+                Some(id) => cx.request(Intent::Attach(Some(id.to_owned()))),
+                None => cx.refuse(
+                    "This version has no log: it is an edit, or was not made by a run of plumb's",
+                ),
+            },
             (Command::Restore, Some(update)) => {
                 cx.request(Intent::PreviewEdit(Edit::Restore { version: update.version }));
             }

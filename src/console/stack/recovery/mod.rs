@@ -135,6 +135,7 @@ impl View for RecoveryView {
     fn command(&mut self, command: Command, cx: &mut Context) -> Handled {
         match (command, self.selected(cx.stack)) {
             (Command::Reload, _) => cx.request(Intent::LoadState),
+            (Command::Attach, _) => cx.request(Intent::Attach(None)),
             (Command::Unlock, _) => cx.open(lock::unlock_question(cx.stack)),
             (Command::ClearPending, _) => self.clear_pending(cx),
             (Command::ImportPending, Some(Trouble::Pending(pending, _)))

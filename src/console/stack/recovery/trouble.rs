@@ -88,9 +88,14 @@ impl Trouble {
                 if holder.liveness != Liveness::Gone {
                     prose.say("The preview starts by itself once the lock is released.", "muted");
                 }
+                let attach = match holder.liveness {
+                    Liveness::Alive | Liveness::Unknown => "Attach to that run",
+                    _ => "See how far that run got",
+                };
+                prose.gap().item(key(Command::Attach), attach, "text");
                 if holder.liveness != Liveness::Alive {
                     let unlock = "Save what that run had finished, and unlock";
-                    prose.gap().item(key(Command::Unlock), unlock, "text");
+                    prose.item(key(Command::Unlock), unlock, "text");
                 }
             }
             Self::Pending(pending, _) if lock::is_live(all) => {

@@ -24,11 +24,16 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
             cx.refuse(format!("The state has changed since; {again} previews afresh"));
         }
         Some(saved) if !saved.is_open => deployment.open_saved_plan(cx),
-        _ => cx.open(question(deployment, cx)),
+        _ => {
+            let pace = Prose::of(pace(deployment.confirm, cx), "muted");
+            let apply = Intent::Apply(deployment.table.layout().plan.clone());
+            cx.open(question(deployment, pace, apply, cx));
+        }
     }
 }
 
-fn question(deployment: &Deployment, cx: &Context) -> Question {
+/// `closing` goes below what the plan does.
+pub fn question(deployment: &Deployment, closing: Prose, intent: Intent, cx: &Context) -> Question {
     let table = &deployment.table;
     let plan = &table.layout().plan;
     let losses = Losses::of(table);
@@ -44,11 +49,11 @@ fn question(deployment: &Deployment, cx: &Context) -> Question {
     if let Some(warnings) = banner::warnings(deployment) {
         body.gap().append(warnings);
     }
-    body.gap().say(pace(deployment.confirm, cx), "muted");
+    body.gap().append(closing);
 
     let name = cx.stack.info.name();
     let title = format!("Approve this {} of {name}?", deployment.noun());
-    let question = Question::new(title, body, "approve", Intent::Apply(plan.clone()));
+    let question = Question::new(title, body, "approve", intent);
     let is_destructive = table.rows().any(|row| row.will_run() && row.action().is_destructive());
     if is_destructive || plan.vanished.is_some() {
         question.confirmed_by_typing(name)

@@ -6,15 +6,17 @@ use ratatui::layout::Constraint::Length;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
+use super::attached::Attached;
 use super::deployment::{Applying, Deployment, Phase};
 use super::summary;
 use crate::console::input::command::Command;
 use crate::console::stack::Tab;
 use crate::console::stack::steps::Tally;
 use crate::console::stack::view::{Scene, rows};
+use crate::console::theme::text;
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::diff;
-use crate::model::{Cancel, Confirm, subject};
+use crate::model::{ApprovalRequest, Cancel, Confirm, subject};
 
 type Spans = Vec<Span<'static>>;
 
@@ -36,11 +38,53 @@ pub fn warnings(deployment: &Deployment) -> Option<Prose> {
 /// The warnings get up to a third of what is under the first line.
 pub fn height(deployment: &Deployment, area: Rect) -> u16 {
     let most = area.height.saturating_sub(1) / 3;
-    1 + warnings(deployment).map_or(0, |prose| prose.height(area.width.saturating_sub(2), most))
+    lines(deployment)
+        + warnings(deployment).map_or(0, |prose| prose.height(area.width.saturating_sub(2), most))
+}
+
+/// A run that is another process's has a second line, which says whose.
+fn lines(deployment: &Deployment) -> u16 {
+    if deployment.attached.is_some() { 2 } else { 1 }
+}
+
+fn origin(attached: &Attached, scene: &Scene, canvas: &Canvas) -> Spans {
+    let info = &attached.info;
+    let mode = match info.status {
+        status if !status.is_under_way() && !attached.is_live => "Replay",
+        _ if attached.can_steer => "Attached",
+        _ => "Watching",
+    };
+    let mut facts =
+        format!("  {}  by {}, {}", info.id, info.who(), words::ago(info.started, scene.now));
+    if let Some(commit) = info.details.get("git.head") {
+        facts += &format!("  {}", text::prefix(commit, 7));
+    }
+    let subject = info.message.lines().next().unwrap_or_default();
+    vec![
+        canvas.span(mode, "accent"),
+        canvas.span(facts, "muted"),
+        canvas.span(format!("  {subject}"), "text"),
+    ]
+}
+
+/// How far the open request is from being met.
+fn standing(deployment: &Deployment, request: &ApprovalRequest, scene: &Scene) -> String {
+    let answers: Vec<_> = deployment.table.state().present_answers().collect();
+    let most = answers.iter().map(|answer| answer.count).max().unwrap_or(0);
+    let what = if request.signers.is_some() { "signatures" } else { "approvals" };
+    let mut text = format!("{most} of {} {what}", request.needed);
+    if !answers.is_empty() {
+        text += &format!(" ({})", words::some_of(answers.iter().map(|answer| answer.by.as_str())));
+    }
+    text + ", " + &words::elapsed(scene.now, request.until) + " left"
 }
 
 pub fn draw(deployment: &Deployment, scene: &Scene, canvas: &mut Canvas, area: Rect) {
-    let [line, below] = rows(area, Length(1));
+    let [heading, below] = rows(area, Length(lines(deployment)));
+    let [line, second] = rows(heading, Length(1));
+    if let Some(attached) = &deployment.attached {
+        canvas.line(second, origin(attached, scene, canvas));
+    }
     let room = canvas.line_right(line, counts(deployment.table.tally(), canvas, line.width));
     let mut spans = phase(deployment, scene, canvas, room.width);
     if deployment.run().is_some() || matches!(deployment.phase, Phase::Ready { .. }) {
@@ -93,6 +137,16 @@ fn phase(deployment: &Deployment, scene: &Scene, canvas: &Canvas, width: u16) ->
         canvas.span(format!("{} ", words::spinner(scene.now)), "status.running")
     };
     match &deployment.phase {
+        Phase::Previewing { .. } if deployment.attached.as_ref().is_some_and(|it| !it.is_live) => {
+            vec![spinner, canvas.span("Reading the log", "title")]
+        }
+        Phase::Ready { .. } if let Some(request) = deployment.open_request() => vec![
+            canvas.span(format!("‖ The {} waits for approval", deployment.noun()), "status.held"),
+            canvas.span(format!("  {}", standing(deployment, request, scene)), "muted"),
+        ],
+        Phase::Ready { .. } if deployment.attached.is_some() => {
+            vec![canvas.span(format!("The {} is planned", deployment.noun()), "title")]
+        }
         Phase::Previewing { since, .. } => {
             let elapsed = words::elapsed(*since, scene.now);
             let seen = || words::count(table.tally().total, "resource");
@@ -174,6 +228,10 @@ fn steering(
         Cancel::No if applying.is_paused => {
             (format!("Paused; {} carries on", scene.key(Command::Pause)), "status.held")
         }
+        Cancel::No if let Some(request) = deployment.open_request() => (
+            format!("{} held: {}", tally.held, standing(deployment, request, scene)),
+            "status.held",
+        ),
         Cancel::No if tally.held > 0 => (format!("{} held", tally.held), "status.held"),
         Cancel::No => (deployment.table.activity()?, "muted"),
     })

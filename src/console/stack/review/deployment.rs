@@ -2,15 +2,17 @@
 
 use jiff::Timestamp;
 
+use super::attached::{Attached, Awaited};
 use super::marks::Marks;
 use super::saved::Saved;
 use crate::automation::Request;
-use crate::console::input::command::Command;
+use crate::console::input::command::{Command, Scope};
 use crate::console::message::{RunId, StackEffect};
 use crate::console::stack::steps::StepTable;
 use crate::console::stack::view::{Context, Shared};
 use crate::model::{
-    Cancel, Confirm, Decision, Error, ErrorKind, Operation, RunCommand, RunResult, StepKey, Summary,
+    ApprovalRequest, Cancel, Confirm, Decision, Error, ErrorKind, Operation, RunCommand, RunResult,
+    StepKey, Summary,
 };
 
 pub struct Deployment {
@@ -22,6 +24,9 @@ pub struct Deployment {
     /// Which approved steps are held all the same. It lasts from run to run.
     pub confirm: Confirm,
     pub last_applied: Option<Applied>,
+    /// Set while the run is another process's.
+    pub attached: Option<Attached>,
+    pub awaited: Option<Awaited>,
 }
 
 #[derive(Default)]
@@ -77,7 +82,12 @@ pub struct Applied {
 pub enum Activity {
     Idle,
     Previewing,
-    Applying { done: usize, total: usize },
+    Applying {
+        done: usize,
+        total: usize,
+    },
+    /// It waits for approval of its plan.
+    Asking,
     Held(usize),
     Paused,
     Failed,
@@ -92,6 +102,8 @@ impl Default for Deployment {
             marks: Marks::default(),
             confirm: Confirm::None,
             last_applied: None,
+            attached: None,
+            awaited: None,
         }
     }
 }
@@ -103,6 +115,16 @@ impl Deployment {
             Phase::Previewing { run, .. } | Phase::Applying(Applying { run, .. }) => Some(run),
             _ => None,
         }
+    }
+
+    /// What an attached run waits for.
+    pub fn open_request(&self) -> Option<&ApprovalRequest> {
+        self.table.state().request.as_ref()
+    }
+
+    /// Whether commands reach the run.
+    pub fn can_steer(&self) -> bool {
+        self.attached.as_ref().is_none_or(|attached| attached.can_steer)
     }
 
     /// Set while the plan that is read or reviewed is one from a file.
@@ -138,19 +160,47 @@ impl Deployment {
         let tally = self.table.tally();
         match &self.phase {
             Phase::Previewing { .. } => Activity::Previewing,
+            Phase::Ready { .. } if self.open_request().is_some() => Activity::Asking,
             Phase::Applying(_) if tally.held > 0 => Activity::Held(tally.held),
             Phase::Applying(applying) if applying.is_paused => Activity::Paused,
             Phase::Applying(_) => Activity::Applying { done: tally.done, total: tally.changing() },
-            _ if self.error().is_some_and(|it| it.kind() != ErrorKind::Cancelled) => {
+            _ if self.error().is_some_and(|it| RunResult::of_failure(it) == RunResult::Failed) => {
                 Activity::Failed
             }
             _ => Activity::Idle,
         }
     }
 
+    /// Those of the keymap that go with the phase.
+    pub fn scopes(&self) -> Vec<Scope> {
+        let is_asked = self.open_request().is_some();
+        let mut scopes = Vec::new();
+        match self.phase {
+            Phase::Previewing { .. } | Phase::Ready { .. }
+                if self.attached.is_none() || is_asked =>
+            {
+                scopes.push(Scope::Plan);
+            }
+            Phase::Applying(_) if self.can_steer() => scopes.push(Scope::Running),
+            Phase::Previewing { .. } | Phase::Ready { .. } | Phase::Applying(_) => {}
+            Phase::Idle | Phase::Opening(_) | Phase::PreviewFailed(_) | Phase::Ended(_) => {
+                scopes.push(Scope::Ended);
+            }
+        }
+        let has_reviewers = self.attached.as_ref().is_some_and(|it| it.has_reviewers);
+        let can_decide = is_asked || (self.can_steer() && !has_reviewers);
+        if can_decide && matches!(self.activity(), Activity::Held(_)) {
+            scopes.push(Scope::Held);
+        }
+        if is_asked {
+            scopes.push(Scope::Asked);
+        }
+        scopes
+    }
+
     /// Whether the run is at a standstill until the operator acts.
     pub fn is_waiting(&self) -> bool {
-        matches!(self.activity(), Activity::Held(_) | Activity::Paused)
+        matches!(self.activity(), Activity::Asking | Activity::Held(_) | Activity::Paused)
             && self.table.tally().running == 0
     }
 
@@ -165,7 +215,7 @@ impl Deployment {
         );
         let is_home = self.request.operation == stack.home.operation
             && self.request.options.targets == stack.home.options.targets;
-        is_previewed && !is_home
+        is_previewed && !is_home && self.attached.is_none()
     }
 
     /// After a success or a saved plan, what is left to do is what the stack was opened for.
@@ -174,7 +224,7 @@ impl Deployment {
             Phase::Ended(ended) => ended.error.is_none() || ended.was_saved_plan,
             _ => self.saved().is_some(),
         };
-        if is_done { stack.home.clone() } else { self.request.clone() }
+        if is_done || self.attached.is_some() { stack.home.clone() } else { self.request.clone() }
     }
 
     pub fn noun(&self) -> &'static str {
@@ -209,6 +259,9 @@ impl Deployment {
     }
 
     pub fn toggle_confirm(&mut self, confirm: Confirm, cx: &mut Context) {
+        if self.attached.is_some() && !matches!(self.phase, Phase::Applying(_)) {
+            return cx.refuse("That is for whoever started this run");
+        }
         self.confirm = if self.confirm == confirm { Confirm::None } else { confirm };
         if let Phase::Applying(applying) = &self.phase {
             cx.emit(StackEffect::Steer(applying.run, RunCommand::Confirm(self.confirm)));
@@ -223,6 +276,11 @@ impl Deployment {
     /// Goes one stage on. A preview has no work to lose, and is abandoned at once.
     pub fn cancel(&mut self, cx: &mut Context) {
         match &mut self.phase {
+            Phase::Previewing { .. } | Phase::Ready { .. }
+                if let Some(attached) = &self.attached =>
+            {
+                cx.emit(StackEffect::Steer(attached.run, RunCommand::Cancel(Cancel::Finishing)));
+            }
             Phase::Previewing { run, .. } => {
                 cx.emit(StackEffect::Steer(*run, RunCommand::Cancel(Cancel::Abandoning)));
             }
@@ -235,7 +293,9 @@ impl Deployment {
     }
 
     pub fn stop_starting_steps(&mut self, cx: &mut Context) {
-        if matches!(self.phase, Phase::Applying(Applying { cancel: Cancel::No, .. })) {
+        if self.attached.is_none()
+            && matches!(self.phase, Phase::Applying(Applying { cancel: Cancel::No, .. }))
+        {
             self.cancel(cx);
         }
     }
@@ -249,7 +309,7 @@ impl Deployment {
             if row.hold().is_none_or(|present| present.number != *hold) {
                 continue;
             }
-            if decision == Decision::Skip {
+            if decision == Decision::Skip && self.attached.is_none() {
                 self.marks.skipped.insert(key.clone(), row.step().clone());
             }
             self.table.note_answered(index, *hold);

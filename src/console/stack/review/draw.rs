@@ -47,7 +47,16 @@ pub fn panes(
 ) {
     let describer = Describer::new(deployment, scene.stack, scene.now);
     let painter = Painter { deployment, table: &deployment.table, steps, scene, describer };
-    if !panes.upper.is_empty() {
+    if !panes.upper.is_empty() && steps.timeline.is_shown {
+        let is_focused = scene.focus == Pane::Upper;
+        steps.timeline.draw(
+            &deployment.table,
+            steps.list.selected(),
+            canvas,
+            panes.upper,
+            is_focused,
+        );
+    } else if !panes.upper.is_empty() {
         painter.graph(canvas, panes.upper);
     }
     if !panes.list.is_empty() {

@@ -1,5 +1,6 @@
 //! The command line that does what a plan and its marks would.
 
+use super::answers;
 use super::deployment::Deployment;
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
@@ -12,7 +13,8 @@ pub fn show(deployment: &Deployment, cx: &mut Context) {
     if !deployment.has_plan(cx) {
         return;
     }
-    let Some(parts) = command_line(deployment, &cx.stack.info) else {
+    let parts = answers::command(deployment).or_else(|| command_line(deployment, &cx.stack.info));
+    let Some(parts) = parts else {
         return cx.refuse("Every step is left out, so there is nothing to run");
     };
     let mut lines = Prose::default();

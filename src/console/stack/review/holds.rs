@@ -53,7 +53,7 @@ fn needs_second_look(row: &Row) -> bool {
     !was_asked_for || row.action().is_destructive()
 }
 
-fn reasons(held: &[Row], stack: &Shared) -> Prose {
+pub fn reasons(held: &[Row], stack: &Shared) -> Prose {
     let mut prose = Prose::default();
     for row in held {
         let action = row.action();

@@ -1,6 +1,7 @@
 //! The list of steps and the graph, and the selection that they share.
 
 use super::describe;
+use super::timeline::TimelinePane;
 use crate::console::input::command::Motion;
 use crate::console::panes::graph::{Direction, GraphPane};
 use crate::console::stack::steps::{Row, StepTable};
@@ -12,6 +13,8 @@ pub struct StepList {
     /// Of the indices of the table's rows.
     pub list: List,
     pub graph: GraphPane,
+    /// Takes the graph's place while it is shown.
+    pub timeline: TimelinePane,
     shows_unchanged: bool,
     /// A row that is listed only because the operator went to it in the graph or by a link.
     visited: Option<usize>,
@@ -47,9 +50,14 @@ impl StepList {
         }
     }
 
-    /// Moves in the graph, and takes the list along.
+    /// Moves in the graph or the timeline, and takes the list along.
     pub fn walk(&mut self, table: &StepTable, direction: Direction) {
-        if let Some(urn) = self.graph.step(direction) {
+        if self.timeline.is_shown {
+            let rows = if matches!(direction, Direction::Up | Direction::Left) { -1 } else { 1 };
+            if let Some(index) = self.timeline.walk(self.list.selected(), rows) {
+                self.select(table, &table.row(index).step().key);
+            }
+        } else if let Some(urn) = self.graph.step(direction) {
             self.select(table, &urn.into());
         }
     }
@@ -78,7 +86,7 @@ impl StepList {
 
     /// Whether the row has a node of its own.
     pub fn is_in_graph(&self, row: Row) -> bool {
-        row.step().key.leftover.is_none() && self.graph.shows(row.urn())
+        !self.timeline.is_shown && row.step().key.leftover.is_none() && self.graph.shows(row.urn())
     }
 
     pub fn refresh(&mut self, table: &StepTable, is_previewing: bool) {
@@ -105,6 +113,7 @@ impl StepList {
         self.visited = None;
         self.list.reset();
         self.graph.clear();
+        self.timeline.clear();
     }
 
     /// For when `table` has been put in the order of its plan.
@@ -124,6 +133,7 @@ impl StepList {
         let selected = self.selected(former);
         self.visited = None;
         self.list.drop_range();
+        self.timeline.invalidate();
         self.refill(table);
         if let Some(row) = selected {
             self.select(table, &row.step().key);

@@ -63,7 +63,8 @@ fn tell_of<'t>(lead: &str, rows: impl Iterator<Item = Row<'t>>, cx: &mut Context
 
 /// Only the engine can tell what else a replace takes along, so this previews again.
 fn force_replace(deployment: &Deployment, chosen: &[usize], cx: &mut Context) {
-    if deployment.saved().is_some() || deployment.request.operation != Operation::Update {
+    let is_given = deployment.saved().is_some() || deployment.attached.is_some();
+    if is_given || deployment.request.operation != Operation::Update {
         return cx.refuse("A replace can only be forced in the preview of an update");
     }
     let steps = chosen.iter().map(|index| deployment.table.row(*index).step());
@@ -97,7 +98,7 @@ pub fn clear(deployment: &mut Deployment, cx: &mut Context) {
     deployment.show_marks();
 
     let has_forced = deployment.request.options.replace != cx.stack.home.options.replace;
-    if has_forced && deployment.saved().is_none() {
+    if has_forced && deployment.saved().is_none() && deployment.attached.is_none() {
         let mut request = deployment.request.clone();
         request.options.replace = cx.stack.request_for(request.operation).options.replace;
         cx.request(Intent::Preview(request.into()));

@@ -1,6 +1,8 @@
 //! The Review view: a preview, the operator's marks on it, and the run that applies it.
 
+mod answers;
 mod approval;
+mod attached;
 mod banner;
 mod deployment;
 mod describe;
@@ -14,10 +16,12 @@ mod marks;
 mod running;
 mod saved;
 mod summary;
+mod timeline;
 mod visible_selection;
 
 use ratatui::layout::{Position, Rect};
 
+pub use self::answers::in_words as answer_in_words;
 pub use self::deployment::{Activity, Applied};
 use self::deployment::{Deployment, Phase};
 use self::describe::Describer;
@@ -64,8 +68,17 @@ impl ReviewView {
         self.deployment.run().is_some()
     }
 
+    pub fn is_attached(&self) -> bool {
+        self.deployment.attached.is_some()
+    }
+
+    pub fn has_own_run(&self) -> bool {
+        self.is_running() && !self.is_attached()
+    }
+
+    /// Whether this console is changing the stack.
     pub fn is_applying(&self) -> bool {
-        matches!(self.deployment.phase, Phase::Applying(_))
+        matches!(self.deployment.phase, Phase::Applying(_)) && !self.is_attached()
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -73,11 +86,15 @@ impl ReviewView {
     }
 
     pub fn has_unapplied_marks(&self) -> bool {
-        self.deployment.marks.are_unapplied()
+        self.deployment.marks.are_unapplied() && !self.is_attached()
     }
 
+    /// A run that the operator only went to look at is not the console's failure.
     pub fn error(&self) -> Option<&Error> {
-        self.deployment.error()
+        match &self.deployment.attached {
+            Some(attached) if !attached.is_launched => None,
+            _ => self.deployment.error(),
+        }
     }
 
     pub fn last_applied(&self) -> Option<&Applied> {
@@ -143,7 +160,13 @@ impl ReviewView {
     }
 
     fn answer_held(&mut self, decision: Decision, cx: &mut Context) {
+        if self.deployment.open_request().is_some() && decision == Decision::Run {
+            return answers::propose(&self.deployment, cx);
+        }
         let Some(chosen) = self.take_chosen(cx) else { return };
+        if self.deployment.open_request().is_some() {
+            return answers::toggle_held(&mut self.deployment, &chosen, cx);
+        }
         let since = self.visible.selected_since(self.selected());
         if holds::answer(&mut self.deployment, &chosen, since, decision, cx) {
             self.steps.select_first(&self.deployment.table, |row| row.is_held());
@@ -156,8 +179,9 @@ impl View for ReviewView {
         &mut self.steps.list
     }
 
-    fn refresh(&mut self, _: &mut Context) -> Subject {
+    fn refresh(&mut self, cx: &mut Context) -> Subject {
         self.relist();
+        self.steps.timeline.refresh(&self.deployment.table, cx.env.now);
         self.selected().map_or(Subject::Nothing, values_of)
     }
 
@@ -167,18 +191,9 @@ impl View for ReviewView {
     }
 
     fn scopes(&self, _: &Shared, focus: Focus) -> Vec<Scope> {
-        let mut scopes = vec![Scope::Review];
-        scopes.push(match self.deployment.phase {
-            Phase::Previewing { .. } | Phase::Ready { .. } => Scope::Plan,
-            Phase::Applying(_) => Scope::Running,
-            Phase::Idle | Phase::Opening(_) | Phase::PreviewFailed(_) | Phase::Ended(_) => {
-                Scope::Ended
-            }
-        });
-        if matches!(self.activity(), Activity::Held(_)) {
-            scopes.push(Scope::Held);
-        }
-        if is_in_graph(focus) {
+        let mut scopes = self.deployment.scopes();
+        scopes.push(Scope::Review);
+        if is_in_graph(focus) && !self.steps.timeline.is_shown {
             scopes.push(Scope::Graph);
         }
         scopes
@@ -188,6 +203,8 @@ impl View for ReviewView {
         let Self { deployment, steps, .. } = self;
         let table = &deployment.table;
         match command {
+            Command::Approve if deployment.attached.is_some() => answers::propose(deployment, cx),
+            Command::Reject => answers::reject(deployment, cx),
             Command::Approve => approval::propose(deployment, cx),
             Command::Skip => self.mark(Mark::Skip, cx),
             Command::Target => self.mark(Mark::Target, cx),
@@ -200,6 +217,9 @@ impl View for ReviewView {
             Command::Pause => deployment.toggle_pause(cx),
             Command::StepMode => deployment.toggle_confirm(Confirm::Every, cx),
             Command::HoldDestructive => deployment.toggle_confirm(Confirm::Destructive, cx),
+            Command::Cancel if deployment.attached.is_some() => {
+                return attached::cancel(deployment, cx);
+            }
             Command::Cancel if deployment.run().is_some() => deployment.cancel(cx),
             Command::Retry | Command::Reload => cx.request(Intent::Retry),
             Command::Back if deployment.is_aside(cx.stack) => cx.request(Intent::PreviewAfresh),
@@ -215,6 +235,7 @@ impl View for ReviewView {
                     cx.open(super::describe::links(record, Source::Plan(table)));
                 }
             }
+            Command::StepTimes => steps.timeline.is_shown = !steps.timeline.is_shown,
             Command::ShowUnchanged => steps.toggle_unchanged(),
             Command::NextChange | Command::PreviousChange if cx.focus.pane != Pane::Detail => {
                 steps.seek(table, command == Command::NextChange);
@@ -244,6 +265,11 @@ impl View for ReviewView {
                 self.deployment.decide(held, Decision::Run, cx);
                 self.steps.select_first(&self.deployment.table, |row| row.is_held());
             }
+            Intent::Attach(id) => self.attach(id.clone(), false, cx),
+            Intent::Answer(digest, answer) => {
+                answers::send(&self.deployment, digest, answer.clone(), cx)
+            }
+            Intent::CancelAttached if self.is_attached() => self.deployment.cancel(cx),
             Intent::ShowStep(urn) => self.steps.select(&self.deployment.table, &urn.clone().into()),
             _ => {}
         }
@@ -252,12 +278,13 @@ impl View for ReviewView {
     fn receive(&mut self, message: &ViewMessage, cx: &mut Context) {
         let is_own = |run| self.deployment.run() == Some(run);
         let is_locked_out = || match &self.deployment.phase {
-            Phase::PreviewFailed(error) => error.kind() == ErrorKind::Locked,
+            Phase::PreviewFailed(error) => error.kind() == ErrorKind::Locked && !self.is_attached(),
             _ => false,
         };
         match message {
             ViewMessage::Record(run, record) if is_own(*run) => self.follow(record, cx),
             ViewMessage::RunEnded(run, layout) if is_own(*run) => self.end_run(layout, cx),
+            ViewMessage::Following(run, news) => self.hear(*run, news, cx),
             ViewMessage::PlanRead(plan) => self.plan_read(plan, cx),
             ViewMessage::Drawn { frame, is_covered } if cx.focus.tab == Tab::Review => {
                 self.drawn(*frame, *is_covered, cx.focus);
@@ -287,7 +314,9 @@ impl View for ReviewView {
     fn click(&mut self, pane: Pane, at: Position) {
         if pane == Pane::List {
             self.steps.list.click(at);
-        } else if let Some(urn) = self.steps.graph.hit(at) {
+        } else if !self.steps.timeline.is_shown
+            && let Some(urn) = self.steps.graph.hit(at)
+        {
             self.steps.select(&self.deployment.table, &urn.into());
         }
     }

@@ -1,6 +1,7 @@
 //! The way from one phase to the next: starting a preview or a run, following it, and its end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::deployment::{Applied, Applying, Ended, Phase};
 use super::saved::{ReadPlan, Saved};
@@ -15,7 +16,8 @@ use crate::console::stack::view::Context;
 use crate::console::stack::{Tab, log};
 use crate::console::widgets::words;
 use crate::model::{
-    Approval, Cancel, Error, ErrorKind, Event, LogRecord, Plan, RunResult, Step, Summary,
+    Approval, Cancel, Error, ErrorKind, Event, HoldReason, LogRecord, Plan, RunCommand, RunResult,
+    Step, Summary,
 };
 
 impl ReviewView {
@@ -43,10 +45,25 @@ impl ReviewView {
     /// Gives up the plan, or the preview that is working it out. The marks and the place in the list
     /// stay for the plan that follows.
     pub(super) fn drop_plan(&mut self, cx: &mut Context) {
-        self.deployment.cancel(cx);
+        match self.deployment.attached.take() {
+            Some(attached) => attached.leave(&mut self.deployment, cx),
+            None => self.deployment.cancel(cx),
+        }
         self.steps.clear(&self.deployment.table);
         self.deployment.table = StepTable::default();
         self.deployment.phase = Phase::Idle;
+    }
+
+    /// A run that was approved goes on without the console. All else ends.
+    pub fn detach(&mut self, hold_timeout: Duration, cx: &mut Context) {
+        match self.deployment.run() {
+            Some(run) if self.is_applying() => {
+                cx.emit(StackEffect::Steer(run, RunCommand::Detach(hold_timeout)))
+            }
+            Some(_) => self.drop_plan(cx),
+            None => {}
+        }
+        cx.emit(StackEffect::ReleaseLock);
     }
 
     pub fn open_saved(&mut self, file: SavedPlan, cx: &mut Context) {
@@ -106,7 +123,8 @@ impl ReviewView {
     }
 
     pub(super) fn follow(&mut self, record: &LogRecord, cx: &mut Context) {
-        if self.is_applying() {
+        let is_news = self.deployment.attached.as_ref().is_none_or(|attached| attached.is_live);
+        if matches!(self.deployment.phase, Phase::Applying(_)) {
             log::follow_run(record, cx);
         } else {
             log::follow_preview(record, cx);
@@ -120,7 +138,16 @@ impl ReviewView {
             }
             (Event::Withdrawn(key), _) => self.steps.graph.remove(&key.urn),
             (Event::Started { .. }, Phase::Applying(applying)) => applying.reviewed = None,
-            (Event::Held { step, .. }, _) => {
+            // Someone who is attached may have changed it.
+            (Event::PaceChanged(pace), Phase::Applying(applying)) => {
+                applying.is_paused = pace.paused;
+                applying.cancel = applying.cancel.max(pace.cancel);
+                self.deployment.confirm = pace.confirm;
+            }
+            (Event::Held { step, why, .. }, _) => {
+                if is_news && *why != HoldReason::Requested {
+                    cx.ring();
+                }
                 self.steps.offer_held(table, &step.key);
                 if !cx.stack.is_active {
                     let key = cx.key(Command::Stacks);
@@ -210,7 +237,8 @@ impl ReviewView {
         }
     }
 
-    fn announce_end(&mut self, cx: &mut Context) {
+    pub(super) fn announce_end(&mut self, cx: &mut Context) {
+        cx.ring();
         self.relist();
         self.steps.select_first(&self.deployment.table, |row| row.has_failed());
         if cx.focus.tab == Tab::Review {
@@ -223,7 +251,7 @@ impl ReviewView {
 
     /// Lists a preview's steps, which can be read even if it failed. Returns the skipped steps that
     /// are not what they were.
-    fn show_plan(&mut self, layout: &Arc<PlanLayout>) -> Vec<Arc<Step>> {
+    pub(super) fn show_plan(&mut self, layout: &Arc<PlanLayout>) -> Vec<Arc<Step>> {
         let deployment = &mut self.deployment;
         deployment.table.adopt(layout.clone());
         for (urn, _) in &deployment.request.options.pending_creates.import {
@@ -242,7 +270,7 @@ impl ReviewView {
     }
 
     /// Keeps the cursor on its step. Returns the former table.
-    fn replace_table(&mut self, table: StepTable) -> StepTable {
+    pub(super) fn replace_table(&mut self, table: StepTable) -> StepTable {
         let former = std::mem::replace(&mut self.deployment.table, table);
         self.deployment.table.recount();
         self.steps.move_to(&former, &self.deployment.table);

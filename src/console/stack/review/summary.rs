@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::deployment::{Deployment, Ended, Phase};
-use super::describe;
+use super::{answers, describe};
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
@@ -12,7 +12,7 @@ use crate::console::stack::steps::{Row, StepTable};
 use crate::console::stack::view::{Context, Shared};
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Error, ErrorKind, Severity, Status, Urn, subject};
+use crate::model::{Action, Decision, Error, ErrorKind, RunStatus, Severity, Status, Urn, subject};
 
 /// Of what a program printed before it died, this many messages are shown beside its errors.
 const LAST_OUTPUT: usize = 200;
@@ -22,6 +22,7 @@ pub fn show(deployment: &Deployment, cx: &mut Context) {
     let mut prose = failures(deployment, cx.stack);
     if let Phase::Ended(ended) = &deployment.phase {
         prose.gap().append(results(deployment, ended));
+        prose.gap().append(decisions(table));
         let pending = table.state().summary.as_ref().map_or(0, |summary| summary.pending);
         if pending > 0 {
             let calls = words::count(pending, "provider call");
@@ -34,18 +35,34 @@ pub fn show(deployment: &Deployment, cx: &mut Context) {
         let advice = "No approval overrides a mandatory policy. Change the program, and retry.";
         prose.gap().say(advice, "muted");
     }
-    let again = if deployment.error().is_some() { "retry" } else { "preview again" };
-    let reader = Reader::new(verdict(deployment).0, prose)
-        .offering(Command::Retry, again, Intent::Retry)
-        .offering(Command::Quit, "quit", Intent::Command(Command::Quit));
-    cx.open(reader);
+    for answer in deployment.attached.iter().flat_map(|attached| &attached.answers) {
+        prose.gap().say(answers::in_words(answer), "muted");
+    }
+    let reader = Reader::new(verdict(deployment).0, prose);
+    let reader = match &deployment.attached {
+        Some(attached) if attached.info.status == RunStatus::Lost => {
+            reader.offering(Command::Show(Tab::Recovery), "Recovery", Intent::Show(Tab::Recovery))
+        }
+        Some(_) => reader,
+        None if deployment.error().is_some() => {
+            reader.offering(Command::Retry, "retry", Intent::Retry)
+        }
+        None => reader.offering(Command::Retry, "preview again", Intent::Retry),
+    };
+    cx.open(reader.offering(Command::Quit, "quit", Intent::Command(Command::Quit)));
 }
 
 /// The end of the latest run in a sentence, and its role.
 pub fn verdict(deployment: &Deployment) -> (String, &'static str) {
     let noun = deployment.noun();
     let what = if matches!(deployment.phase, Phase::Ended(_)) { noun } else { "preview" };
+    let status = deployment.attached.as_ref().map(|attached| attached.info.status);
     match (&deployment.phase, deployment.error().map(Error::kind)) {
+        _ if status == Some(RunStatus::Lost) => (format!("✗ The {noun} is lost"), "error"),
+        _ if status == Some(RunStatus::Rejected) => {
+            (format!("⊘ The {noun} was rejected"), "warning")
+        }
+        (_, Some(ErrorKind::NotApproved)) => (format!("⊘ The {noun} timed out"), "warning"),
         (_, Some(ErrorKind::Cancelled)) => (format!("⊘ The {what} was cancelled"), "warning"),
         (_, Some(ErrorKind::Applied)) => {
             (format!("⚠ The {what} was applied, but the stack is still locked"), "warning")
@@ -175,6 +192,16 @@ fn results(deployment: &Deployment, ended: &Ended) -> Prose {
     }
     if !deployment.marks.skipped.is_empty() {
         prose.gap().say("What you skipped is still skipped in the next preview.", "muted");
+    }
+    prose
+}
+
+/// What was held, by the answer that it got.
+fn decisions(table: &StepTable) -> Prose {
+    let mut prose = Prose::default();
+    for (label, decision) in [("‖ held, run", Decision::Run), ("‖ held, not", Decision::Skip)] {
+        let decided = table.rows().filter(|row| row.state.decision == Some(decision));
+        count(&mut prose, (label, "status.held"), decided);
     }
     prose
 }

@@ -63,6 +63,10 @@ impl StackScreen {
     pub fn has_use_for(&self, command: Command) -> bool {
         match command {
             _ if command.writes() => !self.info().read_only && !self.shared.is_applying,
+            Command::Detach => self.shared.is_applying,
+            Command::StepMode | Command::HoldDestructive | Command::ForceReplace => {
+                !self.review().is_attached() || self.review().is_running()
+            }
             Command::NextPane | Command::Zoom => self.view().panes().len() > 1,
             Command::SideBySide | Command::Unfold => self.view().shows_diffs(),
             _ => true,

@@ -4,15 +4,27 @@ mod draw;
 mod navigate;
 mod values;
 
+use std::time::Duration;
+
 use super::review::ReviewView;
 use super::stored::Load;
 use super::view::{Action, Context, Env, Focus, Output, Pane, Panes, Shared, StackInfo, View};
-use super::{Tab, Views, edits};
+use super::{Tab, Views, edits, runs};
 use crate::automation::{Request, SavedPlan};
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::message::{StackEffect, StackMessage, ViewMessage};
 use crate::console::panes::diff::DiffPane;
+
+/// What Review shows when a stack is opened.
+#[derive(Default)]
+pub enum Start {
+    #[default]
+    Preview,
+    SavedPlan(Box<SavedPlan>),
+    /// Another process's, by its ID.
+    Run(String),
+}
 
 pub struct StackScreen {
     shared: Shared,
@@ -49,12 +61,14 @@ impl StackScreen {
         }
     }
 
-    /// Loads the state, and previews what the stack was opened for or else reads the saved plan.
-    pub fn begin(&mut self, saved: Option<SavedPlan>, env: Env) {
+    pub fn begin(&mut self, start: Start, env: Env) {
         self.carry_out(Intent::LoadState, env);
-        match saved {
-            Some(saved) => self.act(env, |views, _, cx| views.review.open_saved(saved, cx)),
-            None => self.carry_out(Intent::PreviewAfresh, env),
+        match start {
+            Start::Preview => self.carry_out(Intent::PreviewAfresh, env),
+            Start::SavedPlan(saved) => {
+                self.act(env, |views, _, cx| views.review.open_saved(*saved, cx))
+            }
+            Start::Run(id) => self.act(env, |views, _, cx| views.review.attach(Some(id), true, cx)),
         }
     }
 
@@ -68,7 +82,22 @@ impl StackScreen {
 
     pub fn holds_lock(&self) -> bool {
         let review = self.review();
-        self.holds_lock || (review.is_running() && review.table().state().holds_lock)
+        self.holds_lock || (review.has_own_run() && review.table().state().holds_lock)
+    }
+
+    /// Whether it holds the lock for a plan that waits for the operator.
+    pub fn holds_idle_lock(&self) -> bool {
+        self.holds_lock && !self.review().has_own_run()
+    }
+
+    /// The plan stays. The run that applies it checks that the state is still the same.
+    pub fn give_lock_back(&mut self, env: Env) {
+        self.holds_lock = false;
+        self.act(env, |_, _, cx| {
+            cx.emit(StackEffect::ReleaseLock);
+            cx.log("accent", "gave the lock back, since the review was left idle");
+            cx.tell("The lock is given back for now; approving takes it again");
+        });
     }
 
     /// What it has asked of the app since this was last called.
@@ -85,7 +114,7 @@ impl StackScreen {
     pub fn leave(&mut self) {
         self.shared.is_active = false;
         self.values.conceal();
-        if !self.review().is_running() {
+        if !self.review().has_own_run() {
             self.emit(StackEffect::ReleaseLock);
         }
     }
@@ -94,6 +123,12 @@ impl StackScreen {
     pub fn wind_down(&mut self, env: Env) {
         self.shared.is_leaving = true;
         self.post(&ViewMessage::Leaving, env);
+    }
+
+    /// As [`Self::wind_down`], but a run that was approved goes on, and nothing else keeps a lock.
+    pub fn detach(&mut self, hold_timeout: Duration, env: Env) {
+        self.shared.is_leaving = true;
+        self.act(env, |views, _, cx| views.review.detach(hold_timeout, cx));
     }
 
     pub fn update(&mut self, message: StackMessage, env: Env) {
@@ -110,6 +145,10 @@ impl StackScreen {
             StackMessage::Failed { error, retry } => {
                 self.act(env, |_, _, cx| cx.report(&error, retry));
             }
+            StackMessage::Runs(listed) => self.act(env, |_, _, cx| match listed {
+                Ok(listed) => runs::pick(&listed, cx),
+                Err(error) => cx.report(&error, None),
+            }),
             StackMessage::Diff(done) => self.values.finish(done),
             StackMessage::Graph(done) => self.views.review.graph().finish(done),
             StackMessage::Views(message) => self.post(&message, env),

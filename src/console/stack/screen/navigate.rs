@@ -5,7 +5,7 @@ use ratatui::layout::Position;
 use super::{StackScreen, values};
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
-use crate::console::message::ViewMessage;
+use crate::console::message::{StackEffect, ViewMessage};
 use crate::console::stack::Tab;
 use crate::console::stack::view::{Env, Handled, Pane, View};
 use crate::console::widgets::List;
@@ -66,6 +66,7 @@ impl StackScreen {
             Command::PreviewRefresh => self.preview(Operation::Refresh, env),
             Command::PreviewDestroy => self.preview(Operation::Destroy, env),
 
+            Command::Runs => self.emit(StackEffect::ListRuns),
             Command::Reveal => self.reveal(env),
             Command::Copy => self.copy(env),
             Command::Trace => self.act(env, |views, pane, cx| {

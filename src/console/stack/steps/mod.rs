@@ -70,6 +70,10 @@ impl StepTable {
                 self.update(index);
                 return Some(index);
             }
+            Event::Decided { step, .. } => {
+                let index = self.index_of(step)?;
+                self.displays[index].marked_out = None;
+            }
             Event::Outputs { urn, .. } => self.update(self.index_about(Some(urn))?),
             Event::Diagnostic(said) if said.severity == Severity::Error => {
                 self.update_alert(self.index_about(said.urn.as_ref())?);
@@ -110,6 +114,15 @@ impl StepTable {
                 (display.softened, display.softened_by) = milder.unzip();
                 self.update(index);
             }
+        }
+        self.is_tally_stale = true;
+    }
+
+    /// For held steps, which need not be in the plan.
+    pub fn mark_skipped(&mut self, indices: &[usize], is_skipped: bool) {
+        for index in indices {
+            self.displays[*index].marked_out =
+                if is_skipped { Some(NotApplied::Skipped) } else { None };
         }
         self.is_tally_stale = true;
     }
@@ -168,7 +181,7 @@ impl StepTable {
 
     /// Whether steps really run. A preview's log has the same events.
     pub fn is_live(&self) -> bool {
-        self.state.approval.is_some()
+        self.state.approval.is_some() || (self.state.has_begun() && !self.state.is_preview)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> + Clone {

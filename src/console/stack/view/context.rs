@@ -36,6 +36,7 @@ pub struct Notice {
 pub enum Output {
     Effect(StackEffect),
     Copy(String),
+    Ring,
     Notice(Notice),
     Dialog(Dialog),
 }
@@ -89,6 +90,11 @@ impl<'c> Context<'c> {
 
     pub fn refuse(&mut self, text: impl Into<String>) {
         self.output(Output::Notice(Notice { text: text.into(), role: "warning" }));
+    }
+
+    /// For what the operator would want to come back to the terminal for.
+    pub fn ring(&mut self) {
+        self.output(Output::Ring);
     }
 
     /// Adds a line to the Log view.

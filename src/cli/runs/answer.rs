@@ -1,0 +1,222 @@
+//! `plumb approve` and `plumb reject`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::{key_passphrase, runs};
+use crate::automation::{Attachment, Followed, SigningKey};
+use crate::blocking;
+use crate::cli::context::Context;
+use crate::cli::output;
+use crate::cli::report::{self, Listing};
+use crate::model::{
+    Answer, Approval, ApprovalRequest, Error, ErrorKind, Event, NotApplied, Plan, Result, RunState,
+    RunStatus, Step, StepKey,
+};
+
+/// How long the run is given to say what it makes of an answer.
+const RECEIPT: Duration = Duration::from_secs(15);
+
+#[derive(Args)]
+struct AnswerArgs {
+    /// Its ID, or the end of that
+    run: String,
+    /// The SSH key to sign with [default: an approver's in ssh-agent or ~/.ssh]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Answer only the request with this digest, and not a later one of the run
+    #[arg(long)]
+    digest: Option<String>,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct ApproveArgs {
+    #[command(flatten)]
+    answer: AnswerArgs,
+    /// Approve without a question
+    #[arg(short, long)]
+    yes: bool,
+    /// Leave out this step, and what needs it
+    #[arg(long, value_name = "URN")]
+    skip: Vec<String>,
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct RejectArgs {
+    #[command(flatten)]
+    answer: AnswerArgs,
+    /// Why, for whoever started the run
+    #[arg(short, long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
+    message: String,
+}
+
+impl ApproveArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let waiting = Waiting::open(context, &self.answer).await?;
+        let skipped = waiting.steps_named(&self.skip)?;
+        waiting.print(&skipped, context)?;
+        let stack = &waiting.attachment.info().stack;
+        let question = format!("Approve this for {}/{}?", stack.project, stack.stack);
+        context.confirm_afresh(self.yes, &question).await?;
+        waiting.answer(Answer::Approve { skipped }, self.answer.key, context).await
+    }
+}
+
+impl RejectArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let waiting = Waiting::open(context, &self.answer).await?;
+        waiting.answer(Answer::Reject { message: self.message }, self.answer.key, context).await
+    }
+}
+
+/// A run that has been read up to its open request.
+struct Waiting {
+    attachment: Attachment,
+    request: ApprovalRequest,
+    /// The preview if the request is for its plan, and otherwise the run itself.
+    run: RunState,
+}
+
+impl Waiting {
+    async fn open(context: &Context, args: &AnswerArgs) -> Result<Self> {
+        let mut attachment = runs(context).await?.attach_to_answer(&args.run).await?;
+        let mut run = RunState::default();
+        let status = loop {
+            match attachment.next().await? {
+                Followed::Record(record) => {
+                    if matches!(record.event, Event::Approved(_)) {
+                        run = RunState::default();
+                    }
+                    run.apply(&record);
+                }
+                Followed::CaughtUp => break RunStatus::Running,
+                Followed::Ended(status) => break status,
+            }
+        };
+        let Some(request) = run.request.clone().filter(|_| status.is_under_way()) else {
+            let id = &attachment.info().id;
+            return Err(Error::other(format!(
+                "the run {id} is not waiting for approval: its status is {status}"
+            )));
+        };
+        if args.digest.as_ref().is_some_and(|digest| *digest != request.digest) {
+            return Err(Error::other(
+                "the run is waiting for something else than that digest names",
+            ));
+        }
+        Ok(Self { attachment, request, run })
+    }
+
+    fn offered(&self) -> Vec<&Arc<Step>> {
+        if self.request.is_for_plan() {
+            return self.run.plan.steps().filter(|step| step.is_change()).collect();
+        }
+        self.request.held.iter().filter_map(|key| Some(&self.run.step(key)?.step)).collect()
+    }
+
+    /// A URN stands for its old copies too. So does a name, if only one resource has it.
+    fn steps_named(&self, names: &[String]) -> Result<BTreeSet<StepKey>> {
+        let offered = self.offered();
+        let mut keys = BTreeSet::new();
+        for name in names {
+            let is_named =
+                |step: &&&Arc<Step>| step.urn().as_str() == name || step.urn().name() == name;
+            let named: Vec<_> = offered.iter().filter(is_named).collect();
+            let problem = match named[..] {
+                [] => format!("no step for {name} is up for approval"),
+                [first, ..] if named.iter().any(|it| it.urn() != first.urn()) => {
+                    format!("several resources are called {name}")
+                }
+                _ => {
+                    keys.extend(named.iter().map(|step| step.key.clone()));
+                    continue;
+                }
+            };
+            return Err(Error::new(ErrorKind::Usage, problem).with_hint("give --skip a step's URN"));
+        }
+        Ok(keys)
+    }
+
+    /// All that the answer would approve, as it would run.
+    fn print(&self, skipped: &BTreeSet<StepKey>, context: &Context) -> Result<()> {
+        let info = self.attachment.info();
+        let noun = info.operation.noun();
+        output::line(format_args!("The {noun} of {}, for {}\n", info.stack, info.who()))?;
+        let approval = match self.request.is_for_plan() {
+            true => Approval::new(self.run.plan.clone(), skipped),
+            false => Approval::new(
+                Plan::from(self.offered().into_iter().cloned().collect::<Vec<_>>()).into(),
+                &BTreeSet::new(),
+            ),
+        };
+        let mut steps = Vec::new();
+        for step in approval.plan().steps() {
+            let is_skipped = skipped.contains(&step.key).then_some(&NotApplied::Skipped);
+            let why = approval.left_out(&step.key).or(is_skipped).or(step.not_applied.as_ref());
+            steps.push(Step { not_applied: why.cloned(), ..Step::clone(step) });
+        }
+        let listing = Listing { diff: true, ..Listing::new(context.styling()) };
+        let shown: Vec<_> = steps.iter().filter(|step| listing.shows(step)).collect();
+        output::raw(format!("{}\n", listing.table(&shown, approval.plan())).as_bytes())?;
+        report::print_cautions(&self.run, &self.request, &listing)?;
+        for earlier in self.run.present_answers() {
+            output::line(report::answer(earlier, &self.request))?;
+        }
+        Ok(())
+    }
+
+    async fn answer(
+        mut self,
+        answer: Answer,
+        key: Option<PathBuf>,
+        context: &Context,
+    ) -> Result<()> {
+        let passphrase = key_passphrase(context.is_interactive());
+        let signers = self.run.signers_to_try();
+        let key = blocking::run(move || match (key, signers) {
+            (Some(path), _) => SigningKey::read(&path, passphrase).map(Some),
+            (None, Some(signers)) => SigningKey::find(&signers, passphrase).map(Some),
+            (None, None) => Ok(None),
+        });
+        let id = self.attachment.answer(&self.request, answer, key.await?).await?;
+        match tokio::time::timeout(RECEIPT, self.receipt(&id)).await {
+            Ok(receipt) => output::line(receipt?),
+            Err(_) => {
+                output::warn("the answer is in the backend, but the run has not read it yet");
+                Ok(())
+            }
+        }
+    }
+
+    async fn receipt(&mut self, id: &str) -> Result<String> {
+        loop {
+            let record = match self.attachment.next().await? {
+                Followed::Record(record) => record,
+                Followed::CaughtUp => continue,
+                Followed::Ended(_) => break,
+            };
+            self.run.apply(&record);
+            match record.event {
+                Event::Answered(counted) if counted.id == id => {
+                    let mut receipt = report::answer(&counted, &self.request);
+                    let has_rival =
+                        self.run.present_answers().any(|it| it.answer != counted.answer);
+                    if has_rival && counted.count < self.request.needed {
+                        receipt += "\nApprovals add up only if they skip the same steps.";
+                    }
+                    return Ok(receipt);
+                }
+                Event::AnswerIgnored { id: ignored, why } if ignored == id => {
+                    return Err(Error::other(format!("the run ignores this answer: {why}")));
+                }
+                _ if self.run.request.is_none() => break,
+                _ => {}
+            }
+        }
+        Err(Error::other("the run had stopped waiting before it read this answer"))
+    }
+}

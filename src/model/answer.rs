@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::StepKey;
+use super::{Event, StepKey};
 
 /// A run has one of these open at a time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,5 +67,17 @@ pub struct Counted {
 impl ApprovalRequest {
     pub fn is_for_plan(&self) -> bool {
         self.held.is_empty()
+    }
+
+    /// The digest covers only what came before the request. So whatever would change the steps that
+    /// a reviewer is shown ends it, be that the run's own doing or a forgery.
+    pub(super) fn is_over_with(&self, event: &Event) -> bool {
+        match event {
+            Event::Answered(_) | Event::AnswerIgnored { .. } => false,
+            Event::Diagnostic(_) | Event::PaceChanged(_) => false,
+            _ if self.is_for_plan() => true,
+            Event::Proposed(_) | Event::Approved(_) | Event::Began { .. } | Event::Ended(_) => true,
+            _ => event.step().is_some_and(|key| self.held.contains(key)),
+        }
     }
 }

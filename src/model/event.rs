@@ -125,6 +125,24 @@ pub enum Event {
     Ended(Summary),
 }
 
+impl Event {
+    /// The step that it tells of.
+    pub(super) fn step(&self) -> Option<&StepKey> {
+        match self {
+            Self::Planned(step)
+            | Self::Revised(step)
+            | Self::Held { step, .. }
+            | Self::Started { step, .. }
+            | Self::Finished { step, .. }
+            | Self::Failed { step, .. }
+            | Self::NotApplied { step, .. }
+            | Self::OldCopyKept { step, .. } => Some(&step.key),
+            Self::Withdrawn(key) | Self::Decided { step: key, .. } => Some(key),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -35,6 +35,9 @@ pub struct RunInfo {
     pub changes: BTreeMap<Op, usize>,
     /// Whether its log starts with a preview.
     pub has_preview: bool,
+    /// Whether a secret that it met late was masked in what it had logged before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_remasked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +74,7 @@ impl RunInfo {
             details: BTreeMap::new(),
             changes: BTreeMap::new(),
             has_preview: false,
+            is_remasked: false,
         }
     }
 

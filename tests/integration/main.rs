@@ -18,6 +18,7 @@ mod named_files;
 mod open_files;
 mod plugins;
 mod pressure;
+mod runs;
 mod secrets;
 mod starting;
 mod store;

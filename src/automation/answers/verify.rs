@@ -41,7 +41,7 @@ pub struct Verified {
     pub by: Vec<String>,
     pub requested_by: Option<String>,
     pub skipped: BTreeSet<StepKey>,
-    /// Whether the run's log is still there, and shows what was signed.
+    /// Whether the run's log is still there as it was written, and shows what was signed.
     pub matches_log: bool,
 }
 
@@ -156,12 +156,8 @@ async fn compare_with_log(verified: &[Verified], mut log: Attachment) -> Result<
             _ => true,
         };
         if !is_covered {
-            return Err(Error::other(
-                "its signatures are good, but its log is not the one that was signed",
-            )
-            .with_hint(
-                "the log was changed, or a secret that the run met later was masked in it",
-            ));
+            let message = "its signatures are good, but its log is not the one that was signed";
+            return Err(Error::other(message));
         }
     }
 }

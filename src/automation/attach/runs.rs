@@ -96,8 +96,8 @@ impl Runs {
             let id = update.run().unwrap_or_default();
             let mut log = None;
             if let Some(found) = stack.runs().find(Some(id)).await?.pop() {
-                // What a killed run has logged may stop anywhere.
-                if found.run.status != RunStatus::Lost {
+                // A killed run's log may stop anywhere, and a remasked one has other digests.
+                if found.run.status != RunStatus::Lost && !found.run.is_remasked {
                     log = Some(found.open().await?);
                 }
             }

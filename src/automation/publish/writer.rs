@@ -137,6 +137,7 @@ impl Writer {
         self.published.send_modify(|published| {
             let mut info = published.info.clone();
             info.status = status;
+            info.is_remasked = !replaced.is_empty();
             info.ended = Some(Timestamp::now());
             info.message = conceal(&info.message, &self.scrubber).into_owned();
             *published = Published { info, frames, replaced, has_ended: true };

@@ -199,7 +199,7 @@ pub(super) struct DestroyArgs {
     #[arg(long, conflicts_with = "target")]
     exclude_protected: bool,
     /// Afterwards remove the stack and its config file
-    #[arg(long)]
+    #[arg(long, conflicts_with = "wait_for_approval")]
     remove: bool,
     #[command(flatten)]
     config: ConfigArgs,

@@ -44,7 +44,7 @@ fn invitation(request: &ApprovalRequest, stack: &StackIdentity) -> String {
 pub(in crate::cli) fn answer(given: &Counted, request: &ApprovalRequest) -> String {
     let by = &given.by;
     let Answer::Approve { skipped } = &given.answer else { return format!("Rejected by {by}") };
-    let mut text = format!("Approved by {by} ({} of {})", given.count, request.needed);
+    let mut text = format!("Approved by {by}: {} of {}", given.count, request.needed);
     if !skipped.is_empty() {
         let flags = skipped.iter().map(|key| format!(" --skip {}", shell_word(&key.urn)));
         text += &format!(", with{}", flags.collect::<String>());

@@ -52,7 +52,7 @@ impl VerifyArgs {
         output::line(if first.matches_log {
             "The signatures are good, and are for what the run's log shows."
         } else {
-            "The signatures are good. The run's whole log is no longer there to compare them with."
+            "The signatures are good. The log that they are for is no longer there as it was written."
         })
     }
 }

@@ -64,6 +64,7 @@ impl RunState {
         let first = self.span.map_or(record.at, |(first, _)| first);
         self.span = Some((first, record.at));
         self.messages.follow(record);
+        self.request.take_if(|request| request.is_over_with(&record.event));
         match &record.event {
             Event::Published(id) => self.id = Some(id.clone()),
             Event::Asked(request) => self.request = Some(request.clone()),
@@ -94,7 +95,6 @@ impl RunState {
                 if let Some(step) = self.steps.get_mut(key) {
                     step.follow(record, self.is_preview);
                 }
-                self.request.take_if(|request| request.held.contains(key));
             }
             Event::Outputs { urn, old, new } => {
                 if urn.is_root_stack() {
@@ -199,7 +199,6 @@ impl RunState {
             }
         }
         self.approval = Some(approval.clone());
-        self.request = None;
     }
 
     /// The log of a saved plan has its steps nowhere else.
@@ -217,7 +216,6 @@ impl RunState {
         for step in self.steps.values_mut() {
             step.end(has_succeeded);
         }
-        self.request = None;
         self.download = None;
         self.waits.clear();
         self.is_preview = summary.preview;

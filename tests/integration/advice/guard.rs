@@ -20,6 +20,9 @@ const RUN_ELSEWHERE: &[(&str, &str)] = &[
     ("--assume-same", "a_delete_in_doubt_is_refused_and_either_flag_settles_it"),
     ("--assume-distinct", "a_delete_in_doubt_is_refused_and_either_flag_settles_it"),
     ("--skip-preview", "yes_does_not_destroy_what_its_preview_left_alone"),
+    ("runs", "runs_are_listed_for_one_stack_or_all_and_go_with_their_stack"),
+    ("attach", "a_hook_gets_the_facts_as_text_and_its_failure_is_a_warning"),
+    ("--key", "two_listed_people_sign_from_a_file_and_an_agent_and_the_history_proves_it"),
     ("import", "the_imports_that_cancel_prints_restore_parents_providers_and_protection"),
 ];
 

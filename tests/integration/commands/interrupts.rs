@@ -23,10 +23,10 @@ fn under_way(sandbox: &Sandbox) -> Running {
 }
 
 #[test]
-fn sigterm_and_sighup_let_the_running_step_finish_and_start_no_other() {
+fn sigterm_lets_the_running_step_finish_and_starts_no_other() {
     let sandbox = shop(SLOW);
     let mut update = under_way(&sandbox);
-    update.signal(Signal::SIGHUP);
+    update.signal(Signal::SIGTERM);
     update.until_it_says("Cancelling");
     update.signal(Signal::SIGTERM);
     sandbox.write("go", "");

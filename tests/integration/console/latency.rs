@@ -64,8 +64,7 @@ fn report(what: &str, mut times: Vec<Duration>) {
 }
 
 fn processor_time(console: &Terminal) -> String {
-    let listed =
-        Command::new("ps").args(["-o", "time=", "-p", &console.pid().to_string()]).output();
+    let listed = Command::new("ps").args(["-o", "time=", "-p", &console.working_pid()]).output();
     String::from_utf8(listed.unwrap().stdout).unwrap().trim().to_owned()
 }
 

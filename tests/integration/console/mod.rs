@@ -1,5 +1,6 @@
 //! Each job that an operator does in the console, done once on the real binary.
 
+pub mod attached;
 mod findings;
 mod latency;
 mod pastes;

@@ -35,7 +35,8 @@ fn a_flood_of_output_fills_no_memory_blocks_no_key_and_hides_no_error() {
     }
     console.press(ESC).press("6/").answer("needle").sees("✗ the needle");
 
-    let status = std::fs::read_to_string(format!("/proc/{}/status", console.pid())).unwrap();
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", console.working_pid())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     let peak_mb = peak.trim().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024;
     println!("peak memory {peak_mb} MB, slowest key {slowest:?}");

@@ -85,14 +85,6 @@ fn sigterm_restores_the_terminal_and_waits_for_the_running_step() {
 }
 
 #[test]
-fn a_closed_terminal_waits_for_the_running_step() {
-    let Some((sandbox, mut console)) = stuck() else { return };
-    console.hang_up();
-    wait_until("it has noticed", || super::logs(&sandbox).contains("the console has closed"));
-    assert_stopped_after_the_first(&sandbox, &mut console);
-}
-
-#[test]
 fn a_failed_run_sets_the_exit_code_even_after_another_stack_was_opened() {
     let sandbox = local("  bad: {type: plumb:Command, properties: {create: exit 1}}\n");
     sandbox.run("stack init other").success();

@@ -55,9 +55,13 @@ struct Seen {
 
 impl Terminal {
     pub fn open(sandbox: &Sandbox, arguments: &str) -> Self {
+        Self::of(PLUMB.as_ref(), sandbox, arguments)
+    }
+
+    pub fn of(binary: &std::path::Path, sandbox: &Sandbox, arguments: &str) -> Self {
         let size = PtySize { rows: 40, cols: 160, ..PtySize::default() };
         let pair = native_pty_system().openpty(size).unwrap();
-        let mut command = CommandBuilder::new(PLUMB);
+        let mut command = CommandBuilder::new(binary);
         command.args(shlex::split(arguments).unwrap());
         command.cwd(sandbox.path(""));
         command.env_clear();
@@ -198,6 +202,13 @@ impl Terminal {
 
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.process_id().unwrap() as i32)
+    }
+
+    /// The process that does the work, for which [`Self::pid`] only stands in.
+    pub fn working_pid(&self) -> String {
+        let mut search = std::process::Command::new("pgrep");
+        let found = search.args(["-P", &self.pid().to_string()]).output().unwrap();
+        String::from_utf8(found.stdout).unwrap().trim().to_owned()
     }
 
     pub fn signal(&mut self, signal: Signal) -> &mut Self {

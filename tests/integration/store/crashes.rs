@@ -62,6 +62,17 @@ fn set_stage(shop: &Sandbox, command: &str) {
     }
 }
 
+/// Wherever a run is killed, its log can be read, and nothing seems to be under way.
+fn check_log(shop: &Sandbox) {
+    let replay = shop.run("attach");
+    match crate::runs::newest(shop)["status"].as_str() {
+        Some("succeeded") => replay.success(),
+        Some("lost") if replay.code == 0 => replay.stdout_has("Duration"),
+        Some("lost") => replay.stderr_has("the run is lost"),
+        status => panic!("the run is {status:?}: {replay}"),
+    };
+}
+
 /// Returns how many kills left a journal, and how many of those a step in flight.
 fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
     let site = Site::start(kind)?;
@@ -73,6 +84,7 @@ fn survive_kills(kind: Kind, kills: usize) -> Option<(usize, usize)> {
     for (round, command) in [UP, DESTROY].into_iter().cycle().take(kills).enumerate() {
         set_stage(&shop, command);
         kill_at_random(&shop, command);
+        check_log(&shop);
         let report = shop.run("cancel --yes").success().stdout;
         let (state, files) = (shop.state(), shop.files());
         let resources = state["resources"].as_array().into_iter().flatten();

@@ -16,6 +16,7 @@ mod proxy;
 mod pulumi;
 mod required_policies;
 mod review_lock;
+mod runs;
 mod servers;
 mod service;
 mod silence;

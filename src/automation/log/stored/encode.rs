@@ -9,7 +9,7 @@ use super::{Entry, Frame, Line, VERSION, remask};
 use crate::json;
 use crate::model::{
     Context, Error, Event, LogRecord, Plan, Resource, Result, RunInfo, RunStatus, Scrubber,
-    Settings, Step, StepKey, Urn,
+    Settings, Step, StepKey, Urn, Value,
 };
 use crate::secrets::Masker;
 
@@ -151,7 +151,11 @@ impl Encoder {
             Some(_) if step.new == step.old => old,
             new => new.as_ref().map(|new| self.resource(new, &step.key, has_values)),
         };
-        let mut bare = Step { old: None, new: None, ..Step::clone(step) };
+        let mut bare = Step { old: None, new: None, seed: None, ..Step::clone(step) };
+        // Readers ask only which were declared, and a provider may have marked any as a secret.
+        for value in bare.declared_inputs.iter_mut().flat_map(|inputs| inputs.values_mut()) {
+            *value = Value::Null;
+        }
         if !has_values {
             bare.declared_inputs = None;
             bare.provider_settings.clear();

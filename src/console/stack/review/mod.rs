@@ -259,6 +259,7 @@ impl View for ReviewView {
             Intent::Retry => self.preview(self.deployment.request_to_retry(cx.stack), cx),
             Intent::PreviewAfresh => self.start_preview(cx.stack.home.clone(), cx),
             Intent::DropPlan => self.drop_plan(cx),
+            Intent::OpenPlan if self.is_attached() => cx.refuse("A run's log holds no secret"),
             Intent::OpenPlan => self.deployment.open_saved_plan(cx),
             Intent::Apply(plan) => self.apply(plan, cx),
             Intent::RunHeld(held) => {

@@ -63,6 +63,7 @@ impl StackScreen {
     pub fn has_use_for(&self, command: Command) -> bool {
         match command {
             _ if command.writes() => !self.info().read_only && !self.shared.is_applying,
+            Command::StepTimes => self.review().table().is_live(),
             Command::Detach => self.shared.is_applying,
             Command::StepMode | Command::HoldDestructive | Command::ForceReplace => {
                 !self.review().is_attached() || self.review().is_running()

@@ -78,6 +78,20 @@ fn screenshots() {
 
 #[test]
 #[ignore = "long"]
+fn job() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env("COLORTERM", "truecolor");
+    let console = &mut Terminal::open(&sandbox, "demo shop --job");
+    console.resize(150, 36).sees("waits for approval").find("payments-key").press(" ");
+    save_at_rest("waiting", console.find("database replace").sees("forces replace"));
+    console.press("a").sees("Destroys").press("demo").press(ENTER).sees("The update succeeded");
+    console.press(ESC).press("4").sees("Version 1 → 2").press("p").sees("critical path");
+    save_at_rest("replay", console.find("migrations"));
+    assert_eq!(console.quit(), 0);
+}
+
+#[test]
+#[ignore = "long"]
 fn stacks() {
     let mut sandbox = Sandbox::new();
     sandbox.env("COLORTERM", "truecolor").env("PULUMI_BACKEND_URL", "file://.");

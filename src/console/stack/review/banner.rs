@@ -51,6 +51,7 @@ fn origin(attached: &Attached, scene: &Scene, canvas: &Canvas) -> Spans {
     let info = &attached.info;
     let mode = match info.status {
         status if !status.is_under_way() && !attached.is_live => "Replay",
+        status if !status.is_under_way() => "Over",
         _ if attached.can_steer => "Attached",
         _ => "Watching",
     };

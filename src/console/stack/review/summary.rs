@@ -22,7 +22,6 @@ pub fn show(deployment: &Deployment, cx: &mut Context) {
     let mut prose = failures(deployment, cx.stack);
     if let Phase::Ended(ended) = &deployment.phase {
         prose.gap().append(results(deployment, ended));
-        prose.gap().append(decisions(table));
         let pending = table.state().summary.as_ref().map_or(0, |summary| summary.pending);
         if pending > 0 {
             let calls = words::count(pending, "provider call");
@@ -175,6 +174,10 @@ fn results(deployment: &Deployment, ended: &Ended) -> Prose {
     count(&mut prose, ("⊘ left out", "op.skipped"), left_out);
     count(&mut prose, ("◐ half done", "warning"), with(Status::Halfway));
     count(&mut prose, ("· not run", "warning"), with(Status::Waiting));
+    for (label, decision) in [("‖ held, run", Decision::Run), ("‖ held, not", Decision::Skip)] {
+        let decided = table.rows().filter(|row| row.state.decision == Some(decision));
+        count(&mut prose, (label, "status.held"), decided);
+    }
     if has_succeeded && !table.rows().any(|row| row.is_change() || row.is_adopted()) {
         prose.say("No resource changed.", "text");
     }
@@ -192,16 +195,6 @@ fn results(deployment: &Deployment, ended: &Ended) -> Prose {
     }
     if !deployment.marks.skipped.is_empty() {
         prose.gap().say("What you skipped is still skipped in the next preview.", "muted");
-    }
-    prose
-}
-
-/// What was held, by the answer that it got.
-fn decisions(table: &StepTable) -> Prose {
-    let mut prose = Prose::default();
-    for (label, decision) in [("‖ held, run", Decision::Run), ("‖ held, not", Decision::Skip)] {
-        let decided = table.rows().filter(|row| row.state.decision == Some(decision));
-        count(&mut prose, (label, "status.held"), decided);
     }
     prose
 }

@@ -38,8 +38,11 @@ pub async fn drive(mut app: App, runner: Runner) -> Result<Option<Summary>> {
     let mut ending = shown.unwrap_or_else(|_| Err(Error::other("the console crashed")));
     driver.screen.leave();
     let goes_on = app.is_applying() && matches!(ending, Ok(Ending::Detached | Ending::HungUp));
-    if let (true, Ok(how)) = (goes_on, &ending) {
-        driver.let_go(&app, *how).await;
+    if goes_on {
+        driver.let_go(&app).await;
+        if ending == Ok(Ending::Detached) {
+            signals::release_stand_in();
+        }
         ending = driver.go_on_unseen(&mut app).await;
     }
     let cause = match ending {
@@ -67,7 +70,7 @@ struct Driver {
     runner: Runner,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Ending {
     Quit,
     Detached,
@@ -143,14 +146,11 @@ impl Driver {
         Ok(effects)
     }
 
-    async fn let_go(&mut self, app: &App, how: Ending) {
+    async fn let_go(&mut self, app: &App) {
         tracing::info!("the console has left its terminal; its runs go on");
         self.screen.say(&app.farewell());
         timeout(LAST_OUTPUT, self.screen.caught_up()).await.ok();
         self.screen.close();
-        if how == Ending::Detached {
-            signals::release_stand_in();
-        }
     }
 
     /// The app goes on without frames or keys, until its runs have ended.

@@ -25,8 +25,8 @@ mod snapshot;
 mod steering;
 mod step;
 mod step_dependencies;
+mod summary;
 mod text;
-
 mod urn;
 mod value;
 mod value_json;
@@ -38,7 +38,7 @@ pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
     Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, LogRecord, Operation,
-    Progress, RunResult, Severity, Summary, Violation, Wait,
+    Progress, Severity, Violation, Wait,
 };
 pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
 pub use package::{PackageSpec, Parameterization};
@@ -55,6 +55,7 @@ pub use step::{
     Action, ChangeKind, Drift, NotApplied, Op, PropertyChange, Reason, ReplaceOrder, Seed, Step,
     StepKey,
 };
+pub use summary::{RunResult, Summary};
 pub use urn::{StackIdentity, Urn};
 pub use value::{
     Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,

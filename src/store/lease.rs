@@ -143,6 +143,9 @@ pub(super) fn locked(holders: &[Holder]) -> Error {
     let message = format!("the stack is currently locked by {} lock(s):{list}", holders.len());
     let hint = if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
         CANCEL
+    } else if holders.iter().all(|holder| holder.liveness == Liveness::Alive) {
+        "wait for it to end, as --lock-timeout does; `plumb attach` follows a run that is under \
+         way; if it is dead, run `plumb cancel`"
     } else {
         "wait for it to end, as --lock-timeout does; if it is dead, run `plumb cancel`"
     };

@@ -14,7 +14,7 @@ use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, Listing};
 use crate::model::{
-    Answer, Approval, ApprovalRequest, Error, ErrorKind, Event, NotApplied, Plan, Result, RunState,
+    Answer, Approval, ApprovalRequest, Error, ErrorKind, Event, NotApplied, Result, RunState,
     RunStatus, Step, StepKey,
 };
 
@@ -141,27 +141,30 @@ impl Waiting {
         Ok(keys)
     }
 
+    /// A skip in a plan takes other steps along, and makes some milder.
+    fn steps_without(&self, skipped: &BTreeSet<StepKey>) -> Vec<Step> {
+        let left_out = |step: &Step, why: Option<&NotApplied>| Step {
+            not_applied: why.or(step.not_applied.as_ref()).cloned(),
+            ..step.clone()
+        };
+        if self.request.is_for_plan() {
+            let approval = Approval::new(self.run.plan.clone(), skipped);
+            let steps = approval.plan().steps();
+            return steps.map(|step| left_out(step, approval.left_out(&step.key))).collect();
+        }
+        let why = |step: &Step| skipped.get(&step.key).map(|_| &NotApplied::Skipped);
+        self.offered().into_iter().map(|step| left_out(step, why(step))).collect()
+    }
+
     /// All that the answer would approve, as it would run.
     fn print(&self, skipped: &BTreeSet<StepKey>, context: &Context) -> Result<()> {
         let info = self.attachment.info();
         let noun = info.operation.noun();
         output::line(format_args!("The {noun} of {}, for {}\n", info.stack, info.who()))?;
-        let approval = match self.request.is_for_plan() {
-            true => Approval::new(self.run.plan.clone(), skipped),
-            false => Approval::new(
-                Plan::from(self.offered().into_iter().cloned().collect::<Vec<_>>()).into(),
-                &BTreeSet::new(),
-            ),
-        };
-        let mut steps = Vec::new();
-        for step in approval.plan().steps() {
-            let is_skipped = skipped.contains(&step.key).then_some(&NotApplied::Skipped);
-            let why = approval.left_out(&step.key).or(is_skipped).or(step.not_applied.as_ref());
-            steps.push(Step { not_applied: why.cloned(), ..Step::clone(step) });
-        }
+        let steps = self.steps_without(skipped);
         let listing = Listing { diff: true, ..Listing::new(context.styling()) };
         let shown: Vec<_> = steps.iter().filter(|step| listing.shows(step)).collect();
-        output::raw(format!("{}\n", listing.table(&shown, approval.plan())).as_bytes())?;
+        output::raw(format!("{}\n", listing.table(&shown, &self.run.plan)).as_bytes())?;
         report::print_cautions(&self.run, &self.request, &listing)?;
         for earlier in self.run.present_answers() {
             output::line(report::answer(earlier, &self.request))?;

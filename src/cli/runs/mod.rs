@@ -83,6 +83,10 @@ pub(super) struct AttachArgs {
 impl AttachArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let attachment = runs(context).await?.attach(self.run.as_deref()).await?;
+        let info = attachment.info();
+        if self.run.is_none() && !info.status.is_under_way() {
+            output::note(format_args!("No run is under way, so this is the newest, {}.", info.id));
+        }
         let view = self.view.view(context);
         if !context.has_screen() || view.is_for_scripts() || self.timeline {
             return report::follow(attachment, &view, self.timeline).await;

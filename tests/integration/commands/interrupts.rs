@@ -5,7 +5,8 @@ use nix::sys::signal::Signal;
 use super::shop;
 use crate::support::{Running, Sandbox};
 
-const SLOW: &str = "
+/// `slow` waits for the file `go`.
+pub const SLOW: &str = "
 resources:
   first: { type: plumb:File, properties: { path: first, content: a } }
   slow:

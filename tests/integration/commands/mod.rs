@@ -3,7 +3,7 @@
 mod clients;
 mod foreign;
 mod history;
-mod interrupts;
+pub mod interrupts;
 mod leaks;
 mod objects;
 mod plans;

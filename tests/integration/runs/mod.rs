@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::commands::interrupts::SLOW;
 use crate::support::{Running, Sandbox, files_below, tools, wait_until};
 
 /// `index` needs `notes`. What `release` holds is read as the program runs.
@@ -19,17 +20,6 @@ resources:
   notes: { type: plumb:File, properties: { path: notes.txt, content: hello } }
   index: { type: plumb:File, properties: { path: index.txt, content: 'see ${notes.id}' } }
   release: { type: plumb:File, properties: { path: release.txt, content: { fn::readFile: ./version } } }
-";
-
-/// `slow` waits for the file `go`.
-const SLOW: &str = "
-resources:
-  first: { type: plumb:File, properties: { path: first, content: a } }
-  slow:
-    type: plumb:Command
-    properties: { create: 'touch begun; until [ -e go ]; do sleep 0.05; done' }
-    options: { dependsOn: ['${first}'] }
-  last: { type: plumb:File, properties: { path: last, content: '${slow.id}' } }
 ";
 
 pub fn shop(program: &str) -> Sandbox {

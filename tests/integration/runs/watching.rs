@@ -13,6 +13,7 @@ fn watchers_here_and_elsewhere_print_the_run_from_its_start_and_exit_as_it_does(
     let mut update = shop.start("up --yes");
     update.until("the slow step begins", || shop.path("begun").exists());
     wait_for_status(&far, "running");
+    shop.run("refresh --yes").failure().stderr_has("`plumb attach` follows a run");
     let mut watchers = [shop.start("attach"), far.start("attach")];
     for watcher in &mut watchers {
         watcher.until_it_says("creating  slow");
@@ -23,11 +24,12 @@ fn watchers_here_and_elsewhere_print_the_run_from_its_start_and_exit_as_it_does(
 
     let ran = update.finish().stdout_has("created   last").never_says("Cancelling");
     assert_eq!(ran.code, 1);
-    for watched in watchers.map(Running::finish).into_iter().chain([far.run("attach")]) {
+    let replay = far.run(&format!("attach {}", newest(&far)["id"].as_str().unwrap()));
+    for watched in watchers.map(Running::finish).into_iter().chain([replay]) {
         assert_eq!((watched.code, &watched.stderr), (1, &ran.stderr));
         assert_eq!(without_times(&watched.stdout), without_times(&ran.stdout));
     }
-    let timeline = far.run("attach --timeline").stdout;
+    let timeline = far.run("attach --timeline").stderr_has("No run is under way").stdout;
     let critical = Regex::new(r"(?m)^(\w+) +create .*\| *#+$").unwrap();
     let path: Vec<_> = critical.captures_iter(&timeline).map(|found| found[1].to_owned()).collect();
     assert_eq!(path, ["first", "slow", "last", "bad"], "{timeline}");
@@ -98,7 +100,7 @@ fn a_value_that_a_provider_marks_as_a_secret_later_does_not_stay_in_the_log() {
     let program = "
 resources:
   early: { type: yard:Crate, properties: { note: hush-late-1 } }
-  late: { type: yard:Crate, properties: { after: '${early.id}', password: hush-late-1 } }
+  late: { type: yard:Crate, properties: { note: '${early.id}' } }
 ";
     let Some(shop) = shop(program).with_yard() else { return };
     shop.yard().fault("create late", "hold");

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::deployment::{Applied, Applying, Deployment, Ended, Phase};
 use super::marks::Marks;
 use super::{ReviewView, answers, summary};
@@ -155,18 +157,15 @@ impl ReviewView {
         }
     }
 
-    fn settle(&mut self, error: Option<Error>, at: jiff::Timestamp) {
+    fn settle(&mut self, error: Option<Error>, at: Timestamp) {
         let deployment = &mut self.deployment;
         let since = match &deployment.phase {
             Phase::Applying(applying) => applying.since,
             _ => at,
         };
-        let has_previewed_only =
-            deployment.table.state().summary.as_ref().is_some_and(|it| it.preview);
+        let summary = deployment.table.state().summary.as_ref();
         deployment.phase = match error {
-            Some(error) if has_previewed_only && deployment.table.state().error.is_some() => {
-                Phase::PreviewFailed(error)
-            }
+            Some(error) if summary.is_some_and(|it| it.preview) => Phase::PreviewFailed(error),
             error => Phase::Ended(Ended {
                 error,
                 span: (since, at),
@@ -197,7 +196,7 @@ impl ReviewView {
             self.settle(error, at);
         }
         let deployment = &mut self.deployment;
-        if let (true, Some(summary)) = (is_launched, deployment.table.state().summary.clone()) {
+        if is_launched && let Some(summary) = deployment.table.state().summary.clone() {
             let error = deployment.error().cloned();
             deployment.last_applied =
                 Some(Applied { noun: deployment.noun(), summary, error, at: cx.env.now });

@@ -73,7 +73,7 @@ impl TimelinePane {
     ) {
         let intervals = &self.timeline.intervals;
         let inside = canvas.panel(area, canvas.title("Timeline", &self.caption()), is_focused);
-        let (Some(as_of), false) = (self.as_of, intervals.is_empty()) else {
+        let Some(as_of) = self.as_of.filter(|_| !intervals.is_empty()) else {
             return canvas.placeholder(inside, &Prose::of("No provider has been called.", "muted"));
         };
         let height = usize::from(inside.height);

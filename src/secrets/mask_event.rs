@@ -1,10 +1,12 @@
 //! Takes the secrets out of an event, so that it can be stored or sent without a key.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use super::known::{HoldsValues, mark_known, without_secret_unknowns};
+use super::known::{HoldsValues, mark, without_secret_unknowns};
+use super::plain_texts::PlainTexts;
 use crate::diff::{conceal, holds_secret};
 use crate::model::{
     Answer, Event, HoldReason, HoldsSecrets, Plan, Resource, Scrubber, Secret, Step, Urn, Value,
@@ -17,15 +19,22 @@ pub struct Masker {
     /// Keyed at random, and never stored.
     hasher: RandomState,
     numbers: HashMap<u64, usize>,
+    plain: Option<RefCell<PlainTexts>>,
 }
 
 impl Masker {
     pub fn new(scrubber: Scrubber) -> Self {
-        Self { scrubber, hasher: RandomState::new(), numbers: HashMap::new() }
+        Self { scrubber, hasher: RandomState::new(), numbers: HashMap::new(), plain: None }
     }
 
-    pub fn scrubber(&self) -> &Scrubber {
-        &self.scrubber
+    /// Leaves a value in the open if it has before, until [`Self::has_missed_a_secret`].
+    pub fn for_one_log(scrubber: Scrubber) -> Self {
+        Self { plain: Some(RefCell::default()), ..Self::new(scrubber) }
+    }
+
+    /// Whether something that it left in the open is a secret by now. From here on it masks that.
+    pub fn has_missed_a_secret(&mut self) -> bool {
+        self.plain.take().is_some_and(|plain| plain.borrow().have_become_secret(&self.scrubber))
     }
 
     /// Text was scrubbed when the event was sent, and is again: more secrets may be known by now.
@@ -61,13 +70,13 @@ impl Masker {
             }
             Event::Began { config, .. } => {
                 for value in config.values_mut() {
-                    *value = conceal(value, &self.scrubber).into_owned();
+                    self.value_text(value);
                 }
             }
             Event::Diagnostic(diagnostic) => self.text(&mut diagnostic.message),
             Event::Finding(finding) => {
                 self.text(&mut finding.message);
-                finding.path.cut_before(&|key| holds_secret(key, &self.scrubber));
+                finding.path.cut_before(&|key| self.is_secret(key));
             }
             Event::Violation(violation) => self.text(&mut violation.message),
             Event::Progress(progress) => self.text(&mut progress.label),
@@ -78,7 +87,10 @@ impl Masker {
                 }
             }
             Event::AnswerIgnored { why, .. } => self.text(why),
-            Event::Error(error) => *error = self.scrubber.scrub_error(error),
+            Event::Error(error) => {
+                self.text(&mut error.message_and_hint());
+                *error = self.scrubber.scrub_error(error);
+            }
             Event::Locked
             | Event::Published(_)
             | Event::Asked(_)
@@ -99,7 +111,7 @@ impl Masker {
                 self.values(&mut settings.variables, None);
             }
             for import in &mut basis.imports {
-                import.id = conceal(&import.id, &self.scrubber).into_owned();
+                self.value_text(&mut import.id);
                 if let Some(outputs) = &mut import.known_outputs {
                     self.values(outputs, None);
                 }
@@ -122,7 +134,7 @@ impl Masker {
             self.values(values, Some(urn));
         }
         for change in &mut step.changes {
-            change.path.cut_before(&|key| holds_secret(key, &self.scrubber));
+            change.path.cut_before(&|key| self.is_secret(key));
         }
     }
 
@@ -130,10 +142,10 @@ impl Masker {
     pub fn record(&mut self, record: &mut Arc<Resource>, urn: &Urn) {
         self.values(record, Some(urn));
         let texts = record.init_errors.iter().chain(&record.import_id).chain([&record.id]);
-        if texts.into_iter().any(|text| holds_secret(text, &self.scrubber)) {
+        if texts.into_iter().any(|text| self.is_secret(text)) {
             let Resource { id, import_id, init_errors, .. } = Arc::make_mut(record);
             for text in init_errors.iter_mut().chain(import_id).chain([id]) {
-                *text = conceal(text, &self.scrubber).into_owned();
+                self.value_text(text);
             }
         }
     }
@@ -144,13 +156,32 @@ impl Masker {
         }
     }
 
+    /// For what a program, a provider or the engine wrote.
     pub fn text(&self, text: &mut String) {
+        let revision = self.scrubber.revision();
         *text = self.scrubber.scrub(text).into_owned();
+        if let Some(plain) = &self.plain {
+            plain.borrow_mut().note_message(text, revision);
+        }
+    }
+
+    /// For a value that has to stay text, such as an ID.
+    pub fn value_text(&self, text: &mut String) {
+        if self.is_secret(text) {
+            *text = conceal(text, &self.scrubber).into_owned();
+        }
+    }
+
+    fn is_secret(&self, text: &str) -> bool {
+        match &self.plain {
+            Some(plain) => plain.borrow_mut().needs_mask(text, &self.scrubber),
+            None => holds_secret(text, &self.scrubber),
+        }
     }
 
     fn values(&mut self, holder: &mut (impl HoldsValues + HoldsSecrets), urn: Option<&Urn>) {
         holder.change_values(&without_secret_unknowns);
-        mark_known(holder, &self.scrubber);
+        mark(holder, &|text| self.is_secret(text));
         holder.for_each_secret(&mut |secret| {
             if secret.mask_number().is_none() {
                 *secret = Secret::masked(self.number_of(secret, urn), secret.is_inferred());

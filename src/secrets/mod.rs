@@ -10,6 +10,7 @@ mod keyring;
 mod known;
 mod mask_event;
 mod passphrase;
+mod plain_texts;
 mod request;
 mod settings;
 mod variables;

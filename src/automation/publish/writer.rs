@@ -127,13 +127,7 @@ impl Writer {
         self.encoder.end(status);
         let mut frames = self.published.borrow().frames.clone();
         frames.extend(self.encoder.take_frames());
-        let mut replaced = Vec::new();
-        for (place, frame) in frames.iter_mut().enumerate() {
-            if let Some(masked) = self.encoder.remask(frame) {
-                *frame = masked;
-                replaced.push(place);
-            }
-        }
+        let replaced = self.encoder.remask(&mut frames);
         self.published.send_modify(|published| {
             let mut info = published.info.clone();
             info.status = status;

@@ -22,15 +22,15 @@ pub async fn seal_known(
     scrubber: &Scrubber,
     cipher: &dyn Cipher,
 ) -> Result<()> {
-    mark_known(holder, scrubber);
+    if !scrubber.is_empty() {
+        mark(holder, &|text| holds_secret(text, scrubber));
+    }
     seal(holder, cipher).await
 }
 
-pub(super) fn mark_known(holder: &mut impl HoldsValues, scrubber: &Scrubber) {
-    if !scrubber.is_empty() {
-        holder.change_values(&|value| with_inferred_marks(value, scrubber));
-        holder.cut_paths(&|key| holds_secret(key, scrubber));
-    }
+pub(super) fn mark(holder: &mut impl HoldsValues, is_secret: &dyn Fn(&str) -> bool) {
+    holder.change_values(&|value| with_inferred_marks(value, is_secret));
+    holder.cut_paths(is_secret);
 }
 
 /// Undoes what [`seal_known`] marked, once it is decrypted. `scrubber` must know the secrets that
@@ -71,11 +71,11 @@ pub fn follow_drift(recorded: &PropertyMap, fresh: &PropertyMap, scrubber: &Scru
 }
 
 /// `None` if nothing in it needs a mark.
-fn with_inferred_marks(value: &Value, scrubber: &Scrubber) -> Option<Value> {
-    if holds_secret(&own_text(value), scrubber) {
+fn with_inferred_marks(value: &Value, is_secret: &dyn Fn(&str) -> bool) -> Option<Value> {
+    if is_secret(&own_text(value)) {
         return Some(Value::Secret(Secret::inferred(value.clone())));
     }
-    change_children(value, &|child| with_inferred_marks(child, scrubber))
+    change_children(value, &|child| with_inferred_marks(child, is_secret))
 }
 
 /// A secret that is not known yet has nothing to hide. `None` if `value` has no such secret.

@@ -25,7 +25,6 @@ pub struct Encoder {
     steps: usize,
     hash: digest::Context,
     text: Vec<u8>,
-    revision: u64,
     frames: Vec<Frame>,
     /// Why the log is not whole.
     failure: Option<Error>,
@@ -42,8 +41,7 @@ struct Latest {
 impl Encoder {
     pub fn new(run: &RunInfo, scrubber: Scrubber, is_for_review: bool) -> Self {
         let mut encoder = Self {
-            revision: scrubber.revision(),
-            masker: Masker::new(scrubber),
+            masker: Masker::for_one_log(scrubber),
             is_for_review,
             latest: HashMap::new(),
             resources: 0,
@@ -53,7 +51,9 @@ impl Encoder {
             frames: Vec::new(),
             failure: None,
         };
-        encoder.write(&Line::Start { version: VERSION, run: run.clone().into() });
+        let mut run = Box::new(run.clone());
+        encoder.masker.value_text(&mut run.message);
+        encoder.write(&Line::Start { version: VERSION, run });
         encoder.close_frame();
         encoder
     }
@@ -81,9 +81,19 @@ impl Encoder {
         std::mem::take(&mut self.frames)
     }
 
-    /// The frame without the secrets that have become known since it was written, if it has any.
-    pub fn remask(&mut self, frame: &Frame) -> Option<Frame> {
-        remask::frame(frame, &mut self.masker)
+    /// Takes out the secrets that have become known since `frames` were written, and returns the
+    /// places of those that had any. Call it at the end.
+    pub fn remask(&mut self, frames: &mut [Frame]) -> Vec<usize> {
+        let mut replaced = Vec::new();
+        if self.masker.has_missed_a_secret() {
+            for (place, frame) in frames.iter_mut().enumerate() {
+                if let Some(masked) = remask::frame(frame, &mut self.masker) {
+                    *frame = masked;
+                    replaced.push(place);
+                }
+            }
+        }
+        replaced
     }
 
     fn entry(&mut self, event: Event) -> Entry {
@@ -107,8 +117,12 @@ impl Encoder {
             Event::Started { step, op } => Entry::Started { step: self.step(&step, false), op },
             Event::Finished { step, op, state } => {
                 let number = self.step(&step, false);
-                let has_values = needs_values(&step);
-                let state = state.map(|state| self.resource(&state, &step.key, has_values));
+                let state = match state {
+                    Some(state) if needs_values(&step) => {
+                        Some(self.resource(&state, &step.key, true))
+                    }
+                    state => state.and(self.latest[&step.key].new),
+                };
                 Entry::Finished { step: number, op, state }
             }
             Event::Failed { step, op, kind, mut message } => {
@@ -142,7 +156,7 @@ impl Encoder {
     fn step(&mut self, step: &Arc<Step>, has_all_values: bool) -> usize {
         let has_values = has_all_values || needs_values(step);
         if let Some(Latest { step: (written, number), .. }) = self.latest(&step.key, has_values)
-            && (Arc::ptr_eq(written, step) || written == step)
+            && reads_the_same(written, step, has_values)
         {
             return *number;
         }
@@ -230,13 +244,19 @@ impl Encoder {
 
     fn close_frame(&mut self) {
         if !self.text.is_empty() {
-            self.frames.push(Frame::of(&std::mem::take(&mut self.text), self.revision));
+            self.frames.push(Frame::of(&std::mem::take(&mut self.text)));
         }
-        self.revision = self.masker.scrubber().revision();
     }
 }
 
 /// An update of one resource is not to cost the size of the stack.
 fn needs_values(step: &Step) -> bool {
     step.action.is_change() || step.urn().is_root_stack()
+}
+
+fn reads_the_same(written: &Arc<Step>, step: &Arc<Step>, has_values: bool) -> bool {
+    if has_values {
+        return Arc::ptr_eq(written, step) || written == step;
+    }
+    written.action == step.action && written.not_applied == step.not_applied
 }

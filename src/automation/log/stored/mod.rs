@@ -32,8 +32,6 @@ pub struct Frame {
     pub bytes: Bytes,
     /// Before compression.
     pub size: usize,
-    /// That of the scrubber, when the first of the lines was masked.
-    revision: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,14 +75,14 @@ enum Entry {
 }
 
 impl Frame {
-    fn of(text: &[u8], revision: u64) -> Self {
+    fn of(text: &[u8]) -> Self {
         let compress = || {
             let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?;
             compressor.include_checksum(true)?;
             compressor.compress(text)
         };
         let bytes = compress().expect("zstd has room for any input");
-        Self { bytes: bytes.into(), size: text.len(), revision }
+        Self { bytes: bytes.into(), size: text.len() }
     }
 }
 

@@ -1,41 +1,25 @@
 //! A value can turn out to be a secret after it was logged, as when a provider marks an output that
-//! repeats an input. So a log is looked through once more at its end.
-
-use std::borrow::Cow;
+//! repeats an input. The log is then masked once more, at its end.
 
 use super::{Entry, Frame, Line, decompress};
-use crate::diff::holds_secret;
-use crate::model::Scrubber;
 use crate::secrets::Masker;
 
 /// `None` if it stays as it is.
 pub fn frame(frame: &Frame, masker: &mut Masker) -> Option<Frame> {
-    let scrubber = masker.scrubber().clone();
-    let revision = scrubber.revision();
-    if frame.revision == revision {
-        return None;
-    }
     let text = decompress(&frame.bytes).ok()?;
     let mut masked = String::with_capacity(text.len());
     for line in text.lines() {
-        let changed = if may_hold_secret(line, &scrubber) { mask(line, masker) } else { None };
-        masked.extend([changed.as_deref().unwrap_or(line), "\n"]);
+        masked.extend([mask(line, masker).as_deref().unwrap_or(line), "\n"]);
     }
-    if masked == text { None } else { Some(Frame::of(masked.as_bytes(), revision)) }
+    if masked == text { None } else { Some(Frame::of(masked.as_bytes())) }
 }
 
-/// Quicker than parsing it. The scrubber knows a secret as JSON escapes it once, but not twice.
-fn may_hold_secret(line: &str, scrubber: &Scrubber) -> bool {
-    line.contains(r"\\")
-        || matches!(scrubber.scrub(line), Cow::Owned(_))
-        || holds_secret(line, scrubber)
-}
-
+/// `None` if it stays as it is.
 fn mask(text: &str, masker: &mut Masker) -> Option<String> {
     let mut line = serde_json::from_str(text).ok()?;
     let before = serde_json::to_string(&line).ok()?;
     match &mut line {
-        Line::Start { run, .. } => masker.text(&mut run.message),
+        Line::Start { run, .. } => masker.value_text(&mut run.message),
         Line::Resource(record) => masker.record(record, &record.urn.clone()),
         Line::Step { step, .. } => masker.step(step),
         Line::Record { event, .. } => match &mut **event {

@@ -29,7 +29,7 @@ fn text_of(frames: &[Frame]) -> String {
 }
 
 fn decode(text: &str) -> Result<Vec<Event>> {
-    let decoded = Decoder::default().take(Parsed::of(&Frame::of(text.as_bytes(), 0).bytes)?)?;
+    let decoded = Decoder::default().take(Parsed::of(&Frame::of(text.as_bytes()).bytes)?)?;
     let events = decoded.into_iter().filter_map(|decoded| match decoded {
         Decoded::Record(record) => Some(record.event),
         _ => None,
@@ -76,14 +76,37 @@ fn a_value_that_turns_out_to_be_a_secret_is_masked_at_the_end() {
             &mut encoder,
             Event::Diagnostic(Diagnostic::new(Severity::Info, None, format!("it is {secret}"))),
         );
-        let frames = encoder.take_frames();
-        assert!(frames.iter().all(|frame| encoder.remask(frame).is_none()));
+        let mut frames = encoder.take_frames();
 
         scrubber.learn_text(secret);
-        assert!(encoder.remask(&frames[0]).is_none(), "a frame without it stays as it is");
-        let text = text_of(&[frames[0].clone(), encoder.remask(&frames[1]).unwrap()]);
+        assert_eq!(encoder.remask(&mut frames), [1], "the frame without it stays as it is");
+        let text = text_of(&frames);
         assert!(!["horse", "k3y55", "quoted"].iter().any(|part| text.contains(part)), "{text}");
         assert_eq!(decode(&text).unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn so_is_one_that_is_only_in_a_message_a_key_or_an_id() {
+    const SECRET: &str = "correct horse";
+    let mut with_id = step("a", Action::Create, Value::Null);
+    Arc::make_mut(Arc::make_mut(&mut with_id).new.as_mut().unwrap()).id = SECRET.into();
+    for event in [
+        Event::Error(crate::model::Error::other("no").with_hint(SECRET)),
+        Event::Planned(step(
+            "a",
+            Action::Create,
+            Value::Object([(SECRET.into(), Value::Null)].into()),
+        )),
+        Event::Planned(with_id),
+    ] {
+        let scrubber = Scrubber::default();
+        let mut encoder = encoder(&scrubber);
+        add(&mut encoder, event);
+        let mut frames = encoder.take_frames();
+        scrubber.learn_text(SECRET);
+        encoder.remask(&mut frames);
+        assert!(!text_of(&frames).contains("horse"));
     }
 }
 
@@ -106,7 +129,7 @@ fn a_digest_changes_with_anything_that_the_reviewer_is_shown() {
 
 #[test]
 fn a_torn_or_incomplete_log_is_an_error() {
-    let frame = Frame::of(GOLDEN.as_bytes(), 0).bytes;
+    let frame = Frame::of(GOLDEN.as_bytes()).bytes;
     assert!(Parsed::of(&frame[..frame.len() - 1]).is_err());
     let without_records: String =
         GOLDEN.split_inclusive('\n').filter(|it| !it.starts_with("{\"resource\"")).collect();

@@ -138,9 +138,9 @@ impl Driver {
 
     fn draw(&mut self, app: &mut App) -> io::Result<Vec<Effect>> {
         let mut effects = app.settle();
+        self.screen.set_title(app.title())?;
         self.screen.set_asking(app.is_asking());
         self.screen.draw(|buffer, frame| app.draw(buffer, frame))?;
-        self.screen.set_title(app.title())?;
         // A pane learns its size by being drawn.
         effects.extend(app.settle());
         Ok(effects)

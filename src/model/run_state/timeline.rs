@@ -36,7 +36,7 @@ impl Interval {
         self.ended.unwrap_or(now).duration_since(self.started)
     }
 
-    fn deletes(&self) -> bool {
+    pub fn deletes(&self) -> bool {
         matches!(self.op, Op::Delete | Op::DeleteReplaced | Op::Discard | Op::DiscardReplaced)
     }
 }

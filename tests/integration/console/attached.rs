@@ -129,7 +129,7 @@ pub fn two_reviewers_approve_a_job(shop: &Sandbox) {
     shop.write("open", "");
     again.sees("The update succeeded").sees("second@example.com approved, without spare");
     again.press(ESC).press("4").sees("by lead@example.com, second@example.com").press("p");
-    again.sees("Replay").sees("is the critical path, of 3 operations");
+    again.sees("Replay").sees("the critical path, of 3 operations");
     assert_eq!(again.quit(), 0);
     job.finish().success();
     assert_eq!(shop.names(), ["after", "before", "gate"]);

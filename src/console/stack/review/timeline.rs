@@ -7,7 +7,7 @@ use crate::console::stack::steps::StepTable;
 use crate::console::theme::text;
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::diff;
-use crate::model::{Interval, Timeline};
+use crate::model::{Action, Interval, Timeline};
 
 const TIME_WIDTH: usize = 8;
 /// While a run is under way, the bars are worked out no more often than this.
@@ -96,9 +96,10 @@ impl TimelinePane {
             };
             let bar = " ".repeat(cells.start) + &glyph.repeat(cells.len());
             let is_selected = selected == Some(place);
+            let action = if interval.deletes() { Action::Delete } else { row.action() };
             let spans = vec![
                 canvas.span(if is_selected { "▌" } else { " " }, "accent"),
-                canvas.span(format!("{} ", diff::symbol(row.action())), row.action()),
+                canvas.span(format!("{} ", diff::symbol(action)), action),
                 canvas.cell(
                     &words::name(row.step()),
                     names,
@@ -116,7 +117,10 @@ impl TimelinePane {
         let Some((start, end)) = self.timeline.span else { return String::new() };
         let critical = self.timeline.intervals.iter().filter(|(_, is_critical)| *is_critical);
         let path = words::count(critical.count(), "operation");
-        format!("{}; █ is the critical path, of {path}", seconds(end.duration_since(start)))
+        format!(
+            "{}; the solid bars are the critical path, of {path}",
+            seconds(end.duration_since(start))
+        )
     }
 }
 

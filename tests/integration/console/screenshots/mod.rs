@@ -83,7 +83,8 @@ fn job() {
     sandbox.env("COLORTERM", "truecolor");
     let console = &mut Terminal::open(&sandbox, "demo shop --job");
     console.resize(150, 36).sees("waits for approval").find("payments-key").press(" ");
-    save_at_rest("waiting", console.find("database replace").sees("forces replace"));
+    // Its countdown never comes to rest.
+    save("waiting", console.find("database replace").sees("forces replace").sees("59m 45s left"));
     console.press("a").sees("Destroys").press("demo").press(ENTER).sees("The update succeeded");
     console.press(ESC).press("4").sees("Version 1 → 2").press("p").sees("critical path");
     save_at_rest("replay", console.find("migrations"));

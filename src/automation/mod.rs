@@ -8,6 +8,7 @@ pub mod inline;
 pub(crate) mod log;
 pub(crate) mod publish;
 mod run;
+mod search;
 mod stack;
 mod workspace;
 
@@ -19,7 +20,9 @@ pub use log::RunHandle;
 pub(crate) use run::remarks::remarks_on;
 pub(crate) use run::{HOLD_TIMEOUT, IDLE_REVIEW};
 pub use run::{Job, Outcome, Request, Run, Session, Verdict};
+pub use search::{Hit, Match, Search};
 pub use stack::Stack;
+pub use stack::compare::Comparison;
 pub use stack::config::{ConfigEntry, ConfigKey, NewValue, StackConfig};
 pub use stack::create::NewStack;
 pub use stack::edit::{Edit, EditPreview, MovePreview};
@@ -34,6 +37,7 @@ pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
 
 pub use crate::codegen::Language;
 pub use crate::codegen::sdk_folder::AddedPackage;
+pub use crate::diff::{Difference, Part};
 pub use crate::engine::{Control, Review};
 pub use crate::environment::Access;
 pub use crate::model::{

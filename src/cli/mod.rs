@@ -23,6 +23,7 @@ mod progress;
 mod prompt;
 mod report;
 mod runs;
+mod search;
 mod stack;
 mod state;
 mod style;
@@ -85,6 +86,8 @@ enum Command {
     Cancel(cancel::CancelArgs),
     /// Show a stack, or manage stacks
     Stack(stack::StackArgs),
+    /// Find a name, type, ID or value in every stack of the backend
+    Search(search::SearchArgs),
     /// Show or change the stack's config
     Config(config::ConfigArgs),
     /// Manage environments: config, secrets and variables that stacks share
@@ -150,6 +153,7 @@ impl Command {
             Self::Import(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Stack(args) => args.run(context).await,
+            Self::Search(args) => args.run(context).await,
             Self::Config(args) => args.run(context).await,
             Self::Env(command) => command.run(context).await,
             Self::State(args) => args.run(context).await,

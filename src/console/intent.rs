@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::input::command::Command;
 use super::message::StackId;
 use super::stack::Tab;
+use super::stack::across::Inquiry;
 use crate::automation::{Edit, EditPreview, LockHolder, Request};
 use crate::model::{Answer, Plan, PolicyPack, StepKey, Urn};
 
@@ -52,6 +53,7 @@ pub enum Intent {
     Answer(String, Answer),
     /// A run that another process started.
     CancelAttached,
+    Inquire(Inquiry),
     CheckDrift,
     ShowStep(Urn),
     ShowResource(Urn),

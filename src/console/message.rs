@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::input::Input;
 use super::intent::Intent;
 use super::panes::{diff, graph};
+use super::stack::across::{Findings, Inquiry};
 use super::stack::edits::ProposedEdit;
 use super::stack::log::LogLine;
 use super::stack::review::ReadPlan;
@@ -89,6 +90,7 @@ pub enum ViewMessage {
     /// Who else holds the lock, unless that could not be found out.
     Holders(Option<Vec<LockHolder>>),
     Unlocked(Box<Recovered>),
+    Found(Inquiry, Result<Arc<Findings>>),
     HistoryPage(Result<Vec<Update>>),
     Compared(Comparison, Result<Arc<[Step]>>),
     Timeline(Urn, Result<BTreeSet<u64>>),
@@ -172,6 +174,7 @@ pub enum StackEffect {
     Order(RunId, Order),
     StopFollowing(RunId),
     ListRuns,
+    Inquire(Inquiry),
     ReleaseLock,
     OpenPlan(Box<SavedPlan>),
     /// Secrets are decrypted if the key is at hand.

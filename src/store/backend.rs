@@ -43,6 +43,11 @@ pub trait Backend: Send + Sync {
         Ok(self.list(project).await?.into_iter().map(|summary| summary.stack).collect())
     }
 
+    /// Every stack, and if the backend can tell cheaply, a text that changes whenever its state does.
+    async fn revisions(&self) -> Result<Vec<(StackIdentity, Option<String>)>> {
+        Ok(self.identities(None).await?.into_iter().map(|stack| (stack, None)).collect())
+    }
+
     async fn exists(&self, stack: &StackIdentity) -> Result<bool>;
 
     /// Fails with [`ErrorKind::StackExists`] if it does.

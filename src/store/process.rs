@@ -40,5 +40,28 @@ pub fn is_running(hostname: &str, namespace: Option<&str>, pid: u32) -> Option<b
         return None;
     }
     let pid = Pid::from_raw(i32::try_from(pid).ok()?);
-    Some(kill(pid, None) != Err(Errno::ESRCH))
+    Some(kill(pid, None) != Err(Errno::ESRCH) && !is_zombie(pid))
+}
+
+/// A container may have nothing that reaps an orphan.
+fn is_zombie(pid: Pid) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    status.lines().any(|line| line.starts_with("State:\tZ"))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_nobody_has_reaped_has_ended() {
+        let mut child = std::process::Command::new("true").spawn().unwrap();
+        let id = Id::Pid(Pid::from_raw(child.id().cast_signed()));
+        waitid(id, WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT).unwrap();
+        assert!(Process { pid: child.id(), ..Process::this() }.has_ended());
+        assert!(!Process::this().has_ended());
+        child.wait().unwrap();
+    }
 }

@@ -1,6 +1,7 @@
 //! One stack. Its methods are here, in [`config`] and in `run`, and each hands its work to a part
 //! that borrows what it needs from the workspace.
 
+pub(super) mod compare;
 pub(super) mod config;
 pub(super) mod create;
 pub(super) mod edit;
@@ -25,8 +26,8 @@ use self::keys::Keys;
 use self::store::StackStore;
 use super::workspace::terraform_import;
 use super::{
-    Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered, Removal, Request,
-    Runs, SavedPlan, Update, Workspace, approval,
+    Comparison, Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered,
+    Removal, Request, Runs, SavedPlan, Update, Workspace, approval,
 };
 use crate::blocking;
 use crate::model::{
@@ -117,6 +118,12 @@ impl Stack {
     /// the stack has been renamed since.
     pub async fn state_at(&self, version: u64) -> Result<Snapshot> {
         self.store().history().state_at(version).await
+    }
+
+    /// How `other` differs from it in config, resources and outputs. Names that only carry the
+    /// stack's name, generated names and IDs are lined up.
+    pub async fn compare(&self, other: &Self) -> Result<Comparison> {
+        compare::compare(self, other).await
     }
 
     /// A state of this stack as `pulumi stack export` writes it.

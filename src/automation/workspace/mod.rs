@@ -21,7 +21,7 @@ use self::folder::ProjectFolder;
 use super::stack::create::Creation;
 use super::stack::lifecycle::{self, Upgraded};
 use super::stack::store::StackStore;
-use super::{Environment, NewStack, Runs, Stack, User};
+use super::{Environment, NewStack, Runs, Search, Stack, User, search};
 use crate::model::{Error, ErrorKind, Result, StackIdentity};
 use crate::project::Home;
 use crate::secrets::{Keyring, Question};
@@ -214,6 +214,11 @@ impl Workspace {
             }
         }
         Ok(Runs { stacks: found.into_iter().map(|identity| self.stack_of(identity)).collect() })
+    }
+
+    /// Finds a part of a name, type, ID or value in every stack of the backend, but in no secret.
+    pub async fn search(&self, text: &str) -> Result<Search> {
+        search::search(self, text).await
     }
 
     /// Forgets which stack is selected.

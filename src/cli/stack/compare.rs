@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::state_of;
+use super::{against, state_of};
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{DIFF_INDENT, Listing};
@@ -16,6 +16,9 @@ pub(super) struct DiffArgs {
     from: Option<u64>,
     /// Another [default: the state as it is now]
     to: Option<u64>,
+    /// Compare with another stack instead, as both are now
+    #[arg(long, value_name = "STACK", conflicts_with_all = ["from", "to"])]
+    against: Option<String>,
     /// Show secrets in plain text
     #[arg(long)]
     show_secrets: bool,
@@ -28,6 +31,13 @@ impl DiffArgs {
         } else {
             context.silent_workspace().await?.stack(context.args.stack.as_deref()).await?
         };
+        let mut listing = Listing::new(context.styling());
+        if self.show_secrets {
+            listing.masking.reveal = Reveal::Everything;
+        }
+        if let Some(other) = &self.against {
+            return against::print(&stack, other, listing).await;
+        }
         let from = match self.from {
             Some(version) => version,
             None => {
@@ -41,9 +51,7 @@ impl DiffArgs {
             Some(version) => stack.state_at(version).await?,
             None => state_of(&stack).await?,
         };
-        let mut listing = Listing::new(context.styling());
         let (old, new) = if self.show_secrets {
-            listing.masking.reveal = Reveal::Everything;
             (stack.decrypt(old).await?, stack.decrypt(new).await?)
         } else {
             // Ciphertexts differ from write to write, so only the key tells if a secret changed.

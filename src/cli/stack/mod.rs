@@ -1,5 +1,6 @@
 //! `stack` and its subcommands.
 
+mod against;
 mod compare;
 mod graph;
 mod history;

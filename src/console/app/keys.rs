@@ -210,7 +210,8 @@ fn needs_stack(command: Command) -> bool {
     use Command::*;
     match command {
         Show(tab) => tab != Tab::Review,
-        Runs | Retry | Reload | PreviewUpdate | PreviewRefresh | PreviewDestroy => true,
+        Runs | Search | CompareStacks | Retry | Reload | PreviewUpdate | PreviewRefresh
+        | PreviewDestroy => true,
         _ => false,
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 use super::outbox::StackOutbox;
 use crate::automation::{Access, Edit, LockHolder, Origin, SavedPlan, Stack, StackConfig};
 use crate::console::message::{Comparison, StackMessage, ViewMessage};
+use crate::console::stack::across::{Findings, Inquiry};
 use crate::console::stack::edits::ProposedEdit;
 use crate::console::stack::history::PAGE;
 use crate::console::stack::recovery::Trouble;
@@ -106,6 +107,23 @@ impl Loader {
             Err(error) => Err(error),
         };
         ViewMessage::Compared(versions, steps)
+    }
+
+    pub async fn inquire(self, inquiry: Inquiry) -> ViewMessage {
+        let findings = match &inquiry {
+            Inquiry::Search(text) => {
+                self.stack.workspace().search(text).await.map(Findings::of_search)
+            }
+            Inquiry::Compare(name) => self.compare_with(name).await,
+        };
+        ViewMessage::Found(inquiry, findings.map(Arc::new))
+    }
+
+    async fn compare_with(&self, name: &str) -> Result<Findings> {
+        let other = self.stack.workspace().other_stack(name).await?;
+        let comparison = self.stack.compare(&other).await?;
+        self.scrubber.learn_from(&comparison.scrubber);
+        Ok(Findings::of_comparison(comparison))
     }
 
     pub async fn timeline(self, urn: Urn) -> ViewMessage {

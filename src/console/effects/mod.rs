@@ -256,6 +256,7 @@ impl Runner {
             StackEffect::OpenPlan(saved) => {
                 outbox.try_load(loader.plan(*saved, outbox.clone()), Intent::OpenPlan);
             }
+            StackEffect::Inquire(inquiry) => outbox.load(loader.inquire(inquiry)),
             StackEffect::WatchLock => outbox.load(loader.watch_lock()),
             StackEffect::LoadHistory { skip } => outbox.load(loader.history(skip)),
             StackEffect::Compare(versions) => outbox.load(loader.compare(versions)),

@@ -79,6 +79,8 @@ pub enum Command {
     #[serde(skip)]
     Show(Tab),
     Runs,
+    Search,
+    CompareStacks,
     Stacks,
     Theme,
     Palette,

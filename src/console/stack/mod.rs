@@ -1,5 +1,6 @@
 //! One open stack: its screen, its views, and what they share.
 
+pub mod across;
 mod describe;
 mod drift;
 pub mod edits;
@@ -68,4 +69,5 @@ views! {
     Outputs => outputs: outputs::OutputsView,
     Log => log: log::LogView,
     Recovery => recovery: recovery::RecoveryView,
+    Across => across: across::AcrossView,
 }

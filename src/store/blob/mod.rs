@@ -6,6 +6,8 @@ mod disk;
 pub mod memory;
 mod postgres;
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -39,6 +41,17 @@ pub trait Blobs: Send + Sync {
 
     /// Every key below `folder`, at any depth, sorted.
     async fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The same keys with their versions, which serve only to be compared with an earlier listing's.
+    async fn list_versions(&self, folder: &str) -> Result<BTreeMap<String, Version>> {
+        let mut versions = BTreeMap::new();
+        for key in self.list(folder).await? {
+            if let Some(info) = self.head(&key).await? {
+                versions.insert(key, info.version);
+            }
+        }
+        Ok(versions)
+    }
 
     /// Whether [`Self::put_if`] might write although the blob is no longer as expected.
     fn may_ignore_conditions(&self) -> bool {

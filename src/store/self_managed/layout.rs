@@ -90,6 +90,15 @@ impl Layout {
         Ok(stacks.into_iter().filter(|stack| !stack.project.is_empty()).collect())
     }
 
+    /// Those of this layout whose checkpoints are among `keys`.
+    pub fn stacks_among<'k>(
+        &self,
+        keys: impl Iterator<Item = &'k String>,
+    ) -> BTreeSet<StackIdentity> {
+        let stacks = keys.filter_map(|key| stack_at(key));
+        stacks.filter(|stack| stack.project.is_empty() == self.is_legacy()).collect()
+    }
+
     pub async fn legacy_stacks(&self) -> Result<Vec<StackIdentity>> {
         let stacks = stacks_in(&*self.blobs, STACKS).await?;
         Ok(stacks.into_iter().filter(|stack| stack.project.is_empty()).collect())
@@ -109,15 +118,16 @@ fn names_legacy_layout(meta: &[u8]) -> Result<bool> {
 
 /// The stacks whose checkpoints are below `folder`. Those of the legacy layout have no project.
 async fn stacks_in(blobs: &dyn Blobs, folder: &str) -> Result<BTreeSet<StackIdentity>> {
-    let stack_at = |key: &String| {
-        let (path, _) = Compression::split(key.strip_prefix(STACKS)?.strip_prefix('/')?)?;
-        match path.split_once('/') {
-            Some((project, stack)) if is_name(project) && is_name(stack) => {
-                Some(identity(project, stack))
-            }
-            None if is_name(path) => Some(identity("", path)),
-            _ => None,
+    Ok(blobs.list(folder).await?.iter().filter_map(|key| stack_at(key)).collect())
+}
+
+fn stack_at(key: &str) -> Option<StackIdentity> {
+    let (path, _) = Compression::split(key.strip_prefix(STACKS)?.strip_prefix('/')?)?;
+    match path.split_once('/') {
+        Some((project, stack)) if is_name(project) && is_name(stack) => {
+            Some(identity(project, stack))
         }
-    };
-    Ok(blobs.list(folder).await?.iter().filter_map(stack_at).collect())
+        None if is_name(path) => Some(identity("", path)),
+        _ => None,
+    }
 }

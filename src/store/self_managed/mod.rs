@@ -30,7 +30,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use self::definitions::StoredDefinitions;
 use self::layout::{Layout, identity};
 use self::lease::SelfManagedLease;
-use self::paths::{LOCKS, ORGANIZATION, Paths};
+use self::paths::{LOCKS, ORGANIZATION, Paths, STACKS};
 use self::stack::StackStore;
 use super::blob::Blobs;
 use super::format::Compression;
@@ -105,6 +105,11 @@ impl SelfManagedBackend {
         Ok(store)
     }
 
+    async fn lock_folders(&self) -> Result<HashSet<String>> {
+        let locks = self.blobs.list(LOCKS).await?;
+        Ok(locks.iter().filter_map(|key| Some(key.rsplit_once('/')?.0.to_owned())).collect())
+    }
+
     /// Only its stacks show that a backend has the legacy layout, so that vanishes with the last.
     async fn has_lost_legacy_stack(&self, stack: &StackIdentity) -> Result<bool> {
         if self.layout.is_certain().await? {
@@ -153,13 +158,11 @@ impl Backend for SelfManagedBackend {
 
     async fn list(&self, project: Option<&str>) -> Result<Vec<StackSummary>> {
         let stacks = self.layout.stacks(project).await?;
-        let locks = self.blobs.list(LOCKS).await?;
-        let lock_folders: HashSet<_> =
-            locks.iter().filter_map(|key| Some(key.rsplit_once('/')?.0)).collect();
+        let lock_folders = self.lock_folders().await?;
         let mut reads = Vec::new();
         for stack in &stacks {
             let store = self.stack(stack);
-            let is_locked = lock_folders.contains(store.paths.locks().as_str());
+            let is_locked = lock_folders.contains(&store.paths.locks());
             reads.push(async move { store.summary(is_locked).await });
         }
         let summaries: Vec<_> = stream::iter(reads).buffered(PARALLEL).try_collect().await?;
@@ -168,6 +171,19 @@ impl Backend for SelfManagedBackend {
 
     async fn identities(&self, project: Option<&str>) -> Result<Vec<StackIdentity>> {
         self.layout.stacks(project).await
+    }
+
+    /// A stack that is locked may have a journal, which changes its state and not its checkpoint.
+    async fn revisions(&self) -> Result<Vec<(StackIdentity, Option<String>)>> {
+        let versions = self.blobs.list_versions(STACKS).await?;
+        let lock_folders = self.lock_folders().await?;
+        let revision_of = |stack: StackIdentity| {
+            let paths = self.layout.paths(&stack);
+            let forms = Compression::ALL.map(|form| versions.get(&paths.checkpoint(form)));
+            let is_known = !lock_folders.contains(&paths.locks());
+            (stack, is_known.then(|| format!("{} {forms:?}", self.blobs.locate(STACKS))))
+        };
+        Ok(self.layout.stacks_among(versions.keys()).into_iter().map(revision_of).collect())
     }
 
     async fn exists(&self, stack: &StackIdentity) -> Result<bool> {

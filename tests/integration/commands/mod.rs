@@ -1,5 +1,6 @@
 //! The command line, on YAML programs whose resources are files.
 
+mod across;
 mod clients;
 mod foreign;
 mod history;

@@ -153,3 +153,42 @@ fn the_cost_of_the_log() {
         );
     }
 }
+
+/// Each stack is a copy of one with 100 resources.
+#[test]
+#[ignore = "benchmark"]
+fn searching_five_hundred_stacks_on_s3() {
+    let Some(site) = Site::start(Kind::S3) else { return };
+    let shop = site.project("shop", program(100, 0));
+    measure(&shop, &plumb(), UP);
+    let checkpoint = shop.run("stack export").json()["deployment"].take();
+    let url = format!(
+        "http://127.0.0.1:{}/{}/team/.pulumi/stacks/shop",
+        site.proxy().port,
+        super::servers::BUCKET
+    );
+    for number in 1..500 {
+        let stack = format!("organization/shop/copy-{number}");
+        shop.write(
+            "copy.json",
+            json!({"version": 3, "checkpoint": {"stack": stack, "latest": checkpoint}}).to_string(),
+        );
+        let mut upload = shop.tool("curl");
+        upload.args([
+            "-fsS",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-u",
+            "test:test",
+            "-T",
+            "copy.json",
+        ]);
+        crate::support::tools::run(upload.arg(format!("{url}/copy-{number}.json")));
+    }
+    for turn in ["first", "second", "third", "fourth"] {
+        let (cost, outcome) =
+            measure(&shop, &plumb(), &format!("search --json {}", &document(7)[..20]));
+        assert_eq!(outcome.json().as_array().unwrap().len(), 500);
+        println!("The {turn} search: {cost}");
+    }
+}

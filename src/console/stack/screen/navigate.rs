@@ -6,8 +6,8 @@ use super::{StackScreen, values};
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::{StackEffect, ViewMessage};
-use crate::console::stack::Tab;
 use crate::console::stack::view::{Env, Handled, Pane, View};
+use crate::console::stack::{Tab, across};
 use crate::console::widgets::List;
 use crate::model::Operation;
 
@@ -66,6 +66,10 @@ impl StackScreen {
             Command::PreviewRefresh => self.preview(Operation::Refresh, env),
             Command::PreviewDestroy => self.preview(Operation::Destroy, env),
 
+            Command::Search => self.act(env, |_, _, cx| cx.open(across::ask_what_to_search())),
+            Command::CompareStacks => {
+                self.act(env, |_, _, cx| cx.open(across::ask_what_to_compare_with()))
+            }
             Command::Runs => self.emit(StackEffect::ListRuns),
             Command::Reveal => self.reveal(env),
             Command::Copy => self.copy(env),

@@ -6,6 +6,7 @@ mod gcs;
 mod s3;
 mod transport;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -237,12 +238,19 @@ impl Blobs for Bucket {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.list_versions(folder).await?.into_keys().collect())
+    }
+
+    async fn list_versions(&self, folder: &str) -> Result<BTreeMap<String, Version>> {
         let listing = self.store.list(Some(&self.path(folder)?)).try_collect::<Vec<_>>().await;
-        let objects = self.explain("list", folder, listing)?;
-        let keys =
-            objects.iter().filter_map(|meta| meta.location.as_ref().strip_prefix(&self.prefix));
-        let mut keys: Vec<_> = keys.map(String::from).collect();
-        keys.sort();
-        Ok(keys)
+        let mut versions = BTreeMap::new();
+        for meta in self.explain("list", folder, listing)? {
+            if let Some(key) = meta.location.as_ref().strip_prefix(&self.prefix) {
+                let tag = meta.e_tag.unwrap_or_default();
+                let version = Version(format!("{tag} {} {}", meta.size, meta.last_modified));
+                versions.insert(key.to_owned(), version);
+            }
+        }
+        Ok(versions)
     }
 }

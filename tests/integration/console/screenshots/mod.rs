@@ -113,6 +113,8 @@ fn stacks() {
     let console = &mut Terminal::reviewing(&sandbox, "");
     console.resize(150, 24).press("say").sees("1 held").press("S").sees("open now");
     console.answer("dev").sees("shop/dev").sees("Review the update");
+    save_at_rest("search", console.press("*").answer("small").sees("shop/staging"));
+    console.press("1");
     save_at_rest("stacks", console.press("S").sees("in the background"));
 }
 

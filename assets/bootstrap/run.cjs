@@ -89,6 +89,25 @@ function watchForEarlyEnd() {
     });
 }
 
+/** The SDK takes every output of a stack reference for unknown once one of them is. */
+function readOutputsOneByOne() {
+    const { prototype } = requireFromFolder("@pulumi/pulumi").StackReference;
+    for (const method of ["getOutput", "requireOutput"]) {
+        const read = prototype[method];
+        prototype[method] = function (/** @type {unknown} */ name) {
+            if (typeof name !== "string") {
+                return read.call(this, name);
+            }
+            const onlyThat = (/** @type {any} */ outputs) =>
+                outputs?.__pulumiUnknown
+                    ? outputs
+                    : Object.fromEntries(Object.entries(outputs).filter(([key]) => key === name));
+            const outputs = this.outputs.apply(onlyThat, true);
+            return read.call(Object.create(this, { outputs: { value: outputs } }), name);
+        };
+    }
+}
+
 printErrorsPlainly();
 const script = findCommand();
 if (command === "run") {
@@ -98,4 +117,7 @@ process.argv = [process.execPath, script, ...commandArguments];
 require(script);
 if (command === "run") {
     watchForEarlyEnd();
+    if (process.env.PLUMB_PLANNED_OUTPUTS) {
+        readOutputsOneByOne();
+    }
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import inspect
 import json
 import logging
@@ -44,6 +45,30 @@ def configure(run: dict[str, Any]) -> None:
     pulumi.runtime.configure(pulumi.runtime.Settings(**settings))
 
 
+def read_outputs_one_by_one() -> None:
+    """The SDK takes every output of a stack reference for unknown once one of them is."""
+
+    def narrowed(read: Any) -> Any:
+        def read_one(reference: Any, name: Any) -> Any:
+            if not isinstance(name, str):
+                return read(reference, name)
+
+            def only_that(outputs: Any) -> Any:
+                if not isinstance(outputs, dict):
+                    return outputs
+                return {key: value for key, value in outputs.items() if key == name}
+
+            view = copy.copy(reference)
+            view.outputs = reference.outputs.apply(only_that, True)
+            return read(view, name)
+
+        return read_one
+
+    for method in ("get_output", "require_output", "get_output_details"):
+        if read := getattr(pulumi.StackReference, method, None):
+            setattr(pulumi.StackReference, method, narrowed(read))
+
+
 def execute(entry: str) -> None:
     if os.path.isdir(entry) and not Path(entry, "__main__.py").exists():
         raise pulumi.RunError(f"{os.getcwd()} has no __main__.py")
@@ -67,6 +92,8 @@ def describe(error: Exception) -> str:
 def main() -> int:
     run = json.load(sys.stdin.buffer)
     configure(run)
+    if "PLUMB_PLANNED_OUTPUTS" in os.environ:
+        read_outputs_one_by_one()
 
     # Each call to plumb holds a thread until it is answered.
     threads = ThreadPoolExecutor(max_workers=4 * max(run["settings"]["parallel"], 1))

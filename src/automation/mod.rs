@@ -4,6 +4,8 @@
 pub(crate) mod answers;
 mod approval;
 mod attach;
+mod catalog;
+mod estate;
 pub mod inline;
 pub(crate) mod log;
 pub(crate) mod publish;
@@ -16,6 +18,11 @@ pub use answers::{ApprovalRules, Verified, VerifyOptions};
 pub use approval::SavedPlan;
 pub(crate) use attach::attach_command;
 pub use attach::{Attachment, Followed, Runs};
+pub use estate::{
+    Estate, EstateReport, EstateRun, Member, MemberReport, MemberStatus, SavedEstatePlan,
+    Selection, Standing,
+};
+pub(crate) use estate::{Schedule, upstream_first};
 pub use log::RunHandle;
 pub(crate) use run::remarks::remarks_on;
 pub(crate) use run::{HOLD_TIMEOUT, IDLE_REVIEW};

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::advice;
 use super::prompt::{self, Echo};
 use super::style::Styling;
-use crate::automation::{Stack, Workspace, WorkspaceOptions};
+use super::{advice, output};
+use crate::automation::{Estate, Stack, Workspace, WorkspaceOptions};
 use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
 
 #[derive(Args)]
@@ -127,7 +127,7 @@ impl Context {
         Workspace::open(".", self.workspace_options()).await
     }
 
-    fn workspace_options(&self) -> WorkspaceOptions {
+    pub fn workspace_options(&self) -> WorkspaceOptions {
         WorkspaceOptions {
             config_file: self.args.config_file.clone(),
             read_only: self.args.read_only,
@@ -139,6 +139,37 @@ impl Context {
     /// The stack that `--stack` names, or the selected one.
     pub async fn stack(&self) -> Result<Stack> {
         self.workspace().await?.stack(self.args.stack.as_deref()).await
+    }
+
+    /// The stacks that `--stack` names, in this folder and below it.
+    pub async fn estate(&self, may_ask: bool) -> Result<Estate> {
+        let Some(name) = &self.args.stack else {
+            return Err(Error::new(ErrorKind::Usage, "which stacks are meant?")
+                .with_hint("pass the name that they share with --stack, such as --stack dev"));
+        };
+        self.estate_named(name, may_ask).await
+    }
+
+    /// With `may_ask`, it asks for a passphrase when one is needed, if there is someone to ask.
+    pub async fn estate_named(&self, name: &str, may_ask: bool) -> Result<Estate> {
+        let estate = Estate::open(".", name, self.workspace_options()).await?;
+        for warning in estate.warnings() {
+            output::warn(warning);
+        }
+        for member in estate.members().iter().filter(|_| may_ask && self.is_interactive()) {
+            let (Ok(stack), name) = (&member.stack, member.name()) else { continue };
+            stack.workspace().ask_with(move |question| {
+                output::note(format_args!("For {name}:"));
+                prompt::passphrase(question)
+            });
+        }
+        Ok(estate)
+    }
+
+    /// Whether this is no project's folder, and has projects below it that `--stack` does not pick from.
+    pub fn is_above_projects(&self) -> bool {
+        let names_one = self.args.stack.as_ref().is_some_and(|name| name.split('/').count() > 2);
+        !names_one && Estate::is_at(".")
     }
 
     /// The stack's name for a command that also takes it as an argument.

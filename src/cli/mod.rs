@@ -7,11 +7,13 @@ mod account;
 mod as_plugin;
 mod as_pulumi;
 mod cancel;
+mod ci;
 mod config;
 mod context;
 mod demo;
 mod deploy;
 mod env;
+mod estate;
 mod logging;
 mod manual;
 mod new;
@@ -86,6 +88,10 @@ enum Command {
     Cancel(cancel::CancelArgs),
     /// Show a stack, or manage stacks
     Stack(stack::StackArgs),
+    /// List the stacks of one name in every project below this folder
+    Estate(estate::OverviewArgs),
+    /// Write a CI workflow with a job for each of those stacks
+    Ci(ci::CiArgs),
     /// Find a name, type, ID or value in every stack of the backend
     Search(search::SearchArgs),
     /// Show or change the stack's config
@@ -153,6 +159,8 @@ impl Command {
             Self::Import(args) => args.run(context).await,
             Self::Cancel(args) => args.run(context).await,
             Self::Stack(args) => args.run(context).await,
+            Self::Estate(args) => args.run(context).await,
+            Self::Ci(args) => args.run(context).await,
             Self::Search(args) => args.run(context).await,
             Self::Config(args) => args.run(context).await,
             Self::Env(command) => command.run(context).await,

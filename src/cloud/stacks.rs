@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::request::{Request, segment};
 use super::{Client, Failure, GzippedJson, Program, UpdateClient};
-use crate::model::{Error, Result, StackIdentity, or_default};
+use crate::model::{Error, Result, StackIdentity, check_name, or_default};
 
 type Tags = BTreeMap<String, String>;
 
@@ -104,6 +104,34 @@ impl StackClient {
 
     pub async fn details(&self) -> Result<Option<StackDetails>> {
         self.request(Method::GET, "").find().await
+    }
+
+    /// The stacks that have a reference to it.
+    pub async fn readers(&self) -> Result<Vec<StackIdentity>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Listing {
+            #[serde(deserialize_with = "or_default")]
+            referenced_stacks: Vec<Reader>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reader {
+            organization: String,
+            routing_project: String,
+            name: String,
+        }
+        let listing: Listing = self.request(Method::GET, "/downstreamreferences").fetch().await?;
+        let mut stacks = Vec::new();
+        for Reader { organization, routing_project: project, name: stack } in
+            listing.referenced_stacks
+        {
+            check_name("organization", &organization)?;
+            check_name("project", &project)?;
+            check_name("stack", &stack)?;
+            stacks.push(StackIdentity { organization, project, stack });
+        }
+        Ok(stacks)
     }
 
     pub async fn create(&self, state: Option<impl Serialize>) -> Result<(), Failure> {

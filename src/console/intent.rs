@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::estate::EstateIntent;
 use super::input::command::Command;
 use super::message::StackId;
 use super::stack::Tab;
@@ -21,6 +22,9 @@ pub enum Intent {
     Passphrase(String, Vec<Intent>),
     Theme(usize),
     Quit,
+
+    /// For the estate, from any of its screens.
+    Estate(EstateIntent),
 
     // For the stack's screen.
     Show(Tab),
@@ -58,4 +62,12 @@ pub enum Intent {
     ShowStep(Urn),
     ShowResource(Urn),
     ShowTimeline(Urn),
+
+    // From the estate, for the views of a member. Each request has its place in the estate's run.
+    PreviewInEstate(Box<Request>),
+    ApplyInEstate(Box<Request>),
+    CheckDriftInEstate(Box<Request>),
+    /// Without keys, on every change.
+    ToggleSkips(Option<Vec<StepKey>>),
+    ClearMarks,
 }

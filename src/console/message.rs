@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::estate::EstateTable;
 use super::input::Input;
 use super::intent::Intent;
 use super::panes::{diff, graph};
@@ -17,7 +19,8 @@ use super::stack::steps::PlanLayout;
 use super::stack::stored::{Load, Stored};
 use super::stack::{StackInfo, Tab};
 use crate::automation::{
-    Edit, EditPreview, LockHolder, Recovered, Request, SavedPlan, StackSummary, Update,
+    Edit, EditPreview, Estate, LockHolder, MemberStatus, Recovered, Request, SavedPlan, Schedule,
+    StackSummary, Update,
 };
 use crate::diff::Occurrence;
 use crate::model::{
@@ -25,7 +28,7 @@ use crate::model::{
     Step, Urn, Value,
 };
 
-/// Names an open stack. The default stands for none.
+/// Names an open stack. The default stands for none, and so for the screen of an estate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StackId(pub usize);
 
@@ -58,6 +61,22 @@ pub enum Message {
         retry: Option<Intent>,
     },
     Stack(StackId, StackMessage),
+    Estate(EstateMessage),
+}
+
+pub enum EstateMessage {
+    Overview {
+        statuses: Vec<MemberStatus>,
+        is_polled: bool,
+    },
+    /// With the ID that it was asked for under.
+    Scheduled(RunId, Schedule),
+}
+
+pub enum EstateEffect {
+    /// With a delay, it is one of the regular looks.
+    Overview(Estate, Option<Duration>),
+    Schedule(RunId, Estate, Box<Request>),
 }
 
 /// For one stack's screen.
@@ -98,6 +117,8 @@ pub enum ViewMessage {
     // From the screen.
     /// The operator has come to this stack from another.
     Entered,
+    /// For the estate's own screen.
+    Estate(Arc<EstateTable>),
     Shown(Tab),
     /// The open view was drawn, perhaps behind a dialog.
     Drawn {
@@ -156,6 +177,7 @@ pub enum Effect {
     /// Gives the terminal back while runs go on.
     Detach,
     Stack(StackId, StackEffect),
+    Estate(EstateEffect),
 }
 
 pub enum StackEffect {

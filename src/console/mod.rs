@@ -8,6 +8,7 @@ mod app;
 mod dialogs;
 mod driver;
 mod effects;
+mod estate;
 mod input;
 mod intent;
 mod message;
@@ -24,9 +25,12 @@ use std::path::PathBuf;
 
 use self::app::App;
 use self::effects::Runner;
+use self::estate::{Controller, EstateStart};
 use self::settings::Settings;
 use self::stack::{StackInfo, Start};
-use crate::automation::{Attachment, Request, SavedPlan, SigningKey, Workspace};
+use crate::automation::{
+    Attachment, Estate, Request, SavedEstatePlan, SavedPlan, SigningKey, Workspace,
+};
 use crate::model::{ErrorKind, Result, Summary};
 use crate::{blocking, store};
 
@@ -48,6 +52,13 @@ pub(crate) enum Opening {
         saved_plan: Option<PathBuf>,
     },
     Run(Box<Attachment>),
+    /// A preview of every member, or in its place a saved plan.
+    Estate {
+        estate: Estate,
+        saved: Option<Box<SavedEstatePlan>>,
+    },
+    /// Those of one run on several stacks.
+    Runs(Vec<Attachment>),
 }
 
 /// Runs until the operator leaves, and handles signals meanwhile. Returns the summary of the last
@@ -66,9 +77,32 @@ pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
             runner.keep(*attachment);
             (first, Start::Run(id))
         }
+        Opening::Estate { estate, saved } => {
+            let start = saved.map_or(EstateStart::Preview, EstateStart::SavedPlan);
+            return run_estate(estate, start, request, runner).await;
+        }
+        Opening::Runs(attachments) => {
+            let estate =
+                Estate::of_stacks(attachments.iter().map(|it| it.stack().clone()).collect());
+            let ids = attachments.into_iter().map(|it| it.info().id.clone()).collect();
+            return run_estate(estate, EstateStart::Runs(ids), request, runner).await;
+        }
     };
     let app = App::new(Settings::load()?, first, request, start);
     driver::drive(app, runner).await
+}
+
+async fn run_estate(
+    estate: Estate,
+    start: EstateStart,
+    request: Request,
+    mut runner: Runner,
+) -> Result<Option<Summary>> {
+    let (overview, members) = runner.add_estate(&estate);
+    let ids = members.iter().map(|info| Some(info.as_ref()?.id)).collect();
+    let controller = Controller::new(estate, ids, request.clone(), start);
+    let app = App::new(Settings::load()?, overview, request, Start::default());
+    driver::drive(app.with_estate(controller, members.into_iter().flatten()), runner).await
 }
 
 async fn open_stack(

@@ -20,6 +20,7 @@ mod summary;
 mod trace;
 mod tree;
 mod unfold;
+mod upstream;
 mod why;
 
 pub use document::Language;
@@ -31,6 +32,7 @@ pub use summary::{amendments, changed_paths, headline, symbol};
 pub use trace::{Occurrence, trace, visit_text};
 pub use tree::Diff;
 pub use unfold::{Fold, Folding};
+pub use upstream::{output_causes, text_holds};
 pub use why::Causes;
 
 #[cfg(test)]

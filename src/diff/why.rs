@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::changed_paths;
 use super::records::same;
+use super::upstream::Source;
 use crate::model::{Action, Plan, PropertyPath, Reason, Step, StepKey, Urn, Value, printable};
 
 /// On one line, a longer chain keeps its start and its first cause.
@@ -33,6 +34,8 @@ struct Link {
     reason: Option<Reason>,
     /// The link that this one follows from.
     next: Option<usize>,
+    /// Or else the output of another stack that it does.
+    source: Option<Box<Source>>,
     /// The last link of the chain, and how many there are from here to it.
     origin: usize,
     length: usize,
@@ -44,8 +47,17 @@ impl Causes {
         let steps: IndexMap<_, _> = changes.map(|step| (&step.key, step)).collect();
         let mut causes = Self::default();
         for (origin, step) in steps.values().enumerate() {
-            let (path, cause) = explain(plan, step);
+            let (mut path, cause) = explain(plan, step);
+            let mut source = None;
+            if cause.is_none()
+                && path.is_some()
+                && let Some((from, output)) = referenced_output(plan, step)
+            {
+                path = Some(from);
+                source = Some(output.into());
+            }
             let link = Link {
+                source,
                 urn: step.urn().clone(),
                 action: step.action,
                 reason: if path.is_none() { step.reason.clone() } else { None },
@@ -107,13 +119,7 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
         None => {}
     }
     let (Some(old), Some(new)) = (&step.old, &step.new) else { return (None, None) };
-    let mut paths = changed_paths(step);
-    let forces = |path: &PropertyPath| {
-        step.changes.iter().any(|change| change.forces_replace && path.contains(&change.path))
-    };
-    if paths.first().is_some_and(forces) {
-        paths.truncate(paths.iter().take(8).take_while(|path| forces(path)).count());
-    }
+    let paths = deciding_paths(step);
     let source = |path: &PropertyPath| {
         let (was, value) = (path.get(&old.inputs), path.get(&new.inputs));
         if same(was, value) {
@@ -132,6 +138,33 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
         Some((path, source)) => (Some(path.clone()), Some(source)),
         None => (paths.into_iter().next(), None),
     }
+}
+
+/// Those that force a replace, if any do.
+fn deciding_paths(step: &Step) -> Vec<PropertyPath> {
+    let mut paths = changed_paths(step);
+    let forces = |path: &PropertyPath| {
+        step.changes.iter().any(|change| change.forces_replace && path.contains(&change.path))
+    };
+    if paths.first().is_some_and(forces) {
+        paths.truncate(paths.iter().take(8).take_while(|path| forces(path)).count());
+    }
+    paths
+}
+
+/// An input whose new value comes through a stack reference.
+fn referenced_output(plan: &Plan, step: &Step) -> Option<(PropertyPath, Source)> {
+    let (old, new) = step.old.as_ref().zip(step.new.as_ref())?;
+    if !new.property_dependencies.values().flatten().any(Urn::is_stack_reference) {
+        return None;
+    }
+    deciding_paths(step).into_iter().take(MOST_SEARCHED).find_map(|path| {
+        let key = path.root_key()?;
+        let now = path.get(&new.inputs).or(new.inputs.get(key)).unwrap_or(&Value::Null);
+        let references = new.property_dependencies.get(key)?.iter();
+        let source = Source::of(plan, references, path.get(&old.inputs), now)?;
+        Some((path, source))
+    })
 }
 
 /// How likely a step is to be where an unknown value comes from.
@@ -185,6 +218,9 @@ impl Link {
         let name = |urn: &Urn| one_line(urn.name());
         let path = self.path.as_ref().map(one_line);
         let words = match (&self.reason, path, next) {
+            (None, Some(path), None) if let Some(source) = &self.source => {
+                return format!("{path} comes from {}", one_line(source.in_words()));
+            }
             (None, Some(path), Some(next)) => return format!("{path} comes from {}", next.name()),
             (None, Some(path), None) => return format!("{path} changed"),
             (Some(Reason::ReplacedWith(urn)), ..) => return format!("it goes with {}", name(urn)),
@@ -216,7 +252,7 @@ impl Link {
 impl<'c> Why<'c> {
     /// Whether the step follows from another.
     pub fn is_chain(self) -> bool {
-        self.start.next.is_some()
+        self.start.next.is_some() || self.start.source.is_some()
     }
 
     fn after(self, link: &Link) -> Option<&'c Link> {
@@ -232,12 +268,26 @@ impl<'c> Why<'c> {
         let sentence = |link: &Link| {
             format!("{} {}: {}", link.name(), link.verb(), link.cause(self.after(link)))
         };
-        self.links().map(sentence).collect()
+        let upstream = self.causes.0[self.start.origin].source.iter().flat_map(|it| it.lines());
+        self.links().map(sentence).chain(upstream.map(one_line)).collect()
+    }
+
+    /// On one line, starting with the step that was asked about.
+    pub(super) fn with_its_step(self) -> String {
+        let link = self.start;
+        match (&link.path, &link.reason) {
+            (Some(_), _) => format!("{}.{self}", link.name()),
+            (None, None) => format!("{} {}", link.name(), link.verb()),
+            (None, Some(_)) => format!("{} ({self})", link.name()),
+        }
     }
 
     fn write(self, link: &Link, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = match (&link.path, self.after(link)) {
             (Some(path), Some(_)) => one_line(path),
+            (Some(path), None) if let Some(source) = &link.source => {
+                one_line(format!("{path} ← {}", source.chain()))
+            }
             (_, next) => link.cause(next),
         };
         match (&link.path, &link.reason) {

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 
 use super::Control;
 use crate::model::{
-    Approval, Error, EventSink, ImportSpec, Options, PackageSpec, Plan, Result, Scrubber, Snapshot,
-    Summary,
+    Approval, Error, EventSink, ImportSpec, Options, PackageSpec, Plan, PropertyMap, Reader,
+    Result, Scrubber, Snapshot, StackIdentity, Summary,
 };
 use crate::policy::Policies;
 use crate::provider::{ProviderHost, RunInfo};
@@ -65,6 +65,15 @@ pub enum Review {
 }
 
 impl Review {
+    /// As strict as this one.
+    pub(crate) fn with(&self, approval: Approval) -> Self {
+        match self {
+            Self::None | Self::Lenient(_) => Self::Lenient(approval),
+            Self::Hold(_) => Self::Hold(approval),
+            Self::Strict(_) => Self::Strict(approval),
+        }
+    }
+
     pub(crate) fn approval(&self) -> Option<&Approval> {
         match self {
             Self::None => None,
@@ -80,6 +89,20 @@ impl Review {
 pub trait StackReader: Send + Sync {
     /// The named stack's state, with its secrets open, or else with the reason why they are not.
     async fn read(&self, name: &str) -> Result<(Snapshot, Option<Error>)>;
+
+    /// The stacks that have a reference to the run's own, which has these outputs.
+    async fn readers(&self, _outputs: &PropertyMap) -> Readers {
+        Readers::default()
+    }
+}
+
+#[derive(Default)]
+pub struct Readers {
+    pub found: Vec<Reader>,
+    /// Those of them whose own previews show what this one does to them.
+    pub previewed_too: Vec<StackIdentity>,
+    /// Why there may be more.
+    pub doubt: Option<Error>,
 }
 
 pub struct Report {

@@ -27,7 +27,8 @@ mod state;
 mod stop;
 
 pub use control::Control;
-pub use deployment::{Deployment, Report, Review, StackReader, Work};
+pub use deployment::{Deployment, Readers, Report, Review, StackReader, Work};
+pub use gate::baseline;
 pub use providers::settings::recorded_plugins;
 pub use run::Engine;
 

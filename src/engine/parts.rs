@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::StackReader;
 use super::apply::{Executor, HookRegistry, Hooks};
 use super::context::RunContext;
 use super::declare::Declarer;
@@ -17,6 +18,7 @@ pub struct Parts {
     pub run: RunContext,
     pub state: Arc<SharedState>,
     pub providers: Providers,
+    pub stacks: Arc<dyn StackReader>,
     pub gate: Gate,
     pub autonamer: Autonamer,
     /// `None` outside an update.

@@ -158,24 +158,6 @@ impl Comparison {
     }
 }
 
-/// Each string, number and boolean in `value` as text, and what `decode` makes of the strings.
-pub fn scalar_texts(value: &Value, decode: fn(&str) -> Option<String>) -> Vec<String> {
-    let mut texts = Vec::new();
-    value.any(&mut |leaf| {
-        match leaf {
-            Value::String(text) => {
-                texts.push(text.clone());
-                texts.extend(decode(text));
-            }
-            Value::Number(number) => texts.push(number.to_string()),
-            Value::Bool(flag) => texts.push(flag.to_string()),
-            _ => {}
-        }
-        false
-    });
-    texts
-}
-
 /// An output is secret if the program asked for that, or if the input of the same name is.
 pub fn mark_secret_outputs(record: &mut Resource) {
     for (key, output) in &mut record.outputs {

@@ -69,7 +69,8 @@ impl Engine {
         };
         let state = Arc::new(SharedState::new(ledger, recorder));
         let Deployment { providers: host, packages, stacks, .. } = deployment;
-        let providers = Providers::new(host, packages, stacks, reporter.clone(), state.clone());
+        let providers =
+            Providers::new(host, packages, stacks.clone(), reporter.clone(), state.clone());
         let runs_program = operation == Operation::Update || options.run_program;
         let program = if runs_program { deployment.program } else { None };
         let gate = Gate::new(deployment.review, info.preview);
@@ -86,6 +87,7 @@ impl Engine {
             run,
             state,
             providers,
+            stacks,
             gate,
             autonamer: autonamer.unwrap_or_default(),
             policy_packs: if operation == Operation::Update { deployment.policies } else { None },

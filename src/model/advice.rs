@@ -38,6 +38,16 @@ pub fn for_stack(name: Option<&str>, config_file: Option<&Path>) -> Scope {
     scope
 }
 
+/// For a stack whose project is in `folder`, below the command's own.
+pub fn for_member(name: &str, folder: &Path) -> Scope {
+    let mut scope = for_stack(Some(name), None);
+    if folder != Path::new(".") {
+        let start = Path::new(scope.folder.as_deref().unwrap_or_default());
+        scope.folder = Some(start.join(folder).display().to_string());
+    }
+    scope
+}
+
 /// `text`, with each command between backticks completed.
 pub fn scoped(text: &str) -> String {
     SCOPE.lock().apply(text)

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, HoldsSecrets, ImportSpec, Operation, Options, PolicyPack, PropertyMap, Result, Secret,
-    StackIdentity, changed_keys,
+    Baseline, Error, HoldsSecrets, ImportSpec, Operation, Options, PolicyPack, PropertyMap, Result,
+    Secret, StackIdentity, changed_keys,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,9 @@ pub(crate) struct PinnedPack {
 pub(crate) struct Settings {
     pub config: PropertyMap,
     pub variables: PropertyMap,
+    /// Set if it reads outputs of other stacks that their plans do not know yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
 }
 
 impl Basis {
@@ -82,6 +85,10 @@ impl HoldsSecrets for Basis {
         if let Some(settings) = &mut self.settings {
             settings.config.for_each_secret(visit);
             settings.variables.for_each_secret(visit);
+            if let Some(baseline) = &mut settings.baseline {
+                baseline.outputs.for_each_secret(visit);
+                baseline.values.for_each_secret(visit);
+            }
         }
     }
 }

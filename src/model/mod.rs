@@ -27,6 +27,7 @@ mod step;
 mod step_dependencies;
 mod summary;
 mod text;
+mod upstream;
 mod urn;
 mod value;
 mod value_json;
@@ -56,6 +57,7 @@ pub use step::{
     StepKey,
 };
 pub use summary::{RunResult, Summary};
+pub use upstream::Reader;
 pub use urn::{StackIdentity, Urn};
 pub use value::{
     Archive, ArchiveSource, Asset, AssetSource, OutputValue, PropertyMap, Reference, Value,
@@ -75,7 +77,8 @@ pub(crate) use scrub::{Scrubber, StreamScrubber};
 pub(crate) use secret::{DEEPEST_JSON, HoldsSecrets, MASK};
 pub(crate) use step_dependencies::StepDependencies;
 pub(crate) use text::{printable, printable_json};
-pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE, check_name, is_name};
+pub(crate) use upstream::{Baseline, OutputCause, Stranded};
+pub(crate) use urn::{PROVIDER_TYPE_PREFIX, ROOT_STACK_TYPE, STACK_REFERENCE, check_name, is_name};
 pub(crate) use value::same_properties;
 pub(crate) use value_json::{UNKNOWN, tag};
 pub(crate) use vanished::Vanished;

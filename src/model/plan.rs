@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::softening::Followers;
 use super::{
-    Basis, Event, HoldsSecrets, NotApplied, Secret, Step, StepDependencies, StepKey, Urn, Vanished,
-    Violation,
+    Basis, Event, HoldsSecrets, NotApplied, OutputCause, Secret, Step, StepDependencies, StepKey,
+    Stranded, Urn, Vanished, Violation,
 };
 
 /// Everything that a run changes, and everything that it depends on.
@@ -29,6 +29,14 @@ pub struct Plan {
     /// Set if its refresh found most of the stack gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) vanished: Option<Vanished>,
+    #[serde(default, skip_serializing_if = "Stranded::is_empty")]
+    pub(crate) stranded: Stranded,
+    /// For the outputs that it reads from other stacks' plans.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) upstream_causes: Vec<OutputCause>,
+    /// Whether its program still reads an output that another stack's plan removes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reads_removed_output: bool,
 }
 
 type Steps = IndexMap<StepKey, Arc<Step>>;
@@ -93,11 +101,24 @@ impl Plan {
             violations: self.violations.clone(),
             warnings: self.warnings.clone(),
             vanished: self.vanished,
+            stranded: self.stranded.clone(),
+            upstream_causes: self.upstream_causes.clone(),
+            reads_removed_output: self.reads_removed_output,
         }
     }
 
     pub fn has_changes(&self) -> bool {
         self.steps().any(|step| step.is_change())
+    }
+
+    /// To skip them all is to skip the stack.
+    pub fn changes(&self) -> BTreeSet<StepKey> {
+        self.steps().filter(|step| step.is_change()).map(|step| step.key.clone()).collect()
+    }
+
+    /// The step of the stack itself, which has its outputs.
+    pub(crate) fn stack_step(&self) -> Option<&Arc<Step>> {
+        self.steps().find(|step| step.urn().is_root_stack())
     }
 
     /// Whether the stack's step says what becomes of its outputs.
@@ -185,6 +206,21 @@ impl Approval {
     pub fn skipped(&self) -> impl Iterator<Item = &StepKey> {
         let skipped = self.left_out.iter().filter(|(_, why)| **why == NotApplied::Skipped);
         skipped.map(|(key, _)| key)
+    }
+
+    /// Whether it leaves out every change of a plan that has some.
+    pub(crate) fn skips_everything(&self) -> bool {
+        let mut changes = self.plan.steps().filter(|step| step.is_change());
+        !self.left_out.is_empty()
+            && changes.all(|it| it.urn().is_default_provider() || self.left_out(&it.key).is_some())
+    }
+
+    /// The readers that it leaves without what they read.
+    pub(crate) fn stranded(&self) -> Stranded {
+        match self.plan.stack_step() {
+            Some(stack) if self.left_out(&stack.key).is_some() => Stranded::default(),
+            _ => self.plan.stranded.clone(),
+        }
     }
 
     pub fn plan(&self) -> &Arc<Plan> {

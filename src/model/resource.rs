@@ -137,6 +137,20 @@ fn urn_lists<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Vec<
 }
 
 impl Resource {
+    /// For a stack reference: its stack's name, as the program wrote it.
+    pub(crate) fn referenced_stack(&self) -> Option<&str> {
+        if !self.urn.is_stack_reference() {
+            return None;
+        }
+        // A name that is secret as an input is still the reference's ID.
+        Some(self.inputs.get("name").and_then(Value::as_str).unwrap_or(&self.id))
+    }
+
+    /// For a stack reference: the outputs that it was answered with.
+    pub(crate) fn referenced_outputs(&self) -> Option<&PropertyMap> {
+        self.outputs.get("outputs")?.reveal().as_object()
+    }
+
     /// A component with nothing set.
     pub fn new(urn: Urn) -> Self {
         Self {

@@ -35,6 +35,9 @@ pub struct RunInfo {
     pub changes: BTreeMap<Op, usize>,
     /// Whether its log starts with a preview.
     pub has_preview: bool,
+    /// The stacks of an estate that wait for approval together, under one ID.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub estate: Vec<StackIdentity>,
     /// Whether a secret that it met late was masked in what it had logged before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_remasked: bool,
@@ -74,6 +77,7 @@ impl RunInfo {
             details: BTreeMap::new(),
             changes: BTreeMap::new(),
             has_preview: false,
+            estate: Vec::new(),
             is_remasked: false,
         }
     }

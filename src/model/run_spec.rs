@@ -30,6 +30,9 @@ pub struct Options {
     pub pending_creates: PendingCreates,
     /// Let a refresh forget most of the stack.
     pub expect_gone: bool,
+    /// Destroy the stack, or remove an output, although another stack reads it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
     /// Old records whose objects are those of the other records with their IDs, and so stay.
     pub assume_same: Vec<String>,
     /// Old records whose objects are deleted although other records have their IDs.
@@ -83,13 +86,14 @@ pub struct PolicyPack {
 impl Options {
     /// Without the options that only say what to put up with, and so choose no step.
     pub(crate) fn scope(&self) -> Self {
-        Self { continue_on_error: false, expect_gone: false, ..self.clone() }
+        Self { continue_on_error: false, expect_gone: false, force: false, ..self.clone() }
     }
 
     /// These options, putting up with whatever `other` does too.
     pub(crate) fn tolerating(&self, other: &Self) -> Self {
         let continue_on_error = self.continue_on_error || other.continue_on_error;
         let expect_gone = self.expect_gone || other.expect_gone;
-        Self { continue_on_error, expect_gone, ..self.clone() }
+        let force = self.force || other.force;
+        Self { continue_on_error, expect_gone, force, ..self.clone() }
     }
 }

@@ -278,6 +278,9 @@ pub struct Step {
     pub provider_settings: PropertyMap,
     /// Set when the step is known to be left out.
     pub not_applied: Option<NotApplied>,
+    /// Whether it is needed only if another stack's output, which is not known yet, turns out new.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_possible: bool,
 }
 
 impl Step {
@@ -295,6 +298,7 @@ impl Step {
             seed: None,
             provider_settings: PropertyMap::new(),
             not_applied: None,
+            is_possible: false,
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, ErrorKind, Op};
+use super::{Action, Error, ErrorKind, Op, Plan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +38,36 @@ impl Summary {
             pending: 0,
             duration: Duration::ZERO,
         }
+    }
+
+    /// Of the preview that came to `plan`.
+    pub(crate) fn of_plan(plan: &Plan) -> Self {
+        let mut summary = Self::without_steps(RunResult::Succeeded, true);
+        for step in plan.steps().filter(|step| !step.urn().is_default_provider()) {
+            match step.action {
+                Action::Read => {}
+                action if step.not_applied.is_some() && action.is_change() => {
+                    summary.not_applied += 1
+                }
+                action => *summary.changes.entry(action.op()).or_default() += 1,
+            }
+            if step.action == Action::Amend && step.is_change() {
+                summary.amended += 1;
+            }
+        }
+        summary
+    }
+
+    /// With the counts of another stack's run added.
+    pub(crate) fn plus(mut self, other: Self) -> Self {
+        for (op, count) in other.changes {
+            *self.changes.entry(op).or_default() += count;
+        }
+        self.amended += other.amended;
+        self.not_applied += other.not_applied;
+        self.untargeted += other.untargeted;
+        self.pending += other.pending;
+        self
     }
 
     pub fn has_changes(&self) -> bool {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
 
+pub(crate) const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 pub(crate) const ROOT_STACK_TYPE: &str = "pulumi:pulumi:Stack";
 pub(crate) const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const PREFIX: &str = "urn:pulumi:";
@@ -60,6 +61,10 @@ impl Urn {
 
     pub fn is_root_stack(&self) -> bool {
         self.qualified_type() == ROOT_STACK_TYPE
+    }
+
+    pub(crate) fn is_stack_reference(&self) -> bool {
+        self.type_token() == STACK_REFERENCE
     }
 
     pub fn is_provider(&self) -> bool {

@@ -158,6 +158,21 @@ impl Value {
             }
     }
 
+    /// Each string, number and boolean in it as text, those inside open secrets too.
+    pub(crate) fn scalar_texts(&self) -> Vec<String> {
+        let mut texts = Vec::new();
+        self.any(&mut |leaf| {
+            match leaf {
+                Value::String(text) => texts.push(text.clone()),
+                Value::Number(number) => texts.push(number.to_string()),
+                Value::Bool(flag) => texts.push(flag.to_string()),
+                _ => {}
+            }
+            false
+        });
+        texts
+    }
+
     pub fn contains_secret(&self) -> bool {
         self.any(&mut Value::is_secret)
     }

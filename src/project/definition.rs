@@ -59,9 +59,12 @@ impl Runtime {
 impl Project {
     /// The project that `dir` is in. Having none is no error, but a broken one is.
     pub fn find_optional(dir: &Path) -> Result<Option<Self>> {
-        let dir = absolute(dir)?;
-        let mut candidates = dir.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name)));
-        candidates.find(|path| path.is_file()).map(|path| Self::load(&path)).transpose()
+        absolute(dir)?.ancestors().find_map(Self::file_in).map(|path| Self::load(&path)).transpose()
+    }
+
+    /// The project file in this very folder.
+    pub fn file_in(dir: &Path) -> Option<PathBuf> {
+        FILE_NAMES.iter().map(|name| dir.join(name)).find(|path| path.is_file())
     }
 
     /// For a command that needs a project, where [`Self::find_optional`] found none.

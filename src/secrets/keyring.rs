@@ -17,7 +17,10 @@ use crate::model::{Error, Result, SecretsProvider};
 
 /// Clones share their keys and passphrases.
 #[derive(Clone, Default)]
-pub struct Keyring(Arc<Shared>);
+pub struct Keyring {
+    shared: Arc<Shared>,
+    prompt: Arc<Mutex<Option<Arc<Prompt>>>>,
+}
 
 #[derive(Default)]
 struct Shared {
@@ -27,7 +30,6 @@ struct Shared {
     former: Mutex<Vec<String>>,
     slots: Mutex<HashMap<KeySettings, Arc<tokio::sync::Mutex<Slot>>>>,
     adopted: Mutex<Vec<Arc<dyn Cipher>>>,
-    prompt: Mutex<Option<Arc<Prompt>>>,
     /// Held while a question is on the screen.
     asking: tokio::sync::Mutex<()>,
 }
@@ -62,33 +64,38 @@ impl Keyring {
 
     #[cfg(test)]
     pub fn with_variables(variables: Variables) -> Self {
-        Self(Arc::new(Shared { variables, ..Shared::default() }))
+        Self { shared: Arc::new(Shared { variables, ..Shared::default() }), prompt: Arc::default() }
+    }
+
+    /// The same keys, for a stack whose questions have to name it.
+    pub fn with_own_prompt(&self) -> Self {
+        Self { shared: self.shared.clone(), prompt: Arc::default() }
     }
 
     pub fn variables(&self) -> &Variables {
-        &self.0.variables
+        &self.shared.variables
     }
 
     /// Adds a passphrase to try. Ciphers that were handed out earlier get it too.
     pub fn offer(&self, passphrase: impl Into<String>) {
-        self.0.offered.lock().push(passphrase.into());
+        self.shared.offered.lock().push(passphrase.into());
     }
 
     /// Sets a way to ask for a passphrase that the environment does not give. It may block.
     pub fn ask_with(&self, prompt: impl Fn(Question) -> Result<String> + Send + Sync + 'static) {
-        *self.0.prompt.lock() = Some(Arc::new(prompt));
+        *self.prompt.lock() = Some(Arc::new(prompt));
     }
 
     /// Adds a cipher whose key a backend holds.
     pub fn adopt(&self, cipher: Arc<dyn Cipher>) {
-        let mut adopted = self.0.adopted.lock();
+        let mut adopted = self.shared.adopted.lock();
         adopted.retain(|known| !names_same_key(&known.provider(), &cipher.provider()));
         adopted.push(cipher);
     }
 
     /// Its key is not touched until it is used.
     pub fn cipher(&self, provider: &SecretsProvider) -> Result<Arc<dyn Cipher>> {
-        let adopted = self.0.adopted.lock();
+        let adopted = self.shared.adopted.lock();
         if let Some(cipher) = adopted.iter().find(|it| names_same_key(&it.provider(), provider)) {
             return Ok(cipher.clone());
         }
@@ -121,13 +128,13 @@ impl Keyring {
 
     /// Asks once for the passphrase of a key that is not the stack's, whatever the environment has.
     pub async fn ask_for_former(&self, provider: &SecretsProvider) -> Result<()> {
-        let _turn = self.0.asking.lock().await;
-        let prompt = self.0.prompt.lock().clone();
+        let _turn = self.shared.asking.lock().await;
+        let prompt = self.prompt.lock().clone();
         if let Some(prompt) = prompt
             && self.key(provider).await.is_err()
         {
             let answer = blocking::run(move || prompt(Question::FormerPassphrase)).await?;
-            self.0.former.lock().push(answer);
+            self.shared.former.lock().push(answer);
         }
         match self.unlock(provider).await {
             Err(error) if lacks_passphrase(&error) => Err(passphrase::former_missing()),
@@ -188,18 +195,18 @@ impl Keyring {
     }
 
     fn slot(&self, settings: &KeySettings) -> Arc<tokio::sync::Mutex<Slot>> {
-        self.0.slots.lock().entry(settings.clone()).or_default().clone()
+        self.shared.slots.lock().entry(settings.clone()).or_default().clone()
     }
 
     /// The oldest first.
     fn passphrases(&self) -> Result<Vec<String>> {
-        let offered = self.0.offered.lock().clone();
+        let offered = self.shared.offered.lock().clone();
         Ok(passphrase::from_variables(self.variables())?.into_iter().chain(offered).collect())
     }
 
     /// `None` if there is no prompt, or the environment has the say.
     async fn ask(&self, question: Question) -> Result<Option<String>> {
-        let Some(prompt) = self.0.prompt.lock().clone() else { return Ok(None) };
+        let Some(prompt) = self.prompt.lock().clone() else { return Ok(None) };
         if passphrase::from_variables(self.variables())?.is_some() {
             return Ok(None);
         }
@@ -213,7 +220,7 @@ impl Keyring {
             Err(error) if lacks_passphrase(&error) => {}
             outcome => return outcome,
         }
-        let _turn = self.0.asking.lock().await;
+        let _turn = self.shared.asking.lock().await;
         let mut question = Question::Passphrase;
         loop {
             // Whoever had the turn before may have been given the same passphrase.
@@ -247,7 +254,7 @@ impl Keyring {
     async fn try_passphrases(&self, salt: &str, wrong: &mut Vec<String>) -> Result<DataKey> {
         let salt = Salt::parse(salt)?;
         let current = self.passphrases()?;
-        let mut former = self.0.former.lock().clone();
+        let mut former = self.shared.former.lock().clone();
         former.extend(self.variables().get_even_if_empty(passphrase::FORMER_VARIABLE));
         for passphrase in current.iter().rev().cloned().chain(former) {
             if !wrong.contains(&passphrase) {

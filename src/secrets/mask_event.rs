@@ -109,6 +109,7 @@ impl Masker {
             if let Some(settings) = &mut basis.settings {
                 self.values(&mut settings.config, None);
                 self.values(&mut settings.variables, None);
+                settings.baseline = None;
             }
             for import in &mut basis.imports {
                 self.value_text(&mut import.id);
@@ -119,6 +120,11 @@ impl Masker {
         }
         for violation in &mut plan.violations {
             self.text(&mut violation.message);
+        }
+        for cause in &mut plan.upstream_causes {
+            for text in cause.lines.iter_mut().chain([&mut cause.chain]) {
+                self.text(text);
+            }
         }
         for (_, warning) in &mut plan.warnings {
             self.text(warning);

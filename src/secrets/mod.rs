@@ -19,7 +19,7 @@ pub mod vault;
 pub use cipher::{Cipher, expect_answers, open, seal};
 pub use data_key::random_bytes;
 pub use keyring::{Keyring, Question};
-pub use known::{follow_drift, forget_inferred_marks, seal_known};
+pub use known::{follow_drift, forget_inferred_marks, mark_known, seal_known};
 pub use mask_event::Masker;
 pub use passphrase::lacks_passphrase;
 pub use settings::{KeySettings, is_same_key};

@@ -43,9 +43,26 @@ pub trait Backend: Send + Sync {
         Ok(self.list(project).await?.into_iter().map(|summary| summary.stack).collect())
     }
 
-    /// Every stack, and if the backend can tell cheaply, a text that changes whenever its state does.
-    async fn revisions(&self) -> Result<Vec<(StackIdentity, Option<String>)>> {
-        Ok(self.identities(None).await?.into_iter().map(|stack| (stack, None)).collect())
+    /// Every stack, as far as the backend can tell without reading them.
+    async fn catalog(&self) -> Result<Vec<Listed>> {
+        let listed =
+            |it: StackSummary| Listed { stack: it.stack, revision: None, is_locked: it.locked };
+        Ok(self.list(None).await?.into_iter().map(listed).collect())
+    }
+
+    /// The stacks that may have a reference to this one. `None` stands for all.
+    async fn possible_readers(&self, _stack: &StackIdentity) -> Result<Option<Vec<StackIdentity>>> {
+        Ok(None)
+    }
+
+    /// The stacks on which a run has begun to wait, and has not been seen to stop.
+    async fn stacks_with_waiting_runs(&self) -> Result<Vec<StackIdentity>> {
+        Ok(Vec::new())
+    }
+
+    /// Tells a stack from one of the same name in another backend, even if their URLs are relative.
+    fn locate(&self, stack: &StackIdentity) -> String {
+        format!("{}/{stack}", self.url())
     }
 
     async fn exists(&self, stack: &StackIdentity) -> Result<bool>;
@@ -89,6 +106,11 @@ pub trait Backend: Send + Sync {
     /// The state as it is now, with the work of a running or interrupted update. Takes no lock,
     /// and leaves [`Snapshot::verify`] to the caller.
     async fn load(&self, stack: &StackIdentity) -> Result<Stored>;
+
+    /// The state of a stack that nobody has locked, with fewer requests.
+    async fn load_unlocked(&self, stack: &StackIdentity) -> Result<Snapshot> {
+        Ok(self.load(stack).await?.snapshot)
+    }
 
     async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>>;
 
@@ -173,6 +195,14 @@ pub struct StackSummary {
     /// `None` for a stack that has no state yet, or whose state cannot be read.
     pub resource_count: Option<usize>,
     pub locked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listed {
+    pub stack: StackIdentity,
+    /// Changes whenever its state does. `None` if that cannot be told.
+    pub revision: Option<String>,
+    pub is_locked: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

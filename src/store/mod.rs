@@ -22,8 +22,8 @@ mod vanished;
 mod writer;
 
 pub use backend::{
-    Backend, Removal, StackSummary, Stored, TagChanges, Tags, Upgrade, User, already_exists,
-    missing,
+    Backend, Listed, Removal, StackSummary, Stored, TagChanges, Tags, Upgrade, User,
+    already_exists, missing,
 };
 #[cfg(test)]
 pub use blob::memory::{Memory, Verdict};

@@ -27,6 +27,8 @@ const ANSWERS: &str = "answers";
 pub struct RunLogs {
     pub(super) blobs: Arc<dyn Blobs>,
     pub(super) folder: String,
+    /// Has an empty file for each run that waits, so that one listing finds those of all stacks.
+    pub(super) waiting: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,10 +45,6 @@ struct Versioned {
 }
 
 impl RunLogs {
-    pub fn location(&self) -> String {
-        self.blobs.locate(&self.folder)
-    }
-
     /// Oldest first.
     pub async fn ids(&self) -> Result<Vec<String>> {
         let keys = self.blobs.list_flat(&format!("{}/{RUNS}", self.folder)).await?;
@@ -83,6 +81,31 @@ impl RunLogs {
             heartbeat: Timestamp::now(),
         };
         self.put(&self.info_key(&run.id), crate::json::encode(&file)?.into()).await
+    }
+
+    pub async fn note_waiting(&self, id: &str, is_waiting: bool) -> Result<()> {
+        let key = format!("{}/{id}", self.waiting);
+        if is_waiting {
+            self.put(&key, Bytes::new()).await
+        } else {
+            self.blobs.delete_one(&key).await
+        }
+    }
+
+    /// Oldest first.
+    pub async fn waiting_runs(&self) -> Result<Vec<RunInfo>> {
+        let mut runs = Vec::new();
+        for key in self.waiting_keys().await? {
+            runs.extend(self.info(file_name(&key)).await?);
+        }
+        runs.retain(|run| run.status == RunStatus::Waiting);
+        Ok(runs)
+    }
+
+    pub(super) async fn waiting_keys(&self) -> Result<Vec<String>> {
+        let mut keys = self.blobs.list_flat(&self.waiting).await?;
+        keys.retain(|key| is_run_id(file_name(key)));
+        Ok(keys)
     }
 
     pub async fn segment_count(&self, id: &str) -> Result<usize> {
@@ -139,6 +162,7 @@ impl RunLogs {
             }
             let mut keys = self.blobs.list(&self.records(&id)).await?;
             keys.extend(self.blobs.list(&self.answers(&id)).await?);
+            keys.push(format!("{}/{id}", self.waiting));
             self.blobs.delete(&keys).await?;
             // Last, so that a pruning which stops halfway is taken up again.
             self.blobs.delete_one(&self.info_key(&id)).await?;
@@ -227,7 +251,8 @@ mod tests {
     const GOLDEN: &str = include_str!("../../tests/fixtures/store/run-v1.json");
 
     fn logs(store: &Memory, path: &str) -> RunLogs {
-        RunLogs { blobs: Arc::new(store.clone()), folder: format!("logs/{path}") }
+        let blobs = Arc::new(store.clone());
+        RunLogs { blobs, folder: format!("logs/{path}"), waiting: format!("waiting/{path}") }
     }
 
     async fn add(logs: &RunLogs, second: i64, status: RunStatus) -> String {

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::run::locate_pack;
-use super::run::remarks::remarks_on;
+use super::run::remarks::findings_and_remarks;
 use super::stack::keys::Keys;
 use super::{Outcome, Request, Review};
 use crate::input::{self, Limit};
 use crate::model::{
-    Approval, Basis, Context, Error, Event, Plan, Result, Scrubber, SecretsProvider, StackIdentity,
+    Approval, Basis, Context, Error, Event, Plan, Result, Scrubber, SecretsProvider, Snapshot,
+    StackIdentity,
 };
 use crate::project::write_output;
-use crate::{blocking, policy, secrets};
+use crate::{blocking, secrets};
 
 const VERSION: u64 = 2;
 
@@ -35,7 +36,7 @@ pub struct SavedPlan {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct File {
+pub(super) struct File {
     plumb_plan: u64,
     key: Option<SecretsProvider>,
     plan: Plan,
@@ -48,7 +49,7 @@ impl SavedPlan {
         Self::parse(&text).with_context(|| format!("cannot use the plan {}", path.display()))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub(super) fn parse(text: &str) -> Result<Self> {
         let File { key, plan, .. } = parse(text)?;
         let basis = basis_of(&plan)?;
         let mut request = Request::new(basis.operation);
@@ -59,10 +60,7 @@ impl SavedPlan {
     /// What its preview warned of and found. `scrubber` learns the plan's open secrets first.
     pub(crate) fn remarks(&self, scrubber: &Scrubber) -> Vec<Event> {
         scrubber.learn_from(&self.request.scrubber);
-        let applied = self.plan.steps().filter(|step| step.not_applied.is_none());
-        let records = applied.filter_map(|step| step.new.as_ref());
-        let findings = records.flat_map(|record| policy::findings(record, scrubber));
-        remarks_on(&self.plan).chain(findings.map(Event::Finding)).collect()
+        findings_and_remarks(&self.plan, scrubber)
     }
 
     pub(super) fn basis(&self) -> Result<&Basis> {
@@ -113,6 +111,7 @@ fn parse(text: &str) -> Result<File> {
     #[serde(rename_all = "camelCase")]
     struct Kind {
         plumb_plan: Option<u64>,
+        plumb_estate_plan: Option<u64>,
         manifest: Option<serde::de::IgnoredAny>,
     }
     let refuse = |why: String| {
@@ -127,6 +126,10 @@ fn parse(text: &str) -> Result<File> {
             return Err(refuse(format!(
                 "its format is version {other}, and this plumb reads up to version {VERSION}"
             )));
+        }
+        None if kind.plumb_estate_plan.is_some() => {
+            return Err(Error::other("it is for several stacks")
+                .with_hint("apply it with `plumb up --all --plan FILE`"));
         }
         None if kind.manifest.is_some() => {
             return Err(refuse("Pulumi wrote it, and plumb reads only its own".into()));
@@ -143,15 +146,25 @@ pub async fn save(request: &Request, preview: &Outcome, path: &Path, keys: Keys<
     let basis = basis_of(&preview.plan)?;
     basis.check_stack(keys.store.identity)?;
     request.clone().adopt(basis)?;
-    let cipher = keys.for_writing(&preview.state).await?;
-    let mut plan = Plan::clone(&preview.plan);
-    secrets::seal_known(&mut plan, &preview.scrubber, cipher.as_ref()).await?;
-    let file = File { plumb_plan: VERSION, key: Some(cipher.provider()), plan };
+    let file = seal(&preview.plan, &preview.state, &preview.scrubber, keys).await?;
     let path = path.to_owned();
     blocking::run(move || write(&file, &path)).await
 }
 
-fn write(file: &File, path: &Path) -> Result<()> {
+/// `state` is only asked for its key.
+pub(super) async fn seal(
+    plan: &Plan,
+    state: &Snapshot,
+    scrubber: &Scrubber,
+    keys: Keys<'_>,
+) -> Result<File> {
+    let cipher = keys.for_writing(state).await?;
+    let mut plan = plan.clone();
+    secrets::seal_known(&mut plan, scrubber, cipher.as_ref()).await?;
+    Ok(File { plumb_plan: VERSION, key: Some(cipher.provider()), plan })
+}
+
+pub(super) fn write(file: &impl Serialize, path: &Path) -> Result<()> {
     let text = crate::json::encode_indented(file, "  ").context("cannot encode the plan")?;
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder)

@@ -154,14 +154,6 @@ pub(super) fn run_logs(stack: &Stack, feature: &str) -> Result<RunLogs> {
     })
 }
 
-/// Tells a stack from one of the same name in another backend, even if their URLs are relative.
-pub(super) fn location_of(stack: &Stack) -> String {
-    match stack.store().backend.run_logs(stack.identity()) {
-        Some(logs) => logs.location(),
-        None => format!("{}/{}", stack.workspace().backend_url(), stack.identity()),
-    }
-}
-
 /// The command that opens the run from any folder.
 pub(crate) fn attach_command(run: &str, stack: &StackIdentity) -> String {
     format!("plumb attach {run} --stack {}", shell_word(reference_to(stack)))

@@ -1,9 +1,12 @@
 //! The runs of some stacks. It takes only the backend: no project, plugin or key.
 
+use std::time::Duration;
+
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
 
 use super::source::Place;
-use super::{Attachment, is_same_stack, location_of, run_logs};
+use super::{Attachment, is_same_stack, run_logs};
 use crate::automation::answers::{self, Verified, VerifyOptions};
 use crate::automation::publish::local::Note;
 use crate::automation::{Stack, Update};
@@ -13,6 +16,7 @@ use crate::model::{Context, Error, ErrorKind, Result, RunInfo, RunStatus};
 const PARALLEL: usize = 8;
 /// Of the history, at a time.
 const PAGE: usize = 50;
+const PUBLISHING: SignedDuration = SignedDuration::from_secs(20);
 
 /// From [`Workspace::runs`](crate::automation::Workspace::runs) or [`Stack::runs`].
 #[derive(Clone)]
@@ -38,6 +42,38 @@ impl Runs {
     /// `run` is an ID, or enough of its end. Without one, it is the run that is under way, or else
     /// the newest.
     pub async fn attach(&self, run: Option<&str>) -> Result<Attachment> {
+        let mut found = self.find_one_run(run).await?;
+        if found.len() > 1 {
+            return Err(Error::new(ErrorKind::Usage, "that run is on several stacks")
+                .with_hint("name one of them with --stack"));
+        }
+        found.pop().ok_or_else(|| self.missing(run))?.open().await
+    }
+
+    /// As [`Self::attach`], and for the run of an estate to each of its stacks in this backend, in
+    /// the order that they run in.
+    pub async fn attach_all(&self, run: Option<&str>) -> Result<Vec<Attachment>> {
+        let first = self.find_one_run(run).await?.pop().ok_or_else(|| self.missing(run))?;
+        if first.run.estate.is_empty() {
+            return Ok(vec![first.open().await?]);
+        }
+        let workspace = first.stack.workspace();
+        let mut attachments = Vec::new();
+        for identity in &first.run.estate {
+            let stack = workspace.stack_of(identity.clone());
+            if stack.store().exists().await?
+                && let Some(found) = find_published(&stack, &first.run).await?
+            {
+                attachments.push(found.open().await?);
+            }
+        }
+        if attachments.is_empty() {
+            attachments.push(first.open().await?);
+        }
+        Ok(attachments)
+    }
+
+    async fn find_one_run(&self, run: Option<&str>) -> Result<Vec<Found>> {
         let mut found = self.find(run).await?;
         if run.is_none() {
             if found.iter().any(|it| it.run.status.is_under_way()) {
@@ -46,14 +82,14 @@ impl Runs {
                 found.truncate(1);
             }
         }
-        if found.len() > 1 {
+        if found.iter().any(|it| it.run.id != found[0].run.id) {
             let line =
                 |it: &Found| format!("\n  {}  {}  {}", it.run.id, it.run.status, it.run.stack);
             let list: String = found.iter().map(line).collect();
             let message = format!("that could be any of these runs:{list}");
             return Err(Error::new(ErrorKind::Usage, message).with_hint("name one by its ID"));
         }
-        found.pop().ok_or_else(|| self.missing(run))?.open().await
+        Ok(found)
     }
 
     /// To the run that holds the lock, or has left it behind.
@@ -73,11 +109,16 @@ impl Runs {
 
     /// As [`Self::attach`], and refuses a backend through which no answer could reach the run.
     pub async fn attach_to_answer(&self, run: &str) -> Result<Attachment> {
+        self.check_answerable()?;
+        self.attach(Some(run)).await
+    }
+
+    pub(crate) fn check_answerable(&self) -> Result<()> {
         for stack in &self.stacks {
             run_logs(stack, "answering a run")?;
             stack.store().check_writable()?;
         }
-        self.attach(Some(run)).await
+        Ok(())
     }
 
     /// Checks the approvals that the history has of `run`, or else of the newest update, against
@@ -154,13 +195,14 @@ async fn runs_of(stack: Stack, wanted: Option<&str>) -> Result<Vec<Found>> {
 
     let home = stack.workspace().home().dir().to_owned();
     for note in blocking::run(move || Note::all(&home)).await {
-        let is_ours = note.location == location_of(&stack) && is_meant(&note.run.id, wanted);
+        if note.location != stack.store().location() || !is_meant(&note.run.id, wanted) {
+            continue;
+        }
         match found.iter_mut().find(|it| it.run.id == note.run.id) {
             Some(stored) => stored.note = Some(note),
-            None if is_ours => {
+            None => {
                 found.push(Found { stack: stack.clone(), run: note.run.clone(), note: Some(note) })
             }
-            None => {}
         }
     }
     // The stack may have been renamed since.
@@ -170,6 +212,19 @@ async fn runs_of(stack: Stack, wanted: Option<&str>) -> Result<Vec<Found>> {
         }
     }
     Ok(found)
+}
+
+/// The stacks of an estate publish their plans at about the same time, but not at once.
+async fn find_published(stack: &Stack, run: &RunInfo) -> Result<Option<Found>> {
+    loop {
+        let found = runs_of(stack.clone(), Some(&run.id)).await?.pop();
+        let is_on_its_way = found.as_ref().is_none_or(|it| it.run.status == RunStatus::Running);
+        let is_fresh = Timestamp::now().duration_since(run.started).abs() < PUBLISHING;
+        if !(is_on_its_way && is_fresh && run.status == RunStatus::Waiting) {
+            return Ok(found);
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
 }
 
 async fn find_in_history(stack: &Stack, run: Option<&str>) -> Result<Option<Update>> {

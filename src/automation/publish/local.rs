@@ -63,7 +63,9 @@ impl Registration {
         let folder =
             tempfile::Builder::new().prefix("plumb-run-").permissions(private).tempdir()?;
         fs::create_dir_all(notes_folder(home))?;
-        Ok(Self { path: notes_folder(home).join(format!("{id}.json")), folder })
+        // The runs of an estate may share their ID.
+        let name = format!("{id}-{}.json", uuid::Uuid::new_v4().simple());
+        Ok(Self { path: notes_folder(home).join(name), folder })
     }
 
     pub fn socket(&self) -> PathBuf {

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::writer::Published;
-use crate::model::{Error, Result, RunInfo};
+use crate::model::{Error, Result, RunInfo, RunStatus};
 use crate::store::RunLogs;
 
 /// The least time between two rounds of uploads, unless one is waited for.
@@ -58,6 +58,7 @@ struct Uploader {
     segments: Vec<Range<usize>>,
     unsent: BTreeSet<usize>,
     info: Option<(RunInfo, Instant)>,
+    is_noted_as_waiting: bool,
 }
 
 pub async fn upload(
@@ -68,7 +69,13 @@ pub async fn upload(
     let id = published.borrow().info.id.clone();
     let pruner = logs.clone();
     let mut pruning = Some(async move { pruner.prune(&id).await });
-    let mut uploader = Uploader { logs, segments: Vec::new(), unsent: BTreeSet::new(), info: None };
+    let mut uploader = Uploader {
+        logs,
+        segments: Vec::new(),
+        unsent: BTreeSet::new(),
+        info: None,
+        is_noted_as_waiting: false,
+    };
     if published.wait_for(|published| !published.frames.is_empty()).await.is_err() {
         return;
     }
@@ -118,6 +125,11 @@ impl Uploader {
             let is_fresh =
                 |(sent, at): &(RunInfo, Instant)| *sent == info && at.elapsed() < HEARTBEAT;
             if !self.info.as_ref().is_some_and(is_fresh) {
+                let is_waiting = info.status == RunStatus::Waiting;
+                if is_waiting != self.is_noted_as_waiting {
+                    self.logs.note_waiting(&info.id, is_waiting).await?;
+                    self.is_noted_as_waiting = is_waiting;
+                }
                 self.logs.put_info(&info).await?;
                 self.info = Some((info.clone(), Instant::now()));
             }

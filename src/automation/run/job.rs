@@ -1,12 +1,15 @@
 //! A preview and the run that applies it, as one run to whoever is watching.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
+use super::remarks::findings_and_remarks;
 use super::{Request, Run, Session};
-use crate::automation::attach::{location_of, run_logs};
+use crate::automation::attach::run_logs;
 use crate::automation::publish::{Destinations, Publisher};
 use crate::automation::{Control, Review, Stack};
-use crate::model::{Error, Result, RunInfo};
+use crate::model::{Error, Event, LogRecord, Plan, Result, RunInfo, Summary};
 
 /// Holds the lock, and publishes both under one ID. Only a job can wait for
 /// [approval](Request::approval), and it gives the lock back while it does.
@@ -59,6 +62,25 @@ impl Job {
     }
 }
 
+/// A member of an estate was previewed without a lock or a log. Its reviewers get the plan all the same.
+pub(super) fn publisher_with_plan(
+    stack: &Stack,
+    request: &Request,
+    control: Control,
+    plan: &Arc<Plan>,
+) -> Publisher {
+    let publisher = publisher_for(stack, request, control, true);
+    let began =
+        Event::Began { operation: request.operation, preview: true, config: Default::default() };
+    let ending = [Event::Proposed(plan.clone()), Event::Ended(Summary::of_plan(plan))];
+    let events =
+        [began].into_iter().chain(findings_and_remarks(plan, &request.scrubber)).chain(ending);
+    for (number, event) in (0..).zip(events) {
+        publisher.push(&LogRecord::new(number, Timestamp::now(), event));
+    }
+    publisher
+}
+
 pub(super) fn publisher_for(
     stack: &Stack,
     request: &Request,
@@ -70,10 +92,14 @@ pub(super) fn publisher_for(
     info.host = whoami::hostname().unwrap_or_default();
     info.requested_by = request.approval.as_ref().and_then(|rules| rules.requested_by.clone());
     info.has_preview = has_preview;
+    if let Some((id, stacks)) = request.place.as_ref().and_then(|place| place.joint_run()) {
+        info.id = id;
+        info.estate = stacks;
+    }
     let workspace = stack.workspace();
     let destinations = Destinations {
         logs: stack.store().backend.run_logs(stack.identity()),
-        local: Some((workspace.home().dir().to_owned(), location_of(stack))),
+        local: Some((workspace.home().dir().to_owned(), stack.store().location())),
         hook: request.hook.clone().filter(|command| !command.trim().is_empty()),
     };
     Publisher::new(

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
-use super::references::OtherStacks;
 use super::{Request, policies, variables};
 use crate::automation::stack::recovery::with_kept_records;
 use crate::automation::{Packages, Stack};
 use crate::blocking;
-use crate::engine::{Control, Deployment, Engine, Report, Work, recorded_plugins};
+use crate::engine::{Control, Deployment, Engine, Report, StackReader, Work, recorded_plugins};
 use crate::model::{
     Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult,
     SecretsProvider, Settings, Severity, Snapshot,
@@ -23,11 +22,15 @@ use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
 
+/// Tells a bootstrap that a stack reference may have outputs that are not known yet.
+const PLANNED_OUTPUTS: &str = "PLUMB_PLANNED_OUTPUTS";
+
 pub(super) struct Launch<'a> {
     pub stack: &'a Stack,
     pub request: &'a Request,
     pub control: &'a Control,
     pub events: &'a EventSink,
+    pub stacks: Arc<dyn StackReader>,
 }
 
 impl Launch<'_> {
@@ -81,9 +84,13 @@ impl Launch<'_> {
         }
 
         let home = stack.workspace().home();
+        let mut environment = resolved.exported.variables.clone();
+        if request.preview && request.place.is_some() {
+            environment.insert(PLANNED_OUTPUTS.into(), "1".into());
+        }
         let launcher =
             Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
-                .with_environment(resolved.exported.variables.clone());
+                .with_environment(environment);
         let server = runtime::Server::bind().await?;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let info = RunInfo {
@@ -137,7 +144,7 @@ impl Launch<'_> {
             program_directory: launcher.directory().to_owned(),
             providers: host.clone(),
             packages,
-            stacks: Arc::new(OtherStacks(stack.workspace().clone())),
+            stacks: self.stacks.clone(),
             policies,
             scrubber: request.scrubber.clone(),
             events: self.events.clone(),

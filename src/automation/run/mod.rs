@@ -1,5 +1,6 @@
 //! Starts a run, and hands out its log and its outcome.
 
+mod baseline;
 mod events;
 mod holds;
 mod job;
@@ -72,8 +73,15 @@ impl Run {
         let is_in_job = request.job.is_some();
         let mut publisher = request.job.clone();
         if !is_in_job && !preview {
-            publisher = Some(job::publisher_for(&stack, &request, control.clone(), false));
+            let is_asking = request.place.as_ref().is_some_and(|it| it.joint_run().is_some());
+            publisher = Some(match request.review.approval().filter(|_| is_asking) {
+                Some(proposed) => {
+                    job::publisher_with_plan(&stack, &request, control.clone(), proposed.plan())
+                }
+                None => job::publisher_for(&stack, &request, control.clone(), false),
+            });
         }
+        let place = request.place.clone();
         let log = Log::new(publisher.clone());
         if let Some(publisher) = &publisher {
             publisher.steer_with(Some(Steering { log: log.clone(), control: control.clone() }));
@@ -84,6 +92,9 @@ impl Run {
         let task = tokio::spawn(async move {
             let outcome = AssertUnwindSafe(running).catch_unwind().await;
             let outcome = outcome.unwrap_or_else(|_| Outcome::crashed(preview));
+            if let Some(place) = place {
+                place.end(&outcome).await;
+            }
             if let Some(publisher) = publisher {
                 publish_end(&publisher, &log, &outcome, is_in_job).await;
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::model::{Diagnostic, Event, EventSink, Plan, Scrubber, Severity, Urn, Violation};
+use crate::policy;
 
 /// A program that warns in a loop must not swell the plan.
 const MOST_WARNINGS: usize = 200;
@@ -54,4 +55,12 @@ pub(crate) fn remarks_on(plan: &Plan) -> impl Iterator<Item = Event> {
         Event::Diagnostic(Diagnostic::new(Severity::Warning, urn.clone(), message))
     });
     warnings.chain(plan.violations.iter().cloned().map(Event::Violation))
+}
+
+/// The same with what the built-in rules find in it.
+pub(in crate::automation) fn findings_and_remarks(plan: &Plan, scrubber: &Scrubber) -> Vec<Event> {
+    let applied = plan.steps().filter(|step| step.not_applied.is_none());
+    let records = applied.filter_map(|step| step.new.as_ref());
+    let findings = records.flat_map(|record| policy::findings(record, scrubber));
+    remarks_on(plan).chain(findings.map(Event::Finding)).collect()
 }

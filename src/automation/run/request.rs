@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::automation::ApprovalRules;
+use crate::automation::estate::Place;
 use crate::automation::publish::Publisher;
 use crate::engine::{Control, Review};
 use crate::model::{
@@ -42,6 +43,8 @@ pub struct Request {
     pub hook: Option<String>,
     /// Set if the run is a part of a job.
     pub(super) job: Option<Publisher>,
+    /// Set if the run is one of an estate's.
+    pub(crate) place: Option<Place>,
     /// Takes the place of the project's program.
     pub(crate) program: Option<Arc<dyn Program>>,
     /// The address of a language runtime that serves the program.
@@ -82,6 +85,7 @@ impl Request {
             approval: None,
             hook: None,
             job: None,
+            place: None,
             program: None,
             client: None,
             scrubber: Scrubber::default(),
@@ -123,6 +127,16 @@ impl Request {
     #[must_use]
     pub(crate) fn scrubbed_with(self, scrubber: Scrubber) -> Self {
         Self { scrubber, ..self }
+    }
+
+    /// Fails if the approved plan leaves another stack without what it reads, unless that is forced.
+    pub(crate) fn check_readers(&self) -> Result<()> {
+        let is_forced = self.options.force || self.basis().is_some_and(|it| it.options.force);
+        let Some(approval) = self.review.approval().filter(|_| !is_forced && !self.preview) else {
+            return Ok(());
+        };
+        let released = self.place.as_ref().map_or(&[][..], Place::released);
+        approval.stranded().without(released).refuse().map_err(Error::with_nothing_changed)
     }
 
     /// What the plan that this request applies was made from.

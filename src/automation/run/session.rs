@@ -144,13 +144,13 @@ impl Slot {
     }
 }
 
-async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
+pub(super) async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
     let mut wanted = lease_request(stack.config_file(), request.message.as_deref()).await?;
     wanted.operation = Some(request.operation);
     if let Some(control) = &request.control {
         wanted.deadline = control.deadline().clone();
     }
-    if request.approval.is_some() && request.job.is_some() && !request.preview {
+    if request.approval.is_some() && !request.preview {
         wanted.lock_timeout = wanted.lock_timeout.max(LOCK_AFTER_APPROVAL);
     }
     wanted.environment.extend(request.metadata.clone());

@@ -7,22 +7,25 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::baseline::QuietPreview;
 use super::events::Events;
 use super::holds::HoldKeeper;
 use super::launch::Launch;
 use super::policies::pin_packs;
+use super::references::OtherStacks;
 use super::remarks::Remarks;
-use super::session::Slot;
+use super::session::{Slot, lease_request_for};
 use super::{Outcome, Request, Session};
 use crate::automation::Stack;
 use crate::automation::answers::{RUN_KEY, Reviewers};
+use crate::automation::estate::Place;
 use crate::automation::log::Log;
 use crate::automation::publish::Publisher;
 use crate::automation::stack::ownership::refuse_foreign;
 use crate::engine::{Control, Report, Review};
 use crate::model::{
     Approval, Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace,
-    PinnedPack, Result, RunResult, RunState, Settings, Severity, Snapshot,
+    PinnedPack, Plan, PropertyMap, Result, RunResult, RunState, Settings, Severity, Snapshot,
 };
 use crate::store::{self, Lease, Stored};
 
@@ -87,7 +90,7 @@ impl RunTask {
         let slot = session.map(|session| session.slot).unwrap_or_default();
         let mut slot = slot.lock().await;
 
-        if let Err(error) = self.await_approval(&mut slot).await {
+        if let Err(error) = self.await_start(&mut slot).await {
             return self.false_start(&error);
         }
 
@@ -112,24 +115,40 @@ impl RunTask {
         outcome
     }
 
+    async fn await_start(&mut self, slot: &mut Slot) -> Result<()> {
+        self.request.check_readers()?;
+        self.await_approval(slot).await?;
+        match &self.request.place {
+            Some(place) => self.unless_cancelled(place.take_turn(&self.request.review)).await,
+            None => Ok(()),
+        }
+    }
+
     /// Gives the lock back meanwhile. Taking it again checks that the state has not moved.
     async fn await_approval(&mut self, slot: &mut Slot) -> Result<()> {
         if self.request.approval.is_none() || self.request.preview {
             return Ok(());
         }
-        let is_published = |it: &&Approval| {
-            self.request.job.as_ref().is_some_and(|job| job.has_proposed(it.plan()))
-        };
+        let publisher = self.publisher.as_ref();
+        let is_published =
+            |it: &&Approval| publisher.is_some_and(|log| log.has_proposed(it.plan()));
         let proposed = self.request.review.approval().filter(is_published);
-        let (Some(proposed), Some(reviewers)) = (proposed, self.reviewers()) else {
+        let (Some(proposed), Some(reviewers), Some(publisher)) =
+            (proposed, self.reviewers(), publisher)
+        else {
             let message =
                 "only a job can wait for approval, and only of its own preview's whole plan";
             return Err(Error::new(ErrorKind::Usage, message));
         };
         slot.release().await?;
         let plan = proposed.plan().clone();
-        let changes = plan.steps().filter(|step| step.is_change()).map(|step| step.key.clone());
-        let asking = reviewers.ask(Vec::new(), changes.collect());
+        let asking = async {
+            let asking = reviewers.ask(Vec::new(), plan.changes().into_iter().collect());
+            let Some(place) = &self.request.place else { return asking.await };
+            let about = lease_request_for(&self.stack, &self.request).await?;
+            publisher.open(&about.message, about.environment);
+            place.with_the_others(asking).await
+        };
         let mut skipped =
             self.unless_cancelled(asking).await.map_err(Error::with_nothing_changed)?;
         skipped.extend(proposed.skipped().cloned());
@@ -164,22 +183,26 @@ impl RunTask {
             self.events.send(Event::Approved(Arc::new(approval.clone())));
         }
         let packs = pin_packs(&self.stack, &mut self.request).await?;
-        let (stack, request) = (&self.stack, &self.request);
         let remarks = Remarks::default();
         let events = remarks.noting(self.events.sink());
 
         let (lease, Stored { snapshot, hash, warnings, .. }) = self.load(slot).await?;
-        for warning in warnings.into_iter().chain(stack.config_file().ignored_file_warning()) {
+        for warning in warnings.into_iter().chain(self.stack.config_file().ignored_file_warning()) {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
-        refuse_foreign(&snapshot, &stack.urn_identity())?;
-        if let Some(basis) = request.basis() {
-            basis.check_state(&hash)?;
+        refuse_foreign(&snapshot, &self.stack.urn_identity())?;
+        if let Some(approval) = self.unless_cancelled(self.check_basis(&snapshot, &hash)).await? {
+            self.request.review = self.request.review.with(approval);
         }
 
+        let (stack, request) = (&self.stack, &self.request);
+        let stacks = OtherStacks::new(stack, request.place.clone());
+        let before =
+            if request.preview && request.place.is_some() { Some(snapshot.clone()) } else { None };
         let preparing = async {
             self.check_added_packs(&packs, &snapshot).await?;
-            let launch = Launch { stack, request, control: &self.control, events: &events };
+            let stacks = stacks.clone();
+            let launch = Launch { stack, request, control: &self.control, events: &events, stacks };
             launch.prepare(snapshot, lease).await
         };
         let prepared = self.unless_cancelled(preparing).await?;
@@ -187,6 +210,9 @@ impl RunTask {
         let Report { summary, mut plan, state, error } = prepared.run().await;
         if request.preview {
             plan.basis = Some(basis);
+            if let Some(before) = before.filter(|_| error.is_none()) {
+                self.quiet_preview(&before).complete(&mut plan, &stacks.planned(), &events).await;
+            }
             remarks.add_to(&mut plan, &request.scrubber);
         }
         let plan = Arc::new(plan);
@@ -195,6 +221,25 @@ impl RunTask {
         }
         let scrubber = request.scrubber.clone();
         Ok(Outcome { summary, plan, state, error, has_begun: true, scrubber })
+    }
+
+    /// Fails if the approved plan was made from another state. Returns the approval to go by, if that
+    /// is not the one given.
+    async fn check_basis(&self, state: &Snapshot, hash: &str) -> Result<Option<Approval>> {
+        let Some(basis) = self.request.basis() else { return Ok(None) };
+        let is_unreviewed = self.request.place.as_ref().is_some_and(Place::is_unreviewed);
+        if basis.state != hash && is_unreviewed {
+            let warning = "the state has changed since the preview, so it is previewed again";
+            self.events.say(Severity::Warning, warning.into());
+            let plan = self.quiet_preview(state).run(&Plan::default(), PropertyMap::new()).await?;
+            return Ok(Some(Approval::new(plan.into(), &Default::default())));
+        }
+        basis.check_state(hash)?;
+        Ok(self.quiet_preview(state).pinned().await)
+    }
+
+    fn quiet_preview<'a>(&'a self, state: &'a Snapshot) -> QuietPreview<'a> {
+        QuietPreview { stack: &self.stack, request: &self.request, control: &self.control, state }
     }
 
     /// The state and, for a run that writes, its lease. With a `slot`, the stack is locked first.
@@ -247,8 +292,9 @@ impl RunTask {
             }
         });
         let request = &self.request.previewed();
+        let stacks = OtherStacks::new(&self.stack, None);
         let launch =
-            Launch { stack: &self.stack, request, control: &self.control, events: &events };
+            Launch { stack: &self.stack, request, control: &self.control, events: &events, stacks };
         let report = launch.prepare(state.clone(), None).await?.run().await;
         let Some(error) = report.error else { return Ok(()) };
         for record in heard.lock().0.messages.all() {

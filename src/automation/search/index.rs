@@ -46,8 +46,6 @@ impl Needle {
     }
 }
 
-pub struct Index(pub String);
-
 #[derive(Serialize, Deserialize)]
 struct Line {
     urn: Urn,
@@ -56,27 +54,25 @@ struct Line {
     values: Vec<(String, String)>,
 }
 
-impl Index {
-    pub fn of(state: &Snapshot) -> Self {
-        let mut text = String::new();
-        for record in &state.resources {
-            text += &serde_json::to_string(&Line::of(record)).expect("a line holds only text");
-            text.push('\n');
-        }
-        Self(text)
+pub fn of(state: &Snapshot) -> String {
+    let mut text = String::new();
+    for record in &state.resources {
+        text += &serde_json::to_string(&Line::of(record)).expect("a line holds only text");
+        text.push('\n');
     }
+    text
+}
 
-    pub fn find(&self, stack: &StackIdentity, needle: &Needle) -> Result<Vec<Hit>> {
-        let mut hits = Vec::new();
-        for line in self.0.lines().filter(|line| needle.escaped.is_match(line)) {
-            let line: Line = serde_json::from_str(line).context("cannot read the index")?;
-            let matches = line.matches(needle);
-            if !matches.is_empty() {
-                hits.push(Hit { stack: stack.clone(), urn: line.urn, id: line.id, matches });
-            }
+pub fn find(index: &str, stack: &StackIdentity, needle: &Needle) -> Result<Vec<Hit>> {
+    let mut hits = Vec::new();
+    for line in index.lines().filter(|line| needle.escaped.is_match(line)) {
+        let line: Line = serde_json::from_str(line).context("cannot read the index")?;
+        let matches = line.matches(needle);
+        if !matches.is_empty() {
+            hits.push(Hit { stack: stack.clone(), urn: line.urn, id: line.id, matches });
         }
-        Ok(hits)
     }
+    Ok(hits)
 }
 
 impl Line {

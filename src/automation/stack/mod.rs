@@ -27,11 +27,11 @@ use self::store::StackStore;
 use super::workspace::terraform_import;
 use super::{
     Comparison, Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered,
-    Removal, Request, Runs, SavedPlan, Update, Workspace, approval,
+    Removal, Request, Runs, SavedPlan, Update, Workspace, approval, catalog,
 };
 use crate::blocking;
 use crate::model::{
-    Event, HoldsSecrets, PropertyMap, Result, Scrubber, Snapshot, StackIdentity, Urn,
+    Event, HoldsSecrets, PropertyMap, Reader, Result, Scrubber, Snapshot, StackIdentity, Urn,
 };
 use crate::plugin::Launcher;
 use crate::project::Project;
@@ -118,6 +118,13 @@ impl Stack {
     /// the stack has been renamed since.
     pub async fn state_at(&self, version: u64) -> Result<Snapshot> {
         self.store().history().state_at(version).await
+    }
+
+    /// The stacks of its backend that have a reference to it. It fails if one cannot be read.
+    pub async fn readers(&self) -> Result<Vec<Reader>> {
+        let outputs = self.state().await?.stack_outputs().cloned().unwrap_or_default();
+        let (readers, failure) = catalog::readers_of(self, &outputs).await?;
+        failure.map_or(Ok(readers), Err)
     }
 
     /// How `other` differs from it in config, resources and outputs. Names that only carry the

@@ -30,6 +30,11 @@ impl<'a> StackStore<'a> {
         account::is_service(self.backend.url())
     }
 
+    /// Tells it from a stack of the same name in another backend.
+    pub fn location(self) -> String {
+        self.backend.locate(self.identity)
+    }
+
     pub fn history(self) -> History<'a> {
         History { backend: self.backend, identity: self.identity }
     }

@@ -5,6 +5,7 @@ pub(super) mod config_override;
 pub(super) mod environments;
 mod finder;
 pub(super) mod folder;
+pub(super) mod opener;
 pub(super) mod packages;
 pub(super) mod plugins;
 pub(super) mod terraform_import;
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 use self::config_override::ConfigOverride;
 use self::finder::StackFinder;
 use self::folder::ProjectFolder;
+use self::opener::Opener;
 use super::stack::create::Creation;
 use super::stack::lifecycle::{self, Upgraded};
 use super::stack::store::StackStore;
@@ -25,7 +27,7 @@ use super::{Environment, NewStack, Runs, Search, Stack, User, search};
 use crate::model::{Error, ErrorKind, Result, StackIdentity};
 use crate::project::Home;
 use crate::secrets::{Keyring, Question};
-use crate::store::{Backend, PasswdHome};
+use crate::store::Backend;
 
 /// What is not set here comes from the environment and the Pulumi home, as it does for the command.
 #[derive(Clone, Default)]
@@ -85,35 +87,7 @@ impl Workspace {
     /// Looks for a project in `directory` and above it, and connects to the backend.
     pub async fn open(directory: impl AsRef<Path>, options: WorkspaceOptions) -> Result<Self> {
         let folder = ProjectFolder::find(directory.as_ref())?;
-        let home = match options.home {
-            Some(path) => Home::at(path),
-            None => Home::from_env()?,
-        };
-        let url = match options.backend_url {
-            Some(url) => url,
-            None => account::current_backend(&home, folder.project.as_deref())?,
-        };
-        let connected = account::connect(&home, &url, &folder.directory, None).await;
-        let backend = connected.map_err(|error| match PasswdHome::find() {
-            Some(other) if error.kind() == ErrorKind::Authentication => {
-                other.explain_login(&home, &url, error)
-            }
-            _ => error,
-        })?;
-        let keyring = Keyring::from_env();
-        if let Some(passphrase) = options.passphrase {
-            keyring.offer(passphrase);
-        }
-        Ok(Self(Arc::new(Inner {
-            config_override: ConfigOverride::new(options.config_file)?,
-            read_only: options.read_only,
-            lock_timeout: options.lock_timeout,
-            folder,
-            home,
-            url,
-            backend,
-            keyring,
-        })))
+        Opener::new(options)?.open(folder).await
     }
 
     /// The project's folder, or the one that was opened if there is no project.
@@ -307,6 +281,16 @@ impl Workspace {
 
     pub(super) fn backend(&self) -> &Arc<dyn Backend> {
         &self.0.backend
+    }
+
+    /// The same for all workspaces on one backend, however they spell its URL.
+    pub(super) fn backend_location(&self) -> String {
+        let name = String::from("-");
+        self.backend().locate(&StackIdentity {
+            organization: name.clone(),
+            project: name.clone(),
+            stack: name,
+        })
     }
 
     pub(super) fn home(&self) -> &Home {

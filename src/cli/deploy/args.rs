@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::approval::ApprovalArgs;
+use super::estate::refuse_with_all;
 use super::flow::Flow;
 use crate::automation::{ConfigKey, NewValue, PolicyPack, Request};
 use crate::cli::context::Context;
+use crate::cli::estate::EstateArgs;
 use crate::cli::parse::truthy;
 use crate::cli::report::View;
 use crate::model::{Error, ErrorKind, Operation, Result};
@@ -58,10 +60,11 @@ pub(super) struct ConfigArgs {
 }
 
 impl ConfigArgs {
-    pub async fn save(self, context: &Context) -> Result<()> {
+    pub async fn save(self, context: &Context, estate: &EstateArgs) -> Result<()> {
         if self.config.is_empty() {
             return Ok(());
         }
+        refuse_with_all("--config", estate.is_set())?;
         let key = if self.config_path { ConfigKey::Path } else { ConfigKey::Name };
         let values = self.config.iter().map(|pair| {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -164,6 +167,9 @@ pub(super) struct ChangeArgs {
     /// Let the refresh forget most of the stack
     #[arg(long)]
     expect_gone: bool,
+    /// Destroy the stack, or remove an output, although another stack reads it
+    #[arg(long)]
+    force: bool,
     /// Drop this old record and keep its object, which another record with its ID has too
     #[arg(long, value_name = "URN")]
     assume_same: Vec<String>,
@@ -179,6 +185,7 @@ impl ChangeArgs {
         request.options.continue_on_error = self.continue_on_error;
         request.options.ignore_protect = self.ignore_protect;
         request.options.expect_gone = self.expect_gone;
+        request.options.force = self.force;
         request.options.assume_same = self.assume_same;
         request.options.assume_distinct = self.assume_distinct;
     }

@@ -1,16 +1,20 @@
 //! `drift`: what the cloud has that the state does not say, for a scheduled job.
 
+use std::collections::HashMap;
+
 use clap::Args;
 use serde_json::json;
 
 use super::args::{Consent, RunArgs, TargetArgs};
+use super::estate::EstateFlow;
 use super::flow::Flow;
-use crate::automation::{Outcome, Stack};
+use crate::automation::MemberReport;
 use crate::cli::context::Context;
+use crate::cli::estate::EstateArgs;
 use crate::cli::output;
 use crate::cli::report::{self, Format, ViewArgs};
 use crate::diff;
-use crate::model::{Action, Drift, Error, ErrorKind, Operation, Result, Scrubber, Step};
+use crate::model::{Action, Drift, Error, ErrorKind, Operation, Plan, Result, Scrubber, Step};
 
 #[derive(Args)]
 pub(in crate::cli) struct DriftArgs {
@@ -19,12 +23,13 @@ pub(in crate::cli) struct DriftArgs {
     #[command(flatten)]
     targets: TargetArgs,
     #[command(flatten)]
+    estate: EstateArgs,
+    #[command(flatten)]
     view: ViewArgs,
 }
 
 impl DriftArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let stack = context.stack().await?;
         let mut request = self.run.request(Operation::Refresh).previewed();
         self.targets.apply(&mut request);
         // This command has a warning of its own, and no use for the flag.
@@ -38,21 +43,76 @@ impl DriftArgs {
         }
         let scrubber = request.scrubber.clone();
         let consent = Consent { yes: false, skip_preview: false, preview_only: true };
-        let outcome = Flow::new(request, consent, view).run_plainly(context, &stack).await?;
-        let found = DriftReport::of(&outcome);
+        let flow = Flow::new(request, consent, view);
+        if self.estate.is_set() {
+            return check_estate(
+                context,
+                EstateFlow::open(context, &self.estate, flow).await?,
+                as_json,
+            )
+            .await;
+        }
+        let stack = context.stack().await?;
+        let outcome = flow.run_plainly(context, &stack).await?;
+        let found = DriftReport::of(&outcome.plan);
         if as_json {
-            output::json(&found.to_json(&stack, &scrubber))?;
+            let (checked, drifted) = (found.checked, found.to_json(&scrubber));
+            let stack = stack.identity().to_string();
+            output::json(
+                &json!({"version": 1, "stack": stack, "checked": checked, "drifted": drifted}),
+            )?;
         }
         if let Some(vanished) = outcome.plan.vanished {
             output::warn(format_args!("{vanished}. Check them before running `plumb refresh`."));
         }
-        if found.drifted.is_empty() {
-            return Ok(());
-        }
-        let count = report::counted(found.drifted.len(), "resource");
-        Err(Error::new(ErrorKind::UnexpectedChanges, format!("found drift in {count}"))
-            .with_hint("`plumb refresh` adopts it, and `plumb up --refresh` reverts it"))
+        refuse_drift(
+            found.drifted.len(),
+            "`plumb refresh` adopts it, and `plumb up --refresh` reverts it",
+        )
     }
+}
+
+async fn check_estate(context: &Context, flow: EstateFlow, as_json: bool) -> Result<()> {
+    let estate = flow.estate().clone();
+    let mut findings: HashMap<usize, _> = HashMap::new();
+    let mut warnings = Vec::new();
+    let note = |member: usize, report: &mut MemberReport| {
+        let Some(plan) = report.plan.take() else { return };
+        let found = DriftReport::of(&plan);
+        findings.insert(member, (found.checked, found.to_json(&report.scrubber)));
+        warnings
+            .extend(plan.vanished.map(|it| format!("{}: {it}", estate.members()[member].name())));
+    };
+    let report = flow.run_plainly(context, note).await?;
+    if as_json {
+        let entry = |member| {
+            let mut entry = report::member_json(&estate, &report, member);
+            let (checked, drifted) = findings.get(&member).cloned().unwrap_or_default();
+            entry["checked"] = checked.into();
+            entry["drifted"] = drifted.into();
+            entry
+        };
+        output::json(
+            &json!({"version": 1, "stacks": report.order().into_iter().map(entry).collect::<Vec<_>>()}),
+        )?;
+    }
+    for warning in warnings {
+        output::warn(warning);
+    }
+    report.check()?;
+    let count = findings.values().map(|(_, drifted)| drifted.len()).sum();
+    refuse_drift(
+        count,
+        "`plumb refresh --all` adopts it, and `plumb up --all --refresh` reverts it",
+    )
+}
+
+fn refuse_drift(count: usize, hint: &str) -> Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
+    let count = report::counted(count, "resource");
+    Err(Error::new(ErrorKind::UnexpectedChanges, format!("found drift in {count}")).with_hint(hint))
 }
 
 struct DriftReport<'a> {
@@ -64,8 +124,8 @@ struct DriftReport<'a> {
 const GONE: Action = Action::Refresh(Drift::Gone);
 
 impl<'a> DriftReport<'a> {
-    fn of(outcome: &'a Outcome) -> Self {
-        let read = outcome.plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
+    fn of(plan: &'a Plan) -> Self {
+        let read = plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
             let in_cloud = step.record().is_some_and(|one| one.is_cloud_object());
             in_cloud && step.not_applied.is_none() && matches!(step.action, Action::Refresh(_))
         });
@@ -75,7 +135,7 @@ impl<'a> DriftReport<'a> {
     }
 
     /// Names properties and leaves out their values, so that the result can be posted anywhere.
-    fn to_json(&self, stack: &Stack, scrubber: &Scrubber) -> serde_json::Value {
+    fn to_json(&self, scrubber: &Scrubber) -> Vec<serde_json::Value> {
         let entry = |step: &&Step| {
             let paths = if step.action == GONE { Vec::new() } else { diff::changed_paths(step) };
             json!({
@@ -86,11 +146,6 @@ impl<'a> DriftReport<'a> {
                 "properties": paths.iter().map(ToString::to_string).collect::<Vec<_>>(),
             })
         };
-        json!({
-            "version": 1,
-            "stack": stack.identity().to_string(),
-            "checked": self.checked,
-            "drifted": self.drifted.iter().map(entry).collect::<Vec<_>>(),
-        })
+        self.drifted.iter().map(entry).collect()
     }
 }

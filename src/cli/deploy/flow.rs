@@ -50,13 +50,12 @@ impl Flow {
             Done::Plain(stack, Box::new(outcome))
         };
         if expect_no_changes && done.summary().is_some_and(Summary::has_changes) {
-            let message = "no changes were expected, but there are some";
-            return Err(Error::new(ErrorKind::UnexpectedChanges, message));
+            return Err(unexpected_changes());
         }
         Ok(done)
     }
 
-    fn belongs_in_console(&self, context: &Context) -> bool {
+    pub fn belongs_in_console(&self, context: &Context) -> bool {
         let Consent { yes, skip_preview, preview_only } = self.consent;
         let is_decided = yes || skip_preview || preview_only || self.request.approval.is_some();
         let plain = is_decided || self.view.is_for_scripts() || self.strict;
@@ -103,7 +102,7 @@ impl Flow {
             listener.outlive_terminal();
         }
         if self.consent.skip_preview {
-            self.confirm(context, stack, "without a preview").await?;
+            self.confirm(context, stack.name(), "without a preview").await?;
             listener.outlive_terminal();
             let outcome = printer.watch(stack.start(self.request)).await;
             return printer.finish(outcome).await;
@@ -149,10 +148,6 @@ impl Flow {
             output::note("Nothing would change, so there is nothing to approve.");
             return Ok(preview);
         }
-        if !has_reviewers {
-            self.confirm_preview(context, job).await?;
-            listener.outlive_terminal();
-        }
 
         let approval = Approval::new(preview.plan, &BTreeSet::new());
         let review = match &self.request.review {
@@ -163,12 +158,17 @@ impl Flow {
             _ if has_reviewers => Review::Hold(approval),
             _ => Review::Lenient(approval),
         };
+        self.request.reviewed(review.clone()).check_readers()?;
+        if !has_reviewers {
+            self.confirm_preview(context, job).await?;
+            listener.outlive_terminal();
+        }
         printer.watch(job.apply(review)).await
     }
 
     /// A question that is left open gives the lock back. The run takes it again.
     async fn confirm_preview(&self, context: &Context, job: &Job) -> Result<()> {
-        let asking = self.confirm(context, job.session().stack(), "as shown");
+        let asking = self.confirm(context, job.session().stack().name(), "as shown");
         tokio::pin!(asking);
         if let Ok(answered) = tokio::time::timeout(IDLE_REVIEW, &mut asking).await {
             return answered;
@@ -178,9 +178,9 @@ impl Flow {
     }
 
     /// A signal ends the question, so that the lock is released.
-    async fn confirm(&self, context: &Context, stack: &Stack, how: &str) -> Result<()> {
+    pub async fn confirm(&self, context: &Context, name: &str, how: &str) -> Result<()> {
         let operation = self.request.operation.noun();
-        let question = format!("Run the {operation} of {} {how}?", stack.name());
+        let question = format!("Run the {operation} of {name} {how}?");
         let control = self.request.control.clone().unwrap_or_default();
         let cancelled = Error::new(ErrorKind::Cancelled, "cancelled");
         tokio::select! {
@@ -189,6 +189,10 @@ impl Flow {
             () = control.reaches(Cancel::Finishing) => Err(cancelled),
         }
     }
+}
+
+pub(super) fn unexpected_changes() -> Error {
+    Error::new(ErrorKind::UnexpectedChanges, "no changes were expected, but there are some")
 }
 
 impl Done {
@@ -218,7 +222,7 @@ pub(super) async fn open_console(
 pub(in crate::cli) async fn show_console(launch: Launch) -> Result<Option<Summary>> {
     let operation = match &launch.opening {
         Opening::Run(attachment) => attachment.info().operation,
-        Opening::Stack { .. } => launch.request.operation,
+        _ => launch.request.operation,
     };
     let summary = console::run(launch).await?;
     if let Some(summary) = &summary {

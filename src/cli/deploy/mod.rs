@@ -4,6 +4,7 @@ mod approval;
 mod args;
 mod declarations;
 mod drift;
+mod estate;
 mod flow;
 mod import;
 mod import_file;
@@ -15,19 +16,30 @@ use clap::{Args, ValueEnum};
 
 use self::args::{ChangeArgs, ConfigArgs, Consent, ConsentArgs, RunArgs, TargetArgs, UpdateArgs};
 pub(super) use self::drift::DriftArgs;
+pub(super) use self::estate::open_estate_console;
+use self::estate::{EstateFlow, refuse_with_all};
 pub(super) use self::flow::show_console;
 use self::flow::{Done, Flow, open_console};
 pub(super) use self::import::ImportArgs;
 use super::context::Context;
+use super::estate::EstateArgs;
 use super::output;
 use super::report::{Format, ViewArgs};
-use crate::automation::{Removal, Request, SavedPlan};
+use crate::automation::{Removal, Request, SavedEstatePlan, SavedPlan};
 use crate::blocking;
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result};
 
 /// `plumb` without a command.
 pub(super) async fn console(context: &Context) -> Result<()> {
-    open_console(context, bare_request()?, None).await.map(drop)
+    if !context.has_screen() || !context.is_above_projects() {
+        return open_console(context, bare_request()?, None).await.map(drop);
+    }
+    let name = match &context.args.stack {
+        Some(name) => name.clone(),
+        None => super::estate::choose_name(context).await?,
+    };
+    let estate = context.estate_named(&name, false).await?;
+    open_estate_console(estate, bare_request()?, None).await.map(drop)
 }
 
 /// The update of a console that was opened without flags.
@@ -35,6 +47,13 @@ pub(super) fn bare_request() -> Result<Request> {
     let mut request = UpdateArgs::default().request()?;
     request.hook = std::env::var(approval::HOOK_VARIABLE).ok();
     Ok(request)
+}
+
+async fn run_flow(context: &Context, estate: &EstateArgs, flow: Flow) -> Result<()> {
+    if estate.is_set() {
+        return EstateFlow::open(context, estate, flow).await?.run(context, None).await;
+    }
+    flow.run(context).await.map(drop)
 }
 
 #[derive(Args)]
@@ -56,6 +75,8 @@ pub(super) struct PreviewArgs {
     #[command(flatten)]
     update: UpdateArgs,
     #[command(flatten)]
+    estate: EstateArgs,
+    #[command(flatten)]
     view: ViewArgs,
 }
 
@@ -68,7 +89,7 @@ enum PreviewFormat {
 
 impl PreviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        self.config.save(context).await?;
+        self.config.save(context, &self.estate).await?;
         let mut view = self.view.view(context);
         match self.format {
             Some(PreviewFormat::Json) => view.format = Format::Json,
@@ -79,6 +100,13 @@ impl PreviewArgs {
         let consent = Consent { preview_only: true, ..Consent::default() };
         let mut flow = Flow::new(request.clone(), consent, view);
         flow.expect_no_changes = self.expect_no_changes;
+        if self.estate.is_set() {
+            refuse_with_all("--import-file", self.import_file.is_some())?;
+            return EstateFlow::open(context, &self.estate, flow)
+                .await?
+                .run(context, self.save_plan)
+                .await;
+        }
         let Done::Plain(stack, outcome) = flow.run(context).await? else { return Ok(()) };
         if let Some(path) = &self.save_plan {
             stack.save_plan(&request, &outcome, path).await?;
@@ -110,16 +138,18 @@ pub(super) struct UpArgs {
     #[command(flatten)]
     update: UpdateArgs,
     #[command(flatten)]
+    estate: EstateArgs,
+    #[command(flatten)]
     view: ViewArgs,
 }
 
 impl UpArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
-        self.config.save(context).await?;
+        self.config.save(context, &self.estate).await?;
         let flow = self.consent.flow(self.update.request()?, self.view.view(context))?;
         let (strict, plan, expect_no_changes) = (self.strict, self.plan, self.expect_no_changes);
-        Flow { strict, plan, expect_no_changes, ..flow }.run(context).await.map(drop)
+        run_flow(context, &self.estate, Flow { strict, plan, expect_no_changes, ..flow }).await
     }
 }
 
@@ -131,6 +161,16 @@ pub(super) struct ReviewArgs {
 
 impl ReviewArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
+        let path = self.plan.clone();
+        if context.has_screen()
+            && let Some(name) = blocking::run(move || SavedEstatePlan::stack_name(&path)).await?
+        {
+            let name = context.args.stack.as_ref().unwrap_or(&name);
+            let saved = context.estate_named(name, true).await?.open_plan(&self.plan).await?;
+            return open_estate_console(saved.estate.clone(), bare_request()?, Some(saved))
+                .await
+                .map(drop);
+        }
         let path = self.plan.clone();
         let operation = blocking::run(move || SavedPlan::read(&path)).await?.request.operation;
         let mut request = bare_request()?;
@@ -165,13 +205,15 @@ pub(super) struct RefreshArgs {
     #[command(flatten)]
     targets: TargetArgs,
     #[command(flatten)]
+    estate: EstateArgs,
+    #[command(flatten)]
     view: ViewArgs,
 }
 
 impl RefreshArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
-        self.config.save(context).await?;
+        self.config.save(context, &self.estate).await?;
         let mut request = self.run.request(Operation::Refresh);
         self.targets.apply(&mut request);
         request.options.expect_gone = self.expect_gone;
@@ -187,7 +229,7 @@ impl RefreshArgs {
         }
         let mut flow = self.consent.flow(request, self.view.view(context))?;
         flow.expect_no_changes = self.expect_no_changes;
-        flow.run(context).await.map(drop)
+        run_flow(context, &self.estate, flow).await
     }
 }
 
@@ -210,18 +252,25 @@ pub(super) struct DestroyArgs {
     #[command(flatten)]
     targets: TargetArgs,
     #[command(flatten)]
+    estate: EstateArgs,
+    #[command(flatten)]
     view: ViewArgs,
 }
 
 impl DestroyArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         self.consent.check(context)?;
-        self.config.save(context).await?;
+        self.config.save(context, &self.estate).await?;
         let mut request = self.run.request(Operation::Destroy);
         self.change.apply(&mut request);
         self.targets.apply(&mut request);
         request.options.exclude_protected = self.exclude_protected;
-        let done = self.consent.flow(request, self.view.view(context))?.run(context).await?;
+        let flow = self.consent.flow(request, self.view.view(context))?;
+        if self.estate.is_set() {
+            refuse_with_all("--remove", self.remove)?;
+            return run_flow(context, &self.estate, flow).await;
+        }
+        let done = flow.run(context).await?;
         if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
             let stack = context.stack().await?;
             let removed = stack.remove(Removal::default()).await;

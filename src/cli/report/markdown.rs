@@ -16,16 +16,18 @@ const LONGEST: usize = 64_000;
 const LONGEST_BLOCK: usize = 6_000;
 const LONGEST_ERRORS: usize = 24_000;
 
-pub(super) fn comment(
+pub(super) fn page(
     stack: &StackIdentity,
     run: &RunState,
     summary: &Summary,
     listing: &Listing,
-) -> String {
+) -> Page {
     let listing = &Listing { styling: Styling::NONE, ..listing.clone() };
     let name = span(&format!("{}/{}", stack.project, stack.stack));
     let verdict = match summary.result {
-        RunResult::Succeeded => words::tally(Operation::Update, summary),
+        RunResult::Succeeded => {
+            words::tally(Operation::Update, summary) + &words::possible(&run.plan)
+        }
         _ => "the preview failed".into(),
     };
     let mut page = Page::default();
@@ -69,7 +71,38 @@ pub(super) fn comment(
             ));
         }
     }
-    page.finish()
+    page
+}
+
+/// One comment for several stacks: a row of name, needs and result for each, and then their pages.
+/// A short page leaves the room that it does not need to the longer ones.
+pub(super) fn estate_comment(title: &str, rows: &[[String; 3]], pages: &[Page]) -> String {
+    let mut overview = Page::default();
+    overview.add(format!("## {title}\n\n| Stack | Needs | Result |\n|---|---|---|\n"));
+    for row in rows {
+        let cells = row.each_ref().map(|text| span(text).replace('|', "\\|"));
+        overview.add(format!("| {} |\n", cells.join(" | ")));
+    }
+    let (mut comment, mut is_whole) = overview.within(LONGEST / 2);
+
+    let mut room = LONGEST - comment.len();
+    let mut texts = vec![String::new(); pages.len()];
+    let mut by_length: Vec<_> = (0..pages.len()).collect();
+    by_length.sort_by_key(|page| pages[*page].length);
+    for (placed, page) in by_length.into_iter().enumerate() {
+        let share = room / (pages.len() - placed);
+        let (text, fits) = pages[page].within(share.saturating_sub(1));
+        room = room.saturating_sub(text.len() + 1);
+        is_whole &= fits;
+        texts[page] = format!("\n{text}");
+    }
+    comment.extend(texts);
+    if !is_whole {
+        comment += &advice::scoped(
+            "\nSome of it does not fit in a comment. `plumb preview --all --diff` shows it all.\n",
+        );
+    }
+    comment
 }
 
 /// The errors, and then the other messages. What a program only prints is left out.
@@ -91,25 +124,38 @@ fn message_lines(run: &RunState, listing: &Listing) -> (String, String) {
     (errors, others)
 }
 
+/// In parts, each of which is shown whole or not at all.
 #[derive(Default)]
-struct Page {
-    text: String,
-    is_full: bool,
+pub(super) struct Page {
+    parts: Vec<String>,
+    length: usize,
 }
 
 impl Page {
     fn add(&mut self, part: String) {
-        if self.text.len() + part.len() > LONGEST {
-            self.is_full = true;
-        }
-        if !self.is_full {
-            self.text += &part;
+        self.length += part.len();
+        if self.length <= LONGEST {
+            self.parts.push(part);
         }
     }
 
-    fn finish(self) -> String {
+    /// As much as fits, and whether that is all.
+    fn within(&self, room: usize) -> (String, bool) {
+        let mut text = String::new();
+        for part in &self.parts {
+            if text.len() + part.len() > room {
+                break;
+            }
+            text += part;
+        }
+        let is_whole = text.len() == self.length;
+        (text, is_whole)
+    }
+
+    pub fn comment(&self) -> String {
         let rest = "\nThe rest does not fit in a comment. `plumb preview --diff` shows it all.\n";
-        if self.is_full { self.text + &advice::scoped(rest) } else { self.text }
+        let (text, is_whole) = self.within(LONGEST);
+        if is_whole { text } else { text + &advice::scoped(rest) }
     }
 }
 
@@ -127,7 +173,7 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(least.max(longest + 1))
 }
 
-fn span(text: &str) -> String {
+pub(super) fn span(text: &str) -> String {
     let text = printable(text).replace('\n', " ");
     let fence = fence(&text, 1);
     match (text.as_str(), fence.len()) {
@@ -181,7 +227,22 @@ mod tests {
         for _ in 0..100 {
             page.add("x".repeat(1000));
         }
-        let text = page.finish();
+        let text = page.comment();
+        assert!(text.len() < 65_536 && text.ends_with("shows it all.\n"));
+    }
+
+    #[test]
+    fn a_long_page_does_not_crowd_out_the_other_stacks() {
+        let page = |part: &str, count| {
+            let mut page = Page::default();
+            for _ in 0..count {
+                page.add(part.repeat(1000));
+            }
+            page
+        };
+        let text = estate_comment("dev", &[], &[page("X", 100), page("Y", 2), page("Z", 100)]);
+        let counts = ['X', 'Y', 'Z'].map(|letter| text.matches(letter).count() / 1000);
+        assert_eq!(counts, [30, 2, 31]);
         assert!(text.len() < 65_536 && text.ends_with("shows it all.\n"));
     }
 }

@@ -1,11 +1,13 @@
 //! Shows a run without the console: as text, JSON or Markdown, and in an event log.
 
 mod approvals;
+mod estate;
 mod event_log;
 mod markdown;
 mod message;
 mod preview_json;
 mod printer;
+mod queue;
 mod replay;
 mod steps;
 mod text;
@@ -16,15 +18,17 @@ mod words;
 use clap::Args;
 
 pub(super) use self::approvals::{answer, print_cautions};
+pub(super) use self::estate::{EstatePrinter, member_json};
 use self::event_log::EventLog;
-pub(super) use self::printer::{PATIENCE, Printer};
+pub(super) use self::printer::Printer;
+pub(super) use self::queue::PATIENCE;
 pub(super) use self::replay::follow;
 pub(super) use self::steps::{DIFF_INDENT, Listing};
 pub(super) use self::words::{counted, tally};
 use super::context::Context;
 use super::style::Styling;
 use crate::diff::{Masking, Reveal};
-use crate::model::{Error, ErrorKind, Operation, Result, RunResult, Scrubber, Summary};
+use crate::model::{Error, ErrorKind, Operation, Result, RunResult, Scrubber, Summary, advice};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
@@ -85,6 +89,15 @@ pub(super) struct View {
     pub event_log: Option<String>,
     styling: Styling,
     args: ViewArgs,
+    /// Set for one of several stacks.
+    member: Option<MemberLabel>,
+}
+
+#[derive(Clone)]
+struct MemberLabel {
+    /// For each line, where those of several stacks mix.
+    prefix: String,
+    advice: advice::Scope,
 }
 
 impl ViewArgs {
@@ -96,6 +109,7 @@ impl ViewArgs {
             event_log: self.event_log.take(),
             styling: context.styling(),
             args: self,
+            member: None,
         }
     }
 }

@@ -43,6 +43,7 @@ fn entry(step: &Step, listing: &Listing, encoder: &EventEncoder) -> Json {
         "newState": step.new.as_ref().map(|new| encoder.record(new)),
         "diffReasons": changed_keys(step),
         "replaceReasons": replacing_keys(step),
+        "possible": step.is_possible.then_some(true),
         "amendments": step.amendments().iter().map(in_words).collect::<Vec<_>>(),
     }));
     entry["detailedDiff"] = detailed_diff(step, "kind");

@@ -1,29 +1,19 @@
-//! Prints a command's runs, one after another, on threads of their own. A reader that is slow or
-//! stuck then holds up neither a run, nor a signal, nor the release of the lock.
-
-use std::time::Duration;
-
-use tokio::sync::oneshot;
+//! Prints a command's runs on one stack, one after another.
 
 use super::event_log::EventLog;
+use super::queue::PrintQueue;
 use super::transcript::Transcript;
 use super::{View, failure_of};
-use crate::automation::{Cancel, Control, Outcome, Run, RunHandle};
-use crate::cli::THREAD_STACK_BYTES;
-use crate::model::{Context, Error, ErrorKind, Operation, Result, RunResult, StackIdentity};
-
-/// How long a reader may hold up a command that was cancelled, or one that asks nothing.
-pub(in crate::cli) const PATIENCE: Duration = Duration::from_secs(3);
+use crate::automation::{Control, Outcome, Run, RunHandle};
+use crate::model::{Context, Operation, Result, RunResult, StackIdentity};
 
 pub(in crate::cli) struct Printer {
     stack: StackIdentity,
     operation: Operation,
     view: View,
-    control: Control,
     /// Opened before the first run, so that a bad path changes nothing.
     first_event_log: Option<EventLog>,
-    /// Says whether all runs so far could be written, once they are.
-    printing: Option<oneshot::Receiver<Result<()>>>,
+    queue: PrintQueue,
 }
 
 impl Printer {
@@ -34,8 +24,8 @@ impl Printer {
         control: &Control,
     ) -> Result<Self> {
         let first_event_log = view.open_event_log()?;
-        let control = control.clone();
-        Ok(Self { stack: stack.clone(), operation, view, control, first_event_log, printing: None })
+        let queue = PrintQueue::new(control);
+        Ok(Self { stack: stack.clone(), operation, view, first_event_log, queue })
     }
 
     /// Returns when the run has ended, however far its printing is, and fails if the run did.
@@ -44,9 +34,6 @@ impl Printer {
         let (handle, outcome) = run.split();
         let transcript = Transcript::new(&self.stack, is_preview, &self.view, handle.scrubber());
         let started = self.start_printing(transcript, handle);
-        if started.is_err() {
-            self.control.cancel_at(Cancel::Finishing);
-        }
         let outcome = outcome.await;
         started?;
         let Outcome { summary, error, has_begun, .. } = &outcome;
@@ -58,19 +45,7 @@ impl Printer {
 
     /// Waits until everything is printed, and fails if some of it could not be.
     pub async fn catch_up(&mut self) -> Result<()> {
-        let Some(printing) = &mut self.printing else { return Ok(()) };
-        let giving_up = async {
-            self.control.reaches(Cancel::Finishing).await;
-            tokio::time::sleep(PATIENCE).await;
-        };
-        let written = tokio::select! {
-            written = printing => written.unwrap_or_else(|_| Err(crashed())),
-            () = giving_up => {
-                Err(Error::new(ErrorKind::Cancelled, "cancelled before all output was read"))
-            }
-        };
-        self.printing = None;
-        written
+        self.queue.catch_up().await
     }
 
     /// Waits for the printing, and adds its failure to a `result` that has none of its own.
@@ -87,32 +62,16 @@ impl Printer {
     }
 
     fn start_printing(&mut self, transcript: Transcript, handle: RunHandle) -> Result<()> {
-        let (done, printing) = oneshot::channel();
-        let earlier = self.printing.replace(printing);
         let first_event_log = self.first_event_log.take();
         let view = self.view.clone();
-        let print = async move {
-            let mut written = match earlier {
-                Some(earlier) => earlier.await.unwrap_or_else(|_| Err(crashed())),
-                None => Ok(()),
-            };
-            let event_log = match first_event_log {
-                Some(log) => Some(log),
-                None => view.open_event_log().unwrap_or_else(|error| {
-                    written = Err(error);
-                    None
-                }),
-            };
+        self.queue.add(async move {
+            let (event_log, opened) =
+                match first_event_log.map_or_else(|| view.open_event_log(), |log| Ok(Some(log))) {
+                    Ok(log) => (log, Ok(())),
+                    Err(error) => (None, Err(error)),
+                };
             let printed = transcript.print(handle, event_log).await;
-            done.send(written.and(printed)).ok();
-        };
-        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
-        let runtime = tokio::runtime::Handle::current();
-        thread.spawn(move || runtime.block_on(print)).context("cannot start to print")?;
-        Ok(())
+            opened.and(printed)
+        })
     }
-}
-
-fn crashed() -> Error {
-    Error::other("plumb crashed while it printed the run")
 }

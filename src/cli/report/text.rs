@@ -1,6 +1,8 @@
 //! A run as lines of text: messages as they come, a preview's steps at its end, and an update's as
 //! they start and finish.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::message::Message;
@@ -12,7 +14,7 @@ use crate::cli::style::Style;
 use crate::diff::Diff;
 use crate::model::{
     Action, Event, LogRecord, Op, Operation, Plan, Result, RunResult, RunState, Severity,
-    StackIdentity, Status, Step, StepState, Summary,
+    StackIdentity, Status, Step, StepState, Summary, printable,
 };
 
 pub(super) struct Text {
@@ -52,7 +54,7 @@ impl Text {
             }
             Event::Wait(wait) => {
                 if !wait.done && !self.view.args.suppress_progress {
-                    output::note(&wait.label);
+                    self.note(&wait.label);
                 }
                 Ok(())
             }
@@ -66,9 +68,9 @@ impl Text {
 
     fn say(&self, text: &str) -> Result<()> {
         if self.view.format == Format::Text {
-            return output::line(text);
+            return self.write(&format!("{}\n", printable(text)));
         }
-        output::note(text);
+        self.note(text);
         Ok(())
     }
 
@@ -77,7 +79,7 @@ impl Text {
             let StackIdentity { project, stack, .. } = &self.stack;
             let doing = if run.is_preview { "Previewing" } else { "Running" };
             let heading = format!("{doing} the {} of {project}/{stack}", operation.noun());
-            output::raw(format!("{}\n\n", self.styled(Style::Bold, &heading)).as_bytes())?;
+            self.write(&format!("{}\n\n", self.styled(Style::Bold, &heading)))?;
             if self.view.args.show_config {
                 for (key, value) in &run.config {
                     self.print(&self.styled(Style::Faint, &format!("  config {key}: {value}\n")))?;
@@ -106,7 +108,7 @@ impl Text {
         // Indented, so that a program's output cannot pass for a line of plumb's.
         let body = message.text.trim_end().replace("\r\n", "\n").replace('\n', "\n      ");
         if self.view.format != Format::Text {
-            output::note(format_args!("{label}{about}{body}"));
+            self.note(&format!("{label}{about}{body}"));
             return Ok(());
         }
         let label = self.styled(message.style, &label);
@@ -211,7 +213,7 @@ impl Text {
         let Some(operation) = run.operation else {
             // The command itself reports the error that ended the run.
             for error in run.messages.errors().filter(|error| !error.is_cause) {
-                output::note(format_args!("error: {}", error.message));
+                self.note(&format!("error: {}", error.message));
             }
             return Ok(());
         };
@@ -225,10 +227,11 @@ impl Text {
         if summary.result == RunResult::Succeeded && !self.view.args.suppress_outputs {
             sections.extend(self.outputs_section(run));
         }
-        sections.push(self.styled(Style::Bold, &last_lines(operation, summary)) + "\n\n");
+        sections
+            .push(self.styled(Style::Bold, &last_lines(operation, summary, &run.plan)) + "\n\n");
         sections.retain(|section| !section.is_empty());
         let gap = if self.has_body { "\n" } else { "" };
-        output::raw(format!("{gap}{}", sections.join("\n")).as_bytes())
+        self.write(&format!("{gap}{}", sections.join("\n")))
     }
 
     fn steps_section(&self, operation: Operation, plan: &Plan) -> String {
@@ -268,7 +271,24 @@ impl Text {
         if !text.is_empty() {
             self.has_body = true;
         }
-        output::raw(text.as_bytes())
+        self.write(text)
+    }
+
+    fn write(&self, text: &str) -> Result<()> {
+        output::raw(self.prefixed(text).as_bytes())
+    }
+
+    fn note(&self, text: &str) {
+        output::note(self.prefixed(text).trim_end());
+    }
+
+    /// Among other stacks' lines, an empty one would part nothing.
+    fn prefixed<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let Some(member) = self.view.member.as_ref().filter(|it| !it.prefix.is_empty()) else {
+            return text.into();
+        };
+        let lines = text.lines().filter(|line| !line.is_empty());
+        lines.map(|line| format!("{}{line}\n", member.prefix)).collect::<String>().into()
     }
 }
 
@@ -282,7 +302,7 @@ fn seconds_running(step: &StepState, now: Timestamp) -> u64 {
     u64::try_from(elapsed).unwrap_or(0)
 }
 
-fn last_lines(operation: Operation, summary: &Summary) -> String {
+fn last_lines(operation: Operation, summary: &Summary, plan: &Plan) -> String {
     let ending = match summary.result {
         RunResult::Succeeded => "",
         _ if summary.preview => ", as far as the preview got",
@@ -290,7 +310,8 @@ fn last_lines(operation: Operation, summary: &Summary) -> String {
         // It may have gone on past the step that failed.
         RunResult::Failed => ", with errors",
     };
-    let mut lines = format!("Resources: {}{ending}", words::tally(operation, summary));
+    let possible = if summary.preview { words::possible(plan) } else { String::new() };
+    let mut lines = format!("Resources: {}{possible}{ending}", words::tally(operation, summary));
     if !summary.preview {
         lines += &format!("\nDuration: {}", duration(summary.duration.as_secs().max(1)));
     }

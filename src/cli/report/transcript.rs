@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::Value as Json;
 use tokio::time::MissedTickBehavior;
 
 use super::event_log::EventLog;
+use super::markdown::Page;
 use super::text::Text;
 use super::{Format, Listing, View, markdown, preview_json, timeline};
 use crate::automation::RunHandle;
@@ -42,8 +44,14 @@ impl Transcript {
 
     /// Blocks while it writes. It goes on after a write has failed, since the other stream or the
     /// event log may still be read.
-    pub async fn print(
-        mut self,
+    pub async fn print(mut self, handle: RunHandle, event_log: Option<EventLog>) -> Result<()> {
+        let written = self.follow(handle, event_log).await;
+        written.and(self.conclude())
+    }
+
+    /// The same without what is printed at the end.
+    pub async fn follow(
+        &mut self,
         mut handle: RunHandle,
         mut event_log: Option<EventLog>,
     ) -> Result<()> {
@@ -63,7 +71,7 @@ impl Transcript {
         if let Some(event_log) = event_log {
             written = written.and(event_log.close().await);
         }
-        written.and(self.conclude())
+        written
     }
 
     pub fn run(&self) -> &RunState {
@@ -87,13 +95,19 @@ impl Transcript {
             if said.severity == Severity::Debug && !self.view.args.debug {
                 return Ok(());
             }
-            said.message = advice::scoped(&said.message);
+            said.message = match &self.view.member {
+                Some(member) => member.advice.apply(&said.message),
+                None => advice::scoped(&said.message),
+            };
         }
         self.run.apply(&record);
 
         let mut written = Ok(());
         if self.streams_json || log.is_some() {
-            for json in self.encoder.encode(&record, &self.run) {
+            for mut json in self.encoder.encode(&record, &self.run) {
+                if self.view.member.is_some() {
+                    json["stack"] = self.stack.to_string().into();
+                }
                 let line = format!("{json}\n");
                 if self.streams_json {
                     written = written.and(output::json_text(&line));
@@ -110,13 +124,19 @@ impl Transcript {
         let Some(summary) = &self.run.summary else { return Ok(()) };
         match self.view.format {
             Format::Json if !self.streams_json && self.run.has_begun() => {
-                output::json(&preview_json::of(&self.run, summary, &self.listing, &self.encoder))
+                output::json(&self.document())
             }
-            Format::Markdown => {
-                let comment = markdown::comment(&self.stack, &self.run, summary, &self.listing);
-                output::raw(comment.as_bytes())
-            }
+            Format::Markdown => output::raw(self.page().unwrap_or_default().comment().as_bytes()),
             _ => self.text.conclude(&self.run, summary),
         }
+    }
+
+    /// Of a preview that has ended.
+    pub fn document(&self) -> Option<Json> {
+        Some(preview_json::of(&self.run, self.run.summary.as_ref()?, &self.listing, &self.encoder))
+    }
+
+    pub fn page(&self) -> Option<Page> {
+        Some(markdown::page(&self.stack, &self.run, self.run.summary.as_ref()?, &self.listing))
     }
 }

@@ -2,7 +2,9 @@
 
 use crate::cli::style::Style;
 use crate::diff;
-use crate::model::{Action, Drift, Op, Operation, Reason, ReplaceOrder, RunResult, Step, Summary};
+use crate::model::{
+    Action, Drift, Op, Operation, Plan, Reason, ReplaceOrder, RunResult, Step, Summary,
+};
 
 pub(in crate::cli) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -55,6 +57,9 @@ pub(super) fn action(step: &Step) -> &'static str {
         Action::Refresh(Drift::Changed) => "drifted",
         Action::Refresh(Drift::Gone) => "gone",
         Action::Release => "release",
+        Action::Update if step.is_possible => "update?",
+        Action::Replace(_) if step.is_possible => "replace?",
+        Action::Delete if step.is_possible => "delete?",
         action => verb_of(step, action.op()).planned,
     }
 }
@@ -65,6 +70,9 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
         return vec![why.to_string()];
     }
     let mut remarks = Vec::new();
+    if step.is_possible {
+        remarks.push("only if another stack's output turns out new".into());
+    }
     remarks.extend(step.reason.as_ref().map(reason));
     if let Some(other) = &step.shared_with {
         remarks.push(format!("the object stays for {}", other.name()));
@@ -99,6 +107,14 @@ fn reason(reason: &Reason) -> String {
         Reason::OtherObject => "another object takes its place".into(),
         Reason::WasExternal => "only read until now".into(),
         Reason::Leftover => "an old copy".into(),
+    }
+}
+
+/// To follow a tally: how many of its changes are not certain.
+pub(super) fn possible(plan: &Plan) -> String {
+    match plan.steps().filter(|step| step.is_possible).count() {
+        0 => String::new(),
+        count => format!(" ({count} only possible)"),
     }
 }
 

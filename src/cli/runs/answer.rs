@@ -40,7 +40,7 @@ pub(in crate::cli) struct ApproveArgs {
     /// Approve without a question
     #[arg(short, long)]
     yes: bool,
-    /// Leave out this step, and what needs it
+    /// Leave out this step and what needs it, or this whole stack of an estate
     #[arg(long, value_name = "URN")]
     skip: Vec<String>,
 }
@@ -56,21 +56,94 @@ pub(in crate::cli) struct RejectArgs {
 
 impl ApproveArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let waiting = Waiting::open(context, &self.answer).await?;
-        let skipped = waiting.steps_named(&self.skip)?;
-        waiting.print(&skipped, context)?;
-        let stack = &waiting.attachment.info().stack;
-        let question = format!("Approve this for {}/{}?", stack.project, stack.stack);
+        let all = Waiting::open_all(context, &self.answer).await?;
+        let skips = steps_named(&all, &self.skip)?;
+        for (waiting, skipped) in all.iter().zip(&skips) {
+            waiting.print(skipped, context)?;
+        }
+        let stacks: Vec<_> = all.iter().map(Waiting::name).collect();
+        let question = format!("Approve this for {}?", stacks.join(", "));
         context.confirm_afresh(self.yes, &question).await?;
-        waiting.answer(Answer::Approve { skipped }, self.answer.key, context).await
+        let answers = skips.into_iter().map(|skipped| Answer::Approve { skipped });
+        answer(all.into_iter().zip(answers).collect(), self.answer.key, context).await
     }
 }
 
 impl RejectArgs {
+    /// To reject one stack of an estate is to reject them all.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let waiting = Waiting::open(context, &self.answer).await?;
-        waiting.answer(Answer::Reject { message: self.message }, self.answer.key, context).await
+        let first = Waiting::open_all(context, &self.answer).await?.swap_remove(0);
+        answer(vec![(first, Answer::Reject { message: self.message })], self.answer.key, context)
+            .await
     }
+}
+
+/// For each run, the steps to skip. A URN stands for its old copies too. So does a name, if only one
+/// resource has it, and a stack's name for all of its steps.
+fn steps_named(all: &[Waiting], names: &[String]) -> Result<Vec<BTreeSet<StepKey>>> {
+    let mut skips = vec![BTreeSet::new(); all.len()];
+    for name in names {
+        if let Some(place) = all.iter().position(|waiting| waiting.is_called(name)) {
+            skips[place].extend(all[place].offered().iter().map(|step| step.key.clone()));
+            continue;
+        }
+        let mut named = Vec::new();
+        for (place, waiting) in all.iter().enumerate() {
+            let is_named =
+                |step: &&Arc<Step>| step.urn().as_str() == name || step.urn().name() == name;
+            named.extend(
+                waiting.offered().into_iter().filter(is_named).map(|step| (place, &step.key)),
+            );
+        }
+        let refuse = |problem| {
+            Err(Error::new(ErrorKind::Usage, problem).with_hint("give --skip a step's URN"))
+        };
+        match named[..] {
+            [] => return refuse(format!("no step for {name} is up for approval")),
+            [(_, first), ..] if named.iter().any(|(_, key)| key.urn != first.urn) => {
+                return refuse(format!("several resources are called {name}"));
+            }
+            _ => {}
+        }
+        for (place, key) in named {
+            skips[place].insert(key.clone());
+        }
+    }
+    Ok(skips)
+}
+
+/// There is at least one answer, and one key signs them all.
+async fn answer(
+    answers: Vec<(Waiting, Answer)>,
+    key: Option<PathBuf>,
+    context: &Context,
+) -> Result<()> {
+    let passphrase = key_passphrase(context.is_interactive());
+    let signers = answers[0].0.run.signers_to_try();
+    let key = blocking::run(move || match (key, signers) {
+        (Some(path), _) => SigningKey::read(&path, passphrase).map(Some),
+        (None, Some(signers)) => SigningKey::find(&signers, passphrase).map(Some),
+        (None, None) => Ok(None),
+    });
+    let key = key.await?;
+    let is_one = answers.len() == 1;
+    let mut sent = Vec::new();
+    for (waiting, answer) in answers {
+        sent.push((
+            waiting.attachment.answer(&waiting.request, answer, key.clone()).await?,
+            waiting,
+        ));
+    }
+    for (id, mut waiting) in sent {
+        let stack = if is_one { String::new() } else { format!("{}: ", waiting.name()) };
+        match tokio::time::timeout(RECEIPT, waiting.receipt(&id)).await {
+            Ok(receipt) => output::line(format_args!("{stack}{}", receipt?))?,
+            Err(_) => output::warn(format_args!(
+                "{stack}the answer is in the backend, but the run has not read it yet"
+            )),
+        }
+    }
+    Ok(())
 }
 
 /// A run that has been read up to its open request.
@@ -82,8 +155,35 @@ struct Waiting {
 }
 
 impl Waiting {
-    async fn open(context: &Context, args: &AnswerArgs) -> Result<Self> {
-        let mut attachment = runs(context).await?.attach_to_answer(&args.run).await?;
+    /// One for each stack on which the run waits, and at least one.
+    async fn open_all(context: &Context, args: &AnswerArgs) -> Result<Vec<Self>> {
+        let runs = runs(context).await?;
+        runs.check_answerable()?;
+        let attachments = runs.attach_all(Some(&args.run)).await?;
+        let stacks = attachments[0].info().estate.iter();
+        let elsewhere: Vec<_> =
+            stacks.filter(|it| !attachments.iter().any(|one| one.info().stack == **it)).collect();
+        for stack in elsewhere {
+            output::warn(format_args!(
+                "the run also waits for {stack}, which is not in this backend"
+            ));
+        }
+        let mut all = Vec::new();
+        let mut refusal = None;
+        for attachment in attachments {
+            match Self::open(attachment, args).await? {
+                Ok(waiting) => all.push(waiting),
+                Err(why) => refusal = refusal.or(Some(why)),
+            }
+        }
+        match refusal {
+            Some(refusal) if all.is_empty() => Err(refusal),
+            _ => Ok(all),
+        }
+    }
+
+    /// The inner error says why there is nothing to answer.
+    async fn open(mut attachment: Attachment, args: &AnswerArgs) -> Result<Result<Self>> {
         let mut run = RunState::default();
         let status = loop {
             match attachment.next().await? {
@@ -99,16 +199,25 @@ impl Waiting {
         };
         let Some(request) = run.request.clone().filter(|_| status.is_under_way()) else {
             let id = &attachment.info().id;
-            return Err(Error::other(format!(
+            return Ok(Err(Error::other(format!(
                 "the run {id} is not waiting for approval: its status is {status}"
-            )));
+            ))));
         };
         if args.digest.as_ref().is_some_and(|digest| *digest != request.digest) {
-            return Err(Error::other(
+            return Ok(Err(Error::other(
                 "the run is waiting for something else than that digest names",
-            ));
+            )));
         }
-        Ok(Self { attachment, request, run })
+        Ok(Ok(Self { attachment, request, run }))
+    }
+
+    fn name(&self) -> String {
+        let stack = &self.attachment.info().stack;
+        format!("{}/{}", stack.project, stack.stack)
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        name == self.name() || name == self.attachment.info().stack.to_string()
     }
 
     fn offered(&self) -> Vec<&Arc<Step>> {
@@ -116,29 +225,6 @@ impl Waiting {
             return self.run.plan.steps().filter(|step| step.is_change()).collect();
         }
         self.request.held.iter().filter_map(|key| Some(&self.run.step(key)?.step)).collect()
-    }
-
-    /// A URN stands for its old copies too. So does a name, if only one resource has it.
-    fn steps_named(&self, names: &[String]) -> Result<BTreeSet<StepKey>> {
-        let offered = self.offered();
-        let mut keys = BTreeSet::new();
-        for name in names {
-            let is_named =
-                |step: &&&Arc<Step>| step.urn().as_str() == name || step.urn().name() == name;
-            let named: Vec<_> = offered.iter().filter(is_named).collect();
-            let problem = match named[..] {
-                [] => format!("no step for {name} is up for approval"),
-                [first, ..] if named.iter().any(|it| it.urn() != first.urn()) => {
-                    format!("several resources are called {name}")
-                }
-                _ => {
-                    keys.extend(named.iter().map(|step| step.key.clone()));
-                    continue;
-                }
-            };
-            return Err(Error::new(ErrorKind::Usage, problem).with_hint("give --skip a step's URN"));
-        }
-        Ok(keys)
     }
 
     /// A skip in a plan takes other steps along, and makes some milder.
@@ -170,29 +256,6 @@ impl Waiting {
             output::line(report::answer(earlier, &self.request))?;
         }
         Ok(())
-    }
-
-    async fn answer(
-        mut self,
-        answer: Answer,
-        key: Option<PathBuf>,
-        context: &Context,
-    ) -> Result<()> {
-        let passphrase = key_passphrase(context.is_interactive());
-        let signers = self.run.signers_to_try();
-        let key = blocking::run(move || match (key, signers) {
-            (Some(path), _) => SigningKey::read(&path, passphrase).map(Some),
-            (None, Some(signers)) => SigningKey::find(&signers, passphrase).map(Some),
-            (None, None) => Ok(None),
-        });
-        let id = self.attachment.answer(&self.request, answer, key.await?).await?;
-        match tokio::time::timeout(RECEIPT, self.receipt(&id)).await {
-            Ok(receipt) => output::line(receipt?),
-            Err(_) => {
-                output::warn("the answer is in the backend, but the run has not read it yet");
-                Ok(())
-            }
-        }
     }
 
     async fn receipt(&mut self, id: &str) -> Result<String> {

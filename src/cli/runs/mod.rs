@@ -82,21 +82,28 @@ pub(super) struct AttachArgs {
 
 impl AttachArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let attachment = runs(context).await?.attach(self.run.as_deref()).await?;
-        let info = attachment.info();
+        let mut attachments = runs(context).await?.attach_all(self.run.as_deref()).await?;
+        let info = attachments[0].info();
         if self.run.is_none() && !info.status.is_under_way() {
             output::note(format_args!("No run is under way, so this is the newest, {}.", info.id));
         }
         let view = self.view.view(context);
         if !context.has_screen() || view.is_for_scripts() || self.timeline {
-            return report::follow(attachment, &view, self.timeline).await;
+            let mut result = Ok(());
+            for attachment in attachments {
+                result = result.and(report::follow(attachment, &view, self.timeline).await);
+            }
+            return result;
         }
         let mut key = None;
         if let Some(path) = self.key {
             key = Some(blocking::run(move || SigningKey::read(&path, key_passphrase(true))).await?);
         }
-        let workspace = attachment.stack().workspace().clone();
-        let opening = Opening::Run(attachment.into());
+        let workspace = attachments[0].stack().workspace().clone();
+        let opening = match attachments.len() {
+            1 => Opening::Run(attachments.remove(0).into()),
+            _ => Opening::Runs(attachments),
+        };
         let launch = Launch { workspace, request: deploy::bare_request()?, opening, key };
         deploy::show_console(launch).await.map(drop)
     }

@@ -42,9 +42,14 @@ impl App {
     /// For the terminal's window or tab.
     pub fn title(&self) -> String {
         let screen = self.screen();
-        let Some(stack) = &screen.info().identity else { return "plumb".into() };
-        let name = format!("plumb {}/{}", stack.project, stack.stack);
-        match OtherStack::of(screen, self.now) {
+        let Some(name) = screen.info().title() else { return "plumb".into() };
+        let name = format!("plumb {name}");
+        let status = if screen.info().is_estate() {
+            self.other_stacks().into_iter().next()
+        } else {
+            OtherStack::of(screen, self.now)
+        };
+        match status {
             Some(other) => format!("{name}: {}", other.status),
             None => name,
         }
@@ -57,7 +62,9 @@ impl App {
         let keymap = &self.settings.keymap;
         let env = Env { keymap, now: self.now, pressed: self.pressed };
 
-        let header = Header { screen: self.screen(), others: self.other_stacks(), keymap };
+        let others =
+            if self.screen().info().is_estate() { Vec::new() } else { self.other_stacks() };
+        let header = Header { screen: self.screen(), others, keymap };
         self.tabs = header.draw(canvas, top);
         self.stacks[&self.active].draw(canvas, body, env);
         canvas.fill(bottom, "bar");

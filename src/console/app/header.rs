@@ -31,7 +31,7 @@ pub enum Urgency {
 
 impl<'s> OtherStack<'s> {
     pub fn of(screen: &'s StackScreen, now: Timestamp) -> Option<Self> {
-        let name = screen.info().name();
+        let name = screen.info().label();
         let waiting = |status| Self {
             name,
             glyph: "‖",
@@ -65,7 +65,7 @@ impl<'s> OtherStack<'s> {
     }
 
     pub fn with_message(screen: &'s StackScreen) -> Self {
-        Self::idle(screen.info().name(), "has a message")
+        Self::idle(screen.info().label(), "has a message")
     }
 
     fn idle(name: &'s str, status: &str) -> Self {
@@ -84,10 +84,7 @@ impl Header<'_> {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) -> Vec<(Tab, Rect)> {
         canvas.fill(area, "bar");
         let info = self.screen.info();
-        let stack = match &info.identity {
-            Some(identity) => format!("{}/{}", identity.project, identity.stack),
-            None => "no stack".into(),
-        };
+        let stack = info.title().unwrap_or("no stack".into());
         let mode = self.mode(canvas, area);
         let others = self.others(canvas, area);
         let others_width: usize = others.iter().map(Span::width).sum();

@@ -6,6 +6,7 @@ use ratatui::layout::Position;
 
 use super::{App, menus};
 use crate::console::dialogs::{Dialog, Prompt, Reply};
+use crate::console::estate::EstateIntent;
 use crate::console::input::command::{Command, Scope};
 use crate::console::input::key::Key;
 use crate::console::input::{Input, TOO_SOON};
@@ -129,11 +130,17 @@ impl App {
         }
     }
 
-    fn command(&mut self, command: Command) {
+    pub(super) fn command(&mut self, command: Command) {
         let keymap = &self.settings.keymap;
         match command {
             _ if command.writes() && self.screen().info().read_only => {
                 self.refuse("The console is read-only");
+            }
+            Command::Show(Tab::Estate) | Command::Stacks if self.estate.is_some() => {
+                self.ask_estate(EstateIntent::Show)
+            }
+            Command::Show(Tab::Estate) => {
+                self.refuse("Run plumb in the folder above several projects for that")
             }
             _ if needs_stack(command) && !self.has_stack() => self.emit(Effect::ListStacks),
             Command::Stacks if self.is_leaving => self.refuse("Wait for the run to end"),

@@ -124,10 +124,10 @@ pub fn before_leaving(
         keymap.label(Command::Detach)
     );
     let running = others.iter().filter(|screen| screen.review().is_applying());
-    let mut running: Vec<_> = running.map(|screen| screen.info().name()).collect();
+    let mut running: Vec<_> = running.map(|screen| screen.info().label()).collect();
     let loss = if !running.is_empty() {
         if active.review().is_applying() {
-            running.insert(0, active.info().name());
+            running.insert(0, active.info().label());
         }
         format!("Still running: {}.\n\n{stops}", running.join(", "))
     } else if active.review().is_applying() {

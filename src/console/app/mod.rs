@@ -14,9 +14,10 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Rect;
 
 use super::dialogs::{Dialog, Dialogs};
+use super::estate::{Controller, EstateIntent, Screens, TableMaker, Task};
 use super::input::Moment;
 use super::intent::Intent;
-use super::message::{Effect, Message, StackId, StackMessage};
+use super::message::{Effect, Message, StackId, StackMessage, ViewMessage};
 use super::settings::Settings;
 use super::stack::{Env, Notice, Output, StackInfo, StackScreen, Start, Tab};
 use crate::automation::{Request, StackSummary};
@@ -29,7 +30,7 @@ pub struct App {
     pub settings: Settings,
     /// What the command line asked for. In full, it is for the first stack only.
     launch: Request,
-    stacks: IndexMap<StackId, StackScreen>,
+    stacks: Screens,
     active: StackId,
     /// The first frame that showed the active stack.
     active_since: Option<u64>,
@@ -51,6 +52,8 @@ pub struct App {
     effects: Vec<Effect>,
     /// Until [`Self::begin`].
     start: Start,
+    estate: Option<Controller>,
+    estate_table: TableMaker,
 }
 
 impl App {
@@ -72,13 +75,33 @@ impl App {
             is_leaving: false,
             effects: Vec::new(),
             start,
+            estate: None,
+            estate_table: TableMaker::default(),
         }
+    }
+
+    /// For an app whose first screen is the estate's own.
+    #[must_use]
+    pub fn with_estate(
+        mut self,
+        controller: Controller,
+        members: impl Iterator<Item = StackInfo>,
+    ) -> Self {
+        for info in members {
+            let mut screen = StackScreen::new(info, self.launch.clone());
+            screen.leave();
+            self.stacks.insert(screen.info().id, screen);
+        }
+        self.estate = Some(controller);
+        self
     }
 
     /// The first effects of a console that has just opened.
     pub fn begin(&mut self, now: Timestamp) -> Vec<Effect> {
         self.now = now;
-        if self.has_stack() {
+        if self.estate.is_some() {
+            self.with_estate_controller(|estate, _, _| estate.begin());
+        } else if self.has_stack() {
             let start = std::mem::take(&mut self.start);
             self.with_active(|screen, env| screen.begin(start, env));
         } else {
@@ -101,9 +124,16 @@ impl App {
             Message::StackOpened(info) => self.add_stack(*info),
             Message::NotOpened { error, retry } => self.report(error, retry),
             Message::Stack(id, message) => {
+                self.estate_table.invalidate(id);
                 self.with_screen(id, |screen, env| screen.update(message, env));
             }
+            Message::Estate(message) => {
+                self.with_estate_controller(|estate, screens, env| {
+                    estate.receive(message, screens, env)
+                });
+            }
         }
+        self.with_estate_controller(Controller::settle);
         self.watch_idle_locks();
         if self.is_leaving {
             self.go_on_leaving();
@@ -131,6 +161,15 @@ impl App {
         for id in self.stack_ids() {
             self.with_screen(id, StackScreen::refresh);
         }
+        if let Some(estate) = self.estate.as_ref().filter(|_| self.screen().info().is_estate()) {
+            let env = Env { keymap: &self.settings.keymap, now: self.now, pressed: self.pressed };
+            let scrubber = &self.stacks[&self.active].info().scrubber;
+            let table = self.estate_table.make(estate, &self.stacks, scrubber, env);
+            self.with_active(|screen, env| {
+                screen.update(ViewMessage::Estate(table.into()).into(), env)
+            });
+            self.with_active(StackScreen::refresh);
+        }
         self.with_active(|screen, _| screen.start_jobs());
         self.take_effects()
     }
@@ -146,7 +185,10 @@ impl App {
 
     /// What the process reports once the console has closed, by `cause` if it was forced to.
     pub fn outcome(&self, cause: Option<Error>) -> Result<Option<Summary>> {
-        outcome::of(self.screen(), &self.other_screens(), cause)
+        match &self.estate {
+            Some(estate) => outcome::of_estate(estate, self.screen(), &self.other_screens(), cause),
+            None => outcome::of(self.screen(), &self.other_screens(), cause),
+        }
     }
 
     #[cfg(test)]
@@ -155,7 +197,7 @@ impl App {
     }
 
     fn has_stack(&self) -> bool {
-        self.screen().info().identity.is_some()
+        self.screen().info().identity.is_some() || self.estate.is_some()
     }
 
     fn stack_ids(&self) -> Vec<StackId> {
@@ -200,6 +242,7 @@ impl App {
         if id == self.active {
             return;
         }
+        self.estate_table.invalidate(self.active);
         self.with_active(|screen, _| screen.leave());
         let mut dialogs = self.waiting_dialogs.remove(&id).unwrap_or_default();
         dialogs.forget_drawn();
@@ -241,7 +284,9 @@ impl App {
 
     /// Shows a run that is still being waited for, where it can be hurried, or else closes.
     fn go_on_leaving(&mut self) {
-        if self.screen().review().is_applying() {
+        if self.screen().review().is_applying()
+            || (self.screen().info().is_estate() && self.is_applying())
+        {
             return;
         }
         match self.stacks.values().find(|screen| screen.review().is_applying()) {
@@ -270,11 +315,55 @@ impl App {
                 Output::Ring => {}
                 Output::Notice(notice) if id == self.active => self.notify(notice),
                 Output::Notice(Notice { text, role }) => {
-                    let name = self.stacks[&id].info().name();
+                    let name = self.stacks[&id].info().label();
                     self.notify(Notice { text: format!("{name}: {text}"), role });
                 }
+                Output::Estate(intent) => self.ask_estate(intent),
                 Output::Dialog(dialog) if id == self.active => self.open(dialog),
+                // Out of sight, a member opens only errors and prompts for its passphrase.
+                Output::Dialog(dialog) if self.screen().info().is_estate() => self.open(dialog),
                 Output::Dialog(dialog) => self.waiting_dialogs.entry(id).or_default().open(dialog),
+            }
+        }
+    }
+
+    fn ask_estate(&mut self, intent: EstateIntent) {
+        if !self.is_leaving
+            || matches!(intent, EstateIntent::Show | EstateIntent::Enter(..) | EstateIntent::Cancel)
+        {
+            self.with_estate_controller(|estate, screens, env| {
+                estate.carry_out(intent, screens, env)
+            });
+        }
+    }
+
+    /// Lets `work` change the estate, if there is one, and then sees to all that it asked for.
+    fn with_estate_controller(
+        &mut self,
+        work: impl FnOnce(&mut Controller, &Screens, Env) -> Vec<Task>,
+    ) {
+        let Some(estate) = &mut self.estate else { return };
+        let env = Env { keymap: &self.settings.keymap, now: self.now, pressed: self.pressed };
+        for task in work(estate, &self.stacks, env) {
+            match task {
+                Task::Tell(_, Intent::Command(command)) => self.command(command),
+                Task::Tell(id, intent) => {
+                    self.estate_table.invalidate(id);
+                    self.with_screen(id, |screen, env| screen.carry_out(intent, env));
+                }
+                Task::Begin(id, start) => {
+                    self.with_screen(id, |screen, env| screen.begin(start, env))
+                }
+                Task::Cancel(id) if self.stacks[&id].review().is_attached() => {}
+                Task::Cancel(id) => self.with_screen(id, |screen, env| {
+                    screen.cancel(env);
+                }),
+                Task::SwitchTo(id) => self.switch_to(id),
+                Task::Effect(effect) => self.emit(Effect::Estate(effect)),
+                Task::Open(dialog) => self.open(dialog),
+                Task::Notify(notice) => self.notify(notice),
+                Task::Ring if self.settings.bell => self.emit(Effect::Ring),
+                Task::Ring => {}
             }
         }
     }

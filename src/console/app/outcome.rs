@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use crate::automation::attach_command;
+use crate::console::estate::Controller;
 use crate::console::stack::StackScreen;
 use crate::model::{Error, ErrorKind, Result, Summary};
 
@@ -35,6 +36,22 @@ pub fn of(
     Err(joined(&failures))
 }
 
+/// As [`of`], with the runs of all members added up.
+pub fn of_estate(
+    estate: &Controller,
+    active: &StackScreen,
+    others: &[&StackScreen],
+    cause: Option<Error>,
+) -> Result<Option<Summary>> {
+    if cause.is_none() {
+        estate.outcome()?;
+    }
+    of(active, others, cause)?;
+    let applied =
+        others.iter().copied().chain([active]).filter_map(|it| it.review().last_applied());
+    Ok(applied.map(|last| last.summary.clone()).reduce(Summary::plus))
+}
+
 /// Names each run that goes on, and the command that opens it again.
 pub fn farewell<'s>(
     screens: impl Iterator<Item = &'s StackScreen>,
@@ -48,7 +65,7 @@ pub fn farewell<'s>(
         };
         lines.push(format!(
             "The run on {} goes on. To open it again: {command}",
-            screen.info().name()
+            screen.info().label()
         ));
     }
     let time = SignedDuration::try_from(hold_timeout).unwrap_or(SignedDuration::MAX);
@@ -64,16 +81,16 @@ fn failed_run(screen: &StackScreen) -> Option<Error> {
 /// The same error, as one among those of several stacks.
 fn named(screen: &StackScreen, noun: &str, error: &Error) -> Error {
     let error = screen.info().advice.apply_to_error(error);
-    let run = format!("the {noun} of {}", screen.info().name());
+    let run = format!("the {noun} of {}", screen.info().label());
     let named = match error.kind() {
         ErrorKind::Cancelled => Error::new(ErrorKind::Cancelled, format!("{run} was cancelled")),
         ErrorKind::NotApproved => Error::new(ErrorKind::Cancelled, format!("{run}: {error}")),
         ErrorKind::Reported => Error::other(format!("{run} failed")),
-        ErrorKind::Applied => Error::other(format!("{}: {error}", screen.info().name())),
+        ErrorKind::Applied => Error::other(format!("{}: {error}", screen.info().label())),
         _ => Error::other(format!("{run} failed: {error}")),
     };
     match error.hint() {
-        Some(hint) => named.with_hint(format!("for {}: {hint}", screen.info().name())),
+        Some(hint) => named.with_hint(format!("for {}: {hint}", screen.info().label())),
         None => named,
     }
 }

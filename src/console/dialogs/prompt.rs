@@ -43,6 +43,11 @@ impl Prompt {
         Self { field: Field::holding(text), ..self }
     }
 
+    #[must_use]
+    pub fn titled(self, title: String) -> Self {
+        Self { title, ..self }
+    }
+
     pub fn passphrase(error: &Error, retry: Intent) -> Self {
         let body = if matches!(retry, Intent::CreateStack(_)) {
             Prose::of("Choose the passphrase that will encrypt the new stack's secrets.", "text")

@@ -19,12 +19,15 @@ use self::relay::{Relay, Steering};
 use self::writing::{Job, Writer};
 use super::intent::Intent;
 use super::message::{
-    Effect, Message, Order, RunId, StackEffect, StackId, StackMessage, ViewMessage,
+    Effect, EstateEffect, EstateMessage, Message, Order, RunId, StackEffect, StackId, StackMessage,
+    ViewMessage,
 };
 use super::stack::StackInfo;
-use crate::automation::{Attachment, NewStack, Request, SigningKey, Stack, Workspace};
+use crate::automation::{
+    Attachment, Estate, NewStack, Request, Schedule, SigningKey, Stack, Workspace,
+};
 use crate::model::{Error, Result, advice};
-use crate::{blocking, diff};
+use crate::{blocking, diff, store};
 
 pub struct Runner {
     workspace: Workspace,
@@ -86,6 +89,38 @@ impl Runner {
             advice: advice::for_stack(name, config_file),
             ..StackInfo::placeholder(&self.workspace)
         };
+        self.open(stack, info)
+    }
+
+    /// Returns what stands for the estate itself, and each member that could be opened.
+    pub fn add_estate(&mut self, estate: &Estate) -> (StackInfo, Vec<Option<StackInfo>>) {
+        let name = Some(estate.name().to_owned());
+        let overview =
+            StackInfo { estate: name.clone(), ..StackInfo::placeholder(&self.workspace) };
+        let mut members = Vec::new();
+        for member in estate.members() {
+            members.push(member.stack.clone().ok().map(|stack| {
+                let reference = match stack.workspace().project_name() {
+                    Some(_) => estate.name().to_owned(),
+                    None => store::reference_to(stack.identity()),
+                };
+                let info = StackInfo {
+                    id: StackId(self.stacks.len() + 1),
+                    identity: Some(stack.identity().clone()),
+                    estate: name.clone(),
+                    advice: advice::for_member(&reference, &member.path),
+                    ..StackInfo::placeholder(stack.workspace())
+                };
+                self.open(stack, info)
+            }));
+        }
+        if members.iter().flatten().any(|member| member.backend != overview.backend) {
+            return (StackInfo { backend: "several backends".into(), ..overview }, members);
+        }
+        (overview, members)
+    }
+
+    fn open(&mut self, stack: Stack, info: StackInfo) -> StackInfo {
         let outbox = self.outbox.for_stack(info.id);
         let (jobs, queue) = mpsc::unbounded_channel();
         let open = OpenStack {
@@ -115,6 +150,7 @@ impl Runner {
         let workspace = self.workspace.clone();
         match effect {
             Effect::Stack(id, effect) => self.perform_on_stack(id, effect),
+            Effect::Estate(effect) => self.outbox.spawn(for_estate(effect)),
             Effect::Passphrase(passphrase) => workspace.supply_passphrase(passphrase),
             Effect::ListStacks => self.outbox.spawn(async move {
                 Arrival::Message(Message::StacksListed(workspace.stacks(false).await))
@@ -212,7 +248,21 @@ impl Runner {
 
     fn perform_on_stack(&mut self, id: StackId, effect: StackEffect) {
         let outbox = self.outbox.for_stack(id);
-        // Until a stack is picked, there is only an empty graph to lay out.
+        let effect = match effect {
+            StackEffect::Diff(job) => {
+                return compute(&outbox, move || StackMessage::Diff(job.run()));
+            }
+            StackEffect::Graph(job) => {
+                return compute(&outbox, move || StackMessage::Graph(job.run()));
+            }
+            StackEffect::Trace(secret, records) => {
+                return compute(&outbox, move || {
+                    StackMessage::Traced(diff::trace(&secret, records.iter().map(AsRef::as_ref)))
+                });
+            }
+            effect => effect,
+        };
+        // A screen without a stack has only things to work out.
         let Some(open) = self.stacks.get(&id) else { return };
         let loader = open.loader.clone();
         match effect {
@@ -264,12 +314,7 @@ impl Runner {
             StackEffect::PreviewEdit(edit) => {
                 outbox.try_load(loader.preview_edit(edit.clone()), Intent::PreviewEdit(edit));
             }
-
-            StackEffect::Diff(job) => compute(&outbox, move || StackMessage::Diff(job.run())),
-            StackEffect::Graph(job) => compute(&outbox, move || StackMessage::Graph(job.run())),
-            StackEffect::Trace(secret, records) => compute(&outbox, move || {
-                StackMessage::Traced(diff::trace(&secret, records.iter().map(AsRef::as_ref)))
-            }),
+            StackEffect::Diff(_) | StackEffect::Graph(_) | StackEffect::Trace(..) => {}
         }
     }
 }
@@ -284,6 +329,21 @@ impl OpenStack {
             jobs.send(job).ok();
         }
     }
+}
+
+async fn for_estate(effect: EstateEffect) -> Arrival {
+    Arrival::Message(Message::Estate(match effect {
+        EstateEffect::Overview(estate, delay) => {
+            tokio::time::sleep(delay.unwrap_or_default()).await;
+            EstateMessage::Overview {
+                statuses: estate.overview().await,
+                is_polled: delay.is_some(),
+            }
+        }
+        EstateEffect::Schedule(id, estate, request) => {
+            EstateMessage::Scheduled(id, Schedule::new(&estate, &request).await)
+        }
+    }))
 }
 
 fn opened(stack: Result<Stack>, name: String, retry: Option<Intent>) -> Arrival {

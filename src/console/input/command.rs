@@ -15,6 +15,13 @@ pub enum Command {
     ClearMarks,
     Flags,
     Reject,
+    ApproveStacks,
+    SkipStack,
+    OpenStack,
+    FoldSteps,
+    CheckDrift,
+    ReviewJobs,
+    RejectJobs,
     RunHeld,
     SkipHeld,
     Pause,
@@ -102,6 +109,7 @@ impl Command {
         use Command::*;
         matches!(self, Approve | Protect | Taint | Rename | Remove | Adopt | Revert | Restore)
             || matches!(self, Reject | Unlock | ClearPending | ImportPending | Repair)
+            || matches!(self, ApproveStacks | RejectJobs)
     }
 
     pub fn motion(self) -> Option<Motion> {
@@ -142,6 +150,9 @@ impl Motion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scope {
+    Estate,
+    /// The list or the graph of an estate has the focus.
+    Stacks,
     Plan,
     Held,
     /// A run that the console is attached to waits for approval.
@@ -170,6 +181,7 @@ impl Scope {
     /// Its heading in the help.
     pub fn title(self) -> &'static str {
         match self {
+            Self::Estate | Self::Stacks => "Several stacks",
             Self::Plan => "Reviewing a plan",
             Self::Asked => "A run that waits for approval",
             Self::Held | Self::Running => "While it runs",

@@ -2,8 +2,9 @@
 
 pub mod across;
 mod describe;
-mod drift;
+pub mod drift;
 pub mod edits;
+mod estate;
 pub mod history;
 pub mod log;
 mod outputs;
@@ -62,6 +63,7 @@ macro_rules! views {
 
 // Every view, in the order of the tabs.
 views! {
+    Estate => estate: estate::EstateView,
     Review => review: review::ReviewView,
     State => state: state::StateView,
     Drift => drift: drift::DriftView,

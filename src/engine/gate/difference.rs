@@ -42,6 +42,9 @@ pub fn of_step(reviewed: &Step, now: &Step) -> Option<String> {
     if now.action == Action::Import && !now.changes.is_empty() && reviewed.changes.is_empty() {
         return Some("the imported object now needs an update".into());
     }
+    if let Some(key) = no_longer_referenced(then, current).filter(|_| is_declared) {
+        return Some(format!("{key} no longer comes from the stack that it came from at review"));
+    }
     changed_input(reviewed, now, milder).map(|path| format!("{path} is not the value reviewed"))
 }
 
@@ -123,6 +126,17 @@ fn changed_option(reviewed: &Resource, now: &Resource) -> Option<&'static str> {
         };
         differs.then_some(name)
     })
+}
+
+/// An input that was unknown at review may become what the other stack gives, and nothing else.
+fn no_longer_referenced<'r>(reviewed: &'r Resource, now: &Resource) -> Option<&'r str> {
+    let mut unknown = reviewed.inputs.iter().filter(|(_, value)| value.contains_unknown());
+    let (key, _) = unknown.find(|(key, _)| {
+        let mut sources = reviewed.property_dependencies.get(*key).into_iter().flatten();
+        let is_kept = |urn| now.property_dependencies.get(*key).is_some_and(|it| it.contains(urn));
+        sources.any(|urn| urn.is_stack_reference() && !is_kept(urn))
+    })?;
+    Some(key)
 }
 
 fn changed_input(reviewed: &Step, now: &Step, milder: bool) -> Option<PropertyPath> {

@@ -1,5 +1,6 @@
 //! Holds each step against what was approved. [`Gate`] only judges; [`Gatekeeper`] acts on that.
 
+pub mod baseline;
 mod difference;
 mod gatekeeper;
 mod values;

@@ -6,6 +6,7 @@ mod delete;
 mod import;
 mod import_kept;
 mod pending;
+mod readers;
 mod refresh;
 mod stack_outputs;
 
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::delete::DeletePhase;
 use self::import::Importer;
+use self::readers::ReaderCheck;
 pub use self::refresh::{RefreshProgress, Refresher};
 use self::stack_outputs::StackOutputs;
 use super::parts::Parts;
@@ -44,8 +46,9 @@ impl Phases<'_> {
             run.abort(None, stop);
         }
         scheduler.idle().await;
+        let readers = ReaderCheck { run, stacks: &*parts.stacks };
         let stack_outputs =
-            StackOutputs { run, gatekeeper: parts.gatekeeper(), outputs: parts.outputs() };
+            StackOutputs { run, gatekeeper: parts.gatekeeper(), outputs: parts.outputs(), readers };
         if let Err(stop) = stack_outputs.apply().await {
             cancelled = scheduler.control.cancellation() > Cancel::No;
             run.abort(None, stop);
@@ -76,6 +79,9 @@ impl Phases<'_> {
         let Parts { run, state, providers, gate, .. } = parts;
         let gatekeeper = &parts.gatekeeper();
         checks::before_start(run, state, program.is_some())?;
+        if run.operation == Operation::Destroy {
+            ReaderCheck { run, stacks: &*parts.stacks }.before_destroy(state).await?;
+        }
         match work {
             Work::Import(specs) => {
                 let declarer = &parts.declarer();

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 
+use super::readers::ReaderCheck;
 use crate::diff::{holds_secret, visit_text};
 use crate::engine::context::RunContext;
 use crate::engine::gate::{Admission, Gatekeeper};
 use crate::engine::program::Outputs;
-use crate::engine::properties::scalar_texts;
 use crate::engine::stop::Stop;
 use crate::model::{
     Action, Context, NotApplied, PropertyMap, Resource, Result, Step, Value, changed_keys,
@@ -20,6 +20,7 @@ pub struct StackOutputs<'a> {
     pub run: &'a RunContext,
     pub gatekeeper: Gatekeeper<'a>,
     pub outputs: Outputs<'a>,
+    pub readers: ReaderCheck<'a>,
 }
 
 impl StackOutputs<'_> {
@@ -50,6 +51,11 @@ impl StackOutputs<'_> {
         let is_untargeted = same_properties(&old.outputs, &outputs);
         if is_untargeted {
             outputs = wanted;
+        } else if self.gatekeeper.gate.left_out_by_key(&old.urn.clone().into()).is_none()
+            && let Err(refusal) = self.readers.before_outputs(&old.outputs, &outputs).await
+        {
+            self.run.reporter.error(None, &refusal);
+            outputs = old.outputs.clone().into_iter().chain(outputs).collect();
         }
         let new = Arc::new(Resource { outputs, ..Resource::clone(old) });
         let step = self.run.reporter.planned(outputs_step(old, &new, done));
@@ -155,7 +161,7 @@ impl ChangedValues {
                 let mut texts = HashSet::new();
                 if let Some(record) = record {
                     texts.insert(record.id.clone());
-                    texts.extend(record.outputs.values().flat_map(texts_in));
+                    texts.extend(record.outputs.values().flat_map(Value::scalar_texts));
                 }
                 texts
             });
@@ -167,10 +173,9 @@ impl ChangedValues {
     }
 
     fn is_in(&self, output: &Value) -> bool {
-        texts_in(output).iter().any(|text| self.whole.contains(text) || self.parts.is_match(text))
+        output
+            .scalar_texts()
+            .iter()
+            .any(|text| self.whole.contains(text) || self.parts.is_match(text))
     }
-}
-
-fn texts_in(output: &Value) -> Vec<String> {
-    scalar_texts(output, |_| None)
 }

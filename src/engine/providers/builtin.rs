@@ -8,7 +8,7 @@ use super::undecrypted::{Undecrypted, with_placeholders};
 use crate::engine::StackReader;
 use crate::engine::properties::{Secrecy, differences};
 use crate::engine::reporter::Reporter;
-use crate::model::{Error, PropertyMap, Result, Snapshot, Urn, Value};
+use crate::model::{Error, PropertyMap, Result, STACK_REFERENCE, Snapshot, Urn, Value};
 use crate::provider::{
     CallError, Capabilities, CheckFailure, CheckRequest, Checked, CreateRequest, DeleteRequest,
     Diff, DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
@@ -18,7 +18,6 @@ use crate::runtime::yaml::ENGINE_SCHEMA;
 pub const PACKAGE: &str = "pulumi";
 /// Answered by the run itself, which knows what has been declared.
 pub const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
-pub(super) const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 
 pub struct Builtin {

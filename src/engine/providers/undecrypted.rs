@@ -5,9 +5,7 @@
 
 use parking_lot::Mutex;
 
-use super::builtin::STACK_REFERENCE;
 use crate::diff::decode_base64;
-use crate::engine::properties::scalar_texts;
 use crate::engine::state::SharedState;
 use crate::model::{
     AssetSource, Error, HoldsSecrets, PropertyMap, Resource, Result, Secret, Value,
@@ -45,7 +43,7 @@ impl Undecrypted {
         let tables = state.read();
         for (key, input) in record.inputs.iter().filter(|(_, input)| input.contains_secret()) {
             let sources = record.property_dependencies.get(key).into_iter().flatten();
-            let references = sources.filter(|urn| urn.type_token() == STACK_REFERENCE);
+            let references = sources.filter(|urn| urn.is_stack_reference());
             let mut outputs = references.filter_map(|urn| {
                 tables.ledger.record(tables.ledger.live(urn)?)?.outputs.get("outputs")
             });
@@ -96,11 +94,17 @@ fn may_come_from_placeholder(input: &Value, outputs: &Value) -> bool {
     if input.contains_unknown() || !holds_placeholder(outputs) {
         return false;
     }
-    let given = scalar_texts(input, decode_base64);
-    let readable = scalar_texts(outputs, decode_base64);
+    let given = texts_in(input);
+    let readable = texts_in(outputs);
     let is_used = |output: &String| {
         // A short one is inside any long text by chance.
         given.iter().any(|text| text == output || output.len() > 3 && text.contains(output))
     };
     !readable.iter().any(is_used)
+}
+
+fn texts_in(value: &Value) -> Vec<String> {
+    let texts = value.scalar_texts();
+    let decoded: Vec<_> = texts.iter().filter_map(|text| decode_base64(text)).collect();
+    [texts, decoded].concat()
 }

@@ -6,11 +6,11 @@ use super::commands::{COMMAND, ScriptQuoter};
 use super::expr::Expr;
 use super::interpreter::Interpreter;
 use super::packages::Member;
-use super::resources::{Deployed, STACK_REFERENCE};
+use super::resources::Deployed;
 use super::schema::ResourceSpec;
 use super::template::{Declaration, ResourceBody};
 use super::types::Type;
-use crate::model::{Alias, AliasSpec, PropertyMap, Result, Segment, Value};
+use crate::model::{Alias, AliasSpec, PropertyMap, Result, STACK_REFERENCE, Segment, Value};
 use crate::runtime::marks::{Marks, make_secret, note_dependencies, without_nulls};
 use crate::runtime::{ReadRegistration, Registration, ResourceKind};
 

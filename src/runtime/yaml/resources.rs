@@ -7,13 +7,13 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::schema::ResourceSpec;
-use crate::model::{Error, PropertyMap, ProviderRef, Reference, Result, Urn, Value};
+use crate::model::{
+    Error, PropertyMap, ProviderRef, Reference, Result, STACK_REFERENCE, Urn, Value,
+};
 use crate::runtime::{
     Invocation, Monitor, Outcome, ReadRegistration, Registered, Registration, ResourceKind,
     already_shown,
 };
-
-pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 
 /// A resource, as expressions and its children see it.
 #[derive(Default)]

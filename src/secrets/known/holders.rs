@@ -87,6 +87,10 @@ impl HoldsValues for Plan {
     fn change_values(&mut self, replace: Replace) {
         if let Some(settings) = self.basis.as_mut().and_then(|basis| basis.settings.as_mut()) {
             settings.config.change_values(replace);
+            if let Some(baseline) = &mut settings.baseline {
+                baseline.outputs.change_values(replace);
+                baseline.values.change_values(replace);
+            }
         }
         for step in self.steps_mut() {
             let step = Arc::make_mut(step);

@@ -28,6 +28,11 @@ pub async fn seal_known(
     seal(holder, cipher).await
 }
 
+/// Marks them as the stored state will have them, for another stack that reads them before that.
+pub fn mark_known(values: &mut PropertyMap, scrubber: &Scrubber) {
+    mark(values, &|text| holds_secret(text, scrubber));
+}
+
 pub(super) fn mark(holder: &mut impl HoldsValues, is_secret: &dyn Fn(&str) -> bool) {
     holder.change_values(&|value| with_inferred_marks(value, is_secret));
     holder.cut_paths(is_secret);

@@ -141,6 +141,10 @@ impl Backend for CloudBackend {
         Ok(stacks)
     }
 
+    async fn possible_readers(&self, stack: &StackIdentity) -> Result<Option<Vec<StackIdentity>>> {
+        Ok(Some(self.stack(stack).api.readers().await?))
+    }
+
     async fn exists(&self, stack: &StackIdentity) -> Result<bool> {
         Ok(self.stack(stack).find().await?.is_some())
     }

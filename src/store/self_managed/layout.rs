@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::paths::{META, ORGANIZATION, Paths, STACKS};
+use super::paths::{META, ORGANIZATION, Paths, STACKS, WAITING};
 use crate::model::{Context, Error, Result, StackIdentity, check_name, is_name};
 use crate::store::blob::Blobs;
 use crate::store::format::Compression;
@@ -123,6 +123,15 @@ async fn stacks_in(blobs: &dyn Blobs, folder: &str) -> Result<BTreeSet<StackIden
 
 fn stack_at(key: &str) -> Option<StackIdentity> {
     let (path, _) = Compression::split(key.strip_prefix(STACKS)?.strip_prefix('/')?)?;
+    stack_with_path(path)
+}
+
+pub fn waiting_stack_at(key: &str) -> Option<StackIdentity> {
+    let (path, _) = key.strip_prefix(WAITING)?.strip_prefix('/')?.rsplit_once('/')?;
+    stack_with_path(path)
+}
+
+fn stack_with_path(path: &str) -> Option<StackIdentity> {
     match path.split_once('/') {
         Some((project, stack)) if is_name(project) && is_name(stack) => {
             Some(identity(project, stack))

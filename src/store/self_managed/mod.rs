@@ -28,10 +28,11 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::definitions::StoredDefinitions;
-use self::layout::{Layout, identity};
+use self::layout::{Layout, identity, waiting_stack_at};
 use self::lease::SelfManagedLease;
-use self::paths::{LOCKS, ORGANIZATION, Paths, STACKS};
+use self::paths::{LOCKS, ORGANIZATION, Paths, STACKS, WAITING};
 use self::stack::StackStore;
+use super::Listed;
 use super::blob::Blobs;
 use super::format::Compression;
 use super::lease::{how_to_restore, unsaved_run};
@@ -174,16 +175,37 @@ impl Backend for SelfManagedBackend {
     }
 
     /// A stack that is locked may have a journal, which changes its state and not its checkpoint.
-    async fn revisions(&self) -> Result<Vec<(StackIdentity, Option<String>)>> {
-        let versions = self.blobs.list_versions(STACKS).await?;
-        let lock_folders = self.lock_folders().await?;
-        let revision_of = |stack: StackIdentity| {
+    async fn catalog(&self) -> Result<Vec<Listed>> {
+        let (versions, lock_folders) =
+            tokio::try_join!(self.blobs.list_versions(STACKS), self.lock_folders())?;
+        let listed = |stack: StackIdentity| {
             let paths = self.layout.paths(&stack);
             let forms = Compression::ALL.map(|form| versions.get(&paths.checkpoint(form)));
-            let is_known = !lock_folders.contains(&paths.locks());
-            (stack, is_known.then(|| format!("{} {forms:?}", self.blobs.locate(STACKS))))
+            let is_locked = lock_folders.contains(&paths.locks());
+            let revision = format!("{} {forms:?}", self.blobs.locate(STACKS));
+            Listed { stack, revision: if is_locked { None } else { Some(revision) }, is_locked }
         };
-        Ok(self.layout.stacks_among(versions.keys()).into_iter().map(revision_of).collect())
+        Ok(self.layout.stacks_among(versions.keys()).into_iter().map(listed).collect())
+    }
+
+    async fn stacks_with_waiting_runs(&self) -> Result<Vec<StackIdentity>> {
+        let keys = self.blobs.list(WAITING).await?;
+        let mut stacks: Vec<_> = keys.iter().filter_map(|key| waiting_stack_at(key)).collect();
+        stacks.dedup();
+        Ok(stacks)
+    }
+
+    fn locate(&self, stack: &StackIdentity) -> String {
+        self.blobs.locate(&self.layout.paths(stack).logs())
+    }
+
+    async fn load_unlocked(&self, stack: &StackIdentity) -> Result<Snapshot> {
+        let checkpoints = self.stack(stack).checkpoints;
+        let checkpoint = checkpoints.decode(&checkpoints.read().await?).await?;
+        if checkpoint.marked {
+            return Ok(self.load(stack).await?.snapshot);
+        }
+        Ok(checkpoint.latest.unwrap_or_default())
     }
 
     async fn exists(&self, stack: &StackIdentity) -> Result<bool> {

@@ -11,6 +11,7 @@ pub const STACKS: &str = ".pulumi/stacks";
 pub const LOCKS: &str = ".pulumi/locks";
 /// Pulumi lists nothing below `.pulumi/plumb`.
 pub const ENVIRONMENTS: &str = ".pulumi/plumb/environments";
+pub const WAITING: &str = ".pulumi/plumb/waiting";
 
 pub struct Paths {
     pub stack: StackIdentity,
@@ -66,6 +67,10 @@ impl Paths {
 
     pub fn logs(&self) -> String {
         format!(".pulumi/plumb/logs/{}", self.path)
+    }
+
+    pub fn waiting(&self) -> String {
+        format!("{WAITING}/{}", self.path)
     }
 
     pub fn note(&self) -> String {

@@ -66,7 +66,7 @@ impl StackStore {
             kept: KeptRuns { blobs: blobs.clone(), folder: paths.kept() },
             tags: TagFile { blobs: blobs.clone(), key: paths.tags() },
             note: NoteFile { blobs: blobs.clone(), key: paths.note() },
-            logs: RunLogs { blobs: blobs.clone(), folder: paths.logs() },
+            logs: RunLogs { blobs: blobs.clone(), folder: paths.logs(), waiting: paths.waiting() },
             blobs: blobs.clone(),
             paths,
         }
@@ -135,6 +135,7 @@ impl StackStore {
         let mut remains = self.blobs.list_flat(&self.paths.history()).await?;
         remains.extend([self.paths.versions(), self.paths.tags()]);
         remains.extend(self.logs.keys().await?);
+        remains.extend(self.logs.waiting_keys().await?);
         if removal.backups {
             remains.extend(self.blobs.list_flat(&self.paths.backups()).await?);
             remains.extend(self.blobs.list_flat(&self.paths.kept()).await?);

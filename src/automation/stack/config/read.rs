@@ -69,13 +69,14 @@ impl ConfigReader<'_> {
     pub async fn for_plan(self, config: &Config) -> Result<model::Settings> {
         let file = self.file.load()?;
         if file.environment().is_none() {
-            return Ok(model::Settings { config: as_text(config), variables: PropertyMap::new() });
+            return Ok(model::Settings { config: as_text(config), ..Default::default() });
         }
         // Unopened, an environment has what its definitions say, and nothing that it fetches.
         let (layers, environment) =
             self.layers(&file, Access { decrypt: true, open: false }).await?;
         let variables = environment.digests()?.into_iter();
         Ok(model::Settings {
+            baseline: None,
             config: as_text(&layers.settings.to_config()),
             variables: variables.map(|(name, digest)| (name, Value::secret(digest))).collect(),
         })

@@ -11,6 +11,7 @@ use super::steps::{Row, StepTable};
 use super::stored::needs_passphrase;
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, View};
 use super::{Tab, log};
+use crate::automation::Request;
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::{RunId, StackEffect, ViewMessage};
@@ -38,20 +39,48 @@ enum Check {
     Failed(Error),
 }
 
+#[derive(Clone, Copy)]
+pub enum DriftStanding {
+    Unchecked,
+    Checking,
+    Found(usize),
+    Failed,
+}
+
+/// A refresh that writes nothing, and reads all that it can.
+pub fn as_check(mut request: Request) -> Request {
+    request.operation = Operation::Refresh;
+    request.options = Default::default();
+    request.options.continue_on_error = true;
+    // The view has its own warning.
+    request.options.expect_gone = true;
+    request.previewed()
+}
+
 impl DriftView {
+    pub fn standing(&self) -> DriftStanding {
+        match self.check {
+            Check::NotMade => DriftStanding::Unchecked,
+            Check::Running(_) => DriftStanding::Checking,
+            Check::Done(_) => DriftStanding::Found(
+                self.verdicts.iter().filter(|it| **it <= Verdict::Changed).count(),
+            ),
+            Check::Failed(_) => DriftStanding::Failed,
+        }
+    }
+
     fn selected(&self) -> Option<Row<'_>> {
         self.list.selected().map(|index| self.table.row(index))
     }
 
     fn start(&mut self, cx: &mut Context) {
-        if cx.must_wait() {
-            return;
+        if !cx.must_wait() {
+            self.start_with(as_check(cx.stack.home.clone()), cx);
         }
+    }
+
+    fn start_with(&mut self, request: Request, cx: &mut Context) {
         self.forget(cx);
-        let mut request = cx.stack.bare_request(Operation::Refresh).previewed();
-        request.options.continue_on_error = true;
-        // The view has its own warning.
-        request.options.expect_gone = true;
         self.check = Check::Running(cx.start_unlocked_run(request));
     }
 
@@ -89,7 +118,7 @@ impl DriftView {
                 Check::Failed(cx.stack.info.advice.apply_to_error(error))
             }
         };
-        if !cx.stack.is_active {
+        if cx.stack.tells_from_afar() {
             cx.tell("The check for drift has ended");
         }
         self.relist();
@@ -170,8 +199,10 @@ impl View for DriftView {
     }
 
     fn carry_out(&mut self, intent: &Intent, cx: &mut Context) {
-        if let Intent::CheckDrift = intent {
-            self.start(cx);
+        match intent {
+            Intent::CheckDrift => self.start(cx),
+            Intent::CheckDriftInEstate(request) => self.start_with(*request.clone(), cx),
+            _ => {}
         }
     }
 

@@ -108,13 +108,33 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
     let Some(request) = deployment.open_request() else {
         return cx.refuse("This run is not waiting for approval");
     };
-    let skipped = chosen_skips(deployment, request);
-    let answer = Answer::Approve { skipped };
+    let answer = marked_answer(deployment, request);
     let standing = standing(deployment, request, &answer);
     let intent = Intent::Answer(request.digest.clone(), answer);
     if request.is_for_plan() {
         return cx.open(approval::question(deployment, standing, intent, cx));
     }
+    let (mut body, is_grave) = account_of_held(deployment, request, cx);
+    body.gap().append(standing);
+    let title = format!("Answer for {}?", words::count(request.held.len(), "held step"));
+    let question = Question::new(title, body, "approve", intent);
+    if is_grave {
+        cx.open(question.confirmed_by_typing(cx.stack.info.name()));
+    } else {
+        cx.open(question);
+    }
+}
+
+pub fn marked_answer(deployment: &Deployment, request: &ApprovalRequest) -> Answer {
+    Answer::Approve { skipped: chosen_skips(deployment, request) }
+}
+
+/// As [`approval::account`].
+pub fn account_of_held(
+    deployment: &Deployment,
+    request: &ApprovalRequest,
+    cx: &Context,
+) -> (Prose, bool) {
     let (skipped, running): (Vec<_>, Vec<_>) =
         held_rows(deployment, request).partition(|row| row.left_out().is_some());
     let mut body = Prose::default();
@@ -123,18 +143,11 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
             body.gap().say(heading, "title").append(holds::reasons(rows, cx.stack));
         }
     }
-    body.gap().append(standing);
-    let title = format!("Answer for {}?", words::count(request.held.len(), "held step"));
-    let question = Question::new(title, body, "approve", intent);
-    if running.iter().any(|row| row.action().is_destructive()) {
-        cx.open(question.confirmed_by_typing(cx.stack.info.name()));
-    } else {
-        cx.open(question);
-    }
+    (body, running.iter().any(|row| row.action().is_destructive()))
 }
 
 /// Who else has answered, and what this answer would add.
-fn standing(deployment: &Deployment, request: &ApprovalRequest, answer: &Answer) -> Prose {
+pub fn standing(deployment: &Deployment, request: &ApprovalRequest, answer: &Answer) -> Prose {
     let mut prose = Prose::default();
     let mut count = 1;
     for earlier in deployment.table.state().present_answers() {

@@ -34,32 +34,37 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
 
 /// `closing` goes below what the plan does.
 pub fn question(deployment: &Deployment, closing: Prose, intent: Intent, cx: &Context) -> Question {
+    let stranded = deployment.approval().stranded();
+    let (mut body, is_grave) = account(deployment, stranded.describe(), cx);
+    body.gap().append(closing);
+
+    let name = cx.stack.info.name();
+    let title = format!("Approve this {} of {name}?", deployment.noun());
+    let question = Question::new(title, body, "approve", intent);
+    if is_grave { question.confirmed_by_typing(name) } else { question }
+}
+
+/// What the plan does with its marks, and whether approving that takes more than one key.
+/// `stranding` says which other stacks it leaves without what they read.
+pub fn account(deployment: &Deployment, stranding: Option<String>, cx: &Context) -> (Prose, bool) {
     let table = &deployment.table;
-    let plan = &table.layout().plan;
     let losses = Losses::of(table);
     let mut body = overview(deployment, losses.kept_deletes());
-    if let Some(warning) = plan.vanished {
-        body.gap().item(("⚠ ", "error"), warning.to_string(), "error");
+    let vanished = table.layout().plan.vanished.map(|warning| warning.to_string());
+    let alarms: Vec<_> = vanished.into_iter().chain(stranding).collect();
+    for alarm in &alarms {
+        body.gap().item(("⚠ ", "error"), alarm, "error");
     }
     warn(&mut body, table, cx);
     list(&mut body, ("Destroys", "error"), "resource", losses.destroyed);
     list(&mut body, ("Cannot yet delete", "warning"), "old object", losses.kept);
     list(&mut body, ("Only drops from the state", "title"), "resource", losses.dropped);
     list_the_rest(&mut body, table, cx);
-    if let Some(warnings) = banner::warnings(deployment) {
+    if let Some(warnings) = banner::warnings(deployment, &alarms) {
         body.gap().append(warnings);
     }
-    body.gap().append(closing);
-
-    let name = cx.stack.info.name();
-    let title = format!("Approve this {} of {name}?", deployment.noun());
-    let question = Question::new(title, body, "approve", intent);
     let is_destructive = table.rows().any(|row| row.will_run() && row.action().is_destructive());
-    if is_destructive || plan.vanished.is_some() {
-        question.confirmed_by_typing(name)
-    } else {
-        question
-    }
+    (body, is_destructive || !alarms.is_empty())
 }
 
 fn overview(deployment: &Deployment, kept_deletes: usize) -> Prose {

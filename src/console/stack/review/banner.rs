@@ -20,15 +20,16 @@ use crate::model::{ApprovalRequest, Cancel, Confirm, subject};
 
 type Spans = Vec<Span<'static>>;
 
-/// Those about the run as a whole. `None` if there are none, or no plan is up for approval.
-pub fn warnings(deployment: &Deployment) -> Option<Prose> {
+/// Those about the run as a whole, less those that are `said` already. `None` if there are none, or
+/// no plan is up for approval.
+pub fn warnings(deployment: &Deployment, said: &[String]) -> Option<Prose> {
     if !matches!(deployment.phase, Phase::Ready { .. }) {
         return None;
     }
     let mut prose = Prose::default();
     let mut shown = HashSet::new();
     for (urn, message) in &deployment.table.layout().plan.warnings {
-        if subject(urn.as_ref()).is_none() && shown.insert(message) {
+        if subject(urn.as_ref()).is_none() && !said.contains(message) && shown.insert(message) {
             prose.item(("⚠ ", "warning"), message.trim_end(), "warning");
         }
     }
@@ -39,7 +40,8 @@ pub fn warnings(deployment: &Deployment) -> Option<Prose> {
 pub fn height(deployment: &Deployment, area: Rect) -> u16 {
     let most = area.height.saturating_sub(1) / 3;
     lines(deployment)
-        + warnings(deployment).map_or(0, |prose| prose.height(area.width.saturating_sub(2), most))
+        + warnings(deployment, &[])
+            .map_or(0, |prose| prose.height(area.width.saturating_sub(2), most))
 }
 
 /// A run that is another process's has a second line, which says whose.
@@ -97,7 +99,7 @@ pub fn draw(deployment: &Deployment, scene: &Scene, canvas: &mut Canvas, area: R
     }
     canvas.line(room, spans);
 
-    let Some(warnings) = warnings(deployment) else { return };
+    let Some(warnings) = warnings(deployment, &[]) else { return };
     if warnings.height(below.width, below.height + 1) <= below.height {
         warnings.draw(canvas, below, 0);
     } else {

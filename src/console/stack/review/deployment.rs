@@ -11,8 +11,8 @@ use crate::console::message::{RunId, StackEffect};
 use crate::console::stack::steps::StepTable;
 use crate::console::stack::view::{Context, Shared};
 use crate::model::{
-    ApprovalRequest, Cancel, Confirm, Decision, Error, ErrorKind, Operation, RunCommand, RunResult,
-    StepKey, Summary,
+    Approval, ApprovalRequest, Cancel, Confirm, Decision, Error, ErrorKind, Operation, RunCommand,
+    RunResult, StepKey, Summary,
 };
 
 pub struct Deployment {
@@ -225,6 +225,18 @@ impl Deployment {
             _ => self.saved().is_some(),
         };
         if is_done || self.attached.is_some() { stack.home.clone() } else { self.request.clone() }
+    }
+
+    /// Of the plan, less what the marks leave out.
+    pub fn approval(&self) -> Approval {
+        let layout = self.table.layout();
+        Approval::new(layout.plan.clone(), &self.marks.withheld(layout))
+    }
+
+    /// Whether the plan is a part of the estate's, and so is approved with the others.
+    pub fn is_in_estate(&self, stack: &Shared) -> bool {
+        let is_shared = self.request.place.is_some() || self.saved().is_some();
+        stack.info.is_member() && self.attached.is_none() && is_shared
     }
 
     pub fn noun(&self) -> &'static str {

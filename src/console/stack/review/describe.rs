@@ -243,6 +243,9 @@ impl<'d> Describer<'d> {
             _ if let (Some(cause), false) = (row.softened_by(), self.table.is_live()) => {
                 (format!("{} while {} is left out", what_is_left(row), cause.name()), "muted")
             }
+            _ if row.step().is_possible && !self.table.is_live() => {
+                ("only if another stack's output turns out new".into(), "warning")
+            }
             _ if !self.table.is_live() || !row.is_notable() => return None,
             _ if row.is_adopted() || row.changes_only_outputs() => return None,
             _ if !row.is_change() => ("no change was needed".into(), "muted"),

@@ -32,6 +32,8 @@ impl<'t> Losses<'t> {
         let keepers = keepers(table);
         for row in table.rows().filter(|row| row.will_run()) {
             let verb = match row.action() {
+                Action::Replace(_) if row.step().is_possible => "may be replaced",
+                Action::Delete if row.step().is_possible => "may be deleted",
                 Action::Replace(ReplaceOrder::DeleteFirst) => "replace, deleting first",
                 Action::Replace(ReplaceOrder::CreateFirst) => "replace",
                 Action::Delete => "delete",

@@ -8,7 +8,7 @@ use crate::console::intent::Intent;
 use crate::console::stack::steps::Row;
 use crate::console::stack::view::Context;
 use crate::console::widgets::words;
-use crate::model::{NotApplied, Operation, Step};
+use crate::model::{NotApplied, Operation, Step, StepKey};
 
 #[derive(Clone, Copy)]
 pub enum Mark {
@@ -29,6 +29,20 @@ pub fn toggle(deployment: &mut Deployment, mark: Mark, chosen: &[usize], cx: &mu
         Mark::Skip => toggle_skips(deployment, &changes, cx),
         Mark::Target => toggle_targets(deployment, &changes, cx),
     }
+}
+
+/// Without `keys`, it is the whole stack that is skipped or brought back.
+pub fn toggle_named(deployment: &mut Deployment, keys: Option<&[StepKey]>, cx: &mut Context) {
+    if !deployment.has_plan(cx) {
+        return;
+    }
+    let changes = deployment.table.layout().plan.steps().filter(|step| step.is_change());
+    let named: Vec<_> =
+        changes.filter(|step| keys.is_none_or(|keys| keys.contains(&step.key))).cloned().collect();
+    if named.is_empty() {
+        return cx.refuse("There is no change here to mark");
+    }
+    toggle_skips(deployment, &named, cx);
 }
 
 fn toggle_skips(deployment: &mut Deployment, changes: &[Arc<Step>], cx: &mut Context) {

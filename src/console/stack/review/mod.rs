@@ -13,6 +13,7 @@ mod list;
 mod losses;
 mod marking;
 mod marks;
+mod member;
 mod running;
 mod saved;
 mod summary;
@@ -27,11 +28,13 @@ use self::deployment::{Deployment, Phase};
 use self::describe::Describer;
 use self::list::StepList;
 use self::marking::Mark;
+pub use self::member::Member;
 pub use self::saved::{ReadPlan, Saved};
 use self::visible_selection::VisibleSelection;
 use super::Tab;
 use super::steps::{Row, StepTable};
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, Source, View};
+use crate::console::estate::EstateIntent;
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::ViewMessage;
@@ -205,6 +208,9 @@ impl View for ReviewView {
         match command {
             Command::Approve if deployment.attached.is_some() => answers::propose(deployment, cx),
             Command::Reject => answers::reject(deployment, cx),
+            Command::Approve if deployment.is_in_estate(cx.stack) => {
+                cx.ask_estate(EstateIntent::Propose)
+            }
             Command::Approve => approval::propose(deployment, cx),
             Command::Skip => self.mark(Mark::Skip, cx),
             Command::Target => self.mark(Mark::Target, cx),
@@ -223,6 +229,7 @@ impl View for ReviewView {
             Command::Cancel if deployment.run().is_some() => deployment.cancel(cx),
             Command::Retry | Command::Reload => cx.request(Intent::Retry),
             Command::Back if deployment.is_aside(cx.stack) => cx.request(Intent::PreviewAfresh),
+            Command::Back if cx.stack.info.is_member() => cx.ask_estate(EstateIntent::Show),
             Command::Summary => summary::show(deployment, cx),
 
             Command::Why => {
@@ -262,6 +269,13 @@ impl View for ReviewView {
             Intent::OpenPlan if self.is_attached() => cx.refuse("A run's log holds no secret"),
             Intent::OpenPlan => self.deployment.open_saved_plan(cx),
             Intent::Apply(plan) => self.apply(plan, cx),
+            Intent::ApplyInEstate(request) => self.start_applying(*request.clone(), cx),
+            Intent::ToggleSkips(keys) => {
+                marking::toggle_named(&mut self.deployment, keys.as_deref(), cx)
+            }
+            Intent::ClearMarks if matches!(self.deployment.phase, Phase::Ready { .. }) => {
+                marking::clear(&mut self.deployment, cx);
+            }
             Intent::RunHeld(held) => {
                 self.deployment.decide(held, Decision::Run, cx);
                 self.steps.select_first(&self.deployment.table, |row| row.is_held());

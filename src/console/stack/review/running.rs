@@ -7,6 +7,7 @@ use super::deployment::{Applied, Applying, Ended, Phase};
 use super::saved::{ReadPlan, Saved};
 use super::{ReviewView, marking, summary};
 use crate::automation::{Request, Review, SavedPlan};
+use crate::console::estate::EstateIntent;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::message::{StackEffect, ViewMessage};
@@ -16,8 +17,8 @@ use crate::console::stack::view::Context;
 use crate::console::stack::{Tab, log};
 use crate::console::widgets::words;
 use crate::model::{
-    Approval, Cancel, Error, ErrorKind, Event, HoldReason, LogRecord, Plan, RunCommand, RunResult,
-    Step, Summary,
+    Cancel, Error, ErrorKind, Event, HoldReason, LogRecord, Plan, RunCommand, RunResult, Step,
+    Summary,
 };
 
 impl ReviewView {
@@ -36,8 +37,28 @@ impl ReviewView {
         if self.is_applying() {
             return;
         }
+        // What it reads and what reads it have to be previewed with it.
+        let options = &request.options;
+        let is_whole = options.targets.is_empty() && options.pending_creates == Default::default();
+        if cx.stack.info.is_member() && request.operation == cx.stack.home.operation && is_whole {
+            self.deployment.request = request;
+            return cx.ask_estate(EstateIntent::Preview(None));
+        }
         self.drop_plan(cx);
         let run = cx.start_locked_run(request.previewed());
+        self.deployment.request = request;
+        self.deployment.phase = Phase::Previewing { run, since: cx.env.now };
+    }
+
+    /// It takes no lock, and keeps the replaces that the operator has forced.
+    pub fn preview_in_estate(&mut self, mut request: Request, cx: &mut Context) {
+        let former = &self.deployment.request;
+        if former.operation == request.operation && matches!(self.deployment.phase, Phase::Idle) {
+            request.options.replace.clone_from(&former.options.replace);
+        }
+        self.drop_plan(cx);
+        cx.emit(StackEffect::ReleaseLock);
+        let run = cx.start_unlocked_run(request.clone());
         self.deployment.request = request;
         self.deployment.phase = Phase::Previewing { run, since: cx.env.now };
     }
@@ -94,20 +115,30 @@ impl ReviewView {
     }
 
     pub(super) fn apply(&mut self, shown: &Arc<Plan>, cx: &mut Context) {
-        let deployment = &mut self.deployment;
+        let deployment = &self.deployment;
         let is_current = Arc::ptr_eq(shown, &deployment.table.layout().plan);
-        let saved = match &mut deployment.phase {
+        match deployment.phase {
             Phase::Ready { .. } if cx.must_wait() => return,
-            Phase::Ready { saved } if is_current => saved.take(),
+            Phase::Ready { .. } if is_current => {}
             _ => return cx.refuse("The plan changed while the dialog was open; review it again"),
-        };
-        let withheld = deployment.marks.withheld(deployment.table.layout());
-        let approval = Approval::new(shown.clone(), &withheld);
-        let table = deployment.table.applying(approval.clone().into(), cx.env.now);
-        let mut request = deployment.request.reviewed(Review::Hold(approval));
-        // The dialog has warned of it, and has had the stack's name typed.
+        }
+        let mut request = deployment.request.reviewed(Review::Hold(deployment.approval()));
+        // The dialog has warned of these, and has had the stack's name typed.
         request.options.expect_gone |= shown.vanished.is_some();
+        request.options.force |= request.check_readers().is_err();
+        self.start_applying(request, cx);
+    }
 
+    /// `request` has the approval of the plan that is ready.
+    pub(super) fn start_applying(&mut self, request: Request, cx: &mut Context) {
+        let deployment = &mut self.deployment;
+        let (Phase::Ready { saved }, Some(approval)) =
+            (&mut deployment.phase, request.review.approval())
+        else {
+            return;
+        };
+        let saved = saved.take();
+        let table = deployment.table.applying(approval.clone().into(), cx.env.now);
         let steps = words::count(deployment.table.tally().changing(), "step");
         cx.log("accent", format!("approved {steps}"));
         let run = cx.start_locked_run(request.confirming(deployment.confirm));
@@ -150,7 +181,12 @@ impl ReviewView {
                 }
                 self.steps.offer_held(table, &step.key);
                 if !cx.stack.is_active {
-                    let key = cx.key(Command::Stacks);
+                    let way = if cx.stack.info.is_member() {
+                        Command::OpenStack
+                    } else {
+                        Command::Stacks
+                    };
+                    let key = cx.key(way);
                     cx.tell(format!("‖ {} is held; {key} leads there", words::name(step)));
                 }
             }
@@ -174,7 +210,7 @@ impl ReviewView {
             cx.emit(StackEffect::ReleaseLock);
         }
         marking::account_for_skips(&self.deployment, &altered, cx);
-        if !cx.stack.is_active {
+        if cx.stack.tells_from_afar() {
             cx.tell(summary::verdict(&self.deployment).0);
         }
     }
@@ -194,18 +230,21 @@ impl ReviewView {
             ErrorKind::Cancelled => {}
             _ => return self.announce_end(cx),
         }
-        if !cx.stack.is_active {
+        if cx.stack.tells_from_afar() {
             cx.tell(summary::verdict(&self.deployment).0);
         }
     }
 
     fn end_applying(&mut self, applying: Applying, error: Option<Error>, cx: &mut Context) {
         let Applying { since, saved, reviewed, .. } = applying;
-        // The approval outlives the prompt, since nothing has happened yet.
-        if let (Some(error), Some(reviewed)) = (&error, reviewed)
-            && needs_passphrase(error)
-            && !cx.stack.is_leaving
-        {
+        let lacks_key =
+            error.as_ref().filter(|error| needs_passphrase(error) && !cx.stack.is_leaving);
+        let is_in_estate = self.deployment.request.place.is_some()
+            || (saved.is_some() && cx.stack.info.is_member());
+        if let Some(error) = lacks_key.filter(|_| is_in_estate) {
+            cx.report(error, Some(Intent::PreviewAgain));
+        } else if let (Some(error), Some(reviewed)) = (lacks_key, reviewed) {
+            // The approval outlives the prompt, since nothing has happened yet.
             let retry = Intent::Apply(reviewed.layout().plan.clone());
             self.replace_table(*reviewed);
             self.deployment.phase = Phase::Ready { saved };
@@ -238,9 +277,12 @@ impl ReviewView {
     }
 
     pub(super) fn announce_end(&mut self, cx: &mut Context) {
-        cx.ring();
         self.relist();
         self.steps.select_first(&self.deployment.table, |row| row.has_failed());
+        if cx.stack.info.is_member() && !cx.stack.is_active {
+            return;
+        }
+        cx.ring();
         if cx.focus.tab == Tab::Review {
             summary::show(&self.deployment, cx);
         }

@@ -64,6 +64,7 @@ impl StackScreen {
         match command {
             _ if command.writes() => !self.info().read_only && !self.shared.is_applying,
             Command::StepTimes => self.review().table().is_live(),
+            Command::Trace => !self.info().is_estate(),
             Command::Detach => self.shared.is_applying,
             Command::StepMode | Command::HoldDestructive | Command::ForceReplace => {
                 !self.review().is_attached() || self.review().is_running()

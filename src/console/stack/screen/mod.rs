@@ -6,15 +6,18 @@ mod values;
 
 use std::time::Duration;
 
-use super::review::ReviewView;
+use super::drift::DriftStanding;
+use super::review::{Member, ReviewView};
 use super::stored::Load;
 use super::view::{Action, Context, Env, Focus, Output, Pane, Panes, Shared, StackInfo, View};
 use super::{Tab, Views, edits, runs};
 use crate::automation::{Request, SavedPlan};
+use crate::console::estate::EstateIntent;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::message::{StackEffect, StackMessage, ViewMessage};
 use crate::console::panes::diff::DiffPane;
+use crate::console::panes::graph::GraphPane;
 
 /// What Review shows when a stack is opened.
 #[derive(Default)]
@@ -42,6 +45,7 @@ pub struct StackScreen {
 impl StackScreen {
     pub fn new(info: StackInfo, home: Request) -> Self {
         let values = DiffPane::new(info.scrubber.clone());
+        let tab = if info.is_estate() { Tab::Estate } else { Tab::Review };
         let shared = Shared {
             info,
             home,
@@ -53,7 +57,7 @@ impl StackScreen {
         Self {
             shared,
             views: Views::default(),
-            focus: Focus { tab: Tab::Review, pane: Pane::List, is_zoomed: false },
+            focus: Focus { tab, pane: Pane::List, is_zoomed: false },
             values,
             panes: Panes::default(),
             holds_lock: false,
@@ -107,6 +111,10 @@ impl StackScreen {
 
     pub fn enter(&mut self, env: Env) {
         self.shared.is_active = true;
+        // An estate reads the state of a member only when the operator goes there.
+        if self.info().is_member() && matches!(self.shared.stored, Load::Loading) {
+            self.carry_out(Intent::LoadState, env);
+        }
         self.post(&ViewMessage::Entered, env);
     }
 
@@ -150,7 +158,7 @@ impl StackScreen {
                 Err(error) => cx.report(&error, None),
             }),
             StackMessage::Diff(done) => self.values.finish(done),
-            StackMessage::Graph(done) => self.views.review.graph().finish(done),
+            StackMessage::Graph(done) => self.graph().finish(done),
             StackMessage::Views(message) => self.post(&message, env),
         }
     }
@@ -158,6 +166,18 @@ impl StackScreen {
     pub fn carry_out(&mut self, intent: Intent, env: Env) {
         match intent {
             Intent::Show(tab) => self.show(tab, env),
+            Intent::Estate(intent) => self.outputs.push(Output::Estate(intent)),
+            // Only a member's prompt for the passphrase leads here.
+            Intent::PreviewAgain | Intent::OpenPlan if self.info().is_estate() => {
+                self.outputs.push(Output::Estate(EstateIntent::Preview(None)));
+            }
+            Intent::CheckDrift if self.info().is_estate() => {
+                self.outputs.push(Output::Estate(EstateIntent::CheckDrift));
+            }
+            Intent::PreviewInEstate(request) => {
+                self.shared.home.operation = request.operation;
+                self.act(env, |views, _, cx| views.review.preview_in_estate(*request, cx));
+            }
             Intent::Copy(text) => self.act(env, |_, _, cx| cx.copy(text, "Copied")),
             Intent::AddPolicyPacks(packs) => self.shared.home.policy_packs.extend(packs),
             Intent::LoadState if self.info().identity.is_none() => {}
@@ -186,10 +206,28 @@ impl StackScreen {
         if let Some(job) = self.values.take_job() {
             self.emit(StackEffect::Diff(job));
         }
-        if self.focus.tab == Tab::Review
-            && let Some(job) = self.views.review.graph().take_job()
+        if matches!(self.focus.tab, Tab::Review | Tab::Estate)
+            && let Some(job) = self.graph().take_job()
         {
             self.emit(StackEffect::Graph(job));
+        }
+    }
+
+    /// The stack as the estate lists it, and as its approval tells of it.
+    pub fn as_member<'s>(&'s self, env: Env<'s>) -> Member<'s> {
+        Member::new(self.review(), Context::new(&self.shared, self.focus, env))
+    }
+
+    /// How many resources have drifted, once that has been checked.
+    pub fn drift(&self) -> DriftStanding {
+        self.views.drift.standing()
+    }
+
+    fn graph(&mut self) -> &mut GraphPane {
+        if self.info().is_estate() {
+            &mut self.views.estate.graph
+        } else {
+            self.views.review.graph()
         }
     }
 
@@ -219,7 +257,10 @@ impl StackScreen {
     }
 
     fn post(&mut self, message: &ViewMessage, env: Env) {
-        if matches!(message, ViewMessage::StateChanged) {
+        let is_unread = self.info().is_member()
+            && !self.shared.is_active
+            && matches!(self.shared.stored, Load::Loading);
+        if matches!(message, ViewMessage::StateChanged) && !is_unread {
             self.carry_out(Intent::LoadState, env);
         }
         self.for_each_view(env, |view, cx| view.receive(message, cx));

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{Focus, Shared};
 use crate::automation::Request;
 use crate::console::dialogs::{Dialog, Prompt, Reader};
+use crate::console::estate::EstateIntent;
 use crate::console::input::Moment;
 use crate::console::input::command::Command;
 use crate::console::input::keymap::Keymap;
@@ -39,6 +40,7 @@ pub enum Output {
     Ring,
     Notice(Notice),
     Dialog(Dialog),
+    Estate(EstateIntent),
 }
 
 /// What a view asks of its screen.
@@ -72,6 +74,10 @@ impl<'c> Context<'c> {
     /// Asks the screen or another view to do something.
     pub fn request(&mut self, intent: Intent) {
         self.actions.push(Action::Intent(intent));
+    }
+
+    pub fn ask_estate(&mut self, intent: EstateIntent) {
+        self.output(Output::Estate(intent));
     }
 
     /// Tells every view of the stack that something has happened.
@@ -115,7 +121,11 @@ impl<'c> Context<'c> {
         if let Some(retry) = retry
             && needs_passphrase(error)
         {
-            return self.open(Prompt::passphrase(error, retry));
+            let prompt = Prompt::passphrase(error, retry);
+            return match self.stack.info.title().filter(|_| self.stack.info.is_member()) {
+                Some(name) => self.open(prompt.titled(format!("Passphrase of {name}"))),
+                None => self.open(prompt),
+            };
         }
         let (role, title) = match error.kind() {
             ErrorKind::Applied => ("warning", "Done, with a warning"),

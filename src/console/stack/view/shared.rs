@@ -17,6 +17,8 @@ pub struct StackInfo {
     pub id: StackId,
     /// Absent on the screen that stands in until a stack is picked.
     pub identity: Option<StackIdentity>,
+    /// The name of the estate that the console is open on. Without a stack, this is its own screen.
+    pub estate: Option<String>,
     /// The file that the command line gave for this stack.
     pub config_file: Option<PathBuf>,
     pub backend: String,
@@ -39,6 +41,30 @@ impl StackInfo {
     pub fn name(&self) -> &str {
         self.identity.as_ref().map_or("", |identity| &identity.stack)
     }
+
+    /// Tells it from the other open stacks.
+    pub fn label(&self) -> &str {
+        match &self.identity {
+            Some(identity) if self.estate.is_some() => &identity.project,
+            _ => self.name(),
+        }
+    }
+
+    /// For the header and the terminal's title.
+    pub fn title(&self) -> Option<String> {
+        match (&self.identity, &self.estate) {
+            (Some(identity), _) => Some(format!("{}/{}", identity.project, identity.stack)),
+            (None, estate) => Some(format!("*/{}", estate.as_ref()?)),
+        }
+    }
+
+    pub fn is_estate(&self) -> bool {
+        self.estate.is_some() && self.identity.is_none()
+    }
+
+    pub fn is_member(&self) -> bool {
+        self.estate.is_some() && self.identity.is_some()
+    }
 }
 
 /// Only the screen changes it.
@@ -56,6 +82,11 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Whether it should say so in the footer when its run ends. An estate has a table for that.
+    pub fn tells_from_afar(&self) -> bool {
+        !self.is_active && !self.info.is_member()
+    }
+
     /// Targets on the command line were meant for one operation only.
     pub fn request_for(&self, operation: Operation) -> Request {
         if self.home.operation == operation {

@@ -1,5 +1,5 @@
-//! Keeps each stack's index in the Pulumi home, so that a search reads only the stacks that changed.
-//! Whatever goes wrong here, the stack is read again.
+//! Keeps a digest of each stack in the Pulumi home, so that only the stacks which changed are read
+//! again. So is one for which anything goes wrong here.
 
 use std::collections::HashSet;
 use std::fs;
@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
 
-use super::index::Index;
 use crate::model::StackIdentity;
+use crate::store::Listed;
 
 /// Of one backend.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Cache {
     folder: PathBuf,
 }
 
-/// A file with the revision on its first line, and then the index.
+/// A file with the revision on its first line, and then the digest.
 #[derive(Clone)]
 pub struct Entry {
     path: PathBuf,
@@ -25,8 +25,8 @@ pub struct Entry {
 }
 
 impl Cache {
-    pub fn new(home: &Path, backend: &str) -> Self {
-        Self { folder: home.join("plumb/search-1").join(file_name(backend)) }
+    pub fn new(home: &Path, kind: &str, backend: &str) -> Self {
+        Self { folder: home.join("plumb").join(kind).join(file_name(backend)) }
     }
 
     pub fn entry(&self, stack: &StackIdentity, revision: String) -> Entry {
@@ -34,8 +34,8 @@ impl Cache {
     }
 
     /// A stack's values are not to outlast it here.
-    pub fn keep_only(&self, stacks: &[StackIdentity]) {
-        let kept: HashSet<_> = stacks.iter().map(|stack| self.path_of(stack)).collect();
+    pub fn keep_only(&self, stacks: &[Listed]) {
+        let kept: HashSet<_> = stacks.iter().map(|listed| self.path_of(&listed.stack)).collect();
         for file in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             if !kept.contains(&file.path()) {
                 fs::remove_file(file.path()).ok();
@@ -49,27 +49,27 @@ impl Cache {
 }
 
 impl Entry {
-    pub fn read(&self) -> Option<Index> {
+    pub fn read(&self) -> Option<String> {
         let bytes = zstd::decode_all(fs::File::open(&self.path).ok()?).ok()?;
         let mut text = String::from_utf8(bytes).ok().filter(|it| it.starts_with(&self.heading))?;
         text.drain(..self.heading.len());
-        Some(Index(text))
+        Some(text)
     }
 
-    pub fn write(&self, index: &Index) {
-        if let Err(error) = self.replace(index) {
-            tracing::warn!("cannot keep a stack's index: {error}");
+    pub fn write(&self, text: &str) {
+        if let Err(error) = self.replace(text) {
+            tracing::warn!("cannot keep a stack's digest: {error}");
         }
     }
 
     /// Only its owner can read the file.
-    fn replace(&self, index: &Index) -> io::Result<()> {
+    fn replace(&self, text: &str) -> io::Result<()> {
         let folder = self.path.parent().unwrap_or(&self.path);
         fs::create_dir_all(folder)?;
         let mut file = zstd::Encoder::new(tempfile::NamedTempFile::new_in(folder)?, 1)?;
         file.include_checksum(true)?;
         file.write_all(self.heading.as_bytes())?;
-        file.write_all(index.0.as_bytes())?;
+        file.write_all(text.as_bytes())?;
         file.finish()?.persist(&self.path)?;
         Ok(())
     }

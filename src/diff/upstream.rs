@@ -87,10 +87,22 @@ fn fit(source: (Option<&Value>, Option<&Value>), value: (Option<&Value>, &Value)
     let (was, now) = value;
     let had_old = old.zip(was).is_some_and(|(old, was)| holds(was, old));
     match new {
-        Some(new) if !new.contains_unknown() => holds(now, new).then_some(Fit::ByValue),
+        Some(new) if !new.contains_unknown() => {
+            let is_swap = old.zip(was).is_some_and(|(old, was)| swaps((old, new), (was, now)));
+            (holds(now, new) || is_swap).then_some(Fit::ByValue)
+        }
         _ if had_old => Some(Fit::ByValue),
         _ => now.contains_unknown().then_some(Fit::BothUnknown),
     }
+}
+
+/// Whether a text of the value changes just as the source does, which even a short one, such as a
+/// port, hardly does by chance.
+fn swaps(source: (&Value, &Value), value: (&Value, &Value)) -> bool {
+    let (old, new) = (source.0.scalar_texts(), source.1.scalar_texts());
+    let ([old], [new]) = (old.as_slice(), new.as_slice()) else { return false };
+    let mut texts = value.0.scalar_texts().into_iter().zip(value.1.scalar_texts());
+    texts.any(|(was, now)| was != now && was.replace(old, new) == now)
 }
 
 /// A short text is inside any other by chance.

@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod console;
 mod environments;
+mod estate;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod halfway;
 mod inline;

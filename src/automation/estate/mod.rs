@@ -65,6 +65,20 @@ impl Member {
             None => self.full_name(),
         }
     }
+
+    /// Its project's runtime.
+    pub fn language(&self) -> Option<&str> {
+        Some(&self.stack.as_ref().ok()?.project().ok()?.runtime.as_ref()?.name)
+    }
+
+    fn of(path: PathBuf, stack: Stack) -> Self {
+        let identity = Some(stack.identity().clone());
+        Self { path, identity, location: Some(stack.store().location()), stack: Ok(stack) }
+    }
+
+    fn unreadable(path: PathBuf, error: Error) -> Self {
+        Self { path, stack: Err(error), identity: None, location: None }
+    }
 }
 
 impl Estate {
@@ -182,16 +196,5 @@ impl Estate {
     fn with_members(&self, chosen: impl IntoIterator<Item = usize>) -> Self {
         let members = chosen.into_iter().map(|member| self.members[member].clone());
         Self { members: members.collect(), ..self.clone() }
-    }
-}
-
-impl Member {
-    fn of(path: PathBuf, stack: Stack) -> Self {
-        let identity = Some(stack.identity().clone());
-        Self { path, identity, location: Some(stack.store().location()), stack: Ok(stack) }
-    }
-
-    fn unreadable(path: PathBuf, error: Error) -> Self {
-        Self { path, stack: Err(error), identity: None, location: None }
     }
 }

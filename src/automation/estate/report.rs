@@ -73,6 +73,33 @@ impl EstateReport {
         order
     }
 
+    /// Shows what a preview would come to without these members.
+    pub(crate) fn skip(&mut self, skipped: &[usize]) {
+        for member in skipped {
+            self.members[*member].standing = Standing::Skipped;
+        }
+        let mut edges = Vec::new();
+        for member in
+            upstream_first(&self.members.iter().map(|it| it.needs.clone()).collect::<Vec<_>>())
+        {
+            edges.extend(self.members[member].needs.iter().map(|need| (*need, member)));
+        }
+        match self.operation {
+            Operation::Update => {}
+            Operation::Destroy => {
+                edges = edges.into_iter().rev().map(|(read, reader)| (reader, read)).collect()
+            }
+            _ => return,
+        }
+        for (earlier, later) in edges {
+            if self.members[earlier].standing.blocks()
+                && self.members[later].standing == Standing::Succeeded
+            {
+                self.members[later].standing = Standing::Blocked(earlier);
+            }
+        }
+    }
+
     pub fn has_changes(&self) -> bool {
         self.members.iter().filter_map(|it| it.summary.as_ref()).any(Summary::has_changes)
     }

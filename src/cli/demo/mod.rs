@@ -61,7 +61,7 @@ impl DemoArgs {
              as a CI job: plumb demo {folder} --reset --job\n  \
              start over:  plumb demo {folder} --reset\n  \
              as text:     PULUMI_CONFIG_PASSPHRASE={PASSPHRASE} plumb -C {folder} -s {} preview --diff\n\
-             For three stacks and one plan: plumb demo --estate",
+             For three stacks and one plan, run `plumb demo --estate`.",
             setup::STACK,
         ));
         outcome.map(drop)

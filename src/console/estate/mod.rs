@@ -2,6 +2,7 @@
 //! run. The [`Controller`] starts those together, and makes the table of the estate's own screen.
 
 mod approval;
+mod line;
 mod members;
 mod table;
 
@@ -14,6 +15,7 @@ pub use self::table::{EstateTable, MOST_STEPS, StackLine, StepLine, TableMaker};
 use super::dialogs::Dialog;
 use super::intent::Intent;
 use super::message::{EstateEffect, EstateMessage, RunId, StackId};
+use super::stack::review::Member;
 use super::stack::{Env, Notice, Start, drift};
 use crate::automation::{Estate, EstateReport, MemberStatus, Request, SavedEstatePlan, Schedule};
 use crate::model::{Answer, Operation, Plan, Result, StepKey};
@@ -264,6 +266,17 @@ impl Controller {
             Stage::Saved(report) | Stage::Applied(report) => Some(report.clone()),
             Stage::Scheduling(_) | Stage::Jobs => None,
         }
+    }
+
+    /// The report, and in it the members that the skips so far would keep from running.
+    fn outlook(&self, members: &Members) -> Option<EstateReport> {
+        let mut report = self.report()?;
+        let is_skipped = |(_, member): &(usize, Member)| member.is_skipped();
+        let skipped: Vec<_> = members.all().filter(is_skipped).map(|(place, _)| place).collect();
+        if matches!(self.stage, Stage::Previewed(_) | Stage::Saved(_)) {
+            report.skip(&skipped);
+        }
+        Some(report)
     }
 
     /// With each member's plan, or else why there is nothing to approve yet.

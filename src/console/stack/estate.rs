@@ -48,7 +48,12 @@ impl EstateView {
 
     fn take_table(&mut self, table: Arc<EstateTable>) {
         let node = |(place, stack): (usize, &StackLine)| {
-            Urn::new("all", "estate", &format!("plumb:estate:Stack{place}"), &stack.name)
+            Urn::new(
+                &place.to_string(),
+                "estate",
+                &format!("plumb:estate:{}", stack.language),
+                &stack.name,
+            )
         };
         if self.nodes.is_empty() {
             self.nodes = table.stacks.iter().enumerate().map(node).collect();
@@ -58,8 +63,13 @@ impl EstateView {
             let record = Resource { custom: true, dependencies, ..Resource::new(urn.clone()) };
             self.graph.insert(&record.into(), !stack.steps.is_empty());
         }
+        // Previews put the stacks in order, and a cursor that was left at the top does not follow.
+        let stays_at_top = table.order != self.table.order && self.list.is_at_start();
         self.table = table;
         self.relist();
+        if stays_at_top {
+            self.list.go(Motion::Top);
+        }
     }
 
     /// A step that is no longer listed leaves the cursor on its stack.
@@ -81,11 +91,8 @@ impl EstateView {
             }
         }
         let before = self.list.selected();
-        let stays_at_top = self.table.is_busy && self.list.is_at_start();
         self.list.refill(items);
-        if stays_at_top {
-            self.list.go(Motion::Top);
-        } else if let Some(before) = before.filter(|before| self.list.selected() != Some(*before)) {
+        if let Some(before) = before.filter(|before| self.list.selected() != Some(*before)) {
             self.list.select(before - before % ITEMS_PER_STACK);
         }
     }
@@ -205,7 +212,11 @@ impl View for EstateView {
             self.relist();
         }
         self.graph.select(self.selected_member().map(|member| &self.nodes[member]));
-        self.selected_step().map_or(Subject::Nothing, |line| Subject::Step(line.step.clone()))
+        let shown = self.list.selected().and_then(|item| match self.line(item) {
+            (stack, None) => stack.steps.iter().find(|line| line.step.urn().is_root_stack()),
+            (_, line) => line,
+        });
+        shown.map_or(Subject::Nothing, |line| Subject::Step(line.step.clone()))
     }
 
     fn draw(&self, scene: &Scene, canvas: &mut Canvas, panes: Panes) {

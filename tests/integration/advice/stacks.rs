@@ -86,6 +86,11 @@ fn the_demo_is_shown_opened_and_reset() {
     sandbox.follow("preview --diff", &said, &[]).success().stdout_has("Previewing");
     sandbox.follow("demo", &said, &[]).success().never_says("Deploying");
     sandbox.follow("demo --reset", &said, &[]).success().stderr_has("Deploying");
+
+    let said = sandbox.follow("demo --estate", &said, &[]).success();
+    let previewed = sandbox.follow("preview --all --diff", &said, &[]).success();
+    previewed.stdout_has("Previewing the update of apps/").stdout_has("← network/");
+    sandbox.follow("demo --estate --reset", &said, &[]).success().stderr_has("Deploying");
 }
 
 #[test]

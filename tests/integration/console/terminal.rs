@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 /// The console takes keys that come faster for a paste, and for more of what was being typed.
 const BETWEEN_KEYS: Duration = Duration::from_millis(75);
 const BEFORE_AN_ANSWER: Duration = Duration::from_millis(360);
-const APPROVE_HINT: &str = " a approve  ";
+const APPROVE_HINT: &str = " a approve ";
 
 pub const ENTER: &str = "\r";
 /// In the form that cannot be mistaken for Alt and the key that follows.

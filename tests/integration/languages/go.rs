@@ -10,23 +10,29 @@ use crate::support::{Sandbox, tools};
 const GO_MODULE: &str = include_str!("../../fixtures/go/go.mod");
 const GO_PROGRAM: &str = include_str!("../../fixtures/go/main.go");
 
-#[test]
-fn a_go_program_is_built_and_deployed() {
-    let Some(go) = tools::require("go") else { return };
+/// Makes `folder` a module with the SDK and a program.
+pub fn add_sdk(sandbox: &mut Sandbox, folder: &str) -> Option<()> {
+    let go = tools::require("go")?;
     let module = tools::cached("go-sdk", &[GO_MODULE, GO_PROGRAM], |folder| {
         fs::write(folder.join("go.mod"), GO_MODULE).unwrap();
         fs::write(folder.join("main.go"), GO_PROGRAM).unwrap();
         tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(folder));
     });
-    let Some(mut sandbox) = Sandbox::project("go") else { return };
     for file in ["go.mod", "go.sum", "main.go"] {
-        fs::copy(module.join(file), sandbox.path(file)).unwrap();
+        fs::copy(module.join(file), sandbox.path(folder).join(file)).unwrap();
     }
     for cache in ["GOMODCACHE", "GOCACHE"] {
         let folder = Command::new(&go).args(["env", cache]).output().unwrap().stdout;
         sandbox.env(cache, String::from_utf8(folder).unwrap().trim());
     }
     sandbox.env("GOPROXY", "off");
+    Some(())
+}
+
+#[test]
+fn a_go_program_is_built_and_deployed() {
+    let Some(mut sandbox) = Sandbox::project("go") else { return };
+    let Some(()) = add_sdk(&mut sandbox, ".") else { return };
     deploy_break_and_edit(
         &sandbox,
         "main.go",

@@ -4,7 +4,7 @@ mod bursts;
 mod dotnet;
 mod endings;
 mod external;
-mod go;
+pub mod go;
 mod java;
 mod node;
 mod python;

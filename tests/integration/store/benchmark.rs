@@ -157,18 +157,22 @@ fn the_cost_of_the_log() {
 /// Each stack is a copy of one with 100 resources.
 #[test]
 #[ignore = "benchmark"]
-fn searching_five_hundred_stacks_on_s3() {
+fn five_hundred_stacks_on_s3() {
     let Some(site) = Site::start(Kind::S3) else { return };
     let shop = site.project("shop", program(100, 0));
     measure(&shop, &plumb(), UP);
     let checkpoint = shop.run("stack export").json()["deployment"].take();
     let url = format!(
-        "http://127.0.0.1:{}/{}/team/.pulumi/stacks/shop",
+        "http://127.0.0.1:{}/{}/team/.pulumi/stacks",
         site.proxy().port,
         super::servers::BUCKET
     );
     for number in 1..500 {
-        let stack = format!("organization/shop/copy-{number}");
+        let stack = format!("organization/copy-{number}/dev");
+        shop.write(
+            format!("copy-{number}/Pulumi.yaml"),
+            format!("name: copy-{number}\nruntime: yaml\n"),
+        );
         shop.write(
             "copy.json",
             json!({"version": 3, "checkpoint": {"stack": stack, "latest": checkpoint}}).to_string(),
@@ -183,12 +187,15 @@ fn searching_five_hundred_stacks_on_s3() {
             "-T",
             "copy.json",
         ]);
-        crate::support::tools::run(upload.arg(format!("{url}/copy-{number}.json")));
+        crate::support::tools::run(upload.arg(format!("{url}/copy-{number}/dev.json")));
     }
     for turn in ["first", "second", "third", "fourth"] {
         let (cost, outcome) =
             measure(&shop, &plumb(), &format!("search --json {}", &document(7)[..20]));
         assert_eq!(outcome.json().as_array().unwrap().len(), 500);
         println!("The {turn} search: {cost}");
+        let (cost, outcome) = measure(&shop, &plumb(), "estate --json --stack dev");
+        assert_eq!(outcome.json()["stacks"].as_array().unwrap().len(), 500);
+        println!("The {turn} overview: {cost}");
     }
 }

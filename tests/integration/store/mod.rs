@@ -20,5 +20,5 @@ mod runs;
 mod servers;
 mod service;
 mod silence;
-mod site;
+pub mod site;
 mod vanished;

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod benchmark;
 pub mod cloud;
+mod estate;
 mod install;
 mod kubernetes;
 mod lifecycle;

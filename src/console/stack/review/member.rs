@@ -52,8 +52,14 @@ impl<'m> Member<'m> {
         has_plan && self.attached().is_none() && !self.deployment.is_in_estate(self.cx.stack)
     }
 
+    /// Whether the marks leave out every change of its plan.
+    pub fn is_skipped(&self) -> bool {
+        let tally = self.deployment.table.tally();
+        self.plan().is_some() && tally.changing() == 0 && tally.left_out > 0
+    }
+
     pub fn is_outdated(&self) -> bool {
-        self.deployment.saved().is_some_and(|saved| saved.is_outdated || !saved.is_open)
+        self.deployment.saved().is_some_and(|saved| saved.is_outdated)
     }
 
     pub fn approval(&self) -> Approval {

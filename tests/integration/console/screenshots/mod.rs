@@ -23,7 +23,7 @@ fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) ->
 fn save(name: &str, console: &mut Terminal) {
     let image = svg::draw(&console.screen());
     let frame = console.frame();
-    assert!(image.contains("shop/de"), "{frame}");
+    assert!(image.contains("shop/de") || image.contains("network/dev"), "{frame}");
     assert!(!image.contains("pay_demo") && !image.contains("file:///"), "{frame}");
     if std::env::args().any(|argument| argument == "screenshots") {
         let folder =
@@ -116,6 +116,19 @@ fn stacks() {
     save_at_rest("search", console.press("*").answer("small").sees("shop/staging"));
     console.press("1");
     save_at_rest("stacks", console.press("S").sees("in the background"));
+}
+
+#[test]
+#[ignore = "long"]
+fn estate() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env("COLORTERM", "truecolor");
+    let console = &mut Terminal::open(&sandbox, "demo shop --estate");
+    console.resize(150, 26).sees("changes in 3 of 3 stacks").press("D").sees("1 drifted");
+    save_at_rest("estate", console.press("G").sees("platform/dev.clusterId"));
+    save_at_rest("compare", console.press("=").answer("prod").sees("differs"));
+    console.press("0").sees("Stack references").press("a").sees("Destroys").answer("dev");
+    assert_eq!(console.sees("The update of 3 stacks succeeded").quit(), 0);
 }
 
 #[test]

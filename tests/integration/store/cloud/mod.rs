@@ -194,7 +194,24 @@ impl Service {
         json!({"stacks": [entry], "continuationToken": wanted.next().map(|_| name)})
     }
 
+    fn readers_of(&self, name: &str) -> Value {
+        let mut readers = Vec::new();
+        for (reader, stack) in &self.stacks {
+            let mut resources =
+                stack.export["deployment"]["resources"].as_array().into_iter().flatten();
+            if resources.any(|it| it["type"] == "pulumi:pulumi:StackReference" && it["id"] == name)
+            {
+                let parts: Vec<_> = reader.split('/').collect();
+                readers.push(json!({"organization": parts[0], "routingProject": parts[1], "name": parts[2], "version": 1}));
+            }
+        }
+        json!({"referencedStacks": readers})
+    }
+
     fn about_stack(&mut self, name: &str, method: &str, path: &[&str], call: &Call) -> Answer {
+        if (method, path) == ("GET", &["downstreamreferences"]) {
+            return Ok(self.readers_of(name));
+        }
         let (body, next_id) = (&call.body, self.updates.len());
         let stack = self.stacks.get_mut(name).ok_or(NOT_FOUND)?;
         let latest = stack.versions.last().copied();

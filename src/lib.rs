@@ -19,6 +19,7 @@ mod policy;
 mod project;
 mod provider;
 mod retry;
+mod rewrite;
 mod rpc;
 mod runtime;
 mod secrets;

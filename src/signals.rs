@@ -7,9 +7,9 @@ use std::io::{self, Read};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signal::{SigHandler, SigSet, Signal, kill, signal};
 use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, Pid, fork, getpid, setpgid};
+use nix::unistd::{ForkResult, Pid, fork, getpgrp, getpid, setpgid, tcgetpgrp};
 use tokio::signal::unix::{self, SignalKind};
 
 use crate::model::{Context, Result};
@@ -76,6 +76,35 @@ pub fn release_stand_in() {
         setpgid(Pid::from_raw(0), Pid::from_raw(0)).ok();
         kill(*stand_in, RELEASE).ok();
     }
+}
+
+/// While it lasts, Ctrl-Z stops the rest of the job and not this process, whose runs and locks have
+/// to stay alive. The shell sees only the stand-in.
+pub struct Unstoppable(());
+
+impl Unstoppable {
+    pub fn begin() -> Self {
+        extern "C" fn pass_over(_: i32) {}
+        // An editor would inherit an ignored signal, but not a handler.
+        // SAFETY: the handler does nothing.
+        unsafe { signal(Signal::SIGTSTP, SigHandler::Handler(pass_over)) }.ok();
+        Self(())
+    }
+
+    pub fn stop_the_job(&self) {
+        kill(Pid::from_raw(0), Signal::SIGTSTP).ok();
+    }
+}
+
+impl Drop for Unstoppable {
+    fn drop(&mut self) {
+        // SAFETY: no handler is installed.
+        unsafe { signal(Signal::SIGTSTP, SigHandler::SigDfl) }.ok();
+    }
+}
+
+pub fn is_in_foreground() -> bool {
+    tcgetpgrp(io::stdin()) == Ok(getpgrp())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -161,6 +161,23 @@ resources:
         queue: ${queue.path}
         uploads: ${uploads.id}
 
+  # Who is woken up
+  alarm-cpu:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-cpu.yaml", content: "notify: on-call" }
+  alarm-disk:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-disk.yaml", content: "notify: on-call" }
+  alarm-errors:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-errors.yaml", content: "notify: on-call" }
+  alarm-latency:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-latency.yaml", content: "notify: on-call" }
+  alarm-memory:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-memory.yaml", content: "notify: on-call" }
+
   # The way in
   certificate-serial:
     type: plumb:RandomId
@@ -186,6 +203,9 @@ resources:
       path: ${network.path}/${domain}.zone
       content: |
         ${domain}. 300 IN CNAME ${load-balancer.id}
+  warm-cache:
+    type: plumb:Command
+    properties: { create: echo "loaded the catalogue into the cache" }
   smoke-test:
     type: plumb:Command
     options: { dependsOn: ["${dns}"] }

@@ -153,6 +153,23 @@ resources:
       content: |
         0 2 * * * export-orders --to ${uploads.id}
 
+  # Who is woken up
+  alarm-cpu:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-cpu.yaml", content: "notify: ops" }
+  alarm-disk:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-disk.yaml", content: "notify: ops" }
+  alarm-errors:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-errors.yaml", content: "notify: ops" }
+  alarm-latency:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-latency.yaml", content: "notify: ops" }
+  alarm-memory:
+    type: plumb:File
+    properties: { path: "${cloud.path}/alarm-memory.yaml", content: "notify: ops" }
+
   # The way in
   certificate-serial:
     type: plumb:RandomId
@@ -178,6 +195,9 @@ resources:
       path: ${network.path}/${domain}.zone
       content: |
         ${domain}. 300 IN CNAME ${load-balancer.id}
+  cache-warmer:
+    type: plumb:Command
+    properties: { create: echo "loaded the catalogue into the cache" }
   smoke-test:
     type: plumb:Command
     options: { dependsOn: ["${dns}"] }

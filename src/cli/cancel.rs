@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use clap::Args;
 
+use super::confirmation::Confirmation;
 use super::context::Context;
 use super::{advice, output};
 use crate::automation::{Liveness, Recovered};
@@ -28,10 +29,13 @@ impl CancelArgs {
         }
         if holders.iter().all(|holder| holder.liveness == Liveness::Gone) {
             // Nobody can be hurt, so a terminal is not asked, though a script still has to say so.
-            context.confirm(self.yes || context.is_interactive(), "Unlock the stack?").await?;
+            let question = Confirmation::about([&stack], "Unlock the stack?");
+            context.confirm(self.yes || context.is_interactive(), question).await?;
         } else {
             let warning = "If that run is still going, unlocking lets two runs change the stack.";
-            context.confirm_by_name(self.yes, warning, stack.name()).await?;
+            context
+                .confirm(self.yes, Confirmation::about([&stack], warning).by_name(stack.name()))
+                .await?;
         }
         let found = stack.recover().await?;
         let mut recorded = Vec::new();

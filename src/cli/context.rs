@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use super::prompt::{self, Echo};
+use super::confirmation::Confirmation;
+use super::prompt;
 use super::style::Styling;
 use super::{advice, output};
 use crate::automation::{Estate, Stack, Workspace, WorkspaceOptions};
@@ -189,28 +190,12 @@ impl Context {
     }
 
     /// Passes if `yes` is set or the user agrees. No terminal never means yes.
-    pub async fn confirm(&self, yes: bool, question: &str) -> Result<()> {
-        self.confirm_afresh(yes || skips_confirmations(), question).await
+    pub async fn confirm(&self, yes: bool, question: impl Into<Confirmation>) -> Result<()> {
+        self.confirm_afresh(yes || skips_confirmations(), question.into()).await
     }
 
     /// For what a variable that was set for other commands must not agree to.
-    pub async fn confirm_afresh(&self, yes: bool, question: &str) -> Result<()> {
-        let agrees = |answer: &str| matches!(answer.to_lowercase().as_str(), "y" | "yes");
-        self.confirm_with(yes, &format!("{question} [y/N]"), agrees).await
-    }
-
-    /// As [`Self::confirm`], for what is hard to undo: the answer must be `name`.
-    pub async fn confirm_by_name(&self, yes: bool, warning: &str, name: &str) -> Result<()> {
-        let question = format!("{warning}\nType `{name}` to go ahead:");
-        self.confirm_with(yes || skips_confirmations(), &question, |answer| answer == name).await
-    }
-
-    async fn confirm_with(
-        &self,
-        yes: bool,
-        question: &str,
-        agrees: impl Fn(&str) -> bool,
-    ) -> Result<()> {
+    pub async fn confirm_afresh(&self, yes: bool, question: Confirmation) -> Result<()> {
         if yes {
             return Ok(());
         }
@@ -218,11 +203,7 @@ impl Context {
             return Err(Error::new(ErrorKind::Usage, "there is no terminal to confirm this on")
                 .with_hint("pass --yes to go ahead"));
         }
-        let answer = prompt::ask(question.to_owned(), Echo::Shown).await?;
-        if !agrees(answer.trim()) {
-            return Err(Error::new(ErrorKind::Cancelled, "declined"));
-        }
-        Ok(())
+        question.ask().await
     }
 }
 

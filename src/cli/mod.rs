@@ -6,9 +6,11 @@ mod about;
 mod account;
 mod as_plugin;
 mod as_pulumi;
+mod blame;
 mod cancel;
 mod ci;
 mod config;
+mod confirmation;
 mod context;
 mod demo;
 mod deploy;
@@ -26,6 +28,7 @@ mod prompt;
 mod report;
 mod runs;
 mod search;
+mod source;
 mod stack;
 mod state;
 mod style;
@@ -70,6 +73,8 @@ enum Command {
     Destroy(deploy::DestroyArgs),
     /// Compare the state with the cloud, write nothing, and exit with code 7 if they differ
     Drift(deploy::DriftArgs),
+    /// Deploy the commit and the config of an earlier version again
+    Rollback(deploy::RollbackArgs),
     /// Open a saved plan in the console
     Review(deploy::ReviewArgs),
     /// List runs: those that wait or are under way, and the latest that are over
@@ -94,6 +99,10 @@ enum Command {
     Ci(ci::CiArgs),
     /// Find a name, type, ID or value in every stack of the backend
     Search(search::SearchArgs),
+    /// List the updates that changed a resource, or one of its values
+    Blame(blame::BlameArgs),
+    /// Show where the program declares a resource, who wrote that, and what changed since it was deployed
+    Source(source::SourceArgs),
     /// Show or change the stack's config
     Config(config::ConfigArgs),
     /// Manage environments: config, secrets and variables that stacks share
@@ -138,6 +147,7 @@ impl Command {
             Self::Up(args) => args.consent.is_asked_for(),
             Self::Refresh(args) => args.consent.is_asked_for(),
             Self::Destroy(args) => args.consent.is_asked_for(),
+            Self::Rollback(args) => args.consent.is_asked_for(),
             Self::Review(_) | Self::Attach(_) | Self::Demo(_) => true,
             _ => false,
         }
@@ -150,6 +160,7 @@ impl Command {
             Self::Refresh(args) => args.run(context).await,
             Self::Destroy(args) => args.run(context).await,
             Self::Drift(args) => args.run(context).await,
+            Self::Rollback(args) => args.run(context).await,
             Self::Review(args) => args.run(context).await,
             Self::Runs(args) => args.run(context).await,
             Self::Attach(args) => args.run(context).await,
@@ -162,6 +173,8 @@ impl Command {
             Self::Estate(args) => args.run(context).await,
             Self::Ci(args) => args.run(context).await,
             Self::Search(args) => args.run(context).await,
+            Self::Blame(args) => args.run(context).await,
+            Self::Source(args) => args.run(context).await,
             Self::Config(args) => args.run(context).await,
             Self::Env(command) => command.run(context).await,
             Self::State(args) => args.run(context).await,

@@ -174,7 +174,7 @@ async fn remove(context: &Context, plugins: Vec<CachedPlugin>, yes: bool) -> Res
     let label =
         |plugin: &CachedPlugin| format!("{} {} {}", plugin.kind, plugin.name, plugin.version);
     let listed: Vec<_> = plugins.iter().map(label).collect();
-    context.confirm(yes, &format!("{}\nRemove these plugins?", listed.join("\n"))).await?;
+    context.confirm(yes, format!("{}\nRemove these plugins?", listed.join("\n"))).await?;
     for (plugin, label) in plugins.into_iter().zip(listed) {
         blocking::run(move || plugin.remove()).await?;
         output::note(format_args!("Removed {label}"));

@@ -1,9 +1,10 @@
 //! Typed SDKs from a package schema.
 
+pub mod alias;
 mod defaults;
 mod go;
 mod go_defaults;
-mod names;
+pub mod names;
 mod nodejs;
 mod package;
 mod python;

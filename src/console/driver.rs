@@ -13,7 +13,7 @@ use super::app::App;
 use super::effects::Runner;
 use super::input::Input;
 use super::message::{Effect, Message, StackMessage};
-use super::terminal::Screen;
+use super::terminal::{Borrower, Screen};
 use crate::model::{Context, Error, ErrorKind, Result, Summary};
 use crate::retry::Deadline;
 use crate::signals::{self, Signals, Stop};
@@ -28,7 +28,11 @@ const QUIET: Duration = Duration::from_secs(1);
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
 /// Shows the app until it quits or is forced to close, and then waits for all that it has started.
-pub async fn drive(mut app: App, runner: Runner) -> Result<Option<Summary>> {
+pub async fn drive(
+    mut app: App,
+    runner: Runner,
+    suppress_outputs: bool,
+) -> Result<Option<Summary>> {
     let signals = Signals::catch()?;
     let (sender, inputs) = mpsc::unbounded_channel();
     let screen = Screen::enter(app.settings.mouse, sender).context("cannot use the terminal")?;
@@ -57,6 +61,9 @@ pub async fn drive(mut app: App, runner: Runner) -> Result<Option<Summary>> {
         driver.wait_for_backend().await
     };
     if !goes_on {
+        for report in app.reports(suppress_outputs) {
+            driver.screen.say(&report);
+        }
         driver.wait_for_terminal().await;
     }
     app.outcome(stopped.err().map(|error| driver.runner.with_unlock_hint(error)).or(cause))
@@ -94,14 +101,24 @@ impl Driver {
                 due = None;
                 last_drawn = Instant::now();
             }
+            let mut borrower = None;
             for effect in effects.drain(..) {
                 match effect {
+                    Effect::Suspend => borrower = Some(Borrower::Shell),
+                    Effect::Editor(editor) => borrower = Some(Borrower::Editor(editor)),
                     Effect::Quit => return Ok(Ending::Quit),
                     Effect::Detach => return Ok(Ending::Detached),
                     Effect::Ring => self.screen.ring().context("cannot ring")?,
                     Effect::Copy(text) => self.screen.copy(&text).context("cannot copy")?,
                     effect => self.runner.perform(effect),
                 }
+            }
+
+            if let Some(borrower) = borrower {
+                if let Some(ending) = self.lend(borrower, app).await? {
+                    return Ok(ending);
+                }
+                due = Some(Instant::now());
             }
 
             let wait = match due {
@@ -136,6 +153,48 @@ impl Driver {
         }
     }
 
+    /// The app goes on meanwhile, without frames or keys. Returns how it ended, if it did.
+    async fn lend(&mut self, borrower: Borrower, app: &mut App) -> Result<Option<Ending>> {
+        let is_editor = matches!(borrower, Borrower::Editor(_));
+        self.screen.lend().await;
+        if !is_editor && app.is_applying() {
+            self.screen.say("The run goes on. `fg` shows it again.");
+            self.screen.caught_up().await;
+        }
+        let away = borrower.use_terminal();
+        tokio::pin!(away);
+        let outcome = loop {
+            let message = tokio::select! {
+                outcome = &mut away => break outcome,
+                signal = self.signals.next() => match signal {
+                    Stop::Interrupt if is_editor => None,
+                    Stop::HangUp => return Ok(Some(Ending::HungUp)),
+                    Stop::Interrupt | Stop::Terminate => {
+                        self.was_signalled = true;
+                        return Err(signalled());
+                    }
+                },
+                message = self.runner.next_message() => Some(message),
+                () = sleep(QUIET) => None,
+            };
+            for message in [Message::Clock(Timestamp::now())].into_iter().chain(message) {
+                self.perform_unseen(app.update(message));
+            }
+            if has_hung_up() {
+                return Ok(Some(Ending::HungUp));
+            }
+        };
+        self.screen.take_back().context("cannot use the terminal")?;
+        self.perform_unseen(app.update(Message::TerminalBack(outcome)));
+        Ok(None)
+    }
+
+    fn perform_unseen(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            self.runner.perform(effect);
+        }
+    }
+
     fn draw(&mut self, app: &mut App) -> io::Result<Vec<Effect>> {
         let mut effects = app.settle();
         self.screen.set_title(app.title())?;
@@ -157,9 +216,7 @@ impl Driver {
     async fn go_on_unseen(&mut self, app: &mut App) -> Result<Ending> {
         let mut effects = app.detach();
         while app.is_applying() {
-            for effect in effects.drain(..) {
-                self.runner.perform(effect);
-            }
+            self.perform_unseen(std::mem::take(&mut effects));
             tokio::select! {
                 signal = self.signals.next() => {
                     if signal != Stop::HangUp {

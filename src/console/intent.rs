@@ -7,7 +7,8 @@ use super::input::command::Command;
 use super::message::StackId;
 use super::stack::Tab;
 use super::stack::across::Inquiry;
-use crate::automation::{Edit, EditPreview, LockHolder, Request};
+use super::stack::config::{ConfigChange, ConfigField};
+use crate::automation::{Edit, EditPreview, LockHolder, Patch, Position, Request};
 use crate::model::{Answer, Plan, PolicyPack, StepKey, Urn};
 
 #[derive(Clone)]
@@ -36,6 +37,12 @@ pub enum Intent {
     PreviewEdit(Edit),
     ApplyEdit(Arc<EditPreview>),
     Unlock(Vec<LockHolder>),
+    OpenEditor(Position),
+    AskForValue(ConfigField),
+    /// As it was typed, and still to be checked.
+    SetValue(ConfigField, String),
+    ChangeConfig(ConfigChange),
+    MarkProduction(bool),
 
     // For its views.
     Preview(Box<Request>),
@@ -43,6 +50,11 @@ pub enum Intent {
     PreviewAgain,
     /// What the stack was opened for, without leaving the open view.
     PreviewAfresh,
+    /// Without the lock, and without leaving the open view.
+    PreviewChangedFiles,
+    RollBack(u64),
+    /// For the create of this resource.
+    AskForId(Urn),
     /// Previews what is left to do after a run.
     Retry,
     DropPlan,
@@ -59,6 +71,7 @@ pub enum Intent {
     CancelAttached,
     Inquire(Inquiry),
     CheckDrift,
+    ApplyPatch(Arc<Patch>),
     ShowStep(Urn),
     ShowResource(Urn),
     ShowTimeline(Urn),

@@ -1,6 +1,7 @@
 //! What comes into the console, and what it asks of the world in return.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -12,6 +13,8 @@ use super::input::Input;
 use super::intent::Intent;
 use super::panes::{diff, graph};
 use super::stack::across::{Findings, Inquiry};
+use super::stack::blame::BlameQuery;
+use super::stack::config::ConfigChange;
 use super::stack::edits::ProposedEdit;
 use super::stack::log::LogLine;
 use super::stack::review::ReadPlan;
@@ -19,13 +22,13 @@ use super::stack::steps::PlanLayout;
 use super::stack::stored::{Load, Stored};
 use super::stack::{StackInfo, Tab};
 use crate::automation::{
-    Edit, EditPreview, Estate, LockHolder, MemberStatus, Recovered, Request, SavedPlan, Schedule,
-    StackSummary, Update,
+    Blame, DriftReport, Edit, EditPreview, Estate, FileChange, LockHolder, MemberStatus, Patch,
+    Position, Recovered, Request, SavedPlan, Schedule, Source, StackSummary, Update,
 };
 use crate::diff::Occurrence;
 use crate::model::{
-    Answer, ApprovalRequest, Error, LogRecord, Resource, Result, RunCommand, RunInfo, RunStatus,
-    Step, Urn, Value,
+    Answer, ApprovalRequest, Error, LogRecord, Plan, Resource, Result, RunCommand, RunInfo,
+    RunStatus, Step, Urn, Value,
 };
 
 /// Names an open stack. The default stands for none, and so for the screen of an estate.
@@ -60,6 +63,8 @@ pub enum Message {
         error: Error,
         retry: Option<Intent>,
     },
+    /// From the shell or an editor, which may have failed.
+    TerminalBack(Result<()>),
     Stack(StackId, StackMessage),
     Estate(EstateMessage),
 }
@@ -88,6 +93,14 @@ pub enum StackMessage {
     Runs(Result<Vec<RunInfo>>),
     EditPreviewed(Box<ProposedEdit>),
     Edited(String),
+    Source(Box<Source>),
+    Editor(Box<Command>),
+    Blamed(BlameQuery, Blame),
+    /// With what was done.
+    ConfigChanged(String),
+    MarkedProduction(bool),
+    /// Saving a file will go unnoticed.
+    CannotWatch(Error),
     /// An effect failed. If it was for want of a passphrase, `retry` follows the prompt.
     Failed {
         error: Error,
@@ -113,6 +126,18 @@ pub enum ViewMessage {
     HistoryPage(Result<Vec<Update>>),
     Compared(Comparison, Result<Arc<[Step]>>),
     Timeline(Urn, Result<BTreeSet<u64>>),
+    FilesChanged(Vec<FileChange>),
+    StateChecked {
+        plan: Arc<Plan>,
+        /// Whether the state is no longer the one that the plan was made for.
+        has_moved: bool,
+        is_polled: bool,
+    },
+    /// The request that rolls back to this version.
+    Rollback(u64, Result<Box<Request>>),
+    DriftExplained(RunId, Result<Arc<DriftReport>>),
+    PatchMade(Arc<Patch>),
+    PatchApplied,
 
     // From the screen.
     /// The operator has come to this stack from another.
@@ -176,6 +201,9 @@ pub enum Effect {
     Quit,
     /// Gives the terminal back while runs go on.
     Detach,
+    /// Lends it to the shell, or to an editor, while runs go on.
+    Suspend,
+    Editor(Box<Command>),
     Stack(StackId, StackEffect),
     Estate(EstateEffect),
 }
@@ -214,6 +242,19 @@ pub enum StackEffect {
     Trace(Value, Vec<Arc<Resource>>),
     PreviewEdit(Edit),
     ApplyEdit(Arc<EditPreview>),
+    /// A rollback's request has files of its own.
+    LoadSource(Arc<Step>, Box<Request>),
+    FindEditor(Position),
+    Blame(BlameQuery),
+    ChangeConfig(ConfigChange),
+    MarkProduction(bool),
+    /// Compares the state with the plan's after this time. With one, it is one of the regular looks.
+    CheckState(Arc<Plan>, Option<Duration>),
+    PrepareRollback(u64, Box<Request>),
+    /// Previews the program as if the plan of this refresh had been applied.
+    ExplainDrift(RunId, Arc<Plan>),
+    MakePatch(Arc<DriftReport>, Vec<Urn>),
+    ApplyPatch(Arc<Patch>),
     /// Looks at the lock again in a moment.
     WatchLock,
     /// Breaks the locks of these holders, and of no others.

@@ -41,6 +41,14 @@ pub(crate) struct Launch {
     pub opening: Opening,
     /// Signs answers to runs that wait for approval.
     pub key: Option<SigningKey>,
+    /// Keeps a run's outputs out of the scrollback.
+    pub suppress_outputs: bool,
+}
+
+impl Launch {
+    pub fn new(workspace: Workspace, request: Request, opening: Opening) -> Self {
+        Self { workspace, request, opening, key: None, suppress_outputs: false }
+    }
 }
 
 /// What the console shows first.
@@ -50,6 +58,8 @@ pub(crate) enum Opening {
     Stack {
         name: Option<String>,
         saved_plan: Option<PathBuf>,
+        /// The version whose code and config are previewed.
+        rollback: Option<u64>,
     },
     Run(Box<Attachment>),
     /// A preview of every member, or in its place a saved plan.
@@ -64,10 +74,14 @@ pub(crate) enum Opening {
 /// Runs until the operator leaves, and handles signals meanwhile. Returns the summary of the last
 /// run that was applied, or an error if the last run on any stack failed.
 pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
-    let Launch { workspace, request, opening, key } = launch;
+    let Launch { workspace, request, opening, key, suppress_outputs } = launch;
     let mut runner = Runner::new(workspace.clone(), key);
     let (first, start) = match opening {
-        Opening::Stack { name, saved_plan } => {
+        Opening::Stack { name, rollback: Some(version), .. } => {
+            let stack = workspace.stack(name.as_deref()).await?;
+            (runner.add_stack(stack, name.as_deref()), Start::Rollback(version))
+        }
+        Opening::Stack { name, saved_plan, .. } => {
             open_stack(&workspace, &mut runner, &request, name, saved_plan).await?
         }
         Opening::Run(attachment) => {
@@ -79,17 +93,18 @@ pub(crate) async fn run(launch: Launch) -> Result<Option<Summary>> {
         }
         Opening::Estate { estate, saved } => {
             let start = saved.map_or(EstateStart::Preview, EstateStart::SavedPlan);
-            return run_estate(estate, start, request, runner).await;
+            return run_estate(estate, start, request, runner, suppress_outputs).await;
         }
         Opening::Runs(attachments) => {
             let estate =
                 Estate::of_stacks(attachments.iter().map(|it| it.stack().clone()).collect());
             let ids = attachments.into_iter().map(|it| it.info().id.clone()).collect();
-            return run_estate(estate, EstateStart::Runs(ids), request, runner).await;
+            return run_estate(estate, EstateStart::Runs(ids), request, runner, suppress_outputs)
+                .await;
         }
     };
     let app = App::new(Settings::load()?, first, request, start);
-    driver::drive(app, runner).await
+    driver::drive(app, runner, suppress_outputs).await
 }
 
 async fn run_estate(
@@ -97,12 +112,14 @@ async fn run_estate(
     start: EstateStart,
     request: Request,
     mut runner: Runner,
+    suppress_outputs: bool,
 ) -> Result<Option<Summary>> {
     let (overview, members) = runner.add_estate(&estate);
     let ids = members.iter().map(|info| Some(info.as_ref()?.id)).collect();
     let controller = Controller::new(estate, ids, request.clone(), start);
     let app = App::new(Settings::load()?, overview, request, Start::default());
-    driver::drive(app.with_estate(controller, members.into_iter().flatten()), runner).await
+    let app = app.with_estate(controller, members.into_iter().flatten());
+    driver::drive(app, runner, suppress_outputs).await
 }
 
 async fn open_stack(

@@ -23,6 +23,8 @@ pub struct Settings {
     pub themes: Vec<(String, Result<Theme>)>,
     pub mouse: bool,
     pub bell: bool,
+    /// Whether saving a file previews again.
+    pub watch: bool,
     /// How long a review that nobody touches keeps the lock.
     pub idle_review: Duration,
     /// How long a held step waits with nobody attached.
@@ -37,6 +39,7 @@ impl Default for Settings {
             themes: Vec::new(),
             mouse: true,
             bell: true,
+            watch: true,
             idle_review: IDLE_REVIEW,
             hold_timeout: HOLD_TIMEOUT,
         }
@@ -51,6 +54,7 @@ struct File {
     ascii: bool,
     mouse: Option<bool>,
     bell: Option<bool>,
+    watch: Option<bool>,
     idle_review: Option<String>,
     hold_timeout: Option<String>,
     keys: BTreeMap<String, Keys>,
@@ -104,6 +108,7 @@ impl Settings {
             themes: names.map(|name| (name.clone(), load(Some(&name)))).collect(),
             mouse: file.mouse.unwrap_or(true),
             bell: file.bell.unwrap_or(true),
+            watch: file.watch.unwrap_or(true),
             idle_review: time("idle-review", file.idle_review)?.unwrap_or(IDLE_REVIEW),
             hold_timeout: time("hold-timeout", file.hold_timeout)?.unwrap_or(HOLD_TIMEOUT),
         })

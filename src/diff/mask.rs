@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use base64::prelude::*;
 use regex::{Captures, Regex};
 
-use crate::model::{MASK, PropertyPath, Scrubber};
+use crate::model::{MASK, PropertyPath, Scrubber, Value};
 
 /// Shorter secrets turn up in ordinary values by chance.
 pub(super) const SHORTEST_SECRET: usize = 8;
@@ -93,4 +93,15 @@ pub fn decode_base64(encoded: &str) -> Option<String> {
     let bytes = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok()?;
     let is_binary = |c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t');
     String::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains(is_binary))
+}
+
+/// Whether any part of it is marked as a secret, or holds one that is known.
+pub fn has_secret(value: &Value, scrubber: &Scrubber) -> bool {
+    let is_known = |text: &str| conceal(text, scrubber) != text;
+    value.any(&mut |part| match part {
+        Value::Secret(_) => true,
+        Value::String(text) => is_known(text),
+        Value::Object(map) => map.keys().any(|key| is_known(key)),
+        _ => false,
+    })
 }

@@ -86,11 +86,35 @@ impl Diff {
             comparer.section(Section::open(name), sides.each_ref().map(Option::as_ref), marks)
         };
         let sections = [
-            section("inputs", &marks, |record| Item::of_map(&record.inputs)),
-            section("outputs", &marks, |record| Item::of_map(&record.outputs)),
+            section("inputs", &marks, |record| Item::of_map(&own(&record.inputs))),
+            section("outputs", &marks, |record| Item::of_map(&own(&record.outputs))),
             section("record", &none, |record| Item::of_map(&metadata(record)).with_short_urns()),
         ];
-        Self::new(sections.into_iter().flatten().collect())
+        let internal = [old, new].map(|record| record.map(|it| Item::of_map(&internal(it))));
+        let internal = comparer.section(
+            Section::closed("(internal)"),
+            internal.each_ref().map(Option::as_ref),
+            &none,
+        );
+        Self::new(sections.into_iter().chain([internal]).flatten().collect())
+    }
+
+    /// Lists a record's inputs and outputs.
+    pub fn of_record(record: &Resource, masking: &Masking) -> Self {
+        let sides = [("inputs", own(&record.inputs)), ("outputs", own(&record.outputs))];
+        let sides = sides.into_iter().filter(|(_, values)| !values.is_empty());
+        let values = sides.map(|(side, values)| (side.to_owned(), values.into())).collect();
+        let mut listing = Self::of_values(&values, masking);
+        let internal = internal(record);
+        learn([&internal], masking);
+        let internal = Item::of_map(&internal);
+        let section = Section::closed("(internal)");
+        listing.nodes.extend(Comparer::new(masking).section(
+            section,
+            [Some(&internal); 2],
+            &Marks::default(),
+        ));
+        listing
     }
 
     fn of_stack_outputs(comparer: &Comparer, records: [Option<&Resource>; 2]) -> Self {
@@ -101,6 +125,19 @@ impl Diff {
     fn new(nodes: Vec<Node>) -> Self {
         Self { nodes, is_listing: false }
     }
+}
+
+fn own(properties: &PropertyMap) -> PropertyMap {
+    let mut properties = properties.clone();
+    properties.retain(|key, _| !key.starts_with("__"));
+    properties
+}
+
+/// What SDKs and providers keep for themselves, such as `__meta`.
+fn internal(record: &Resource) -> PropertyMap {
+    let all = record.inputs.iter().chain(&record.outputs);
+    let internal = all.filter(|(key, _)| key.starts_with("__"));
+    internal.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 pub(super) fn same_record(a: &Resource, b: &Resource) -> bool {
@@ -164,7 +201,7 @@ pub(super) fn same(a: Option<&Value>, b: Option<&Value>) -> bool {
 }
 
 /// Sets a value wherever the way to it exists already, or is only missing maps.
-fn put(properties: &mut PropertyMap, path: &PropertyPath, value: Option<&Value>) {
+pub fn put(properties: &mut PropertyMap, path: &PropertyPath, value: Option<&Value>) {
     let Some(root) = path.root_key() else { return };
     let top = properties.entry(root.to_owned()).or_default();
     let place = path.0[1..].iter().try_fold(top, |place, segment| {
@@ -183,7 +220,22 @@ fn put(properties: &mut PropertyMap, path: &PropertyPath, value: Option<&Value>)
 }
 
 /// Changes to what the program sets come first. Those to other outputs are folded below them.
-fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &Marks) -> Vec<Node> {
+fn drift(comparer: &Comparer, step: &Step, records: [&Resource; 2], marks: &Marks) -> Vec<Node> {
+    let [set, rest] = drift_sides(step, records).map(|sides| sides.map(|side| shown(&side, step)));
+    let mut nodes = comparer.properties(set.each_ref().map(Some), marks);
+    let section = Section::closed("(outputs only)");
+    nodes.extend(comparer.section(section, rest.each_ref().map(Some), marks));
+    nodes
+}
+
+/// What a program can set of a resource that was refreshed: as the state has it, and as the cloud does.
+pub fn recorded_and_live(step: &Step) -> Option<[PropertyMap; 2]> {
+    let [set, _] = drift_sides(step, [step.old.as_ref()?, step.new.as_ref()?]);
+    Some(set)
+}
+
+/// The old and new values of what can be set, and those of the other outputs that differ.
+fn drift_sides(step: &Step, [old, new]: [&Resource; 2]) -> [[PropertyMap; 2]; 2] {
     let is_set = |key: &String| {
         old.inputs.contains_key(key)
             || new.inputs.contains_key(key)
@@ -207,11 +259,7 @@ fn drift(comparer: &Comparer, step: &Step, [old, new]: [&Resource; 2], marks: &M
             side.insert(key.clone(), output.unwrap_or_default());
         }
     }
-    let [set, rest] = [set, rest].map(|sides| sides.map(|side| shown(&side, step)));
-    let mut nodes = comparer.properties(set.each_ref().map(Some), marks);
-    let section = Section::closed("(outputs only)");
-    nodes.extend(comparer.section(section, rest.each_ref().map(Some), marks));
-    nodes
+    [set, rest]
 }
 
 fn changed_options(comparer: &Comparer, [old, new]: [&Resource; 2]) -> Option<Node> {

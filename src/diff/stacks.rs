@@ -96,6 +96,10 @@ fn pair<'s>(here: Side<'s>, there: Side<'s>) -> Vec<Pair<'s>> {
         }
     }
     pairs.extend(unpaired.into_iter().flatten().map(|record| (None, Some(record))));
+    // A state lists its resources in the order in which they happened to finish.
+    pairs.sort_by_key(|(ours, theirs)| {
+        (ours.is_none(), ours.or(*theirs).map(|it| (it.urn.name(), &it.urn)))
+    });
     pairs
 }
 

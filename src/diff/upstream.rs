@@ -2,18 +2,20 @@
 //! from nor which resource an output was, so both go by their values.
 
 use super::{Causes, conceal};
-use crate::model::{OutputCause, Plan, Resource, Scrubber, Step, Urn, Value, changed_keys};
+use crate::model::{
+    ConfigCause, OutputCause, Plan, Resource, Scrubber, Step, Urn, Value, changed_keys,
+};
 
 /// Each search reads every change of the plan.
 const MOST_EXPLAINED: usize = 64;
 
-/// An output of another stack.
-#[derive(Clone)]
+/// What a change comes from outside its own plan: an output of another stack, or a config key.
 pub(super) struct Source {
-    stack: String,
-    output: String,
-    /// Known if that stack was previewed too.
-    cause: Option<OutputCause>,
+    /// Such as `network/dev.vpcId ← vpc.cidrBlock changed`.
+    pub chain: String,
+    pub in_words: String,
+    /// The sentences that go on from it.
+    pub lines: Vec<String>,
 }
 
 impl Source {
@@ -38,40 +40,39 @@ impl Source {
         }
         let (_, stack, output) = candidates.into_iter().rev().max_by_key(|(fit, ..)| *fit)?;
         let mut causes = plan.upstream_causes.iter();
-        let cause = causes.find(|it| it.stack == stack && it.output == *output).cloned();
-        Some(Self { stack: stack.to_owned(), output: output.clone(), cause })
+        let cause = causes.find(|it| it.stack == stack && it.output == *output);
+        Some(Self::of_output(short_name(stack), output, cause))
     }
 
-    /// Such as `network/dev.vpcId ← vpc.cidrBlock changed`.
-    pub fn chain(&self) -> String {
-        let output = format!("{}.{}", self.short_name(), self.output);
-        match &self.cause {
-            Some(cause) => format!("{output} ← {}", cause.chain),
-            None => format!("{output} changed"),
+    pub fn of_config(cause: &ConfigCause) -> Self {
+        let ConfigCause { key, origin, .. } = cause;
+        Self {
+            chain: format!("config {key} ({origin})"),
+            in_words: format!("the config key {key} ({origin})"),
+            lines: Vec::new(),
         }
     }
 
-    pub fn in_words(&self) -> String {
-        format!("the output {} of {}", self.output, self.short_name())
-    }
-
-    pub fn lines(&self) -> Vec<String> {
-        let lines = self.cause.iter().flat_map(|cause| &cause.lines);
+    /// `cause` is known if that stack was previewed too.
+    fn of_output(stack: &str, output: &str, cause: Option<&OutputCause>) -> Self {
         let placed = |line: &String| {
-            if line.starts_with("In ") {
-                line.clone()
-            } else {
-                format!("In {}, {line}", self.short_name())
-            }
+            if line.starts_with("In ") { line.clone() } else { format!("In {stack}, {line}") }
         };
-        lines.map(placed).collect()
-    }
-
-    fn short_name(&self) -> &str {
-        match self.stack.split_once('/') {
-            Some((_, rest)) if rest.contains('/') => rest,
-            _ => &self.stack,
+        Self {
+            chain: match cause {
+                Some(cause) => format!("{stack}.{output} ← {}", cause.chain),
+                None => format!("{stack}.{output} changed"),
+            },
+            in_words: format!("the output {output} of {stack}"),
+            lines: cause.iter().flat_map(|cause| &cause.lines).map(placed).collect(),
         }
+    }
+}
+
+fn short_name(stack: &str) -> &str {
+    match stack.split_once('/') {
+        Some((_, rest)) if rest.contains('/') => rest,
+        _ => stack,
     }
 }
 
@@ -137,8 +138,8 @@ pub fn output_causes(plan: &Plan, scrubber: &Scrubber) -> Vec<OutputCause> {
             }
             None => {
                 let source = Source::of(plan, plan.steps().map(|step| step.urn()), was, now)?;
-                let line = format!("{output} is {}", source.in_words());
-                (source.chain(), [vec![line], source.lines()].concat())
+                let line = format!("{output} is {}", source.in_words);
+                (source.chain, [vec![line], source.lines].concat())
             }
         };
         let masked = |text: &String| conceal(text, scrubber).into_owned();

@@ -1,5 +1,6 @@
 //! Follows a step back through its inputs to the first change that caused it.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -34,7 +35,7 @@ struct Link {
     reason: Option<Reason>,
     /// The link that this one follows from.
     next: Option<usize>,
-    /// Or else the output of another stack that it does.
+    /// Or else the output of another stack or the config key that it does.
     source: Option<Box<Source>>,
     /// The last link of the chain, and how many there are from here to it.
     origin: usize,
@@ -45,6 +46,7 @@ impl Causes {
     pub fn of(plan: &Plan) -> Self {
         let changes = plan.steps().filter(|step| step.action.is_change());
         let steps: IndexMap<_, _> = changes.map(|step| (&step.key, step)).collect();
+        let configured: HashMap<_, _> = plan.config_causes.iter().map(|it| (&it.urn, it)).collect();
         let mut causes = Self::default();
         for (origin, step) in steps.values().enumerate() {
             let (mut path, cause) = explain(plan, step);
@@ -55,6 +57,13 @@ impl Causes {
             {
                 path = Some(from);
                 source = Some(output.into());
+            } else if cause.is_none()
+                && path.is_some()
+                && let Some(config) = configured.get(step.urn())
+            {
+                let mut paths = deciding_paths(step).into_iter();
+                path = paths.find(|it| it.root_key() == Some(&config.input)).or(path);
+                source = Some(Source::of_config(config).into());
             }
             let link = Link {
                 source,
@@ -141,7 +150,7 @@ fn explain<'p>(plan: &'p Plan, step: &Step) -> (Option<PropertyPath>, Option<&'p
 }
 
 /// Those that force a replace, if any do.
-fn deciding_paths(step: &Step) -> Vec<PropertyPath> {
+pub(super) fn deciding_paths(step: &Step) -> Vec<PropertyPath> {
     let mut paths = changed_paths(step);
     let forces = |path: &PropertyPath| {
         step.changes.iter().any(|change| change.forces_replace && path.contains(&change.path))
@@ -219,7 +228,7 @@ impl Link {
         let path = self.path.as_ref().map(one_line);
         let words = match (&self.reason, path, next) {
             (None, Some(path), None) if let Some(source) = &self.source => {
-                return format!("{path} comes from {}", one_line(source.in_words()));
+                return format!("{path} comes from {}", one_line(&source.in_words));
             }
             (None, Some(path), Some(next)) => return format!("{path} comes from {}", next.name()),
             (None, Some(path), None) => return format!("{path} changed"),
@@ -268,7 +277,7 @@ impl<'c> Why<'c> {
         let sentence = |link: &Link| {
             format!("{} {}: {}", link.name(), link.verb(), link.cause(self.after(link)))
         };
-        let upstream = self.causes.0[self.start.origin].source.iter().flat_map(|it| it.lines());
+        let upstream = self.causes.0[self.start.origin].source.iter().flat_map(|it| &it.lines);
         self.links().map(sentence).chain(upstream.map(one_line)).collect()
     }
 
@@ -286,7 +295,7 @@ impl<'c> Why<'c> {
         let cause = match (&link.path, self.after(link)) {
             (Some(path), Some(_)) => one_line(path),
             (Some(path), None) if let Some(source) = &link.source => {
-                one_line(format!("{path} ← {}", source.chain()))
+                one_line(format!("{path} ← {}", source.chain))
             }
             (_, next) => link.cause(next),
         };

@@ -29,6 +29,9 @@ pub struct Deployment {
     pub program: Option<Arc<dyn Program>>,
     /// What the paths of assets are relative to.
     pub program_directory: PathBuf,
+    /// What the paths of managed files are relative to. Only in a rollback is that another folder.
+    pub files_directory: PathBuf,
+    pub risks: Arc<crate::policy::RiskRules>,
     pub providers: Arc<dyn ProviderHost>,
     /// The project's packages, for resources that name no version.
     pub packages: Vec<PackageSpec>,

@@ -10,12 +10,13 @@ use crate::model::{
     Plan, PropertyMap, Resource, Scrubber, Severity, Step, StepKey, Urn, Violation,
     same_properties,
 };
-use crate::policy;
+use crate::policy::{self, RiskRules};
 
 pub struct Reporter {
     sink: EventSink,
     pub scrubber: Scrubber,
     operation: Operation,
+    risks: Arc<RiskRules>,
     tally: Mutex<Tally>,
 }
 
@@ -31,8 +32,13 @@ pub struct Tally {
 }
 
 impl Reporter {
-    pub fn new(sink: EventSink, scrubber: Scrubber, operation: Operation) -> Self {
-        Self { sink, scrubber, operation, tally: Mutex::default() }
+    pub fn new(
+        sink: EventSink,
+        scrubber: Scrubber,
+        operation: Operation,
+        risks: Arc<RiskRules>,
+    ) -> Self {
+        Self { sink, scrubber, operation, risks, tally: Mutex::default() }
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -54,7 +60,8 @@ impl Reporter {
         }
     }
 
-    pub fn planned(&self, step: Step) -> Arc<Step> {
+    pub fn planned(&self, mut step: Step) -> Arc<Step> {
+        step.risk = self.risks.risk_of(&step);
         let step = Arc::new(step);
         self.send_about_step(Event::Planned(step.clone()));
         step
@@ -63,7 +70,9 @@ impl Reporter {
     /// Gives a step that was planned the changes that `revise` makes.
     pub fn revised(&self, key: &StepKey, revise: impl FnOnce(&mut Step)) {
         let Some(mut step) = self.tally().plan.get(key).cloned() else { return };
-        revise(Arc::make_mut(&mut step));
+        let revised = Arc::make_mut(&mut step);
+        revise(revised);
+        revised.risk = self.risks.risk_of(revised);
         self.send_about_step(Event::Revised(step));
     }
 

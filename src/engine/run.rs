@@ -51,14 +51,15 @@ impl Engine {
             scrubber.learn_record(record);
         }
         secrets::forget_inferred_marks(&mut state, &scrubber);
-        let reporter = Arc::new(Reporter::new(deployment.events, scrubber, operation));
+        let reporter =
+            Arc::new(Reporter::new(deployment.events, scrubber, operation, deployment.risks));
 
         let selection = Selection::new(&options);
         let autonamer = Autonamer::new(&info);
         let refusal = selection.as_ref().err().or(autonamer.as_ref().err()).cloned();
         let ready = state.verify().and(refusal.map_or(Ok(()), Err));
         let interrupted = state.pending_operations.clone();
-        let ledger = Ledger::new(state, &deployment.program_directory);
+        let ledger = Ledger::new(state, &deployment.files_directory);
         let (recorder, journal) = match deployment.storage {
             Some((writer, cipher)) if !info.preview => {
                 let (recorder, journal) =

@@ -270,7 +270,15 @@ pub struct Finding {
 impl Finding {
     /// As a warning says it.
     pub(crate) fn describe(&self) -> String {
-        format!("{}: {} [{}]", self.path, self.message, self.rule)
+        format!("{} [{}]", self.in_words(), self.rule)
+    }
+
+    pub(crate) fn in_words(&self) -> String {
+        if self.path.0.is_empty() {
+            self.message.clone()
+        } else {
+            format!("{}: {}", self.path, self.message)
+        }
     }
 }
 

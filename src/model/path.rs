@@ -57,6 +57,11 @@ impl PropertyPath {
                 .all(|(ours, theirs)| ours.is_wildcard() || ours == theirs)
     }
 
+    /// Whether either is at or below the other.
+    pub(crate) fn overlaps(&self, other: &PropertyPath) -> bool {
+        self.contains(other) || other.contains(self)
+    }
+
     /// The value at this path. A path that leads into a secret gives that secret, whole.
     pub fn get<'v>(&self, properties: &'v PropertyMap) -> Option<&'v Value> {
         let top = properties.get(self.root_key()?)?;

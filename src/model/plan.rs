@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::softening::Followers;
 use super::{
-    Basis, Event, HoldsSecrets, NotApplied, OutputCause, Secret, Step, StepDependencies, StepKey,
-    Stranded, Urn, Vanished, Violation,
+    Basis, ConfigCause, Event, HoldsSecrets, NotApplied, OutputCause, Rename, Secret, Step,
+    StepDependencies, StepKey, Stranded, Urn, Vanished, Violation,
 };
 
 /// Everything that a run changes, and everything that it depends on.
@@ -37,6 +37,13 @@ pub struct Plan {
     /// Whether its program still reads an output that another stack's plan removes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) reads_removed_output: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) config_causes: Vec<ConfigCause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) renames: Vec<Rename>,
+    /// Set if it has changes, and its stack is marked so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_production: bool,
 }
 
 type Steps = IndexMap<StepKey, Arc<Step>>;
@@ -104,7 +111,20 @@ impl Plan {
             stranded: self.stranded.clone(),
             upstream_causes: self.upstream_causes.clone(),
             reads_removed_output: self.reads_removed_output,
+            config_causes: self.config_causes.clone(),
+            renames: self.renames.clone(),
+            is_production: self.is_production,
         }
+    }
+
+    /// Its deletes and creates that are probably one resource.
+    pub fn renames(&self) -> &[Rename] {
+        &self.renames
+    }
+
+    /// Whether it is for a production stack, and has a [dangerous](Step::is_dangerous) step.
+    pub fn endangers_production(&self) -> bool {
+        self.is_production && self.steps().any(|step| step.is_dangerous())
     }
 
     pub fn has_changes(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What a run is asked to do, as data.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,6 +19,12 @@ pub struct Options {
     pub excludes: Vec<String>,
     pub exclude_dependents: bool,
     pub replace: Vec<String>,
+    /// For resources that would be created: the IDs of existing objects to import instead.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adopt: Vec<(Urn, String)>,
+    /// For a rollback: the URN that the state has today for a resource of the older program.
+    #[serde(skip)]
+    pub(crate) aliases: BTreeMap<Urn, Urn>,
     /// Destroy everything but protected resources and what they need.
     pub exclude_protected: bool,
     pub ignore_protect: bool,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{HoldsSecrets, PropertyMap, PropertyPath, Resource, Secret, Urn};
+use super::{HoldsSecrets, PropertyMap, PropertyPath, Resource, Risk, RiskKind, Secret, Urn};
 
 /// Names a step across a preview and the update that follows it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -281,6 +281,9 @@ pub struct Step {
     /// Whether it is needed only if another stack's output, which is not known yet, turns out new.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_possible: bool,
+    /// The gravest that a rule finds in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub risk: Option<Risk>,
 }
 
 impl Step {
@@ -299,6 +302,7 @@ impl Step {
             provider_settings: PropertyMap::new(),
             not_applied: None,
             is_possible: false,
+            risk: None,
         }
     }
 
@@ -314,6 +318,22 @@ impl Step {
     /// Whether the step changes something and is not left out.
     pub fn is_change(&self) -> bool {
         self.action.is_change() && self.not_applied.is_none()
+    }
+
+    /// Whether it runs, and deletes, replaces or has a risk.
+    pub fn is_dangerous(&self) -> bool {
+        self.is_change() && (self.action.is_destructive() || self.risk.is_some())
+    }
+
+    /// Sorts those with the gravest risk first, and then the others that delete or replace.
+    pub(crate) fn risk_order(&self) -> (bool, bool, Option<RiskKind>) {
+        let kind = self.risk.as_ref().filter(|_| self.is_change()).map(|risk| risk.kind);
+        (!self.is_dangerous(), kind.is_none(), kind)
+    }
+
+    /// The inputs as the program gives them.
+    pub(crate) fn given_inputs(&self) -> Option<&PropertyMap> {
+        self.declared_inputs.as_ref().or(self.new.as_ref().map(|new| &new.inputs))
     }
 
     /// Whether an alias gives the resource another URN.

@@ -105,3 +105,14 @@ impl Stranded {
         Err(Error::other(message).with_hint("update or destroy the readers first, or pass --force"))
     }
 }
+
+/// The config key that an input's new value comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ConfigCause {
+    pub urn: super::Urn,
+    /// The property alone, since a key below it may be a secret.
+    pub input: String,
+    pub key: String,
+    /// Where that is set, in words.
+    pub origin: String,
+}

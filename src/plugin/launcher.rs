@@ -24,6 +24,7 @@ pub(crate) struct Launcher {
     cache: Cache,
     project: Option<Arc<Project>>,
     directory: PathBuf,
+    files_directory: Option<PathBuf>,
     /// Laid over plumb's own.
     environment: Arc<BTreeMap<String, String>>,
     events: EventSink,
@@ -48,6 +49,7 @@ impl Launcher {
             cache: Cache::new(home),
             project,
             directory,
+            files_directory: None,
             environment: Arc::default(),
             waits: Waits::new(events.clone()),
             events,
@@ -61,6 +63,22 @@ impl Launcher {
     pub fn with_environment(mut self, variables: BTreeMap<String, String>) -> Self {
         Arc::make_mut(&mut self.environment).extend(variables);
         self
+    }
+
+    /// For a program that runs from a temporary checkout, whose managed files are not in that.
+    #[must_use]
+    pub fn with_files_in(self, files_directory: Option<PathBuf>) -> Self {
+        Self { files_directory, ..self }
+    }
+
+    /// For a provider whose objects are files.
+    #[must_use]
+    pub fn among_files(self) -> Self {
+        Self { directory: self.files_directory().to_owned(), ..self }
+    }
+
+    pub fn files_directory(&self) -> &Path {
+        self.files_directory.as_ref().unwrap_or(&self.directory)
     }
 
     pub fn cache(&self) -> &Cache {

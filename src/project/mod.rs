@@ -9,8 +9,9 @@ mod output_file;
 mod packages;
 mod stack_file;
 mod version;
+mod walk;
 
-pub use config::{ConfigPath, Layers, Origin, Setting, Settings, parse_key};
+pub use config::{ConfigPath, Layers, Origin, Setting, Settings, looks_like_a_secret, parse_key};
 pub use credentials::{Account, Credentials};
 pub use definition::{Project, Runtime};
 pub use files::{
@@ -21,3 +22,4 @@ pub use output_file::{check_output, write_output};
 pub use packages::{PackageSource, Plugins};
 pub use stack_file::StackFile;
 pub use version::{check_pulumi_version, is_in_range};
+pub use walk::{holds_packages, is_stack_file, walker};

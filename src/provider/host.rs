@@ -94,7 +94,11 @@ impl ProviderHost for Host {
         environment: &BTreeMap<String, String>,
     ) -> Result<Arc<dyn Provider>> {
         let renamed = self.starter.renamed_variables(environment).into_iter().collect();
-        let launcher = self.starter.launcher.clone().with_environment(renamed);
+        let mut launcher = self.starter.launcher.clone().with_environment(renamed);
+        let name = package.parameterization.as_ref().map_or(&package.plugin, |it| &it.name);
+        if name == builtin::PACKAGE || name == "local" {
+            launcher = launcher.among_files();
+        }
         if package.plugin == builtin::PACKAGE {
             let directory = launcher.project().map(|_| launcher.directory().to_owned());
             let builtin = Builtin::new(directory, launcher.environment().clone());

@@ -126,6 +126,9 @@ impl Masker {
                 self.text(text);
             }
         }
+        for cause in &mut plan.config_causes {
+            self.text(&mut cause.key);
+        }
         for (_, warning) in &mut plan.warnings {
             self.text(warning);
         }

@@ -103,6 +103,15 @@ pub(super) fn flow_over(old: &Node, data: &Json) -> String {
     }
 }
 
+/// In the quotes that `written` starts with, where those can hold it.
+pub(super) fn quote_like(written: &str, text: &str) -> String {
+    if written.starts_with('\'') && !text.contains(|c: char| c.is_control() || needs_escape(c)) {
+        format!("'{}'", text.replace('\'', "''"))
+    } else {
+        quote(text)
+    }
+}
+
 fn block_string(text: &str) -> String {
     if suits_plain(text) { text.to_owned() } else { quote(text) }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value as Json};
 
-use super::emit::{Emitter, flow_over};
+use super::emit::{Emitter, flow_over, quote_like};
 use super::node::{End, Written};
 use super::{Entry, Kind, Node, Position, emit, parse};
 use crate::model::{Error, Result};
@@ -31,6 +31,19 @@ pub fn patch(text: &str, wanted: &Json) -> Result<String> {
             }
         }
     })
+}
+
+fn is_written_inline(old: &Node, wanted: &Json) -> bool {
+    match (&old.kind, wanted) {
+        (Kind::Scalar(_), Json::String(text)) => {
+            matches!(old.end, End::Quoted(_)) && !text.contains('\n')
+        }
+        (Kind::Map(entries), Json::Object(_)) => {
+            old.written == Written::Flow && !entries.is_empty()
+        }
+        (Kind::List(items), Json::Array(_)) => old.written == Written::Flow && !items.is_empty(),
+        _ => false,
+    }
 }
 
 struct Patcher<'t> {
@@ -86,6 +99,9 @@ impl<'t> Patcher<'t> {
             (Kind::List(items), Json::Array(list), Written::Block) if !list.is_empty() => {
                 self.list(items, list, slot)
             }
+            _ if self.emitter.literal_blocks && is_written_inline(old, wanted) => {
+                self.inline(old, wanted)
+            }
             _ => None,
         };
         if edited.is_none() {
@@ -140,6 +156,39 @@ impl<'t> Patcher<'t> {
             from = self.line_end(self.end(item.end).max(after));
         }
         self.append(items.last()?, wanted.map(|item| self.emitter.item(item, indent)).collect());
+        Some(())
+    }
+
+    /// Rewrites no more of a flow collection than what differs, and keeps a string's quotes. Gives
+    /// `None` if it is not plain where the value's text is.
+    fn inline(&mut self, old: &Node, wanted: &Json) -> Option<()> {
+        if old.to_json() == *wanted {
+            return Some(());
+        }
+        let range = self.offset(old.position)..self.end(old.end);
+        let written = self.text.get(range.clone()).filter(|_| old.written != Written::Alias)?;
+        let new = match (&old.kind, wanted) {
+            (Kind::Map(entries), Json::Object(map))
+                if entries.len() == map.len()
+                    && entries.iter().all(|it| map.contains_key(&it.key)) =>
+            {
+                return entries.iter().try_for_each(|it| {
+                    it.key_end.and_then(|_| self.inline(&it.value, &map[&it.key]))
+                });
+            }
+            (Kind::List(items), Json::Array(list)) if items.len() == list.len() => {
+                return items.iter().zip(list).try_for_each(|(item, new)| self.inline(item, new));
+            }
+            (Kind::Scalar(_), Json::String(text)) if written.starts_with(['"', '\'']) => {
+                quote_like(written, text)
+            }
+            (Kind::Scalar(scalar), _) if written == &*scalar.text && !written.is_empty() => {
+                flow_over(old, wanted)
+            }
+            _ if written.starts_with(['"', '\'', '[', '{']) => flow_over(old, wanted),
+            _ => return None,
+        };
+        self.splices.push((range, new));
         Some(())
     }
 
@@ -266,6 +315,14 @@ mod tests {
 
     fn remove(map: &mut Json, key: &str) {
         map.as_object_mut().unwrap().shift_remove(key);
+    }
+
+    #[test]
+    fn a_flow_collection_keeps_its_layout_its_comments_and_its_quotes() {
+        let text = "a: {\n  b: 'x',  # why\n  c: [ 1,2 ], d: \"y\", e: [z] }\nf: 'g'\n";
+        let wanted = serde_json::json!({"a": {"b": "it's", "c": [1, 3], "d": "w", "e": ["z", "v"]}, "f": "h"});
+        let patched = "a: {\n  b: 'it''s',  # why\n  c: [ 1,3 ], d: \"w\", e: [z, v] }\nf: 'h'\n";
+        assert_eq!(patch(text, &wanted).unwrap(), patched);
     }
 
     #[test]

@@ -32,10 +32,15 @@ fn the_demo_has_a_plan_of_every_kind_that_can_be_applied() {
         ["create", "update", "update", "replace", "replace", "delete"]
     );
     assert_eq!(sandbox.run("drift -s demo").stdout_has("firewall").code, 7);
+    let said = sandbox.run("preview -s demo").stdout_has("data loss: the orders are in it");
+    said.stdout_has("cache-warmer under a new name");
 
     sandbox.run("up -s demo --yes --skip-preview").success();
     sandbox.run("demo .").success();
     assert!(sandbox.read("cloud/services/api.yaml").contains("shop/api:2.4.0"));
+    sandbox.run("rollback 1 -s demo --yes").success().stdout_has("the data of database cannot");
+    assert!(sandbox.read("cloud/services/api.yaml").contains("shop/api:2.3.0"));
+    sandbox.run("up -s demo --yes --skip-preview").success();
     sandbox.write("notes.txt", "mine");
     sandbox.run("demo . --reset").success();
     assert!(sandbox.read("cloud/services/api.yaml").contains("shop/api:2.3.0"));

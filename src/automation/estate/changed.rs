@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-
-use tokio::process::Command;
 
 use super::{Estate, Member};
+use crate::automation::git;
 use crate::model::{Context, Error, Result};
+use crate::project::is_stack_file;
 
 /// Counts from where the branch left `revision`, and counts what is not committed too.
 pub(super) async fn members(estate: &Estate, revision: &str) -> Result<BTreeSet<usize>> {
@@ -26,7 +25,7 @@ pub(super) async fn members(estate: &Estate, revision: &str) -> Result<BTreeSet<
         let folders = sources.iter().map(|it| &it.folder).filter(|folder| file.starts_with(folder));
         let innermost = folders.max_by_key(|folder| folder.components().count());
         for (member, sources) in sources.iter().enumerate() {
-            let is_own = innermost == Some(&sources.folder) && !is_config(file);
+            let is_own = innermost == Some(&sources.folder) && !is_stack_file(file);
             if is_own || sources.elsewhere.iter().any(|path| file.starts_with(path)) {
                 changed.insert(member);
             }
@@ -61,38 +60,23 @@ impl Sources {
     }
 }
 
-/// Such as `Pulumi.prod.yaml`, which is for one stack only.
-fn is_config(file: &Path) -> bool {
-    let name = file.file_name().and_then(OsStr::to_str).unwrap_or_default();
-    let stack = name.strip_prefix("Pulumi.").and_then(|rest| rest.rsplit_once('.'));
-    matches!(stack, Some((_, "yaml" | "yml" | "json")))
-}
-
 async fn changed_files(directory: &Path, revision: &str) -> Result<Vec<PathBuf>> {
-    let top = git(directory, &["rev-parse", "--show-toplevel"]).await?;
-    let top = Path::new(OsStr::from_bytes(top.trim_ascii_end()));
-    let base = git(top, &["merge-base", "--end-of-options", revision, "HEAD"]).await;
-    let base = base
-        .map_err(|error| error.with_hint("fetch it, with enough history to reach this branch"))?;
-    let base = String::from_utf8_lossy(base.trim_ascii_end());
-    let tracked = git(top, &["diff", "--name-only", "--no-renames", "-z", &base, "--"]).await?;
-    let new = git(top, &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+    let top = &git::top(directory).await?;
+    let base = git::text(top, &["merge-base", "--end-of-options", revision, "HEAD"]).await;
+    let base = base.map_err(|error| {
+        let error = if error.message().is_empty() {
+            Error::other("they have no commit in common")
+        } else {
+            error
+        };
+        error.with_hint("fetch it, with enough history to reach this branch")
+    })?;
+    let tracked =
+        git::output(top, &["diff", "--name-only", "--no-renames", "-z", &base, "--"]).await?;
+    let new = git::output(top, &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
     let names = tracked.split(|byte| *byte == 0).chain(new.split(|byte| *byte == 0));
     Ok(names
         .filter(|name| !name.is_empty())
         .map(|name| top.join(OsStr::from_bytes(name)))
         .collect())
-}
-
-async fn git(directory: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
-    let mut command = Command::new("git");
-    command.arg("--no-optional-locks").args(arguments).current_dir(directory).stdin(Stdio::null());
-    let output = command.kill_on_drop(true).output().await.context("cannot run git")?;
-    if output.status.success() {
-        return Ok(output.stdout);
-    }
-    Err(match String::from_utf8_lossy(&output.stderr).trim() {
-        "" => Error::other("they have no commit in common"),
-        said => Error::other(said),
-    })
 }

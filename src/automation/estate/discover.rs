@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use ignore::{DirEntry, WalkBuilder};
+use ignore::DirEntry;
 
 use super::{Estate, Member};
 use crate::automation::workspace::folder::ProjectFolder;
@@ -11,23 +11,14 @@ use crate::automation::workspace::opener::Opener;
 use crate::automation::{Stack, Workspace, WorkspaceOptions};
 use crate::blocking;
 use crate::model::{Context, Error, ErrorKind, Result, StackIdentity};
-use crate::project::Project;
+use crate::project::{Project, holds_packages, walker};
 
 const MOST_FOLDERS: usize = 100_000;
-/// Beside `.gitignore` and `.ignore`.
-const IGNORE_FILES: [&str; 2] = [".pulumiignore", ".plumbignore"];
 
 /// Each project's folder from `root`, or a folder that may hide some and cannot be read.
 fn project_folders(root: &Path) -> impl Iterator<Item = (PathBuf, Result<()>)> {
-    let mut builder = WalkBuilder::new(root);
-    builder
-        .require_git(false)
-        .git_global(false)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(may_hold_projects);
-    for name in IGNORE_FILES {
-        builder.add_custom_ignore_filename(name);
-    }
+    let mut builder = walker(root);
+    builder.filter_entry(may_hold_projects);
     let from_root = move |path: &Path| match path.strip_prefix(root) {
         Ok(below) if below != Path::new("") => below.to_owned(),
         _ => PathBuf::from("."),
@@ -57,9 +48,7 @@ fn project_folders(root: &Path) -> impl Iterator<Item = (PathBuf, Result<()>)> {
 
 /// Installed packages come with example projects.
 fn may_hold_projects(entry: &DirEntry) -> bool {
-    entry.file_type().is_some_and(|kind| kind.is_dir())
-        && entry.file_name() != "node_modules"
-        && !entry.path().join("pyvenv.cfg").exists()
+    entry.file_type().is_some_and(|kind| kind.is_dir()) && !holds_packages(entry.path())
 }
 
 pub(super) fn is_above_projects(directory: &Path) -> bool {

@@ -25,7 +25,7 @@ pub use self::run::EstateRun;
 pub use self::saved::SavedEstatePlan;
 pub(crate) use self::schedule::Schedule;
 pub use self::selection::Selection;
-use super::{Request, Review, Stack, WorkspaceOptions};
+use super::{Request, Review, Stack, Watcher, WorkspaceOptions};
 use crate::model::{Error, Plan, Result, StackIdentity};
 
 /// Cloning one is cheap. A member is known by its place in [`Self::members`].
@@ -144,6 +144,11 @@ impl Estate {
     /// What the backends say of each member. It takes no key, and runs no program.
     pub async fn overview(&self) -> Vec<MemberStatus> {
         overview::overview(self).await
+    }
+
+    /// Watches the files of the members that can be opened.
+    pub async fn watch(&self) -> Result<Watcher> {
+        Watcher::of(self.members.iter().filter_map(|member| member.stack.as_ref().ok())).await
     }
 
     /// The members that `selection` chooses, for `request`. The others are read as they are stored.

@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::adoption::says_it_exists;
+use super::audit::Audit;
 use super::request::StepCallback;
 use super::{Request, Verdict};
 use crate::automation::log::Log;
 use crate::automation::log::pulumi_json::EventEncoder;
 use crate::engine::Control;
 use crate::model::{
-    Confirm, Decision, Diagnostic, Event, EventSink, HoldReason, LogRecord, RunState, Scrubber,
-    Severity,
+    Confirm, Decision, Diagnostic, Event, EventSink, HoldReason, LogRecord, Op, RunState, Scrubber,
+    Severity, shell_word,
 };
 use crate::store::Lease;
 
@@ -21,6 +23,7 @@ pub(super) struct Events {
     control: Control,
     on_step: Option<StepCallback>,
     archive: OnceLock<Mutex<Archive>>,
+    pub audit: Mutex<Audit>,
 }
 
 /// A backend that keeps a run's events, in Pulumi's form.
@@ -36,7 +39,13 @@ impl Events {
         if request.on_step.is_some() && !request.preview {
             control.confirm(Confirm::Every);
         }
-        Arc::new(Self { log, control, on_step: request.on_step.clone(), archive: OnceLock::new() })
+        Arc::new(Self {
+            log,
+            control,
+            on_step: request.on_step.clone(),
+            archive: OnceLock::new(),
+            audit: Mutex::default(),
+        })
     }
 
     pub fn sink(self: &Arc<Self>) -> EventSink {
@@ -50,7 +59,14 @@ impl Events {
         }
         trace(&event);
         self.archive(&event);
+        if matches!(event, Event::NotApplied { .. } | Event::Diagnostic(_)) {
+            self.audit.lock().follow(&event);
+        }
+        let offer = offer_to_adopt(&event);
         self.log.append(event);
+        if let Some(offer) = offer {
+            self.send(Event::Diagnostic(offer));
+        }
     }
 
     pub fn say(&self, severity: Severity, message: String) {
@@ -96,6 +112,18 @@ impl Archive {
             self.lease.publish(json);
         }
     }
+}
+
+fn offer_to_adopt(event: &Event) -> Option<Diagnostic> {
+    let Event::Failed { step, op: Op::Create, message, .. } = event else { return None };
+    if !says_it_exists(message) {
+        return None;
+    }
+    let urn = shell_word(step.urn());
+    let offer = format!(
+        "its object seems to exist. If that is yours, `plumb up --adopt {urn} ID` imports it"
+    );
+    Some(Diagnostic::new(Severity::Warning, Some(step.urn().clone()), offer))
 }
 
 /// No values and no program output: a secret that is not known yet could be in those.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
+use super::annotations::Surroundings;
 use super::{Request, policies, variables};
 use crate::automation::stack::recovery::with_kept_records;
 use crate::automation::{Packages, Stack};
@@ -16,6 +17,7 @@ use crate::model::{
     SecretsProvider, Settings, Severity, Snapshot,
 };
 use crate::plugin::{BackgroundJobs, Launcher};
+use crate::policy::RiskRules;
 use crate::provider::{Host, RunInfo, builtin};
 use crate::retry::Deadline;
 use crate::runtime::{self, Program};
@@ -49,8 +51,7 @@ impl Launch<'_> {
         lease: Option<Arc<dyn Lease>>,
     ) -> Result<Prepared> {
         // A console stays open while its project is edited, and a YAML program is that file.
-        let stack = Stack::new(self.stack.workspace().reread()?, self.stack.identity().clone());
-        let stack = &stack;
+        let stack = &self.stack.reread()?;
         let request = self.request;
         let mut options = request.options.clone();
         let runs_program = request.operation == Operation::Update || options.run_program;
@@ -90,7 +91,22 @@ impl Launch<'_> {
         }
         let launcher =
             Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
-                .with_environment(environment);
+                .with_environment(environment)
+                .with_files_in(request.rollback.as_ref().map(|it| it.files_directory.clone()));
+        // Today's rules hold for a rollback too.
+        let rules_folder = request
+            .rollback
+            .as_ref()
+            .map(|it| it.project.as_path())
+            .or(project.map(|it| it.root()));
+        let surroundings = Surroundings {
+            config: resolved.config.clone(),
+            origins: resolved.origins,
+            risks: Arc::new(rules_folder.map(RiskRules::load).transpose()?.unwrap_or_default()),
+            runtime: project
+                .and_then(|it| Some(it.runtime.as_ref()?.name.clone()))
+                .unwrap_or_default(),
+        };
         let server = runtime::Server::bind().await?;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let info = RunInfo {
@@ -142,6 +158,8 @@ impl Launch<'_> {
             storage,
             program,
             program_directory: launcher.directory().to_owned(),
+            files_directory: launcher.files_directory().to_owned(),
+            risks: surroundings.risks.clone(),
             providers: host.clone(),
             packages,
             stacks: self.stacks.clone(),
@@ -155,6 +173,7 @@ impl Launch<'_> {
         let serving = server.serve(engine.monitor(), &info, launcher.root());
         Ok(Prepared {
             settings,
+            surroundings,
             engine,
             host,
             jobs: launcher.jobs,
@@ -237,6 +256,7 @@ impl Cipher for BackendCipher {
 
 pub(super) struct Prepared {
     pub settings: Settings,
+    pub surroundings: Surroundings,
     engine: Engine,
     host: Arc<Host>,
     jobs: BackgroundJobs,

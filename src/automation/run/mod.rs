@@ -1,5 +1,8 @@
 //! Starts a run, and hands out its log and its outcome.
 
+pub(super) mod adoption;
+mod annotations;
+mod audit;
 mod baseline;
 mod events;
 mod holds;
@@ -68,6 +71,7 @@ struct CancelOnDrop {
 
 impl Run {
     fn start(stack: Stack, session: Option<Session>, mut request: Request) -> Self {
+        let stack = request.stack_for(&stack).clone();
         let control = request.control.get_or_insert_default().clone();
         let preview = request.preview;
         let is_in_job = request.job.is_some();

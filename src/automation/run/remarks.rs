@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::model::{Diagnostic, Event, EventSink, Plan, Scrubber, Severity, Urn, Violation};
+use crate::model::{
+    Diagnostic, Event, EventSink, Plan, Rename, Scrubber, Severity, Urn, Violation,
+};
 use crate::policy;
 
 /// A program that warns in a loop must not swell the plan.
@@ -62,5 +64,6 @@ pub(in crate::automation) fn findings_and_remarks(plan: &Plan, scrubber: &Scrubb
     let applied = plan.steps().filter(|step| step.not_applied.is_none());
     let records = applied.filter_map(|step| step.new.as_ref());
     let findings = records.flat_map(|record| policy::findings(record, scrubber));
+    let findings = findings.chain(plan.renames.iter().filter_map(Rename::finding));
     remarks_on(plan).chain(findings.map(Event::Finding)).collect()
 }

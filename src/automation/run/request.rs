@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::automation::ApprovalRules;
 use crate::automation::estate::Place;
 use crate::automation::publish::Publisher;
+use crate::automation::rollback::Rollback;
+use crate::automation::{ApprovalRules, Stack};
 use crate::engine::{Control, Review};
 use crate::model::{
-    Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, PolicyPack, Result, Scrubber,
-    Step,
+    Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, Plan, PolicyPack, Result,
+    Scrubber, Step,
 };
 use crate::runtime::Program;
 
@@ -45,6 +46,10 @@ pub struct Request {
     pub(super) job: Option<Publisher>,
     /// Set if the run is one of an estate's.
     pub(crate) place: Option<Place>,
+    /// Set if the program and the config are those of an earlier version.
+    pub(crate) rollback: Option<Arc<Rollback>>,
+    /// For a preview: the plan of a refresh, whose drift it takes as adopted.
+    pub(in crate::automation) assumed: Option<Arc<Plan>>,
     /// Takes the place of the project's program.
     pub(crate) program: Option<Arc<dyn Program>>,
     /// The address of a language runtime that serves the program.
@@ -86,6 +91,8 @@ impl Request {
             hook: None,
             job: None,
             place: None,
+            rollback: None,
+            assumed: None,
             program: None,
             client: None,
             scrubber: Scrubber::default(),
@@ -137,6 +144,16 @@ impl Request {
         };
         let released = self.place.as_ref().map_or(&[][..], Place::released);
         approval.stranded().without(released).refuse().map_err(Error::with_nothing_changed)
+    }
+
+    /// The version that it [rolls back](Stack::rollback) to.
+    pub fn rolls_back_to(&self) -> Option<u64> {
+        Some(self.rollback.as_ref()?.update.version)
+    }
+
+    /// `stack` with the project that this request runs.
+    pub(crate) fn stack_for<'s>(&'s self, stack: &'s Stack) -> &'s Stack {
+        self.rollback.as_ref().map_or(stack, |rollback| &rollback.stack)
     }
 
     /// What the plan that this request applies was made from.

@@ -145,7 +145,8 @@ impl Slot {
 }
 
 pub(super) async fn lease_request_for(stack: &Stack, request: &Request) -> Result<LeaseRequest> {
-    let mut wanted = lease_request(stack.config_file(), request.message.as_deref()).await?;
+    let mut wanted =
+        lease_request(request.stack_for(stack).config_file(), request.message.as_deref()).await?;
     wanted.operation = Some(request.operation);
     if let Some(control) = &request.control {
         wanted.deadline = control.deadline().clone();

@@ -7,6 +7,7 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::annotations::annotate;
 use super::baseline::QuietPreview;
 use super::events::Events;
 use super::holds::HoldKeeper;
@@ -16,12 +17,12 @@ use super::references::OtherStacks;
 use super::remarks::Remarks;
 use super::session::{Slot, lease_request_for};
 use super::{Outcome, Request, Session};
-use crate::automation::Stack;
 use crate::automation::answers::{RUN_KEY, Reviewers};
 use crate::automation::estate::Place;
 use crate::automation::log::Log;
 use crate::automation::publish::Publisher;
 use crate::automation::stack::ownership::refuse_foreign;
+use crate::automation::{Stack, drift};
 use crate::engine::{Control, Report, Review};
 use crate::model::{
     Approval, Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace,
@@ -164,12 +165,17 @@ impl RunTask {
         self.holds.as_ref()?.reviewers.as_ref()
     }
 
-    /// Links the history's entry to the run's log and its approvals.
+    /// Links the history's entry to the run's log, and adds its approvals, skips and errors.
     async fn add_to_history(&self, lease: &dyn Lease) {
         if let Some(publisher) = &self.publisher
             && !self.stack.store().is_on_pulumi_cloud()
         {
             lease.add_detail(RUN_KEY, publisher.info().id).await;
+            let details =
+                self.events.audit.lock().details(&self.request.options, &self.request.scrubber);
+            for (key, value) in details {
+                lease.add_detail(key, value).await;
+            }
         }
         if let Some(reviewers) = self.reviewers() {
             reviewers.add_to_history(lease).await;
@@ -186,11 +192,14 @@ impl RunTask {
         let remarks = Remarks::default();
         let events = remarks.noting(self.events.sink());
 
-        let (lease, Stored { snapshot, hash, warnings, .. }) = self.load(slot).await?;
+        let (lease, Stored { mut snapshot, hash, warnings, .. }) = self.load(slot).await?;
         for warning in warnings.into_iter().chain(self.stack.config_file().ignored_file_warning()) {
             events(Event::Diagnostic(Diagnostic::new(Severity::Warning, None, warning)));
         }
         refuse_foreign(&snapshot, &self.stack.urn_identity())?;
+        if let Some(refresh) = self.request.assumed.as_ref().filter(|_| self.request.preview) {
+            drift::assume_adopted(&mut snapshot, refresh);
+        }
         if let Some(approval) = self.unless_cancelled(self.check_basis(&snapshot, &hash)).await? {
             self.request.review = self.request.review.with(approval);
         }
@@ -207,11 +216,15 @@ impl RunTask {
         };
         let prepared = self.unless_cancelled(preparing).await?;
         let basis = self.basis(hash, prepared.settings.clone(), packs);
+        let surroundings = prepared.surroundings.clone();
         let Report { summary, mut plan, state, error } = prepared.run().await;
         if request.preview {
             plan.basis = Some(basis);
             if let Some(before) = before.filter(|_| error.is_none()) {
                 self.quiet_preview(&before).complete(&mut plan, &stacks.planned(), &events).await;
+            }
+            if error.is_none() {
+                plan = Box::pin(annotate(plan, stack, request, surroundings, &events)).await;
             }
             remarks.add_to(&mut plan, &request.scrubber);
         }
@@ -245,8 +258,10 @@ impl RunTask {
     /// The state and, for a run that writes, its lease. With a `slot`, the stack is locked first.
     async fn load(&self, slot: Option<&mut Slot>) -> Result<(Option<Arc<dyn Lease>>, Stored)> {
         let stack = &self.stack;
-        // Deriving a key takes a while, and the lock and the state need none.
-        if let Some(provider) = stack.keys().declared()? {
+        // Deriving a key takes a while, and the lock and the state need none. In an estate's preview,
+        // other stacks have a better use for the processor than a key that may not be needed.
+        let is_one_of_many = self.request.preview && self.request.place.is_some();
+        if let Some(provider) = stack.keys().declared()?.filter(|_| !is_one_of_many) {
             stack.workspace().keyring().start_unlocking(&provider);
         }
         let Some(slot) = slot else {

@@ -104,6 +104,19 @@ impl History<'_> {
         Ok(updates.into_iter().skip(skip_in_page).map(Update::from).collect())
     }
 
+    /// The newest update of the program that succeeded, unless that is long ago.
+    pub async fn last_deployed(self) -> Result<Option<Update>> {
+        for count in [1, 20] {
+            let updates = self.updates(0, count).await?;
+            if let Some(found) =
+                updates.into_iter().find(|it| it.kind == "update" && it.result == "succeeded")
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
     /// With the URNs of today.
     pub async fn state_at(self, version: u64) -> Result<Snapshot> {
         let mut state = self.backend.snapshot_at(self.identity, version).await?;

@@ -1,6 +1,8 @@
 //! One stack. Its methods are here, in [`config`] and in `run`, and each hands its work to a part
 //! that borrows what it needs from the workspace.
 
+pub(super) mod audit;
+pub(super) mod blame;
 pub(super) mod compare;
 pub(super) mod config;
 pub(super) mod create;
@@ -17,7 +19,7 @@ pub(super) mod tags;
 mod unfinished;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::config::{ConfigFile, ConfigReader, ConfigWriter};
@@ -26,16 +28,21 @@ use self::keys::Keys;
 use self::store::StackStore;
 use super::workspace::terraform_import;
 use super::{
-    Comparison, Edit, EditPreview, ImportSpec, LockHolder, MovePreview, Outcome, Recovered,
-    Removal, Request, Runs, SavedPlan, Update, Workspace, approval, catalog,
+    Blame, Comparison, DriftReport, Edit, EditPreview, ImportSpec, LockHolder, MovePreview,
+    Outcome, Position, Recovered, Removal, Request, Runs, SavedPlan, Source, Update, Watcher,
+    Workspace, approval, catalog, drift, rollback, source,
 };
 use crate::blocking;
 use crate::model::{
-    Event, HoldsSecrets, PropertyMap, Reader, Result, Scrubber, Snapshot, StackIdentity, Urn,
+    Error, Event, HoldsSecrets, Plan, PropertyMap, PropertyPath, Reader, Result, Scrubber,
+    Snapshot, StackIdentity, Step, Urn,
 };
 use crate::plugin::Launcher;
 use crate::project::Project;
 use crate::store::Stored;
+
+/// The tag that marks a stack as production.
+const PRODUCTION_TAG: &str = "plumb:production";
 
 /// Cloning one is cheap. It keeps no state in memory: each call reads the backend.
 #[derive(Clone)]
@@ -81,6 +88,29 @@ impl Stack {
     pub async fn set_tag(&self, name: &str, value: Option<&str>) -> Result<()> {
         self.store().set_tag(name, value).await
     }
+
+    /// Whether it has the tag `plumb:production`, with any value but `false`.
+    pub async fn is_production(&self) -> Result<bool> {
+        Ok(self
+            .tags()
+            .await?
+            .get(PRODUCTION_TAG)
+            .is_some_and(|value| !value.eq_ignore_ascii_case("false")))
+    }
+
+    pub async fn set_production(&self, is_production: bool) -> Result<()> {
+        self.set_tag(PRODUCTION_TAG, is_production.then_some("true")).await
+    }
+
+    /// Its project, its name and its backend, for a question about it.
+    pub(crate) fn describe(&self) -> String {
+        format!(
+            "{}/{} in {}",
+            self.urn_identity().project,
+            self.name(),
+            self.workspace.backend_url()
+        )
+    }
 }
 
 /// Its state and its history.
@@ -107,6 +137,17 @@ impl Stack {
     /// Up to `count` updates, newest first, after leaving out the newest `skip`.
     pub async fn history(&self, skip: usize, count: usize) -> Result<Vec<Update>> {
         self.store().history().updates(skip, count).await
+    }
+
+    /// The updates among the newest `versions` that changed a resource, or its value at `path`. The
+    /// resource is a URN or a name, and is followed through renames. Secrets are open if the key is at hand.
+    pub async fn blame(
+        &self,
+        resource: &str,
+        path: Option<&PropertyPath>,
+        versions: usize,
+    ) -> Result<Blame> {
+        blame::blame(self, resource, path, versions).await
     }
 
     /// Those that are under way, and those whose logs are kept.
@@ -246,8 +287,53 @@ impl Stack {
     }
 }
 
+/// Its code.
+impl Stack {
+    /// Where the program declares a resource of `preview`, and what Git knows of that.
+    pub async fn source(&self, preview: &Outcome, urn: &Urn) -> Result<Source> {
+        let step = preview.plan.get(&urn.clone().into());
+        let step = step.ok_or_else(|| Error::other(format!("the plan has no resource {urn}")))?;
+        self.source_of_step(step, &preview.scrubber).await
+    }
+
+    pub(crate) async fn source_of_step(&self, step: &Step, scrubber: &Scrubber) -> Result<Source> {
+        source::source_of(self, step, scrubber).await
+    }
+
+    /// A command that opens `$VISUAL` or `$EDITOR` there.
+    pub fn editor(&self, position: &Position) -> Result<std::process::Command> {
+        position.editor(self.project()?.root())
+    }
+
+    /// Sets what the preview of a refresh has found against the code. If there is drift, it previews
+    /// the program for that.
+    pub async fn explain_drift(&self, refresh: &Outcome) -> Result<DriftReport> {
+        self.explain_refresh(refresh.plan.clone(), refresh.scrubber.clone(), None).await
+    }
+
+    pub(crate) async fn explain_refresh(
+        &self,
+        plan: Arc<Plan>,
+        scrubber: Scrubber,
+        control: Option<crate::engine::Control>,
+    ) -> Result<DriftReport> {
+        drift::explain(self, plan, scrubber, control).await
+    }
+
+    /// Watches its project's files and its stack file.
+    pub async fn watch(&self) -> Result<Watcher> {
+        Watcher::of([self].into_iter()).await
+    }
+}
+
 /// What a run can be given.
 impl Stack {
+    /// Makes `request` run the commit and the config of an earlier version. It checks that commit out
+    /// in a temporary folder, which goes with the last copy of the request.
+    pub async fn rollback(&self, version: u64, request: Request) -> Result<Request> {
+        rollback::request(self, version, request).await
+    }
+
     /// Writes the plan of a preview of `request` that succeeded, with its secrets encrypted.
     pub async fn save_plan(&self, request: &Request, preview: &Outcome, path: &Path) -> Result<()> {
         approval::save(request, preview, path, self.keys()).await
@@ -259,8 +345,9 @@ impl Stack {
     }
 
     /// Whether the state is still the one that the plan was made for.
-    pub(crate) async fn is_as_planned(&self, saved: &SavedPlan) -> Result<bool> {
-        Ok(saved.basis()?.state == self.load().await?.hash)
+    pub(crate) async fn is_as_planned(&self, plan: &Plan) -> Result<bool> {
+        let hash = self.load().await?.hash;
+        Ok(plan.basis.as_ref().is_none_or(|basis| basis.state == hash))
     }
 
     /// One import for each object that the state file manages. Its providers must be packages of
@@ -284,6 +371,23 @@ impl Stack {
             workspace.keyring().adopt(cipher);
         }
         Self { workspace, identity }
+    }
+
+    /// The same stack with its project file as it is now.
+    pub(super) fn reread(&self) -> Result<Self> {
+        Ok(Self::new(self.workspace.reread()?, self.identity.clone()))
+    }
+
+    /// The same stack with another checkout of its project.
+    pub(super) fn in_checkout(
+        &self,
+        directory: &Path,
+        config_file: Option<PathBuf>,
+    ) -> Result<Self> {
+        let stack =
+            Self::new(self.workspace.in_folder(directory, config_file)?, self.identity.clone());
+        stack.project()?;
+        Ok(stack)
     }
 
     pub(super) fn store(&self) -> StackStore<'_> {

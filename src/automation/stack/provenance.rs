@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Stdio;
 
-use tokio::process::Command;
-
+use crate::automation::git;
 use crate::model::PULUMI_VERSION;
 
 /// The variable that tells a CI system, its name, and the variables of its build and branch.
@@ -20,8 +18,7 @@ const CI_SYSTEMS: [[&str; 4]; 6] = [
 
 /// Lists new files whatever the user's settings, since a program may read them. Leaves out a backend
 /// inside the repository, where a run's own lock would show.
-const STATUS: [&str; 7] = [
-    "--no-optional-locks",
+const STATUS: [&str; 6] = [
     "status",
     "--porcelain",
     "--untracked-files=normal",
@@ -45,6 +42,7 @@ pub async fn gather(directory: &Path) -> (BTreeMap<String, String>, Option<Strin
     if let Some([_, name, build, branch]) = CI_SYSTEMS.iter().find(|ci| variable(ci[0]).is_some()) {
         note("ci.system", Some(name));
         note("ci.build.id", variable(build).as_deref());
+        note("ci.build.url", build_url(variable).as_deref());
         note("git.headName", variable(branch).as_deref());
     }
 
@@ -68,9 +66,17 @@ pub async fn gather(directory: &Path) -> (BTreeMap<String, String>, Option<Strin
     (facts, subject)
 }
 
+fn build_url(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    if let [Some(server), Some(repository), Some(run)] =
+        ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"].map(&variable)
+    {
+        return Some(format!("{server}/{repository}/actions/runs/{run}"));
+    }
+    ["CI_JOB_URL", "CIRCLE_BUILD_URL", "BUILDKITE_BUILD_URL", "BUILD_URL"]
+        .into_iter()
+        .find_map(variable)
+}
+
 pub async fn git(directory: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
-    command.args(arguments).current_dir(directory).stdin(Stdio::null()).kill_on_drop(true);
-    let output = command.output().await.ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    git::text(directory, arguments).await.ok()
 }

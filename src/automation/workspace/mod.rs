@@ -25,7 +25,7 @@ use super::stack::lifecycle::{self, Upgraded};
 use super::stack::store::StackStore;
 use super::{Environment, NewStack, Runs, Search, Stack, User, search};
 use crate::model::{Error, ErrorKind, Result, StackIdentity};
-use crate::project::Home;
+use crate::project::{Home, Project};
 use crate::secrets::{Keyring, Question};
 use crate::store::Backend;
 
@@ -253,6 +253,16 @@ impl Workspace {
     /// The same workspace with its project file as it is now.
     pub(super) fn reread(&self) -> Result<Self> {
         Ok(Self(Arc::new(Inner { folder: self.0.folder.reread()?, ..Inner::clone(&self.0) })))
+    }
+
+    /// The same backend and keys, for the project in another folder.
+    pub(super) fn in_folder(&self, directory: &Path, config_file: Option<PathBuf>) -> Result<Self> {
+        if Project::file_in(directory).is_none() {
+            return Err(Error::other("there is no project"));
+        }
+        let folder = ProjectFolder::find(directory)?;
+        let config_override = ConfigOverride::new(config_file)?;
+        Ok(Self(Arc::new(Inner { folder, config_override, ..Inner::clone(&self.0) })))
     }
 
     /// The stack need not exist.

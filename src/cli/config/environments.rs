@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 use super::ListArgs;
 use crate::automation::Stack;
 use crate::blocking;
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::{Context, JsonFlag};
 use crate::cli::output;
 use crate::model::Result;
@@ -65,16 +66,14 @@ impl Command {
                 return output::table(["ENVIRONMENTS"], &rows);
             }
             Self::Add { names, change } => {
-                context
-                    .confirm(change.yes, &format!("Import {} into {stack_name}?", names.join(", ")))
-                    .await?;
+                let question = format!("Import {} into {stack_name}?", names.join(", "));
+                context.confirm(change.yes, Confirmation::about([stack], &question)).await?;
                 stack.add_environments(&names).await?;
                 change
             }
             Self::Rm { name, change } => {
-                context
-                    .confirm(change.yes, &format!("Stop importing {name} into {stack_name}?"))
-                    .await?;
+                let question = format!("Stop importing {name} into {stack_name}?");
+                context.confirm(change.yes, Confirmation::about([stack], &question)).await?;
                 let stack = stack.clone();
                 blocking::run(move || stack.remove_environment(&name)).await?;
                 change
@@ -83,9 +82,8 @@ impl Command {
                 let project = stack.workspace().project_name().unwrap_or("default");
                 let name = name.unwrap_or(stack_name.to_owned());
                 let name = if name.contains('/') { name } else { format!("{project}/{name}") };
-                context
-                    .confirm(change.yes, &format!("Create {name} from the config of {stack_name}?"))
-                    .await?;
+                let question = format!("Create {name} from the config of {stack_name}?");
+                context.confirm(change.yes, Confirmation::about([stack], &question)).await?;
                 stack.move_config_to_environment(&name, keep_config).await?;
                 change
             }

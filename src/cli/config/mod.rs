@@ -9,7 +9,7 @@ use clap::{Args, Subcommand};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-pub(super) use self::set::{ValueInput, looks_like_a_secret, split_pair};
+pub(super) use self::set::{ValueInput, split_pair};
 use super::context::{Context, JsonFlag};
 use super::output;
 use crate::automation::{Access, ConfigEntry, ConfigKey, Stack};

@@ -38,11 +38,5 @@ pub async fn review(stack: Stack) -> Result<Option<Summary>> {
 async fn attach(stack: &Stack, id: &str) -> Result<Option<Summary>> {
     let opening = Opening::Run(stack.runs().attach(Some(id)).await?.into());
     let workspace = stack.workspace().clone();
-    deploy::show_console(Launch {
-        workspace,
-        request: Request::new(Operation::Update),
-        opening,
-        key: None,
-    })
-    .await
+    deploy::show_console(Launch::new(workspace, Request::new(Operation::Update), opening)).await
 }

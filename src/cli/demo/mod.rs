@@ -48,10 +48,13 @@ impl DemoArgs {
             outcome = if self.job {
                 job::review(workspace.stack(Some(setup::STACK)).await?).await
             } else {
-                let opening =
-                    Opening::Stack { name: Some(setup::STACK.to_owned()), saved_plan: None };
+                let opening = Opening::Stack {
+                    name: Some(setup::STACK.to_owned()),
+                    saved_plan: None,
+                    rollback: None,
+                };
                 let request = Request::new(Operation::Update);
-                deploy::show_console(Launch { workspace, request, opening, key: None }).await
+                deploy::show_console(Launch::new(workspace, request, opening)).await
             };
         }
         let folder = output::shell_word(&directory);
@@ -86,9 +89,9 @@ impl DemoArgs {
         let folder = output::shell_word(&directory);
         output::note(format_args!(
             "The demo stays in {directory}\n  \
-             open it:    plumb demo {folder} --estate\n  \
-             start over: plumb demo {folder} --estate --reset\n  \
-             as text:    PULUMI_CONFIG_PASSPHRASE={PASSPHRASE} plumb -C {folder} -s {} preview --all --diff",
+             open it:     plumb demo {folder} --estate\n  \
+             start over:  plumb demo {folder} --estate --reset\n  \
+             as text:     PULUMI_CONFIG_PASSPHRASE={PASSPHRASE} plumb -C {folder} -s {} preview --all --diff",
             estate::STACK,
         ));
         outcome.map(drop)

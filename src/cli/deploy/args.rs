@@ -213,6 +213,9 @@ pub(super) struct UpdateArgs {
     #[arg(long, value_name = "URN", conflicts_with = "exclude")]
     #[arg(help_heading = "Choosing resources")]
     target_replace: Vec<String>,
+    /// Import the object with this ID, in the place of the resource's create
+    #[arg(long, num_args = 2, value_names = ["URN", "ID"], help_heading = "Choosing resources")]
+    adopt: Vec<String>,
 }
 
 impl UpdateArgs {
@@ -222,6 +225,9 @@ impl UpdateArgs {
         self.targets.apply(&mut request);
         request.options.targets.extend_from_slice(&self.target_replace);
         request.options.replace = [self.replace, self.target_replace].concat();
+        for [urn, id] in self.adopt.as_chunks().0 {
+            request.options.adopt.push((urn.parse()?, id.clone()));
+        }
 
         if ![0, self.policy_pack.len()].contains(&self.policy_pack_config.len()) {
             let message = "each --policy-pack needs a --policy-pack-config, or else none does";

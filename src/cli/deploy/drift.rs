@@ -6,9 +6,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::args::{Consent, RunArgs, TargetArgs};
-use super::estate::EstateFlow;
+use super::estate::{EstateFlow, refuse_with_all};
 use super::flow::Flow;
-use crate::automation::MemberReport;
+use super::keep;
+use crate::automation::{DriftReport, MemberReport};
 use crate::cli::context::Context;
 use crate::cli::estate::EstateArgs;
 use crate::cli::output;
@@ -18,6 +19,12 @@ use crate::model::{Action, Drift, Error, ErrorKind, Operation, Plan, Result, Scr
 
 #[derive(Args)]
 pub(in crate::cli) struct DriftArgs {
+    /// Print a unified diff that makes the code keep the live values
+    #[arg(long, conflicts_with = "json")]
+    patch: bool,
+    /// Apply that diff, and preview to see whether the drift is gone
+    #[arg(long, conflicts_with = "json")]
+    write: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -38,13 +45,18 @@ impl DriftArgs {
         let mut view = self.view.view(context);
         let as_json = view.format == Format::Json;
         view.diff = true;
-        if as_json {
+        let wants_patch = self.patch || self.write;
+        if self.write {
+            context.check_writable()?;
+        }
+        if as_json || wants_patch {
             view.format = Format::Messages;
         }
         let scrubber = request.scrubber.clone();
         let consent = Consent { yes: false, skip_preview: false, preview_only: true };
         let flow = Flow::new(request, consent, view);
         if self.estate.is_set() {
+            refuse_with_all("--patch", wants_patch)?;
             return check_estate(
                 context,
                 EstateFlow::open(context, &self.estate, flow).await?,
@@ -54,16 +66,29 @@ impl DriftArgs {
         }
         let stack = context.stack().await?;
         let outcome = flow.run_plainly(context, &stack).await?;
-        let found = DriftReport::of(&outcome.plan);
-        if as_json {
-            let (checked, drifted) = (found.checked, found.to_json(&scrubber));
-            let stack = stack.identity().to_string();
-            output::json(
-                &json!({"version": 1, "stack": stack, "checked": checked, "drifted": drifted}),
-            )?;
-        }
         if let Some(vanished) = outcome.plan.vanished {
             output::warn(format_args!("{vanished}. Check them before running `plumb refresh`."));
+        }
+        let found = Drifted::of(&outcome.plan);
+        let explained = stack.explain_drift(&outcome).await;
+        if wants_patch {
+            let patch = keep::print_patch(&stack, &explained?).await?;
+            if self.write && !found.drifted.is_empty() {
+                return keep::write_and_prove(&stack, patch, &outcome).await;
+            }
+        } else {
+            // A scheduled job may have the cloud's credentials, and nothing to run the program with.
+            let explained = explained.inspect_err(|error| output::warn(error.message())).ok();
+            if as_json {
+                let (checked, drifted) =
+                    (found.checked, found.to_json(&scrubber, explained.as_ref()));
+                let stack = stack.identity().to_string();
+                output::json(
+                    &json!({"version": 1, "stack": stack, "checked": checked, "drifted": drifted}),
+                )?;
+            } else if let Some(explained) = &explained {
+                keep::print_three_ways(explained)?;
+            }
         }
         refuse_drift(
             found.drifted.len(),
@@ -78,8 +103,8 @@ async fn check_estate(context: &Context, flow: EstateFlow, as_json: bool) -> Res
     let mut warnings = Vec::new();
     let note = |member: usize, report: &mut MemberReport| {
         let Some(plan) = report.plan.take() else { return };
-        let found = DriftReport::of(&plan);
-        findings.insert(member, (found.checked, found.to_json(&report.scrubber)));
+        let found = Drifted::of(&plan);
+        findings.insert(member, (found.checked, found.to_json(&report.scrubber, None)));
         warnings
             .extend(plan.vanished.map(|it| format!("{}: {it}", estate.members()[member].name())));
     };
@@ -115,7 +140,7 @@ fn refuse_drift(count: usize, hint: &str) -> Result<()> {
     Err(Error::new(ErrorKind::UnexpectedChanges, format!("found drift in {count}")).with_hint(hint))
 }
 
-struct DriftReport<'a> {
+struct Drifted<'a> {
     checked: usize,
     /// Those that are gone come first.
     drifted: Vec<&'a Step>,
@@ -123,7 +148,7 @@ struct DriftReport<'a> {
 
 const GONE: Action = Action::Refresh(Drift::Gone);
 
-impl<'a> DriftReport<'a> {
+impl<'a> Drifted<'a> {
     fn of(plan: &'a Plan) -> Self {
         let read = plan.steps().map(AsRef::as_ref).filter(|step: &&Step| {
             let in_cloud = step.record().is_some_and(|one| one.is_cloud_object());
@@ -135,16 +160,26 @@ impl<'a> DriftReport<'a> {
     }
 
     /// Names properties and leaves out their values, so that the result can be posted anywhere.
-    fn to_json(&self, scrubber: &Scrubber) -> Vec<serde_json::Value> {
+    fn to_json(
+        &self,
+        scrubber: &Scrubber,
+        explained: Option<&DriftReport>,
+    ) -> Vec<serde_json::Value> {
+        let resources = explained.iter().flat_map(|report| &report.resources);
+        let undone: HashMap<_, _> = resources.map(|it| (&it.urn, it.is_undone)).collect();
         let entry = |step: &&Step| {
             let paths = if step.action == GONE { Vec::new() } else { diff::changed_paths(step) };
-            json!({
+            let mut entry = json!({
                 "urn": step.urn(),
                 "type": step.urn().type_token(),
                 "id": step.old.as_ref().map(|old| diff::conceal(&old.id, scrubber)),
                 "drift": if step.action == GONE { "gone" } else { "changed" },
                 "properties": paths.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            })
+            });
+            if let Some(is_undone) = undone.get(step.urn()) {
+                entry["undoneByUpdate"] = (*is_undone).into();
+            }
+            entry
         };
         self.drifted.iter().map(entry).collect()
     }

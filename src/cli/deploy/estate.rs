@@ -8,12 +8,12 @@ use super::flow::{Flow, show_console, unexpected_changes};
 use super::signals::{Listener, exit_on_signals};
 use crate::automation::{
     Cancel, Control, Estate, EstateReport, HOLD_TIMEOUT, MemberReport, Request, Review,
-    SavedEstatePlan,
+    SavedEstatePlan, Stack,
 };
 use crate::cli::context::Context;
 use crate::cli::estate::EstateArgs;
 use crate::cli::output;
-use crate::cli::report::{self, EstatePrinter, PATIENCE};
+use crate::cli::report::{EstatePrinter, PATIENCE};
 use crate::console::{Launch, Opening};
 use crate::model::{Approval, Error, ErrorKind, Operation, Plan, Result, Summary};
 
@@ -104,7 +104,12 @@ impl EstateFlow {
             listener.outlive_terminal();
         }
         if consent.skip_preview && self.saved.is_none() {
-            self.confirm(context, self.estate.members().len(), "without a preview").await?;
+            let stacks = self.stacks(|_| true);
+            let mut is_endangered = false;
+            for stack in &stacks {
+                is_endangered |= self.flow.may_endanger(stack).await?;
+            }
+            self.flow.confirm(context, &stacks, "without a preview", is_endangered).await?;
             listener.outlive_terminal();
             return printer.runs(self.estate.start(request).await).await;
         }
@@ -136,17 +141,17 @@ impl EstateFlow {
             // Output that fails stops the update. Output that is only slow does not.
             written?;
         }
-        let plans = preview.members.iter().filter_map(|member| member.plan.as_ref());
-        let changing = plans
-            .clone()
-            .filter(|plan| plan.has_changes() || request.operation == Operation::Refresh)
-            .count();
-        if plans.count() == 0 || (changing == 0 && (has_reviewers || is_asked_here)) {
+        let mut plans = preview.members.iter().filter_map(|member| member.plan.as_ref());
+        let changes = |plan: &Plan| plan.has_changes() || request.operation == Operation::Refresh;
+        let changing =
+            self.stacks(|member| preview.members[member].plan.as_deref().is_some_and(changes));
+        if plans.clone().count() == 0 || (changing.is_empty() && (has_reviewers || is_asked_here)) {
             output::note("Nothing would change, so there is nothing to approve.");
             return Ok(preview.clone());
         }
         if !has_reviewers {
-            self.confirm(context, changing, "as shown").await?;
+            let is_endangered = plans.any(|plan| plan.endangers_production());
+            self.flow.confirm(context, &changing, "as shown", is_endangered).await?;
             listener.outlive_terminal();
         }
         let review = |_, plan: &Arc<Plan>| {
@@ -162,14 +167,17 @@ impl EstateFlow {
         printer.runs(self.estate.apply(request, preview, review)?).await
     }
 
-    async fn confirm(&self, context: &Context, stacks: usize, how: &str) -> Result<()> {
-        let name = format!("{} ({})", self.estate.name(), report::counted(stacks, "stack"));
-        self.flow.confirm(context, &name, how).await
+    fn stacks(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<&Stack> {
+        let chosen =
+            self.estate.members().iter().enumerate().filter(|(place, _)| is_chosen(*place));
+        chosen.filter_map(|(_, member)| member.stack.as_ref().ok()).collect()
     }
 
     async fn open_console(self) -> Result<()> {
         let expect_no_changes = self.flow.expect_no_changes;
-        let summary = open_estate_console(self.estate, self.flow.request, self.saved).await?;
+        let mut launch = launch(self.estate, self.flow.request, self.saved)?;
+        launch.suppress_outputs = self.flow.view.suppresses_outputs();
+        let summary = show_console(launch).await?;
         exit_on_signals()?;
         if expect_no_changes && summary.is_some_and(|it| it.has_changes()) {
             return Err(unexpected_changes());
@@ -183,12 +191,16 @@ pub(in crate::cli) async fn open_estate_console(
     request: Request,
     saved: Option<SavedEstatePlan>,
 ) -> Result<Option<Summary>> {
+    show_console(launch(estate, request, saved)?).await
+}
+
+fn launch(estate: Estate, request: Request, saved: Option<SavedEstatePlan>) -> Result<Launch> {
     let stacks = estate.members().iter().map(|member| member.stack.clone());
     let first = stacks
         .reduce(Result::or)
         .unwrap_or_else(|| Err(Error::other("there is no stack to open")))?;
     let opening = Opening::Estate { estate, saved: saved.map(Box::new) };
-    show_console(Launch { workspace: first.workspace().clone(), request, opening, key: None }).await
+    Ok(Launch::new(first.workspace().clone(), request, opening))
 }
 
 async fn save(estate: &Estate, preview: &EstateReport, path: &Path) -> Result<()> {
@@ -204,6 +216,7 @@ fn refuse_what_names_one_stack(flow: &Flow) -> Result<()> {
         ("--target", !options.targets.is_empty()),
         ("--exclude", !options.excludes.is_empty()),
         ("--replace", !options.replace.is_empty()),
+        ("--adopt", !options.adopt.is_empty()),
         ("--assume-same", !options.assume_same.is_empty()),
         ("--assume-distinct", !options.assume_distinct.is_empty()),
         ("--import-pending-creates", !options.pending_creates.import.is_empty()),

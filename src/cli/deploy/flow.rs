@@ -9,6 +9,7 @@ use crate::automation::{
     Cancel, Control, HOLD_TIMEOUT, IDLE_REVIEW, Job, Outcome, Request, Review, SavedPlan, Stack,
 };
 use crate::blocking;
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, PATIENCE, Printer, View};
@@ -22,6 +23,8 @@ pub(super) struct Flow {
     /// A step that the preview did not show fails.
     pub strict: bool,
     pub plan: Option<PathBuf>,
+    /// The version whose code and config are to run.
+    pub rollback: Option<u64>,
     pub expect_no_changes: bool,
 }
 
@@ -35,13 +38,23 @@ pub(super) enum Done {
 
 impl Flow {
     pub fn new(request: Request, consent: Consent, view: View) -> Self {
-        Self { request, consent, view, strict: false, plan: None, expect_no_changes: false }
+        Self {
+            request,
+            consent,
+            view,
+            strict: false,
+            plan: None,
+            rollback: None,
+            expect_no_changes: false,
+        }
     }
 
     pub async fn run(self, context: &Context) -> Result<Done> {
         let expect_no_changes = self.expect_no_changes;
         let done = if self.belongs_in_console(context) {
-            let summary = open_console(context, self.request, self.plan).await?;
+            let mut launch = launch(context, self.request, self.plan, self.rollback).await?;
+            launch.suppress_outputs = self.view.suppresses_outputs();
+            let summary = show_console(launch).await?;
             exit_on_signals()?;
             Done::Console(summary)
         } else {
@@ -67,6 +80,9 @@ impl Flow {
             let sealed = blocking::run(move || SavedPlan::read(&path)).await?;
             let saved = stack.open_plan(sealed).await?;
             self.request = saved.constrain(&self.request)?;
+        }
+        if let Some(version) = self.rollback {
+            self.request = stack.rollback(version, self.request).await?;
         }
         if context.args.lock_timeout.is_some() && !self.consent.preview_only {
             for holder in stack.lock_holders().await? {
@@ -102,7 +118,8 @@ impl Flow {
             listener.outlive_terminal();
         }
         if self.consent.skip_preview {
-            self.confirm(context, stack.name(), "without a preview").await?;
+            let is_endangered = self.may_endanger(stack).await?;
+            self.confirm(context, &[stack], "without a preview", is_endangered).await?;
             listener.outlive_terminal();
             let outcome = printer.watch(stack.start(self.request)).await;
             return printer.finish(outcome).await;
@@ -149,6 +166,7 @@ impl Flow {
             return Ok(preview);
         }
 
+        let is_endangered = preview.plan.endangers_production();
         let approval = Approval::new(preview.plan, &BTreeSet::new());
         let review = match &self.request.review {
             Review::Strict(_) if has_reviewers => Review::Strict(approval),
@@ -160,15 +178,21 @@ impl Flow {
         };
         self.request.reviewed(review.clone()).check_readers()?;
         if !has_reviewers {
-            self.confirm_preview(context, job).await?;
+            self.confirm_preview(context, job, is_endangered).await?;
             listener.outlive_terminal();
         }
         printer.watch(job.apply(review)).await
     }
 
     /// A question that is left open gives the lock back. The run takes it again.
-    async fn confirm_preview(&self, context: &Context, job: &Job) -> Result<()> {
-        let asking = self.confirm(context, job.session().stack().name(), "as shown");
+    async fn confirm_preview(
+        &self,
+        context: &Context,
+        job: &Job,
+        is_endangered: bool,
+    ) -> Result<()> {
+        let stacks = [job.session().stack()];
+        let asking = self.confirm(context, &stacks, "as shown", is_endangered);
         tokio::pin!(asking);
         if let Ok(answered) = tokio::time::timeout(IDLE_REVIEW, &mut asking).await {
             return answered;
@@ -177,15 +201,32 @@ impl Flow {
         asking.await
     }
 
-    /// A signal ends the question, so that the lock is released.
-    pub async fn confirm(&self, context: &Context, name: &str, how: &str) -> Result<()> {
-        let operation = self.request.operation.noun();
-        let question = format!("Run the {operation} of {name} {how}?");
+    /// For a run that has no preview to tell.
+    pub async fn may_endanger(&self, stack: &Stack) -> Result<bool> {
+        Ok(!self.consent.yes && stack.is_production().await?)
+    }
+
+    /// The stacks have one name. A signal ends the question, so that the lock is released.
+    pub async fn confirm(
+        &self,
+        context: &Context,
+        stacks: &[&Stack],
+        how: &str,
+        is_endangered: bool,
+    ) -> Result<()> {
+        let name = stacks.first().map_or("", |stack| stack.name());
+        let which = match stacks.len() {
+            1 => name.to_owned(),
+            count => format!("{name} ({})", report::counted(count, "stack")),
+        };
+        let question = format!("Run the {} of {which} {how}?", self.request.operation.noun());
+        let question = Confirmation::about(stacks.iter().copied(), &question)
+            .by_name_if_production(is_endangered, name);
         let control = self.request.control.clone().unwrap_or_default();
         let cancelled = Error::new(ErrorKind::Cancelled, "cancelled");
         tokio::select! {
             biased;
-            answered = context.confirm(self.consent.yes, &question) => answered,
+            answered = context.confirm(self.consent.yes, question) => answered,
             () = control.reaches(Cancel::Finishing) => Err(cancelled),
         }
     }
@@ -210,13 +251,22 @@ pub(super) async fn open_console(
     request: Request,
     saved_plan: Option<PathBuf>,
 ) -> Result<Option<Summary>> {
+    show_console(launch(context, request, saved_plan, None).await?).await
+}
+
+async fn launch(
+    context: &Context,
+    request: Request,
+    saved_plan: Option<PathBuf>,
+    rollback: Option<u64>,
+) -> Result<Launch> {
     if !context.has_screen() {
         return Err(Error::new(ErrorKind::Usage, "the console needs a terminal")
             .with_hint("`plumb preview` prints the plan, and `plumb --help` lists the commands"));
     }
     let workspace = context.silent_workspace().await?;
-    let opening = Opening::Stack { name: context.args.stack.clone(), saved_plan };
-    show_console(Launch { workspace, request, opening, key: None }).await
+    let opening = Opening::Stack { name: context.args.stack.clone(), saved_plan, rollback };
+    Ok(Launch::new(workspace, request, opening))
 }
 
 pub(in crate::cli) async fn show_console(launch: Launch) -> Result<Option<Summary>> {

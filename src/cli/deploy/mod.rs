@@ -8,7 +8,9 @@ mod estate;
 mod flow;
 mod import;
 mod import_file;
+mod keep;
 mod signals;
+mod watch;
 
 use std::path::PathBuf;
 
@@ -25,7 +27,7 @@ use super::context::Context;
 use super::estate::EstateArgs;
 use super::output;
 use super::report::{Format, ViewArgs};
-use crate::automation::{Removal, Request, SavedEstatePlan, SavedPlan};
+use crate::automation::{Outcome, Removal, Request, SavedEstatePlan, SavedPlan, Stack};
 use crate::blocking;
 use crate::model::{Context as _, Error, ErrorKind, Operation, Result};
 
@@ -49,6 +51,17 @@ pub(super) fn bare_request() -> Result<Request> {
     Ok(request)
 }
 
+/// For a command that needs to know what the program declares.
+pub(super) async fn quiet_preview(stack: &Stack) -> Result<Outcome> {
+    let mut request = Request::new(Operation::Update).previewed();
+    request.never_refresh = true;
+    request.options.ignore_protect = true;
+    let previewed = stack.run(request).await;
+    previewed.map_err(|error| {
+        error.during("cannot tell what the program declares").with_hint("`plumb preview` says more")
+    })
+}
+
 async fn run_flow(context: &Context, estate: &EstateArgs, flow: Flow) -> Result<()> {
     if estate.is_set() {
         return EstateFlow::open(context, estate, flow).await?.run(context, None).await;
@@ -67,6 +80,9 @@ pub(super) struct PreviewArgs {
     /// Write the resources that would be created to a file for `import --file`
     #[arg(long, value_name = "FILE")]
     import_file: Option<PathBuf>,
+    /// Preview again whenever a file is saved, and say what is new
+    #[arg(long, conflicts_with_all = ["expect_no_changes", "save_plan", "import_file"])]
+    watch: bool,
     /// `markdown` is a comment for a pull request
     #[arg(long, value_enum, conflicts_with = "json")]
     format: Option<PreviewFormat>,
@@ -99,6 +115,9 @@ impl PreviewArgs {
         let request = self.update.request()?;
         let consent = Consent { preview_only: true, ..Consent::default() };
         let mut flow = Flow::new(request.clone(), consent, view);
+        if self.watch {
+            return watch::watch(context, &self.estate, flow).await;
+        }
         flow.expect_no_changes = self.expect_no_changes;
         if self.estate.is_set() {
             refuse_with_all("--import-file", self.import_file.is_some())?;
@@ -150,6 +169,30 @@ impl UpArgs {
         let flow = self.consent.flow(self.update.request()?, self.view.view(context))?;
         let (strict, plan, expect_no_changes) = (self.strict, self.plan, self.expect_no_changes);
         run_flow(context, &self.estate, Flow { strict, plan, expect_no_changes, ..flow }).await
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RollbackArgs {
+    /// A number from `stack history`
+    version: u64,
+    #[command(flatten)]
+    pub consent: ConsentArgs,
+    /// Fail a step that the preview did not show, before its provider is called
+    #[arg(long, conflicts_with = "skip_preview")]
+    strict: bool,
+    #[command(flatten)]
+    update: UpdateArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl RollbackArgs {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        self.consent.check(context)?;
+        let flow = self.consent.flow(self.update.request()?, self.view.view(context))?;
+        let flow = Flow { strict: self.strict, rollback: Some(self.version), ..flow };
+        flow.run(context).await.map(drop)
     }
 }
 

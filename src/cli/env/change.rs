@@ -7,8 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use crate::automation::Workspace;
+use crate::automation::looks_like_a_secret;
 use crate::blocking;
-use crate::cli::config::{ValueInput, looks_like_a_secret};
+use crate::cli::config::ValueInput;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::environment::parse_given;

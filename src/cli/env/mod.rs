@@ -63,7 +63,7 @@ impl EnvCommand {
             }
             Self::Rm { environment, path: None, yes } => {
                 context
-                    .confirm(yes, &format!("Remove {environment} and its secrets for good?"))
+                    .confirm(yes, format!("Remove {environment} and its secrets for good?"))
                     .await?;
                 workspace.environment(&environment).remove().await?;
                 output::note(format_args!("Removed the environment {environment}"));

@@ -1,11 +1,13 @@
 //! A preview as a comment for a pull request. Whatever a program or a cloud wrote is in a code
 //! span or a code block, so that it can neither format, link nor mention anyone.
 
+use std::collections::BTreeSet;
+
 use super::message::Message;
 use super::{Listing, words};
 use crate::cli::advice;
 use crate::cli::style::Styling;
-use crate::diff::{Diff, Folding};
+use crate::diff::{self, Diff, Folding};
 use crate::model::{
     Operation, RunResult, RunState, Severity, StackIdentity, Step, Summary, printable,
 };
@@ -15,6 +17,9 @@ const LONGEST: usize = 64_000;
 /// One diff, one error or all the warnings may not crowd out the rest.
 const LONGEST_BLOCK: usize = 6_000;
 const LONGEST_ERRORS: usize = 24_000;
+/// The table has them all.
+const MOST_RISKS: usize = 20;
+const MOST_NAMED: usize = 10;
 
 pub(super) fn page(
     stack: &StackIdentity,
@@ -36,12 +41,8 @@ pub(super) fn page(
     let steps = run.plan.steps().map(AsRef::as_ref).filter(|step| listing.shows(step));
     let mut steps: Vec<&Step> = steps.collect();
     // What matters most comes first, so that it is never what does not fit.
-    steps.sort_by_key(|step| !(step.is_change() && step.action.is_destructive()));
-    let destroyed = steps.iter().filter(|step| step.is_change() && step.action.is_destructive());
-    if let count @ 1.. = destroyed.count() {
-        let count = words::counted(count, "resource");
-        page.add(format!("\n> [!WARNING]\n> This deletes or replaces {count}.\n"));
-    }
+    steps.sort_by_key(|step| step.risk_order());
+    page.add(warning(&steps, listing));
     let (errors, others) = message_lines(run, listing);
     for (lines, longest) in [(errors, LONGEST_ERRORS), (others, LONGEST_BLOCK)] {
         if !lines.is_empty() {
@@ -49,22 +50,26 @@ pub(super) fn page(
         }
     }
 
-    if !steps.is_empty() {
+    let groups = grouped(&steps);
+    if !groups.is_empty() {
         page.add("\n| Step | Resource | Type | Changes |\n|---|---|---|---|\n".into());
     }
-    for step in &steps {
-        let cells =
-            [listing.name(step.urn()), step.urn().type_token().into(), listing.detail(step)];
+    for group in &groups {
+        let cells = [names(group, listing), types(group), listing.detail(group[0])];
         let cells = cells.map(|text| span(&text).replace('|', "\\|")).join(" | ");
-        page.add(format!("| {} | {cells} |\n", words::action(step)));
+        page.add(format!("| {} | {cells} |\n", words::action(group[0])));
     }
-    for step in steps.iter().filter(|step| step.is_change() && listing.has_diff(step)) {
-        let rows = Diff::of_step(step, &listing.masking).rows(&Folding::default());
+    for group in groups.iter().filter(|it| it[0].is_change() && listing.has_diff(it[0])) {
+        let rows = Diff::of_step(group[0], &listing.masking).rows(&Folding::default());
         let rows: String = rows.iter().map(|row| highlighted(&row.to_string())).collect();
         if !rows.is_empty() {
-            let action = words::action(step);
-            let name = html(&listing.name(step.urn()));
-            let title = format!("<summary>{action} <code>{name}</code></summary>");
+            let action = words::action(group[0]);
+            let name = html(&listing.name(group[0].urn()));
+            let others = match group.len() - 1 {
+                0 => String::new(),
+                count => format!(", and the same change to {count} more"),
+            };
+            let title = format!("<summary>{action} <code>{name}</code>{others}</summary>");
             page.add(format!(
                 "\n<details>{title}\n\n{}\n</details>\n",
                 block("diff", &shortened(&rows, LONGEST_BLOCK))
@@ -72,6 +77,49 @@ pub(super) fn page(
         }
     }
     page
+}
+
+/// `steps` have the gravest first.
+fn warning(steps: &[&Step], listing: &Listing) -> String {
+    let changes = steps.iter().filter(|step| step.is_change());
+    let mut lines = Vec::new();
+    if let count @ 1.. = changes.clone().filter(|step| step.action.is_destructive()).count() {
+        lines.push(format!("This deletes or replaces {}.", words::counted(count, "resource")));
+    }
+    let risks = changes.filter_map(|step| Some((step.urn(), step.risk.as_ref()?)));
+    for (urn, risk) in risks.take(MOST_RISKS) {
+        let (name, reason) = (span(&listing.name(urn)), span(&risk.reason));
+        lines.push(format!("- **{}**: {name}, {reason}", risk.kind));
+    }
+    let quoted: String = lines.iter().map(|line| format!("> {line}\n")).collect();
+    if lines.is_empty() { quoted } else { format!("\n> [!WARNING]\n{quoted}") }
+}
+
+/// Each step by itself, but for many that make the same change.
+fn grouped<'s>(steps: &[&'s Step]) -> Vec<Vec<&'s Step>> {
+    let mut groups = vec![Vec::new(); steps.len()];
+    for (place, first) in diff::alike(steps.iter().copied()).into_iter().enumerate() {
+        groups[first.unwrap_or(place)].push(steps[place]);
+    }
+    groups.retain(|group| !group.is_empty());
+    groups
+}
+
+fn names(group: &[&Step], listing: &Listing) -> String {
+    let named = group.iter().take(MOST_NAMED).map(|step| listing.name(step.urn()));
+    let names = named.collect::<Vec<_>>().join(", ");
+    match group.len().saturating_sub(MOST_NAMED) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}
+
+fn types(group: &[&Step]) -> String {
+    let types: BTreeSet<_> = group.iter().map(|step| step.urn().type_token()).collect();
+    match types.len() {
+        1 => types.into_iter().collect(),
+        count => format!("{count} types"),
+    }
 }
 
 /// One comment for several stacks: a row of name, needs and result for each, and then their pages.

@@ -115,6 +115,10 @@ impl ViewArgs {
 }
 
 impl View {
+    pub fn suppresses_outputs(&self) -> bool {
+        self.args.suppress_outputs
+    }
+
     pub fn is_for_scripts(&self) -> bool {
         self.format != Format::Text || self.event_log.is_some()
     }

@@ -44,6 +44,7 @@ fn entry(step: &Step, listing: &Listing, encoder: &EventEncoder) -> Json {
         "diffReasons": changed_keys(step),
         "replaceReasons": replacing_keys(step),
         "possible": step.is_possible.then_some(true),
+        "risk": step.risk,
         "amendments": step.amendments().iter().map(in_words).collect::<Vec<_>>(),
     }));
     entry["detailedDiff"] = detailed_diff(step, "kind");

@@ -70,6 +70,7 @@ pub(super) fn remarks(step: &Step) -> Vec<String> {
         return vec![why.to_string()];
     }
     let mut remarks = Vec::new();
+    remarks.extend(step.risk.as_ref().map(ToString::to_string));
     if step.is_possible {
         remarks.push("only if another stack's output turns out new".into());
     }

@@ -10,6 +10,7 @@ use clap::Args;
 use super::{key_passphrase, runs};
 use crate::automation::{Attachment, Followed, SigningKey};
 use crate::blocking;
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::cli::report::{self, Listing};
@@ -61,9 +62,14 @@ impl ApproveArgs {
         for (waiting, skipped) in all.iter().zip(&skips) {
             waiting.print(skipped, context)?;
         }
-        let stacks: Vec<_> = all.iter().map(Waiting::name).collect();
-        let question = format!("Approve this for {}?", stacks.join(", "));
-        context.confirm_afresh(self.yes, &question).await?;
+        let names: Vec<_> = all.iter().map(Waiting::name).collect();
+        let stacks = all.iter().map(|waiting| waiting.attachment.stack());
+        let mut with_skips = all.iter().zip(&skips);
+        let is_endangered = with_skips.any(|(it, skipped)| it.endangers_production(skipped));
+        let question =
+            Confirmation::about(stacks, &format!("Approve this for {}?", names.join(", ")))
+                .by_name_if_production(is_endangered, all[0].attachment.stack().name());
+        context.confirm_afresh(self.yes, question).await?;
         let answers = skips.into_iter().map(|skipped| Answer::Approve { skipped });
         answer(all.into_iter().zip(answers).collect(), self.answer.key, context).await
     }
@@ -240,6 +246,13 @@ impl Waiting {
         }
         let why = |step: &Step| skipped.get(&step.key).map(|_| &NotApplied::Skipped);
         self.offered().into_iter().map(|step| left_out(step, why(step))).collect()
+    }
+
+    fn endangers_production(&self, skipped: &BTreeSet<StepKey>) -> bool {
+        let approved = self.run.approval.as_deref().map(Approval::plan);
+        let is_production =
+            self.run.plan.is_production || approved.is_some_and(|it| it.is_production);
+        is_production && self.steps_without(skipped).iter().any(Step::is_dangerous)
     }
 
     /// All that the answer would approve, as it would run.

@@ -104,7 +104,7 @@ impl AttachArgs {
             1 => Opening::Run(attachments.remove(0).into()),
             _ => Opening::Runs(attachments),
         };
-        let launch = Launch { workspace, request: deploy::bare_request()?, opening, key };
+        let launch = Launch { key, ..Launch::new(workspace, deploy::bare_request()?, opening) };
         deploy::show_console(launch).await.map(drop)
     }
 }

@@ -9,6 +9,9 @@ use crate::cli::context::{Context, JsonFlag};
 use crate::cli::{output, times};
 use crate::model::{ConfigValue, Result};
 
+/// A change of config is told by the run before, which may be this far back.
+const MOST_EDITS_IN_A_ROW: usize = 10;
+
 #[derive(Args)]
 pub(super) struct HistoryArgs {
     /// How many updates to list; 0 is all
@@ -17,6 +20,12 @@ pub(super) struct HistoryArgs {
     /// Which page to list; the first has the newest
     #[arg(long, value_name = "N", default_value_t = 1)]
     page: usize,
+    /// List only the updates that have this text on record, in any case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    search: Option<String>,
+    /// Show each one's author, build, config changes, skips, approvers and errors
+    #[arg(long)]
+    details: bool,
     /// Show dates instead of ages
     #[arg(long)]
     full_dates: bool,
@@ -32,19 +41,49 @@ impl HistoryArgs {
         let stack = context.stack().await?;
         let skip = self.page.saturating_sub(1).saturating_mul(self.page_size);
         let count = if self.page_size == 0 { usize::MAX } else { self.page_size };
-        let updates = stack.history(skip, count).await?;
+        let (updates, listed): (_, Vec<_>) = if let Some(text) = &self.search {
+            let (updates, text) = (stack.history(0, usize::MAX).await?, text.to_lowercase());
+            let has_text = |at: &usize| updates[*at].searchable(&updates[at + 1..]).contains(&text);
+            let found = (0..updates.len()).filter(has_text).skip(skip).take(count).collect();
+            (updates, found)
+        } else {
+            let earlier = if self.details { MOST_EDITS_IN_A_ROW } else { 0 };
+            let updates = stack.history(skip, count.saturating_add(earlier)).await?;
+            let listed = (0..updates.len().min(count)).collect();
+            (updates, listed)
+        };
         if self.json.is_set() {
             let mut entries = Vec::new();
-            for update in &updates {
-                entries.push(entry(&stack, update, self.show_secrets).await?);
+            for at in listed {
+                let mut entry = entry(&stack, &updates[at], self.show_secrets).await?;
+                if self.details || self.search.is_some() {
+                    entry["number"] = updates[at].version.into();
+                }
+                entries.push(entry);
             }
             return output::json(&entries);
         }
-        let rows: Vec<_> = updates.iter().map(|update| self.row(update)).collect();
+        if self.details {
+            return listed
+                .into_iter()
+                .try_for_each(|at| self.print(&updates[at], &updates[at + 1..]));
+        }
+        let rows: Vec<_> = listed.into_iter().map(|at| self.row(&updates[at])).collect();
         output::table(
             ["VERSION", "WHEN", "WHO", "KIND", "RESULT", "CHANGES", "COMMIT", "MESSAGE"],
             &rows,
         )
+    }
+
+    fn print(&self, update: &Update, earlier: &[Update]) -> Result<()> {
+        let [version, when, _, kind, result, changes, ..] = self.row(update);
+        let who = update.author().map(|name| format!(" by {name}")).unwrap_or_default();
+        output::line(format_args!("Version {version}: {kind} {result}, {when}{who}"))?;
+        let changes = Some(("changes", changes)).filter(|(_, changes)| !changes.is_empty());
+        for (word, text) in changes.into_iter().chain(update.facts(earlier)) {
+            output::line(format_args!("  {word:10}{}", text.replace('\n', "\n            ")))?;
+        }
+        output::line("")
     }
 
     fn row(&self, update: &Update) -> [String; 8] {

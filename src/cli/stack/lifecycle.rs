@@ -6,6 +6,7 @@ use clap::Args;
 
 use crate::automation::{NewStack, Question, Removal, Stack, Workspace};
 use crate::blocking;
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
 use crate::cli::{output, prompt};
 use crate::model::{Context as _, Error, ErrorKind, PendingKind, Result};
@@ -127,7 +128,9 @@ impl RemoveArgs {
             warn_of_pending_creates(&stack).await?;
         }
         let warning = format!("This removes the stack {} and its history.", stack.identity());
-        context.confirm_by_name(self.yes, &warning, stack.name()).await?;
+        context
+            .confirm(self.yes, Confirmation::about([&stack], &warning).by_name(stack.name()))
+            .await?;
         let Self { force, preserve_config: keep_config, remove_backups, .. } = self;
         output::warn_if_applied(
             stack.remove(Removal { force, keep_config, remove_backups }).await,

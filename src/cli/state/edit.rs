@@ -4,7 +4,9 @@ use clap::{Args, Subcommand};
 
 use super::resolve;
 use crate::automation::{Edit, Stack};
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
+use crate::cli::deploy::quiet_preview;
 use crate::cli::output;
 use crate::cli::report::Listing;
 use crate::cli::stack::differences;
@@ -30,8 +32,13 @@ pub(super) enum EditCommand {
     /// Give a resource another name
     Rename {
         /// A URN, or a name that only one resource has
-        resource: String,
-        new_name: String,
+        #[arg(required_unless_present = "likely")]
+        resource: Option<String>,
+        #[arg(required_unless_present = "likely")]
+        new_name: Option<String>,
+        /// Preview, and follow what looks renamed or moved in the program: this resource, or all
+        #[arg(long, conflicts_with = "new_name")]
+        likely: bool,
     },
     /// Refuse to delete or replace resources
     Protect(ResourceArgs),
@@ -43,7 +50,7 @@ pub(super) enum EditCommand {
     Untaint(ResourceArgs),
     /// Mend a state that fails its checks, or that has another stack's or project's URNs
     Repair,
-    /// Go back to the state that an update left; this undoes any edit
+    /// Put back the records of a version, to undo an edit. `rollback` is what deploys one again
     Restore {
         /// A number from `stack history`
         version: u64,
@@ -78,10 +85,11 @@ impl EditCommand {
             Self::Delete { chosen, target_dependents: dependents, force, .. } => {
                 Edit::Delete { urns: chosen.urns(stack, |_| true).await?, dependents, force }
             }
-            Self::Rename { resource, new_name } => {
+            Self::Rename { resource: Some(resource), new_name: Some(name), .. } => {
                 let urn = resolve(stack, vec![resource]).await?.swap_remove(0);
-                Edit::Rename { urn, name: new_name }
+                Edit::Rename { urn, name }
             }
+            Self::Rename { resource, .. } => likely_renames(stack, resource.as_deref()).await?,
             Self::Protect(chosen) => {
                 Edit::Protect { urns: chosen.urns(stack, |_| true).await?, protect: true }
             }
@@ -99,6 +107,18 @@ impl EditCommand {
             Self::Restore { version } => Edit::Restore { version },
         })
     }
+}
+
+async fn likely_renames(stack: &Stack, resource: Option<&str>) -> Result<Edit> {
+    let plan = quiet_preview(stack).await?.plan;
+    let is_meant = |urn: &&Urn| resource.is_none_or(|it| it == urn.as_str() || it == urn.name());
+    let urns = plan.renames().iter().flat_map(|rename| [&rename.from, &rename.to]);
+    let urns: Vec<_> = urns.filter(is_meant).cloned().collect();
+    Edit::for_renames(&plan, &urns).ok_or_else(|| {
+        let what = resource.map_or("nothing looks".to_owned(), |it| format!("{it} does not look"));
+        Error::other(format!("{what} renamed or moved in the program"))
+            .with_hint("leave out --likely, and give the resource and its new name")
+    })
 }
 
 async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool) -> Result<()> {
@@ -119,7 +139,10 @@ async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool)
     for warning in preview.warnings() {
         output::warn(warning);
     }
-    context.confirm(yes, "Write this state?").await?;
+    let forgets = preview.after.resources.len() < preview.before.resources.len();
+    let is_endangered = !yes && forgets && stack.is_production().await?;
+    let question = Confirmation::about([stack], "Write this state?");
+    context.confirm(yes, question.by_name_if_production(is_endangered, stack.name())).await?;
     let applied = stack.apply_with_undo(preview).await?;
     if let Some(warning) = applied.warning {
         output::warn(warning.message_and_hint());

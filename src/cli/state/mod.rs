@@ -96,7 +96,10 @@ async fn get(context: &Context, word: String, show_secrets: bool) -> Result<()> 
 
 async fn upgrade(context: &Context, yes: bool) -> Result<()> {
     let workspace = context.workspace().await?;
-    context.confirm(yes, "Old Pulumi releases cannot read the new layout. Go ahead?").await?;
+    let backend = workspace.backend_url();
+    let question =
+        format!("Old Pulumi releases cannot read the new layout of {backend}. Go ahead?");
+    context.confirm(yes, question).await?;
     let upgraded = workspace.upgrade_backend().await?;
     for stack in &upgraded.moved {
         output::line(format_args!("Moved {stack}"))?;

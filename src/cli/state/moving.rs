@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::resolve;
+use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
 use crate::cli::output;
 use crate::model::Result;
@@ -48,7 +49,9 @@ impl MoveArgs {
         for (user, used) in &preview.severed {
             output::warn(format_args!("{} will no longer depend on {}", user.name(), used.name()));
         }
-        context.confirm(yes, "Write both states?").await?;
+        context
+            .confirm(yes, Confirmation::about([&source, &destination], "Write both states?"))
+            .await?;
         output::warn_if_applied(preview.apply().await)?;
         output::line("Done. Move their code too, before the next update of either stack.")
     }

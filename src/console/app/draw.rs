@@ -64,7 +64,10 @@ impl App {
 
         let others =
             if self.screen().info().is_estate() { Vec::new() } else { self.other_stacks() };
-        let header = Header { screen: self.screen(), others, keymap };
+        let is_production = self.screen().is_production()
+            || (self.screen().info().is_estate()
+                && self.stacks.values().any(StackScreen::is_production));
+        let header = Header { screen: self.screen(), others, keymap, is_production };
         self.tabs = header.draw(canvas, top);
         self.stacks[&self.active].draw(canvas, body, env);
         canvas.fill(bottom, "bar");

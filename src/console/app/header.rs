@@ -77,6 +77,7 @@ pub struct Header<'h> {
     pub screen: &'h StackScreen,
     pub others: Vec<OtherStack<'h>>,
     pub keymap: &'h Keymap,
+    pub is_production: bool,
 }
 
 impl Header<'_> {
@@ -84,7 +85,16 @@ impl Header<'_> {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) -> Vec<(Tab, Rect)> {
         canvas.fill(area, "bar");
         let info = self.screen.info();
-        let stack = info.title().unwrap_or("no stack".into());
+        let mut stack = info.title().unwrap_or("no stack".into());
+        let mut stack_role = "title";
+        if self.is_production {
+            stack = if area.width >= 72 {
+                format!(" PRODUCTION {stack} ")
+            } else {
+                format!(" {stack} ")
+            };
+            stack_role = "error.production";
+        }
         let mode = self.mode(canvas, area);
         let others = self.others(canvas, area);
         let others_width: usize = others.iter().map(Span::width).sum();
@@ -104,7 +114,7 @@ impl Header<'_> {
         };
         let mut spans = vec![
             canvas.span(brand, "key"),
-            canvas.span(stack, "title"),
+            canvas.span(stack, stack_role),
             canvas.span(backend, "muted"),
             mode,
         ];

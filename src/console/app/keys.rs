@@ -48,6 +48,11 @@ impl App {
     fn route(&mut self, input: Input) {
         match input {
             Input::Burst(keys, _) => self.burst(&keys),
+            Input::Key(key, _)
+                if !key.is_text() && self.settings.keymap.is_key_of(key, Command::Suspend) =>
+            {
+                self.command(Command::Suspend);
+            }
             _ if !self.dialogs.is_empty() => self.dialog_input(input),
             Input::Key(key, _) => {
                 if let Some(command) = self.command_for(key) {
@@ -152,6 +157,9 @@ impl App {
                 let field = Field::holding(self.stacks[&self.active].list().filter().text());
                 self.open(Dialog::Filter(field));
             }
+            Command::Suspend if self.is_leaving => self.refuse("Wait for the run to end"),
+            Command::Suspend => self.emit(Effect::Suspend),
+            Command::Watch => self.toggle_watch(),
             Command::Cancel => self.cancel_or_quit(),
             Command::Quit => self.quit(),
             Command::Detach if self.is_applying() => self.emit(Effect::Detach),
@@ -192,6 +200,16 @@ impl App {
         }
     }
 
+    fn toggle_watch(&mut self) {
+        self.settings.watch = !self.settings.watch;
+        let text = if self.settings.watch {
+            "Saving a file previews again"
+        } else {
+            "Saving a file only marks the plan as stale. To keep that, put watch = false in console.toml"
+        };
+        self.notify(Notice { text: text.into(), role: "info" });
+    }
+
     fn cancel_or_quit(&mut self) {
         let mut has_cancelled = false;
         self.with_active(|screen, env| has_cancelled = screen.cancel(env));
@@ -218,7 +236,7 @@ fn needs_stack(command: Command) -> bool {
     match command {
         Show(tab) => tab != Tab::Review,
         Runs | Search | CompareStacks | Retry | Reload | PreviewUpdate | PreviewRefresh
-        | PreviewDestroy => true,
+        | PreviewDestroy | Production => true,
         _ => false,
     }
 }

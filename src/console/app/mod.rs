@@ -123,6 +123,14 @@ impl App {
             Message::StacksListed(listed) => self.pick_stack(listed),
             Message::StackOpened(info) => self.add_stack(*info),
             Message::NotOpened { error, retry } => self.report(error, retry),
+            Message::TerminalBack(outcome) => {
+                // What is on the screen now has to be read before a key counts.
+                self.active_since = None;
+                self.dialogs.forget_drawn();
+                if let Err(error) = outcome {
+                    self.report(error, None);
+                }
+            }
             Message::Stack(id, message) => {
                 self.estate_table.invalidate(id);
                 self.with_screen(id, |screen, env| screen.update(message, env));
@@ -134,6 +142,7 @@ impl App {
             }
         }
         self.with_estate_controller(Controller::settle);
+        self.preview_changed_files();
         self.watch_idle_locks();
         if self.is_leaving {
             self.go_on_leaving();
@@ -154,6 +163,11 @@ impl App {
     /// What to leave on the terminal when detaching.
     pub fn farewell(&self) -> String {
         outcome::farewell(self.stacks.values(), self.settings.hold_timeout)
+    }
+
+    /// What to leave in the scrollback of each stack's last run.
+    pub fn reports(&self, suppress_outputs: bool) -> Vec<String> {
+        self.stacks.values().filter_map(|it| outcome::report(it, suppress_outputs)).collect()
     }
 
     /// Works out what follows from a batch of messages, once for all of them.
@@ -253,6 +267,26 @@ impl App {
         self.with_active(StackScreen::enter);
     }
 
+    /// A stack in the background waits until the operator goes there. All wait for the answer to a
+    /// question, and for the end of a run, which may write to their folder.
+    fn preview_changed_files(&mut self) {
+        let is_asking = matches!(self.dialogs.front(), Some(Dialog::Question(_)));
+        if !self.settings.watch || self.is_leaving || is_asking || self.is_applying() {
+            return;
+        }
+        let is_due = |screen: &&StackScreen| {
+            let is_in_sight = screen.info().id == self.active || screen.info().is_member();
+            is_in_sight && screen.calls_for_preview()
+        };
+        let due = self.stacks.values().find(is_due).map(|screen| screen.info().id);
+        if let Some(id) = due {
+            if id == self.active {
+                self.dialogs.close_summaries();
+            }
+            self.with_screen(id, |screen, env| screen.carry_out(Intent::PreviewChangedFiles, env));
+        }
+    }
+
     fn watch_idle_locks(&mut self) {
         if !self.stacks.values().any(StackScreen::holds_idle_lock) {
             self.idle_since = None;
@@ -311,6 +345,8 @@ impl App {
             match output {
                 Output::Effect(effect) => self.emit(Effect::Stack(id, effect)),
                 Output::Copy(text) => self.emit(Effect::Copy(text)),
+                Output::Editor(editor) if id == self.active => self.emit(Effect::Editor(editor)),
+                Output::Editor(_) => {}
                 Output::Ring if self.settings.bell => self.emit(Effect::Ring),
                 Output::Ring => {}
                 Output::Notice(notice) if id == self.active => self.notify(notice),

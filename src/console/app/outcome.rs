@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use crate::automation::attach_command;
 use crate::console::estate::Controller;
 use crate::console::stack::StackScreen;
+use crate::console::widgets::Prose;
 use crate::model::{Error, ErrorKind, Result, Summary};
 
 /// The error that closed the console or that the active stack shows, or else the summary of the last
@@ -71,6 +72,20 @@ pub fn farewell<'s>(
     let time = SignedDuration::try_from(hold_timeout).unwrap_or(SignedDuration::MAX);
     lines.push(format!("A held step waits {time:#} for that, and is then not applied."));
     lines.join("\n")
+}
+
+/// The errors and the outputs of its last run, and the errors of a preview that has failed since.
+pub fn report(screen: &StackScreen, suppress_outputs: bool) -> Option<String> {
+    let mut body = Prose::default();
+    if let Some(applied) = screen.review().last_applied() {
+        body.append(applied.errors.clone());
+        if !suppress_outputs {
+            body.append_apart(applied.outputs.clone());
+        }
+    }
+    body.append_apart(screen.review().errors_of_preview());
+    let stack = screen.info().title().filter(|_| !body.is_empty())?;
+    Some(format!("{stack}\n\n{}", body.to_text()))
 }
 
 fn failed_run(screen: &StackScreen) -> Option<Error> {

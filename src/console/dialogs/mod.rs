@@ -103,6 +103,14 @@ impl Dialogs {
         }
     }
 
+    pub fn close_summaries(&mut self) {
+        let count = self.open.len();
+        self.open.retain(|dialog| !matches!(dialog, Dialog::Reader(reader) if reader.is_summary));
+        if self.open.len() < count && !self.front().is_some_and(Dialog::has_field) {
+            self.front_since = None;
+        }
+    }
+
     pub fn input(&mut self, input: Input, keymap: &Keymap) -> Reply {
         let Some(front) = self.open.last_mut() else { return Reply::Stay };
         let mut reply = Reply::Stay;

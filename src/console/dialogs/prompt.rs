@@ -17,6 +17,8 @@ pub struct Prompt {
 enum Purpose {
     /// Makes the answer from what was typed.
     Text(Box<dyn Fn(String) -> Intent + Send>),
+    /// The same for text that is not shown, and whose spaces count.
+    Secret(Box<dyn Fn(String) -> Intent + Send>),
     /// With what to try again.
     Passphrase(Vec<Intent>),
     /// Typed twice, since nothing can check it.
@@ -35,6 +37,27 @@ impl Prompt {
             body: Prose::of(body, "text"),
             purpose: Purpose::Text(Box::new(answer)),
             field: Field::default(),
+        }
+    }
+
+    pub fn secret(
+        title: impl Into<String>,
+        body: &str,
+        answer: impl Fn(String) -> Intent + Send + 'static,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            body: Prose::of(body, "text"),
+            purpose: Purpose::Secret(Box::new(answer)),
+            field: Field::for_secret(),
+        }
+    }
+
+    /// Names the stack that the answer is for.
+    pub fn name_stack(&mut self, mut stack: Prose) {
+        if matches!(self.purpose, Purpose::Text(_) | Purpose::Secret(_)) {
+            stack.append_apart(std::mem::take(&mut self.body));
+            self.body = stack;
         }
     }
 
@@ -77,6 +100,8 @@ impl Prompt {
         match &mut self.purpose {
             Purpose::Text(_) if typed.trim().is_empty() => Reply::Stay,
             Purpose::Text(answer) => Reply::Answer(answer(typed.trim().to_owned())),
+            Purpose::Secret(_) if typed.is_empty() => Reply::Stay,
+            Purpose::Secret(answer) => Reply::Answer(answer(typed)),
             Purpose::Passphrase(retries) => {
                 // Whatever needed it, the state can be decrypted now too.
                 if !retries.iter().any(|retry| matches!(retry, Intent::DecryptState)) {

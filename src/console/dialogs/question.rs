@@ -4,24 +4,40 @@ use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
 use super::{Press, Reply, draw_frame, room};
-use crate::console::input::command::{Command, Scope};
+use crate::console::input::command::Command;
 use crate::console::input::keymap::Keymap;
 use crate::console::intent::Intent;
 use crate::console::widgets::{Canvas, Field, Prose, Scroll};
 
 const WIDEST: u16 = 96;
+const WIDEST_CODE: u16 = 136;
 
 pub struct Reader {
     title: String,
     body: Prose,
     /// Keys that close it and do something: a command whose key it borrows, a word, the intent.
     offers: Vec<(Command, &'static str, Intent)>,
+    /// Whether it tells how the latest run ended, and so is outdated by the next.
+    pub is_summary: bool,
+    widest: u16,
     pub(super) scroll: Scroll,
 }
 
 impl Reader {
     pub fn new(title: impl Into<String>, body: Prose) -> Self {
-        Self { title: title.into(), body, offers: Vec::new(), scroll: Scroll::default() }
+        Self {
+            title: title.into(),
+            body,
+            offers: Vec::new(),
+            is_summary: false,
+            widest: WIDEST,
+            scroll: Scroll::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_room_for_code(self) -> Self {
+        Self { widest: WIDEST_CODE, ..self }
     }
 
     #[must_use]
@@ -31,17 +47,17 @@ impl Reader {
     }
 
     pub(super) fn press(&self, press: Press, keymap: &Keymap) -> Reply {
-        let meant = keymap.command(press.key, &[Scope::Ended, Scope::Values, Scope::Global]);
-        match self.offers.iter().find(|(command, ..)| Some(*command) == meant) {
+        let is_key_of = |command| keymap.is_key_of(press.key, command);
+        match self.offers.iter().find(|(command, ..)| is_key_of(*command)) {
             Some((.., intent)) => Reply::Answer(intent.clone()),
-            None if press.is(KeyCode::Enter) || meant == Some(Command::Help) => Reply::Close,
+            None if press.is(KeyCode::Enter) || is_key_of(Command::Help) => Reply::Close,
             None if press.command == Some(Command::Decline) => Reply::Close,
             None => Reply::Stay,
         }
     }
 
     pub(super) fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
-        let (width, tallest) = room(screen, WIDEST);
+        let (width, tallest) = room(screen, self.widest);
         let offers = self.offers.iter().map(|(command, word, _)| (keymap.label(*command), *word));
         let keys: Vec<_> = offers.chain([("esc".into(), "close")]).collect();
         let size = (width, self.body.height(width, tallest));
@@ -66,18 +82,39 @@ pub struct Question {
     /// A name that has to be typed in the place of a yes.
     typed_name: Option<(String, Field)>,
     mistyped: bool,
+    widest: u16,
     pub(super) scroll: Scroll,
 }
 
 impl Question {
     pub fn new(title: impl Into<String>, body: Prose, verb: &'static str, intent: Intent) -> Self {
         let scroll = Scroll::default();
-        Self { title: title.into(), body, verb, intent, typed_name: None, mistyped: false, scroll }
+        Self {
+            title: title.into(),
+            body,
+            verb,
+            intent,
+            typed_name: None,
+            mistyped: false,
+            widest: WIDEST - 16,
+            scroll,
+        }
+    }
+
+    #[must_use]
+    pub fn with_room_for_code(self) -> Self {
+        Self { widest: WIDEST_CODE, ..self }
     }
 
     #[must_use]
     pub fn confirmed_by_typing(self, name: &str) -> Self {
         Self { typed_name: Some((name.to_owned(), Field::default())), ..self }
+    }
+
+    /// Names the stack that the answer is for.
+    pub fn name_stack(&mut self, mut stack: Prose) {
+        stack.append_apart(std::mem::take(&mut self.body));
+        self.body = stack;
     }
 
     pub(super) fn has_field(&self) -> bool {
@@ -102,7 +139,7 @@ impl Question {
     }
 
     pub(super) fn draw(&self, canvas: &mut Canvas, screen: Rect, keymap: &Keymap) {
-        let (width, tallest) = room(screen, WIDEST - 16);
+        let (width, tallest) = room(screen, self.widest);
         let (yes, below) = match self.typed_name {
             Some(_) => ("enter".to_owned(), 2),
             None => (keymap.label(Command::Confirm), 0),

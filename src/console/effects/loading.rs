@@ -1,6 +1,5 @@
 //! Loads what the views show. None of it takes the lock or asks for a key that is not at hand.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +9,14 @@ use super::outbox::StackOutbox;
 use crate::automation::{Access, Edit, LockHolder, Origin, SavedPlan, Stack, StackConfig};
 use crate::console::message::{Comparison, StackMessage, ViewMessage};
 use crate::console::stack::across::{Findings, Inquiry};
+use crate::console::stack::blame::BlameQuery;
 use crate::console::stack::edits::ProposedEdit;
 use crate::console::stack::history::PAGE;
 use crate::console::stack::recovery::Trouble;
 use crate::console::stack::review::{ReadPlan, Saved};
 use crate::console::stack::steps::PlanLayout;
 use crate::console::stack::stored::{Entry, Stored, needs_passphrase};
-use crate::model::{Error, ErrorKind, Result, Scrubber, Snapshot, Step, Urn};
+use crate::model::{Error, ErrorKind, Plan, Result, Scrubber, Snapshot, Step, Urn};
 use crate::{blocking, diff};
 
 /// How often the lock is looked at while someone waits for it.
@@ -35,7 +35,7 @@ pub async fn other_holders(stack: &Stack) -> Result<Vec<LockHolder>> {
 #[derive(Clone)]
 pub struct Loader {
     pub stack: Stack,
-    scrubber: Scrubber,
+    pub(super) scrubber: Scrubber,
     /// Loads of the state take turns, so that an older one never answers after a newer one.
     loading: Arc<Mutex<()>>,
 }
@@ -76,7 +76,7 @@ impl Loader {
         // The config is read only for the secrets that it teaches.
         let (opened, as_planned, _) = tokio::join!(
             self.stack.open_plan(sealed.clone()),
-            self.stack.is_as_planned(&sealed),
+            self.stack.is_as_planned(&sealed.plan),
             self.config(UNOPENED),
         );
         let key_error = opened.as_ref().err().cloned();
@@ -127,8 +127,21 @@ impl Loader {
     }
 
     pub async fn timeline(self, urn: Urn) -> ViewMessage {
-        let versions = self.versions_changing(&urn).await;
+        let blame = self.stack.blame(urn.as_str(), None, PAGE).await;
+        let versions = blame.map(|it| it.revisions.iter().map(|it| it.update.version).collect());
         ViewMessage::Timeline(urn, versions)
+    }
+
+    pub async fn blame(self, query: BlameQuery) -> Result<StackMessage> {
+        let blame = self.stack.blame(query.urn.as_str(), query.path.as_ref(), PAGE).await?;
+        Ok(StackMessage::Blamed(query, blame))
+    }
+
+    /// If this cannot be found out, the run that applies the plan is still refused.
+    pub async fn check_state(self, plan: Arc<Plan>, delay: Option<Duration>) -> ViewMessage {
+        tokio::time::sleep(delay.unwrap_or_default()).await;
+        let has_moved = self.stack.is_as_planned(&plan).await == Ok(false);
+        ViewMessage::StateChecked { plan, has_moved, is_polled: delay.is_some() }
     }
 
     pub async fn preview_edit(self, edit: Edit) -> Result<StackMessage> {
@@ -159,8 +172,11 @@ impl Loader {
             Ok(config) => (Ok(config), None),
             Err(error) => (self.stack.config(Access::NOTHING).await, Some(error)),
         };
-        let (holders, overwritten) =
-            tokio::join!(other_holders(&self.stack), self.stack.overwritten_version());
+        let (holders, overwritten, is_production) = tokio::join!(
+            other_holders(&self.stack),
+            self.stack.overwritten_version(),
+            self.stack.is_production(),
+        );
         let is_unsaved = needs_recovery && holders.as_ref().is_ok_and(Vec::is_empty);
         let foreign = self.stack.foreign_origin(&sealed);
 
@@ -170,6 +186,7 @@ impl Loader {
         let mut stored =
             blocking::run(move || Stored::new(state, values, holders, &scrubber)).await;
         stored.is_decrypted = key_error.is_none();
+        stored.is_production = is_production == Ok(true);
         if is_unsaved {
             stored.troubles.insert(0, Trouble::Unsaved);
         }
@@ -229,34 +246,6 @@ impl Loader {
         let mut steps = blocking::run(move || diff::snapshots(&old, &new)).await;
         steps.sort_by_key(|step| step.urn().is_implicit());
         steps
-    }
-
-    /// Goes back until the resource is not there, or for one page of the history.
-    async fn versions_changing(&self, urn: &Urn) -> Result<BTreeSet<u64>> {
-        let updates = self.stack.history(0, PAGE + 1).await?;
-        let mut versions: Vec<_> = updates.iter().map(|update| update.version).collect();
-        if versions.len() <= PAGE {
-            versions.push(0);
-        }
-        let mut changing = BTreeSet::new();
-        let mut later: Option<(u64, Snapshot)> = None;
-        for version in versions {
-            // A change in a version that cannot be read counts for the next one.
-            let Ok(mut state) = self.version(version).await else { continue };
-            state.resources.retain(|record| record.urn == *urn && !record.delete);
-            state.pending_operations.clear();
-            let earlier = self.decrypt_if_possible(state).await;
-            if let Some((next, state)) = &later
-                && !diff::snapshots(&earlier, state).is_empty()
-            {
-                changing.insert(*next);
-            }
-            if earlier.resources.is_empty() && !changing.is_empty() {
-                break;
-            }
-            later = Some((version, earlier));
-        }
-        Ok(changing)
     }
 }
 

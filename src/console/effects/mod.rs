@@ -1,9 +1,11 @@
 //! Carries out effects through `automation`, off the drawing thread, and answers with messages.
 
+mod code;
 mod following;
 mod loading;
 mod outbox;
 mod relay;
+mod watching;
 mod writing;
 
 use std::collections::HashMap;
@@ -16,6 +18,7 @@ use self::following::Follower;
 use self::loading::Loader;
 use self::outbox::{Arrival, Inbox, Outbox, StackOutbox};
 use self::relay::{Relay, Steering};
+use self::watching::Listener;
 use self::writing::{Job, Writer};
 use super::intent::Intent;
 use super::message::{
@@ -24,9 +27,9 @@ use super::message::{
 };
 use super::stack::StackInfo;
 use crate::automation::{
-    Attachment, Estate, NewStack, Request, Schedule, SigningKey, Stack, Workspace,
+    Attachment, Control, Estate, NewStack, Request, Schedule, SigningKey, Stack, Workspace,
 };
-use crate::model::{Error, Result, advice};
+use crate::model::{Cancel, Error, Result, advice};
 use crate::{blocking, diff, store};
 
 pub struct Runner {
@@ -52,6 +55,8 @@ struct OpenStack {
     /// Ends with the lock released. Absent once it has been waited for.
     writer: Option<JoinHandle<Result<()>>>,
     failure: Option<Error>,
+    /// Of the latest preview that explains drift.
+    explaining: Control,
 }
 
 impl Runner {
@@ -89,6 +94,10 @@ impl Runner {
             advice: advice::for_stack(name, config_file),
             ..StackInfo::placeholder(&self.workspace)
         };
+        if let Some(listener) = Listener::new(&stack, self.outbox.for_stack(info.id)) {
+            let stack = stack.clone();
+            tokio::spawn(async move { watching::watch(stack.watch().await, vec![listener]).await });
+        }
         self.open(stack, info)
     }
 
@@ -114,10 +123,20 @@ impl Runner {
                 self.open(stack, info)
             }));
         }
+        self.watch_members(estate.clone());
         if members.iter().flatten().any(|member| member.backend != overview.backend) {
             return (StackInfo { backend: "several backends".into(), ..overview }, members);
         }
         (overview, members)
+    }
+
+    fn watch_members(&self, estate: Estate) {
+        let listener =
+            |it: &OpenStack| Listener::new(&it.loader.stack, self.outbox.for_stack(it.info.id));
+        let listeners: Vec<_> = self.stacks.values().filter_map(listener).collect();
+        if listeners.len() == self.stacks.len() {
+            tokio::spawn(async move { watching::watch(estate.watch().await, listeners).await });
+        }
     }
 
     fn open(&mut self, stack: Stack, info: StackInfo) -> StackInfo {
@@ -129,6 +148,7 @@ impl Runner {
             jobs: Some(jobs),
             writer: Some(tokio::spawn(Writer::new(stack, outbox).work_through(queue))),
             failure: None,
+            explaining: Control::default(),
         };
         self.stacks.insert(info.id, open);
         info
@@ -145,7 +165,7 @@ impl Runner {
         Some(self.take(arrival))
     }
 
-    /// Returns at once. Copying, ringing and quitting are the terminal's business, and are not seen here.
+    /// Returns at once. What is the terminal's business, such as copying, is passed over.
     pub fn perform(&mut self, effect: Effect) {
         let workspace = self.workspace.clone();
         match effect {
@@ -163,6 +183,7 @@ impl Runner {
                 opened(workspace.create_stack(&name, NewStack::default()).await, name, Some(retry))
             }),
             Effect::Copy(_) | Effect::Ring | Effect::Quit | Effect::Detach => {}
+            Effect::Suspend | Effect::Editor(_) => {}
         }
     }
 
@@ -175,6 +196,7 @@ impl Runner {
         }
         for open in self.stacks.values_mut() {
             open.jobs = None;
+            open.explaining.cancel_at(Cancel::Abandoning);
         }
     }
 
@@ -263,7 +285,7 @@ impl Runner {
             effect => effect,
         };
         // A screen without a stack has only things to work out.
-        let Some(open) = self.stacks.get(&id) else { return };
+        let Some(open) = self.stacks.get_mut(&id) else { return };
         let loader = open.loader.clone();
         match effect {
             StackEffect::StartRun { run, request, locked } => {
@@ -297,6 +319,14 @@ impl Runner {
             StackEffect::ReleaseLock => open.queue(Job::Release),
             StackEffect::ApplyEdit(edit) => open.queue(Job::Edit(edit)),
             StackEffect::Unlock(holders) => open.queue(Job::Unlock(holders)),
+            StackEffect::MarkProduction(is_production) => {
+                open.queue(Job::MarkProduction(is_production));
+            }
+            StackEffect::ExplainDrift(run, plan) => {
+                std::mem::take(&mut open.explaining).cancel_at(Cancel::Abandoning);
+                let explaining = loader.explain_drift(run, plan, open.explaining.clone());
+                self.unlocked_runs.spawn(async move { outbox.send(explaining.await) });
+            }
 
             StackEffect::LoadState => outbox.load(loader.state()),
             StackEffect::DecryptState => {
@@ -314,6 +344,21 @@ impl Runner {
             StackEffect::PreviewEdit(edit) => {
                 outbox.try_load(loader.preview_edit(edit.clone()), Intent::PreviewEdit(edit));
             }
+            StackEffect::Blame(query) => outbox.load_or_fail(loader.blame(query)),
+            StackEffect::CheckState(plan, delay) => outbox.load(loader.check_state(plan, delay)),
+
+            StackEffect::LoadSource(step, request) => {
+                outbox.load_or_fail(loader.source(step, request));
+            }
+            StackEffect::FindEditor(position) => outbox.load_or_fail(loader.editor(position)),
+            StackEffect::ChangeConfig(change) => {
+                outbox.try_load(loader.change_config(change.clone()), Intent::ChangeConfig(change));
+            }
+            StackEffect::PrepareRollback(version, request) => {
+                outbox.load(loader.rollback(version, *request));
+            }
+            StackEffect::MakePatch(report, only) => outbox.load_or_fail(loader.patch(report, only)),
+            StackEffect::ApplyPatch(patch) => outbox.load_or_fail(code::apply_patch(patch)),
             StackEffect::Diff(_) | StackEffect::Graph(_) | StackEffect::Trace(..) => {}
         }
     }

@@ -96,6 +96,12 @@ impl StackOutbox {
         tokio::spawn(async move { outbox.send(work.await) });
     }
 
+    /// For work that needs no passphrase.
+    pub fn load_or_fail(&self, work: impl Future<Output = Result<StackMessage>> + Send + 'static) {
+        let failed = |error| StackMessage::Failed { error, retry: None };
+        self.load(async move { work.await.unwrap_or_else(failed) });
+    }
+
     pub fn try_load(
         &self,
         work: impl Future<Output = Result<StackMessage>> + Send + 'static,

@@ -18,6 +18,7 @@ pub enum Job {
     Run(Box<Request>, Box<Relay>),
     Edit(Arc<EditPreview>),
     Unlock(Vec<LockHolder>),
+    MarkProduction(bool),
     Release,
 }
 
@@ -41,6 +42,10 @@ impl Writer {
                 }
                 Job::Unlock(shown) => {
                     self.outbox.answer(self.unlock(&shown).await, Intent::Unlock(shown));
+                }
+                Job::MarkProduction(is_production) => {
+                    let retry = Intent::MarkProduction(is_production);
+                    self.outbox.answer(self.mark_production(is_production).await, retry);
                 }
                 Job::Release => self.release_or_report().await,
             }
@@ -81,6 +86,12 @@ impl Writer {
                 .with_hint("nothing was unlocked; look at it again"));
         }
         Ok(ViewMessage::Unlocked(stack.recover().await?.into()).into())
+    }
+
+    async fn mark_production(&self, is_production: bool) -> Result<StackMessage> {
+        self.release().await?;
+        self.session.stack().set_production(is_production).await?;
+        Ok(StackMessage::MarkedProduction(is_production))
     }
 
     async fn release_or_report(&self) {

@@ -35,7 +35,7 @@ pub fn propose(members: &Members, request: &Request, preview: &EstateReport) -> 
         if let (Some(request), Some(member)) = (&requests[place], members.get(place)) {
             let (account, is_own_grave) =
                 member.account(request.check_readers().err().map(|it| it.message().to_owned()));
-            body.gap().say(members.name(place), "accent").append(account);
+            body.gap().append(member.nameplate()).append(account);
             is_grave |= is_own_grave;
         } else if outlook.members[place].standing.blocks() {
             let why = outlook.why_not(place).unwrap_or_default();
@@ -72,9 +72,8 @@ pub fn propose_answers(members: &Members) -> Vec<Task> {
     let mut is_grave = false;
     for (place, member) in members.all() {
         let (Some(asking), Some(run)) = (member.asking(), member.attached()) else { continue };
-        let heading =
-            format!("{}: the {} for {}", members.name(place), run.operation.noun(), run.who());
-        body.gap().say(heading, "accent").append(asking.account);
+        let job = format!("The {} for {}", run.operation.noun(), run.who());
+        body.gap().append(member.nameplate()).say(job, "muted").append(asking.account);
         is_grave |= asking.is_grave;
         answers.push((place, asking.digest, asking.answer));
     }

@@ -289,7 +289,7 @@ impl Controller {
             _ => return Err("The preview has not finished"),
         };
         if members.all().any(|(_, member)| member.is_outdated()) {
-            return Err("A stack's state has changed since the plan was saved; preview again");
+            return Err("A stack's state has changed since the plan was made; preview again");
         }
         for (place, member) in report.members.iter_mut().enumerate() {
             member.plan = members.get(place).and_then(|it| it.plan()).cloned();

@@ -11,6 +11,8 @@ pub enum Command {
     Approve,
     Skip,
     Target,
+    FollowRename,
+    AdoptExisting,
     ForceReplace,
     ClearMarks,
     Flags,
@@ -32,6 +34,9 @@ pub enum Command {
     Retry,
     Summary,
     Why,
+    Source,
+    EditSource,
+    Blame,
     StepTimes,
     ShowUnchanged,
     PreviewUpdate,
@@ -49,9 +54,15 @@ pub enum Command {
     Remove,
     Adopt,
     Revert,
+    Patch,
     Compare,
+    Rollback,
     Restore,
     Replay,
+    EditConfig,
+    AddConfig,
+    AddSecret,
+    RemoveConfig,
     Attach,
     Unlock,
     ClearPending,
@@ -89,6 +100,9 @@ pub enum Command {
     Search,
     CompareStacks,
     Stacks,
+    Watch,
+    Production,
+    Suspend,
     Theme,
     Palette,
     Help,
@@ -104,12 +118,13 @@ impl Command {
         }
     }
 
-    /// Whether it leads to a change of the stack, and so is refused under `--read-only`.
+    /// Whether it leads to a change of the stack or its files, and so is refused under `--read-only`.
     pub fn writes(self) -> bool {
         use Command::*;
         matches!(self, Approve | Protect | Taint | Rename | Remove | Adopt | Revert | Restore)
             || matches!(self, Reject | Unlock | ClearPending | ImportPending | Repair)
-            || matches!(self, ApproveStacks | RejectJobs)
+            || matches!(self, ApproveStacks | RejectJobs | FollowRename | Patch | Rollback)
+            || matches!(self, EditConfig | AddConfig | AddSecret | RemoveConfig | Production)
     }
 
     pub fn motion(self) -> Option<Motion> {
@@ -167,6 +182,7 @@ pub enum Scope {
     State,
     Drift,
     History,
+    Config,
     Lock,
     Pending,
     Fault,
@@ -190,6 +206,7 @@ impl Scope {
             Self::State => "State",
             Self::Drift => "Drift",
             Self::History => "History",
+            Self::Config => "Config",
             Self::Lock | Self::Pending | Self::Fault => "Recovery",
             Self::Detail | Self::Values => "Values",
             Self::Dialog => "Dialogs",

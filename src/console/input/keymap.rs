@@ -93,6 +93,11 @@ impl Keymap {
         bound.min_by_key(|binding| !binding.patched).map(|binding| binding.command)
     }
 
+    /// Whether it is one of the command's keys, whatever else it means.
+    pub fn is_key_of(&self, key: Key, command: Command) -> bool {
+        self.bindings.iter().any(|it| it.command == command && it.keys.contains(&key))
+    }
+
     /// The first key that gives `binding` in `scopes`, where others may shadow it.
     pub fn working_key(&self, binding: &Binding, scopes: &[Scope]) -> Option<Key> {
         binding.keys.iter().copied().find(|key| self.command(*key, scopes) == Some(binding.command))

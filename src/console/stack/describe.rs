@@ -14,8 +14,7 @@ use crate::model::{Action, Event, Resource, Severity, Step, Urn, Violation};
 pub fn finding(event: &Event) -> Option<(Option<&Urn>, Severity, String)> {
     match event {
         Event::Finding(finding) => {
-            let text = format!("{}: {}", finding.path, finding.message);
-            Some((Some(&finding.urn), Severity::Warning, text))
+            Some((Some(&finding.urn), Severity::Warning, finding.in_words()))
         }
         Event::Violation(Violation { urn, pack, policy, enforcement, message, .. }) => {
             let level = enforcement.as_str();

@@ -52,7 +52,11 @@ impl ProposedEdit {
                 format!("pending: {} {}", pending.kind.as_str(), pending.resource.urn.name());
             body.item(("- ", Action::Delete), line, "text");
         }
-        list_changes(&mut body, changes, &Masking { scrubber, ..Masking::default() });
+        if matches!(edit, Edit::Rename { .. } | Edit::Relocate { .. }) {
+            list_renames(&mut body, changes);
+        } else {
+            list_changes(&mut body, changes, &Masking { scrubber, ..Masking::default() });
+        }
         Self { preview: Arc::new(preview), body, forgets: !warnings.is_empty() }
     }
 
@@ -63,9 +67,9 @@ impl ProposedEdit {
         }
         let question = Question::new(title, self.body, "write it", Intent::ApplyEdit(self.preview));
         if self.forgets {
-            cx.open(question.confirmed_by_typing(cx.stack.info.name()));
+            cx.ask(question.confirmed_by_typing(cx.stack.info.name()));
         } else {
-            cx.open(question);
+            cx.ask(question);
         }
     }
 }
@@ -97,12 +101,29 @@ fn warnings(edit: &Edit, preview: &EditPreview, changes: &[Step]) -> Vec<String>
     warnings
 }
 
+/// The other records change only in how they refer to those.
+fn list_renames(body: &mut Prose, changes: &[Step]) {
+    let is_renamed = |step: &&Step| step.old.as_ref().is_none_or(|old| old.urn != *step.urn());
+    let (renamed, others): (Vec<_>, Vec<_>) = changes.iter().partition(is_renamed);
+    for step in renamed {
+        list_name(body, step);
+    }
+    if !others.is_empty() {
+        let names = words::some_of(others.iter().map(|step| step.urn().name()));
+        body.gap().say(format!("The references in {names} follow."), "muted");
+    }
+}
+
+fn list_name(body: &mut Prose, step: &Step) {
+    let name = format!("{}  ({})", words::name_or_rename(step), step.urn().type_token());
+    body.item((format!("{} ", diff::symbol(step.action)), step.action), name, "text");
+}
+
 fn list_changes(body: &mut Prose, changes: &[Step], masking: &Masking) {
     let mut changes: Vec<&Step> = changes.iter().collect();
     changes.sort_by_key(|step| step.action != Action::Delete);
     for (index, step) in changes.into_iter().enumerate() {
-        let name = format!("{}  ({})", words::name_or_rename(step), step.urn().type_token());
-        body.item((format!("{} ", diff::symbol(step.action)), step.action), name, "text");
+        list_name(body, step);
         if let (Some(old), Some(new)) = (&step.old, &step.new)
             && index < DETAILED
         {

@@ -137,7 +137,7 @@ impl EstateView {
             let member = self.nodes.iter().position(|node| node == urn);
             let (glyph, ink) =
                 member.map_or((" ", "muted".into()), |it| self.table.stacks[it].badge);
-            Badge { glyph, style: ink.in_theme(theme), urgency: 0 }
+            Badge::plain(glyph, ink.in_theme(theme))
         };
         self.graph.render(inside, canvas.buffer, theme, &badge);
     }

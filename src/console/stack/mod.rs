@@ -1,6 +1,8 @@
 //! One open stack: its screen, its views, and what they share.
 
 pub mod across;
+pub mod blame;
+pub mod config;
 mod describe;
 pub mod drift;
 pub mod edits;
@@ -8,10 +10,12 @@ mod estate;
 pub mod history;
 pub mod log;
 mod outputs;
+mod production;
 pub mod recovery;
 pub mod review;
 mod runs;
 mod screen;
+mod source;
 mod state;
 pub mod steps;
 pub mod stored;

@@ -2,6 +2,7 @@
 
 use ratatui::layout::Rect;
 
+use super::config;
 use super::stored::{Entry, Load};
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, View};
 use crate::console::input::command::{Command, Scope};
@@ -58,8 +59,8 @@ impl OutputsView {
             ]
         });
         if list.items().is_empty() {
-            let empty = "No outputs and no config. `plumb config set KEY VALUE` adds config.";
-            let empty = scene.stack.info.advice.apply(empty);
+            let add = scene.key(Command::AddConfig);
+            let empty = format!("No outputs and no config. {add} sets a config key.");
             canvas.placeholder(inside, &scene.instead_of_rows(list, &empty));
         }
     }
@@ -94,12 +95,21 @@ impl View for OutputsView {
 
     /// Each row is a value, so the keys for values work in the list too.
     fn scopes(&self, _: &Shared, _: Focus) -> Vec<Scope> {
-        vec![Scope::Detail]
+        vec![Scope::Detail, Scope::Config]
     }
 
     fn command(&mut self, command: Command, cx: &mut Context) -> Handled {
-        match command {
-            Command::Reload => cx.emit(StackEffect::OpenEnvironments),
+        let selected = self.selected(&cx.stack.stored).filter(|entry| entry.kind == "config");
+        match (command, selected) {
+            (Command::Reload, _) => cx.emit(StackEffect::OpenEnvironments),
+            (Command::AddConfig | Command::AddSecret, _) => {
+                config::add(command == Command::AddSecret, cx);
+            }
+            (Command::EditConfig, Some(entry)) => config::edit(entry, cx),
+            (Command::RemoveConfig, Some(entry)) => config::remove(entry, cx),
+            (Command::EditConfig | Command::RemoveConfig, None) => {
+                cx.refuse("Put the cursor on a config value for that");
+            }
             _ => return Handled::No,
         }
         Handled::Yes

@@ -16,13 +16,11 @@ use crate::console::message::ViewMessage;
 use crate::console::panes::diff::Subject;
 use crate::console::theme::text;
 use crate::console::widgets::{Canvas, List, Prose, words};
-use crate::model::{PropertyMap, Resource, Urn};
+use crate::model::{Resource, Urn};
 
 #[derive(Default)]
 pub struct StateView {
     list: List,
-    /// The selected record, and its values as the pane takes them.
-    shown: Option<(Arc<Resource>, Arc<PropertyMap>)>,
 }
 
 impl StateView {
@@ -146,10 +144,7 @@ impl View for StateView {
 
     fn refresh(&mut self, cx: &mut Context) -> Subject {
         self.relist(&cx.stack.stored);
-        let Some(record) = self.selected(&cx.stack.stored) else { return Subject::Nothing };
-        self.shown.take_if(|(shown, _)| !Arc::ptr_eq(shown, record));
-        let (_, values) = self.shown.get_or_insert_with(|| (record.clone(), values_of(record)));
-        Subject::Values(values.clone())
+        self.selected(&cx.stack.stored).cloned().map_or(Subject::Nothing, Subject::Record)
     }
 
     fn draw(&self, scene: &Scene, canvas: &mut Canvas, panes: Panes) {
@@ -210,12 +205,6 @@ impl View for StateView {
     fn selected_urn<'v>(&'v self, stack: &'v Shared) -> Option<&'v Urn> {
         self.selected(&stack.stored).map(|record| &record.urn)
     }
-}
-
-fn values_of(record: &Resource) -> Arc<PropertyMap> {
-    let sides = [("inputs", &record.inputs), ("outputs", &record.outputs)];
-    let sides = sides.into_iter().filter(|(_, values)| !values.is_empty());
-    Arc::new(sides.map(|(side, values)| (side.to_owned(), values.clone().into())).collect())
 }
 
 fn new_name(urn: Urn) -> Prompt {

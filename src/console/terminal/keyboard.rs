@@ -33,6 +33,8 @@ pub struct Shown {
     pub frames: AtomicU64,
     /// Whether one key could answer a question.
     pub is_asking: AtomicBool,
+    /// Whether the keys are another program's.
+    pub is_lent: AtomicBool,
 }
 
 pub struct Keyboard {
@@ -56,9 +58,9 @@ impl Keyboard {
         Self { inputs, shown, latest: None, typed: 0 }
     }
 
-    /// Returns once the terminal or the console is gone.
+    /// Returns once the terminal is gone or lent, or the console is gone.
     pub fn read(mut self) {
-        while !self.inputs.is_closed() {
+        while !self.inputs.is_closed() && !self.shown.is_lent.load(Ordering::SeqCst) {
             if self.read_event().is_err() {
                 return self.send(Input::Lost);
             }

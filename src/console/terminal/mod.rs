@@ -1,11 +1,13 @@
 //! Borrows the terminal, and gives it back however the console ends. Nothing here waits for it.
 
+mod borrower;
 mod keyboard;
 mod output;
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
@@ -17,14 +19,17 @@ use crossterm::terminal::{
     disable_raw_mode, enable_raw_mode,
 };
 use crossterm::{cursor, execute, queue};
+use nix::sys::signal::{Signal, raise};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use tokio::sync::mpsc::UnboundedSender;
 
+pub use self::borrower::Borrower;
 use self::keyboard::{Keyboard, Shown};
 use self::output::{Job, Output};
 use super::input::Input;
+use crate::blocking;
 
 /// xterm's stack of titles, which other terminals follow or pass over.
 const PUSH_TITLE: &str = "\x1b[22;2t";
@@ -40,6 +45,10 @@ pub struct Screen {
     /// How many frames have been drawn, though the last may still be on its way.
     frames: u64,
     title: String,
+    has_mouse: bool,
+    inputs: UnboundedSender<Input>,
+    /// Absent while the terminal is lent.
+    keyboard: Option<JoinHandle<()>>,
 }
 
 impl Screen {
@@ -48,23 +57,51 @@ impl Screen {
     pub fn enter(has_mouse: bool, inputs: UnboundedSender<Input>) -> io::Result<Self> {
         restore_on_panic(inputs.clone());
         let shown = Arc::<Shown>::default();
-        let mut output = Output::start(shown.clone(), inputs.clone())?;
+        let output = Output::start(shown.clone(), inputs.clone())?;
         let terminal = Terminal::new(CrosstermBackend::new(output.clone()))?;
+        let title = String::new();
+        let mut screen =
+            Self { terminal, output, shown, frames: 0, title, has_mouse, inputs, keyboard: None };
+        screen.borrow()?;
+        Ok(screen)
+    }
+
+    fn borrow(&mut self) -> io::Result<()> {
         enable_raw_mode()?;
         BORROWED.store(true, Ordering::SeqCst);
         execute!(
-            output,
+            self.output,
             Print(PUSH_TITLE),
             EnterAlternateScreen,
             EnableBracketedPaste,
             cursor::Hide
         )?;
-        if has_mouse {
-            execute!(output, EnableMouseCapture)?;
+        if self.has_mouse {
+            execute!(self.output, EnableMouseCapture)?;
         }
-        let keyboard = Keyboard::new(inputs, shown.clone());
-        std::thread::spawn(move || keyboard.read());
-        Ok(Self { terminal, output, shown, frames: 0, title: String::new() })
+        let keyboard = Keyboard::new(self.inputs.clone(), self.shown.clone());
+        self.keyboard = Some(std::thread::spawn(move || keyboard.read()));
+        Ok(())
+    }
+
+    /// Returns once another program can have the screen and the keys.
+    pub async fn lend(&mut self) {
+        self.shown.is_lent.store(true, Ordering::SeqCst);
+        // Only an event ends a read.
+        raise(Signal::SIGWINCH).ok();
+        if let Some(keyboard) = self.keyboard.take() {
+            blocking::run(move || keyboard.join().ok()).await;
+        }
+        self.leave();
+        self.caught_up().await;
+    }
+
+    pub fn take_back(&mut self) -> io::Result<()> {
+        // A new one takes the screen for blank, and so draws all of it.
+        self.terminal = Terminal::new(CrosstermBackend::new(self.output.clone()))?;
+        self.title.clear();
+        self.shown.is_lent.store(false, Ordering::SeqCst);
+        self.borrow()
     }
 
     /// Whether one key could answer what the next frame shows.

@@ -53,7 +53,7 @@ fn a_pending_create_is_warned_of_and_its_import_is_shown_as_one() {
     Arc::make_mut(found.as_mut().unwrap()).id = "c7".into();
     let unchanged = Step::new(urn("cache"), Action::Refresh(Drift::None));
     rig.finish_preview(vec![Step { old: found.clone(), new: found, ..unchanged }.into()]);
-    rig.shows("= cache  import").shows("id: \"c7\"");
+    rig.shows("= cache  Cluster  import").shows("id: \"c7\"");
     rig.keys("a").shows("Adopts 1 resource").shows("= cache  c7").keys("y");
     rig.end(Plan::default(), None).shows("= import       1  cache");
 }

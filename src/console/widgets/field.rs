@@ -16,26 +16,34 @@ pub struct Field {
     /// A byte offset, between two clusters.
     cursor: usize,
     masked: bool,
+    /// Whether a paste may have several lines, as a key or a certificate does.
+    takes_lines: bool,
 }
 
 impl Field {
     pub fn holding(text: &str) -> Self {
-        Self { text: text.to_owned(), cursor: text.len(), masked: false }
+        Self { text: text.to_owned(), cursor: text.len(), ..Self::default() }
     }
 
     pub fn masked() -> Self {
         Self { masked: true, ..Self::default() }
     }
 
+    pub fn for_secret() -> Self {
+        Self { takes_lines: true, ..Self::masked() }
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Takes the first line only, so that a pasted line ending is not part of the answer.
+    /// The line ending that ends a paste is not part of the answer.
     pub fn paste(&mut self, pasted: &str) {
-        let line = pasted.split(['\r', '\n']).next().unwrap_or_default();
-        self.text.insert_str(self.cursor, line);
-        self.cursor += line.len();
+        let lines = pasted.replace("\r\n", "\n").replace('\r', "\n");
+        let most = if self.takes_lines { usize::MAX } else { 1 };
+        let taken = lines.lines().take(most).collect::<Vec<_>>().join("\n");
+        self.text.insert_str(self.cursor, &taken);
+        self.cursor += taken.len();
     }
 
     /// Edits as a shell's prompt does. Returns whether the key was one for it.
@@ -99,5 +107,12 @@ mod tests {
         assert_eq!(field.text(), "one -日xy");
         field.press("ctrl-w".parse().unwrap());
         assert_eq!(field.text(), "one ");
+    }
+
+    #[test]
+    fn a_secret_keeps_the_lines_of_a_paste() {
+        let mut field = Field::for_secret();
+        field.paste("-----BEGIN\rabc\r\n-----END\r");
+        assert_eq!(field.text(), "-----BEGIN\nabc\n-----END");
     }
 }

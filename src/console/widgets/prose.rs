@@ -82,6 +82,23 @@ impl Prose {
         self
     }
 
+    /// With a blank row between, unless either is empty.
+    pub fn append_apart(&mut self, other: Prose) -> &mut Self {
+        if other.is_empty() { self } else { self.gap().append(other) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.paragraphs.is_empty()
+    }
+
+    /// Unwrapped, and with nothing that could steer a terminal.
+    pub fn to_text(&self) -> String {
+        let line = |it: &Paragraph| {
+            format!("{}{}\n", text::one_line(&it.label.0), text::one_line(&it.body.0))
+        };
+        self.paragraphs.iter().map(line).collect()
+    }
+
     /// The rows that it needs, counted no further than `limit`.
     pub fn height(&self, columns: u16, limit: u16) -> u16 {
         let rows = self.paragraphs.iter().flat_map(|paragraph| paragraph.wrap(columns));

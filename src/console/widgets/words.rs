@@ -60,6 +60,21 @@ pub fn name_or_rename(step: &Step) -> Cow<'_, str> {
     crate::diff::rename_of(step).map_or_else(|| name(step), Cow::Owned)
 }
 
+/// Such as `s3:Bucket` for `aws:s3/bucket:Bucket`.
+pub fn short_type(token: &str) -> Cow<'_, str> {
+    match token.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, module, name] => match module.split('/').next() {
+            Some("index") | None => name.into(),
+            Some(module) => format!("{module}:{name}").into(),
+        },
+        _ => token.into(),
+    }
+}
+
+pub fn type_name(token: &str) -> &str {
+    token.rsplit(':').next().unwrap_or(token)
+}
+
 /// What a filter looks in for a resource.
 pub fn searchable(urn: &Urn) -> String {
     format!("{} {}", urn.name(), urn.type_token()).to_lowercase()

@@ -45,6 +45,8 @@ impl Planner<'_> {
     ) -> Result<Planned, Stop> {
         let mut planned = if goal.record.external {
             self.plan_read(goal, old, links).await?
+        } else if let Some(adopting) = self.adopting(goal).filter(|_| old.is_none()) {
+            self.plan_managed(&adopting, old, links).await?
         } else {
             self.plan_managed(goal, old, links).await?
         };
@@ -52,6 +54,14 @@ impl Planner<'_> {
             planned.step.action = Action::Amend;
         }
         Ok(planned)
+    }
+
+    /// The goal as if the program had the `import` option, where the run is to adopt an object for it.
+    fn adopting(&self, goal: &Goal) -> Option<Goal> {
+        let (_, id) = self.run.options.adopt.iter().find(|(urn, _)| *urn == goal.record.urn)?;
+        let mut goal = goal.clone();
+        goal.record.import_id = Some(id.clone());
+        Some(goal)
     }
 
     /// Whether a step that leaves its object alone changes what the state says of it.

@@ -8,6 +8,7 @@ use crate::model::{
 };
 use crate::runtime::{Registration, ResourceKind, Transform};
 
+#[derive(Clone)]
 pub struct Goal {
     /// With unchecked inputs and no outputs. Only a read has an ID.
     pub record: Resource,

@@ -64,6 +64,8 @@ impl Registrar<'_> {
                 options.providers.entry(package.clone()).or_insert_with(|| provider.clone());
             }
         }
+        let alias = self.run.options.aliases.get(&urn).cloned();
+        registration.options.aliases.extend(alias.map(crate::model::Alias::Urn));
         match registration.kind {
             ResourceKind::Remote => self.construct(urn, registration).await,
             _ => self.declarer.declare(to_goal(urn, registration, &parent)).await,

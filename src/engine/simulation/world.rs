@@ -213,6 +213,8 @@ impl World {
             state: stored.snapshot,
             storage: Some((lease.clone(), Arc::new(Hex))),
             program: Some(Arc::new(program)),
+            files_directory: Default::default(),
+            risks: Default::default(),
             program_directory: ".".into(),
             providers: Arc::new(self.cloud.clone()),
             packages: Vec::new(),

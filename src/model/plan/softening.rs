@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::model::{Action, Amendment, Plan, Reason, Resource, Step, Urn, Value};
+use crate::model::{Action, Amendment, Plan, Reason, Resource, RiskKind, Step, Urn, Value};
 
 /// For each step of a plan, the places of the updates and replaces that it may be a cause of.
 #[derive(Default)]
@@ -238,6 +238,10 @@ fn in_place(
         changes,
         reason: None,
         condemns: Vec::new(),
+        risk: step
+            .risk
+            .clone()
+            .filter(|risk| action == Action::Update && risk.kind != RiskKind::DataLoss),
         ..step.clone()
     }
 }

@@ -3,11 +3,13 @@
 mod declaration;
 mod key;
 mod layers;
+mod secrecy;
 mod setting;
 mod settings;
 
 pub(super) use declaration::Declaration;
 pub use key::{ConfigPath, parse_key};
 pub use layers::{Layers, Origin};
+pub use secrecy::looks_like_a_secret;
 pub use setting::Setting;
 pub use settings::Settings;

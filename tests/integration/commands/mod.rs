@@ -1,7 +1,9 @@
 //! The command line, on YAML programs whose resources are files.
 
 mod across;
+mod blame;
 mod clients;
+mod drift;
 mod foreign;
 mod history;
 pub mod interrupts;
@@ -9,7 +11,11 @@ mod leaks;
 mod objects;
 mod plans;
 mod questions;
+mod renames;
+mod risks;
+mod rollback;
 mod runs;
+mod sources;
 mod stacks;
 mod states;
 
@@ -42,6 +48,13 @@ fn deployed(program: &str) -> Sandbox {
 
 fn rewrite(sandbox: &Sandbox, program: &str) {
     sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: yaml\n{program}"));
+}
+
+/// A line of a program's `resources`.
+fn file(name: &str, content: &str) -> String {
+    format!(
+        "  {name}: {{type: plumb:File, properties: {{path: {name}.txt, content: '{content}'}}}}\n"
+    )
 }
 
 fn urn(name: &str) -> String {

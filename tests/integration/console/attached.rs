@@ -15,7 +15,7 @@ fn slow_shop() -> Sandbox {
 }
 
 fn with_settings(mut sandbox: Sandbox, settings: &str) -> Sandbox {
-    sandbox.write("settings/console.toml", settings);
+    sandbox.write("settings/console.toml", format!("watch = false\n{settings}"));
     let folder = sandbox.path("settings");
     sandbox.env("PLUMB_CONFIG_DIR", folder);
     sandbox
@@ -86,8 +86,9 @@ fn an_idle_review_lets_a_colleague_in_and_is_then_refused() {
     let mut console = Terminal::reviewing(&sandbox, "");
     console.sees("The lock is given back");
     wait_until("it is free", || !is_locked(&sandbox));
+    console.press("a").sees("Approve this");
     sandbox.run("up --yes --exclude **::notes").success();
-    console.press("ay").sees("the state has changed since the plan was made");
+    console.press("y").sees("the state has changed since the plan was made");
     assert!(!sandbox.path("notes.txt").exists());
     console.press("r").sees("The lock is given back").press("ay").sees("The update succeeded");
 }

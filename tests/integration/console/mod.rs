@@ -1,12 +1,14 @@
 //! Each job that an operator does in the console, done once on the real binary.
 
 pub mod attached;
+mod code;
 mod findings;
 mod latency;
 mod pastes;
 mod pressure;
 mod recovery;
 mod review;
+mod risks;
 mod running;
 mod screenshots;
 mod secrets;
@@ -42,6 +44,13 @@ fn local(resources: &str) -> Sandbox {
 
 fn declare(sandbox: &Sandbox, resources: &str) {
     sandbox.write("Pulumi.yaml", format!("name: shop\nruntime: yaml\nresources:\n{resources}"));
+}
+
+/// Other tests' consoles do not preview when a file is saved.
+pub fn with_default_settings(mut sandbox: Sandbox) -> Sandbox {
+    let settings = sandbox.root().join("settings");
+    sandbox.env("PLUMB_CONFIG_DIR", settings);
+    sandbox
 }
 
 fn file(name: &str, content: &str) -> String {

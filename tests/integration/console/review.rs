@@ -137,7 +137,7 @@ fn the_demo_is_read_as_a_graph_as_diffs_and_by_its_causes() {
         .press("h")
         .sees("╭ ± database");
     console.press("\t").find("uploads-policy").sees("(JSON)").sees("\"s3:ListBucket\"");
-    console.press("\t|e").sees("OnlyOverTls").press(ESC).press("gvj ").sees("⊘ db-suffix");
+    console.press("\t|e").sees("OnlyOverTls").press(ESC).press("gvj ").sees("⊘ uploads-policy");
     console.press("u").loses("⊘");
     assert_eq!(console.quit(), 0);
 }

@@ -62,8 +62,11 @@ fn a_plan_that_was_left_locks_nobody_out_and_is_refused_once_the_state_has_moved
     go_to(&mut console, "dev").sees("Review the update").loses("prod: holding the lock");
     sandbox.up().success();
     let state = sandbox.state();
-    go_to(&mut console, "prod").press("ay").sees("The update failed").sees("has changed");
-    assert_eq!((console.quit(), sandbox.state()), (1, state));
+    go_to(&mut console, "prod")
+        .sees("stale: the state has changed")
+        .send("a")
+        .sees("previews afresh");
+    assert_eq!((console.quit(), sandbox.state()), (0, state));
 }
 
 #[test]

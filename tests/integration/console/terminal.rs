@@ -66,6 +66,10 @@ impl Terminal {
         command.cwd(sandbox.path(""));
         command.env_clear();
         command.env("TERM", "xterm-256color");
+        command.env(
+            "PLUMB_CONFIG_DIR",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/console"),
+        );
         sandbox.environment().iter().for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
 
@@ -165,6 +169,20 @@ impl Terminal {
     #[track_caller]
     pub fn loses(&mut self, text: &str) -> &mut Self {
         self.until(&format!("{text:?} go"), |frame| !frame.contains(text))
+    }
+
+    /// Waits for text outside the console's frames.
+    #[track_caller]
+    pub fn prints(&mut self, text: &str) -> &mut Self {
+        let (seen, changed) = &*self.seen;
+        let has_text = |seen: &Seen| seen.parser.screen().contents().contains(text);
+        let waiting = |seen: &mut Seen| !has_text(seen) && !seen.ended;
+        let (seen, _) =
+            changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, waiting).unwrap();
+        let (is_there, screen) = (has_text(&seen), seen.parser.screen().contents());
+        drop(seen);
+        assert!(is_there, "never saw {text:?}:\n{screen}");
+        self
     }
 
     pub fn frame(&self) -> String {

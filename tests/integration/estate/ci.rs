@@ -109,14 +109,14 @@ fn gitlabs_pipeline_fits_its_schema_and_its_jobs_preview_deploy_and_check() {
 #[test]
 fn no_order_is_guessed() {
     let sandbox = chain();
-    edit(&sandbox, "platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
+    sandbox.edit("platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
     let refused = sandbox.run("ci github").failure().stderr_has("cannot tell the order");
     assert_eq!(refused.stdout, "");
     sandbox.follow("preview --all", &refused, &[]).failure().stdout_has("Nonsense");
 
     declare(&sandbox, "platform", &relay("platform", &["network"]));
     sandbox.run(UP).success();
-    edit(&sandbox, "platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
+    sandbox.edit("platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
     let written = sandbox
         .run("ci gitlab")
         .success()

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::console::terminal::{ENTER, ESC, Terminal};
+use crate::console::with_default_settings;
 use crate::runs::{is_locked, reviewer, waiting};
 use crate::support::wait_until;
 
@@ -43,7 +44,7 @@ fn one_review_covers_all_with_a_skip_and_what_is_left_is_previewed_again() {
 fn a_step_that_differs_is_held_in_its_stack_and_a_failure_is_the_exit_code() {
     let sandbox = changed_chain();
     let failing = "resources:\n  gate: {type: plumb:Command, properties: {create: exit 3}}\n";
-    edit(&sandbox, "docs/Pulumi.yaml", "resources:\n", failing);
+    sandbox.edit("docs/Pulumi.yaml", "resources:\n", failing);
     let console = &mut reviewing(&sandbox, "up --all", "changes in 4 of 4 stacks");
     declare(&sandbox, "apps", &relay("unreviewed", &["platform"]));
     console.press("ay").sees("1 held");
@@ -141,7 +142,7 @@ fn the_jobs_of_a_pipeline_are_approved_as_they_come() {
 fn in_one_stack_the_dialog_names_the_readers_and_typing_forces_it() {
     let sandbox = chain();
     sandbox.run(UP).success();
-    edit(&sandbox, "network/Pulumi.yaml", "  text: ${", "  other: ${");
+    sandbox.edit("network/Pulumi.yaml", "  text: ${", "  other: ${");
     let console = &mut Terminal::reviewing(&sandbox, "-C network");
     console
         .press("a")
@@ -150,4 +151,14 @@ fn in_one_stack_the_dialog_names_the_readers_and_typing_forces_it() {
         .answer("dev");
     console.sees("The update succeeded");
     sandbox.run("-C network stack output text").failure();
+}
+
+#[test]
+fn a_save_in_one_project_previews_those_that_read_it() {
+    let sandbox = with_default_settings(chain());
+    sandbox.run("up --all --yes").success();
+    let mut console = Terminal::reviewing(&sandbox, "");
+    console.sees("changes in 0 of 4 stacks");
+    sandbox.edit("network/Pulumi.yaml", "'one'", "'three'");
+    assert_eq!(console.sees("changes in 3 of 4 stacks").quit(), 0);
 }

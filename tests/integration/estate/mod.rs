@@ -125,13 +125,6 @@ pub fn changes(document: &Value, name: &str) -> Vec<String> {
     lines
 }
 
-#[track_caller]
-pub fn edit(sandbox: &Sandbox, file: &str, from: &str, to: &str) {
-    let text = sandbox.read(file);
-    assert!(text.contains(from), "{file} lacks {from}");
-    sandbox.write(file, text.replace(from, to));
-}
-
 fn updates(sandbox: &Sandbox, folder: &str) -> usize {
     sandbox
         .run(&format!("-C {folder} stack history --json"))

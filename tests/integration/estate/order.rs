@@ -46,7 +46,7 @@ fn a_preview_shows_what_a_change_does_downstream_as_text_and_as_one_comment() {
 fn a_failure_stops_what_is_downstream_and_running_again_finishes_the_rest() {
     let sandbox = changed_chain();
     let gate = "  gate: {type: plumb:Command, properties: {create: test -e open}}\noutputs:";
-    edit(&sandbox, "platform/Pulumi.yaml", "outputs:\n", &format!("{gate}\n"));
+    sandbox.edit("platform/Pulumi.yaml", "outputs:\n", &format!("{gate}\n"));
     let failed = sandbox.run(UP).stderr_has("failed: platform/dev; stopped: apps/dev");
     assert_eq!(failed.stdout_has("stopped: it needs platform/dev, which failed").code, 1);
     let [network, _, apps, docs] = texts(&sandbox);
@@ -62,7 +62,7 @@ fn a_failure_stops_what_is_downstream_and_running_again_finishes_the_rest() {
 #[test]
 fn a_broken_program_or_project_is_one_failed_row() {
     let sandbox = changed_chain();
-    edit(&sandbox, "platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
+    sandbox.edit("platform/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
     sandbox.write("broken/Pulumi.yaml", "name: [\n");
     let preview =
         sandbox.run("preview --all --json").failure().stderr_has("error: broken: ").json();
@@ -135,7 +135,7 @@ fn stacks_run_side_by_side_up_to_the_limit_and_a_signal_starts_no_more() {
 #[test]
 fn two_estates_that_overlap_take_turns() {
     let sandbox = changed_chain();
-    edit(&sandbox, "platform/Pulumi.yaml", "resources:\n", WAITING);
+    sandbox.edit("platform/Pulumi.yaml", "resources:\n", WAITING);
     let mut first = sandbox.start("up --all --yes --lock-timeout 10m");
     first.until("it is in the middle", || sandbox.path("platform/begun").exists());
     let mut second = sandbox.start("up --all --yes --lock-timeout 10m");

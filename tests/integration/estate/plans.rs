@@ -44,10 +44,10 @@ fn other_files_are_refused_for_what_they_are() {
 
     std::fs::rename(sandbox.path("docs"), sandbox.path("manual")).unwrap();
     apply().stderr_has("the plan is for organization/docs/dev in docs, which is not here");
-    edit(&sandbox, "plan.json", "\"needs\": []", "\"needs\": [9]");
+    sandbox.edit("plan.json", "\"needs\": []", "\"needs\": [9]");
     apply().stderr_has("it is damaged");
 
-    edit(&sandbox, "apps/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
+    sandbox.edit("apps/Pulumi.yaml", "plumb:File", "plumb:Nonsense");
     sandbox.run("preview --all --save-plan partial.json").failure();
     assert!(!sandbox.path("partial.json").exists());
 }

@@ -57,8 +57,7 @@ fn an_output_that_is_read_is_removed_only_by_force() {
 #[test]
 fn a_reader_whose_value_tells_nothing_may_read_any_output() {
     let sandbox = pair();
-    edit(
-        &sandbox,
+    sandbox.edit(
         "apps/Pulumi.yaml",
         "'apps ${network.outputs[\"text\"]}'",
         "{fn::toBase64: '${network.outputs[\"text\"]}'}",
@@ -78,7 +77,7 @@ fn an_estate_may_remove_an_output_that_its_programs_no_longer_read() {
     sandbox.run(UP).failure().stderr_has("this removes the output text");
     assert_eq!(outputs(&sandbox)["text"], "north-1");
 
-    edit(&sandbox, "apps/Pulumi.yaml", "[\"text\"]", "[\"renamed\"]");
+    sandbox.edit("apps/Pulumi.yaml", "[\"text\"]", "[\"renamed\"]");
     sandbox.run(&format!("{UP} --path network")).failure();
     sandbox.run(UP).success().never_says("warning");
     assert_eq!(outputs(&sandbox), json!({"renamed": "north-1"}));

@@ -172,7 +172,7 @@ fn on_a_first_deploy_an_unknown_input_must_still_come_from_its_stack() {
     let Some(sandbox) = python(PYTHON) else { return };
     sandbox.run("preview --all --save-plan plan.json").success();
     let elsewhere = r#"zone="elsewhere", opts=pulumi.ResourceOptions(depends_on=[network])"#;
-    edit(&sandbox, "apps/__main__.py", r#"zone=network.require_output("id")"#, elsewhere);
+    sandbox.edit("apps/__main__.py", r#"zone=network.require_output("id")"#, elsewhere);
     sandbox
         .run("up --all --yes --plan plan.json")
         .failure()

@@ -73,7 +73,8 @@ fn stacks_have_state_history_and_tags(site: &Site) {
 
     shop.run("stack tag set team web").success();
     shop.run("stack rm dev --yes").failure().stderr_has("still has resources");
-    shop.run("destroy --yes --skip-preview --message second").success();
+    shop.run("destroy --yes").failure().stdout_has("is read by").stdout_has("/blog/dev");
+    shop.run("destroy --yes --skip-preview --force --message second").success();
     let history = shop.run("stack history --json").json();
     assert_eq!(column(&history, "message"), json!(["second", "first"]));
     assert_eq!(column(&history, "result"), json!(["succeeded", "succeeded"]));

@@ -103,6 +103,25 @@ impl Sandbox {
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
     }
 
+    /// Replaces text that the file must have.
+    #[track_caller]
+    pub fn edit(&self, file: &str, from: &str, to: &str) {
+        let text = self.read(file);
+        assert!(text.contains(from), "{file} lacks {from}");
+        self.write(file, text.replace(from, to));
+    }
+
+    /// Commits the project but for its `*.txt` files, to a repository that is made if need be.
+    pub fn commit(&self, message: &str) -> Option<()> {
+        let git = tools::require("git")?;
+        let author = ["-c", "user.name=Operator", "-c", "user.email=operator@example.com"];
+        self.write(".gitignore", "*.txt\n");
+        for arguments in [&["init", "-q"][..], &["add", "-A"], &["commit", "-qm", message]] {
+            tools::run(self.tool(&git).args(author).args(arguments));
+        }
+        Some(())
+    }
+
     pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
         self.variables.insert(name.to_owned(), value.as_ref().to_owned());
         self

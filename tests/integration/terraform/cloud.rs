@@ -6,7 +6,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::kubernetes::{self, Cluster};
-use super::{assert_in_no_file, edit, planned, project, python_project};
+use super::{assert_in_no_file, planned, project, python_project};
 use crate::support::servers::{Moto, StandIn};
 use crate::support::{Running, Sandbox};
 
@@ -99,8 +99,8 @@ impl Shop {
     /// Makes the program's second edition.
     pub fn revise(&self) {
         self.sandbox.run(&format!("config set --secret password {}", PASSWORDS[1])).success();
-        edit(&self.sandbox, "__main__.py", ": 443", ": 8443");
-        edit(&self.sandbox, "__main__.py", "shop:1", "shop:2");
+        self.sandbox.edit("__main__.py", ": 443", ": 8443");
+        self.sandbox.edit("__main__.py", "shop:1", "shop:2");
         self.sandbox.write("index.html", "second");
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::cloud::mirror;
 use super::python_project;
-use crate::estate::{changes, edit, entry, project};
+use crate::estate::{changes, entry, project};
 use crate::support::servers::Moto;
 use crate::support::{Running, Sandbox, tools};
 
@@ -101,8 +101,8 @@ fn three_languages_are_deployed_changed_resumed_and_destroyed_as_one() {
     sandbox.run("up --all --yes --strict").success();
     assert_eq!(cloud(&sandbox, &moto)["/apps/url"], "https://api.one.example");
 
-    edit(&sandbox, "network/__main__.py", "one.example", "two.example");
-    edit(&sandbox, "network/__main__.py", "flow-1", "flow-2");
+    sandbox.edit("network/__main__.py", "one.example", "two.example");
+    sandbox.edit("network/__main__.py", "flow-1", "flow-2");
     let preview = sandbox.run("preview --all --json").success().json();
     assert_eq!(changes(&preview, "network"), ["replace logs"]);
     assert_eq!(changes(&preview, "platform"), ["update? logs"]);

@@ -8,7 +8,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{edit, planned, project, python_project};
+use super::{planned, project, python_project};
 use crate::support::servers::free_port_pair;
 use crate::support::{Running, Sandbox, tools};
 
@@ -149,7 +149,7 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
     assert!(!sandbox.state().to_string().contains("write-only-text"));
     assert_eq!(planned(&sandbox), [""; 0]);
 
-    edit(&sandbox, "Main.yaml", "'1'", "'2'");
+    sandbox.edit("Main.yaml", "'1'", "'2'");
     let patch = json!({"metadata": {"labels": {"tier": "db"}}, "data": {"added": "x"}}).to_string();
     cluster.call(
         "configmaps/settings",
@@ -160,7 +160,7 @@ fn blocks_dynamic_values_drift_timeouts_and_half_made_objects() {
         planned(&sandbox),
         ["update free manifest.data.snake_case", "update settings data.added metadata.labels.tier"]
     );
-    edit(&sandbox, "Main.yaml", "info}\n", "debug}\n    options: {ignoreChanges: [data.added]}\n");
+    sandbox.edit("Main.yaml", "info}\n", "debug}\n    options: {ignoreChanges: [data.added]}\n");
     sandbox.up().success();
     assert_eq!(
         cluster.get("configmaps/settings")["data"],

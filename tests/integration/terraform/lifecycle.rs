@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::{assert_in_no_file, edit, files_below, planned, python_project, yaml_project};
+use super::{assert_in_no_file, files_below, planned, python_project, yaml_project};
 
 const PROGRAM: &str = r"
 resources:
@@ -51,8 +51,8 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
     assert_in_no_file(&sandbox, outputs["password"].as_str().unwrap());
     assert_eq!(planned(&sandbox), [""; 0]);
 
-    edit(&sandbox, "Main.yaml", "byteLength: 4", "byteLength: 6");
-    edit(&sandbox, "Main.yaml", "earlyRenewalHours: 1", "earlyRenewalHours: 2");
+    sandbox.edit("Main.yaml", "byteLength: 4", "byteLength: 6");
+    sandbox.edit("Main.yaml", "earlyRenewalHours: 1", "earlyRenewalHours: 2");
     assert_eq!(
         planned(&sandbox),
         ["replace note content!", "replace suffix byteLength!", "update cert earlyRenewalHours"]
@@ -62,7 +62,7 @@ fn a_stack_is_created_edited_refreshed_and_destroyed() {
     assert_eq!(sandbox.read("note.txt").len(), "id ".len() + 12);
     assert_eq!(sandbox.outputs()["password"], outputs["password"]);
 
-    edit(&sandbox, "Main.yaml", "commonName: shop", "commonName: {fn::secret: shop}");
+    sandbox.edit("Main.yaml", "commonName: shop", "commonName: {fn::secret: shop}");
     assert_eq!(planned(&sandbox), ["update cert subjects"]);
     sandbox.up().success();
     assert!(sandbox.resource("cert")["outputs"]["subjects"]["ciphertext"].is_string());
@@ -90,7 +90,7 @@ fn a_file_survives_a_replacement_that_its_provider_did_not_ask_for() {
 
     // To the provider, a value that only becomes secret is no change.
     let secret = "content: {fn::secret: x}}, options: {replaceOnChanges: [content]}";
-    edit(&sandbox, "Main.yaml", "content: x}", secret);
+    sandbox.edit("Main.yaml", "content: x}", secret);
     sandbox.up().success().stdout_has("1 replaced");
     assert_eq!(sandbox.read("note"), "x");
 }
@@ -102,7 +102,7 @@ fn a_second_entry_of_a_map_that_becomes_secret_is_encrypted() {
         format!("resources: {{pet: {{type: random:Pet, properties: {{keepers: {keepers}}}}}}}");
     let Some(sandbox) = yaml_project(&["random"], &program) else { return };
     sandbox.up().success();
-    edit(&sandbox, "Main.yaml", "second-text", "{fn::secret: second-text}");
+    sandbox.edit("Main.yaml", "second-text", "{fn::secret: second-text}");
     sandbox.up().success().stdout_has("1 updated");
     assert!(!sandbox.state().to_string().contains("second-text"));
     assert_eq!(planned(&sandbox), [""; 0]);
@@ -235,7 +235,7 @@ outputs: {result: '${second.result}', id: '${second.id}'}";
     let Some(sandbox) = yaml_project(&["random"], program) else { return };
     sandbox.run("config set exact 9007199254740993").success();
     sandbox.up().failure().stdout_has("`resources.first.properties.min` would not stay");
-    edit(&sandbox, "Main.yaml", "min: 9007199254740993", "min: '9007199254740993'");
+    sandbox.edit("Main.yaml", "min: 9007199254740993", "min: '9007199254740993'");
     sandbox.up().success();
     sandbox.run("refresh --yes --expect-no-changes").success();
     assert_eq!(planned(&sandbox), [""; 0]);

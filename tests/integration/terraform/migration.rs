@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::json;
 
-use super::{OpenTofu, assert_in_no_file, edit, planned, project, python_project, yaml_project};
+use super::{OpenTofu, assert_in_no_file, planned, project, python_project, yaml_project};
 
 const CONFIGURATION: &str = r#"
 resource "random_password" "db" { length = 20 }
@@ -124,7 +124,7 @@ fn a_stack_that_pulumis_plugin_made_opens_without_changes() {
     sandbox.run("stack import --file pulumi.json").success();
     sandbox.run("up --yes --expect-no-changes").success();
     sandbox.run("refresh --yes --expect-no-changes").success();
-    edit(&sandbox, "Main.yaml", "aB: c", "aB: d");
+    sandbox.edit("Main.yaml", "aB: c", "aB: d");
     assert_eq!(planned(&sandbox), ["replace word keepers.aB!"]);
 }
 
@@ -170,7 +170,7 @@ fn stock_sdks_run_on_terraform_binaries_when_mapped_unless_the_project_names_a_p
     let folder = sandbox.path("bin");
     assert_eq!(planned(sandbox.add_to_path(folder)), [""; 0]);
 
-    edit(&sandbox, "terraform-mappings/tls.json", "\"version\": 1", "\"version\": 2");
+    sandbox.edit("terraform-mappings/tls.json", "\"version\": 1", "\"version\": 2");
     sandbox.run("preview").failure().stdout_has("its format is version 2");
     let named = "plugins: {providers: [{name: tls, path: bin}]}\n";
     sandbox.write("Pulumi.yaml", sandbox.read("Pulumi.yaml") + named);

@@ -5,6 +5,7 @@ mod benchmark;
 pub mod cloud;
 mod estate;
 mod install;
+mod keeping;
 mod kubernetes;
 mod lifecycle;
 mod migration;
@@ -72,13 +73,6 @@ fn python_project() -> Option<(Sandbox, PathBuf)> {
     sandbox.add_to_path(prefix.join("bin")).unset("PYTHONDONTWRITEBYTECODE");
     let python = fs::read_dir(prefix.join("lib")).unwrap().next().unwrap().unwrap().path();
     Some((sandbox, python.join("site-packages")))
-}
-
-#[track_caller]
-fn edit(sandbox: &Sandbox, file: &str, from: &str, to: &str) {
-    let text = sandbox.read(file);
-    assert!(text.contains(from), "{file} lacks {from}");
-    sandbox.write(file, text.replace(from, to));
 }
 
 /// Each change that a preview finds, as `<op> <name> <path>...`. A `!` marks a forcing path.

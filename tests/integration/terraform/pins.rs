@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::registry::{PLATFORMS, Registry, Signer, archive, platform, script};
-use super::{OpenTofu, edit, project, yaml_project};
+use super::{OpenTofu, project, yaml_project};
 use crate::support::Sandbox;
 
 const LOCK: &str = "terraform-lock.json";
@@ -153,7 +153,7 @@ fn a_project_without_pins_runs_and_is_pinned_to_the_version_of_its_sdk() {
         .run(&format!("package add terraform-provider {dice}"))
         .success()
         .stderr_has("package lock");
-    edit(&sandbox, "Pulumi.yaml", "- 1.2.0", "- '~> 1.0'");
+    sandbox.edit("Pulumi.yaml", "- 1.2.0", "- '~> 1.0'");
     for file in [LOCK, "sdks/dice/.plumb-sdk.json"] {
         fs::remove_file(sandbox.path(file)).unwrap();
     }
@@ -167,7 +167,7 @@ fn a_project_without_pins_runs_and_is_pinned_to_the_version_of_its_sdk() {
     sandbox.run("up --yes --expect-no-changes").success().never_says("warning");
     assert!(sandbox.path("sdks/dice/dice-1.2.0.yaml").exists());
 
-    edit(&sandbox, LOCK, "\"version\": 1", "\"version\": 2");
+    sandbox.edit(LOCK, "\"version\": 1", "\"version\": 2");
     sandbox.run("preview").failure().stdout_has("its format is version 2");
 }
 

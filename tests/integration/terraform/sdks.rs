@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::*;
 use serde_json::json;
 
-use super::{edit, planned, project, python_project};
+use super::{planned, project, python_project};
 use crate::support::{Outcome, Running, Sandbox, tools};
 
 const ADD: &str = "package add terraform-provider hashicorp/tls 4.3.0";
@@ -84,7 +84,7 @@ fn python() {
     let mypy = |files: &str| run(&sandbox, "mypy", &format!("--disallow-incomplete-defs {files}"));
     generate_awkward(&sandbox, "python");
     mypy("-p pulumi_tls -p pulumi_awk_ward -m __main__").success();
-    edit(&sandbox, "__main__.py", "common_name\"", "commonName\"");
+    sandbox.edit("__main__.py", "common_name\"", "commonName\"");
     mypy("-m __main__").failure().stdout_has("__main__.py:");
 }
 
@@ -108,7 +108,7 @@ fn typescript() {
     deploy(&mut sandbox);
 
     generate_awkward(&sandbox, "nodejs");
-    edit(&sandbox, "index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
+    sandbox.edit("index.ts", "dnsNames: [\"shop.test\"]", "dnsNames: 5");
     let flags = "--noEmit --strict --allowJs --checkJs --module node16 --target es2022 \
                  index.ts sdks/tls/support.js sdk/nodejs/index.d.ts";
     let checked = run(&sandbox, installed.join("node_modules/.bin/tsc"), flags).failure();

@@ -1,6 +1,6 @@
 //! Real providers whose IDs say nothing about which object a record stands for.
 
-use super::{edit, yaml_project};
+use super::yaml_project;
 
 #[test]
 fn files_are_told_apart_by_their_names_and_not_by_their_ids() {
@@ -8,14 +8,14 @@ fn files_are_told_apart_by_their_names_and_not_by_their_ids() {
     let program = format!("resources:\n{}{two}", two.replace("two", "one"));
     let Some(sandbox) = yaml_project(&["local"], &program) else { return };
     sandbox.up().success();
-    edit(&sandbox, "Main.yaml", two, "");
-    edit(&sandbox, "Main.yaml", "one.txt", "three.txt");
+    sandbox.edit("Main.yaml", two, "");
+    sandbox.edit("Main.yaml", "one.txt", "three.txt");
     sandbox.up().success();
     let exist = ["one.txt", "two.txt", "three.txt"].map(|name| sandbox.path(name).exists());
     assert_eq!(exist, [false, false, true]);
 
-    edit(&sandbox, "Main.yaml", "one:", "renamed:");
-    edit(&sandbox, "Main.yaml", "content: same", "content: other");
+    sandbox.edit("Main.yaml", "one:", "renamed:");
+    sandbox.edit("Main.yaml", "content: same", "content: other");
     sandbox.run("up --yes").success().stdout_has("the object stays for renamed");
     assert_eq!(sandbox.read("three.txt"), "other");
     assert_eq!(sandbox.names(), ["renamed"]);
@@ -28,7 +28,7 @@ fn passwords_with_one_id_are_replaced_and_deleted_as_ever() {
     let Some(sandbox) = yaml_project(&["random 3.9.0"], &program) else { return };
     sandbox.up().success();
     assert_eq!(sandbox.resource("one")["id"], sandbox.resource("two")["id"]);
-    edit(&sandbox, "Main.yaml", two, "");
+    sandbox.edit("Main.yaml", two, "");
     let one = sandbox.resource("one")["urn"].as_str().unwrap().to_owned();
     sandbox.run(&format!("up --yes --replace {one}")).success().never_says("same object");
     assert_eq!(sandbox.names(), ["one"]);

@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 pub use self::file::ConfigFile;
 pub use self::read::ConfigReader;
 use self::restore::RestoredConfig;
-pub use self::restore::{decode_recorded, environments_entry};
+pub use self::restore::{decode_recorded, environments_entry, restore_update};
 pub use self::write::{ConfigWriter, by_path};
 use super::{Stack, Update};
 use crate::environment::Access;

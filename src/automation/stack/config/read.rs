@@ -1,10 +1,12 @@
 //! Lays the stack file over its environments and the project's defaults.
 
+use std::collections::BTreeMap;
+
 use super::{ConfigEntry, ConfigFile, ConfigKey, StackConfig};
 use crate::automation::stack::keys::Keys;
 use crate::environment::{self, Access, Exported, Opened};
 use crate::model::{self, Config, PropertyMap, Result, Scrubber, Value};
-use crate::project::{Layers, Setting, Settings, StackFile};
+use crate::project::{Layers, Origin, Setting, Settings, StackFile};
 
 #[derive(Clone, Copy)]
 pub struct ConfigReader<'a> {
@@ -16,6 +18,7 @@ pub struct ConfigReader<'a> {
 #[derive(Default)]
 pub struct RunConfig {
     pub config: Config,
+    pub origins: BTreeMap<String, Vec<Origin>>,
     pub exported: Exported,
 }
 
@@ -62,7 +65,11 @@ impl ConfigReader<'_> {
         for setting in layers.settings.0.values() {
             scrubber.learn(&setting.to_value());
         }
-        Ok(RunConfig { config: layers.settings.to_config(), exported: environment.export()? })
+        Ok(RunConfig {
+            config: layers.settings.to_config(),
+            origins: layers.origins,
+            exported: environment.export()?,
+        })
     }
 
     /// The config and the environment variables as a plan pins them. `config` is what the run gets.

@@ -87,7 +87,21 @@ pub async fn config_at(
 }
 
 pub async fn restore(keys: Keys<'_>, back_up: bool) -> Result<RestoredConfig> {
-    let latest = latest_run(keys.store).await?;
+    keys.store.check_writable()?;
+    restore_from(keys, &latest_run(keys.store).await?.into(), back_up).await
+}
+
+/// The same for any update. Returns whether the file lacks values under `environment` that it had.
+pub async fn restore_update(keys: Keys<'_>, update: &automation::Update) -> Result<bool> {
+    Ok(restore_from(keys, update, false).await?.lacks_inline_values)
+}
+
+async fn restore_from(
+    keys: Keys<'_>,
+    latest: &automation::Update,
+    back_up: bool,
+) -> Result<RestoredConfig> {
+    let latest = latest.clone();
     let key = keys.store.state().await?.secrets_providers;
     let mut settings = decode_recorded(&latest.config);
     if let Some(key) = &key
@@ -105,7 +119,7 @@ pub async fn restore(keys: Keys<'_>, back_up: bool) -> Result<RestoredConfig> {
 
     let path = keys.file.path()?;
     keys.file
-        .update(move |file| {
+        .update_even_if_read_only(move |file| {
             let mut backup = None;
             if back_up && path.exists() {
                 backup = Some(write_backup(&path, file)?);
@@ -166,7 +180,7 @@ async fn move_under_key(
     let cipher = keys.cipher_for(key).await?;
     if settings.clone().decrypt(cipher.as_ref()).await.is_err() {
         let opened = keys.decrypt_recorded_config(version, settings).await;
-        opened.context("cannot decrypt the config of the latest update")?;
+        opened.context("cannot decrypt the config of that update")?;
         settings.encrypt(cipher.as_ref()).await?;
     }
     Ok(())

@@ -11,6 +11,7 @@ mod repair;
 mod resources;
 mod writer;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use self::import::import;
@@ -22,7 +23,7 @@ use super::keys::Keys;
 use super::ownership;
 use super::store::StackStore;
 use crate::blocking;
-use crate::model::{Error, ErrorKind, Resource, Result, Snapshot, StackIdentity, Urn};
+use crate::model::{Error, ErrorKind, Plan, Resource, Result, Snapshot, StackIdentity, Urn};
 use crate::store::Stored;
 
 /// How far back the history is searched for a state to compare a corrupt one by.
@@ -48,6 +49,10 @@ pub enum Edit {
         urn: Urn,
         name: String,
     },
+    /// Gives each first URN's record the second, in the place of an alias.
+    Relocate {
+        urns: Vec<(Urn, Urn)>,
+    },
     Protect {
         urns: Vec<Urn>,
         protect: bool,
@@ -64,7 +69,7 @@ pub enum Edit {
     /// Sorts the resources, drops references to those that are missing, and rewrites the URNs of
     /// another stack or project to this one's.
     Repair,
-    /// Goes back to the state that an update left.
+    /// Puts back the records that an update left. To deploy that again, see [`Stack::rollback`](crate::automation::Stack::rollback).
     Restore {
         version: u64,
     },
@@ -148,6 +153,17 @@ impl EditPreview {
 }
 
 impl Edit {
+    /// Follows those of a plan's [likely renames](Plan::renames) that have one of `urns` on either side,
+    /// each with the parents and children that are renamed along with it.
+    pub fn for_renames(plan: &Plan, urns: &[Urn]) -> Option<Self> {
+        let named =
+            plan.renames().iter().filter(|it| urns.contains(&it.from) || urns.contains(&it.to));
+        let heads: HashSet<_> = named.map(|rename| &rename.head).collect();
+        let renames = plan.renames().iter().filter(|rename| heads.contains(&rename.head));
+        let urns: Vec<_> = renames.map(|rename| (rename.from.clone(), rename.to.clone())).collect();
+        if urns.is_empty() { None } else { Some(Self::Relocate { urns }) }
+    }
+
     fn describe(&self) -> String {
         let named = |verb: &str, urns: &[Urn]| match urns {
             [urn] => format!("{verb} {}", urn.name()),
@@ -157,6 +173,13 @@ impl Edit {
             Self::Delete { urns, .. } => named("Forget", urns),
             Self::DeleteCopy { urn, id, .. } => format!("Forget the copy {id} of {}", urn.name()),
             Self::Rename { urn, name } => format!("Rename {} to {name}", urn.name()),
+            Self::Relocate { urns } => match &urns[..] {
+                [(from, to)] if from.name() != to.name() => {
+                    format!("Rename {} to {}", from.name(), to.name())
+                }
+                [(from, _)] => format!("Move {} to its new parent", from.name()),
+                _ => format!("Rename {} resources", urns.len()),
+            },
             Self::Protect { urns, protect: true } => named("Protect", urns),
             Self::Protect { urns, protect: false } => named("Unprotect", urns),
             Self::Taint { urns, taint: true } => named("Taint", urns),
@@ -180,6 +203,7 @@ impl Edit {
             }
             Self::DeleteCopy { urn, id, force } => resources::delete_copy(state, urn, id, *force)?,
             Self::Rename { urn, name } => resources::rename(state, urn, name)?,
+            Self::Relocate { urns } => resources::relocate(state, urns)?,
             Self::Protect { urns, protect } => {
                 resources::mark(state, urns, |record| record.protect = *protect)?;
             }
@@ -194,7 +218,10 @@ impl Edit {
                 }
             }
             // It starts from that version's state, and changes nothing in it.
-            Self::Restore { .. } => {}
+            Self::Restore { version } => notes.push(format!(
+                "this is not a rollback: no code runs, and the cloud stays as it is. To deploy that \
+                 version again, run `plumb rollback {version}`"
+            )),
         }
         Ok(notes)
     }

@@ -1,6 +1,6 @@
 //! Edits of single resources: forget, rename, mark.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::model::{Error, InstanceId, Instances, Resource, Result, Snapshot, Urn};
@@ -65,22 +65,35 @@ pub(super) fn delete_copy(state: &mut Snapshot, urn: &Urn, id: &str, force: bool
 }
 
 pub(super) fn rename(state: &mut Snapshot, urn: &Urn, name: &str) -> Result<()> {
-    require(state, std::slice::from_ref(urn))?;
-    let renamed = urn.with_name(name);
     if name.is_empty() {
         return Err(Error::other("a resource's name cannot be empty"));
     }
-    if urn.is_root_stack() {
-        return Err(Error::other("the stack's own resource is named after the stack")
-            .with_hint("`plumb stack rename NAME` renames both"));
-    }
-    if state.resources.iter().any(|resource| resource.urn == renamed) {
-        return Err(Error::other(format!("the state already has a resource {renamed}")));
-    }
-    let change = |other: &Urn| if other == urn { renamed.clone() } else { other.clone() };
+    relocate(state, &[(urn.clone(), urn.with_name(name))])
+}
 
+/// A new parent may not exist yet, so each record keeps its own until the next update.
+pub(super) fn relocate(state: &mut Snapshot, urns: &[(Urn, Urn)]) -> Result<()> {
+    require(state, &urns.iter().map(|(from, _)| from.clone()).collect::<Vec<_>>())?;
+    let mut taken: HashSet<_> = state.resources.iter().map(|resource| &resource.urn).collect();
+    for (from, to) in urns {
+        if from.is_root_stack() {
+            return Err(Error::other("the stack's own resource is named after the stack")
+                .with_hint("`plumb stack rename NAME` renames both"));
+        }
+        if (from.stack(), from.project(), from.type_token())
+            != (to.stack(), to.project(), to.type_token())
+        {
+            return Err(Error::other(format!("{to} is of another stack or type than {from}")));
+        }
+        if !taken.insert(to) {
+            return Err(Error::other(format!("the state already has a resource {to}")));
+        }
+    }
+    let renamed: HashMap<_, _> = urns.iter().map(|(from, to)| (from, to)).collect();
+    let change = |urn: &Urn| renamed.get(urn).map_or(urn, |to| *to).clone();
     for record in state.records_mut() {
-        if record.urn == *urn || record.needs().chain(&record.view_of).any(|used| used == urn) {
+        let is_renamed = |urn: &Urn| renamed.contains_key(urn);
+        if is_renamed(&record.urn) || record.needs().chain(&record.view_of).any(is_renamed) {
             let record = Arc::make_mut(record);
             record.urn = change(&record.urn);
             record.rewrite_edges(|used| Some(change(used)));

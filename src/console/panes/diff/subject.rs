@@ -24,7 +24,8 @@ pub enum Subject {
         old: Arc<PropertyMap>,
         new: Arc<PropertyMap>,
     },
-    /// Listed, not compared.
+    /// These two are listed, not compared.
+    Record(Arc<Resource>),
     Values(Arc<PropertyMap>),
 }
 
@@ -46,6 +47,7 @@ impl Subject {
             (Self::Maps { old: a, new: b }, Self::Maps { old: c, new: d }) => {
                 Arc::ptr_eq(a, c) && Arc::ptr_eq(b, d)
             }
+            (Self::Record(a), Self::Record(b)) => Arc::ptr_eq(a, b),
             (Self::Values(a), Self::Values(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
@@ -55,6 +57,7 @@ impl Subject {
     pub(super) fn is_version_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Step(a), Self::Step(b)) => a.key == b.key,
+            (Self::Record(a), Self::Record(b)) => a.urn == b.urn,
             // The same listing, after its secrets were decrypted.
             (Self::Values(a), Self::Values(b)) => {
                 a.keys().eq(b.keys())
@@ -72,6 +75,7 @@ impl Subject {
             Self::Held { approved, now } => Diff::of_held(approved, now, masking),
             Self::Records { old, new } => Diff::of_records(old.as_deref(), new.as_deref(), masking),
             Self::Maps { old, new } => Diff::of_maps(old, new, masking),
+            Self::Record(record) => Diff::of_record(record, masking),
             Self::Values(values) => Diff::of_values(values, masking),
         }
     }
@@ -87,6 +91,7 @@ impl Subject {
             Self::Held { approved, now } => of_records([&approved.new, &now.new]),
             Self::Records { old, new } => of_records([old, new]),
             Self::Maps { old, new } => vec![&**old, &**new],
+            Self::Record(record) => vec![&record.inputs, &record.outputs],
             Self::Values(values) => vec![&**values],
         };
         let mut bytes = 0;

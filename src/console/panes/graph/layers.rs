@@ -15,6 +15,7 @@ pub(super) struct Layers {
     pub hops: Digraph,
     /// For each slot, the node that it is or whose edges it carries.
     pub owner: Vec<usize>,
+    pub crossings: usize,
 }
 
 impl Layers {
@@ -48,7 +49,7 @@ impl Layers {
                 open.extend(hops.after[slot].iter().rev());
             }
         }
-        let mut layers = Self { columns, hops, owner };
+        let mut layers = Self { columns, hops, owner, crossings: 0 };
         layers.reduce_crossings();
         layers
     }
@@ -63,7 +64,7 @@ impl Layers {
         for column in &self.columns {
             note_places(column, &mut place);
         }
-        let mut fewest = self.crossings(&place);
+        let mut fewest = self.count_crossings(&place);
         let mut best = self.columns.clone();
         let starts = (EFFORT / place.len()).clamp(1, 24);
         for sweep in 0..SWEEPS * starts {
@@ -94,13 +95,14 @@ impl Layers {
                 note_places(column, &mut place);
             }
             self.swap_neighbours(&mut place);
-            let crossings = self.crossings(&place);
+            let crossings = self.count_crossings(&place);
             if crossings < fewest {
                 fewest = crossings;
                 best = self.columns.clone();
             }
         }
         self.columns = best;
+        self.crossings = fewest;
     }
 
     /// Swaps two adjacent slots wherever that alone saves a crossing.
@@ -125,7 +127,7 @@ impl Layers {
         }
     }
 
-    fn crossings(&self, place: &[usize]) -> usize {
+    fn count_crossings(&self, place: &[usize]) -> usize {
         let mut crossings = 0;
         for column in &self.columns {
             let mut ends: Vec<usize> = Vec::new();

@@ -16,6 +16,7 @@ mod stack;
 mod strokes;
 mod subgraph;
 mod tree;
+mod untangle;
 mod vertical;
 
 use std::cell::Cell;
@@ -40,6 +41,13 @@ pub struct Badge {
     pub style: Style,
     /// A folded component shows the badge of its most urgent member.
     pub urgency: u8,
+    pub is_risky: bool,
+}
+
+impl Badge {
+    pub fn plain(glyph: &'static str, style: Style) -> Self {
+        Self { glyph, style, urgency: 0, is_risky: false }
+    }
 }
 
 /// What the operator asked to see. What they did not say depends on the size of the stack and the pane.

@@ -137,6 +137,9 @@ impl Viewport<'_> {
     fn node(&mut self, node: &Node, badge: Badge, link: Relation, theme: &Theme) {
         let glyph = if badge.glyph.trim().is_empty() { "·" } else { badge.glyph };
         self.write(node.at, glyph, badge.style);
+        if badge.is_risky {
+            self.write(Point { x: node.at.x + 1, ..node.at }, "▲", theme.style("error"));
+        }
         let name = Point { x: node.at.x + BADGE, ..node.at };
         let is_quiet = badge.style == theme.style("op.same");
         let style =

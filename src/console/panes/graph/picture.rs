@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::digraph::Digraph;
 use super::stack::{Entry, Stack};
 use crate::console::theme::text;
+use crate::console::widgets::words;
 use crate::model::Urn;
 
 /// A node's badge and the space after it.
@@ -135,7 +136,7 @@ impl Node {
         if !label.has_type {
             return (name, String::new());
         }
-        let kind = self.urn.type_token().rsplit(':').next().unwrap_or_default();
+        let kind = words::type_name(self.urn.type_token());
         (name, text::truncate(&text::one_line(kind), LONGEST_TYPE).into_owned())
     }
 

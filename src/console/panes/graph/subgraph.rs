@@ -6,6 +6,7 @@ use super::ViewOptions;
 use super::digraph::Digraph;
 use super::picture::{Node, Picture, Point, Wire, gather};
 use super::stack::Stack;
+use super::untangle::tangling_edges;
 use crate::console::theme::text;
 use crate::model::Urn;
 
@@ -77,6 +78,7 @@ pub(super) fn whole(stack: &Stack, options: &ViewOptions, changes_only: bool) ->
         subgraph.nodes[to].undrawn += 1;
     }
     subgraph.parts = parts(&lines, MOST_NODES, MOST_EDGES)?;
+    let left_out = subgraph.untangle();
 
     let folded = subgraph.nodes.iter().filter(|node| node.is_folded()).count();
     let mut facts = Vec::new();
@@ -85,6 +87,9 @@ pub(super) fn whole(stack: &Stack, options: &ViewOptions, changes_only: bool) ->
     }
     if folded > 0 {
         facts.push(format!("{folded} folded"));
+    }
+    if left_out > 0 {
+        facts.push(format!("◇ {left_out} crossing lines left out"));
     }
     Some(Subgraph { caption: facts.join(", "), changes_only, ..subgraph })
 }
@@ -132,6 +137,30 @@ impl Subgraph {
             is_partial,
             ..Picture::default()
         }
+    }
+
+    /// Returns how many lines it has left out.
+    fn untangle(&mut self) -> usize {
+        let mut kept = Vec::new();
+        let mut count = 0;
+        for part in &self.parts {
+            let tangling = tangling_edges(&part.edges);
+            count += tangling.len();
+            for edge in part.edges.edges() {
+                let (from, to) = (part.nodes[edge.0], part.nodes[edge.1]);
+                if tangling.binary_search(&edge).is_err() {
+                    kept.push((from, to));
+                } else if self.direct.has(from, to) {
+                    self.nodes[from].undrawn += 1;
+                    self.nodes[to].undrawn += 1;
+                }
+            }
+        }
+        if count > 0 {
+            let lines = Digraph::new(self.nodes.len(), kept);
+            self.parts = parts(&lines, usize::MAX, usize::MAX).unwrap_or_default();
+        }
+        count
     }
 
     /// A node for each of the resources `shown`, or for what stands in for them.

@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 use super::{Check, DriftView, Verdict};
 use crate::console::input::command::Command;
 use crate::console::stack::describe;
-use crate::console::stack::steps::{Row, StepTable};
-use crate::console::stack::view::{Pane, Scene};
+use crate::console::stack::steps::Row;
+use crate::console::stack::view::{Pane, Scene, Shared};
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::model::{Action, Status};
 
@@ -32,6 +32,9 @@ impl DriftView {
                 (format!("{spinner} Reading the cloud  {activity}"), "status.running")
             }
             Check::Failed(error) => (format!("✗ The check is incomplete: {error}"), "error"),
+            Check::Done(_) if self.code.is_busy() => {
+                (format!("{} Previewing the code", words::spinner(scene.now)), "status.running")
+            }
             Check::Done(at) => (format!("Checked {read} {}", words::ago(*at, scene.now)), "title"),
             Check::NotMade => ("Not checked since the state last changed".into(), "muted"),
         };
@@ -56,10 +59,16 @@ impl DriftView {
                 Verdict::Gone => String::new(),
                 _ => describe::changed_properties(step, scene.stack),
             };
+            let outlook = match self.code.of_resource(step.urn()) {
+                Some(it) if it.is_undone => canvas.span("code differs  ", "warning"),
+                Some(_) => canvas.span("code agrees   ", "success"),
+                None => Default::default(),
+            };
             vec![
                 canvas.span(format!(" {glyph} "), role),
                 canvas.cell(&words::name(step), names, "text"),
                 canvas.span(format!("  {word:<7}  "), role),
+                outlook,
                 canvas.span(changes, "muted"),
             ]
         });
@@ -87,15 +96,22 @@ impl DriftView {
         prose
     }
 
-    pub(super) fn about(&self, row: Row, plan: &StepTable) -> Prose {
+    pub(super) fn explain(&self, row: Row, stack: &Shared) -> Prose {
         let verdict = self.verdicts[row.index];
         let [.., role] = verdict.look();
         let mut about = Prose::of(verdict.explanation(), role);
         if let Status::Failed(_, message) = row.status() {
             about.say(message, "text");
         }
+        about.append(self.code.about(row.urn(), stack));
+        about
+    }
+
+    pub(super) fn about(&self, row: Row, scene: &Scene) -> Prose {
+        let mut about = self.explain(row, scene.stack);
         let changes = |row: Row| row.will_run() && !matches!(row.action(), Action::Refresh(_));
-        if !plan.is_live() && plan.row_of(row.urn()).is_some_and(changes) {
+        let is_planned = !scene.plan.is_live() && scene.plan.row_of(row.urn()).is_some_and(changes);
+        if is_planned && self.code.of_resource(row.urn()).is_none() {
             about.say("The plan in Review changes it too; that is not shown here.", "muted");
         }
         about

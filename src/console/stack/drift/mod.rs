@@ -1,17 +1,20 @@
 //! The Drift view: a refresh that writes nothing, and what to do about each thing it finds.
 
+mod code;
 mod draw;
 mod verdict;
 
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
+use self::code::Code;
 use self::verdict::Verdict;
 use super::steps::{Row, StepTable};
 use super::stored::needs_passphrase;
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, View};
 use super::{Tab, log};
 use crate::automation::Request;
+use crate::console::dialogs::Reader;
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::{RunId, StackEffect, ViewMessage};
@@ -25,6 +28,7 @@ pub struct DriftView {
     table: StepTable,
     /// One for each of the table's rows.
     verdicts: Vec<Verdict>,
+    code: Code,
     list: List,
     shows_folded: bool,
 }
@@ -95,6 +99,7 @@ impl DriftView {
         self.check = Check::NotMade;
         self.table = StepTable::default();
         self.verdicts.clear();
+        self.code = Code::default();
         self.list.reset();
     }
 
@@ -141,16 +146,22 @@ impl DriftView {
         self.list.refill(listed);
     }
 
-    /// A refresh adopts the drift, and an update reverts it. Either is reviewed like any other run.
-    fn settle(&mut self, operation: Operation, cx: &mut Context) {
+    /// Those of the chosen resources that have drifted, if any has.
+    fn take_chosen(&mut self, cx: &mut Context) -> Option<Vec<Urn>> {
         let mut chosen = self.list.take_chosen();
         chosen.retain(|index| self.verdicts[*index] != Verdict::Same);
         if chosen.is_empty() {
-            return cx.refuse("There is no drift here");
+            cx.refuse("There is no drift here");
+            return None;
         }
+        Some(chosen.into_iter().map(|index| self.table.row(index).urn().clone()).collect())
+    }
+
+    /// A refresh adopts the drift, and an update reverts it. Either is reviewed like any other run.
+    fn settle(&mut self, operation: Operation, cx: &mut Context) {
+        let Some(chosen) = self.take_chosen(cx) else { return };
         let mut request = cx.stack.bare_request(operation);
-        let targets = chosen.into_iter().map(|index| self.table.row(index).urn().to_pattern());
-        request.options.targets = targets.collect();
+        request.options.targets = chosen.iter().map(Urn::to_pattern).collect();
         request.options.refresh = operation == Operation::Update;
         cx.request(Intent::Preview(request.into()));
     }
@@ -161,7 +172,8 @@ impl View for DriftView {
         &mut self.list
     }
 
-    fn refresh(&mut self, _: &mut Context) -> Subject {
+    fn refresh(&mut self, cx: &mut Context) -> Subject {
+        self.code.bring_up_to_date(cx);
         self.relist();
         self.selected().map_or(Subject::Nothing, |row| Subject::Step(row.step().clone()))
     }
@@ -170,10 +182,9 @@ impl View for DriftView {
         self.draw_banner(scene, canvas, panes.banner);
         self.draw_list(scene, canvas, panes.list);
         let (title, about) = match self.selected() {
-            Some(row) => (
-                canvas.title(row.urn().name(), row.urn().type_token()),
-                self.about(row, scene.plan),
-            ),
+            Some(row) => {
+                (canvas.title(row.urn().name(), row.urn().type_token()), self.about(row, scene))
+            }
             None => Default::default(),
         };
         scene.draw_detail(canvas, panes.detail, title, &about);
@@ -186,9 +197,19 @@ impl View for DriftView {
     fn command(&mut self, command: Command, cx: &mut Context) -> Handled {
         match command {
             Command::Reload => self.start(cx),
-            Command::Cancel if self.is_busy() => self.cancel(cx),
+            Command::Cancel if matches!(self.check, Check::Running(_)) => self.cancel(cx),
             Command::Adopt => self.settle(Operation::Refresh, cx),
             Command::Revert => self.settle(Operation::Update, cx),
+            Command::Patch => {
+                if let Some(chosen) = self.take_chosen(cx) {
+                    self.code.ask_for_patch(chosen, cx);
+                }
+            }
+            Command::Why => {
+                if let Some(row) = self.selected() {
+                    cx.open(Reader::new(row.urn().name(), self.explain(row, cx.stack)));
+                }
+            }
             Command::ShowUnchanged => {
                 self.shows_folded = !self.shows_folded;
                 self.list.invalidate();
@@ -201,6 +222,7 @@ impl View for DriftView {
     fn carry_out(&mut self, intent: &Intent, cx: &mut Context) {
         match intent {
             Intent::CheckDrift => self.start(cx),
+            Intent::ApplyPatch(patch) => cx.emit(StackEffect::ApplyPatch(patch.clone())),
             Intent::CheckDriftInEstate(request) => self.start_with(*request.clone(), cx),
             _ => {}
         }
@@ -211,7 +233,14 @@ impl View for DriftView {
             (ViewMessage::Record(run, record), Check::Running(own)) if run == own => {
                 self.follow(record, cx);
             }
-            (ViewMessage::RunEnded(run, _), Check::Running(own)) if run == own => self.end(cx),
+            (ViewMessage::RunEnded(run, layout), Check::Running(own)) if run == own => {
+                self.code = Code::of(&layout.plan);
+                self.end(cx);
+            }
+            (ViewMessage::FilesChanged(changes), _) => self.code.note(changes),
+            (ViewMessage::DriftExplained(run, report), _) => self.code.explained(*run, report, cx),
+            (ViewMessage::PatchMade(patch), _) => code::propose(patch, cx),
+            (ViewMessage::PatchApplied, _) => self.code.patch_applied(cx),
             (ViewMessage::Shown(Tab::Drift), Check::NotMade) if !cx.stack.is_applying => {
                 self.start(cx);
             }
@@ -233,6 +262,6 @@ impl View for DriftView {
     }
 
     fn is_busy(&self) -> bool {
-        matches!(self.check, Check::Running(_))
+        matches!(self.check, Check::Running(_)) || self.code.is_busy()
     }
 }

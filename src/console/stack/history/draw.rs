@@ -17,8 +17,8 @@ pub fn panes(history: &HistoryView, scene: &Scene, canvas: &mut Canvas, panes: P
     banner(history, scene, canvas, panes.banner);
     versions(history, scene, canvas, panes.upper);
     changes(history, scene, canvas, panes.list);
-    let about = match history.selected() {
-        Some(update) if scene.focus == Pane::Upper => about(update, scene.stack),
+    let about = match scene.focus {
+        Pane::Upper => about(history, scene.stack),
         _ => Prose::default(),
     };
     let urn = history.selected_change().map(Step::urn);
@@ -43,28 +43,22 @@ fn banner(history: &HistoryView, scene: &Scene, canvas: &mut Canvas, area: Rect)
     canvas.line(area, vec![canvas.span(title, "title"), canvas.span(note, "accent")]);
 }
 
-fn about(update: &Update, stack: &Shared) -> Prose {
+/// All that is on record of the selected version.
+pub fn about(history: &HistoryView, stack: &Shared) -> Prose {
     let mut about = Prose::default();
+    let from_selected = history.versions.selected().map(|index| &history.updates[index..]);
+    let Some([update, earlier @ ..]) = from_selected else { return about };
     let by = update.author().map(|author| format!(" by {author}")).unwrap_or_default();
     about.field("run", format!("{}{by}, {}", kind(update), words::moment(update.started)));
     let took = update.ended.map(|end| format!(" in {}", words::elapsed(update.started, end)));
     about.field("result", format!("{}{}", update.result, took.unwrap_or_default()));
-    if let Some(approvers) = update.approved_by() {
-        about.field("approved", format!("by {approvers}"));
-    }
-    if !update.message.is_empty() {
-        about.field("message", stack.masked(&update.message));
-    }
-    if let Some(commit) = update.commit().filter(|commit| !commit.is_empty()) {
-        about.field("commit", commit);
-    }
-    if update.is_dirty() {
-        about.field("tree", "dirty: it had uncommitted changes");
+    for (word, fact) in update.facts(earlier) {
+        about.field(word, stack.masked(&fact));
     }
     about
 }
 
-fn kind(update: &Update) -> &str {
+pub fn kind(update: &Update) -> &str {
     match update.kind.as_str() {
         "import" => "edit",
         "resource-import" => "import",

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use ratatui::layout::Constraint::{Length, Percentage};
 use ratatui::layout::Rect;
 
+pub use self::draw::kind;
 use super::Tab;
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, View, WIDE, columns, rows};
 use crate::automation::{Edit, Update};
+use crate::console::dialogs::Reader;
 use crate::console::input::command::{Command, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::{Comparison, StackEffect, ViewMessage};
@@ -26,6 +28,8 @@ pub const PAGE: usize = 100;
 pub struct HistoryView {
     /// Newest first.
     updates: Vec<Update>,
+    /// For each, what a filter looks in.
+    words: Vec<String>,
     paging: Paging,
     versions: List,
     /// The version that the selected one is compared with, in the place of the one before it.
@@ -59,6 +63,7 @@ impl HistoryView {
         let waiting = matches!(self.paging, Paging::Asked | Paging::Outdated);
         self.paging = if waiting { Paging::Outdated } else { Paging::More };
         self.updates.clear();
+        self.words.clear();
         self.versions.reset();
         self.timeline = None;
         self.compare_again();
@@ -69,7 +74,7 @@ impl HistoryView {
         self.changes.reset();
     }
 
-    fn page_loaded(&mut self, page: Result<Vec<Update>>) {
+    fn page_loaded(&mut self, page: Result<Vec<Update>>, stack: &Shared) {
         self.versions.invalidate();
         self.paging = match page {
             _ if self.paging == Paging::Outdated => Paging::More,
@@ -77,6 +82,12 @@ impl HistoryView {
             Ok(page) => {
                 let last = page.len() < PAGE;
                 self.updates.extend(page);
+                // The config of what was the oldest can only now be told from the one before.
+                self.words.pop();
+                for index in self.words.len()..self.updates.len() {
+                    let words = self.updates[index].searchable(&self.updates[index + 1..]);
+                    self.words.push(stack.masked(&words));
+                }
                 if last { Paging::Complete } else { Paging::More }
             }
         };
@@ -141,7 +152,7 @@ impl HistoryView {
 
     fn relist(&mut self) {
         if self.versions.is_stale() {
-            let listed = (0..self.updates.len()).filter(|it| self.lists_update(&self.updates[*it]));
+            let listed = (0..self.updates.len()).filter(|it| self.lists_update(*it));
             self.versions.refill(listed.collect());
         }
         if let Some((_, Ok(steps))) = &self.compared
@@ -152,17 +163,14 @@ impl HistoryView {
         }
     }
 
-    fn lists_update(&self, update: &Update) -> bool {
+    fn lists_update(&self, index: usize) -> bool {
+        let update = &self.updates[index];
         if let Some(timeline) = &self.timeline
             && !timeline.versions.as_ref().is_some_and(|it| it.contains(&update.version))
         {
             return false;
         }
-        let author = update.author().unwrap_or("");
-        let commit = update.commit().unwrap_or("");
-        let dirty = if update.is_dirty() { "dirty" } else { "" };
-        let words = [&update.kind, &update.result, &update.message, author, commit, dirty];
-        self.versions.filter().matches(&[&words.join(" ").to_lowercase()], None)
+        self.versions.filter().matches(&[&self.words[index]], None)
     }
 
     fn lists_change(&self, step: &Step) -> bool {
@@ -216,6 +224,11 @@ impl View for HistoryView {
                     "This version has no log: it is an edit, or was not made by a run of plumb's",
                 ),
             },
+            (Command::Why, Some(update)) => {
+                let title = format!("Version {}", update.version);
+                cx.open(Reader::new(title, draw::about(self, cx.stack)));
+            }
+            (Command::Rollback, Some(update)) => cx.request(Intent::RollBack(update.version)),
             (Command::Restore, Some(update)) => {
                 cx.request(Intent::PreviewEdit(Edit::Restore { version: update.version }));
             }
@@ -232,7 +245,7 @@ impl View for HistoryView {
 
     fn receive(&mut self, message: &ViewMessage, cx: &mut Context) {
         match message {
-            ViewMessage::HistoryPage(page) => self.page_loaded(page.clone()),
+            ViewMessage::HistoryPage(page) => self.page_loaded(page.clone(), cx.stack),
             ViewMessage::Compared(versions, steps) => {
                 self.is_comparing = false;
                 self.compared = Some((*versions, steps.clone()));

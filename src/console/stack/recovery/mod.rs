@@ -136,7 +136,7 @@ impl View for RecoveryView {
         match (command, self.selected(cx.stack)) {
             (Command::Reload, _) => cx.request(Intent::LoadState),
             (Command::Attach, _) => cx.request(Intent::Attach(None)),
-            (Command::Unlock, _) => cx.open(lock::unlock_question(cx.stack)),
+            (Command::Unlock, _) => cx.ask(lock::unlock_question(cx.stack)),
             (Command::ClearPending, _) => self.clear_pending(cx),
             (Command::ImportPending, Some(Trouble::Pending(pending, _)))
                 if pending.kind == PendingKind::Creating =>

@@ -112,16 +112,16 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
     let standing = standing(deployment, request, &answer);
     let intent = Intent::Answer(request.digest.clone(), answer);
     if request.is_for_plan() {
-        return cx.open(approval::question(deployment, standing, intent, cx));
+        return cx.ask(approval::question(deployment, standing, intent, cx));
     }
     let (mut body, is_grave) = account_of_held(deployment, request, cx);
     body.gap().append(standing);
     let title = format!("Answer for {}?", words::count(request.held.len(), "held step"));
     let question = Question::new(title, body, "approve", intent);
     if is_grave {
-        cx.open(question.confirmed_by_typing(cx.stack.info.name()));
+        cx.ask(question.confirmed_by_typing(cx.stack.info.name()));
     } else {
-        cx.open(question);
+        cx.ask(question);
     }
 }
 
@@ -143,7 +143,10 @@ pub fn account_of_held(
             body.gap().say(heading, "title").append(holds::reasons(rows, cx.stack));
         }
     }
-    (body, running.iter().any(|row| row.action().is_destructive()))
+    let is_grave = |row: &Row| {
+        row.action().is_destructive() || (cx.stack.is_production && row.risk().is_some())
+    };
+    (body, running.iter().any(is_grave))
 }
 
 /// Who else has answered, and what this answer would add.
@@ -173,7 +176,7 @@ pub fn reject(deployment: &Deployment, cx: &mut Context) {
     let digest = request.digest.clone();
     let body = "No further step will run. Say why, for whoever started it.";
     let answer = move |message| Intent::Answer(digest.clone(), Answer::Reject { message });
-    cx.open(Prompt::new(format!("Reject this {}", deployment.noun()), body, answer));
+    cx.prompt(Prompt::new(format!("Reject this {}", deployment.noun()), body, answer));
 }
 
 /// `digest` names the request that the dialog showed, so that no later one can be answered by it.

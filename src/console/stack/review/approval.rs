@@ -1,8 +1,10 @@
 //! The dialog that asks to approve a plan with its marks.
 
+use indexmap::IndexMap;
+
 use super::deployment::Deployment;
 use super::losses::{Fates, Losses};
-use super::{banner, describe};
+use super::{banner, describe, freshness};
 use crate::console::dialogs::Question;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
@@ -19,7 +21,7 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
         return;
     }
     match deployment.saved() {
-        Some(saved) if saved.is_outdated => {
+        saved if saved.is_some_and(|it| it.is_outdated) || deployment.freshness.has_state_moved => {
             let again = cx.key(Command::Reload);
             cx.refuse(format!("The state has changed since; {again} previews afresh"));
         }
@@ -27,7 +29,7 @@ pub fn propose(deployment: &Deployment, cx: &mut Context) {
         _ => {
             let pace = Prose::of(pace(deployment.confirm, cx), "muted");
             let apply = Intent::Apply(deployment.table.layout().plan.clone());
-            cx.open(question(deployment, pace, apply, cx));
+            cx.ask(question(deployment, pace, apply, cx));
         }
     }
 }
@@ -55,7 +57,12 @@ pub fn account(deployment: &Deployment, stranding: Option<String>, cx: &Context)
     for alarm in &alarms {
         body.gap().item(("⚠ ", "error"), alarm, "error");
     }
+    if let Some(why) = freshness::why_stale(deployment) {
+        let warning = format!("The plan is stale: {why}. A step that is different now is held.");
+        body.item(("⚠ ", "warning"), warning, "warning");
+    }
     warn(&mut body, table, cx);
+    list_risks(&mut body, table);
     list(&mut body, ("Destroys", "error"), "resource", losses.destroyed);
     list(&mut body, ("Cannot yet delete", "warning"), "old object", losses.kept);
     list(&mut body, ("Only drops from the state", "title"), "resource", losses.dropped);
@@ -64,7 +71,25 @@ pub fn account(deployment: &Deployment, stranding: Option<String>, cx: &Context)
         body.gap().append(warnings);
     }
     let is_destructive = table.rows().any(|row| row.will_run() && row.action().is_destructive());
-    (body, is_destructive || !alarms.is_empty())
+    let is_risky = cx.stack.is_production && table.tally().risks > 0;
+    (body, is_destructive || is_risky || !alarms.is_empty())
+}
+
+/// The table has the gravest first. Steps with the same risk share a line.
+fn list_risks(body: &mut Prose, table: &StepTable) {
+    let mut risks: IndexMap<_, Vec<_>> = IndexMap::new();
+    for row in table.rows() {
+        if let Some(risk) = row.risk() {
+            risks.entry((risk.kind, &risk.reason)).or_default().push(words::name(row.step()));
+        }
+    }
+    if !risks.is_empty() {
+        body.gap();
+    }
+    for ((kind, reason), names) in risks {
+        let line = format!("{}: {reason}", names.join(", "));
+        body.item((format!("▲ {kind:<12}  "), "error"), line, "text");
+    }
 }
 
 fn overview(deployment: &Deployment, kept_deletes: usize) -> Prose {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::deployment::{Applied, Applying, Deployment, Ended, Phase};
+use super::deployment::{Applying, Deployment, Ended, Phase};
 use super::marks::Marks;
 use super::{ReviewView, answers, summary};
 use crate::automation::Request;
@@ -174,6 +174,7 @@ impl ReviewView {
             }),
         };
         deployment.marks = Marks::default();
+        deployment.result = None;
     }
 
     fn end_of_log(&mut self, end: &Result<RunStatus>, cx: &mut Context) {
@@ -187,6 +188,7 @@ impl ReviewView {
             Ok(_) => None,
         };
         let is_cut_short = error.is_some();
+        self.deployment.result = None;
         if !matches!(self.deployment.phase, Phase::Ended(_) | Phase::PreviewFailed(_)) {
             let at = self.table().state().span.map_or(cx.env.now, |(_, last)| last);
             if is_cut_short {
@@ -197,9 +199,7 @@ impl ReviewView {
         }
         let deployment = &mut self.deployment;
         if is_launched && let Some(summary) = deployment.table.state().summary.clone() {
-            let error = deployment.error().cloned();
-            deployment.last_applied =
-                Some(Applied { noun: deployment.noun(), summary, error, at: cx.env.now });
+            deployment.note_applied(summary, cx);
         }
         if is_live {
             cx.post(ViewMessage::StateChanged);
@@ -221,7 +221,7 @@ pub fn cancel(deployment: &mut Deployment, cx: &mut Context) -> Handled {
                 "No further step will start. To leave it running, go back and press {quit}."
             );
             let title = format!("Cancel this {}?", deployment.noun());
-            cx.open(Question::new(
+            cx.ask(Question::new(
                 title,
                 Prose::of(body, "text"),
                 "cancel it",

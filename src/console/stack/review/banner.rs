@@ -8,7 +8,7 @@ use ratatui::text::Span;
 
 use super::attached::Attached;
 use super::deployment::{Applying, Deployment, Phase};
-use super::summary;
+use super::{freshness, summary};
 use crate::console::input::command::Command;
 use crate::console::stack::Tab;
 use crate::console::stack::steps::Tally;
@@ -120,6 +120,7 @@ fn counts(tally: &Tally, canvas: &Canvas, width: u16) -> Spans {
         spans.push(canvas.span(text, action));
     }
     let others = [
+        ("▲", tally.risks, "error"),
         ("⊘", tally.left_out, "op.skipped"),
         ("⚠", tally.findings, "warning"),
         ("✗", tally.failed + tally.blocked, "error"),
@@ -166,8 +167,10 @@ fn phase(deployment: &Deployment, scene: &Scene, canvas: &Canvas, width: u16) ->
                 canvas.span(format!("Review the {source}{}", deployment.noun()), "title"),
                 canvas.span(narrowing(deployment), "accent"),
             ];
-            if saved.as_ref().is_some_and(|saved| saved.is_outdated) {
-                spans.push(canvas.span("  ✗ the state has changed since", "error"));
+            if let Some(why) = freshness::why_stale(deployment) {
+                spans.push(canvas.span(format!("  ✗ stale: {why}"), "error"));
+            } else if table.tally().new > 0 {
+                spans.push(canvas.span(format!("  {} new", table.tally().new), "accent"));
             }
             if deployment.is_aside(scene.stack) {
                 let back = scene.key(Command::Back);
@@ -195,14 +198,16 @@ fn phase(deployment: &Deployment, scene: &Scene, canvas: &Canvas, width: u16) ->
 /// What keeps this plan from being the whole stack's.
 fn narrowing(deployment: &Deployment) -> String {
     let options = &deployment.request.options;
+    let version = deployment.request.rolls_back_to().map(|it| format!(" to version {it}"));
     let counts = [
         (options.targets.len() + deployment.marks.targets.len(), "target"),
         (options.excludes.len(), "exclusion"),
         (options.replace.len(), "forced replace"),
-        (options.pending_creates.import.len(), "import"),
+        (options.pending_creates.import.len() + options.adopt.len(), "import"),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0);
-    counts.map(|(count, noun)| format!("  {}", words::count(*count, noun))).collect()
+    let counts = counts.map(|(count, noun)| format!("  {}", words::count(*count, noun)));
+    version.into_iter().chain(counts).collect()
 }
 
 fn progress(tally: &Tally, canvas: &Canvas, cells: usize) -> [Span<'static>; 3] {

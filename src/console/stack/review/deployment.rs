@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::attached::{Attached, Awaited};
+use super::freshness::Freshness;
 use super::marks::Marks;
 use super::saved::Saved;
 use crate::automation::Request;
@@ -10,6 +11,7 @@ use crate::console::input::command::{Command, Scope};
 use crate::console::message::{RunId, StackEffect};
 use crate::console::stack::steps::StepTable;
 use crate::console::stack::view::{Context, Shared};
+use crate::console::widgets::Prose;
 use crate::model::{
     Approval, ApprovalRequest, Cancel, Confirm, Decision, Error, ErrorKind, Operation, RunCommand,
     RunResult, StepKey, Summary,
@@ -24,6 +26,9 @@ pub struct Deployment {
     /// Which approved steps are held all the same. It lasts from run to run.
     pub confirm: Confirm,
     pub last_applied: Option<Applied>,
+    pub freshness: Freshness,
+    /// The errors and the outputs of a run that has ended, once they have been asked for.
+    pub result: Option<Prose>,
     /// Set while the run is another process's.
     pub attached: Option<Attached>,
     pub awaited: Option<Awaited>,
@@ -75,6 +80,9 @@ pub struct Applied {
     pub summary: Summary,
     pub error: Option<Error>,
     pub at: Timestamp,
+    /// For the scrollback.
+    pub errors: Prose,
+    pub outputs: Prose,
 }
 
 /// What there is to say of it to someone who is looking at something else.
@@ -102,6 +110,8 @@ impl Default for Deployment {
             marks: Marks::default(),
             confirm: Confirm::None,
             last_applied: None,
+            freshness: Freshness::default(),
+            result: None,
             attached: None,
             awaited: None,
         }
@@ -214,7 +224,8 @@ impl Deployment {
                 | Phase::Ready { saved: None }
         );
         let is_home = self.request.operation == stack.home.operation
-            && self.request.options.targets == stack.home.options.targets;
+            && self.request.options.targets == stack.home.options.targets
+            && self.request.rolls_back_to().is_none();
         is_previewed && !is_home && self.attached.is_none()
     }
 
@@ -240,7 +251,19 @@ impl Deployment {
     }
 
     pub fn noun(&self) -> &'static str {
-        self.request.operation.noun()
+        match self.request.rolls_back_to() {
+            Some(_) => "rollback",
+            None => self.request.operation.noun(),
+        }
+    }
+
+    /// Keeps what is to be said of the run that has just ended, beyond the next preview.
+    pub fn note_applied(&mut self, summary: Summary, cx: &Context) {
+        let error = self.error().cloned();
+        let errors = super::summary::errors(&self.table);
+        let outputs = super::summary::outputs(self, cx.stack);
+        let (noun, at) = (self.noun(), cx.env.now);
+        self.last_applied = Some(Applied { noun, summary, error, at, errors, outputs });
     }
 
     /// Says why not, unless there is a plan to act on.

@@ -179,7 +179,13 @@ impl<'d> Describer<'d> {
         } else if let Some(standing) = self.standing(row) {
             standing
         } else if row.is_change() {
-            (changed_properties(row.step(), self.stack), "muted")
+            let risk = row.risk().map(|risk| risk.kind.to_string());
+            let role = if risk.is_some() { "error" } else { "muted" };
+            let what =
+                self.rename(row).unwrap_or_else(|| changed_properties(row.step(), self.stack));
+            let parts: Vec<_> =
+                risk.into_iter().chain([what]).filter(|it| !it.is_empty()).collect();
+            (parts.join(": "), role)
         } else {
             (first_finding(Severity::Warning).unwrap_or_default(), "warning")
         }
@@ -196,6 +202,15 @@ impl<'d> Describer<'d> {
             Prose::of(diff::headline(step), step.action)
         };
         self.say_standing(&mut prose, row);
+        if let Some(risk) = row.risk() {
+            prose.item(("▲ ", "error"), risk.to_string(), "error");
+        }
+        if let Some(rename) =
+            self.table.layout().rename(row.urn()).filter(|it| it.from == *row.urn())
+        {
+            let text = format!("The program probably declares it as {} now", rename.to.name());
+            prose.item(("⚠ ", "warning"), text, "warning");
+        }
         self.say_cause(&mut prose, row, length);
         let amendments = diff::amendments(step);
         if !amendments.is_empty() && !row.is_stack() {
@@ -220,6 +235,16 @@ impl<'d> Describer<'d> {
             prose.append(facts(record, self.stack));
         }
         Reader::new(format!("{} {}", marker(row).0, row.urn().name()), prose)
+    }
+
+    /// The other side of a likely rename.
+    fn rename(&self, row: Row) -> Option<String> {
+        let rename = self.table.layout().rename(row.urn())?;
+        Some(match (rename.from.name(), rename.to.name()) {
+            (from, to) if from == to => "moved?".to_owned(),
+            (_, to) if rename.from == *row.urn() => format!("now {to}?"),
+            (from, _) => format!("was {from}?"),
+        })
     }
 
     /// What there is to say about the row, if anything, and its role.

@@ -1,19 +1,17 @@
 //! Draws Review's panes: the graph, the list of steps, and the selected one.
 
 use ratatui::layout::Constraint::Percentage;
-use ratatui::layout::Rect;
-use ratatui::text::Span;
+use ratatui::layout::{Margin, Rect};
 
 use super::deployment::{Deployment, Ended, Phase};
 use super::describe::{self, BRIEF_MESSAGE, Describer, Length};
 use super::list::StepList;
-use super::summary;
+use super::rows::RowPainter;
 use crate::console::input::command::Command;
 use crate::console::panes::graph::Badge;
 use crate::console::stack::Tab;
 use crate::console::stack::steps::{Row, StepTable};
 use crate::console::stack::view::{Pane, Panes, Scene, WIDE, columns, rows};
-use crate::console::theme::text;
 use crate::console::widgets::{Canvas, Prose, words};
 use crate::model::{Status, Urn};
 
@@ -57,7 +55,7 @@ pub fn panes(
             is_focused,
         );
     } else if !panes.upper.is_empty() {
-        painter.graph(canvas, panes.upper);
+        painter.graph_and_result(canvas, panes.upper);
     }
     if !panes.list.is_empty() {
         painter.list(canvas, panes.list);
@@ -73,28 +71,48 @@ struct Painter<'p> {
     describer: Describer<'p>,
 }
 
-/// The widths of the list's columns, and of the whole.
-#[derive(Clone, Copy)]
-struct Widths {
-    name: usize,
-    type_token: usize,
-    row: u16,
-}
-
 impl Painter<'_> {
+    /// Where both do not fit, the graph is back while it has the focus.
+    fn graph_and_result(&self, canvas: &mut Canvas, area: Rect) {
+        let result = self.deployment.result.as_ref().filter(|it| !it.is_empty());
+        let is_shown_below = self.steps.list.items().is_empty();
+        let Some(result) = result.filter(|_| self.scene.focus != Pane::Upper && !is_shown_below)
+        else {
+            return self.graph(canvas, area);
+        };
+        let mut room = area;
+        if area.width >= WIDE {
+            let [graph, rest] = columns(area, Percentage(44));
+            self.graph(canvas, graph);
+            room = rest;
+        }
+        let inside = canvas.panel(room, canvas.title("Result", ""), false);
+        let column = inside.inner(Margin::new(1, 0));
+        result.draw(canvas, column, 0);
+        if result.height(column.width, column.height + 1) > column.height {
+            let key = canvas.span(self.scene.key(Command::Summary), "key");
+            canvas.footnote(inside, vec![key, canvas.span(" for more", "muted")]);
+        }
+    }
+
     fn graph(&self, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let title = canvas.title("Graph", &self.steps.graph.caption());
         let inside = canvas.panel(area, title, self.scene.focus == Pane::Upper);
         let badge = |urn: &Urn| {
             let Some(row) = self.table.row_of(urn) else {
-                return Badge { glyph: " ", style: theme.style("op.same"), urgency: 0 };
+                return Badge::plain(" ", theme.style("op.same"));
             };
             let (glyph, ink) = match self.describer.progress(row) {
                 Some((glyph, role)) => (glyph, role.into()),
                 None => describe::marker(row),
             };
-            Badge { glyph, style: ink.in_theme(theme), urgency: urgency(row) }
+            Badge {
+                glyph,
+                style: ink.in_theme(theme),
+                urgency: urgency(row),
+                is_risky: row.risk().is_some(),
+            }
         };
         self.steps.graph.render(inside, canvas.buffer, theme, &badge);
     }
@@ -107,45 +125,34 @@ impl Painter<'_> {
             total => format!("{} of {total} change", self.table.tally().changing()),
         };
         let inside = canvas.panel(area, canvas.title("Steps", &count), focused);
-        let widest = (usize::from(inside.width) * 2 / 5).min(40);
-        let widths = Widths {
-            name: list.column((4, widest), |index| self.table.row(index).name_width()),
-            type_token: list.column((4, 30), |index| self.table.row(index).type_width()),
-            row: inside.width,
-        };
+        let rows = RowPainter::new(self.deployment, self.steps, &self.describer, inside.width);
         list.draw(canvas, inside, focused, |canvas, index| {
-            self.row(canvas, self.table.row(index), widths)
+            rows.paint(canvas, self.table.row(index))
         });
         if list.items().is_empty() {
             canvas.placeholder(inside, &Prose::of(self.instead_of_rows(), "muted"));
         }
     }
 
-    fn row(&self, canvas: &Canvas, row: Row, widths: Widths) -> Vec<Span<'static>> {
-        let (flag, flag_role) = match self.describer.progress(row) {
-            Some(progress) => progress,
-            None if self.deployment.marks.targets.contains(&row.step().key) => ("◎", "marked"),
-            None if row.has_alert() => ("⚠", "warning"),
-            None => (" ", "text"),
-        };
-        let (glyph, ink) = describe::marker(row);
-        let name_role = if row.is_notable() && row.left_out().is_none() { "text" } else { "muted" };
-        let (remark, remark_role) = self.describer.remark(row);
-        let mut spans = vec![
-            canvas.span(flag, flag_role),
-            canvas.span(format!(" {glyph} "), ink),
-            canvas.cell(&words::name(row.step()), widths.name, name_role),
-        ];
-        // Where there is no room for both, the glyph already says what the verb would.
-        if widths.row >= 56 || remark.is_empty() {
-            spans.push(canvas.span(format!("  {:<7}", describe::verb(row)), ink));
+    fn about(&self, row: Row) -> Prose {
+        let mut prose = Prose::default();
+        let members = self.steps.folds.members(row.index);
+        if !members.is_empty() {
+            let names = words::some_of(members.iter().map(|it| self.table.row(*it).urn().name()));
+            let open = self.scene.key(Command::Open);
+            let count = words::count(members.len(), "resource");
+            prose.say(format!("The same change to {count}: {names}. {open} lists them."), "accent");
         }
-        if widths.row >= 96 {
-            let kind = text::truncate_start(row.urn().type_token(), widths.type_token);
-            spans.extend(["  ".into(), canvas.cell(&kind, widths.type_token, "muted")]);
+        if matches!(self.deployment.phase, Phase::Ready { .. })
+            && self.deployment.attached.is_none()
+            && self.table.layout().rename(row.urn()).is_some()
+        {
+            let key = self.scene.key(Command::FollowRename);
+            prose
+                .say(format!("Renamed? {key} moves the record, and nothing is deleted."), "accent");
         }
-        spans.push(canvas.span(format!("  {remark}").trim_end(), remark_role));
-        spans
+        prose.append(self.describer.about(row, Length::Brief));
+        prose
     }
 
     fn instead_of_rows(&self) -> String {
@@ -184,12 +191,12 @@ impl Painter<'_> {
                 let (glyph, ink) = describe::marker(row);
                 let mut title = canvas.title(row.urn().name(), row.urn().type_token());
                 title.insert(0, canvas.span(format!("{glyph} ").trim_start(), ink));
-                (title, self.describer.about(row, Length::Brief))
+                (title, self.about(row))
             }
             None if self.deployment.run().is_some() => {
                 (canvas.title("Program", ""), self.latest_output(area.height.saturating_sub(2)))
             }
-            None => (Vec::new(), summary::failures(self.deployment, self.scene.stack)),
+            None => (Vec::new(), self.deployment.result.clone().unwrap_or_default()),
         };
         self.scene.draw_detail(canvas, area, title, &about);
     }
@@ -210,12 +217,13 @@ impl Painter<'_> {
 
 fn urgency(row: Row) -> u8 {
     match row.status() {
-        _ if row.has_failed() => 7,
-        Status::Held(_) => 6,
+        _ if row.has_failed() => 8,
+        Status::Held(_) => 7,
         _ if !row.is_change() => 0,
         _ if row.left_out().is_some() => 1,
         Status::Done => 2,
-        Status::Running(_) | Status::Halfway => 5,
+        Status::Running(_) | Status::Halfway => 6,
+        _ if row.risk().is_some() => 5,
         _ if row.action().is_destructive() => 4,
         _ => 3,
     }

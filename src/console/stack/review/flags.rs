@@ -7,7 +7,7 @@ use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::stack::view::{Context, StackInfo};
 use crate::console::widgets::Prose;
-use crate::model::{Operation, PolicyPack};
+use crate::model::{Operation, PolicyPack, shell_word};
 
 pub fn show(deployment: &Deployment, cx: &mut Context) {
     if !deployment.has_plan(cx) {
@@ -37,7 +37,8 @@ fn command_line(deployment: &Deployment, stack: &StackInfo) -> Option<Vec<String
         Operation::Destroy => "destroy",
         _ => "up",
     };
-    let mut parts = vec![format!("plumb {verb} {}", flag("--stack", stack.name()))];
+    let command = request.rolls_back_to().map_or(verb.to_owned(), |it| format!("rollback {it}"));
+    let mut parts = vec![format!("plumb {command} {}", flag("--stack", stack.name()))];
     if let Some(file) = &stack.config_file {
         parts.push(flag("--config-file", &file.to_string_lossy()));
     }
@@ -47,6 +48,9 @@ fn command_line(deployment: &Deployment, stack: &StackInfo) -> Option<Vec<String
     parts.extend(flags("--assume-distinct", &options.assume_distinct));
     for (urn, id) in &options.pending_creates.import {
         parts.extend(flags("--import-pending-creates", [urn.as_str(), id]));
+    }
+    for (urn, id) in &options.adopt {
+        parts.push(format!("{} {}", flag("--adopt", urn.as_str()), shell_word(id)));
     }
     if verb == "up" {
         parts.extend(policy_packs(&request.policy_packs));

@@ -37,7 +37,13 @@ pub fn answer(
     let holds: Vec<_> = held.iter().filter_map(hold_of).collect();
     if decision == Decision::Run && held.iter().any(needs_second_look) {
         let title = format!("Run {}?", words::count(holds.len(), "held step"));
-        cx.open(Question::new(title, reasons(&held, cx.stack), "run", Intent::RunHeld(holds)));
+        let question =
+            Question::new(title, reasons(&held, cx.stack), "run", Intent::RunHeld(holds));
+        if cx.stack.is_production && held.iter().any(|row| row.step().is_dangerous()) {
+            cx.ask(question.confirmed_by_typing(cx.stack.info.name()));
+        } else {
+            cx.ask(question);
+        }
         return false;
     }
     deployment.decide(&holds, decision, cx);
@@ -50,7 +56,7 @@ fn hold_of(row: &Row) -> Option<(StepKey, u64)> {
 
 fn needs_second_look(row: &Row) -> bool {
     let was_asked_for = row.hold().is_some_and(|hold| hold.why == HoldReason::Requested);
-    !was_asked_for || row.action().is_destructive()
+    !was_asked_for || row.step().is_dangerous()
 }
 
 pub fn reasons(held: &[Row], stack: &Shared) -> Prose {
@@ -63,6 +69,9 @@ pub fn reasons(held: &[Row], stack: &Shared) -> Prose {
             Some(why) => prose.item((label, action), format!("{name}: {why}"), "text"),
             None => prose.item((label, action), name, "text"),
         };
+        if let Some(risk) = row.risk() {
+            prose.item(("  ▲ ", "error"), risk.to_string(), "error");
+        }
     }
     prose
 }

@@ -1,6 +1,7 @@
 //! The list of steps and the graph, and the selection that they share.
 
 use super::describe;
+use super::folds::Folds;
 use super::timeline::TimelinePane;
 use crate::console::input::command::Motion;
 use crate::console::panes::graph::{Direction, GraphPane};
@@ -15,6 +16,7 @@ pub struct StepList {
     pub graph: GraphPane,
     /// Takes the graph's place while it is shown.
     pub timeline: TimelinePane,
+    pub folds: Folds,
     shows_unchanged: bool,
     /// A row that is listed only because the operator went to it in the graph or by a link.
     visited: Option<usize>,
@@ -29,7 +31,7 @@ impl StepList {
 
     pub fn select(&mut self, table: &StepTable, key: &StepKey) {
         let Some(index) = table.index_of(key) else { return };
-        if !self.list.select(index) {
+        if self.folds.open(table, index) || !self.list.select(index) {
             self.visited = Some(index);
             self.refill(table);
             self.list.select(index);
@@ -62,10 +64,34 @@ impl StepList {
         }
     }
 
-    /// To a held or failed step if there is one, else to one with findings, else to a change.
+    /// Returns whether the selected row stood for others.
+    pub fn open_fold(&mut self, table: &StepTable) -> bool {
+        let folded = self.list.selected().filter(|it| !self.folds.members(*it).is_empty());
+        self.list.invalidate();
+        folded.is_some_and(|index| self.folds.open(table, index))
+    }
+
+    /// Returns whether the selected row is one of many with the same change.
+    pub fn toggle_fold(&mut self, table: &StepTable) -> bool {
+        if self.open_fold(table) {
+            return true;
+        }
+        let Some(index) = self.list.selected().filter(|it| self.folds.close(table, *it)) else {
+            return false;
+        };
+        self.list.refill(Vec::new());
+        self.refill(table);
+        self.list.select(self.folds.shown_as(index));
+        true
+    }
+
+    /// To a held or failed step if there is one, else to one that stands out, else to a change.
     pub fn seek(&mut self, table: &StepTable, forward: bool) {
-        let kinds: [fn(Row) -> bool; 3] =
-            [|row| row.is_held() || row.has_failed(), |row| row.has_alert(), |row| row.will_run()];
+        let kinds: [fn(Row) -> bool; 3] = [
+            |row| row.is_held() || row.has_failed(),
+            |row| row.has_alert() || row.risk().is_some() || row.is_new(),
+            |row| row.will_run(),
+        ];
         for is_of_kind in kinds {
             if self.list.seek(forward, |index| is_of_kind(table.row(index))) {
                 return;
@@ -111,6 +137,7 @@ impl StepList {
             self.awaited = Some(row.step().key.clone());
         }
         self.visited = None;
+        self.folds = Folds::default();
         self.list.reset();
         self.graph.clear();
         self.timeline.clear();
@@ -124,7 +151,7 @@ impl StepList {
         self.list.reset();
         self.refill(table);
         if let Some(index) = place {
-            self.list.select(index);
+            self.list.select(self.folds.shown_as(index));
         }
     }
 
@@ -147,6 +174,11 @@ impl StepList {
         if listed.first().is_some_and(|first| table.row(*first).is_stack()) {
             listed.rotate_left(1);
         }
+        if table.is_live() || !self.list.filter().is_empty() {
+            self.folds.suspend();
+        } else {
+            listed = self.folds.fold(table, listed, self.list.selected());
+        }
         self.list.refill(listed);
     }
 
@@ -163,7 +195,10 @@ impl StepList {
             return true;
         }
         let alert = if row.has_alert() { "finding" } else { "" };
-        let words = [row.words(), describe::verb(row), describe::state_word(row), alert];
+        let risk = row.risk().map(|risk| format!("risk {}", risk.kind)).unwrap_or_default();
+        let new = if row.is_new() { "new" } else { "" };
+        let words =
+            [row.words(), describe::verb(row), describe::state_word(row), alert, &risk, new];
         filter.matches(&words, row.step().record().map(AsRef::as_ref))
     }
 }

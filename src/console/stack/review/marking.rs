@@ -111,10 +111,13 @@ pub fn clear(deployment: &mut Deployment, cx: &mut Context) {
     }
     deployment.show_marks();
 
-    let has_forced = deployment.request.options.replace != cx.stack.home.options.replace;
+    let (options, home) = (&deployment.request.options, &cx.stack.home.options);
+    let has_forced = options.replace != home.replace || options.adopt != home.adopt;
     if has_forced && deployment.saved().is_none() && deployment.attached.is_none() {
         let mut request = deployment.request.clone();
-        request.options.replace = cx.stack.request_for(request.operation).options.replace;
+        let given = cx.stack.request_for(request.operation).options;
+        request.options.replace = given.replace;
+        request.options.adopt = given.adopt;
         cx.request(Intent::Preview(request.into()));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::deployment::{Deployment, Phase};
 use super::describe::{self, Describer, Length};
-use super::{ReviewView, answers, approval, banner, summary};
+use super::{ReviewView, answers, approval, banner, freshness, summary};
 use crate::console::dialogs::Reader;
 use crate::console::estate::StepLine;
 use crate::console::stack::view::Context;
@@ -60,6 +60,11 @@ impl<'m> Member<'m> {
 
     pub fn is_outdated(&self) -> bool {
         self.deployment.saved().is_some_and(|saved| saved.is_outdated)
+            || (self.deployment.freshness.has_state_moved && self.plan().is_some())
+    }
+
+    pub fn nameplate(&self) -> Prose {
+        self.cx.stack.nameplate()
     }
 
     pub fn approval(&self) -> Approval {
@@ -94,10 +99,17 @@ impl<'m> Member<'m> {
         let changes = tally
             .changes()
             .map(|(action, count)| (format!("{}{count} ", diff::symbol(action)), action.into()));
-        let others = [("⊘", tally.left_out, "op.skipped"), ("⚠", tally.findings, "warning")];
+        let others = [
+            ("▲", tally.risks, "error"),
+            ("⊘", tally.left_out, "op.skipped"),
+            ("⚠", tally.findings, "warning"),
+        ];
+        let stale =
+            freshness::why_stale(self.deployment).map(|_| ("stale ".into(), "error".into()));
         let others = others.into_iter().filter(|(_, count, _)| *count > 0);
         changes
             .chain(others.map(|(glyph, count, role)| (format!("{glyph}{count} "), role.into())))
+            .chain(stale)
             .collect()
     }
 
@@ -131,7 +143,7 @@ impl<'m> Member<'m> {
                 words::name(row.step()).into_owned()
             },
             marker: describe::marker(row),
-            progress: describer.progress(row),
+            progress: describer.progress(row).or(row.risk().map(|_| ("▲", "error"))),
             verb: format!(
                 "{}{}",
                 describe::verb(row),

@@ -7,18 +7,24 @@ mod banner;
 mod deployment;
 mod describe;
 mod draw;
+mod existing;
 mod flags;
+mod folds;
+mod freshness;
 mod holds;
 mod list;
 mod losses;
 mod marking;
 mod marks;
 mod member;
+mod rows;
 mod running;
 mod saved;
 mod summary;
 mod timeline;
 mod visible_selection;
+
+use std::sync::Arc;
 
 use ratatui::layout::{Position, Rect};
 
@@ -34,14 +40,17 @@ use self::visible_selection::VisibleSelection;
 use super::Tab;
 use super::steps::{Row, StepTable};
 use super::view::{Context, Focus, Handled, Pane, Panes, Scene, Shared, Source, View};
+use crate::automation::Request;
 use crate::console::estate::EstateIntent;
 use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
-use crate::console::message::ViewMessage;
+use crate::console::message::{StackEffect, ViewMessage};
 use crate::console::panes::diff::Subject;
 use crate::console::panes::graph::{Direction, GraphPane};
-use crate::console::widgets::{Canvas, List};
-use crate::model::{Action, Confirm, Decision, Error, ErrorKind, Hold, HoldReason, Urn};
+use crate::console::widgets::{Canvas, List, Prose};
+use crate::model::{
+    Action, Confirm, Decision, Error, ErrorKind, Hold, HoldReason, Operation, Step, Urn,
+};
 
 #[derive(Default)]
 pub struct ReviewView {
@@ -104,6 +113,36 @@ impl ReviewView {
         self.deployment.last_applied.as_ref()
     }
 
+    pub fn errors_of_preview(&self) -> Prose {
+        match self.deployment.phase {
+            Phase::PreviewFailed(_) if self.error().is_some() => summary::errors(self.table()),
+            _ => Prose::default(),
+        }
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        self.deployment.request.rolls_back_to().is_some()
+    }
+
+    pub fn calls_for_preview(&self, stack: &Shared) -> bool {
+        freshness::calls_for_preview(&self.deployment, stack)
+    }
+
+    /// The resource's step, if that comes from a run of the program, and the run's request.
+    pub fn declaration(&self, urn: &Urn) -> Option<(&Arc<Step>, &Request)> {
+        let request = &self.deployment.request;
+        let row = self.table().row_of(urn).filter(|_| request.operation == Operation::Update)?;
+        Some((row.step(), request))
+    }
+
+    pub fn is_on_rename(&self) -> bool {
+        self.selected().is_some_and(|row| self.table().layout().rename(row.urn()).is_some())
+    }
+
+    pub fn is_on_existing_object(&self) -> bool {
+        self.selected().is_some_and(existing::has_failed_since_it_exists)
+    }
+
     /// Brings the tally and the list up to date.
     pub fn relist(&mut self) {
         if self.deployment.table.recount() {
@@ -134,7 +173,9 @@ impl ReviewView {
             cx.refuse("The selection has just moved; look at it, and press the key again");
             return None;
         }
-        Some(self.steps.list.take_chosen())
+        let listed = self.steps.list.take_chosen();
+        // The graph has a node for each, and one of them selected.
+        Some(if is_in_graph(cx.focus) { listed } else { self.steps.folds.with_members(listed) })
     }
 
     /// Whether the pane with the focus has its cursor elsewhere, as on a folded component.
@@ -184,6 +225,11 @@ impl View for ReviewView {
 
     fn refresh(&mut self, cx: &mut Context) -> Subject {
         self.relist();
+        if matches!(self.deployment.phase, Phase::Ended(_) | Phase::PreviewFailed(_))
+            && self.deployment.result.is_none()
+        {
+            self.deployment.result = Some(summary::result(&self.deployment, cx.stack));
+        }
         self.steps.timeline.refresh(&self.deployment.table, cx.env.now);
         self.selected().map_or(Subject::Nothing, values_of)
     }
@@ -215,6 +261,18 @@ impl View for ReviewView {
             Command::Skip => self.mark(Mark::Skip, cx),
             Command::Target => self.mark(Mark::Target, cx),
             Command::ForceReplace => self.mark(Mark::Replace, cx),
+            Command::FollowRename => {
+                if self.deployment.has_plan(cx)
+                    && let Some(chosen) = self.take_chosen(cx)
+                {
+                    existing::follow_renames(&self.deployment, &chosen, cx);
+                }
+            }
+            Command::AdoptExisting => {
+                if let Some(row) = steps.selected(table) {
+                    existing::ask_for_id(deployment, row.urn(), cx);
+                }
+            }
             Command::ClearMarks => marking::clear(deployment, cx),
             Command::Flags => flags::show(deployment, cx),
 
@@ -253,6 +311,8 @@ impl View for ReviewView {
             Command::GraphFocus => steps.graph.toggle_focus(),
             Command::GraphTree => steps.graph.toggle_tree(),
             Command::GraphChanges => steps.graph.toggle_changes_only(),
+            Command::Open if cx.focus.pane == Pane::List && steps.open_fold(table) => {}
+            Command::GraphFold if cx.focus.pane == Pane::List && steps.toggle_fold(table) => {}
             Command::GraphFold => steps.graph.toggle_fold(),
             _ => return Handled::No,
         }
@@ -264,7 +324,13 @@ impl View for ReviewView {
             Intent::Preview(request) => self.preview(*request.clone(), cx),
             Intent::PreviewAgain => self.preview(self.deployment.request.clone(), cx),
             Intent::Retry => self.preview(self.deployment.request_to_retry(cx.stack), cx),
-            Intent::PreviewAfresh => self.start_preview(cx.stack.home.clone(), cx),
+            Intent::PreviewAfresh => self.start_preview(cx.stack.home.clone(), true, cx),
+            Intent::PreviewChangedFiles => self.preview_changed_files(cx),
+            Intent::RollBack(version) => {
+                let request = cx.stack.request_for(Operation::Update);
+                cx.emit(StackEffect::PrepareRollback(*version, request.into()));
+            }
+            Intent::AskForId(urn) => existing::ask_for_id(&self.deployment, urn, cx),
             Intent::DropPlan => self.drop_plan(cx),
             Intent::OpenPlan if self.is_attached() => cx.refuse("A run's log holds no secret"),
             Intent::OpenPlan => self.deployment.open_saved_plan(cx),
@@ -301,12 +367,24 @@ impl View for ReviewView {
             ViewMessage::RunEnded(run, layout) if is_own(*run) => self.end_run(layout, cx),
             ViewMessage::Following(run, news) => self.hear(*run, news, cx),
             ViewMessage::PlanRead(plan) => self.plan_read(plan, cx),
+            ViewMessage::FilesChanged(changes) => self.deployment.freshness.note(changes),
+            ViewMessage::StateChecked { plan, has_moved, is_polled } => {
+                let is_fresh = freshness::state_checked(&mut self.deployment, plan, *has_moved);
+                if is_fresh && *is_polled {
+                    freshness::check_state(&self.deployment, cx);
+                }
+            }
+            ViewMessage::Rollback(version, prepared) => {
+                self.rollback_prepared(*version, prepared, cx)
+            }
             ViewMessage::Drawn { frame, is_covered } if cx.focus.tab == Tab::Review => {
+                freshness::note_seen(&mut self.deployment, cx.stack);
                 self.drawn(*frame, *is_covered, cx.focus);
             }
             ViewMessage::Entered => {
                 self.visible = VisibleSelection::default();
                 self.deployment.table.forget_holds_drawn();
+                freshness::check_state_now(&self.deployment, cx);
             }
             ViewMessage::Leaving => self.deployment.stop_starting_steps(cx),
             ViewMessage::LockReleased if is_locked_out() => {

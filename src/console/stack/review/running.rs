@@ -3,22 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::deployment::{Applied, Applying, Ended, Phase};
+use super::deployment::{Applying, Ended, Phase};
 use super::saved::{ReadPlan, Saved};
-use super::{ReviewView, marking, summary};
+use super::{ReviewView, freshness, marking, summary};
 use crate::automation::{Request, Review, SavedPlan};
 use crate::console::estate::EstateIntent;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
-use crate::console::message::{StackEffect, ViewMessage};
+use crate::console::message::{RunId, StackEffect, ViewMessage};
 use crate::console::stack::steps::{PlanLayout, StepTable};
 use crate::console::stack::stored::needs_passphrase;
 use crate::console::stack::view::Context;
 use crate::console::stack::{Tab, log};
 use crate::console::widgets::words;
 use crate::model::{
-    Cancel, Error, ErrorKind, Event, HoldReason, LogRecord, Plan, RunCommand, RunResult, Step,
-    Summary,
+    Cancel, Error, ErrorKind, Event, HoldReason, LogRecord, Plan, Result, RunCommand, RunResult,
+    Step, Summary,
 };
 
 impl ReviewView {
@@ -30,24 +30,67 @@ impl ReviewView {
         if cx.focus.tab != Tab::Review {
             cx.request(Intent::Show(Tab::Review));
         }
-        self.start_preview(request, cx);
+        self.start_preview(request, true, cx);
     }
 
-    pub(super) fn start_preview(&mut self, request: Request, cx: &mut Context) {
+    pub(super) fn preview_changed_files(&mut self, cx: &mut Context) {
+        if let Some(files) = freshness::changed_files(&self.deployment) {
+            cx.log("accent", format!("{files} changed"));
+        }
+        cx.emit(StackEffect::ReleaseLock);
+        self.start_preview(self.deployment.request_to_retry(cx.stack), false, cx);
+    }
+
+    pub(super) fn start_preview(
+        &mut self,
+        mut request: Request,
+        takes_lock: bool,
+        cx: &mut Context,
+    ) {
         if self.is_applying() {
             return;
         }
         // What it reads and what reads it have to be previewed with it.
         let options = &request.options;
-        let is_whole = options.targets.is_empty() && options.pending_creates == Default::default();
+        let is_whole = options.targets.is_empty()
+            && options.pending_creates == Default::default()
+            && options.adopt == cx.stack.home.options.adopt
+            && request.rolls_back_to().is_none();
         if cx.stack.info.is_member() && request.operation == cx.stack.home.operation && is_whole {
             self.deployment.request = request;
             return cx.ask_estate(EstateIntent::Preview(None));
         }
         self.drop_plan(cx);
-        let run = cx.start_locked_run(request.previewed());
+        request.place = None;
+        let run = if takes_lock {
+            cx.start_locked_run(request.previewed())
+        } else {
+            cx.start_unlocked_run(request.previewed())
+        };
+        self.begin_preview(request, run, cx);
+    }
+
+    fn begin_preview(&mut self, request: Request, run: RunId, cx: &Context) {
         self.deployment.request = request;
         self.deployment.phase = Phase::Previewing { run, since: cx.env.now };
+        self.deployment.freshness.begin_run(cx.env.now, true);
+    }
+
+    pub(super) fn rollback_prepared(
+        &mut self,
+        version: u64,
+        prepared: &Result<Box<Request>>,
+        cx: &mut Context,
+    ) {
+        match prepared {
+            Ok(request) => self.preview(*request.clone(), cx),
+            Err(error) => {
+                if matches!(self.deployment.phase, Phase::Idle) {
+                    self.deployment.phase = Phase::PreviewFailed(error.clone());
+                }
+                cx.report(error, Some(Intent::RollBack(version)));
+            }
+        }
     }
 
     /// It takes no lock, and keeps the replaces that the operator has forced.
@@ -59,8 +102,7 @@ impl ReviewView {
         self.drop_plan(cx);
         cx.emit(StackEffect::ReleaseLock);
         let run = cx.start_unlocked_run(request.clone());
-        self.deployment.request = request;
-        self.deployment.phase = Phase::Previewing { run, since: cx.env.now };
+        self.begin_preview(request, run, cx);
     }
 
     /// Gives up the plan, or the preview that is working it out. The marks and the place in the list
@@ -73,6 +115,7 @@ impl ReviewView {
         self.steps.clear(&self.deployment.table);
         self.deployment.table = StepTable::default();
         self.deployment.phase = Phase::Idle;
+        self.deployment.result = None;
     }
 
     /// A run that was approved goes on without the console. All else ends.
@@ -112,6 +155,9 @@ impl ReviewView {
         }
         self.deployment.phase = Phase::Ready { saved: Some(saved.into()) };
         self.show_plan(&read.layout);
+        self.deployment.freshness.begin_run(cx.env.now, true);
+        self.deployment.freshness.end_run(cx.env.now);
+        freshness::check_state(&self.deployment, cx);
     }
 
     pub(super) fn apply(&mut self, shown: &Arc<Plan>, cx: &mut Context) {
@@ -138,6 +184,7 @@ impl ReviewView {
             return;
         };
         let saved = saved.take();
+        deployment.freshness.begin_run(cx.env.now, false);
         let table = deployment.table.applying(approval.clone().into(), cx.env.now);
         let steps = words::count(deployment.table.tally().changing(), "step");
         cx.log("accent", format!("approved {steps}"));
@@ -196,6 +243,8 @@ impl ReviewView {
 
     pub(super) fn end_run(&mut self, layout: &Arc<PlanLayout>, cx: &mut Context) {
         let error = self.deployment.error_in_log();
+        let ended = self.table().state().span.map_or(cx.env.now, |(_, last)| last);
+        self.deployment.freshness.end_run(ended);
         match (std::mem::take(&mut self.deployment.phase), error) {
             (Phase::Applying(applying), error) => self.end_applying(applying, error, cx),
             (_, None) => self.preview_succeeded(layout, cx),
@@ -205,7 +254,9 @@ impl ReviewView {
 
     fn preview_succeeded(&mut self, layout: &Arc<PlanLayout>, cx: &mut Context) {
         self.deployment.phase = Phase::Ready { saved: None };
+        freshness::mark_news(&mut self.deployment, &layout.plan, cx);
         let altered = self.show_plan(layout);
+        freshness::check_state(&self.deployment, cx);
         if !layout.plan.has_changes() || !cx.stack.is_active {
             cx.emit(StackEffect::ReleaseLock);
         }
@@ -256,12 +307,6 @@ impl ReviewView {
 
         let deployment = &mut self.deployment;
         let summary = deployment.table.state().summary.clone();
-        deployment.last_applied = Some(Applied {
-            noun: deployment.noun(),
-            summary: summary.unwrap_or_else(|| Summary::without_steps(RunResult::Failed, false)),
-            error: error.clone(),
-            at: cx.env.now,
-        });
         deployment.marks.is_fresh = false;
         let spent_targets = error.is_none() && !deployment.marks.targets.is_empty();
         if spent_targets {
@@ -270,6 +315,10 @@ impl ReviewView {
         let span = (since, cx.env.now);
         deployment.phase =
             Phase::Ended(Ended { error, span, was_saved_plan: saved.is_some(), spent_targets });
+        deployment.note_applied(
+            summary.unwrap_or_else(|| Summary::without_steps(RunResult::Failed, false)),
+            cx,
+        );
         cx.post(ViewMessage::StateChanged);
         if !cx.stack.is_leaving {
             self.announce_end(cx);

@@ -3,25 +3,31 @@
 use std::collections::BTreeMap;
 
 use super::deployment::{Deployment, Ended, Phase};
-use super::{answers, describe};
+use super::{answers, describe, existing};
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::stack::Tab;
 use crate::console::stack::steps::{Row, StepTable};
+use crate::console::stack::stored::excerpt;
 use crate::console::stack::view::{Context, Shared};
 use crate::console::widgets::{Ink, Prose, words};
 use crate::diff;
-use crate::model::{Action, Decision, Error, ErrorKind, RunStatus, Severity, Status, Urn, subject};
+use crate::model::{
+    Action, Decision, Error, ErrorKind, Operation, RunStatus, Severity, Status, Urn, Value, subject,
+};
 
 /// Of what a program printed before it died, this many messages are shown beside its errors.
 const LAST_OUTPUT: usize = 200;
+/// In bytes. The Outputs view has a longer one whole.
+const LONGEST_OUTPUT: usize = 500;
 
 pub fn show(deployment: &Deployment, cx: &mut Context) {
     let table = &deployment.table;
     let mut prose = failures(deployment, cx.stack);
     if let Phase::Ended(ended) = &deployment.phase {
         prose.gap().append(results(deployment, ended));
+        prose.append_apart(outputs(deployment, cx.stack));
         let pending = table.state().summary.as_ref().map_or(0, |summary| summary.pending);
         if pending > 0 {
             let calls = words::count(pending, "provider call");
@@ -37,7 +43,13 @@ pub fn show(deployment: &Deployment, cx: &mut Context) {
     for answer in deployment.attached.iter().flat_map(|attached| &attached.answers) {
         prose.gap().say(answers::in_words(answer), "muted");
     }
-    let reader = Reader::new(verdict(deployment).0, prose);
+    let mut reader = Reader::new(verdict(deployment).0, prose);
+    reader.is_summary = true;
+    let existing = table.rows().find(|row| existing::has_failed_since_it_exists(*row));
+    if let Some(row) = existing.filter(|_| deployment.attached.is_none()) {
+        let intent = Intent::AskForId(row.urn().clone());
+        reader = reader.offering(Command::AdoptExisting, "import what exists", intent);
+    }
     let reader = match &deployment.attached {
         Some(attached) if attached.info.status == RunStatus::Lost => {
             reader.offering(Command::Show(Tab::Recovery), "Recovery", Intent::Show(Tab::Recovery))
@@ -79,9 +91,42 @@ pub fn verdict(deployment: &Deployment) -> (String, &'static str) {
     }
 }
 
-/// Every error of the run, by resource, then the run's own unless it only repeats them.
-pub fn failures(deployment: &Deployment, stack: &Shared) -> Prose {
-    let table = &deployment.table;
+/// What stays on the screen once the summary is closed.
+pub fn result(deployment: &Deployment, stack: &Shared) -> Prose {
+    let mut prose = failures(deployment, stack);
+    prose.append_apart(outputs(deployment, stack));
+    prose
+}
+
+/// Those that an update has left, with secrets masked.
+pub fn outputs(deployment: &Deployment, stack: &Shared) -> Prose {
+    let mut prose = Prose::default();
+    let has_succeeded = matches!(deployment.phase, Phase::Ended(Ended { error: None, .. }));
+    let outputs = deployment.table.state().latest_stack_outputs();
+    let outputs =
+        outputs.filter(|it| !it.is_empty() && deployment.request.operation != Operation::Destroy);
+    let Some(outputs) = outputs.filter(|_| has_succeeded) else { return prose };
+    prose.say("Outputs", "title");
+    let scrubber = &stack.info.scrubber;
+    for (name, value) in outputs {
+        let is_nested = matches!(value, Value::Array(_) | Value::Object(_));
+        let text = match value {
+            Value::String(text) if text.len() <= LONGEST_OUTPUT => stack.masked(text),
+            Value::String(_) => excerpt(value, scrubber) + "…",
+            _ if is_nested && !diff::has_secret(value, scrubber) => {
+                Some(value.to_masked_json().to_string())
+                    .filter(|json| json.len() <= LONGEST_OUTPUT)
+                    .unwrap_or_else(|| excerpt(value, scrubber))
+            }
+            _ => excerpt(value, scrubber),
+        };
+        prose.item((format!("  {}: ", stack.masked(name)), "muted"), text, "text");
+    }
+    prose
+}
+
+/// Every error in the run's log, by resource.
+pub fn errors(table: &StepTable) -> Prose {
     let mut prose = Prose::default();
     let mut by_resource = complaints(table);
     let of_the_run = by_resource.remove(&None);
@@ -107,9 +152,14 @@ pub fn failures(deployment: &Deployment, stack: &Shared) -> Prose {
             prose.say(text, "text");
         }
     }
+    prose
+}
 
+/// Those, and then the run's own unless it only repeats them.
+pub fn failures(deployment: &Deployment, stack: &Shared) -> Prose {
+    let mut prose = errors(&deployment.table);
     let Some(error) = deployment.error() else { return prose };
-    let state = table.state();
+    let state = deployment.table.state();
     let is_listed = state.messages.errors().any(|said| said.is_cause);
     if !is_listed && !matches!(error.kind(), ErrorKind::Reported | ErrorKind::Cancelled) {
         prose.gap().append(stack.explain(error));

@@ -62,7 +62,9 @@ impl StackScreen {
     /// Whether the command would do anything just now.
     pub fn has_use_for(&self, command: Command) -> bool {
         match command {
-            _ if command.writes() => !self.info().read_only && !self.shared.is_applying,
+            _ if command.writes() && (self.info().read_only || self.shared.is_applying) => false,
+            Command::FollowRename => self.review().is_on_rename(),
+            Command::AdoptExisting => self.review().is_on_existing_object(),
             Command::StepTimes => self.review().table().is_live(),
             Command::Trace => !self.info().is_estate(),
             Command::Detach => self.shared.is_applying,

@@ -10,7 +10,7 @@ use super::drift::DriftStanding;
 use super::review::{Member, ReviewView};
 use super::stored::Load;
 use super::view::{Action, Context, Env, Focus, Output, Pane, Panes, Shared, StackInfo, View};
-use super::{Tab, Views, edits, runs};
+use super::{Tab, Views, blame, config, edits, production, runs, source};
 use crate::automation::{Request, SavedPlan};
 use crate::console::estate::EstateIntent;
 use crate::console::input::command::Command;
@@ -27,6 +27,7 @@ pub enum Start {
     SavedPlan(Box<SavedPlan>),
     /// Another process's, by its ID.
     Run(String),
+    Rollback(u64),
 }
 
 pub struct StackScreen {
@@ -50,6 +51,7 @@ impl StackScreen {
             info,
             home,
             stored: Load::Loading,
+            is_production: false,
             is_active: true,
             is_applying: false,
             is_leaving: false,
@@ -72,6 +74,7 @@ impl StackScreen {
             Start::SavedPlan(saved) => {
                 self.act(env, |views, _, cx| views.review.open_saved(*saved, cx))
             }
+            Start::Rollback(version) => self.carry_out(Intent::RollBack(version), env),
             Start::Run(id) => self.act(env, |views, _, cx| views.review.attach(Some(id), true, cx)),
         }
     }
@@ -82,6 +85,15 @@ impl StackScreen {
 
     pub fn review(&self) -> &ReviewView {
         &self.views.review
+    }
+
+    pub fn is_production(&self) -> bool {
+        self.shared.is_production
+    }
+
+    /// Whether files have changed that its plan or its last run was made from.
+    pub fn calls_for_preview(&self) -> bool {
+        self.review().calls_for_preview(&self.shared)
     }
 
     pub fn holds_lock(&self) -> bool {
@@ -150,6 +162,23 @@ impl StackScreen {
             }),
             StackMessage::EditPreviewed(edit) => self.act(env, |_, _, cx| edit.propose(cx)),
             StackMessage::Edited(edit) => self.act(env, |_, _, cx| edits::written(&edit, cx)),
+            StackMessage::Source(found) => self.act(env, |views, _, cx| {
+                source::show(&found, !views.review.is_rollback(), cx);
+            }),
+            StackMessage::Editor(editor) => self.outputs.push(Output::Editor(editor)),
+            StackMessage::Blamed(query, found) => {
+                self.act(env, |_, _, cx| blame::show(query, &found, cx));
+            }
+            StackMessage::ConfigChanged(done) => {
+                self.act(env, |_, _, cx| config::changed(&done, cx))
+            }
+            StackMessage::MarkedProduction(is_production) => {
+                self.act(env, |_, _, cx| production::marked(is_production, cx));
+            }
+            StackMessage::CannotWatch(error) => self.act(env, |_, _, cx| {
+                cx.log("warning", error.message_and_hint());
+                cx.refuse(format!("Saving a file goes unnoticed: {error}"));
+            }),
             StackMessage::Failed { error, retry } => {
                 self.act(env, |_, _, cx| cx.report(&error, retry));
             }
@@ -186,6 +215,15 @@ impl StackScreen {
             Intent::PreviewEdit(edit) => self.emit(StackEffect::PreviewEdit(edit)),
             Intent::ApplyEdit(edit) => self.write(StackEffect::ApplyEdit(edit), env),
             Intent::Unlock(holders) => self.write(StackEffect::Unlock(holders), env),
+            Intent::MarkProduction(is_production) => {
+                self.write(StackEffect::MarkProduction(is_production), env);
+            }
+            Intent::OpenEditor(position) => self.emit(StackEffect::FindEditor(position)),
+            Intent::AskForValue(field) => {
+                self.act(env, |_, _, cx| cx.prompt(config::value_prompt(field)));
+            }
+            Intent::SetValue(field, text) => self.act(env, |_, _, cx| config::set(field, text, cx)),
+            Intent::ChangeConfig(change) => self.emit(StackEffect::ChangeConfig(change)),
             intent => self.for_each_view(env, |view, cx| view.carry_out(&intent, cx)),
         }
     }
@@ -284,6 +322,8 @@ impl StackScreen {
         let result = work(&mut self.views, &mut self.values, &mut cx);
         let actions = cx.into_actions();
         self.shared.is_applying = self.review().is_applying();
+        self.shared.is_production = self.review().table().layout().plan.is_production
+            || self.shared.stored.ready().is_some_and(|stored| stored.is_production);
         for action in actions {
             match action {
                 Action::Output(output) => self.outputs.push(output),

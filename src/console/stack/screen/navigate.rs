@@ -7,7 +7,7 @@ use crate::console::input::command::{Command, Motion, Scope};
 use crate::console::intent::Intent;
 use crate::console::message::{StackEffect, ViewMessage};
 use crate::console::stack::view::{Env, Handled, Pane, View};
-use crate::console::stack::{Tab, across};
+use crate::console::stack::{Tab, across, blame, production, source};
 use crate::console::widgets::List;
 use crate::model::Operation;
 
@@ -70,6 +70,8 @@ impl StackScreen {
             Command::CompareStacks => {
                 self.act(env, |_, _, cx| cx.open(across::ask_what_to_compare_with()))
             }
+            Command::Source | Command::EditSource | Command::Blame => self.look_into(command, env),
+            Command::Production => self.act(env, |_, _, cx| production::propose(cx)),
             Command::Runs => self.emit(StackEffect::ListRuns),
             Command::Reveal => self.reveal(env),
             Command::Copy => self.copy(env),
@@ -136,6 +138,17 @@ impl StackScreen {
 
     fn preview(&mut self, operation: Operation, env: Env) {
         self.carry_out(Intent::Preview(self.shared.request_for(operation).into()), env);
+    }
+
+    fn look_into(&mut self, command: Command, env: Env) {
+        self.act(env, |views, pane, cx| {
+            let Some(urn) = views.get(cx.focus.tab).selected_urn(cx.stack) else { return };
+            match command {
+                Command::Source => source::load(urn, &views.review, cx),
+                Command::EditSource => source::edit(urn, &views.review, cx),
+                _ => blame::load(urn, pane, cx),
+            }
+        });
     }
 
     fn reveal(&mut self, env: Env) {

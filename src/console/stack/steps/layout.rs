@@ -1,12 +1,13 @@
 //! A plan, with all that reviewing it takes worked out once and away from the drawing thread.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use petgraph::unionfind::UnionFind;
 
 use crate::console::widgets::words::natural_order;
-use crate::diff::Causes;
-use crate::model::{Action, Followers, Plan, Step, StepDependencies};
+use crate::diff::{self, Causes};
+use crate::model::{Action, Followers, Plan, Rename, Step, StepDependencies, Urn};
 
 #[derive(Default)]
 pub struct PlanLayout {
@@ -16,17 +17,31 @@ pub struct PlanLayout {
     pub causes: Causes,
     /// For each step, its place in the list.
     pub ranks: Vec<usize>,
+    /// For each step, a number that it shares with many that make the very same change.
+    pub alike: Vec<Option<usize>>,
+    /// The place among the plan's renames, by the URN on either side.
+    renames: HashMap<Urn, usize>,
 }
 
 impl PlanLayout {
     pub fn of(plan: Arc<Plan>) -> Self {
+        let mut renames = HashMap::new();
+        for (place, rename) in plan.renames().iter().enumerate() {
+            renames.extend([(rename.from.clone(), place), (rename.to.clone(), place)]);
+        }
         Self {
             dependencies: StepDependencies::of(&plan),
             followers: Followers::of(&plan),
             causes: Causes::of(&plan),
-            ranks: ranks(&plan),
+            ranks: risks_first(&plan, &ranks(&plan)),
+            alike: diff::alike(plan.steps().map(AsRef::as_ref)),
+            renames,
             plan,
         }
+    }
+
+    pub fn rename(&self, urn: &Urn) -> Option<&Rename> {
+        self.plan.renames().get(*self.renames.get(urn)?)
     }
 }
 
@@ -53,6 +68,25 @@ impl Part {
     }
 }
 
+/// The gravest first. The other steps keep their order.
+fn risks_first(plan: &Plan, ranks: &[usize]) -> Vec<usize> {
+    let mut sorted: Vec<usize> = (0..ranks.len()).collect();
+    sorted.sort_by_key(|place| {
+        let step = plan.at(*place);
+        let risk = step.risk.as_ref().filter(|_| step.is_change()).map(|risk| risk.kind);
+        (risk.is_none(), risk, ranks[*place])
+    });
+    ranks_of(&sorted)
+}
+
+fn ranks_of(sorted: &[usize]) -> Vec<usize> {
+    let mut ranks = vec![0; sorted.len()];
+    for (rank, place) in sorted.iter().enumerate() {
+        ranks[*place] = rank;
+    }
+    ranks
+}
+
 /// Changes that hang together stay together, each after those that it needs. Steps are decided
 /// concurrently, so nothing here depends on their order in the plan.
 fn ranks(plan: &Plan) -> Vec<usize> {
@@ -61,10 +95,7 @@ fn ranks(plan: &Plan) -> Vec<usize> {
         let step = plan.at(*place);
         (Part::of(step), natural_order(step.urn().name()), &step.key)
     });
-    let mut ranks = vec![0; sorted.len()];
-    for (rank, place) in sorted.iter().enumerate() {
-        ranks[*place] = rank;
-    }
+    let mut ranks = ranks_of(&sorted);
 
     // From here on a step is known by its place in `sorted`.
     let changes = sorted.partition_point(|place| Part::of(plan.at(*place)) <= Part::Change);

@@ -135,6 +135,12 @@ impl StepTable {
         }
     }
 
+    pub fn note_new(&mut self, key: &StepKey) {
+        if let Some(index) = self.index_of(key) {
+            self.displays[index].is_new = true;
+        }
+    }
+
     /// A hold takes no second answer while the first is on its way to the run.
     pub fn note_answered(&mut self, index: usize, hold: u64) {
         self.displays[index].answered = Some(hold);

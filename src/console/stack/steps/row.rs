@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::console::theme::text;
 use crate::console::widgets::words;
-use crate::model::{Action, Hold, NotApplied, Severity, Status, Step, StepState, Urn};
+use crate::model::{Action, Hold, NotApplied, Risk, Severity, Status, Step, StepState, Urn};
 
 /// What the table keeps beside a step's state.
 #[derive(Clone)]
@@ -20,6 +20,7 @@ pub(super) struct RowDisplay {
     pub alert: Option<Severity>,
     pub is_notable: bool,
     pub is_adopted: bool,
+    pub is_new: bool,
     /// The number of its latest hold that was drawn, and the first frame that had it.
     pub hold_drawn: Option<(u64, u64)>,
     /// The number of its latest hold that was answered.
@@ -29,13 +30,14 @@ pub(super) struct RowDisplay {
     action: Action,
     words: Arc<str>,
     name_width: usize,
-    type_width: usize,
+    type_widths: [usize; 3],
     is_default_provider: bool,
     is_stack: bool,
 }
 
 impl RowDisplay {
     pub fn new(step: &Step) -> Self {
+        let token = step.urn().type_token();
         Self {
             place: None,
             marked_out: None,
@@ -44,12 +46,14 @@ impl RowDisplay {
             alert: None,
             is_notable: false,
             is_adopted: false,
+            is_new: false,
             hold_drawn: None,
             answered: None,
             action: step.action,
             words: words::searchable(step.urn()).into(),
             name_width: text::width(&words::name(step)),
-            type_width: text::width(step.urn().type_token()),
+            type_widths: [token, &words::short_type(token), words::type_name(token)]
+                .map(text::width),
             is_default_provider: step.urn().is_default_provider(),
             is_stack: step.urn().is_root_stack(),
         }
@@ -57,7 +61,7 @@ impl RowDisplay {
 
     /// An approval has the milder step already.
     pub fn approved(&self) -> Self {
-        Self { softened: None, ..self.clone() }
+        Self { softened: None, is_new: false, ..self.clone() }
     }
 
     pub fn update(&mut self, state: &StepState) {
@@ -138,8 +142,19 @@ impl<'t> Row<'t> {
         self.display.name_width
     }
 
-    pub fn type_width(self) -> usize {
-        self.display.type_width
+    /// Of the whole token, of its module and name, and of its name.
+    pub fn type_widths(self) -> [usize; 3] {
+        self.display.type_widths
+    }
+
+    /// Unless it is left out.
+    pub fn risk(self) -> Option<&'t Risk> {
+        self.step().risk.as_ref().filter(|_| self.will_run())
+    }
+
+    /// Whether the plan that the operator saw before did not have this change.
+    pub fn is_new(self) -> bool {
+        self.display.is_new
     }
 
     /// Whether it has findings or errors.

@@ -15,6 +15,8 @@ pub struct Tally {
     pub held: usize,
     pub failed: usize,
     pub running: usize,
+    pub risks: usize,
+    pub new: usize,
     pub findings: usize,
     pub violations: usize,
     /// Steps that did not fail, because they were refused before they could run.
@@ -59,6 +61,8 @@ impl Tally {
         } else if row.is_change() {
             self.left_out += 1;
         }
+        self.risks += usize::from(row.risk().is_some());
+        self.new += usize::from(row.is_new());
         match row.status() {
             Status::Done if row.will_run() => self.done += 1,
             Status::Halfway if row.will_run() => self.halfway += 1,

@@ -17,6 +17,8 @@ pub struct Entry {
     pub excerpt: String,
     /// Where a config value was set.
     pub source: Option<String>,
+    /// Whether it is only a default of the project's.
+    pub is_default: bool,
     pub has_secret: bool,
     /// Just this entry.
     pub values: Arc<PropertyMap>,
@@ -33,6 +35,7 @@ impl Entry {
         let entry = |(kind, name, value): (_, &String, &Value)| Self {
             kind,
             source: None,
+            is_default: false,
             name: name.clone(),
             excerpt: excerpt(value, scrubber),
             has_secret: value.contains_secret(),
@@ -55,15 +58,16 @@ impl Entry {
     }
 
     pub fn add_sources(entries: &mut [Self], config: &StackConfig) {
-        let sources: HashMap<_, _> =
-            config.entries.iter().map(|it| (&it.key, it.source())).collect();
+        let by_key: HashMap<_, _> = config.entries.iter().map(|it| (&it.key, it)).collect();
         for entry in entries.iter_mut().filter(|entry| entry.kind == "config") {
-            entry.source = sources.get(&entry.name).cloned();
+            let Some(set) = by_key.get(&entry.name) else { continue };
+            entry.source = Some(set.source());
+            entry.is_default = set.origins == [Origin::Project];
         }
     }
 }
 
-fn excerpt(value: &Value, scrubber: &Scrubber) -> String {
+pub fn excerpt(value: &Value, scrubber: &Scrubber) -> String {
     match value {
         Value::Secret(_) => MASK.to_owned(),
         Value::Array(items) => format!("[{}]", words::count(items.len(), "item")),

@@ -5,7 +5,7 @@ pub mod inventory;
 
 use std::sync::Arc;
 
-pub use self::entry::Entry;
+pub use self::entry::{Entry, excerpt};
 use self::inventory::Listed;
 use super::recovery::Trouble;
 use crate::automation::LockHolder;
@@ -24,6 +24,7 @@ pub struct Stored {
     /// Why it is not known whether the stack is locked.
     pub lock_error: Option<Error>,
     pub is_decrypted: bool,
+    pub is_production: bool,
 }
 
 impl Stored {
@@ -46,6 +47,7 @@ impl Stored {
             troubles,
             lock_error,
             is_decrypted: true,
+            is_production: false,
         }
     }
 }

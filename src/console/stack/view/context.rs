@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Focus, Shared};
 use crate::automation::Request;
-use crate::console::dialogs::{Dialog, Prompt, Reader};
+use crate::console::dialogs::{Dialog, Prompt, Question, Reader};
 use crate::console::estate::EstateIntent;
 use crate::console::input::Moment;
 use crate::console::input::command::Command;
@@ -38,6 +38,7 @@ pub enum Output {
     Effect(StackEffect),
     Copy(String),
     Ring,
+    Editor(Box<std::process::Command>),
     Notice(Notice),
     Dialog(Dialog),
     Estate(EstateIntent),
@@ -88,6 +89,18 @@ impl<'c> Context<'c> {
     /// While another stack is on the screen, the dialog waits for this one.
     pub fn open(&mut self, dialog: impl Into<Dialog>) {
         self.output(Output::Dialog(dialog.into()));
+    }
+
+    /// Opens a question about the stack, which names it.
+    pub fn ask(&mut self, mut question: Question) {
+        question.name_stack(self.stack.nameplate());
+        self.open(question);
+    }
+
+    /// The same for a prompt whose answer changes something at once.
+    pub fn prompt(&mut self, mut prompt: Prompt) {
+        prompt.name_stack(self.stack.nameplate());
+        self.open(prompt);
     }
 
     pub fn tell(&mut self, text: impl Into<String>) {

@@ -73,6 +73,8 @@ pub struct Shared {
     /// What the stack was opened for. Drift and Recovery lead to other requests for a while.
     pub home: Request,
     pub stored: Load,
+    /// As its tags or its latest plan say.
+    pub is_production: bool,
     /// Whether this is the stack on the screen.
     pub is_active: bool,
     /// Whether this console is changing the stack.
@@ -85,6 +87,18 @@ impl Shared {
     /// Whether it should say so in the footer when its run ends. An estate has a table for that.
     pub fn tells_from_afar(&self) -> bool {
         !self.is_active && !self.info.is_member()
+    }
+
+    /// Its project, its name and its backend, for a question about it.
+    pub fn nameplate(&self) -> Prose {
+        let name = format!("{} in {}", self.info.title().unwrap_or_default(), self.info.backend);
+        let mut prose = Prose::default();
+        if self.is_production {
+            prose.item((" PRODUCTION ", "error.production"), format!(" {name}"), "error");
+        } else {
+            prose.say(name, "accent");
+        }
+        prose
     }
 
     /// Targets on the command line were meant for one operation only.

@@ -78,6 +78,35 @@ fn screenshots() {
 
 #[test]
 #[ignore = "long"]
+fn code_and_history() {
+    let mut sandbox = Sandbox::new();
+    let console = &mut open_demo(&mut sandbox, "dark", (150, 36));
+    save_at_rest("rename", console.find("warm-cache").sees("under a new name"));
+    save_at_rest("source", console.find("web update").press("O").sees("Since version 1"));
+    console.press(ESC).press("3").sees("code differs").press("P").sees("in the code?");
+    save_at_rest("patch", console);
+    console.press(ESC).press("1a").sees("Destroys").answer("demo").sees("The update succeeded");
+    save_at_rest("result", console.press(ESC).sees("Result"));
+    save_at_rest("blame", console.find("web").press("b").sees("Who changed"));
+    console
+        .press(ESC)
+        .press(":")
+        .answer("production")
+        .sees("Mark the stack")
+        .press("y")
+        .sees("PRODUCTION");
+    console.sees("Nothing changes").press("4").sees("Version 1 → 2").press("GU");
+    save_at_rest("rollback", console.sees("Review the rollback"));
+    console.press("5").find("domain").press("E").sees("Set shop:domain");
+    save_at_rest("config", console);
+    console.press(ESC).press("1").press(ESC).sees("Nothing changes");
+    sandbox.edit("shop/Pulumi.yaml", "replicas: 4", "replicas: 6");
+    save_at_rest("watch", console.sees("1 new"));
+    assert_eq!(console.quit(), 0);
+}
+
+#[test]
+#[ignore = "long"]
 fn job() {
     let mut sandbox = Sandbox::new();
     sandbox.env("COLORTERM", "truecolor");

@@ -54,6 +54,7 @@ impl Fixture {
                 glyph: glyph.unwrap_or(" "),
                 style: Style::new(),
                 urgency: glyph.is_some().into(),
+                is_risky: false,
             }
         };
         self.pane.render(frame.area, &mut frame, &THEME, &badge);

@@ -1,0 +1,111 @@
+//! `preview --watch`: a new preview whenever a file is saved.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::estate::EstateFlow;
+use super::flow::Flow;
+use crate::automation::{Control, Estate, Request, Stack, Staleness};
+use crate::cli::context::Context;
+use crate::cli::estate::EstateArgs;
+use crate::cli::output;
+use crate::cli::report::{EstatePrinter, Printer, View};
+use crate::diff::News;
+use crate::model::{Operation, Plan, Result, StepKey};
+use crate::signals::Signals;
+
+/// How many steps a line names.
+const MOST_NAMED: usize = 8;
+
+enum Watched {
+    Stack(Stack),
+    Estate(Estate),
+}
+
+/// It goes on until a signal comes. A preview holds nothing, so that may end it anywhere.
+pub(super) async fn watch(context: &Context, estate: &EstateArgs, flow: Flow) -> Result<()> {
+    let (request, view) = (flow.request.previewed(), flow.view.clone());
+    let watched = if estate.is_set() {
+        Watched::Estate(EstateFlow::open(context, estate, flow).await?.estate().clone())
+    } else {
+        Watched::Stack(context.stack().await?)
+    };
+    let mut signals = Signals::catch()?;
+    tokio::select! {
+        failed = preview_on_changes(&watched, &request, &view) => failed,
+        _ = signals.next() => Ok(()),
+    }
+}
+
+async fn preview_on_changes(watched: &Watched, request: &Request, view: &View) -> Result<()> {
+    let mut watcher = match watched {
+        Watched::Stack(stack) => stack.watch().await?,
+        Watched::Estate(estate) => estate.watch().await?,
+    };
+    let mut staleness = Staleness::default();
+    let mut last_plans = HashMap::new();
+    loop {
+        staleness.begin_run(Timestamp::now(), true);
+        let plans = watched.preview(request, view).await;
+        staleness.end_run(Timestamp::now());
+        for (prefix, plan) in plans.inspect_err(output::report).unwrap_or_default() {
+            if let Some(earlier) = last_plans.insert(prefix.clone(), plan.clone()) {
+                tell_news(&prefix, &earlier, &plan);
+            }
+        }
+        output::note("Waiting for a file to change. Ctrl-C stops.");
+        while !staleness.calls_for_preview() {
+            staleness.note(&watcher.changes().await?);
+        }
+        output::note(format_args!("\n{} changed.\n", staleness.files().join(", ")));
+    }
+}
+
+impl Watched {
+    /// Each plan comes with what a line about it starts with.
+    async fn preview(&self, request: &Request, view: &View) -> Result<Vec<(String, Arc<Plan>)>> {
+        let control = Control::default();
+        match self {
+            Self::Stack(stack) => {
+                let mut printer =
+                    Printer::new(stack.identity(), Operation::Update, view.clone(), &control)?;
+                let outcome = printer.watch(stack.start(request.clone())).await;
+                Ok(vec![(String::new(), printer.finish(outcome).await?.plan)])
+            }
+            Self::Estate(estate) => {
+                let mut printer = EstatePrinter::new(estate, view.clone(), &control);
+                let report = printer.previews(estate.start(request).await, |_, _| {}).await;
+                printer.catch_up().await?;
+                let members = report?.members.into_iter();
+                Ok(members.filter_map(|it| Some((format!("{}: ", it.name), it.plan?))).collect())
+            }
+        }
+    }
+}
+
+fn tell_news(prefix: &str, earlier: &Plan, plan: &Plan) {
+    let News { new, gone } = News::between(earlier, plan);
+    let names = |keys: Vec<&StepKey>| {
+        let mut names: Vec<_> =
+            keys.iter().take(MOST_NAMED).map(|key| key.urn.name().to_owned()).collect();
+        if keys.len() > MOST_NAMED {
+            names.push(format!("{} more", keys.len() - MOST_NAMED));
+        }
+        names.join(", ")
+    };
+    if !new.is_empty() {
+        let in_order = plan.steps().map(|step| &step.key).filter(|key| new.contains(key));
+        output::note(format_args!(
+            "{prefix}New since the last preview: {}",
+            names(in_order.collect())
+        ));
+    }
+    if !gone.is_empty() {
+        output::note(format_args!("{prefix}No longer changing: {}", names(gone.iter().collect())));
+    }
+    if new.is_empty() && gone.is_empty() {
+        output::note(format_args!("{prefix}The plan is as it was."));
+    }
+}

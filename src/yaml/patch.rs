@@ -329,7 +329,7 @@ mod tests {
     fn only_the_changed_lines_differ() {
         let text = "# top\nz: 'é' # why\n\nmap:\n    'b': 1.10  # keep\n    gone: |\n      x\n\n\
                     # about list\nlist:\n- a # first\n- b\n- c # last\n";
-        let expected = "# top\nz: new # why\n\nmap:\n    'b': 1.10  # keep\n    k:\n      - 1\n\n\
+        let expected = "# top\nz: 'new' # why\n\nmap:\n    'b': 1.10  # keep\n    k:\n      - 1\n\n\
                         # about list\nlist:\n- a # first\n- c # last\n";
         for newline in ["\n", "\r\n", "\r"] {
             let result = edited(&text.replace('\n', newline), |data| {
@@ -375,7 +375,7 @@ mod tests {
     #[test]
     fn brackets_stay_brackets() {
         let text = "a: [x, 'y'] # two\n";
-        assert_eq!(edited(text, |data| data["a"][1] = "p,q".into()), "a: [x, \"p,q\"] # two\n");
+        assert_eq!(edited(text, |data| data["a"][1] = "p,q".into()), "a: [x, 'p,q'] # two\n");
     }
 
     #[test]

@@ -23,7 +23,7 @@ fn open_demo(sandbox: &mut Sandbox, theme: &str, (columns, rows): (u16, u16)) ->
 fn save(name: &str, console: &mut Terminal) {
     let image = svg::draw(&console.screen());
     let frame = console.frame();
-    assert!(image.contains("shop/de") || image.contains("network/dev"), "{frame}");
+    assert!(["shop/de", "apps/dev"].iter().any(|stack| image.contains(stack)), "{frame}");
     assert!(!image.contains("pay_demo") && !image.contains("file:///"), "{frame}");
     if std::env::args().any(|argument| argument == "screenshots") {
         let folder =
@@ -46,7 +46,7 @@ fn save_at_rest(name: &str, console: &mut Terminal) {
 fn screenshots() {
     let mut sandbox = Sandbox::new();
     let console = &mut open_demo(&mut sandbox, "light", (80, 24));
-    save_at_rest("light-80x24", console.find("uploads-policy").sees("Statement"));
+    save_at_rest("light-80x24", console.find("uploads-policy").sees("s3:PutObject"));
     assert_eq!(console.quit(), 0);
 
     let console = &mut open_demo(&mut sandbox, "dark", (150, 36));

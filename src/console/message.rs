@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::dialogs::Reader;
 use super::estate::EstateTable;
 use super::input::Input;
 use super::intent::Intent;
@@ -22,8 +23,8 @@ use super::stack::steps::PlanLayout;
 use super::stack::stored::{Load, Stored};
 use super::stack::{StackInfo, Tab};
 use crate::automation::{
-    Blame, DriftReport, Edit, EditPreview, Estate, FileChange, LockHolder, MemberStatus, Patch,
-    Position, Recovered, Request, SavedPlan, Schedule, Source, StackSummary, Update,
+    DriftReport, Edit, EditPreview, Estate, FileChange, LockHolder, MemberStatus, Patch, Position,
+    Recovered, Request, SavedPlan, Schedule, Source, StackSummary, Update,
 };
 use crate::diff::Occurrence;
 use crate::model::{
@@ -95,7 +96,7 @@ pub enum StackMessage {
     Edited(String),
     Source(Box<Source>),
     Editor(Box<Command>),
-    Blamed(BlameQuery, Blame),
+    Blamed(Box<Reader>),
     /// With what was done.
     ConfigChanged(String),
     MarkedProduction(bool),
@@ -150,6 +151,8 @@ pub enum ViewMessage {
         frame: u64,
         is_covered: bool,
     },
+    /// This console has taken the stack's lock, or given it back.
+    OwnLockChanged,
     /// The stored state was loaded again.
     Reloaded {
         before: Load,

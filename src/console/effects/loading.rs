@@ -9,7 +9,7 @@ use super::outbox::StackOutbox;
 use crate::automation::{Access, Edit, LockHolder, Origin, SavedPlan, Stack, StackConfig};
 use crate::console::message::{Comparison, StackMessage, ViewMessage};
 use crate::console::stack::across::{Findings, Inquiry};
-use crate::console::stack::blame::BlameQuery;
+use crate::console::stack::blame::{self, BlameQuery};
 use crate::console::stack::edits::ProposedEdit;
 use crate::console::stack::history::PAGE;
 use crate::console::stack::recovery::Trouble;
@@ -134,7 +134,8 @@ impl Loader {
 
     pub async fn blame(self, query: BlameQuery) -> Result<StackMessage> {
         let blame = self.stack.blame(query.urn.as_str(), query.path.as_ref(), PAGE).await?;
-        Ok(StackMessage::Blamed(query, blame))
+        let reader = move || blame::reader(query, &blame, self.scrubber, jiff::Timestamp::now());
+        Ok(StackMessage::Blamed(blocking::run(reader).await.into()))
     }
 
     /// If this cannot be found out, the run that applies the plan is still refused.

@@ -1,15 +1,19 @@
 //! The updates that changed a resource, or the value under the cursor.
 
+use jiff::Timestamp;
+
+use super::describe::changed_rows;
 use super::history::{self, PAGE};
 use super::view::{Context, Pane};
-use crate::automation::{Blame, git};
+use crate::automation::{Blame, Revision, git};
 use crate::console::dialogs::Reader;
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
 use crate::console::message::StackEffect;
 use crate::console::panes::diff::DiffPane;
 use crate::console::widgets::{Prose, words};
-use crate::model::{PropertyPath, Resource, Urn};
+use crate::diff::{self, Diff, Masking};
+use crate::model::{PropertyMap, PropertyPath, Resource, Scrubber, Urn, Value};
 
 pub struct BlameQuery {
     pub urn: Urn,
@@ -38,23 +42,24 @@ fn recorded_part(mut path: PropertyPath, record: &Resource) -> Option<PropertyPa
     if path.0.is_empty() { None } else { Some(path) }
 }
 
-pub fn show(query: BlameQuery, blame: &Blame, cx: &mut Context) {
+/// Runs off the drawing thread.
+pub fn reader(query: BlameQuery, blame: &Blame, scrubber: Scrubber, now: Timestamp) -> Reader {
+    let masking = Masking { scrubber, ..Masking::default() };
+    let masked = |text: &str| diff::conceal(text, &masking.scrubber).into_owned();
     let mut prose = Prose::default();
     for revision in &blame.revisions {
         let update = &revision.update;
         let facts = [
-            &words::ago(update.started, cx.env.now),
+            &words::ago(update.started, now),
             update.author().unwrap_or_default(),
             history::kind(update),
             git::short(update.commit().unwrap_or_default()),
             update.message.lines().next().unwrap_or_default(),
         ];
         let facts: Vec<_> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
-        let version = (format!("{:>4}  ", update.version), "title");
-        prose.gap().item(version, cx.stack.masked(&facts.join("  ")), "muted");
-        for line in revision.lines(query.path.is_some()) {
-            prose.item(("      ", "text"), cx.stack.masked(&line), "text");
-        }
+        let version = (format!("Version {}  ", update.version), "title");
+        prose.gap().item(version, masked(&facts.join("  ")), "muted");
+        prose.append(change(revision, query.path.as_ref(), &masking));
     }
     for version in &blame.unread {
         let warning =
@@ -68,7 +73,32 @@ pub fn show(query: BlameQuery, blame: &Blame, cx: &mut Context) {
         prose.gap().say(rest, "muted");
     }
     let path = query.path.map(|path| format!("{path} of ")).unwrap_or_default();
-    let title = cx.stack.masked(&format!("Who changed {path}{}", query.urn.name()));
-    let timeline = Intent::ShowTimeline(query.urn);
-    cx.open(Reader::new(title, prose).offering(Command::Timeline, "in History", timeline));
+    let title = masked(&format!("Who changed {path}{}", query.urn.name()));
+    Reader::new(title, prose).offering(
+        Command::Timeline,
+        "in History",
+        Intent::ShowTimeline(query.urn),
+    )
+}
+
+fn change(revision: &Revision, path: Option<&PropertyPath>, masking: &Masking) -> Prose {
+    let by_path = |value: &Value| {
+        let mut map = match path {
+            Some(path) => PropertyMap::from([(path.to_string(), value.clone())]),
+            None => value.as_object()?.clone(),
+        };
+        map.retain(|_, value| !value.is_null());
+        Some(map)
+    };
+    match (by_path(&revision.old), by_path(&revision.new)) {
+        (Some(old), Some(new)) if !revision.is_in_doubt => {
+            changed_rows(&Diff::of_maps(&old, &new, masking))
+        }
+        _ => {
+            let mut prose = Prose::default();
+            let lines = revision.lines(path.is_some()).join("\n");
+            prose.item(("  ", "text"), diff::conceal(&lines, &masking.scrubber), "text");
+            prose
+        }
+    }
 }

@@ -5,9 +5,10 @@ use indexmap::IndexMap;
 use super::stored::inventory::flags;
 use super::view::{Shared, Source};
 use crate::console::dialogs::{Choice, Picker};
+use crate::console::panes::diff::sign_role;
 use crate::console::theme::text;
 use crate::console::widgets::{Prose, words};
-use crate::diff;
+use crate::diff::{self, Diff, Folding, Sign};
 use crate::model::{Action, Event, Resource, Severity, Step, Urn, Violation};
 
 /// A finding or a policy's violation: what it is about, how grave it is, and its text.
@@ -35,6 +36,17 @@ pub fn changed_properties(step: &Step, stack: &Shared) -> String {
         parts.insert(0, words::some_of(paths.iter().map(String::as_str)));
     }
     stack.masked(&parts.join(", "))
+}
+
+/// A diff without its context, for a dialog.
+pub fn changed_rows(diff: &Diff) -> Prose {
+    let mut prose = Prose::default();
+    for row in diff.rows(&Folding::default()).iter().filter(|row| row.sign != Sign::Same) {
+        let role = sign_role(row.sign);
+        let text_role = if row.is_change { role } else { "muted" };
+        prose.item((format!("  {} ", row.sign.symbol()), role), row.text(), text_role);
+    }
+    prose
 }
 
 /// A record's identity and options.

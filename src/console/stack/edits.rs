@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+use super::describe::changed_rows;
 use super::recovery;
 use super::view::Context;
 use crate::automation::{Edit, EditPreview};
 use crate::console::dialogs::Question;
 use crate::console::intent::Intent;
 use crate::console::message::ViewMessage;
-use crate::console::panes::diff::sign_role;
 use crate::console::widgets::{Prose, words};
-use crate::diff::{self, Diff, Folding, Masking, Sign};
-use crate::model::{Action, Resource, Scrubber, Step};
+use crate::diff::{self, Diff, Masking};
+use crate::model::{Action, Scrubber, Step};
 
 /// Beyond this many resources, a preview names them without their diffs.
 const DETAILED: usize = 200;
@@ -127,16 +127,7 @@ fn list_changes(body: &mut Prose, changes: &[Step], masking: &Masking) {
         if let (Some(old), Some(new)) = (&step.old, &step.new)
             && index < DETAILED
         {
-            list_diff(body, old, new, masking);
+            body.append(changed_rows(&Diff::of_records(Some(old), Some(new), masking)));
         }
-    }
-}
-
-fn list_diff(body: &mut Prose, old: &Resource, new: &Resource, masking: &Masking) {
-    let rows = Diff::of_records(Some(old), Some(new), masking).rows(&Folding::default());
-    for row in rows.iter().filter(|row| row.sign != Sign::Same) {
-        let role = sign_role(row.sign);
-        let text_role = if row.is_change { role } else { "muted" };
-        body.item((format!("  {} ", row.sign.symbol()), role), row.text(), text_role);
     }
 }

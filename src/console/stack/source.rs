@@ -75,7 +75,7 @@ pub fn show(source: &Source, can_edit: bool, cx: &mut Context) {
         }
         Ok(changes) => {
             prose.say(format!("Since {}", changes.deployed.version_and_commit()), "title");
-            prose.append(unified_diff(changes.diff.iter().map(String::as_str)));
+            prose.append(unified_diff(own_hunks_first(&changes.diff, source).map(String::as_str)));
         }
         Err(why) => {
             prose.say(format!("There is no diff: {}", why.message_and_hint()), "muted");
@@ -91,6 +91,20 @@ pub fn show(source: &Source, can_edit: bool, cx: &mut Context) {
         );
     }
     cx.open(reader);
+}
+
+fn own_hunks_first<'d>(diff: &'d [String], source: &Source) -> impl Iterator<Item = &'d String> {
+    let own = source.position.line..source.position.line + source.lines.len();
+    // A hunk starts `@@ -OLD +NEW @@`, and each side is `FIRST,COUNT`.
+    let side = if source.commit.is_some() { 1 } else { 2 };
+    let is_own = |hunk: &[String]| {
+        let (first, count) = hunk[0].split(' ').nth(side)?.get(1..)?.split_once(',')?;
+        let (first, count): (usize, usize) = first.parse().ok().zip(count.parse().ok())?;
+        Some(first < own.end && own.start < first + count)
+    };
+    let mut hunks: Vec<_> = diff.chunk_by(|_, next| !next.starts_with("@@")).collect();
+    hunks.sort_by_key(|hunk| is_own(hunk) != Some(true));
+    hunks.into_iter().flatten()
 }
 
 fn author(author: &LineAuthor, now: Timestamp) -> String {

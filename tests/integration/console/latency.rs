@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::terminal::Terminal;
 use super::{declare, local};
+use crate::benchmark::meter::plumb;
 
 const RESOURCES: usize = 10_000;
 
@@ -74,7 +75,8 @@ fn ten_thousand_resources() {
     let sandbox = local(&stack(1));
     sandbox.up().success();
     declare(&sandbox, &stack(2));
-    let mut console = Terminal::reviewing(&sandbox, "");
+    let mut console = Terminal::of(&plumb(), &sandbox, "");
+    console.sees("Review the update");
     report("moving in the plan", scroll(&mut console, 500, |_| true));
     let toggles = (0..100).map(|turn| {
         time(&mut console, " ", |frame| frame.contains("⊘ skipped") == (turn % 2 == 0))
@@ -129,7 +131,8 @@ fn a_five_megabyte_property() {
     sandbox.write("source.json", document(1));
     declare(&sandbox, &[big, &super::file("small", "2")].concat());
 
-    let mut console = Terminal::reviewing(&sandbox, "");
+    let mut console = Terminal::of(&plumb(), &sandbox, "");
+    console.sees("Review the update");
     console.find("small").sees("╭ ~ small");
     let away = if console.frame().find("~ big  ") < console.frame().find("▌  ~ small") {
         ["k", "j"]

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::automation::{DriftReport, DriftedResource, FileChange, Patch, Staleness};
+use crate::automation::{
+    DriftReport, DriftedProperty, DriftedResource, FileChange, Patch, Staleness,
+};
 use crate::console::dialogs::{Question, Reader};
 use crate::console::input::command::Command;
 use crate::console::intent::Intent;
@@ -12,6 +14,8 @@ use crate::console::stack::source::unified_diff;
 use crate::console::stack::view::{Context, Shared};
 use crate::console::widgets::{Prose, words};
 use crate::model::{Error, Plan, Result, Urn};
+
+const LONGEST_REPEATED: usize = 60;
 
 /// It takes a preview of the program, so it is found out only for a view that is in sight.
 #[derive(Default)]
@@ -114,7 +118,7 @@ impl Code {
         prose.item((glyph, role), resource.outlook(), role);
         for property in &resource.properties {
             prose.say(stack.masked(&property.path.to_string()), "title");
-            for (side, text) in ["code", "state", "cloud"].into_iter().zip(property.texts()) {
+            for (side, text) in sides(property) {
                 prose.item((format!("  {side:<6} "), "muted"), stack.masked(&text), "text");
             }
         }
@@ -136,6 +140,20 @@ impl Code {
             let names = words::some_of(undone.into_iter());
             cx.refuse(format!("The next update would still undo the drift of {names}"));
         }
+    }
+}
+
+/// The diff below has a long value as the state and the cloud have it.
+fn sides(property: &DriftedProperty) -> Vec<(&'static str, String)> {
+    let [code, state, cloud] = property.texts();
+    if [&code, &state, &cloud].iter().all(|text| text.len() <= LONGEST_REPEATED) {
+        vec![("code", code), ("state", state), ("cloud", cloud)]
+    } else if property.code.same_as(&property.state) {
+        vec![("code", "as in the state".to_owned())]
+    } else if property.code.same_as(&property.cloud) {
+        vec![("code", "as in the cloud".to_owned())]
+    } else {
+        vec![("code", code)]
     }
 }
 

@@ -185,7 +185,7 @@ impl<'d> Describer<'d> {
                 self.rename(row).unwrap_or_else(|| changed_properties(row.step(), self.stack));
             let parts: Vec<_> =
                 risk.into_iter().chain([what]).filter(|it| !it.is_empty()).collect();
-            (parts.join(": "), role)
+            (parts.join(" · "), role)
         } else {
             (first_finding(Severity::Warning).unwrap_or_default(), "warning")
         }

@@ -23,6 +23,8 @@ const CHECK_PER_STEP: Duration = Duration::from_millis(2);
 pub struct Freshness {
     files: Staleness,
     pub has_state_moved: bool,
+    /// Whether one of the regular looks at the state is under way for this plan.
+    is_polling: bool,
     /// The plan of the whole update that was last on the screen, until it is applied.
     seen: Option<Arc<Plan>>,
 }
@@ -35,6 +37,7 @@ impl Freshness {
     pub fn begin_run(&mut self, now: Timestamp, is_preview: bool) {
         self.files.begin_run(now, is_preview);
         self.has_state_moved = false;
+        self.is_polling = false;
         if !is_preview {
             self.seen = None;
         }
@@ -83,26 +86,43 @@ pub fn calls_for_preview(deployment: &Deployment, stack: &Shared) -> bool {
         && deployment.request_to_retry(stack).operation == Operation::Update
 }
 
-/// Looks at the state again in a moment, for as long as the plan waits.
-pub fn check_state(deployment: &Deployment, cx: &mut Context) {
+/// Looks at the state in a moment, if a plan waits and someone else could change that.
+pub fn poll_state(deployment: &mut Deployment, cx: &mut Context) {
+    if deployment.freshness.is_polling || !may_become_stale(deployment, cx.stack) {
+        return;
+    }
+    deployment.freshness.is_polling = true;
     let plan = &deployment.table.layout().plan;
     let pause = if cx.stack.is_active { CHECK } else { CHECK_UNSEEN };
     let steps = u32::try_from(plan.steps().len()).unwrap_or(u32::MAX);
     cx.emit(StackEffect::CheckState(plan.clone(), Some(pause + CHECK_PER_STEP * steps)));
 }
 
-pub fn check_state_now(deployment: &Deployment, cx: &mut Context) {
-    if matches!(deployment.phase, Phase::Ready { .. }) && deployment.attached.is_none() {
+pub fn check_state(deployment: &Deployment, cx: &mut Context) {
+    if may_become_stale(deployment, cx.stack) {
         cx.emit(StackEffect::CheckState(deployment.table.layout().plan.clone(), None));
     }
 }
 
-/// Returns whether the plan still waits, and still fits the state.
-pub fn state_checked(deployment: &mut Deployment, plan: &Arc<Plan>, has_moved: bool) -> bool {
-    let is_waiting = matches!(deployment.phase, Phase::Ready { .. })
-        && Arc::ptr_eq(plan, &deployment.table.layout().plan);
-    deployment.freshness.has_state_moved |= is_waiting && has_moved;
-    is_waiting && !has_moved
+fn may_become_stale(deployment: &Deployment, stack: &Shared) -> bool {
+    matches!(deployment.phase, Phase::Ready { .. })
+        && deployment.attached.is_none()
+        && !deployment.freshness.has_state_moved
+        && !stack.holds_lock
+}
+
+pub fn state_checked(
+    deployment: &mut Deployment,
+    plan: &Arc<Plan>,
+    has_moved: bool,
+    is_polled: bool,
+) {
+    if matches!(deployment.phase, Phase::Ready { .. })
+        && Arc::ptr_eq(plan, &deployment.table.layout().plan)
+    {
+        deployment.freshness.has_state_moved |= has_moved;
+        deployment.freshness.is_polling &= !is_polled;
+    }
 }
 
 pub fn note_seen(deployment: &mut Deployment, stack: &Shared) {

@@ -369,11 +369,10 @@ impl View for ReviewView {
             ViewMessage::PlanRead(plan) => self.plan_read(plan, cx),
             ViewMessage::FilesChanged(changes) => self.deployment.freshness.note(changes),
             ViewMessage::StateChecked { plan, has_moved, is_polled } => {
-                let is_fresh = freshness::state_checked(&mut self.deployment, plan, *has_moved);
-                if is_fresh && *is_polled {
-                    freshness::check_state(&self.deployment, cx);
-                }
+                freshness::state_checked(&mut self.deployment, plan, *has_moved, *is_polled);
+                freshness::poll_state(&mut self.deployment, cx);
             }
+            ViewMessage::OwnLockChanged => freshness::poll_state(&mut self.deployment, cx),
             ViewMessage::Rollback(version, prepared) => {
                 self.rollback_prepared(*version, prepared, cx)
             }
@@ -384,7 +383,7 @@ impl View for ReviewView {
             ViewMessage::Entered => {
                 self.visible = VisibleSelection::default();
                 self.deployment.table.forget_holds_drawn();
-                freshness::check_state_now(&self.deployment, cx);
+                freshness::check_state(&self.deployment, cx);
             }
             ViewMessage::Leaving => self.deployment.stop_starting_steps(cx),
             ViewMessage::LockReleased if is_locked_out() => {

@@ -14,6 +14,7 @@ use crate::console::widgets::{Canvas, words};
 /// A narrower list has short types, and one that is narrower still has no verbs.
 const WHOLE_TYPES: u16 = 96;
 const VERBS: u16 = 72;
+const TYPES_OF_RISKS: u16 = 48;
 
 pub struct RowPainter<'p> {
     deployment: &'p Deployment,
@@ -70,7 +71,8 @@ impl<'p> RowPainter<'p> {
         // Where there is no room for all, how a step stands goes before its type, and the glyph
         // already says what the verb would.
         let is_standing = self.deployment.table.is_live() || row.left_out().is_some();
-        if self.width >= VERBS || !is_standing {
+        let is_crowded = row.risk().is_some() && self.width < TYPES_OF_RISKS;
+        if self.width >= VERBS || !(is_standing || is_crowded) {
             spans.extend(["  ".into(), canvas.cell(&self.type_of(row), self.type_width, "muted")]);
         }
         if self.width >= VERBS || remark.is_empty() {

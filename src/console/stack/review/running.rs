@@ -157,7 +157,7 @@ impl ReviewView {
         self.show_plan(&read.layout);
         self.deployment.freshness.begin_run(cx.env.now, true);
         self.deployment.freshness.end_run(cx.env.now);
-        freshness::check_state(&self.deployment, cx);
+        freshness::poll_state(&mut self.deployment, cx);
     }
 
     pub(super) fn apply(&mut self, shown: &Arc<Plan>, cx: &mut Context) {
@@ -256,7 +256,7 @@ impl ReviewView {
         self.deployment.phase = Phase::Ready { saved: None };
         freshness::mark_news(&mut self.deployment, &layout.plan, cx);
         let altered = self.show_plan(layout);
-        freshness::check_state(&self.deployment, cx);
+        freshness::poll_state(&mut self.deployment, cx);
         if !layout.plan.has_changes() || !cx.stack.is_active {
             cx.emit(StackEffect::ReleaseLock);
         }

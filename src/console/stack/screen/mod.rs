@@ -10,7 +10,7 @@ use super::drift::DriftStanding;
 use super::review::{Member, ReviewView};
 use super::stored::Load;
 use super::view::{Action, Context, Env, Focus, Output, Pane, Panes, Shared, StackInfo, View};
-use super::{Tab, Views, blame, config, edits, production, runs, source};
+use super::{Tab, Views, config, edits, production, runs, source};
 use crate::automation::{Request, SavedPlan};
 use crate::console::estate::EstateIntent;
 use crate::console::input::command::Command;
@@ -38,8 +38,6 @@ pub struct StackScreen {
     values: DiffPane,
     /// Where the panes were in the last frame, for the mouse.
     panes: Panes,
-    /// Between runs. A run says in its log when it has the lock.
-    holds_lock: bool,
     outputs: Vec<Output>,
 }
 
@@ -52,6 +50,7 @@ impl StackScreen {
             home,
             stored: Load::Loading,
             is_production: false,
+            holds_lock: false,
             is_active: true,
             is_applying: false,
             is_leaving: false,
@@ -62,7 +61,6 @@ impl StackScreen {
             focus: Focus { tab, pane: Pane::List, is_zoomed: false },
             values,
             panes: Panes::default(),
-            holds_lock: false,
             outputs: Vec::new(),
         }
     }
@@ -98,17 +96,17 @@ impl StackScreen {
 
     pub fn holds_lock(&self) -> bool {
         let review = self.review();
-        self.holds_lock || (review.has_own_run() && review.table().state().holds_lock)
+        self.shared.holds_lock || (review.has_own_run() && review.table().state().holds_lock)
     }
 
     /// Whether it holds the lock for a plan that waits for the operator.
     pub fn holds_idle_lock(&self) -> bool {
-        self.holds_lock && !self.review().has_own_run()
+        self.shared.holds_lock && !self.review().has_own_run()
     }
 
     /// The plan stays. The run that applies it checks that the state is still the same.
     pub fn give_lock_back(&mut self, env: Env) {
-        self.holds_lock = false;
+        self.shared.holds_lock = false;
         self.act(env, |_, _, cx| {
             cx.emit(StackEffect::ReleaseLock);
             cx.log("accent", "gave the lock back, since the review was left idle");
@@ -153,7 +151,10 @@ impl StackScreen {
 
     pub fn update(&mut self, message: StackMessage, env: Env) {
         match message {
-            StackMessage::Lock(is_held) => self.holds_lock = is_held,
+            StackMessage::Lock(is_held) => {
+                self.shared.holds_lock = is_held;
+                self.post(&ViewMessage::OwnLockChanged, env);
+            }
             StackMessage::Stored(loaded) => {
                 self.reloaded(loaded.map_or_else(Load::Failed, Load::Ready), env);
             }
@@ -166,9 +167,7 @@ impl StackScreen {
                 source::show(&found, !views.review.is_rollback(), cx);
             }),
             StackMessage::Editor(editor) => self.outputs.push(Output::Editor(editor)),
-            StackMessage::Blamed(query, found) => {
-                self.act(env, |_, _, cx| blame::show(query, &found, cx));
-            }
+            StackMessage::Blamed(reader) => self.act(env, |_, _, cx| cx.open(*reader)),
             StackMessage::ConfigChanged(done) => {
                 self.act(env, |_, _, cx| config::changed(&done, cx))
             }

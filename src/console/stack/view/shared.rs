@@ -75,6 +75,8 @@ pub struct Shared {
     pub stored: Load,
     /// As its tags or its latest plan say.
     pub is_production: bool,
+    /// Between runs. A run says in its log when it has the lock.
+    pub holds_lock: bool,
     /// Whether this is the stack on the screen.
     pub is_active: bool,
     /// Whether this console is changing the stack.

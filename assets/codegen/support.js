@@ -38,14 +38,32 @@ async function reference() {
  */
 
 /**
+ * What the schema says of a function or a method.
+ * @typedef {object} Callable
+ * @property {string} token
+ * @property {string[]} inputs
+ * @property {Defaults} defaults
+ * @property {boolean} isPositional
+ * @property {boolean} isPlain
+ * @property {boolean} isWrapped its single value comes in an object
+ * @property {string | null} picked the property that a method answers with
+ */
+
+/**
  * What the schema says of a resource.
  * @typedef {object} Shape
+ * @property {string} token
+ * @property {string[]} inputs
+ * @property {string[]} required
+ * @property {string[]} state
  * @property {string[]} outputs
+ * @property {string[]} jsonInputs
  * @property {string[]} secretInputs
  * @property {string[]} secretOutputs
  * @property {Defaults} defaults
  * @property {string[]} aliases
  * @property {string[]} replaceOnChanges
+ * @property {Record<string, Callable>} methods
  */
 
 /** @type {Map<string, Defaults>} */
@@ -61,7 +79,7 @@ exports.define = (object, defaults) => {
 
 /**
  * The first of the variables that is set, else the value.
- * @param {Default} input
+ * @param {Omit<Default, "isConstant">} input
  * @returns {unknown}
  */
 function defaultOf({ kind, value, variables }) {
@@ -107,14 +125,43 @@ function withDefaults(args, defaults) {
 }
 
 /**
+ * Gives a module a name whose value is the stack's config.
+ * @param {object} module
+ * @param {string} name
+ * @param {{ key: string } & Omit<Default, "isConstant">} setting
+ */
+exports.setting = (module, name, setting) => {
+  const get = () => {
+    const config = new pulumi.Config(NAME);
+    const { key, kind } = setting;
+    const given = kind === "string" ? config.get(key) : config.getObject(key);
+    return given ?? defaultOf(setting);
+  };
+  Object.defineProperty(module, name, { get, enumerable: true });
+};
+
+/**
+ * @param {any} args
+ * @param {string[]} keys
+ * @returns {Record<string, any>}
+ */
+function pick(args, keys) {
+  return Object.fromEntries(keys.map((key) => [key, args?.[key]]));
+}
+
+/**
  * @template {pulumi.ResourceOptions} Options
  * @param {Options | undefined} given
  * @param {Shape} shape
  * @returns {Options}
  */
 function options(given, shape) {
-  const aliases = shape.aliases.map((type) => ({ type }));
-  const ours = { ...PLUGIN, aliases, replaceOnChanges: shape.replaceOnChanges };
+  const ours = {
+    ...PLUGIN,
+    aliases: shape.aliases.map((type) => ({ type })),
+    additionalSecretOutputs: shape.secretOutputs,
+    replaceOnChanges: shape.replaceOnChanges,
+  };
   return /** @type {Options} */ (pulumi.mergeOptions(ours, given));
 }
 
@@ -126,83 +173,177 @@ function options(given, shape) {
  * @returns {pulumi.Inputs}
  */
 function properties(args, shape, opts) {
-  const isLookup = opts?.id !== undefined || opts?.urn !== undefined;
-  const inputs = isLookup ? args : withDefaults(args ?? {}, shape.defaults);
-  const made = { ...Object.fromEntries(shape.outputs.map((key) => [key, undefined])), ...inputs };
-  for (const key of shape.secretInputs.filter((key) => made[key] !== undefined)) {
-    made[key] = pulumi.secret(made[key]);
+  const outputs = pick({}, shape.outputs);
+  if (opts?.urn) {
+    return outputs;
   }
-  return made;
+  const isLookup = opts?.id !== undefined;
+  const inputs = isLookup ? pick(args, shape.state) : withDefaults(pick(args, shape.inputs), shape.defaults);
+  const isGiven = (/** @type {string} */ key) => inputs[key] !== undefined;
+  const missing = shape.required.find((key) => !isLookup && !isGiven(key));
+  if (missing !== undefined) {
+    throw new Error(`Missing required property '${missing}'`);
+  }
+  for (const key of shape.jsonInputs.filter(isGiven)) {
+    inputs[key] = pulumi.output(inputs[key]).apply(JSON.stringify);
+  }
+  for (const key of shape.secretInputs.filter(isGiven)) {
+    inputs[key] = pulumi.secret(inputs[key]);
+  }
+  return { ...outputs, ...inputs };
+}
+
+/**
+ * @param {Callable} method
+ * @param {pulumi.Resource} owner
+ * @param {unknown} args
+ * @returns {unknown}
+ */
+function call(method, owner, args) {
+  const { token, picked } = method;
+  const given = { __self__: owner, ...withDefaults(pick(args, method.inputs), method.defaults) };
+  if (method.isWrapped && !method.isPlain) {
+    return pulumi.runtime.callSingle(token, given, owner, reference());
+  }
+  /** @type {any} */
+  const whole = pulumi.runtime.call(token, given, owner, reference());
+  const result = picked === null ? whole : whole.apply((/** @type {any} */ it) => it[picked]);
+  if (!method.isPlain) {
+    return result;
+  }
+  return Promise.all([result.promise(), result.isKnown, result.isSecret]).then(([value, isKnown, isSecret]) => {
+    if (!isKnown || isSecret) {
+      throw new Error(`the provider answered ${token} with an unknown or secret value`);
+    }
+    return value;
+  });
+}
+
+/**
+ * Gives a class its methods, and its test for instances, which holds across copies of an SDK.
+ * @template {new (...args: any[]) => pulumi.Resource} Class
+ * @param {Shape} shape
+ * @param {Class} made
+ * @returns {Class}
+ */
+function completed(shape, made) {
+  for (const [name, method] of Object.entries(shape.methods)) {
+    made.prototype[name] = function (/** @type {unknown} */ args) {
+      return call(method, this, args);
+    };
+  }
+  const isInstance = (/** @type {any} */ it) => it?.__pulumiType === shape.token;
+  return Object.assign(made, { __pulumiType: shape.token, isInstance });
+}
+
+/** @param {Shape} shape */
+exports.resource = (shape) =>
+  completed(
+    shape,
+    class extends pulumi.CustomResource {
+      /**
+       * @param {string} name
+       * @param {pulumi.Inputs} [args]
+       * @param {pulumi.CustomResourceOptions} [opts]
+       */
+      constructor(name, args, opts) {
+        super(shape.token, name, properties(args, shape, opts), options(opts, shape), false, reference());
+      }
+
+      /**
+       * @param {string} name
+       * @param {pulumi.Input<pulumi.ID>} id
+       * @param {any[]} rest its state, if the schema has one, and the options
+       */
+      static get(name, id, ...rest) {
+        const [state, opts] = shape.state.length > 0 ? rest : [undefined, rest[0]];
+        return new this(name, state, { ...opts, id });
+      }
+    },
+  );
+
+/** @param {Shape} shape */
+exports.component = (shape) =>
+  completed(
+    shape,
+    class extends pulumi.ComponentResource {
+      /**
+       * @param {string} name
+       * @param {pulumi.Inputs} [args]
+       * @param {pulumi.ComponentResourceOptions} [opts]
+       */
+      constructor(name, args, opts) {
+        super(shape.token, name, properties(args, shape, opts), options(opts, shape), true, reference());
+      }
+    },
+  );
+
+/** @param {Shape} shape */
+exports.provider = (shape) =>
+  completed(
+    shape,
+    class extends pulumi.ProviderResource {
+      /**
+       * @param {string} name
+       * @param {pulumi.Inputs} [args]
+       * @param {pulumi.ResourceOptions} [opts]
+       */
+      constructor(name, args, opts) {
+        super(NAME, name, properties(args, shape, opts), options(opts, shape), false, reference());
+      }
+    },
+  );
+
+/** @type {Map<string, any>} */
+const classes = new Map();
+/** @type {Set<string>} */
+const modules = new Set();
+
+/**
+ * Makes the object that a reference to a resource stands for.
+ * @param {string} name
+ * @param {string} token
+ * @param {string} urn
+ */
+function construct(name, token, urn) {
+  if (!classes.has(token)) {
+    throw new Error(`unknown resource type ${token}`);
+  }
+  return new (classes.get(token))(name, undefined, { urn });
 }
 
 /**
  * @param {string} token
- * @param {Shape} shape
+ * @param {unknown} made
  */
-exports.resource = (token, shape) =>
-  class extends pulumi.CustomResource {
-    /**
-     * @param {string} name
-     * @param {pulumi.Inputs} [args]
-     * @param {pulumi.CustomResourceOptions} [opts]
-     */
-    constructor(name, args, opts) {
-      const marked = pulumi.mergeOptions({ additionalSecretOutputs: shape.secretOutputs }, opts);
-      super(token, name, properties(args, shape, opts), options(marked, shape), false, reference());
-    }
-
-    /**
-     * @param {string} name
-     * @param {pulumi.Input<pulumi.ID>} id
-     * @param {pulumi.Inputs} [state]
-     * @param {pulumi.CustomResourceOptions} [opts]
-     */
-    static get(name, id, state, opts) {
-      return new this(name, state, { ...opts, id });
-    }
-  };
+exports.register = (token, made) => {
+  classes.set(token, made);
+  const [owner, module] = token.split(":");
+  if (token.startsWith("pulumi:providers:")) {
+    pulumi.runtime.registerResourcePackage(NAME, { version: VERSION, constructProvider: construct });
+  } else if (!modules.has(`${owner}:${module}`)) {
+    modules.add(`${owner}:${module}`);
+    pulumi.runtime.registerResourceModule(owner, module, { version: VERSION, construct });
+  }
+};
 
 /**
- * @param {string} token
- * @param {Shape} shape
+ * @param {Callable} it
+ * @param {(token: string, args: pulumi.Inputs, opts: any, ref: Promise<string | undefined>) => unknown} how
+ * @returns {(...given: any[]) => unknown}
  */
-exports.component = (token, shape) =>
-  class extends pulumi.ComponentResource {
-    /**
-     * @param {string} name
-     * @param {pulumi.Inputs} [args]
-     * @param {pulumi.ComponentResourceOptions} [opts]
-     */
-    constructor(name, args, opts) {
-      super(token, name, properties(args, shape, opts), options(opts, shape), true, reference());
-    }
+function invoker(it, how) {
+  return (...given) => {
+    const placed = it.isPositional || it.inputs.length === 0;
+    const args = placed ? Object.fromEntries(it.inputs.map((key, at) => [key, given[at]])) : pick(given[0], it.inputs);
+    const opts = given[placed ? it.inputs.length : 1];
+    return how(it.token, withDefaults(args, it.defaults), { ...PLUGIN, ...opts }, reference());
   };
+}
 
-/** @param {Shape} shape */
-exports.provider = (shape) =>
-  class extends pulumi.ProviderResource {
-    /**
-     * @param {string} name
-     * @param {pulumi.Inputs} [args]
-     * @param {pulumi.ResourceOptions} [opts]
-     */
-    constructor(name, args, opts) {
-      super(NAME, name, properties(args, shape, opts), options(opts, shape), false, reference());
-    }
-  };
+/** @param {Callable} it */
+exports.invoke = (it) => invoker(it, it.isWrapped ? pulumi.runtime.invokeSingle : pulumi.runtime.invoke);
 
-/**
- * @param {string} token
- * @param {Defaults} defaults
- * @returns {(args?: pulumi.Inputs, opts?: pulumi.InvokeOptions) => Promise<unknown>}
- */
-exports.invoke = (token, defaults) => (args, opts) =>
-  pulumi.runtime.invoke(token, withDefaults(args ?? {}, defaults), { ...PLUGIN, ...opts }, reference());
-
-/**
- * @param {string} token
- * @param {Defaults} defaults
- * @returns {(args?: pulumi.Inputs, opts?: pulumi.InvokeOutputOptions) => pulumi.Output<unknown>}
- */
-exports.invokeOutput = (token, defaults) => (args, opts) =>
-  pulumi.runtime.invokeOutput(token, withDefaults(args ?? {}, defaults), { ...PLUGIN, ...opts }, reference());
+/** @param {Callable} it */
+exports.invokeOutput = (it) =>
+  invoker(it, it.isWrapped ? pulumi.runtime.invokeSingleOutput : pulumi.runtime.invokeOutput);

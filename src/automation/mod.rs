@@ -48,12 +48,15 @@ pub use stack::lifecycle::Removal;
 pub use stack::recovery::{Adoption, Recovered};
 pub(crate) use watch::Staleness;
 pub use watch::{FileChange, Watcher};
-pub use workspace::account::{LOCAL_BACKEND, User, log_in, log_out, log_out_everywhere};
+pub use workspace::account::{
+    LOCAL_BACKEND, User, log_in, log_in_with_oidc, log_out, log_out_everywhere,
+};
 pub use workspace::environments::{Environment, EnvironmentValues};
 pub use workspace::packages::{MappedPackage, Packages};
 pub use workspace::plugins::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
 pub use workspace::{StackSummary, Workspace, WorkspaceOptions, log_directory};
 
+pub use crate::cloud::OidcLogin;
 pub use crate::codegen::Language;
 pub use crate::codegen::sdk_folder::AddedPackage;
 pub use crate::diff::{Difference, Part};
@@ -62,9 +65,10 @@ pub use crate::environment::Access;
 pub use crate::model::{
     Cancel, Confirm, Decision, ImportSpec, Options, PendingCreates, PolicyPack,
 };
+pub use crate::plugin::Debugging;
 pub use crate::plugin::open_files::raise_open_file_limit;
 pub use crate::project::Origin;
 pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;
 pub use crate::signing::{Approvers, SigningKey};
-pub use crate::store::{Holder as LockHolder, Liveness};
+pub use crate::store::{EnvironmentRevision, Holder as LockHolder, Liveness};

@@ -1,13 +1,17 @@
 //! `login`, `logout` and `whoami`.
 
+use std::path::Path;
+use std::time::Duration;
+
 use clap::Args;
 use serde_json::json;
 
 use super::context::{Context, JsonFlag};
 use super::output;
 use super::prompt::{self, Echo};
-use crate::automation::{self, LOCAL_BACKEND};
-use crate::model::{ErrorKind, Result};
+use crate::automation::{self, LOCAL_BACKEND, OidcLogin, User};
+use crate::input::{self, Limit};
+use crate::model::{ErrorKind, Result, Timeouts};
 
 #[derive(Args)]
 struct BackendArgs {
@@ -33,13 +37,46 @@ impl BackendArgs {
 pub(super) struct LoginArgs {
     #[command(flatten)]
     backend: BackendArgs,
+    /// For Pulumi Cloud: a JWT to exchange for an access token, or file:// and the path of one
+    #[arg(long, value_name = "TOKEN")]
+    oidc_token: Option<String>,
+    /// The organization, unless the token's audience names it
+    #[arg(long, value_name = "NAME", requires = "oidc_token")]
+    oidc_org: Option<String>,
+    /// Ask for this team's token
+    #[arg(long, value_name = "NAME", requires = "oidc_token", conflicts_with = "oidc_user")]
+    oidc_team: Option<String>,
+    /// Ask for this user's token
+    #[arg(long, value_name = "NAME", requires = "oidc_token")]
+    oidc_user: Option<String>,
+    /// How long the access token is to last [default: 2h]
+    #[arg(long, value_name = "TIME", requires = "oidc_token", value_parser = Timeouts::duration)]
+    oidc_expiration: Option<Duration>,
 }
 
 impl LoginArgs {
+    async fn log_in(&self) -> Result<User> {
+        let Some(given) = &self.oidc_token else {
+            return automation::log_in(self.backend.url(), None).await;
+        };
+        let login = OidcLogin {
+            token: match given.strip_prefix("file://") {
+                Some(path) => input::read_text(Path::new(path), Limit::WRITTEN)?,
+                None => given.clone(),
+            },
+            organization: self.oidc_org.clone(),
+            team: self.oidc_team.clone(),
+            user: self.oidc_user.clone(),
+            expiration: self.oidc_expiration,
+        };
+        automation::log_in_with_oidc(self.backend.url(), &login).await
+    }
+
     pub async fn run(self, context: &Context) -> Result<()> {
         let url = self.backend.url();
-        let user = match automation::log_in(url, None).await {
-            Err(error) if error.kind() == ErrorKind::Authentication && context.is_interactive() => {
+        let may_ask = context.is_interactive() && self.oidc_token.is_none();
+        let user = match self.log_in().await {
+            Err(error) if error.kind() == ErrorKind::Authentication && may_ask => {
                 output::note(error);
                 let token = prompt::ask("Access token:".into(), Echo::Hidden).await?;
                 automation::log_in(url, Some(token.trim().to_owned())).await?

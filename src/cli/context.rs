@@ -12,7 +12,7 @@ use super::prompt;
 use super::style::Styling;
 use super::{advice, output};
 use crate::automation::{Estate, Stack, Workspace, WorkspaceOptions};
-use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy};
+use crate::model::{Context as _, Error, ErrorKind, Result, Timeouts, is_truthy, printable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -35,8 +35,9 @@ pub(super) struct GlobalArgs {
     /// Wait this long for someone else's lock, such as 90s or 5m
     #[arg(long, global = true, value_name = "TIME", value_parser = Timeouts::duration)]
     pub lock_timeout: Option<Duration>,
-    /// When to colour plain output
+    /// When to colour plain output: auto, always or never
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    #[arg(value_parser = color)]
     pub color: Color,
     /// Write more to the log file
     #[arg(short, long, global = true, value_name = "LEVEL", num_args = 0..=1)]
@@ -47,7 +48,7 @@ pub(super) struct GlobalArgs {
     #[arg(short = 'Q', long, global = true, hide = true)]
     pub fully_qualify_stack_names: bool,
     /// These change nothing that plumb does.
-    #[arg(long, global = true, hide = true, alias = "emoji")]
+    #[arg(short = 'e', long, global = true, hide = true, alias = "emoji")]
     logflow: bool,
 }
 
@@ -64,12 +65,24 @@ impl GlobalArgs {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy)]
 pub(super) enum Color {
     Auto,
     Always,
-    #[value(alias = "raw")]
     Never,
+}
+
+/// The error is in Pulumi's words, which scripts look for.
+fn color(text: &str) -> Result<Color, String> {
+    match text {
+        "auto" => Ok(Color::Auto),
+        "always" => Ok(Color::Always),
+        "never" | "raw" => Ok(Color::Never),
+        _ => Err(format!(
+            "unsupported color option: '{}'.  Supported values are: auto, always, never, raw",
+            printable(text)
+        )),
+    }
 }
 
 pub(super) struct Context {
@@ -226,7 +239,8 @@ pub(super) struct JsonFlag {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum OutputKind {
+pub(super) enum OutputKind {
+    #[value(alias = "text")]
     Default,
     Json,
 }

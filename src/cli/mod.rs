@@ -14,6 +14,7 @@ mod confirmation;
 mod context;
 mod demo;
 mod deploy;
+mod editor;
 mod env;
 mod estate;
 mod logging;
@@ -34,7 +35,8 @@ mod state;
 mod style;
 mod times;
 
-use std::process::ExitCode;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use nix::sys::signal::Signal;
@@ -66,6 +68,8 @@ enum Command {
     /// Make the cloud match the program
     #[command(alias = "update")]
     Up(deploy::UpArgs),
+    /// Update whenever a file is saved, without asking. Not for production stacks
+    Watch(deploy::WatchArgs),
     /// Make the state match the cloud
     Refresh(deploy::RefreshArgs),
     /// Delete the stack's resources
@@ -106,13 +110,14 @@ enum Command {
     /// Show or change the stack's config
     Config(config::ConfigArgs),
     /// Manage environments: config, secrets and variables that stacks share
-    #[command(subcommand)]
+    #[command(subcommand, alias = "esc")]
     Env(env::EnvCommand),
     /// Edit the state, leaving the cloud as it is
     State(state::StateArgs),
-    /// Use Terraform providers, and generate SDKs
+    /// Use components and Terraform providers, and generate their SDKs
     Package(package::PackageArgs),
     /// Start a project from a template
+    #[command(aliases = ["create", "setup"])]
     New(new::NewArgs),
     /// Try plumb on a small stack of local files
     Demo(demo::DemoArgs),
@@ -157,6 +162,7 @@ impl Command {
         match self {
             Self::Preview(args) => args.run(context).await,
             Self::Up(args) => args.run(context).await,
+            Self::Watch(args) => args.run(context).await,
             Self::Refresh(args) => args.run(context).await,
             Self::Destroy(args) => args.run(context).await,
             Self::Drift(args) => args.run(context).await,
@@ -242,6 +248,14 @@ fn execute(cli: Cli) -> Result<()> {
     // A signal can end a run while its question is still open.
     crossterm::terminal::disable_raw_mode().ok();
     outcome
+}
+
+/// Ends the process with a child's code, unless that is 0.
+fn exit_as(status: ExitStatus) -> Result<()> {
+    match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
+        0 => Ok(()),
+        code => std::process::exit(code),
+    }
 }
 
 /// Pulumi's codes.

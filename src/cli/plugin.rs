@@ -1,5 +1,6 @@
 //! `plugin` and `install`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -8,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::context::{Context, JsonFlag};
-use super::{output, progress, times};
+use super::{exit_as, output, progress, times};
 use crate::automation::{CachedPlugin, PluginFilter, PluginRequest, Plugins};
 use crate::blocking;
 use crate::model::Result;
@@ -32,6 +33,15 @@ enum PluginCommand {
     },
     /// Download a plugin, or without arguments all that this project asks for
     Install(PluginInstallArgs),
+    /// Run a plugin, and exit with its code
+    Run {
+        #[arg(long, default_value = "tool")]
+        kind: String,
+        /// NAME[@VERSION], or a path
+        source: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Remove plugins from the cache
     #[command(aliases = ["remove", "delete"])]
     Rm {
@@ -73,6 +83,9 @@ struct PluginInstallArgs {
     /// plumb never takes another version for the one that is named.
     #[arg(long, hide = true)]
     exact: bool,
+    /// Only tunes how Pulumi downloads.
+    #[arg(long, hide = true)]
+    parallel: Option<usize>,
 }
 
 #[derive(Args, Default)]
@@ -109,6 +122,9 @@ impl PluginArgs {
                 blocking::run(move || list(&found, json)).await
             }
             PluginCommand::Install(args) => args.run(&plugins).await,
+            PluginCommand::Run { kind, source, arguments } => {
+                exit_as(plugins.run(&kind, &source, &arguments).await?)
+            }
             PluginCommand::Rm { kind, name, versions, yes, .. } => {
                 remove(context, plugins.list(&PluginFilter { kind, name, versions })?, yes).await
             }

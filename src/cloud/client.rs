@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
+use super::login::{Login, Renewal};
 use super::request::Request;
 use crate::model::{Result, or_default};
 use crate::retry::Retry;
@@ -14,7 +15,7 @@ use crate::retry::Retry;
 #[derive(Clone)]
 pub struct Client {
     url: Arc<str>,
-    token: Arc<str>,
+    login: Arc<Login>,
     retry: Retry,
     capabilities: Arc<OnceCell<Capabilities>>,
 }
@@ -43,10 +44,10 @@ struct Capability {
 }
 
 impl Client {
-    pub fn new(url: &str, token: &str, retry: Retry) -> Self {
+    pub fn new(url: &str, token: &str, renewal: Option<Renewal>, retry: Retry) -> Self {
         Self {
             url: url.trim_end_matches('/').into(),
-            token: token.trim().into(),
+            login: Arc::new(Login::new(url, token, renewal)),
             retry,
             capabilities: Arc::default(),
         }
@@ -56,13 +57,23 @@ impl Client {
         &self.url
     }
 
+    /// The page of the service's web site at this path, if its address can be told.
+    pub fn page(&self, path: &str) -> Option<String> {
+        let (scheme, host) = self.url.split_once("://")?;
+        let host = match host.strip_prefix("api.") {
+            Some(domain) => format!("app.{domain}"),
+            None => std::env::var("PULUMI_CONSOLE_DOMAIN").ok().filter(|it| !it.is_empty())?,
+        };
+        Some(format!("{scheme}://{host}/{path}"))
+    }
+
     pub fn retry(&self) -> &Retry {
         &self.retry
     }
 
     pub(super) fn request(&self, method: Method, path: impl AsRef<str>) -> Request {
         let url = format!("{}/api/{}", self.url, path.as_ref());
-        Request::new(method, url, &self.token, self.retry.clone())
+        Request::new(method, url, Some(self.login.clone()), self.retry.clone())
     }
 
     pub(super) fn get(&self, path: impl AsRef<str>) -> Request {

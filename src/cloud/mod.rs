@@ -3,6 +3,7 @@
 mod client;
 mod encryption;
 mod environments;
+mod login;
 mod request;
 mod stacks;
 mod updates;
@@ -10,6 +11,7 @@ mod updates;
 pub use client::Client;
 pub use encryption::EncryptionClient;
 pub use environments::{EnvironmentClient, EnvironmentRef};
+pub use login::{Grant, OidcLogin, Renewal};
 pub use request::{Failure, GzippedJson};
 pub use stacks::{RequiredPolicy, StackClient, StackDetails, list_stacks};
-pub use updates::{ConfigEntry, LeaseToken, Program, UpdateClient};
+pub use updates::{ConfigEntry, LeaseToken, Program, Started, UpdateClient};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -11,11 +12,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::login::Login;
 use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
 use crate::retry::{Retry, is_passing};
 
 const MEDIA_TYPE: &str = "application/vnd.pulumi+9";
+/// Makes ten minutes of the usual twenty seconds.
+const SLOW_FACTOR: u32 = 30;
 
 #[derive(Debug)]
 pub struct Failure {
@@ -53,7 +57,7 @@ impl GzippedJson {
     }
 
     /// Encodes and compresses off the async runtime.
-    pub(super) async fn encode(body: impl Serialize + Send + 'static) -> Result<Self> {
+    pub async fn encode(body: impl Serialize + Send + 'static) -> Result<Self> {
         crate::blocking::run(move || Self::new(&to_json(&body)?)).await
     }
 }
@@ -69,22 +73,26 @@ pub(super) struct Request {
     query: Vec<(&'static str, String)>,
     body: Result<Bytes>,
     repeatable: bool,
+    is_slow: bool,
+    /// Without one, the headers have any authorization.
+    login: Option<Arc<Login>>,
     retry: Retry,
 }
 
 impl Request {
-    pub fn new(method: Method, url: String, token: &str, retry: Retry) -> Self {
+    pub fn new(method: Method, url: String, login: Option<Arc<Login>>, retry: Retry) -> Self {
         Self {
             url,
             headers: HashMap::from([
                 (header::ACCEPT, MEDIA_TYPE.to_owned()),
-                (header::AUTHORIZATION, format!("token {token}")),
                 (header::CONTENT_TYPE, "application/json".to_owned()),
             ]),
             query: Vec::new(),
             body: Ok(Bytes::new()),
             repeatable: method == Method::GET,
+            is_slow: false,
             method,
+            login,
             retry,
         }
     }
@@ -107,6 +115,12 @@ impl Request {
         Self { body: to_json(body).map(Bytes::from), ..self }
     }
 
+    pub fn form(self, fields: &[(&str, &str)]) -> Self {
+        let body =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        self.text(&body).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+    }
+
     pub fn gzipped(self, body: GzippedJson) -> Self {
         Self { body: Ok(body.0), ..self }.header(header::CONTENT_ENCODING, "gzip")
     }
@@ -116,7 +130,13 @@ impl Request {
         Self { repeatable: true, ..self }
     }
 
-    pub fn under_lease(self, token: &str) -> Self {
+    /// Marks a call that works through a whole state before it answers.
+    pub fn slow(self) -> Self {
+        Self { is_slow: true, ..self }
+    }
+
+    pub fn under_lease(mut self, token: &str) -> Self {
+        self.login = None;
         self.header(header::AUTHORIZATION, &format!("update-token {token}")).repeatable()
     }
 
@@ -127,11 +147,21 @@ impl Request {
 
     /// The answer's headers and its body.
     pub async fn exchange(self) -> Result<(HeaderMap, Bytes), Failure> {
-        let http = crate::http::client()?;
+        let http =
+            if self.is_slow { crate::http::patient_client() } else { crate::http::client() }?;
         let body = self.body.clone()?;
         let is_transient =
             |failure: &Failure| failure.unsent || (self.repeatable && failure.is_transient());
-        self.retry.run(|| self.attempt(&http, body.clone()), is_transient).await
+        let send = || self.retry.run(|| self.attempt(&http, body.clone()), is_transient);
+        let used = self.login.as_ref().map(|login| (login, login.token()));
+        match (send().await, used) {
+            (Err(failure), Some((login, token)))
+                if failure.is(401) && login.renew(&token).await =>
+            {
+                send().await
+            }
+            (answer, _) => answer,
+        }
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T, Failure> {
@@ -162,10 +192,14 @@ impl Request {
         http: &reqwest::Client,
         body: Bytes,
     ) -> Result<(HeaderMap, Bytes), Failure> {
-        let waiting = self.retry.attempt_timeout(body.len());
+        let factor = if self.is_slow { SLOW_FACTOR } else { 1 };
+        let waiting = self.retry.attempt_timeout(body.len()) * factor;
         let mut builder = http.request(self.method.clone(), &self.url).query(&self.query);
         for (name, value) in &self.headers {
             builder = builder.header(name, value);
+        }
+        if let Some(login) = &self.login {
+            builder = builder.header(header::AUTHORIZATION, format!("token {}", login.token()));
         }
         let built = builder.body(body).build().context("the URL or the access token is not valid");
         let request = built.map_err(|error| refusal(StatusCode::BAD_REQUEST, error))?;
@@ -202,6 +236,7 @@ fn explain(status: StatusCode, answer: &[u8]) -> Error {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct ErrorBody {
+        #[serde(alias = "error_description")]
         message: String,
         diagnostics: Vec<Diagnostic>,
     }

@@ -154,7 +154,7 @@ impl StackClient {
 
     pub async fn rename(&self, to: &StackIdentity) -> Result<(), Failure> {
         let body = json!({"newName": to.stack, "newProject": to.project});
-        self.request(Method::POST, "/rename").json(&body).send().await
+        self.request(Method::POST, "/rename").json(&body).slow().send().await
     }
 
     pub async fn set_tags(&self, tags: &Tags) -> Result<(), Failure> {
@@ -177,7 +177,8 @@ impl StackClient {
 
     pub async fn export(&self, version: Option<u64>) -> Result<Bytes, Failure> {
         let version = version.map(|version| format!("/{version}")).unwrap_or_default();
-        let (_, body) = self.request(Method::GET, &format!("/export{version}")).exchange().await?;
+        let (_, body) =
+            self.request(Method::GET, &format!("/export{version}")).slow().exchange().await?;
         Ok(body)
     }
 
@@ -194,7 +195,8 @@ impl StackClient {
             status: String,
             continuation_token: Option<String>,
         }
-        let request = self.request(Method::POST, "/import").gzipped(export).repeatable();
+        // Sent once: a second would find the first in its way, or overwrite what came after it.
+        let request = self.request(Method::POST, "/import").gzipped(export).slow();
         let update = format!("/update/{}", segment(&request.read::<Accepted>().await?.id));
         let mut token = None;
         loop {

@@ -46,6 +46,20 @@ pub struct LeaseToken {
     token_expiration: Option<i64>,
 }
 
+/// An update that has started.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    #[serde(flatten)]
+    pub lease: LeaseToken,
+    /// Of the stack, once the update is in its history.
+    #[serde(default)]
+    pub version: u64,
+    /// Zero from a service that takes only whole states.
+    #[serde(default)]
+    pub journal_version: u64,
+}
+
 impl LeaseToken {
     pub fn half_life(&self) -> Duration {
         let Some(end) = self.token_expiration else { return LEASE / 2 };
@@ -93,8 +107,8 @@ impl UpdateClient {
     }
 
     /// `tags` replace the stack's. Fails with 409 if another update is under way.
-    pub async fn start(&self, tags: &BTreeMap<String, String>) -> Result<LeaseToken, Failure> {
-        self.client.post(&self.path).json(&json!({"tags": tags})).read().await
+    pub async fn start(&self, tags: &BTreeMap<String, String>) -> Result<Started, Failure> {
+        self.client.post(&self.path).json(&json!({"tags": tags, "journalVersion": 1})).read().await
     }
 
     fn under_lease(&self, lease: &LeaseToken, method: Method, action: &str) -> Request {
@@ -109,6 +123,15 @@ impl UpdateClient {
     /// `export` is the whole state in its exported form.
     pub async fn save(&self, lease: &LeaseToken, export: GzippedJson) -> Result<(), Failure> {
         self.under_lease(lease, Method::PATCH, "checkpoint").gzipped(export).send().await
+    }
+
+    /// Each entry has a number, by which the service knows one that arrives twice.
+    pub async fn add_to_journal(
+        &self,
+        lease: &LeaseToken,
+        entries: GzippedJson,
+    ) -> Result<(), Failure> {
+        self.under_lease(lease, Method::PATCH, "journalentries").gzipped(entries).send().await
     }
 
     pub async fn add_events(

@@ -29,7 +29,7 @@ mod stop;
 pub use control::Control;
 pub use deployment::{Deployment, Readers, Report, Review, StackReader, Work};
 pub use gate::baseline;
-pub use providers::settings::recorded_plugins;
+pub use providers::settings::{plugin_of, recorded_plugins};
 pub use run::Engine;
 
 pub use crate::model::{Cancel, Confirm, Decision, Options};

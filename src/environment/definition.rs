@@ -27,11 +27,19 @@ pub fn full_name(text: &str) -> Result<String> {
     }
     Err(Error::other(format!("{text:?} is not an environment's name")).with_hint(
         if text.contains('@') {
-            "only Pulumi Cloud keeps versions of an environment"
+            "a version can be read, but not changed; leave it out"
         } else {
             "write <project>/<name>, in letters, digits, hyphens, underscores and dots"
         },
     ))
+}
+
+/// The same, followed by any `@` with a revision's number or tag.
+pub fn versioned_name(text: &str) -> Result<String> {
+    match text.split_once(['@', ':']) {
+        Some((name, version)) if is_name(version) => Ok(format!("{}@{version}", full_name(name)?)),
+        _ => full_name(text),
+    }
 }
 
 pub struct Definition {

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Value as Json, json};
 
-use super::definition::{Call, Definition, full_name};
+use super::definition::{Call, Definition, versioned_name};
 use super::host::Host;
 use super::item::{Data, Item, join};
 use super::template::{self, Part};
@@ -66,7 +66,7 @@ impl<'h> Evaluator<'h> {
     /// The stored environment of this name.
     pub fn import<'a>(&'a mut self, name: &'a str) -> BoxFuture<'a, Result<Arc<Item>>> {
         async move {
-            let name = full_name(name)?;
+            let name = versioned_name(name)?;
             if let Some(known) = self.environments.get(&name) {
                 return known.clone().ok_or_else(|| Error::other(format!("{name} imports itself")));
             }

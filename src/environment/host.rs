@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value as Json, json};
 
 use super::evaluate::Evaluator;
-use super::{Access, Definition, Item, Opened, full_name, own_values};
+use super::{Access, Definition, Item, Opened, own_values, versioned_name};
 use crate::cloud::{EnvironmentClient, EnvironmentRef};
 use crate::model::{Context, Error, PropertyMap, Result};
 use crate::secrets::{self, Keyring};
@@ -38,7 +38,7 @@ pub async fn evaluate_named(
     match backend.environments() {
         Environments::Stored(definitions) => {
             let host = BackendHost { backend, definitions, keyring };
-            let name = full_name(name)?;
+            let name = versioned_name(name)?;
             let item = Evaluator::new(&host, access, &name).import(&name).await?;
             Ok(Opened(Arc::unwrap_or_clone(item)))
         }
@@ -83,7 +83,7 @@ async fn evaluate_unnamed(
             let host = BackendHost { backend, definitions, keyring };
             let definition = Definition::within(document, node)?;
             let root = match &definition.imports[..] {
-                [only] if !definition.has_values() => full_name(&only.name)?,
+                [only] if !definition.has_values() => versioned_name(&only.name)?,
                 _ => INLINE.to_owned(),
             };
             Evaluator::new(&host, access, &root).environment(INLINE, &definition).await.map(Opened)

@@ -210,6 +210,18 @@ impl Item {
         }
     }
 
+    /// With its secrets marked.
+    pub fn to_value(&self) -> Value {
+        match &self.data {
+            _ if self.is_secret => Value::secret(self.to_json(true)),
+            Data::List(items) => Value::Array(items.iter().map(Self::to_value).collect()),
+            Data::Map(map) => {
+                Value::Object(map.iter().map(|(key, it)| (key.clone(), it.to_value())).collect())
+            }
+            _ => self.to_json(false).into(),
+        }
+    }
+
     /// What interpolation gives: a list is `"a","b"`, and a map `"key"="value"`.
     pub fn to_text(&self, reveal: bool) -> Result<String> {
         let quoted = |item: &Self| Ok(Json::from(item.to_text(reveal)?).to_string());

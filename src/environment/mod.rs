@@ -12,7 +12,7 @@ mod own_values;
 mod sources;
 mod template;
 
-pub use definition::{Definition, full_name};
+pub use definition::{Definition, full_name, versioned_name};
 pub use evaluate::Access;
 pub use given::parse_given;
 pub use host::{check, evaluate_inline, evaluate_named, missing};

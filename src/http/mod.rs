@@ -25,9 +25,25 @@ pub(crate) fn client() -> Result<reqwest::Client> {
     CLIENT.clone()
 }
 
+/// For a call that has a deadline of its own, and may be silent for minutes.
+pub(crate) fn patient_client() -> Result<reqwest::Client> {
+    static CLIENT: LazyLock<Result<reqwest::Client>> = LazyLock::new(|| {
+        untimed_builder().connect_timeout(CONNECT_TIMEOUT).build().context("cannot set up HTTPS")
+    });
+    CLIENT.clone()
+}
+
 /// The settings of [`client`], for the few callers that need to change one.
 pub(crate) fn builder() -> reqwest::ClientBuilder {
     untimed_builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT)
+}
+
+/// With no `authorities`, it trusts the system's as before.
+pub(crate) fn trusting(
+    builder: reqwest::ClientBuilder,
+    authorities: &[reqwest::Certificate],
+) -> reqwest::ClientBuilder {
+    if authorities.is_empty() { builder } else { builder.tls_certs_only(authorities.to_vec()) }
 }
 
 fn untimed_builder() -> reqwest::ClientBuilder {

@@ -116,6 +116,8 @@ pub enum Event {
     Violation(Violation),
     Progress(Progress),
     Wait(Wait),
+    /// A process is about to start, and will wait for a debugger.
+    Debugging(DebugTarget),
     /// The plan that a preview came to, or as much of it as it had when it failed.
     Proposed(Arc<Plan>),
     /// Why the run did not succeed. It comes just before the end.
@@ -333,6 +335,20 @@ pub struct Progress {
     pub total: Option<u64>,
     pub done: bool,
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DebugTarget {
+    /// Such as "the program".
+    pub label: String,
+    /// `host:port`
+    pub address: String,
+    /// How to attach to it, as an entry of an editor's `launch.json`.
+    pub config: serde_json::Value,
+}
+
+/// Starts the message with a run's page on Pulumi Cloud. The Automation API's clients search for it.
+pub const PERMALINK: &str = "View Live: ";
 
 /// A plugin has been silent for some seconds. The same `label` comes again when the wait is `done`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

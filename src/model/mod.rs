@@ -40,8 +40,8 @@ pub use answer::{Answer, ApprovalRequest, Counted, Signer};
 pub use config::{Config, ConfigValue};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{
-    Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, LogRecord, Operation,
-    Progress, Severity, Violation, Wait,
+    DebugTarget, Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, LogRecord,
+    Operation, PERMALINK, Progress, Severity, Violation, Wait,
 };
 pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
 pub use package::{PackageSpec, Parameterization};

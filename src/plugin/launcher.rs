@@ -7,16 +7,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
-use super::{BackgroundJobs, Cache, Excerpt, Installer, Launch, Output, Process, Waits};
+use super::{BackgroundJobs, Cache, Debugging, Excerpt, Installer, Launch, Output, Process, Waits};
 use crate::input::Limit;
 use crate::model::{
     Context, Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
 };
-use crate::project::{Home, Project};
+use crate::project::{Home, PackageSource, Project};
 use crate::rpc::{self, Listener, Serving};
 
 #[derive(Clone)]
@@ -30,6 +31,11 @@ pub(crate) struct Launcher {
     events: EventSink,
     scrubber: Scrubber,
     pub(super) interpreters: Interpreters,
+    /// Generates the SDKs of the packages that a launcher's project names.
+    pub(super) generate_sdks: Option<fn(Launcher) -> BoxFuture<'static, Result<()>>>,
+    /// The folders of the plugins whose installation has led here, each needing the next.
+    pub(super) installing: Vec<PathBuf>,
+    debugging: Debugging,
     pub jobs: BackgroundJobs,
     pub waits: Waits,
 }
@@ -55,8 +61,46 @@ impl Launcher {
             events,
             scrubber,
             interpreters: Interpreters::default(),
+            generate_sdks: None,
+            installing: Vec::new(),
+            debugging: Debugging::default(),
             jobs: BackgroundJobs::default(),
         }
+    }
+
+    /// Lets a plugin that uses other packages be installed with their SDKs.
+    #[must_use]
+    pub fn with_sdks(self, generate: fn(Launcher) -> BoxFuture<'static, Result<()>>) -> Self {
+        Self { generate_sdks: Some(generate), ..self }
+    }
+
+    #[must_use]
+    pub fn with_project(self, project: Project) -> Self {
+        Self { directory: project.program_directory(), project: Some(Arc::new(project)), ..self }
+    }
+
+    /// As if the project file had this entry.
+    #[must_use]
+    pub fn with_package(mut self, name: &str, entry: PackageSource) -> Self {
+        if let Some(project) = &mut self.project {
+            Arc::make_mut(project).packages.insert(name.to_owned(), entry);
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn with_debugging(self, debugging: Debugging) -> Self {
+        Self { debugging, ..self }
+    }
+
+    /// For starting the provider plugin of this name.
+    #[must_use]
+    pub fn for_plugin(self, name: &str) -> Self {
+        Self { debugging: self.debugging.for_plugin(name), ..self }
+    }
+
+    pub fn debugging(&self) -> &Debugging {
+        &self.debugging
     }
 
     #[must_use]
@@ -137,6 +181,10 @@ impl Launcher {
     pub fn log(&self, mut diagnostic: Diagnostic) {
         diagnostic.message = self.scrubber.scrub(&diagnostic.message).into_owned();
         (self.events)(Event::Diagnostic(diagnostic));
+    }
+
+    pub(super) fn tell(&self, event: Event) {
+        (self.events)(event);
     }
 
     pub fn progress(&self, progress: Progress) {

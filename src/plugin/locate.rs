@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::debugging::{Debugger, Tool};
 use super::install::NO_DOWNLOADS;
 use super::{Archive, Kind, Launch, Launcher, PLUGIN_MANIFEST as MANIFEST, Role, Sources, Wanted};
 use crate::model::{Context, Error, PackageSpec, Result, shell_word};
+use crate::project::Project;
 
 const NO_AMBIENT: &str = "PULUMI_IGNORE_AMBIENT_PLUGINS";
 
@@ -16,7 +18,7 @@ pub(crate) enum Plugin {
 
 impl Plugin {
     /// `path` is the plugin's folder or the executable itself.
-    pub(super) fn at(path: &Path, wanted: &Wanted) -> Result<Self> {
+    pub fn at(path: &Path, wanted: &Wanted) -> Result<Self> {
         let executable = wanted.executable();
         if path.is_file() {
             Ok(Self::Executable(path.to_owned()))
@@ -39,13 +41,47 @@ impl Plugin {
 
     /// Every plugin takes the engine's address as its argument.
     pub async fn launch(&self, launcher: &Launcher, engine: &str) -> Result<Launch> {
-        let mut launch = match self {
-            Self::Executable(path) => launcher.command(path).into(),
-            Self::Source(sources) => sources.launch(launcher, Role::Provider).await?,
-        };
-        launch.command.arg(engine).current_dir(launcher.directory());
+        let mut launch = self.command(launcher).await?;
+        launch.command.arg(engine);
         Ok(launch)
     }
+
+    /// Without arguments.
+    pub async fn command(&self, launcher: &Launcher) -> Result<Launch> {
+        let mut launch = match self {
+            Self::Executable(path) => {
+                match Debugger::wanted(launcher, Role::Provider, Tool::Delve)? {
+                    Some(debugger) => debugger.around(launcher, path)?.into(),
+                    None => launcher.command(path).into(),
+                }
+            }
+            Self::Source(sources) => sources.launch(launcher, Role::Provider).await?,
+        };
+        launch.command.current_dir(launcher.directory());
+        Ok(launch)
+    }
+}
+
+/// The path that the project gives for a provider, or that a plugin at one of its paths does.
+fn local_package(project: &Project, wanted: &Wanted, seen: &mut Vec<PathBuf>) -> Option<PathBuf> {
+    if let Some(entry) = project.packages.get(&wanted.name) {
+        return entry.is_path().then(|| project.root().join(&entry.source));
+    }
+    for entry in project.packages.values().filter(|entry| entry.is_path()) {
+        let Ok(folder) = project.root().join(&entry.source).canonicalize() else { continue };
+        // A package that parameters make is not called as its plugin is.
+        let is_named = folder.ends_with(&wanted.name) || folder.join(wanted.executable()).exists();
+        if is_named && !entry.parameters.is_empty() {
+            return Some(folder);
+        } else if !seen.contains(&folder) {
+            let plugin = Project::load(&folder.join(MANIFEST));
+            seen.push(folder);
+            if let Some(found) = plugin.ok().and_then(|it| local_package(&it, wanted, seen)) {
+                return Some(found);
+            }
+        }
+    }
+    None
 }
 
 impl Launcher {
@@ -132,11 +168,7 @@ impl Launcher {
         if let Some(plugin) = plugin {
             return Some(plugin.path.clone());
         }
-        let source = &project.packages.get(&wanted.name)?.source;
-        if wanted.kind == Kind::Resource && source.starts_with(['.', '/']) {
-            return Some(project.root().join(source));
-        }
-        None
+        local_package(project, wanted, &mut Vec::new()).filter(|_| wanted.kind == Kind::Resource)
     }
 
     /// The port of a plugin that is already running under a debugger. `variable` holds a list of

@@ -1,6 +1,7 @@
 //! Finds, downloads, starts and stops child processes.
 
 mod cache;
+mod debugging;
 mod excerpt;
 mod group;
 mod install;
@@ -17,6 +18,7 @@ mod unpack;
 mod waits;
 
 pub(crate) use cache::{Cache, Installed, Kind, Wanted};
+pub use debugging::Debugging;
 pub(crate) use excerpt::Excerpt;
 pub(crate) use group::{BackgroundJobs, ProcessGroup};
 pub(crate) use install::{Archive, Installer, save_download};
@@ -30,5 +32,6 @@ pub(crate) use toolchain::{Language, Role, Sources};
 pub(crate) use unpack::check_unpacked_size;
 pub(crate) use waits::Waits;
 
-pub(crate) const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
+pub(crate) use crate::project::PLUGIN_MANIFEST;
+
 pub(crate) const POLICY_MANIFEST: &str = "PulumiPolicy.yaml";

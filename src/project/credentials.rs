@@ -27,6 +27,8 @@ pub struct Account {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub access_token: String,
     #[serde(skip_serializing_if = "String::is_empty")]
+    pub refresh_token: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub username: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub organizations: Vec<String>,
@@ -57,7 +59,6 @@ impl Credentials {
     }
 
     pub(super) fn add(&mut self, url: &str, account: Account) {
-        self.current = Some(url.to_owned());
         self.access_tokens.insert(url.to_owned(), account.access_token.clone());
         self.accounts.insert(url.to_owned(), account);
     }

@@ -13,6 +13,7 @@ use crate::input::{self, Limit};
 use crate::model::{Context, Error, Result};
 use crate::yaml::{Document, Fault, Kind, Node};
 
+pub const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
 
 #[derive(Clone, Debug)]
@@ -73,9 +74,24 @@ impl Project {
             .with_hint("go to a project's folder, or name it with --cwd")
     }
 
+    /// The file may be a plugin's manifest, which names a runtime and packages in the same way.
     pub fn load(path: &Path) -> Result<Self> {
         let path = absolute(path)?;
         Self::from_document(Document::read(&path)?, path)
+    }
+
+    /// Stands for a project in a folder that has none. `runtime` may be empty.
+    pub fn implied(folder: &Path, runtime: &str) -> Result<Self> {
+        let text = serde_json::json!({"name": "plumb", "runtime": runtime}).to_string();
+        let document = Document::parse(FILE_NAMES[0], &text)?;
+        Self::from_document(document, absolute(folder)?.join(FILE_NAMES[0]))
+    }
+
+    /// The project or the plugin that `dir` is in, whichever is nearer.
+    pub fn find_with_plugins(dir: &Path) -> Result<Option<Self>> {
+        let plugin_in = |dir: &Path| Some(dir.join(PLUGIN_MANIFEST)).filter(|path| path.is_file());
+        let found = absolute(dir)?.ancestors().find_map(|at| Self::file_in(at).or(plugin_in(at)));
+        found.map(|path| Self::load(&path)).transpose()
     }
 
     /// The project as its file is now. A large YAML program is parsed again only if it has changed.
@@ -94,7 +110,8 @@ impl Project {
 
     fn interpret(document: &Document, path: PathBuf) -> Result<Self, Fault> {
         let root = &document.root;
-        let name = project_name(root)?;
+        let is_plugin = path.ends_with(PLUGIN_MANIFEST);
+        let name = if is_plugin { "plugin".to_owned() } else { project_name(root)? };
         let (old_config_dir, declared) = match root.get("config") {
             Some(node) if node.as_scalar().is_some() => (Some(node), &[][..]),
             _ => (None, root.entries_at("config")?),

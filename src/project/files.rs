@@ -118,7 +118,7 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 }
 
 /// The document, changed to hold `data` in its own format and style.
-pub(super) fn revise(document: &Document, path: &Path, data: &Json) -> Result<Document> {
+pub fn revise(document: &Document, path: &Path, data: &Json) -> Result<Document> {
     let text = if path.extension().is_some_and(|extension| extension == "json") {
         let second_line = document.text.lines().nth(1).unwrap_or_default();
         let indent = &second_line[..second_line.len() - second_line.trim_start().len()];

@@ -1,5 +1,8 @@
 //! The Pulumi home folder, shared with the Pulumi CLI: which backend, and which stack on it.
 
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -64,12 +67,32 @@ impl Home {
     }
 
     pub fn credentials(&self) -> Result<Credentials> {
+        // Pulumi writes the file in place, under this lock.
+        let _lock =
+            File::open(&self.credentials).and_then(|file| file.lock_shared().map(|()| file));
+        self.read_credentials()
+    }
+
+    fn read_credentials(&self) -> Result<Credentials> {
         read::<Credentials>(&self.credentials)?.readable(&self.credentials)
     }
 
     /// Stores the account and makes its backend the current one.
     pub fn log_in(&self, url: &str, account: Account) -> Result<()> {
-        self.change_credentials(|credentials| credentials.add(url, account))
+        self.change_credentials(|credentials| {
+            credentials.add(url, account);
+            credentials.current = Some(url.to_owned());
+        })
+    }
+
+    /// Changes an account, unless it has been logged out of.
+    pub fn renew_login(&self, url: &str, change: impl FnOnce(&mut Account)) -> Result<()> {
+        self.change_credentials(|credentials| {
+            if let Some(mut account) = credentials.account(url) {
+                change(&mut account);
+                credentials.add(url, account);
+            }
+        })
     }
 
     pub fn log_out(&self, url: &str) -> Result<()> {
@@ -81,10 +104,19 @@ impl Home {
     }
 
     fn change_credentials(&self, change: impl FnOnce(&mut Credentials)) -> Result<()> {
-        let _lock = files::lock_folder_of(&self.credentials);
-        let mut credentials = self.credentials()?;
+        let path = &self.credentials;
+        let _folder = files::lock_folder_of(path);
+        let activity = || format!("cannot write {}", path.display());
+        fs::create_dir_all(path.parent().unwrap_or(path)).with_context(activity)?;
+        let mut options = File::options();
+        let opened = options.read(true).write(true).create(true).mode(files::PRIVATE).open(path);
+        let file = opened.and_then(|file| file.lock().map(|()| file)).with_context(activity)?;
+        let mut credentials = self.read_credentials()?;
         change(&mut credentials);
-        store(&self.credentials, Some(&credentials).filter(|it| !it.is_empty()))
+        if credentials.is_empty() {
+            return store(path, None::<&Credentials>);
+        }
+        overwrite(file, files::indented_json(&credentials, "    ")?).with_context(activity)
     }
 
     /// The stack's name as it was stored, which may be fully qualified.
@@ -133,6 +165,17 @@ fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
         Error::other(format!("{name}:{}:{}: this file is damaged", error.line(), error.column()))
             .with_hint("mend it or delete it")
     })
+}
+
+/// A new file would leave whoever waits for this one's lock with the old logins. Wherever this
+/// stops, the file is whole: it first grows by spaces, and only then takes the text, in one write.
+fn overwrite(mut file: File, text: String) -> io::Result<()> {
+    let old_length = file.seek(SeekFrom::End(0))? as usize;
+    file.write_all(" ".repeat(text.len().saturating_sub(old_length)).as_bytes())?;
+    let padding = " ".repeat(old_length.saturating_sub(text.len()));
+    file.write_all_at(format!("{text}{padding}").as_bytes(), 0)?;
+    file.set_len(text.len() as u64)?;
+    file.sync_all()
 }
 
 fn store(path: &Path, content: Option<&impl Serialize>) -> Result<()> {

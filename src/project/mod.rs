@@ -13,9 +13,9 @@ mod walk;
 
 pub use config::{ConfigPath, Layers, Origin, Setting, Settings, looks_like_a_secret, parse_key};
 pub use credentials::{Account, Credentials};
-pub use definition::{Project, Runtime};
+pub use definition::{PLUGIN_MANIFEST, Project, Runtime};
 pub use files::{
-    PRIVATE, SHARED, check_replaceable, lock_folder_of, write_atomically, write_generated,
+    PRIVATE, SHARED, check_replaceable, lock_folder_of, revise, write_atomically, write_generated,
 };
 pub use home::Home;
 pub use output_file::{check_output, write_output};

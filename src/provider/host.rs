@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::builtin::{self, Builtin};
-use super::remote::{RemoteProvider, Starter};
-use super::{Provider, ProviderHost, terraform};
+use super::remote::Starter;
+use super::{PluginInterpreter, Provider, ProviderHost, terraform};
 use crate::model::{Config, Error, PackageSpec, Result};
 use crate::plugin::{Archive, Launcher, Plugin, Wanted};
+use crate::rpc::Listener;
 
 pub(crate) struct Host {
     starter: Arc<Starter>,
@@ -26,7 +28,7 @@ struct Running {
 }
 
 /// A plugin that nobody has asked for yet. Dropping it ends the process.
-struct EarlyStart(JoinHandle<Result<Arc<RemoteProvider>>>);
+struct EarlyStart(JoinHandle<Result<Arc<dyn Provider>>>);
 
 impl Drop for EarlyStart {
     fn drop(&mut self) {
@@ -35,9 +37,37 @@ impl Drop for EarlyStart {
 }
 
 impl Host {
-    pub async fn start(launcher: Launcher, config: &Config) -> Result<Arc<Self>> {
-        let starter = Arc::new(Starter::new(launcher, config).await?);
-        Ok(Arc::new(Self { starter, running: Mutex::default() }))
+    pub async fn start(
+        launcher: Launcher,
+        config: &Config,
+        interpreter: Arc<dyn PluginInterpreter>,
+    ) -> Result<Arc<Self>> {
+        let listener = Listener::bind().await?;
+        Ok(Arc::new_cyclic(|host: &Weak<Self>| {
+            let host = host.clone();
+            let load = move |package| {
+                let host = host.upgrade().ok_or_else(|| Error::other("the run has ended"));
+                async move { host?.schema(&package, &[]).await }.boxed()
+            };
+            let starter = Starter::new(launcher, config, interpreter, listener, Box::new(load));
+            Self { starter: Arc::new(starter), running: Mutex::default() }
+        }))
+    }
+
+    /// Where plugins send their messages, and ask for schemas.
+    pub fn address(&self) -> &str {
+        &self.starter.address
+    }
+
+    /// From a provider that is started for this alone. `arguments` are its parameters, if any.
+    pub async fn schema(&self, package: &PackageSpec, arguments: &[String]) -> Result<Arc<str>> {
+        let provider = self.launch(package, &BTreeMap::new()).await?;
+        let schema = match arguments {
+            [] => provider.schema().await,
+            given => provider.schema_for(given).await,
+        };
+        provider.close().await;
+        schema
     }
 
     /// Lets a plugin that is likely to be needed come up while the program does. Nothing is
@@ -69,7 +99,7 @@ impl Host {
         &self,
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
-    ) -> Result<Arc<RemoteProvider>> {
+    ) -> Result<Arc<dyn Provider>> {
         if renamed.is_empty() {
             let early = self.running.lock().early.remove(package);
             if let Some(mut early) = early {

@@ -10,6 +10,7 @@ use crate::model::{
     Config, Error, Op, PackageSpec, PropertyChange, PropertyMap, PropertyPath, Resource,
     ResourceOptions, Result, Seed, StackIdentity, Urn,
 };
+use crate::plugin::{Launcher, Sources};
 
 /// Starts providers.
 #[async_trait]
@@ -23,6 +24,12 @@ pub trait ProviderHost: Send + Sync {
     ) -> Result<Arc<dyn Provider>>;
 }
 
+/// Serves the plugins that are no processes, since plumb itself reads their language.
+#[async_trait]
+pub(crate) trait PluginInterpreter: Send + Sync {
+    async fn load(&self, sources: &Sources, launcher: &Launcher) -> Result<Arc<dyn Provider>>;
+}
+
 /// Values go in and come out with their secret marks, whether or not the process behind the trait
 /// knows of secrets. Assets arrive hashed. The engine calls nothing but `check_config` and
 /// `diff_config` on a provider whose settings are unknown.
@@ -30,6 +37,11 @@ pub trait ProviderHost: Send + Sync {
 pub trait Provider: Send + Sync {
     /// The package's schema, as Pulumi's JSON.
     async fn schema(&self) -> Result<Arc<str>>;
+
+    /// That of the package which the plugin makes of these arguments.
+    async fn schema_for(&self, _arguments: &[String]) -> Result<Arc<str>> {
+        Err(Error::other("this package takes no parameters"))
+    }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         Ok(Checked { inputs: request.news.clone(), failures: Vec::new() })

@@ -44,8 +44,8 @@ impl Program for HostedProgram {
                 (unless_stopped(&stop, starting).await?, Vec::new())
             }
         };
-        let running =
-            host.run(info, arguments).map_err(|error| self.tracker.mark_if_reported(error));
+        let running = host.run(info, arguments, self.launcher.debugging().of_program());
+        let running = running.map_err(|error| self.tracker.mark_if_reported(error));
         let ran = unless_stopped(&stop, running).await;
         host.server.stop().await;
         ran?;
@@ -87,8 +87,8 @@ impl LanguageHost {
             let plugin = plugin.ok_or_else(|| {
                 Error::other(format!("there is no plugin for the runtime {runtime:?}")).with_hint(
                     format!(
-                        "python, nodejs, go, java, dotnet and yaml are built in; for this one, put \
-                         pulumi-language-{runtime} on the PATH"
+                        "python, nodejs, bun, go, java, dotnet and yaml are built in; for this one, \
+                         put pulumi-language-{runtime} on the PATH"
                     ),
                 )
             })?;
@@ -114,7 +114,7 @@ impl LanguageHost {
         LanguageRuntimeClient::new(self.server.channel()).max_decoding_message_size(MESSAGE_LIMIT)
     }
 
-    async fn run(&self, info: &RunInfo, args: Vec<String>) -> Result<()> {
+    async fn run(&self, info: &RunInfo, args: Vec<String>, attach_debugger: bool) -> Result<()> {
         let (config, config_secret_keys) = rpc::config_texts(&info.config);
         let request = pulumi::RunRequest {
             organization: info.stack.organization.clone(),
@@ -128,6 +128,8 @@ impl LanguageHost {
             dry_run: info.preview,
             parallel: info.parallel.try_into().unwrap_or(i32::MAX),
             monitor_address: info.address.clone(),
+            loader_target: info.address.clone(),
+            attach_debugger,
             info: Some(self.program.clone()),
         };
         let answer = match self.server.slow_answer(self.client().run(request)).await {

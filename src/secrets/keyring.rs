@@ -1,7 +1,7 @@
 //! Hands out ciphers, and gets each one's key once, when it is first needed.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -30,10 +30,12 @@ struct Shared {
     former: Mutex<Vec<String>>,
     slots: Mutex<HashMap<KeySettings, Arc<tokio::sync::Mutex<Slot>>>>,
     adopted: Mutex<Vec<Arc<dyn Cipher>>>,
+    services: OnceLock<Box<ReachService>>,
     /// Held while a question is on the screen.
     asking: tokio::sync::Mutex<()>,
 }
 
+type ReachService = dyn Fn(&SecretsProvider) -> Option<Arc<dyn Cipher>> + Send + Sync;
 type Prompt = dyn Fn(Question) -> Result<String> + Send + Sync;
 
 /// What a prompt is to ask for.
@@ -93,16 +95,28 @@ impl Keyring {
         adopted.push(cipher);
     }
 
+    /// Sets a way to the keys that Pulumi Cloud holds for other stacks than those that are open.
+    pub fn reach_services_with(&self, reach: Box<ReachService>) {
+        self.shared.services.get_or_init(|| reach);
+    }
+
     /// Its key is not touched until it is used.
     pub fn cipher(&self, provider: &SecretsProvider) -> Result<Arc<dyn Cipher>> {
         let adopted = self.shared.adopted.lock();
         if let Some(cipher) = adopted.iter().find(|it| names_same_key(&it.provider(), provider)) {
             return Ok(cipher.clone());
         }
+        let reach = self.shared.services.get().filter(|_| provider.kind == "service");
+        if let Some(cipher) = reach.and_then(|reach| reach(provider)) {
+            return Ok(cipher);
+        }
         if KeySettings::of(provider).provider().is_none() {
             return Err(Error::other(match provider.kind.as_str() {
                 PASSPHRASE | KEY_SERVICE => "the secrets provider's settings are incomplete".into(),
-                "service" => "these secrets can only be opened through Pulumi Cloud".into(),
+                "service" => {
+                    "these secrets can only be opened through Pulumi Cloud, with a saved login"
+                        .into()
+                }
                 other => format!("unknown kind of secrets provider {other:?}"),
             }));
         }

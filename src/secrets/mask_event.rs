@@ -80,6 +80,7 @@ impl Masker {
             }
             Event::Violation(violation) => self.text(&mut violation.message),
             Event::Progress(progress) => self.text(&mut progress.label),
+            Event::Debugging(target) => self.text(&mut target.label),
             Event::Wait(wait) => self.text(&mut wait.label),
             Event::Answered(counted) => {
                 if let Answer::Reject { message } = &mut counted.answer {

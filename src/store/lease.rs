@@ -30,6 +30,11 @@ pub trait Lease: StateWriter {
     /// keeps events. Returns at once.
     fn publish(&self, _event: serde_json::Value) {}
 
+    /// The run's page on the backend's web site, once it has one.
+    async fn link(&self) -> Option<String> {
+        None
+    }
+
     /// Whether [`Self::publish`] does anything.
     fn keeps_events(&self) -> bool {
         false

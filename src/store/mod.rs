@@ -27,7 +27,7 @@ pub use backend::{
 };
 #[cfg(test)]
 pub use blob::memory::{Memory, Verdict};
-pub use environments::{Definitions, Environments};
+pub use environments::{Definitions, EnvironmentRevision, Environments};
 pub use format::{export, import, rename};
 pub use former_keys::FormerKeys;
 pub use history::{Page, StoredConfig, Update};
@@ -35,6 +35,7 @@ pub use lease::{Holder, Lease, LeaseRequest, Liveness, Outcome, Recovery, how_to
 pub use open::{Settings, open};
 pub use passwd_home::PasswdHome;
 pub use process::Process;
+pub use pulumi_cloud::service_cipher;
 pub use run_logs::RunLogs;
 pub use unfinished::{NoteFile, StackChange, Unfinished, reference_to};
 pub use writer::{StateWriter, Transaction};

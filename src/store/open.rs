@@ -11,6 +11,7 @@ use super::blob::{Blobs, Bucket, Disk, Postgres};
 use super::format::Compression;
 use super::pulumi_cloud::CloudBackend;
 use super::self_managed::{Options, SelfManagedBackend};
+use crate::cloud::Renewal;
 use crate::model::{Context, Error, Result, is_truthy};
 use crate::retry::Retry;
 use crate::secrets::Variables;
@@ -27,6 +28,8 @@ pub struct Settings {
     pub rescue_directory: PathBuf,
     /// For Pulumi Cloud.
     pub access_token: Option<String>,
+    /// For when the token is refused.
+    pub renewal: Option<Renewal>,
     /// The organization that a short stack name on Pulumi Cloud belongs to, if the user chose one.
     pub default_organization: Option<String>,
 }

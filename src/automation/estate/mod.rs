@@ -148,7 +148,8 @@ impl Estate {
 
     /// Watches the files of the members that can be opened.
     pub async fn watch(&self) -> Result<Watcher> {
-        Watcher::of(self.members.iter().filter_map(|member| member.stack.as_ref().ok())).await
+        Watcher::of(self.members.iter().filter_map(|member| member.stack.as_ref().ok()), Vec::new())
+            .await
     }
 
     /// The members that `selection` chooses, for `request`. The others are read as they are stored.

@@ -82,6 +82,7 @@ impl EventEncoder {
                 let metadata = self.metadata(step, *op, None);
                 ("resOpFailedEvent", json!({ "metadata": metadata, "status": status, "steps": 1 }))
             }
+            Event::Debugging(target) => ("startDebuggingEvent", json!({"config": target.config})),
             Event::Diagnostic(diagnostic) => message(diagnostic),
             Event::Finding(finding) => {
                 let text = finding.describe();
@@ -228,12 +229,16 @@ fn summarise(summary: &Summary, run: &RunState) -> Json {
         "resourceChanges": summary.changes,
         "PolicyPacks": packs,
         "isPreview": summary.preview,
-        "result": match summary.result {
-            RunResult::Succeeded => "succeeded",
-            RunResult::Failed => "failed",
-            RunResult::Cancelled => "canceled",
-        },
+        "result": result_name(summary.result),
     })
+}
+
+pub fn result_name(result: RunResult) -> &'static str {
+    match result {
+        RunResult::Succeeded => "succeeded",
+        RunResult::Failed => "failed",
+        RunResult::Cancelled => "canceled",
+    }
 }
 
 fn message(diagnostic: &Diagnostic) -> (&'static str, Json) {

@@ -49,6 +49,8 @@ impl Filter {
             }
             // It was published before the run told anyone else.
             Event::Asked(_) => return None,
+            // Only on the runner's machine can a debugger attach.
+            Event::Debugging(_) => return None,
             Event::Diagnostic(said) if said.severity == Severity::Debug => return None,
             Event::Diagnostic(said) => return self.message(record, said.severity, said.size()),
             Event::Progress(progress) if !progress.done => {

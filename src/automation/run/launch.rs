@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 use super::annotations::Surroundings;
 use super::{Request, policies, variables};
 use crate::automation::stack::recovery::with_kept_records;
+use crate::automation::workspace::packages::generate_sdks;
 use crate::automation::{Packages, Stack};
 use crate::blocking;
 use crate::engine::{Control, Deployment, Engine, Report, StackReader, Work, recorded_plugins};
@@ -20,6 +21,7 @@ use crate::plugin::{BackgroundJobs, Launcher};
 use crate::policy::RiskRules;
 use crate::provider::{Host, RunInfo, builtin};
 use crate::retry::Deadline;
+use crate::runtime::yaml::YamlPlugins;
 use crate::runtime::{self, Program};
 use crate::secrets::Cipher;
 use crate::store::{Lease, StateWriter};
@@ -91,6 +93,8 @@ impl Launch<'_> {
         }
         let launcher =
             Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
+                .with_sdks(generate_sdks)
+                .with_debugging(request.debugging.clone())
                 .with_environment(environment)
                 .with_files_in(request.rollback.as_ref().map(|it| it.files_directory.clone()));
         // Today's rules hold for a rollback too.
@@ -116,7 +120,9 @@ impl Launch<'_> {
             parallel: request.parallel.unwrap_or(4 * processors).max(1),
             address: server.address(),
         };
-        let host = Host::start(launcher.clone(), &info.config).await?;
+        let yaml_plugins = YamlPlugins::default();
+        let host =
+            Host::start(launcher.clone(), &info.config, Arc::new(yaml_plugins.clone())).await?;
         let recorded: Vec<_> = recorded_plugins(&state).into_iter().collect();
         for plugin in &recorded {
             host.start_early(plugin.clone());
@@ -170,7 +176,9 @@ impl Launch<'_> {
         };
         // It checks and indexes the whole state.
         let engine = blocking::run(move || Engine::new(deployment)).await;
-        let serving = server.serve(engine.monitor(), &info, launcher.root());
+        let monitor = engine.monitor();
+        yaml_plugins.connect(&monitor);
+        let serving = server.serve(monitor, &info, launcher.root());
         Ok(Prepared {
             settings,
             surroundings,

@@ -12,6 +12,7 @@ use crate::model::{
     Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, Plan, PolicyPack, Result,
     Scrubber, Step,
 };
+use crate::plugin::Debugging;
 use crate::runtime::Program;
 
 /// One preview, update, refresh, destroy or import. Set its fields after [`Request::new`].
@@ -42,6 +43,8 @@ pub struct Request {
     pub approval: Option<ApprovalRules>,
     /// A shell command that is run when the run starts to wait, and when it ends.
     pub hook: Option<String>,
+    /// What waits for a debugger before it starts.
+    pub debugging: Debugging,
     /// Set if the run is a part of a job.
     pub(super) job: Option<Publisher>,
     /// Set if the run is one of an estate's.
@@ -89,6 +92,7 @@ impl Request {
             control: None,
             approval: None,
             hook: None,
+            debugging: Debugging::default(),
             job: None,
             place: None,
             rollback: None,

@@ -25,8 +25,8 @@ use crate::automation::stack::ownership::refuse_foreign;
 use crate::automation::{Stack, drift};
 use crate::engine::{Control, Report, Review};
 use crate::model::{
-    Approval, Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, Pace,
-    PinnedPack, Plan, PropertyMap, Result, RunResult, RunState, Settings, Severity, Snapshot,
+    Approval, Basis, Cancel, Diagnostic, Error, ErrorKind, Event, EventSink, LogRecord, PERMALINK,
+    Pace, PinnedPack, Plan, PropertyMap, Result, RunResult, RunState, Settings, Severity, Snapshot,
 };
 use crate::store::{self, Lease, Stored};
 
@@ -357,6 +357,9 @@ impl RunTask {
     /// stack locked fails, with an error that says it was applied.
     async fn release(&self, lease: &dyn Lease, outcome: &mut Outcome) {
         let summary = &outcome.summary;
+        if let Some(link) = lease.link().await {
+            self.events.say(Severity::Info, format!("{PERMALINK}{link}"));
+        }
         self.events.archive(&Event::Ended(summary.clone()));
         self.add_to_history(lease).await;
         let for_history = store::Outcome {

@@ -6,6 +6,7 @@ pub(super) mod blame;
 pub(super) mod compare;
 pub(super) mod config;
 pub(super) mod create;
+mod declarations;
 pub(super) mod edit;
 pub(super) mod history;
 pub(super) mod keys;
@@ -26,6 +27,7 @@ use self::config::{ConfigFile, ConfigReader, ConfigWriter};
 use self::edit::{AppliedEdit, EditWriter};
 use self::keys::Keys;
 use self::store::StackStore;
+use super::workspace::packages::Packages;
 use super::workspace::terraform_import;
 use super::{
     Blame, Comparison, DriftReport, Edit, EditPreview, ImportSpec, LockHolder, MovePreview,
@@ -33,6 +35,7 @@ use super::{
     Workspace, approval, catalog, drift, rollback, source,
 };
 use crate::blocking;
+use crate::codegen::Language;
 use crate::model::{
     Error, Event, HoldsSecrets, Plan, PropertyMap, PropertyPath, Reader, Result, Scrubber,
     Snapshot, StackIdentity, Step, Urn,
@@ -238,6 +241,16 @@ impl Stack {
         self.import_owned(exported.to_vec(), force).await
     }
 
+    /// Works out the change to a state that was exported and then edited. Writes nothing, and fails
+    /// if the stored state is no longer `exported`.
+    pub async fn preview_edited(
+        &self,
+        exported: &Snapshot,
+        edited: Vec<u8>,
+    ) -> Result<EditPreview> {
+        edit::preview_edited(exported, edited, self.keys()).await
+    }
+
     pub(crate) async fn import_owned(&self, exported: Vec<u8>, force: bool) -> Result<Vec<String>> {
         edit::import(exported, force, self.keys(), self.edit_writer()).await
     }
@@ -322,7 +335,12 @@ impl Stack {
 
     /// Watches its project's files and its stack file.
     pub async fn watch(&self) -> Result<Watcher> {
-        Watcher::of([self].into_iter()).await
+        self.watch_also(Vec::new()).await
+    }
+
+    /// Watches these files and folders too.
+    pub async fn watch_also(&self, paths: Vec<PathBuf>) -> Result<Watcher> {
+        Watcher::of([self].into_iter(), paths).await
     }
 }
 
@@ -357,10 +375,25 @@ impl Stack {
         state_file: &Path,
         events: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Vec<ImportSpec>> {
+        terraform_import::imports(state_file, &self.launcher(events)?, &self.urn_identity()).await
+    }
+
+    /// Code that declares what an import adopts, with its parents, providers and references.
+    /// `variables` has what the program calls a resource, where that is not its name.
+    pub async fn declarations(
+        &self,
+        import: &Outcome,
+        language: Language,
+        variables: BTreeMap<Urn, String>,
+    ) -> Result<String> {
+        let packages = Packages::using(self.launcher(drop)?);
+        let state = self.state().await?;
+        declarations::of_import(&import.plan, &state, &packages, (variables, language)).await
+    }
+
+    fn launcher(&self, events: impl Fn(Event) + Send + Sync + 'static) -> Result<Launcher> {
         let project = Some(self.workspace.folder().project()?.clone());
-        let launcher =
-            Launcher::new(self.workspace.home(), project, Arc::new(events), Scrubber::default());
-        terraform_import::imports(state_file, &launcher, &self.urn_identity()).await
+        Ok(Launcher::new(self.workspace.home(), project, Arc::new(events), Scrubber::default()))
     }
 }
 

@@ -57,8 +57,12 @@ struct Stamp {
 }
 
 impl Watcher {
-    pub(super) async fn of<'s>(stacks: impl Iterator<Item = &'s Stack>) -> Result<Self> {
-        let mut folders = Vec::new();
+    pub(super) async fn of<'s>(
+        stacks: impl Iterator<Item = &'s Stack>,
+        others: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let found = |path: &PathBuf| path.canonicalize().with_context(|| path.display());
+        let mut folders = others.iter().map(found).collect::<Result<Vec<_>>>()?;
         let mut stack_files = BTreeSet::new();
         for stack in stacks {
             let project = stack.project()?;

@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
 use crate::blocking;
-use crate::model::{Context, Error, Result};
+use crate::cloud::{Grant, OidcLogin, Renewal};
+use crate::model::{Context, Error, ErrorKind, Result};
 use crate::project::{Account, Home, Project};
 use crate::store::{self, Backend, Settings};
 
@@ -33,12 +37,7 @@ impl User {
 pub async fn log_in(url: Option<&str>, token: Option<String>) -> Result<User> {
     let home = Home::from_env()?;
     let directory = current_directory()?;
-    let url = match url {
-        Some(url) => api_url(url),
-        // The local fallback is never stored: it would send Pulumi there too.
-        None => named_backend(&home, Project::find_optional(&directory)?.as_ref())?
-            .unwrap_or_else(|| PULUMI_CLOUD.to_owned()),
-    };
+    let url = login_url(&home, url)?;
     let token = if is_service(&url) { token.or_else(environment_token) } else { None };
     let backend = connect(&home, &url, &directory, token.clone()).await?;
     let user = User::of(backend.as_ref()).await?;
@@ -59,6 +58,47 @@ pub async fn log_in(url: Option<&str>, token: Option<String>) -> Result<User> {
     }
     blocking::run(move || home.log_in(&url, account)).await?;
     Ok(user)
+}
+
+/// Logs in to Pulumi Cloud with the access token that it gives for an OIDC token.
+pub async fn log_in_with_oidc(url: Option<&str>, login: &OidcLogin) -> Result<User> {
+    let home = Home::from_env()?;
+    let url = login_url(&home, url)?;
+    if !is_service(&url) {
+        return Err(Error::new(ErrorKind::Usage, "only Pulumi Cloud takes an OIDC token")
+            .with_hint("a bucket takes its cloud's own federation; see the manual's Backends"));
+    } else if environment_token().is_some() {
+        let message = "PULUMI_ACCESS_TOKEN is set, and would go before this login";
+        return Err(Error::new(ErrorKind::Usage, message).with_hint("unset it"));
+    }
+    let grant = login.exchange(&url).await?;
+    let user = log_in(Some(&url), Some(grant.access_token.clone())).await?;
+    blocking::run(move || save_grant(&home, &url, &grant)).await?;
+    Ok(user)
+}
+
+/// The local fallback is never stored: it would send Pulumi there too.
+fn login_url(home: &Home, given: Option<&str>) -> Result<String> {
+    if let Some(url) = given {
+        return Ok(api_url(url));
+    }
+    let project = Project::find_optional(&current_directory()?)?;
+    Ok(named_backend(home, project.as_ref())?.unwrap_or_else(|| PULUMI_CLOUD.to_owned()))
+}
+
+fn save_grant(home: &Home, url: &str, grant: &Grant) -> Result<()> {
+    let life = grant.expires_in.map(SignedDuration::from_secs);
+    let expires = life.and_then(|life| Timestamp::now().checked_add(life).ok());
+    home.renew_login(url, |account| {
+        account.access_token.clone_from(&grant.access_token);
+        if let Some(token) = grant.refresh_token.as_ref().filter(|token| !token.is_empty()) {
+            account.refresh_token.clone_from(token);
+        }
+        let about = account.other.entry("tokenInformation").or_insert_with(|| json!({}));
+        if let Some(about) = about.as_object_mut() {
+            about.insert("expiresAt".into(), json!(expires));
+        }
+    })
 }
 
 /// Forgets the login to a backend, or else to the current one.
@@ -107,12 +147,15 @@ pub(super) async fn connect(
     directory: &Path,
     token: Option<String>,
 ) -> Result<Arc<dyn Backend>> {
-    let mut access_token = None;
-    if is_service(url) {
-        access_token = match token.or_else(environment_token) {
-            Some(token) => Some(token),
-            None => saved_token(home, url)?,
-        };
+    let mut access_token = token.or_else(environment_token).filter(|_| is_service(url));
+    let mut renewal = None;
+    if is_service(url) && access_token.is_none() {
+        let account = home.credentials()?.account(url).unwrap_or_default();
+        access_token = Some(account.access_token).filter(|token| !token.is_empty());
+        let (home, url) = (home.clone(), url.to_owned());
+        let save = Arc::new(move |grant: &Grant| save_grant(&home, &url, grant));
+        renewal = Some(Renewal { refresh_token: account.refresh_token, save })
+            .filter(|renewal| !renewal.refresh_token.is_empty());
     }
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -122,14 +165,17 @@ pub(super) async fn connect(
         variables: variables.collect(),
         rescue_directory: home.dir().join("plumb").join("rescue"),
         access_token,
+        renewal,
         default_organization: default_organization(home, url),
     })
     .await
 }
 
-fn saved_token(home: &Home, url: &str) -> Result<Option<String>> {
-    let saved = home.credentials()?.account(url).map(|account| account.access_token);
-    Ok(saved.filter(|token| !token.is_empty()))
+/// For a service that a state names. The token in the environment is only for the backend in use.
+pub(super) fn token_for_state(home: &Home, url: &str) -> Option<String> {
+    let is_in_use = current_backend(home, None).is_ok_and(|current| current == url);
+    let saved = || Some(home.credentials().ok()?.account(url)?.access_token);
+    environment_token().filter(|_| is_in_use).or_else(saved).filter(|token| !token.is_empty())
 }
 
 /// What `pulumi org set-default` chose.

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::{Workspace, check_writable};
-use crate::environment::{self, Access, Definition, Item, Opened, full_name};
-use crate::model::{Error, PropertyPath, Result};
+use crate::environment::{self, Access, Definition, Item, Opened, full_name, versioned_name};
+use crate::model::{Error, PropertyMap, PropertyPath, Result, Value};
 use crate::secrets::Keyring;
-use crate::store::{Backend, Definitions, Environments};
+use crate::store::{Backend, Definitions, EnvironmentRevision, Environments};
 
-/// A name in a backend. The environment need not exist.
+/// A name in a backend. The environment need not exist. With `@` and a revision's number or tag
+/// after the name, it is as it was then, and can only be read.
 #[derive(Clone)]
 pub struct Environment {
     backend: Arc<dyn Backend>,
@@ -55,7 +56,7 @@ impl Environment {
 
     /// The YAML as it is stored, with its secrets encrypted.
     pub async fn definition(&self) -> Result<String> {
-        let name = full_name(&self.name)?;
+        let name = versioned_name(&self.name)?;
         definitions(self.backend.as_ref())?
             .read(&name)
             .await?
@@ -128,6 +129,61 @@ impl Environment {
         }
     }
 
+    /// Oldest first.
+    pub async fn revisions(&self) -> Result<Vec<EnvironmentRevision>> {
+        let name = self.unversioned()?;
+        let revisions = definitions(self.backend.as_ref())?.revisions(&name).await?;
+        if revisions.is_empty() { Err(environment::missing(&name)) } else { Ok(revisions) }
+    }
+
+    /// The one that the name gives, or else the latest.
+    pub async fn revision(&self) -> Result<EnvironmentRevision> {
+        let name = versioned_name(&self.name)?;
+        let (name, version) = name.split_once('@').unwrap_or((&name, "latest"));
+        let is_meant = |it: &EnvironmentRevision| {
+            it.number.to_string() == version || it.tags.iter().any(|tag| tag == version)
+        };
+        let found = self.revisions().await?.into_iter().find(is_meant);
+        found
+            .ok_or_else(|| Error::other(format!("the environment {name} has no version {version}")))
+    }
+
+    /// Makes the text of this revision the latest.
+    pub async fn roll_back(&self) -> Result<()> {
+        let latest = Self { name: self.unversioned()?, ..self.clone() };
+        latest.replace(&latest.definition().await?, &self.definition().await?).await
+    }
+
+    /// Gives this revision a tag, which any other then loses.
+    pub async fn tag(&self, tag: &str) -> Result<()> {
+        check_writable(self.read_only)?;
+        let number = self.revision().await?.number;
+        definitions(self.backend.as_ref())?.tag(&self.unversioned()?, tag, Some(number)).await
+    }
+
+    pub async fn untag(&self, tag: &str) -> Result<()> {
+        check_writable(self.read_only)?;
+        let name = self.unversioned()?;
+        Self { name: format!("{name}@{tag}"), ..self.clone() }.revision().await?;
+        definitions(self.backend.as_ref())?.tag(&name, tag, None).await
+    }
+
+    /// Drops the text of this revision for good. What imports it then fails.
+    pub async fn retract(&self, reason: &str) -> Result<()> {
+        check_writable(self.read_only)?;
+        let revision = self.revision().await?;
+        if let Some(tag) = revision.tags.first() {
+            return Err(Error::other(format!("revision {} is tagged {tag}", revision.number))
+                .with_hint("store a newer one, or move the tag, first"));
+        }
+        let definitions = definitions(self.backend.as_ref())?;
+        definitions.retract(&self.unversioned()?, revision.number, reason).await
+    }
+
+    fn unversioned(&self) -> Result<String> {
+        full_name(self.name.split(['@', ':']).next().unwrap_or_default())
+    }
+
     /// Nothing is stored that does not evaluate, or that has a secret in plain text.
     async fn store(&self, previous: Option<&str>, mut definition: Definition) -> Result<()> {
         check_writable(self.read_only)?;
@@ -167,6 +223,14 @@ impl EnvironmentValues {
     /// `environmentVariables`, and `files` with a placeholder for each path.
     pub fn variables(&self) -> Result<BTreeMap<String, String>> {
         self.opened.describe_variables(self.reveal)
+    }
+
+    /// With their secrets marked. What is at a path other than the empty one is under that key.
+    pub fn properties(&self, path: &PropertyPath) -> PropertyMap {
+        match self.opened.0.get(&path.0).map(Item::to_value) {
+            Some(Value::Object(all)) if path.0.is_empty() => all,
+            found => found.map(|value| (path.to_string(), value)).into_iter().collect(),
+        }
     }
 
     fn item(&self, path: &PropertyPath) -> Result<&Item> {

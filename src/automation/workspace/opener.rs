@@ -10,7 +10,7 @@ use super::{Inner, Workspace, WorkspaceOptions, account};
 use crate::model::{ErrorKind, Result};
 use crate::project::Home;
 use crate::secrets::Keyring;
-use crate::store::{Backend, PasswdHome};
+use crate::store::{Backend, PasswdHome, service_cipher};
 
 pub struct Opener {
     options: WorkspaceOptions,
@@ -32,6 +32,10 @@ impl Opener {
         if let Some(passphrase) = &options.passphrase {
             keyring.offer(passphrase);
         }
+        let logins = home.clone();
+        keyring.reach_services_with(Box::new(move |provider| {
+            service_cipher(provider, |url| account::token_for_state(&logins, url))
+        }));
         Ok(Self { options, home, keyring, backends: HashMap::new() })
     }
 

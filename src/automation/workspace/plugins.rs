@@ -1,22 +1,26 @@
 //! The plugin cache, and installing what a project needs. None of it touches a backend.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::packages::Packages;
-use crate::model::{Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
+use super::packages::{Packages, generate_sdks};
+use crate::model::{Config, Context, Error, ErrorKind, Event, PackageSpec, Result, Scrubber};
+use crate::plugin::open_files::restore_limit;
 use crate::plugin::{
     Archive, Installed, Kind, Launcher, PLUGIN_MANIFEST, POLICY_MANIFEST, Plugin, Sources, Wanted,
     platform,
 };
 use crate::project::{Home, Project, is_in_range};
-use crate::provider::needs_plugin;
 use crate::provider::terraform::PinSource;
+use crate::provider::{Host, needs_plugin};
 use crate::runtime;
+use crate::runtime::yaml::YamlPlugins;
 use crate::yaml::Document;
 
 /// The plugins on this machine, as seen from one folder.
@@ -76,7 +80,7 @@ impl Plugins {
         let home = Home::from_env()?;
         let project = Project::find_optional(&directory)?.map(Arc::new);
         let launcher = Launcher::new(&home, project, Arc::new(events), Scrubber::default());
-        Ok(Self { directory, launcher })
+        Ok(Self { directory, launcher: launcher.with_sdks(generate_sdks) })
     }
 
     pub fn list(&self, filter: &PluginFilter) -> Result<Vec<CachedPlugin>> {
@@ -157,25 +161,47 @@ impl Plugins {
         Packages::using(self.launcher.clone()).pin(PinSource::Installed).await.map(drop)
     }
 
-    /// Generates the project's Terraform SDKs, and runs its package manager and those of the source
-    /// plugins that it names. In the folder of a policy pack or a plugin, it runs theirs.
+    /// Generates the SDKs of the project's packages, and runs its package manager and those of the
+    /// source plugins that it names. In the folder of a policy pack or a plugin, it runs theirs.
     pub async fn install_dependencies(&self) -> Result<()> {
         if let Some(sources) = self.own_sources()? {
-            return sources.install(&self.launcher).await;
+            return self.launcher.install_plugin(&sources).await;
         }
-        let project = self.project()?;
+        for plugin in &self.project()?.plugins.providers {
+            self.launcher.install_local(&Wanted::new(Kind::Resource, &plugin.name, None)?).await?;
+        }
         Packages::using(self.launcher.clone()).regenerate().await?;
-        let listed = project.plugins.providers.iter().map(|plugin| &plugin.name);
-        for name in listed.chain(project.packages.keys()) {
-            let wanted = Wanted::new(Kind::Resource, name, None)?;
-            // One in the cache got its libraries when it was installed.
-            if project.gives_path_of(name)
-                && let Some(Plugin::Source(sources)) = self.launcher.locate(&wanted)?
-            {
-                sources.install(&self.launcher).await?;
-            }
-        }
         runtime::install_dependencies(&self.launcher).await
+    }
+
+    /// Runs a plugin on this process's own streams, and gives its status. `source` is a path, or
+    /// `NAME[@VERSION]`, which is downloaded if need be.
+    pub async fn run(
+        &self,
+        kind: &str,
+        source: &str,
+        arguments: &[OsString],
+    ) -> Result<ExitStatus> {
+        let kind = kind.parse()?;
+        let plugin = if source.starts_with(['.', '/']) {
+            let path = self.directory.join(source).canonicalize().context(source)?;
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            Plugin::at(
+                &path,
+                &Wanted::new(kind, &name, None).or(Wanted::new(kind, "plugin", None))?,
+            )?
+        } else {
+            let (name, version) =
+                source.split_once('@').map_or((source, None), |(a, b)| (a, Some(b)));
+            self.launcher.obtain(&Wanted::new(kind, name, version)?).await?
+        };
+        let interpreter = Arc::new(YamlPlugins::default());
+        let host = Host::start(self.launcher.clone(), &Config::default(), interpreter).await?;
+        let mut launch = plugin.command(&self.launcher).await?;
+        launch.command.args(arguments).env("PULUMI_RPC_TARGET", host.address());
+        restore_limit(&mut launch.command);
+        let status = launch.command.current_dir(&self.directory).kill_on_drop(true).status().await;
+        status.with_context(|| format!("cannot run {source}"))
     }
 
     fn own_sources(&self) -> Result<Option<Sources>> {

@@ -216,6 +216,10 @@ pub(super) struct UpdateArgs {
     /// Import the object with this ID, in the place of the resource's create
     #[arg(long, num_args = 2, value_names = ["URN", "ID"], help_heading = "Choosing resources")]
     adopt: Vec<String>,
+    /// Wait for a debugger on the program, on `plugins`, on `plugin=NAME` or on `all`
+    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "program")]
+    attach_debugger: Vec<String>,
 }
 
 impl UpdateArgs {
@@ -228,6 +232,8 @@ impl UpdateArgs {
         for [urn, id] in self.adopt.as_chunks().0 {
             request.options.adopt.push((urn.parse()?, id.clone()));
         }
+
+        request.debugging = self.attach_debugger.join(",").parse()?;
 
         if ![0, self.policy_pack.len()].contains(&self.policy_pack_config.len()) {
             let message = "each --policy-pack needs a --policy-pack-config, or else none does";

@@ -13,7 +13,7 @@ use crate::automation::{
 use crate::cli::context::Context;
 use crate::cli::estate::EstateArgs;
 use crate::cli::output;
-use crate::cli::report::{EstatePrinter, PATIENCE};
+use crate::cli::report::{EstatePrinter, Format, PATIENCE};
 use crate::console::{Launch, Opening};
 use crate::model::{Approval, Error, ErrorKind, Operation, Plan, Result, Summary};
 
@@ -221,6 +221,7 @@ fn refuse_what_names_one_stack(flow: &Flow) -> Result<()> {
         ("--assume-distinct", !options.assume_distinct.is_empty()),
         ("--import-pending-creates", !options.pending_creates.import.is_empty()),
         ("--client", flow.request.client.is_some()),
+        ("--output", flow.view.format == Format::Summary),
         ("--event-log", flow.view.event_log.is_some()),
     ];
     flags.into_iter().try_for_each(|(flag, is_given)| refuse_with_all(flag, is_given))

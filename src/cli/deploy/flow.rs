@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::args::Consent;
 use super::signals::{Listener, exit_on_signals};
 use crate::automation::{
-    Cancel, Control, HOLD_TIMEOUT, IDLE_REVIEW, Job, Outcome, Request, Review, SavedPlan, Stack,
+    Cancel, Control, Debugging, HOLD_TIMEOUT, IDLE_REVIEW, Job, Outcome, Request, Review,
+    SavedPlan, Stack,
 };
 use crate::blocking;
 use crate::cli::confirmation::Confirmation;
@@ -37,7 +38,8 @@ pub(super) enum Done {
 }
 
 impl Flow {
-    pub fn new(request: Request, consent: Consent, view: View) -> Self {
+    pub fn new(request: Request, consent: Consent, mut view: View) -> Self {
+        view.is_followed_by_run = !consent.preview_only;
         Self {
             request,
             consent,
@@ -71,7 +73,8 @@ impl Flow {
     pub fn belongs_in_console(&self, context: &Context) -> bool {
         let Consent { yes, skip_preview, preview_only } = self.consent;
         let is_decided = yes || skip_preview || preview_only || self.request.approval.is_some();
-        let plain = is_decided || self.view.is_for_scripts() || self.strict;
+        let is_debugged = self.request.debugging != Debugging::default();
+        let plain = is_decided || self.view.is_for_scripts() || self.strict || is_debugged;
         context.has_screen() && !plain && self.request.operation != Operation::Import
     }
 
@@ -100,6 +103,21 @@ impl Flow {
         let outcome = self.print_runs(context, stack, printer, &listener).await;
         listener.stop(outcome.as_ref().err())?;
         outcome
+    }
+
+    /// For a command that has several runs, and its own listener for each.
+    pub async fn run_under(
+        mut self,
+        context: &Context,
+        stack: &Stack,
+        control: Control,
+        listener: &Listener,
+    ) -> Result<Outcome> {
+        control.detach(HOLD_TIMEOUT);
+        let printer =
+            Printer::new(stack.identity(), self.request.operation, self.view.clone(), &control)?;
+        self.request.control = Some(control);
+        self.print_runs(context, stack, printer, listener).await
     }
 
     /// The lock is released before anything waits for a reader of the output.

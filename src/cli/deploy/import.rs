@@ -1,14 +1,14 @@
 //! `import`: adopts cloud objects that exist already.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::args::{ConsentArgs, RunArgs};
-use super::declarations::declarations;
 use super::flow::Done;
 use super::import_file;
-use crate::automation::ImportSpec;
+use crate::automation::{ImportSpec, Language};
 use crate::cli::context::Context;
 use crate::cli::report::{Format, ViewArgs};
 use crate::cli::{output, progress};
@@ -37,10 +37,10 @@ pub(in crate::cli) struct ImportArgs {
     from: Option<String>,
     /// Its parent's URN
     #[arg(long, value_name = "[NAME=]URN", value_parser = named_urn)]
-    parent: Option<Urn>,
+    parent: Option<(Option<String>, Urn)>,
     /// Its provider's URN
     #[arg(long, value_name = "[NAME=]URN", value_parser = named_urn)]
-    provider: Option<Urn>,
+    provider: Option<(Option<String>, Urn)>,
     /// Keep only these inputs
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     properties: Vec<String>,
@@ -48,7 +48,7 @@ pub(in crate::cli) struct ImportArgs {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set)]
     protect: bool,
-    /// Print declarations of what was imported, in Pulumi YAML
+    /// Print declarations of what was imported, in the project's language
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set)]
     generate_code: bool,
@@ -63,10 +63,12 @@ pub(in crate::cli) struct ImportArgs {
     view: ViewArgs,
 }
 
-/// Pulumi takes a variable name for its generated code in front of the URN.
-fn named_urn(text: &str) -> Result<Urn> {
-    let named = text.split_once('=').filter(|_| !text.starts_with("urn:"));
-    named.map_or(text, |(_, urn)| urn).parse()
+/// In front of the URN may stand what the program calls the resource.
+fn named_urn(text: &str) -> Result<(Option<String>, Urn)> {
+    match text.split_once('=').filter(|_| !text.starts_with("urn:")) {
+        Some((variable, urn)) => Ok((Some(variable.to_owned()), urn.parse()?)),
+        None => Ok((None, text.parse()?)),
+    }
 }
 
 impl ImportArgs {
@@ -74,8 +76,9 @@ impl ImportArgs {
         let stack = context.stack().await?;
         let out = self.out.filter(|_| self.generate_code);
         let runtime = stack.project().ok().and_then(|project| project.runtime.as_ref());
-        if out.is_some() && runtime.is_none_or(|runtime| runtime.name != "yaml") {
-            let message = "plumb writes declarations for --out only in Pulumi YAML";
+        let language = runtime.map_or(Ok(Language::Yaml), |runtime| runtime.name.parse());
+        if let (Some(_), Some(runtime), Err(_)) = (&out, runtime, &language) {
+            let message = format!("plumb writes no declarations in {}", runtime.name);
             return Err(Error::new(ErrorKind::Usage, message)
                 .with_hint("leave out --out to see them as YAML, or pass --generate-code=false"));
         }
@@ -84,8 +87,11 @@ impl ImportArgs {
         }
         self.consent.check(context)?;
         let mut request = self.run.request(Operation::Import);
+        let named = [&self.parent, &self.provider].into_iter().flatten().cloned();
+        let mut variables: BTreeMap<_, _> =
+            named.filter_map(|(name, urn)| Some((urn, name?))).collect();
         request.imports = match &self.file {
-            Some(path) => import_file::read(path, &stack.urn_identity())?,
+            Some(path) => import_file::read(path, &stack.urn_identity(), &mut variables)?,
             None if self.from.is_some() => {
                 let path = PathBuf::from(self.type_token.unwrap_or_default());
                 stack.imports_from_terraform(&path, progress::show_warnings()).await?
@@ -94,8 +100,8 @@ impl ImportArgs {
                 type_token: self.type_token.unwrap_or_default(),
                 name: self.name.unwrap_or_default(),
                 id: self.id.unwrap_or_default(),
-                parent: self.parent,
-                provider: self.provider,
+                parent: self.parent.map(|(_, urn)| urn),
+                provider: self.provider.map(|(_, urn)| urn),
                 properties: self.properties,
                 ..ImportSpec::default()
             }],
@@ -107,14 +113,31 @@ impl ImportArgs {
         let Done::Plain(_, outcome) = self.consent.flow(request, view)?.run(context).await? else {
             return Ok(());
         };
-        let code = declarations(&outcome.plan);
+        if out.is_none() && !(self.generate_code && is_text) {
+            return Ok(());
+        }
+        let language = language.unwrap_or(Language::Yaml);
+        let (code, failure) = match stack.declarations(&outcome, language, variables.clone()).await
+        {
+            Ok(code) => (code, None),
+            // YAML needs no schema, and still says what the inputs are.
+            Err(error) => {
+                (stack.declarations(&outcome, Language::Yaml, variables).await?, Some(error))
+            }
+        };
         let shown = format!(
             "Declare this in the program, or the next update will want to delete it:\n\n{code}"
         );
-        let written = match &out {
-            Some(path) => write_output(path, code.as_bytes(), SHARED),
-            None if self.generate_code && is_text => output::line(&shown),
-            None => Ok(()),
+        let written = match (failure, &out) {
+            (Some(error), Some(_)) => Err(error),
+            (None, Some(path)) => write_output(path, code.as_bytes(), SHARED),
+            (failure, None) => {
+                let language = language.as_str();
+                failure.inspect(|error| {
+                    output::warn(format_args!("cannot write {language}: {error}"))
+                });
+                output::line(&shown)
+            }
         };
         match written {
             Err(error) if !outcome.summary.preview => {

@@ -75,12 +75,21 @@ fn id_as_written<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D
     serde_json::from_str(written.get()).map_err(|_| de::Error::custom("an `id` must be a string"))
 }
 
-pub(super) fn read(path: &Path, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
-    parse(&input::read_text(path, Limit::WRITTEN)?, stack).context(path.display())
+/// Adds to `variables` what the file calls each resource.
+pub(super) fn read(
+    path: &Path,
+    stack: &StackIdentity,
+    variables: &mut BTreeMap<Urn, String>,
+) -> Result<Vec<ImportSpec>> {
+    parse(&input::read_text(path, Limit::WRITTEN)?, stack, variables).context(path.display())
 }
 
 /// Parents come before their children in the result, wherever the file has them.
-fn parse(text: &str, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
+fn parse(
+    text: &str,
+    stack: &StackIdentity,
+    variables: &mut BTreeMap<Urn, String>,
+) -> Result<Vec<ImportSpec>> {
     let file: File = serde_json::from_str(text).map_err(Error::other)?;
     let mut uses: HashMap<&str, usize> = HashMap::new();
     let names = file.resources.iter().map(|entry| &entry.name).chain(file.name_table.keys());
@@ -88,6 +97,8 @@ fn parse(text: &str, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
 
     let mut urns: HashMap<&str, Urn> =
         file.name_table.iter().map(|(name, urn)| (name.as_str(), urn.clone())).collect();
+    let table = file.name_table.iter().filter(|(name, _)| !name.starts_with("urn:"));
+    variables.extend(table.map(|(name, urn)| (urn.clone(), name.clone())));
     let mut children: HashMap<&str, Vec<&Entry>> = HashMap::new();
     let mut ready = Vec::new();
     for entry in file.resources.iter().rev() {
@@ -104,7 +115,11 @@ fn parse(text: &str, stack: &StackIdentity) -> Result<Vec<ImportSpec>> {
     let mut specs = Vec::new();
     while let Some(entry) = ready.pop() {
         let spec = entry.spec(&urns)?;
-        urns.insert(&entry.name, stack.urn(spec.parent.as_ref(), &spec.type_token, &spec.name));
+        let urn = stack.urn(spec.parent.as_ref(), &spec.type_token, &spec.name);
+        // `preview --import-file` calls a resource by its URN where its name is taken.
+        variables
+            .extend((!entry.name.starts_with("urn:")).then(|| (urn.clone(), entry.name.clone())));
+        urns.insert(&entry.name, urn);
         ready.extend(children.remove(entry.name.as_str()).unwrap_or_default());
         specs.push(spec);
     }
@@ -211,7 +226,7 @@ mod tests {
     fn specs(resources: &str) -> Result<Vec<ImportSpec>> {
         let [organization, project, stack] = ["organization", "shop", "dev"].map(String::from);
         let text = format!("{{\"resources\": [{resources}]}}");
-        parse(&text, &StackIdentity { organization, project, stack })
+        parse(&text, &StackIdentity { organization, project, stack }, &mut BTreeMap::new())
     }
 
     #[test]

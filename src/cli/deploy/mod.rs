@@ -2,7 +2,6 @@
 
 mod approval;
 mod args;
-mod declarations;
 mod drift;
 mod estate;
 mod flow;
@@ -23,6 +22,7 @@ use self::estate::{EstateFlow, refuse_with_all};
 pub(super) use self::flow::show_console;
 use self::flow::{Done, Flow, open_console};
 pub(super) use self::import::ImportArgs;
+pub(super) use self::watch::WatchArgs;
 use super::context::Context;
 use super::estate::EstateArgs;
 use super::output;
@@ -313,7 +313,23 @@ impl DestroyArgs {
             refuse_with_all("--remove", self.remove)?;
             return run_flow(context, &self.estate, flow).await;
         }
+        let is_text = flow.view.format == Format::Text;
         let done = flow.run(context).await?;
+        if let Some(summary) = done.summary().filter(|it| self.exclude_protected && !it.preview) {
+            let kept = context.stack().await?.state().await?.resources;
+            // These are Pulumi's words, which scripts look for.
+            let what = if summary.has_changes() {
+                "All unprotected resources were destroyed"
+            } else {
+                "There were no unprotected resources to destroy"
+            };
+            if is_text && kept.iter().any(|record| record.protect) {
+                let count = kept.len();
+                output::line(format_args!(
+                    "{what}. There are still {count} protected resources associated with this stack."
+                ))?;
+            }
+        }
         if self.remove && done.summary().is_some_and(|summary| !summary.preview) {
             let stack = context.stack().await?;
             let removed = stack.remove(Removal::default()).await;

@@ -33,6 +33,11 @@ impl Listener {
         self.outlives_terminal.store(true, Ordering::SeqCst);
     }
 
+    /// For a command that goes on, and listens for signals itself.
+    pub fn leave(self) {
+        self.task.abort();
+    }
+
     /// Call it once nothing is left to save. `error` is what the command is about to report.
     pub fn stop(self, error: Option<&Error>) -> Result<()> {
         if let Some(error) = error

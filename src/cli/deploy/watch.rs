@@ -1,19 +1,23 @@
-//! `preview --watch`: a new preview whenever a file is saved.
+//! `preview --watch` and `watch`: a new preview, or an update, whenever a file is saved.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use clap::Args;
 use jiff::Timestamp;
 
+use super::args::{ConfigArgs, Consent, UpdateArgs};
 use super::estate::EstateFlow;
 use super::flow::Flow;
-use crate::automation::{Control, Estate, Request, Stack, Staleness};
+use super::signals::Listener;
+use crate::automation::{Cancel, Control, Estate, Request, Stack, Staleness, Watcher};
 use crate::cli::context::Context;
 use crate::cli::estate::EstateArgs;
 use crate::cli::output;
-use crate::cli::report::{EstatePrinter, Printer, View};
+use crate::cli::report::{EstatePrinter, Printer, View, ViewArgs};
 use crate::diff::News;
-use crate::model::{Operation, Plan, Result, StepKey};
+use crate::model::{Error, ErrorKind, Operation, Plan, Result, StepKey};
 use crate::signals::Signals;
 
 /// How many steps a line names.
@@ -22,6 +26,71 @@ const MOST_NAMED: usize = 8;
 enum Watched {
     Stack(Stack),
     Estate(Estate),
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct WatchArgs {
+    /// Also watch this file or folder
+    #[arg(long)]
+    path: Vec<PathBuf>,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    update: UpdateArgs,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+impl WatchArgs {
+    /// Each update is that of `up --yes`, and the stack is unlocked between two.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let stack = context.stack().await?;
+        self.config.save(context, &EstateArgs::default()).await?;
+        let (request, view) = (self.update.request()?, self.view.view(context));
+        let mut watcher = stack.watch_also(self.path).await?;
+        let mut staleness = Staleness::default();
+        loop {
+            if stack.is_production().await? {
+                let message = format!(
+                    "{} is a production stack, and nobody reviews what `watch` applies",
+                    stack.name()
+                );
+                return Err(Error::new(ErrorKind::Usage, message)
+                    .with_hint("`plumb preview --watch` shows the plan at each save"));
+            }
+            // A save during the update is one that it has missed.
+            staleness.begin_run(Timestamp::now(), true);
+            let flow = Flow::new(
+                request.clone(),
+                Consent { yes: true, ..Consent::default() },
+                view.clone(),
+            );
+            let control = Control::default();
+            let listener = Listener::start(control.clone())?;
+            let outcome = flow.run_under(context, &stack, control.clone(), &listener).await;
+            if control.cancellation() > Cancel::No {
+                listener.stop(outcome.as_ref().err())?;
+                return outcome.map(drop);
+            }
+            staleness.end_run(Timestamp::now());
+            outcome.inspect_err(output::report).ok();
+            let mut signals = Signals::catch()?;
+            listener.leave();
+            tokio::select! {
+                changed = next_save(&mut watcher, &mut staleness) => changed?,
+                _ = signals.next() => return Ok(()),
+            }
+        }
+    }
+}
+
+async fn next_save(watcher: &mut Watcher, staleness: &mut Staleness) -> Result<()> {
+    output::note("Waiting for a file to change. Ctrl-C stops.");
+    while !staleness.calls_for_preview() {
+        staleness.note(&watcher.changes().await?);
+    }
+    output::note(format_args!("\n{} changed.\n", staleness.files().join(", ")));
+    Ok(())
 }
 
 /// It goes on until a signal comes. A preview holds nothing, so that may end it anywhere.
@@ -55,11 +124,7 @@ async fn preview_on_changes(watched: &Watched, request: &Request, view: &View) -
                 tell_news(&prefix, &earlier, &plan);
             }
         }
-        output::note("Waiting for a file to change. Ctrl-C stops.");
-        while !staleness.calls_for_preview() {
-            staleness.note(&watcher.changes().await?);
-        }
-        output::note(format_args!("\n{} changed.\n", staleness.files().join(", ")));
+        next_save(&mut watcher, &mut staleness).await?;
     }
 }
 

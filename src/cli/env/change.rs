@@ -1,6 +1,5 @@
 //! `plumb env init`, `set` and `edit`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -11,6 +10,7 @@ use crate::automation::looks_like_a_secret;
 use crate::blocking;
 use crate::cli::config::ValueInput;
 use crate::cli::context::Context;
+use crate::cli::editor::Draft;
 use crate::cli::output;
 use crate::environment::parse_given;
 use crate::input::{self, Limit};
@@ -120,36 +120,11 @@ impl EditArgs {
             let error = Error::new(ErrorKind::Usage, "there is no terminal to open an editor on");
             return Err(error.with_hint("pass the new definition with --file"));
         }
-        let mut draft =
-            tempfile::NamedTempFile::with_suffix(".yaml").context("cannot make a draft")?;
-        draft.write_all(previous.as_bytes()).context("cannot make a draft")?;
-        open_editor(self.editor, draft.path()).await?;
-        let stored = match read_file(draft.path()).await {
-            Ok(edited) => environment.replace(&previous, &edited).await,
-            Err(error) => Err(error),
-        };
-        if stored.is_err() {
-            draft.disable_cleanup(true);
-            let path = draft.path().display();
-            output::note(format_args!(
-                "Your draft is kept in {path}; pass it to --file, then delete it."
-            ));
-        }
-        stored
+        let draft = Draft::new(&previous, ".yaml")?;
+        draft.edit(self.editor).await?;
+        let stored = async { environment.replace(&previous, &draft.text()?).await }.await;
+        stored.inspect_err(|_| draft.keep("pass it to --file"))
     }
-}
-
-async fn open_editor(chosen: Option<String>, file: &Path) -> Result<()> {
-    let usual = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let editor = chosen.into_iter().chain(usual).find(|it| !it.is_empty()).unwrap_or("vi".into());
-    let words = shlex::split(&editor).unwrap_or_default();
-    let (program, arguments) =
-        words.split_first().ok_or_else(|| Error::other(format!("{editor:?} is not a command")))?;
-    let status = tokio::process::Command::new(program).args(arguments).arg(file).status().await;
-    if !status.context(format_args!("cannot run {program}"))?.success() {
-        return Err(Error::new(ErrorKind::Cancelled, "the editor failed, so nothing was changed"));
-    }
-    Ok(())
 }
 
 async fn read_file(path: &Path) -> Result<String> {

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
 use clap::Args;
@@ -15,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::automation::{Access, Workspace};
 use crate::blocking;
+use crate::cli::exit_as;
 use crate::cli::output::write_all;
 use crate::model::{Context, Result, Scrubber, StreamScrubber};
 use crate::plugin::open_files::restore_limit;
@@ -33,11 +33,7 @@ pub(in crate::cli) struct RunArgs {
 impl RunArgs {
     /// Ends the process with the command's own exit code, unless that is 0.
     pub(super) async fn run(self, workspace: &Workspace) -> Result<()> {
-        let status = self.run_command(workspace).await?;
-        match status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()) {
-            0 => Ok(()),
-            code => std::process::exit(code),
-        }
+        exit_as(self.run_command(workspace).await?)
     }
 
     async fn run_command(&self, workspace: &Workspace) -> Result<ExitStatus> {

@@ -1,5 +1,7 @@
 //! `plumb new`
 
+mod built_in;
+mod foreign;
 mod templates;
 
 use std::path::PathBuf;
@@ -16,13 +18,14 @@ use crate::model::{Context as _, Error, ErrorKind, Result};
 
 #[derive(Args)]
 pub(super) struct NewArgs {
-    /// yaml, python, typescript or go
+    /// yaml, python, typescript or go; or the folder or the git URL of a template
     template: Option<String>,
     /// The project's name [default: its folder's]
     #[arg(short, long)]
     name: Option<String>,
-    #[arg(short, long, default_value = "A new project")]
-    description: String,
+    /// [default: the template's]
+    #[arg(short, long)]
+    description: Option<String>,
     /// Where to put the project [default: here]
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -44,8 +47,8 @@ pub(super) struct NewArgs {
     /// List the templates
     #[arg(short, long)]
     list_templates: bool,
-    /// Nothing is asked but a passphrase, and templates are built in.
-    #[arg(short, long, hide = true, alias = "offline")]
+    /// Nothing is asked but a passphrase, and only a URL is fetched.
+    #[arg(short, long, short_aliases = ['o', 't'], hide = true, aliases = ["offline", "template-mode"])]
     yes: bool,
 }
 
@@ -70,10 +73,22 @@ impl NewArgs {
             .context("cannot find the folder")?;
         let folder_name = directory.file_name().unwrap_or_default().to_string_lossy();
         let name = self.name.unwrap_or_else(|| folder_name.replace(' ', "-"));
-        let template = Template::named(template)?;
+        let template = Template::find(template).await?;
+        let (defaults, needed) = template.config();
+        let is_given = |key: &String| self.config.iter().any(|pair| is_same_key(pair, key, &name));
+        let defaults = defaults.into_iter().filter(|(key, _)| !is_given(key));
+        config.splice(0..0, defaults.map(|(key, value)| (ConfigKey::Name(key), value)));
+        let needed: Vec<_> = needed.into_iter().filter(|key| !is_given(key)).collect();
+        for (key, value) in &mut config {
+            if let (ConfigKey::Name(key), NewValue::Text(text)) = (&*key, &*value)
+                && template.is_secret(key)
+            {
+                *value = NewValue::Secret(text.clone());
+            }
+        }
         blocking::run({
             let (directory, name) = (directory.clone(), name.clone());
-            move || template.write(&directory, &name, &self.description, self.force)
+            move || template.write(&directory, &name, self.description.as_deref(), self.force)
         })
         .await?;
         output::note(format_args!("Created project '{name}' in {}", directory.display()));
@@ -102,6 +117,9 @@ impl NewArgs {
         if !config.is_empty() {
             created.set_config(config).await?;
         }
+        if !needed.is_empty() {
+            output::warn(format_args!("the template has no value for {}", needed.join(", ")));
+        }
         let installed = InstallArgs::default().run().await;
         installed.context("the project is made; finish with `plumb install`")?;
         output::note("Run `plumb` in the project's folder to review and deploy it.");
@@ -109,7 +127,14 @@ impl NewArgs {
     }
 }
 
+/// A key without a namespace is in the project's.
+fn is_same_key(pair: &str, key: &str, project: &str) -> bool {
+    let own = format!("{project}:");
+    let given = pair.split('=').next().unwrap_or(pair);
+    given.strip_prefix(&own).unwrap_or(given) == key.strip_prefix(&own).unwrap_or(key)
+}
+
 fn list_templates() -> Result<()> {
-    let rows = Template::ALL.map(|it| [it.name.to_owned(), it.summary.to_owned()]);
+    let rows = built_in::ALL.map(|it| [it.name.to_owned(), it.summary.to_owned()]);
     output::table(["TEMPLATE", "WHAT IT IS"], &rows)
 }

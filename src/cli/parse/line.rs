@@ -97,6 +97,11 @@ impl<'c> Line<'c> {
         (Role::Flags(flags), None)
     }
 
+    /// The first of the subcommands, or nothing.
+    pub fn command(&self) -> &'c str {
+        self.path.first().copied().unwrap_or_default()
+    }
+
     pub fn has_flag(&self, id: &str) -> bool {
         self.words.iter().any(|word| match &word.role {
             Role::Flags(flags) => flags.iter().any(|flag| flag.get_id() == id),

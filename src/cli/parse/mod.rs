@@ -44,7 +44,7 @@ fn parse_with<T: Parser>(mut words: Vec<OsString>, variables: Lookup) -> Result<
     }
     Err(match secret_line {
         Some(secret_line) => secret_line.conceal(error),
-        None => name_what_is_missing(error),
+        None => name_what_is_missing(error, line.command()),
     })
 }
 

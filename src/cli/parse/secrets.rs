@@ -59,9 +59,10 @@ impl<'l> SecretLine<'l> {
         let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
         let argument = context(ContextKind::InvalidArg);
         match error.kind() {
-            ErrorKind::UnknownArgument => refuse_missing(&argument, None).unwrap_or_else(|| {
-                self.unexpected(error.get(ContextKind::SuggestedArg).map(ToString::to_string))
-            }),
+            ErrorKind::UnknownArgument => refuse_missing(self.line.command(), &argument, None)
+                .unwrap_or_else(|| {
+                    self.unexpected(error.get(ContextKind::SuggestedArg).map(ToString::to_string))
+                }),
             // An empty one is missing, and the message says so.
             _ if context(ContextKind::InvalidValue).is_empty() => error,
             ErrorKind::TooManyValues => {

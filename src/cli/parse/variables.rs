@@ -32,7 +32,8 @@ impl VariableFlags {
             for name in REFUSED {
                 if let Some((variable, value)) = value_of(name)
                     && boolean(&value) != Some(false)
-                    && let Some(refusal) = refuse_missing(&format!("--{name}"), Some(&variable))
+                    && let Some(refusal) =
+                        refuse_missing(line.command(), &format!("--{name}"), Some(&variable))
                 {
                     return Err(refusal);
                 }

@@ -68,7 +68,7 @@ impl EstatePrinter {
                         kept.lock().pages.extend(transcript.page().map(|it| (member, it)))
                     }
                     Format::Markdown => {}
-                    Format::Text | Format::Messages => transcript.conclude()?,
+                    Format::Text | Format::Messages | Format::Summary => transcript.conclude()?,
                 }
                 Ok(())
             })?;
@@ -86,7 +86,7 @@ impl EstatePrinter {
                 Format::Text => ending.print_table()?,
                 Format::Json => ending.print_json(kept.documents)?,
                 Format::Markdown => ending.print_comment(kept.pages)?,
-                Format::Messages => {}
+                Format::Messages | Format::Summary => {}
             }
             ending.print_errors();
             Ok(())

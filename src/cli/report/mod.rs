@@ -10,6 +10,7 @@ mod printer;
 mod queue;
 mod replay;
 mod steps;
+mod summary_json;
 mod text;
 mod timeline;
 mod transcript;
@@ -25,7 +26,7 @@ pub(super) use self::queue::PATIENCE;
 pub(super) use self::replay::follow;
 pub(super) use self::steps::{DIFF_INDENT, Listing};
 pub(super) use self::words::{counted, tally};
-use super::context::Context;
+use super::context::{Context, OutputKind};
 use super::style::Styling;
 use crate::diff::{Masking, Reveal};
 use crate::model::{Error, ErrorKind, Operation, Result, RunResult, Scrubber, Summary, advice};
@@ -39,6 +40,9 @@ pub(super) struct ViewArgs {
     /// Print JSON: one document for a preview, one event a line otherwise
     #[arg(short, long)]
     json: bool,
+    /// `json` prints one line at the end: the result, and each resource that changes
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    output: Option<OutputKind>,
     /// Also write the run's events to this file, as JSON lines
     #[arg(long, value_name = "FILE")]
     event_log: Option<String>,
@@ -69,7 +73,8 @@ pub(super) struct ViewArgs {
     /// These ask for what plumb does anyway.
     #[arg(long, hide = true, aliases = ["show-full-output", "show-policy-remediations"])]
     show_replacement_steps: bool,
-    #[arg(long, hide = true)]
+    /// Leave out the link to the update on Pulumi Cloud
+    #[arg(long)]
     suppress_permalink: bool,
 }
 
@@ -78,6 +83,8 @@ pub(super) enum Format {
     Text,
     Json,
     Markdown,
+    /// One line of JSON, for the last run alone.
+    Summary,
     /// Only messages, on stderr: the command prints its own result.
     Messages,
 }
@@ -91,6 +98,8 @@ pub(super) struct View {
     args: ViewArgs,
     /// Set for one of several stacks.
     member: Option<MemberLabel>,
+    /// A preview is then not the command's result, unless it fails.
+    pub is_followed_by_run: bool,
 }
 
 #[derive(Clone)]
@@ -102,7 +111,11 @@ struct MemberLabel {
 
 impl ViewArgs {
     pub fn view(mut self, context: &Context) -> View {
-        let format = if self.json { Format::Json } else { Format::Text };
+        let format = match self.output {
+            Some(OutputKind::Json) => Format::Summary,
+            _ if self.json => Format::Json,
+            _ => Format::Text,
+        };
         View {
             format,
             diff: self.diff,
@@ -110,6 +123,7 @@ impl ViewArgs {
             styling: context.styling(),
             args: self,
             member: None,
+            is_followed_by_run: false,
         }
     }
 }

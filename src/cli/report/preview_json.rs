@@ -67,7 +67,7 @@ fn diagnostic(event: &Event) -> Option<Json> {
 }
 
 /// Go's `omitempty`, for the top level of an object.
-fn without_empty(mut object: Json) -> Json {
+pub(super) fn without_empty(mut object: Json) -> Json {
     if let Json::Object(fields) = &mut object {
         fields.retain(|_, value| match value {
             Json::Array(items) => !items.is_empty(),

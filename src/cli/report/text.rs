@@ -13,8 +13,8 @@ use crate::cli::progress::Bars;
 use crate::cli::style::Style;
 use crate::diff::Diff;
 use crate::model::{
-    Action, Event, LogRecord, Op, Operation, Plan, Result, RunResult, RunState, Severity,
-    StackIdentity, Status, Step, StepState, Summary, printable,
+    Action, DebugTarget, Event, LogRecord, Op, Operation, PERMALINK, Plan, Result, RunResult,
+    RunState, Severity, StackIdentity, Status, Step, StepState, Summary, printable,
 };
 
 pub(super) struct Text {
@@ -24,6 +24,9 @@ pub(super) struct Text {
     bars: Bars,
     /// Whether anything follows the heading, and so needs a blank line after it.
     has_body: bool,
+    /// The objects that a refresh before the run has read, and those of them that had changed.
+    refreshed: usize,
+    drifted: usize,
 }
 
 impl Text {
@@ -34,6 +37,8 @@ impl Text {
             listing: listing.clone(),
             bars: Bars::default(),
             has_body: false,
+            refreshed: 0,
+            drifted: 0,
         }
     }
 
@@ -50,6 +55,15 @@ impl Text {
             }
             Event::Progress(progress) => {
                 self.bars.show(progress);
+                Ok(())
+            }
+            Event::Debugging(DebugTarget { label, address, .. }) => {
+                self.note(&format!("Attach a debugger to {address}: {label} waits for it"));
+                Ok(())
+            }
+            Event::Diagnostic(said)
+                if self.view.args.suppress_permalink && said.message.starts_with(PERMALINK) =>
+            {
                 Ok(())
             }
             Event::Wait(wait) => {
@@ -122,9 +136,11 @@ impl Text {
         match &record.event {
             // A refresh before an update: the update's step will take its place in the plan.
             Event::Finished { step, op: Op::Refresh, .. }
-                if run.operation != Some(Operation::Refresh) && step.is_change() =>
+                if run.operation != Some(Operation::Refresh) =>
             {
-                self.list(step)
+                self.refreshed += usize::from(step.record().is_some_and(|it| it.is_cloud_object()));
+                self.drifted += usize::from(step.is_change());
+                if step.is_change() { self.list(step) } else { Ok(()) }
             }
             Event::Held { step, why, .. } => {
                 self.line(step, step.action.op(), "held", &why.to_string())
@@ -226,6 +242,10 @@ impl Text {
         }
         if summary.result == RunResult::Succeeded && !self.view.args.suppress_outputs {
             sections.extend(self.outputs_section(run));
+        }
+        if self.refreshed > 0 {
+            let (read, drifted) = (words::counted(self.refreshed, "resource"), self.drifted);
+            sections.push(format!("Refreshed first: {read} read, {drifted} changed\n"));
         }
         sections
             .push(self.styled(Style::Bold, &last_lines(operation, summary, &run.plan)) + "\n\n");

@@ -8,11 +8,13 @@ use tokio::time::MissedTickBehavior;
 use super::event_log::EventLog;
 use super::markdown::Page;
 use super::text::Text;
-use super::{Format, Listing, View, markdown, preview_json, timeline};
+use super::{Format, Listing, View, markdown, preview_json, summary_json, timeline};
 use crate::automation::RunHandle;
 use crate::automation::log::pulumi_json::EventEncoder;
 use crate::cli::{advice, output};
-use crate::model::{Event, LogRecord, Result, RunState, Scrubber, Severity, StackIdentity};
+use crate::model::{
+    Event, LogRecord, Result, RunResult, RunState, Scrubber, Severity, StackIdentity,
+};
 
 /// How often a quiet run says what it is waiting for.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -125,6 +127,16 @@ impl Transcript {
         match self.view.format {
             Format::Json if !self.streams_json && self.run.has_begun() => {
                 output::json(&self.document())
+            }
+            Format::Summary if self.run.has_begun() => {
+                let goes_on = summary.preview && summary.result == RunResult::Succeeded;
+                if goes_on && self.view.is_followed_by_run {
+                    return Ok(());
+                }
+                output::json_text(&format!(
+                    "{}\n",
+                    summary_json::of(&self.run, summary, &self.listing)
+                ))
             }
             Format::Markdown => output::raw(self.page().unwrap_or_default().comment().as_bytes()),
             _ => self.text.conclude(&self.run, summary),

@@ -29,6 +29,8 @@ pub(super) struct StackArgs {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the stack's resources and outputs, as `stack` alone does
+    Get(overview::OverviewArgs),
     /// Create an empty stack, and select it
     #[command(aliases = ["new", "create", "setup"])]
     Init(lifecycle::InitArgs),
@@ -68,6 +70,7 @@ impl StackArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self.command {
             None => self.overview.run(context).await,
+            Some(Command::Get(args)) => args.run(context).await,
             Some(Command::Init(args)) => args.run(context).await,
             Some(Command::Select(args)) => args.run(context).await,
             Some(Command::Unselect) => context.workspace().await?.unselect(),

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use clap::Args;
 use jiff::Timestamp;
+use serde_json::{Value as Json, json};
 
 use super::outputs;
-use crate::cli::context::Context;
+use crate::automation::Stack;
+use crate::cli::context::{Context, JsonFlag};
 use crate::cli::{output, times};
 use crate::model::{Resource, Result, Snapshot, Urn};
 
@@ -27,6 +29,8 @@ pub(super) struct OverviewArgs {
     /// Show secret outputs in plain text
     #[arg(long)]
     show_secrets: bool,
+    #[command(flatten)]
+    json: JsonFlag,
 }
 
 impl OverviewArgs {
@@ -43,6 +47,9 @@ impl OverviewArgs {
             output::warn(warning);
         }
         let state = stored.snapshot;
+        if self.json.is_set() {
+            return output::json(&document(&stack, state, self.show_secrets).await?);
+        }
         output::line(format_args!("{} in {}", stack.identity(), stack.workspace().backend_url()))?;
         if state.resources.is_empty() {
             return output::advise("It has no resources. `plumb up` deploys the program.");
@@ -82,6 +89,38 @@ impl OverviewArgs {
         let applying = notes.into_iter().filter(|(applies, _)| *applies);
         applying.map(|(_, note)| note).collect::<Vec<_>>().join(", ")
     }
+}
+
+async fn document(stack: &Stack, state: Snapshot, show_secrets: bool) -> Result<Json> {
+    let resource = |record: &std::sync::Arc<Resource>| {
+        let mut entry =
+            json!({"urn": record.urn, "type": record.type_token, "name": record.urn.name()});
+        if !record.id.is_empty() {
+            entry["id"] = record.id.as_str().into();
+        }
+        if let Some(parent) = &record.parent {
+            entry["parent"] = parent.as_str().into();
+        }
+        entry
+    };
+    let identity = stack.identity();
+    let mut document = json!({
+        "organization": identity.organization,
+        "project": identity.project,
+        "stack": identity.stack,
+        "backend": stack.workspace().backend_url(),
+        "tags": stack.tags().await?,
+        "resources": Json::from_iter(state.resources.iter().map(resource)),
+    });
+    if !state.manifest.time.is_empty() {
+        document["manifest"] =
+            json!({"time": state.manifest.time, "pulumiVersion": state.manifest.version});
+    }
+    if let Some(key) = &state.secrets_providers {
+        document["secretsProvider"] = json!(key);
+    }
+    document["outputs"] = outputs::read(stack, state, show_secrets).await?.into();
+    Ok(document)
 }
 
 /// Each resource after its parent, with its depth.

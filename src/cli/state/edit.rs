@@ -3,10 +3,11 @@
 use clap::{Args, Subcommand};
 
 use super::resolve;
-use crate::automation::{Edit, Stack};
+use crate::automation::{Edit, EditPreview, Stack};
 use crate::cli::confirmation::Confirmation;
 use crate::cli::context::Context;
 use crate::cli::deploy::quiet_preview;
+use crate::cli::editor::Draft;
 use crate::cli::output;
 use crate::cli::report::Listing;
 use crate::cli::stack::differences;
@@ -70,8 +71,8 @@ pub(super) struct ResourceArgs {
 impl EditCommand {
     pub async fn run(self, context: &Context, yes: bool) -> Result<()> {
         let stack = context.stack().await?;
-        let edit = self.edit(&stack).await?;
-        show_and_apply(context, &stack, edit, yes).await
+        let preview = stack.preview_edit(self.edit(&stack).await?).await?;
+        show_and_apply(context, &stack, preview, yes).await
     }
 
     async fn edit(self, stack: &Stack) -> Result<Edit> {
@@ -121,8 +122,32 @@ async fn likely_renames(stack: &Stack, resource: Option<&str>) -> Result<Edit> {
     })
 }
 
-async fn show_and_apply(context: &Context, stack: &Stack, edit: Edit, yes: bool) -> Result<()> {
-    let preview = stack.preview_edit(edit).await?;
+/// The secrets stay encrypted in the editor.
+pub(super) async fn by_hand(context: &Context, yes: bool) -> Result<()> {
+    if !yes && !context.is_interactive() {
+        return Err(Error::new(ErrorKind::Usage, "there is no terminal to open an editor on")
+            .with_hint(
+                "edit what `plumb stack export` prints, for `plumb stack import --file FILE`",
+            ));
+    }
+    context.check_writable()?;
+    let stack = context.stack().await?;
+    let exported = stack.state().await?;
+    let draft = Draft::new(&stack.export(exported.clone(), false).await?, ".json")?;
+    draft.edit(None).await?;
+    let applied = async {
+        let preview = stack.preview_edited(&exported, draft.text()?.into_bytes()).await?;
+        show_and_apply(context, &stack, preview, yes).await
+    };
+    applied.await.inspect_err(|_| draft.keep("mend it for `plumb stack import --file FILE`"))
+}
+
+async fn show_and_apply(
+    context: &Context,
+    stack: &Stack,
+    preview: EditPreview,
+    yes: bool,
+) -> Result<()> {
     if preview.changes_nothing() {
         return output::line("There is nothing to change.");
     }

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 
 use self::edit::EditCommand;
 use self::moving::MoveArgs;
-use super::context::Context;
+use super::context::{Context, OutputKind};
 use super::output;
 use super::stack::state_of;
 use crate::automation::Stack;
@@ -31,7 +31,13 @@ enum Command {
         /// Show secrets in plain text
         #[arg(long)]
         show_secrets: bool,
+        /// It is JSON either way.
+        #[arg(long, hide = true)]
+        output: Option<OutputKind>,
     },
+    /// Change the state in $EDITOR, and review the difference before it is written
+    #[command(name = "edit", aliases = ["update", "modify"])]
+    ByHand,
     #[command(flatten)]
     Edit(EditCommand),
     /// Move resources and their children to another stack
@@ -44,7 +50,10 @@ enum Command {
 impl StateArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self.command {
-            Command::Get { resource, show_secrets } => get(context, resource, show_secrets).await,
+            Command::Get { resource, show_secrets, .. } => {
+                get(context, resource, show_secrets).await
+            }
+            Command::ByHand => edit::by_hand(context, self.yes).await,
             Command::Edit(command) => command.run(context, self.yes).await,
             Command::Move(args) => args.run(context, self.yes).await,
             Command::Upgrade => upgrade(context, self.yes).await,

@@ -20,54 +20,71 @@ pub struct AddedPackage {
     pub next_command: Option<String>,
 }
 
-pub async fn link(
-    launcher: &Launcher,
-    language: Language,
-    sdk: Sdk,
-    folder: PathBuf,
-) -> Result<AddedPackage> {
+pub const INSTALL: &str = "plumb install";
+
+/// Names the SDK in the program's manifest, unless that has it already. It installs nothing.
+pub async fn link(launcher: &Launcher, language: Language, sdk: &Sdk) -> Result<AddedPackage> {
     let root = launcher.root();
-    let relative = format!("sdks/{}", sdk.package);
+    let relative = format!("sdks/{}", sdk.folder);
+    let text = |file: &str| input::read_optional_text(&root.join(file), Limit::WRITTEN);
     let has = |file: &str| root.join(file).exists();
-    let edit = async |tool: &str, arguments: &[&str]| {
-        let mut command = launcher.command(tool);
-        command.args(arguments).current_dir(root);
-        launcher.capture(tool, command).await
+    // Gives the command that is left, which is this one if it cannot be run here.
+    let edit = async |manifest: &str, words: &[&str]| -> Result<String> {
+        match text(manifest)? {
+            Some(text) if names(&text, &relative) => {}
+            Some(_) if launcher.which(words[0]).is_some() => {
+                let mut command = launcher.command(words[0]);
+                command.args(&words[1..]).current_dir(root);
+                launcher.run_quietly(words[0], command).await?;
+            }
+            _ => return Ok(words.join(" ")),
+        }
+        Ok(INSTALL.to_owned())
     };
+    let runtime = launcher.project().and_then(|project| project.runtime.as_ref());
+    let toolchain = runtime.and_then(|runtime| runtime.options.get("toolchain")?.as_str());
+    let uses = |tool: &str| toolchain.map_or(has(&format!("{tool}.lock")), |named| named == tool);
+    let path = format!("./{relative}");
     let next_command = match language {
         Language::Yaml => None,
-        Language::Python if has("uv.lock") => Some(format!("uv add ./{relative}")),
-        Language::Python if has("poetry.lock") => Some(format!("poetry add ./{relative}")),
+        Language::Python if uses("uv") => {
+            Some(edit("pyproject.toml", &["uv", "add", "--frozen", &path]).await?)
+        }
+        Language::Python if uses("poetry") => {
+            Some(edit("pyproject.toml", &["poetry", "add", "--lock", &path]).await?)
+        }
         Language::Python if has("requirements.txt") => {
-            let requirements = root.join("requirements.txt");
-            crate::blocking::run(move || add_line(&requirements, &relative)).await?;
-            Some("plumb install".into())
+            let (requirements, line) = (root.join("requirements.txt"), relative.clone());
+            crate::blocking::run(move || add_line(&requirements, &line)).await?;
+            Some(INSTALL.to_owned())
         }
-        Language::Python => Some(format!("pip install ./{relative}")),
-        Language::NodeJs if has("package.json") && launcher.which("npm").is_some() => {
-            edit("npm", &["pkg", "set", &format!("dependencies.{}=file:{relative}", sdk.import)])
-                .await?;
-            Some("plumb install".into())
+        Language::Python => Some(format!("pip install {path}")),
+        Language::NodeJs => {
+            let is_bun = runtime.is_some_and(|runtime| runtime.name == "bun");
+            let tool: &[&str] = if is_bun { &["bun", "pm"] } else { &["npm"] };
+            let setting = format!("dependencies.{}=file:{relative}", sdk.import);
+            Some(edit("package.json", &[tool, &["pkg", "set", &setting]].concat()).await?)
         }
-        Language::NodeJs => Some(format!("npm add {}@file:{relative}", sdk.import)),
         Language::Go => {
-            let module =
-                sdk.import.rsplit_once('/').map_or(sdk.import.as_str(), |(module, _)| module);
-            let replace = format!("-replace={module}=./{relative}");
-            if has("go.mod") && launcher.which("go").is_some() {
-                edit("go", &["mod", "edit", &replace]).await?;
-                Some("go mod tidy".into())
-            } else {
-                Some(format!("go mod edit {replace}"))
-            }
+            let manifest = sdk.files.get("go.mod").map_or("", String::as_str);
+            let module = manifest.lines().find_map(|line| line.strip_prefix("module "));
+            let replace = format!("-replace={}={path}", module.unwrap_or_default());
+            Some(edit("go.mod", &["go", "mod", "edit", &replace]).await?)
         }
     };
-    Ok(AddedPackage { name: sdk.package, folder, import: sdk.import, next_command })
+    let (name, import) = (sdk.package.clone(), sdk.import.clone());
+    Ok(AddedPackage { name, folder: root.join(relative), import, next_command })
+}
+
+/// Whether the text has this path, and not only one that starts so.
+fn names(text: &str, path: &str) -> bool {
+    let goes_on = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    text.split(path).skip(1).any(|after| !after.starts_with(goes_on))
 }
 
 fn add_line(path: &Path, line: &str) -> Result<()> {
     let mut text = input::read_text(path, Limit::WRITTEN)?;
-    if text.lines().any(|found| found.trim_start_matches(['.', '/']).trim() == line) {
+    if text.lines().any(|found| !found.trim_start().starts_with('#') && names(found, line)) {
         return Ok(());
     }
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };

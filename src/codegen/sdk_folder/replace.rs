@@ -141,7 +141,7 @@ mod tests {
     fn sdk(language: Language, version: &str, resource: &str) -> Sdk {
         let resources = json!({format!("x:index:{resource}"): {}});
         let schema = json!({"name": "x", "version": version, "resources": resources});
-        generate(&schema.to_string(), language).unwrap()
+        generate(&schema, &[], language).unwrap()
     }
 
     fn write(folder: &TempDir, name: &str, text: &str) {

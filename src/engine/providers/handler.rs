@@ -91,7 +91,7 @@ impl Handler {
             }
             Self::Provider(process) => {
                 old_settings = settings::without_internal(&old.inputs);
-                new_settings = settings::without_internal(news);
+                new_settings = settings::to_compare(news, &old.inputs);
                 let diff = process.diff_config(request(&old_settings, &new_settings)).await?;
                 (diff, &old.outputs, &new_settings)
             }

@@ -22,6 +22,20 @@ pub fn without_internal(inputs: &PropertyMap) -> PropertyMap {
     settings.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
+/// The new settings. For a package that parameters make, Pulumi's YAML records the version of the
+/// plugin and not the package's, which is no change as long as plugin and parameters stay.
+pub fn to_compare(news: &PropertyMap, olds: &PropertyMap) -> PropertyMap {
+    let mut settings = without_internal(news);
+    let internal = news.get(INTERNAL).filter(|_| news.get(INTERNAL) == olds.get(INTERNAL));
+    let made = internal.and_then(Value::as_object).filter(|it| it.contains_key(PARAMETERS));
+    if let Some(version) = made.and_then(|internal| internal.get(VERSION))
+        && olds.get(VERSION) == Some(version)
+    {
+        settings.insert(VERSION.into(), version.clone());
+    }
+    settings
+}
+
 /// What decides which account, region or host a provider reaches: all but the choice of plugin.
 pub fn of_location(provider: &Resource) -> PropertyMap {
     let mut settings = without_internal(&provider.inputs);

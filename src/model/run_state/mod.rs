@@ -106,6 +106,7 @@ impl RunState {
             }
             Event::Progress(progress) if progress.done => self.download = None,
             Event::Progress(progress) => self.download = Some(progress.clone()),
+            Event::Debugging(_) => {}
             Event::Wait(wait) if wait.done => self.waits.retain(|label| *label != wait.label),
             Event::Wait(wait) => self.waits.push(wait.label.clone()),
             Event::Diagnostic(_) | Event::Finding(_) | Event::Violation(_) => {}

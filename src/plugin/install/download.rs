@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use reqwest::Response;
 use semver::Version;
@@ -15,6 +16,9 @@ use crate::plugin::{Launcher, Wanted};
 
 /// How many bytes pass between two reports of progress.
 const REPORT_EVERY: u64 = 256 << 10;
+const ATTEMPTS: u32 = 5;
+const PAUSE: Duration = Duration::from_millis(200);
+const BROKE_OFF: &str = "the download broke off";
 
 pub(super) async fn download(
     launcher: &Launcher,
@@ -35,21 +39,38 @@ pub(super) async fn download(
         let message = format!("the {wanted} has checksums, but none for {os}-{arch}");
         launcher.log(Diagnostic::new(Severity::Warning, None, message));
     }
-    let mut response = origin.download(launcher, wanted, version).await;
-    if response.is_err()
-        && let Some(fallback) = fallback
-    {
-        response = fallback.download(launcher, wanted, version).await.or(response);
-    }
-    let response = response.map_err(|error| {
-        let url = shown(&origin.archive_url(wanted, version));
-        error.with_hint(format!("download {url} and unpack it into {}", folder.display()))
-    })?;
-    save_download(launcher, &wanted.to_string(), response, folder).await
+    let ask = || async {
+        let mut response = origin.download(launcher, wanted, version).await;
+        if let (Err(_), Some(fallback)) = (&response, &fallback) {
+            response = fallback.download(launcher, wanted, version).await.or(response);
+        }
+        response.map_err(|error| {
+            let url = shown(&origin.archive_url(wanted, version));
+            error.with_hint(format!("download {url} and unpack it into {}", folder.display()))
+        })
+    };
+    save_download(launcher, &wanted.to_string(), ask, folder).await
 }
 
-/// The file is made beside `near`.
-pub(crate) async fn save_download(
+/// Asks again if the answer breaks off. The file is made beside `near`.
+pub(crate) async fn save_download<Asking: Future<Output = Result<Response>>>(
+    launcher: &Launcher,
+    what: &str,
+    ask: impl Fn() -> Asking,
+    near: &Path,
+) -> Result<File> {
+    for attempt in 1..ATTEMPTS {
+        match save_once(launcher, what, ask().await?, near).await {
+            Err(error) if error.message().starts_with(BROKE_OFF) => {
+                tokio::time::sleep(PAUSE * attempt).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    save_once(launcher, what, ask().await?, near).await
+}
+
+async fn save_once(
     launcher: &Launcher,
     what: &str,
     response: Response,
@@ -74,7 +95,7 @@ async fn save(
     launcher.progress(progress.clone());
     loop {
         let chunk = response.chunk().await.map_err(reqwest::Error::without_url);
-        let Some(chunk) = chunk.context("the download broke off")? else { return Ok(file) };
+        let Some(chunk) = chunk.context(BROKE_OFF)? else { return Ok(file) };
         let before = progress.received;
         progress.received += chunk.len() as u64;
         if progress.total.unwrap_or(0).max(progress.received) > LARGEST {

@@ -1,6 +1,7 @@
 //! Puts a plugin into the cache, whole or not at all.
 
 mod download;
+mod libraries;
 mod receipt;
 mod verify;
 
@@ -62,6 +63,8 @@ impl<'a> Installer<'a> {
         let wanted = Wanted { version: Some(version.clone()), ..wanted.clone() };
         let folder = self.cache.folder_for(&wanted, &version);
         let installed = async {
+            // Its lock would never come free.
+            self.launcher.refuse_cycle(&wanted.within(&folder))?;
             let lock = lock(&folder).await?;
             if !reinstall && is_whole(&folder) {
                 drop(lock);
@@ -103,16 +106,14 @@ impl<'a> Installer<'a> {
         let open = |at: &Path| Sources::of_manifest(&at.join("package").join(POLICY_MANIFEST));
         let _lock = lock(&folder).await?;
         if !is_whole(&folder) {
-            let response = get(url, "*/*", None).await?;
-            let file =
-                save_download(self.launcher, &format!("policy pack {label}"), response, &folder)
-                    .await?;
+            let (what, ask) = (format!("policy pack {label}"), || get(url, "*/*", None));
+            let file = save_download(self.launcher, &what, ask, &folder).await?;
             self.place(file, None, &folder, |at| open(at).map(Plugin::Source)).await?;
         }
         open(&folder)
     }
 
-    async fn latest(&self, wanted: &Wanted) -> Result<Version> {
+    pub async fn latest(&self, wanted: &Wanted) -> Result<Version> {
         let (origin, _) = Origin::of(self.launcher, wanted)?;
         origin.latest(self.launcher).await.map_err(|error| {
             let folder = self.cache.folder_for(wanted, "<version>");
@@ -165,7 +166,7 @@ impl<'a> Installer<'a> {
         remove(folder).await?;
         fs::rename(&staging, folder).with_context(|| folder.display())?;
         if let Plugin::Source(sources) = open(folder)? {
-            sources.install(self.launcher).await?;
+            self.launcher.install_plugin(&sources).await?;
             receipt = receipt.refreshed(folder, self.cache).await;
         }
         receipt.write(folder).await?;

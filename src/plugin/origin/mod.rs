@@ -4,8 +4,8 @@ mod git;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
-use reqwest::Response;
 use reqwest::header::ACCEPT;
+use reqwest::{Response, StatusCode};
 use semver::Version;
 use serde::Deserialize;
 
@@ -18,6 +18,12 @@ use crate::retry::{Retry, is_passing};
 
 const PULUMI_ON_GITHUB: &str = "github://api.github.com/pulumi";
 const PULUMI_DOWNLOADS: &str = "https://get.pulumi.com/releases/plugins";
+const PULUMIVERSE_ON_GITHUB: &str = "github://api.github.com/pulumiverse";
+/// The providers that Pulumi looks for there, where no URL is given.
+const OF_PULUMIVERSE: &str = "acme aquasec astra aws-eksa buildkite clickhouse cockroach concourse \
+    configcat cpln doppler dynatrace esxi-native exoscale fortios gandi github-credentials \
+    googleworkspace grafana harbor hcp heroku ibm matchbox mssql ngrok purrl redpanda scaleway \
+    sentry statuscake talos time unifi vercel vra zitadel";
 const OVERRIDES: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
 /// The one character of an archive's name that servers misread: a version's build separator.
 const PLUS: &AsciiSet = &CONTROLS.add(b'+');
@@ -62,11 +68,14 @@ impl Origin {
 
     fn under(overrides: Option<&str>, wanted: &Wanted) -> Result<(Self, Option<Self>)> {
         let rewrite = |url: &str| overrides.map_or(Ok(None), |rules| rewritten(rules, url));
-        let first = Self::parse(wanted.server.as_deref().unwrap_or(PULUMI_ON_GITHUB), wanted)?;
+        let is_pulumiverses = wanted.kind == Kind::Resource
+            && OF_PULUMIVERSE.split_whitespace().any(|name| name == wanted.name);
+        let server = wanted.server.as_deref().or(is_pulumiverses.then_some(PULUMIVERSE_ON_GITHUB));
+        let first = Self::parse(server.unwrap_or(PULUMI_ON_GITHUB), wanted)?;
         if let Some(url) = rewrite(&first.name())? {
             return Ok((Self::parse(&url, wanted)?, None));
         }
-        if wanted.server.is_some() {
+        if server.is_some() {
             return Ok((first, None));
         }
         let second = rewrite(PULUMI_DOWNLOADS)?.unwrap_or_else(|| PULUMI_DOWNLOADS.to_owned());
@@ -226,16 +235,19 @@ fn rewritten(rules: &str, url: &str) -> Result<Option<String>> {
 
 pub(super) async fn get(url: &str, accept: &str, token: Option<String>) -> Result<Response> {
     let client = http::client()?;
-    let attempt = || async {
-        let mut request = client.get(url).header(ACCEPT, accept);
-        if let Some(token) = &token {
-            request = request.bearer_auth(token);
-        }
-        request.send().await?.error_for_status()
+    let attempt = |token: Option<&String>| {
+        let request = client.get(url).header(ACCEPT, accept);
+        let request = token.into_iter().fold(request, |request, token| request.bearer_auth(token));
+        async { request.send().await?.error_for_status() }
     };
     // Not being able to connect is not waited out, so that a machine that is offline says so at once.
     let may_pass = |error: &reqwest::Error| error.status().is_some_and(is_passing);
-    let response = Retry::default().run(attempt, may_pass).await;
+    let mut response = Retry::default().run(|| attempt(token.as_ref()), may_pass).await;
+    // A token that has expired must not bar the way to what is public.
+    let status = response.as_ref().err().and_then(reqwest::Error::status);
+    if token.is_some() && matches!(status, Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) {
+        response = Retry::default().run(|| attempt(None), may_pass).await.or(response);
+    }
     response.map_err(reqwest::Error::without_url).with_context(|| shown(url))
 }
 

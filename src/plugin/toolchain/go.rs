@@ -8,11 +8,12 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::requirement::Requirement;
-use super::{Code, go_binary, read_json, scratch};
+use super::{Code, Role, go_binary, read_json, scratch};
 use crate::asset::sha256;
 use crate::blocking;
 use crate::model::{Context, Error, PackageSpec, Result};
 use crate::plugin::Launch;
+use crate::plugin::debugging::{Debugger, Tool};
 
 fn go(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
     let mut go = code.tool("go", "Go")?;
@@ -20,7 +21,10 @@ fn go(code: Code<'_>, arguments: &[&str]) -> Result<Command> {
     Ok(go)
 }
 
-pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
+pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
+    if code.launcher.debugging().label(role).is_some() {
+        return launch_in_debugger(code, role).await;
+    }
     if let Some(binary) = code.prebuilt()? {
         return Ok(code.command(binary).into());
     }
@@ -39,6 +43,23 @@ pub(super) async fn launch(code: Code<'_>) -> Result<Launch> {
     fs::hard_link(&last, &binary).ok();
     let command = build(code, &binary).await?;
     fs::hard_link(&binary, &spare).and_then(|()| fs::rename(&spare, &last)).ok();
+    Ok(Launch { scratch: Some(scratch), ..command.into() })
+}
+
+async fn launch_in_debugger(code: Code<'_>, role: Role) -> Result<Launch> {
+    let scratch = scratch()?;
+    let prebuilt = code.prebuilt()?;
+    let binary = prebuilt.clone().unwrap_or_else(|| scratch.path().join("program"));
+    if prebuilt.is_none() {
+        let mut build = go(code, &["build", "-buildvcs=false", "-gcflags=-N -l", "-o"])?;
+        build.arg(&binary);
+        code.launcher.run_quietly("go build", build).await?;
+    }
+    let mut command = match Debugger::wanted(code.launcher, role, Tool::Delve)? {
+        Some(debugger) => debugger.around(code.launcher, &binary)?,
+        None => code.command(binary),
+    };
+    command.current_dir(&code.sources.directory);
     Ok(Launch { scratch: Some(scratch), ..command.into() })
 }
 

@@ -90,11 +90,15 @@ impl Sources {
         Ok(Self { runtime, root: root.to_owned(), directory, entry, is_plugin: false })
     }
 
+    pub fn is_yaml(&self) -> bool {
+        self.runtime.name == "yaml"
+    }
+
     /// `None` for a runtime that needs a language plugin.
     pub fn language(&self) -> Option<Language> {
         match self.runtime.name.as_str() {
             "python" => Some(Language::Python),
-            "nodejs" => Some(Language::Node),
+            "nodejs" | "bun" => Some(Language::Node),
             "go" => Some(Language::Go),
             "java" => Some(Language::Java),
             "dotnet" => Some(Language::Dotnet),
@@ -108,7 +112,13 @@ impl Sources {
         match self.known_language()? {
             Language::Python => python::launch(code, role).await,
             Language::Node => node::launch(code, role),
-            Language::Go => go::launch(code).await,
+            Language::Go => go::launch(code, role).await,
+            Language::Java | Language::Dotnet if launcher.debugging().label(role).is_some() => {
+                Err(Error::other(format!("plumb attaches no debugger to {}", self.runtime.name))
+                    .with_hint(
+                        "have the code wait for one itself, and leave out --attach-debugger",
+                    ))
+            }
             Language::Java => java::launch(code, role),
             Language::Dotnet => dotnet::launch(code).await,
         }
@@ -158,7 +168,7 @@ impl Sources {
             let root = self.root.display();
             let runtime = &self.runtime.name;
             Error::other(format!("{root}: plumb runs no plugins or policy packs in {runtime}"))
-                .with_hint("it runs them in python, nodejs, go, java and dotnet")
+                .with_hint("it runs them in python, nodejs, bun, go, java and dotnet")
         })
     }
 }

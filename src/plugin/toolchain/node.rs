@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript on Node.
+//! JavaScript and TypeScript, on Node or on bun.
 
 use std::collections::HashSet;
 use std::fs;
@@ -11,6 +11,7 @@ use super::{Code, Role, read_json, with_script};
 use crate::blocking;
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::Launch;
+use crate::plugin::debugging::{Debugger, Tool};
 
 const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run.cjs");
 
@@ -23,13 +24,22 @@ const MANAGERS: [(&str, &str); 5] = [
     ("bun", "bun.lockb"),
 ];
 
+fn is_bun(code: Code<'_>) -> bool {
+    code.sources.runtime.name == "bun"
+}
+
 pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
-    let mut node = code.tool("node", "Node.js")?;
+    let is_bun = is_bun(code);
+    let mut node = if is_bun { code.tool("bun", "bun")? } else { code.tool("node", "Node.js")? };
+    if let Some(debugger) = Debugger::wanted(code.launcher, role, Tool::Inspector)? {
+        node.arg(format!("--inspect-brk={}", debugger.address));
+    }
     if let Some(arguments) = code.option("nodeargs")? {
         let unbalanced = || Error::other("the runtime option nodeargs has an unclosed quote");
         node.args(shlex::split(arguments).ok_or_else(unbalanced)?);
     }
-    if code.flag("typescript")?.unwrap_or(true) {
+    // bun reads TypeScript itself.
+    if !is_bun && code.flag("typescript")?.unwrap_or(true) {
         node.env("PULUMI_NODEJS_TYPESCRIPT", "true");
     }
     if let Some(path) = code.option("tsconfig")? {
@@ -54,6 +64,7 @@ pub(super) async fn install(code: Code<'_>) -> Result<()> {
         folders.find_map(|at| MANAGERS.iter().find(|(_, lock)| at.join(lock).exists()))
     };
     let manager = match code.choice("packagemanager", &["auto", "npm", "yarn", "pnpm", "bun"])? {
+        None if is_bun(code) => "bun",
         None | Some("auto") => locked().map_or("npm", |(name, _)| name),
         Some(named) => named,
     };

@@ -13,6 +13,7 @@ use super::{Code, Role, with_script};
 use crate::input::{self, Limit};
 use crate::model::{Context, Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::Launch;
+use crate::plugin::debugging::{Debugger, Tool};
 
 const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run_program.py");
 const LIST_PACKAGES: &str = include_str!("../../../assets/bootstrap/list_packages.py");
@@ -35,6 +36,10 @@ pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
     let mut python = python(code).await?;
     // Unbuffered, or a plugin's port and a program's output would be held back.
     python.arg("-u");
+    if let Some(debugger) = Debugger::wanted(code.launcher, role, Tool::Debugpy)? {
+        python.args(["-Xfrozen_modules=off", "-m", "debugpy", "--wait-for-client", "--listen"]);
+        python.arg(debugger.address);
+    }
     match role {
         Role::Program => {
             check_types(code).await?;

@@ -38,6 +38,18 @@ impl Provider for RemoteProvider {
         self.schema.get_or_try_init(fetch).await.cloned()
     }
 
+    async fn schema_for(&self, arguments: &[String]) -> Result<Arc<str>> {
+        use pulumi::parameterize_request::{Arguments, Parameters};
+        let parameters = Some(Parameters::Args(Arguments { args: arguments.to_vec() }));
+        let request = pulumi::ParameterizeRequest { parameters };
+        let made = self.server.ask("Parameterize", self.client().parameterize(request)).await?;
+        let request = pulumi::GetSchemaRequest {
+            subpackage_name: made.name,
+            subpackage_version: made.version,
+        };
+        Ok(self.server.ask("GetSchema", self.client().get_schema(request)).await?.schema.into())
+    }
+
     async fn check_config(&self, request: CheckRequest<'_>) -> Result<Checked> {
         let message = check_message(&request, Dialect::PLAIN)?;
         match self.server.ask_optional("CheckConfig", self.client().check_config(message)).await? {

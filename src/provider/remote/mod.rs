@@ -70,6 +70,7 @@ impl RemoteProvider {
             supports_views: true,
             supports_refresh_before_update: true,
             invoke_with_preview: true,
+            loader_target: Some(address.to_owned()),
             accepts_byte_string: true,
         };
         if let Some(answer) =

@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 
 use super::{RemoteProvider, Views};
 use crate::model::{Config, Diagnostic, Error, PackageSpec, Result, Severity};
-use crate::plugin::{Launch, Launcher, Role, Server, Sources, Wanted};
+use crate::plugin::{Launch, Launcher, Plugin, Role, Server, Sources, Wanted};
 use crate::project::Runtime;
-use crate::rpc::{self, Listener, Serving};
+use crate::provider::{PluginInterpreter, Provider};
+use crate::rpc::{self, Listener, Load, Serving};
 
 /// Linux refuses to start a process that has a longer variable.
 const LONGEST_VARIABLE: usize = 120 << 10;
@@ -21,41 +22,60 @@ pub(in crate::provider) struct Starter {
     /// The warnings that have been given, since one plugin may be started many times.
     warned: Mutex<HashSet<String>>,
     /// Where plugins send their messages and their views.
-    address: String,
+    pub address: String,
     views: Arc<Views>,
+    interpreter: Arc<dyn PluginInterpreter>,
     _serving: Serving,
 }
 
 impl Starter {
-    pub async fn new(launcher: Launcher, config: &Config) -> Result<Self> {
-        let listener = Listener::bind().await?;
+    pub fn new(
+        launcher: Launcher,
+        config: &Config,
+        interpreter: Arc<dyn PluginInterpreter>,
+        listener: Listener,
+        schemas: Load,
+    ) -> Self {
         let address = listener.address().to_owned();
         let views = Arc::new(Views::new(address.clone()));
         let logger = launcher.clone();
         let routes = rpc::engine_routes(Arc::new(move |diagnostic| logger.log(diagnostic)));
-        Ok(Self {
+        let routes = rpc::with_loader(routes, schemas);
+        Self {
             config: config.clone(),
             warned: Mutex::default(),
             _serving: listener.serve(views.clone().add_to(routes)),
             launcher,
             address,
             views,
-        })
+            interpreter,
+        }
     }
 
     pub async fn start(
         &self,
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
-    ) -> Result<Arc<RemoteProvider>> {
+    ) -> Result<Arc<dyn Provider>> {
         let name = format!("the {} provider", package.package());
         let debugged = self.launcher.debug_port("PULUMI_DEBUG_PROVIDERS", &package.plugin)?;
         if let Some(port) = debugged {
             let server = Server::attach(&self.launcher, name, &format!("127.0.0.1:{port}"))?;
             let attached = RemoteProvider::connect(server, package, None, self.views.clone()).await;
-            return attached.map(Arc::new);
+            return Ok(Arc::new(attached?));
         }
-        let (mut launch, folder) = self.prepare(package).await?;
+        let (mut launch, folder) = if is_dynamic(package) {
+            self.prepare_dynamic(package).await?
+        } else {
+            let plugin = self.launcher.obtain(&Wanted::provider(package)?).await?;
+            if let Plugin::Source(sources) = &plugin
+                && sources.is_yaml()
+            {
+                return self.interpreter.load(sources, &self.launcher).await;
+            }
+            let launcher = self.launcher.clone().for_plugin(&package.plugin);
+            (plugin.launch(&launcher, &self.address).await?, plugin.folder().display().to_string())
+        };
         launch.command.envs(self.variables(package)).envs(self.renamed_variables(renamed));
         let server = if is_dynamic(package) {
             Server::start(&self.launcher, name, launch).await?
@@ -120,17 +140,12 @@ impl Starter {
         names.iter().filter_map(renamed).collect()
     }
 
-    /// The plugin's command, and its folder.
-    async fn prepare(&self, package: &PackageSpec) -> Result<(Launch, String)> {
-        let launcher = &self.launcher;
-        if is_dynamic(package) {
-            let sources = self.dynamic_sources(package.plugin.trim_start_matches("pulumi-"))?;
-            let mut launch = sources.launch(launcher, Role::DynamicProvider).await?;
-            launch.command.arg(&self.address);
-            return Ok((launch, sources.directory.display().to_string()));
-        }
-        let plugin = launcher.obtain(&Wanted::provider(package)?).await?;
-        Ok((plugin.launch(launcher, &self.address).await?, plugin.folder().display().to_string()))
+    /// The provider's command, and its folder.
+    async fn prepare_dynamic(&self, package: &PackageSpec) -> Result<(Launch, String)> {
+        let sources = self.dynamic_sources(package.plugin.trim_start_matches("pulumi-"))?;
+        let mut launch = sources.launch(&self.launcher, Role::DynamicProvider).await?;
+        launch.command.arg(&self.address);
+        Ok((launch, sources.directory.display().to_string()))
     }
 
     /// A dynamic provider is part of the SDK that the program uses.

@@ -232,6 +232,11 @@ impl Provider for Bridge {
     }
 
     async fn invoke(&self, token: &str, args: &PropertyMap, _preview: bool) -> Result<Returned> {
+        if let Some(signature) = self.catalog.defined_function(token)? {
+            let calls = self.calls(&signature.arguments, None, args).await?;
+            let converter = self.converter(&signature.arguments);
+            return lifecycle::call_function(&calls, converter, &signature, args).await;
+        }
         let kind = self.catalog.data_source(token)?;
         let calls = self.calls(&kind, None, args).await?;
         lifecycle::invoke(&calls, self.converter(&kind), args).await

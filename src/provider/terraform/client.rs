@@ -42,6 +42,7 @@ pub enum Method {
     Apply,
     Import,
     ReadData,
+    CallFunction,
     Stop,
 }
 
@@ -63,6 +64,7 @@ impl Method {
             Self::Apply => "ApplyResourceChange",
             Self::Import => "ImportResourceState",
             Self::ReadData => "ReadDataSource",
+            Self::CallFunction => "CallFunction",
         }
     }
 }

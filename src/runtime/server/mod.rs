@@ -8,6 +8,8 @@ mod service;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::FutureExt;
+
 pub(super) use self::call_tracker::{CallTracker, ended_early, unproven_end};
 use self::service::Service;
 use super::Monitor;
@@ -44,6 +46,12 @@ impl Server {
                 logger.log(diagnostic);
             }
         }));
+        let asked = monitor.clone();
+        let load = move |package| {
+            let monitor = asked.clone();
+            async move { monitor.schema(&package).await }.boxed()
+        };
+        let routes = rpc::with_loader(routes, Box::new(load));
         let service = ResourceMonitorServer::new(Service::new(monitor, info, root, self.tracker));
         self.listener.serve(routes.add_service(service.max_decoding_message_size(MESSAGE_LIMIT)))
     }

@@ -22,7 +22,7 @@ pub fn bind(
 ) {
     let prefix = format!("{}:", info.stack.project);
     let short = |key: &str| key.strip_prefix(&prefix).unwrap_or(key).to_owned();
-    let given: BTreeMap<_, _> = info.config.iter().map(|(key, it)| (short(key), it)).collect();
+    let mut given: BTreeMap<_, _> = info.config.iter().map(|(key, it)| (short(key), it)).collect();
     let variable = |name, expr: Expr| Declaration { name, at: expr.at, body: Body::Variable(expr) };
 
     let mut added = Vec::new();
@@ -35,6 +35,9 @@ pub fn bind(
             let expr = faults.keep(setting_value(setting, value.copied()));
             added.push(variable(name, expr.unwrap_or(Expr::literal(at, Value::Null))));
         }
+    }
+    if template.is_component {
+        given.clear();
     }
     // Config overrides a variable of its name, but must never hide a resource: it would be deleted.
     for declaration in &mut template.declarations {

@@ -23,8 +23,9 @@ impl Interpreter<'_> {
         let kind =
             if member.spec.is_component { ResourceKind::Remote } else { ResourceKind::Custom };
         let mut request = Registration::new(kind, &member.token, &resource.name);
-        request.parent = Some(self.resources.stack.clone());
-        request.source_position = Some(format!("project:///{}#{}", self.document.name, at.line));
+        request.parent = Some(self.resources.owner.clone());
+        let file = Some(&self.document.name).filter(|name| !name.starts_with('/'));
+        request.source_position = file.map(|file| format!("project:///{file}#{}", at.line));
         request.options.version.clone_from(&token.version);
         request.options.plugin_download_url.clone_from(&token.download_url);
         if self.packages.pinned(token).is_some() {
@@ -60,6 +61,10 @@ impl Interpreter<'_> {
             }
         }
         apply_schema(&member, &mut request);
+        if let Some(name) = resource.former_name.clone() {
+            let former = AliasSpec { name: Some(name), ..AliasSpec::default() };
+            request.options.aliases.push(Alias::Spec(former));
+        }
         let providers = self.resources.inherit_providers(&mut request, token.package());
 
         let existing_id = match &resource.existing_id {

@@ -12,7 +12,7 @@ use super::packages::Packages;
 use super::resources::Resources;
 use super::template::{Body, Template};
 use super::types::Type;
-use crate::model::{Context, ErrorKind, PropertyMap, Result};
+use crate::model::{Context, ErrorKind, PropertyMap, Result, Value};
 use crate::project::check_pulumi_version;
 use crate::runtime::marks::{Marks, without_nulls};
 use crate::runtime::{Monitor, already_shown};
@@ -31,7 +31,8 @@ pub struct Interpreter<'a> {
 }
 
 impl Interpreter<'_> {
-    pub async fn run(&self) -> Result<()> {
+    /// Returns the outputs, each with what it depends on.
+    pub async fn run(&self) -> Result<PropertyMap> {
         if let Some(expr) = &self.template.required_version {
             self.require_version(expr).await?;
         }
@@ -42,15 +43,17 @@ impl Interpreter<'_> {
             let plain = marks.strip(&self.evaluator.evaluate_as(expr, &Type::Any).await?);
             self.memory.reserve_for_sending().keep(&plain, expr.at)?;
             let is_absent = plain.is_null() && !marks.secret && marks.dependencies.is_empty();
-            marks.dependencies.clear();
             if !is_absent {
                 outputs.insert(name.clone(), marks.put_on(without_nulls(&plain)));
             }
         }
-        self.monitor
-            .register_outputs(self.resources.stack.clone(), outputs)
-            .await
-            .map_err(already_shown)
+        let plain = |(name, value): (&String, &Value)| {
+            (name.clone(), value.without_output_values(&mut Vec::new()))
+        };
+        let owner = self.resources.owner.clone();
+        let registered = self.monitor.register_outputs(owner, outputs.iter().map(plain).collect());
+        registered.await.map_err(already_shown)?;
+        Ok(outputs)
     }
 
     /// This comes before any resource, so it can use config and variables only.

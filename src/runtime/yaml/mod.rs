@@ -9,6 +9,7 @@ mod bindings;
 mod check;
 mod commands;
 mod compiler;
+mod component;
 mod config;
 mod deploy;
 mod evaluate;
@@ -36,6 +37,7 @@ mod tests;
 mod types;
 mod untyped;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -43,6 +45,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::bindings::Bindings;
 use self::compiler::Compiler;
+pub use self::component::YamlPlugins;
 use self::evaluate::Evaluator;
 use self::faults::Faults;
 use self::graph::Graph;
@@ -54,7 +57,7 @@ use self::resources::Resources;
 use self::template::Template;
 use super::{Monitor, Program, Registration, ResourceKind, already_shown, unless_stopped};
 use crate::blocking;
-use crate::model::{Diagnostic, PackageSpec, ROOT_STACK_TYPE, Result, Severity};
+use crate::model::{Diagnostic, PackageSpec, PropertyMap, ROOT_STACK_TYPE, Result, Severity};
 use crate::plugin::Launcher;
 use crate::project::Project;
 use crate::provider::RunInfo;
@@ -108,7 +111,7 @@ async fn interpret(
     monitor: &dyn Monitor,
 ) -> Result<()> {
     let node = document.root.clone();
-    let (mut template, mut faults) = blocking::run(move || {
+    let (template, mut faults) = blocking::run(move || {
         let mut faults = Faults::default();
         (Template::parse(&node, &mut faults), faults)
     })
@@ -120,7 +123,33 @@ async fn interpret(
     let stack = monitor.register(root).await.map_err(already_shown)?.urn;
 
     let (directory, _) = project.program()?;
-    config::bind(&mut template, info, project.root(), &directory, &mut faults);
+    let scene =
+        Scene { document, project, root: project.root(), directory: &directory, info, monitor };
+    evaluate(&scene, template, faults, &Resources::new(monitor, stack)).await.map(drop)
+}
+
+/// Where a program or a component runs.
+#[derive(Clone, Copy)]
+struct Scene<'a> {
+    document: &'a Document,
+    /// Names the packages in use.
+    project: &'a Arc<Project>,
+    /// The folder of the stack's project file, and that of its program.
+    root: &'a Path,
+    directory: &'a Path,
+    info: &'a RunInfo,
+    monitor: &'a dyn Monitor,
+}
+
+/// Returns the outputs, each with what it depends on.
+async fn evaluate<'a>(
+    scene: &Scene<'a>,
+    mut template: Template,
+    mut faults: Faults,
+    resources: &'a Resources<'a>,
+) -> Result<PropertyMap> {
+    let Scene { document, project, root, directory, info, monitor } = *scene;
+    config::bind(&mut template, info, root, directory, &mut faults);
     let graph = Graph::of(&template, &info.stack.project, &mut faults);
     let project = project.clone();
     let mut packages = blocking::run(move || Packages::find(&project)).await?;
@@ -138,7 +167,6 @@ async fn interpret(
     let packages = &packages;
     let bindings = &Bindings::new(document, &template, &graph);
     let memory = &MemoryBudget::new(document);
-    let resources = &Resources::new(monitor, stack);
     let evaluator = Evaluator {
         document,
         packages,
@@ -146,7 +174,7 @@ async fn interpret(
         bindings,
         memory,
         resources,
-        directory: &directory,
+        directory,
         preview: info.preview,
         invoked: Default::default(),
         reading: Default::default(),

@@ -35,16 +35,22 @@ impl Deployed {
 
 pub struct Resources<'a> {
     monitor: &'a dyn Monitor,
-    /// The root resource.
-    pub stack: Urn,
+    /// The root resource, or the component whose children these are.
+    pub owner: Urn,
     by_urn: Mutex<HashMap<Urn, Arc<Deployed>>>,
     /// Those that `fn::stackReference` has read, by name.
     stacks: Mutex<HashMap<String, Arc<OnceCell<Value>>>>,
 }
 
 impl<'a> Resources<'a> {
-    pub fn new(monitor: &'a dyn Monitor, stack: Urn) -> Self {
-        Self { monitor, stack, by_urn: Mutex::default(), stacks: Mutex::default() }
+    pub fn new(monitor: &'a dyn Monitor, owner: Urn) -> Self {
+        Self { monitor, owner, by_urn: Mutex::default(), stacks: Mutex::default() }
+    }
+
+    /// Has the owner's children inherit these providers.
+    pub fn pass_on(&self, providers: BTreeMap<String, ProviderRef>) {
+        let owner = Deployed { providers, ..Deployed::default() };
+        self.by_urn.lock().insert(self.owner.clone(), Arc::new(owner));
     }
 
     /// For `fn::stackReference`, which reads each stack once however often it is named.
@@ -52,7 +58,7 @@ impl<'a> Resources<'a> {
         let cell = self.stacks.lock().entry(name.to_owned()).or_default().clone();
         let read = async || {
             let mut resource = Registration::new(ResourceKind::Custom, STACK_REFERENCE, name);
-            resource.parent = Some(self.stack.clone());
+            resource.parent = Some(self.owner.clone());
             resource.inputs.insert("name".to_owned(), name.into());
             let answer =
                 self.monitor.read(ReadRegistration { id: Some(name.to_owned()), resource });

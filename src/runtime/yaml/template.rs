@@ -14,6 +14,8 @@ pub struct Template {
     pub declarations: Vec<Declaration>,
     pub outputs: Vec<(String, Expr)>,
     pub required_version: Option<Expr>,
+    /// The stack's config then fills only the inputs that it declares.
+    pub is_component: bool,
 }
 
 /// A key under `config` or `configuration`.
@@ -42,6 +44,7 @@ pub struct ResourceBody {
     pub token: Token,
     /// The name in its URN.
     pub name: String,
+    pub former_name: Option<String>,
     pub is_default_provider: bool,
     /// `properties`, or the `state` of a `get`.
     pub properties: Option<Expr>,
@@ -81,18 +84,26 @@ const OPTIONS: [&str; 20] = [
 
 impl Template {
     pub fn parse(root: &Node, faults: &mut Faults) -> Self {
-        let mut template = Self::default();
-        let outcome = template.read(root, faults);
+        Self::default().filled(root, faults)
+    }
+
+    pub fn of_component(root: &Node, faults: &mut Faults) -> Self {
+        Self { is_component: true, ..Self::default() }.filled(root, faults)
+    }
+
+    fn filled(mut self, root: &Node, faults: &mut Faults) -> Self {
+        let outcome = self.read(root, faults);
         faults.keep(outcome);
-        template.apply_default_providers(faults);
-        template
+        self.apply_default_providers(faults);
+        self
     }
 
     fn read(&mut self, root: &Node, faults: &mut Faults) -> Result<(), Fault> {
         let top = Fields::of(Some(root))?;
         refuse_empty_or_misspelt(root, &top, faults)?;
         let section = |name| top.get(name).map_or(Ok(&[][..]), Node::entries);
-        for entry in section("config")?.iter().chain(section("configuration")?) {
+        let settings = if self.is_component { "inputs" } else { "config" };
+        for entry in section(settings)?.iter().chain(section("configuration")?) {
             let setting = parse_setting(entry, faults);
             self.settings.extend(faults.keep(setting));
         }
@@ -215,7 +226,9 @@ fn refuse_empty_or_misspelt(
     if let Some(entry) = top.entry("components").filter(|entry| !entry.value.is_null()) {
         return Err(Fault::new(entry.position, "`components` belong in a plugin, not a program"));
     }
-    for Entry { key, position, .. } in top.unknown_entries(&SECTIONS) {
+    for Entry { key, position, .. } in
+        top.unknown_entries(&SECTIONS).filter(|it| it.key != "inputs")
+    {
         if let Some(section) = nearest(key, &SECTIONS).filter(|name| top.entry(name).is_none()) {
             let fault = Fault::new(*position, format!("`{key}` is not a section, and is ignored"));
             faults.warn_with(|| fault.with_hint(format!("did you mean `{section}`?")));
@@ -281,6 +294,7 @@ fn parse_resource(entry: &Entry, faults: &mut Faults) -> Result<ResourceBody, Fa
         options: given.collect(),
         token,
         name: fields.text("name")?.unwrap_or_else(|| entry.key.clone()),
+        former_name: None,
         is_default_provider: is_default_provider.unwrap_or(false),
         properties: inputs.map(|node| Expr::parse_named(node, faults)),
         existing_id,

@@ -1,6 +1,7 @@
 //! Which of the places that hold AWS credentials is used. The order is that of Pulumi's client,
 //! and a place that was named never gives way to the machine's role.
 
+use aws_config::credential_process::CredentialProcessProvider;
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::web_identity_token::{StaticConfiguration, WebIdentityTokenCredentialsProvider};
@@ -8,7 +9,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_types::os_shim_internal::{Env, Fs};
 
-use crate::model::{Context, Error, ErrorKind, Result};
+use crate::model::{Context, Error, ErrorKind, Result, shell_word};
 use crate::secrets::Variables;
 
 /// A profile with none of these has only settings, such as a region.
@@ -26,8 +27,11 @@ const CREDENTIAL_KEYS: [&str; 9] = [
 
 pub(super) struct Profile {
     pub name: String,
+    pub ca_bundle: Option<String>,
     is_from_url: bool,
     has_credentials: bool,
+    /// `aws login` has made it.
+    is_login: bool,
 }
 
 impl Profile {
@@ -51,7 +55,15 @@ impl Profile {
         }
         let has_credentials =
             found.is_some_and(|it| CREDENTIAL_KEYS.iter().any(|key| it.get(key).is_some()));
-        Ok(Self { name: name.to_owned(), is_from_url: from_url.is_some(), has_credentials })
+        let is_login = found.is_some_and(|profile| profile.get("login_session").is_some());
+        let ca_bundle = found.and_then(|profile| profile.get("ca_bundle")).map(String::from);
+        Ok(Self {
+            name: name.to_owned(),
+            ca_bundle,
+            is_from_url: from_url.is_some(),
+            has_credentials,
+            is_login,
+        })
     }
 
     /// `None` leaves it to the role of the container or the machine.
@@ -72,6 +84,15 @@ impl Profile {
             if !self.has_credentials {
                 return Ok(None);
             }
+        }
+        if self.is_login {
+            // The command that made the session is there to renew it.
+            let profile = shell_word(&self.name);
+            let command =
+                format!("aws configure export-credentials --format process --profile={profile}");
+            return Ok(Some(SharedCredentialsProvider::new(CredentialProcessProvider::new(
+                command,
+            ))));
         }
         let builder = ProfileFileCredentialsProvider::builder().configure(settings);
         Ok(Some(SharedCredentialsProvider::new(builder.profile_name(&self.name).build())))

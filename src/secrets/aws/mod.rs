@@ -1,6 +1,7 @@
 //! AWS credentials from the usual places, and the calls to KMS and Secrets Manager.
 
 mod chain;
+mod http;
 
 use std::time::{Duration, SystemTime};
 
@@ -12,12 +13,12 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
-use aws_smithy_http_client::tls;
 use aws_types::service_config::ServiceConfigKey;
 use base64::prelude::*;
 use serde_json::{Value as Json, json};
 
 use self::chain::Profile;
+use self::http::Connector;
 use super::key_service::{Direction, Parameters};
 use super::{Variables, request};
 use crate::model::{Context, Error, ErrorKind, Result, go_bool};
@@ -43,17 +44,19 @@ pub struct Aws {
     options: Options,
     config: SdkConfig,
     provider: SharedCredentialsProvider,
+    authorities: Vec<reqwest::Certificate>,
+    http: Connector,
     cached: tokio::sync::Mutex<Option<Credentials>>,
 }
 
 impl Aws {
     /// Reads the AWS config files. Nothing is asked of the network until [`Self::credentials`].
     pub async fn load(mut options: Options, variables: &Variables) -> Result<Self> {
-        let http = aws_smithy_http_client::Builder::new()
-            .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
-            .build_https();
-        let settings = ProviderConfig::without_region().with_http_client(http.clone());
         let profile = Profile::select(options.profile.as_deref(), variables).await?;
+        let authorities =
+            http::authorities(variables.get("AWS_CA_BUNDLE").or(profile.ca_bundle.clone()))?;
+        let http = Connector::new(&authorities)?;
+        let settings = ProviderConfig::without_region().with_http_client(http.clone());
 
         options.region =
             options.region.or_else(|| variables.first_of(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
@@ -73,7 +76,7 @@ impl Aws {
             .with_use_fips(fips)
             .with_use_dual_stack(dualstack);
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(http)
+            .http_client(http.clone())
             .region(region)
             .profile_name(&profile.name);
         if let Some(provider) = profile.credentials(variables, &settings)? {
@@ -92,7 +95,12 @@ impl Aws {
                 )
             }
         };
-        Ok(Self { options, config, provider, cached: Default::default() })
+        Ok(Self { options, config, provider, authorities, http, cached: Default::default() })
+    }
+
+    /// Those that every call to AWS is to trust, in the place of the system's, if there are any.
+    pub fn authorities(&self) -> &[reqwest::Certificate] {
+        &self.authorities
     }
 
     pub fn region(&self) -> Option<&str> {
@@ -161,7 +169,7 @@ impl Aws {
         let signed =
             sign(signable.context("cannot sign")?, &parameters.into()).context("cannot sign")?;
 
-        let mut request = crate::http::client()?.post(url).body(body);
+        let mut request = self.http.client.post(url).body(body);
         for (name, value) in headers.into_iter().chain(signed.output().headers()) {
             request = request.header(name, value);
         }

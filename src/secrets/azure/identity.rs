@@ -77,12 +77,18 @@ pub struct Identity {
     /// Whom the tokens are for, such as `https://storage.azure.com`.
     audience: String,
     variables: Variables,
+    /// The tenant that `az` and `azd` are to ask, if not their default one.
+    tenant: Option<String>,
     current: Mutex<Option<(Source, Token)>>,
 }
 
 impl Identity {
     pub fn new(audience: &str, variables: Variables) -> Self {
-        Self { audience: audience.to_owned(), variables, current: Mutex::default() }
+        Self { audience: audience.to_owned(), variables, tenant: None, current: Mutex::default() }
+    }
+
+    pub fn in_tenant(self, tenant: Option<String>) -> Self {
+        Self { tenant, ..self }
     }
 
     /// Cheap to call for every request.
@@ -119,6 +125,7 @@ impl Identity {
                 Source::Cli => {
                     let options = AzureCliCredentialOptions {
                         executor: Some(Arc::new(Processes)),
+                        tenant_id: self.tenant.clone(),
                         ..Default::default()
                     };
                     from_tool("az", AzureCliCredential::new(Some(options)), &scope).await?
@@ -126,6 +133,7 @@ impl Identity {
                 Source::DeveloperCli => {
                     let options = AzureDeveloperCliCredentialOptions {
                         executor: Some(Arc::new(Processes)),
+                        tenant_id: self.tenant.clone(),
                         ..Default::default()
                     };
                     from_tool("azd", AzureDeveloperCliCredential::new(Some(options)), &scope)

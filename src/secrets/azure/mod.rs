@@ -7,6 +7,7 @@ mod library;
 mod managed;
 
 use base64::prelude::*;
+use reqwest::header::{CONTENT_LENGTH, WWW_AUTHENTICATE};
 use serde_json::json;
 
 pub use self::identity::Identity;
@@ -59,7 +60,8 @@ impl Key {
         };
         let endpoint = variables.get(ENDPOINT_VARIABLE).unwrap_or(format!("https://{}", self.host));
         let url = request::url_below(&endpoint, &format!("{}/{}", self.path, direction.verb()))?;
-        let token = Identity::new(&self.audience, variables.clone()).token().await?;
+        let identity = Identity::new(&self.audience, variables.clone());
+        let token = identity.in_tenant(tenant_of(&url).await).token().await?;
         let request = crate::http::client()?
             .post(url)
             .query(&[("api-version", "7.4")])
@@ -72,4 +74,18 @@ impl Key {
             Direction::Decrypt => request::bytes_field(&answer, "/value", &BASE64_URL_SAFE_NO_PAD),
         }
     }
+}
+
+/// A vault answers a call without a token with the address of its tenant's authority.
+async fn tenant_of(url: &url::Url) -> Option<String> {
+    let request = crate::http::client().ok()?.post(url.clone()).query(&[("api-version", "7.4")]);
+    let refusal = request.header(CONTENT_LENGTH, 0).send().await.ok()?;
+    let challenge = refusal.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?;
+    let mut parameters =
+        challenge.trim_start_matches("Bearer ").split(',').filter_map(|it| it.split_once('='));
+    let (_, authority) = parameters.find(|(name, _)| name.trim().starts_with("authorization"))?;
+    let tenant = authority.trim_matches(['"', ' ']).split('/').nth(3)?;
+    // It becomes a tool's argument.
+    let is_plain = tenant.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    (is_plain && tenant.starts_with(|c: char| c.is_ascii_alphanumeric())).then(|| tenant.to_owned())
 }

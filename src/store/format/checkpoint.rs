@@ -86,6 +86,8 @@ struct Envelope<Latest> {
 
 #[derive(Serialize, Deserialize)]
 struct Body<Latest> {
+    /// The oldest checkpoints call it the target.
+    #[serde(alias = "target")]
     stack: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     latest: Option<Latest>,

@@ -41,7 +41,7 @@ pub fn too_new(finding: String) -> Error {
         .with_hint("a newer Pulumi wrote it; upgrade plumb")
 }
 
-fn holds_bytes(resource: &Resource) -> bool {
+pub fn holds_bytes(resource: &Resource) -> bool {
     resource.values().any(|value| value.any(&mut |part| matches!(part, Value::Bytes(_))))
 }
 

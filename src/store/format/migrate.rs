@@ -9,6 +9,10 @@ pub fn migrate(snapshot: &mut Snapshot, version: i64) {
         return;
     }
 
+    // Before there was a manifest, the time stood beside the resources.
+    if let Some(time) = snapshot.other.shift_remove("time") {
+        snapshot.manifest.time = time.as_str().unwrap_or_default().to_owned();
+    }
     for resource in snapshot.records_mut().map(Arc::make_mut) {
         resource.other.shift_remove("defaults");
         // Which input needs which resource was not recorded, so each may need them all.

@@ -9,6 +9,7 @@ mod rename;
 
 pub use checkpoint::{Checkpoint, CheckpointSummary, Export, Extras, export, import};
 pub use compression::{Compression, expand};
+pub use features::holds_bytes;
 pub use rename::rename;
 use ring::digest::{SHA256, digest};
 

@@ -12,9 +12,10 @@ use tokio::time::Instant;
 
 use super::config::to_entries;
 use super::events::EventQueue;
-use super::stack::{CloudStack, hash_of, holder_in};
+use super::journal::Journal;
+use super::stack::{CloudStack, hash_of, hash_of_records, holder_in};
 use super::update::CloudUpdate;
-use crate::cloud::{Failure, Program, RequiredPolicy, UpdateClient};
+use crate::cloud::{Failure, GzippedJson, Program, RequiredPolicy, Started, UpdateClient};
 use crate::model::{Error, ErrorKind, Instances, Operation, Result, RunResult, Snapshot};
 use crate::store::lease::{locked, pause_between_tries, still_locked, unsaved_run};
 use crate::store::rescue::{self, Rescue, RescueHeader, intended_creates, list_created};
@@ -37,6 +38,13 @@ struct LeaseState {
     /// Of the state that the caller was given.
     hash: String,
     update: Option<CloudUpdate>,
+    /// Whether the update takes a journal, and that journal once it has its first entries.
+    takes_journal: bool,
+    journal: Option<Journal>,
+    /// The state that the update starts from.
+    base: Snapshot,
+    /// The update's page on the service's web site.
+    link: Option<String>,
     /// The policy packs that the service named when the update started.
     required: Vec<RequiredPolicy>,
     /// The last state that the service is known to have taken.
@@ -70,6 +78,10 @@ impl CloudLease {
             events: Arc::default(),
             hash: String::new(),
             update: None,
+            takes_journal: false,
+            journal: None,
+            base: Snapshot::default(),
+            link: None,
             required: Vec::new(),
             saved: None,
             run: rescue::new_run_name(),
@@ -88,6 +100,7 @@ impl CloudLease {
             }
         };
         state.hash.clone_from(&stored.hash);
+        state.base = stored.snapshot.clone();
         let events = state.events.clone();
         let started_at_once = state.update.is_some();
         Ok((Self { state: state.into(), events, started_at_once }, stored))
@@ -135,12 +148,16 @@ impl LeaseState {
             // It may have started, and without its token nothing else can be done with it.
             if started.as_ref().is_err_and(Failure::is_transient) {
                 update.cancel().await.ok();
+                stack.await_free().await.ok();
             }
-            started.map(|token| (update, required, token))
+            started.map(|started| (update, required, started))
         };
         let started = stack.api.client.retry().run(attempt, Failure::is_transient).await;
-        let (update, required, token) = started.map_err(|failure| stack.explain(failure))?;
-        self.update = Some(CloudUpdate::new(update, token, self.events.clone()));
+        let (update, required, started) = started.map_err(|failure| stack.explain(failure))?;
+        let Started { lease, version, journal_version } = started;
+        self.link = stack.api.client.page(&format!("{}/updates/{version}", stack.name()));
+        (self.takes_journal, self.journal) = (journal_version > 0, None);
+        self.update = Some(CloudUpdate::new(update, lease, self.events.clone()));
         self.required = if kind == "update" { required } else { Vec::new() };
         Ok(())
     }
@@ -158,7 +175,7 @@ impl LeaseState {
             let Err(failure) = update.complete(status).await else { return Ok(()) };
             // A first attempt whose answer was lost has ended the lease that the second needed.
             match self.stack.details().await {
-                Ok(details) if details.current_operation.is_none() => Ok(()),
+                Ok(details) if holder_in(&details).is_none() => Ok(()),
                 _ => Err(failure.error),
             }
         };
@@ -204,7 +221,8 @@ impl LeaseState {
         if let Err(error) = deadline.limit(self.send(snapshot)).await {
             // Hashing costs as much as saving, so it is left until it is needed.
             for state in self.saved.iter().chain([snapshot]) {
-                self.rescue_header.extends.insert(hash_of(state).await?);
+                let hashes = [hash_of(state).await?, hash_of_records(state).await?];
+                self.rescue_header.extends.extend(hashes);
             }
             return Err(error);
         }
@@ -214,9 +232,17 @@ impl LeaseState {
 
     async fn send(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.prepare().await?;
-        let export = self.stack.encode(snapshot).await?;
         let Some(update) = &self.update else { return Err(Error::other("the update has ended")) };
-        let Err(failure) = update.save(export).await else { return Ok(()) };
+        let sent = if self.takes_journal {
+            let journal = self.journal.get_or_insert_with(|| Journal::on(&self.base));
+            journal.advance_to(snapshot);
+            let entries = journal.unsent();
+            let sent = update.add_to_journal(GzippedJson::encode(entries).await?).await;
+            sent.inspect(|()| journal.note_sent())
+        } else {
+            update.save(self.stack.encode(snapshot).await?).await
+        };
+        let Err(failure) = sent else { return Ok(()) };
         if [401, 403, 404, 409].into_iter().any(|status| failure.is(status)) {
             self.is_fenced = true;
             return Err(Error::other(failure.error).during("this run has lost its lease"));
@@ -327,6 +353,10 @@ impl Lease for CloudLease {
         lease.request.environment.insert(key.to_owned(), value);
         // An update that has started cannot be amended, so the first write starts another.
         lease.abort().await;
+    }
+
+    async fn link(&self) -> Option<String> {
+        self.state.lock().await.link.clone()
     }
 
     fn keeps_events(&self) -> bool {

@@ -3,6 +3,7 @@
 mod cipher;
 mod config;
 mod events;
+mod journal;
 mod lease;
 mod recover;
 mod stack;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
+pub use self::cipher::service_cipher;
 use self::lease::{CloudLease, KnownPolicies};
 use self::stack::{CloudStack, LocalRescues, holder_in};
 use super::backend::{already_exists, refuse_removal_while_creating, still_has_resources};
@@ -54,7 +56,7 @@ impl CloudBackend {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => "https://api.pulumi.com",
             _ => &settings.url,
         };
-        let client = Client::new(url, token, settings.retry()?);
+        let client = Client::new(url, token, settings.renewal.clone(), settings.retry()?);
         Ok(Self {
             environments: EnvironmentClient::new(client.clone()),
             client,
@@ -178,7 +180,13 @@ impl Backend for CloudBackend {
             return Err(already_exists(to));
         }
         let stack = self.stack(from);
-        stack.api.rename(to).await.map_err(|failure| stack.explain(failure))?;
+        if let Err(failure) = stack.api.rename(to).await {
+            // Perhaps only the answer got lost.
+            let is_done = failure.is_transient() && self.exists(to).await == Ok(true);
+            if !is_done {
+                return Err(stack.explain(failure));
+            }
+        }
         self.environments.note_config_environment(to, self.environments.config_environment(from));
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use super::CloudBackend;
 use super::cipher::CloudCipher;
-use super::stack::{CloudStack, holder_in};
+use super::stack::{CloudStack, hash_of_records, holder_in};
 use crate::cloud::{StackDetails, UpdateClient};
-use crate::model::{ErrorKind, Result, Snapshot};
+use crate::model::{Context, ErrorKind, Result, Snapshot};
 use crate::secrets;
 use crate::store::Recovery;
 use crate::store::backend::missing;
@@ -42,10 +42,11 @@ impl Recoverer<'_> {
             // It may have ended by itself, or by a first attempt whose answer was lost.
             if let Err(failure) =
                 UpdateClient::new(&stack.api, &details.active_update).cancel().await
-                && stack.details().await?.current_operation.is_some()
+                && holder_in(&stack.details().await?).is_some()
             {
                 return Err(failure.error.during("cannot cancel the update"));
             }
+            stack.await_free().await.context("the update is cancelled, but has not ended yet")?;
             self.report.in_flight = stack.load_even_if_corrupt().await?.snapshot.pending_operations;
         }
         for key in rescues {
@@ -67,10 +68,11 @@ impl Recoverer<'_> {
                 }
                 loaded => loaded?,
             };
-            if rescue.header.extends.contains(&stored.hash) {
+            let records = hash_of_records(&stored.snapshot).await?;
+            if [&stored.hash, &records].iter().any(|hash| rescue.header.extends.contains(*hash)) {
                 return self.save(rescue.snapshot).await;
             }
-            if stored.snapshot == rescue.snapshot {
+            if records == hash_of_records(&rescue.snapshot).await? {
                 return Ok(());
             }
             current = Some(stored.snapshot);

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 
+use super::journal::without_aliases;
 use crate::cloud::{EnvironmentClient, Failure, GzippedJson, StackClient, StackDetails};
 use crate::model::{Context, Error, ErrorKind, HoldsSecrets, Result, Snapshot, StackIdentity};
 use crate::store::backend::{already_exists, missing, no_version};
 use crate::store::blob::Blobs;
 use crate::store::format::{Export, sha256};
+use crate::store::lease::locked;
 use crate::store::rescue::{self, Rescue};
 use crate::store::{Holder, LeaseRequest, Stored, offload};
 
@@ -32,12 +34,36 @@ pub async fn hash_of(snapshot: &Snapshot) -> Result<String> {
     .await
 }
 
+/// The same for any order of its records and any manifest, both of which the service chooses when
+/// it folds a journal.
+pub async fn hash_of_records(snapshot: &Snapshot) -> Result<String> {
+    let mut snapshot = snapshot.clone();
+    offload(move || {
+        snapshot.reveal_for_export();
+        let records = snapshot.resources.iter().map(|it| serde_json::to_vec(&without_aliases(it)));
+        let pending = snapshot
+            .pending_operations
+            .iter()
+            .map(|it| serde_json::to_vec(&(it.kind.as_str(), without_aliases(&it.resource))));
+        let hashes = records.chain(pending).map(|json| json.map(|json| sha256(&json)));
+        let mut hashes =
+            hashes.collect::<Result<Vec<_>, _>>().context("cannot encode the state")?;
+        hashes.sort();
+        Ok(sha256(hashes.concat().as_bytes()))
+    })
+    .await
+}
+
+/// A preview holds nothing. The service also calls one `Pupdate`, `Pdestroy` and so on.
 pub fn holder_in(details: &StackDetails) -> Option<Holder> {
-    details.current_operation.as_ref().map(|operation| Holder {
-        user: operation.author.clone(),
-        since: Timestamp::from_second(operation.started).ok(),
-        operation: Some(operation.kind.clone()),
-        ..Holder::default()
+    let operation = details.current_operation.as_ref();
+    operation.filter(|it| it.kind != "preview" && !it.kind.starts_with('P')).map(|operation| {
+        Holder {
+            user: operation.author.clone(),
+            since: Timestamp::from_second(operation.started).ok(),
+            operation: Some(operation.kind.clone()),
+            ..Holder::default()
+        }
     })
 }
 
@@ -149,7 +175,27 @@ impl CloudStack {
 
     pub async fn import(&self, snapshot: &Snapshot) -> Result<()> {
         let export = self.encode(snapshot).await?;
-        self.api.import(export).await.map_err(|failure| self.explain(failure))
+        let Err(failure) = self.api.import(export).await else { return Ok(()) };
+        // Perhaps only the answer got lost.
+        if failure.is_transient()
+            && self.await_free().await.is_ok()
+            && let Ok(stored) = self.load().await
+            && hash_of_records(&stored.snapshot).await? == hash_of_records(snapshot).await?
+        {
+            return Ok(());
+        }
+        Err(self.explain(failure))
+    }
+
+    /// Waits for the service to end an update that was cancelled, or that it is carrying out itself.
+    pub async fn await_free(&self) -> Result<()> {
+        let look = || async {
+            match holder_in(&self.details().await?) {
+                Some(holder) => Err(locked(&[holder])),
+                None => Ok(()),
+            }
+        };
+        self.api.client.retry().run(look, |error| error.kind() == ErrorKind::Locked).await
     }
 }
 

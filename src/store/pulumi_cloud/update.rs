@@ -45,6 +45,10 @@ impl CloudUpdate {
         self.shared.api.save(&self.shared.token(), export).await
     }
 
+    pub async fn add_to_journal(&self, entries: GzippedJson) -> Result<(), Failure> {
+        self.shared.api.add_to_journal(&self.shared.token(), entries).await
+    }
+
     pub async fn complete(&self, status: &str) -> Result<(), Failure> {
         // A backlog of output must not keep the stack locked.
         let mut sending = pin!(self.shared.send_events());
@@ -151,7 +155,7 @@ mod tests {
         }
         queue.push(&error);
 
-        let client = Client::new(&url, "token", Retry::default());
+        let client = Client::new(&url, "token", None, Retry::default());
         let stack =
             StackIdentity { organization: "o".into(), project: "p".into(), stack: "s".into() };
         let api = UpdateClient::new(&StackClient { client, stack }, "1");

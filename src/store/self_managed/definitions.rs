@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::paths::ENVIRONMENTS;
+use super::revisions::Revisions;
 use crate::input;
 use crate::model::{Context, Error, Result, check_name};
-use crate::store::Definitions;
 use crate::store::blob::{Blob, Blobs, Expect};
+use crate::store::{Definitions, EnvironmentRevision};
 
 const EXTENSION: &str = ".yaml";
 
@@ -36,7 +37,9 @@ impl Definitions for StoredDefinitions {
     }
 
     async fn read(&self, name: &str) -> Result<Option<String>> {
-        self.0.get(&key_of(name)?).await?.map(|blob| text_of(name, &blob)).transpose()
+        let Some((name, version)) = name.split_once('@') else { return self.current(name).await };
+        let Some(current) = self.current(name).await? else { return Ok(None) };
+        self.revisions_of(name).text(version, &current).await.map(Some)
     }
 
     async fn write(&self, name: &str, previous: Option<&str>, text: &str) -> Result<()> {
@@ -44,14 +47,25 @@ impl Definitions for StoredDefinitions {
         let stored = self.0.get(&key).await?;
         let current = stored.as_ref().map(|blob| text_of(name, blob)).transpose()?;
         if current.as_deref() == previous {
+            let revisions = self.revisions_of(name);
+            match previous {
+                Some(previous) => revisions.keep(previous, false).await,
+                // A removal that was cut short has left them.
+                None => revisions.remove_all().await,
+            }
+            .map_err(Error::with_nothing_changed)?;
             let expect = stored.map_or(Expect::Absent, |blob| Expect::Version(blob.version));
             let bytes = Bytes::copy_from_slice(text.as_bytes());
-            match self.0.put_confirmed(&key, bytes.clone(), expect).await {
-                Ok(Some(_)) => return Ok(()),
-                Ok(None) => {}
+            let is_written = match self.0.put_confirmed(&key, bytes.clone(), expect).await {
+                Ok(version) => version.is_some(),
                 // Only the answer got lost.
-                Err(_) if self.0.version_with(&key, &bytes).await?.is_some() => return Ok(()),
+                Err(_) if self.0.version_with(&key, &bytes).await?.is_some() => true,
                 Err(error) => return Err(error.with_nothing_changed()),
+            };
+            if is_written {
+                // The next write keeps it if this fails, and only who wrote it is lost.
+                revisions.keep(text, true).await.ok();
+                return Ok(());
             }
         }
         Err(match previous {
@@ -64,6 +78,31 @@ impl Definitions for StoredDefinitions {
     }
 
     async fn remove(&self, name: &str) -> Result<()> {
+        // They go first, so that no secret outlives its environment.
+        self.revisions_of(name).remove_all().await?;
         self.0.delete_one(&key_of(name)?).await
+    }
+
+    async fn revisions(&self, name: &str) -> Result<Vec<EnvironmentRevision>> {
+        let Some(current) = self.current(name).await? else { return Ok(Vec::new()) };
+        self.revisions_of(name).all(&current).await
+    }
+
+    async fn retract(&self, name: &str, number: u64, reason: &str) -> Result<()> {
+        self.revisions_of(name).retract(number, reason).await
+    }
+
+    async fn tag(&self, name: &str, tag: &str, number: Option<u64>) -> Result<()> {
+        self.revisions_of(name).tag(tag, number).await
+    }
+}
+
+impl StoredDefinitions {
+    async fn current(&self, name: &str) -> Result<Option<String>> {
+        self.0.get(&key_of(name)?).await?.map(|blob| text_of(name, &blob)).transpose()
+    }
+
+    fn revisions_of<'a>(&'a self, name: &'a str) -> Revisions<'a> {
+        Revisions { blobs: &*self.0, name }
     }
 }

@@ -12,6 +12,7 @@ mod locks;
 mod paths;
 mod recover;
 mod rename;
+mod revisions;
 mod run_files;
 mod stack;
 mod tags;

@@ -35,6 +35,24 @@ pub async fn import(
     Ok(warnings)
 }
 
+pub async fn preview_edited(
+    exported: &Snapshot,
+    edited: Vec<u8>,
+    keys: Keys<'_>,
+) -> Result<EditPreview> {
+    let edit = EditPreview::of("Edit the state by hand".into(), keys.store.load().await?);
+    if edit.before != *exported {
+        return Err(Error::other("the state has changed while it was being edited"));
+    }
+    let after = blocking::run(move || store::import(&edited)).await?;
+    if let Some(origin) = ownership::foreign_origin(&after, &keys.file.urn_identity()) {
+        return Err(Error::other(origin));
+    }
+    let after = seal(after, &edit.before, keys, false).await?;
+    let after = keys.under_current_key(after, &edit.before).await?;
+    edit.leading_to(after)
+}
+
 /// The state under the URNs of `stack`, with warnings.
 fn read(exported: &[u8], stack: &StackIdentity, force: bool) -> Result<(Snapshot, Vec<String>)> {
     let mut after = store::import(exported)?;

@@ -14,7 +14,7 @@ mod writer;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use self::import::import;
+pub use self::import::{import, preview_edited};
 pub use self::move_writes::settle_move;
 pub use self::moving::{MovePreview, preview_move};
 use self::resources::DeleteOptions;

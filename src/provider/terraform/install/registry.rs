@@ -22,9 +22,6 @@ use crate::provider::terraform::source::{Address, DEFAULT_REGISTRY};
 use crate::retry::{Retry, is_passing};
 use crate::{blocking, http};
 
-/// How often a download that broke off is begun again.
-const RESTARTS: usize = 2;
-
 pub struct Registry<'a> {
     address: &'a Address,
     launcher: &'a Launcher,
@@ -147,13 +144,7 @@ impl<'a> Registry<'a> {
     pub async fn download(&self, offer: &Offer, near: &Path) -> Result<File> {
         let Offer { filename, checksum: expected, version, url, .. } = offer;
         let what = format!("the Terraform provider {} {version}", self.address.name);
-        let mut restarts = 0;
-        let mut file = loop {
-            match save_download(self.launcher, &what, get(url.clone(), None).await?, near).await {
-                Err(_) if restarts < RESTARTS => restarts += 1,
-                received => break received?,
-            }
-        };
+        let mut file = save_download(self.launcher, &what, || get(url.clone(), None), near).await?;
         let hash = move || file.rewind().and_then(|()| sha256(&file)).map(|hash| (file, hash));
         let (file, actual) = blocking::run(hash).await.context("cannot read the download")?;
         if actual != *expected {

@@ -37,13 +37,16 @@ pub(super) struct Plan {
     pub forcing: Vec<PropertyPath>,
 }
 
-fn pack(datum: &Datum) -> Option<wire::Packed> {
+pub(super) fn pack(datum: &Datum) -> Option<wire::Packed> {
     Some(wire::Packed { msgpack: datum.to_msgpack(), json: Vec::new() })
 }
 
 impl Calls<'_> {
     fn unpack(&self, packed: Option<wire::Packed>) -> Result<Datum> {
-        let ty = &self.kind.ty;
+        self.unpack_as(packed, &self.kind.ty)
+    }
+
+    pub(super) fn unpack_as(&self, packed: Option<wire::Packed>, ty: &Type) -> Result<Datum> {
         let datum = match packed.unwrap_or_default() {
             wire::Packed { msgpack, .. } if !msgpack.is_empty() => {
                 Datum::from_msgpack(&msgpack, ty)

@@ -13,7 +13,7 @@ use crate::provider::terraform::client::Protocol;
 use crate::provider::terraform::wire;
 
 /// Raised whenever the same provider comes to give another Pulumi schema.
-const TRANSLATION: u32 = 2;
+const TRANSLATION: u32 = 3;
 
 /// A provider's answer to the schema call.
 #[derive(Clone, Message)]
@@ -49,7 +49,7 @@ impl SchemaCache {
         let identity = format!("{binary:?} {} {} {}", file.len(), file.mtime(), file.mtime_nsec());
         let folders = directories::ProjectDirs::from("", "", "plumb")
             .ok_or_else(|| Error::other("cannot find the home folder, where schemas are cached"))?;
-        Ok(Self { stem: folders.cache_dir().join("terraform-schemas-1").join(digest(&identity)) })
+        Ok(Self { stem: folders.cache_dir().join("terraform-schemas-2").join(digest(&identity)) })
     }
 
     pub fn load(&self) -> Option<RawSchemas> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::RawSchemas;
 use super::names::{avoid_reserved, name_fields, nearest, prefix, tokens, without_prefix};
+use super::{RawSchemas, Signature};
 use crate::model::{Error, Result};
 use crate::provider::terraform::mapping::{Fields, Mapping, Member};
 use crate::provider::terraform::source::Selection;
@@ -64,6 +64,8 @@ pub struct Catalog {
     /// Tokens to Terraform names.
     pub resources: BTreeMap<String, String>,
     pub functions: BTreeMap<String, String>,
+    /// Functions that the provider defines itself, as opposed to its data sources.
+    pub defined_functions: BTreeMap<String, String>,
     prefix: String,
     decoded: Mutex<HashMap<String, Arc<Kind>>>,
 }
@@ -89,8 +91,16 @@ impl Catalog {
             ),
             Naming::Mapped(mapping) => (mapped(&mapping.resources), mapped(&mapping.functions)),
         };
-        let package = package.to_owned();
-        Self { package, raw, naming, resources, functions, prefix, decoded: Mutex::default() }
+        let is_wanted = |name: &&String| match &naming {
+            Naming::Derived(selection) => selection.admits(name),
+            Naming::Mapped(_) => true,
+        };
+        let defined_functions = (schemas.functions.keys().filter(is_wanted))
+            .map(|name| (Signature::token(package, name), name.clone()))
+            .filter(|(token, _)| !functions.contains_key(token))
+            .collect();
+        let (package, decoded) = (package.to_owned(), Mutex::default());
+        Self { package, raw, naming, resources, functions, defined_functions, prefix, decoded }
     }
 
     fn mapping(&self) -> Option<&Mapping> {
@@ -139,6 +149,12 @@ impl Catalog {
         let bytes = self.raw.schemas.data_sources.get(name).ok_or_else(|| stale(token, name))?;
         let member = self.mapping().and_then(|mapping| mapping.functions.get(token));
         Ok(self.raw.decode_one(name, bytes)?.named(member.map(|it| &it.fields)))
+    }
+
+    pub fn defined_function(&self, token: &str) -> Result<Option<Signature>> {
+        let name = self.defined_functions.get(token);
+        let function = name.and_then(|name| self.raw.schemas.functions.get_key_value(name));
+        function.map(|(name, function)| Signature::decode(name, function)).transpose()
     }
 
     /// The token of a Terraform resource type. Of several, the shortest is the current one.

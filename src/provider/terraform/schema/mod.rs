@@ -6,12 +6,14 @@ mod decode;
 mod inflect;
 mod names;
 mod package;
+mod signature;
 
 pub use cache::{RawSchemas, SchemaCache};
 pub use catalog::{Catalog, Kind, Naming};
 pub use inflect::singular;
 pub use names::{default_property, first_free, nearest, snake, without_prefix};
 pub use package::package_schema;
+pub use signature::Signature;
 
 #[cfg(test)]
 pub use names::name_fields;

@@ -7,7 +7,7 @@ use crate::provider::terraform::mapping::Fields;
 use crate::provider::terraform::values::{Field, Object, Type};
 
 /// `b64_url` becomes `b64Url`. Underscores at either end stay.
-fn camel(name: &str) -> String {
+pub fn camel(name: &str) -> String {
     let body = name.trim_start_matches('_');
     let mut words = body.split('_');
     let mut camel = format!("{}{}", &name[..name.len() - body.len()], words.next().unwrap_or(""));

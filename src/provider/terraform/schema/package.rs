@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::inflect::singular;
 use super::names::{capitalise, first_free};
-use super::{Catalog, Kind};
+use super::{Catalog, Kind, Signature};
 use crate::model::{PackageSpec, Result};
 use crate::provider::terraform::values::{Field, Form, Object, Type};
 
@@ -16,6 +16,23 @@ use crate::provider::terraform::values::{Field, Form, Object, Type};
 /// one with more than this, equal objects below [`DEEPEST_OWN_TYPE`] share a type.
 const MOST_OWN_TYPES: usize = 1000;
 const DEEPEST_OWN_TYPE: usize = 3;
+
+/// The names and paths that Pulumi gives to the same SDKs, so that a program works with either.
+fn language_hints(package: &PackageSpec) -> Json {
+    let name = package.package();
+    let major = package.package_version().and_then(|version| version.split('.').next());
+    let major =
+        major.filter(|major| !matches!(*major, "0" | "1")).map(|major| format!("/v{major}"));
+    let (major, top) = (major.unwrap_or_default(), name.replace(['-', '_'], "").to_lowercase());
+    let path = match package.parameterization {
+        Some(_) => {
+            format!("github.com/pulumi/pulumi-terraform-provider/sdks/go/{name}{major}/{top}")
+        }
+        None => format!("github.com/pulumi/pulumi-{name}/sdk{major}/go/{top}"),
+    };
+    let bridged = json!({"compatibility": "tfbridge20"});
+    json!({"python": bridged, "nodejs": bridged, "go": {"importBasePath": path}})
+}
 
 pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String> {
     let name = &catalog.package;
@@ -57,11 +74,18 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
         functions.insert(token.clone(), described(function, &kind.description, kind.deprecated));
     }
 
+    for token in catalog.defined_functions.keys() {
+        if let Some(signature) = catalog.defined_function(token)? {
+            functions.insert(token.clone(), defined_function(token, &signature, &mut types));
+        }
+    }
+
     let mut schema = json!({
         "name": name,
         "version": package.package_version().unwrap_or("0.0.0"),
         "description": format!("The Terraform provider {name}."),
         "meta": {"moduleFormat": "(.*)(?:/[^/]*)"},
+        "language": language_hints(package),
         "config": {"variables": variables},
         "provider": provider,
     });
@@ -77,6 +101,21 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
         });
     }
     Ok(schema.to_string())
+}
+
+fn defined_function(token: &str, signature: &Signature, types: &mut Map<String, Json>) -> Json {
+    let Signature { arguments, result, order, .. } = signature;
+    let mut function = json!({});
+    if !order.is_empty() {
+        function["inputs"] = object_type(MemberWriter::new(token, arguments, types).inputs());
+        function["multiArgumentInputs"] = json!(order);
+    }
+    let returned = object_type(MemberWriter::new(token, result, types).outputs(|_| true));
+    function["outputs"] = match signature.is_wrapped {
+        true => returned["properties"][Signature::RESULT].clone(),
+        false => returned,
+    };
+    described(function, &arguments.description, arguments.deprecated)
 }
 
 /// Properties, and the names of those that are required.

@@ -96,6 +96,7 @@ pub async fn connect(
         ..Options::default()
     };
     let aws = Aws::load(options, &settings.credential_variables()).await?;
+    let transport = transport.trusting(aws.authorities());
     route.endpoint = aws.endpoint("S3");
     route.region = match aws.region() {
         Some(region) => region.to_owned(),
@@ -122,7 +123,7 @@ pub async fn connect(
         // Several stores that are otherwise like S3 cannot delete in bulk.
         .with_disable_bulk_delete(true)
         .with_retry(Transport::no_retries())
-        .with_http_connector(transport.clone());
+        .with_http_connector(transport);
     Ok(Arc::new(with_encryption(builder, address)?.build().map_err(Error::other)?))
 }
 

@@ -15,6 +15,7 @@ use object_store::{ClientOptions, RetryConfig};
 use reqwest::{Method, StatusCode, header};
 use tokio::time::timeout;
 
+use crate::http::StorageConnector;
 use crate::input::Limit;
 use crate::model::{Context, Error};
 use crate::retry::{Retry, is_passing};
@@ -23,11 +24,16 @@ use crate::retry::{Retry, is_passing};
 pub struct Transport {
     retry: Retry,
     lacks_conditions: Arc<AtomicBool>,
+    connector: StorageConnector,
 }
 
 impl Transport {
     pub fn new(retry: Retry) -> Self {
-        Self { retry, lacks_conditions: Arc::default() }
+        Self { retry, lacks_conditions: Arc::default(), connector: StorageConnector::default() }
+    }
+
+    pub fn trusting(&self, authorities: &[reqwest::Certificate]) -> Self {
+        Self { connector: StorageConnector { authorities: authorities.to_vec() }, ..self.clone() }
     }
 
     /// Whether the store has answered a conditional write with "not implemented".
@@ -49,7 +55,7 @@ impl Transport {
 
 impl HttpConnector for Transport {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let client = crate::http::StorageConnector.connect(options)?;
+        let client = self.connector.connect(options)?;
         Ok(HttpClient::new(Connection { client, transport: self.clone() }))
     }
 }
@@ -80,7 +86,7 @@ impl HttpService for Connection {
 impl Connection {
     /// Reads the whole answer, so that one which breaks off is asked for again too.
     async fn attempt(&self, request: HttpRequest) -> Result<HttpResponse, Failure> {
-        let Transport { retry, lacks_conditions } = &self.transport;
+        let Transport { retry, lacks_conditions, .. } = &self.transport;
         let host = request.uri().authority().map(ToString::to_string).unwrap_or_default();
         let is_write = request.method() == Method::PUT;
         let is_read = request.method() == Method::GET;

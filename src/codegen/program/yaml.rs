@@ -1,23 +1,23 @@
-//! What an import adopted, written as Pulumi YAML. Nothing from the cloud reads as an expression.
+//! Declarations in Pulumi YAML. Nothing from the cloud reads as an expression.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::model::{Plan, Resource, Urn, Value};
+use super::order::Ordered;
+use super::{Variables, advice, config_key, parent_of, provider_of};
+use crate::model::{Urn, Value};
 
-pub(super) fn declarations(plan: &Plan) -> String {
-    let imported = plan.steps().filter(|step| step.is_change()).filter_map(|it| it.new.as_deref());
-    let records: Vec<_> = imported.filter(|record| record.is_cloud_object()).collect();
+pub fn program(ordered: &[Ordered<'_>], given: &Variables) -> String {
     let mut writer = Writer::default();
-    for record in &records {
-        let key = writer.free_name(record.urn.name());
+    writer.keys.extend(given.iter().map(|(urn, name)| (urn, name.clone())));
+    for Ordered { record, .. } in ordered {
+        let key = writer.free_name(given.get(&record.urn).map_or(record.urn.name(), |it| it));
         writer.keys.insert(&record.urn, key);
     }
-    let resources: Map<_, _> = records.into_iter().map(|it| writer.declaration(it)).collect();
+    let resources: Map<_, _> = ordered.iter().map(|item| writer.declaration(item)).collect();
     let program = without_empty([("variables", writer.variables), ("resources", resources)]);
-    let commands = writer.secrets.iter().map(|key| format!("# plumb config set --secret {key}\n"));
-    commands.chain([crate::yaml::emit(&program.into())]).collect()
+    advice(&writer.secrets, "#") + &crate::yaml::emit(&program.into())
 }
 
 #[derive(Default)]
@@ -26,37 +26,29 @@ struct Writer<'p> {
     names: HashSet<String>,
     keys: HashMap<&'p Urn, String>,
     variables: Map<String, Json>,
-    /// The config keys that stand for secrets. The program fails until they are set, where a mask
-    /// would be deployed as the new password.
+    /// The config keys that stand for secrets.
     secrets: Vec<String>,
 }
 
 impl Writer<'_> {
-    fn declaration(&mut self, record: &Resource) -> (String, Json) {
+    fn declaration(&mut self, item: &Ordered<'_>) -> (String, Json) {
+        let record = item.record;
         let name = record.urn.name();
         let key = self.keys[&record.urn].clone();
         // Providers keep their own bookkeeping under such names.
         let inputs =
             record.inputs.iter().filter(|(key, it)| !key.starts_with("__") && !it.is_null());
         let properties = inputs.map(|(property, value)| {
-            (property.clone(), self.literal(value, &format!("{name}-{property}")))
+            (property.clone(), self.literal(item, value, &format!("{name}-{property}")))
         });
         let properties = properties.collect();
 
-        let named = |urn: &Urn| reference(self.keys.get(urn).map_or(urn.name(), |key| key)).into();
         let mut options = Map::new();
         if record.protect {
             options.insert("protect".into(), true.into());
         }
-        if let Some(parent) = &record.parent
-            && !parent.is_root_stack()
-        {
-            options.insert("parent".into(), named(parent));
-        }
-        if let Some(provider) = &record.provider
-            && !provider.urn.is_default_provider()
-        {
-            options.insert("provider".into(), named(&provider.urn));
+        for (option, urn) in [("parent", parent_of(record)), ("provider", provider_of(record))] {
+            options.extend(urn.map(|urn| (option.into(), reference(self.key(urn), "").into())));
         }
 
         let mut declaration = Map::from_iter([("type".into(), json!(record.type_token))]);
@@ -67,19 +59,26 @@ impl Writer<'_> {
         (key, declaration.into())
     }
 
+    fn key<'a>(&'a self, urn: &'a Urn) -> &'a str {
+        self.keys.get(urn).map_or(urn.name(), |key| key)
+    }
+
     /// An expression for `value`. What it needs beside it is named after `place`.
-    fn literal(&mut self, value: &Value, place: &str) -> Json {
+    fn literal(&mut self, of: &Ordered<'_>, value: &Value, place: &str) -> Json {
         match value {
-            Value::String(text) => escape(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.literal(item, place)).collect(),
+            Value::String(text) => match of.links.get(text.as_str()) {
+                Some((urn, output)) => reference(self.key(urn), &format!(".{output}")).into(),
+                None => escape(text).into(),
+            },
+            Value::Array(items) => items.iter().map(|item| self.literal(of, item, place)).collect(),
             Value::Object(map) => map
                 .iter()
-                .map(|(key, item)| (self.literal_key(key, place), self.literal(item, place)))
+                .map(|(key, item)| (self.literal_key(key, place), self.literal(of, item, place)))
                 .collect(),
             Value::Secret(_) => {
-                let key = self.free_name(&plain(place));
+                let key = self.free_name(&config_key(place));
                 self.secrets.push(key.clone());
-                reference(&key).into()
+                reference(&key, "").into()
             }
             // As digits it would be taken for an integer that has been rounded.
             Value::Number(number) if number.abs() >= Value::FIRST_ROUNDED => json!(number),
@@ -92,9 +91,9 @@ impl Writer<'_> {
         if !key.to_lowercase().starts_with("fn::") {
             return escape(key);
         }
-        let variable = self.free_name(&plain(place));
+        let variable = self.free_name(&config_key(place));
         self.variables.insert(variable.clone(), escape(key).into());
-        reference(&variable)
+        reference(&variable, "")
     }
 
     fn free_name(&mut self, wanted: &str) -> String {
@@ -111,16 +110,11 @@ fn without_empty<const N: usize>(sections: [(&str, Map<String, Json>); N]) -> Ma
     filled.map(|(name, section)| (name.to_owned(), section.into())).collect()
 }
 
-/// A name that needs no quotes in a shell.
-fn plain(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-').to_owned()
-}
-
-fn reference(name: &str) -> String {
+fn reference(name: &str, path: &str) -> String {
     if name.contains(['.', '[', '}']) {
-        format!("${{[\"{}\"]}}", name.replace('"', "\\\""))
+        format!("${{[\"{}\"]{path}}}", name.replace('"', "\\\""))
     } else {
-        format!("${{{name}}}")
+        format!("${{{name}{path}}}")
     }
 }
 
@@ -130,21 +124,16 @@ fn escape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
-    use crate::model::{Action, Step};
+    use crate::codegen::program::order::arrange;
+    use crate::model::Resource;
 
     fn imported(type_token: &str, name: &str) -> Resource {
         Resource { custom: true, ..Resource::new(Urn::new("dev", "shop", type_token, name)) }
     }
 
     fn program(records: Vec<Resource>) -> String {
-        let step = |new: Resource| {
-            let step = Step::new(new.urn.clone(), Action::Import);
-            Arc::new(Step { new: Some(Arc::new(new)), ..step })
-        };
-        declarations(&Vec::from_iter(records.into_iter().map(step)).into())
+        super::program(&arrange(&Vec::from_iter(&records)), &Variables::new())
     }
 
     #[test]

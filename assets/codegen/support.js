@@ -334,9 +334,10 @@ exports.register = (token, made) => {
  */
 function invoker(it, how) {
   return (...given) => {
-    const placed = it.isPositional || it.inputs.length === 0;
-    const args = placed ? Object.fromEntries(it.inputs.map((key, at) => [key, given[at]])) : pick(given[0], it.inputs);
-    const opts = given[placed ? it.inputs.length : 1];
+    const args = it.isPositional
+      ? Object.fromEntries(it.inputs.map((key, at) => [key, given[at]]))
+      : pick(given[0], it.inputs);
+    const opts = given[it.isPositional ? it.inputs.length : 1];
     return how(it.token, withDefaults(args, it.defaults), { ...PLUGIN, ...opts }, reference());
   };
 }

@@ -1,10 +1,13 @@
 //! A plugin that serves gRPC.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
 use super::{BackgroundJobs, Launch, Launcher, Process, Waits};
-use crate::model::{Error, Result, Severity};
+use crate::model::{Diagnostic, Error, Event, Result, Severity};
 use crate::rpc;
 
 pub(crate) struct Server {
@@ -12,6 +15,7 @@ pub(crate) struct Server {
     channel: Channel,
     /// Absent if someone else started the plugin.
     process: Option<Process>,
+    is_stopping: Arc<AtomicBool>,
     jobs: BackgroundJobs,
     waits: Waits,
 }
@@ -34,7 +38,14 @@ impl Server {
         launch: Launch,
         severity: Severity,
     ) -> Result<Self> {
-        let output = launcher.output_as(severity);
+        // Python answers the interrupt that stops it with a traceback, which tells nobody anything.
+        let is_stopping = Arc::<AtomicBool>::default();
+        let (stopping, logger) = (is_stopping.clone(), launcher.clone());
+        let output = launcher.output(move |line| {
+            let severity =
+                if stopping.load(Ordering::Relaxed) { Severity::Debug } else { severity };
+            logger.tell(Event::Diagnostic(Diagnostic::new(severity, None, line)));
+        });
         let starting = Process::spawn_server(&name, launch, output);
         let (process, line) = launcher.waits.for_start(&name, starting).await?;
         let Ok(port) = line.parse::<u16>() else {
@@ -48,6 +59,7 @@ impl Server {
             name,
             channel,
             process: Some(process),
+            is_stopping,
             jobs: launcher.jobs.clone(),
             waits: launcher.waits.clone(),
         })
@@ -58,6 +70,7 @@ impl Server {
             name,
             channel: rpc::connect(address)?,
             process: None,
+            is_stopping: Arc::default(),
             jobs: BackgroundJobs::default(),
             waits: launcher.waits.clone(),
         })
@@ -138,6 +151,7 @@ impl Server {
     /// A plugin that has crashed, or that does not end when asked, takes its descendants along.
     pub async fn stop(&self) {
         let Some(process) = &self.process else { return };
+        self.is_stopping.store(true, Ordering::Relaxed);
         if !process.has_ended() && process.interrupt().await {
             self.jobs.keep(process.background_jobs());
         } else {

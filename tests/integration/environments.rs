@@ -221,3 +221,48 @@ fn values_come_from_stacks_secrets_manager_and_vault() {
         "KEY  VALUE\napi  [secret]\ndb   {\"port\":\"[secret]\"}\nkey  [secret]\nvpc  vpc-1\n"
     );
 }
+
+#[test]
+fn versions_are_kept_compared_tagged_imported_and_retracted() {
+    let sandbox = shop("");
+    let value = |name: &str| sandbox.run(&format!("env open {name} zone")).success().json();
+    sandbox.run("env init acme/base").success();
+    for line in ["zone north", "key hush-1 --secret", "zone south", "key hush-2 --secret"] {
+        sandbox.run(&format!("env set acme/base {line}")).success();
+    }
+    let diff = sandbox.run("env diff acme/base@3").success();
+    diff.stdout_has("north").stdout_has("south").stdout_has("key").never_says("hush");
+
+    sandbox.run("env version tag acme/base@stable @3").success();
+    sandbox.run("env init acme/shop").success();
+    sandbox.run("env set acme/shop imports[0] acme/base@stable").success();
+    assert_eq!([value("acme/shop"), value("acme/base")], ["north", "south"]);
+
+    sandbox.run("env version rollback acme/base@2").success();
+    sandbox.run("env version retract acme/base@5 --reason leaked").success();
+    sandbox.run("env open acme/base@5").failure().stderr_has("retracted: leaked");
+    let missing = sandbox.run("env open acme/base@9").failure();
+    sandbox.follow("env version history", &missing, &["acme/base"]).success().stdout_has("stable");
+
+    sandbox.run("env clone acme/base@3 copy").success();
+    assert_eq!(sandbox.run("env open acme/copy key").success().json(), "hush-1");
+    assert_eq!(value("acme/base"), "north");
+    assert_eq!(sandbox.run("env ls").success().stdout, "acme/base\nacme/copy\nacme/shop\n");
+}
+
+#[test]
+fn version_1_of_revisions_and_their_tags_opens() {
+    let sandbox = shop("");
+    for (file, text) in [
+        (".yaml", "values: {zone: south}\n"),
+        (
+            "@/1.json",
+            r#"{"version":1,"number":1,"author":"operator","yaml":"values: {zone: north}"}"#,
+        ),
+        ("@/tags/stable.json", r#"{"version":1,"number":1}"#),
+    ] {
+        sandbox.write(format!("../backend/.pulumi/plumb/environments/acme/base{file}"), text);
+    }
+    assert_eq!(sandbox.run("env open acme/base@stable zone").success().json(), "north");
+    assert_eq!(sandbox.run("env open acme/base@2 zone").success().json(), "south");
+}

@@ -17,6 +17,7 @@ mod languages;
 mod limits;
 mod named_files;
 mod open_files;
+mod packages;
 mod plugins;
 mod pressure;
 mod runs;

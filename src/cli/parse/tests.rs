@@ -125,3 +125,36 @@ fn a_value_with_a_dash_is_refused_by_its_key_with_the_way_to_write_it() {
     }
     assert_eq!(plumb("config set --help", &[]).err().unwrap().exit_code(), 0);
 }
+
+#[test]
+fn each_command_and_flag_of_pulumis_is_built_or_refused_by_name() {
+    let mut unknown = Vec::new();
+    let mut is_built = |line: String| {
+        let Err(error) = plumb(line.trim(), &[]) else { return true };
+        let is_named = error.to_string().contains("plumb does not have Pulumi's");
+        let is_unknown =
+            matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand)
+                && !error.to_string().contains("the value of");
+        unknown.extend((is_unknown && !is_named).then_some(line));
+        !is_unknown
+    };
+    let listed = include_str!("../../../tests/fixtures/pulumi-commands.txt");
+    for line in listed.lines().filter_map(|line| line.strip_prefix("pulumi")) {
+        let (flags, words): (Vec<_>, Vec<_>) =
+            line.split_whitespace().partition(|word| word.starts_with("--"));
+        let command = words.join(" ");
+        if is_built(format!("{command} --help")) {
+            for flag in flags {
+                is_built(format!("{command} {} --help", flag.replace('=', "=1")));
+            }
+        }
+    }
+    assert_eq!(unknown, [""; 0]);
+}
+
+#[test]
+fn pulumis_other_names_for_commands_are_taken() {
+    for line in ["esc ls", "create yaml", "setup yaml", "env update a/b", "state modify", "-e up"] {
+        assert!(plumb(line, &[]).is_ok(), "{line}");
+    }
+}

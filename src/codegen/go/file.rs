@@ -151,8 +151,15 @@ impl<'a> File<'a> {
             if is_optional {
                 body.insert_str(0, "if v == nil { return nil }; ");
             }
-            let is_taken =
-                matches!(&*field, "Elem" | "ApplyT" | "ApplyTWithContext" | "OutputState");
+            let is_taken = matches!(
+                &*field,
+                "Elem"
+                    | "ApplyT"
+                    | "ApplyTWithContext"
+                    | "OutputState"
+                    | "ElementType_"
+                    | "IsSecret"
+            );
             let method = if is_taken { format!("Get{field}") } else { field };
             self.describe(&property.docs);
             self.derived(from, &method, [&value, &output], &body);

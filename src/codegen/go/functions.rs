@@ -72,7 +72,7 @@ fn parameters(
     arguments: &str,
     used: Use,
 ) -> (String, String) {
-    let (parameters, given) = if function.is_positional || function.inputs.is_empty() {
+    let (parameters, given) = if function.is_positional {
         let mut scope = Scope::reserving(RESERVED.split_whitespace());
         let (mut parameters, mut values) = (String::new(), Vec::new());
         for (field, input) in fields(&function.inputs) {

@@ -178,8 +178,6 @@ impl<'a> Declarations<'a> {
                 member(self.package, &name, input, used)
             };
             return inputs.iter().map(parameter).collect();
-        } else if inputs.is_empty() {
-            return Vec::new();
         }
         vec![format!("args{}: {}", optional_mark(inputs), self.companion(interface, inputs, used))]
     }

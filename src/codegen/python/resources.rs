@@ -17,13 +17,8 @@ pub fn resource(file: &mut File<'_>, resource: &Resource, arguments: &str) {
         file.input_class(&format!("_{name}State"), &Docs::default(), &resource.state);
     }
     shape(file, resource);
-    let base = match resource.role {
-        Role::Provider => "Provider",
-        Role::Component => "Component",
-        Role::Custom => "Custom",
-    };
     emit!(file.code, "\n\n@_pulumi.type_token({})", quoted(&resource.name.token));
-    emit!(file.code, "class {name}(_pulumi.{base}Resource):");
+    emit!(file.code, "class {name}({}):", base_class(resource));
     file.docstring("    ", &resource.docs, &parameters(&resource.inputs));
     constructor(file, resource, arguments);
     let outputs = named(&resource.outputs);
@@ -36,6 +31,14 @@ pub fn resource(file: &mut File<'_>, resource: &Resource, arguments: &str) {
     }
     for (own_name, function) in &resource.methods {
         method(file, &name, own_name, function);
+    }
+}
+
+fn base_class(resource: &Resource) -> &'static str {
+    match resource.role {
+        Role::Provider => "_pulumi.ProviderResource",
+        Role::Component => "_pulumi.ComponentResource",
+        Role::Custom => "_pulumi.CustomResource",
     }
 }
 
@@ -111,14 +114,15 @@ fn constructor(file: &mut File<'_>, resource: &Resource, arguments: &str) {
         __self__, resource_name: _builtins.str, *placed: _typing.Any, **named: _typing.Any
     ) -> None:
         inputs, opts = _support.arguments({arguments}, placed, named)
-        _builtins.super({class}, __self__).__init__(
+        {base}.__init__(
+            __self__,
             {token},
             resource_name,
             _SHAPE.properties(inputs),
             _SHAPE.options(opts),
             {remote}package_ref=_support.package(),
         )",
-        class = class_name(name)
+        base = base_class(resource)
     );
 }
 

@@ -10,11 +10,14 @@ use super::{
     BasePlugin, DefaultValue, Docs, Enum, EnumValue, Function, Kind, Name, Object, Package,
     Primitive, Property, Resource, Returns, Role, Type, Usage, usage,
 };
-use crate::model::{Context, Result};
+use crate::model::{Context, Error, Result};
 
 impl Package {
     /// `others` are the schemas that it refers to. A type of any other package is taken as any.
     pub fn read(schema: &Json, others: &[Json]) -> Result<Self> {
+        if schema.get("extensionParameterization").is_some() {
+            return Err(Error::other("plumb does not support extension parameterization"));
+        }
         let own = Index::of(schema).context("invalid schema")?;
         let others: Result<Vec<_>> = others.iter().map(Index::of).collect();
         let others = others.context("invalid schema of a package that it refers to")?;
@@ -121,7 +124,7 @@ impl Reader<'_> {
             true => Returns::Nothing,
         };
         let is_plain = if is_free { spec["plain"] != false } else { result["plain"] == true };
-        let is_positional = order.is_some();
+        let is_positional = order.is_some() || is_free && spec.get("inputs").is_none();
         Some(Function { name, docs: docs(spec), inputs, is_positional, returns, is_plain })
     }
 

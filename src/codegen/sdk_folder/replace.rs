@@ -181,7 +181,7 @@ mod tests {
         let old = sdk(Language::Python, "1.0.0", "Old");
         replace(folder.path(), &old).unwrap();
         write(&folder, "pyproject.toml", "edited");
-        write(&folder, "pulumi_x/_new.py", "mine");
+        write(&folder, "pulumi_x/new.py", "mine");
         write(
             &folder,
             "pulumi_x/__init__.py",
@@ -189,8 +189,8 @@ mod tests {
         );
 
         let error = replace(folder.path(), &sdk(Language::Python, "2.0.0", "New")).unwrap_err();
-        assert!(error.message().ends_with("by hand: pulumi_x/_new.py, pyproject.toml"), "{error}");
-        assert!(read(&folder, "pulumi_x/_old.py").is_some());
+        assert!(error.message().ends_with("by hand: pulumi_x/new.py, pyproject.toml"), "{error}");
+        assert!(read(&folder, "pulumi_x/old.py").is_some());
         replace(folder.path(), &old).unwrap();
         assert_eq!(read(&folder, "pyproject.toml").unwrap(), "edited");
     }

@@ -167,6 +167,29 @@ mod tests {
     }
 
     #[test]
+    fn the_plugins_version_in_the_place_of_the_packages_is_no_change() {
+        let inputs = |value: u8| {
+            let made = Parameterization {
+                name: "tls".into(),
+                version: "4.3.0".into(),
+                value: vec![value],
+            };
+            let package = PackageSpec {
+                version: Some("1.0.0".into()),
+                parameterization: Some(made),
+                ..PackageSpec::named("bridge")
+            };
+            let mut inputs = PropertyMap::new();
+            name_plugin(&mut inputs, &package, &BTreeMap::new());
+            inputs
+        };
+        let mut olds = inputs(1);
+        olds.insert(VERSION.into(), "1.0.0".into());
+        assert_eq!(to_compare(&inputs(1), &olds), without_internal(&olds));
+        assert_eq!(to_compare(&inputs(2), &olds)[VERSION], "4.3.0".into());
+    }
+
+    #[test]
     fn a_parameterized_package_comes_back_from_its_inputs() {
         let parameters =
             Parameterization { name: "tls".into(), version: "4.3.0".into(), value: vec![1] };

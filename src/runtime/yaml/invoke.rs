@@ -3,7 +3,7 @@
 use super::evaluate::Evaluator;
 use super::expr::Invoke;
 use super::types::Type;
-use crate::model::{Context, Result, Value};
+use crate::model::{Context, Result, Scrubber, Value};
 use crate::provider::Returned;
 use crate::runtime::Invocation;
 use crate::runtime::marks::{Marks, without_nulls};
@@ -31,9 +31,13 @@ impl Evaluator<'_> {
             ..Invocation::default()
         };
         let mut reserved = self.memory.reserve_for_sending();
+        // Arguments go without their marks, as from Pulumi, so the engine cannot know these.
+        let secrets = Scrubber::default();
         if let Some(expr) = &call.arguments {
             let wanted = Type::from_spec(&function.schema, &function.spec.inputs);
-            let arguments = without_nulls(&marks.strip(&self.evaluate_as(expr, &wanted).await?));
+            let given = self.evaluate_as(expr, &wanted).await?;
+            secrets.learn(&given.without_output_values(&mut Vec::new()));
+            let arguments = without_nulls(&marks.strip(&given));
             reserved.add(&arguments, expr.at)?;
             match arguments {
                 Value::Object(arguments) => invocation.args = arguments,
@@ -60,7 +64,9 @@ impl Evaluator<'_> {
 
         let failed = || self.document.error(call.token.at, format!("`{}` failed", call.token.text));
         let answer = self.monitor.invoke(invocation).await;
-        let mut returned = answer.and_then(Returned::accepted).with_context(failed)?;
+        let answer =
+            answer.and_then(Returned::accepted).map_err(|error| secrets.scrub_error(&error));
+        let mut returned = answer.with_context(failed)?;
         marks.unknown |= returned.unknown;
         marks.secret |= returned.values.values().any(Value::contains_secret);
         let result = match &call.returned {

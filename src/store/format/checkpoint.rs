@@ -312,6 +312,17 @@ mod tests {
     }
 
     #[test]
+    fn the_oldest_checkpoints_have_a_target_and_no_manifest() {
+        let body = json!({"target": "dev", "latest": {"time": "2017-11-02T12:00:00Z",
+            "resources": [{"urn": URN, "type": "a:b:C"}]}});
+        for stored in [body.clone(), json!({"version": 1, "checkpoint": body})] {
+            let latest = Checkpoint::decode(stored.to_string().as_bytes()).unwrap().latest.unwrap();
+            assert_eq!(latest.manifest.time, "2017-11-02T12:00:00Z");
+            assert_eq!(latest.resources[0].urn.as_str(), URN);
+        }
+    }
+
+    #[test]
     fn old_versions_gain_property_dependencies() {
         let body = json!({"stack": "dev", "latest": {"resources": [{"urn": URN, "type": "a:b:C",
             "inputs": {"x": 1}, "defaults": {"y": 2}, "dependencies": [URN], "initErrors": null}]}});

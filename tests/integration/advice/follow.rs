@@ -9,8 +9,17 @@ use crate::support::{Outcome, PLUMB, Running, Sandbox};
 
 /// Flags that only say where a command acts.
 const PLACES: [&str; 5] = ["--stack", "-s", "--cwd", "-C", "--config-file"];
-const GROUPS: [&str; 8] =
-    ["stack", "state", "config", "env", "package", "plugin", "stack tag", "config env"];
+const GROUPS: [&str; 9] = [
+    "stack",
+    "state",
+    "config",
+    "env",
+    "package",
+    "plugin",
+    "stack tag",
+    "config env",
+    "env version",
+];
 
 impl Sandbox {
     /// Runs the command in `said` that has this [`signature`], with `values` for its placeholders.

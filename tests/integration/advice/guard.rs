@@ -23,6 +23,8 @@ const RUN_ELSEWHERE: &[(&str, &str)] = &[
     ("runs", "runs_are_listed_for_one_stack_or_all_and_go_with_their_stack"),
     ("attach", "a_hook_gets_the_facts_as_text_and_its_failure_is_a_warning"),
     ("--key", "two_listed_people_sign_from_a_file_and_an_agent_and_the_history_proves_it"),
+    ("--oidc-org", "an_oidc_token_is_exchanged_for_an_access_token"),
+    ("preview --watch", "watching_previews_each_save_without_the_lock_and_applies_nothing"),
     ("blame", "a_value_is_followed_through_a_refresh_and_a_rename"),
     ("--all", "what_is_for_one_stack_is_refused"),
     ("--tag", "paths_and_tags_choose_with_or_without_their_neighbours_deployed_or_not"),

@@ -109,3 +109,17 @@ PolicyPack("rules", [StackValidationPolicy("seen", "Looks.", tell)])
     let line = "preview --policy-pack rules --policy-pack-config rules.json --policy-pack rules";
     sandbox.retry_with("--policy-pack-config ''", line).success().stdout_has("looked");
 }
+
+#[test]
+fn a_package_is_located_and_a_member_is_chosen() {
+    let sandbox = Sandbox::new();
+    let resources = serde_json::json!({"dock:north:Pier": {}, "dock:south:Pier": {}});
+    let schema = serde_json::json!({"name": "dock", "resources": resources});
+    sandbox.write("dock.json", schema.to_string());
+    let chosen = sandbox.retry_with("--module south", "package info dock.json --resource Pier");
+    chosen.success().stdout_has("dock:south:Pier");
+    let located = sandbox.retry_with("--server http://127.0.0.1:1", "package info acme/dock@1.0.0");
+    located.failure().stderr_has("plumb plugin install resource dock");
+    let missing = sandbox.run("gen-markdown").failure();
+    sandbox.follow("man", &missing, &[]).success();
+}

@@ -18,6 +18,8 @@ mod runs;
 mod sources;
 mod stacks;
 mod states;
+mod templates;
+mod typed_for_pulumi;
 
 use regex::Regex;
 

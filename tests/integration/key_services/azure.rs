@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use base64::prelude::*;
 use ring::digest::{SHA256, digest};
 use rustls::pki_types::CertificateDer;
@@ -30,6 +31,19 @@ async fn answer(
     uri: Uri,
     headers: HeaderMap,
     body: String,
+) -> Response {
+    if uri.path().starts_with("/keys/") && !headers.contains_key("authorization") {
+        let challenge = r#"Bearer authorization="https://login.example/vaults-own", resource="x""#;
+        return (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response();
+    }
+    answer_with_token(&azure, &uri, &headers, &body).into_response()
+}
+
+fn answer_with_token(
+    azure: &Mutex<Azure>,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: &str,
 ) -> (StatusCode, String) {
     let mut azure = azure.lock().unwrap();
     let fields = format!("{}&{body}", uri.query().unwrap_or_default());
@@ -70,9 +84,11 @@ async fn answer(
     (StatusCode::OK, json!({"access_token": token, "expires_in": 3600}).to_string())
 }
 
-/// A script that prints `answer`, with the audience in its last argument in the place of `%s`.
+/// A script that prints `answer`, with the audience from its arguments in the place of `%s`.
 fn tool(answer: &str) -> String {
-    format!(r#"for scope; do :; done; printf '{answer}' "${{scope%/.default}}""#)
+    format!(
+        r#"for word; do case $word in https:*) scope=$word; esac; done; printf '{answer}' "${{scope%/.default}}""#
+    )
 }
 
 pub fn az(token: &str) -> String {
@@ -220,4 +236,14 @@ fn a_certificate_signs_the_login() {
         machine.sandbox.env("AZURE_CLIENT_CERTIFICATE_PATH", file);
         machine.is_refused(reason);
     }
+}
+
+#[test]
+fn az_is_asked_for_the_tenant_that_the_vault_names() {
+    let mut machine = Machine::start();
+    machine.sandbox.env("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential");
+    machine.sandbox.script("bin/az", &format!("echo $@ > $HOME/asked; {}", az("az for %s")));
+    let [_, vault] = machine.commands();
+    machine.sandbox.run(&vault).failure();
+    assert!(machine.sandbox.read("../home/asked").contains("--tenant vaults-own"));
 }

@@ -53,7 +53,7 @@ async fn answer(
         let proof = form.get("client_secret").or(form.get("client_assertion"));
         return (StatusCode::OK, Json(json!({"access_token": proof})));
     }
-    if headers["authorization"] != "Bearer owner" {
+    if headers.get("authorization").is_none_or(|bearer| bearer != "Bearer owner") {
         return error(StatusCode::FORBIDDEN, "permission denied");
     }
     let request: Value = body.parse().unwrap();

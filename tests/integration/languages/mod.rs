@@ -1,6 +1,8 @@
 //! Programs in each language, on the stock SDKs.
 
+mod bun;
 mod bursts;
+mod debuggers;
 mod dotnet;
 mod endings;
 mod external;

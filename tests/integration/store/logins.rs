@@ -1,5 +1,6 @@
 //! Which service gets the token, and what a login leaves in the file that Pulumi shares.
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, TOKEN};
@@ -65,4 +66,45 @@ fn a_new_token_gets_a_new_account() {
         account_after_login("pul-old"),
         json!({"accessToken": TOKEN, "username": "operator", "organizations": ["acme"]})
     );
+}
+
+#[test]
+fn an_oidc_token_is_exchanged_for_an_access_token() {
+    let cloud = Cloud::start();
+    let (machine, url) = (machine(&cloud), url_of(&cloud));
+    let claims = json!({"aud": "urn:pulumi:org:acme"}).to_string();
+    let token = format!("e30.{}.signed", BASE64_URL_SAFE_NO_PAD.encode(claims));
+    machine.write("token", format!("{token}\r\n"));
+    let login = format!("login {url} --oidc-token file://{}", machine.path("token").display());
+    machine.run(&format!("{login} --oidc-org other")).failure().stderr_has("acme, not other");
+    machine.run(&format!("{login} --oidc-team web --oidc-expiration 10m")).success();
+    machine.run("whoami").success().stdout_has("operator");
+    assert_eq!(
+        json!(cloud.service().grants),
+        json!([{
+            "audience": "urn:pulumi:org:acme",
+            "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
+            "requested_token_type": "urn:pulumi:token-type:access_token:team",
+            "scope": "team:web",
+            "subject_token_type": "urn:ietf:params:oauth:token-type:id_token",
+            "subject_token": token,
+            "expiration": "600",
+        }])
+    );
+}
+
+#[test]
+fn an_expired_token_is_refreshed_once_and_saved() {
+    let cloud = Cloud::start();
+    let (machine, url) = (machine(&cloud), url_of(&cloud));
+    let list_with = |refresh_token: &str| {
+        let account = json!({"accessToken": "pul-expired", "refreshToken": refresh_token});
+        machine
+            .write(CREDENTIALS, json!({"current": url, "accounts": {&url: account}}).to_string());
+        machine.run("stack ls --all").code
+    };
+    assert_eq!((list_with("revoked"), list_with("fresh")), (3, 0));
+    assert_eq!(cloud.service().grants.len(), 2);
+    let saved = &machine.read(CREDENTIALS).parse::<Value>().unwrap()["accounts"][&url];
+    assert_eq!([&saved["accessToken"], &saved["refreshToken"]], [TOKEN, "fresher"]);
 }

@@ -8,7 +8,9 @@ use base64::prelude::*;
 
 use super::servers::StandIn;
 use super::site::{Kind, Site};
+use crate::plugins::site;
 use crate::support::Sandbox;
+use crate::support::servers::certify;
 
 /// Refuses everything, and notes each request with the login that it came with.
 struct WebProxy {
@@ -70,4 +72,29 @@ fn programs_and_plugins_call_plumb_directly() {
         assert!(sandbox.names().contains(&"a".to_owned()));
     }
     assert_eq!(proxy.requests(), [""; 0]);
+}
+
+#[test]
+fn aws_is_asked_for_keys_through_the_proxy() {
+    let (proxy, mut machine) = (WebProxy::start(), Sandbox::new());
+    proxy.configure(&mut machine);
+    machine.write("token", "federated");
+    machine.env("AWS_WEB_IDENTITY_TOKEN_FILE", "token").env("AWS_REGION", "us-east-1");
+    machine.env("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/deployer");
+    machine.env("AWS_ENDPOINT_URL", "http://aws.invalid").run("login s3://state").failure();
+    assert!(proxy.requests()[0].starts_with("http://aws.invalid/ Basic"), "{:?}", proxy.requests());
+}
+
+#[test]
+fn aws_is_trusted_by_the_bundle_that_is_named() {
+    let mut machine = Sandbox::new();
+    let Some(()) = certify(&machine) else { return };
+    let site = site::Site::start(Some(&machine.path("")), |_| site::Answer::Status(403));
+    machine.env("AWS_ACCESS_KEY_ID", "id").env("AWS_SECRET_ACCESS_KEY", "hush");
+    machine.env("AWS_REGION", "us-east-1");
+    let login = format!("login 's3://state?endpoint=https://{}&use_path_style=true'", site.host);
+    machine.env("AWS_CA_BUNDLE", "stranger.crt").run(&login).failure();
+    assert_eq!(site.paths(), [""; 0]);
+    machine.env("AWS_CA_BUNDLE", "authority.crt").run(&login).failure();
+    assert!(site.paths()[0].starts_with("/state"));
 }

@@ -9,23 +9,28 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::cloud::Cloud;
+use super::service::journal::rework_a_stack;
 use super::site::{Kind, Site, gated};
 use crate::support::{Running, Sandbox, tools};
 
 const MODULE: &str = "github.com/pulumi/pulumi/pkg/v3 v3.260.0";
-const SOURCES: [(&str, &str); 2] = [
+const SOURCES: [(&str, &str); 3] = [
     ("main.go", include_str!("../../fixtures/store/judge/main.go")),
     ("cloud.go", include_str!("../../fixtures/store/judge/cloud.go")),
+    ("journal.go", include_str!("../../fixtures/store/judge/journal.go")),
 ];
 
 fn judge() -> Option<PathBuf> {
     let go = tools::require("go")?;
-    let folder = tools::cached("judge", &[MODULE, SOURCES[0].1, SOURCES[1].1], |folder| {
-        fs::write(folder.join("go.mod"), format!("module judge\ngo 1.25\nrequire {MODULE}\n"))
-            .unwrap();
-        SOURCES.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
-        tools::run(Command::new(go).args(["build", "-mod=mod", "-o", "judge"]).current_dir(folder));
-    });
+    let folder =
+        tools::cached("judge", &[MODULE, SOURCES[0].1, SOURCES[1].1, SOURCES[2].1], |folder| {
+            fs::write(folder.join("go.mod"), format!("module judge\ngo 1.25\nrequire {MODULE}\n"))
+                .unwrap();
+            SOURCES.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+            tools::run(
+                Command::new(go).args(["build", "-mod=mod", "-o", "judge"]).current_dir(folder),
+            );
+        });
     Some(folder.join("judge"))
 }
 
@@ -65,6 +70,29 @@ fn pulumi_loads_decrypts_and_verifies_every_kind_of_checkpoint() {
     shop.run("stack rename prod").success();
     let verdict = read(&shop, "prod.json.zst");
     assert_eq!((&verdict["outputs"], &verdict["features"]), (&outputs, &json!(["taint"])));
+}
+
+#[test]
+#[ignore = "long"]
+fn pulumi_folds_each_journal_as_the_stand_in_does() {
+    let Some(judge) = judge() else { return };
+    let site = Site::start(Kind::Cloud).unwrap();
+    let shop = rework_a_stack(&site);
+    let service = site.server::<Cloud>().service();
+    let journaled: Vec<_> = service.updates.iter().filter(|it| !it.journal.is_empty()).collect();
+    assert_eq!(journaled.len(), 3);
+    for update in journaled {
+        let entries = Vec::from_iter(update.journal.values());
+        shop.write("journal.json", json!({"base": update.base, "entries": entries}).to_string());
+        let folded = Running::start(shop.tool(&judge).args(["journal", "journal.json"])).finish();
+        let outline = |deployment: &Value| {
+            let records = deployment["resources"].as_array().unwrap().iter();
+            Vec::from_iter(records.map(|it| json!([it["urn"], it["id"], it["outputs"]["key"]])))
+        };
+        let folded = folded.success().json();
+        assert_eq!(outline(&folded), outline(&update.export["deployment"]));
+        assert!(folded["pending_operations"].is_null());
+    }
 }
 
 #[test]

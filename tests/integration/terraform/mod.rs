@@ -4,6 +4,7 @@
 mod benchmark;
 pub mod cloud;
 mod estate;
+mod functions;
 mod install;
 mod keeping;
 mod kubernetes;

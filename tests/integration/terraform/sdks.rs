@@ -8,9 +8,10 @@ use base64::prelude::*;
 use serde_json::json;
 
 use super::{planned, project, python_project};
+use crate::packages::{link_node_modules, use_go};
 use crate::support::{Outcome, Running, Sandbox, tools};
 
-const ADD: &str = "package add terraform-provider hashicorp/tls 4.3.0";
+const ADD: &str = "package add --no-install terraform-provider hashicorp/tls 4.3.0";
 
 fn run(sandbox: &Sandbox, program: impl AsRef<Path>, arguments: &str) -> Outcome {
     Running::start(sandbox.tool(program.as_ref()).args(arguments.split(' '))).finish()
@@ -97,13 +98,7 @@ fn typescript() {
     sandbox.write("index.ts", include_str!("../../fixtures/terraform/sdk/index.ts"));
     sandbox.run(ADD).success();
     assert!(sandbox.read("package.json").contains(r#""@pulumi/tls":"#));
-    // As `npm install` would leave them.
-    fs::create_dir_all(sandbox.path("node_modules/@pulumi")).unwrap();
-    for name in ["@pulumi/pulumi", "typescript", "@types"] {
-        let link = sandbox.path("node_modules").join(name);
-        std::os::unix::fs::symlink(installed.join("node_modules").join(name), link).unwrap();
-    }
-    std::os::unix::fs::symlink("../../sdks/tls", sandbox.path("node_modules/@pulumi/tls")).unwrap();
+    link_node_modules(&sandbox, "", &["tls"]).unwrap();
     generate_marked(&sandbox, "nodejs");
     deploy(&mut sandbox);
 
@@ -125,24 +120,25 @@ fn typescript() {
 
 #[test]
 fn go() {
-    let (Some(mut sandbox), Some(go)) = (project("go"), tools::require("go")) else { return };
-    sandbox.write("go.mod", include_str!("../../fixtures/go/go.mod"));
+    let Some(mut sandbox) = project("go") else { return };
+    let Some(go) = use_go(&mut sandbox) else { return };
     sandbox.write("main.go", include_str!("../../fixtures/terraform/sdk/main.go"));
-    for cache in ["GOMODCACHE", "GOCACHE"] {
-        let folder = Command::new(&go).args(["env", cache]).output().unwrap().stdout;
-        sandbox.env(cache, String::from_utf8(folder).unwrap().trim());
-    }
-    sandbox.env("GOPROXY", "off").run(ADD).success().stderr_has("go mod tidy");
-    // Without a module of its own, an SDK is part of the project's and needs no download.
+    sandbox.run(ADD).success().stderr_has("plumb install");
     generate_marked(&sandbox, "go");
-    fs::remove_file(sandbox.path("marked/go/go.mod")).unwrap();
+    generate_awkward(&sandbox, "go");
+    let mut modules = vec!["github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4".to_owned()];
+    for folder in ["marked/go", "sdk/go"] {
+        let manifest = sandbox.read(format!("{folder}/go.mod"));
+        let module = manifest.lines().find_map(|line| line.strip_prefix("module ")).unwrap();
+        run(&sandbox, &go, &format!("mod edit -replace {module}=./{folder}")).success();
+        modules.push(module.to_owned());
+    }
     tools::run(Command::new(&go).args(["mod", "tidy"]).current_dir(sandbox.path("")));
     deploy(&mut sandbox);
 
-    generate_awkward(&sandbox, "go");
-    fs::remove_file(sandbox.path("sdk/go/go.mod")).unwrap();
-    run(&sandbox, &go, "vet ./... github.com/pulumi/pulumi-terraform-provider/sdks/go/tls/v4/tls")
-        .success();
+    let packages = modules.join("/... ");
+    run(&sandbox, &go, &format!("mod edit -require {}@v0.0.0", modules[2])).success();
+    run(&sandbox, &go, &format!("vet ./... {packages}/...")).success();
 }
 
 #[test]
@@ -171,11 +167,11 @@ fn only_a_generated_folder_is_overwritten() {
         sandbox.run(&format!("package gen-sdk terraform-provider hashicorp/random {flags}"))
     };
     generate("").success();
-    assert!(sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
+    assert!(sandbox.path("sdk/python/pulumi_random/pet.py").exists());
     sandbox.write("sdk/python/pulumi_random/mine.py", "keep me");
     generate("--include random_id").success();
     assert_eq!(sandbox.read("sdk/python/pulumi_random/mine.py"), "keep me");
-    assert!(!sandbox.path("sdk/python/pulumi_random/_pet.py").exists());
+    assert!(!sandbox.path("sdk/python/pulumi_random/pet.py").exists());
     assert!(!sandbox.read("sdk/nodejs/index.d.ts").contains("class Pet"));
 
     sandbox.write("mine/go/notes.txt", "keep me");

@@ -31,11 +31,8 @@ pub async fn call_function(
         wire::CallRequest { name, arguments: in_order.into_iter().filter_map(pack).collect() };
     let response: wire::CallResponse = calls.client.call(Method::CallFunction, request).await?;
 
-    // The provider knows nothing of secrets, and whatever it answers is made from its arguments.
-    let has_secret = arguments.values().any(Value::contains_secret);
     if let Some(failure) = response.failure {
-        let failures = vec![refusal(signature, failure, has_secret)];
-        return Ok(Returned { failures, ..Returned::default() });
+        return Ok(Returned { failures: vec![refusal(signature, failure)], ..Returned::default() });
     }
     let result = signature.result.object();
     let datum = match result.field(Signature::RESULT).filter(|_| signature.is_wrapped) {
@@ -46,23 +43,15 @@ pub async fn call_function(
         None => calls.unpack_as(response.result, &signature.result.ty)?,
     };
     let mut values = decode(result, &datum, &given.files);
-    if has_secret {
+    // The provider knows nothing of secrets, and whatever it answers is made from its arguments.
+    if arguments.values().any(Value::contains_secret) {
         values.values_mut().for_each(|value| *value = Value::secret(value.clone()));
     }
     Ok(Returned { values, ..Returned::default() })
 }
 
-fn refusal(
-    signature: &Signature,
-    failure: wire::call_response::Failure,
-    has_secret: bool,
-) -> CheckFailure {
+fn refusal(signature: &Signature, failure: wire::call_response::Failure) -> CheckFailure {
     let position = failure.argument.and_then(|index| usize::try_from(index).ok());
     let argument = position.and_then(|index| signature.order.get(index).or(signature.order.last()));
-    let reason = if has_secret {
-        "the provider refused the call, in words that may quote a secret argument".to_owned()
-    } else {
-        failure.text
-    };
-    CheckFailure { property: argument.cloned().unwrap_or_default(), reason }
+    CheckFailure { property: argument.cloned().unwrap_or_default(), reason: failure.text }
 }

@@ -68,9 +68,11 @@ pub fn package_schema(catalog: &Catalog, package: &PackageSpec) -> Result<String
     for token in catalog.functions.keys() {
         let kind = catalog.data_source(token)?;
         let mut writer = MemberWriter::new(token, &kind, &mut types);
-        let inputs = object_type(writer.inputs());
-        let outputs = object_type(writer.outputs(|_| true));
-        let function = json!({"inputs": inputs, "outputs": outputs});
+        let inputs = writer.inputs();
+        let mut function = json!({"outputs": object_type(writer.outputs(|_| true))});
+        if !inputs.0.is_empty() {
+            function["inputs"] = object_type(inputs);
+        }
         functions.insert(token.clone(), described(function, &kind.description, kind.deprecated));
     }
 

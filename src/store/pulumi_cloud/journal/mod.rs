@@ -159,7 +159,7 @@ fn needs(records: &[Arc<Resource>]) -> Vec<Vec<usize>> {
     let mut earlier = HashMap::<&Urn, Vec<usize>>::new();
     let mut needs = Vec::new();
     for (at, record) in records.iter().enumerate() {
-        let urns = record.edges().chain([&record.urn]);
+        let urns = record.needs().chain([&record.urn]);
         needs.push(urns.filter_map(|urn| earlier.get(urn)).flatten().copied().collect());
         earlier.entry(&record.urn).or_default().push(at);
     }

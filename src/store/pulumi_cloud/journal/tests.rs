@@ -84,6 +84,20 @@ proptest! {
 }
 
 #[test]
+fn a_new_record_comes_after_its_provider() {
+    let urn = Urn::new("dev", "shop", "pulumi:providers:a", "default");
+    let provider = Resource { custom: true, id: "1".into(), ..Resource::new(urn.clone()) };
+    let mut wanted = Snapshot { resources: vec![Arc::new(provider)], ..Snapshot::default() };
+    let (mut journal, mut service) = started(&wanted);
+    let record = Resource::clone(&state(&[(0, 0, 0)]).resources[0]);
+    let provider = Some(crate::model::ProviderRef { urn, id: "1".into() });
+    wanted.resources.push(Arc::new(Resource { provider, ..record }));
+    journal.advance_to(&wanted);
+    service.take(&mut journal);
+    assert_eq!(service.state().resources, wanted.resources);
+}
+
+#[test]
 fn a_new_record_takes_along_only_what_it_needs() {
     let mut records = Vec::from_iter((0..100).map(|name| (name, 0, 0)));
     let (mut journal, mut service) = started(&state(&records));

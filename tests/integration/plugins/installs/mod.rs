@@ -164,3 +164,17 @@ fn releases_come_from_github_and_gitlab_with_a_token_where_one_is_needed() {
     sandbox.run(&format!("plugin install resource pier --server gitlab://{host}/7")).success();
     assert_eq!(installed(&sandbox), ["dock 1.4.0", "dock 2.0.0", "pier 1.4.0"]);
 }
+
+#[test]
+fn a_download_that_breaks_off_is_tried_again() {
+    let (sandbox, archive) = (Sandbox::new(), archive("dock", ""));
+    let mut breaks = 0..2;
+    let site = Site::start(None, move |_| match breaks.next() {
+        Some(_) => Answer::Half(archive.clone()),
+        None => Answer::Whole(archive.clone()),
+    });
+    sandbox
+        .run(&format!("plugin install resource dock 1.0.0 --server http://{}", site.host))
+        .success();
+    assert_eq!((installed(&sandbox), site.paths().len()), (vec!["dock 1.0.0".into()], 3));
+}

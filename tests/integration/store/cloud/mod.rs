@@ -1,6 +1,7 @@
 //! A stand-in for Pulumi Cloud. `pulumi.rs` holds it against Pulumi's own client.
 
 mod environments;
+mod journal;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -29,14 +30,18 @@ pub struct Service {
     pub stacks: BTreeMap<String, Stack>,
     /// The ID of each is its position.
     pub updates: Vec<Update>,
-    /// Makes it one that has no capabilities.
+    /// Makes it one that has no capabilities, and takes no journal.
     pub is_old: bool,
     pub required_policies: Vec<Value>,
     /// Those of audit groups, which an update is not told of.
     pub audited_policies: Vec<Value>,
     pub environments: Environments,
     pub refuses_completion: bool,
+    /// What each stack is said to be busy with while no update runs.
+    pub other_operation: Option<&'static str>,
     pub lease_seconds: Option<i64>,
+    /// The form of each request for an access token.
+    pub grants: Vec<HashMap<String, String>>,
     /// The last part of the path of each call.
     pub calls: Vec<String>,
 }
@@ -58,7 +63,10 @@ pub struct Update {
     pub events: Vec<Value>,
     /// Only the latest two tokens are good, as one may be on its way while the next is issued.
     pub renewals: usize,
-    export: Value,
+    /// The state that it started from, and what it has said of changes to that.
+    pub base: Value,
+    pub journal: BTreeMap<u64, Value>,
+    pub export: Value,
 }
 
 pub struct Cloud {
@@ -143,6 +151,9 @@ impl Service {
             let name = format!("{organization}/{project}/{stack}");
             return self.under_lease(&name, id.parse().unwrap(), action, call);
         }
+        if path == ["oauth", "token"] {
+            return self.grant_access(call);
+        }
         if call.authorization != format!("token {TOKEN}") {
             return Err((401, "Unauthorized: No credentials provided or are invalid."));
         }
@@ -178,6 +189,15 @@ impl Service {
             }
             _ => Err(NOT_FOUND),
         }
+    }
+
+    fn grant_access(&mut self, call: &Call) -> Answer {
+        let form: HashMap<_, _> =
+            url::form_urlencoded::parse(call.text.as_bytes()).into_owned().collect();
+        let is_good = form.get("refresh_token").is_none_or(|token| token == "fresh");
+        self.grants.push(form);
+        let grant = json!({"access_token": TOKEN, "expires_in": 7200, "refresh_token": "fresher"});
+        if is_good { Ok(grant) } else { Err((400, "invalid_grant")) }
     }
 
     /// One stack at a time, so that every listing needs its continuation tokens.
@@ -220,9 +240,9 @@ impl Service {
         Ok(match (method, path) {
             ("GET", []) => {
                 let parts: Vec<_> = name.split('/').collect();
-                let operation = running.map(
-                    |id| json!({"kind": self.updates[id].kind, "author": "operator", "started": 1}),
-                );
+                let kind = running.map(|id| &*self.updates[id].kind).or(self.other_operation);
+                let operation =
+                    kind.map(|kind| json!({"kind": kind, "author": "operator", "started": 1}));
                 json!({
                     "orgName": parts[0], "projectName": parts[1], "stackName": parts[2],
                     "tags": stack.tags, "config": stack.config, "currentOperation": operation,
@@ -315,11 +335,16 @@ impl Service {
                 let id: usize = id.parse().unwrap();
                 let update = &mut self.updates[id];
                 (update.status, update.export) = ("in-progress".into(), stack.export.clone());
+                update.base = stack.export["deployment"].clone();
                 if update.kind != "preview" {
                     stack.tags = body["tags"].clone();
                     stack.versions.push(id);
                 }
-                self.grant(id)
+                let mut started = self.grant(id);
+                if !self.is_old {
+                    started["journalVersion"] = body["journalVersion"].clone();
+                }
+                started
             }
             ("POST", ["import"]) => {
                 stack.export = body.clone();
@@ -380,6 +405,13 @@ impl Service {
             ["checkpoint"] => {
                 update.export = call.body.clone();
                 self.stacks.get_mut(name).unwrap().export = call.body.clone();
+            }
+            ["journalentries"] if !self.is_old => {
+                for entry in call.body["entries"].as_array().unwrap() {
+                    update.journal.insert(entry["sequenceID"].as_u64().unwrap(), entry.clone());
+                }
+                update.export = journal::fold(&update.base, update.journal.values());
+                self.stacks.get_mut(name).unwrap().export = update.export.clone();
             }
             ["events", "batch"] => {
                 update.events.extend(call.body["events"].as_array().unwrap().clone())

@@ -1,12 +1,14 @@
 //! What is particular to Pulumi Cloud, against the stand-in.
 
 mod config;
+pub mod journal;
 mod tags;
 
 use serde_json::{Value, json};
 
 use super::cloud::{self, Cloud};
 use super::site::{Kind, Site, file, gated};
+use crate::support::Sandbox;
 
 fn start() -> Site {
     Site::start(Kind::Cloud).unwrap()
@@ -163,4 +165,43 @@ fn a_plan_that_is_not_applied_leaves_no_update_in_the_history() {
     let shop = site.project("shop", json!({"resources": {"a": file("a", &[]), "b": broken}}));
     shop.run("up --yes").failure().stdout_has("byteLength");
     assert_eq!(shop.run("stack history --json").json(), json!([]));
+}
+
+#[test]
+fn an_update_prints_its_page_unless_told_not_to() {
+    let site = start();
+    let mut shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    shop.env("PULUMI_CONSOLE_DOMAIN", "app.example");
+    shop.up().success().stdout_has("View Live: http://app.example/acme/shop/dev/updates/1");
+    shop.run("destroy --yes --suppress-permalink").success().never_says("View Live");
+}
+
+#[test]
+fn an_export_from_the_service_is_imported_under_another_key() {
+    let site = start();
+    let shop = site.project("shop", with_secret());
+    shop.run("config set --secret key hush-1").success();
+    shop.up().success();
+    shop.run("login").success();
+
+    let local = Sandbox::new();
+    local.program("shop", with_secret());
+    local.run("stack init dev").success();
+    local.write("state.json", shop.run("stack export").success().stdout);
+    local.run("stack import --file state.json").failure().stderr_has("log");
+    let credentials = "../home/.pulumi/credentials.json";
+    local.write(credentials, shop.read(credentials));
+    local.run("stack import --file state.json").success();
+    assert_eq!(local.state()["secrets_providers"]["type"], "passphrase");
+    assert_eq!(local.outputs(), json!({"key": "hush-1"}));
+}
+
+#[test]
+fn a_colleagues_preview_is_no_lock() {
+    let site = start();
+    let shop = site.project("shop", json!({"resources": {"a": file("a", &[])}}));
+    for (kind, is_in_the_way) in [("update", true), ("preview", false), ("Pdestroy", false)] {
+        site.server::<Cloud>().service().other_operation = Some(kind);
+        assert_eq!(shop.up().code != 0, is_in_the_way, "{kind}");
+    }
 }

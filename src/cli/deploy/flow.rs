@@ -40,6 +40,7 @@ pub(super) enum Done {
 impl Flow {
     pub fn new(request: Request, consent: Consent, mut view: View) -> Self {
         view.is_followed_by_run = !consent.preview_only;
+        view.refreshes_first = request.options.refresh;
         Self {
             request,
             consent,

@@ -38,6 +38,12 @@ fn parse_with<T: Parser>(mut words: Vec<OsString>, variables: Lookup) -> Result<
             Err(error) => break error,
         }
     };
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if let Some(reason) = std::error::Error::source(&error).filter(|_| flag.starts_with("--color"))
+    {
+        // Scripts look for Pulumi's words right after `error:`.
+        return Err(Error::raw(error.kind(), format!("{reason}\n")));
+    }
     if !from_variables.variables.is_empty() {
         let tip = format!("flags were also set by {}", from_variables.variables.join(", "));
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

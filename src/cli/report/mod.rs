@@ -100,6 +100,7 @@ pub(super) struct View {
     member: Option<MemberLabel>,
     /// A preview is then not the command's result, unless it fails.
     pub is_followed_by_run: bool,
+    pub refreshes_first: bool,
 }
 
 #[derive(Clone)]
@@ -124,6 +125,7 @@ impl ViewArgs {
             args: self,
             member: None,
             is_followed_by_run: false,
+            refreshes_first: false,
         }
     }
 }
@@ -173,7 +175,8 @@ fn failure_of(
 pub(super) fn failure(operation: Operation, summary: &Summary) -> Error {
     let what = if summary.preview { "preview" } else { operation.noun() };
     let error = match summary.result {
-        RunResult::Cancelled => Error::new(ErrorKind::Cancelled, format!("{what} cancelled")),
+        // In Pulumi's spelling, which scripts look for.
+        RunResult::Cancelled => Error::new(ErrorKind::Cancelled, format!("{what} canceled")),
         _ => Error::other(format!("{what} failed")),
     };
     match summary.pending {

@@ -92,7 +92,8 @@ impl Text {
         if self.view.format == Format::Text {
             let StackIdentity { project, stack, .. } = &self.stack;
             let doing = if run.is_preview { "Previewing" } else { "Running" };
-            let heading = format!("{doing} the {} of {project}/{stack}", operation.noun());
+            let first = if self.view.refreshes_first { ", refreshing it first" } else { "" };
+            let heading = format!("{doing} the {} of {project}/{stack}{first}", operation.noun());
             self.write(&format!("{}\n\n", self.styled(Style::Bold, &heading)))?;
             if self.view.args.show_config {
                 for (key, value) in &run.config {

@@ -169,7 +169,8 @@ impl RenameArgs {
         let Some(renamed) = output::warn_if_applied(stack.rename(&self.new_name).await)? else {
             return Ok(());
         };
-        output::note(format_args!("Renamed {} to {}", stack.identity(), renamed.identity()));
+        // As Pulumi prints it, for clients that read it.
+        output::line(format_args!("Renamed {} to {}", stack.identity().stack, self.new_name))?;
         if renamed.identity().project != stack.identity().project {
             output::note(
                 "Now change `name` in Pulumi.yaml, and the config keys that start with it.",

@@ -32,7 +32,7 @@ fn sigterm_lets_the_running_step_finish_and_starts_no_other() {
     update.signal(Signal::SIGTERM);
     sandbox.write("go", "");
     let ended =
-        update.finish().stderr_has("error: update cancelled").never_says("Asking the providers");
+        update.finish().stderr_has("error: update canceled").never_says("Asking the providers");
     assert_eq!(ended.code, 8);
     assert_eq!(sandbox.names(), ["first", "slow"]);
     sandbox.run("cancel --yes").success().stdout_has("The stack was not locked.");

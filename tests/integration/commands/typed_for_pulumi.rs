@@ -63,15 +63,17 @@ fn a_run_says_that_it_refreshed_first() {
     sandbox
         .run("preview --refresh")
         .success()
+        .stdout_has("shop/dev, refreshing it first")
         .stdout_has("Refreshed first: 2 resources read, 1 changed");
 }
 
 #[test]
 fn the_words_that_scripts_look_for_are_pulumis() {
     let sandbox = deployed(NOTES);
-    sandbox.run("preview --color=bold").failure().stderr_has("unsupported color option");
+    sandbox.run("preview --color=bold").failure().stderr_has("error: unsupported color option");
     sandbox.run(&format!("state protect --yes {}", urn("notes"))).success();
     let destroy = || sandbox.run("destroy --yes --exclude-protected").success();
     destroy().stdout_has("All unprotected resources were destroyed. There are still 3 protected");
     destroy().stdout_has("There were no unprotected resources to destroy");
+    assert_eq!(sandbox.run("stack rename prod").success().stdout, "Renamed dev to prod\n");
 }

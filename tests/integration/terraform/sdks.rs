@@ -137,7 +137,7 @@ fn go() {
     deploy(&mut sandbox);
 
     let packages = modules.join("/... ");
-    run(&sandbox, &go, &format!("mod edit -require {}@v0.0.0", modules[2])).success();
+    run(&sandbox, &go, &format!("mod edit -require {}@v2.0.0", modules[2])).success();
     run(&sandbox, &go, &format!("vet ./... {packages}/...")).success();
 }
 

@@ -187,6 +187,14 @@ mod tests {
     }
 
     #[test]
+    fn a_go_package_may_be_the_root_of_its_module() {
+        let schema = json!({"name": "x", "language": {"go": {"importBasePath": "dock"}}});
+        let files = generate(&schema, &[], Language::Go).unwrap().files;
+        assert!(files["go.mod"].contains("module dock\n"));
+        assert!(files.contains_key("internal/support.go"), "{:?}", files.keys());
+    }
+
+    #[test]
     fn no_name_in_a_schema_leads_out_of_the_sdks_folder() {
         for schema in [
             json!({"name": "../x"}),

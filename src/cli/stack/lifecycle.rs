@@ -170,8 +170,11 @@ impl RenameArgs {
             return Ok(());
         };
         // As Pulumi prints it, for clients that read it.
-        output::line(format_args!("Renamed {} to {}", stack.identity().stack, self.new_name))?;
-        if renamed.identity().project != stack.identity().project {
+        let (old, new) = (stack.identity(), renamed.identity());
+        let is_moved = new.project != old.project;
+        let new_name = if is_moved { new.to_string() } else { new.stack.clone() };
+        output::line(format_args!("Renamed {} to {new_name}", old.stack))?;
+        if is_moved {
             output::note(
                 "Now change `name` in Pulumi.yaml, and the config keys that start with it.",
             );

@@ -52,15 +52,17 @@ pub fn generate(package: &Package) -> (String, Files) {
         with_file(format!("{base}/config"), "config".to_owned(), &mut types::config);
     }
 
-    let top = base.strip_prefix(&format!("{module}/")).unwrap_or(&base);
+    let in_module = |path: String| {
+        path.strip_prefix(&format!("{module}/")).map_or_else(|| path.clone(), str::to_owned)
+    };
     let mut files = Files::new();
     for ((home, stem), file) in written {
-        let below = home.strip_prefix(&base).unwrap_or_default();
-        files.insert(format!("{top}{below}/{stem}.go"), file.finish());
+        files.insert(in_module(format!("{home}/{stem}.go")), file.finish());
     }
     let support = format!("// {NOTICE}\n\n{}", fill(SUPPORT, package));
-    files.insert(format!("{top}/internal/support.go"), support);
-    files.insert(format!("{top}/pulumi-plugin.json"), format!("{:#}\n", plugin_manifest(package)));
+    files.insert(in_module(format!("{base}/internal/support.go")), support);
+    let plugin = format!("{:#}\n", plugin_manifest(package));
+    files.insert(in_module(format!("{base}/pulumi-plugin.json")), plugin);
     let mut manifest = format!("// {NOTICE}\nmodule {module}\n\ngo 1.25\n\n");
     for requirement in REQUIREMENTS {
         emit!(manifest, "require {requirement}");

@@ -21,8 +21,8 @@ pub fn paths(package: &Identity) -> (String, String) {
     let name = &package.name;
     if let Some(base) = &package.go.import_base_path {
         let above = base.rsplit_once('/').map_or(base.as_str(), |(above, _)| above);
-        let given =
-            package.go.module_path.as_deref().filter(|it| base.starts_with(&format!("{it}/")));
+        let holds_base = |module: &&str| format!("{base}/").starts_with(&format!("{module}/"));
+        let given = package.go.module_path.as_deref().filter(holds_base);
         return (given.unwrap_or(above).to_owned(), base.clone());
     }
     let root = match (&package.repository, &package.namespace) {

@@ -51,7 +51,8 @@ impl Writer<'_> {
             options.extend(urn.map(|urn| (option.into(), reference(self.key(urn), "").into())));
         }
 
-        let mut declaration = Map::from_iter([("type".into(), json!(record.type_token))]);
+        let mut declaration =
+            Map::from_iter([("type".into(), json!(shortened(&record.type_token)))]);
         if key != name {
             declaration.insert("name".into(), name.into());
         }
@@ -120,6 +121,18 @@ fn reference(name: &str, path: &str) -> String {
 
 fn escape(text: &str) -> String {
     text.replace('$', "$$")
+}
+
+/// As people write it: `aws:s3/bucket:Bucket` is `aws:s3:Bucket`, and the module `index` is left out.
+fn shortened(token: &str) -> String {
+    let [package, module, name] = token.split(':').collect::<Vec<_>>()[..] else {
+        return token.to_owned();
+    };
+    let own_file = module.rsplit_once('/').filter(|(_, file)| file.eq_ignore_ascii_case(name));
+    match own_file.map_or(module, |(outer, _)| outer) {
+        "index" => format!("{package}:{name}"),
+        module => format!("{package}:{module}:{name}"),
+    }
 }
 
 #[cfg(test)]

@@ -30,8 +30,10 @@ pub struct Grant {
 #[derive(Clone)]
 pub struct Renewal {
     pub refresh_token: String,
-    pub save: Arc<dyn Fn(&Grant) -> Result<()> + Send + Sync>,
+    pub save: Arc<SaveGrant>,
 }
+
+type SaveGrant = dyn Fn(&Grant) -> Result<()> + Send + Sync;
 
 pub(super) struct Login {
     url: String,

@@ -20,6 +20,9 @@ use crate::model::{
 use crate::project::{Home, PackageSource, Project};
 use crate::rpc::{self, Listener, Serving};
 
+/// Generates the SDKs of the packages that a launcher's project names.
+type GenerateSdks = fn(Launcher) -> BoxFuture<'static, Result<()>>;
+
 #[derive(Clone)]
 pub(crate) struct Launcher {
     cache: Cache,
@@ -31,8 +34,7 @@ pub(crate) struct Launcher {
     events: EventSink,
     scrubber: Scrubber,
     pub(super) interpreters: Interpreters,
-    /// Generates the SDKs of the packages that a launcher's project names.
-    pub(super) generate_sdks: Option<fn(Launcher) -> BoxFuture<'static, Result<()>>>,
+    pub(super) generate_sdks: Option<GenerateSdks>,
     /// The folders of the plugins whose installation has led here, each needing the next.
     pub(super) installing: Vec<PathBuf>,
     debugging: Debugging,
@@ -70,7 +72,7 @@ impl Launcher {
 
     /// Lets a plugin that uses other packages be installed with their SDKs.
     #[must_use]
-    pub fn with_sdks(self, generate: fn(Launcher) -> BoxFuture<'static, Result<()>>) -> Self {
+    pub fn with_sdks(self, generate: GenerateSdks) -> Self {
         Self { generate_sdks: Some(generate), ..self }
     }
 

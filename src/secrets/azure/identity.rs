@@ -134,7 +134,6 @@ impl Identity {
                     let options = AzureDeveloperCliCredentialOptions {
                         executor: Some(Arc::new(Processes)),
                         tenant_id: self.tenant.clone(),
-                        ..Default::default()
                     };
                     from_tool("azd", AzureDeveloperCliCredential::new(Some(options)), &scope)
                         .await?

@@ -108,7 +108,7 @@ impl Journal {
             let stays = old.as_ref().filter(|(place, _)| {
                 follows_needs(*place) && !(leads[at] && matches!(place, Place::Base(_)))
             });
-            let state = Some(record).map(without_aliases);
+            let state = Some(without_aliases(record));
             let place = match stays {
                 Some((place, known)) if Arc::ptr_eq(known, record) || known == record => *place,
                 Some((place, _)) => {

@@ -1,11 +1,14 @@
 // Starts one of the stock Node SDK's entry points: node run.cjs <folder> <command> [argument]...
-// The command `run` starts a program, whose settings arrive as JSON on standard input.
+// The command `run` starts a program. Standard input then has lines of JSON: any files to load while
+// it waits, and then the run's settings.
 "use strict";
 
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const util = require("node:util");
+
+const spare = require("./spare.cjs");
 
 // Exit codes that plumb knows. Zero is left to mean that the program quit half-way.
 const CUT_OFF = 98;
@@ -39,9 +42,51 @@ function findCommand() {
     }
 }
 
-/** @returns {string[]} the arguments of the SDK's `run` command */
-function readSettings() {
-    const { settings, config, secret_keys, entry } = JSON.parse(fs.readFileSync(0, "utf8"));
+/** @param {Buffer} chunk */
+function read(chunk) {
+    try {
+        return fs.readSync(0, chunk);
+    } catch {
+        // A module that was loaded has opened `process.stdin`, which makes the pipe non-blocking.
+        /** @type {any} */ (process.stdin)._handle.setBlocking(true);
+        return fs.readSync(0, chunk);
+    }
+}
+
+/** Blocks, so that nothing happens between a wait and the program that would not without it. */
+function* readLines() {
+    const chunk = Buffer.alloc(1 << 16);
+    /** @type {Buffer[]} */
+    let line = [];
+    for (let length; (length = read(chunk)) > 0; ) {
+        let rest = chunk.subarray(0, length);
+        for (let end; (end = rest.indexOf("\n")) >= 0; rest = rest.subarray(end + 1)) {
+            yield Buffer.concat([...line, rest.subarray(0, end)]).toString();
+            line = [];
+        }
+        line.push(Buffer.from(rest));
+    }
+}
+
+function awaitRun() {
+    for (const line of readLines()) {
+        const message = JSON.parse(line);
+        if (typeof message === "string") {
+            spare.load(message);
+        } else if (spare.isCurrent()) {
+            return message;
+        } else {
+            fs.writeFileSync(message.notes, "!outdated\n");
+        }
+    }
+    return process.exit(0);
+}
+
+/**
+ * @param {any} run
+ * @returns {string[]} the arguments of the SDK's `run` command
+ */
+function applySettings({ settings, config, secret_keys, entry }) {
     // The SDK removes `config:` after a key's namespace, so it must be there to be removed.
     const keyed = Object.entries(config).map(([key, value]) => [key.replace(":", ":config:"), value]);
     process.env.PULUMI_CONFIG = JSON.stringify(Object.fromEntries(keyed));
@@ -108,16 +153,38 @@ function readOutputsOneByOne() {
     }
 }
 
-printErrorsPlainly();
-const script = findCommand();
-if (command === "run") {
-    commandArguments.push(...readSettings());
+/**
+ * @param {string} script
+ * @param {string[]} words
+ */
+function start(script, words) {
+    process.argv = [process.execPath, script, ...words];
+    require(script);
 }
-process.argv = [process.execPath, script, ...commandArguments];
-require(script);
-if (command === "run") {
+
+/** @param {string} script */
+function runProgram(script) {
+    const run = awaitRun();
+    const words = applySettings(run);
+    const sdk = path.join(script, "../../..");
+    if (run.notes) {
+        spare.begin(run.notes, sdk);
+    }
+    if (process.env.PULUMI_NODEJS_TYPESCRIPT) {
+        require("./type_client.cjs").install(sdk, run.type_checker);
+    }
+    start(script, words);
     watchForEarlyEnd();
     if (process.env.PLUMB_PLANNED_OUTPUTS) {
         readOutputsOneByOne();
     }
+}
+
+printErrorsPlainly();
+if (command !== "run") {
+    start(findCommand(), commandArguments);
+} else if (commandArguments[0] === "serve-types") {
+    require("./type_server.cjs").serve(commandArguments[1]);
+} else {
+    runProgram(findCommand());
 }

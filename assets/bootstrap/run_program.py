@@ -1,4 +1,7 @@
-"""Runs a Python program on the stock Pulumi SDK. Its settings arrive as JSON on standard input."""
+"""Runs a Python program on the stock Pulumi SDK.
+
+Standard input has lines of JSON: any modules to load while it waits, and then the run's settings.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ import logging
 import os
 import runpy
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,9 +26,12 @@ FINISHED = 99
 # Linux refuses to start a process that has a longer variable.
 LONGEST_VARIABLE = 120 * 1024
 
+STARTED = time.time_ns()
+
 try:
     import pulumi
     import pulumi.runtime
+    from plumb_spare import Spare
 except ImportError as missing:
     sys.exit(
         f"{sys.executable} cannot import the Pulumi SDK: {missing}\n"
@@ -89,8 +96,23 @@ def describe(error: Exception) -> str:
     return "Program failed with an unhandled exception:\n" + "".join(lines).rstrip()
 
 
+def await_run() -> dict[str, Any]:
+    spare = Spare(STARTED)
+    for line in sys.stdin.buffer:
+        message = json.loads(line)
+        if isinstance(message, str):
+            spare.load(message)
+        elif spare.is_current():
+            if message["notes"]:
+                spare.begin(message["notes"])
+            return dict(message)
+        else:
+            Path(message["notes"]).write_text("!outdated\n", encoding="utf-8")
+    sys.exit(0)
+
+
 def main() -> int:
-    run = json.load(sys.stdin.buffer)
+    run = await_run()
     configure(run)
     if "PLUMB_PLANNED_OUTPUTS" in os.environ:
         read_outputs_one_by_one()

@@ -65,8 +65,8 @@ pub use crate::environment::Access;
 pub use crate::model::{
     Cancel, Confirm, Decision, ImportSpec, Options, PendingCreates, PolicyPack,
 };
-pub use crate::plugin::Debugging;
 pub use crate::plugin::open_files::raise_open_file_limit;
+pub use crate::plugin::{Debugging, Spares};
 pub use crate::project::Origin;
 pub use crate::provider::terraform::Coverage;
 pub use crate::secrets::Question;

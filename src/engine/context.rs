@@ -31,6 +31,15 @@ impl RunContext {
         Stop::Halted
     }
 
+    /// Asks a provider about a declared resource, once those with longer chains have had their turn.
+    pub async fn query_about<T>(
+        &self,
+        urn: &Urn,
+        question: impl Future<Output = Result<T>>,
+    ) -> Result<T, Stop> {
+        self.scheduler.query_in_turn(self.reporter.forecast.after_declaring(urn), question).await
+    }
+
     /// After a step or a hook has failed.
     pub fn halt_unless_continuing(&self) {
         if !self.options.continue_on_error {

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 
 use super::Control;
 use crate::model::{
-    Approval, Error, EventSink, ImportSpec, Options, PackageSpec, Plan, PropertyMap, Reader,
-    Result, Scrubber, Snapshot, StackIdentity, Summary,
+    Approval, Durations, Error, EventSink, ImportSpec, Options, PackageSpec, Plan, PropertyMap,
+    Reader, Result, Scrubber, Snapshot, StackIdentity, Summary,
 };
 use crate::policy::Policies;
 use crate::provider::{ProviderHost, RunInfo};
@@ -32,6 +32,8 @@ pub struct Deployment {
     /// What the paths of managed files are relative to. Only in a rollback is that another folder.
     pub files_directory: PathBuf,
     pub risks: Arc<crate::policy::RiskRules>,
+    /// Those of earlier runs. A preview has none.
+    pub durations: Durations,
     pub providers: Arc<dyn ProviderHost>,
     /// The project's packages, for resources that name no version.
     pub packages: Vec<PackageSpec>,
@@ -115,4 +117,6 @@ pub struct Report {
     pub state: Snapshot,
     /// Why the run failed. It has been sent as a diagnostic.
     pub error: Option<Error>,
+    /// For the next run, if this one has learnt anything.
+    pub durations: Option<Durations>,
 }

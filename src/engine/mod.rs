@@ -9,6 +9,7 @@ mod context;
 mod control;
 mod declare;
 mod deployment;
+mod forecast;
 mod gate;
 mod parts;
 mod phases;
@@ -25,6 +26,7 @@ mod sharing;
 mod simulation;
 mod state;
 mod stop;
+mod workers;
 
 pub use control::Control;
 pub use deployment::{Deployment, Readers, Report, Review, StackReader, Work};

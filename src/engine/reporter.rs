@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::forecast::Forecast;
 use crate::model::{
     Action, Diagnostic, Error, ErrorKind, Event, EventSink, FailureKind, NotApplied, Op, Operation,
     Plan, PropertyMap, Resource, Scrubber, Severity, Step, StepKey, Urn, Violation,
@@ -15,6 +16,7 @@ use crate::policy::{self, RiskRules};
 pub struct Reporter {
     sink: EventSink,
     pub scrubber: Scrubber,
+    pub forecast: Forecast,
     operation: Operation,
     risks: Arc<RiskRules>,
     tally: Mutex<Tally>,
@@ -37,8 +39,9 @@ impl Reporter {
         scrubber: Scrubber,
         operation: Operation,
         risks: Arc<RiskRules>,
+        forecast: Forecast,
     ) -> Self {
-        Self { sink, scrubber, operation, risks, tally: Mutex::default() }
+        Self { sink, scrubber, forecast, operation, risks, tally: Mutex::default() }
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -81,10 +84,12 @@ impl Reporter {
     }
 
     pub fn started(&self, step: &Arc<Step>, op: Op) {
+        self.forecast.note_start(step, op);
         self.send(Event::Started { step: step.clone(), op });
     }
 
     pub fn finished(&self, step: &Arc<Step>, op: Op, state: Option<Arc<Resource>>) {
+        self.forecast.note_end(step, op, true);
         let mut tally = self.tally();
         if let Some(counted) = self.counted_as(step, op, state.as_deref()) {
             *tally.changes.entry(counted).or_default() += 1;
@@ -138,6 +143,7 @@ impl Reporter {
     }
 
     pub fn failed(&self, step: &Arc<Step>, op: Op, kind: FailureKind, error: &Error) {
+        self.forecast.note_end(step, op, false);
         if kind == FailureKind::OutcomeUnknown {
             self.tally().pending += 1;
         }

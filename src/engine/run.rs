@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::context::RunContext;
+use super::forecast::Forecast;
 use super::gate::Gate;
 use super::parts::Parts;
 use super::phases::{Phases, RefreshProgress};
@@ -51,8 +52,14 @@ impl Engine {
             scrubber.learn_record(record);
         }
         secrets::forget_inferred_marks(&mut state, &scrubber);
-        let reporter =
-            Arc::new(Reporter::new(deployment.events, scrubber, operation, deployment.risks));
+        let forecast = Forecast::new(&state, deployment.review.approval(), deployment.durations);
+        let reporter = Arc::new(Reporter::new(
+            deployment.events,
+            scrubber,
+            operation,
+            deployment.risks,
+            forecast,
+        ));
 
         let selection = Selection::new(&options);
         let autonamer = Autonamer::new(&info);
@@ -124,9 +131,11 @@ impl Engine {
             };
             Some(journal?.run(on_failure).await)
         };
+        let tell_time = |left| run.reporter.send(Event::TimeLeft(left));
         let (cancelled, journal) = tokio::select! {
             biased;
             never = obey_cancellation(&run.scheduler, providers) => match never {},
+            never = run.reporter.forecast.report(run.info.parallel, tell_time) => match never {},
             ended = async { tokio::join!(steps, writing) } => ended,
         };
 
@@ -204,5 +213,6 @@ fn report(run: &RunContext, began: Instant, state: Snapshot, cancelled: bool) ->
         pending: tally.pending,
         duration: began.elapsed(),
     };
-    Report { summary, plan: tally.plan, state, error }
+    let durations = if run.info.preview { None } else { run.reporter.forecast.learnt() };
+    Report { summary, plan: tally.plan, state, error, durations }
 }

@@ -4,19 +4,19 @@
 //! on has been answered. Deletes are ordered by the delete phase.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::stop::Stop;
+use super::workers::{Worker, Workers};
 use super::{Cancel, Control};
 use crate::model::Result;
 
-pub type Worker<'a> = SemaphorePermit<'a>;
-
 pub struct Scheduler {
     pub control: Control,
-    workers: Semaphore,
+    workers: Workers,
     /// Apart from the workers, since a hook may call a function while its step holds the last one.
     invokers: Semaphore,
     halted: CancellationToken,
@@ -28,7 +28,7 @@ impl Scheduler {
         let limit = parallel.clamp(1, Semaphore::MAX_PERMITS);
         Self {
             control,
-            workers: Semaphore::new(limit),
+            workers: Workers::new(limit),
             invokers: Semaphore::new(limit),
             halted: CancellationToken::new(),
             busy: Arc::default(),
@@ -75,13 +75,22 @@ impl Scheduler {
         }
     }
 
-    pub async fn worker(&self) -> Result<Worker<'_>, Stop> {
-        self.unless_halted(self.workers.acquire()).await?.map_err(|_| Stop::Halted)
+    /// `chain` is how long the run must go on from when this work starts.
+    pub async fn worker(&self, chain: Duration) -> Result<Worker, Stop> {
+        self.unless_halted(self.workers.take(chain)).await
     }
 
-    /// Asks a provider something on a worker of its own.
+    /// Asks a provider something on a worker of its own, ahead of any step.
     pub async fn query<T>(&self, question: impl Future<Output = Result<T>>) -> Result<T, Stop> {
-        let _worker = self.worker().await?;
+        self.query_in_turn(Duration::MAX, question).await
+    }
+
+    pub async fn query_in_turn<T>(
+        &self,
+        chain: Duration,
+        question: impl Future<Output = Result<T>>,
+    ) -> Result<T, Stop> {
+        let _worker = self.worker(chain).await?;
         Ok(self.unless_halted(question).await??)
     }
 
@@ -118,8 +127,6 @@ impl Drop for Busy {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use tokio::time::{Instant, sleep};
 
     use super::*;
@@ -127,7 +134,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn functions_take_turns_even_while_every_worker_is_busy() {
         let scheduler = Scheduler::new(Control::default(), 2);
-        let _busy = [scheduler.worker().await.unwrap(), scheduler.worker().await.unwrap()];
+        let _busy =
+            tokio::join!(scheduler.worker(Duration::ZERO), scheduler.worker(Duration::ZERO));
         let began = Instant::now();
         let calls = (0..6).map(|_| scheduler.invoke(async { sleep(Duration::from_secs(1)).await }));
         futures::future::try_join_all(calls).await.unwrap();

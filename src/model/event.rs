@@ -116,6 +116,8 @@ pub enum Event {
     Violation(Violation),
     Progress(Progress),
     Wait(Wait),
+    /// An estimate, from how long the steps that remain took before.
+    TimeLeft(std::time::Duration),
     /// A process is about to start, and will wait for a debugger.
     Debugging(DebugTarget),
     /// The plan that a preview came to, or as much of it as it had when it failed.

@@ -7,6 +7,7 @@ mod amendment;
 mod answer;
 mod basis;
 mod config;
+mod durations;
 mod error;
 mod event;
 mod go;
@@ -70,6 +71,7 @@ pub use value::{
 pub(crate) use advice::shell_word;
 pub(crate) use amendment::{changed_keys, drops_a_dependency};
 pub(crate) use basis::{Basis, PinnedPack, Settings, outdated};
+pub(crate) use durations::{Call, Durations};
 pub(crate) use error::Context;
 pub(crate) use event::{BySeverity, EventSink};
 pub(crate) use go::{go_bool, go_json, is_truthy, or_default};

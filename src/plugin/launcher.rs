@@ -12,13 +12,18 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::toolchain::Interpreters;
-use super::{BackgroundJobs, Cache, Debugging, Excerpt, Installer, Launch, Output, Process, Waits};
+use super::{
+    BackgroundJobs, Cache, Debugging, Excerpt, Installer, Launch, Output, Process, Spares, Supply,
+    Waits,
+};
 use crate::input::Limit;
 use crate::model::{
     Context, Diagnostic, Error, Event, EventSink, Progress, Result, Scrubber, Severity, is_truthy,
 };
 use crate::project::{Home, PackageSource, Project};
 use crate::rpc::{self, Listener, Serving};
+
+const NO_SPARES: &str = "PLUMB_NO_SPARES";
 
 /// Generates the SDKs of the packages that a launcher's project names.
 type GenerateSdks = fn(Launcher) -> BoxFuture<'static, Result<()>>;
@@ -38,6 +43,7 @@ pub(crate) struct Launcher {
     /// The folders of the plugins whose installation has led here, each needing the next.
     pub(super) installing: Vec<PathBuf>,
     debugging: Debugging,
+    supply: Option<Arc<Supply>>,
     pub jobs: BackgroundJobs,
     pub waits: Waits,
 }
@@ -66,6 +72,7 @@ impl Launcher {
             generate_sdks: None,
             installing: Vec::new(),
             debugging: Debugging::default(),
+            supply: None,
             jobs: BackgroundJobs::default(),
         }
     }
@@ -93,6 +100,18 @@ impl Launcher {
     #[must_use]
     pub fn with_debugging(self, debugging: Debugging) -> Self {
         Self { debugging, ..self }
+    }
+
+    /// A process that waits for a debugger is never started ahead.
+    #[must_use]
+    pub fn with_spares(self, spares: Option<&Spares>, is_preview_of_job: bool) -> Self {
+        let is_wanted = self.debugging == Debugging::default() && !self.is_enabled(NO_SPARES);
+        let spares = spares.filter(|_| is_wanted);
+        Self { supply: spares.map(|it| it.supply(&self.directory, is_preview_of_job)), ..self }
+    }
+
+    pub fn supply(&self) -> Option<&Arc<Supply>> {
+        self.supply.as_ref()
     }
 
     /// For starting the provider plugin of this name.

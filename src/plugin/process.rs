@@ -1,15 +1,13 @@
 //! A child process whose output is read line by line.
 
-use std::io;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use tokio::io::{AsyncRead, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::io::AsyncRead;
 use tokio::sync::{oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
@@ -18,6 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::excerpt::LastOutput;
 use super::group::{LAST_OUTPUT, ProcessGroup};
 use super::lines::{Lines, read_chunks};
+use super::spawned::{Launch, Mode, Spawned};
 use crate::model::{Error, Result, Scrubber};
 
 /// How long an interrupted process has to end before it is killed.
@@ -30,28 +29,6 @@ const LONGEST_HANDSHAKE: usize = 64 << 10;
 pub(crate) struct Output {
     pub(super) scrubber: Scrubber,
     pub(super) take: Arc<dyn Fn(&str) + Send + Sync>,
-}
-
-/// A command, and what it needs in order to run.
-pub(crate) struct Launch {
-    pub command: Command,
-    /// Written to the process, whose input is then closed.
-    pub input: Vec<u8>,
-    /// Holds a script or a binary made for the occasion.
-    pub scratch: Option<TempDir>,
-}
-
-impl From<Command> for Launch {
-    fn from(command: Command) -> Self {
-        Self { command, input: Vec::new(), scratch: None }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Command,
-    /// Its first line is a handshake, and no output.
-    Server,
 }
 
 /// Killed, with its descendants, when dropped.
@@ -67,7 +44,7 @@ pub(crate) struct Process {
     last_output: Arc<Mutex<LastOutput>>,
     /// The masked form of what [`Self::spawn_server`] returns.
     handshake: Arc<OnceLock<String>>,
-    _scratch: Option<TempDir>,
+    _scratch: Option<Arc<TempDir>>,
 }
 
 impl Process {
@@ -118,22 +95,17 @@ impl Process {
 
     fn start(
         name: String,
-        Launch { mut command, input, scratch }: Launch,
+        mut launch: Launch,
         output: Output,
         mode: Mode,
         copy_stdout: impl FnMut(&[u8]) + Send + 'static,
     ) -> Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let group = Arc::new(ProcessGroup::new()?);
-        let spawned = match mode {
-            Mode::Server => group.spawn_plugin(&mut command),
-            Mode::Command => group.spawn(&mut command),
+        let input = std::mem::take(&mut launch.input);
+        let spawned = match launch.spare.take() {
+            Some(spare) => *spare,
+            None => Spawned::new(&name, launch, mode)?,
         };
-        let mut child = spawned.map_err(|error| cannot_start(&name, &command, &error))?;
-        if let Some(mut stdin) = child.stdin.take() {
-            // A process that ends without reading fails with an error of its own.
-            tokio::spawn(async move { stdin.write_all(&input).await.ok() });
-        }
+        let (mut child, group, scratch) = spawned.give_last_input(input);
 
         let last_output = Arc::new(Mutex::new(LastOutput::new()));
         let take = {
@@ -227,18 +199,6 @@ impl Process {
     }
 }
 
-fn cannot_start(name: &str, command: &Command, error: &io::Error) -> Error {
-    let program = command.as_std().get_program().display();
-    let failure = Error::other(format!("cannot start {name}: {program}: {error}"));
-    match error.kind() {
-        io::ErrorKind::ArgumentListTooLong => failure.with_hint(
-            "the stack's config is passed in one environment variable, and is too long for \
-             that; move large values into files",
-        ),
-        _ => failure,
-    }
-}
-
 async fn drain(
     pipe: Option<impl AsyncRead + Unpin>,
     mut lines: Lines,
@@ -290,6 +250,8 @@ impl Drop for FirstLine {
 #[cfg(test)]
 mod tests {
     use std::os::unix::process::ExitStatusExt;
+
+    use tokio::process::Command;
 
     use super::*;
 

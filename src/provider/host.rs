@@ -42,7 +42,10 @@ impl Host {
         config: &Config,
         interpreter: Arc<dyn PluginInterpreter>,
     ) -> Result<Arc<Self>> {
-        let listener = Listener::bind().await?;
+        let listener = match launcher.supply() {
+            Some(supply) => supply.engine_listener().await?,
+            None => Listener::bind().await?,
+        };
         Ok(Arc::new_cyclic(|host: &Weak<Self>| {
             let host = host.clone();
             let load = move |package| {

@@ -1,5 +1,6 @@
 //! A program that plumb starts itself: Python, Node, Go, Java or .NET.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::class_log::{ClassLog, Reached};
+use super::module_notes::ModuleNotes;
 use super::server::{CallTracker, ended_early, unproven_end};
 use super::{Monitor, Program, unless_stopped};
 use crate::blocking;
 use crate::model::{Diagnostic, Error, ErrorKind, Result, Severity};
-use crate::plugin::{Language, Launch, Launcher, Process, Role, Sources};
+use crate::plugin::{Language, Launch, Launcher, Process, Role, Sources, Supply};
 use crate::provider::RunInfo;
 use crate::rpc;
 
@@ -29,6 +31,13 @@ pub(super) struct ChildProgram {
     pub launcher: Launcher,
     pub sources: Sources,
     pub tracker: Arc<CallTracker>,
+}
+
+/// Where a bootstrap lists its modules, and where it has its types checked.
+#[derive(Clone, Default)]
+struct Helpers {
+    notes: Option<PathBuf>,
+    type_checker: Option<serde_json::Value>,
 }
 
 /// How a program ended that did not fail.
@@ -48,27 +57,18 @@ impl Program for ChildProgram {
     ) -> Result<()> {
         let building = self.sources.launch(&self.launcher, Role::Program);
         let mut launch = unless_stopped(&stop, building).await?;
-        self.pass_settings(&mut launch, info);
         let mut class_log = None;
         if self.sources.language() == Some(Language::Java) {
             class_log = Some(ClassLog::ask_for(&mut launch, &self.launcher)?);
         }
-        let logger = monitor.clone();
-        let output = self.launcher.output(move |line| {
-            if !ClassLog::is_echo(line) {
-                logger.log(Diagnostic::new(Severity::Info, None, line));
-            }
-        });
-        let process = Process::spawn("the program", launch, output)?;
-        let status = match unless_stopped(&stop, process.wait().map(Ok)).await {
-            Ok(status) => status,
-            Err(stopped) => {
-                process.interrupt().await;
-                process.kill().await;
-                return Err(stopped);
-            }
+        let supply =
+            self.launcher.supply().filter(|_| self.sources.can_start_ahead(&self.launcher));
+        let status = if let Some(supply) = supply {
+            self.run_in_spare(launch, supply, info, &monitor, &stop).await?
+        } else {
+            self.pass_settings(&mut launch, info, Helpers::default());
+            self.run_process(launch, &monitor, &stop).await?
         };
-        self.launcher.jobs.keep(process.background_jobs());
         let end = self.classify_exit(status, class_log).await;
         if let End::Unproven(refusal) = end.map_err(|error| self.tracker.mark_if_reported(error))? {
             monitor.doubt_end(refusal);
@@ -78,12 +78,67 @@ impl Program for ChildProgram {
 }
 
 impl ChildProgram {
+    /// In a new interpreter, if there is no spare or what that has loaded has changed.
+    async fn run_in_spare(
+        &self,
+        mut launch: Launch,
+        supply: &Arc<Supply>,
+        info: &RunInfo,
+        monitor: &Arc<dyn Monitor>,
+        stop: &CancellationToken,
+    ) -> Result<Option<ExitStatus>> {
+        let mut notes = ModuleNotes::new(supply.clone())?;
+        let mut helpers = Helpers { notes: Some(notes.path().to_owned()), type_checker: None };
+        if self.sources.is_typescript(&self.launcher) {
+            helpers.type_checker = supply.type_checker(&launch).map(|socket| {
+                json!({"address": socket.to_string_lossy(), "is_kept": supply.outlasts_job()})
+            });
+        }
+        supply.provide_interpreter(&mut launch);
+        loop {
+            let anew = launch.again();
+            self.pass_settings(&mut launch, info, helpers.clone());
+            let status = tokio::select! {
+                status = self.run_process(launch, monitor, stop) => status?,
+                never = notes.follow() => match never {},
+            };
+            let was_outdated = notes.finish();
+            if !was_outdated {
+                return Ok(status);
+            }
+            launch = anew;
+        }
+    }
+
+    async fn run_process(
+        &self,
+        launch: Launch,
+        monitor: &Arc<dyn Monitor>,
+        stop: &CancellationToken,
+    ) -> Result<Option<ExitStatus>> {
+        let logger = monitor.clone();
+        let output = self.launcher.output(move |line| {
+            if !ClassLog::is_echo(line) {
+                logger.log(Diagnostic::new(Severity::Info, None, line));
+            }
+        });
+        let process = Process::spawn("the program", launch, output)?;
+        let status = unless_stopped(stop, process.wait().map(Ok)).await;
+        if status.is_ok() {
+            self.launcher.jobs.keep(process.background_jobs());
+        } else {
+            process.interrupt().await;
+            process.kill().await;
+        }
+        status
+    }
+
     fn has_bootstrap(&self) -> bool {
         matches!(self.sources.language(), Some(Language::Python | Language::Node))
     }
 
     /// Tells the program which run it is part of.
-    fn pass_settings(&self, launch: &mut Launch, info: &RunInfo) {
+    fn pass_settings(&self, launch: &mut Launch, info: &RunInfo, helpers: Helpers) {
         let (config, secret_keys) = rpc::config_texts(&info.config);
         let settings = json!({
             "monitor": info.address,
@@ -100,8 +155,10 @@ impl ChildProgram {
             let entry = &self.sources.entry;
             let run = json!({
                 "settings": settings, "config": config, "secret_keys": secret_keys, "entry": entry,
+                "notes": helpers.notes.as_deref().map(Path::to_string_lossy),
+                "type_checker": helpers.type_checker,
             });
-            launch.input = run.to_string().into_bytes();
+            launch.input = format!("{run}\n").into_bytes();
             return;
         }
         for (name, value) in settings.as_object().into_iter().flatten() {

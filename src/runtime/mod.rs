@@ -5,6 +5,7 @@ mod class_log;
 mod hosted;
 mod interface;
 pub mod marks;
+mod module_notes;
 mod select;
 mod server;
 pub mod yaml;

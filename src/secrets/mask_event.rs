@@ -93,6 +93,7 @@ impl Masker {
                 *error = self.scrubber.scrub_error(error);
             }
             Event::Locked
+            | Event::TimeLeft(_)
             | Event::Published(_)
             | Event::Asked(_)
             | Event::Withdrawn(_)

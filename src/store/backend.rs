@@ -107,6 +107,11 @@ pub trait Backend: Send + Sync {
     /// and leaves [`Snapshot::verify`] to the caller.
     async fn load(&self, stack: &StackIdentity) -> Result<Stored>;
 
+    /// As [`Self::load`], but perhaps with no other resource than the one that has the outputs.
+    async fn load_root(&self, stack: &StackIdentity) -> Result<Stored> {
+        self.load(stack).await
+    }
+
     /// The state of a stack that nobody has locked, with fewer requests.
     async fn load_unlocked(&self, stack: &StackIdentity) -> Result<Snapshot> {
         Ok(self.load(stack).await?.snapshot)

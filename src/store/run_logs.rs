@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::Process;
 use super::blob::{Blobs, file_name};
 use super::lease::SILENT_AFTER;
-use crate::model::{Context, Error, ErrorKind, Result, RunInfo, RunStatus, is_run_id};
+use crate::model::{Context, Durations, Error, ErrorKind, Result, RunInfo, RunStatus, is_run_id};
 
 const VERSION: u32 = 1;
+const DURATIONS_VERSION: u32 = 1;
 /// How many runs keep their logs.
 const KEPT: usize = 50;
 const PARALLEL: usize = 16;
@@ -37,6 +38,13 @@ struct InfoFile {
     run: RunInfo,
     process: Process,
     heartbeat: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+struct DurationsFile {
+    version: u32,
+    #[serde(flatten)]
+    durations: Durations,
 }
 
 #[derive(Deserialize)]
@@ -149,6 +157,21 @@ impl RunLogs {
         Ok(name)
     }
 
+    /// None, if they are damaged or of another version.
+    pub async fn durations(&self) -> Result<Durations> {
+        let blob = self.blobs.get(&self.durations_key()).await?;
+        let file = blob.and_then(|blob| serde_json::from_slice::<DurationsFile>(&blob.bytes).ok());
+        Ok(file
+            .filter(|it| it.version == DURATIONS_VERSION)
+            .map(|it| it.durations)
+            .unwrap_or_default())
+    }
+
+    pub async fn put_durations(&self, durations: &Durations) -> Result<()> {
+        let file = DurationsFile { version: DURATIONS_VERSION, durations: durations.clone() };
+        self.put(&self.durations_key(), crate::json::encode(&file)?.into()).await
+    }
+
     /// Makes room for the run `starting`. One that is under way stays, however old it is.
     pub async fn prune(&self, starting: &str) -> Result<()> {
         let mut others = self.ids().await?;
@@ -174,7 +197,7 @@ impl RunLogs {
         // In the legacy layout, the folder may also be that of a project with the stack's name.
         let is_own = |key: &String| {
             let name = key[self.folder.len()..].split('/').nth(2).unwrap_or_default();
-            is_run_id(name.trim_end_matches(".json"))
+            is_run_id(name.trim_end_matches(".json")) || *key == self.durations_key()
         };
         let mut keys = self.blobs.list(&self.folder).await?;
         keys.retain(is_own);
@@ -202,6 +225,10 @@ impl RunLogs {
 
     fn info_key(&self, id: &str) -> String {
         format!("{}/{RUNS}/{id}.json", self.folder)
+    }
+
+    fn durations_key(&self) -> String {
+        format!("{}/{RUNS}/durations.json", self.folder)
     }
 
     fn records(&self, id: &str) -> String {
@@ -278,6 +305,18 @@ mod tests {
 
         let newer = parse_info(br#"{"version": 2}"#, "").err().unwrap();
         assert_eq!(newer.kind(), ErrorKind::NewerFormat);
+    }
+
+    #[tokio::test]
+    async fn durations_are_pinned_and_go_with_the_logs() {
+        let golden =
+            r#"{"version":1,"types":{"create a:b:C":30},"resources":{"create a:b:C::db":900}}"#;
+        let logs = logs(&Memory::default(), "shop/dev");
+        logs.blobs.put(&logs.durations_key(), golden.into()).await.unwrap();
+        logs.put_durations(&logs.durations().await.unwrap()).await.unwrap();
+        assert_eq!(logs.blobs.get(&logs.durations_key()).await.unwrap().unwrap().bytes, golden);
+        assert_eq!(logs.keys().await.unwrap(), ["logs/shop/dev/runs/durations.json"]);
+        assert_eq!(logs.ids().await.unwrap(), [""; 0]);
     }
 
     #[tokio::test]

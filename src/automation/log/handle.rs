@@ -1,6 +1,7 @@
 //! The reading end of a run's log, and the way to steer that run.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -49,6 +50,11 @@ impl Steering {
     }
 }
 
+/// Past this many records, a reader that has caught up pauses. To wake it for each would cost more
+/// than the step does.
+const LONG_LOG: u64 = 500;
+const PAUSE: Duration = Duration::from_millis(4);
+
 enum Next {
     Record(LogRecord),
     Loading(JoinHandle<VecDeque<LogRecord>>),
@@ -72,6 +78,7 @@ impl RunHandle {
     /// The next record, or `None` after [`Event::Ended`]. Safe to use in `select!`.
     pub async fn next_record(&mut self) -> Option<LogRecord> {
         tokio::task::coop::consume_budget().await;
+        let mut may_pause = self.wanted > LONG_LOG;
         loop {
             if let Some(loading) = &mut self.loading {
                 self.from_spool = loading.await.unwrap_or_default();
@@ -83,6 +90,10 @@ impl RunHandle {
                     return Some(record);
                 }
                 Next::Loading(loading) => self.loading = Some(loading),
+                Next::NotYet if may_pause => {
+                    may_pause = false;
+                    tokio::time::sleep(PAUSE).await;
+                }
                 Next::NotYet => self.log.appended.notified().await,
                 Next::Never => return None,
             }

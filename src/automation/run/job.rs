@@ -8,7 +8,7 @@ use super::remarks::findings_and_remarks;
 use super::{Request, Run, Session};
 use crate::automation::attach::run_logs;
 use crate::automation::publish::{Destinations, Publisher};
-use crate::automation::{Control, Review, Stack};
+use crate::automation::{Control, Review, Spares, Stack};
 use crate::model::{Error, Event, LogRecord, Plan, Result, RunInfo, Summary};
 
 /// Holds the lock, and publishes both under one ID. Only a job can wait for
@@ -29,6 +29,7 @@ impl Job {
         let publisher = publisher_for(stack, &request, control, true);
         let session = stack.lock(&request).await?;
         request.job = Some(publisher.clone());
+        request.spares.get_or_insert_with(Spares::for_one_job);
         Ok(Self { session, request, publisher })
     }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 
 use super::annotations::Surroundings;
-use super::{Request, policies, variables};
+use super::{Request, durations, policies, variables};
 use crate::automation::stack::recovery::with_kept_records;
 use crate::automation::workspace::packages::generate_sdks;
 use crate::automation::{Packages, Stack};
@@ -17,7 +17,7 @@ use crate::model::{
     Diagnostic, Error, EventSink, Operation, PackageSpec, Resource, Result, RunResult,
     SecretsProvider, Settings, Severity, Snapshot,
 };
-use crate::plugin::{BackgroundJobs, Launcher};
+use crate::plugin::{BackgroundJobs, Launcher, Supply};
 use crate::policy::RiskRules;
 use crate::provider::{Host, RunInfo, builtin};
 use crate::retry::Deadline;
@@ -91,11 +91,15 @@ impl Launch<'_> {
         if request.preview && request.place.is_some() {
             environment.insert(PLANNED_OUTPUTS.into(), "1".into());
         }
+        // An estate's memory is to follow its limit, and a rollback's folder is soon gone.
+        let keeps_spares = request.place.is_none() && request.rollback.is_none();
+        let spares = request.spares.as_ref().filter(|_| keeps_spares);
         let launcher =
             Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
                 .with_sdks(generate_sdks)
                 .with_debugging(request.debugging.clone())
                 .with_environment(environment)
+                .with_spares(spares, request.preview && request.job.is_some())
                 .with_files_in(request.rollback.as_ref().map(|it| it.files_directory.clone()));
         // Today's rules hold for a rollback too.
         let rules_folder = request
@@ -141,7 +145,8 @@ impl Launch<'_> {
             }
             Ok::<_, Error>(unlocked)
         };
-        let ((state, storage), found) = tokio::try_join!(unlocking, search)?;
+        let recalling = async { Ok(durations::recall(stack, request).await) };
+        let ((state, storage), found, durations) = tokio::try_join!(unlocking, search, recalling)?;
         let (program, packages) = found?;
         let policies = policies::start_packs(self.stack, request, &launcher, &info).await?;
 
@@ -166,6 +171,7 @@ impl Launch<'_> {
             program_directory: launcher.directory().to_owned(),
             files_directory: launcher.files_directory().to_owned(),
             risks: surroundings.risks.clone(),
+            durations,
             providers: host.clone(),
             packages,
             stacks: self.stacks.clone(),
@@ -184,6 +190,7 @@ impl Launch<'_> {
             surroundings,
             engine,
             host,
+            supply: launcher.supply().cloned(),
             jobs: launcher.jobs,
             serving,
             files: resolved.exported,
@@ -267,6 +274,7 @@ pub(super) struct Prepared {
     pub surroundings: Surroundings,
     engine: Engine,
     host: Arc<Host>,
+    supply: Option<Arc<Supply>>,
     jobs: BackgroundJobs,
     serving: crate::rpc::Serving,
     files: crate::environment::Exported,
@@ -279,6 +287,9 @@ impl Prepared {
             let _kept = (self.serving, self.files);
             let report = self.engine.run().await;
             self.host.close().await;
+            if let Some(supply) = self.supply {
+                supply.finish();
+            }
             match report.summary.result {
                 RunResult::Cancelled => self.jobs.kill(),
                 RunResult::Succeeded | RunResult::Failed => self.jobs.release(),

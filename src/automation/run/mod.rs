@@ -4,6 +4,7 @@ pub(super) mod adoption;
 mod annotations;
 mod audit;
 mod baseline;
+mod durations;
 mod events;
 mod holds;
 mod job;

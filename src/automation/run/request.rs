@@ -12,7 +12,7 @@ use crate::model::{
     Basis, Confirm, Error, ErrorKind, ImportSpec, Operation, Options, Plan, PolicyPack, Result,
     Scrubber, Step,
 };
-use crate::plugin::Debugging;
+use crate::plugin::{Debugging, Spares};
 use crate::runtime::Program;
 
 /// One preview, update, refresh, destroy or import. Set its fields after [`Request::new`].
@@ -45,6 +45,8 @@ pub struct Request {
     pub hook: Option<String>,
     /// What waits for a debugger before it starts.
     pub debugging: Debugging,
+    /// Lets the runs that share it start sooner. Without it, only a [`Job`](super::Job) keeps anything.
+    pub spares: Option<Spares>,
     /// Set if the run is a part of a job.
     pub(super) job: Option<Publisher>,
     /// Set if the run is one of an estate's.
@@ -93,6 +95,7 @@ impl Request {
             approval: None,
             hook: None,
             debugging: Debugging::default(),
+            spares: None,
             job: None,
             place: None,
             rollback: None,

@@ -16,7 +16,7 @@ use super::policies::pin_packs;
 use super::references::OtherStacks;
 use super::remarks::Remarks;
 use super::session::{Slot, lease_request_for};
-use super::{Outcome, Request, Session};
+use super::{Outcome, Request, Session, durations};
 use crate::automation::answers::{RUN_KEY, Reviewers};
 use crate::automation::estate::Place;
 use crate::automation::log::Log;
@@ -217,7 +217,10 @@ impl RunTask {
         let prepared = self.unless_cancelled(preparing).await?;
         let basis = self.basis(hash, prepared.settings.clone(), packs);
         let surroundings = prepared.surroundings.clone();
-        let Report { summary, mut plan, state, error } = prepared.run().await;
+        let Report { summary, mut plan, state, error, durations: learnt } = prepared.run().await;
+        if let Some(learnt) = learnt.filter(|_| error.is_none()) {
+            durations::keep(stack, &learnt).await;
+        }
         if request.preview {
             plan.basis = Some(basis);
             if let Some(before) = before.filter(|_| error.is_none()) {

@@ -131,7 +131,7 @@ impl Stack {
 
     /// The stack's outputs, with secrets decrypted but still marked.
     pub async fn outputs(&self) -> Result<PropertyMap> {
-        let mut state = self.state().await?;
+        let mut state = self.load_root().await?.snapshot;
         state.resources.retain(|resource| resource.urn.is_root_stack());
         state.pending_operations.clear();
         Ok(self.decrypt(state).await?.stack_outputs().cloned().unwrap_or_default())
@@ -191,7 +191,12 @@ impl Stack {
         self.store().load().await
     }
 
-    /// The same without what a run that is under way is working on.
+    /// The same, perhaps with no other resource than the one that has the outputs.
+    pub(crate) async fn load_root(&self) -> Result<Stored> {
+        self.store().backend.load_root(self.identity()).await
+    }
+
+    /// The whole, without what a run that is under way is working on.
     pub(crate) async fn load_beside_runs(&self) -> Result<Stored> {
         self.store().load_beside_runs().await
     }

@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 pub use self::staleness::Staleness;
 use super::Stack;
@@ -24,7 +25,9 @@ use crate::project::{holds_packages, is_stack_file, walker};
 const MOST_FILES: usize = 50_000;
 /// A larger file counts as changed whenever it is written.
 const LARGEST_COMPARED: u64 = 1 << 20;
-/// An editor saves in several steps.
+/// An editor saves in several steps, and a checkout writes many files.
+const QUIET: Duration = Duration::from_millis(20);
+/// The longest wait for that, and how long a file that is gone or empty has to come back.
 const SETTLING: Duration = Duration::from_millis(150);
 
 #[derive(Clone, Debug)]
@@ -88,7 +91,13 @@ impl Watcher {
     pub async fn changes(&mut self) -> Result<Vec<FileChange>> {
         loop {
             self.woken.notified().await;
-            tokio::time::sleep(SETTLING).await;
+            let settled = Instant::now() + SETTLING;
+            let quiet = async { while timeout(QUIET, self.woken.notified()).await.is_ok() {} };
+            timeout_at(settled, quiet).await.ok();
+            let files = self.files.clone();
+            if blocking::run(move || files.lock().is_half_saved()).await {
+                sleep_until(settled).await;
+            }
             let changes = self.scan().await?;
             if !changes.is_empty() {
                 return Ok(changes);
@@ -103,6 +112,11 @@ impl Watcher {
 }
 
 impl Files {
+    fn is_half_saved(&self) -> bool {
+        let is_missing = |path: &PathBuf| !fs::metadata(path).is_ok_and(|now| now.len() > 0);
+        self.stamps.iter().any(|(path, was)| was.length > 0 && is_missing(path))
+    }
+
     fn scan(&mut self) -> Result<Vec<FileChange>> {
         let mut before = std::mem::take(&mut self.stamps);
         let mut changes = Vec::new();

@@ -11,7 +11,7 @@ use super::args::{ConfigArgs, Consent, UpdateArgs};
 use super::estate::EstateFlow;
 use super::flow::Flow;
 use super::signals::Listener;
-use crate::automation::{Cancel, Control, Estate, Request, Stack, Staleness, Watcher};
+use crate::automation::{Cancel, Control, Estate, Request, Spares, Stack, Staleness, Watcher};
 use crate::cli::context::Context;
 use crate::cli::estate::EstateArgs;
 use crate::cli::output;
@@ -46,7 +46,8 @@ impl WatchArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
         self.config.save(context, &EstateArgs::default()).await?;
-        let (request, view) = (self.update.request()?, self.view.view(context));
+        let (mut request, view) = (self.update.request()?, self.view.view(context));
+        request.spares = Some(Spares::new());
         let mut watcher = stack.watch_also(self.path).await?;
         let mut staleness = Staleness::default();
         loop {
@@ -95,7 +96,8 @@ async fn next_save(watcher: &mut Watcher, staleness: &mut Staleness) -> Result<(
 
 /// It goes on until a signal comes. A preview holds nothing, so that may end it anywhere.
 pub(super) async fn watch(context: &Context, estate: &EstateArgs, flow: Flow) -> Result<()> {
-    let (request, view) = (flow.request.previewed(), flow.view.clone());
+    let (mut request, view) = (flow.request.previewed(), flow.view.clone());
+    request.spares = Some(Spares::new());
     let watched = if estate.is_set() {
         Watched::Estate(EstateFlow::open(context, estate, flow).await?.estate().clone())
     } else {

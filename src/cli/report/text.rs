@@ -72,6 +72,13 @@ impl Text {
                 }
                 Ok(())
             }
+            Event::TimeLeft(left) => {
+                if left.as_secs() >= 60 && !self.view.args.suppress_progress {
+                    let minutes = words::counted(left.as_secs().div_ceil(60) as usize, "minute");
+                    self.note(&format!("About {minutes} left, going by earlier runs"));
+                }
+                Ok(())
+            }
             event => match Message::of(event) {
                 Some(message) => self.message(&message),
                 None if self.view.format == Format::Text => self.step(record, run),

@@ -3,7 +3,6 @@
 use clap::Args;
 use serde_json::{Map, Value as Json};
 
-use super::state_of;
 use crate::automation::Stack;
 use crate::cli::context::Context;
 use crate::cli::output;
@@ -26,7 +25,9 @@ pub(super) struct OutputArgs {
 impl OutputArgs {
     pub async fn run(self, context: &Context) -> Result<()> {
         let stack = context.stack().await?;
-        let mut outputs = read(&stack, state_of(&stack).await?, self.show_secrets).await?;
+        let stored = stack.load_root().await?;
+        stored.warnings.iter().for_each(output::warn);
+        let mut outputs = read(&stack, stored.snapshot, self.show_secrets).await?;
         if let Some(name) = &self.name {
             let value = outputs.remove(name).ok_or_else(|| {
                 Error::other(format!("the stack has no output '{name}'"))

@@ -27,7 +27,7 @@ use super::message::{
 };
 use super::stack::StackInfo;
 use crate::automation::{
-    Attachment, Control, Estate, NewStack, Request, Schedule, SigningKey, Stack, Workspace,
+    Attachment, Control, Estate, NewStack, Request, Schedule, SigningKey, Spares, Stack, Workspace,
 };
 use crate::model::{Cancel, Error, Result, advice};
 use crate::{blocking, diff, store};
@@ -45,6 +45,7 @@ pub struct Runner {
     key: Option<SigningKey>,
     /// The runs that take no lock. They too have to end before the process may.
     unlocked_runs: JoinSet<()>,
+    spares: Spares,
 }
 
 struct OpenStack {
@@ -72,6 +73,7 @@ impl Runner {
             attachment: None,
             key,
             unlocked_runs: JoinSet::new(),
+            spares: Spares::new(),
         }
     }
 
@@ -292,7 +294,8 @@ impl Runner {
                 let (steering, relay) =
                     relay::pair(run, &request, open.info.advice.clone(), outbox);
                 self.runs.insert(run, steering);
-                let request = request.scrubbed_with(open.info.scrubber.clone());
+                let mut request = request.scrubbed_with(open.info.scrubber.clone());
+                request.spares = Some(self.spares.clone());
                 if locked {
                     open.queue(Job::Run(request.into(), relay.into()));
                 } else {

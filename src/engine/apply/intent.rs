@@ -94,7 +94,7 @@ impl Executor<'_> {
             outcome(tables)
         };
         // Nobody waits for this flush: a step that builds on it has its own intent flushed after it.
-        self.state.write(Urgency::Now, both).0
+        self.state.write(Urgency::Soon, both).0
     }
 
     /// `Ok` if the resource's error hooks ask for another attempt.

@@ -35,7 +35,7 @@ impl Declarer<'_> {
         let decided = match self.run.operation {
             Operation::Update | Operation::Import => self.decide(goal, old, included).await,
             Operation::Refresh | Operation::Destroy => {
-                self.decide_without_changes(goal, old, included).await
+                Box::pin(self.decide_without_changes(goal, old, included)).await
             }
         };
         // Halting comes first, so that nothing which waits for this claim can start a step.
@@ -137,8 +137,9 @@ impl Declarer<'_> {
         mut goal: Goal,
         old: Option<Old>,
     ) -> Result<DeclarationStatus, Stop> {
+        // Any number of steps wait at once, and boxed parts take room only while they run.
         let links = self.state.link(&mut goal.record);
-        let mut planned = self.planner.plan(&goal, old.as_ref(), &links).await?;
+        let mut planned = Box::pin(self.planner.plan(&goal, old.as_ref(), &links)).await?;
         // Outside an update, the old objects can only be reached with their provider's old settings.
         if matches!(planned.step.action, Action::Replace(_))
             && self.run.operation != Operation::Update
@@ -151,7 +152,7 @@ impl Declarer<'_> {
         let pending = obstacles::pending_create(self.state, &planned.step);
         let cascade = match &old {
             Some(old) if deletes_first && !old.record.pending_replacement && pending.is_none() => {
-                Some(self.cascades.gather(old, &mut planned.step).await?)
+                Some(Box::pin(self.cascades.gather(old, &mut planned.step)).await?)
             }
             _ => None,
         };
@@ -172,12 +173,12 @@ impl Declarer<'_> {
         };
 
         if let Some(cascade) = cascade {
-            self.executor.delete_first(cascade, &step).await?;
+            Box::pin(self.executor.delete_first(cascade, &step)).await?;
         }
         let executor = &self.executor;
         let execution =
             StepExecution { executor, step: step.clone(), handler: planned.handler, links, old };
-        execution.apply(planned.found).await?;
+        Box::pin(execution.apply(planned.found)).await?;
         self.state.await_outputs(step.urn(), step.action);
         if let Some(refusal) = planned.refusal {
             return Err(refusal.into());

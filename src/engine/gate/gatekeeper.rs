@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::{Gate, OnDeviation};
 use crate::engine::context::RunContext;
-use crate::engine::scheduler::Worker;
 use crate::engine::stop::Stop;
+use crate::engine::workers::Worker;
 use crate::engine::{Confirm, Decision};
 use crate::model::{Action, Error, Event, HoldReason, NotApplied, Operation, Result, Step};
 
-pub enum Admission<'r> {
+pub enum Admission {
     /// With a worker, unless the step changes nothing.
-    Run(Option<Worker<'r>>),
+    Run(Option<Worker>),
     LeftOut(NotApplied),
 }
 
@@ -26,7 +26,7 @@ impl Gatekeeper<'_> {
         &self,
         step: &Arc<Step>,
         doubt: Option<HoldReason>,
-    ) -> Result<Admission<'_>, Stop> {
+    ) -> Result<Admission, Stop> {
         if let Some(why) = self.gate.left_out(&step.key, step.old.as_deref()) {
             return Ok(Admission::LeftOut(why));
         }
@@ -47,7 +47,7 @@ impl Gatekeeper<'_> {
         &self,
         step: &Arc<Step>,
         deviation: Option<HoldReason>,
-    ) -> Result<Admission<'_>, Stop> {
+    ) -> Result<Admission, Stop> {
         if let Some(why) = self.gate.left_out_by_key(&step.key) {
             return Ok(Admission::LeftOut(why));
         }
@@ -85,7 +85,7 @@ impl Gatekeeper<'_> {
         &self,
         step: &Arc<Step>,
         mut question: Option<HoldReason>,
-    ) -> Result<Admission<'_>, Stop> {
+    ) -> Result<Admission, Stop> {
         let mut confirmed = false;
         loop {
             if let Some(why) = question.take() {
@@ -98,7 +98,7 @@ impl Gatekeeper<'_> {
                 return self.run.scheduler.unless_halted(async { Admission::Run(None) }).await;
             }
             // The operator may ask to confirm steps while this one is queueing.
-            let worker = self.unpaused_worker().await?;
+            let worker = self.unpaused_worker(step).await?;
             if confirmed || !self.wants_confirmation(step) {
                 return Ok(Admission::Run(Some(worker)));
             }
@@ -106,10 +106,15 @@ impl Gatekeeper<'_> {
         }
     }
 
-    pub async fn unpaused_worker(&self) -> Result<Worker<'_>, Stop> {
+    pub async fn unpaused_worker(&self, step: &Step) -> Result<Worker, Stop> {
+        let forecast = &self.run.reporter.forecast;
+        let chain = match step.new {
+            Some(_) => forecast.after_declaring(step.urn()),
+            None => forecast.after_deleting(step.urn()),
+        };
         let control = &self.run.scheduler.control;
         loop {
-            let worker = self.run.scheduler.worker().await?;
+            let worker = self.run.scheduler.worker(chain).await?;
             if self.run.info.preview || !control.is_paused() {
                 return Ok(worker);
             }

@@ -157,7 +157,7 @@ impl Refresher<'_> {
         }
         let mut views = Vec::new();
         if old.is_cloud_object() && !old.pending_replacement {
-            let worker = self.run.scheduler.worker().await?;
+            let worker = self.run.scheduler.worker(std::time::Duration::ZERO).await?;
             let read =
                 self.run.scheduler.unless_halted(self.read_back(id, &old, &mut step)).await?;
             drop(worker);

@@ -97,7 +97,7 @@ impl Comparison<'_> {
         }
         let inputs = self.check(&old.inputs, declared).await?;
         let diff = self.handler.diff(&wanted.urn, old, &inputs.checked, &wanted.ignore_changes);
-        let mut diff = self.run.scheduler.query(diff).await?;
+        let mut diff = self.run.query_about(&wanted.urn, diff).await?;
         replace_on_changes(&mut diff.changes, &wanted.replace_on_changes)?;
 
         let replaces_unhealthy =
@@ -148,7 +148,7 @@ impl Comparison<'_> {
     async fn check(&self, olds: &PropertyMap, declared: PropertyMap) -> Result<Inputs, Stop> {
         let request = self.naming.as_ref().map(|naming| &naming.request);
         let check = self.handler.check(&self.goal.record.urn, olds, &declared, &self.seed, request);
-        let checked = self.run.scheduler.query(check).await?;
+        let checked = self.run.query_about(&self.goal.record.urn, check).await?;
         self.run.reporter.learn_secrets(&checked.inputs);
         if !checked.failures.is_empty() {
             return Err(invalid_inputs(&checked.failures).into());

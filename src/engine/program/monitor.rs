@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -93,11 +95,12 @@ impl ProgramMonitor {
         self.dismissed.cancel();
     }
 
-    /// Runs a request on a task of its own, so that it completes whatever becomes of the caller.
+    /// Runs a request on a task of its own, so that it completes whatever becomes of the caller. It is
+    /// boxed, or each frame on its way would keep room for a copy.
     async fn serve<T: Send + 'static>(
         &self,
         subject: Option<Urn>,
-        work: impl Future<Output = Result<T, Stop>> + Send + 'static,
+        work: BoxFuture<'static, Result<T, Stop>>,
     ) -> Result<T> {
         let parts = self.parts.clone();
         let unanswered = self.unanswered.clone();
@@ -139,7 +142,7 @@ impl Monitor for ProgramMonitor {
         let parts = self.parts.clone();
         self.serve(
             Some(urn.clone()),
-            async move { parts.registrar().register(urn, registration).await },
+            async move { parts.registrar().register(urn, registration).await }.boxed(),
         )
         .await
     }
@@ -147,15 +150,18 @@ impl Monitor for ProgramMonitor {
     async fn read(&self, request: ReadRegistration) -> Result<Registered> {
         let urn = self.urn_of(&request.resource);
         let parts = self.parts.clone();
-        self.serve(Some(urn.clone()), async move { parts.registrar().read(urn, request).await })
-            .await
+        self.serve(
+            Some(urn.clone()),
+            async move { parts.registrar().read(urn, request).await }.boxed(),
+        )
+        .await
     }
 
     async fn register_outputs(&self, urn: Urn, values: PropertyMap) -> Result<()> {
         let parts = self.parts.clone();
         self.serve(
             Some(urn.clone()),
-            async move { Ok(parts.outputs().register(&urn, values).await?) },
+            async move { Ok(parts.outputs().register(&urn, values).await?) }.boxed(),
         )
         .await
     }
@@ -168,7 +174,7 @@ impl Monitor for ProgramMonitor {
 
     async fn call(&self, invocation: Invocation) -> Result<Returned> {
         let parts = self.parts.clone();
-        self.serve(None, async move { parts.calls().call(invocation).await }).await
+        self.serve(None, async move { parts.calls().call(invocation).await }.boxed()).await
     }
 
     async fn schema(&self, package: &PackageSpec) -> Result<Arc<str>> {

@@ -57,7 +57,7 @@ impl Registrar<'_> {
         } else if !has_provider {
             options.provider = None;
         } else if options.provider.is_none() {
-            options.provider = Some(self.defaults.get(package).await?);
+            options.provider = Some(Box::pin(self.defaults.get(package)).await?);
         }
         if registration.kind != ResourceKind::Custom && parent.is_component {
             for (package, provider) in &parent.providers {
@@ -67,7 +67,7 @@ impl Registrar<'_> {
         let alias = self.run.options.aliases.get(&urn).cloned();
         registration.options.aliases.extend(alias.map(crate::model::Alias::Urn));
         match registration.kind {
-            ResourceKind::Remote => self.construct(urn, registration).await,
+            ResourceKind::Remote => Box::pin(self.construct(urn, registration)).await,
             _ => self.declarer.declare(to_goal(urn, registration, &parent)).await,
         }
     }

@@ -197,6 +197,7 @@ impl World {
         });
         let watching = operator.clone();
         let engine = Engine::new(Deployment {
+            durations: Default::default(),
             work: match spec.operation {
                 Some(Operation::Refresh) => Work::Refresh,
                 Some(Operation::Destroy) => Work::Destroy,

@@ -2,19 +2,26 @@
 //! flush.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 use crate::model::{Change, Error, Instances, Manifest, Result, Scrubber, Snapshot};
 use crate::secrets;
 use crate::secrets::Cipher;
 use crate::store::{StateWriter, Transaction};
 
+/// So long an outcome waits to share the flush of the next intent. Its own intent covers it meanwhile.
+const SOON: Duration = Duration::from_millis(2);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
     /// Nothing is lost if a crash takes it: the next run decides the same again.
     WithNextFlush,
+    /// Nobody waits for it, and a step that builds on it is likely to follow.
+    Soon,
     Now,
 }
 
@@ -29,7 +36,7 @@ impl Receipt {
 }
 
 enum Message {
-    Changes(Transaction, Option<oneshot::Sender<Result<()>>>),
+    Changes(Transaction, Urgency, Option<oneshot::Sender<Result<()>>>),
     Close,
 }
 
@@ -65,12 +72,12 @@ impl Recorder {
         if changes.is_empty() {
             return Receipt(None);
         }
-        if urgency == Urgency::WithNextFlush {
-            sender.send(Message::Changes(changes, None)).ok();
+        if urgency != Urgency::Now {
+            sender.send(Message::Changes(changes, urgency, None)).ok();
             return Receipt(None);
         }
         let (answer, receipt) = oneshot::channel();
-        sender.send(Message::Changes(changes, Some(answer))).ok();
+        sender.send(Message::Changes(changes, urgency, Some(answer))).ok();
         Receipt(Some(receipt))
     }
 
@@ -118,20 +125,32 @@ impl JournalTask {
         let mut on_failure = Some(on_failure);
         let mut batch = Vec::new();
         let mut closed = false;
-        while !closed && self.inbox.recv_many(&mut batch, usize::MAX).await > 0 {
+        let mut due: Option<Instant> = None;
+        while !closed {
+            let receiving = self.inbox.recv_many(&mut batch, usize::MAX);
+            let received = match due {
+                Some(due) => timeout_at(due, receiving).await.ok(),
+                None => Some(receiving.await),
+            };
+            closed = received == Some(0);
             let mut waiting = Vec::new();
             for message in batch.drain(..) {
                 match message {
-                    Message::Changes(changes, answer) => {
+                    Message::Changes(changes, urgency, answer) => {
                         self.open.push(changes);
                         waiting.extend(answer);
+                        if urgency == Urgency::Soon {
+                            due.get_or_insert_with(|| Instant::now() + SOON);
+                        }
                     }
                     Message::Close => closed = true,
                 }
             }
-            if waiting.is_empty() {
+            let is_due = due.is_some_and(|due| closed || due <= Instant::now());
+            if waiting.is_empty() && !is_due {
                 continue;
             }
+            due = None;
             let outcome = self.flush().await;
             if let Err(error) = &outcome
                 && let Some(on_failure) = on_failure.take()

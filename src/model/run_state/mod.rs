@@ -48,6 +48,8 @@ pub struct RunState {
     pub waits: Vec<String>,
     /// The stack's outputs before and after, once the program has given them.
     pub stack_outputs: Option<(PropertyMap, PropertyMap)>,
+    /// When it should end, by the last estimate.
+    pub expected_end: Option<Timestamp>,
     /// When the first and the latest record were written.
     pub span: Option<(Timestamp, Timestamp)>,
     pub error: Option<Error>,
@@ -107,6 +109,7 @@ impl RunState {
             Event::Progress(progress) if progress.done => self.download = None,
             Event::Progress(progress) => self.download = Some(progress.clone()),
             Event::Debugging(_) => {}
+            Event::TimeLeft(left) => self.expected_end = record.at.checked_add(*left).ok(),
             Event::Wait(wait) if wait.done => self.waits.retain(|label| *label != wait.label),
             Event::Wait(wait) => self.waits.push(wait.label.clone()),
             Event::Diagnostic(_) | Event::Finding(_) | Event::Violation(_) => {}
@@ -219,6 +222,7 @@ impl RunState {
         }
         self.download = None;
         self.waits.clear();
+        self.expected_end = None;
         self.is_preview = summary.preview;
         self.summary = Some(summary.clone());
     }

@@ -43,7 +43,7 @@ pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
     fs::hard_link(&last, &binary).ok();
     let command = build(code, &binary).await?;
     fs::hard_link(&binary, &spare).and_then(|()| fs::rename(&spare, &last)).ok();
-    Ok(Launch { scratch: Some(scratch), ..command.into() })
+    Ok(Launch { scratch: Some(scratch.into()), ..command.into() })
 }
 
 async fn launch_in_debugger(code: Code<'_>, role: Role) -> Result<Launch> {
@@ -60,7 +60,7 @@ async fn launch_in_debugger(code: Code<'_>, role: Role) -> Result<Launch> {
         None => code.command(binary),
     };
     command.current_dir(&code.sources.directory);
-    Ok(Launch { scratch: Some(scratch), ..command.into() })
+    Ok(Launch { scratch: Some(scratch.into()), ..command.into() })
 }
 
 /// Returns the command that runs what was built.

@@ -124,6 +124,22 @@ impl Sources {
         }
     }
 
+    /// Whether its interpreter runs nothing of the user's until it is told to.
+    pub fn can_start_ahead(&self, launcher: &Launcher) -> bool {
+        let code = Code { sources: self, launcher };
+        match self.language() {
+            Some(Language::Python) => python::can_start_ahead(code),
+            Some(Language::Node) => node::can_start_ahead(code),
+            _ => false,
+        }
+    }
+
+    /// Whether the SDK compiles it as it runs.
+    pub fn is_typescript(&self, launcher: &Launcher) -> bool {
+        self.language() == Some(Language::Node)
+            && node::is_typescript(Code { sources: self, launcher })
+    }
+
     /// Installs the code's libraries with its language's package manager.
     pub async fn install(&self, launcher: &Launcher) -> Result<()> {
         let code = Code { sources: self, launcher };
@@ -255,11 +271,21 @@ fn scratch() -> Result<TempDir> {
     TempDir::with_prefix("plumb-").context("cannot make a temporary folder")
 }
 
-/// Adds one of plumb's own scripts to a command's arguments.
-fn with_script(mut command: Command, name: &str, text: &str) -> Result<Launch> {
+/// Adds the first of plumb's own `scripts` to a command's arguments. The others lie beside it.
+fn with_scripts(mut command: Command, scripts: &[(&str, &str)]) -> Result<Launch> {
     let scratch = scratch()?;
-    let path = scratch.path().join(name);
-    fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
-    command.arg(path);
-    Ok(Launch { scratch: Some(scratch), ..command.into() })
+    for (name, text) in scripts {
+        let path = scratch.path().join(name);
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    command.args(scripts.first().map(|(name, _)| scratch.path().join(name)));
+    Ok(Launch { scratch: Some(scratch.into()), ..command.into() })
 }
+
+/// A file of `assets/bootstrap`, with its name.
+macro_rules! script {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../../assets/bootstrap/", $name)))
+    };
+}
+use script;

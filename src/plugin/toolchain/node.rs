@@ -7,13 +7,21 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::requirement::Requirement;
-use super::{Code, Role, read_json, with_script};
+use super::{Code, Role, read_json, script, with_scripts};
 use crate::blocking;
 use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::Launch;
 use crate::plugin::debugging::{Debugger, Tool};
 
-const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run.cjs");
+const BOOTSTRAP: [(&str, &str); 4] = [
+    script!("run.cjs"),
+    script!("spare.cjs"),
+    script!("type_client.cjs"),
+    script!("type_server.cjs"),
+];
+/// How the options start that are known to have Node load nothing.
+const HARMLESS_OPTIONS: [&str; 6] =
+    ["--max-", "--no-", "--enable-source-maps", "--trace-", "--stack-", "--dns-result-order"];
 
 /// Each package manager, and the lock file that gives it away.
 const MANAGERS: [(&str, &str); 5] = [
@@ -26,6 +34,19 @@ const MANAGERS: [(&str, &str); 5] = [
 
 fn is_bun(code: Code<'_>) -> bool {
     code.sources.runtime.name == "bun"
+}
+
+/// bun reads `.env` files and loads what its settings name as it starts.
+pub(super) fn can_start_ahead(code: Code<'_>) -> bool {
+    let inherited = code.launcher.variable("NODE_OPTIONS").unwrap_or_default();
+    let own = code.option("nodeargs").ok().flatten().unwrap_or_default();
+    let mut options = inherited.split_whitespace().chain(own.split_whitespace());
+    let is_harmless = |option: &str| HARMLESS_OPTIONS.iter().any(|it| option.starts_with(it));
+    !is_bun(code) && options.all(|option| is_harmless(&option.replace('_', "-")))
+}
+
+pub(super) fn is_typescript(code: Code<'_>) -> bool {
+    !is_bun(code) && !matches!(code.flag("typescript"), Ok(Some(false)))
 }
 
 pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
@@ -45,7 +66,7 @@ pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
     if let Some(path) = code.option("tsconfig")? {
         node.env("PULUMI_NODEJS_TSCONFIG_PATH", path);
     }
-    let mut launch = with_script(node, "run.cjs", BOOTSTRAP)?;
+    let mut launch = with_scripts(node, &BOOTSTRAP)?;
     let directory = &code.sources.directory;
     launch.command.arg(directory);
     match role {

@@ -9,14 +9,13 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::requirement::Requirement;
-use super::{Code, Role, with_script};
+use super::{Code, Role, script, with_scripts};
 use crate::input::{self, Limit};
 use crate::model::{Context, Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::Launch;
 use crate::plugin::debugging::{Debugger, Tool};
 
-const BOOTSTRAP: &str = include_str!("../../../assets/bootstrap/run_program.py");
-const LIST_PACKAGES: &str = include_str!("../../../assets/bootstrap/list_packages.py");
+const BOOTSTRAP: [(&str, &str); 2] = [script!("run_program.py"), script!("plumb_spare.py")];
 /// Lies in a new virtual environment until that has been filled.
 const UNFINISHED: &str = ".plumb-unfinished";
 
@@ -43,7 +42,7 @@ pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
     match role {
         Role::Program => {
             check_types(code).await?;
-            return with_script(python, "run_program.py", BOOTSTRAP);
+            return with_scripts(python, &BOOTSTRAP);
         }
         Role::DynamicProvider => python.args(["-m", "pulumi.dynamic"]),
         Role::PolicyPack => python.args(["-m", "pulumi.policy"]),
@@ -53,6 +52,14 @@ pub(super) async fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
         Role::Provider => python.args(["-m", "pulumi.run.plugin", &distribution_name(code)?]),
     };
     Ok(python.into())
+}
+
+/// Python runs a `sitecustomize` as it starts.
+pub(super) fn can_start_ahead(code: Code<'_>) -> bool {
+    let path = code.launcher.variable("PYTHONPATH").unwrap_or_default();
+    let mut folders = env::split_paths(&path).map(|folder| code.sources.directory.join(folder));
+    let customizers = ["sitecustomize.py", "sitecustomize", "usercustomize.py"];
+    !folders.any(|folder| customizers.iter().any(|name| folder.join(name).exists()))
 }
 
 pub(super) async fn install(code: Code<'_>) -> Result<()> {
@@ -95,7 +102,7 @@ async fn pip_install(code: Code<'_>, environment: Option<&Path>) -> Result<()> {
 
 pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
     let activity = "listing the installed Python packages";
-    let launch = with_script(python(code).await?, "list_packages.py", LIST_PACKAGES)?;
+    let launch = with_scripts(python(code).await?, &[script!("list_packages.py")])?;
     let output = code.launcher.capture(activity, launch).await?;
     let listed: Vec<(String, String, Requirement)> =
         serde_json::from_str(output.lines().last().unwrap_or_default()).context(activity)?;

@@ -64,6 +64,7 @@ impl Starter {
             let attached = RemoteProvider::connect(server, package, None, self.views.clone()).await;
             return Ok(Arc::new(attached?));
         }
+        let mut is_installed = false;
         let (mut launch, folder) = if is_dynamic(package) {
             self.prepare_dynamic(package).await?
         } else {
@@ -73,10 +74,15 @@ impl Starter {
             {
                 return self.interpreter.load(sources, &self.launcher).await;
             }
+            // Any other may be the user's own code.
+            is_installed = matches!(&plugin, Plugin::Executable(it) if it.starts_with(self.launcher.cache().folder()));
             let launcher = self.launcher.clone().for_plugin(&package.plugin);
             (plugin.launch(&launcher, &self.address).await?, plugin.folder().display().to_string())
         };
         launch.command.envs(self.variables(package)).envs(self.renamed_variables(renamed));
+        if let Some(supply) = self.launcher.supply().filter(|_| is_installed) {
+            supply.provide_plugin(&name, &mut launch);
+        }
         let server = if is_dynamic(package) {
             Server::start(&self.launcher, name, launch).await?
         } else {

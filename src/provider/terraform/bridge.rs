@@ -1,7 +1,6 @@
 //! A Terraform provider behind the [`Provider`] trait.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,15 +14,12 @@ use super::schema::{Catalog, Kind, Naming, RawSchemas, SchemaCache, package_sche
 use super::source::Location;
 use super::wire;
 use crate::blocking;
-use crate::model::{Context, Error, PackageSpec, PropertyMap, Result, Urn};
-use crate::plugin::Launcher;
+use crate::model::{Error, PackageSpec, PropertyMap, Result, Urn};
+use crate::plugin::{Launcher, private_folder};
 use crate::provider::{
     CallError, Capabilities, CheckRequest, Checked, CreateRequest, DeleteRequest, Diff,
     DiffRequest, Live, Provider, ReadRequest, Returned, UpdateRequest, ViewStep,
 };
-
-/// A socket's path holds about a hundred bytes, of which the names below this take forty.
-const LONGEST_TEMP_DIR: usize = 60;
 
 pub struct Bridge {
     package: PackageSpec,
@@ -34,7 +30,7 @@ pub struct Bridge {
     catalog: Arc<Catalog>,
     /// Started on first use: a cached schema needs no process.
     client: OnceCell<Client>,
-    /// Private. Holds the socket, and assets while the provider reads them.
+    /// Private. Holds assets while the provider reads them.
     scratch: TempDir,
 }
 
@@ -46,14 +42,13 @@ impl Bridge {
         naming: Naming,
         launcher: &Launcher,
     ) -> Result<Self> {
-        let scratch = scratch_folder()?;
+        let scratch = private_folder()?;
         let cache = Arc::new(SchemaCache::of(&binary)?);
         let reader = cache.clone();
         let (raw, client) = match blocking::run(move || reader.load()).await {
             Some(raw) => (raw, None),
             None => {
-                let client =
-                    Client::start(location.name(), &binary, launcher, scratch.path()).await?;
+                let client = Client::start(location.name(), &binary, launcher).await?;
                 let raw = RawSchemas::new(ask_for_schemas(&client).await?, client.protocol);
                 let writer = cache.clone();
                 let store = move || {
@@ -96,9 +91,7 @@ impl Bridge {
     ) -> Result<Calls<'a>> {
         let launcher = &self.launcher;
         let start = || async {
-            let sockets = self.scratch.path();
-            let client =
-                Client::start(self.location.name(), &self.binary, launcher, sockets).await?;
+            let client = Client::start(self.location.name(), &self.binary, launcher).await?;
             if !self.capabilities().schema_optional {
                 ask_for_schemas(&client).await?;
             }
@@ -111,15 +104,6 @@ impl Bridge {
     fn converter<'a>(&'a self, kind: &'a Kind) -> Converter<'a> {
         Converter { kind, assets: self.scratch.path(), base: self.launcher.directory() }
     }
-}
-
-fn scratch_folder() -> Result<TempDir> {
-    let usual = std::env::temp_dir();
-    let parent =
-        if usual.as_os_str().len() > LONGEST_TEMP_DIR { Path::new("/tmp") } else { &usual };
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("plumb-").permissions(std::fs::Permissions::from_mode(0o700));
-    builder.tempdir_in(parent).context("cannot make a folder for the provider's socket")
 }
 
 async fn ask_for_schemas(client: &Client) -> Result<wire::Schemas> {

@@ -14,7 +14,7 @@ use tonic_prost::ProstCodec;
 
 use super::wire::Empty;
 use crate::model::{Context, Error, Result};
-use crate::plugin::{Launcher, Process, Waits};
+use crate::plugin::{Launch, Launcher, Process, Waits, private_folder};
 use crate::provider::CallError;
 use crate::rpc;
 
@@ -78,27 +78,27 @@ pub struct Client {
 }
 
 impl Client {
-    /// The connection has no TLS, so only this user may be able to enter `sockets`.
-    pub async fn start(
-        name: &str,
-        binary: &Path,
-        launcher: &Launcher,
-        sockets: &Path,
-    ) -> Result<Self> {
+    pub async fn start(name: &str, binary: &Path, launcher: &Launcher) -> Result<Self> {
+        // The connection has no TLS.
+        let sockets = private_folder()?;
         let mut command = launcher.command(binary);
         let own_log = format!("TF_LOG_PROVIDER_{}", name.replace('-', "_").to_uppercase());
         command
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
-            .env("PLUGIN_UNIX_SOCKET_DIR", sockets)
+            .env("PLUGIN_UNIX_SOCKET_DIR", sockets.path())
             .env_remove("PLUGIN_CLIENT_CERT")
             // Providers trace every call by default, secrets included, at 40% of their time.
             .envs([("TF_LOG_SDK", "off"), (&own_log, "off")]);
         let output = launcher.output(|_| {});
 
         let name = format!("the Terraform provider {name}");
+        let mut launch = Launch { scratch: Some(sockets.into()), ..command.into() };
+        if let Some(supply) = launcher.supply() {
+            supply.provide_plugin(&name, &mut launch);
+        }
         let waits = launcher.waits.clone();
-        let starting = waits.for_start(&name, Process::spawn_server(&name, command, output));
+        let starting = waits.for_start(&name, Process::spawn_server(&name, launch, output));
         let (process, greeting) = timeout(START_TIMEOUT, starting)
             .await
             .map_err(|_| Error::other(format!("{name} did not say where it listens")))??;

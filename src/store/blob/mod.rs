@@ -96,6 +96,13 @@ pub trait Blobs: Send + Sync {
         keys.retain(|key| key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
         Ok(keys)
     }
+
+    /// Those of them that sort after the key `after`.
+    async fn list_flat_after(&self, folder: &str, after: &str) -> Result<Vec<String>> {
+        let mut keys = self.list_flat(folder).await?;
+        keys.retain(|key| key.as_str() > after);
+        Ok(keys)
+    }
 }
 
 /// What a disk can do and a bucket cannot.

@@ -5,6 +5,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::migrate::migrate;
+use super::root_only::RootOnly;
 use super::{expand, features, marker};
 use crate::json;
 use crate::model::{Context, Error, ErrorKind, Result, Snapshot, or_default};
@@ -141,15 +142,26 @@ impl Checkpoint {
         decoded.map_err(corrupt)
     }
 
+    /// With no other resource than the stack itself, and so with no need of room for them.
+    pub fn decode_root(stored: &[u8]) -> Result<Self> {
+        let decoded = expand(stored).and_then(|json| Self::read_as::<RootOnly>(&json));
+        decoded.map_err(corrupt)
+    }
+
     fn read(json: &str) -> Result<Self> {
-        let Envelope { version, checkpoint: mut body, other, .. } = open_envelope(json)?;
+        Self::read_as::<Snapshot>(json)
+    }
+
+    fn read_as<Latest: DeserializeOwned + Into<Snapshot>>(json: &str) -> Result<Self> {
+        let Envelope { version, checkpoint: body, other, .. } = open_envelope::<Latest>(json)?;
+        let mut latest = body.latest.map(Into::into);
         let mut marked = false;
-        if let Some(snapshot) = &mut body.latest {
+        if let Some(snapshot) = &mut latest {
             migrate(snapshot, version);
             marked = marker::remove(snapshot);
         }
         let extras = Extras { envelope: other, body: body.other };
-        Ok(Self { latest: body.latest, marked, extras })
+        Ok(Self { latest, marked, extras })
     }
 
     /// `stack` is the full name.

@@ -6,6 +6,7 @@ mod features;
 pub mod marker;
 mod migrate;
 mod rename;
+mod root_only;
 
 pub use checkpoint::{Checkpoint, CheckpointSummary, Export, Extras, export, import};
 pub use compression::{Compression, expand};

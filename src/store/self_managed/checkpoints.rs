@@ -108,10 +108,19 @@ impl Checkpoints {
     }
 
     pub async fn decode(&self, stored: &StoredCheckpoint) -> Result<Checkpoint> {
+        self.decode_with(stored, Checkpoint::decode).await
+    }
+
+    pub async fn decode_with(
+        &self,
+        stored: &StoredCheckpoint,
+        decode: fn(&[u8]) -> Result<Checkpoint>,
+    ) -> Result<Checkpoint> {
         let decoded = if stored.is_too_large {
             Err(Limit::GENERATED.refusal().with_kind(ErrorKind::CorruptState))
         } else {
-            decode(stored.encoded.bytes.clone()).await
+            let bytes = stored.encoded.bytes.clone();
+            offload(move || decode(&bytes)).await
         };
         decoded.map_err(|cause| {
             let place = self.blobs.locate(&self.paths.checkpoint(stored.revision.form));

@@ -17,6 +17,8 @@ use crate::store::{Page, Update, offload};
 
 /// How many of the newest states are searched for one with a given hash.
 const RECENT_STATES: usize = 5;
+/// This many further records are listed, in case Pulumi has added one under a clock that is behind.
+const MARGIN: usize = 50;
 
 const RECORD: &str = ".history";
 const STATE: &str = ".checkpoint";
@@ -31,6 +33,12 @@ struct Listing {
 }
 
 impl Listing {
+    fn new(indexed: Vec<String>, keys: &[String]) -> Self {
+        let records = by_time(keys, RECORD);
+        let versions = versions::in_order(indexed, &records.keys().map(String::as_str).collect());
+        Self { records, states: by_time(keys, STATE), versions }
+    }
+
     /// The version, time and key of each record, oldest first.
     fn numbered(&self) -> impl DoubleEndedIterator<Item = (u64, &str, &str)> {
         self.versions.iter().enumerate().filter_map(|(position, time)| {
@@ -71,11 +79,27 @@ impl History {
     }
 
     async fn list(&self) -> Result<Listing> {
-        let keys = self.keys().await?;
-        let records = by_time(&keys, RECORD);
-        let present = records.keys().map(String::as_str).collect();
-        let versions = versions::read(&*self.blobs, &self.paths.versions(), &present).await?;
-        Ok(Listing { records, states: by_time(&keys, STATE), versions })
+        let indexed = versions::read(&*self.blobs, &self.paths.versions()).await?;
+        Ok(Listing::new(indexed, &self.keys().await?))
+    }
+
+    /// Has at least the newest `count` records. Of a long history on a bucket, it has few others.
+    async fn list_newest(&self, count: usize) -> Result<Listing> {
+        let indexed = versions::read(&*self.blobs, &self.paths.versions()).await?;
+        let skipped = indexed.len().saturating_sub(count.saturating_add(MARGIN));
+        if let Some(earliest) = indexed[skipped..].iter().min()
+            && skipped > 0
+            && self.blobs.as_files().is_none()
+        {
+            let after = self.key(earliest, "");
+            let keys = self.blobs.list_flat_after(&self.paths.history(), &after).await?;
+            let records = by_time(&keys, RECORD);
+            // Otherwise someone has removed or renamed records, and only the whole folder tells how.
+            if indexed[skipped..].iter().all(|time| records.contains_key(time)) {
+                return Ok(Listing::new(indexed, &keys));
+            }
+        }
+        Ok(Listing::new(indexed, &self.keys().await?))
     }
 
     fn key(&self, time: &str, ending: &str) -> String {
@@ -89,7 +113,7 @@ impl History {
     /// `form` is that of the stored checkpoint.
     pub async fn add(&self, update: &Update, form: Compression) -> Result<()> {
         const FAILURE: &str = "cannot add to the history";
-        let mut listing = self.list().await.context(FAILURE)?;
+        let mut listing = self.list_newest(1).await.context(FAILURE)?;
         let time = listing.next_time().to_string();
         self.write_files(&time, update, form).await.context(FAILURE)?;
         listing.versions.push(time.clone());
@@ -112,7 +136,7 @@ impl History {
 
     /// Zero if there is none.
     pub async fn newest_version(&self) -> Result<u64> {
-        let listing = self.list().await?;
+        let listing = self.list_newest(1).await?;
         Ok(listing.numbered().next_back().map_or(0, |(version, _, _)| version))
     }
 
@@ -122,10 +146,10 @@ impl History {
 
     /// Newest first.
     pub async fn updates(&self, page: Option<Page>) -> Result<Vec<Update>> {
-        let listing = self.list().await?;
         let page =
             page.filter(|page| page.size > 0).unwrap_or(Page { size: usize::MAX, number: 1 });
         let skipped = page.number.saturating_sub(1).saturating_mul(page.size);
+        let listing = self.list_newest(skipped.saturating_add(page.size)).await?;
         let wanted = listing.numbered().rev().skip(skipped).take(page.size);
         let reads: Vec<_> =
             wanted.map(|(version, time, key)| self.read_record(version, time, key)).collect();
@@ -153,8 +177,12 @@ impl History {
     }
 
     pub async fn snapshot_at(&self, version: u64) -> Result<Snapshot> {
-        let listing = self.list().await?;
         let position = usize::try_from(version).ok().and_then(|version| version.checked_sub(1));
+        let mut listing = self.list_newest(1).await?;
+        let time = position.and_then(|position| listing.versions.get(position));
+        if time.is_none_or(|time| !listing.states.contains_key(time)) {
+            listing = self.list().await?;
+        }
         let Some(time) = position.and_then(|position| listing.versions.get(position)) else {
             return Err(no_version(version));
         };

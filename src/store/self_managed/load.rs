@@ -4,7 +4,7 @@ use super::late_writes::overwritten;
 use super::run_files::UnsavedRun;
 use super::stack::StackStore;
 use crate::model::Result;
-use crate::store::format::CheckpointSummary;
+use crate::store::format::{Checkpoint, CheckpointSummary};
 use crate::store::journal::Fold;
 use crate::store::{Liveness, StackSummary, Stored, offload};
 
@@ -15,10 +15,20 @@ impl StackStore {
     /// A journal is removed only after the checkpoint has changed. So if that is the same after
     /// the journal has been read as before, the two belong together.
     pub async fn load(&self) -> Result<Stored> {
+        self.load_with(false).await
+    }
+
+    /// Perhaps with no other resource than the stack itself.
+    pub async fn load_root(&self) -> Result<Stored> {
+        self.load_with(true).await
+    }
+
+    async fn load_with(&self, mut only_root: bool) -> Result<Stored> {
         let mut reads = 1;
         loop {
             let stored = self.checkpoints.read().await?;
-            let checkpoint = self.checkpoints.decode(&stored).await?;
+            let decode = if only_root { Checkpoint::decode_root } else { Checkpoint::decode };
+            let checkpoint = self.checkpoints.decode_with(&stored, decode).await?;
             let (listing, lost_version) = tokio::try_join!(
                 self.runs.list(),
                 self.late_writes.overwritten_by(&stored.encoded)
@@ -43,6 +53,10 @@ impl StackStore {
             }
             if listing.unsaved.is_empty() && !checkpoint.marked {
                 return Ok(state);
+            }
+            // A journal can only be folded into the whole.
+            if std::mem::take(&mut only_root) {
+                continue;
             }
             for run in &listing.unsaved {
                 self.add_run(&mut state, &stored.encoded.hash, run).await?;

@@ -260,6 +260,10 @@ impl Backend for SelfManagedBackend {
         self.stack(stack).load().await
     }
 
+    async fn load_root(&self, stack: &StackIdentity) -> Result<Stored> {
+        self.stack(stack).load_root().await
+    }
+
     async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>> {
         self.stack(stack).locks.holders().await
     }

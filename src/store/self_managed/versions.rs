@@ -22,7 +22,7 @@ struct Index {
 
 /// `indexed`, and then the records that it lacks. One that is gone keeps its place, unless all
 /// after it are gone too: that is how a history looks which Pulumi has removed.
-fn in_order(mut indexed: Vec<String>, present: &BTreeSet<&str>) -> Vec<String> {
+pub fn in_order(mut indexed: Vec<String>, present: &BTreeSet<&str>) -> Vec<String> {
     while indexed.last().is_some_and(|last| !present.contains(last.as_str())) {
         indexed.pop();
     }
@@ -33,8 +33,8 @@ fn in_order(mut indexed: Vec<String>, present: &BTreeSet<&str>) -> Vec<String> {
     indexed
 }
 
-/// The times in the names of the records, with version 1 first. Some may not be `present`.
-pub async fn read(blobs: &dyn Blobs, key: &str, present: &BTreeSet<&str>) -> Result<Vec<String>> {
+/// The times in the names of the records, with version 1 first. Some may be gone, and others missing.
+pub async fn read(blobs: &dyn Blobs, key: &str) -> Result<Vec<String>> {
     let index: Index = match blobs.get(key).await? {
         // A damaged index must not hide the history, and the next update writes it anew.
         Some(blob) => serde_json::from_slice(&blob.bytes).unwrap_or_default(),
@@ -44,7 +44,7 @@ pub async fn read(blobs: &dyn Blobs, key: &str, present: &BTreeSet<&str>) -> Res
         let message = format!("a newer plumb wrote {}", blobs.locate(key));
         return Err(Error::new(ErrorKind::NewerFormat, message).with_hint("upgrade plumb"));
     }
-    Ok(in_order(index.records, present))
+    Ok(index.records)
 }
 
 pub async fn write(blobs: &dyn Blobs, key: &str, records: Vec<String>) -> Result<()> {

@@ -144,7 +144,7 @@ fn what_an_update_dares_not_delete_is_destroyed_by_name() {
 #[test]
 fn code_for_an_import_is_left_out_where_it_cannot_be_written() {
     let sandbox = deployed(NOTES);
-    sandbox.write("Pulumi.yaml", "name: shop\nruntime: python\n");
+    sandbox.write("Pulumi.yaml", "name: shop\nruntime: java\n");
     sandbox.write("found.txt", "here");
     let line = "import plumb:index:File found found.txt -s prod --yes --out code.py";
     sandbox.retry_with("--generate-code=false", line).success();

@@ -139,7 +139,7 @@ fn a_reader_that_goes_away_does_not_stop_a_run() {
 
 #[test]
 fn what_plumb_lacks_is_refused_by_name() {
-    let lines = ["watch", "up --yes --remote", "stack migrate", "", "up --yes=maybe"];
+    let lines = ["logs", "up --yes --remote", "stack migrate", "", "up --yes=maybe"];
     insta::assert_snapshot!("refusals", transcript(&crate::support::Sandbox::new(), &lines));
 }
 

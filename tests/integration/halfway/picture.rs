@@ -107,7 +107,10 @@ impl Files {
         let tags = self
             .below("backend/.pulumi/stacks/")
             .filter(|(name, _)| name.ends_with(".pulumi-tags"));
-        let environments = self.below("backend/.pulumi/plumb/environments/");
+        // Their versions are a history, with the time of each.
+        let environments = self
+            .below("backend/.pulumi/plumb/environments/")
+            .filter(|(name, _)| name.ends_with(".yaml"));
         let mut rest = Vec::new();
         for (name, text) in tags.chain(environments).chain(self.below("project/")) {
             // The tags and the file of a stack that does not exist mean nothing.

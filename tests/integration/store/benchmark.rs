@@ -11,6 +11,7 @@ use super::site::{Kind, Site, UP};
 use crate::benchmark::meter::{Cost, measure, plumb};
 use crate::console::terminal::Terminal;
 use crate::runs::{newest, reviewer};
+use crate::support::servers::{Moto, http};
 use crate::support::{Running, Sandbox};
 
 /// 1 kB that differs for each resource, and compresses no better than hex digits do.
@@ -197,5 +198,41 @@ fn five_hundred_stacks_on_s3() {
         let (cost, outcome) = measure(&shop, &plumb(), "estate --json --stack dev");
         assert_eq!(outcome.json()["stacks"].as_array().unwrap().len(), 500);
         println!("The {turn} overview: {cost}");
+    }
+}
+
+/// Both stacks are in one bucket, since moto takes longer over any listing the more it holds.
+#[test]
+#[ignore = "benchmark"]
+fn a_long_history_on_s3() {
+    let Some(site) = Site::start(Kind::S3) else { return };
+    let bucket = format!("{}/{}", site.server::<Moto>().url, super::servers::BUCKET);
+    let shops = [50, 5000].map(|versions| {
+        let name = format!("shop{versions}");
+        let shop = site.project(&name, program(10, 0));
+        for version in 1..versions {
+            let time = 1_700_000_000_000_000_000_u64 + version;
+            for (kind, text) in [("history", r#"{"kind": "refresh"}"#), ("checkpoint", "{}")] {
+                let url =
+                    format!("{bucket}/team/.pulumi/history/{name}/dev/dev-{time}.{kind}.json");
+                assert_eq!(http("PUT", &url, &[], text).unwrap().0, 200);
+            }
+        }
+        measure(&shop, &plumb(), UP);
+        shop
+    });
+    let requests = Arc::new(AtomicUsize::new(0));
+    let counting = requests.clone();
+    site.proxy().spoil(move |_| {
+        counting.fetch_add(1, Ordering::SeqCst);
+        None
+    });
+    println!("\n| Work | 50 versions | 5,000 versions |\n|---|---|---|");
+    for line in ["stack history", UP] {
+        let [short, long] = shops.each_ref().map(|shop| {
+            let cost = Cost::median(&[(); 3].map(|()| measure(shop, &plumb(), line).0));
+            format!("{cost}, {} requests", requests.swap(0, Ordering::SeqCst) / 3)
+        });
+        println!("| `{line}` | {short} | {long} |");
     }
 }

@@ -47,7 +47,7 @@ fn an_outcome_is_rescued(kind: Kind, fault: Fault) {
     program["resources"]["before"]["properties"]["content"] = json!({"fn::secret": "hush"});
     let shop = patient(&site, "shop", program);
     let mut run = shop.up_to_gate();
-    let text = if kind == Kind::Cloud { "/checkpoint" } else { "" };
+    let text = if kind == Kind::Cloud { "/journalentries" } else { "" };
     let has_come = spoil_from(&site, text, fault);
     shop.open_gate();
     run.until("the outcome is on its way", has_come);

@@ -57,6 +57,18 @@ impl Running {
         self.until(text, || files.iter().any(holds));
     }
 
+    #[track_caller]
+    pub fn until_it_has_said(&mut self, text: &str, times: usize) {
+        let file = self.stderr.path().to_owned();
+        let count = || String::from_utf8_lossy(&fs::read(&file).unwrap()).matches(text).count();
+        self.until(text, || count() >= times);
+    }
+
+    /// So far.
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stdout).unwrap()).into_owned()
+    }
+
     pub fn finish(mut self) -> Outcome {
         wait_until(&format!("{} ends", self.label), || self.child.try_wait().unwrap().is_some());
         self.outcome()

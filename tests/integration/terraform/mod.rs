@@ -63,13 +63,17 @@ fn yaml_project(providers: &[&str], program: &str) -> Option<Sandbox> {
     Some(sandbox)
 }
 
-/// A Python project that has the stock SDKs, and the folder in which those are.
-fn python_project() -> Option<(Sandbox, PathBuf)> {
+/// A virtual environment.
+pub fn stock_python_sdks() -> Option<PathBuf> {
     let sdks =
         ["pulumi==3.272.0", "pulumi_aws==7.51.1", "pulumi_random==4.21.4", "pulumi_tls==5.6.2"];
     // Compiling all of pulumi_aws takes a minute, and a program uses a fiftieth of it.
-    let prefix =
-        tools::pip("terraform-sdks", &[&["--no-compile", "mypy==2.5.0"][..], &sdks].concat())?;
+    tools::pip("terraform-sdks", &[&["--no-compile", "mypy==2.5.0"][..], &sdks].concat())
+}
+
+/// A Python project that has the stock SDKs, and the folder in which those are.
+fn python_project() -> Option<(Sandbox, PathBuf)> {
+    let prefix = stock_python_sdks()?;
     let mut sandbox = project("python")?;
     sandbox.add_to_path(prefix.join("bin")).unset("PYTHONDONTWRITEBYTECODE");
     let python = fs::read_dir(prefix.join("lib")).unwrap().next().unwrap().unwrap().path();

@@ -105,6 +105,20 @@ impl GraphPane {
         });
     }
 
+    pub fn insert_missing<'r>(&mut self, records: impl Iterator<Item = &'r Arc<Resource>>) {
+        for record in records {
+            if !self.entries.contains_key(&record.urn) {
+                self.insert(record, false);
+            }
+        }
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&Urn) -> bool) {
+        let before = self.entries.len();
+        self.entries.retain(|urn, _| is_kept(urn));
+        self.is_stale |= self.entries.len() < before;
+    }
+
     pub fn remove(&mut self, urn: &Urn) {
         self.is_stale |= self.entries.swap_remove(urn).is_some();
     }

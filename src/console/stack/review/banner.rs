@@ -183,6 +183,14 @@ fn phase(deployment: &Deployment, scene: &Scene, canvas: &Canvas, width: u16) ->
             let mut spans = vec![spinner];
             spans.extend(progress(table.tally(), canvas, if width >= 100 { 30 } else { 8 }));
             spans.push(canvas.span(format!("  {elapsed}"), "muted"));
+            let is_moving =
+                !applying.is_paused && applying.cancel == Cancel::No && table.tally().held == 0;
+            if let Some(end) =
+                table.state().expected_end.filter(|end| is_moving && *end > scene.now)
+            {
+                let left = words::elapsed(scene.now, end);
+                spans.push(canvas.span(format!(", about {left} left"), "muted"));
+            }
             if let Some((text, role)) = steering(deployment, applying, scene) {
                 spans.push(canvas.span(format!("  {text}"), role));
             }

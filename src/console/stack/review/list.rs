@@ -1,5 +1,7 @@
 //! The list of steps and the graph, and the selection that they share.
 
+use std::sync::Arc;
+
 use super::describe;
 use super::folds::Folds;
 use super::timeline::TimelinePane;
@@ -7,7 +9,7 @@ use crate::console::input::command::Motion;
 use crate::console::panes::graph::{Direction, GraphPane};
 use crate::console::stack::steps::{Row, StepTable};
 use crate::console::widgets::List;
-use crate::model::{Step, StepKey};
+use crate::model::{Resource, Step, StepKey};
 
 #[derive(Default)]
 pub struct StepList {
@@ -22,6 +24,8 @@ pub struct StepList {
     visited: Option<usize>,
     /// The step to select again once the next plan is there.
     awaited: Option<StepKey>,
+    /// Whether the graph has resources from the state, that no step has told of.
+    shows_recorded: bool,
 }
 
 impl StepList {
@@ -110,6 +114,13 @@ impl StepList {
         }
     }
 
+    /// Draws the stack as it is recorded, for a preview to fill in.
+    pub fn show_recorded(&mut self, records: &[Arc<Resource>]) {
+        if !std::mem::replace(&mut self.shows_recorded, true) {
+            self.graph.insert_missing(records.iter().filter(|record| !record.delete));
+        }
+    }
+
     /// Whether the row has a node of its own.
     pub fn is_in_graph(&self, row: Row) -> bool {
         !self.timeline.is_shown && row.step().key.leftover.is_none() && self.graph.shows(row.urn())
@@ -140,11 +151,15 @@ impl StepList {
         self.folds = Folds::default();
         self.list.reset();
         self.graph.clear();
+        self.shows_recorded = false;
         self.timeline.clear();
     }
 
     /// For when `table` has been put in the order of its plan.
     pub fn show_plan(&mut self, table: &StepTable) {
+        if std::mem::take(&mut self.shows_recorded) {
+            self.graph.retain(|urn| table.row_of(urn).is_some());
+        }
         let awaited = self.awaited.take().and_then(|key| table.index_of(&key));
         let place = if self.list.is_at_start() { awaited } else { self.list.selected() };
         self.visited = None;

@@ -225,6 +225,12 @@ impl View for ReviewView {
 
     fn refresh(&mut self, cx: &mut Context) -> Subject {
         self.relist();
+        if matches!(self.deployment.phase, Phase::Previewing { .. })
+            && self.deployment.attached.is_none()
+            && let Some(stored) = cx.stack.stored.ready()
+        {
+            self.steps.show_recorded(&stored.resources);
+        }
         if matches!(self.deployment.phase, Phase::Ended(_) | Phase::PreviewFailed(_))
             && self.deployment.result.is_none()
         {

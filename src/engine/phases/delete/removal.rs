@@ -75,7 +75,7 @@ impl DeletePhase<'_> {
         Ok(true)
     }
 
-    async fn admit_delete(&self, delete: &PlannedDelete) -> Result<Admission<'_>, Stop> {
+    async fn admit_delete(&self, delete: &PlannedDelete) -> Result<Admission, Stop> {
         let PlannedDelete { old, step, is_approved, ownership, .. } = delete;
         if !is_approved && let Some(why) = self.gate.left_out(&step.key, Some(&old.record)) {
             return Ok(Admission::LeftOut(why));
@@ -95,7 +95,7 @@ impl DeletePhase<'_> {
             Some(Objection::Refuse(why)) => Ok(Admission::LeftOut(why)),
             Some(Objection::Hold(why)) => self.gatekeeper.admit(step, Some(why)).await,
             None if *is_approved => {
-                Ok(Admission::Run(Some(self.gatekeeper.unpaused_worker().await?)))
+                Ok(Admission::Run(Some(self.gatekeeper.unpaused_worker(step).await?)))
             }
             None => self.gatekeeper.admit(step, doubt).await,
         }

@@ -241,6 +241,17 @@ impl Blobs for Bucket {
         Ok(self.list_versions(folder).await?.into_keys().collect())
     }
 
+    async fn list_flat_after(&self, folder: &str, after: &str) -> Result<Vec<String>> {
+        let listing = self.store.list_with_offset(Some(&self.path(folder)?), &self.path(after)?);
+        let found = self.explain("list", folder, listing.try_collect::<Vec<_>>().await)?;
+        let keys = found.iter().filter_map(|it| it.location.as_ref().strip_prefix(&self.prefix));
+        let is_inside =
+            |key: &&str| key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder);
+        let mut keys: Vec<_> = keys.filter(is_inside).map(str::to_owned).collect();
+        keys.sort();
+        Ok(keys)
+    }
+
     async fn list_versions(&self, folder: &str) -> Result<BTreeMap<String, Version>> {
         let listing = self.store.list(Some(&self.path(folder)?)).try_collect::<Vec<_>>().await;
         let mut versions = BTreeMap::new();

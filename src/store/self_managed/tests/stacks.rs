@@ -80,6 +80,30 @@ async fn a_version_keeps_its_number_whatever_the_clocks_say() {
 }
 
 #[tokio::test]
+async fn the_end_of_a_long_history_is_numbered_as_the_whole_is() {
+    let world = World::new(Memory::default()).await;
+    let time = |number: u64| (1_000_000_000_000_000_000 + 10 * number).to_string();
+    for number in 1..=200 {
+        file_record(&world, &time(number), &number.to_string()).await;
+    }
+    deploy(&world, "a").await;
+    file_record(&world, &format!("{}5", &time(190)[..18]), "slow").await;
+    deploy(&world, "b").await;
+    let page = async |size, number| {
+        let page = world.backend.history(&dev(), Some(Page { size, number })).await.unwrap();
+        Vec::from_iter(page.into_iter().map(|it| format!("{} {}", it.version, it.message)))
+    };
+    assert_eq!(page(4, 1).await, ["203 ", "202 slow", "201 ", "200 200"]);
+    assert_eq!(page(2, 101).await, ["3 3", "2 2"]);
+    assert_eq!(names(&world.backend.snapshot_at(&dev(), 201).await.unwrap().resources), ["a"]);
+
+    let recent =
+        (100..=200).map(|it| format!(".pulumi/history/shop/dev/dev-{}.history.json", time(it)));
+    world.store.delete(&Vec::from_iter(recent)).await.unwrap();
+    assert_eq!(page(4, 1).await, ["203 ", "202 slow", "201 ", "99 99"]);
+}
+
+#[tokio::test]
 async fn a_record_that_is_damaged_or_gone_hides_no_other() {
     let world = World::new(Memory::default()).await;
     for name in ["a", "b", "c"] {

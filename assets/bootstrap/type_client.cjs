@@ -1,0 +1,128 @@
+// Has the SDK's own ts-node ask type_server.cjs what it would ask TypeScript. As ever, a file runs
+// only once it has passed. Without that server, the check is made in this process.
+"use strict";
+
+const fs = require("node:fs");
+const net = require("node:net");
+const path = require("node:path");
+const readline = require("node:readline");
+const threads = require("node:worker_threads");
+
+const spare = require("./spare.cjs");
+
+/** @typedef {{address: string, is_kept: boolean}} TypeChecker which is kept if edits may follow */
+
+const METHODS = ["getEmitOutput", "getCompilerOptionsDiagnostics", "getSyntacticDiagnostics", "getSemanticDiagnostics"];
+
+/**
+ * `require` cannot await, so it blocks while a thread does the talking.
+ * @param {string} address
+ * @param {() => void} meanwhile
+ * @returns {(question: {method?: string}) => unknown} which gives nothing once the server is lost
+ */
+function connect(address, meanwhile) {
+    const { port1: near, port2: far } = new threads.MessageChannel();
+    const answered = new Int32Array(new SharedArrayBuffer(4));
+    const options = { workerData: { address, port: far, answered }, transferList: [far], execArgv: [] };
+    new threads.Worker(__filename, options).unref();
+    return (question) => {
+        Atomics.store(answered, 0, 0);
+        near.postMessage(question);
+        if (question.method) {
+            meanwhile();
+            Atomics.wait(answered, 0, 0);
+            return JSON.parse(threads.receiveMessageOnPort(near)?.message);
+        }
+    };
+}
+
+/** @param {{address: string, port: threads.MessagePort, answered: Int32Array}} given */
+function relay({ address, port, answered }) {
+    const socket = net.connect(address);
+    const lines = readline.createInterface({ input: socket }).on("error", () => {});
+    let isAwaited = false;
+    const answer = (/** @type {string} */ line) => {
+        isAwaited = false;
+        port.postMessage(line);
+        Atomics.store(answered, 0, 1);
+        Atomics.notify(answered, 0);
+    };
+    lines.on("line", answer);
+    socket.on("error", () => {}).on("close", () => isAwaited && answer("null"));
+    port.on("message", (question) => {
+        isAwaited = Boolean(question.method);
+        if (!socket.destroyed) {
+            socket.write(`${JSON.stringify(question)}\n`);
+        } else if (isAwaited) {
+            answer("null");
+        }
+    });
+}
+
+/**
+ * @param {(options: any) => any} register
+ * @param {any} options
+ * @param {NodeModule} compiler
+ * @param {TypeChecker | undefined} checker
+ */
+function registerWith(register, options, compiler, checker) {
+    const ts = compiler.exports;
+    /** @type {((question: any) => unknown) | undefined} */
+    let ask;
+    let source = { file: "", code: "" };
+    const createLanguageService = (/** @type {any} */ host) => {
+        // As tsc does. Most of a provider's declarations is comments.
+        host.jsDocParsingMode = ts.JSDocParsingMode?.ParseForTypeErrors;
+        const service = ts.createLanguageService(host);
+        if (!checker) {
+            return service;
+        }
+        const send = connect(checker.address, () => {
+            const imports = ts.preProcessFile(source.code).importedFiles;
+            spare.loadImports(source.file, imports.map((/** @type {any} */ it) => it.fileName));
+        });
+        const settings = { compiler: compiler.filename, options: host.getCompilationSettings() };
+        ask = (question) => send({ ...settings, ...source, ...question });
+        const remote = (/** @type {string} */ method) => () => ask?.({ method }) ?? service[method](source.file);
+        return { ...service, ...Object.fromEntries(METHODS.map((method) => [method, remote(method)])) };
+    };
+
+    // The compiler's name is a part of the key under which ts-node caches, and has to stay.
+    compiler.exports = Object.create(ts, { createLanguageService: { value: createLanguageService } });
+    try {
+        const registered = register(options);
+        const { compile } = registered;
+        registered.compile = (/** @type {string} */ code, /** @type {string} */ file) => {
+            source = { file, code };
+            if (checker?.is_kept) {
+                ask?.({});
+            }
+            return compile(code, file);
+        };
+        return registered;
+    } finally {
+        compiler.exports = ts;
+    }
+}
+
+/**
+ * A project's own ts-node is left as it is.
+ * @param {string} sdk the folder of Pulumi's SDK
+ * @param {TypeChecker | undefined} checker
+ */
+exports.install = function (sdk, checker) {
+    const vendored = path.join(sdk, "vendor/ts-node@7.0.1/index.js");
+    if (!fs.existsSync(vendored)) {
+        return;
+    }
+    const tsNode = require(vendored);
+    const { register } = tsNode;
+    tsNode.register = (/** @type {any} */ options) => {
+        const compiler = require.cache[require.resolve(options.compiler ?? "typescript", { paths: [sdk] })];
+        return compiler ? registerWith(register, options, compiler, checker) : register(options);
+    };
+};
+
+if (!threads.isMainThread && require.main === module) {
+    relay(threads.workerData);
+}

@@ -1,0 +1,88 @@
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::{Watch, assert_all_end, assert_has, noted};
+use crate::support::Sandbox;
+
+const SDK: &str = "../node_modules/@pulumi/dock";
+const PROGRAM: &str = r#"
+const { getResourceModule } = require("@pulumi/pulumi/runtime/rpc");
+const loaded = () => [require.resolve("@pulumi/dock") in require.cache, Boolean(getResourceModule("dock", "index"))];
+console.log(`before ${loaded()}`);
+const dock = require("@pulumi/dock");
+new (require("./yard").Crate)("a", { size: dock.size });
+console.log(`after ${loaded()} of ${dock.stack} size ${dock.size} in ${process.pid}`);
+"#;
+
+/// With a stand-in for a generated SDK, which notes each process that loads it.
+fn project() -> Option<Sandbox> {
+    let sandbox = Sandbox::node("index.js", PROGRAM)?;
+    let helpers = r#"
+require("@pulumi/pulumi").runtime.registerResourceModule("dock", "index", { version: "1.0.0" });
+require("fs").appendFileSync("../noted", `${process.pid}\n`);
+"#;
+    sandbox.write(format!("{SDK}/utilities.js"), helpers);
+    sandbox.write(format!("{SDK}/index.js"), "require('./utilities');\nexports.size = 1;\n");
+    let manifest = json!({"name": "@pulumi/dock", "pulumi": {"resource": true, "name": "yard", "version": "1.0.0"}});
+    sandbox.write(format!("{SDK}/package.json"), manifest.to_string());
+    symlink(
+        sandbox.path("node_modules/@pulumi/pulumi"),
+        sandbox.path("../node_modules/@pulumi/pulumi"),
+    )
+    .unwrap();
+    Some(sandbox)
+}
+
+#[test]
+fn a_saved_program_runs_in_a_spare_and_sees_what_it_would_in_a_new_interpreter() {
+    let Some(sandbox) = project() else { return };
+    let mut watch = Watch::start(sandbox.start("preview --watch"));
+    assert_has(&watch.next(), "after true,true of undefined size 1");
+
+    let spare = noted(&sandbox, 2)[1].clone();
+    sandbox.edit("index.js", "\"a\"", "\"b\"");
+    let warm = watch.next();
+    assert_has(&warm, "before false,false");
+    assert_has(&warm, &format!("after true,true of undefined size 1 in {spare}"));
+    assert_has(&warm, "create   b");
+
+    // A package that looks at the run as it loads cannot be loaded ahead.
+    noted(&sandbox, 3);
+    let looks = "size = 22;\nexports.stack = require('@pulumi/pulumi').getStack()";
+    sandbox.edit(&format!("{SDK}/index.js"), "size = 1", looks);
+    for (from, to, count) in [("\"b\"", "\"c\"", 5), ("\"c\"", "\"d\"", 7)] {
+        sandbox.edit("index.js", from, to);
+        let cold = watch.next();
+        assert_has(&cold, &format!("of dev size 22 in {}", noted(&sandbox, count)[count - 2]));
+    }
+    watch.stop();
+    assert_all_end(&sandbox);
+}
+
+#[test]
+fn types_are_checked_against_the_files_as_they_are_at_each_save() {
+    let program = "import { Size } from './sizes';\ndeclare const console: any;\nconsole.log('size', Size.Large);\n";
+    let Some(sandbox) = Sandbox::node("index.ts", program) else { return };
+    let options = json!({"strict": true, "lib": ["es2020"], "types": []});
+    sandbox.write("tsconfig.json", json!({"compilerOptions": options}).to_string());
+    sandbox.write("sizes/index.ts", "export const enum Size { Large = 1 }\n");
+    let mut watch = Watch::start(sandbox.start("preview --watch"));
+    assert_has(&watch.next(), "size 1");
+
+    sandbox.edit("index.ts", "Size.Large", "Size.Huge");
+    let complaint =
+        "index.ts(3,26): error TS2339: Property 'Huge' does not exist on type 'typeof Size'.";
+    assert_has(&watch.next(), complaint);
+    sandbox.run("preview").failure().stdout_has(complaint);
+
+    sandbox.edit("sizes/index.ts", "Large = 1", "Huge = 22");
+    assert_has(&watch.next(), "size 22");
+
+    // The same import now leads to another file.
+    sandbox.write("sizes.ts", "export const enum Size { Huge = 333 }\n");
+    watch.next();
+    sandbox.edit("index.ts", "'size'", "'now'");
+    assert_has(&watch.next(), "now 333");
+    watch.stop();
+}

@@ -29,6 +29,7 @@ impl Limit {
         self.0 << 20
     }
 
+    #[inline]
     pub fn check(self, size: u64) -> Result<()> {
         if self.allows(size) { Ok(()) } else { Err(self.refusal()) }
     }

@@ -5,6 +5,7 @@ Nothing else is loaded ahead: only of generated code is it known that an import 
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import os
@@ -88,7 +89,8 @@ class Spare:
             setattr(pulumi.runtime, registrar, partial(self.put_off, register))
         gc.disable()
         try:
-            vars(importlib.import_module(name))
+            # A lazy module loads once it is asked for something.
+            hasattr(importlib.import_module(name), "anything")
         finally:
             # The collector would go over all of it again and again, and once more at the exit.
             gc.freeze()
@@ -120,6 +122,13 @@ class Spare:
         self.is_waiting = False
         self.notes = notes
         self.join_import_system()
+        atexit.register(self.abandon)
+
+    def abandon(self) -> None:
+        """Python would take longer to free these modules than most programs take to run."""
+        for package in self.known.values():
+            for name in package.modules:
+                sys.modules.pop(name, None)
 
     def join_import_system(self) -> None:
         if self not in sys.meta_path:

@@ -68,11 +68,13 @@ function* readLines() {
     }
 }
 
-function awaitRun() {
+async function awaitRun() {
     for (const line of readLines()) {
         const message = JSON.parse(line);
         if (typeof message === "string") {
             spare.load(message);
+            // It notes where each script is from that loads after it, and is slow to start.
+            await (message.endsWith("/closure/v8Hooks.js") && require(message).isInitializedAsync?.());
         } else if (spare.isCurrent()) {
             return message;
         } else {
@@ -163,8 +165,8 @@ function start(script, words) {
 }
 
 /** @param {string} script */
-function runProgram(script) {
-    const run = awaitRun();
+async function runProgram(script) {
+    const run = await awaitRun();
     const words = applySettings(run);
     const sdk = path.join(script, "../../..");
     if (run.notes) {

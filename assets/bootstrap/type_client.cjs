@@ -10,22 +10,24 @@ const threads = require("node:worker_threads");
 
 const spare = require("./spare.cjs");
 
-/** @typedef {{address: string, is_kept: boolean}} TypeChecker which is kept if edits may follow */
+/**
+ * @typedef {(question: {method?: string}, meanwhile: () => void) => unknown} Send which gives nothing once the server is lost
+ * @typedef {{send: Send, isKept: boolean}} TypeChecker which is kept if edits may follow
+ */
 
 const METHODS = ["getEmitOutput", "getCompilerOptionsDiagnostics", "getSyntacticDiagnostics", "getSemanticDiagnostics"];
 
 /**
  * `require` cannot await, so it blocks while a thread does the talking.
  * @param {string} address
- * @param {() => void} meanwhile
- * @returns {(question: {method?: string}) => unknown} which gives nothing once the server is lost
+ * @returns {Send}
  */
-function connect(address, meanwhile) {
+function connect(address) {
     const { port1: near, port2: far } = new threads.MessageChannel();
     const answered = new Int32Array(new SharedArrayBuffer(4));
     const options = { workerData: { address, port: far, answered }, transferList: [far], execArgv: [] };
     new threads.Worker(__filename, options).unref();
-    return (question) => {
+    return (question, meanwhile) => {
         Atomics.store(answered, 0, 0);
         near.postMessage(question);
         if (question.method) {
@@ -77,12 +79,12 @@ function registerWith(register, options, compiler, checker) {
         if (!checker) {
             return service;
         }
-        const send = connect(checker.address, () => {
+        const loadImports = () => {
             const imports = ts.preProcessFile(source.code).importedFiles;
             spare.loadImports(source.file, imports.map((/** @type {any} */ it) => it.fileName));
-        });
+        };
         const settings = { compiler: compiler.filename, options: host.getCompilationSettings() };
-        ask = (question) => send({ ...settings, ...source, ...question });
+        ask = (question) => checker.send({ ...settings, ...source, ...question }, loadImports);
         const remote = (/** @type {string} */ method) => () => ask?.({ method }) ?? service[method](source.file);
         return { ...service, ...Object.fromEntries(METHODS.map((method) => [method, remote(method)])) };
     };
@@ -94,7 +96,7 @@ function registerWith(register, options, compiler, checker) {
         const { compile } = registered;
         registered.compile = (/** @type {string} */ code, /** @type {string} */ file) => {
             source = { file, code };
-            if (checker?.is_kept) {
+            if (checker?.isKept) {
                 ask?.({});
             }
             return compile(code, file);
@@ -108,13 +110,14 @@ function registerWith(register, options, compiler, checker) {
 /**
  * A project's own ts-node is left as it is.
  * @param {string} sdk the folder of Pulumi's SDK
- * @param {TypeChecker | undefined} checker
+ * @param {{address: string, is_kept: boolean} | null} server
  */
-exports.install = function (sdk, checker) {
+exports.install = function (sdk, server) {
     const vendored = path.join(sdk, "vendor/ts-node@7.0.1/index.js");
     if (!fs.existsSync(vendored)) {
         return;
     }
+    const checker = server ? { send: connect(server.address), isKept: server.is_kept } : undefined;
     const tsNode = require(vendored);
     const { register } = tsNode;
     tsNode.register = (/** @type {any} */ options) => {

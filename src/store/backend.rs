@@ -107,8 +107,8 @@ pub trait Backend: Send + Sync {
     /// and leaves [`Snapshot::verify`] to the caller.
     async fn load(&self, stack: &StackIdentity) -> Result<Stored>;
 
-    /// As [`Self::load`], but perhaps with no other resource than the one that has the outputs.
-    async fn load_root(&self, stack: &StackIdentity) -> Result<Stored> {
+    /// The same, by a shortcut if this backend can take it.
+    async fn load_by(&self, stack: &StackIdentity, _shortcut: Shortcut) -> Result<Stored> {
         self.load(stack).await
     }
 
@@ -279,4 +279,16 @@ pub(super) fn refuse_removal_while_creating(stack: &StackIdentity, state: &Snaps
 pub(super) fn no_version(version: u64) -> Error {
     Error::other(format!("the stack has no version {version}"))
         .with_hint("`plumb stack history` lists its versions")
+}
+
+/// Spares a load the decoding of every resource.
+pub enum Shortcut {
+    None,
+    /// Only the resource with the stack's outputs is needed.
+    OnlyRoot,
+    /// What an earlier load gave.
+    Known {
+        hash: String,
+        snapshot: Arc<Snapshot>,
+    },
 }

@@ -22,7 +22,7 @@ mod vanished;
 mod writer;
 
 pub use backend::{
-    Backend, Listed, Removal, StackSummary, Stored, TagChanges, Tags, Upgrade, User,
+    Backend, Listed, Removal, Shortcut, StackSummary, Stored, TagChanges, Tags, Upgrade, User,
     already_exists, missing,
 };
 #[cfg(test)]

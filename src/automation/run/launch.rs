@@ -91,15 +91,12 @@ impl Launch<'_> {
         if request.preview && request.place.is_some() {
             environment.insert(PLANNED_OUTPUTS.into(), "1".into());
         }
-        // An estate's memory is to follow its limit, and a rollback's folder is soon gone.
-        let keeps_spares = request.place.is_none() && request.rollback.is_none();
-        let spares = request.spares.as_ref().filter(|_| keeps_spares);
         let launcher =
             Launcher::new(home, project.cloned(), self.events.clone(), request.scrubber.clone())
                 .with_sdks(generate_sdks)
                 .with_debugging(request.debugging.clone())
                 .with_environment(environment)
-                .with_spares(spares, request.preview && request.job.is_some())
+                .with_spares(request.spares_to_use(), request.preview && request.job.is_some())
                 .with_files_in(request.rollback.as_ref().map(|it| it.files_directory.clone()));
         // Today's rules hold for a rollback too.
         let rules_folder = request

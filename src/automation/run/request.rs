@@ -163,6 +163,11 @@ impl Request {
         self.rollback.as_ref().map_or(stack, |rollback| &rollback.stack)
     }
 
+    /// An estate's memory is to follow its limit, and a rollback's folder is soon gone.
+    pub(super) fn spares_to_use(&self) -> Option<&Spares> {
+        self.spares.as_ref().filter(|_| self.place.is_none() && self.rollback.is_none())
+    }
+
     /// What the plan that this request applies was made from.
     pub(super) fn basis(&self) -> Option<&Basis> {
         self.review.approval()?.plan().basis.as_ref()

@@ -268,7 +268,8 @@ impl RunTask {
             stack.workspace().keyring().start_unlocking(&provider);
         }
         let Some(slot) = slot else {
-            return Ok((None, self.unless_cancelled(stack.load_beside_runs()).await?));
+            let loading = stack.load_beside_runs(self.request.spares_to_use());
+            return Ok((None, self.unless_cancelled(loading).await?));
         };
         if self.control.cancellation() > Cancel::No {
             return Err(too_soon());

@@ -40,9 +40,9 @@ use crate::model::{
     Error, Event, HoldsSecrets, Plan, PropertyMap, PropertyPath, Reader, Result, Scrubber,
     Snapshot, StackIdentity, Step, Urn,
 };
-use crate::plugin::Launcher;
+use crate::plugin::{Launcher, Spares};
 use crate::project::Project;
-use crate::store::Stored;
+use crate::store::{Shortcut, Stored};
 
 /// The tag that marks a stack as production.
 const PRODUCTION_TAG: &str = "plumb:production";
@@ -193,12 +193,12 @@ impl Stack {
 
     /// The same, perhaps with no other resource than the one that has the outputs.
     pub(crate) async fn load_root(&self) -> Result<Stored> {
-        self.store().backend.load_root(self.identity()).await
+        self.store().backend.load_by(self.identity(), Shortcut::OnlyRoot).await
     }
 
     /// The whole, without what a run that is under way is working on.
-    pub(crate) async fn load_beside_runs(&self) -> Result<Stored> {
-        self.store().load_beside_runs().await
+    pub(crate) async fn load_beside_runs(&self, spares: Option<&Spares>) -> Result<Stored> {
+        self.store().load_beside_runs(spares).await
     }
 
     /// Says whose `state` is, unless it is this stack's.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::history::History;
 use crate::automation::workspace::{account, check_writable};
 use crate::model::{Result, SecretsProvider, Snapshot, StackIdentity};
-use crate::store::{Backend, Holder, Liveness, NoteFile, Stored, Tags, Unfinished};
+use crate::plugin::Spares;
+use crate::store::{Backend, Holder, Liveness, NoteFile, Shortcut, Stored, Tags, Unfinished};
 
 #[derive(Clone, Copy)]
 pub struct StackStore<'a> {
@@ -57,8 +58,14 @@ impl<'a> StackStore<'a> {
     }
 
     /// The state without what a run that is under way is working on, which is not interrupted.
-    pub async fn load_beside_runs(self) -> Result<Stored> {
-        let mut stored = self.load().await?;
+    pub async fn load_beside_runs(self, spares: Option<&Spares>) -> Result<Stored> {
+        let known = spares.and_then(Spares::state);
+        let shortcut =
+            known.map_or(Shortcut::None, |(hash, snapshot)| Shortcut::Known { hash, snapshot });
+        let mut stored = self.backend.load_by(self.identity, shortcut).await?;
+        if let Some(spares) = spares {
+            spares.keep_state(&stored.hash, &stored.snapshot);
+        }
         stored.drop_running();
         if stored.snapshot.pending_operations.is_empty() {
             return Ok(stored);

@@ -42,7 +42,7 @@ impl OverviewArgs {
         if self.show_name {
             return output::line(stack.name());
         }
-        let stored = stack.load_beside_runs().await?;
+        let stored = stack.load_beside_runs(None).await?;
         for warning in &stored.warnings {
             output::warn(warning);
         }

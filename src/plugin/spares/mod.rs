@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use self::fingerprint::Fingerprint;
 use super::spawned::{Launch, Mode, Spawned, private_folder};
-use crate::model::Result;
+use crate::model::{Result, Snapshot};
 use crate::rpc::Listener;
 
 /// Of providers, no more are kept.
@@ -26,9 +26,13 @@ const INTERPRETER: &str = "the program";
 #[derive(Clone, Default)]
 pub struct Spares {
     kept: Arc<Mutex<Kept>>,
+    state: Arc<Mutex<Option<KnownState>>>,
     /// Whether no run follows the job's own two.
     is_for_one_job: bool,
 }
+
+/// The hash of a checkpoint, and what it decodes to. Its secrets are encrypted.
+type KnownState = (String, Arc<Snapshot>);
 
 #[derive(Default)]
 struct Kept {
@@ -83,6 +87,14 @@ impl Spares {
 
     pub(crate) fn for_one_job() -> Self {
         Self { is_for_one_job: true, ..Self::default() }
+    }
+
+    pub(crate) fn state(&self) -> Option<KnownState> {
+        self.state.lock().clone()
+    }
+
+    pub(crate) fn keep_state(&self, hash: &str, snapshot: &Snapshot) {
+        *self.state.lock() = Some((hash.to_owned(), Arc::new(snapshot.clone())));
     }
 
     /// `directory` is the program's.

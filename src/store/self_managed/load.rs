@@ -3,10 +3,10 @@
 use super::late_writes::overwritten;
 use super::run_files::UnsavedRun;
 use super::stack::StackStore;
-use crate::model::Result;
+use crate::model::{Result, Snapshot};
 use crate::store::format::{Checkpoint, CheckpointSummary};
 use crate::store::journal::Fold;
-use crate::store::{Liveness, StackSummary, Stored, offload};
+use crate::store::{Liveness, Shortcut, StackSummary, Stored, offload};
 
 /// A reader gives up on a writer that keeps replacing the checkpoint, and takes what it has.
 const READS: usize = 4;
@@ -14,21 +14,24 @@ const READS: usize = 4;
 impl StackStore {
     /// A journal is removed only after the checkpoint has changed. So if that is the same after
     /// the journal has been read as before, the two belong together.
-    pub async fn load(&self) -> Result<Stored> {
-        self.load_with(false).await
-    }
-
-    /// Perhaps with no other resource than the stack itself.
-    pub async fn load_root(&self) -> Result<Stored> {
-        self.load_with(true).await
-    }
-
-    async fn load_with(&self, mut only_root: bool) -> Result<Stored> {
+    pub async fn load(&self, mut shortcut: Shortcut) -> Result<Stored> {
         let mut reads = 1;
         loop {
             let stored = self.checkpoints.read().await?;
-            let decode = if only_root { Checkpoint::decode_root } else { Checkpoint::decode };
-            let checkpoint = self.checkpoints.decode_with(&stored, decode).await?;
+            let checkpoint = match &shortcut {
+                Shortcut::OnlyRoot => {
+                    self.checkpoints.decode_with(&stored, Checkpoint::decode_root).await?
+                }
+                Shortcut::Known { hash, snapshot } if *hash == stored.encoded.hash => {
+                    // It may have had the marker.
+                    Checkpoint {
+                        latest: Some(Snapshot::clone(snapshot)),
+                        marked: true,
+                        ..Checkpoint::default()
+                    }
+                }
+                _ => self.checkpoints.decode(&stored).await?,
+            };
             let (listing, lost_version) = tokio::try_join!(
                 self.runs.list(),
                 self.late_writes.overwritten_by(&stored.encoded)
@@ -55,7 +58,8 @@ impl StackStore {
                 return Ok(state);
             }
             // A journal can only be folded into the whole.
-            if std::mem::take(&mut only_root) {
+            if matches!(shortcut, Shortcut::OnlyRoot) {
+                shortcut = Shortcut::None;
                 continue;
             }
             for run in &listing.unsaved {

@@ -33,7 +33,6 @@ use self::layout::{Layout, identity, waiting_stack_at};
 use self::lease::SelfManagedLease;
 use self::paths::{LOCKS, ORGANIZATION, Paths, STACKS, WAITING};
 use self::stack::StackStore;
-use super::Listed;
 use super::blob::Blobs;
 use super::format::Compression;
 use super::lease::{how_to_restore, unsaved_run};
@@ -42,6 +41,7 @@ use super::{
     Backend, Environments, FormerKeys, Holder, Lease, LeaseRequest, NoteFile, Page, Recovery,
     Removal, RunLogs, StackSummary, Stored, TagChanges, Tags, Update, Upgrade, User,
 };
+use super::{Listed, Shortcut};
 use crate::model::{Error, Result, Snapshot, StackIdentity, check_name};
 
 /// How many blobs are read or copied at a time.
@@ -257,11 +257,11 @@ impl Backend for SelfManagedBackend {
     }
 
     async fn load(&self, stack: &StackIdentity) -> Result<Stored> {
-        self.stack(stack).load().await
+        self.stack(stack).load(Shortcut::None).await
     }
 
-    async fn load_root(&self, stack: &StackIdentity) -> Result<Stored> {
-        self.stack(stack).load_root().await
+    async fn load_by(&self, stack: &StackIdentity, shortcut: Shortcut) -> Result<Stored> {
+        self.stack(stack).load(shortcut).await
     }
 
     async fn holders(&self, stack: &StackIdentity) -> Result<Vec<Holder>> {

@@ -4,6 +4,7 @@ use super::SelfManagedBackend;
 use super::layout::identity;
 use super::stack::StackStore;
 use crate::model::{Error, ErrorKind, Result, StackIdentity, check_name};
+use crate::store::Shortcut;
 use crate::store::Upgrade;
 
 pub async fn begin(backend: &SelfManagedBackend, project: Option<&str>) -> Result<Upgrade> {
@@ -46,7 +47,7 @@ async fn require_idle(stack: &StackStore) -> Result<()> {
 
 /// What a stack of the legacy layout is called in the one with projects.
 async fn upgraded_identity(stack: &StackStore, fallback: Option<&str>) -> Result<StackIdentity> {
-    let snapshot = stack.load().await?.snapshot;
+    let snapshot = stack.load(Shortcut::None).await?.snapshot;
     let recorded = snapshot.resources.first().map(|resource| resource.urn.project());
     let project = recorded.or(fallback).ok_or_else(|| {
         Error::other("it has no resource that tells its project")

@@ -19,7 +19,7 @@ use crate::terraform::cloud::Shop;
 use crate::terraform::stock_python_sdks;
 
 /// As an operator reads a plan, or edits a file.
-const PAUSE: Duration = Duration::from_secs(12);
+const PAUSE: Duration = Duration::from_secs(4);
 const CLASSES: [&str; 10] = [
     "ec2.Vpc",
     "ecs.Service",

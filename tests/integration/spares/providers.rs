@@ -37,6 +37,9 @@ fn a_provider_serves_one_run_and_gives_way_to_a_new_plugin_new_settings_or_new_c
         started += if is_kept { 1 } else { 2 };
         assert_has(&preview, &format!("-{}", noted(&sandbox, started)[started - 2]));
     }
+    sandbox.up().success();
+    save("c");
+    assert_has(&watch.next(), "no changes");
     sandbox.run("config set yard:region north").success();
     assert_has(&watch.next(), "north");
     watch.stop();

@@ -10,23 +10,28 @@ def loaded(): return "pulumi_dock" in sys.modules, bool(get_resource_module("doc
 print("before", loaded())
 os.environ["SHIFT"] = "night"
 import house_rules, pulumi_dock
+pulumi_dock.berth.crane
 Crate("a", size=pulumi_dock.SIZE)
 print("after", loaded(), house_rules.SEEN, "size", pulumi_dock.SIZE, "in", os.getpid())
 "#;
 
-/// With a stand-in for a generated SDK, which notes each process that loads it.
+/// With a stand-in for a generated SDK, whose lazy module notes each process that loads it.
 fn project() -> Option<Sandbox> {
     let mut sandbox = Sandbox::python(PROGRAM)?;
     let helpers = r#"
-import os, pulumi.runtime
-with open("../noted", "a") as noted: print(os.getpid(), file=noted)
+import pulumi.runtime
 class Module(pulumi.runtime.ResourceModule):
     def version(self): return None
     def construct(self, name, typ, urn): raise NotImplementedError
 pulumi.runtime.register_resource_module("dock", "index", Module())
 "#;
     sandbox.write(format!("{SDK}/_utilities.py"), helpers);
-    sandbox.write(format!("{SDK}/__init__.py"), "from . import _utilities\nSIZE = 1\n");
+    let package = "import pulumi._utils\nfrom . import _utilities\nSIZE = 1\n\
+                   berth = pulumi._utils.lazy_import('pulumi_dock.berth')\n";
+    sandbox.write(format!("{SDK}/__init__.py"), package);
+    sandbox.write(format!("{SDK}/berth/__init__.py"), "from . import crane\n");
+    let note = "import os\nwith open('../noted', 'a') as noted: print(os.getpid(), file=noted)\n";
+    sandbox.write(format!("{SDK}/berth/crane.py"), note);
     sandbox.write(format!("{SDK}/pulumi-plugin.json"), "{}");
     let rules = "import os, pulumi\nSEEN = os.getenv('SHIFT'), pulumi.runtime.is_dry_run()\n";
     sandbox.write("../site-packages/house_rules.py", rules);
@@ -61,7 +66,7 @@ fn a_saved_program_runs_in_a_spare_and_sees_what_it_would_in_a_new_interpreter()
     assert_has(&watch.next(), &format!("{seen} 22 in {}", noted(&sandbox, 6)[5]));
 
     noted(&sandbox, 7);
-    sandbox.write("pulumi_dock.py", "SIZE = 333\n");
+    sandbox.write("pulumi_dock.py", "SIZE = 333\nclass berth: crane = None\n");
     assert_has(&watch.next(), "after (True, False) ('night', True) size 333");
     watch.stop();
     assert_all_end(&sandbox);

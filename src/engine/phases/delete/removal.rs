@@ -63,14 +63,17 @@ impl DeletePhase<'_> {
         let mut keeper = delete.ownership.shared_with();
         if keeper.is_none() {
             let candidates = self.sharing.candidates(old, |other| !other.record.external);
-            let ownership = self.sharing.give_up(old, &candidates);
+            let ownership = Box::pin(self.sharing.give_up(old, &candidates));
             keeper = self.run.scheduler.unless_halted(ownership).await?.shared_with();
         }
         match keeper {
             Some(other) => {
                 self.executor.leave_object_to(&other, step, op, old, |ledger| ledger.remove(old.id))
             }
-            None => self.executor.delete(step, op, old, container.is_some(), outcome).await?,
+            // Boxed, since all that are ready wait above.
+            None => {
+                Box::pin(self.executor.delete(step, op, old, container.is_some(), outcome)).await?
+            }
         }
         Ok(true)
     }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::softening::Followers;
 use super::{
-    Basis, ConfigCause, Event, HoldsSecrets, NotApplied, OutputCause, Rename, Secret, Step,
-    StepDependencies, StepKey, Stranded, Urn, Vanished, Violation,
+    Basis, ConfigCause, Event, HoldsSecrets, NotApplied, OutputCause, Rename, Secret, Snapshot,
+    Step, StepDependencies, StepKey, Stranded, Urn, Value, Vanished, Violation,
 };
 
 /// Everything that a run changes, and everything that it depends on.
@@ -114,6 +114,21 @@ impl Plan {
             config_causes: self.config_causes.clone(),
             renames: self.renames.clone(),
             is_production: self.is_production,
+        }
+    }
+
+    /// A plan that was read from a file has a copy of each record, and one of the two is enough. Those
+    /// with secrets differ in whether these are open.
+    pub(crate) fn share_records_with(&self, state: &mut Snapshot) {
+        for record in &mut state.resources {
+            let Some(old) = self.get(&StepKey::of(record)).and_then(|it| it.old.as_ref()) else {
+                continue;
+            };
+            let mut values =
+                old.inputs.values().chain(old.outputs.values()).chain([&old.replacement_trigger]);
+            if !Arc::ptr_eq(old, record) && old == record && !values.any(Value::contains_secret) {
+                *record = old.clone();
+            }
         }
     }
 

@@ -121,6 +121,9 @@ impl Slot {
             }
         };
         let held = self.0.insert(held);
+        if let Some(approval) = request.review.approval() {
+            approval.plan().share_records_with(&mut held.stored.snapshot);
+        }
         // The history is to have the time, config and commit of this run, not those of the lock.
         if may_be_outdated && !request.preview {
             let now = lease_request_for(stack, request).await?;

@@ -15,7 +15,8 @@ use crate::console::widgets::{Prose, words};
 
 const LEGEND: &str = "+ create   ~ update   ± replace   - delete   ≈ amend, in the state only\n\
                       ⊘ left out   ◎ targeted\n\
-                      ✓ done   ✗ failed or blocked   ‖ held   ▲ risky   ⚠ has findings";
+                      ✓ done   ✗ failed or blocked   ‖ held   ▲ risky   ⚠ has findings\n\
+                      The time left goes by how long each step took before.";
 
 /// Every key, with those that work here and now first.
 pub fn help(keymap: &Keymap, screen: &StackScreen) -> Reader {

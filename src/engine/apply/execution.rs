@@ -46,7 +46,7 @@ impl StepExecution<'_> {
             (Action::Update, _) => self.change(Op::Update, new, self.old.clone()).await?,
             (Action::Replace(ReplaceOrder::CreateFirst), _) => {
                 self.change(Op::CreateReplacement, new, None).await?;
-                reporter.passed(step, Op::Replace, None);
+                reporter.passed(&self.with_result(), Op::Replace, None);
             }
             (Action::Replace(ReplaceOrder::DeleteFirst), _) => {
                 reporter.passed(step, Op::Replace, None);
@@ -55,6 +55,18 @@ impl StepExecution<'_> {
             _ => self.change(Op::Create, new, None).await?,
         }
         Ok(())
+    }
+
+    /// The step as the plan has it by now. The old copy is deleted under that one, so that the record
+    /// which was only aimed at need not be kept until then.
+    fn with_result(&self) -> Arc<Step> {
+        let Executor { run, state, .. } = self.executor;
+        let known = run.reporter.tally().plan.get(&self.step.key).cloned();
+        let step = known.unwrap_or_else(|| self.step.clone());
+        if let Some(old) = &self.old {
+            state.update(|tables| tables.declarations.revise_superseding_step(old.id, &step));
+        }
+        step
     }
 
     fn keep(&self, old: &Old, new: &Arc<Resource>) {

@@ -261,6 +261,10 @@ impl Declarations {
         self.superseded.insert(id, step);
     }
 
+    pub fn revise_superseding_step(&mut self, id: InstanceId, step: &Arc<Step>) {
+        self.superseded.entry(id).and_modify(|known| *known = step.clone());
+    }
+
     pub(super) fn take_superseding_step(&mut self, id: InstanceId) -> Option<Arc<Step>> {
         self.superseded.remove(&id)
     }

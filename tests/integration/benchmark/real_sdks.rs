@@ -107,8 +107,11 @@ fn typescript() {
 fn the_real_stack_on_moto() {
     let Some(shop) = Shop::new(false) else { return };
     let sandbox = &shop.sandbox;
+    let more =
+        "for n in range(30):\n    aws.cloudwatch.LogGroup(f'log-{n}', retention_in_days=7)\n";
+    let program = sandbox.read("__main__.py") + more;
+    sandbox.write("__main__.py", &program);
     measure(sandbox, &plumb(), "up --yes --skip-preview");
-    let program = sandbox.read("__main__.py");
     let save = |sandbox: &Sandbox, revision| {
         sandbox.write("__main__.py", program.replace(": 443", &format!(": 844{revision}")));
     };

@@ -46,9 +46,12 @@ impl Marks {
     /// Skips them all, or brings them all back if all are skipped. Returns whether it skipped.
     pub fn toggle_skips(&mut self, steps: &[Arc<Step>]) -> bool {
         let adding = !steps.iter().all(|step| self.skipped.contains_key(&step.key));
-        self.unmark(steps);
+        self.is_fresh = true;
+        remove_targets(&mut self.targets, steps);
         if adding {
             self.skipped.extend(steps.iter().map(|step| (step.key.clone(), step.clone())));
+        } else {
+            remove_skips(&mut self.skipped, steps);
         }
         adding
     }
@@ -56,19 +59,14 @@ impl Marks {
     /// The same for targets.
     pub fn toggle_targets(&mut self, steps: &[Arc<Step>]) -> bool {
         let adding = !steps.iter().all(|step| self.targets.contains(&step.key));
-        self.unmark(steps);
+        self.is_fresh = true;
+        remove_skips(&mut self.skipped, steps);
         if adding {
             self.targets.extend(steps.iter().map(|step| step.key.clone()));
+        } else {
+            remove_targets(&mut self.targets, steps);
         }
         adding
-    }
-
-    fn unmark(&mut self, steps: &[Arc<Step>]) {
-        self.is_fresh = true;
-        for step in steps {
-            self.skipped.remove(&step.key);
-            self.targets.remove(&step.key);
-        }
     }
 
     /// Puts away the marks that are not for `request`, and takes out those that are.
@@ -149,6 +147,25 @@ impl Marks {
         let needed = layout.dependencies.prerequisites(places(self.targets.iter(), layout));
         let places = 0..needed.len();
         places.filter(|place| !needed[*place] && layout.plan.at(*place).is_change()).collect()
+    }
+}
+
+// These two stop early, since even an empty map hashes the key, and a key can mark a whole plan.
+fn remove_skips(skipped: &mut Skips, steps: &[Arc<Step>]) {
+    for step in steps {
+        if skipped.is_empty() {
+            return;
+        }
+        skipped.remove(&step.key);
+    }
+}
+
+fn remove_targets(targets: &mut HashSet<StepKey>, steps: &[Arc<Step>]) {
+    for step in steps {
+        if targets.is_empty() {
+            return;
+        }
+        targets.remove(&step.key);
     }
 }
 

@@ -60,7 +60,7 @@ fn screenshots() {
 
     console.press("1").sees("Steps").find("payments-key").press(" ");
     save_at_rest("approval", console.press("a").sees("Destroys"));
-    console.press("demo").press(ENTER).sees("✓ + worker");
+    console.press("demo").press(ENTER).sees("✓ + worker").sees(" left");
     save("running", console);
     console.sees("The update succeeded").press(ESC);
     save_at_rest("history", console.press("4").sees("Version 1 → 2"));

@@ -44,9 +44,19 @@ fn the_journal_leaves_the_state_that_whole_saves_do() {
 
 #[test]
 fn what_is_sent_follows_the_changes_and_not_the_state() {
+    create_a_chain(60);
+}
+
+#[test]
+#[ignore = "benchmark"]
+fn benchmark_of_a_thousand_creates() {
+    create_a_chain(1000);
+}
+
+fn create_a_chain(length: usize) {
     let site = start();
     let mut resources = json!({"r0": file("r0", &[])});
-    for number in 1..60 {
+    for number in 1..length {
         let name = format!("r{number}");
         resources[&name] = file(&name, &[&format!("r{}", number - 1)]);
     }
@@ -54,5 +64,6 @@ fn what_is_sent_follows_the_changes_and_not_the_state() {
     let service = site.server::<Cloud>().service();
     let sent: usize = service.updates.iter().map(|it| json!(it.journal).to_string().len()).sum();
     let state = service.stacks["acme/shop/dev"].export.to_string().len();
-    assert!(sent < 5 * state, "{sent} bytes for a state of {state}");
+    println!("{sent} bytes were sent for a state of {state}");
+    assert!(sent < 5 * state);
 }

@@ -11,6 +11,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -154,7 +155,8 @@ class Spare:
         self.seen.add(name)
         package, *below = name.split(".")
         if below[:1] != ["config"] and is_installed_sdk(package):
-            with open(self.notes, "a", encoding="utf-8") as notes:
+            # A full disk is to cost the next run its head start, and this one nothing.
+            with suppress(OSError), open(self.notes, "a", encoding="utf-8") as notes:
                 notes.write(f"{name}\n")
 
     def reveal(self, name: str) -> None:

@@ -186,7 +186,11 @@ exports.begin = function (notes, sdk) {
         if (depth > 0 || !kindOf(file)) {
             return load();
         }
-        fs.appendFileSync(notes, `${file}\n`);
+        try {
+            fs.appendFileSync(notes, `${file}\n`);
+        } catch {
+            // A full disk is to cost the next run its head start, and this one nothing.
+        }
         depth += 1;
         try {
             load();

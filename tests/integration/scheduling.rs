@@ -28,10 +28,19 @@ fn what_took_longest_before_starts_first_and_the_console_tells_the_time_left() {
     sandbox.up().success();
     sandbox.run("destroy --yes --skip-preview").success();
     sandbox.yard().take_calls();
+    // Minutes in the place of seconds, so that the estimate is still shown on a slow machine.
+    let file = "../backend/.pulumi/plumb/logs/shop/dev/runs/durations.json";
+    let mut durations: serde_json::Value = serde_json::from_str(&sandbox.read(file)).unwrap();
+    for name in ["db", "app", "c"] {
+        let took = &mut durations["resources"][format!("create yard:index:Crate::{name}")];
+        assert!(took.as_u64().unwrap() >= 1000);
+        *took = 600_000.into();
+    }
+    sandbox.write(file, durations.to_string());
 
     sandbox.yard().fault("create net", "hold");
     let mut console = Terminal::reviewing(&sandbox, "up --parallel 1");
-    console.press("ay").sees(" left");
+    console.press("ay").sees(", about ");
     sandbox.yard().fault("create net", "");
     console.sees("The update succeeded");
     assert_eq!(console.quit(), 0);

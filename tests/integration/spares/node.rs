@@ -81,8 +81,8 @@ fn types_are_checked_against_the_files_as_they_are_at_each_save() {
 
     // The same import now leads to another file.
     sandbox.write("sizes.ts", "export const enum Size { Huge = 333 }\n");
-    watch.next();
     sandbox.edit("index.ts", "'size'", "'now'");
-    assert_has(&watch.next(), "now 333");
+    let preview = std::iter::repeat_with(|| watch.next()).find(|it| it.contains("now "));
+    assert_has(&preview.unwrap(), "now 333");
     watch.stop();
 }

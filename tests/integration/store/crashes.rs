@@ -218,13 +218,17 @@ fn a_torn_last_record_is_dropped() {
 #[test]
 fn damage_in_the_middle_is_reported() {
     let (shop, journal) = interrupted();
-    shop.write(&journal, shop.read(&journal).replace("\"sha256\"", "\"sha257\""));
+    let text = shop.read(&journal);
+    shop.write(&journal, text.replace("\"sha256\"", "\"sha257\""));
     shop.run("stack output").stderr_has("is damaged");
     shop.run("cancel --yes")
         .failure()
         .stderr_has("the journal is damaged (line 4 of")
         .stderr_has("/plumb/kept/");
-    assert_eq!(shop.pending(), ["creating before", "creating gate"]);
+    // An outcome shares its line with the next intent, if that follows at once.
+    let shares_line = text.lines().nth(3).unwrap().contains("::gate");
+    let readable = if shares_line { 1 } else { 2 };
+    assert_eq!(shop.pending(), ["creating before", "creating gate"][..readable]);
 }
 
 #[test]

@@ -137,7 +137,7 @@ impl Sources {
     /// Whether the SDK compiles it as it runs.
     pub fn is_typescript(&self, launcher: &Launcher) -> bool {
         self.language() == Some(Language::Node)
-            && node::is_typescript(Code { sources: self, launcher })
+            && node::is_typescript(Code { sources: self, launcher }).unwrap_or(false)
     }
 
     /// Installs the code's libraries with its language's package manager.

@@ -45,8 +45,9 @@ pub(super) fn can_start_ahead(code: Code<'_>) -> bool {
     !is_bun(code) && options.all(|option| is_harmless(&option.replace('_', "-")))
 }
 
-pub(super) fn is_typescript(code: Code<'_>) -> bool {
-    !is_bun(code) && !matches!(code.flag("typescript"), Ok(Some(false)))
+/// Whether the SDK compiles it. bun reads TypeScript itself.
+pub(super) fn is_typescript(code: Code<'_>) -> Result<bool> {
+    Ok(!is_bun(code) && code.flag("typescript")?.unwrap_or(true))
 }
 
 pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
@@ -59,8 +60,7 @@ pub(super) fn launch(code: Code<'_>, role: Role) -> Result<Launch> {
         let unbalanced = || Error::other("the runtime option nodeargs has an unclosed quote");
         node.args(shlex::split(arguments).ok_or_else(unbalanced)?);
     }
-    // bun reads TypeScript itself.
-    if !is_bun && code.flag("typescript")?.unwrap_or(true) {
+    if is_typescript(code)? {
         node.env("PULUMI_NODEJS_TYPESCRIPT", "true");
     }
     if let Some(path) = code.option("tsconfig")? {

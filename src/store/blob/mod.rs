@@ -93,7 +93,7 @@ pub trait Blobs: Send + Sync {
     /// The keys directly inside `folder`, sorted.
     async fn list_flat(&self, folder: &str) -> Result<Vec<String>> {
         let mut keys = self.list(folder).await?;
-        keys.retain(|key| key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
+        keys.retain(|key| is_directly_in(key, folder));
         Ok(keys)
     }
 
@@ -159,6 +159,10 @@ impl BlobInfo {
 pub struct Blob {
     pub bytes: Bytes,
     pub version: Version,
+}
+
+fn is_directly_in(key: &str, folder: &str) -> bool {
+    key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder)
 }
 
 pub fn file_name(key: &str) -> &str {

@@ -245,9 +245,8 @@ impl Blobs for Bucket {
         let listing = self.store.list_with_offset(Some(&self.path(folder)?), &self.path(after)?);
         let found = self.explain("list", folder, listing.try_collect::<Vec<_>>().await)?;
         let keys = found.iter().filter_map(|it| it.location.as_ref().strip_prefix(&self.prefix));
-        let is_inside =
-            |key: &&str| key.rsplit_once('/').is_some_and(|(parent, _)| parent == folder);
-        let mut keys: Vec<_> = keys.filter(is_inside).map(str::to_owned).collect();
+        let inside = keys.filter(|key| super::is_directly_in(key, folder));
+        let mut keys: Vec<_> = inside.map(str::to_owned).collect();
         keys.sort();
         Ok(keys)
     }

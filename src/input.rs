@@ -44,8 +44,7 @@ impl Limit {
 }
 
 pub(crate) fn read_text(path: &Path, limit: Limit) -> Result<String> {
-    let bytes = read(path, limit)?;
-    decode(&bytes).map(Cow::into_owned).with_context(|| unreadable(path.display()))
+    into_text(read(path, limit)?).with_context(|| unreadable(path.display()))
 }
 
 /// `None` if there is no such file.
@@ -55,7 +54,9 @@ pub(crate) fn read_optional_text(path: &Path, limit: Limit) -> Result<Option<Str
 }
 
 pub(crate) fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
-    read_stream(path.display(), open(path, limit)?, limit)
+    let file = open(path, limit)?;
+    let size = file.metadata().with_context(|| unreadable(path.display()))?.len();
+    read_into(Vec::with_capacity(limit.bytes().min(size as usize)), path.display(), file, limit)
 }
 
 /// Hands a file's content to `consume`, so that it need not be in memory.
@@ -80,12 +81,19 @@ fn open(path: &Path, limit: Limit) -> Result<File> {
 }
 
 pub(crate) fn read_stdin_text(limit: Limit) -> Result<String> {
-    let bytes = read_stream("stdin", std::io::stdin(), limit)?;
-    decode(&bytes).map(Cow::into_owned).with_context(|| unreadable("stdin"))
+    into_text(read_stream("stdin", std::io::stdin(), limit)?).with_context(|| unreadable("stdin"))
 }
 
 pub(crate) fn read_stream(name: impl Display, stream: impl Read, limit: Limit) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    read_into(Vec::new(), name, stream, limit)
+}
+
+fn read_into(
+    mut bytes: Vec<u8>,
+    name: impl Display,
+    stream: impl Read,
+    limit: Limit,
+) -> Result<Vec<u8>> {
     let read = stream.take(limit.bytes() as u64 + 1).read_to_end(&mut bytes);
     let size = read.with_context(|| unreadable(&name))?;
     limit.check(size as u64).with_context(|| unreadable(&name))?;
@@ -101,6 +109,16 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
             .with_hint("save the file as UTF-8"));
     }
     Ok(text)
+}
+
+/// A plan can be hundreds of megabytes, so bytes that are the text already are not copied.
+fn into_text(bytes: Vec<u8>) -> Result<String> {
+    match decode(&bytes)? {
+        Cow::Borrowed(text) if text.len() == bytes.len() => {
+            String::from_utf8(bytes).map_err(Error::other)
+        }
+        text => Ok(text.into_owned()),
+    }
 }
 
 fn unreadable(name: impl Display) -> String {

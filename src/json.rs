@@ -10,6 +10,9 @@ use crate::input::Limit;
 pub(crate) use crate::model::DEEPEST_JSON as DEEPEST;
 use crate::model::{Error, Result};
 
+/// Most of what is encoded is one record, and should not move while it grows.
+const USUAL_RECORD: usize = 2048;
+
 /// On one line.
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     encode_within(value, Limit::GENERATED, DEEPEST)
@@ -70,7 +73,7 @@ fn write(
     size: Limit,
     levels: usize,
 ) -> Result<Vec<u8>> {
-    let mut buffer = Buffer { bytes: Vec::new(), size };
+    let mut buffer = Buffer { bytes: Vec::with_capacity(USUAL_RECORD), size };
     let mut serializer = Serializer::with_formatter(&mut buffer, Nesting { style, levels });
     value.serialize(&mut serializer).map_err(Error::other)?;
     Ok(buffer.bytes)
@@ -83,11 +86,16 @@ struct Buffer {
 
 impl Write for Buffer {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        self.write_all(more).map(|()| more.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, more: &[u8]) -> io::Result<()> {
         // One byte is left for the newline that ends a file.
         let length = self.bytes.len() + more.len() + 1;
         self.size.check(length as u64).map_err(io::Error::other)?;
         self.bytes.extend_from_slice(more);
-        Ok(more.len())
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

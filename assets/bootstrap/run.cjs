@@ -68,10 +68,17 @@ function* readLines() {
     }
 }
 
-async function awaitRun() {
+/** @param {string} sdk the folder of Pulumi's SDK */
+async function awaitRun(sdk) {
     for (const line of readLines()) {
         const message = JSON.parse(line);
-        if (typeof message === "string") {
+        if (message === "") {
+            // Only a spare gets this, before any file.
+            spare.decodeSourceMaps(sdk);
+            if (process.env.PULUMI_NODEJS_TYPESCRIPT) {
+                require("./type_client.cjs").startThread();
+            }
+        } else if (typeof message === "string") {
             spare.load(message);
             // It notes where each script is from that loads after it, and is slow to start.
             await (message.endsWith("/closure/v8Hooks.js") && require(message).isInitializedAsync?.());
@@ -166,9 +173,9 @@ function start(script, words) {
 
 /** @param {string} script */
 async function runProgram(script) {
-    const run = await awaitRun();
-    const words = applySettings(run);
     const sdk = path.join(script, "../../..");
+    const run = await awaitRun(sdk);
+    const words = applySettings(run);
     if (run.notes) {
         spare.begin(run.notes, sdk);
     }

@@ -95,13 +95,30 @@ function loadApart(module, file, load) {
     }
 }
 
-/** @param {string} file may be empty, and is then nothing */
+/** @param {string} file */
 exports.load = function (file) {
     try {
-        intercept(loadApart, () => file && isUsable && require(file));
+        intercept(loadApart, () => isUsable && require(file));
     } catch {
         // A new interpreter will say what is wrong.
         isUsable = false;
+    }
+};
+
+/**
+ * The SDK takes a stack trace before it runs the program, and has to decode these files' maps for it.
+ * @param {string} sdk the folder of Pulumi's SDK
+ */
+exports.decodeSourceMaps = function (sdk) {
+    const names = ["cmd/run/index", "cmd/run/run", "tsutils", "log/index", "runtime/settings", "runtime/debuggable"];
+    try {
+        const { mapSourcePosition } = Module.createRequire(path.join(sdk, "index.js"))("source-map-support");
+        for (const source of names.map((name) => path.join(sdk, `${name}.js`))) {
+            stamps.set(source, stamp(source));
+            mapSourcePosition({ source, line: 1, column: 0 });
+        }
+    } catch {
+        // This SDK does without.
     }
 };
 

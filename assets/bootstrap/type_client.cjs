@@ -17,16 +17,27 @@ const spare = require("./spare.cjs");
 
 const METHODS = ["getEmitOutput", "getCompilerOptionsDiagnostics", "getSyntacticDiagnostics", "getSemanticDiagnostics"];
 
+/** @type {{near: threads.MessagePort, answered: Int32Array} | undefined} */
+let thread;
+
+/** `require` cannot await, so it blocks while a thread does the talking. A spare starts that ahead. */
+exports.startThread = function () {
+    if (!thread) {
+        const { port1: near, port2: far } = new threads.MessageChannel();
+        thread = { near, answered: new Int32Array(new SharedArrayBuffer(4)) };
+        const workerData = { port: far, answered: thread.answered };
+        new threads.Worker(__filename, { workerData, transferList: [far], execArgv: [] }).unref();
+    }
+    return thread;
+};
+
 /**
- * `require` cannot await, so it blocks while a thread does the talking.
  * @param {string} address
  * @returns {Send}
  */
 function connect(address) {
-    const { port1: near, port2: far } = new threads.MessageChannel();
-    const answered = new Int32Array(new SharedArrayBuffer(4));
-    const options = { workerData: { address, port: far, answered }, transferList: [far], execArgv: [] };
-    new threads.Worker(__filename, options).unref();
+    const { near, answered } = exports.startThread();
+    near.postMessage(address);
     return (question, meanwhile) => {
         Atomics.store(answered, 0, 0);
         near.postMessage(question);
@@ -38,8 +49,11 @@ function connect(address) {
     };
 }
 
-/** @param {{address: string, port: threads.MessagePort, answered: Int32Array}} given */
-function relay({ address, port, answered }) {
+/**
+ * @param {string} address
+ * @param {{port: threads.MessagePort, answered: Int32Array}} given
+ */
+function relay(address, { port, answered }) {
     const socket = net.connect(address);
     const lines = readline.createInterface({ input: socket }).on("error", () => {});
     let isAwaited = false;
@@ -127,5 +141,5 @@ exports.install = function (sdk, server) {
 };
 
 if (!threads.isMainThread && require.main === module) {
-    relay(threads.workerData);
+    threads.workerData.port.once("message", (/** @type {string} */ address) => relay(address, threads.workerData));
 }

@@ -28,6 +28,8 @@ class Checker {
         this.verified = new Set();
         /** @type {string[]} */
         this.roots = [];
+        /** @type {string | undefined} the root, while it is only anticipated */
+        this.guess = undefined;
         this.service = this.newService();
     }
 
@@ -94,8 +96,25 @@ class Checker {
         }
     }
 
-    /** @param {Question} question */
+    /** Checks a file that has been edited, while the run is still on its way to asking for that. */
+    anticipate() {
+        for (const [file, { text }] of this.files) {
+            const code = file.includes("/node_modules/") ? text : this.ts.sys.readFile(file);
+            if (code !== undefined && code !== text) {
+                this.answer({ file, code });
+                this.guess = file;
+                return;
+            }
+        }
+    }
+
+    /** @param {{file: string, code: string, method?: string}} question */
     answer({ file, code, method = "getSemanticDiagnostics" }) {
+        // A root that the run did not ask for could lend the others its global names.
+        if (this.guess && this.guess !== file) {
+            this.roots = [];
+        }
+        this.guess = undefined;
         this.files.set(file, { version: code, text: code });
         this.verified.add(file);
         // A further root would have every import resolved again.
@@ -132,6 +151,11 @@ function answer(question, run) {
  */
 exports.serve = function (address) {
     const server = net.createServer((run) => {
+        if (current) {
+            current.run = run;
+            current.checker.beginRun();
+            current.checker.anticipate();
+        }
         /** @type {Question | undefined} */
         let entry;
         const lines = readline.createInterface({ input: run }).on("error", () => {});

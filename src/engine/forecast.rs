@@ -26,6 +26,8 @@ pub struct Forecast {
     durations: Durations,
     /// Whether the steps are known, and some of them were timed.
     can_estimate: bool,
+    /// False where no call changes anything, and so none says how long a change takes.
+    times_calls: bool,
     progress: Mutex<Progress>,
 }
 
@@ -45,8 +47,15 @@ struct Progress {
 }
 
 impl Forecast {
+    /// Only has the deepest chains go first.
+    pub fn for_preview(state: &Snapshot) -> Self {
+        let mut forecast = Self::default();
+        forecast.add_declared(state.resources.iter().map(|record| (&**record, None)));
+        forecast
+    }
+
     pub fn new(state: &Snapshot, approval: Option<&Approval>, durations: Durations) -> Self {
-        let mut forecast = Self { durations, ..Self::default() };
+        let mut forecast = Self { durations, times_calls: true, ..Self::default() };
         let records = state.resources.iter().map(AsRef::as_ref);
         let Some(approval) = approval else {
             forecast.add_declared(records.clone().map(|record| (record, Some(Call::Update))));
@@ -106,6 +115,14 @@ impl Forecast {
         expected.unwrap_or(UNTIMED).max(UNCHANGED)
     }
 
+    /// How long the run must go on from when this step starts.
+    pub fn after(&self, step: &Step) -> Duration {
+        match step.new {
+            Some(_) => self.after_declaring(step.urn()),
+            None => self.after_deleting(step.urn()),
+        }
+    }
+
     /// How long the run must go on from when this resource is created, updated or compared.
     pub fn after_declaring(&self, urn: &Urn) -> Duration {
         self.declared.get(urn).map_or(Duration::ZERO, |chain| chain.whole)
@@ -116,7 +133,7 @@ impl Forecast {
     }
 
     pub fn note_start(&self, step: &Step, op: Op) {
-        if let Some(call) = Call::of(op) {
+        if let Some(call) = Call::of(op).filter(|_| self.times_calls) {
             let mut progress = self.progress.lock();
             progress.steps.insert((step.urn().clone(), call == Call::Delete), Some(Instant::now()));
             progress.has_moved = true;
@@ -125,7 +142,7 @@ impl Forecast {
 
     /// Only what succeeded is timed.
     pub fn note_end(&self, step: &Step, op: Op, has_succeeded: bool) {
-        let Some(call) = Call::of(op) else { return };
+        let Some(call) = Call::of(op).filter(|_| self.times_calls) else { return };
         let mut progress = self.progress.lock();
         let began = progress.steps.insert((step.urn().clone(), call == Call::Delete), None);
         progress.has_moved = true;

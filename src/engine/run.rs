@@ -52,7 +52,11 @@ impl Engine {
             scrubber.learn_record(record);
         }
         secrets::forget_inferred_marks(&mut state, &scrubber);
-        let forecast = Forecast::new(&state, deployment.review.approval(), deployment.durations);
+        let forecast = match operation {
+            Operation::Refresh => Forecast::default(),
+            _ if info.preview => Forecast::for_preview(&state),
+            _ => Forecast::new(&state, deployment.review.approval(), deployment.durations),
+        };
         let reporter = Arc::new(Reporter::new(
             deployment.events,
             scrubber,
@@ -213,6 +217,6 @@ fn report(run: &RunContext, began: Instant, state: Snapshot, cancelled: bool) ->
         pending: tally.pending,
         duration: began.elapsed(),
     };
-    let durations = if run.info.preview { None } else { run.reporter.forecast.learnt() };
+    let durations = run.reporter.forecast.learnt();
     Report { summary, plan: tally.plan, state, error, durations }
 }

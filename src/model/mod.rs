@@ -6,12 +6,14 @@ pub(crate) mod advice;
 mod amendment;
 mod answer;
 mod basis;
+mod compact;
 mod config;
 mod durations;
 mod error;
 mod event;
 mod go;
 mod instances;
+mod name_map;
 mod options;
 mod package;
 mod path;
@@ -44,6 +46,7 @@ pub use event::{
     DebugTarget, Diagnostic, Enforcement, Event, FailureKind, Finding, HoldReason, LogRecord,
     Operation, PERMALINK, Progress, Severity, Violation, Wait,
 };
+pub use name_map::NameMap;
 pub use options::{Alias, AliasParent, AliasSpec, HookBindings, ResourceOptions, Timeouts};
 pub use package::{PackageSpec, Parameterization};
 pub use path::{PropertyPath, Segment};

@@ -22,7 +22,9 @@ impl Segment {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct PropertyPath(pub Vec<Segment>);
+pub struct PropertyPath(
+    #[serde(deserialize_with = "super::compact::fitted_list")] pub Vec<Segment>,
+);
 
 impl PropertyPath {
     /// Ends the path before the first map key that `is_secret`. The property's own name stays.

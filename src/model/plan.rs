@@ -53,7 +53,17 @@ fn as_list<S: Serializer>(steps: &Steps, to: S) -> Result<S::Ok, S::Error> {
 }
 
 fn from_list<'de, D: Deserializer<'de>>(from: D) -> Result<Steps, D::Error> {
-    Vec::deserialize(from).map(|steps: Vec<Arc<Step>>| Plan::from(steps).steps)
+    #[derive(Deserialize)]
+    #[serde(from = "Step")]
+    struct Shared(Arc<Step>);
+    impl From<Step> for Shared {
+        fn from(mut step: Step) -> Self {
+            step.share_what_stays();
+            Self(step.into())
+        }
+    }
+    let steps = Vec::<Shared>::deserialize(from)?.into_iter();
+    Ok(steps.map(|Shared(step)| (step.key.clone(), step)).collect())
 }
 
 impl Plan {

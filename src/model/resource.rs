@@ -1,6 +1,5 @@
 //! One entry of a stack's state, in Pulumi's encoding.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -8,10 +7,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::compact::{fitted, fitted_list};
 use super::go::or_default;
 use super::{
-    Error, HoldsSecrets, HookBindings, PROVIDER_TYPE_PREFIX, PropertyMap, Secret, Timeouts, Urn,
-    Value,
+    Error, HoldsSecrets, HookBindings, NameMap, PROVIDER_TYPE_PREFIX, PropertyMap, Secret,
+    Timeouts, Urn, Value,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,9 @@ pub struct Resource {
     pub id: String,
     #[serde(rename = "type")]
     pub type_token: String,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "or_default")]
+    #[serde(default, skip_serializing_if = "NameMap::is_empty", deserialize_with = "or_default")]
     pub inputs: PropertyMap,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "or_default")]
+    #[serde(default, skip_serializing_if = "NameMap::is_empty", deserialize_with = "or_default")]
     pub outputs: PropertyMap,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "unless_empty")]
     pub parent: Option<Urn>,
@@ -44,15 +44,15 @@ pub struct Resource {
     /// Read, not owned.
     #[serde(default, skip_serializing_if = "is_false")]
     pub external: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "fitted_list")]
     pub dependencies: Vec<Urn>,
     /// Messages from a create or update that partly failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
     pub init_errors: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "unless_empty")]
     pub provider: Option<ProviderRef>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "urn_lists")]
-    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    #[serde(default, skip_serializing_if = "NameMap::is_empty", deserialize_with = "urn_lists")]
+    pub property_dependencies: NameMap<Vec<Urn>>,
     /// Already deleted in the cloud, and awaiting its replacement.
     #[serde(default, skip_serializing_if = "is_false")]
     pub pending_replacement: bool,
@@ -131,9 +131,9 @@ where
     text.map(|text| text.parse().map_err(serde::de::Error::custom)).transpose()
 }
 
-fn urn_lists<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Vec<Urn>>, D::Error> {
-    let lists: BTreeMap<String, Option<Vec<Urn>>> = or_default(from)?;
-    Ok(lists.into_iter().map(|(key, urns)| (key, urns.unwrap_or_default())).collect())
+fn urn_lists<'de, D: Deserializer<'de>>(from: D) -> Result<NameMap<Vec<Urn>>, D::Error> {
+    let lists: NameMap<Option<Vec<Urn>>> = or_default(from)?;
+    Ok(lists.into_iter().map(|(key, urns)| (key, fitted(urns.unwrap_or_default()))).collect())
 }
 
 impl Resource {
@@ -168,7 +168,7 @@ impl Resource {
             dependencies: Vec::new(),
             init_errors: Vec::new(),
             provider: None,
-            property_dependencies: BTreeMap::new(),
+            property_dependencies: NameMap::new(),
             pending_replacement: false,
             additional_secret_outputs: Vec::new(),
             aliases: Vec::new(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::{Error, Result, SecretsProvider, Value, go_json};
+use super::{Error, PropertyMap, Result, SecretsProvider, Value, go_json};
 
 pub(crate) const MASK: &str = "[secret]";
 /// Ends the JSON of an inferred secret. White space means nothing to other readers of the state.
@@ -191,6 +191,15 @@ impl HoldsSecrets for Value {
             Value::Object(map) => map.for_each_secret(visit),
             Value::Output(output) => output.value.for_each_secret(visit),
             _ => {}
+        }
+    }
+}
+
+impl HoldsSecrets for PropertyMap {
+    fn for_each_secret(&mut self, visit: &mut dyn FnMut(&mut Secret)) {
+        // Most maps hold no secret, and stay shared.
+        if !self.is_shared() || self.values().any(Value::contains_secret) {
+            self.values_mut().for_each(|value| value.for_each_secret(visit));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::compact::fitted_list;
 use super::{HoldsSecrets, PropertyMap, PropertyPath, Resource, Risk, RiskKind, Secret, Urn};
 
 /// Names a step across a preview and the update that follows it.
@@ -266,6 +267,7 @@ pub struct Step {
     pub new: Option<Arc<Resource>>,
     /// The inputs as the program gave them, where the provider's check changed them.
     pub declared_inputs: Option<PropertyMap>,
+    #[serde(deserialize_with = "fitted_list")]
     pub changes: Vec<PropertyChange>,
     pub reason: Option<Reason>,
     /// For a replace that deletes first: the dependents that are deleted before it.
@@ -334,6 +336,18 @@ impl Step {
     /// The inputs as the program gives them.
     pub(crate) fn given_inputs(&self) -> Option<&PropertyMap> {
         self.declared_inputs.as_ref().or(self.new.as_ref().map(|new| &new.inputs))
+    }
+
+    /// For a step that was read, whose two records have a copy each of what is the same in both.
+    pub(super) fn share_what_stays(&mut self) {
+        let (Some(old), Some(new)) = (&self.old, &mut self.new) else { return };
+        if old == new {
+            return new.clone_from(old);
+        }
+        let new = Arc::make_mut(new);
+        new.inputs.share_if_equal(&old.inputs);
+        new.outputs.share_if_equal(&old.outputs);
+        new.property_dependencies.share_if_equal(&old.property_dependencies);
     }
 
     /// Whether an alias gives the resource another URN.

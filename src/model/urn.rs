@@ -1,5 +1,6 @@
 //! Resource names: `urn:pulumi:<stack>::<project>::<qualified type>::<name>`.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -22,6 +23,14 @@ impl Urn {
     /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
     pub fn new(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
         Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
+    }
+
+    fn check(text: &str) -> Result<Self> {
+        match text.strip_prefix(PREFIX) {
+            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
+            _ => Err(Error::other(format!("{text:?} is not a URN"))
+                .with_hint("a URN reads urn:pulumi:<stack>::<project>::<type>::<name>")),
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -110,15 +119,28 @@ fn split_part(text: &str) -> (&str, &str) {
     end.map_or((text, ""), |end| (&text[..end], &text[end + 2..]))
 }
 
+thread_local! {
+    /// A record names its parent, its provider and its neighbours, most of which the records before
+    /// it named too. They share one text, which also need not be checked again.
+    static RECENT: RefCell<[Option<Urn>; 8]> = RefCell::default();
+}
+
 impl FromStr for Urn {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        match text.strip_prefix(PREFIX) {
-            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
-            _ => Err(Error::other(format!("{text:?} is not a URN"))
-                .with_hint("a URN reads urn:pulumi:<stack>::<project>::<type>::<name>")),
-        }
+        RECENT.with_borrow_mut(|recent| {
+            let known =
+                recent.iter().position(|urn| urn.as_ref().is_some_and(|urn| *urn.0 == *text));
+            let urn = match known.and_then(|place| recent[place].clone()) {
+                Some(urn) => urn,
+                None => Self::check(text)?,
+            };
+            let place = known.unwrap_or(recent.len() - 1);
+            recent[..=place].rotate_right(1);
+            recent[0] = Some(urn.clone());
+            Ok(urn)
+        })
     }
 }
 
@@ -193,6 +215,16 @@ mod tests {
         let root = Urn::new("dev", "shop", ROOT_STACK_TYPE, "shop-dev");
         let group = Urn::new("dev", "shop", &Urn::qualify(Some(&root), "a:b:Group"), "g");
         assert_eq!(Urn::qualify(Some(&group), "a:b:Thing"), "a:b:Group$a:b:Thing");
+    }
+
+    #[test]
+    fn a_urn_that_is_read_again_and_again_has_one_text() {
+        let read = |name: usize| format!("urn:pulumi:a::b::c::{name}").parse::<Urn>().unwrap();
+        let parent = read(0);
+        for child in 1..100 {
+            assert_eq!(read(child).name(), child.to_string());
+            assert!(Arc::ptr_eq(&read(0).0, &parent.0));
+        }
     }
 
     #[test]

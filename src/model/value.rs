@@ -1,10 +1,8 @@
 //! Property values.
 
-use std::collections::BTreeMap;
+use super::{NameMap, Secret, Urn};
 
-use super::{Secret, Urn};
-
-pub type PropertyMap = BTreeMap<String, Value>;
+pub type PropertyMap = NameMap<Value>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -239,6 +237,9 @@ impl Value {
 
 /// [`Value::same_as`] for two maps.
 pub(crate) fn same_properties(a: &PropertyMap, b: &PropertyMap) -> bool {
+    if a.is_clone_of(b) {
+        return true;
+    }
     a.iter().all(|(key, value)| value.same_as(b.get(key).unwrap_or(&Value::Null)))
         && b.iter().all(|(key, value)| value.is_null() || a.contains_key(key))
 }

@@ -27,8 +27,9 @@ struct Running {
     early: HashMap<PackageSpec, EarlyStart>,
 }
 
-/// A plugin that nobody has asked for yet. Dropping it ends the process.
-struct EarlyStart(JoinHandle<Result<Arc<dyn Provider>>>);
+/// A plugin that nobody has asked for yet, unless it could not be started on a guess. Dropping it
+/// ends the process.
+struct EarlyStart(JoinHandle<Option<Result<Arc<dyn Provider>>>>);
 
 impl Drop for EarlyStart {
     fn drop(&mut self) {
@@ -77,6 +78,16 @@ impl Host {
     /// downloaded or built on a guess, and a failure shows only if the plugin is asked for.
     pub fn start_early(&self, package: PackageSpec) {
         let launcher = &self.starter.launcher;
+        if terraform::serves(&package, launcher) {
+            let (wanted, launcher) =
+                (package.clone(), self.launcher_for(&package, &BTreeMap::new()));
+            let task = tokio::spawn(async move {
+                let bridge = terraform::launch_early(&wanted, &launcher).await.ok()??;
+                Some(Ok(Arc::new(bridge) as _))
+            });
+            self.running.lock().early.insert(package, EarlyStart(task));
+            return;
+        }
         let Ok(declared) = launcher.as_declared(&package) else { return };
         let found = || Wanted::provider(&declared).and_then(|wanted| launcher.locate(&wanted));
         // Checking a checksum may take a download.
@@ -86,7 +97,7 @@ impl Host {
         {
             let starter = self.starter.clone();
             let task =
-                tokio::spawn(async move { starter.start(&declared, &BTreeMap::new()).await });
+                tokio::spawn(async move { Some(starter.start(&declared, &BTreeMap::new()).await) });
             self.running.lock().early.insert(package, EarlyStart(task));
         }
     }
@@ -98,17 +109,27 @@ impl Host {
         join_all(providers.iter().map(|provider| provider.close())).await;
     }
 
+    fn launcher_for(
+        &self,
+        package: &PackageSpec,
+        environment: &BTreeMap<String, String>,
+    ) -> Launcher {
+        let renamed = self.starter.renamed_variables(environment).into_iter().collect();
+        let launcher = self.starter.launcher.clone().with_environment(renamed);
+        let name = package.parameterization.as_ref().map_or(&package.plugin, |it| &it.name);
+        if name == builtin::PACKAGE || name == "local" { launcher.among_files() } else { launcher }
+    }
+
+    async fn take_early(&self, package: &PackageSpec) -> Option<Result<Arc<dyn Provider>>> {
+        let mut early = self.running.lock().early.remove(package)?;
+        (&mut early.0).await.unwrap_or_else(|crash| Some(Err(Error::other(crash))))
+    }
+
     async fn start_plugin(
         &self,
         package: &PackageSpec,
         renamed: &BTreeMap<String, String>,
     ) -> Result<Arc<dyn Provider>> {
-        if renamed.is_empty() {
-            let early = self.running.lock().early.remove(package);
-            if let Some(mut early) = early {
-                return (&mut early.0).await.map_err(Error::other)?;
-            }
-        }
         let launcher = &self.starter.launcher;
         let package = launcher.as_declared(package)?;
         launcher
@@ -126,20 +147,19 @@ impl ProviderHost for Host {
         package: &PackageSpec,
         environment: &BTreeMap<String, String>,
     ) -> Result<Arc<dyn Provider>> {
-        let renamed = self.starter.renamed_variables(environment).into_iter().collect();
-        let mut launcher = self.starter.launcher.clone().with_environment(renamed);
-        let name = package.parameterization.as_ref().map_or(&package.plugin, |it| &it.name);
-        if name == builtin::PACKAGE || name == "local" {
-            launcher = launcher.among_files();
-        }
+        let launcher = self.launcher_for(package, environment);
         if package.plugin == builtin::PACKAGE {
             let directory = launcher.project().map(|_| launcher.directory().to_owned());
             let builtin = Builtin::new(directory, launcher.environment().clone());
             return Ok(Arc::new(builtin.with_scrubber(launcher.scrubber().clone())));
         }
-        let provider: Arc<dyn Provider> = match terraform::launch(package, &launcher).await? {
-            Some(bridge) => Arc::new(bridge),
-            None => self.start_plugin(package, environment).await?,
+        let early = if environment.is_empty() { self.take_early(package).await } else { None };
+        let provider: Arc<dyn Provider> = match early {
+            Some(started) => started?,
+            None => match terraform::launch(package, &launcher).await? {
+                Some(bridge) => Arc::new(bridge),
+                None => self.start_plugin(package, environment).await?,
+            },
         };
         self.running.lock().handed_out.push(Arc::downgrade(&provider));
         Ok(provider)

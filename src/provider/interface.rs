@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::model::{
-    Config, Error, Op, PackageSpec, PropertyChange, PropertyMap, PropertyPath, Resource,
+    Config, Error, NameMap, Op, PackageSpec, PropertyChange, PropertyMap, PropertyPath, Resource,
     ResourceOptions, Result, Seed, StackIdentity, Urn,
 };
 use crate::plugin::{Launcher, Sources};
@@ -270,7 +270,7 @@ impl From<Error> for CallError {
 #[derive(Debug, Default)]
 pub struct Returned {
     pub values: PropertyMap,
-    pub dependencies: BTreeMap<String, Vec<Urn>>,
+    pub dependencies: NameMap<Vec<Urn>>,
     pub failures: Vec<CheckFailure>,
     /// The function was not called, because something it needs is unknown.
     pub unknown: bool,
@@ -302,7 +302,7 @@ pub struct ConstructRequest<'a> {
     pub parent: Option<&'a Urn>,
     /// May hold output values.
     pub inputs: &'a PropertyMap,
-    pub input_dependencies: &'a BTreeMap<String, Vec<Urn>>,
+    pub input_dependencies: &'a NameMap<Vec<Urn>>,
     pub options: &'a ResourceOptions,
 }
 
@@ -310,7 +310,7 @@ pub struct ConstructRequest<'a> {
 pub struct Constructed {
     pub urn: Urn,
     pub outputs: PropertyMap,
-    pub dependencies: BTreeMap<String, Vec<Urn>>,
+    pub dependencies: NameMap<Vec<Urn>>,
 }
 
 pub struct CallRequest<'a> {
@@ -318,5 +318,5 @@ pub struct CallRequest<'a> {
     pub token: &'a str,
     /// May hold output values.
     pub args: &'a PropertyMap,
-    pub arg_dependencies: &'a BTreeMap<String, Vec<Urn>>,
+    pub arg_dependencies: &'a NameMap<Vec<Urn>>,
 }

@@ -47,7 +47,7 @@ impl Template {
 
     pub(super) fn rewrite_resource(&self, at: &Declaration, change: &Change, found: &mut Found) {
         let resources = self.root.entries_at("resources").unwrap_or_default();
-        let mut on_line = resources.iter().filter(|entry| entry.position.line == at.line);
+        let mut on_line = resources.iter().filter(|entry| entry.position.line as usize == at.line);
         let (Some(entry), None) = (on_line.next(), on_line.next()) else {
             return found.add(change, Err("its declaration was not found"));
         };

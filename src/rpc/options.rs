@@ -7,8 +7,8 @@ use std::str::FromStr;
 use super::pulumi::{self, alias};
 use super::{Dialect, decode_value};
 use crate::model::{
-    Alias, AliasParent, AliasSpec, Config, Error, HookBindings, Parameterization, ResourceOptions,
-    Result, Timeouts, Urn,
+    Alias, AliasParent, AliasSpec, Config, Error, HookBindings, NameMap, Parameterization,
+    ResourceOptions, Result, Timeouts, Urn,
 };
 
 pub(crate) fn non_empty(text: String) -> Option<String> {
@@ -33,13 +33,11 @@ pub(crate) fn texts_of(urns: &[Urn]) -> Vec<String> {
 
 pub(crate) fn decode_dependencies(
     lists: BTreeMap<String, pulumi::UrnList>,
-) -> Result<BTreeMap<String, Vec<Urn>>> {
+) -> Result<NameMap<Vec<Urn>>> {
     lists.into_iter().map(|(key, list)| Ok((key, parse_all(&list.urns)?))).collect()
 }
 
-pub(crate) fn encode_dependencies(
-    lists: &BTreeMap<String, Vec<Urn>>,
-) -> BTreeMap<String, pulumi::UrnList> {
+pub(crate) fn encode_dependencies(lists: &NameMap<Vec<Urn>>) -> BTreeMap<String, pulumi::UrnList> {
     let list = |urns| pulumi::UrnList { urns: texts_of(urns) };
     lists.iter().map(|(key, urns)| (key.clone(), list(urns))).collect()
 }

@@ -1,14 +1,13 @@
 //! What a program and the engine ask of each other, free of any transport.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::model::{
-    Diagnostic, Error, ErrorKind, PackageSpec, PropertyMap, ProviderRef, Resource, ResourceOptions,
-    Result, StackFrame, Urn,
+    Diagnostic, Error, ErrorKind, NameMap, PackageSpec, PropertyMap, ProviderRef, Resource,
+    ResourceOptions, Result, StackFrame, Urn,
 };
 use crate::provider::{Returned, RunInfo};
 
@@ -95,7 +94,7 @@ pub struct Registration {
     /// May hold output values and unhashed assets.
     pub inputs: PropertyMap,
     /// If empty, each input is taken to depend on all of `options.depends_on`.
-    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub property_dependencies: NameMap<Vec<Urn>>,
     /// `depends_on` holds every dependency, those of the inputs included.
     pub options: ResourceOptions,
     /// Takes the place of the version and download URL in `options`.
@@ -115,7 +114,7 @@ impl Registration {
             kind,
             parent: None,
             inputs: PropertyMap::new(),
-            property_dependencies: BTreeMap::new(),
+            property_dependencies: NameMap::new(),
             options: ResourceOptions::default(),
             package: None,
             transforms: Vec::new(),
@@ -139,7 +138,7 @@ pub struct Registered {
     pub id: String,
     pub outputs: PropertyMap,
     /// What each output of a remote component depends on.
-    pub dependencies: BTreeMap<String, Vec<Urn>>,
+    pub dependencies: NameMap<Vec<Urn>>,
     pub outcome: Outcome,
 }
 
@@ -158,7 +157,7 @@ pub enum Outcome {
 pub struct Invocation {
     pub token: String,
     pub args: PropertyMap,
-    pub arg_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub arg_dependencies: NameMap<Vec<Urn>>,
     pub depends_on: Vec<Urn>,
     pub parent: Option<Urn>,
     pub provider: Option<ProviderRef>,

@@ -1,16 +1,14 @@
 //! Keys that are derived from a passphrase and a salt.
 
-use std::num::NonZeroU32;
-
 use base64::prelude::*;
-use ring::pbkdf2;
+use pbkdf2::{Algorithm, Params, pbkdf2_hmac_with_params};
 
 use super::Variables;
 use super::data_key::{self, DataKey, KEY_LEN, random_bytes};
 use crate::input::Limit;
 use crate::model::{Context, Error, ErrorKind, Result};
 
-const ROUNDS: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
+const ROUNDS: u32 = 1_000_000;
 /// A salt string ends with this word, encrypted, so that a passphrase can be told to be right.
 const PROOF: &str = "pulumi";
 const VARIABLE: &str = "PULUMI_CONFIG_PASSPHRASE";
@@ -58,9 +56,17 @@ impl Salt {
 /// even when nobody needs the key after all.
 async fn derive(passphrase: String, salt: Vec<u8>) -> Result<DataKey> {
     let (done, derived) = tokio::sync::oneshot::channel();
+    let rounds = Params::new(ROUNDS).context("cannot derive the key")?;
     let work = move || {
         let mut key = [0; KEY_LEN];
-        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ROUNDS, &salt, passphrase.as_bytes(), &mut key);
+        // The generic functions would be compiled here, and so unoptimised in a debug build.
+        pbkdf2_hmac_with_params(
+            passphrase.as_bytes(),
+            &salt,
+            Algorithm::Pbkdf2Sha256,
+            rounds,
+            &mut key,
+        );
         done.send(key).ok()
     };
     std::thread::Builder::new().spawn(work).context("cannot derive the key")?;

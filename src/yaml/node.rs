@@ -8,11 +8,11 @@ use serde_json::Value as Json;
 use super::{Meaning, Scalar};
 use crate::model::{PropertyPath, Segment, Value};
 
-/// Both count from 1; a column counts characters.
+/// Both count from 1; a column counts characters. A tree has several for each value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
-    pub line: usize,
-    pub column: usize,
+    pub line: u32,
+    pub column: u32,
 }
 
 impl Position {

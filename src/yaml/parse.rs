@@ -170,7 +170,8 @@ impl<'a> Builder<'a> {
     fn position(&self, mark: Marker) -> Position {
         let is_shifted = mark.col() > 0 && self.shifted_lines.contains(&mark.line());
         let column = if is_shifted { mark.col() } else { mark.col() + 1 };
-        Position { line: mark.line(), column }
+        // No text within the size limit has more lines or columns.
+        Position { line: mark.line() as u32, column: column as u32 }
     }
 
     fn syntax_fault(&self, text: &str, error: &ScanError) -> Fault {
@@ -179,7 +180,7 @@ impl<'a> Builder<'a> {
             return too_deep(position);
         }
         let fault = Fault::new(position, error.info());
-        let mut nearby = text.lines().skip(position.line.saturating_sub(2)).take(3);
+        let mut nearby = text.lines().skip(position.line.saturating_sub(2) as usize).take(3);
         let hint = nearby.find_map(|line| match line.trim_start_matches(' ') {
             line if line.starts_with('\t') => Some("indent with plain spaces only"),
             line if line.contains(NO_BREAK_SPACE) => Some(RETYPE_SPACES),

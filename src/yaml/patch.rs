@@ -112,7 +112,7 @@ impl<'t> Patcher<'t> {
 
     /// Gives `None` if the map must be written anew.
     fn map(&mut self, old: &Node, entries: &[Entry], wanted: &Map<String, Json>) -> Option<()> {
-        let indent = entries.iter().find(|it| it.key_end.is_some())?.position.column - 1;
+        let indent = entries.iter().find(|it| it.key_end.is_some())?.position.column as usize - 1;
         let mut handled = HashSet::new();
         for entry in entries {
             match (entry.key_end, wanted.get(&entry.key)) {
@@ -263,8 +263,8 @@ impl<'t> Patcher<'t> {
     }
 
     fn offset(&self, Position { line, column }: Position) -> usize {
-        let Some(&start) = self.line_starts.get(line - 1) else { return self.text.len() };
-        let found = self.text[start..].char_indices().nth(column - 1);
+        let Some(&start) = self.line_starts.get(line as usize - 1) else { return self.text.len() };
+        let found = self.text[start..].char_indices().nth(column as usize - 1);
         found.map_or(self.text.len(), |(at, _)| start + at)
     }
 

@@ -117,6 +117,9 @@ fn parse(text: &str) -> Result<File> {
     let refuse = |why: String| {
         Error::other(why).with_hint("make a new one with `plumb preview --save-plan FILE`")
     };
+    if let Ok(file @ File { plumb_plan: VERSION, .. }) = serde_json::from_str(text) {
+        return Ok(file);
+    }
     let kind: Kind =
         serde_json::from_str(text).map_err(|error| refuse(format!("it is not a plan: {error}")))?;
     let file = match kind.plumb_plan {

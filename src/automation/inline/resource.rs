@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 
 use super::input::resolve_all;
 use super::{Input, Output, Program};
-use crate::model::{Error, PropertyMap, ProviderRef, ResourceOptions, Result, UNKNOWN, Urn, Value};
+use crate::model::{
+    Error, NameMap, PropertyMap, ProviderRef, ResourceOptions, Result, UNKNOWN, Urn, Value,
+};
 use crate::runtime::marks::{Marks, note_dependencies};
 use crate::runtime::{Outcome, ReadRegistration, Registration, ResourceKind, already_shown};
 
@@ -39,7 +41,7 @@ pub(super) struct State {
     pub id: Option<String>,
     outputs: PropertyMap,
     /// What each output of a remote component was computed from.
-    sources: BTreeMap<String, Vec<Urn>>,
+    sources: NameMap<Vec<Urn>>,
     /// An absent output may yet appear.
     is_incomplete: bool,
     /// What its children inherit, by package.

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::model::{RunInfo, is_run_id};
+use crate::plugin::private_folder;
 use crate::store::Process;
 
 const VERSION: u32 = 1;
@@ -59,9 +59,7 @@ impl Note {
 impl Registration {
     /// Only this user can reach the socket.
     pub fn new(home: &Path, id: &str) -> io::Result<Self> {
-        let private = fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("plumb-run-").permissions(private).tempdir()?;
+        let folder = private_folder().map_err(io::Error::other)?;
         fs::create_dir_all(notes_folder(home))?;
         // The runs of an estate may share their ID.
         let name = format!("{id}-{}.json", uuid::Uuid::new_v4().simple());

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -23,7 +23,7 @@ use self::filter::Filter;
 use self::hook::Hook;
 pub(super) use self::socket::Request as SocketRequest;
 use self::upload::Uploads;
-use self::writer::{Entry, Published};
+use self::writer::{Entry, Inlet, Published, Queue};
 use super::log::Steering;
 use crate::diff::conceal;
 use crate::engine::Control;
@@ -51,7 +51,7 @@ pub(crate) struct Destinations {
 pub(crate) struct Publisher(Arc<Inner>);
 
 struct Inner {
-    entries: mpsc::UnboundedSender<Entry>,
+    entries: Inlet,
     published: watch::Sender<Published>,
     uploads: Arc<Uploads>,
     watchers: Arc<Watchers>,
@@ -66,7 +66,7 @@ struct Inner {
 #[derive(Default)]
 struct State {
     /// Until it is opened.
-    queue: Option<mpsc::UnboundedReceiver<Entry>>,
+    queue: Option<Queue>,
     filter: Filter,
     /// Dropping it stops them.
     tasks: JoinSet<()>,
@@ -89,7 +89,7 @@ impl Publisher {
         control: Control,
         is_for_review: bool,
     ) -> Self {
-        let (entries, queue) = mpsc::unbounded_channel();
+        let (entries, queue) = Inlet::new();
         let filter = Filter::new(info.has_preview);
         Self(Arc::new(Inner {
             entries,
@@ -147,7 +147,7 @@ impl Publisher {
     /// Returns at once.
     pub fn push(&self, record: &LogRecord) {
         if let Some(record) = self.0.state.lock().filter.pass(record) {
-            self.0.entries.send(Entry::Record(record)).ok();
+            self.0.entries.send(Entry::Record(record));
         }
     }
 
@@ -174,7 +174,7 @@ impl Publisher {
     pub async fn ask(&self, mut request: ApprovalRequest) -> Result<ApprovalRequest> {
         let (reply, replied) = oneshot::channel();
         let record = self.0.state.lock().filter.next(Event::Asked(request.clone()));
-        self.0.entries.send(Entry::Ask(record, reply)).ok();
+        self.0.entries.send(Entry::Ask(record, reply));
         let publishing = async {
             let (digest, frames) =
                 replied.await.map_err(|_| Error::other("the log has ended"))??;
@@ -213,11 +213,11 @@ impl Publisher {
                 return Vec::new();
             }
             for record in state.filter.end(error) {
-                self.0.entries.send(Entry::Record(record)).ok();
+                self.0.entries.send(Entry::Record(record));
             }
             state.filter.outcome()
         };
-        self.0.entries.send(Entry::End(status)).ok();
+        self.0.entries.send(Entry::End(status));
 
         let mut warnings = Vec::new();
         if let Err(error) = self.unless_hurried(self.store_the_end()).await {

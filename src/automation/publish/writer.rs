@@ -1,11 +1,12 @@
 //! Encodes records in batches, off the runtime, and keeps what is said of the run up to date.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::time::timeout;
 
 use crate::automation::log::stored::{Encoder, Frame};
 use crate::blocking;
@@ -20,6 +21,38 @@ pub enum Entry {
     /// Is answered with the request's digest, and the number of frames that lead up to it.
     Ask(LogRecord, oneshot::Sender<Result<(String, usize)>>),
     End(RunStatus),
+}
+
+/// Takes entries without waiting.
+pub struct Inlet {
+    entries: mpsc::UnboundedSender<Entry>,
+    hurry: Arc<Notify>,
+}
+
+pub struct Queue {
+    entries: mpsc::UnboundedReceiver<Entry>,
+    hurry: Arc<Notify>,
+}
+
+impl Inlet {
+    pub fn new() -> (Self, Queue) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let hurry = Arc::new(Notify::new());
+        (Self { entries: sender, hurry: hurry.clone() }, Queue { entries: receiver, hurry })
+    }
+
+    pub fn send(&self, entry: Entry) {
+        let is_waited_for = !matches!(entry, Entry::Record(_));
+        self.entries.send(entry).ok();
+        if is_waited_for {
+            self.hurry.notify_one();
+        }
+    }
+
+    /// Resolves once nothing is written any more.
+    pub async fn closed(&self) {
+        self.entries.closed().await;
+    }
 }
 
 /// All that has been written. Compressed, it is small beside the run's own state.
@@ -47,7 +80,7 @@ struct Writer {
 }
 
 pub async fn write(
-    mut queue: mpsc::UnboundedReceiver<Entry>,
+    mut queue: Queue,
     published: watch::Sender<Published>,
     scrubber: Scrubber,
     is_for_review: bool,
@@ -65,14 +98,11 @@ pub async fn write(
     }
 }
 
-async fn next_batch(queue: &mut mpsc::UnboundedReceiver<Entry>) -> Option<Vec<Entry>> {
-    let mut batch = vec![queue.recv().await?];
-    let deadline = Instant::now() + BATCH;
-    while matches!(batch.last(), Some(Entry::Record(_))) && Instant::now() < deadline {
-        if !matches!(timeout_at(deadline, queue.recv_many(&mut batch, usize::MAX)).await, Ok(1..)) {
-            break;
-        }
-    }
+/// It does not listen meanwhile, since to be woken for each record would cost more than the step.
+async fn next_batch(queue: &mut Queue) -> Option<Vec<Entry>> {
+    let mut batch = vec![queue.entries.recv().await?];
+    timeout(BATCH, queue.hurry.notified()).await.ok();
+    batch.extend(std::iter::from_fn(|| queue.entries.try_recv().ok()));
     Some(batch)
 }
 

@@ -66,7 +66,11 @@ async fn run_flow(context: &Context, estate: &EstateArgs, flow: Flow) -> Result<
     if estate.is_set() {
         return EstateFlow::open(context, estate, flow).await?.run(context, None).await;
     }
-    flow.run(context).await.map(drop)
+    if let Done::Plain(_, outcome) = flow.run(context).await? {
+        // The process is about to end, and to free a large plan piece by piece takes a while.
+        std::mem::forget(outcome);
+    }
+    Ok(())
 }
 
 #[derive(Args)]

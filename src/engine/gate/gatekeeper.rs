@@ -1,6 +1,7 @@
 //! Takes a step through the gate, past the operator, and to a worker.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Gate, OnDeviation};
 use crate::engine::context::RunContext;
@@ -98,7 +99,7 @@ impl Gatekeeper<'_> {
                 return self.run.scheduler.unless_halted(async { Admission::Run(None) }).await;
             }
             // The operator may ask to confirm steps while this one is queueing.
-            let worker = self.unpaused_worker(step).await?;
+            let worker = self.unpaused_worker(self.run.reporter.forecast.after(step)).await?;
             if confirmed || !self.wants_confirmation(step) {
                 return Ok(Admission::Run(Some(worker)));
             }
@@ -106,12 +107,8 @@ impl Gatekeeper<'_> {
         }
     }
 
-    pub async fn unpaused_worker(&self, step: &Step) -> Result<Worker, Stop> {
-        let forecast = &self.run.reporter.forecast;
-        let chain = match step.new {
-            Some(_) => forecast.after_declaring(step.urn()),
-            None => forecast.after_deleting(step.urn()),
-        };
+    /// `chain` is how long the run must go on from when the work starts.
+    pub async fn unpaused_worker(&self, chain: Duration) -> Result<Worker, Stop> {
         let control = &self.run.scheduler.control;
         loop {
             let worker = self.run.scheduler.worker(chain).await?;

@@ -197,6 +197,9 @@ fn intended_record(
     old: Option<&Arc<Resource>>,
 ) -> Arc<Resource> {
     let mut new = Resource { inputs, ..wanted.clone() };
+    if let Some(old) = old {
+        new.property_dependencies.share_if_equal(&old.property_dependencies);
+    }
     let old = match old {
         Some(old) if !matches!(action, Action::Replace(_)) => old,
         _ => return Arc::new(new),

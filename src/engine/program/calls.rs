@@ -1,7 +1,5 @@
 //! Requests that make no step of their own: functions and methods.
 
-use std::collections::BTreeMap;
-
 use super::defaults::DefaultProviders;
 use super::goal::{package_of, plain_inputs};
 use super::transforms::Transforms;
@@ -11,8 +9,8 @@ use crate::engine::providers::{BUILTIN_PACKAGE, ConfiguredProvider, GET_RESOURCE
 use crate::engine::state::{DeclarationStatus, SharedState};
 use crate::engine::stop::Stop;
 use crate::model::{
-    Context, Error, Instances, PROVIDER_TYPE_PREFIX, PackageSpec, PropertyMap, ProviderRef,
-    Resource, Result, Urn, Value,
+    Context, Error, Instances, NameMap, PROVIDER_TYPE_PREFIX, PackageSpec, PropertyMap,
+    ProviderRef, Resource, Result, Urn, Value,
 };
 use crate::provider::{CallRequest, Returned};
 use crate::runtime::Invocation;
@@ -35,7 +33,7 @@ impl Calls<'_> {
         let inherited =
             self.state.inherited_from(invocation.parent.as_ref()).providers.get(&package).cloned();
         invocation.provider = invocation.provider.or(inherited);
-        invocation.args = plain_inputs(&invocation.args, &mut BTreeMap::new());
+        invocation.args = plain_inputs(&invocation.args, &mut NameMap::new());
         let transforms = self.transforms.of_invokes.lock().clone();
         for transform in transforms {
             transform.apply(&mut invocation).await.context("a transform failed")?;

@@ -1,10 +1,9 @@
 //! A resource as the program wants it, with the options that it inherits.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::model::{
-    Alias, PROVIDER_TYPE_PREFIX, PropertyMap, ProviderRef, Resource, ResourceOptions, Urn,
+    Alias, NameMap, PROVIDER_TYPE_PREFIX, PropertyMap, ProviderRef, Resource, ResourceOptions, Urn,
 };
 use crate::runtime::{Registration, ResourceKind, Transform};
 
@@ -24,7 +23,7 @@ pub struct InheritedOptions {
     retain_on_delete: Option<bool>,
     deleted_with: Option<Urn>,
     /// A custom resource's own provider, or a component's map.
-    pub providers: BTreeMap<String, ProviderRef>,
+    pub providers: NameMap<ProviderRef>,
     pub is_component: bool,
     /// Its own, then its ancestors'.
     pub transforms: Vec<Arc<dyn Transform>>,
@@ -57,10 +56,7 @@ pub(super) fn inherit(registration: &mut Registration, parent: &InheritedOptions
 }
 
 /// Reduces output values to what they hold, and adds what they depend on to `dependencies`.
-pub fn plain_inputs(
-    inputs: &PropertyMap,
-    dependencies: &mut BTreeMap<String, Vec<Urn>>,
-) -> PropertyMap {
+pub fn plain_inputs(inputs: &PropertyMap, dependencies: &mut NameMap<Vec<Urn>>) -> PropertyMap {
     let reduced = inputs.iter().map(|(key, input)| {
         let list = dependencies.entry(key.clone()).or_default();
         let plain = input.without_output_values(list);
@@ -90,7 +86,7 @@ pub(super) fn to_goal(urn: Urn, registration: Registration, parent: &InheritedOp
         protect,
         retain_on_delete,
         deleted_with: deleted_with.clone(),
-        providers: if is_component { options.providers } else { own_provider.collect() },
+        providers: if is_component { options.providers.into() } else { own_provider.collect() },
         is_component,
         transforms,
     };

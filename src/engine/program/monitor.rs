@@ -1,5 +1,6 @@
 //! The engine as a program sees it.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -113,9 +114,9 @@ impl ProgramMonitor {
             return Err(parts.run.abort(subject.as_ref(), late).into_error());
         }
         unanswered.fetch_add(1, Ordering::SeqCst);
-        let work = tokio::spawn(work);
         let answer = tokio::spawn(async move {
-            let answer = work.await.unwrap_or_else(|_| Err(panicked()));
+            let answer =
+                AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(panicked()));
             let answer = answer.map_err(|stop| parts.run.abort(subject.as_ref(), stop));
             unanswered.fetch_sub(1, Ordering::SeqCst);
             drop(busy);

@@ -1,6 +1,6 @@
 //! From a registration to a goal: its transforms, its provider and its values.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::calls::provider_if_created;
 use super::defaults::DefaultProviders;
@@ -13,7 +13,7 @@ use crate::engine::providers::{Providers, settings};
 use crate::engine::state::{DEEPEST_INPUT, DeclarationStatus, SharedState, storable};
 use crate::engine::stop::Stop;
 use crate::model::{
-    Context, Error, OutputValue, PackageSpec, PropertyMap, Resource, Result, Urn, Value,
+    Context, Error, NameMap, OutputValue, PackageSpec, PropertyMap, Resource, Result, Urn, Value,
 };
 use crate::provider::ConstructRequest;
 use crate::runtime::{Outcome, ReadRegistration, Registered, Registration, ResourceKind};
@@ -89,7 +89,7 @@ impl Registrar<'_> {
             custom: true,
             external: true,
             id: id.unwrap_or_default(),
-            inputs: plain_inputs(&inputs, &mut BTreeMap::new()),
+            inputs: plain_inputs(&inputs, &mut NameMap::new()),
             parent,
             dependencies: distinct(options.depends_on),
             provider: Some(provider),

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use super::invariants::Auditor;
 use super::random::Random;
 use crate::engine::properties::{Secrecy, differences};
-use crate::model::{Error, Op, PackageSpec, PropertyMap, Result, Urn, Value};
+use crate::model::{Error, NameMap, Op, PackageSpec, PropertyMap, Result, Urn, Value};
 use crate::provider::{
     Autonaming, CallError, Capabilities, CheckRequest, Checked, ConstructRequest, Constructed,
     CreateRequest, DeleteRequest, Diff, DiffRequest, Live, Provider, ProviderHost, ReadRequest,
@@ -334,6 +334,6 @@ impl Provider for Sim {
         child.options.version = Some("1.0.0".into());
         monitor.register(child).await?;
         monitor.register_outputs(urn.clone(), PropertyMap::new()).await?;
-        Ok(Constructed { urn, outputs: PropertyMap::new(), dependencies: BTreeMap::new() })
+        Ok(Constructed { urn, outputs: PropertyMap::new(), dependencies: NameMap::new() })
     }
 }

@@ -1,12 +1,13 @@
 //! Carries the ledger's changes to the store, in order. Steps that wait at the same time share a
 //! flush.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use crate::model::{Change, Error, Instances, Manifest, Result, Scrubber, Snapshot};
 use crate::secrets;
@@ -125,12 +126,14 @@ impl JournalTask {
         let mut on_failure = Some(on_failure);
         let mut batch = Vec::new();
         let mut closed = false;
+        // To put one timer off costs nothing, whereas to set a new one wakes another thread.
+        let mut timer = pin!(sleep(SOON));
         let mut due: Option<Instant> = None;
         while !closed {
-            let receiving = self.inbox.recv_many(&mut batch, usize::MAX);
-            let received = match due {
-                Some(due) => timeout_at(due, receiving).await.ok(),
-                None => Some(receiving.await),
+            let received = tokio::select! {
+                biased;
+                count = self.inbox.recv_many(&mut batch, usize::MAX) => Some(count),
+                () = &mut timer, if due.is_some() => None,
             };
             closed = received == Some(0);
             let mut waiting = Vec::new();
@@ -139,8 +142,8 @@ impl JournalTask {
                     Message::Changes(changes, urgency, answer) => {
                         self.open.push(changes);
                         waiting.extend(answer);
-                        if urgency == Urgency::Soon {
-                            due.get_or_insert_with(|| Instant::now() + SOON);
+                        if urgency == Urgency::Soon && due.is_none() {
+                            timer.as_mut().reset(*due.insert(Instant::now() + SOON));
                         }
                     }
                     Message::Close => closed = true,

@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use ring::digest::{Context, SHA256};
 
 use crate::plugin::Launch;
@@ -40,6 +41,22 @@ const CREDENTIALS: [&str; 6] = [
     ".docker/config.json",
 ];
 
+/// Differs after any change to a file, or to the names in a folder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    pub changed: Timestamp,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let found = path.metadata().ok()?;
+        let changed = Timestamp::new(found.ctime(), found.ctime_nsec() as i32).ok()?;
+        Some(Self { inode: found.ino(), size: found.len(), changed })
+    }
+}
+
 /// Of a command, its environment, and the files that these name.
 #[derive(Clone, PartialEq)]
 pub struct Fingerprint(Vec<u8>);
@@ -70,8 +87,7 @@ impl Fingerprint {
         // A checkout can put another folder in the place of the one that a process is in.
         add(&folder.metadata().map_or(0, |found| found.ino()).to_le_bytes());
         for path in files(command.get_program(), folder, &variables) {
-            let stamp = path.metadata().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
-            add(format!("{:?}", stamp.ok()).as_bytes());
+            add(format!("{:?}", Stamp::of(&path)).as_bytes());
         }
         Self(hash.finish().as_ref().to_vec())
     }

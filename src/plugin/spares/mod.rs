@@ -3,6 +3,7 @@
 //! A spare serves one run, and has seen nothing of it before: no program, config or settings.
 
 mod fingerprint;
+mod listing;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -13,8 +14,9 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use self::fingerprint::Fingerprint;
+pub(super) use self::listing::Listing;
 use super::spawned::{Launch, Mode, Spawned, private_folder};
-use crate::model::{Result, Snapshot};
+use crate::model::{PackageSpec, Result, Snapshot};
 use crate::rpc::Listener;
 
 /// Of providers, no more are kept.
@@ -44,6 +46,7 @@ struct Kept {
     /// What an interpreter is to load while it waits.
     modules: IndexSet<String>,
     type_checker: Option<TypeChecker>,
+    listing: Option<Listing>,
 }
 
 struct Spare {
@@ -190,6 +193,14 @@ impl Supply {
                 ask_to_load(&spare.process, module);
             }
         }
+    }
+
+    pub(super) fn recall_packages(&self, wanted: &Listing) -> Option<Vec<PackageSpec>> {
+        self.spares.kept.lock().listing.as_ref()?.answer_to(wanted)
+    }
+
+    pub(super) fn keep_packages(&self, listing: Option<Listing>) {
+        self.spares.kept.lock().listing = listing;
     }
 
     /// Whether the program may be edited and run again.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
+use serde::Deserialize;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
@@ -14,6 +15,7 @@ use crate::input::{self, Limit};
 use crate::model::{Context, Diagnostic, Error, PackageSpec, Result, Severity};
 use crate::plugin::Launch;
 use crate::plugin::debugging::{Debugger, Tool};
+use crate::plugin::spares::Listing;
 
 const BOOTSTRAP: [(&str, &str); 2] = [script!("run_program.py"), script!("plumb_spare.py")];
 /// Lies in a new virtual environment until that has been filled.
@@ -103,13 +105,29 @@ async fn pip_install(code: Code<'_>, environment: Option<&Path>) -> Result<()> {
 pub(super) async fn packages(code: Code<'_>) -> Result<Vec<PackageSpec>> {
     let activity = "listing the installed Python packages";
     let launch = with_scripts(python(code).await?, &[script!("list_packages.py")])?;
+    let listing = Listing::begin(&launch);
+    let supply = code.launcher.supply().filter(|_| can_start_ahead(code));
+    if let Some(packages) = supply.and_then(|supply| supply.recall_packages(&listing)) {
+        return Ok(packages);
+    }
     let output = code.launcher.capture(activity, launch).await?;
-    let listed: Vec<(String, String, Requirement)> =
+    let Listed { providers, sources } =
         serde_json::from_str(output.lines().last().unwrap_or_default()).context(activity)?;
-    let packages = listed
+    let packages: Vec<_> = providers
         .into_iter()
-        .filter_map(|(name, version, required)| required.package(Some(&name), Some(&version)));
-    Ok(packages.collect())
+        .filter_map(|(name, version, required)| required.package(Some(&name), Some(&version)))
+        .collect();
+    if let Some(supply) = supply {
+        supply.keep_packages(listing.end(&packages, sources));
+    }
+    Ok(packages)
+}
+
+/// What `list_packages.py` prints.
+#[derive(Deserialize)]
+struct Listed {
+    providers: Vec<(String, String, Requirement)>,
+    sources: Vec<PathBuf>,
 }
 
 fn manager(code: Code<'_>) -> Result<Manager> {

@@ -83,22 +83,25 @@ impl Bridge {
         self.catalog.raw.schemas.capabilities.unwrap_or_default()
     }
 
+    pub(super) async fn client(&self) -> Result<&Client> {
+        let start = || async {
+            let client = Client::start(self.location.name(), &self.binary, &self.launcher).await?;
+            if !self.capabilities().schema_optional {
+                ask_for_schemas(&client).await?;
+            }
+            Ok(client)
+        };
+        self.client.get_or_try_init(start).await
+    }
+
     async fn calls<'a>(
         &'a self,
         kind: &'a Kind,
         urn: Option<&'a Urn>,
         given: &'a PropertyMap,
     ) -> Result<Calls<'a>> {
-        let launcher = &self.launcher;
-        let start = || async {
-            let client = Client::start(self.location.name(), &self.binary, launcher).await?;
-            if !self.capabilities().schema_optional {
-                ask_for_schemas(&client).await?;
-            }
-            Ok::<_, Error>(client)
-        };
-        let client = self.client.get_or_try_init(start).await?;
-        Ok(Calls { client, kind, diagnostics: Diagnostics { kind, launcher, urn, given } })
+        let diagnostics = Diagnostics { kind, launcher: &self.launcher, urn, given };
+        Ok(Calls { client: self.client().await?, kind, diagnostics })
     }
 
     fn converter<'a>(&'a self, kind: &'a Kind) -> Converter<'a> {

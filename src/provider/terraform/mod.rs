@@ -61,6 +61,21 @@ pub(crate) async fn launch(package: &PackageSpec, launcher: &Launcher) -> Result
     Ok(Some(bridge))
 }
 
+/// For a package that it [`serves`] and that is likely to be needed: with its process running.
+/// `None` if that would take a download.
+pub(crate) async fn launch_early(
+    package: &PackageSpec,
+    launcher: &Launcher,
+) -> Result<Option<Bridge>> {
+    let (location, naming) = provider_of(package, launcher).await?;
+    let installer = Installer::new(launcher);
+    let Some(binary) = installer.find(&location).await? else { return Ok(None) };
+    let bridge = Bridge::open(package, location, binary, naming, launcher).await?;
+    bridge.client().await?;
+    installer.warn_unless_pinned(bridge.location())?;
+    Ok(Some(bridge))
+}
+
 /// Like [`launch`], but a mapping is used even where the project names a plugin.
 pub(crate) async fn open(package: &PackageSpec, launcher: &Launcher) -> Result<Bridge> {
     let (location, naming) = provider_of(package, launcher).await?;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use url::Url;
 
 use super::callbacks::Callbacks;
-use crate::model::{Context, Error, PackageSpec, Result, StackFrame, UNKNOWN};
+use crate::model::{Context, Error, NameMap, PackageSpec, Result, StackFrame, UNKNOWN};
 use crate::rpc::pulumi::alias::{self, spec::Parent};
 use crate::rpc::{self, non_empty, parse_optional, pulumi};
 use crate::runtime::{Invocation, ReadRegistration, Registration, ResourceKind};
@@ -163,7 +163,7 @@ impl Translator {
         Ok(Invocation {
             args: rpc::decode(request.args).context(&request.tok)?,
             token: request.tok,
-            arg_dependencies: BTreeMap::new(),
+            arg_dependencies: NameMap::new(),
             depends_on: rpc::parse_all(&request.depends_on)?,
             parent: parse_optional(&request.parent)?,
             provider: parse_optional(&request.provider)?,

@@ -136,14 +136,31 @@ impl Blobs for Disk {
 
 #[async_trait]
 impl Files for Disk {
-    async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()> {
+    async fn append(
+        &self,
+        key: &str,
+        offset: u64,
+        bytes: Bytes,
+        lock: Option<&str>,
+    ) -> Result<bool> {
+        let lock = lock.map(|lock| self.root.join(lock));
         self.run("write", key, move |path| {
             let file = File::options().write(true).open(path)?;
             if file.metadata()?.len() > offset {
                 file.set_len(offset)?;
             }
             file.write_all_at(&bytes, offset)?;
-            file.sync_data()
+            file.sync_data()?;
+            Ok(lock.is_some_and(|lock| lock.exists()))
+        })
+        .await
+    }
+
+    async fn open(&self, key: &str) -> Result<Option<(Box<dyn Read + Send>, Version)>> {
+        self.run("read", key, |path| {
+            let Some(file) = if_present(File::open(path))? else { return Ok(None) };
+            let version = version_of(&file.metadata()?);
+            Ok(Some((Box::new(file) as _, version)))
         })
         .await
     }
@@ -278,12 +295,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_append_overwrites_what_a_failed_one_left() {
+    async fn an_append_overwrites_what_a_failed_one_left_and_looks_for_the_lock() {
         let folder = tempfile::tempdir().unwrap();
         let disk = Disk::new(folder.path().into());
         disk.put("key", "one, half of a long t".into()).await.unwrap();
-        disk.append("key", 5, "two".into()).await.unwrap();
+        assert!(!disk.append("key", 5, "two".into(), Some("lock")).await.unwrap());
         assert_eq!(disk.get("key").await.unwrap().unwrap().bytes, "one, two");
+        disk.put("lock", "".into()).await.unwrap();
+        assert!(disk.append("key", 8, ".".into(), Some("lock")).await.unwrap());
     }
 
     #[tokio::test]

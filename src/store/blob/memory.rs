@@ -3,6 +3,7 @@
 //! No call ever waits, so a hook can fold a copy with `now_or_never`.
 
 use std::collections::BTreeMap;
+use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -161,10 +162,22 @@ impl Blobs for Memory {
 
 #[async_trait]
 impl Files for Memory {
-    async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()> {
+    async fn append(
+        &self,
+        key: &str,
+        offset: u64,
+        bytes: Bytes,
+        lock: Option<&str>,
+    ) -> Result<bool> {
         let whole = Bytes::from([&self.existing(key)?[..offset as usize], &bytes[..]].concat());
         let torn = whole.slice(..offset as usize + bytes.len() / 2);
-        self.write(key, Some(whole), Some(torn))
+        self.write(key, Some(whole), Some(torn))?;
+        Ok(lock.is_some_and(|lock| self.existing(lock).is_ok()))
+    }
+
+    async fn open(&self, key: &str) -> Result<Option<(Box<dyn Read + Send>, Version)>> {
+        let blob = self.get(key).await?;
+        Ok(blob.map(|blob| (Box::new(Cursor::new(blob.bytes)) as _, blob.version)))
     }
 
     async fn free_space(&self) -> Option<u64> {

@@ -7,6 +7,7 @@ pub mod memory;
 mod postgres;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -110,7 +111,19 @@ pub trait Blobs: Send + Sync {
 pub trait Files: Send + Sync {
     /// Makes an existing blob its first `offset` bytes and then `bytes`. A crash may leave any
     /// part of `bytes` there.
-    async fn append(&self, key: &str, offset: u64, bytes: Bytes) -> Result<()>;
+    ///
+    /// Returns whether it has seen the blob `lock` afterwards. A second call for that would take
+    /// more processor time than the write.
+    async fn append(
+        &self,
+        key: &str,
+        offset: u64,
+        bytes: Bytes,
+        lock: Option<&str>,
+    ) -> Result<bool>;
+
+    /// The blob as it is now, whatever replaces it later. Reading it may block.
+    async fn open(&self, key: &str) -> Result<Option<(Box<dyn Read + Send>, Version)>>;
 
     /// In bytes, unless the disk does not say.
     async fn free_space(&self) -> Option<u64>;

@@ -1,5 +1,7 @@
 //! The two envelopes around a snapshot: the stored checkpoint, and the export.
 
+use std::io::{BufReader, Read};
+
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -138,7 +140,7 @@ fn open_envelope<Latest: DeserializeOwned>(json: &str) -> Result<Envelope<Latest
 
 impl Checkpoint {
     pub fn decode(stored: &[u8]) -> Result<Self> {
-        let decoded = expand(stored).and_then(|json| Self::read(&json));
+        let decoded = expand(stored).and_then(|json| Self::read_as::<Snapshot>(&json));
         decoded.map_err(corrupt)
     }
 
@@ -148,12 +150,19 @@ impl Checkpoint {
         decoded.map_err(corrupt)
     }
 
-    fn read(json: &str) -> Result<Self> {
-        Self::read_as::<Snapshot>(json)
+    /// The same without room for its text either. `None` for all but plain JSON of a known format.
+    pub fn skim_root(stream: impl Read) -> Option<Self> {
+        let envelope: Envelope<RootOnly> = serde_json::from_reader(BufReader::new(stream)).ok()?;
+        check_format(envelope.version, &envelope.features).ok()?;
+        Some(Self::from_envelope(envelope))
     }
 
     fn read_as<Latest: DeserializeOwned + Into<Snapshot>>(json: &str) -> Result<Self> {
-        let Envelope { version, checkpoint: body, other, .. } = open_envelope::<Latest>(json)?;
+        open_envelope::<Latest>(json).map(Self::from_envelope)
+    }
+
+    fn from_envelope(envelope: Envelope<impl Into<Snapshot>>) -> Self {
+        let Envelope { version, checkpoint: body, other, .. } = envelope;
         let mut latest = body.latest.map(Into::into);
         let mut marked = false;
         if let Some(snapshot) = &mut latest {
@@ -161,7 +170,7 @@ impl Checkpoint {
             marked = marker::remove(snapshot);
         }
         let extras = Extras { envelope: other, body: body.other };
-        Ok(Self { latest, marked, extras })
+        Self { latest, marked, extras }
     }
 
     /// `stack` is the full name.
@@ -264,7 +273,7 @@ pub fn import(bytes: &[u8]) -> Result<Snapshot> {
     let read = || {
         let json = expand(bytes)?;
         let snapshot = match Header::read(&json)? {
-            Header { checkpoint: Some(_), .. } => Checkpoint::read(&json)?.latest,
+            Header { checkpoint: Some(_), .. } => Checkpoint::read_as::<Snapshot>(&json)?.latest,
             Header { version: 0, deployment: Some(_), .. } => {
                 return Err(Error::other("it has no \"version\""));
             }

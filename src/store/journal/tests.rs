@@ -22,7 +22,8 @@ fn value() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(3, 8, 3, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::Array),
-            prop::collection::btree_map(any::<String>(), inner, 0..3).prop_map(Value::Object),
+            prop::collection::btree_map(any::<String>(), inner, 0..3)
+                .prop_map(|map| Value::Object(map.into())),
         ]
     })
 }

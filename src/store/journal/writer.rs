@@ -77,26 +77,32 @@ impl Writer {
     }
 
     pub async fn flush(&mut self) -> Result<()> {
+        self.flush_under(None).await.map(drop)
+    }
+
+    /// Returns whether it has seen the blob `lock` after its last write. It looks only on a disk.
+    pub async fn flush_under(&mut self, lock: Option<&str>) -> Result<bool> {
         if !self.fresh.is_empty() {
             self.unwritten.push_back(std::mem::take(&mut self.fresh).into());
         }
+        let mut has_seen_lock = false;
         while let Some(lines) = self.unwritten.front().cloned() {
-            self.write(lines).await?;
+            has_seen_lock = self.write(lines, lock).await?;
             self.unwritten.pop_front();
         }
-        Ok(())
+        Ok(has_seen_lock)
     }
 
-    async fn write(&mut self, lines: Bytes) -> Result<()> {
+    async fn write(&mut self, lines: Bytes, lock: Option<&str>) -> Result<bool> {
         let length = lines.len() as u64;
         if let Some(files) = self.blobs.as_files()
             && let Some(key) = self.segments.last()
             && let Some(offset) = self.open_length
             && self.limit.allows(offset + length)
         {
-            files.append(key, offset, lines).await?;
+            let has_seen_lock = files.append(key, offset, lines, lock).await?;
             self.open_length = Some(offset + length);
-            return Ok(());
+            return Ok(has_seen_lock);
         }
         let key = segment_key(&self.stem, self.next_segment);
         if self.segments.last() != Some(&key) {
@@ -105,7 +111,7 @@ impl Writer {
         self.blobs.put(&key, lines).await?;
         self.next_segment += 1;
         self.open_length = Some(length);
-        Ok(())
+        Ok(false)
     }
 
     /// Removes a journal that nothing was done under. Its remains are a journal as it once was.

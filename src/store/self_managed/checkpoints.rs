@@ -1,10 +1,12 @@
 //! Finds, reads and replaces a stack's checkpoint.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
 use jiff::Timestamp;
+use ring::digest;
 
 use super::paths::Paths;
 use crate::input::Limit;
@@ -107,11 +109,29 @@ impl Checkpoints {
         Ok(None)
     }
 
+    /// With no other resource than the stack itself. A plain file on a disk is never held whole,
+    /// and so the bytes that come back may be empty.
+    pub async fn read_root(&self) -> Result<(StoredCheckpoint, Checkpoint)> {
+        if let Some(files) = self.blobs.as_files()
+            && let Some((form, info)) = self.newest_form().await?
+            && !info.is_too_large()
+            && let Some((file, version)) = files.open(&self.paths.checkpoint(form)).await?
+            && let Some((hash, checkpoint)) = offload(move || skim_root(file)).await
+        {
+            let encoded = Encoded { bytes: Bytes::new(), hash };
+            let revision = Revision { form, version };
+            return Ok((StoredCheckpoint { revision, encoded, is_too_large: false }, checkpoint));
+        }
+        let stored = self.read().await?;
+        let checkpoint = self.decode_with(&stored, Checkpoint::decode_root).await?;
+        Ok((stored, checkpoint))
+    }
+
     pub async fn decode(&self, stored: &StoredCheckpoint) -> Result<Checkpoint> {
         self.decode_with(stored, Checkpoint::decode).await
     }
 
-    pub async fn decode_with(
+    async fn decode_with(
         &self,
         stored: &StoredCheckpoint,
         decode: fn(&[u8]) -> Result<Checkpoint>,
@@ -200,6 +220,21 @@ impl Checkpoints {
             files.remove_temporary(folder).await;
         }
     }
+}
+
+/// Also gives the hash of all that it has read.
+fn skim_root(file: impl Read) -> Option<(String, Checkpoint)> {
+    struct Hashing<R>(R, digest::Context);
+    impl<R: Read> Read for Hashing<R> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let count = self.0.read(buffer)?;
+            self.1.update(&buffer[..count]);
+            Ok(count)
+        }
+    }
+    let mut hashing = Hashing(file, digest::Context::new(&digest::SHA256));
+    let checkpoint = Checkpoint::skim_root(&mut hashing)?;
+    Some((hex::encode(hashing.1.finish()), checkpoint))
 }
 
 pub async fn decode(bytes: Bytes) -> Result<Checkpoint> {

@@ -1,5 +1,6 @@
 //! Reads a stack without its lock: the checkpoint, with what runs have journalled beside it.
 
+use super::checkpoints::StoredCheckpoint;
 use super::late_writes::overwritten;
 use super::run_files::UnsavedRun;
 use super::stack::StackStore;
@@ -17,21 +18,7 @@ impl StackStore {
     pub async fn load(&self, mut shortcut: Shortcut) -> Result<Stored> {
         let mut reads = 1;
         loop {
-            let stored = self.checkpoints.read().await?;
-            let checkpoint = match &shortcut {
-                Shortcut::OnlyRoot => {
-                    self.checkpoints.decode_with(&stored, Checkpoint::decode_root).await?
-                }
-                Shortcut::Known { hash, snapshot } if *hash == stored.encoded.hash => {
-                    // It may have had the marker.
-                    Checkpoint {
-                        latest: Some(Snapshot::clone(snapshot)),
-                        marked: true,
-                        ..Checkpoint::default()
-                    }
-                }
-                _ => self.checkpoints.decode(&stored).await?,
-            };
+            let (stored, checkpoint) = self.read_by(&shortcut).await?;
             let (listing, lost_version) = tokio::try_join!(
                 self.runs.list(),
                 self.late_writes.overwritten_by(&stored.encoded)
@@ -70,6 +57,23 @@ impl StackStore {
             }
             reads += 1;
         }
+    }
+
+    async fn read_by(&self, shortcut: &Shortcut) -> Result<(StoredCheckpoint, Checkpoint)> {
+        if matches!(shortcut, Shortcut::OnlyRoot) {
+            return self.checkpoints.read_root().await;
+        }
+        let stored = self.checkpoints.read().await?;
+        let checkpoint = match shortcut {
+            // It may have had the marker.
+            Shortcut::Known { hash, snapshot } if *hash == stored.encoded.hash => Checkpoint {
+                latest: Some(Snapshot::clone(snapshot)),
+                marked: true,
+                ..Checkpoint::default()
+            },
+            _ => self.checkpoints.decode(&stored).await?,
+        };
+        Ok((stored, checkpoint))
     }
 
     /// `hash` is that of the stored checkpoint.

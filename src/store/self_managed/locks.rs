@@ -102,6 +102,10 @@ impl Drop for Lock {
 }
 
 impl Lock {
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     pub async fn is_held(&self) -> Result<bool> {
         Ok(self.blobs.head(&self.key).await?.is_some())
     }

@@ -86,3 +86,25 @@ fn types_are_checked_against_the_files_as_they_are_at_each_save() {
     assert_has(&preview.unwrap(), "now 333");
     watch.stop();
 }
+
+#[test]
+fn an_edited_file_that_is_no_longer_imported_lends_the_others_no_names() {
+    let Some(sandbox) = Sandbox::node("index.ts", "import './a';\nimport './b';\n") else { return };
+    let options = json!({"strict": true, "lib": ["es2020"], "types": []});
+    sandbox.write("tsconfig.json", json!({"compilerOptions": options}).to_string());
+    // Outside the project, so that to save it starts no preview.
+    sandbox.write("../names.ts", "declare const size: number;\n");
+    sandbox.write("a.ts", "/// <reference path='../names.ts' />\nexport {};\n");
+    sandbox.write("b.ts", "export const first = () => size;\n");
+    let mut watch = Watch::start(sandbox.start("preview --watch"));
+    assert_has(&watch.next(), "1 to create");
+
+    for edition in 0..2 {
+        sandbox.write("../names.ts", format!("declare const size: {edition};\n"));
+        sandbox.write("b.ts", format!("export const next{edition} = () => size;\n"));
+        let complaint = "error TS2304: Cannot find name 'size'";
+        assert_has(&watch.next(), complaint);
+        sandbox.run("preview").failure().stdout_has(complaint);
+    }
+    watch.stop();
+}

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::{Watch, assert_all_end, assert_has, noted};
 use crate::support::Sandbox;
 
@@ -95,4 +97,30 @@ fn an_update_runs_in_the_spare_that_its_preview_has_started_unless_that_is_turne
         .success()
         .stdout_has("of 3")
         .stdout_has("of 4");
+}
+
+#[test]
+fn the_installed_packages_are_listed_again_once_they_have_changed() {
+    let Some(mut sandbox) = project() else { return };
+    sandbox.env("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");
+    let manifest = format!("{SDK}/pulumi-plugin.json");
+    let require = |version: &str| {
+        sandbox.write(&manifest, json!({"resource": true, "name": "yard", "version": version}).to_string());
+    };
+    let save = |name: &str| {
+        let program = format!("import pulumi\npulumi.CustomResource('yard:index:Crate', '{name}')\n");
+        sandbox.write("__main__.py", program);
+    };
+    require("7.0.0");
+    save("a");
+    let mut watch = Watch::start(sandbox.start("preview --watch"));
+    assert_has(&watch.next(), "create   a");
+
+    sandbox.write(format!("{SDK}-1.0.0.dist-info/METADATA"), "");
+    save("b");
+    assert_has(&watch.next(), "7.0.0");
+    require("8.0.0");
+    save("c");
+    assert_has(&watch.next(), "8.0.0");
+    watch.stop();
 }

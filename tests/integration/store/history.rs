@@ -1,12 +1,14 @@
-//! What Pulumi Cloud is told of an update, and of a removal.
+//! What a backend is told of an update and of a removal, and what it tells of them later.
 
 use std::time::Duration;
 
 use plumb::automation::{Request, Workspace, WorkspaceOptions};
 use plumb::model::Operation;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::servers::BUCKET;
 use super::site::{Kind, Site, file, gated};
+use crate::support::servers::{Moto, http};
 
 #[test]
 fn pulumi_cloud_has_the_config_that_ran_although_the_lock_is_older() {
@@ -48,4 +50,28 @@ fn pulumi_cloud_is_not_asked_to_remove_a_stack_with_a_pending_create() {
         .stderr_has("has pending creates")
         .stderr_has("Command::gate");
     shop.run("stack rm --force --yes").success();
+}
+
+#[test]
+fn the_end_of_a_long_history_on_s3_has_what_pulumi_has_added_since() {
+    let Some(site) = Site::start(Kind::S3) else { return };
+    let shop = site.project("shop", json!({}));
+    let folder = format!("{}/{BUCKET}/team/.pulumi/history/shop/dev", site.server::<Moto>().url);
+    let add_as_pulumi = |time: u64, message: &str| {
+        let record = json!({"kind": "refresh", "message": message}).to_string();
+        for (kind, text) in [("history", &*record), ("checkpoint", "{}")] {
+            let url = format!("{folder}/dev-{time}.{kind}.json");
+            assert_eq!(http("PUT", &url, &[], text).unwrap().0, 200);
+        }
+    };
+    for version in 1..=80 {
+        add_as_pulumi(1_700_000_000_000_000_000 + version, "old");
+    }
+    shop.run("up --yes --skip-preview --message ours").success();
+    add_as_pulumi(4_000_000_000_000_000_000, "theirs");
+
+    let page = shop.run("stack history --json --page-size 3").success().json();
+    let entry = |it: &Value| json!([it["version"], it["message"]]);
+    let entries: Value = page.as_array().unwrap().iter().map(entry).collect();
+    assert_eq!(entries, json!([[82, "theirs"], [81, "ours"], [80, "old"]]));
 }

@@ -76,6 +76,29 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
 }
 
 #[test]
+fn a_recorded_provider_starts_beside_the_program_but_is_not_downloaded_on_a_guess() {
+    let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive("\ntouch started")) else { return };
+    let Some(signer) = Signer::new("ed25519 sign never") else { return };
+    let registry = Registry::start(&archive, &signer);
+    registry.log_in(&mut sandbox);
+    sandbox.run(&format!("package add terraform-provider {} 1.2.0", registry.dice())).success();
+    sandbox.write("Main.yaml", "resources: {pet: {type: dice:Pet}}");
+    sandbox.up().success();
+
+    // This program never asks for the provider, and goes on only once that has started.
+    fs::remove_file(sandbox.path("started")).unwrap();
+    fs::remove_file(sandbox.path("Main.yaml")).unwrap();
+    sandbox.write("Pulumi.yaml", "name: shop\nruntime: {name: go, options: {binary: ./wait}}\n");
+    sandbox.script("wait", "until [ -e started ]; do sleep 0.01; done\nsleep $PAUSE\nexit 3");
+    sandbox.env("PAUSE", "0").run("preview").failure().stdout_has("exited with code 3");
+
+    let installed = sandbox.root().join("home/.pulumi/dynamic_tf_plugins");
+    fs::remove_dir_all(&installed).unwrap();
+    sandbox.env("PAUSE", "1").run("preview").failure().never_says("Downloading");
+    assert!(!installed.exists());
+}
+
+#[test]
 fn a_mirror_may_hold_archives() {
     let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive("")) else { return };
     let mirror = sandbox.path("mirror");

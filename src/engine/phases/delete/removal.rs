@@ -98,7 +98,9 @@ impl DeletePhase<'_> {
             Some(Objection::Refuse(why)) => Ok(Admission::LeftOut(why)),
             Some(Objection::Hold(why)) => self.gatekeeper.admit(step, Some(why)).await,
             None if *is_approved => {
-                Ok(Admission::Run(Some(self.gatekeeper.unpaused_worker(step).await?)))
+                // The step may be a replace, of which only the delete is left.
+                let chain = self.run.reporter.forecast.after_deleting(step.urn());
+                Ok(Admission::Run(Some(self.gatekeeper.unpaused_worker(chain).await?)))
             }
             None => self.gatekeeper.admit(step, doubt).await,
         }

@@ -101,6 +101,20 @@ impl<'a> Installer<'a> {
                 installed.with_context(|| format!("cannot install {url} {version}"))?
             }
         };
+        Self::runnable(binary)
+    }
+
+    /// The same, unless it would have to be downloaded.
+    pub async fn find(&self, location: &Location) -> Result<Option<PathBuf>> {
+        match location {
+            Location::Local { .. } => self.install(location).await.map(Some),
+            Location::Remote { url, version } => {
+                self.release(url, version)?.find().await?.map(Self::runnable).transpose()
+            }
+        }
+    }
+
+    fn runnable(binary: PathBuf) -> Result<PathBuf> {
         // Pulumi also takes the folder that holds the binary.
         let binary = binary_in(&binary).unwrap_or(binary);
         let shown = PathBuf::from_iter(binary.components());

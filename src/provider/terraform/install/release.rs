@@ -30,6 +30,14 @@ pub struct Release<'a> {
 impl Release<'_> {
     /// The folder with the binary: the first copy that matches the pin, or else a download.
     pub async fn install(&self) -> Result<PathBuf> {
+        match self.find().await? {
+            Some(folder) => Ok(folder),
+            None => self.download().await,
+        }
+    }
+
+    /// The same from what is on this machine.
+    pub async fn find(&self) -> Result<Option<PathBuf>> {
         let platform = platform_name();
         if self.pinned.as_ref().is_some_and(|pinned| !pinned.covers(&platform)) {
             return Err(Error::other(format!("{} has no hash for {platform}", lock::NAME))
@@ -42,16 +50,16 @@ impl Release<'_> {
         copies.sort_by_key(|copy| copy.is_archive);
         for copy in copies {
             if self.pinned.is_none() && !copy.is_archive {
-                return Ok(copy.path);
+                return Ok(Some(copy.path));
             }
             let mut found = self.hashes_of(&copy).await?;
             if copy.is_archive && !self.is_contradicted_by(&found) {
                 let archive = File::open(&copy.path).with_context(|| copy.path.display())?;
-                return self.unpack(archive, found).await;
+                return self.unpack(archive, found).await.map(Some);
             }
             self.add_remembered(&mut found);
             if self.is_confirmed_by(&found) {
-                return Ok(copy.path);
+                return Ok(Some(copy.path));
             } else if !self.is_contradicted_by(&found) {
                 // Only the archive's hash is pinned, so it takes the archive to tell.
                 continue;
@@ -62,7 +70,7 @@ impl Release<'_> {
             }
             warn(self.launcher, format!("{mismatch}, and is not used"));
         }
-        self.download().await
+        Ok(None)
     }
 
     /// Installs the registry's build, whatever is on this machine.

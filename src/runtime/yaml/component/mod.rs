@@ -2,7 +2,7 @@
 
 mod library;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -15,7 +15,7 @@ use super::resources::Resources;
 use super::template::{Body, Declaration, Template};
 use super::{Scene, evaluate};
 use crate::blocking;
-use crate::model::{Error, PropertyMap, Result, Urn};
+use crate::model::{Error, NameMap, PropertyMap, Result, Urn};
 use crate::plugin::{Launcher, PLUGIN_MANIFEST, Sources};
 use crate::project::Project;
 use crate::provider::{
@@ -100,7 +100,7 @@ impl Provider for Components {
         let (project, root, directory) = (&self.project, &self.root, &self.directory);
         let scene = Scene { document, project, root, directory, info: request.run, monitor };
         let outputs = evaluate(&scene, template, faults, &resources).await?;
-        Ok(Constructed { urn, outputs, dependencies: BTreeMap::new() })
+        Ok(Constructed { urn, outputs, dependencies: NameMap::new() })
     }
 
     async fn configure(&self, _: &Urn, _: &str, _: &PropertyMap) -> Result<Capabilities> {

@@ -102,12 +102,13 @@ impl OpenJournal {
     /// The lock is looked at after the write: whoever breaks it later is then sure to see that.
     pub async fn flush(&mut self, checkpoint: &mut FencedWriter) -> Result<()> {
         checkpoint.check_fence()?;
-        let flushed = self.writer.flush().await;
-        // On a disk, a journal that has been folded in and removed makes the write itself fail.
-        if flushed.is_ok() || self.files.are_on_disk() {
-            checkpoint.check_lock().await?;
+        match self.writer.flush_under(Some(checkpoint.lock.key())).await {
+            Ok(true) => Ok(()),
+            Ok(false) => checkpoint.check_lock().await,
+            // A journal that has been folded in and removed makes the write itself fail.
+            Err(error) if self.files.are_on_disk() => checkpoint.check_lock().await.and(Err(error)),
+            Err(error) => Err(error),
         }
-        flushed
     }
 
     /// For a journal that nothing was done under.

@@ -4,7 +4,7 @@ use super::*;
 use crate::model::ErrorKind;
 use crate::store::format::Compression;
 use crate::store::self_managed::{Options, SelfManagedBackend};
-use crate::store::{Environments, Page, Removal, Tags};
+use crate::store::{Environments, Page, Removal, Shortcut, Tags};
 
 async fn deploy(world: &World, name: &str) {
     let mut run = world.run().await.unwrap();
@@ -254,4 +254,22 @@ async fn files_that_an_editor_saved_with_a_byte_order_mark_are_read() {
     let Environments::Stored(definitions) = world.backend.environments() else { panic!() };
     assert_eq!(definitions.read("shop/dev").await.unwrap().unwrap(), "one");
     definitions.write("shop/dev", Some("one"), "two").await.unwrap();
+}
+
+#[tokio::test]
+async fn the_root_alone_is_read_from_a_disk_with_the_hash_of_the_whole_however_that_is_saved() {
+    let world = World::new(Memory::like_a_disk()).await;
+    deploy(&world, "a").await;
+    let plain = world.text(CHECKPOINT);
+    let packed = Compression::Gzip.apply(plain.clone().into()).unwrap();
+    for saved in [plain.clone().into(), format!("\u{feff}{plain}").into(), packed] {
+        world.store.put(CHECKPOINT, saved.into()).await.unwrap();
+        let whole = world.backend.load(&dev()).await.unwrap();
+        let root = world.backend.load_by(&dev(), Shortcut::OnlyRoot).await.unwrap();
+        assert_eq!((root.hash, root.snapshot.manifest), (whole.hash, whole.snapshot.manifest));
+        assert_eq!((root.snapshot.resources.len(), whole.snapshot.resources.len()), (0, 1));
+    }
+    world.store.put(CHECKPOINT, format!("{plain}}}").into()).await.unwrap();
+    let error = world.backend.load_by(&dev(), Shortcut::OnlyRoot).await.err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::CorruptState);
 }

@@ -94,6 +94,10 @@ impl Write for Buffer {
         // One byte is left for the newline that ends a file.
         let length = self.bytes.len() + more.len() + 1;
         self.size.check(length as u64).map_err(io::Error::other)?;
+        if length > self.bytes.capacity() {
+            // Room that is never written costs nothing, whereas each move leaves a copy behind.
+            self.bytes.reserve_exact((4 * length).min(self.size.bytes()) - self.bytes.len());
+        }
         self.bytes.extend_from_slice(more);
         Ok(())
     }

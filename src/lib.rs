@@ -26,6 +26,7 @@ mod secrets;
 mod signals;
 mod signing;
 mod store;
+mod window;
 mod yaml;
 
 pub mod automation;

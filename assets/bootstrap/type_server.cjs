@@ -8,6 +8,8 @@ const readline = require("node:readline");
 
 /** @typedef {{compiler: string, options: object, file: string, code: string, method?: string}} Question */
 
+const isOwn = (/** @type {string} */ path) => !path.includes("/node_modules/");
+
 class Checker {
     /** @param {Question} first */
     constructor({ compiler, options }) {
@@ -28,8 +30,8 @@ class Checker {
         this.verified = new Set();
         /** @type {string[]} */
         this.roots = [];
-        /** @type {string | undefined} the root, while it is only anticipated */
-        this.guess = undefined;
+        /** Whether the run has asked nothing yet. */
+        this.isAhead = false;
         this.service = this.newService();
     }
 
@@ -75,7 +77,7 @@ class Checker {
         if (known && this.verified.has(file)) {
             return known;
         }
-        const found = file.includes("/node_modules/") && fs.statSync(file, { throwIfNoEntry: false });
+        const found = !isOwn(file) && fs.statSync(file, { throwIfNoEntry: false });
         const stamp = found ? `${found.ctimeMs} ${found.ino} ${found.size}` : undefined;
         if (!known || !stamp || stamp !== known.version) {
             const text = this.ts.sys.readFile(file);
@@ -86,11 +88,19 @@ class Checker {
         return known;
     }
 
-    /** An import may lead elsewhere once any lookup has another answer. */
     beginRun() {
-        this.verified.clear();
         this.roots = [];
-        if ([...this.lookups.values()].some(({ ask, answer }) => `${ask()}` !== `${answer}`)) {
+        this.doubt(() => true);
+    }
+
+    /**
+     * Has the disk asked again. An import may lead elsewhere once any lookup has another answer.
+     * @param {(path: string) => boolean} isDoubted
+     */
+    doubt(isDoubted) {
+        this.verified = new Set([...this.verified].filter((file) => !isDoubted(file)));
+        const lookups = [...this.lookups].filter(([key]) => isDoubted(key));
+        if (lookups.some(([, { ask, answer }]) => `${ask()}` !== `${answer}`)) {
             this.lookups.clear();
             this.service = this.newService();
         }
@@ -98,23 +108,30 @@ class Checker {
 
     /** Checks a file that has been edited, while the run is still on its way to asking for that. */
     anticipate() {
+        this.beginRun();
+        this.isAhead = true;
         for (const [file, { text }] of this.files) {
-            const code = file.includes("/node_modules/") ? text : this.ts.sys.readFile(file);
+            const code = isOwn(file) ? this.ts.sys.readFile(file) : text;
             if (code !== undefined && code !== text) {
-                this.answer({ file, code });
-                this.guess = file;
+                this.ask({ file, code });
                 return;
             }
         }
     }
 
-    /** @param {{file: string, code: string, method?: string}} question */
-    answer({ file, code, method = "getSemanticDiagnostics" }) {
-        // A root that the run did not ask for could lend the others its global names.
-        if (this.guess && this.guess !== file) {
-            this.roots = [];
+    /** @param {Question} question */
+    answer(question) {
+        if (this.isAhead) {
+            this.isAhead = false;
+            // Another root could lend it global names, and the program may have written files since.
+            this.roots = this.roots.filter((root) => root === question.file);
+            this.doubt(isOwn);
         }
-        this.guess = undefined;
+        return this.ask(question);
+    }
+
+    /** @param {{file: string, code: string, method?: string}} question */
+    ask({ file, code, method = "getSemanticDiagnostics" }) {
         this.files.set(file, { version: code, text: code });
         this.verified.add(file);
         // A further root would have every import resolved again.
@@ -153,7 +170,6 @@ exports.serve = function (address) {
     const server = net.createServer((run) => {
         if (current) {
             current.run = run;
-            current.checker.beginRun();
             current.checker.anticipate();
         }
         /** @type {Question | undefined} */

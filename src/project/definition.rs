@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value as Json};
 
@@ -15,6 +15,7 @@ use crate::yaml::{Document, Fault, Kind, Node};
 
 pub const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
+const PROGRAM: [&str; 2] = ["resources", "variables"];
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -30,8 +31,9 @@ pub struct Project {
     pub always_refresh: bool,
     pub packages: BTreeMap<String, PackageSource>,
     pub plugins: Plugins,
-    /// The whole file, which holds the program too if the runtime is YAML.
-    pub document: Document,
+    /// The file, perhaps without a large YAML program: most commands have no use for that.
+    document: Document,
+    whole: OnceLock<Document>,
     pub(super) declarations: Vec<Declaration>,
     stack_config_dir: Option<String>,
     required_pulumi_version: Option<String>,
@@ -77,7 +79,10 @@ impl Project {
     /// The file may be a plugin's manifest, which names a runtime and packages in the same way.
     pub fn load(path: &Path) -> Result<Self> {
         let path = absolute(path)?;
-        Self::from_document(Document::read(&path)?, path)
+        let text = input::read_text(&path, Limit::WRITTEN)?;
+        let (outline, is_whole) = Document::outline(&path.display().to_string(), &text, &PROGRAM)?;
+        let project = Self::from_document(outline, path)?;
+        Ok(if is_whole { project } else { Self { whole: OnceLock::new(), ..project } })
     }
 
     /// Stands for a project in a folder that has none. `runtime` may be empty.
@@ -144,9 +149,19 @@ impl Project {
             stack_config_dir: root.text_at(folder_key)?,
             required_pulumi_version: root.text_at("requiredPulumiVersion")?,
             document: document.clone(),
+            whole: document.clone().into(),
             name,
             path,
         })
+    }
+
+    /// The whole file, which holds the program too if the runtime is YAML.
+    pub fn document(&self) -> Result<Document> {
+        if let Some(whole) = self.whole.get() {
+            return Ok(whole.clone());
+        }
+        let whole = Document::parse(&self.document.name, &self.document.text)?;
+        Ok(self.whole.get_or_init(|| whole).clone())
     }
 
     /// The folder of the project file.
@@ -190,7 +205,7 @@ impl Project {
     /// Writes an entry under `packages` into the project file, and gives the project as it is then.
     pub fn record_package(&self, name: &str, source: &PackageSource) -> Result<Self> {
         let _lock = files::lock_folder_of(&self.path);
-        let current = Self::load(&self.path)?.document;
+        let current = Self::load(&self.path)?.document()?;
         let mut data = current.root.to_json();
         data["packages"][name] = source.to_json();
         let document = files::revise(&current, &self.path, &data)?;
@@ -300,6 +315,19 @@ mod tests {
         assert_eq!(Project::from_text("name: a\nruntime: {options: {}}").unwrap().runtime, None);
         let project = Project::from_text("name: a\nplugins: {providers: [{name: b, path: ''}]}");
         assert_eq!(project.unwrap().plugins.providers[0].path, Path::new("/shop"));
+    }
+
+    #[test]
+    fn a_large_program_is_not_kept_until_it_is_asked_for_and_then_is_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("Pulumi.yaml");
+        let resources = String::from_iter((0..50_000).map(|n| format!("  r{n}: {{type: a}}\n")));
+        let text = format!("resources:\n  first: &about shop\n{resources}name: *about\n");
+        std::fs::write(&file, text).unwrap();
+        let project = Project::load(&file).unwrap();
+        let count = |document: &Document| document.root.entries_at("resources").unwrap().len();
+        assert_eq!((project.name.as_str(), count(&project.document)), ("shop", 0));
+        assert_eq!(count(&project.document().unwrap()), 50_001);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::parse::parse_outline;
 use super::{Fault, Node, Position, parse};
 use crate::input::{self, Limit};
 use crate::model::{Error, Result};
@@ -25,6 +26,12 @@ impl Document {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let root = parse(text).map_err(|fault| locate(name, fault))?;
         Ok(Self { name: name.to_owned(), text: text.into(), root })
+    }
+
+    /// As [`parse_outline`] gives it, and whether it is whole.
+    pub fn outline(name: &str, text: &str, bulky: &[&str]) -> Result<(Self, bool)> {
+        let (root, is_whole) = parse_outline(text, bulky).map_err(|fault| locate(name, fault))?;
+        Ok((Self { name: name.to_owned(), text: text.into(), root }, is_whole))
     }
 
     /// An error that starts with `<file>:<line>:<column>`.

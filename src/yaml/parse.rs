@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 100;
 /// With the keys, and what aliases stand for. Through an alias, long text counts as several.
 pub const MAX_VALUES: usize = 2_000_000;
 const MAX_TOKENS: usize = 2 * MAX_VALUES;
+/// In values. To parse a smaller one twice would cost more than to keep it.
+const LARGEST_KEPT_SECTION: usize = 150_000;
 const BYTES_PER_VALUE: usize = 64;
 /// Text pasted from a web page has these, and YAML takes them for letters.
 const NO_BREAK_SPACE: char = '\u{a0}';
@@ -27,7 +29,18 @@ const PARSER_TOO_DEEP: &str = "recursion limit exceeded";
 
 /// The one document of a text, or null if there is none.
 pub fn parse(text: &str) -> Result<Node, Fault> {
-    let mut documents = parse_all(text)?.into_iter().filter(|document| !document.is_null());
+    only_document(parse_all(text)?)
+}
+
+/// The same, but a large text may lack entries of the maps under its keys `bulky`. Returns whether
+/// it is whole.
+pub fn parse_outline(text: &str, bulky: &[&str]) -> Result<(Node, bool), Fault> {
+    let (documents, is_whole) = build(text, bulky)?;
+    Ok((only_document(documents)?, is_whole))
+}
+
+fn only_document(documents: Vec<Node>) -> Result<Node, Fault> {
+    let mut documents = documents.into_iter().filter(|document| !document.is_null());
     match (documents.next(), documents.next()) {
         (_, Some(second)) => Err(second
             .fault("a second YAML document starts here")
@@ -43,11 +56,15 @@ pub fn parse(text: &str) -> Result<Node, Fault> {
 }
 
 pub fn parse_all(text: &str) -> Result<Vec<Node>, Fault> {
+    build(text, &[]).map(|(documents, _)| documents)
+}
+
+fn build(text: &str, bulky: &[&str]) -> Result<(Vec<Node>, bool), Fault> {
     Limit::WRITTEN.check(text.len() as u64).map_err(|error| Fault::new(Position::START, error))?;
-    match Builder::run(text, &BTreeSet::new(), MAX_VALUES) {
+    match Builder::run(text, &BTreeSet::new(), MAX_VALUES, bulky) {
         Err(fault) if fault.message == BAD_INDENTATION => {
             let brackets = closing_bracket_lines(text);
-            Builder::run(&shift_right(text, &brackets), &brackets, MAX_VALUES)
+            Builder::run(&shift_right(text, &brackets), &brackets, MAX_VALUES, bulky)
         }
         outcome => outcome,
     }
@@ -128,6 +145,8 @@ struct Builder<'a> {
     anchors: HashMap<usize, Measured>,
     values: usize,
     most_values: usize,
+    bulky: &'a [&'a str],
+    is_whole: bool,
     documents: Vec<Node>,
 }
 
@@ -136,13 +155,16 @@ impl<'a> Builder<'a> {
         text: &str,
         shifted_lines: &'a BTreeSet<usize>,
         most_values: usize,
-    ) -> Result<Vec<Node>, Fault> {
+        bulky: &'a [&'a str],
+    ) -> Result<(Vec<Node>, bool), Fault> {
         let mut builder = Self {
             shifted_lines,
             open: Vec::new(),
             anchors: HashMap::new(),
             values: 0,
             most_values,
+            bulky,
+            is_whole: true,
             documents: Vec::new(),
         };
         let most_tokens = 2 * most_values;
@@ -156,7 +178,7 @@ impl<'a> Builder<'a> {
             let (event, span) = item.map_err(|error| builder.syntax_fault(text, &error))?;
             builder.take(event, span)?;
         }
-        Ok(builder.documents)
+        Ok((builder.documents, builder.is_whole))
     }
 
     fn count(&mut self, values: usize, position: Position) -> Result<(), Fault> {
@@ -273,7 +295,21 @@ impl<'a> Builder<'a> {
             }
             None => self.documents.push(measured.node),
         }
+        self.drop_bulk();
         Ok(())
+    }
+
+    fn drop_bulk(&mut self) {
+        // An anchor may bring the section in elsewhere.
+        if let [root, section @ Open { anchor: 0, .. }] = &mut self.open[..]
+            && section.values > LARGEST_KEPT_SECTION
+            && section.children.len() % 2 == 0
+            && let Some(key) = root.children.last().and_then(Node::as_scalar)
+            && self.bulky.contains(&&*key.text)
+        {
+            section.children.clear();
+            self.is_whole = false;
+        }
     }
 }
 
@@ -429,7 +465,7 @@ mod tests {
 
     #[test]
     fn the_number_of_values_is_limited_however_they_are_written() {
-        let within_100 = |text: String| Builder::run(&text, &BTreeSet::new(), 100);
+        let within_100 = |text: String| Builder::run(&text, &BTreeSet::new(), 100, &[]);
         assert!(within_100("- 1\n".repeat(90)).is_ok());
         assert!(within_100(format!("['{}']", "[1],".repeat(1000))).is_ok());
         for text in [

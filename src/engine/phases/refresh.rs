@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::stream::{FuturesUnordered, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -20,6 +19,7 @@ use crate::model::{
 };
 use crate::provider::ViewStep;
 use crate::secrets::follow_drift;
+use crate::window::Window;
 
 /// What a provider found for a record, and the state does not have yet.
 struct Found {
@@ -85,18 +85,26 @@ impl Refresher<'_> {
         let chosen = records.into_iter().filter(|(id, record)| {
             record.view_of.is_none() && !left_out.contains(id) && wanted(*id, record)
         });
-        let reads: FuturesUnordered<_> = chosen.map(|(id, _)| self.read_one(id)).collect();
-        let reads: Vec<_> = reads.try_collect().await?;
+        let mut chosen = Vec::from_iter(chosen.map(|(id, _)| id)).into_iter();
+        let mut reading = Window::new();
+        let mut answers = Vec::new();
+        while let Some(answer) = reading.next(|| chosen.next().map(|id| self.read_one(id))).await {
+            answers.extend(answer?);
+        }
         let mut found = std::mem::take(&mut *self.progress.found_gone.lock());
-        found.extend(reads.into_iter().flatten());
+        found.append(&mut answers);
         // It is no surprise that an object is gone if an interrupted run was deleting it.
         let expected = std::mem::take(&mut *self.progress.pending_deletes.lock());
         let surprises = found.iter().filter(|it| it.is_gone() && !expected.contains(&it.step.key));
         self.check_not_vanished(surprises.count())?;
 
-        let stores: FuturesUnordered<_> =
-            found.into_iter().map(|it| self.store_found(it)).collect();
-        let stored: Vec<_> = stores.collect().await;
+        let mut found = found.into_iter();
+        let mut storing = Window::new();
+        let mut stored = Vec::new();
+        while let Some(outcome) = storing.next(|| found.next().map(|it| self.store_found(it))).await
+        {
+            stored.push(outcome);
+        }
         let gone = stored.iter().flatten().flatten().copied().collect();
         self.state.update(|tables| tables.ledger.remove_all(gone));
         stored.into_iter().try_for_each(|stored| stored.map(drop))

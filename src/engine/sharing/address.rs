@@ -9,8 +9,8 @@ use crate::model::{InstanceId, Resource};
 enum Address {
     /// On this machine. One path is one object, whatever the IDs.
     Path(PathBuf),
-    /// Equal IDs prove nothing by themselves.
-    Id { family: String, id: String },
+    /// The type's family, a NUL and the ID. Equal IDs prove nothing by themselves.
+    Id(String),
 }
 
 pub struct Addresses {
@@ -54,7 +54,7 @@ impl Addresses {
         if record.id.is_empty() {
             return None;
         }
-        Some(Address::Id { family: family(&record.type_token), id: record.id.clone() })
+        Some(Address::Id([&family(&record.type_token), "\0", &record.id].concat()))
     }
 }
 

@@ -1,11 +1,6 @@
 //! A running program: evaluates each declaration as soon as those that it needs have values.
 
 use std::collections::VecDeque;
-use std::time::Duration;
-
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
-use tokio::time::timeout;
 
 use super::bindings::Bindings;
 use super::evaluate::Evaluator;
@@ -20,12 +15,8 @@ use crate::model::{Context, ErrorKind, PropertyMap, Result, Value};
 use crate::project::check_pulumi_version;
 use crate::runtime::marks::{Marks, without_nulls};
 use crate::runtime::{Monitor, already_shown};
+use crate::window::Window;
 use crate::yaml::Document;
-
-/// A declaration that is under way takes far more memory than one that is ready.
-const AT_ONCE: usize = 1024;
-/// As many more start whenever none has ended for this long, so that held steps keep no others waiting.
-const STALLED: Duration = Duration::from_millis(100);
 
 pub struct Interpreter<'a> {
     pub document: &'a Document,
@@ -106,25 +97,10 @@ impl Interpreter<'_> {
         }
         let start = |index| async move { self.declare(index).await.map(|()| index) };
         let mut ready: VecDeque<_> = (0..needs.len()).filter(|it| needs[*it].is_empty()).collect();
-        let mut running = FuturesUnordered::new();
-        let mut most_running = AT_ONCE;
+        let mut running = Window::new();
         let mut mistake = None;
         let mut failure = None;
-        loop {
-            if mistake.is_some() {
-                ready.clear();
-            }
-            let room = most_running.saturating_sub(running.len());
-            running.extend(ready.drain(..room.min(ready.len())).map(start));
-            let next = if ready.is_empty() {
-                running.next().await
-            } else if let Ok(next) = timeout(STALLED, running.next()).await {
-                next
-            } else {
-                most_running += AT_ONCE;
-                continue;
-            };
-            let Some(outcome) = next else { break };
+        while let Some(outcome) = running.next(|| ready.pop_front().map(start)).await {
             match outcome {
                 Ok(done) => {
                     for &next in &needed_by[done] {
@@ -137,6 +113,9 @@ impl Interpreter<'_> {
                 Err(error) if self.memory.is_exceeded() => return Err(error),
                 Err(error) if error.kind() == ErrorKind::Reported => failure = Some(error),
                 Err(error) => mistake = mistake.or(Some(error)),
+            }
+            if mistake.is_some() {
+                ready.clear();
             }
         }
         mistake.or(failure).map_or(Ok(()), Err)

@@ -17,8 +17,7 @@ pub fn read(project: &Project) -> Result<Document> {
                 .with_hint("`main` in the project file names the folder of the program"));
         }
     };
-    let document =
-        if path == project.path { project.document.clone() } else { Document::read(&path)? };
+    let document = if path == project.path { project.document()? } else { Document::read(&path)? };
     let name = path.strip_prefix(project.root()).unwrap_or(&path).display().to_string();
     Ok(Document { name, ..document })
 }

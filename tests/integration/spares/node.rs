@@ -108,3 +108,22 @@ fn an_edited_file_that_is_no_longer_imported_lends_the_others_no_names() {
     }
     watch.stop();
 }
+
+#[test]
+fn a_file_that_the_program_writes_is_checked_as_it_is_by_then() {
+    let program = "declare const require: any;\nconst fs = require('fs');\n\
+                   fs.writeFileSync('../made.ts', fs.readFileSync('../next'));\nrequire('./user');\n";
+    let Some(sandbox) = Sandbox::node("index.ts", program) else { return };
+    let options = json!({"strict": true, "lib": ["es2020", "dom"], "types": []});
+    sandbox.write("tsconfig.json", json!({"compilerOptions": options}).to_string());
+    let mut watch = None;
+    for size in 1..=3 {
+        sandbox.write("../next", format!("export const enum Size {{ Large = {size} }}\n"));
+        let user =
+            format!("import {{ Size }} from '../made';\nconsole.log('{size} is', Size.Large);\n");
+        sandbox.write("user.ts", user);
+        let watch = watch.get_or_insert_with(|| Watch::start(sandbox.start("preview --watch")));
+        assert_has(&watch.next(), &format!("{size} is {size}"));
+    }
+    watch.unwrap().stop();
+}

@@ -105,10 +105,14 @@ fn the_installed_packages_are_listed_again_once_they_have_changed() {
     sandbox.env("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");
     let manifest = format!("{SDK}/pulumi-plugin.json");
     let require = |version: &str| {
-        sandbox.write(&manifest, json!({"resource": true, "name": "yard", "version": version}).to_string());
+        sandbox.write(
+            &manifest,
+            json!({"resource": true, "name": "yard", "version": version}).to_string(),
+        );
     };
     let save = |name: &str| {
-        let program = format!("import pulumi\npulumi.CustomResource('yard:index:Crate', '{name}')\n");
+        let program =
+            format!("import pulumi\npulumi.CustomResource('yard:index:Crate', '{name}')\n");
         sandbox.write("__main__.py", program);
     };
     require("7.0.0");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plumb::automation::{Request, Workspace, WorkspaceOptions};
 use plumb::model::Operation;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::servers::BUCKET;
 use super::site::{Kind, Site, file, gated};
@@ -70,8 +70,7 @@ fn the_end_of_a_long_history_on_s3_has_what_pulumi_has_added_since() {
     shop.run("up --yes --skip-preview --message ours").success();
     add_as_pulumi(4_000_000_000_000_000_000, "theirs");
 
-    let page = shop.run("stack history --json --page-size 3").success().json();
-    let entry = |it: &Value| json!([it["version"], it["message"]]);
-    let entries: Value = page.as_array().unwrap().iter().map(entry).collect();
-    assert_eq!(entries, json!([[82, "theirs"], [81, "ours"], [80, "old"]]));
+    let page = shop.run("stack history --page-size 3").success().stdout;
+    let entries = regex::Regex::new(r"(?s)\b82\b.*theirs.*\b81\b.*ours.*\b80\b.*old").unwrap();
+    assert!(entries.is_match(&page) && page.matches("old").count() == 1, "{page}");
 }

@@ -77,7 +77,9 @@ fn a_provider_is_downloaded_verified_and_recorded_as_pulumi_does() {
 
 #[test]
 fn a_recorded_provider_starts_beside_the_program_but_is_not_downloaded_on_a_guess() {
-    let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive("\ntouch started")) else { return };
+    let (Some(mut sandbox), Some(archive)) = (project("yaml"), archive("\ntouch started")) else {
+        return;
+    };
     let Some(signer) = Signer::new("ed25519 sign never") else { return };
     let registry = Registry::start(&archive, &signer);
     registry.log_in(&mut sandbox);

@@ -4,10 +4,8 @@
 mod planning;
 mod removal;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::sync::Arc;
-
-use futures::stream::{FuturesUnordered, StreamExt};
 
 use crate::engine::apply::Executor;
 use crate::engine::context::RunContext;
@@ -18,6 +16,7 @@ use crate::engine::sharing::{Ownership, OwnershipCheck};
 use crate::engine::state::{Old, SharedState};
 use crate::engine::stop::Stop;
 use crate::model::{Error, InstanceId, Instances, Operation, Result, Step, Urn};
+use crate::window::Window;
 
 struct PlannedDelete {
     old: Old,
@@ -90,11 +89,17 @@ impl DeletePhase<'_> {
             let delete = &deletes[&id];
             async move { (id, self.remove(delete, pinned_by).await) }
         };
-        let ready = deletes.keys().rev().filter(|id| !waiting.contains_key(id));
-        let mut running: FuturesUnordered<_> =
-            ready.map(|id| start(*id, pinned.remove(id))).collect();
+        // The longest chain first, and then the newest record.
+        let ranked = |id: InstanceId| {
+            (self.run.reporter.forecast.after_deleting(deletes[&id].step.urn()), id)
+        };
+        let unused = deletes.keys().filter(|id| !waiting.contains_key(id));
+        let mut ready: BinaryHeap<_> = unused.copied().map(ranked).collect();
+        let mut running = Window::new();
         let mut gone = Vec::new();
-        while let Some((id, outcome)) = running.next().await {
+        while let Some((id, outcome)) =
+            running.next(|| ready.pop().map(|(_, id)| start(id, pinned.remove(&id)))).await
+        {
             let is_gone = match outcome {
                 Ok(is_gone) => is_gone,
                 Err(Stop::Halted) => false,
@@ -116,7 +121,7 @@ impl DeletePhase<'_> {
                 }
                 *users -= 1;
                 if *users == 0 {
-                    running.push(start(*used, pinned.remove(used)));
+                    ready.push(ranked(*used));
                 }
             }
         }

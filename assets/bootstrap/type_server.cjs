@@ -30,7 +30,7 @@ class Checker {
         this.verified = new Set();
         /** @type {string[]} */
         this.roots = [];
-        /** Whether the run has asked nothing yet. */
+        /** Whether its root is only anticipated. */
         this.isAhead = false;
         this.service = this.newService();
     }
@@ -106,17 +106,21 @@ class Checker {
         }
     }
 
-    /** Checks a file that has been edited, while the run is still on its way to asking for that. */
+    /**
+     * Checks a file that has been edited, while the run is still on its way to asking for that.
+     * @returns {boolean} whether there was one, and so the run has begun
+     */
     anticipate() {
-        this.beginRun();
-        this.isAhead = true;
         for (const [file, { text }] of this.files) {
             const code = isOwn(file) ? this.ts.sys.readFile(file) : text;
             if (code !== undefined && code !== text) {
+                this.beginRun();
                 this.ask({ file, code });
-                return;
+                this.isAhead = true;
+                return true;
             }
         }
+        return false;
     }
 
     /** @param {Question} question */
@@ -168,9 +172,8 @@ function answer(question, run) {
  */
 exports.serve = function (address) {
     const server = net.createServer((run) => {
-        if (current) {
+        if (current?.checker.anticipate()) {
             current.run = run;
-            current.checker.anticipate();
         }
         /** @type {Question | undefined} */
         let entry;

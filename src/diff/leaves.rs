@@ -23,10 +23,10 @@ fn entries<'v>(
     path: &PropertyPath,
     found: &mut Vec<Leaf<'v>>,
 ) {
-    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(key)));
     let is_internal =
         |key: &&String| *key == "__defaults" || (path.0.is_empty() && key.starts_with("__"));
-    for key in keys.filter(|key| !is_internal(key) && !same(old.get(*key), new.get(*key))) {
+    for key in keys.filter(|key| !is_internal(key) && !same(old.get(key), new.get(key))) {
         descend(old.get(key), new.get(key), path.child(Segment::Key(key.clone())), found);
     }
 }

@@ -243,8 +243,7 @@ fn drift_sides(step: &Step, [old, new]: [&Resource; 2]) -> [[PropertyMap; 2]; 2]
     };
     let mut set = [old.inputs.clone(), new.inputs.clone()];
     let mut rest = [PropertyMap::new(), PropertyMap::new()];
-    for key in
-        old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(*k)))
+    for key in old.outputs.keys().chain(new.outputs.keys().filter(|k| !old.outputs.contains_key(k)))
     {
         let outputs = [old.outputs.get(key), new.outputs.get(key)];
         let inputs_differ = !same(old.inputs.get(key), new.inputs.get(key));

@@ -107,8 +107,8 @@ pub fn changed_paths(step: &Step) -> Vec<PropertyPath> {
         return Vec::new();
     }
     let differing = |[old, new]: [&PropertyMap; 2]| -> Vec<PropertyPath> {
-        let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
-        let keys = keys.filter(|key| !key.starts_with("__") && !same(old.get(*key), new.get(*key)));
+        let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(key)));
+        let keys = keys.filter(|key| !key.starts_with("__") && !same(old.get(key), new.get(key)));
         keys.map(PropertyPath::key).collect()
     };
     let paths = differing([&old.inputs, &new.inputs]);

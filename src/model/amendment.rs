@@ -59,7 +59,7 @@ impl Amendment {
 /// The keys whose values differ, or may once they are known.
 pub(crate) fn changed_keys<'m>(old: &'m PropertyMap, new: &'m PropertyMap) -> BTreeSet<&'m String> {
     let differs = |key: &&String| {
-        let [old, new] = [old, new].map(|map| map.get(*key).unwrap_or(&Value::Null));
+        let [old, new] = [old, new].map(|map| map.get(key).unwrap_or(&Value::Null));
         !old.same_as(new)
     };
     old.keys().chain(new.keys()).filter(differs).collect()

@@ -114,7 +114,7 @@ impl<'v> Change<'v> {
         let mut sides = Vec::new();
         match (self.old, self.new) {
             (Value::Object(old), Value::Object(new)) => {
-                for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(key))) {
                     let [old, new] = [old, new].map(|map| map.get(key).unwrap_or(&NOTHING));
                     sides.push((Segment::Key(key.clone()), old, new));
                 }

@@ -25,5 +25,5 @@ pub fn says_it_exists(message: &str) -> bool {
 
 /// A guess at the ID of the object that a create would make.
 pub fn existing_id(step: &Step) -> Option<&str> {
-    NAMES.iter().find_map(|name| step.new.as_ref()?.inputs.get(*name)?.as_str())
+    NAMES.iter().find_map(|name| step.new.as_ref()?.inputs.get(name)?.as_str())
 }

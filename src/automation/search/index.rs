@@ -79,7 +79,7 @@ impl Line {
     /// An output that repeats its input is there once.
     fn of(record: &Resource) -> Self {
         let mut values = Vec::new();
-        let outputs = record.outputs.iter().filter(|(key, it)| record.inputs.get(*key) != Some(it));
+        let outputs = record.outputs.iter().filter(|(key, it)| record.inputs.get(key) != Some(it));
         let parts =
             record.inputs.iter().map(|it| ("inputs", it)).chain(outputs.map(|it| ("outputs", it)));
         for (part, (key, value)) in parts.filter(|(_, (key, _))| !key.starts_with("__")) {

@@ -39,7 +39,7 @@ pub fn is_mostly_alike(old: &Resource, new: &Resource) -> bool {
         });
         now.contains_unknown() || Item::of(&was).hash == Item::of(&now).hash
     };
-    let added = visible(&new.inputs).filter(|(key, _)| !old.inputs.contains_key(*key));
+    let added = visible(&new.inputs).filter(|(key, _)| !old.inputs.contains_key(key));
     let keys: Vec<_> = visible(&old.inputs).chain(added).map(|(key, _)| key).collect();
     agree("name") && keys.iter().filter(|key| agree(key)).count() * 2 > keys.len()
 }

@@ -77,7 +77,7 @@ pub fn of_read(reviewed: &Step, now: &Step) -> Option<String> {
 /// A stack output may stay as it was, or become what was reviewed.
 pub fn of_outputs(reviewed: &Resource, old: &Resource, new: &Resource) -> Option<String> {
     let differs = |key: &&String| {
-        let [then, now] = [reviewed, new].map(|it| it.outputs.get(*key).unwrap_or(&Value::Null));
+        let [then, now] = [reviewed, new].map(|it| it.outputs.get(key).unwrap_or(&Value::Null));
         mismatch(then, now, Additions::Differ).is_some()
     };
     let key = changed_keys(&old.outputs, &new.outputs).into_iter().find(differs)?;
@@ -132,8 +132,8 @@ fn changed_option(reviewed: &Resource, now: &Resource) -> Option<&'static str> {
 fn no_longer_referenced<'r>(reviewed: &'r Resource, now: &Resource) -> Option<&'r str> {
     let mut unknown = reviewed.inputs.iter().filter(|(_, value)| value.contains_unknown());
     let (key, _) = unknown.find(|(key, _)| {
-        let mut sources = reviewed.property_dependencies.get(*key).into_iter().flatten();
-        let is_kept = |urn| now.property_dependencies.get(*key).is_some_and(|it| it.contains(urn));
+        let mut sources = reviewed.property_dependencies.get(key).into_iter().flatten();
+        let is_kept = |urn| now.property_dependencies.get(key).is_some_and(|it| it.contains(urn));
         sources.any(|urn| urn.is_stack_reference() && !is_kept(urn))
     })?;
     Some(key)

@@ -15,7 +15,7 @@ pub fn first_mismatch(
     now: &PropertyMap,
     additions: Additions,
 ) -> Option<PropertyPath> {
-    let added = now.keys().filter(|key| additions == Additions::Differ && !then.contains_key(*key));
+    let added = now.keys().filter(|key| additions == Additions::Differ && !then.contains_key(key));
     then.keys().chain(added).find_map(|key| {
         let [then, now] = [then, now].map(|map| map.get(key).unwrap_or(&Value::Null));
         let mut path = mismatch(then, now, additions)?;

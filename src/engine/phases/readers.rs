@@ -35,9 +35,9 @@ impl ReaderCheck<'_> {
     /// A preview names the readers of each output that changes. An update fails if one is removed.
     pub async fn before_outputs(self, old: &PropertyMap, new: &PropertyMap) -> Result<()> {
         let mut changed = changed_keys(old, new);
-        changed.retain(|key| old.contains_key(*key));
+        changed.retain(|key| old.contains_key(key));
         let (kept, removed): (Vec<_>, Vec<_>) =
-            changed.into_iter().partition(|key| new.contains_key(*key));
+            changed.into_iter().partition(|key| new.contains_key(key));
         let names_readers = self.run.info.preview && !kept.is_empty();
         if !names_readers && (removed.is_empty() || self.is_forced()) {
             return Ok(());

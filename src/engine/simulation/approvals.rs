@@ -69,7 +69,7 @@ pub fn unapproved_outputs(
         })
     };
     let keys = before.keys().chain(after.keys());
-    keys.filter(|key| before.get(*key) != after.get(*key) && !was_shown(key)).cloned().collect()
+    keys.filter(|key| before.get(key) != after.get(key) && !was_shown(key)).cloned().collect()
 }
 
 /// The deletes that no approved delete or replace showed.

@@ -150,12 +150,12 @@ fn changed_inputs<'s>(step: &'s Step, old: &'s Resource, new: &'s Resource) -> B
     let mut keys: BTreeSet<_> = step.changes.iter().filter_map(|it| it.path.root_key()).collect();
     if keys.is_empty() {
         keys.extend(old.inputs.keys().chain(new.inputs.keys()).map(String::as_str));
-        keys.retain(|key| old.inputs.get(*key) != new.inputs.get(*key));
+        keys.retain(|key| old.inputs.get(key) != new.inputs.get(key));
     }
     if step.reason.is_some() {
         // The provider was not asked for a diff. What it generated afresh would have been kept.
         let declared = step.declared_inputs.as_ref().unwrap_or(&new.inputs);
-        keys.retain(|key| declared.contains_key(*key) || !new.inputs.contains_key(*key));
+        keys.retain(|key| declared.contains_key(key) || !new.inputs.contains_key(key));
         keys.retain(|key| !new.ignore_changes.iter().any(|ignored| ignored == key));
     }
     keys
@@ -187,7 +187,7 @@ fn is_new_output_of(source: &Step, value: &Value) -> bool {
         (Value::String(part), Value::String(text)) => !part.is_empty() && text.contains(&**part),
         _ => part.same_as(value),
     };
-    let mut changed = new.outputs.iter().filter(|(key, now)| old.outputs.get(*key) != Some(now));
+    let mut changed = new.outputs.iter().filter(|(key, now)| old.outputs.get(key) != Some(now));
     changed.any(|(_, output)| output.any(&mut is_part))
 }
 
@@ -201,9 +201,9 @@ fn in_place(
 ) -> Step {
     let mut inputs = old.inputs.clone();
     for key in own {
-        match new.inputs.get(*key) {
+        match new.inputs.get(key) {
             Some(value) => inputs.insert((*key).to_owned(), value.clone()),
-            None => inputs.remove(*key),
+            None => inputs.remove(key),
         };
     }
     // How the program spells a recorded value is not known. The checked inputs hold it fast.

@@ -67,7 +67,7 @@ impl ResourceType for Command {
 /// What was printed last time, if the update changes nothing that a run depends on.
 fn kept_outputs(request: &UpdateRequest<'_>) -> Option<PropertyMap> {
     let is_same = |name: &&str| {
-        let plain = |inputs: &PropertyMap| inputs.get(*name).map(Value::reveal_deeply);
+        let plain = |inputs: &PropertyMap| inputs.get(name).map(Value::reveal_deeply);
         plain(request.old_inputs) == plain(request.news)
     };
     let decisive = ["create", "update", "dir", "environment", "stdin", "interpreter"];

@@ -57,11 +57,15 @@ pub fn encode(number: u64, entry: &Entry<'_>) -> Result<String> {
         Entry::Steps(_) => json::DEEPEST + LEVELS_AROUND_A_CHANGE,
         _ => json::DEEPEST,
     };
+    // One record can be most of a large stack, so it stays where it was encoded.
     let line = || {
-        let json = json::encode_within(entry, Limit::GENERATED, levels)?;
-        let body = format!("{VERSION} {number} {}", str::from_utf8(&json).map_err(Error::other)?);
-        let line = format!("{} {body}\n", &sha256(body.as_bytes())[..CHECKSUM_LENGTH]);
-        Limit::GENERATED.check(line.len() as u64).map(|()| line)
+        let mut line = json::encode_within(entry, Limit::GENERATED, levels)?;
+        line.splice(..0, format!("{VERSION} {number} ").into_bytes());
+        let checksum = format!("{} ", &sha256(&line)[..CHECKSUM_LENGTH]);
+        line.splice(..0, checksum.into_bytes());
+        line.push(b'\n');
+        Limit::GENERATED.check(line.len() as u64)?;
+        String::from_utf8(line).map_err(Error::other)
     };
     line().context("cannot encode a journal record")
 }

@@ -63,8 +63,13 @@ impl Writer {
         if !self.limit.allows((self.fresh.len() + line.len()) as u64) {
             self.unwritten.push_back(std::mem::take(&mut self.fresh).into());
         }
-        self.fresh.push_str(&line);
-        Ok(line.len())
+        let size = line.len();
+        if self.fresh.is_empty() {
+            self.fresh = line;
+        } else {
+            self.fresh.push_str(&line);
+        }
+        Ok(size)
     }
 
     /// The number of the last record that was queued.

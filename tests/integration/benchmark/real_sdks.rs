@@ -159,8 +159,9 @@ fn compare(project: impl Fn() -> Option<Sandbox>, program: Program) {
         time(&ours, &plumb(), "up --yes", 20),
         time(&theirs, &peer, "up --yes", 20),
     );
-    let warm = from_approval_to_call(&ours, program, 30);
-    let cold = from_approval_to_call(ours.env("PLUMB_NO_SPARES", "1"), program, 31);
+    let warm = median(30, |revision| from_approval_to_call(&ours, program, revision));
+    ours.env("PLUMB_NO_SPARES", "1");
+    let cold = median(40, |revision| from_approval_to_call(&ours, program, revision));
     row("From approval to the first change, beside no spares", warm, cold);
 }
 

@@ -131,7 +131,7 @@ fn apply_object(
             || members["ignored"].as_array().is_some_and(|keys| keys.iter().any(|k| k == key))
     };
     let only_described = members["ps"].as_object().into_iter().flat_map(Map::keys);
-    let keys = outputs.keys().chain(only_described.filter(|key| !outputs.contains_key(*key)));
+    let keys = outputs.keys().chain(only_described.filter(|key| !outputs.contains_key(key)));
     let attribute = |key: &String| {
         let name = members["renamed"][key].as_str().map_or_else(|| snake(key), str::to_owned);
         Some((name, apply(&members["ps"][key], outputs.get(key).unwrap_or(&Value::Null), files)?))

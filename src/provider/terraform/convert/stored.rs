@@ -84,7 +84,7 @@ impl Stored {
     /// Whether outputs were saved for a resource, rather than being a program's hints for a lookup.
     pub fn is_in(kind: &Kind, id: &str, outputs: &PropertyMap) -> bool {
         let id_property = kind.object().field("id").map_or("id", |field| &field.property);
-        id == MISSING_ID || [META, DELTA, id_property].iter().any(|key| outputs.contains_key(*key))
+        id == MISSING_ID || [META, DELTA, id_property].iter().any(|key| outputs.contains_key(key))
     }
 
     pub fn read(kind: &Kind, id: &str, outputs: &PropertyMap, folder: &Path) -> Result<Self> {

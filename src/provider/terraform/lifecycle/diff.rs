@@ -67,7 +67,7 @@ fn exposed_keys<'a>(
     outputs: &PropertyMap,
 ) -> Vec<&'a str> {
     let is_exposed = |(key, input): &(&String, &Value)| {
-        let [old, output] = [old_inputs, outputs].map(|map| map.get(*key).unwrap_or(&Value::Null));
+        let [old, output] = [old_inputs, outputs].map(|map| map.get(key).unwrap_or(&Value::Null));
         match (input, old, output) {
             (_, Value::Secret(_), _) | (.., Value::Secret(_) | Value::Null) => false,
             (Value::Secret(_), ..) => true,

@@ -48,9 +48,8 @@ fn a_detached_run_goes_on_and_is_steered_on_its_machine_and_only_watched_elsewhe
     assert!(!sandbox.path("last.txt").exists());
     near.press("a").sees("The update succeeded");
     far.sees("The update succeeded");
-    assert!(
-        far.transcript().contains('\x07') && far.transcript().contains("]2;plumb shop/dev: 1 held")
-    );
+    wait_until("it has rung", || far.transcript().contains('\x07'));
+    assert!(far.transcript().contains("]2;plumb shop/dev: 1 held"));
     assert_eq!((far.quit(), near.quit(), sandbox.names().len()), (0, 0, 2));
 }
 

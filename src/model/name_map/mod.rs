@@ -21,8 +21,8 @@ use super::compact::fitted;
 /// A longer list becomes a tree when an entry is added or removed, which would move all after it.
 const LONGEST_EDITED_LIST: usize = 32;
 
-/// Values by name, in the order of the names, with the methods of a `BTreeMap`. A clone is cheap:
-/// the entries are copied only when one of the two maps changes.
+/// Values by name, in the order of the names, with the common methods of a `BTreeMap`. A clone is
+/// cheap: the entries are copied only when one of the two maps changes.
 pub struct NameMap<V>(Option<Arc<Entries<V>>>);
 
 #[derive(Clone)]

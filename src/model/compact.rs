@@ -3,8 +3,6 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::or_default;
-
 /// An allocator may keep the room that `shrink_to_fit` gives up, so the items move.
 pub(super) fn fitted<T>(mut list: Vec<T>) -> Vec<T> {
     if list.len() == list.capacity() {
@@ -15,11 +13,25 @@ pub(super) fn fitted<T>(mut list: Vec<T>) -> Vec<T> {
     exact
 }
 
-/// Null is an empty list.
 pub(super) fn fitted_list<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de>,
 {
-    or_default(from).map(fitted)
+    Vec::deserialize(from).map(fitted)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::{Action, PropertyPath, Step, Urn};
+
+    #[test]
+    fn a_null_in_the_place_of_a_steps_changes_or_of_a_path_is_damage() {
+        let step = Step::new(Urn::new("dev", "shop", "a:b:C", "c"), Action::Update);
+        let mut json = serde_json::to_value(&step).unwrap();
+        assert_eq!(serde_json::from_value::<Step>(json.clone()).unwrap(), step);
+        json["changes"] = serde_json::Value::Null;
+        assert!(serde_json::from_value::<Step>(json).is_err());
+        assert!(serde_json::from_str::<PropertyPath>("null").is_err());
+    }
 }

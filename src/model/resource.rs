@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::compact::{fitted, fitted_list};
+use super::compact::fitted;
 use super::go::or_default;
 use super::{
     Error, HoldsSecrets, HookBindings, NameMap, PROVIDER_TYPE_PREFIX, PropertyMap, Secret,
@@ -44,7 +44,7 @@ pub struct Resource {
     /// Read, not owned.
     #[serde(default, skip_serializing_if = "is_false")]
     pub external: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "fitted_list")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "urn_list")]
     pub dependencies: Vec<Urn>,
     /// Messages from a create or update that partly failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
@@ -129,6 +129,10 @@ where
 {
     let text = Option::<String>::deserialize(from)?.filter(|text| !text.is_empty());
     text.map(|text| text.parse().map_err(serde::de::Error::custom)).transpose()
+}
+
+fn urn_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Urn>, D::Error> {
+    or_default(from).map(fitted)
 }
 
 fn urn_lists<'de, D: Deserializer<'de>>(from: D) -> Result<NameMap<Vec<Urn>>, D::Error> {

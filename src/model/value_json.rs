@@ -7,7 +7,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::ser::{self, SerializeMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::compact::fitted;
+use super::compact::fitted_list;
 use super::go::serialize_number;
 use super::secret::Form;
 use super::{
@@ -216,7 +216,7 @@ impl<'de> Visitor<'de> for StateValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value, A::Error> {
-        Vec::deserialize(de::value::SeqAccessDeserializer::new(items)).map(fitted).map(Value::Array)
+        fitted_list(de::value::SeqAccessDeserializer::new(items)).map(Value::Array)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Value, A::Error> {

@@ -117,13 +117,14 @@ fn parse(text: &str) -> Result<File> {
     let refuse = |why: String| {
         Error::other(why).with_hint("make a new one with `plumb preview --save-plan FILE`")
     };
-    if let Ok(file @ File { plumb_plan: VERSION, .. }) = serde_json::from_str(text) {
-        return Ok(file);
-    }
+    let as_current = match serde_json::from_str(text) {
+        Ok(file @ File { plumb_plan: VERSION, .. }) => return Ok(file),
+        other => other,
+    };
     let kind: Kind =
         serde_json::from_str(text).map_err(|error| refuse(format!("it is not a plan: {error}")))?;
     let file = match kind.plumb_plan {
-        Some(VERSION) => serde_json::from_str(text),
+        Some(VERSION) => as_current,
         Some(1) => serde_json::from_str::<version_1::File>(text).map(File::from),
         Some(other) => {
             return Err(refuse(format!(

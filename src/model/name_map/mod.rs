@@ -99,15 +99,11 @@ impl<V: Clone> NameMap<V> {
     }
 
     pub fn insert(&mut self, name: String, value: V) -> Option<V> {
-        match self.entry(name) {
-            Entry { map, name } if map.contains_key(&name) => {
-                map.get_mut(&name).map(|old| std::mem::replace(old, value))
-            }
-            vacant => {
-                vacant.or_insert(value);
-                None
-            }
+        if let Some(old) = self.get_mut(&name) {
+            return Some(std::mem::replace(old, value));
         }
+        self.entry(name).or_insert(value);
+        None
     }
 
     pub fn entry(&mut self, name: String) -> Entry<'_, V> {

@@ -4,6 +4,7 @@
 //! Here edges point at instances, and Pulumi's ordered list is derived by a topological sort.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,13 @@ use super::{Error, HoldsSecrets, PendingOperation, Resource, Result, Secret, Sna
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct InstanceId(pub usize);
+
+impl InstanceId {
+    /// The part of an ordered set of pairs that has the instances of `key`.
+    pub fn all_under<Key: Copy>(key: Key) -> RangeInclusive<(Key, Self)> {
+        (key, Self(0))..=(key, Self(usize::MAX))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct OperationId(pub usize);
@@ -56,7 +64,8 @@ pub(crate) struct Instances {
     /// The snapshot without its resources and pending operations.
     pub header: Snapshot,
     instances: BTreeMap<InstanceId, Instance>,
-    users: HashMap<InstanceId, BTreeSet<InstanceId>>,
+    /// Each edge, as what is used and then its user. A set for each instance would be far larger.
+    edges: BTreeSet<(InstanceId, InstanceId)>,
     pending: BTreeMap<OperationId, PendingOperation>,
 }
 
@@ -97,7 +106,7 @@ impl Instances {
         let needed = self.needed_by([target]);
         for user in users.into_iter().filter(|user| !needed.contains(user)) {
             if let Some(instance) = self.instances.get_mut(&user)
-                && self.users.entry(target).or_default().insert(user)
+                && self.edges.insert((target, user))
             {
                 instance.uses.push(target);
             }
@@ -122,15 +131,16 @@ impl Instances {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Put(id, instance) => {
-                self.unlink(id);
-                for used in &instance.uses {
-                    self.users.entry(*used).or_default().insert(id);
+                if self.uses(id) != instance.uses {
+                    self.unlink(id);
+                    self.edges.extend(instance.uses.iter().map(|used| (*used, id)));
                 }
                 self.instances.insert(id, instance);
             }
             Change::Remove(id) => {
                 self.unlink(id);
-                for user in self.users.remove(&id).unwrap_or_default() {
+                for user in Vec::from_iter(self.users(id)) {
+                    self.edges.remove(&(id, user));
                     if let Some(user) = self.instances.get_mut(&user) {
                         user.uses.retain(|used| *used != id);
                     }
@@ -147,7 +157,7 @@ impl Instances {
 
     fn unlink(&mut self, id: InstanceId) {
         for used in self.instances.remove(&id).into_iter().flat_map(|instance| instance.uses) {
-            self.users.entry(used).or_default().remove(&id);
+            self.edges.remove(&(used, id));
         }
     }
 
@@ -168,7 +178,7 @@ impl Instances {
     }
 
     pub fn users(&self, id: InstanceId) -> impl Iterator<Item = InstanceId> + '_ {
-        self.users.get(&id).into_iter().flatten().copied()
+        self.edges.range(InstanceId::all_under(id)).map(|(_, user)| *user)
     }
 
     /// `roots` and everything they use, directly or not.
@@ -279,6 +289,25 @@ mod tests {
         let graph = graph(vec![record("a", false, &[]), record("b", false, &["a"]), old_copy]);
         assert_eq!(graph.uses(InstanceId(1)), [InstanceId(0)]);
         assert_eq!(graph.to_snapshot().faults(), []);
+    }
+
+    #[test]
+    fn users_follow_each_change() {
+        let mut graph = graph(vec![
+            record("a", false, &[]),
+            record("b", false, &["a"]),
+            record("c", false, &["a", "b"]),
+        ]);
+        let users =
+            |graph: &Instances, id| Vec::from_iter(graph.users(InstanceId(id)).map(|user| user.0));
+        assert_eq!([0, 1, 2].map(|id| users(&graph, id)), [vec![1, 2], vec![2], vec![]]);
+        let fewer = Instance { record: record("c", false, &["b"]), uses: vec![InstanceId(1)] };
+        for _ in 0..2 {
+            graph.apply(Change::Put(InstanceId(2), fewer.clone()));
+            assert_eq!([0, 1].map(|id| users(&graph, id)), [[1], [2]]);
+        }
+        graph.apply(Change::Remove(InstanceId(1)));
+        assert!(graph.edges.is_empty() && graph.uses(InstanceId(2)).is_empty());
     }
 
     #[test]

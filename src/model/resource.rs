@@ -272,8 +272,8 @@ impl HoldsSecrets for Arc<Resource> {
 }
 
 /// One instance of a provider resource: `<URN>::<ID>`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
 pub struct ProviderRef {
     pub urn: Urn,
     pub id: String,
@@ -308,6 +308,12 @@ impl TryFrom<String> for ProviderRef {
 impl From<ProviderRef> for String {
     fn from(reference: ProviderRef) -> Self {
         reference.to_string()
+    }
+}
+
+impl Serialize for ProviderRef {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Finds the records that may stand for one object: those of one type and ID, or of one path.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Component, Path, PathBuf};
 
-use crate::model::{InstanceId, Resource};
+use crate::model::{InstanceId, Instances, Resource};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Address {
@@ -16,32 +17,36 @@ enum Address {
 pub struct Addresses {
     /// What relative paths start from.
     directory: PathBuf,
-    instances: HashMap<Address, BTreeSet<InstanceId>>,
+    hasher: RandomState,
+    /// By the hash of their address, which the record itself can give again.
+    instances: BTreeSet<(u64, InstanceId)>,
 }
 
 impl Addresses {
     pub fn new(directory: &Path) -> Self {
-        Self { directory: directory.to_owned(), instances: HashMap::new() }
+        let directory = directory.to_owned();
+        Self { directory, hasher: RandomState::new(), instances: BTreeSet::new() }
     }
 
     pub fn insert(&mut self, id: InstanceId, record: &Resource) {
         if let Some(address) = self.address(record) {
-            self.instances.entry(address).or_default().insert(id);
+            self.instances.insert((self.hasher.hash_one(address), id));
         }
     }
 
     pub fn remove(&mut self, id: InstanceId, record: &Resource) {
-        if let Some(address) = self.address(record)
-            && let Some(instances) = self.instances.get_mut(&address)
-        {
-            instances.remove(&id);
+        if let Some(address) = self.address(record) {
+            self.instances.remove(&(self.hasher.hash_one(address), id));
         }
     }
 
-    /// The instances at this record's address, its own included.
-    pub fn alike(&self, record: &Resource) -> impl Iterator<Item = InstanceId> + use<'_> {
-        let found = self.address(record).and_then(|address| self.instances.get(&address));
-        found.into_iter().flatten().copied()
+    /// The instances of `graph` other than `own` that are at this record's address.
+    pub fn others(&self, own: InstanceId, record: &Resource, graph: &Instances) -> Vec<InstanceId> {
+        let Some(address) = self.address(record) else { return Vec::new() };
+        let address_of = |id| self.address(&graph.get(id)?.record);
+        let found = self.instances.range(InstanceId::all_under(self.hasher.hash_one(&address)));
+        let others = found.map(|(_, id)| *id).filter(|id| *id != own);
+        others.filter(|id| address_of(*id).as_ref() == Some(&address)).collect()
     }
 
     fn address(&self, record: &Resource) -> Option<Address> {

@@ -69,8 +69,8 @@ impl<'r> OwnershipCheck<'r> {
             return Vec::new();
         }
         let ledger = &self.state.read().ledger;
-        let others = ledger.addresses().alike(&old.record).filter(|id| *id != old.id);
-        let others = others.filter_map(|id| Old::of(ledger, id));
+        let others = ledger.addresses().others(old.id, &old.record, ledger.graph());
+        let others = others.into_iter().filter_map(|id| Old::of(ledger, id));
         others.filter(counts).collect()
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value as Json};
 
 use super::config::Declaration;
@@ -33,7 +34,9 @@ pub struct Project {
     pub plugins: Plugins,
     /// The file, perhaps without a large YAML program: most commands have no use for that.
     document: Document,
-    whole: OnceLock<Document>,
+    is_whole: bool,
+    /// The file with that program, from when it is first asked for until a run takes it.
+    parsed: Arc<Mutex<Option<Document>>>,
     pub(super) declarations: Vec<Declaration>,
     stack_config_dir: Option<String>,
     required_pulumi_version: Option<String>,
@@ -80,9 +83,12 @@ impl Project {
     pub fn load(path: &Path) -> Result<Self> {
         let path = absolute(path)?;
         let text = input::read_text(&path, Limit::WRITTEN)?;
-        let (outline, is_whole) = Document::outline(&path.display().to_string(), &text, &PROGRAM)?;
-        let project = Self::from_document(outline, path)?;
-        Ok(if is_whole { project } else { Self { whole: OnceLock::new(), ..project } })
+        Self::outline(&path.display().to_string(), &text, path.clone())
+    }
+
+    fn outline(name: &str, text: &str, path: PathBuf) -> Result<Self> {
+        let (outline, is_whole) = Document::outline(name, text, &PROGRAM)?;
+        Ok(Self { is_whole, ..Self::from_document(outline, path)? })
     }
 
     /// Stands for a project in a folder that has none. `runtime` may be empty.
@@ -105,8 +111,7 @@ impl Project {
         if *text == *self.document.text {
             return Ok(self.clone());
         }
-        let document = Document::parse(&self.document.name, &text)?;
-        Self::from_document(document, self.path.clone()).map(Arc::new)
+        Self::outline(&self.document.name, &text, self.path.clone()).map(Arc::new)
     }
 
     fn from_document(document: Document, path: PathBuf) -> Result<Self> {
@@ -149,7 +154,8 @@ impl Project {
             stack_config_dir: root.text_at(folder_key)?,
             required_pulumi_version: root.text_at("requiredPulumiVersion")?,
             document: document.clone(),
-            whole: document.clone().into(),
+            is_whole: true,
+            parsed: Arc::default(),
             name,
             path,
         })
@@ -157,11 +163,18 @@ impl Project {
 
     /// The whole file, which holds the program too if the runtime is YAML.
     pub fn document(&self) -> Result<Document> {
-        if let Some(whole) = self.whole.get() {
-            return Ok(whole.clone());
+        let whole = self.take_document()?;
+        *self.parsed.lock() = Some(whole.clone());
+        Ok(whole)
+    }
+
+    /// The same for its last reader, since a large program takes many times its size once parsed.
+    pub(crate) fn take_document(&self) -> Result<Document> {
+        if self.is_whole {
+            return Ok(self.document.clone());
         }
-        let whole = Document::parse(&self.document.name, &self.document.text)?;
-        Ok(self.whole.get_or_init(|| whole).clone())
+        let parsed = self.parsed.lock().take();
+        parsed.map_or_else(|| Document::parse(&self.document.name, &self.document.text), Ok)
     }
 
     /// The folder of the project file.
@@ -328,6 +341,10 @@ mod tests {
         let count = |document: &Document| document.root.entries_at("resources").unwrap().len();
         assert_eq!((project.name.as_str(), count(&project.document)), ("shop", 0));
         assert_eq!(count(&project.document().unwrap()), 50_001);
+        for _ in 0..2 {
+            assert_eq!(count(&project.take_document().unwrap()), 50_001);
+            assert!(project.parsed.lock().is_none());
+        }
     }
 
     #[test]

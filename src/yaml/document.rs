@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::parse::parse_outline;
-use super::{Fault, Node, Position, parse};
+use super::{Fault, Kind, Node, Position, parse};
 use crate::input::{self, Limit};
 use crate::model::{Error, Result};
 
@@ -32,6 +32,21 @@ impl Document {
     pub fn outline(name: &str, text: &str, bulky: &[&str]) -> Result<(Self, bool)> {
         let (root, is_whole) = parse_outline(text, bulky).map_err(|fault| locate(name, fault))?;
         Ok((Self { name: name.to_owned(), text: text.into(), root }, is_whole))
+    }
+
+    /// Leaves an empty map in its place. Errors can still be located.
+    pub fn take_root(&mut self) -> Node {
+        let root = self.root.clone();
+        self.root.kind = Kind::Map(Arc::default());
+        root
+    }
+
+    /// The root, parsed again if it was taken.
+    pub fn root_again(&self) -> Node {
+        match self.root.entries() {
+            Ok([]) => parse(&self.text).unwrap_or_else(|_| self.root.clone()),
+            _ => self.root.clone(),
+        }
     }
 
     /// An error that starts with `<file>:<line>:<column>`.

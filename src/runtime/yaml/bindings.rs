@@ -7,9 +7,9 @@ use super::expr::{Expr, Form, Function};
 use super::graph::Graph;
 use super::interpolation::Access;
 use super::template::{Body, Template};
-use crate::model::{Segment, Value};
+use crate::model::{PropertyPath, Segment, Value};
 use crate::runtime::marks::Marks;
-use crate::yaml::Document;
+use crate::yaml::{Document, Node, Position};
 
 /// The last expression on the way.
 #[derive(Clone, Copy)]
@@ -33,12 +33,25 @@ pub struct Bindings<'a> {
     values: Vec<OnceLock<(Value, Marks)>>,
     /// By declaration, once a command has asked.
     uses_outputs: OnceLock<Vec<bool>>,
+    /// That of the document, once an error has asked.
+    root: OnceLock<Node>,
 }
 
 impl<'a> Bindings<'a> {
     pub fn new(document: &'a Document, template: &'a Template, graph: &'a Graph) -> Self {
         let values = template.declarations.iter().map(|_| OnceLock::new()).collect();
-        Self { document, template, graph, values, uses_outputs: OnceLock::new() }
+        Self {
+            document,
+            template,
+            graph,
+            values,
+            uses_outputs: OnceLock::new(),
+            root: OnceLock::new(),
+        }
+    }
+
+    pub fn path_to(&self, position: Position) -> PropertyPath {
+        self.root.get_or_init(|| self.document.root_again()).path_to(position)
     }
 
     pub fn set(&self, declaration: usize, value: &Value) {

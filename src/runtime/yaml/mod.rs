@@ -81,10 +81,10 @@ impl Program for YamlProgram {
                 Some(compiler) => compiler.run(&self.launcher, info).await?,
                 None => {
                     let project = self.project.clone();
-                    blocking::run(move || source::read(&project)).await?
+                    blocking::run(move || source::read(&project, Project::take_document)).await?
                 }
             };
-            interpret(&document, &self.project, info, &*monitor).await
+            interpret(document, &self.project, info, &*monitor).await
         };
         unless_stopped(&stop, running).await
     }
@@ -95,7 +95,7 @@ pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
     if Compiler::of(project)?.is_some() {
         return Ok(Vec::new());
     }
-    let document = source::read(project)?;
+    let document = source::read(project, Project::document)?;
     let mut faults = Faults::default();
     let template = Template::parse(&document.root, &mut faults);
     faults.fail_if_any(&document)?;
@@ -105,12 +105,14 @@ pub fn required_packages(project: &Project) -> Result<Vec<PackageSpec>> {
 }
 
 async fn interpret(
-    document: &Document,
+    mut document: Document,
     project: &Arc<Project>,
     info: &RunInfo,
     monitor: &dyn Monitor,
 ) -> Result<()> {
-    let node = document.root.clone();
+    // The template is all that the run needs of the tree.
+    let node = document.take_root();
+    let document = &document;
     let (template, mut faults) = blocking::run(move || {
         let mut faults = Faults::default();
         (Template::parse(&node, &mut faults), faults)

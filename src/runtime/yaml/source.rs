@@ -5,7 +5,8 @@ use crate::project::Project;
 use crate::yaml::Document;
 
 /// The program's own file, or else the project file, named by its path within the project.
-pub fn read(project: &Project) -> Result<Document> {
+/// `of_project` gives the latter.
+pub fn read(project: &Project, of_project: fn(&Project) -> Result<Document>) -> Result<Document> {
     let directory = project.program()?.0;
     let candidates = ["Main.json", "Main.yaml", "Pulumi.yaml"].map(|name| directory.join(name));
     let found = candidates.into_iter().find(|path| path.exists());
@@ -17,7 +18,7 @@ pub fn read(project: &Project) -> Result<Document> {
                 .with_hint("`main` in the project file names the folder of the program"));
         }
     };
-    let document = if path == project.path { project.document()? } else { Document::read(&path)? };
+    let document = if path == project.path { of_project(project)? } else { Document::read(&path)? };
     let name = path.strip_prefix(project.root()).unwrap_or(&path).display().to_string();
     Ok(Document { name, ..document })
 }

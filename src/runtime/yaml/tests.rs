@@ -108,7 +108,7 @@ impl Recorder {
             address: String::new(),
         };
         let project = Arc::new(Project::load(&path)?);
-        interpret(&Document::parse("Main.yaml", program)?, &project, &info, self).await
+        interpret(Document::parse("Main.yaml", program)?, &project, &info, self).await
     }
 
     fn resource(&self, name: &str) -> Registration {

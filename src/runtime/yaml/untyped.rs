@@ -144,7 +144,7 @@ impl Bindings<'_> {
 
     /// It names the place and not the number, which may be a secret.
     fn ambiguous(&self, number: &Expr) -> Error {
-        let place = self.document.root.path_to(number.at);
+        let place = self.path_to(number.at);
         let message = format!("`{place}` would not stay as it is written if it were a number");
         self.document.error(number.at, message).with_hint(QUOTE_OR_SIMPLIFY)
     }

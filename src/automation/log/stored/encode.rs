@@ -225,16 +225,21 @@ impl Encoder {
 
     /// Returns false for a line that is too large or too deep to be read back.
     fn write(&mut self, line: &Line) -> bool {
-        let encoded = match json::encode(line).context("a value cannot be put in the log") {
+        let mut encoded = match json::encode(line).context("a value cannot be put in the log") {
             Ok(encoded) => encoded,
             Err(error) => {
                 self.failure.get_or_insert(error);
                 return false;
             }
         };
-        for part in [encoded.trim_ascii_end(), b"\n"] {
-            self.hash.update(part);
-            self.text.extend_from_slice(part);
+        encoded.push(b'\n');
+        self.hash.update(&encoded);
+        if encoded.len() >= FRAME_SIZE {
+            // It gets a frame of its own, so as not to be copied.
+            self.close_frame();
+            self.text = encoded;
+        } else {
+            self.text.extend_from_slice(&encoded);
         }
         if self.text.len() >= FRAME_SIZE {
             self.close_frame();

@@ -237,7 +237,7 @@ impl Encoder {
         if encoded.len() >= FRAME_SIZE {
             // It gets a frame of its own, so as not to be copied.
             self.close_frame();
-            self.text = encoded;
+            self.frames.push(Frame::of(&encoded));
         } else {
             self.text.extend_from_slice(&encoded);
         }
@@ -249,7 +249,8 @@ impl Encoder {
 
     fn close_frame(&mut self) {
         if !self.text.is_empty() {
-            self.frames.push(Frame::of(&std::mem::take(&mut self.text)));
+            self.frames.push(Frame::of(&self.text));
+            self.text.clear();
         }
     }
 }

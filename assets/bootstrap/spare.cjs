@@ -47,6 +47,7 @@ function isGenerated(folder) {
     const manifest = path.join(folder, "package.json");
     return hasHelpers && fs.existsSync(manifest) && Boolean(require(manifest).pulumi?.resource);
 }
+exports.isGenerated = isGenerated;
 
 /**
  * Has `around` load each file while `work` runs, or from now on.

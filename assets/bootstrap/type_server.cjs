@@ -6,6 +6,8 @@ const fs = require("node:fs");
 const net = require("node:net");
 const readline = require("node:readline");
 
+const { Services } = require("./services.cjs");
+
 /** @typedef {{compiler: string, options: object, file: string, code: string, method?: string}} Question */
 
 const isOwn = (/** @type {string} */ path) => !path.includes("/node_modules/");
@@ -32,6 +34,8 @@ class Checker {
         this.roots = [];
         /** Whether its root is only anticipated. */
         this.isAhead = false;
+        /** @type {Services | undefined} none once the whole of each SDK has been needed */
+        this.services = new Services();
         this.service = this.newService();
     }
 
@@ -41,9 +45,9 @@ class Checker {
         const host = {
             ...Object.fromEntries(lookups.map((name) => [name, this.lookUp.bind(this, name)])),
             getScriptFileNames: () => [...this.roots],
-            getScriptVersion: (/** @type {string} */ file) => this.read(file).version,
+            getScriptVersion: (/** @type {string} */ file) => this.source(file).version,
             getScriptSnapshot: (/** @type {string} */ file) => {
-                const { text } = this.read(file);
+                const { text } = this.source(file);
                 return text === undefined ? undefined : ts.ScriptSnapshot.fromString(text);
             },
             getNewLine: () => "\n",
@@ -86,6 +90,23 @@ class Checker {
         }
         this.verified.add(file);
         return known;
+    }
+
+    /** @param {string} file */
+    source(file) {
+        const whole = this.read(file);
+        return this.services?.narrow(file, whole) ?? whole;
+    }
+
+    /** A file that is read can name a service, whose files can name more. */
+    program() {
+        for (;;) {
+            const words = this.services?.named.size;
+            const program = this.service.getProgram();
+            if (words === this.services?.named.size) {
+                return program;
+            }
+        }
     }
 
     beginRun() {
@@ -136,13 +157,23 @@ class Checker {
 
     /** @param {{file: string, code: string, method?: string}} question */
     ask({ file, code, method = "getSemanticDiagnostics" }) {
-        this.files.set(file, { version: code, text: code });
+        if (this.files.get(file)?.text !== code) {
+            this.files.set(file, { version: code, text: code });
+        }
         this.verified.add(file);
         // A further root would have every import resolved again.
         if (this.roots.length === 0 || !this.service.getProgram().getSourceFile(file)) {
             this.roots.push(file);
         }
-        return this.service[method](file);
+        const program = this.program();
+        const result = this.service[method](file);
+        // A file is refused only once it has been checked against the whole SDK.
+        const isInDoubt = () => result.length > 0 || this.services?.usesWholeSdk(this.ts, program, file);
+        if (this.services && method === "getSemanticDiagnostics" && isInDoubt()) {
+            this.services = undefined;
+            return this.service[method](file);
+        }
+        return result;
     }
 }
 

@@ -102,12 +102,20 @@ impl Launcher {
         Self { debugging, ..self }
     }
 
-    /// A process that waits for a debugger is never started ahead.
     #[must_use]
     pub fn with_spares(self, spares: Option<&Spares>, is_preview_of_job: bool) -> Self {
+        Self { supply: spares.and_then(|it| self.supply_from(it, is_preview_of_job)), ..self }
+    }
+
+    /// A process that waits for a debugger is never started ahead.
+    fn supply_from(&self, spares: &Spares, is_preview_of_job: bool) -> Option<Arc<Supply>> {
         let is_wanted = self.debugging == Debugging::default() && !self.is_enabled(NO_SPARES);
-        let spares = spares.filter(|_| is_wanted);
-        Self { supply: spares.map(|it| it.supply(&self.directory, is_preview_of_job)), ..self }
+        is_wanted.then(|| spares.supply(&self.directory, is_preview_of_job))
+    }
+
+    /// One that has no spares and starts none, but can run a type checker.
+    pub fn supply_for_one_run(&self) -> Option<Arc<Supply>> {
+        self.supply_from(&Spares::for_one_job(), false)
     }
 
     pub fn supply(&self) -> Option<&Arc<Supply>> {

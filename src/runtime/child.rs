@@ -61,10 +61,8 @@ impl Program for ChildProgram {
         if self.sources.language() == Some(Language::Java) {
             class_log = Some(ClassLog::ask_for(&mut launch, &self.launcher)?);
         }
-        let supply =
-            self.launcher.supply().filter(|_| self.sources.can_start_ahead(&self.launcher));
-        let status = if let Some(supply) = supply {
-            self.run_in_spare(launch, supply, info, &monitor, &stop).await?
+        let status = if let Some(supply) = self.supply() {
+            self.run_in_spare(launch, &supply, info, &monitor, &stop).await?
         } else {
             self.pass_settings(&mut launch, info, Helpers::default());
             self.run_process(launch, &monitor, &stop).await?
@@ -78,6 +76,16 @@ impl Program for ChildProgram {
 }
 
 impl ChildProgram {
+    /// Even a run that keeps nothing is faster with its types checked in another process.
+    fn supply(&self) -> Option<Arc<Supply>> {
+        let Self { launcher, sources, .. } = self;
+        match launcher.supply() {
+            _ if !sources.can_start_ahead(launcher) => None,
+            None if sources.is_typescript(launcher) => launcher.supply_for_one_run(),
+            supply => supply.cloned(),
+        }
+    }
+
     /// In a new interpreter, if there is no spare or what that has loaded has changed.
     async fn run_in_spare(
         &self,

@@ -13,11 +13,12 @@ use crate::model::{Error, PackageSpec, Result};
 use crate::plugin::Launch;
 use crate::plugin::debugging::{Debugger, Tool};
 
-const BOOTSTRAP: [(&str, &str); 4] = [
+const BOOTSTRAP: [(&str, &str); 5] = [
     script!("run.cjs"),
     script!("spare.cjs"),
     script!("type_client.cjs"),
     script!("type_server.cjs"),
+    script!("services.cjs"),
 ];
 /// How the options start that are known to have Node load nothing.
 const HARMLESS_OPTIONS: [&str; 6] =

@@ -3,6 +3,7 @@
 mod node;
 mod providers;
 mod python;
+mod services;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Action, PropertyMap, PropertyPath, Resource, Segment, Step, Urn, Value};
+use super::{Action, PropertyMap, PropertyPath, ProviderRef, Resource, Segment, Step, Urn, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -43,16 +43,9 @@ impl Amendment {
     }
 
     pub(crate) fn of_options(old: &Resource, new: &Resource) -> Vec<Self> {
-        let mut pairs: Vec<_> = options(old).into_iter().zip(options(new)).collect();
-        if !depends_on_the_same(old, new) {
-            let depends_on = |record| ("dependsOn", set(explicit_dependencies(record)));
-            pairs.push((depends_on(old), depends_on(new)));
-        }
-        pairs
-            .into_iter()
-            .filter(|((_, old), (_, new))| !old.same_as(new))
-            .map(|((name, old), (_, new))| Self::Option { name, old, new })
-            .collect()
+        let mut options = Options { old, new, changed: Vec::new() };
+        options.compare_all();
+        options.changed
     }
 }
 
@@ -65,30 +58,60 @@ pub(crate) fn changed_keys<'m>(old: &'m PropertyMap, new: &'m PropertyMap) -> BT
     old.keys().chain(new.keys()).filter(differs).collect()
 }
 
-/// `import` is not among them: it says how the record came to be, and not what becomes of it.
-fn options(record: &Resource) -> [(&'static str, Value); 15] {
-    let urn = |urn: Option<&Urn>| urn.map(|urn| urn.as_str().into()).unwrap_or_default();
-    let parent = record.parent.as_ref().filter(|parent| !parent.is_root_stack());
-    // A default provider's name follows the version of its package.
-    let provider = record.provider.as_ref().map(|provider| &provider.urn);
-    let provider = provider.filter(|provider| !provider.is_default_provider());
-    [
-        ("name", record.urn.name().into()),
-        ("type", record.urn.qualified_type().into()),
-        ("parent", urn(parent)),
-        ("provider", urn(provider)),
-        ("protect", record.protect.into()),
-        ("retainOnDelete", record.retain_on_delete.into()),
-        ("deletedWith", urn(record.deleted_with.as_ref())),
-        ("replaceWith", set(record.replace_with.iter().map(Urn::as_str))),
-        ("replacementTrigger", record.replacement_trigger.clone()),
-        ("replaceOnChanges", set(&record.replace_on_changes)),
-        ("ignoreChanges", set(&record.ignore_changes)),
-        ("hideDiffs", set(&record.hide_diff)),
-        ("additionalSecretOutputs", set(&record.additional_secret_outputs)),
-        ("customTimeouts", as_stored(&record.custom_timeouts)),
-        ("hooks", as_stored(&record.resource_hooks)),
-    ]
+struct Options<'r> {
+    old: &'r Resource,
+    new: &'r Resource,
+    changed: Vec<Amendment>,
+}
+
+impl Options<'_> {
+    /// `import` is not among them: it says how the record came to be, and not what becomes of it.
+    fn compare_all(&mut self) {
+        let Self { old, new, .. } = *self;
+        let urn = |urn: Option<&Urn>| urn.map(|urn| urn.as_str().into()).unwrap_or_default();
+        let parent = |it: &Option<Urn>| urn(it.as_ref().filter(|it| !it.is_root_stack()));
+        // A default provider's name follows the version of its package.
+        let provider = |it: &Option<ProviderRef>| {
+            urn(it.as_ref().map(|it| &it.urn).filter(|it| !it.is_default_provider()))
+        };
+        self.compare("name", |it| &it.urn, |it| it.name().into());
+        self.compare("type", |it| &it.urn, |it| it.qualified_type().into());
+        self.compare("parent", |it| &it.parent, parent);
+        self.compare("provider", |it| &it.provider, provider);
+        self.compare("protect", |it| &it.protect, |it| (*it).into());
+        self.compare("retainOnDelete", |it| &it.retain_on_delete, |it| (*it).into());
+        self.compare("deletedWith", |it| &it.deleted_with, |it| urn(it.as_ref()));
+        self.compare("replaceWith", |it| &it.replace_with, |it| set(it.iter().map(Urn::as_str)));
+        self.note("replacementTrigger", [old, new].map(|it| it.replacement_trigger.clone()));
+        self.compare("replaceOnChanges", |it| &it.replace_on_changes, |it| set(it));
+        self.compare("ignoreChanges", |it| &it.ignore_changes, |it| set(it));
+        self.compare("hideDiffs", |it| &it.hide_diff, |it| set(it));
+        self.compare("additionalSecretOutputs", |it| &it.additional_secret_outputs, |it| set(it));
+        self.compare("customTimeouts", |it| &it.custom_timeouts, as_stored);
+        self.compare("hooks", |it| &it.resource_hooks, as_stored);
+        if !depends_on_the_same(old, new) {
+            self.note("dependsOn", [old, new].map(|it| set(explicit_dependencies(it))));
+        }
+    }
+
+    /// Most fields are equal, and need not be made into values.
+    fn compare<Field: PartialEq>(
+        &mut self,
+        name: &'static str,
+        field: impl Fn(&Resource) -> &Field,
+        value: impl Fn(&Field) -> Value,
+    ) {
+        let fields = [self.old, self.new].map(field);
+        if fields[0] != fields[1] {
+            self.note(name, fields.map(value));
+        }
+    }
+
+    fn note(&mut self, name: &'static str, [old, new]: [Value; 2]) {
+        if !old.same_as(&new) {
+            self.changed.push(Amendment::Option { name, old, new });
+        }
+    }
 }
 
 /// SDKs send these lists in no fixed order.
@@ -117,7 +140,8 @@ pub(crate) fn drops_a_dependency(old: &Resource, new: &Resource) -> bool {
 }
 
 fn depends_on_the_same(old: &Resource, new: &Resource) -> bool {
-    !drops_a_dependency(old, new) && !drops_a_dependency(new, old)
+    old.dependencies == new.dependencies
+        || !drops_a_dependency(old, new) && !drops_a_dependency(new, old)
 }
 
 fn compare_secrecy(

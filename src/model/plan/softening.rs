@@ -78,13 +78,14 @@ impl Plan {
         let mut settled = 0;
         while unchanged.causes.len() > settled {
             settled = unchanged.causes.len();
-            for &place in &candidates {
+            candidates.retain(|&place| {
                 let planned = self.at(place);
-                if let Some((step, cause)) = unchanged.milder_step(planned) {
-                    unchanged.causes.insert(planned.urn(), cause);
-                    softened.insert(place, (step.into(), cause.clone()));
-                }
-            }
+                let Some((step, cause)) = unchanged.milder_step(planned) else { return true };
+                let can_get_milder = step.action == Action::Update;
+                unchanged.causes.insert(planned.urn(), cause);
+                softened.insert(place, (step.into(), cause.clone()));
+                can_get_milder
+            });
         }
         softened
     }

@@ -81,9 +81,9 @@ impl Frame {
             compressor.include_checksum(true)?;
             compressor.compress(text)
         };
-        // A copy, since this buffer has room for text that does not compress at all.
-        let bytes = compress().expect("zstd has room for any input");
-        Self { bytes: Bytes::copy_from_slice(&bytes), size: text.len() }
+        let mut bytes = compress().expect("zstd has room for any input");
+        bytes.shrink_to_fit();
+        Self { bytes: bytes.into(), size: text.len() }
     }
 }
 

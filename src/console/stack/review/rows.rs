@@ -40,16 +40,23 @@ impl<'p> RowPainter<'p> {
         describer: &'p Describer<'p>,
         width: u16,
     ) -> Self {
-        let (list, table, room) = (&steps.list, &deployment.table, usize::from(width));
-        let name = |index| table.row(index).name_width() + others(steps, index).len();
-        let widest_type =
-            |form: TypeForm| list.column((4, 30), |it| table.row(it).type_widths()[form as usize]);
+        let room = usize::from(width);
+        // In one pass, since each frame makes it over every row.
+        let (mut widest_name, mut widest_types) = (0, [0; 3]);
+        for &index in steps.list.items() {
+            let row = deployment.table.row(index);
+            widest_name = widest_name.max(row.name_width() + others(steps, index).len());
+            for (widest, width) in widest_types.iter_mut().zip(row.type_widths()) {
+                *widest = width.max(*widest);
+            }
+        }
+        let widest_type = |form: TypeForm| widest_types[form as usize].clamp(4, 30);
         let type_form = match width {
             WHOLE_TYPES.. => TypeForm::Whole,
             _ if widest_type(TypeForm::WithModule) <= room / 4 => TypeForm::WithModule,
             _ => TypeForm::Name,
         };
-        let name_width = list.column((4, (room * 2 / 5).min(40)), name);
+        let name_width = widest_name.min(room * 2 / 5).clamp(4, 40);
         let type_width = widest_type(type_form).min(room * 3 / 10);
         Self { deployment, steps, describer, width, name_width, type_form, type_width }
     }

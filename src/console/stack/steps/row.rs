@@ -28,6 +28,7 @@ pub(super) struct RowDisplay {
 
     // Copied from the step, since lists go over every row.
     action: Action,
+    has_risk: bool,
     words: Arc<str>,
     name_width: usize,
     type_widths: [usize; 3],
@@ -50,6 +51,7 @@ impl RowDisplay {
             hold_drawn: None,
             answered: None,
             action: step.action,
+            has_risk: step.risk.is_some(),
             words: words::searchable(step.urn()).into(),
             name_width: text::width(&words::name(step)),
             type_widths: [token, &words::short_type(token), words::type_name(token)]
@@ -65,7 +67,9 @@ impl RowDisplay {
     }
 
     pub fn update(&mut self, state: &StepState) {
-        self.action = self.softened.as_ref().unwrap_or(&state.step).action;
+        let step = self.softened.as_ref().unwrap_or(&state.step);
+        self.action = step.action;
+        self.has_risk = step.risk.is_some();
         let needs_attention = matches!(state.status, Status::Held(_) | Status::Failed(..));
         if needs_attention || (self.action.is_change() && !self.is_default_provider) {
             self.is_notable = true;
@@ -149,7 +153,7 @@ impl<'t> Row<'t> {
 
     /// Unless it is left out.
     pub fn risk(self) -> Option<&'t Risk> {
-        self.step().risk.as_ref().filter(|_| self.will_run())
+        if self.display.has_risk && self.will_run() { self.step().risk.as_ref() } else { None }
     }
 
     /// Whether the plan that the operator saw before did not have this change.

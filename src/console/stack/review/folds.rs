@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::console::stack::steps::{Row, StepTable};
+use crate::console::stack::steps::StepTable;
 use crate::diff::FEWEST_FOLDED;
 
 #[derive(Default)]
@@ -26,9 +26,10 @@ impl Folds {
             self.open(table, selected);
         }
         let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
-        for row in listed.iter().map(|index| table.row(*index)) {
-            if let Some(change) = change_of(table, row).filter(|it| !self.opened.contains(it)) {
-                groups.entry((change, row.will_run(), row.is_new())).or_default().push(row.index);
+        for &index in &listed {
+            let row = table.summary(index);
+            if let Some(change) = row.alike.filter(|it| !self.opened.contains(it)) {
+                groups.entry((change, row.will_run, row.is_new)).or_default().push(index);
             }
         }
         let folded = groups.into_values().filter(|rows| rows.len() >= FEWEST_FOLDED);
@@ -47,6 +48,19 @@ impl Folds {
         self.members.get(&index).map_or(&[], Vec::as_slice)
     }
 
+    /// What follows the name of a row that stands for others.
+    pub fn suffix(&self, index: usize) -> String {
+        match self.members(index).len() {
+            0 => String::new(),
+            count => format!(" +{}", count - 1),
+        }
+    }
+
+    /// The rows that stand for others.
+    pub fn folded(&self) -> impl Iterator<Item = usize> {
+        self.members.keys().copied()
+    }
+
     /// The row that is listed for this one.
     pub fn shown_as(&self, index: usize) -> usize {
         self.members
@@ -62,19 +76,11 @@ impl Folds {
 
     /// Returns whether the row's change was folded.
     pub fn open(&mut self, table: &StepTable, index: usize) -> bool {
-        change_of(table, table.row(index)).is_some_and(|change| self.opened.insert(change))
+        table.summary(index).alike.is_some_and(|change| self.opened.insert(change))
     }
 
     /// Returns whether it was open.
     pub fn close(&mut self, table: &StepTable, index: usize) -> bool {
-        change_of(table, table.row(index)).is_some_and(|change| self.opened.remove(&change))
+        table.summary(index).alike.is_some_and(|change| self.opened.remove(&change))
     }
-}
-
-/// `None` for a row that has to be read by itself.
-fn change_of(table: &StepTable, row: Row) -> Option<usize> {
-    if row.has_alert() || row.softened_by().is_some() {
-        return None;
-    }
-    *table.layout().alike.get(row.place()?)?
 }

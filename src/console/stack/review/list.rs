@@ -7,7 +7,7 @@ use super::folds::Folds;
 use super::timeline::TimelinePane;
 use crate::console::input::command::Motion;
 use crate::console::panes::graph::{Direction, GraphPane};
-use crate::console::stack::steps::{Row, StepTable};
+use crate::console::stack::steps::{Row, RowSummary, StepTable, Widths};
 use crate::console::widgets::List;
 use crate::model::{Resource, Step, StepKey};
 
@@ -19,6 +19,8 @@ pub struct StepList {
     /// Takes the graph's place while it is shown.
     pub timeline: TimelinePane,
     pub folds: Folds,
+    /// Of the widest of the listed rows.
+    pub widths: Widths,
     shows_unchanged: bool,
     /// A row that is listed only because the operator went to it in the graph or by a link.
     visited: Option<usize>,
@@ -183,8 +185,8 @@ impl StepList {
     }
 
     fn refill(&mut self, table: &StepTable) {
-        let listed = table.rows().filter(|row| self.is_listed(*row));
-        let mut listed: Vec<usize> = listed.map(|row| row.index).collect();
+        let listed = table.summaries().filter(|(index, row)| self.is_listed(table, *index, row));
+        let mut listed: Vec<usize> = listed.map(|(index, _)| index).collect();
         // Until the plan has put it last, the stack's own row is the first.
         if listed.first().is_some_and(|first| table.row(*first).is_stack()) {
             listed.rotate_left(1);
@@ -195,25 +197,35 @@ impl StepList {
             listed = self.folds.fold(table, listed, self.list.selected());
         }
         self.list.refill(listed);
+        self.measure(table);
     }
 
-    fn is_listed(&self, row: Row) -> bool {
-        if self.visited == Some(row.index) {
+    fn measure(&mut self, table: &StepTable) {
+        let listed = self.list.items().iter().map(|index| table.summary(*index).widths);
+        self.widths = listed.fold(Widths::default(), Widths::max);
+        for index in self.folds.folded() {
+            let suffix = u8::try_from(self.folds.suffix(index).len()).unwrap_or(u8::MAX);
+            let name = table.summary(index).widths.name.saturating_add(suffix);
+            self.widths.name = self.widths.name.max(name);
+        }
+    }
+
+    fn is_listed(&self, table: &StepTable, index: usize, row: &RowSummary) -> bool {
+        if self.visited == Some(index) {
             return true;
         }
-        let is_of_interest = row.is_notable() || row.has_alert() || self.shows_unchanged;
-        if row.is_withdrawn() || !is_of_interest {
+        if row.is_withdrawn || !(row.is_of_interest || self.shows_unchanged) {
             return false;
         }
-        let filter = self.list.filter();
-        if filter.is_empty() {
-            return true;
-        }
+        self.list.filter().is_empty() || self.matches_filter(table.row(index))
+    }
+
+    fn matches_filter(&self, row: Row) -> bool {
         let alert = if row.has_alert() { "finding" } else { "" };
         let risk = row.risk().map(|risk| format!("risk {}", risk.kind)).unwrap_or_default();
         let new = if row.is_new() { "new" } else { "" };
         let words =
             [row.words(), describe::verb(row), describe::state_word(row), alert, &risk, new];
-        filter.matches(&words, row.step().record().map(AsRef::as_ref))
+        self.list.filter().matches(&words, row.step().record().map(AsRef::as_ref))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::deployment::Deployment;
 use crate::console::intent::Intent;
-use crate::console::stack::steps::Row;
+use crate::console::stack::steps::{Row, StepTable};
 use crate::console::stack::view::Context;
 use crate::console::widgets::words;
 use crate::model::{NotApplied, Operation, Step, StepKey};
@@ -46,14 +46,14 @@ pub fn toggle_named(deployment: &mut Deployment, keys: Option<&[StepKey]>, cx: &
 }
 
 fn toggle_skips(deployment: &mut Deployment, changes: &[Arc<Step>], cx: &mut Context) {
-    let running = deployment.table.rows().filter(|row| row.will_run());
-    let were_to_run: Vec<usize> = running.map(|row| row.index).collect();
+    let were_to_run: Vec<usize> = to_run(&deployment.table).collect();
     let has_added = deployment.marks.toggle_skips(changes);
     deployment.show_marks();
     if has_added {
-        let rows = were_to_run.into_iter().map(|index| deployment.table.row(index));
-        let taken_along =
-            rows.filter(|row| !row.will_run() && row.left_out() != Some(&NotApplied::Skipped));
+        let table = &deployment.table;
+        let left_out = were_to_run.into_iter().filter(|index| !table.summary(*index).will_run);
+        let rows = left_out.map(|index| table.row(index));
+        let taken_along = rows.filter(|row| row.left_out() != Some(&NotApplied::Skipped));
         tell_of("That also leaves out", taken_along, cx);
     }
 }
@@ -63,9 +63,13 @@ fn toggle_targets(deployment: &mut Deployment, changes: &[Arc<Step>], cx: &mut C
     deployment.show_marks();
     if has_added {
         let targets = &deployment.marks.targets;
-        let running = deployment.table.rows().filter(|row| row.will_run());
+        let running = to_run(&deployment.table).map(|index| deployment.table.row(index));
         tell_of("That also needs", running.filter(|row| !targets.contains(&row.step().key)), cx);
     }
+}
+
+fn to_run(table: &StepTable) -> impl Iterator<Item = usize> {
+    table.summaries().filter(|(_, row)| row.will_run).map(|(index, _)| index)
 }
 
 fn tell_of<'t>(lead: &str, rows: impl Iterator<Item = Row<'t>>, cx: &mut Context) {

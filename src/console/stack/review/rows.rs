@@ -41,22 +41,14 @@ impl<'p> RowPainter<'p> {
         width: u16,
     ) -> Self {
         let room = usize::from(width);
-        // In one pass, since each frame makes it over every row.
-        let (mut widest_name, mut widest_types) = (0, [0; 3]);
-        for &index in steps.list.items() {
-            let row = deployment.table.row(index);
-            widest_name = widest_name.max(row.name_width() + others(steps, index).len());
-            for (widest, width) in widest_types.iter_mut().zip(row.type_widths()) {
-                *widest = width.max(*widest);
-            }
-        }
-        let widest_type = |form: TypeForm| widest_types[form as usize].clamp(4, 30);
+        let widest_type =
+            |form: TypeForm| usize::from(steps.widths.types[form as usize]).clamp(4, 30);
         let type_form = match width {
             WHOLE_TYPES.. => TypeForm::Whole,
             _ if widest_type(TypeForm::WithModule) <= room / 4 => TypeForm::WithModule,
             _ => TypeForm::Name,
         };
-        let name_width = widest_name.min(room * 2 / 5).clamp(4, 40);
+        let name_width = usize::from(steps.widths.name).min(room * 2 / 5).clamp(4, 40);
         let type_width = widest_type(type_form).min(room * 3 / 10);
         Self { deployment, steps, describer, width, name_width, type_form, type_width }
     }
@@ -66,7 +58,7 @@ impl<'p> RowPainter<'p> {
         let (glyph, ink) = describe::marker(row);
         let name_role = if row.is_notable() && row.left_out().is_none() { "text" } else { "muted" };
         let (remark, remark_role) = self.describer.remark(row);
-        let others = others(self.steps, row.index);
+        let others = self.steps.folds.suffix(row.index);
         let name = words::name(row.step());
         let name = text::truncate(&name, self.name_width.saturating_sub(others.len()));
         let mut spans = vec![
@@ -113,13 +105,5 @@ impl<'p> RowPainter<'p> {
             TypeForm::WithModule => words::short_type(token),
             TypeForm::Name => words::type_name(token).into(),
         }
-    }
-}
-
-/// What follows the name of a row that stands for others.
-fn others(steps: &StepList, index: usize) -> String {
-    match steps.folds.members(index).len() {
-        0 => String::new(),
-        count => format!(" +{}", count - 1),
     }
 }

@@ -2,6 +2,7 @@
 
 mod layout;
 mod row;
+mod summary;
 mod tally;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 pub use self::layout::PlanLayout;
 pub use self::row::Row;
 use self::row::RowDisplay;
+pub use self::summary::{RowSummary, Widths};
 pub use self::tally::Tally;
 use super::describe;
 use crate::model::{
@@ -26,6 +28,8 @@ pub struct StepTable {
     layout: Arc<PlanLayout>,
     /// One for each of the state's steps, at the same index.
     displays: Vec<RowDisplay>,
+    /// Likewise. Whatever changes a row has to summarize it again.
+    summaries: Vec<RowSummary>,
     /// The indices, from the top of the list.
     order: Vec<usize>,
     /// The index of the stack's own step, which stands for the run as a whole.
@@ -42,14 +46,16 @@ impl StepTable {
     pub fn applying(&self, approval: Arc<Approval>, now: Timestamp) -> Self {
         let mut table = Self { findings: self.findings.clone(), ..Self::default() };
         table.state.apply(&LogRecord::new(0, now, Event::Approved(approval)));
+        let mut displays = Vec::new();
         for step in table.state.steps() {
             let reviewed = self.state.index_of(&step.step.key).map(|index| &self.displays[index]);
             let display =
                 reviewed.map_or_else(|| RowDisplay::new(&step.step), RowDisplay::approved);
-            table.displays.push(display);
+            displays.push(display);
         }
-        table.order = (0..table.displays.len()).collect();
-        table.update_all();
+        for display in displays {
+            table.add_row(display);
+        }
         table.adopt(self.layout.clone());
         table
     }
@@ -73,7 +79,12 @@ impl StepTable {
             Event::Decided { step, .. } => {
                 let index = self.index_of(step)?;
                 self.displays[index].marked_out = None;
+                self.summarize(index);
             }
+            Event::NotApplied { step, .. } | Event::OldCopyKept { step, .. } => {
+                self.summarize(self.index_of(&step.key)?);
+            }
+            Event::Withdrawn(key) => self.summarize(self.index_of(key)?),
             Event::Outputs { urn, .. } => self.update(self.index_about(Some(urn))?),
             Event::Diagnostic(said) if said.severity == Severity::Error => {
                 self.update_alert(self.index_about(said.urn.as_ref())?);
@@ -83,7 +94,7 @@ impl StepTable {
                 self.add_finding(subject(urn).cloned(), (severity, text));
                 self.update_alert(self.index_about(urn)?);
             }
-            Event::Proposed(_) | Event::Ended(_) => self.update_all(),
+            Event::Proposed(_) | Event::Approved(_) | Event::Ended(_) => self.update_all(),
             _ => {}
         }
         None
@@ -98,7 +109,9 @@ impl StepTable {
         }
         self.order.sort_by_key(|index| self.displays[*index].place.map(|it| layout.ranks[it]));
         self.layout = layout;
-        self.is_tally_stale = true;
+        for index in 0..self.displays.len() {
+            self.summarize(index);
+        }
     }
 
     /// Shows what the marks leave out, by place in the plan, and the steps that this makes milder.
@@ -108,14 +121,18 @@ impl StepTable {
         for index in 0..self.displays.len() {
             let display = &mut self.displays[index];
             let Some(place) = display.place else { continue };
-            display.marked_out = left_out[place].take();
+            let is_marked_anew = display.marked_out != left_out[place];
+            if is_marked_anew {
+                display.marked_out = left_out[place].take();
+            }
             let milder = softened.remove(&place);
             if milder.is_some() || display.softened.is_some() {
                 (display.softened, display.softened_by) = milder.unzip();
                 self.update(index);
+            } else if is_marked_anew {
+                self.summarize(index);
             }
         }
-        self.is_tally_stale = true;
     }
 
     /// For held steps, which need not be in the plan.
@@ -123,8 +140,8 @@ impl StepTable {
         for index in indices {
             self.displays[*index].marked_out =
                 if is_skipped { Some(NotApplied::Skipped) } else { None };
+            self.summarize(*index);
         }
-        self.is_tally_stale = true;
     }
 
     /// To the engine, an object that is just as it was meant to be created is no change.
@@ -132,19 +149,21 @@ impl StepTable {
         if let Some(index) = self.index_of(&urn.clone().into()) {
             self.displays[index].is_adopted = true;
             self.displays[index].is_notable = true;
+            self.summarize(index);
         }
     }
 
     pub fn note_new(&mut self, key: &StepKey) {
         if let Some(index) = self.index_of(key) {
             self.displays[index].is_new = true;
+            self.summarize(index);
         }
     }
 
     /// A hold takes no second answer while the first is on its way to the run.
     pub fn note_answered(&mut self, index: usize, hold: u64) {
         self.displays[index].answered = Some(hold);
-        self.is_tally_stale = true;
+        self.summarize(index);
     }
 
     pub fn note_holds_drawn(&mut self, frame: u64) {
@@ -167,7 +186,10 @@ impl StepTable {
         let was_stale = std::mem::take(&mut self.is_tally_stale);
         if was_stale {
             let severities = self.findings.values().flatten().map(|(severity, _)| *severity);
-            self.tally = Tally::of(self.rows(), severities);
+            self.tally = Tally::of(self.summaries().map(|(_, summary)| summary), severities);
+            debug_assert!(
+                self.rows().all(|row| self.summary(row.index) == RowSummary::of(row, &self.layout))
+            );
         }
         was_stale
     }
@@ -197,6 +219,15 @@ impl StepTable {
     pub fn row(&self, index: usize) -> Row<'_> {
         let state = self.state.step_at(index).expect("each row has a step");
         Row::new(index, state, &self.displays[index])
+    }
+
+    /// With their rows' indices, from the top of the list.
+    pub fn summaries(&self) -> impl Iterator<Item = (usize, RowSummary)> {
+        self.order.iter().map(|index| (*index, self.summaries[*index]))
+    }
+
+    pub fn summary(&self, index: usize) -> RowSummary {
+        self.summaries[index]
     }
 
     pub fn index_of(&self, key: &StepKey) -> Option<usize> {
@@ -243,13 +274,20 @@ impl StepTable {
 
     fn add_new_rows(&mut self) {
         while let Some(step) = self.state.step_at(self.displays.len()) {
-            let index = self.displays.len();
-            self.displays.push(RowDisplay::new(&step.step));
-            self.order.push(index);
-            self.update(index);
+            let index = self.add_row(RowDisplay::new(&step.step));
             // A policy speaks before the step is planned.
             self.update_alert(index);
         }
+    }
+
+    /// For the first of the state's steps that has no row yet.
+    fn add_row(&mut self, display: RowDisplay) -> usize {
+        let index = self.displays.len();
+        self.displays.push(display);
+        self.summaries.push(RowSummary::of(self.row(index), &self.layout));
+        self.order.push(index);
+        self.update(index);
+        index
     }
 
     fn index_about(&self, urn: Option<&Urn>) -> Option<usize> {
@@ -272,6 +310,7 @@ impl StepTable {
         if self.row(index).is_stack() {
             self.stack_row = Some(index);
         }
+        self.summarize(index);
     }
 
     fn update_alert(&mut self, index: usize) {
@@ -279,6 +318,12 @@ impl StepTable {
         if key.leftover.is_none() {
             let alert = self.state.messages.alert(Some(&key.urn));
             self.displays[index].alert = self.displays[index].alert.max(alert);
+            self.summarize(index);
         }
+    }
+
+    fn summarize(&mut self, index: usize) {
+        self.summaries[index] = RowSummary::of(self.row(index), &self.layout);
+        self.is_tally_stale = true;
     }
 }

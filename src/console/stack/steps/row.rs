@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Widths;
 use crate::console::theme::text;
 use crate::console::widgets::words;
 use crate::model::{Action, Hold, NotApplied, Risk, Severity, Status, Step, StepState, Urn};
@@ -26,12 +27,10 @@ pub(super) struct RowDisplay {
     /// The number of its latest hold that was answered.
     pub answered: Option<u64>,
 
-    // Copied from the step, since lists go over every row.
+    // Worked out once from the step.
     action: Action,
-    has_risk: bool,
     words: Arc<str>,
-    name_width: usize,
-    type_widths: [usize; 3],
+    widths: Widths,
     is_default_provider: bool,
     is_stack: bool,
 }
@@ -39,6 +38,7 @@ pub(super) struct RowDisplay {
 impl RowDisplay {
     pub fn new(step: &Step) -> Self {
         let token = step.urn().type_token();
+        let width = |words: &str| u8::try_from(text::width(words)).unwrap_or(u8::MAX);
         Self {
             place: None,
             marked_out: None,
@@ -51,11 +51,11 @@ impl RowDisplay {
             hold_drawn: None,
             answered: None,
             action: step.action,
-            has_risk: step.risk.is_some(),
             words: words::searchable(step.urn()).into(),
-            name_width: text::width(&words::name(step)),
-            type_widths: [token, &words::short_type(token), words::type_name(token)]
-                .map(text::width),
+            widths: Widths {
+                name: width(&words::name(step)),
+                types: [token, &words::short_type(token), words::type_name(token)].map(width),
+            },
             is_default_provider: step.urn().is_default_provider(),
             is_stack: step.urn().is_root_stack(),
         }
@@ -69,7 +69,6 @@ impl RowDisplay {
     pub fn update(&mut self, state: &StepState) {
         let step = self.softened.as_ref().unwrap_or(&state.step);
         self.action = step.action;
-        self.has_risk = step.risk.is_some();
         let needs_attention = matches!(state.status, Status::Held(_) | Status::Failed(..));
         if needs_attention || (self.action.is_change() && !self.is_default_provider) {
             self.is_notable = true;
@@ -143,17 +142,16 @@ impl<'t> Row<'t> {
     }
 
     pub fn name_width(self) -> usize {
-        self.display.name_width
+        self.display.widths.name.into()
     }
 
-    /// Of the whole token, of its module and name, and of its name.
-    pub fn type_widths(self) -> [usize; 3] {
-        self.display.type_widths
+    pub(super) fn widths(self) -> Widths {
+        self.display.widths
     }
 
     /// Unless it is left out.
     pub fn risk(self) -> Option<&'t Risk> {
-        if self.display.has_risk && self.will_run() { self.step().risk.as_ref() } else { None }
+        self.step().risk.as_ref().filter(|_| self.will_run())
     }
 
     /// Whether the plan that the operator saw before did not have this change.

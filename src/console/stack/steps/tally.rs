@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Row;
-use crate::model::{Action, Op, Severity, Status};
+use super::summary::{Progress, RowSummary};
+use crate::model::{Action, Op, Severity};
 
 #[derive(Default)]
 pub struct Tally {
@@ -25,8 +25,8 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn of<'t>(
-        rows: impl Iterator<Item = Row<'t>>,
+    pub fn of(
+        rows: impl Iterator<Item = RowSummary>,
         findings: impl Iterator<Item = Severity>,
     ) -> Self {
         let mut tally = Self::default();
@@ -51,26 +51,24 @@ impl Tally {
         self.changes().map(|(_, count)| count).sum()
     }
 
-    fn count(&mut self, row: Row) {
-        if row.is_counted() {
-            self.total += 1;
-        }
-        if row.will_run() {
-            let op = row.action().op();
-            self.changes.entry((op == Op::Delete, op)).or_insert((row.action(), 0)).1 += 1;
-        } else if row.is_change() {
+    fn count(&mut self, row: RowSummary) {
+        self.total += usize::from(row.is_counted);
+        self.risks += usize::from(row.has_risk);
+        self.new += usize::from(row.is_new);
+        if row.will_run {
+            let op = row.action.op();
+            self.changes.entry((op == Op::Delete, op)).or_insert((row.action, 0)).1 += 1;
+        } else if row.is_change {
             self.left_out += 1;
         }
-        self.risks += usize::from(row.risk().is_some());
-        self.new += usize::from(row.is_new());
-        match row.status() {
-            Status::Done if row.will_run() => self.done += 1,
-            Status::Halfway if row.will_run() => self.halfway += 1,
-            Status::Held(_) => self.held += 1,
-            Status::Failed(..) => self.failed += 1,
-            Status::Running(_) if row.is_notable() => self.running += 1,
-            _ if row.is_blocked() => self.blocked += 1,
-            _ => {}
+        match row.progress {
+            Some(Progress::Held) => self.held += 1,
+            Some(Progress::Blocked) => self.blocked += 1,
+            Some(Progress::Running) => self.running += 1,
+            Some(Progress::Halfway) => self.halfway += 1,
+            Some(Progress::Done) => self.done += 1,
+            Some(Progress::Failed) => self.failed += 1,
+            None => {}
         }
     }
 }

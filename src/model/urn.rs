@@ -1,11 +1,14 @@
 //! Resource names: `urn:pulumi:<stack>::<project>::<qualified type>::<name>`.
 
 use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
+use foldhash::quality::RandomState;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Error, Result};
 
@@ -15,35 +18,46 @@ pub(crate) const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const PREFIX: &str = "urn:pulumi:";
 
 /// A well-formed URN. Cloning one is cheap.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Urn(Arc<str>);
+pub struct Urn(Arc<HashedText>);
+
+/// A step looks its URN up in dozens of tables, so the text is hashed only once.
+struct HashedText {
+    hash: u64,
+    text: Box<str>,
+}
 
 impl Urn {
     /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
     pub fn new(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
-        Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
+        Self::of([PREFIX, stack, "::", project, "::", qualified_type, "::", name].concat().into())
+    }
+
+    fn of(text: Box<str>) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        Self(Arc::new(HashedText { hash: HASHER.hash_one(&text), text }))
     }
 
     fn check(text: &str) -> Result<Self> {
         match text.strip_prefix(PREFIX) {
-            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self(text.into())),
+            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self::of(text.into())),
             _ => Err(Error::other(format!("{text:?} is not a URN"))
                 .with_hint("a URN reads urn:pulumi:<stack>::<project>::<type>::<name>")),
         }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.0.text
     }
 
     /// Names this resource and no other where a `*` is a wildcard, as in a target.
     pub fn to_pattern(&self) -> String {
-        self.0.replace('*', r"\*")
+        self.as_str().replace('*', r"\*")
     }
 
     fn part(&self, index: usize) -> &str {
-        let rest = (0..index).fold(&self.0[PREFIX.len()..], |rest, _| split_part(rest).1);
+        let rest = (0..index).fold(&self.as_str()[PREFIX.len()..], |rest, _| split_part(rest).1);
         if index < 3 { split_part(rest).0 } else { rest }
     }
 
@@ -131,7 +145,7 @@ impl FromStr for Urn {
     fn from_str(text: &str) -> Result<Self, Error> {
         RECENT.with_borrow_mut(|recent| {
             let known =
-                recent.iter().position(|urn| urn.as_ref().is_some_and(|urn| *urn.0 == *text));
+                recent.iter().position(|urn| urn.as_ref().is_some_and(|urn| urn.as_str() == text));
             let urn = match known.and_then(|place| recent[place].clone()) {
                 Some(urn) => urn,
                 None => Self::check(text)?,
@@ -152,15 +166,52 @@ impl TryFrom<String> for Urn {
     }
 }
 
+impl PartialEq for Urn {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.hash == other.0.hash && self.as_str() == other.as_str())
+    }
+}
+
+impl Eq for Urn {}
+
+/// The hash differs from one process to the next, so nothing stored may depend on it.
+impl Hash for Urn {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl Ord for Urn {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Ordering::Equal;
+        }
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl PartialOrd for Urn {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Serialize for Urn {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
 impl fmt::Display for Urn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(self.as_str())
     }
 }
 
 impl fmt::Debug for Urn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.as_str().fmt(f)
     }
 }
 

@@ -119,7 +119,12 @@ impl Uploader {
         };
         let uploading = async {
             for (number, parts) in contents {
-                self.logs.put_segment(&info.id, number, parts.concat().into()).await?;
+                let segment = match &parts[..] {
+                    // A large frame is alone in its segment, and is not to be copied.
+                    [frame] => frame.clone(),
+                    _ => parts.concat().into(),
+                };
+                self.logs.put_segment(&info.id, number, segment).await?;
                 self.unsent.remove(&number);
             }
             let is_fresh =

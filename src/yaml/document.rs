@@ -16,6 +16,7 @@ pub struct Document {
     pub text: Arc<str>,
     /// Null if the file is empty.
     pub root: Node,
+    pub is_root_taken: bool,
 }
 
 impl Document {
@@ -25,27 +26,32 @@ impl Document {
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let root = parse(text).map_err(|fault| locate(name, fault))?;
-        Ok(Self { name: name.to_owned(), text: text.into(), root })
+        Ok(Self { name: name.to_owned(), text: text.into(), root, is_root_taken: false })
     }
 
     /// As [`parse_outline`] gives it, and whether it is whole.
     pub fn outline(name: &str, text: &str, bulky: &[&str]) -> Result<(Self, bool)> {
         let (root, is_whole) = parse_outline(text, bulky).map_err(|fault| locate(name, fault))?;
-        Ok((Self { name: name.to_owned(), text: text.into(), root }, is_whole))
+        Ok((
+            Self { name: name.to_owned(), text: text.into(), root, is_root_taken: false },
+            is_whole,
+        ))
     }
 
     /// Leaves an empty map in its place. Errors can still be located.
     pub fn take_root(&mut self) -> Node {
         let root = self.root.clone();
         self.root.kind = Kind::Map(Arc::default());
+        self.is_root_taken = true;
         root
     }
 
     /// The root, parsed again if it was taken.
     pub fn root_again(&self) -> Node {
-        match self.root.entries() {
-            Ok([]) => parse(&self.text).unwrap_or_else(|_| self.root.clone()),
-            _ => self.root.clone(),
+        if self.is_root_taken {
+            parse(&self.text).expect("it has been parsed before")
+        } else {
+            self.root.clone()
         }
     }
 

@@ -20,13 +20,14 @@ const PREFIX: &str = "urn:pulumi:";
 /// A well-formed URN. Cloning one is cheap.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Urn(Arc<HashedText>);
-
-/// A step looks its URN up in dozens of tables, so the text is hashed only once.
-struct HashedText {
+pub struct Urn {
+    /// A step looks its URN up in dozens of tables, so the text is hashed only once.
     hash: u64,
-    text: Box<str>,
+    text: Arc<Text>,
 }
+
+/// Unlike a `str`, it is shared by a pointer of one word.
+struct Text(Box<str>);
 
 impl Urn {
     /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
@@ -36,7 +37,7 @@ impl Urn {
 
     fn of(text: Box<str>) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        Self(Arc::new(HashedText { hash: HASHER.hash_one(&text), text }))
+        Self { hash: HASHER.hash_one(&text), text: Arc::new(Text(text)) }
     }
 
     fn check(text: &str) -> Result<Self> {
@@ -48,7 +49,7 @@ impl Urn {
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0.text
+        &self.text.0
     }
 
     /// Names this resource and no other where a `*` is a wildcard, as in a target.
@@ -168,8 +169,7 @@ impl TryFrom<String> for Urn {
 
 impl PartialEq for Urn {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || (self.0.hash == other.0.hash && self.as_str() == other.as_str())
+        self.hash == other.hash && self.cmp(other).is_eq()
     }
 }
 
@@ -178,13 +178,13 @@ impl Eq for Urn {}
 /// The hash differs from one process to the next, so nothing stored may depend on it.
 impl Hash for Urn {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
+        state.write_u64(self.hash);
     }
 }
 
 impl Ord for Urn {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) {
+        if Arc::ptr_eq(&self.text, &other.text) {
             return Ordering::Equal;
         }
         self.as_str().cmp(other.as_str())
@@ -274,7 +274,7 @@ mod tests {
         let parent = read(0);
         for child in 1..100 {
             assert_eq!(read(child).name(), child.to_string());
-            assert!(Arc::ptr_eq(&read(0).0, &parent.0));
+            assert!(Arc::ptr_eq(&read(0).text, &parent.text));
         }
     }
 

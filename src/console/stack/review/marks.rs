@@ -9,8 +9,8 @@ use crate::automation::Request;
 use crate::console::stack::steps::PlanLayout;
 use crate::model::{NotApplied, Operation, Plan, Resource, Step, StepKey};
 
-/// Each with the change that it last stood on.
-type Skips = HashMap<StepKey, Arc<Step>>;
+/// Each with the change that it last stood on. One key can fill it, so it hashes the faster way.
+type Skips = foldhash::HashMap<StepKey, Arc<Step>>;
 
 /// A skip holds for every plan of its operation, and a target for those of one request.
 #[derive(Default)]

@@ -27,8 +27,9 @@ pub(super) struct RowDisplay {
     /// The number of its latest hold that was answered.
     pub answered: Option<u64>,
 
-    // Worked out once from the step.
+    // Copied from the step, since one key can change every row.
     action: Action,
+    has_risk: bool,
     words: Arc<str>,
     widths: Widths,
     is_default_provider: bool,
@@ -51,6 +52,7 @@ impl RowDisplay {
             hold_drawn: None,
             answered: None,
             action: step.action,
+            has_risk: step.risk.is_some(),
             words: words::searchable(step.urn()).into(),
             widths: Widths {
                 name: width(&words::name(step)),
@@ -69,6 +71,7 @@ impl RowDisplay {
     pub fn update(&mut self, state: &StepState) {
         let step = self.softened.as_ref().unwrap_or(&state.step);
         self.action = step.action;
+        self.has_risk = step.risk.is_some();
         let needs_attention = matches!(state.status, Status::Held(_) | Status::Failed(..));
         if needs_attention || (self.action.is_change() && !self.is_default_provider) {
             self.is_notable = true;
@@ -151,7 +154,7 @@ impl<'t> Row<'t> {
 
     /// Unless it is left out.
     pub fn risk(self) -> Option<&'t Risk> {
-        self.step().risk.as_ref().filter(|_| self.will_run())
+        if self.display.has_risk && self.will_run() { self.step().risk.as_ref() } else { None }
     }
 
     /// Whether the plan that the operator saw before did not have this change.

@@ -288,6 +288,10 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            // Left to itself, the working process would notice and end in good order.
+            if let Ok(working) = self.working_pid().parse() {
+                kill(Pid::from_raw(working), Signal::SIGKILL).ok();
+            }
             kill(self.pid(), Signal::SIGKILL).ok();
             self.child.wait().ok();
         }

@@ -5,6 +5,7 @@
 const fs = require("node:fs");
 const net = require("node:net");
 const readline = require("node:readline");
+const v8 = require("node:v8");
 
 const { Services } = require("./services.cjs");
 
@@ -166,14 +167,19 @@ class Checker {
             this.roots.push(file);
         }
         const program = this.program();
-        const result = this.service[method](file);
-        // A file is refused only once it has been checked against the whole SDK.
-        const isInDoubt = () => result.length > 0 || this.services?.usesWholeSdk(this.ts, program, file);
-        if (this.services && method === "getSemanticDiagnostics" && isInDoubt()) {
-            this.services = undefined;
+        if (!this.services || method !== "getSemanticDiagnostics") {
             return this.service[method](file);
         }
-        return result;
+        if (!this.services.widenFor(this.ts, program, file)) {
+            this.program();
+            const faults = this.service[method](file);
+            if (faults.length === 0) {
+                return faults;
+            }
+        }
+        // A file is refused only once it has been checked against the whole SDK.
+        this.services = undefined;
+        return this.service[method](file);
     }
 }
 
@@ -202,6 +208,8 @@ function answer(question, run) {
  * @param {string} address
  */
 exports.serve = function (address) {
+    // Left alone, V8 spends as long on optimizing TypeScript as TypeScript does on the first check.
+    v8.setFlagsFromString("--max-inlined-bytecode-size-cumulative=100");
     const server = net.createServer((run) => {
         if (current?.checker.anticipate()) {
             current.run = run;

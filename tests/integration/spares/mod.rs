@@ -5,10 +5,15 @@ mod providers;
 mod python;
 mod services;
 
+use std::os::unix::fs::symlink;
+
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::json;
 
 use crate::support::{Running, Sandbox, wait_until};
+
+const NODE_SDK: &str = "../node_modules/@pulumi/dock";
 
 /// `preview --watch`, which keeps its spares as the console does.
 pub struct Watch {
@@ -54,4 +59,16 @@ fn assert_all_end(sandbox: &Sandbox) {
 #[track_caller]
 fn assert_has(output: &str, text: &str) {
     assert!(output.contains(text), "no {text:?} in:\n{output}");
+}
+
+/// Installs a stand-in for a generated Node SDK, with these files.
+fn install_node_sdk(sandbox: &Sandbox, files: &[(&str, &str)]) {
+    let plugin = json!({"resource": true, "name": "yard", "version": "1.0.0"});
+    let manifest = json!({"name": "@pulumi/dock", "pulumi": plugin});
+    sandbox.write(format!("{NODE_SDK}/package.json"), manifest.to_string());
+    for (name, text) in files {
+        sandbox.write(format!("{NODE_SDK}/{name}"), text);
+    }
+    let runtime = "node_modules/@pulumi/pulumi";
+    symlink(sandbox.path(runtime), sandbox.path(format!("../{runtime}"))).unwrap();
 }

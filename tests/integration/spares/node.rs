@@ -1,11 +1,8 @@
-use std::os::unix::fs::symlink;
-
 use serde_json::json;
 
-use super::{Watch, assert_all_end, assert_has, noted};
+use super::{NODE_SDK, Watch, assert_all_end, assert_has, install_node_sdk, noted};
 use crate::support::Sandbox;
 
-const SDK: &str = "../node_modules/@pulumi/dock";
 const PROGRAM: &str = r#"
 const { getResourceModule } = require("@pulumi/pulumi/runtime/rpc");
 const loaded = () => [require.resolve("@pulumi/dock") in require.cache, Boolean(getResourceModule("dock", "index"))];
@@ -22,15 +19,8 @@ fn project() -> Option<Sandbox> {
 require("@pulumi/pulumi").runtime.registerResourceModule("dock", "index", { version: "1.0.0" });
 require("fs").appendFileSync("../noted", `${process.pid}\n`);
 "#;
-    sandbox.write(format!("{SDK}/utilities.js"), helpers);
-    sandbox.write(format!("{SDK}/index.js"), "require('./utilities');\nexports.size = 1;\n");
-    let manifest = json!({"name": "@pulumi/dock", "pulumi": {"resource": true, "name": "yard", "version": "1.0.0"}});
-    sandbox.write(format!("{SDK}/package.json"), manifest.to_string());
-    symlink(
-        sandbox.path("node_modules/@pulumi/pulumi"),
-        sandbox.path("../node_modules/@pulumi/pulumi"),
-    )
-    .unwrap();
+    let index = "require('./utilities');\nexports.size = 1;\n";
+    install_node_sdk(&sandbox, &[("utilities.js", helpers), ("index.js", index)]);
     Some(sandbox)
 }
 
@@ -50,7 +40,7 @@ fn a_saved_program_runs_in_a_spare_and_sees_what_it_would_in_a_new_interpreter()
     // A package that looks at the run as it loads cannot be loaded ahead.
     noted(&sandbox, 3);
     let looks = "size = 22;\nexports.stack = require('@pulumi/pulumi').getStack()";
-    sandbox.edit(&format!("{SDK}/index.js"), "size = 1", looks);
+    sandbox.edit(&format!("{NODE_SDK}/index.js"), "size = 1", looks);
     for (from, to, count) in [("\"b\"", "\"c\"", 5), ("\"c\"", "\"d\"", 7)] {
         sandbox.edit("index.js", from, to);
         let cold = watch.next();

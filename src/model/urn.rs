@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
+use arcstr::ArcStr;
 use foldhash::quality::RandomState;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -23,33 +24,30 @@ const PREFIX: &str = "urn:pulumi:";
 pub struct Urn {
     /// A step looks its URN up in dozens of tables, so the text is hashed only once.
     hash: u64,
-    text: Arc<Text>,
+    text: ArcStr,
 }
-
-/// Unlike a `str`, it is shared by a pointer of one word.
-struct Text(Box<str>);
 
 impl Urn {
     /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
     pub fn new(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
-        Self::of([PREFIX, stack, "::", project, "::", qualified_type, "::", name].concat().into())
+        Self::of(&[PREFIX, stack, "::", project, "::", qualified_type, "::", name].concat())
     }
 
-    fn of(text: Box<str>) -> Self {
+    fn of(text: &str) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        Self { hash: HASHER.hash_one(&text), text: Arc::new(Text(text)) }
+        Self { hash: HASHER.hash_one(text), text: text.into() }
     }
 
     fn check(text: &str) -> Result<Self> {
         match text.strip_prefix(PREFIX) {
-            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self::of(text.into())),
+            Some(rest) if rest.splitn(4, "::").count() == 4 => Ok(Self::of(text)),
             _ => Err(Error::other(format!("{text:?} is not a URN"))
                 .with_hint("a URN reads urn:pulumi:<stack>::<project>::<type>::<name>")),
         }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.text.0
+        &self.text
     }
 
     /// Names this resource and no other where a `*` is a wildcard, as in a target.
@@ -169,7 +167,7 @@ impl TryFrom<String> for Urn {
 
 impl PartialEq for Urn {
     fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && self.cmp(other).is_eq()
+        self.hash == other.hash && self.text == other.text
     }
 }
 
@@ -184,7 +182,7 @@ impl Hash for Urn {
 
 impl Ord for Urn {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.text, &other.text) {
+        if ArcStr::ptr_eq(&self.text, &other.text) {
             return Ordering::Equal;
         }
         self.as_str().cmp(other.as_str())
@@ -274,8 +272,15 @@ mod tests {
         let parent = read(0);
         for child in 1..100 {
             assert_eq!(read(child).name(), child.to_string());
-            assert!(Arc::ptr_eq(&read(0).text, &parent.text));
+            assert!(ArcStr::ptr_eq(&read(0).text, &parent.text));
         }
+    }
+
+    #[test]
+    fn a_urn_that_is_made_is_found_by_one_that_is_read() {
+        let made = std::collections::HashSet::from([Urn::new("a", "b", "c", "d")]);
+        assert!(made.contains(&"urn:pulumi:a::b::c::d".parse().unwrap()));
+        assert!(!made.contains(&"urn:pulumi:a::b::c::e".parse().unwrap()));
     }
 
     #[test]

@@ -103,7 +103,7 @@ function modulesUsedWhole(ts, program, file) {
     /** @type {(node: any) => boolean} */
     const isBeforeName = ({ parent, pos }) => isPath(parent) && (parent.pos === pos || isBeforeName(parent));
     const mayBeModule = (/** @type {any} */ node) =>
-        ts.isIdentifier(node) || ts.isImportTypeNode(node) || ts.isAwaitExpression(node);
+        ts.isIdentifier(node) || ts.isImportTypeNode(node) || ts.isAwaitExpression(node) || ts.isCallExpression(node);
     /** @type {string[]} */
     const used = [];
     const visit = (/** @type {any} */ node) => {

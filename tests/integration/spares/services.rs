@@ -58,6 +58,7 @@ export declare class Door {
 #[test]
 fn a_program_passes_or_fails_as_it_does_against_the_whole_sdk() {
     let Some(mut sandbox) = project() else { return };
+    sandbox.write("lookup.ts", format!("{IMPORT}export const shed = () => dock.shed;\n"));
     let not_text = "error TS2322: Type 'number' is not assignable to type 'string'.";
     let cases = [
         ("export const of = (it: dock.crane.Crane): string => it.drum.turns;", Some(not_text)),
@@ -74,6 +75,10 @@ fn a_program_passes_or_fails_as_it_does_against_the_whole_sdk() {
         ("export const of = (it: dock.shed.Door): string => it.hinges.weight;", Some(not_text)),
         (
             "export const all: Record<string, { weight: 1 }> = dock.shed;",
+            Some("Type '2' is not assignable to type '1'."),
+        ),
+        (
+            "import { shed } from './lookup';\nexport const all: Record<string, { weight: 1 }> = shed();",
             Some("Type '2' is not assignable to type '1'."),
         ),
         ("export const all = Object.values(dock.shed).map((it) => it.weight);", None),

@@ -25,6 +25,7 @@ export type Door = import("./door").Door;
 export declare const Door: typeof import("./door").Door;
 export declare const hinges: typeof import("./hinges").hinges;
 export declare const windows: typeof import("./windows").windows;
+export declare const weight: 1 & { weight: 1 };
 "#;
     let door = r#"export interface DoorArgs { width: number }
 export declare class Door {
@@ -70,7 +71,7 @@ fn a_program_passes_or_fails_as_it_does_against_the_whole_sdk() {
             "export const all: Record<string, { weight?: 1 }> = dock;",
             Some("Type '2' is not assignable to type '1'."),
         ),
-        ("export const all = Object.values(dock).filter((it) => 'weight' in it);", None),
+        ("export const all = Object.values(dock).map((it) => it.weight);", None),
         ("export const of = (it: dock.shed.DoorArgs): string => it.width;", Some(not_text)),
         ("export const of = (it: dock.shed.Door): string => it.hinges.weight;", Some(not_text)),
         (

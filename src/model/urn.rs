@@ -19,7 +19,7 @@ pub(crate) const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const PREFIX: &str = "urn:pulumi:";
 
 /// A well-formed URN. Cloning one is cheap.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Urn {
     /// A step looks its URN up in dozens of tables, so the text is hashed only once.
@@ -30,7 +30,7 @@ pub struct Urn {
 impl Urn {
     /// `qualified_type` is the ancestors' types and the resource's own, joined by `$`.
     pub fn new(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
-        Self::of(&[PREFIX, stack, "::", project, "::", qualified_type, "::", name].concat())
+        Self::of(&format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}"))
     }
 
     fn of(text: &str) -> Self {
@@ -164,14 +164,6 @@ impl TryFrom<String> for Urn {
         text.parse()
     }
 }
-
-impl PartialEq for Urn {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && self.text == other.text
-    }
-}
-
-impl Eq for Urn {}
 
 /// The hash differs from one process to the next, so nothing stored may depend on it.
 impl Hash for Urn {

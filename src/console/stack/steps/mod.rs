@@ -46,14 +46,10 @@ impl StepTable {
     pub fn applying(&self, approval: Arc<Approval>, now: Timestamp) -> Self {
         let mut table = Self { findings: self.findings.clone(), ..Self::default() };
         table.state.apply(&LogRecord::new(0, now, Event::Approved(approval)));
-        let mut displays = Vec::new();
-        for step in table.state.steps() {
+        while let Some(step) = table.state.step_at(table.displays.len()) {
             let reviewed = self.state.index_of(&step.step.key).map(|index| &self.displays[index]);
             let display =
                 reviewed.map_or_else(|| RowDisplay::new(&step.step), RowDisplay::approved);
-            displays.push(display);
-        }
-        for display in displays {
             table.add_row(display);
         }
         table.adopt(self.layout.clone());
